@@ -1,0 +1,124 @@
+//===- cpu.h - The CPU runtime ------------------------------------*- C -*-===//
+//
+// Optional tensors are null pointers. Outputs are allocated by the caller, must
+// have the exact result shape and must not overlap an input. Any dimension may
+// be 0. A call allocates nothing unless its shapes are the largest so far.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QRT_CPU_H
+#define QRT_CPU_H
+
+#include "qrt/qrt.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+//===----------------------------------------------------------------------===//
+// Contexts
+//===----------------------------------------------------------------------===//
+
+/// `options` may be null. The environment variable QRT_ISA forces an
+/// instruction set: avx512vnni, avxvnni, avx2 or portable. On failure `*context`
+/// still carries the message and must be destroyed; it is null only when memory
+/// ran out.
+qrt_status qrt_cpu_context_create(const qrt_context_options *options,
+                                  qrt_context **context);
+void qrt_cpu_context_destroy(qrt_context *context);
+/// The message of the last failed call.
+const char *qrt_cpu_context_error(const qrt_context *context);
+const char *qrt_cpu_context_isa(const qrt_context *context);
+int32_t qrt_cpu_context_threads(const qrt_context *context);
+void *qrt_cpu_context_user_data(const qrt_context *context);
+
+//===----------------------------------------------------------------------===//
+// Layers with weights. Prepare copies all that it needs.
+//
+// Float:   weight f32, no scales, bias f32.
+// Integer: weight i8 with zero point 0, scales f32 [N]; bias i32 [N] in units
+//          of input scale * weight scale, or f32 [N].
+//===----------------------------------------------------------------------===//
+
+/// weight is [N, K].
+qrt_status qrt_cpu_linear_prepare(qrt_context *context,
+                                  const qrt_linear_desc *desc,
+                                  const qrt_tensor *weight,
+                                  const qrt_tensor *weight_scales,
+                                  const qrt_tensor *bias, qrt_layer **layer);
+/// input [..., K], row_scales [...], residual and output [..., N].
+qrt_status qrt_cpu_linear(qrt_context *context, const qrt_layer *layer,
+                          const qrt_tensor *input, const qrt_tensor *row_scales,
+                          const qrt_tensor *residual, const qrt_tensor *output);
+
+/// weight is [N, KH, KW, C / groups].
+qrt_status qrt_cpu_conv2d_prepare(qrt_context *context,
+                                  const qrt_conv2d_desc *desc,
+                                  const qrt_tensor *weight,
+                                  const qrt_tensor *weight_scales,
+                                  const qrt_tensor *bias, qrt_layer **layer);
+/// input [B, H, W, C], residual and output [B, OH, OW, N]. Padding is real 0.
+qrt_status qrt_cpu_conv2d(qrt_context *context, const qrt_layer *layer,
+                          const qrt_tensor *input, const qrt_tensor *residual,
+                          const qrt_tensor *output);
+
+void qrt_cpu_layer_destroy(qrt_layer *layer);
+
+//===----------------------------------------------------------------------===//
+// Layers without weights
+//===----------------------------------------------------------------------===//
+
+/// lhs [B, M, K], rhs [B, K, N], residual and output [B, M, N].
+qrt_status qrt_cpu_matmul(qrt_context *context, const qrt_matmul_desc *desc,
+                          const qrt_tensor *lhs, const qrt_tensor *rhs,
+                          const qrt_tensor *residual, const qrt_tensor *output);
+
+/// Channels last. Padding never wins. The output has the input's encoding.
+qrt_status qrt_cpu_max_pool2d(qrt_context *context, const qrt_pool2d_desc *desc,
+                              const qrt_tensor *input,
+                              const qrt_tensor *output);
+/// Channels last. Padding is real 0.
+qrt_status qrt_cpu_avg_pool2d(qrt_context *context, const qrt_pool2d_desc *desc,
+                              const qrt_tensor *input,
+                              const qrt_tensor *output);
+
+qrt_status qrt_cpu_quantize(qrt_context *context, const qrt_convert_desc *desc,
+                            const qrt_tensor *input, const qrt_tensor *output);
+qrt_status qrt_cpu_dequantize(qrt_context *context,
+                              const qrt_convert_desc *desc,
+                              const qrt_tensor *input,
+                              const qrt_tensor *output);
+/// input f32 [..., K] to symmetric i8 in [-127, 127], with row_scales [...].
+qrt_status qrt_cpu_quantize_rows(qrt_context *context, const qrt_tensor *input,
+                                 const qrt_tensor *output,
+                                 const qrt_tensor *row_scales);
+
+//===----------------------------------------------------------------------===//
+// Services for lowered models
+//===----------------------------------------------------------------------===//
+
+/// Splits [0, count) over the context's threads. `item_cost` estimates the
+/// scalar operations in one item; small jobs stay on the calling thread. A
+/// task's message becomes QRT_MODEL_ERROR.
+qrt_status qrt_cpu_parallel_for(qrt_context *context, qrt_task task,
+                                void *arguments, int64_t count,
+                                int64_t item_cost);
+/// The context's arena, 64-byte aligned and never null, grown to at least
+/// `bytes`. Growing discards its contents.
+qrt_status qrt_cpu_arena(qrt_context *context, int64_t bytes, void **base);
+/// Checks input number `index` against `expected`, where a negative extent
+/// accepts any size and `data` is ignored. QRT_U8 and QRT_I8 differ.
+qrt_status qrt_cpu_check_input(qrt_context *context, const qrt_tensor *inputs,
+                               int64_t index, const qrt_tensor *expected);
+/// Hands `result` to outputs[index] as qrt_run_fn describes. Copies nothing if
+/// the two already share their data.
+qrt_status qrt_cpu_set_output(qrt_context *context, qrt_tensor *outputs,
+                              int64_t index, const qrt_tensor *result);
+/// Records `message` and returns QRT_MODEL_ERROR.
+qrt_status qrt_cpu_fail(qrt_context *context, const char *message);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif // QRT_CPU_H

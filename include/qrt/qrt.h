@@ -1,0 +1,159 @@
+//===- qrt.h - Types shared by every QGraph runtime ---------------*- C -*-===//
+//
+// Each target implements the same calls under its own prefix (qrt_cpu_*, ...).
+// No call aborts: a failure returns a status and leaves a message in the
+// context. docs/runtime.md defines the arithmetic.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QRT_QRT_H
+#define QRT_QRT_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define QRT_ABI_VERSION 1
+#define QRT_MAX_RANK 8
+
+typedef int32_t qrt_status;
+enum {
+  QRT_OK = 0,
+  QRT_INVALID_ARGUMENT = 1,
+  QRT_OUT_OF_MEMORY = 2,
+  QRT_UNSUPPORTED = 3,
+  /// An assertion in the model failed, such as an index out of range.
+  QRT_MODEL_ERROR = 4,
+};
+
+typedef int32_t qrt_dtype;
+enum {
+  QRT_NONE = 0,
+  QRT_F32 = 1,
+  QRT_F64 = 2,
+  QRT_F16 = 3,
+  QRT_BF16 = 4,
+  QRT_I8 = 5,
+  QRT_U8 = 6,
+  QRT_I16 = 7,
+  QRT_I32 = 8,
+  QRT_I64 = 9,
+  /// One byte, 0 or 1.
+  QRT_BOOL = 10,
+};
+
+/// Threads, workspace and last error. One caller uses a context at a time.
+typedef struct qrt_context qrt_context;
+
+/// Repacked weights and constants. Immutable, so contexts may share it.
+typedef struct qrt_layer qrt_layer;
+
+/// A dense row-major tensor. Entries of `shape` past `rank` are never read.
+typedef struct qrt_tensor {
+  void *data;
+  qrt_dtype dtype;
+  int32_t rank;
+  int64_t shape[QRT_MAX_RANK];
+} qrt_tensor;
+
+// Every struct that starts with `size` may grow at its end. Set `size` to the
+// struct's sizeof.
+
+typedef struct qrt_context_options {
+  uint32_t size;
+  /// 0 takes every CPU that affinity and the container's quota allow.
+  int32_t threads;
+  void *user_data;
+} qrt_context_options;
+
+/// How a tensor stores real numbers. For QRT_I8 and QRT_U8,
+/// real = (q - zero_point) * scale, and results saturate to [min, max].
+/// For QRT_F32 the other fields are ignored. QRT_NONE marks an absent tensor.
+typedef struct qrt_encoding {
+  qrt_dtype dtype;
+  float scale;
+  int32_t zero_point;
+  int32_t min;
+  int32_t max;
+} qrt_encoding;
+
+/// y = encode(clamp(y + decode(residual), clamp_min, clamp_max)).
+/// Infinite bounds mean no clamp.
+typedef struct qrt_epilogue {
+  qrt_encoding residual;
+  float clamp_min;
+  float clamp_max;
+  qrt_encoding output;
+} qrt_epilogue;
+
+/// A sliding window; each pair is {height, width}.
+typedef struct qrt_window {
+  int32_t kernel[2];
+  int32_t stride[2];
+  int32_t dilation[2];
+  int32_t pad_before[2];
+  int32_t pad_after[2];
+} qrt_window;
+
+typedef struct qrt_linear_desc {
+  uint32_t size;
+  qrt_encoding input;
+  /// Non-zero: each call brings one scale a row, which replaces input.scale.
+  int32_t has_row_scales;
+  qrt_epilogue epilogue;
+} qrt_linear_desc;
+
+typedef struct qrt_conv2d_desc {
+  uint32_t size;
+  qrt_encoding input;
+  qrt_window window;
+  int32_t groups;
+  qrt_epilogue epilogue;
+} qrt_conv2d_desc;
+
+typedef struct qrt_matmul_desc {
+  uint32_t size;
+  qrt_encoding lhs;
+  /// QRT_F32 beside a float lhs, else QRT_I8 with zero point 0.
+  qrt_encoding rhs;
+  qrt_epilogue epilogue;
+} qrt_matmul_desc;
+
+typedef struct qrt_pool2d_desc {
+  uint32_t size;
+  qrt_encoding input;
+  /// A kernel extent of 0 covers that whole axis of the input.
+  qrt_window window;
+  /// Average pooling divides each window's sum by this.
+  float divisor;
+  qrt_encoding output;
+} qrt_pool2d_desc;
+
+typedef struct qrt_convert_desc {
+  uint32_t size;
+  /// The encoding of the integer side.
+  qrt_encoding encoding;
+} qrt_convert_desc;
+
+/// Works on items [begin, end). Returns null, or a message with static storage.
+typedef const char *(*qrt_task)(void *arguments, int64_t begin, int64_t end);
+
+// The interface of a lowered model. `weights` is a table that the caller owns:
+// one pointer for each of the model's constants, then one zeroed slot for each
+// prepared layer. Prepare fills the slots; contexts then share the table.
+// Destroy frees the slots, also after a failed prepare.
+
+typedef qrt_status (*qrt_prepare_fn)(qrt_context *context, void **weights);
+/// An output whose `data` is null is pointed at memory of the context, valid
+/// until its next run. Any other output must have the result's type and shape.
+typedef qrt_status (*qrt_run_fn)(qrt_context *context, void *const *weights,
+                                 const qrt_tensor *inputs, qrt_tensor *outputs);
+typedef void (*qrt_destroy_fn)(void **weights);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif // QRT_QRT_H

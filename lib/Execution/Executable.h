@@ -1,0 +1,53 @@
+//===- Executable.h - A model compiled by the JIT ---------------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_EXECUTION_EXECUTABLE_H
+#define QGRAPH_LIB_EXECUTION_EXECUTABLE_H
+
+#include "Formats/Tensor.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+#include "llvm/Support/Error.h"
+
+#include <vector>
+
+namespace mlir::qgraph {
+
+struct ExecutableOptions {
+  std::string target = "cpu";
+  /// The function to run; empty picks the only public one, else `main`.
+  std::string entry;
+  /// 0 takes every available CPU.
+  int threads = 0;
+  /// Host functions that the module calls, by name.
+  std::vector<std::pair<std::string, void *>> symbols;
+  /// What those functions get from qrt_cpu_context_user_data.
+  void *userData = nullptr;
+};
+
+/// One function of a module, ready to run: compiled, with its weights prepared.
+class Executable {
+public:
+  /// Takes a module at any stage. Failures are reported as MLIR diagnostics.
+  static FailureOr<std::unique_ptr<Executable>>
+  compile(OwningOpRef<ModuleOp> module, const ExecutableOptions &options);
+  ~Executable();
+
+  ArrayRef<TensorSignature> getInputs() const;
+  ArrayRef<TensorSignature> getOutputs() const;
+  /// The total size of the model's constants.
+  int64_t getWeightBytes() const;
+  StringRef getInstructionSet() const;
+  int getThreads() const;
+
+  /// The results are borrowed, and valid until the next run.
+  llvm::Expected<SmallVector<HostTensor>> run(ArrayRef<HostTensor> inputs);
+
+private:
+  struct State;
+  explicit Executable(std::unique_ptr<State> state);
+  std::unique_ptr<State> state;
+};
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_EXECUTION_EXECUTABLE_H
