@@ -4,7 +4,9 @@
 #define QGRAPH_LIB_FORMATS_TENSOR_H
 
 #include "qrt/qrt.h"
+#include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/SmallVector.h"
+#include "llvm/ADT/StringRef.h"
 
 #include <memory>
 #include <string>
@@ -27,6 +29,26 @@ struct HostTensor {
   /// Keeps `data` alive; null for a borrowed tensor.
   std::shared_ptr<const void> owner;
 };
+
+/// In bytes; 0 for QRT_NONE.
+int64_t getElementSize(qrt_dtype dtype);
+
+/// The MLIR spelling, such as `f32`.
+llvm::StringRef getName(qrt_dtype dtype);
+
+int64_t getNumElements(llvm::ArrayRef<int64_t> shape);
+
+/// The bytes of all elements.
+llvm::StringRef getBytes(const HostTensor &tensor);
+
+/// Element `index` in row-major order. Integers past 2^53 are rounded.
+double getElement(const HostTensor &tensor, int64_t index);
+
+/// `[1, ?, 3]`
+std::string formatShape(llvm::ArrayRef<int64_t> shape);
+
+/// `tensor<1x?x3xf32>`
+std::string formatType(qrt_dtype dtype, llvm::ArrayRef<int64_t> shape);
 
 } // namespace mlir::qgraph
 

@@ -1,0 +1,16 @@
+qgraph_add_library(QGraphFormats
+  SOURCES
+    ByteSource.cpp
+    ElementType.cpp
+    Npy.cpp
+    Safetensors.cpp
+    SampleFile.cpp
+    Samples.cpp
+    StoredArray.cpp
+    Tensor.cpp
+    TensorFile.cpp
+    ZipReader.cpp
+    ZipWriter.cpp
+  LINK
+    ZLIB::ZLIB
+)

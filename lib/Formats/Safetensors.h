@@ -1,0 +1,21 @@
+//===- Safetensors.h - The safetensors format -------------------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_FORMATS_SAFETENSORS_H
+#define QGRAPH_LIB_FORMATS_SAFETENSORS_H
+
+#include "Formats/StoredArray.h"
+
+#include <vector>
+
+namespace mlir::qgraph {
+
+/// In name order, with numbers compared by value: the usual writers sort by
+/// type, so the order in the file is not the user's.
+llvm::Expected<std::vector<ArrayEntry>>
+listSafetensors(const std::shared_ptr<ByteSource> &source);
+
+llvm::Error writeSafetensors(raw_ostream &os, ArrayRef<ArrayContents> arrays);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_FORMATS_SAFETENSORS_H

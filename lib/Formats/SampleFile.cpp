@@ -1,0 +1,190 @@
+//===- SampleFile.cpp - The samples of one tensor file --------------------===//
+
+#include "Formats/SampleFile.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+namespace mlir::qgraph {
+
+static constexpr int64_t kMaxSamples = 100'000'000;
+
+static std::string getLabel(ArrayRef<TensorSignature> arguments, size_t index) {
+  const std::string &name = arguments[index].name;
+  return "argument " + (name.empty() ? std::to_string(index) : quote(name));
+}
+
+template <typename T>
+static std::string listNames(ArrayRef<T> items, StringRef noun) {
+  constexpr size_t kMaxShown = 12;
+  std::string text =
+      (Twine(items.size()) + " " + noun + (items.size() == 1 ? "" : "s")).str();
+  if (llvm::all_of(items, [](const T &item) { return item.name.empty(); }))
+    return text;
+  auto names = llvm::map_range(items.take_front(kMaxShown),
+                               [](const T &item) { return quote(item.name); });
+  return text + " (" + llvm::join(names, ", ") +
+         (items.size() > kMaxShown ? ", ...)" : ")");
+}
+
+/// Picks an entry for each argument: by name, else by order.
+static llvm::Expected<SmallVector<const ArrayEntry *>>
+matchEntries(ArrayRef<ArrayEntry> entries,
+             ArrayRef<TensorSignature> arguments) {
+  SmallVector<const ArrayEntry *> matches;
+  for (const TensorSignature &argument : arguments) {
+    const ArrayEntry *match =
+        llvm::find_if(entries, [&](const ArrayEntry &entry) {
+          return !entry.name.empty() && entry.name == argument.name;
+        });
+    bool isFound =
+        match != entries.end() && !llvm::is_contained(matches, match);
+    matches.push_back(isFound ? match : nullptr);
+  }
+  size_t numMissing = llvm::count(matches, nullptr);
+  if (numMissing == 0 && !arguments.empty())
+    return matches;
+
+  auto makeError = [&] {
+    return llvm::createStringError("the model takes " +
+                                   listNames(arguments, "argument") +
+                                   ", but got " + listNames(entries, "array"));
+  };
+  if (entries.size() != arguments.size())
+    return makeError();
+  const ArrayEntry *next = entries.begin();
+  for (auto [argument, match] : llvm::zip_equal(arguments, matches)) {
+    if (match)
+      continue;
+    while (llvm::is_contained(matches, next))
+      ++next;
+    // Where some names agree, one that does not is likelier a different tensor.
+    // NumPy calls unnamed arrays arr_0, arr_1, ...
+    if (numMissing < arguments.size() && !argument.name.empty() &&
+        !StringRef(next->name).starts_with("arr_"))
+      return makeError();
+    match = next;
+  }
+  return matches;
+}
+
+static bool isCompatible(ArrayRef<int64_t> expected, ArrayRef<int64_t> actual) {
+  return llvm::equal(expected, actual, [](int64_t lhs, int64_t rhs) {
+    return lhs < 0 || lhs == rhs;
+  });
+}
+
+llvm::Expected<int64_t> SampleFile::Binding::cut(bool splitDynamicBatch) {
+  ArrayRef<int64_t> expected = argument.shape;
+  ArrayRef<int64_t> actual = array.getLayout().shape;
+  int64_t numRows = array.getNumRows();
+  auto makeError = [&](const Twine &detail) {
+    return llvm::createStringError("expected shape " + formatShape(expected) +
+                                   ", but got " + formatShape(actual) + detail);
+  };
+
+  if (isCompatible(expected, actual) && !splitDynamicBatch) {
+    rowsPerSample = numRows;
+    return 1;
+  }
+  if (!isStacked() && (actual.empty() || expected[0] == 0))
+    return makeError("");
+  if (!isCompatible(expected.drop_front(!isStacked()), actual.drop_front()))
+    return makeError("");
+  rowsPerSample = isStacked() || expected[0] < 0 ? 1 : expected[0];
+  if (numRows == 0)
+    return makeError(", which holds no samples");
+  if (numRows % rowsPerSample != 0)
+    return makeError(", whose leading extent is not a multiple of " +
+                     Twine(rowsPerSample));
+  if (numRows / rowsPerSample > kMaxSamples)
+    return makeError(", which is past the limit of " + Twine(kMaxSamples) +
+                     " samples");
+  return numRows / rowsPerSample;
+}
+
+bool SampleFile::hasCommonDynamicBatch() const {
+  return llvm::all_of(bindings, [&](const Binding &binding) {
+    ArrayRef<int64_t> shape = binding.argument.shape;
+    return !shape.empty() && shape[0] < 0 && !binding.isStacked() &&
+           binding.array.getNumRows() == bindings.front().array.getNumRows();
+  });
+}
+
+llvm::Error SampleFile::cut(bool splitDynamicBatch) {
+  splitDynamicBatch &= hasCommonDynamicBatch();
+  for (Binding &binding : bindings) {
+    llvm::Expected<int64_t> count = binding.cut(splitDynamicBatch);
+    if (!count)
+      return addContext(describe(0) + ": " + binding.label, count.takeError());
+
+    const Binding &first = bindings.front();
+    std::string shape = formatShape(binding.array.getLayout().shape);
+    if (&binding != &first && *count != numSamples)
+      return llvm::createStringError(
+          "'" + path + "': the number of samples is " + Twine(numSamples) +
+          " for " + first.label + " of shape " +
+          formatShape(first.array.getLayout().shape) + ", but " +
+          Twine(*count) + " for " + binding.label + " of shape " + shape);
+    numSamples = *count;
+
+    int64_t numStoredRows = binding.array.getNumStoredRows();
+    if (numStoredRows < binding.array.getNumRows())
+      return llvm::createStringError(
+          describe(numStoredRows / binding.rowsPerSample) + ": " +
+          binding.label +
+          ": file is truncated: it ends inside an array of shape " + shape +
+          " (the model takes " + formatShape(binding.argument.shape) + ")");
+  }
+  return llvm::Error::success();
+}
+
+llvm::Expected<SampleFile> SampleFile::open(StringRef path,
+                                            ArrayRef<ArrayEntry> entries,
+                                            ArrayRef<TensorSignature> arguments,
+                                            bool splitDynamicBatch) {
+  auto matches = matchEntries(entries, arguments);
+  if (!matches)
+    return addContext("'" + path + "'", matches.takeError());
+
+  SampleFile file;
+  file.path = path;
+  for (auto [index, argument, entry] : llvm::enumerate(arguments, *matches)) {
+    std::string label = getLabel(arguments, index);
+    if (!entry->name.empty() && entry->name != argument.name)
+      label += " (array " + quote(entry->name) + ")";
+    llvm::Expected<StoredArray> array = entry->open();
+    if (!array)
+      return addContext("'" + path + "': " + label, array.takeError());
+    file.bindings.push_back({argument, label, std::move(*array)});
+  }
+  if (llvm::Error error = file.cut(splitDynamicBatch))
+    return error;
+  return file;
+}
+
+std::string SampleFile::describe(int64_t index) const {
+  return "sample " + std::to_string(index) + " of '" + path + "'";
+}
+
+llvm::Expected<Sample> SampleFile::read(int64_t index) {
+  Sample sample;
+  sample.description = describe(index);
+  for (Binding &binding : bindings) {
+    llvm::Expected<HostTensor> tensor =
+        binding.array.readRows(index * binding.rowsPerSample,
+                               binding.rowsPerSample, binding.argument.dtype);
+    if (!tensor)
+      return llvm::createStringError(
+          sample.description + ": " + binding.label + ": " +
+          toString(tensor.takeError()) + " (the array has shape " +
+          formatShape(binding.array.getLayout().shape) +
+          ", and the model takes " + formatShape(binding.argument.shape) + ")");
+    if (binding.isStacked())
+      tensor->shape.erase(tensor->shape.begin());
+    sample.tensors.push_back(std::move(*tensor));
+  }
+  sample.isStacked = llvm::any_of(bindings, std::mem_fn(&Binding::isStacked));
+  return sample;
+}
+
+} // namespace mlir::qgraph

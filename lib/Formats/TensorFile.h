@@ -1,0 +1,27 @@
+//===- TensorFile.h - Tensor files of any format ----------------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_FORMATS_TENSORFILE_H
+#define QGRAPH_LIB_FORMATS_TENSORFILE_H
+
+#include "Formats/StoredArray.h"
+
+#include <optional>
+#include <vector>
+
+namespace mlir::qgraph {
+
+enum class TensorFormat { Npy, Npz, Safetensors };
+
+/// The format that the extension of `path` names, in either case.
+std::optional<TensorFormat> getFormatOfPath(StringRef path);
+
+/// Lists a file's arrays. Its contents decide the format, not its name.
+llvm::Expected<std::vector<ArrayEntry>> listArrays(StringRef path);
+
+/// Names must be distinct, and `TensorFormat::Npy` takes exactly one array.
+llvm::Error writeArrays(raw_ostream &os, TensorFormat format,
+                        ArrayRef<ArrayContents> arrays);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_FORMATS_TENSORFILE_H
