@@ -1,0 +1,105 @@
+//===- DiagnosticPrinter.cpp - Diagnostics of readable size ---------------===//
+
+#include "Support/DiagnosticPrinter.h"
+
+#include "mlir/IR/MLIRContext.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/SourceMgr.h"
+
+namespace mlir::qgraph {
+
+static constexpr size_t kMaxSourceColumns = 240;
+static constexpr size_t kMaxMessageColumns = 2000;
+static constexpr size_t kMaxMessageLines = 200;
+
+static std::string clipMessage(StringRef message) {
+  SmallVector<std::string> lines;
+  for (StringRef line : llvm::split(message, '\n')) {
+    if (lines.size() == kMaxMessageLines) {
+      lines.push_back("...");
+      break;
+    }
+    lines.push_back(line.take_front(kMaxMessageColumns).str() +
+                    (line.size() > kMaxMessageColumns ? "..." : ""));
+  }
+  return llvm::join(lines, "\n");
+}
+
+/// Shows the part of the source line around the column, and a caret under it.
+static void printExcerpt(StringRef line, size_t column) {
+  column = std::min(column, line.size());
+  size_t begin = column - std::min(column, kMaxSourceColumns / 2);
+  StringRef prefix = begin > 0 ? "..." : "";
+  llvm::errs() << prefix << line.substr(begin, kMaxSourceColumns)
+               << (line.size() > begin + kMaxSourceColumns ? "...\n" : "\n");
+  llvm::errs().indent(prefix.size() + column - begin) << "^\n";
+}
+
+static void printClipped(const llvm::SMDiagnostic &original, void *) {
+  StringRef line = original.getLineContents();
+  bool isLong = line.size() > kMaxSourceColumns;
+  std::string message = clipMessage(original.getMessage());
+  if (!original.getSourceMgr()) {
+    llvm::SMDiagnostic(original.getFilename(), original.getKind(), message)
+        .print(nullptr, llvm::errs());
+    return;
+  }
+  if (!isLong) {
+    llvm::SMDiagnostic(*original.getSourceMgr(), original.getLoc(),
+                       original.getFilename(), original.getLineNo(),
+                       original.getColumnNo(), original.getKind(), message,
+                       line, {})
+        .print(nullptr, llvm::errs());
+    return;
+  }
+  std::string place =
+      (original.getFilename() + ":" + Twine(original.getLineNo()) + ":" +
+       Twine(original.getColumnNo() + 1))
+          .str();
+  llvm::SMDiagnostic(place, original.getKind(), message)
+      .print(nullptr, llvm::errs());
+  printExcerpt(line, original.getColumnNo());
+}
+
+namespace {
+struct Handler : SourceMgrDiagnosticHandler {
+  using SourceMgrDiagnosticHandler::emitDiagnostic;
+  using SourceMgrDiagnosticHandler::SourceMgrDiagnosticHandler;
+};
+} // namespace
+
+struct DiagnosticPrinter::State {
+  llvm::SourceMgr sources;
+  /// A handler must be registered with a context that outlives it, which the
+  /// contexts passed to `attach` do not.
+  MLIRContext owner{MLIRContext::Threading::DISABLED};
+  Handler handler{sources, &owner};
+};
+
+DiagnosticPrinter::DiagnosticPrinter(const ModelSource &source)
+    : state(std::make_unique<State>()) {
+  state->sources.AddNewSourceBuffer(source.getBuffer(), SMLoc());
+  state->sources.setDiagHandler(printClipped);
+}
+
+DiagnosticPrinter::~DiagnosticPrinter() = default;
+
+void DiagnosticPrinter::attach(MLIRContext &context,
+                               std::function<bool(Diagnostic &)> filter) {
+  // The op can be a whole model, so it is printed only on request.
+  llvm::cl::Option *printOp =
+      llvm::cl::getRegisteredOptions().lookup("mlir-print-op-on-diagnostic");
+  if (!printOp || printOp->getNumOccurrences() == 0)
+    context.printOpOnDiagnostic(false);
+
+  context.getDiagEngine().registerHandler(
+      [this, filter = std::move(filter)](Diagnostic &diagnostic) {
+        if (filter && !filter(diagnostic))
+          return failure();
+        state->handler.emitDiagnostic(diagnostic);
+        return success();
+      });
+}
+
+} // namespace mlir::qgraph
