@@ -1,0 +1,110 @@
+//===- quant-opt.cpp - mlir-opt with QGraph's dialects and passes ---------===//
+
+#include "Support/DiagnosticPrinter.h"
+#include "Support/OutputFile.h"
+#include "Support/Tool.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/InitAllDialects.h"
+#include "mlir/InitAllExtensions.h"
+#include "mlir/InitAllPasses.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "mlir/Target/LLVMIR/Dialect/All.h"
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "qgraph/Registration.h"
+#include "llvm/Support/Process.h"
+
+using namespace mlir;
+using namespace mlir::qgraph;
+
+namespace {
+/// MlirOptMain makes the context and its diagnostic handler itself. The first
+/// chance to replace that handler is when the parser loads a dialect, which
+/// applies every extension that names none.
+class OnDialectLoad : public DialectExtensionBase {
+public:
+  explicit OnDialectLoad(std::function<void(MLIRContext &)> callback)
+      : DialectExtensionBase({}), callback(std::move(callback)) {}
+
+  void apply(MLIRContext *context, MutableArrayRef<Dialect *>) const override {
+    // The builtin dialect is loaded before that handler exists.
+    if (context->getLoadedDialects().size() > 1)
+      callback(*context);
+  }
+
+  std::unique_ptr<DialectExtensionBase> clone() const override {
+    return std::make_unique<OnDialectLoad>(*this);
+  }
+
+private:
+  std::function<void(MLIRContext &)> callback;
+};
+} // namespace
+
+/// Whether `--mlir-diagnostic-verbosity-level` lets a diagnostic through.
+static bool isShown(const MlirOptMainConfig &config,
+                    const Diagnostic &diagnostic) {
+  VerbosityLevel level = config.getDiagnosticVerbosityLevel();
+  if (diagnostic.getSeverity() == DiagnosticSeverity::Warning)
+    return level != VerbosityLevel::ErrorsOnly;
+  if (diagnostic.getSeverity() == DiagnosticSeverity::Remark)
+    return level == VerbosityLevel::ErrorsWarningsAndRemarks;
+  return true;
+}
+
+static LogicalResult optimize(const ModelSource &source, raw_ostream &os,
+                              DialectRegistry &registry,
+                              const MlirOptMainConfig &config) {
+  DiagnosticPrinter printer(source);
+  bool isAttached = false;
+  auto attachOnce = [&](MLIRContext &context) {
+    if (!std::exchange(isAttached, true))
+      printer.attach(context, [&](Diagnostic &diagnostic) {
+        return isShown(config, diagnostic);
+      });
+  };
+  // The modes for tests keep upstream's handlers.
+  if (!config.shouldVerifyDiagnostics() && config.inputSplitMarker().empty())
+    registry.addExtension(TypeID::get<OnDialectLoad>(),
+                          std::make_unique<OnDialectLoad>(attachOnce));
+  return MlirOptMain(os, source.getBuffer(), registry, config);
+}
+
+static llvm::Error run(int argc, char **argv) {
+  registerAllPasses();
+  registerQGraphPasses();
+  DialectRegistry registry;
+  registerAllDialects(registry);
+  registerAllExtensions(registry);
+  registerAllGPUToLLVMIRTranslations(registry);
+  registerQGraph(registry);
+
+  auto [inputPath, outputPath] = registerAndParseCLIOptions(
+      argc, argv, "QGraph quantizer and MLIR optimizer\n", registry);
+  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+  // These print a list, and touch neither input nor output.
+  if (config.shouldShowDialects() || config.shouldListPasses()) {
+    if (failed(MlirOptMain(llvm::nulls(), llvm::MemoryBuffer::getMemBuffer(""),
+                           registry, config)))
+      return makeReportedError();
+    return llvm::Error::success();
+  }
+
+  if (inputPath == "-" && llvm::sys::Process::StandardInIsUserInput())
+    llvm::errs() << "(reading from standard input; Ctrl-D ends it)\n";
+  llvm::Expected<ModelSource> source = ModelSource::load(inputPath);
+  if (!source)
+    return source.takeError();
+  llvm::Expected<std::unique_ptr<OutputFile>> output =
+      OutputFile::open(outputPath);
+  if (!output)
+    return output.takeError();
+  if (failed(optimize(*source, (*output)->os(), registry, config)))
+    return makeReportedError();
+  if (llvm::Error error = flushStandardOutput())
+    return error;
+  return (*output)->commit();
+}
+
+int main(int argc, char **argv) {
+  return runTool(argc, argv, "quant-opt", [&] { return run(argc, argv); });
+}

@@ -1,0 +1,12 @@
+qgraph_add_tool(quant-run
+  SOURCES
+    Benchmark.cpp
+    Comparison.cpp
+    Model.cpp
+    ResultPrinter.cpp
+    ResultWriter.cpp
+    Spool.cpp
+    quant-run.cpp
+  LINK
+    QGraph
+)

@@ -1,0 +1,40 @@
+//===- Model.h - A model file, compiled and ready to run --------*- C++ -*-===//
+
+#ifndef QGRAPH_TOOLS_QUANT_RUN_MODEL_H
+#define QGRAPH_TOOLS_QUANT_RUN_MODEL_H
+
+#include "Execution/Executable.h"
+#include "Formats/Samples.h"
+#include "Support/DiagnosticPrinter.h"
+
+namespace mlir::qgraph {
+
+class Model {
+public:
+  static llvm::Expected<std::unique_ptr<Model>>
+  load(StringRef path, const ExecutableOptions &options);
+
+  StringRef getPath() const { return path; }
+  const Executable &getExecutable() const { return *executable; }
+  /// Distinct names for the results: their own, else `output0`, `output1`, ...
+  ArrayRef<std::string> getResultNames() const { return resultNames; }
+
+  /// The results are valid until the next run.
+  llvm::Expected<SmallVector<HostTensor>> run(const Sample &sample);
+
+private:
+  Model(StringRef path, ModelSource source);
+  LogicalResult compile(const ExecutableOptions &options);
+
+  std::string path;
+  // Each of these four refers to those before it.
+  ModelSource source;
+  DiagnosticPrinter printer;
+  MLIRContext context;
+  std::unique_ptr<Executable> executable;
+  std::vector<std::string> resultNames;
+};
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_TOOLS_QUANT_RUN_MODEL_H

@@ -1,0 +1,155 @@
+//===- ResultWriter.cpp - Results as tensor files -------------------------===//
+
+#include "ResultSink.h"
+#include "Spool.h"
+
+#include "Formats/TensorFile.h"
+#include "Support/OutputFile.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
+namespace mlir::qgraph {
+
+namespace fs = llvm::sys::fs;
+
+namespace {
+/// Joins the results of all samples in one file.
+class FileWriter : public ResultSink {
+public:
+  FileWriter(std::unique_ptr<OutputFile> file, TensorFormat format,
+             ArrayRef<std::string> names)
+      : file(std::move(file)), format(format), names(names),
+        spools(names.size()) {}
+
+  llvm::Error add(const Sample &sample, ArrayRef<HostTensor> results) override {
+    if (numSamples++ == 0) {
+      isStacked = sample.isStacked;
+      for (auto [name, result] : llvm::zip_equal(names, results))
+        arrays.push_back({name, result.dtype, result.shape, nullptr});
+    }
+    for (auto [array, spool, result] :
+         llvm::zip_equal(arrays, spools, results)) {
+      if (result.shape != array.shape)
+        return llvm::createStringError(
+            sample.description + ": result '" + array.name + "' has shape " +
+            formatShape(result.shape) + ", but had " +
+            formatShape(array.shape) +
+            " before; results that differ in shape need a folder, as in "
+            "--output=results/");
+      if (llvm::Error error = spool.append(getBytes(result)))
+        return error;
+    }
+    return llvm::Error::success();
+  }
+
+  llvm::Error finish() override {
+    for (auto [array, spool] : llvm::zip_equal(arrays, spools)) {
+      if (isStacked || (array.shape.empty() && numSamples > 1))
+        array.shape.insert(array.shape.begin(), numSamples);
+      else if (!array.shape.empty())
+        array.shape[0] *= numSamples;
+      array.bytes = [spool = &spool](function_ref<void(StringRef)> consume) {
+        return spool->replay(consume);
+      };
+    }
+    if (llvm::Error error = writeArrays(file->os(), format, arrays))
+      return error;
+    return file->close();
+  }
+
+  llvm::Error commit() override { return file->commit(); }
+
+private:
+  std::unique_ptr<OutputFile> file;
+  TensorFormat format;
+  std::vector<std::string> names;
+  std::vector<Spool> spools;
+  /// Until `finish`, these have the shapes of one sample's results.
+  std::vector<ArrayContents> arrays;
+  int64_t numSamples = 0;
+  bool isStacked = false;
+};
+
+/// Writes a .npz file for each sample, numbered so that name order is theirs.
+class FolderWriter : public ResultSink {
+public:
+  FolderWriter(StringRef folder, bool isNew, ArrayRef<std::string> names,
+               size_t numSamples)
+      : folder(folder), isNew(isNew), names(names),
+        numDigits(std::max<size_t>(4, std::to_string(numSamples - 1).size())) {}
+
+  ~FolderWriter() override {
+    files.clear();
+    // This removes only an empty folder, as a failed run leaves.
+    if (isNew)
+      std::ignore = fs::remove(folder);
+  }
+
+  llvm::Error add(const Sample &, ArrayRef<HostTensor> results) override {
+    std::string number = std::to_string(files.size());
+    SmallString<128> path(folder);
+    llvm::sys::path::append(
+        path, "sample" + std::string(numDigits - number.size(), '0') + number +
+                  ".npz");
+    if (llvm::Error error =
+            OutputFile::open(path).moveInto(files.emplace_back()))
+      return error;
+
+    std::vector<ArrayContents> arrays;
+    for (auto [name, result] : llvm::zip_equal(names, results))
+      arrays.push_back(
+          {name, result.dtype, result.shape,
+           [bytes = getBytes(result)](function_ref<void(StringRef)> consume) {
+             consume(bytes);
+             return llvm::Error::success();
+           }});
+    if (llvm::Error error =
+            writeArrays(files.back()->os(), TensorFormat::Npz, arrays))
+      return error;
+    return files.back()->close();
+  }
+
+  llvm::Error commit() override {
+    for (const std::unique_ptr<OutputFile> &file : files)
+      if (llvm::Error error = file->commit())
+        return error;
+    return llvm::Error::success();
+  }
+
+private:
+  std::string folder;
+  bool isNew;
+  std::vector<std::string> names;
+  size_t numDigits;
+  std::vector<std::unique_ptr<OutputFile>> files;
+};
+} // namespace
+
+llvm::Expected<std::unique_ptr<ResultSink>>
+createResultWriter(StringRef path, ArrayRef<std::string> names,
+                   size_t numSamples) {
+  if (path.ends_with("/") || fs::is_directory(path)) {
+    bool isNew = !fs::exists(path);
+    if (std::error_code code = fs::create_directory(path))
+      return llvm::createStringError("cannot create '" + path +
+                                     "': " + code.message());
+    return std::make_unique<FolderWriter>(path, isNew, names, numSamples);
+  }
+
+  std::optional<TensorFormat> format = getFormatOfPath(path);
+  if (!format && llvm::sys::path::has_extension(path))
+    return llvm::createStringError(
+        "expected --output to end in .npz, .npy, .safetensors or /, but got '" +
+        path + "'");
+  if (format == TensorFormat::Npy && names.size() != 1)
+    return llvm::createStringError(
+        "'" + path + "' can hold one result, but the model has " +
+        Twine(names.size()) + "; use .npz or .safetensors");
+  llvm::Expected<std::unique_ptr<OutputFile>> file = OutputFile::open(path);
+  if (!file)
+    return file.takeError();
+  return std::make_unique<FileWriter>(
+      std::move(*file), format.value_or(TensorFormat::Npz), names);
+}
+
+} // namespace mlir::qgraph
