@@ -1,0 +1,74 @@
+# The runtimes need no LLVM. This directory also builds alone:
+#   cmake -S lib/Runtime -B build-runtime [-DQRT_BUILD_TESTS=ON]
+cmake_minimum_required(VERSION 3.20)
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  project(qrt LANGUAGES CXX)
+  option(QRT_BUILD_TESTS "Build the runtime's tests" OFF)
+  set(QRT_STANDALONE ON)
+endif()
+option(QRT_SANITIZE "Build the runtime and its users with ASan and UBSan" OFF)
+
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+get_filename_component(QRT_ROOT "${CMAKE_CURRENT_SOURCE_DIR}/../.." ABSOLUTE)
+
+add_library(qrt_cpu STATIC
+  Common/Buffer.cpp
+  Common/Checker.cpp
+  Common/Context.cpp
+  Common/Tensor.cpp
+  Common/Window.cpp
+  CPU/Context.cpp
+  CPU/Conv2d.cpp
+  CPU/Convert.cpp
+  CPU/CpuCount.cpp
+  CPU/Encoding.cpp
+  CPU/GemmBlocks.cpp
+  CPU/GemmThreads.cpp
+  CPU/Isa.cpp
+  CPU/Kernels/Portable.cpp
+  CPU/Layer.cpp
+  CPU/Linear.cpp
+  CPU/Matmul.cpp
+  CPU/Packing.cpp
+  CPU/Pool.cpp
+  CPU/Services.cpp
+  CPU/Stager.cpp
+)
+set_target_properties(qrt_cpu PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_features(qrt_cpu PRIVATE cxx_std_17)
+target_include_directories(qrt_cpu
+  PUBLIC "$<BUILD_INTERFACE:${QRT_ROOT}/include>"
+  PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}"
+)
+target_link_libraries(qrt_cpu PRIVATE OpenMP::OpenMP_CXX)
+# Unoptimized kernels are too slow even for debugging a model. Contraction into
+# FMA would make results depend on the instruction set.
+target_compile_options(qrt_cpu PRIVATE
+  -O3 -ffp-contract=off -fno-fast-math -fno-exceptions -Wall -Wextra
+)
+
+# Only these files may use instructions that the CPU might lack.
+function(qrt_add_kernels source)
+  target_sources(qrt_cpu PRIVATE ${source})
+  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${ARGN}")
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  target_compile_definitions(qrt_cpu PRIVATE QRT_X86_KERNELS)
+  qrt_add_kernels(CPU/Kernels/Avx2.cpp -mavx2 -mfma)
+  qrt_add_kernels(CPU/Kernels/AvxVnni.cpp -mavx2 -mfma -mavxvnni)
+  qrt_add_kernels(CPU/Kernels/Avx512Vnni.cpp
+    -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
+  )
+endif()
+
+if(QRT_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_compile_options(qrt_cpu PUBLIC ${sanitizers} -g1)
+  target_link_options(qrt_cpu PUBLIC ${sanitizers})
+endif()
+
+if(QRT_STANDALONE AND QRT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory("${QRT_ROOT}/test/unit/Runtime" tests)
+endif()

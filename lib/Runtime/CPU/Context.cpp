@@ -1,0 +1,57 @@
+//===- Context.cpp - The CPU runtime's context ----------------------------===//
+
+#include "CPU/Context.h"
+#include "CPU/CpuCount.h"
+#include "Common/Checker.h"
+
+#include <new>
+
+using namespace qrt;
+using namespace qrt::cpu;
+
+/// OpenMP aborts if it cannot start a thread, so absurd counts stop here.
+static constexpr int kMaxThreads = 1024;
+
+qrt_status qrt_cpu_context_create(const qrt_context_options *options,
+                                  qrt_context **result) {
+  if (!result)
+    return QRT_INVALID_ARGUMENT;
+  auto *context = new (std::nothrow) Context;
+  *result = context;
+  if (!context)
+    return QRT_OUT_OF_MEMORY;
+
+  int threads = 0;
+  if (options) {
+    Checker check(*context, "context");
+    QRT_TRY(check.descriptor(options));
+    context->userData = options->user_data;
+    threads = options->threads;
+    if (threads < 0 || threads > kMaxThreads)
+      return check.reject("expected a thread count in [0, %d], but got %d",
+                          kMaxThreads, threads);
+  }
+  context->threads =
+      threads ? threads : std::min(countUsableCpus(), kMaxThreads);
+  return selectIsa(*context, context->isa);
+}
+
+void qrt_cpu_context_destroy(qrt_context *context) {
+  delete static_cast<Context *>(context);
+}
+
+const char *qrt_cpu_context_error(const qrt_context *context) {
+  return context ? context->error : "no context: out of memory";
+}
+
+const char *qrt_cpu_context_isa(const qrt_context *context) {
+  return context ? static_cast<const Context *>(context)->isa->name : "";
+}
+
+int32_t qrt_cpu_context_threads(const qrt_context *context) {
+  return context ? static_cast<const Context *>(context)->threads : 0;
+}
+
+void *qrt_cpu_context_user_data(const qrt_context *context) {
+  return context ? context->userData : nullptr;
+}

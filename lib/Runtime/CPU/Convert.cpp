@@ -1,0 +1,91 @@
+//===- Convert.cpp - Quantize and dequantize calls ------------------------===//
+
+#include "CPU/Context.h"
+#include "CPU/Encoding.h"
+#include "Common/Checker.h"
+
+using namespace qrt;
+using namespace qrt::cpu;
+
+static constexpr double kCyclesPerElement = 0.2;
+
+/// Calls body(first, count) on pieces that start at whole cache lines.
+template <typename Body>
+static void runElements(const Context &context, int64_t count, Body body) {
+  context.runRanges(divideCeil(count, kCacheLine),
+                    kCacheLine * kCyclesPerElement, [&](Range lines) {
+                      int64_t first = lines.begin * kCacheLine;
+                      body(first,
+                           std::min(lines.end * kCacheLine, count) - first);
+                    });
+}
+
+qrt_status qrt_cpu_quantize(qrt_context *handle, const qrt_convert_desc *desc,
+                            const qrt_tensor *input, const qrt_tensor *output) {
+  if (!handle)
+    return QRT_INVALID_ARGUMENT;
+  Context &context = unwrap(handle);
+  Checker check(context, "quantize");
+  QRT_TRY(check.descriptor(desc));
+  QRT_TRY(check.byteEncoding("output", desc->encoding));
+  QRT_TRY(check.tensor("input", input, QRT_F32, 0));
+  QRT_TRY(check.tensor("output", output,
+                       withElementType(*input, desc->encoding.dtype)));
+
+  Encoder encoder = makeEncoder(desc->encoding);
+  runElements(context, countElements(*input),
+              [&](int64_t first, int64_t count) {
+                context.kernels().quantize(
+                    static_cast<const float *>(input->data) + first,
+                    static_cast<char *>(output->data) + first, count, encoder);
+              });
+  return QRT_OK;
+}
+
+qrt_status qrt_cpu_dequantize(qrt_context *handle, const qrt_convert_desc *desc,
+                              const qrt_tensor *input,
+                              const qrt_tensor *output) {
+  if (!handle)
+    return QRT_INVALID_ARGUMENT;
+  Context &context = unwrap(handle);
+  Checker check(context, "dequantize");
+  QRT_TRY(check.descriptor(desc));
+  QRT_TRY(check.byteEncoding("input", desc->encoding));
+  QRT_TRY(check.tensor("input", input, desc->encoding.dtype, 0));
+  QRT_TRY(check.tensor("output", output, withElementType(*input, QRT_F32)));
+
+  Decoder decoder = makeDecoder(desc->encoding);
+  runElements(context, countElements(*input),
+              [&](int64_t first, int64_t count) {
+                context.kernels().dequantize(
+                    static_cast<const char *>(input->data) + first,
+                    static_cast<float *>(output->data) + first, count, decoder);
+              });
+  return QRT_OK;
+}
+
+qrt_status qrt_cpu_quantize_rows(qrt_context *handle, const qrt_tensor *input,
+                                 const qrt_tensor *output,
+                                 const qrt_tensor *rowScales) {
+  if (!handle)
+    return QRT_INVALID_ARGUMENT;
+  Context &context = unwrap(handle);
+  Checker check(context, "quantize_rows");
+  QRT_TRY(check.tensor("input", input, QRT_F32, 1));
+  QRT_TRY(check.tensor("output", output, withElementType(*input, QRT_I8)));
+  qrt_tensor scalesType = withElementType(*input, QRT_F32);
+  int64_t width = scalesType.shape[--scalesType.rank];
+  QRT_TRY(check.tensor("row scales", rowScales, scalesType));
+
+  const auto *values = static_cast<const float *>(input->data);
+  auto *bytes = static_cast<char *>(output->data);
+  auto *scales = static_cast<float *>(rowScales->data);
+  // Each row is read twice.
+  context.runRanges(countElements(scalesType), 2 * width * kCyclesPerElement,
+                    [&](Range rows) {
+                      for (int64_t row = rows.begin; row < rows.end; ++row)
+                        scales[row] = context.kernels().quantizeRow(
+                            values + row * width, bytes + row * width, width);
+                    });
+  return QRT_OK;
+}

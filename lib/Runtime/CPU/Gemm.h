@@ -1,0 +1,73 @@
+//===- Gemm.h - The driver of all matrix products ---------------*- C++ -*-===//
+//
+// Every product is a convolution: a row of the left matrix is an output pixel,
+// read in place through a table of offsets, so there is no im2col copy. A plain
+// matrix is a batch of one-pixel images.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QRT_CPU_GEMM_H
+#define QRT_CPU_GEMM_H
+
+#include "CPU/Context.h"
+#include "CPU/Packing.h"
+#include "Common/Window.h"
+
+namespace qrt::cpu {
+
+/// The right operand and the constants by column. The arrays are readable for
+/// kMaxLanes entries past the last column; null marks an absent one.
+struct Weights {
+  const char *packed = nullptr;
+  /// sum((x - zx) * w) + bias = sum(x * w) + (bias - zx * sum(w)). The second
+  /// term is the correction. Integer products have one of the two arrays: the
+  /// wide one unless the result provably fits int32.
+  const int32_t *corrections = nullptr;
+  const int64_t *wideCorrections = nullptr;
+  const float *multipliers = nullptr;
+  const float *bias = nullptr;
+};
+
+struct Gemm {
+  Packing packing;
+  Geometry geometry;
+  Decoder inputEncoding = {};
+  Epilogue epilogue = {};
+  Weights weights;
+  const char *input = nullptr;
+  const float *rowScales = nullptr;
+  const char *residual = nullptr;
+  char *output = nullptr;
+};
+
+/// The part of the output that one thread computes.
+struct Share {
+  Range rows;
+  Range panels;
+};
+
+/// A cut of the output into rowParts x panelParts shares, none empty.
+struct Grid {
+  int size() const { return rowParts * panelParts; }
+  Share share(const Gemm &gemm, int index) const;
+
+  int rowParts = 1;
+  int panelParts = 1;
+};
+
+/// The fastest grid of at most `threads` shares.
+Grid chooseGrid(const Gemm &gemm, int threads);
+
+/// A rough time for the whole product on one thread.
+double estimateCycles(const Gemm &gemm);
+
+/// The scratch memory that computeShare needs, in whole cache lines.
+int64_t scratchBytes(const Gemm &gemm);
+void computeShare(const Gemm &gemm, Share share, char *scratch);
+
+/// Computes the whole product on the context's threads.
+qrt_status runGemm(Context &context, const Gemm &gemm);
+
+} // namespace qrt::cpu
+
+#endif // QRT_CPU_GEMM_H

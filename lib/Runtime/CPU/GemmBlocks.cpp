@@ -1,0 +1,207 @@
+//===- GemmBlocks.cpp - One thread's share of a product -------------------===//
+//
+// The loops, outermost first: a block of rows whose input stays in the L2
+// cache, a panel of columns, a chunk of that panel's steps, and a tile of rows.
+// All tiles of a block reuse a chunk, and meanwhile prefetch the next one.
+//
+//===----------------------------------------------------------------------===//
+
+#include "CPU/Gemm.h"
+#include "CPU/Stager.h"
+
+#include <cmath>
+
+using namespace qrt;
+using namespace qrt::cpu;
+
+static constexpr int64_t kMinBlockRows = 48;
+static constexpr int64_t kMaxBlockRows = 240;
+static constexpr int64_t kBlockInputBytes = 256 << 10;
+static constexpr int64_t kChunkSteps = 512;
+static constexpr int64_t kSumRowBytes = kMaxTileColumns * kWordBytes;
+
+static_assert(kChunkSteps * kWordBytes * 255 * 128 <= INT32_MAX,
+              "the sums of one chunk must fit int32");
+
+static int64_t chooseBlockRows(const Gemm &gemm) {
+  int64_t rowBytes = gemm.geometry.channels * gemm.packing.operandBytes();
+  return std::clamp(kBlockInputBytes / std::max<int64_t>(rowBytes, 1),
+                    kMinBlockRows, kMaxBlockRows);
+}
+
+static int64_t offsetTableBytes(const Gemm &gemm) {
+  return roundUp(gemm.packing.steps() * sizeof(int64_t), kCacheLine);
+}
+
+/// Whether the sums are already the output.
+static bool hasNoEpilogue(const Gemm &gemm) {
+  const Epilogue &epilogue = gemm.epilogue;
+  return !gemm.packing.isInteger && !gemm.weights.bias &&
+         epilogue.residualType == QRT_NONE && epilogue.outputType == QRT_F32 &&
+         epilogue.clampMin == -INFINITY && epilogue.clampMax == INFINITY;
+}
+
+template <typename T>
+static const T *offsetOrNull(const T *array, int64_t offset) {
+  return array ? array + offset : nullptr;
+}
+
+namespace {
+class ShareComputer {
+public:
+  ShareComputer(const Gemm &gemm, char *scratch)
+      : gemm(gemm), kernels(*gemm.packing.kernels),
+        multiply(gemm.packing.tileKernel()), steps(gemm.packing.steps()),
+        columns(gemm.packing.columns()),
+        residualBytes(elementBytes(gemm.epilogue.residualType)),
+        outputBytes(elementBytes(gemm.epilogue.outputType)), sums(scratch),
+        offsets(
+            reinterpret_cast<int64_t *>(sums + kMaxBlockRows * kSumRowBytes)),
+        band(reinterpret_cast<char *>(offsets) + offsetTableBytes(gemm)) {}
+
+  void compute(Share share);
+
+private:
+  void computePanel(Range block, const Panel &panel);
+  void computeWidePanel(Range block, const Panel &panel);
+  Tile makeTile(const Panel &panel, Range chunk) const;
+  SumTile makeSumTile(const Panel &panel) const;
+  void finish(SumTile &tile, const Panel &panel, int64_t row, int rows) const;
+
+  const Gemm &gemm;
+  const Kernels &kernels;
+  const TileKernel multiply;
+  const int64_t steps, columns, residualBytes, outputBytes;
+  // The three parts of the scratch memory.
+  char *const sums;
+  int64_t *const offsets;
+  char *const band;
+  const char *windows[kMaxBlockRows];
+};
+} // namespace
+
+Tile ShareComputer::makeTile(const Panel &panel, Range chunk) const {
+  Tile tile = {};
+  tile.rowShift = steps == 0 ? 0 : panel.channel * gemm.packing.operandBytes();
+  tile.vectors = panel.vectors;
+  tile.offsets = offsets + chunk.begin;
+  tile.steps = chunk.size();
+  tile.weights =
+      gemm.weights.packed + panel.offset + chunk.begin * panel.stepBytes;
+  tile.sums = sums;
+  tile.sumStride = panel.stepBytes;
+  tile.prefetch =
+      reinterpret_cast<uintptr_t>(tile.weights + tile.steps * panel.stepBytes);
+  return tile;
+}
+
+SumTile ShareComputer::makeSumTile(const Panel &panel) const {
+  SumTile tile = {};
+  tile.sumStride = panel.stepBytes;
+  tile.columns = panel.columns;
+  tile.corrections = offsetOrNull(gemm.weights.corrections, panel.column);
+  tile.multipliers = offsetOrNull(gemm.weights.multipliers, panel.column);
+  tile.bias = offsetOrNull(gemm.weights.bias, panel.column);
+  tile.stride = columns;
+  return tile;
+}
+
+void ShareComputer::finish(SumTile &tile, const Panel &panel, int64_t row,
+                           int rows) const {
+  int64_t index = row * columns + panel.column;
+  tile.rows = rows;
+  tile.rowScales = offsetOrNull(gemm.rowScales, row);
+  tile.residual = offsetOrNull(gemm.residual, index * residualBytes);
+  tile.output = gemm.output + index * outputBytes;
+  kernels.finish(gemm.epilogue, tile);
+}
+
+void ShareComputer::computePanel(Range block, const Panel &panel) {
+  // Tiles of nearly equal height, since a very short one is slow.
+  int64_t tiles = divideCeil(block.size(), kernels.tileRows);
+  int64_t height = block.size() / tiles, tallTiles = block.size() % tiles;
+  int64_t chunks = std::max<int64_t>(divideCeil(steps, kChunkSteps), 1);
+  bool sumsAreOutput =
+      hasNoEpilogue(gemm) && panel.columns * kWordBytes == panel.stepBytes;
+  SumTile sumTile = makeSumTile(panel);
+
+  for (int64_t chunk = 0; chunk < chunks; ++chunk) {
+    Tile tile = makeTile(panel, Range{0, steps}.part(chunk, chunks));
+    tile.resume = chunk != 0;
+    tile.prefetchStride =
+        std::min(divideCeil(panel.stepBytes, tiles), kCacheLine);
+    if (sumsAreOutput)
+      tile.sumStride = columns * kWordBytes;
+    for (int64_t index = 0, row = 0; index < tiles;
+         ++index, row += tile.rowCount) {
+      tile.rows = windows + row;
+      tile.rowCount = int(height + (index < tallTiles));
+      if (sumsAreOutput)
+        tile.sums = gemm.output + (block.begin + row) * tile.sumStride +
+                    panel.column * kWordBytes;
+      else if (chunks > 1)
+        tile.sums = sums + row * tile.sumStride;
+      multiply(tile);
+      tile.prefetch += tile.steps * tile.prefetchStride;
+      if (chunk + 1 == chunks && !sumsAreOutput) {
+        sumTile.sums = tile.sums;
+        finish(sumTile, panel, block.begin + row, tile.rowCount);
+      }
+    }
+  }
+}
+
+/// Adds up the chunks in int64, for sums that might not fit int32.
+void ShareComputer::computeWidePanel(Range block, const Panel &panel) {
+  int64_t width = panel.stepBytes / kWordBytes;
+  const int64_t *corrections = gemm.weights.wideCorrections + panel.column;
+  SumTile sumTile = makeSumTile(panel);
+  for (int64_t row = 0; row < block.size(); row += kernels.tileRows) {
+    int rows = int(std::min<int64_t>(kernels.tileRows, block.size() - row));
+    int64_t totals[kMaxTileRows * kMaxTileColumns];
+    for (int r = 0; r < rows; ++r)
+      std::copy_n(corrections, width, totals + r * width);
+
+    for (int64_t step = 0; step < steps; step += kChunkSteps) {
+      Tile tile = makeTile(panel, {step, std::min(step + kChunkSteps, steps)});
+      tile.rows = windows + row;
+      tile.rowCount = rows;
+      multiply(tile);
+      for (int64_t i = 0; i < rows * width; ++i)
+        totals[i] += reinterpret_cast<const int32_t *>(sums)[i];
+    }
+
+    float rounded[kMaxTileRows * kMaxTileColumns];
+    for (int64_t i = 0; i < rows * width; ++i)
+      rounded[i] = float(totals[i]);
+    sumTile.sums = reinterpret_cast<const char *>(rounded);
+    finish(sumTile, panel, block.begin + row, rows);
+  }
+}
+
+void ShareComputer::compute(Share share) {
+  int64_t blockRows = chooseBlockRows(gemm);
+  Stager stager(gemm, blockRows);
+  stager.computeOffsets(offsets);
+  int64_t blocks = divideCeil(share.rows.size(), blockRows);
+  for (int64_t index = 0; index < blocks; ++index) {
+    Range block = share.rows.part(index, blocks);
+    stager.locate(block, share.rows.end, band, windows);
+    for (int64_t panel = share.panels.begin; panel < share.panels.end;
+         ++panel) {
+      if (gemm.weights.wideCorrections)
+        computeWidePanel(block, gemm.packing.panel(panel));
+      else
+        computePanel(block, gemm.packing.panel(panel));
+    }
+  }
+}
+
+int64_t qrt::cpu::scratchBytes(const Gemm &gemm) {
+  return kMaxBlockRows * kSumRowBytes + offsetTableBytes(gemm) +
+         roundUp(Stager(gemm, chooseBlockRows(gemm)).bytes(), kCacheLine);
+}
+
+void qrt::cpu::computeShare(const Gemm &gemm, Share share, char *scratch) {
+  ShareComputer(gemm, scratch).compute(share);
+}

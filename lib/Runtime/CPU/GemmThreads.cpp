@@ -1,0 +1,64 @@
+//===- GemmThreads.cpp - Sharing a product among threads ------------------===//
+
+#include "CPU/Gemm.h"
+
+using namespace qrt;
+using namespace qrt::cpu;
+
+/// The time to compute `rows` x `panels` and to fetch their operands.
+static double estimateShare(const Gemm &gemm, int64_t rows, int64_t panels) {
+  constexpr double kStepsPerCycle = 2, kEpilogueCycles = 4, kBytesPerCycle = 16;
+  const Packing &packing = gemm.packing;
+  double fraction = double(panels) / packing.panels();
+  double vectors = fraction * packing.groups *
+                   divideCeil(packing.groupColumns, packing.kernels->lanes);
+  double inputBytes =
+      double(rows) * gemm.geometry.channels * packing.operandBytes();
+  return rows * vectors * (packing.steps() / kStepsPerCycle + kEpilogueCycles) +
+         (fraction * packing.bytes() + inputBytes) / kBytesPerCycle;
+}
+
+double qrt::cpu::estimateCycles(const Gemm &gemm) {
+  return estimateShare(gemm, gemm.geometry.outputPixels(),
+                       gemm.packing.panels());
+}
+
+Share Grid::share(const Gemm &gemm, int index) const {
+  return {
+      Range{0, gemm.geometry.outputPixels()}.part(index / panelParts, rowParts),
+      Range{0, gemm.packing.panels()}.part(index % panelParts, panelParts)};
+}
+
+Grid qrt::cpu::chooseGrid(const Gemm &gemm, int threads) {
+  // Cutting by rows leaves each thread's output in its own cache for the next
+  // layer, so a cut by panels has to win clearly.
+  constexpr double kClearWin = 0.97;
+  int64_t rows = gemm.geometry.outputPixels(), panels = gemm.packing.panels();
+  Grid best;
+  double bestCycles = 0;
+  for (int panelParts = 1; panelParts <= std::min<int64_t>(threads, panels);
+       ++panelParts) {
+    int rowParts = int(std::min<int64_t>(threads / panelParts, rows));
+    double cycles = estimateShare(gemm, divideCeil(rows, rowParts),
+                                  divideCeil(panels, panelParts));
+    if (panelParts == 1 || cycles < kClearWin * bestCycles) {
+      best = {rowParts, panelParts};
+      bestCycles = cycles;
+    }
+  }
+  return best;
+}
+
+qrt_status qrt::cpu::runGemm(Context &context, const Gemm &gemm) {
+  if (gemm.geometry.outputPixels() == 0 || gemm.packing.columns() == 0)
+    return QRT_OK;
+  Grid grid = chooseGrid(gemm, context.threadsFor(estimateCycles(gemm)));
+  int64_t bytes = scratchBytes(gemm);
+  QRT_TRY(context.workspace.reserve(context,
+                                    saturatingProduct({bytes, grid.size()})));
+  context.runParts(grid.size(), [&](int part) {
+    computeShare(gemm, grid.share(gemm, part),
+                 context.workspace.data() + part * bytes);
+  });
+  return QRT_OK;
+}

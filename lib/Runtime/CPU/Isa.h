@@ -1,0 +1,24 @@
+//===- Isa.h - Choice of the instruction set --------------------*- C++ -*-===//
+
+#ifndef QRT_CPU_ISA_H
+#define QRT_CPU_ISA_H
+
+#include "CPU/Kernels/Kernels.h"
+#include "Common/Context.h"
+
+namespace qrt::cpu {
+
+struct Isa {
+  const char *name;
+  bool (*isSupported)();
+  const Kernels *kernels;
+};
+
+const Isa &portableIsa();
+
+/// The instruction set that QRT_ISA names, else the best that the CPU has.
+qrt_status selectIsa(qrt_context &context, const Isa *&selected);
+
+} // namespace qrt::cpu
+
+#endif // QRT_CPU_ISA_H

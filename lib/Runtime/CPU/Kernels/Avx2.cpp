@@ -1,0 +1,21 @@
+//===- Avx2.cpp - Kernels for AVX2 with FMA -------------------------------===//
+
+#include "CPU/Kernels/Avx256.h"
+#include "CPU/Kernels/MakeKernels.h"
+
+using namespace qrt::cpu;
+
+namespace {
+struct Avx2 : Avx256Traits<Avx2> {
+  /// AVX2's u8 x i8 instruction saturates at 255 * 127 + 255 * 127, so both
+  /// operands are widened.
+  using Activation = uint16_t;
+
+  static QRT_INLINE Ints dot(Ints sum, Ints x, Ints w) {
+    return (Ints)_mm256_add_epi32((__m256i)sum,
+                                  _mm256_madd_epi16((__m256i)x, (__m256i)w));
+  }
+};
+} // namespace
+
+constexpr Kernels qrt::cpu::kAvx2Kernels = makeKernels<Avx2>();

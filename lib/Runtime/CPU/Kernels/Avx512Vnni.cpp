@@ -1,0 +1,56 @@
+//===- Avx512Vnni.cpp - Kernels for AVX-512 VNNI --------------------------===//
+
+#include "CPU/Kernels/MakeKernels.h"
+
+#include <immintrin.h>
+
+using namespace qrt::cpu;
+
+namespace {
+struct Avx512Vnni : VectorTraits<Avx512Vnni, 16> {
+  // 24 sums, 4 weights and a broadcast take 29 of the 32 registers.
+  static constexpr int kTileRows = 6;
+  static constexpr int kTileVectors = 4;
+  using Activation = uint8_t;
+
+  static QRT_INLINE Ints dot(Ints sum, Ints x, Ints w) {
+    return (Ints)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)x, (__m512i)w);
+  }
+  static QRT_INLINE Floats multiplyAdd(Floats sum, Floats x, Floats w) {
+    return _mm512_fmadd_ps(x, w, sum);
+  }
+  /// NaN gives 0x80000000.
+  static QRT_INLINE Ints round(Floats x) { return (Ints)_mm512_cvtps_epi32(x); }
+  static QRT_INLINE Floats max(Floats a, Floats b) {
+    return _mm512_max_ps(a, b);
+  }
+  static QRT_INLINE Floats min(Floats a, Floats b) {
+    return _mm512_min_ps(a, b);
+  }
+  static QRT_INLINE Ints widen(Vector<uint8_t, 16> x) {
+    return (Ints)_mm512_cvtepu8_epi32((__m128i)x);
+  }
+
+  template <typename T>
+  static QRT_INLINE T loadFirst(const void *address, int64_t bytes) {
+    if constexpr (sizeof(T) == 64)
+      return (T)_mm512_maskz_loadu_epi8(maskOf(bytes), address);
+    else if constexpr (sizeof(T) == 16)
+      return (T)_mm_maskz_loadu_epi8(maskOf(bytes), address);
+    else
+      return VectorTraits::loadFirst<T>(address, bytes);
+  }
+  template <typename T>
+  static QRT_INLINE void storeFirst(void *address, T value, int64_t bytes) {
+    if constexpr (sizeof(T) == 64)
+      _mm512_mask_storeu_epi8(address, maskOf(bytes), (__m512i)value);
+    else
+      _mm_mask_storeu_epi8(address, maskOf(bytes), (__m128i)value);
+  }
+  static QRT_INLINE uint64_t maskOf(int64_t bytes) {
+    return (uint64_t(1) << bytes) - 1;
+  }
+};
+} // namespace
+
+constexpr Kernels qrt::cpu::kAvx512VnniKernels = makeKernels<Avx512Vnni>();

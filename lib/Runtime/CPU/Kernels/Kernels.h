@@ -1,0 +1,152 @@
+//===- Kernels.h - What each instruction set provides -----------*- C++ -*-===//
+//
+// Files built for a wide instruction set include this header, so it holds only
+// plain data: the linker could pick their copy of an inline function for all.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QRT_CPU_KERNELS_KERNELS_H
+#define QRT_CPU_KERNELS_KERNELS_H
+
+#include "qrt/qrt.h"
+
+namespace qrt::cpu {
+
+/// A word is one vector lane: a float, an int32 sum, or the two or four
+/// integers that one step of a dot product multiplies.
+constexpr int64_t kWordBytes = 4;
+constexpr int kMaxLanes = 16;
+constexpr int kMaxTileRows = 6;
+constexpr int kMaxTileColumns = 64;
+
+/// sums[r][c] += dot(word at rows[r] + offsets[s], weights[s][c]) over steps s.
+/// A depthwise tile reads element c from that address instead.
+struct Tile {
+  const char *const *rows;
+  /// Added to each of `rows`.
+  int64_t rowShift;
+  int rowCount;
+  /// The width in vectors.
+  int vectors;
+  const int64_t *offsets;
+  int64_t steps;
+  const char *weights;
+  char *sums;
+  /// In bytes.
+  int64_t sumStride;
+  /// False: the sums start from zero.
+  bool resume;
+  /// Each step prefetches this address and advances it by `prefetchStride`.
+  uintptr_t prefetch;
+  int64_t prefetchStride;
+};
+
+/// real = float((byte ^ flip) - zeroPoint) * scale. Flipping the top bit maps
+/// i8 onto u8, and `zeroPoint` is shifted likewise.
+struct Decoder {
+  int32_t flip;
+  int32_t zeroPoint;
+  float scale;
+};
+
+/// byte = roundeven(clamp(real * inverseScale, low, high)) + zeroPoint.
+struct Encoder {
+  float inverseScale;
+  float low;
+  float high;
+  int32_t zeroPoint;
+};
+
+/// A qrt_epilogue in the form that kernels use.
+struct Epilogue {
+  qrt_dtype residualType;
+  Decoder residual;
+  qrt_dtype outputType;
+  /// For 8-bit output; it includes the clamp.
+  Encoder output;
+  /// For float output.
+  float clampMin;
+  float clampMax;
+};
+
+/// A tile of sums on its way to the output. Null pointers mark absent terms.
+/// The sums and the arrays by column are readable in whole vectors.
+struct SumTile {
+  const char *sums;
+  /// In bytes.
+  int64_t sumStride;
+  int rows;
+  int columns;
+  /// By column. Present exactly if the sums are int32; the addition wraps.
+  const int32_t *corrections;
+  const float *multipliers;
+  const float *bias;
+  /// By row.
+  const float *rowScales;
+  const char *residual;
+  char *output;
+  /// In elements, for residual and output.
+  int64_t stride;
+};
+
+/// Where the windows of one output row lie along the width.
+struct PoolColumns {
+  int64_t input;
+  int64_t output;
+  int64_t kernel;
+  int64_t stride;
+  int64_t dilation;
+  int64_t padBefore;
+};
+
+/// One row of a pooling's output.
+struct PoolRow {
+  /// The first of the windows' rows that is not padding.
+  const char *input;
+  int64_t rowCount;
+  /// In bytes.
+  int64_t rowStride;
+  PoolColumns x;
+  int64_t channels;
+  qrt_dtype inputType;
+  char *output;
+  // Only averages use the rest.
+  Decoder decoder;
+  float divisor;
+  qrt_dtype outputType;
+  Encoder encoder;
+};
+
+using TileKernel = void (*)(const Tile &);
+
+struct Kernels {
+  int lanes;
+  int tileRows;
+  int tileVectors;
+  /// Integer tiles multiply u8 by i8 if this is 1, and i16 by i16 if it is 2.
+  int integerBytes;
+
+  TileKernel gemmInteger;
+  TileKernel gemmFloat;
+  TileKernel depthwiseInteger;
+  TileKernel depthwiseFloat;
+  void (*finish)(const Epilogue &, const SumTile &);
+
+  /// Turns bytes into the activations of integer tiles: byte ^ flip, widened.
+  void (*stage)(const char *input, char *output, int64_t count, int32_t flip);
+  void (*maxPool)(const PoolRow &);
+  void (*averagePool)(const PoolRow &);
+  void (*quantize)(const float *input, char *output, int64_t count, Encoder);
+  void (*dequantize)(const char *input, float *output, int64_t count, Decoder);
+  /// Returns the row's scale.
+  float (*quantizeRow)(const float *input, char *output, int64_t count);
+};
+
+extern const Kernels kAvx512VnniKernels;
+extern const Kernels kAvxVnniKernels;
+extern const Kernels kAvx2Kernels;
+extern const Kernels kPortableKernels;
+
+} // namespace qrt::cpu
+
+#endif // QRT_CPU_KERNELS_KERNELS_H

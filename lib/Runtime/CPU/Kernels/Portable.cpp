@@ -1,0 +1,32 @@
+//===- Portable.cpp - Kernels in generic vectors --------------------------===//
+
+#include "CPU/Kernels/MakeKernels.h"
+
+using namespace qrt::cpu;
+
+namespace {
+struct Portable : VectorTraits<Portable, 4> {
+  static constexpr int kTileRows = 4;
+  static constexpr int kTileVectors = 2;
+  using Activation = uint16_t;
+
+  /// The product of a u8 and an i8 fits an i16.
+  static QRT_INLINE Ints dot(Ints sum, Ints x, Ints w) {
+    using Halves = Vector<uint16_t, 8>;
+    Words products = (Words)((Halves)x * (Halves)w);
+    Ints pairs = ((Ints)(products << 16) >> 16) + ((Ints)products >> 16);
+    return (Ints)((Words)sum + (Words)pairs);
+  }
+  static QRT_INLINE Floats multiplyAdd(Floats sum, Floats x, Floats w) {
+    return sum + x * w;
+  }
+  /// Floats near 1.5 * 2^23 are one apart, so adding it rounds.
+  static QRT_INLINE Ints round(Floats x) {
+    constexpr float kShift = 0x1.8p23f;
+    x = x == x ? x : Floats{};
+    return __builtin_convertvector((x + kShift) - kShift, Ints);
+  }
+};
+} // namespace
+
+constexpr Kernels qrt::cpu::kPortableKernels = makeKernels<Portable>();

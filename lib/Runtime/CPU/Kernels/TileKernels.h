@@ -1,0 +1,116 @@
+//===- TileKernels.h - GEMM and depthwise micro-kernels ---------*- C++ -*-===//
+
+#ifndef QRT_CPU_KERNELS_TILEKERNELS_H
+#define QRT_CPU_KERNELS_TILEKERNELS_H
+
+#include "CPU/Kernels/Vector.h"
+
+namespace qrt::cpu {
+
+template <typename V>
+struct IntegerMath {
+  using Sums = typename V::Ints;
+  using Element = typename V::Activation;
+
+  static QRT_INLINE Sums broadcast(const char *address) {
+    return load<V, int32_t>(address) - Sums{};
+  }
+  /// One element a word; the others are zero.
+  static QRT_INLINE Sums spread(const char *address) {
+    return V::widen(load<V, Vector<Element, V::kLanes>>(address));
+  }
+  static QRT_INLINE Sums step(Sums sum, Sums x, Sums w) {
+    return V::dot(sum, x, w);
+  }
+};
+
+template <typename V>
+struct FloatMath {
+  using Sums = typename V::Floats;
+  using Element = float;
+
+  static QRT_INLINE Sums broadcast(const char *address) {
+    return splat<V>(load<V, float>(address));
+  }
+  static QRT_INLINE Sums spread(const char *address) {
+    return load<V, Sums>(address);
+  }
+  static QRT_INLINE Sums step(Sums sum, Sums x, Sums w) {
+    return V::multiplyAdd(sum, x, w);
+  }
+};
+
+/// Holds Rows x Vectors sums in registers over all steps of the tile.
+template <typename V, typename Math, bool Depthwise, int Rows, int Vectors>
+__attribute__((noinline)) void multiplyFixedTile(const Tile &tile) {
+  using Sums = typename Math::Sums;
+  constexpr int kSpreadBytes = V::kLanes * sizeof(typename Math::Element);
+  char *const memory = tile.sums;
+  const int64_t stride = tile.sumStride;
+
+  Sums sums[Rows][Vectors];
+  const char *rows[Rows];
+  QRT_UNROLL
+  for (int r = 0; r < Rows; ++r) {
+    rows[r] = tile.rows[r] + tile.rowShift;
+    QRT_UNROLL
+    for (int v = 0; v < Vectors; ++v)
+      sums[r][v] = Sums{};
+  }
+  if (tile.resume) {
+    QRT_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      QRT_UNROLL
+      for (int v = 0; v < Vectors; ++v)
+        sums[r][v] = load<V, Sums>(memory + r * stride + v * V::kBytes);
+    }
+  }
+
+  const char *weights = tile.weights;
+  uintptr_t prefetch = tile.prefetch;
+  for (int64_t step = 0; step < tile.steps; ++step) {
+    int64_t offset = tile.offsets[step];
+    Sums w[Vectors];
+    QRT_UNROLL
+    for (int v = 0; v < Vectors; ++v)
+      w[v] = load<V, Sums>(weights + v * V::kBytes);
+    weights += Vectors * V::kBytes;
+    if constexpr (!Depthwise) {
+      __builtin_prefetch(reinterpret_cast<const void *>(prefetch), 0, 2);
+      prefetch += tile.prefetchStride;
+    }
+    QRT_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      QRT_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        Sums x = Depthwise ? Math::spread(rows[r] + offset + v * kSpreadBytes)
+                           : Math::broadcast(rows[r] + offset);
+        sums[r][v] = Math::step(sums[r][v], x, w[v]);
+      }
+    }
+  }
+
+  QRT_UNROLL
+  for (int r = 0; r < Rows; ++r) {
+    QRT_UNROLL
+    for (int v = 0; v < Vectors; ++v)
+      store<V>(memory + r * stride + v * V::kBytes, sums[r][v]);
+  }
+}
+
+/// Picks the instantiation of the tile's exact size, trying the largest first.
+template <typename V, typename Math, bool Depthwise, int Rows = V::kTileRows,
+          int Vectors = V::kTileVectors>
+void multiplyTile(const Tile &tile) {
+  if constexpr (Vectors > 1)
+    if (tile.vectors < Vectors)
+      return multiplyTile<V, Math, Depthwise, Rows, Vectors - 1>(tile);
+  if constexpr (Rows > 1)
+    if (tile.rowCount < Rows)
+      return multiplyTile<V, Math, Depthwise, Rows - 1, Vectors>(tile);
+  multiplyFixedTile<V, Math, Depthwise, Rows, Vectors>(tile);
+}
+
+} // namespace qrt::cpu
+
+#endif // QRT_CPU_KERNELS_TILEKERNELS_H

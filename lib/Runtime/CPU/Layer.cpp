@@ -1,0 +1,142 @@
+//===- Layer.cpp - A layer with packed weights ----------------------------===//
+
+#include "CPU/Layer.h"
+#include "CPU/Encoding.h"
+
+#include <cinttypes>
+#include <cmath>
+#include <memory>
+#include <new>
+
+using namespace qrt;
+using namespace qrt::cpu;
+
+static qrt_status checkScalesAndBias(const Checker &check,
+                                     const Packing &packing,
+                                     const qrt_tensor *scales,
+                                     const qrt_tensor *bias) {
+  int64_t columns = packing.columns();
+  if (bias) {
+    bool isInteger = packing.isInteger && bias->dtype == QRT_I32;
+    QRT_TRY(check.tensor("bias", bias,
+                         tensorType(isInteger ? QRT_I32 : QRT_F32, {columns})));
+  }
+  if (!packing.isInteger)
+    return check.absent("weight scales", scales);
+  QRT_TRY(
+      check.tensor("weight scales", scales, tensorType(QRT_F32, {columns})));
+  for (int64_t column = 0; column < columns; ++column) {
+    float scale = static_cast<const float *>(scales->data)[column];
+    if (!std::isfinite(scale) || scale <= 0)
+      return check.reject("expected finite, positive weight scales, but got %g "
+                          "for channel %" PRId64,
+                          scale, column);
+  }
+  return QRT_OK;
+}
+
+/// Fills `buffer` with value(column), then a vector of zeros.
+template <typename T, typename Value>
+static qrt_status fillByColumn(Context &context, Buffer &buffer,
+                               int64_t columns, Value value) {
+  QRT_TRY(buffer.reserve(context, (columns + kMaxLanes) * sizeof(T)));
+  for (int64_t column = 0; column < columns + kMaxLanes; ++column)
+    buffer.data<T>()[column] = column < columns ? T(value(column)) : T(0);
+  return QRT_OK;
+}
+
+/// |acc| <= max|x - zx| * sum|w| + |bias|. If that fits int32 in every column,
+/// sums that wrap on the way still end at the exact value.
+static qrt_status computeCorrections(Context &context, Layer &layer,
+                                     const int8_t *weights,
+                                     const int32_t *bias) {
+  int64_t columns = layer.packing.columns();
+  int64_t depth = layer.packing.runs * layer.packing.runLength;
+  int64_t zeroPoint = makeDecoder(layer.input).zeroPoint;
+  int64_t largestInput = std::max(zeroPoint, 255 - zeroPoint);
+  bool fitsInt32 = true;
+  auto correct = [&](int64_t column) {
+    int64_t sum = 0, magnitude = 0, offset = bias ? bias[column] : 0;
+    for (int64_t k = column * depth; k < (column + 1) * depth; ++k) {
+      sum += weights[k];
+      magnitude += std::abs(weights[k]);
+    }
+    fitsInt32 &= largestInput * magnitude + std::abs(offset) <= INT32_MAX;
+    return offset - zeroPoint * sum;
+  };
+  QRT_TRY(
+      fillByColumn<int64_t>(context, layer.wideCorrections, columns, correct));
+  if (!fitsInt32)
+    return QRT_OK;
+  return fillByColumn<int32_t>(
+      context, layer.corrections, columns, [&](int64_t column) {
+        return layer.wideCorrections.data<int64_t>()[column];
+      });
+}
+
+qrt_status qrt::cpu::createLayer(Context &context, const Checker &check,
+                                 const LayerInfo &info,
+                                 const qrt_tensor &weight,
+                                 const qrt_tensor *scales,
+                                 const qrt_tensor *bias, qrt_layer **result) {
+  const Packing &packing = info.packing;
+  QRT_TRY(checkScalesAndBias(check, packing, scales, bias));
+  std::unique_ptr<Layer> layer(new (std::nothrow) Layer(info));
+  if (!layer)
+    return context.fail(QRT_OUT_OF_MEMORY, "cannot allocate a layer");
+
+  QRT_TRY(layer->packed.reserve(context, packing.bytes()));
+  context.runRanges(
+      packing.panels(), double(packing.steps()) * packing.panelWidth(),
+      [&](Range panels) {
+        packWeights(packing, panels, weight.data, layer->packed.data());
+      });
+
+  bool hasFloatBias = bias && bias->dtype == QRT_F32;
+  if (hasFloatBias)
+    QRT_TRY(fillByColumn<float>(
+        context, layer->bias, packing.columns(), [&](int64_t column) {
+          return static_cast<const float *>(bias->data)[column];
+        }));
+  if (packing.isInteger) {
+    float inputScale = info.hasRowScales ? 1 : info.input.scale;
+    QRT_TRY(fillByColumn<float>(
+        context, layer->multipliers, packing.columns(), [&](int64_t column) {
+          return inputScale * static_cast<const float *>(scales->data)[column];
+        }));
+    const void *integerBias = bias && !hasFloatBias ? bias->data : nullptr;
+    QRT_TRY(computeCorrections(context, *layer,
+                               static_cast<const int8_t *>(weight.data),
+                               static_cast<const int32_t *>(integerBias)));
+  }
+  *result = layer.release();
+  return QRT_OK;
+}
+
+qrt_status Layer::run(Context &context, const Geometry &geometry,
+                      const qrt_tensor &values, const qrt_tensor *rowScales,
+                      const qrt_tensor *residual,
+                      const qrt_tensor &output) const {
+  Gemm gemm;
+  gemm.packing = packing;
+  gemm.geometry = geometry;
+  gemm.inputEncoding = makeDecoder(input);
+  gemm.epilogue = makeEpilogue(epilogue);
+  gemm.weights.packed = packed.data();
+  gemm.weights.corrections = corrections.data<int32_t>();
+  if (!gemm.weights.corrections)
+    gemm.weights.wideCorrections = wideCorrections.data<int64_t>();
+  gemm.weights.multipliers = multipliers.data<float>();
+  gemm.weights.bias = bias.data<float>();
+  gemm.input = static_cast<const char *>(values.data);
+  if (rowScales)
+    gemm.rowScales = static_cast<const float *>(rowScales->data);
+  if (residual)
+    gemm.residual = static_cast<const char *>(residual->data);
+  gemm.output = static_cast<char *>(output.data);
+  return runGemm(context, gemm);
+}
+
+void qrt_cpu_layer_destroy(qrt_layer *layer) {
+  delete static_cast<Layer *>(layer);
+}

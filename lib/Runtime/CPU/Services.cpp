@@ -1,0 +1,106 @@
+//===- Services.cpp - Services for lowered models -------------------------===//
+
+#include "CPU/Context.h"
+#include "Common/Checker.h"
+
+#include <atomic>
+#include <cinttypes>
+#include <cstdio>
+#include <cstring>
+
+using namespace qrt;
+using namespace qrt::cpu;
+
+/// Generated loops are vectorized.
+static constexpr double kScalarOpsPerCycle = 8;
+
+namespace {
+/// A name such as "input 2".
+struct NumberedName {
+  NumberedName(const char *noun, int64_t index) {
+    std::snprintf(text, sizeof(text), "%s %" PRId64, noun, index);
+  }
+  char text[32];
+};
+} // namespace
+
+static qrt_status checkNotNegative(const Checker &check, const char *name,
+                                   int64_t value) {
+  if (value >= 0)
+    return QRT_OK;
+  return check.reject("expected a non-negative %s, but got %" PRId64, name,
+                      value);
+}
+
+qrt_status qrt_cpu_parallel_for(qrt_context *context, qrt_task task,
+                                void *arguments, int64_t count,
+                                int64_t itemCost) {
+  if (!context)
+    return QRT_INVALID_ARGUMENT;
+  Checker check(*context, "parallel_for");
+  if (!task)
+    return check.reject("expected a task, but got null");
+  QRT_TRY(checkNotNegative(check, "count", count));
+
+  std::atomic<const char *> failure{nullptr};
+  unwrap(context).runRanges(
+      count, itemCost / kScalarOpsPerCycle, [&](Range items) {
+        if (const char *message = task(arguments, items.begin, items.end))
+          failure = message;
+      });
+  return failure ? qrt_cpu_fail(context, failure) : QRT_OK;
+}
+
+qrt_status qrt_cpu_arena(qrt_context *context, int64_t bytes, void **base) {
+  if (!context)
+    return QRT_INVALID_ARGUMENT;
+  Checker check(*context, "arena");
+  QRT_TRY(check.present("a place for the address", base));
+  QRT_TRY(checkNotNegative(check, "size", bytes));
+  Buffer &arena = unwrap(context).arena;
+  QRT_TRY(arena.reserve(*context, bytes));
+  *base = arena.data();
+  return QRT_OK;
+}
+
+qrt_status qrt_cpu_check_input(qrt_context *context, const qrt_tensor *inputs,
+                               int64_t index, const qrt_tensor *expected) {
+  if (!context)
+    return QRT_INVALID_ARGUMENT;
+  Checker check(*context, "run");
+  QRT_TRY(check.present("inputs", inputs));
+  QRT_TRY(checkNotNegative(check, "index", index));
+  if (!expected || expected->rank < 0 || expected->rank > QRT_MAX_RANK)
+    return check.reject("expected a tensor type to compare the input with");
+  return check.tensor(NumberedName("input", index).text, inputs + index,
+                      *expected);
+}
+
+qrt_status qrt_cpu_set_output(qrt_context *context, qrt_tensor *outputs,
+                              int64_t index, const qrt_tensor *result) {
+  if (!context)
+    return QRT_INVALID_ARGUMENT;
+  Checker check(*context, "run");
+  QRT_TRY(check.present("outputs", outputs));
+  QRT_TRY(checkNotNegative(check, "index", index));
+  QRT_TRY(check.wellFormed("result", result));
+
+  qrt_tensor &output = outputs[index];
+  if (!output.data) {
+    output = withElementType(*result, result->dtype);
+    output.data = result->data;
+    return QRT_OK;
+  }
+  QRT_TRY(check.tensor(NumberedName("output", index).text, &output, *result));
+  int64_t bytes = countElements(*result) * elementBytes(result->dtype);
+  if (bytes != 0 && output.data != result->data)
+    std::memmove(output.data, result->data, bytes);
+  return QRT_OK;
+}
+
+qrt_status qrt_cpu_fail(qrt_context *context, const char *message) {
+  if (!context)
+    return QRT_INVALID_ARGUMENT;
+  return context->fail(QRT_MODEL_ERROR, "%s",
+                       message ? message : "the model failed");
+}

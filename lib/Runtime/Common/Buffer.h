@@ -1,0 +1,38 @@
+//===- Buffer.h - Aligned memory that only grows ----------------*- C++ -*-===//
+
+#ifndef QRT_COMMON_BUFFER_H
+#define QRT_COMMON_BUFFER_H
+
+#include "Common/Context.h"
+
+namespace qrt {
+
+constexpr int64_t kCacheLine = 64;
+
+class Buffer {
+public:
+  Buffer() = default;
+  Buffer(const Buffer &) = delete;
+  Buffer &operator=(const Buffer &) = delete;
+  ~Buffer() { release(); }
+
+  /// Makes room for `bytes`, aligned to a cache line. Growing discards the
+  /// contents.
+  qrt_status reserve(qrt_context &context, int64_t bytes);
+
+  /// Null until the first reserve.
+  template <typename T = char>
+  T *data() const {
+    return static_cast<T *>(memory);
+  }
+
+private:
+  void release();
+
+  void *memory = nullptr;
+  int64_t capacity = 0;
+};
+
+} // namespace qrt
+
+#endif // QRT_COMMON_BUFFER_H

@@ -1,0 +1,63 @@
+//===- Checker.h - Validation of a call's arguments -------------*- C++ -*-===//
+
+#ifndef QRT_COMMON_CHECKER_H
+#define QRT_COMMON_CHECKER_H
+
+#include "Common/Context.h"
+#include "Common/Tensor.h"
+
+#include <cstddef>
+
+namespace qrt {
+
+/// Stands for any extent in an expected shape.
+constexpr int64_t kAnyExtent = -1;
+
+/// Each check returns QRT_OK, or leaves "<call>: <rule>" in the context.
+class Checker {
+public:
+  Checker(qrt_context &context, const char *call)
+      : context(context), call(call) {}
+
+  /// Fails with QRT_INVALID_ARGUMENT.
+  __attribute__((format(printf, 2, 3))) qrt_status reject(const char *format,
+                                                          ...) const;
+
+  qrt_status present(const char *name, const void *pointer) const;
+  qrt_status absent(const char *name, const void *pointer) const;
+
+  /// A struct that starts with its size. Fields of a later ABI must be zero.
+  template <typename Desc>
+  qrt_status descriptor(const Desc *desc) const {
+    QRT_TRY(present("a descriptor", desc));
+    return descriptorSize(desc, desc->size, sizeof(Desc));
+  }
+
+  /// A known type, a possible shape, and aligned data unless it is empty.
+  qrt_status wellFormed(const char *name, const qrt_tensor *tensor) const;
+  /// Well formed and of the type and shape of `expected`.
+  qrt_status tensor(const char *name, const qrt_tensor *tensor,
+                    const qrt_tensor &expected) const;
+  /// Well formed, of type `dtype` and at least of rank `minRank`.
+  qrt_status tensor(const char *name, const qrt_tensor *tensor, qrt_dtype dtype,
+                    int minRank) const;
+
+  /// QRT_F32, or a valid 8-bit encoding.
+  qrt_status encoding(const char *name, const qrt_encoding &encoding) const;
+  /// A valid 8-bit encoding.
+  qrt_status byteEncoding(const char *name, const qrt_encoding &encoding) const;
+  qrt_status epilogue(const qrt_epilogue &epilogue) const;
+  /// The tensors that `epilogue` reads and writes, both shaped like `shape`.
+  qrt_status results(const qrt_epilogue &epilogue, const qrt_tensor *residual,
+                     const qrt_tensor *output, const qrt_tensor &shape) const;
+
+private:
+  qrt_status descriptorSize(const void *desc, size_t size, size_t known) const;
+
+  qrt_context &context;
+  const char *call;
+};
+
+} // namespace qrt
+
+#endif // QRT_COMMON_CHECKER_H

@@ -1,0 +1,18 @@
+//===- Context.cpp - State that every runtime has -------------------------===//
+
+#include "Common/Context.h"
+
+#include <cstdarg>
+#include <cstdio>
+#include <cstring>
+
+qrt_status qrt_context::fail(qrt_status status, const char *format, ...) {
+  // An argument may be the previous message.
+  char message[sizeof(error)];
+  va_list arguments;
+  va_start(arguments, format);
+  std::vsnprintf(message, sizeof(message), format, arguments);
+  va_end(arguments);
+  std::strcpy(error, message);
+  return status;
+}

@@ -1,0 +1,35 @@
+//===- Tensor.h - Types and shapes of tensors -------------------*- C++ -*-===//
+
+#ifndef QRT_COMMON_TENSOR_H
+#define QRT_COMMON_TENSOR_H
+
+#include "qrt/qrt.h"
+
+#include <initializer_list>
+
+namespace qrt {
+
+/// 0 for QRT_NONE and unknown types.
+int64_t elementBytes(qrt_dtype dtype);
+const char *typeName(qrt_dtype dtype);
+inline bool isByteType(qrt_dtype dtype) {
+  return dtype == QRT_I8 || dtype == QRT_U8;
+}
+
+/// The product of all extents but the last `skipped`.
+int64_t countElements(const qrt_tensor &tensor, int skipped = 0);
+
+/// A tensor without data, to compare others with.
+qrt_tensor tensorType(qrt_dtype dtype, std::initializer_list<int64_t> shape);
+/// The shape of `tensor` with another element type.
+qrt_tensor withElementType(const qrt_tensor &tensor, qrt_dtype dtype);
+
+/// A tensor's type as MLIR spells it, such as "1x?x8xf32".
+struct TypeText {
+  explicit TypeText(const qrt_tensor &tensor);
+  char text[QRT_MAX_RANK * 21 + 16];
+};
+
+} // namespace qrt
+
+#endif // QRT_COMMON_TENSOR_H
