@@ -1,0 +1,94 @@
+//===- AllocationTest.cpp - When the runtime allocates --------------------===//
+//
+// The runtime's buffers come from the aligned, non-throwing operator new, which
+// this file replaces in order to count the calls and to make them fail.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Harness.h"
+
+#include <atomic>
+#include <cstdlib>
+#include <new>
+
+using namespace qrt::test;
+
+static std::atomic<int> allocations{0};
+static std::atomic<bool> isMemoryFull{false};
+
+void *operator new(size_t size, std::align_val_t alignment,
+                   const std::nothrow_t &) noexcept {
+  ++allocations;
+  void *memory = nullptr;
+  return isMemoryFull || posix_memalign(&memory, size_t(alignment), size) != 0
+             ? nullptr
+             : memory;
+}
+
+void operator delete(void *memory, std::align_val_t) noexcept {
+  std::free(memory);
+}
+
+namespace {
+class Allocation : public testing::Test {
+protected:
+  void TearDown() override { isMemoryFull = false; }
+
+  qrt_status prepare() {
+    qrt_conv2d_desc desc = {sizeof(desc),
+                            kSigned,
+                            {{3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}},
+                            1,
+                            kPlainFloat};
+    qrt_layer *prepared;
+    qrt_status status = qrt_cpu_conv2d_prepare(
+        context.get(), &desc, Tensor(QRT_I8, {8, 3, 3, 8}).abi(),
+        Tensor(QRT_F32, {8}).abi(), nullptr, &prepared);
+    layer.reset(prepared);
+    return status;
+  }
+
+  qrt_status convolve(int64_t size) {
+    Shape shape = {1, size, size, 8};
+    return qrt_cpu_conv2d(context.get(), layer.get(),
+                          Tensor(QRT_I8, shape).abi(), nullptr,
+                          Tensor(QRT_F32, shape).abi());
+  }
+
+  void runModel(int64_t size) {
+    qrt_matmul_desc desc = {sizeof(desc), kFloat, kFloat, kPlainFloat};
+    Tensor operand(QRT_F32, {2, size, size}), product = operand;
+    void *base;
+    EXPECT_EQ(qrt_cpu_arena(context.get(), size, &base), QRT_OK);
+    EXPECT_EQ(convolve(size), QRT_OK);
+    EXPECT_EQ(qrt_cpu_matmul(context.get(), &desc, operand.abi(), operand.abi(),
+                             nullptr, product.abi()),
+              QRT_OK);
+  }
+
+  ContextPtr context = createContext("", 2);
+  LayerPtr layer{nullptr, qrt_cpu_layer_destroy};
+};
+} // namespace
+
+TEST_F(Allocation, OnlyForTheLargestShapesSoFar) {
+  ASSERT_EQ(prepare(), QRT_OK);
+  allocations = 0;
+  runModel(40);
+  EXPECT_GT(allocations, 0);
+  allocations = 0;
+  runModel(40);
+  runModel(9);
+  EXPECT_EQ(allocations, 0);
+}
+
+TEST_F(Allocation, FailureIsReportedAndRecoverable) {
+  isMemoryFull = true;
+  EXPECT_EQ(prepare(), QRT_OUT_OF_MEMORY);
+  isMemoryFull = false;
+  ASSERT_EQ(prepare(), QRT_OK);
+  isMemoryFull = true;
+  EXPECT_EQ(convolve(9), QRT_OUT_OF_MEMORY);
+  isMemoryFull = false;
+  EXPECT_EQ(convolve(9), QRT_OK);
+}

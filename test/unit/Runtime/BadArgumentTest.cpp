@@ -1,0 +1,163 @@
+//===- BadArgumentTest.cpp - Calls that must be refused -------------------===//
+
+#include "Harness.h"
+
+using namespace qrt::test;
+
+namespace {
+/// Holds the arguments of valid calls, which each test spoils.
+class BadArgument : public testing::Test {
+protected:
+  qrt_status prepareLinear() {
+    qrt_layer *prepared = nullptr;
+    qrt_status status = qrt_cpu_linear_prepare(
+        context, &linear, weight.abi(), scales.abi(), bias.abi(), &prepared);
+    layer.reset(prepared);
+    return status;
+  }
+
+  qrt_status runLinear(const qrt_tensor *input, const Tensor &rowScales = {},
+                       const Tensor &residual = {}) {
+    return qrt_cpu_linear(context, layer.get(), input, rowScales.abi(),
+                          residual.abi(), output.abi());
+  }
+
+  void expectRefusal(qrt_status status, const std::string &fragment) {
+    EXPECT_EQ(status, QRT_INVALID_ARGUMENT);
+    std::string message = qrt_cpu_context_error(context);
+    EXPECT_NE(message.find(fragment), std::string::npos) << message;
+  }
+
+  ContextPtr owner = createContext("", 1);
+  qrt_context *context = owner.get();
+  LayerPtr layer{nullptr, qrt_cpu_layer_destroy};
+  qrt_linear_desc linear = {sizeof(linear), kSigned, 0, kPlainFloat};
+  Tensor weight{QRT_I8, {3, 4}}, scales{QRT_F32, {3}}, bias;
+  Tensor input{QRT_I8, {2, 4}}, output{QRT_F32, {2, 3}};
+};
+} // namespace
+
+TEST_F(BadArgument, Encodings) {
+  const std::pair<qrt_encoding, const char *> cases[] = {
+      {{QRT_F16, 1, 0, 0, 0}, "to be f32, i8 or ui8, but got f16"},
+      {{QRT_I8, 0, 0, -128, 127}, "positive and normal, but got 0"},
+      {{QRT_I8, NAN, 0, -128, 127}, "positive and normal"},
+      {{QRT_I8, 3e38f, 0, -128, 127}, "positive and normal"},
+      {{QRT_I8, 1, 128, -128, 127}, "zero point in [-128, 127], but got 128"},
+      {{QRT_U8, 1, 0, -1, 255}, "range within [0, 255], but got [-1, 255]"}};
+  for (auto [encoding, message] : cases) {
+    linear.epilogue.output = encoding;
+    expectRefusal(prepareLinear(), message);
+  }
+  linear.epilogue = {kAbsent, 1, 0, kFloat};
+  expectRefusal(prepareLinear(), "ordered clamp bounds");
+}
+
+TEST_F(BadArgument, DescriptorSize) {
+  struct {
+    qrt_convert_desc desc;
+    int32_t later;
+  } grown = {{sizeof(grown), kSigned}, 0};
+  Tensor floats(QRT_F32, input.shape);
+  auto quantize = [&] {
+    return qrt_cpu_quantize(context, &grown.desc, floats.abi(), input.abi());
+  };
+  EXPECT_EQ(quantize(), QRT_OK);
+  grown.later = 1;
+  EXPECT_EQ(quantize(), QRT_UNSUPPORTED);
+  grown.desc.size = 4;
+  expectRefusal(quantize(), "descriptor size");
+}
+
+TEST_F(BadArgument, Weights) {
+  bias = Tensor(QRT_I32, {2});
+  expectRefusal(prepareLinear(),
+                "linear: expected bias to be 3xi32, but got 2xi32");
+  bias = {};
+  scales.set(1, -1);
+  expectRefusal(prepareLinear(), "but got -1 for channel 1");
+  scales = {};
+  expectRefusal(prepareLinear(), "expected weight scales, but got null");
+  linear.input = kFloat;
+  expectRefusal(prepareLinear(),
+                "expected weight to be ?x?xf32, but got 3x4xi8");
+  EXPECT_EQ(layer, nullptr);
+}
+
+TEST_F(BadArgument, LinearOperands) {
+  expectRefusal(runLinear(input.abi()), "expected a layer");
+  ASSERT_EQ(prepareLinear(), QRT_OK);
+  expectRefusal(runLinear(nullptr), "expected input, but got null");
+  expectRefusal(runLinear(Tensor(QRT_U8, {2, 4}).abi()),
+                "expected input to hold i8");
+  expectRefusal(runLinear(Tensor(QRT_I8, {}).abi()), "rank of at least 1");
+  expectRefusal(runLinear(Tensor(QRT_I8, {2, 5}).abi()),
+                "to be 2x4xi8, but got 2x5xi8");
+  expectRefusal(runLinear(Tensor(QRT_I8, {9, 4}).abi()),
+                "expected output to be 9x3xf32");
+  expectRefusal(runLinear(input.abi(), Tensor(QRT_F32, {2})),
+                "expected no row scales");
+  expectRefusal(runLinear(input.abi(), {}, Tensor(QRT_F32, {2, 3})),
+                "expected no residual");
+  expectRefusal(
+      qrt_cpu_conv2d(context, layer.get(), input.abi(), nullptr, output.abi()),
+      "qrt_cpu_conv2d_prepare");
+  EXPECT_EQ(qrt_cpu_linear(nullptr, layer.get(), input.abi(), nullptr, nullptr,
+                           output.abi()),
+            QRT_INVALID_ARGUMENT);
+}
+
+TEST_F(BadArgument, MalformedTensors) {
+  ASSERT_EQ(prepareLinear(), QRT_OK);
+  char *data = static_cast<char *>(input.abi()->data);
+  const std::pair<qrt_tensor, const char *> cases[] = {
+      {{nullptr, QRT_I8, 2, {2, 4}}, "to have data"},
+      {{data, QRT_I8, 9, {}}, "rank in [0, 8]"},
+      {{data, 99, 2, {2, 4}}, "element type"},
+      {{data, QRT_I8, 2, {-2, 4}}, "negative extent"},
+      {{data, QRT_I8, 3, {INT64_MAX, INT64_MAX, 0}}, "too large"},
+      {{data + 1, QRT_F32, 1, {1}}, "aligned to 4 bytes"}};
+  for (const auto &[tensor, message] : cases)
+    expectRefusal(runLinear(&tensor), message);
+}
+
+TEST_F(BadArgument, Convolution) {
+  qrt_conv2d_desc desc = {sizeof(desc), kSigned, kOnePixel, 2, kPlainFloat};
+  weight.shape = {3, 1, 1, 4};
+  qrt_layer *prepared;
+  auto prepare = [&] {
+    return qrt_cpu_conv2d_prepare(context, &desc, weight.abi(), scales.abi(),
+                                  nullptr, &prepared);
+  };
+  expectRefusal(prepare(), "divides the 3 output channels, but got 2");
+  desc.window.kernel[1] = 3;
+  expectRefusal(prepare(), "expected weight to be ?x1x3x?xi8");
+  desc.window.stride[0] = 0;
+  expectRefusal(prepare(), "stride of at least 1, but got [0, 1]");
+}
+
+TEST_F(BadArgument, Matmul) {
+  qrt_matmul_desc desc = {sizeof(desc), kSigned, kSigned, kPlainFloat};
+  Tensor lhs(QRT_I8, {1, 2, 4}), rhs(QRT_I8, {1, 5, 3});
+  auto multiply = [&] {
+    return qrt_cpu_matmul(context, &desc, lhs.abi(), rhs.abi(), nullptr,
+                          output.abi());
+  };
+  expectRefusal(multiply(), "expected rhs to be 1x4x?xi8, but got 1x5x3xi8");
+  desc.rhs.zero_point = 1;
+  expectRefusal(multiply(), "rhs zero point to be 0");
+  desc.rhs = kFloat;
+  expectRefusal(multiply(), "rhs encoding to be i8");
+}
+
+TEST_F(BadArgument, Pooling) {
+  qrt_pool2d_desc desc = {sizeof(desc), kSigned, kOnePixel, 0, kFloat};
+  input.shape = {1, 1, 2, 4};
+  expectRefusal(qrt_cpu_avg_pool2d(context, &desc, input.abi(), output.abi()),
+                "divisor");
+  expectRefusal(qrt_cpu_max_pool2d(context, &desc, input.abi(), output.abi()),
+                "expected output to be 1x1x2x4xi8");
+  desc.window.pad_after[0] = desc.window.pad_after[1] = INT32_MAX;
+  expectRefusal(qrt_cpu_max_pool2d(context, &desc, input.abi(), output.abi()),
+                "too large once padded");
+}

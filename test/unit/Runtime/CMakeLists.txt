@@ -1,0 +1,19 @@
+find_package(GTest REQUIRED)
+
+add_executable(qrt-tests
+  AllocationTest.cpp
+  BadArgumentTest.cpp
+  ContextTest.cpp
+  ConvertTest.cpp
+  Harness.cpp
+  MatmulTest.cpp
+  PoolTest.cpp
+  Reference.cpp
+  WeightedLayerTest.cpp
+)
+target_compile_features(qrt-tests PRIVATE cxx_std_17)
+# The reference rounds after every float operation.
+target_compile_options(qrt-tests PRIVATE -O1 -ffp-contract=off)
+target_include_directories(qrt-tests PRIVATE ../../../lib/Runtime)
+target_link_libraries(qrt-tests PRIVATE qrt_cpu GTest::gtest_main)
+add_test(NAME qrt-tests COMMAND qrt-tests)

@@ -1,0 +1,139 @@
+//===- ContextTest.cpp - Contexts and services ----------------------------===//
+
+#include "CPU/CpuCount.h"
+#include "Harness.h"
+
+#include <climits>
+#include <filesystem>
+#include <fstream>
+
+using namespace qrt::test;
+
+TEST(Context, Options) {
+  qrt_context *context;
+  ASSERT_EQ(qrt_cpu_context_create(nullptr, &context), QRT_OK);
+  EXPECT_GE(qrt_cpu_context_threads(context), 1);
+  qrt_cpu_context_destroy(context);
+
+  qrt_context_options options = {sizeof(options), 3, &context};
+  ASSERT_EQ(qrt_cpu_context_create(&options, &context), QRT_OK);
+  EXPECT_EQ(qrt_cpu_context_threads(context), 3);
+  EXPECT_EQ(qrt_cpu_context_user_data(context), &context);
+  qrt_cpu_context_destroy(context);
+
+  qrt_status status;
+  EXPECT_STREQ(qrt_cpu_context_error(createContext("", -1, &status).get()),
+               "context: expected a thread count in [0, 1024], but got -1");
+  EXPECT_EQ(status, QRT_INVALID_ARGUMENT);
+}
+
+TEST(Context, IsaNameIgnoresCase) {
+  EXPECT_STREQ(qrt_cpu_context_isa(createContext("PorTable", 1).get()),
+               "portable");
+}
+
+TEST(Context, UnknownIsaListsTheChoices) {
+  qrt_status status;
+  std::string message =
+      qrt_cpu_context_error(createContext("mmx", 1, &status).get());
+  EXPECT_EQ(status, QRT_INVALID_ARGUMENT);
+  EXPECT_EQ(message.find("unknown instruction set 'mmx' in QRT_ISA"), 0u);
+  EXPECT_NE(message.find("portable"), std::string::npos);
+}
+
+TEST(Context, CpuQuota) {
+  std::string root = testing::TempDir() + "qrt-quota-XXXXXX";
+  ASSERT_TRUE(mkdtemp(root.data()));
+  auto write = [&](const std::string &name, const char *text) {
+    std::filesystem::path path = root + "/" + name;
+    std::filesystem::create_directories(path.parent_path());
+    std::ofstream(path) << text;
+  };
+  auto quota = [&] {
+    return qrt::cpu::readCpuQuota((root + "/self").c_str(), root.c_str());
+  };
+  EXPECT_EQ(quota(), INT_MAX);
+  write("self", "0::/pod/job\n");
+  write("pod/job/cpu.max", "max 100000\n");
+  EXPECT_EQ(quota(), INT_MAX);
+  write("pod/cpu.max", "250000 100000\n");
+  EXPECT_EQ(quota(), 3);
+
+  write("self", "5:memory:/job\n4:cpu,cpuacct:/job\n");
+  write("cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+  write("cpu,cpuacct/cpu.cfs_quota_us", "-1\n");
+  EXPECT_EQ(quota(), INT_MAX);
+  write("cpu,cpuacct/cpu.cfs_quota_us", "50000\n");
+  EXPECT_EQ(quota(), 1);
+  std::filesystem::remove_all(root);
+}
+
+TEST(Services, ParallelForVisitsEachItemOnce) {
+  ContextPtr context = createContext("", 3);
+  qrt_task visit = [](void *counts, int64_t begin,
+                      int64_t end) -> const char * {
+    for (int64_t item = begin; item < end; ++item)
+      ++static_cast<int *>(counts)[item];
+    return nullptr;
+  };
+  for (int64_t count : {0, 1, 2, 1000})
+    for (int64_t cost : {int64_t(0), int64_t(100), INT64_MAX}) {
+      std::vector<int> counts(count);
+      EXPECT_EQ(qrt_cpu_parallel_for(context.get(), visit, counts.data(), count,
+                                     cost),
+                QRT_OK);
+      EXPECT_EQ(counts, std::vector<int>(count, 1));
+    }
+}
+
+TEST(Services, TaskMessageBecomesModelError) {
+  ContextPtr context = createContext("", 3);
+  qrt_task failLast = [](void *, int64_t, int64_t end) {
+    return end == 9 ? "100% wrong" : nullptr;
+  };
+  EXPECT_EQ(qrt_cpu_parallel_for(context.get(), failLast, nullptr, 9, 1 << 20),
+            QRT_MODEL_ERROR);
+  EXPECT_STREQ(qrt_cpu_context_error(context.get()), "100% wrong");
+}
+
+TEST(Services, Arena) {
+  ContextPtr context = createContext("", 1);
+  void *base = nullptr;
+  for (int64_t bytes : {0, 1000, 10}) {
+    ASSERT_EQ(qrt_cpu_arena(context.get(), bytes, &base), QRT_OK);
+    EXPECT_TRUE(base && reinterpret_cast<uintptr_t>(base) % 64 == 0);
+  }
+  EXPECT_EQ(qrt_cpu_arena(context.get(), -1, &base), QRT_INVALID_ARGUMENT);
+  EXPECT_EQ(qrt_cpu_arena(context.get(), INT64_MAX, &base), QRT_OUT_OF_MEMORY);
+  EXPECT_EQ(qrt_cpu_arena(context.get(), 10, &base), QRT_OK);
+}
+
+TEST(Services, CheckInput) {
+  ContextPtr context = createContext("", 1);
+  Tensor good(QRT_I8, {5, 3}), bad(QRT_U8, {5, 3});
+  qrt_tensor inputs[] = {*good.abi(), *bad.abi()},
+             expected = {nullptr, QRT_I8, 2, {-1, 3}};
+  EXPECT_EQ(qrt_cpu_check_input(context.get(), inputs, 0, &expected), QRT_OK);
+  EXPECT_EQ(qrt_cpu_check_input(context.get(), inputs, 1, &expected),
+            QRT_INVALID_ARGUMENT);
+  EXPECT_STREQ(qrt_cpu_context_error(context.get()),
+               "run: expected input 1 to be ?x3xi8, but got 5x3xui8");
+}
+
+TEST(Services, SetOutput) {
+  ContextPtr context = createContext("", 1);
+  Tensor result(QRT_F32, {2}, {1, 2}), given(QRT_F32, {2}),
+      tooLong(QRT_F32, {3});
+  qrt_tensor outputs[] = {{}, *given.abi(), *tooLong.abi()};
+  EXPECT_EQ(qrt_cpu_set_output(context.get(), outputs, 0, result.abi()),
+            QRT_OK);
+  EXPECT_EQ(outputs[0].data, result.abi()->data);
+  EXPECT_EQ(outputs[0].shape[0], 2);
+  EXPECT_EQ(qrt_cpu_set_output(context.get(), outputs, 1, result.abi()),
+            QRT_OK);
+  EXPECT_TRUE(matches(given, result));
+  EXPECT_EQ(qrt_cpu_set_output(context.get(), outputs, 2, result.abi()),
+            QRT_INVALID_ARGUMENT);
+  EXPECT_STREQ(qrt_cpu_context_error(context.get()),
+               "run: expected output 2 to be 2xf32, but got 3xf32");
+}
