@@ -1,5 +1,4 @@
-//===- OutputFile.h - All-or-nothing output ---------------------*- C++ -*-===//
-//-*-===//
+//===- OutputFile.h - All-or-nothing output --------------------*- C++ -*-===//
 
 #ifndef QGRAPH_LIB_SUPPORT_OUTPUTFILE_H
 #define QGRAPH_LIB_SUPPORT_OUTPUTFILE_H

@@ -3,7 +3,7 @@
 #include "Support/DiagnosticPrinter.h"
 #include "Support/OutputFile.h"
 #include "Support/Tool.h"
-#include "mlir/IR/Dialect.h"
+#include "mlir/IR/BuiltinDialect.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 #include "mlir/InitAllPasses.h"
@@ -25,9 +25,10 @@ public:
   explicit OnDialectLoad(std::function<void(MLIRContext &)> callback)
       : DialectExtensionBase({}), callback(std::move(callback)) {}
 
-  void apply(MLIRContext *context, MutableArrayRef<Dialect *>) const override {
+  void apply(MLIRContext *context,
+             MutableArrayRef<Dialect *> dialects) const override {
     // The builtin dialect is loaded before that handler exists.
-    if (context->getLoadedDialects().size() > 1)
+    if (!llvm::all_of(dialects, llvm::IsaPred<BuiltinDialect>))
       callback(*context);
   }
 

@@ -180,6 +180,9 @@ static llvm::Error runModels(const Options &options, Model &model,
 }
 
 static llvm::Error run(int argc, char **argv) {
+  // libLLVM has a hidden option of this name, for link-time optimization.
+  if (cl::Option *taken = cl::getRegisteredOptions().lookup("threads"))
+    taken->removeArgument();
   Options options;
   cl::HideUnrelatedOptions(options.category);
   cl::ParseCommandLineOptions(argc, argv,
