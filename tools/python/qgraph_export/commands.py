@@ -1,0 +1,105 @@
+"""What quant-export does for a command line."""
+
+import logging
+import os
+import sys
+import warnings
+from argparse import Namespace
+from collections.abc import Iterable
+
+from .arguments import parse_arguments
+from .errors import UserError, debugging, run_tool
+from .files import check_output_file
+from .frontends import load_model
+from .images import find_images, image_input, image_samples, plain_transform
+from .model import Model, Tensors
+from .samples import check_sample_output, is_stacked, write_samples, write_tensors
+from .shapes import InputOptions
+from .text import load_tokenizer, read_lines, text_samples
+
+
+def main(words: list[str]) -> int:
+    """Runs one command line and returns the exit status."""
+
+    def body() -> int:
+        options = parse_arguments(words)
+        silence_libraries()
+        if options.images or options.text:
+            _export_samples(options)
+        else:
+            _export_model(options)
+        return 0
+
+    return run_tool("quant-export", body)
+
+
+def silence_libraries() -> None:
+    """Hides the libraries' deprecation notices and logged tracebacks, unless debugging."""
+    if debugging():
+        return
+    warnings.simplefilter("ignore")
+    # Transformers' warnings stay, since they tell of weights that a checkpoint lacks.
+    logging.getLogger("torch").setLevel(logging.CRITICAL)
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+
+
+def _load(options: Namespace) -> Model:
+    return load_model(options.model, InputOptions(options.shape, options.dynamic))
+
+
+def _export_model(options: Namespace) -> None:
+    from .lowering import write_mlir
+
+    if options.output.suffix.lower() in (".npz", ".npy"):
+        raise UserError(f"to write samples to '{options.output}', give --images or --text")
+    for path in filter(None, (options.output, options.example_input, options.example_output)):
+        check_output_file(path)
+    model = _load(options)
+    example = model.example()
+    results = model.run(example) if options.example_output else {}
+    write_mlir(model.to_mlir(), options.output)
+    if options.example_input:
+        write_tensors(example, options.example_input)
+    if options.example_output:
+        write_tensors(results, options.example_output)
+    _report(f"{options.output}: takes {', '.join(map(str, model.inputs))}")
+
+
+def _export_samples(options: Namespace) -> None:
+    check_sample_output(options.output)
+    samples = _image_samples(options) if options.images else _text_samples(options)
+    _report(f"{options.output}: {write_samples(samples, options.output)} sample(s)")
+
+
+def _image_samples(options: Namespace) -> Iterable[Tensors]:
+    paths = find_images(options.images)[: options.limit]
+    model = _load(options)
+    target = image_input(model.inputs)
+    _check_batches(len(paths), model, options)
+    transform = None if options.mean or options.std else model.image_transform()
+    if transform is None:
+        transform = plain_transform(target, options.mean or [0.0], options.std or [1.0])
+    return image_samples(paths, transform, target)
+
+
+def _text_samples(options: Namespace) -> Iterable[Tensors]:
+    lines = read_lines(options.text)[: options.limit]
+    model = _load(options)
+    tokenizer = load_tokenizer(options.tokenizer) if options.tokenizer else model.tokenizer()
+    _check_batches(len(lines), model, options)
+    return text_samples(lines, tokenizer, model.inputs, ragged=not is_stacked(options.output))
+
+
+def _check_batches(count: int, model: Model, options: Namespace) -> None:
+    """Makes sure that a model with a fixed batch size can read the samples back."""
+    first = model.inputs[0]
+    batch = 1 if 0 in first.dynamic else first.sizes[0]
+    if batch > 1 and not is_stacked(options.output):
+        raise UserError(f"a folder holds batches of one, but the model takes {first}: use .npz")
+    if count % batch:
+        raise UserError(f"{count} sample(s) do not fill batches of {batch}: see --limit")
+
+
+def _report(message: str) -> None:
+    print(message, file=sys.stderr)

@@ -1,0 +1,45 @@
+"""Spells operators that torch-mlir lowers badly in terms of those that it lowers well."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch_mlir.extras.fx_decomp_util import get_decomposition_table
+
+
+def decompositions() -> Mapping[Any, Any]:
+    """Returns torch-mlir's table of decompositions with ours added."""
+    aten = torch.ops.aten
+    return {
+        **get_decomposition_table(),
+        aten.cumsum.default: _cumsum,
+        aten.native_layer_norm.default: _layer_norm,
+    }
+
+
+def _cumsum(values: Any, dim: int, *, dtype: Any = None) -> Any:
+    """A running sum as a masked reduction, since torch-mlir's own needs `tm_tensor`."""
+    values = values.to(dtype or (values.dtype if values.is_floating_point() else torch.int64))
+    if values.ndim == 0:
+        return values.clone()
+    positions = torch.arange(values.shape[dim])
+    counted = positions.unsqueeze(0) <= positions.unsqueeze(1)
+    terms = torch.where(counted, values.transpose(dim, -1).unsqueeze(-2), 0)
+    return terms.sum(-1, dtype=values.dtype).transpose(dim, -1).contiguous()
+
+
+def _layer_norm(
+    values: Any, shape: Sequence[int], weight: Any, bias: Any, eps: float
+) -> tuple[Any, Any, Any]:
+    """Layer norm with f32 statistics, as in PyTorch; torch-mlir widens the variance to f64."""
+    axes = list(range(values.ndim - len(shape), values.ndim))
+    wide = values.to(torch.promote_types(values.dtype, torch.float32))
+    mean = wide.mean(axes, keepdim=True)
+    centred = wide - mean
+    inverse_deviation = torch.rsqrt((centred * centred).mean(axes, keepdim=True) + eps)
+    result = centred * inverse_deviation
+    if weight is not None:
+        result = result * weight
+    if bias is not None:
+        result = result + bias
+    return result.to(values.dtype), mean.to(values.dtype), inverse_deviation.to(values.dtype)

@@ -1,0 +1,72 @@
+"""Writes outputs so that a failure leaves what was there before."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from .errors import UserError, explained
+
+_SAMPLE_NAME = re.compile(r"sample-\d+\.npz")
+
+
+def check_output_file(path: Path) -> None:
+    """Rejects an output path before any slow work is done for it."""
+    if path.is_dir():
+        raise UserError(f"cannot write '{path}': it is a folder")
+    if not path.resolve().parent.is_dir():
+        raise UserError(f"cannot write '{path}': there is no folder '{path.parent}'")
+
+
+def check_sample_folder(path: Path) -> None:
+    """Accepts only a folder that is new, empty, or full of samples that this tool wrote."""
+    if not path.exists():
+        check_output_file(path)
+    elif not path.is_dir():
+        raise UserError(f"cannot write samples to '{path}': give a .npz file or a folder")
+    else:
+        for entry in sorted(path.iterdir()):
+            if not _SAMPLE_NAME.fullmatch(entry.name):
+                raise UserError(f"will not replace the folder '{path}': it holds '{entry.name}'")
+
+
+@contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """Yields a temporary folder on the file system of `path`."""
+    with tempfile.TemporaryDirectory(prefix=".quant-export-", dir=path.resolve().parent) as name:
+        yield Path(name)
+
+
+@contextmanager
+def replacing_file(path: Path) -> Iterator[BinaryIO]:
+    """Yields a stream whose content becomes `path` once the block succeeds."""
+    check_output_file(path)
+    with explained(f"write '{path}'"):
+        if path.exists() and not path.is_file():
+            # A device or a pipe must be written to, never replaced.
+            with path.open("wb") as stream:
+                yield stream
+            return
+        with scratch_beside(path) as scratch:
+            with (scratch / "new").open("wb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            (scratch / "new").replace(path.resolve())
+
+
+@contextmanager
+def replacing_sample_folder(path: Path) -> Iterator[Path]:
+    """Yields an empty folder that becomes `path` once the block succeeds."""
+    check_sample_folder(path)
+    target = path.resolve()
+    with explained(f"write '{path}'"), scratch_beside(path) as scratch:
+        (scratch / "new").mkdir()
+        yield scratch / "new"
+        if target.exists():
+            shutil.move(target, scratch / "old")
+        (scratch / "new").rename(target)

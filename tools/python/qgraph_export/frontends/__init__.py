@@ -1,0 +1,77 @@
+"""Picks the front end for a model. Each is imported only when needed, as imports are slow."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from ..errors import UserError, explained
+from ..model import Model
+from ..shapes import InputOptions
+
+_FORMS = "a timm or Hugging Face name or folder, a .pt2 or .onnx file, or FILE.py:FACTORY"
+_FILE_SUFFIXES = (".onnx", ".pt2", ".pt", ".pth", ".safetensors", ".mlir")
+
+
+def load_model(source: str, options: InputOptions) -> Model:
+    """Loads the model that the command line names."""
+    script, _, function = source.rpartition(":")
+    if script.lower().endswith(".py"):
+        from .factory import load_factory
+
+        return load_factory(_existing_file(Path(script)), function, options)
+    path = Path(source)
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        return _load_pretrained(source, options)
+    if suffix == ".py":
+        raise UserError(f"name the function that builds the model, as in {source}:build")
+    if suffix == ".onnx":
+        from .onnx_file import OnnxModel
+
+        return OnnxModel(_existing_file(path), options)
+    if suffix == ".pt2":
+        from .pt2 import Pt2Model
+
+        return Pt2Model(_existing_file(path), options)
+    if path.exists() or suffix in _FILE_SUFFIXES:
+        raise UserError(f"cannot export '{source}': expected {_FORMS}")
+    if source.startswith(("/", ".", "~")) or source.endswith("/") or source.count("/") > 1:
+        raise UserError(f"there is no folder '{source}'")
+    return _load_pretrained(source, options)
+
+
+def _existing_file(path: Path) -> Path:
+    if not path.is_file():
+        raise UserError(f"there is no file '{path}'")
+    return path
+
+
+def _load_pretrained(source: str, options: InputOptions) -> Model:
+    is_folder = Path(source).is_dir()
+    if not is_folder and "/" not in source:
+        from .timm_model import TimmModel, is_timm_name
+
+        if is_timm_name(source):
+            return TimmModel(source, options)
+    config = _read_config(source, is_folder)
+    if "model_type" in config:
+        from .transformers_model import TransformersModel
+
+        return TransformersModel(source, options)
+    if "architecture" in config:
+        from .timm_model import TimmModel
+
+        return TimmModel(f"{'local-dir' if is_folder else 'hf-hub'}:{source}", options)
+    raise UserError(f"the config.json of '{source}' is neither timm's nor Transformers'")
+
+
+def _read_config(source: str, is_folder: bool) -> Any:
+    if is_folder:
+        path = _existing_file(Path(source) / "config.json")
+    else:
+        from huggingface_hub import hf_hub_download
+
+        with explained(f"find '{source}' on disk or on the Hugging Face hub"):
+            path = Path(hf_hub_download(source, "config.json"))
+    with explained(f"read '{path}'"):
+        return json.loads(path.read_bytes())

@@ -1,0 +1,88 @@
+"""Text and image models from Hugging Face Transformers."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+
+from ..errors import UserError, explained
+from ..model import ImageTransform, Tensors
+from ..shapes import Input, InputOptions
+from ..text import load_tokenizer
+from ..torch_model import TorchModel
+
+_DEFAULT_TOKENS = 128
+_DEFAULT_IMAGE_SIZE = 224
+
+
+class TransformersModel(TorchModel):
+    """The architecture that the model's configuration names, in f32, with eager attention."""
+
+    def __init__(self, source: str, options: InputOptions) -> None:
+        self._source = source
+        with explained(f"load the Transformers model '{source}'"):
+            module = _load(source)
+        self._config = module.config
+        inputs = options.apply(_default_inputs(module, options))
+        super().__init__(module, inputs, by_keyword=True)
+
+    def example(self) -> Tensors:
+        """Returns random tokens of the vocabulary, none of them masked."""
+        tensors = super().example()
+        generator = np.random.default_rng(0)
+        for name, tensor in tensors.items():
+            if name.endswith("input_ids"):
+                tensor[...] = generator.integers(0, self._config.vocab_size, tensor.shape)
+            elif name in ("attention_mask", "token_type_ids"):
+                tensor[...] = name == "attention_mask"
+        return tensors
+
+    def image_transform(self) -> ImageTransform:
+        """Returns the image processor that is saved with the model."""
+        with explained(f"load the image processor of '{self._source}'"):
+            processor = transformers.AutoImageProcessor.from_pretrained(self._source)
+        mode = "L" if self.inputs[0].sizes[1] == 1 else "RGB"
+        return lambda image: np.asarray(processor(images=image.convert(mode))["pixel_values"][0])
+
+    def tokenizer(self) -> Any:
+        """Returns the tokenizer that is saved with the model."""
+        return load_tokenizer(self._source)
+
+
+def _load(source: str) -> Any:
+    config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+    config.use_cache = False
+    architecture = (config.architectures or ["AutoModel"])[0]
+    model_class = getattr(transformers, architecture, transformers.AutoModel)
+    return model_class.from_pretrained(
+        source, config=config, dtype=torch.float32, attn_implementation="eager"
+    )
+
+
+def _default_inputs(module: Any, options: InputOptions) -> list[Input]:
+    config = module.config
+    accepted = inspect.signature(module.forward).parameters
+    main = module.main_input_name
+    if main == "input_ids":
+        length = min(_DEFAULT_TOKENS, getattr(config, "max_position_embeddings", _DEFAULT_TOKENS))
+        names = [main, "attention_mask"]
+        if getattr(config, "type_vocab_size", 0) > 1:
+            names.append("token_type_ids")
+        inputs = [Input(name, (1, length), "int64") for name in names if name in accepted]
+    elif main == "pixel_values":
+        size = getattr(config, "image_size", _DEFAULT_IMAGE_SIZE)
+        height, width = (size, size) if isinstance(size, int) else size
+        inputs = [Input(main, (1, getattr(config, "num_channels", 3), height, width))]
+    else:
+        inputs = [Input(main, None)]
+    if config.is_encoder_decoder and "decoder_input_ids" in accepted:
+        inputs.append(Input("decoder_input_ids", (1, 1), "int64"))
+    for option in options.shapes:
+        if option.name and all(option.name != each.name for each in inputs):
+            if option.name not in accepted:
+                known = ", ".join(each.name for each in inputs)
+                raise UserError(f"the model has no input '{option.name}'; its inputs are: {known}")
+            inputs.append(Input(option.name, None))
+    return inputs

@@ -1,0 +1,56 @@
+"""What every front end provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import UserError
+from .shapes import Input
+
+Array: TypeAlias = NDArray[Any]
+Tensors = dict[str, Array]
+# Maps a PIL image to one input without its batch axis.
+ImageTransform = Callable[[Any], Array]
+
+
+class Model(ABC):
+    """A loaded model whose inputs are decided."""
+
+    def __init__(self, inputs: Sequence[Input]) -> None:
+        self.inputs = list(inputs)
+
+    @abstractmethod
+    def to_mlir(self) -> Any:
+        """Returns an MLIR module in linalg on tensors, with named arguments and layers."""
+
+    @abstractmethod
+    def run(self, tensors: Tensors) -> Tensors:
+        """Runs the model in its own framework. Results have the names that quant-run gives."""
+
+    def example(self) -> Tensors:
+        """Returns one valid input, the same on every call."""
+        generator = np.random.default_rng(0)
+        return {each.name: random_tensor(each, generator) for each in self.inputs}
+
+    def image_transform(self) -> ImageTransform | None:
+        """Returns the model's own image preprocessing, where it comes with one."""
+        return None
+
+    def tokenizer(self) -> Any:
+        """Returns the model's own Hugging Face tokenizer."""
+        raise UserError("this model has no tokenizer: name one with --tokenizer")
+
+
+def random_tensor(description: Input, generator: np.random.Generator) -> Array:
+    """Returns normal floats, or zeros and ones, which are valid as indices and as masks."""
+    if np.issubdtype(description.dtype, np.floating):
+        return np.asarray(generator.standard_normal(description.sizes), description.dtype)
+    return np.asarray(generator.integers(0, 2, description.sizes), description.dtype)
+
+
+def result_names(names: Sequence[str | None]) -> list[str]:
+    """Fills in `output0`, `output1`, ... for the results that have no name."""
+    return [name or f"output{index}" for index, name in enumerate(names)]

@@ -1,0 +1,70 @@
+"""Imports a `torch.export` program into MLIR, with module paths as locations."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from torch.export.graph_signature import InputKind, OutputKind
+from torch_mlir import ir
+from torch_mlir.extras.fx_importer import FxImporter
+
+from .decompositions import decompositions
+from .errors import UserError, explained
+from .lowering import lower_to_linalg, new_context
+
+_TO_TORCH = (
+    "func.func(torch-match-quantized-custom-ops),torchdynamo-export-to-torch-backend-pipeline"
+)
+# What torch.export records for the size queries that it adds itself.
+_NO_MODULE = "_empty_nn_module_stack_from_metadata_hook"
+
+
+def import_program(
+    program: Any, arguments: Sequence[str], results: Sequence[str | None], root: str = ""
+) -> Any:
+    """Returns the program in linalg on tensors. Layers are named relative to module `root`."""
+    with explained("decompose the model's operators"):
+        program = program.run_decompositions(decompositions())
+    for output in program.graph_signature.output_specs:
+        if output.kind != OutputKind.USER_OUTPUT:
+            raise UserError(f"the model changes '{output.target}' in place, so it has no pure form")
+    _expose_transient_buffers(program)
+
+    context = new_context()
+    importer = FxImporter(context=context)
+    # The importer's only hook for locations is this private one; its version is pinned.
+    importer._cc.__class__ = _with_layer_locations(type(importer._cc), root)
+    with explained("import the model into MLIR"):
+        function = importer.import_frozen_program(program)
+    # As in torch.export, a dynamic axis is never a broadcast one, which spares run-time selects.
+    function.attributes["torch.assume_strict_symbolic_shapes"] = ir.UnitAttr.get(context)
+    lower_to_linalg(importer.module, _TO_TORCH, arguments, results)
+    return importer.module
+
+
+def _with_layer_locations(cache_class: type, root: str) -> type:
+    def get_node_location(cache: Any, node: Any) -> Any:
+        return ir.Location.name(_layer_name(node, root), context=cache._c)
+
+    members = {"__slots__": (), "get_node_location": get_node_location}
+    return type("LayerLocations", (cache_class,), members)
+
+
+def _layer_name(node: Any, root: str) -> str:
+    """Returns the innermost module's path; a call in the top module keeps its own name."""
+    if node.op == "placeholder":
+        return "main"
+    stack = list((node.meta.get("nn_module_stack") or {}).values())
+    path: str = stack[-1][0] if stack else ""
+    if root:
+        path = path.removeprefix(root).removeprefix(".")
+    if path and path != _NO_MODULE:
+        return path
+    origin = node.meta.get("from_node")
+    return str(origin[0].name if origin else node.name)
+
+
+def _expose_transient_buffers(program: Any) -> None:
+    """Puts non-persistent buffers in the state dict, the only place where the importer looks."""
+    for spec in program.graph_signature.input_specs:
+        if spec.kind == InputKind.BUFFER and not spec.persistent:
+            program.state_dict[spec.target] = program.constants[spec.target]

@@ -1,0 +1,102 @@
+"""The common part of all front ends that yield a `torch.nn.Module`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from .errors import UserError, explained
+from .model import Array, Model, Tensors, result_names
+from .shapes import Input
+from .torch_import import import_program
+
+
+def flatten_results(value: Any, name: str | None = None) -> list[tuple[str | None, Any]]:
+    """Lists the tensors in a nested result. Dictionary keys and tuple fields name them."""
+    if isinstance(value, torch.Tensor):
+        return [(name, value)]
+    if value is None:
+        return []
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    items: list[tuple[str | None, Any]]
+    if isinstance(value, Mapping):
+        items = [(f"{name}.{key}" if name else str(key), item) for key, item in value.items()]
+    elif isinstance(value, list | tuple):
+        items = [(name and f"{name}.{index}", item) for index, item in enumerate(value)]
+    else:
+        raise UserError(f"the model returns a value of type {type(value).__name__}, not tensors")
+    return [leaf for key, item in items for leaf in flatten_results(item, key)]
+
+
+def describe_tensor(name: str, tensor: Any) -> Input:
+    """Describes an input from an example of it, whose sizes may be symbolic."""
+    if not isinstance(tensor, torch.Tensor):
+        raise UserError(f"input '{name}' has type {type(tensor).__name__}; only tensors can be")
+    dynamic = frozenset(axis for axis, n in enumerate(tensor.shape) if not isinstance(n, int))
+    shape = tuple(n if isinstance(n, int) else int(n.node.hint or 2) for n in tensor.shape)
+    return Input(name, shape, str(tensor.dtype).removeprefix("torch."), dynamic)
+
+
+def results_to_numpy(value: Any) -> Tensors:
+    """Converts a nested result to the arrays, and names, that quant-run writes."""
+    leaves = flatten_results(value)
+    names = result_names([name for name, _ in leaves])
+    return {name: leaf.detach().numpy() for name, (_, leaf) in zip(names, leaves, strict=True)}
+
+
+class FlatModule(torch.nn.Module):
+    """Gives any module positional tensor arguments and a flat tuple of results."""
+
+    def __init__(self, inner: Any, keywords: Sequence[str] | None) -> None:
+        super().__init__()
+        self.inner = inner
+        self.keywords = keywords
+
+    def call(self, *tensors: Any) -> Any:
+        """Returns the inner module's own, possibly nested, result."""
+        if self.keywords is None:
+            return self.inner(*tensors)
+        return self.inner(**dict(zip(self.keywords, tensors, strict=True)))
+
+    def forward(self, *tensors: Any) -> tuple[Any, ...]:
+        """Returns the tensors in the inner module's result."""
+        return tuple(tensor for _, tensor in flatten_results(self.call(*tensors)))
+
+
+class TorchModel(Model):
+    """A module in evaluation mode, called by position or by the names of its inputs."""
+
+    def __init__(self, module: Any, inputs: Sequence[Input], *, by_keyword: bool = False) -> None:
+        super().__init__(inputs)
+        keywords = [each.name for each in inputs] if by_keyword else None
+        self.module = FlatModule(module, keywords).eval()
+
+    def run(self, tensors: Tensors) -> Tensors:
+        """Runs the module eagerly."""
+        return results_to_numpy(self._call(tensors))
+
+    def to_mlir(self) -> Any:
+        """Traces the module with `torch.export` and lowers the trace."""
+        example = self.example()
+        results = [name for name, _ in flatten_results(self._call(example))]
+        if not results:
+            raise UserError("the model returns no tensors")
+        arguments = tuple(torch.tensor(_widen(example[each.name], each)) for each in self.inputs)
+        dynamic = tuple(dict.fromkeys(e.dynamic, torch.export.Dim.DYNAMIC) for e in self.inputs)
+        with explained("trace the model with torch.export"), torch.no_grad():
+            program = torch.export.export(
+                self.module, arguments, dynamic_shapes=(dynamic,) if any(dynamic) else None
+            )
+        return import_program(program, [each.name for each in self.inputs], results, root="inner")
+
+    def _call(self, tensors: Tensors) -> Any:
+        with explained(f"run the model on {', '.join(map(str, self.inputs))}"), torch.no_grad():
+            return self.module.call(*(torch.tensor(tensors[each.name]) for each in self.inputs))
+
+
+def _widen(example: Array, description: Input) -> Array:
+    """Doubles dynamic axes of size 1, which `torch.export` would take for constants."""
+    repeats = [2 if i in description.dynamic and n == 1 else 1 for i, n in enumerate(example.shape)]
+    return np.tile(example, repeats)
