@@ -1,0 +1,30 @@
+# The tests write and read tensor files with NumPy. The first python3 on PATH
+# is often a virtual environment without it, so each candidate is tried.
+if(NOT QGRAPH_PYTHON)
+  string(REPLACE ":" ";" folders "$ENV{PATH}:/usr/bin")
+  foreach(folder IN LISTS folders)
+    execute_process(COMMAND ${folder}/python3 -c "import numpy"
+                    RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
+    if(status EQUAL 0)
+      set(QGRAPH_PYTHON ${folder}/python3
+          CACHE FILEPATH "A Python with NumPy, for the tests" FORCE)
+      break()
+    endif()
+  endforeach()
+endif()
+find_program(QGRAPH_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR})
+
+if(QGRAPH_PYTHON AND QGRAPH_LIT)
+  configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
+  add_test(NAME lit COMMAND ${QGRAPH_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR})
+else()
+  message(WARNING "The lit tests need lit, and a python3 with NumPy; "
+                  "set QGRAPH_LIT and QGRAPH_PYTHON if they are not on PATH")
+endif()
+
+find_package(GTest)
+if(GTest_FOUND)
+  add_subdirectory(unit)
+else()
+  message(WARNING "The unit tests need GoogleTest")
+endif()

@@ -1,0 +1,36 @@
+"""Configuration of the lit tests. CMake's lit.site.cfg.py supplies the paths."""
+
+import os
+import shlex
+
+import lit.formats
+
+config.name = "QGraph"
+config.test_format = lit.formats.ShTest(execute_external=False)
+config.suffixes = [".mlir", ".test"]
+config.excludes = ["Inputs", "unit"]
+config.test_source_root = f"{config.qgraph_source_root}/test"
+config.test_exec_root = f"{config.qgraph_build_root}/test"
+
+# lit clears the environment. The exporter needs the user's caches, package
+# index, proxies and certificates.
+KEPT_PREFIXES = ("HF_", "PIP_", "QGRAPH_", "XDG_", "SSL_CERT_")
+KEPT_SUFFIXES = ("_CA_BUNDLE", "_PROXY", "_proxy")
+for name, value in os.environ.items():
+    if name == "HOME" or name.startswith(KEPT_PREFIXES) or name.endswith(KEPT_SUFFIXES):
+        config.environment[name] = value
+config.environment["PATH"] = os.pathsep.join(
+    [f"{config.qgraph_build_root}/bin", config.llvm_tools_dir, os.environ["PATH"]]
+)
+config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+
+config.substitutions.append(("%python", shlex.quote(config.python)))
+config.substitutions.append(("%root", config.qgraph_source_root))
+
+if data := os.environ.get("QGRAPH_TEST_DATA"):
+    config.available_features.add("test-data")
+    config.substitutions.append(("%data", os.path.realpath(data)))
+
+# The exporter installs its packages on first use, and MLIR_DIR asks for no installs.
+if os.environ.get("QGRAPH_TEST_EXPORT", "0" if os.environ.get("MLIR_DIR") else "1") != "0":
+    config.available_features.add("export")

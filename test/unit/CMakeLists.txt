@@ -1,0 +1,17 @@
+include(GoogleTest)
+
+# qgraph_add_unit_test(name SOURCES files... LINK targets...)
+function(qgraph_add_unit_test name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LINK" ${ARGN})
+  qgraph_add_tool(${name} SOURCES ${ARG_SOURCES}
+                  LINK ${ARG_LINK} GTest::gtest_main)
+  set_target_properties(${name} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+endfunction()
+
+foreach(suite Runtime Formats Compiler)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${suite}/CMakeLists.txt)
+    add_subdirectory(${suite})
+  endif()
+endforeach()
