@@ -59,6 +59,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   qrt_add_kernels(CPU/Kernels/AvxVnni.cpp -mavx2 -mfma -mavxvnni)
   qrt_add_kernels(CPU/Kernels/Avx512Vnni.cpp
     -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
+    # GCC 12 warns about its own intrinsics.
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>
   )
 endif()
 

@@ -18,6 +18,8 @@ static constexpr int64_t kMinBlockRows = 48;
 static constexpr int64_t kMaxBlockRows = 240;
 static constexpr int64_t kBlockInputBytes = 256 << 10;
 static constexpr int64_t kChunkSteps = 512;
+/// The epilogue waits for this many sums, to spread the cost of its set-up.
+static constexpr int64_t kFinishBytes = 4096;
 static constexpr int64_t kSumRowBytes = kMaxTileColumns * kWordBytes;
 
 static_assert(kChunkSteps * kWordBytes * 255 * 128 <= INT32_MAX,
@@ -123,6 +125,11 @@ void ShareComputer::computePanel(Range block, const Panel &panel) {
   int64_t chunks = std::max<int64_t>(divideCeil(steps, kChunkSteps), 1);
   bool sumsAreOutput =
       hasNoEpilogue(gemm) && panel.columns * kWordBytes == panel.stepBytes;
+  char *target =
+      sumsAreOutput
+          ? gemm.output + (block.begin * columns + panel.column) * kWordBytes
+          : sums;
+  int64_t finishRows = kFinishBytes / panel.stepBytes;
   SumTile sumTile = makeSumTile(panel);
 
   for (int64_t chunk = 0; chunk < chunks; ++chunk) {
@@ -132,20 +139,24 @@ void ShareComputer::computePanel(Range block, const Panel &panel) {
         std::min(divideCeil(panel.stepBytes, tiles), kCacheLine);
     if (sumsAreOutput)
       tile.sumStride = columns * kWordBytes;
-    for (int64_t index = 0, row = 0; index < tiles;
-         ++index, row += tile.rowCount) {
+    bool needsFinish = chunk + 1 == chunks && !sumsAreOutput;
+    // Rows before `finished` are in the output. A single chunk reuses the
+    // start of `sums` for the rows after it, which keeps them in the L1 cache.
+    int64_t row = 0, finished = 0;
+    for (int64_t index = 0; index < tiles; ++index) {
       tile.rows = windows + row;
       tile.rowCount = int(height + (index < tallTiles));
-      if (sumsAreOutput)
-        tile.sums = gemm.output + (block.begin + row) * tile.sumStride +
-                    panel.column * kWordBytes;
-      else if (chunks > 1)
-        tile.sums = sums + row * tile.sumStride;
+      tile.sums =
+          target +
+          (chunks > 1 || sumsAreOutput ? row : row - finished) * tile.sumStride;
       multiply(tile);
       tile.prefetch += tile.steps * tile.prefetchStride;
-      if (chunk + 1 == chunks && !sumsAreOutput) {
-        sumTile.sums = tile.sums;
-        finish(sumTile, panel, block.begin + row, tile.rowCount);
+      row += tile.rowCount;
+      if (needsFinish &&
+          (row - finished >= finishRows || row == block.size())) {
+        sumTile.sums = sums + (chunks > 1 ? finished : 0) * tile.sumStride;
+        finish(sumTile, panel, block.begin + finished, int(row - finished));
+        finished = row;
       }
     }
   }

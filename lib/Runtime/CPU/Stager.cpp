@@ -110,16 +110,17 @@ void Stager::locate(Range block, int64_t end, char *band,
   const char *base = capacity != 0 ? band : gemm.input;
   int64_t outputX = block.begin % x.output,
           outputY = block.begin / x.output % y.output;
-  for (int64_t index = 0; index < block.size(); ++index) {
-    windows[index] = base + (line - staged.begin) * lineBytes +
-                     outputX * x.stride * pixelBytes;
-    if (++outputX < x.output)
-      continue;
-    outputX = 0;
+  for (int64_t left = block.size(); left > 0; outputX = 0) {
+    int64_t count = std::min(left, x.output - outputX);
+    int64_t start = (line - staged.begin) * lineBytes;
+    int64_t step = std::min(x.stride, x.padded) * pixelBytes;
+    for (int64_t column = outputX; column < outputX + count; ++column)
+      *windows++ = base + start + column * step;
+    left -= count;
     line += y.stride;
-    if (++outputY < y.output)
-      continue;
-    outputY = 0;
-    line += y.padded - y.output * y.stride;
+    if (++outputY == y.output) {
+      outputY = 0;
+      line += y.padded - y.output * y.stride;
+    }
   }
 }

@@ -5,27 +5,37 @@
 
 #include <cinttypes>
 #include <new>
+#include <sys/mman.h>
 
 using namespace qrt;
 
-static constexpr std::align_val_t kAlignment{kCacheLine};
+static constexpr int64_t kHugePage = 2 << 20;
+
+static std::align_val_t alignmentFor(int64_t bytes) {
+  return std::align_val_t(bytes < kHugePage ? kCacheLine : kHugePage);
+}
 
 qrt_status Buffer::reserve(qrt_context &context, int64_t bytes) {
   if (memory && bytes <= capacity)
     return QRT_OK;
   release();
   if (bytes < kTooLarge)
-    memory =
-        ::operator new(std::max<int64_t>(bytes, 1), kAlignment, std::nothrow);
+    memory = ::operator new(std::max<int64_t>(bytes, 1), alignmentFor(bytes),
+                            std::nothrow);
   if (!memory)
     return context.fail(QRT_OUT_OF_MEMORY, "cannot allocate %" PRId64 " bytes",
                         bytes);
   capacity = bytes;
+#ifdef MADV_HUGEPAGE
+  // Streaming large weights through small pages misses the TLB. Only a hint.
+  if (bytes >= kHugePage)
+    madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+#endif
   return QRT_OK;
 }
 
 void Buffer::release() {
-  ::operator delete(memory, kAlignment);
+  ::operator delete(memory, alignmentFor(capacity));
   memory = nullptr;
   capacity = 0;
 }

@@ -44,6 +44,17 @@ struct Avx256Traits : VectorTraits<V, 8> {
     return (Bytes)_mm_cvtsi128_si64(_mm_unpacklo_epi32(
         _mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1)));
   }
+  /// Word v of each half takes the low bytes of that half of x[v].
+  static QRT_INLINE Vector<uint8_t, 32> narrowFour(const Ints (&x)[4]) {
+    auto gather = [&](int v) QRT_INLINE_BODY {
+      return _mm256_shuffle_epi8((__m256i)x[v], _mm256_set1_epi32(0x0c080400));
+    };
+    __m256i words =
+        _mm256_unpacklo_epi64(_mm256_unpacklo_epi32(gather(0), gather(1)),
+                              _mm256_unpacklo_epi32(gather(2), gather(3)));
+    return (Vector<uint8_t, 32>)_mm256_permutevar8x32_epi32(
+        words, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+  }
 };
 
 } // namespace qrt::cpu

@@ -31,6 +31,19 @@ struct Avx512Vnni : VectorTraits<Avx512Vnni, 16> {
     return (Ints)_mm512_cvtepu8_epi32((__m128i)x);
   }
 
+  /// Word v of each 128-bit block takes the low bytes of that block of x[v];
+  /// transposing the 4 x 4 words then restores the order.
+  static QRT_INLINE Vector<uint8_t, 64> narrowFour(const Ints (&x)[4]) {
+    __m512i lowBytes = _mm512_set1_epi32(0x0c080400);
+    __m512i words = _mm512_shuffle_epi8((__m512i)x[0], lowBytes);
+    QRT_UNROLL
+    for (int v = 1; v < 4; ++v)
+      words = _mm512_mask_shuffle_epi8(words, 0x000f000f000f000fULL << 4 * v,
+                                       (__m512i)x[v], lowBytes);
+    Ints order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+    return (Vector<uint8_t, 64>)_mm512_permutexvar_epi32((__m512i)order, words);
+  }
+
   template <typename T>
   static QRT_INLINE T loadFirst(const void *address, int64_t bytes) {
     if constexpr (sizeof(T) == 64)

@@ -23,6 +23,14 @@ void stageBytes(const char *input, char *output, int64_t size, int32_t flip) {
 
 template <typename V>
 void quantize(const float *input, char *output, int64_t size, Encoder encoder) {
+  for (; size >= 4 * V::kLanes; size -= 4 * V::kLanes) {
+    typename V::Floats values[4];
+    QRT_UNROLL
+    for (int v = 0; v < 4; ++v, input += V::kLanes)
+      values[v] = load<V, typename V::Floats>(input);
+    storeEncodedFour<V>(output, values, encoder);
+    output += 4 * V::kLanes;
+  }
   forEachVector<V::kLanes>(size, [&](int64_t index,
                                      int64_t count) QRT_INLINE_BODY {
     auto value = load<V, typename V::Floats>(input + index, count * kWordBytes);

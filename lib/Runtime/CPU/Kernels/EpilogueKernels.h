@@ -7,44 +7,80 @@
 
 namespace qrt::cpu {
 
-/// The arguments are copies, so that stores to the output cannot alias them.
+/// Finishes `Vectors` vectors of `count` columns each, from `column` on.
 /// `ResidualBytes` is 0 without a residual.
-template <typename V, bool IntegerSums, int ResidualBytes, int OutputBytes>
-QRT_INLINE void finishTileAs(const Epilogue epilogue, const SumTile tile) {
+template <typename V, bool IntegerSums, int ResidualBytes, int OutputBytes,
+          int Vectors>
+QRT_INLINE void finishColumns(const Epilogue &epilogue, const SumTile &tile,
+                              int64_t column, int64_t count) {
   using Floats = typename V::Floats;
   using Words = typename V::Words;
-  forEachVector<V::kLanes>(tile.columns, [&](int64_t column,
-                                             int64_t count) QRT_INLINE_BODY {
-    // Absent terms are the identities of their operations.
-    Words correction =
-        IntegerSums ? load<V, Words>(tile.corrections + column) : Words{};
-    Floats multiplier = tile.multipliers
-                            ? load<V, Floats>(tile.multipliers + column)
-                            : splat<V>(1);
-    Floats bias =
-        tile.bias ? load<V, Floats>(tile.bias + column) : splat<V>(-0.0f);
-    for (int row = 0; row < tile.rows; ++row) {
-      const char *sums = tile.sums + row * tile.sumStride + column * kWordBytes;
-      Floats y = IntegerSums ? toFloats<V>((typename V::Ints)(
-                                   load<V, Words>(sums) + correction))
-                             : load<V, Floats>(sums);
-      y *= tile.rowScales ? tile.rowScales[row] * multiplier : multiplier;
-      y += bias;
 
-      int64_t index = row * tile.stride + column;
+  // Absent terms are the identities of their operations.
+  Words corrections[Vectors];
+  Floats multipliers[Vectors], bias[Vectors];
+  QRT_UNROLL
+  for (int v = 0; v < Vectors; ++v) {
+    int64_t first = column + v * V::kLanes;
+    corrections[v] =
+        IntegerSums ? load<V, Words>(tile.corrections + first) : Words{};
+    multipliers[v] = tile.multipliers
+                         ? load<V, Floats>(tile.multipliers + first)
+                         : splat<V>(1);
+    bias[v] = tile.bias ? load<V, Floats>(tile.bias + first) : splat<V>(-0.0f);
+  }
+
+  for (int row = 0; row < tile.rows; ++row) {
+    const char *sums = tile.sums + row * tile.sumStride + column * kWordBytes;
+    int64_t index = row * tile.stride + column;
+    Floats y[Vectors];
+    QRT_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      Words words = load<V, Words>(sums + v * V::kBytes);
+      y[v] = IntegerSums
+                 ? toFloats<V>((typename V::Ints)(words + corrections[v]))
+                 : (Floats)words;
+      y[v] *= tile.rowScales ? tile.rowScales[row] * multipliers[v]
+                             : multipliers[v];
+      y[v] += bias[v];
+      int64_t residual = (index + v * V::kLanes) * ResidualBytes;
       if constexpr (ResidualBytes == 1)
-        y += loadDecoded<V>(tile.residual + index, count, epilogue.residual);
+        y[v] +=
+            loadDecoded<V>(tile.residual + residual, count, epilogue.residual);
       else if constexpr (ResidualBytes == kWordBytes)
-        y += load<V, Floats>(tile.residual + index * kWordBytes,
-                             count * kWordBytes);
+        y[v] += load<V, Floats>(tile.residual + residual, count * kWordBytes);
+    }
 
+    char *output = tile.output + index * OutputBytes;
+    if constexpr (OutputBytes == 1 && Vectors == 4) {
+      storeEncodedFour<V>(output, y, epilogue.output);
+      continue;
+    }
+    QRT_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
       if constexpr (OutputBytes == 1)
-        storeEncoded<V>(tile.output + index, y, count, epilogue.output);
+        storeEncoded<V>(output + v * V::kLanes, y[v], count, epilogue.output);
       else
-        store<V>(tile.output + index * kWordBytes,
-                 clamp<V>(y, epilogue.clampMin, epilogue.clampMax),
+        store<V>(output + v * V::kBytes,
+                 clamp<V>(y[v], epilogue.clampMin, epilogue.clampMax),
                  count * kWordBytes);
     }
+  }
+}
+
+template <typename V, bool IntegerSums, int ResidualBytes, int OutputBytes>
+__attribute__((noinline)) void finishTileAs(const Epilogue &sharedEpilogue,
+                                            const SumTile &sharedTile) {
+  // Stores to the output cannot alias these copies.
+  const Epilogue epilogue = sharedEpilogue;
+  const SumTile tile = sharedTile;
+  if (tile.columns == V::kTileVectors * V::kLanes)
+    return finishColumns<V, IntegerSums, ResidualBytes, OutputBytes,
+                         V::kTileVectors>(epilogue, tile, 0, V::kLanes);
+  forEachVector<V::kLanes>(tile.columns, [&](int64_t column,
+                                             int64_t count) QRT_INLINE_BODY {
+    finishColumns<V, IntegerSums, ResidualBytes, OutputBytes, 1>(epilogue, tile,
+                                                                 column, count);
   });
 }
 
@@ -61,12 +97,14 @@ void finishTileTo(const Epilogue &epilogue, const SumTile &tile) {
 template <typename V>
 void finishTile(const Epilogue &epilogue, const SumTile &tile) {
   bool floatOutput = epilogue.outputType == QRT_F32;
-  if (tile.corrections)
-    floatOutput ? finishTileTo<V, true, kWordBytes>(epilogue, tile)
-                : finishTileTo<V, true, 1>(epilogue, tile);
+  if (tile.corrections && floatOutput)
+    finishTileTo<V, true, kWordBytes>(epilogue, tile);
+  else if (tile.corrections)
+    finishTileTo<V, true, 1>(epilogue, tile);
+  else if (floatOutput)
+    finishTileTo<V, false, kWordBytes>(epilogue, tile);
   else
-    floatOutput ? finishTileTo<V, false, kWordBytes>(epilogue, tile)
-                : finishTileTo<V, false, 1>(epilogue, tile);
+    finishTileTo<V, false, 1>(epilogue, tile);
 }
 
 } // namespace qrt::cpu

@@ -44,21 +44,24 @@ private:
 template <typename V, typename T>
 void maxPoolAs(const PoolRow row, T lowest) {
   using Values = Vector<T, V::kBytes / sizeof(T)>;
+  constexpr bool kIsFloat = sizeof(T) == sizeof(float);
   int64_t pixelBytes = row.channels * sizeof(T);
   for (int64_t x = 0; x < row.x.output; ++x) {
     PoolWindow<V> window(row, x, sizeof(T));
     forEachVector<V::kBytes>(
         pixelBytes, [&](int64_t shift, int64_t bytes) QRT_INLINE_BODY {
+          // NaN is tracked apart, to keep each chain of dependent steps short.
           Values best = lowest - Values{};
+          typename V::Ints isNaN = {};
           window.forEachPixel(shift, [&](const char *address) QRT_INLINE_BODY {
             Values value = load<V, Values>(address, bytes);
-            // A NaN in `best` survives the first line; a new one enters by the
-            // second.
             best = value > best ? value : best;
-            if constexpr (sizeof(T) == sizeof(float))
-              best = value != value ? value : best;
+            if constexpr (kIsFloat)
+              isNaN |= value != value;
           });
-          store<V>(row.output + x * pixelBytes + shift, best, bytes);
+          // All bits set is a NaN.
+          store<V>(row.output + x * pixelBytes + shift,
+                   (typename V::Ints)best | isNaN, bytes);
         });
   }
 }

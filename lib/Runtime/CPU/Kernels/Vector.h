@@ -20,6 +20,7 @@
 #include "CPU/Kernels/Kernels.h"
 
 #define QRT_INLINE inline __attribute__((always_inline))
+#define QRT_INLINE_BODY __attribute__((always_inline))
 #define QRT_UNROLL _Pragma("GCC unroll 8")
 
 namespace qrt::cpu {
@@ -61,6 +62,14 @@ struct VectorTraits {
   /// Keeps the low byte of each lane.
   static QRT_INLINE Vector<uint8_t, Lanes> narrow(Ints value) {
     return __builtin_convertvector(value, Vector<uint8_t, Lanes>);
+  }
+
+  static QRT_INLINE Vector<uint8_t, kBytes>
+  narrowFour(const Ints (&values)[4]) {
+    Vector<uint8_t, kBytes> bytes = {};
+    for (int index = 0; index < kBytes; ++index)
+      bytes[index] = uint8_t(values[index / Lanes][index % Lanes]);
+    return bytes;
   }
 
   /// Both give `b` if either operand is NaN.
@@ -107,9 +116,6 @@ QRT_INLINE void forEachVector(int64_t size, Body body) {
     body(index, size - index);
 }
 
-/// Marks the body of a forEachVector.
-#define QRT_INLINE_BODY __attribute__((always_inline))
-
 /// Loads `count` quantized values as q - zero point.
 template <typename V>
 QRT_INLINE typename V::Ints loadCentered(const char *address, int64_t count,
@@ -131,13 +137,34 @@ QRT_INLINE typename V::Floats clamp(typename V::Floats value, float low,
   return V::min(splat<V>(high), V::max(splat<V>(low), value));
 }
 
-/// NaN passes the clamp and rounds to a low byte of 0, giving the zero point.
+/// q - zero point in the low byte of each lane. NaN passes the clamp and rounds
+/// to 0, so it becomes the zero point.
+template <typename V>
+QRT_INLINE typename V::Ints encodeCentered(typename V::Floats value,
+                                           const Encoder &encoder) {
+  return V::round(
+      clamp<V>(value * encoder.inverseScale, encoder.low, encoder.high));
+}
+
 template <typename V>
 QRT_INLINE void storeEncoded(char *address, typename V::Floats value,
                              int64_t count, const Encoder &encoder) {
-  value = clamp<V>(value * encoder.inverseScale, encoder.low, encoder.high);
-  auto words = (typename V::Words)V::round(value) + uint32_t(encoder.zeroPoint);
-  store<V>(address, V::narrow((typename V::Ints)words), count);
+  store<V>(address,
+           V::narrow(encodeCentered<V>(value, encoder)) +
+               uint8_t(encoder.zeroPoint),
+           count);
+}
+
+/// Four vectors of floats make one whole vector of bytes.
+template <typename V>
+QRT_INLINE void storeEncodedFour(char *address,
+                                 const typename V::Floats (&values)[4],
+                                 const Encoder &encoder) {
+  typename V::Ints centered[4];
+  QRT_UNROLL
+  for (int v = 0; v < 4; ++v)
+    centered[v] = encodeCentered<V>(values[v], encoder);
+  store<V>(address, V::narrowFour(centered) + uint8_t(encoder.zeroPoint));
 }
 
 } // namespace qrt::cpu
