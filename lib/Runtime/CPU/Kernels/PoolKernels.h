@@ -57,7 +57,7 @@ void maxPoolAs(const PoolRow row, T lowest) {
             Values value = load<V, Values>(address, bytes);
             best = value > best ? value : best;
             if constexpr (kIsFloat)
-              isNaN |= value != value;
+              isNaN |= value != value; // NOLINT(misc-redundant-expression)
           });
           // All bits set is a NaN.
           store<V>(row.output + x * pixelBytes + shift,
