@@ -69,7 +69,14 @@ class Environment:
         # -P keeps a file in the working folder, say timm.py, from shadowing a package.
         command = [str(self.python), "-P", *arguments]
         paths = [str(PACKAGE_ROOT), *filter(None, [os.environ.get("PYTHONPATH")])]
-        os.execve(command[0], command, {**os.environ, "PYTHONPATH": os.pathsep.join(paths)})
+        variables = {
+            **os.environ,
+            "PYTHONPATH": os.pathsep.join(paths),
+            # Without cached bytecode PyTorch takes several times as long to import.
+            "PYTHONDONTWRITEBYTECODE": "",
+            "PYTHONPYCACHEPREFIX": str(cache_folder() / "bytecode"),
+        }
+        os.execve(command[0], command, variables)
 
     @property
     def _marker(self) -> Path:

@@ -26,7 +26,8 @@ def import_program(
         program = program.run_decompositions(decompositions())
     for output in program.graph_signature.output_specs:
         if output.kind != OutputKind.USER_OUTPUT:
-            raise UserError(f"the model changes '{output.target}' in place, so it has no pure form")
+            name = _relative(str(output.target), root)
+            raise UserError(f"the model changes '{name}' in place, so it has no pure form")
     _expose_transient_buffers(program)
 
     context = new_context()
@@ -54,13 +55,15 @@ def _layer_name(node: Any, root: str) -> str:
     if node.op == "placeholder":
         return "main"
     stack = list((node.meta.get("nn_module_stack") or {}).values())
-    path: str = stack[-1][0] if stack else ""
-    if root:
-        path = path.removeprefix(root).removeprefix(".")
+    path = _relative(stack[-1][0], root) if stack else ""
     if path and path != _NO_MODULE:
         return path
     origin = node.meta.get("from_node")
     return str(origin[0].name if origin else node.name)
+
+
+def _relative(path: str, root: str) -> str:
+    return "" if path == root else path.removeprefix(f"{root}.")
 
 
 def _expose_transient_buffers(program: Any) -> None:

@@ -1,12 +1,14 @@
 """The common part of all front ends that yield a `torch.nn.Module`."""
 
+import io
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext, redirect_stderr
 from typing import Any
 
 import numpy as np
 import torch
 
-from .errors import UserError, explained
+from .errors import UserError, debugging, explained
 from .model import Array, Model, Tensors, result_names
 from .shapes import Input
 from .torch_import import import_program
@@ -85,7 +87,9 @@ class TorchModel(Model):
             raise UserError("the model returns no tensors")
         arguments = tuple(torch.tensor(_widen(example[each.name], each)) for each in self.inputs)
         dynamic = tuple(dict.fromkeys(e.dynamic, torch.export.Dim.DYNAMIC) for e in self.inputs)
-        with explained("trace the model with torch.export"), torch.no_grad():
+        # On failure, torch.export prints the whole graph that it had traced until then.
+        quiet = nullcontext() if debugging() else redirect_stderr(io.StringIO())
+        with explained("trace the model with torch.export"), torch.no_grad(), quiet:
             program = torch.export.export(
                 self.module, arguments, dynamic_shapes=(dynamic,) if any(dynamic) else None
             )
