@@ -1,0 +1,1 @@
+"""Measures QGraph beside ONNX Runtime."""

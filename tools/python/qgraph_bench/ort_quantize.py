@@ -1,0 +1,71 @@
+"""Quantizes a model with ONNX Runtime, and prints the seconds that took, imports aside."""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+import onnx
+import sympy  # noqa: F401  (the preprocessing would import it while the clock runs)
+from onnxruntime import quantization
+
+from qgraph_export.model import Tensors
+
+from .ort_run import split_samples
+from .ort_settings import SETTINGS, Setting
+
+
+class _Samples(quantization.CalibrationDataReader):
+    def __init__(self, path: str) -> None:
+        self._samples = iter(split_samples(path))
+
+    def get_next(self) -> Tensors | None:
+        return next(self._samples, None)
+
+
+def _quantize_static(model: str, output: str, setting: Setting, calibration: str) -> None:
+    formats, types = quantization.QuantFormat, quantization.QuantType
+    with tempfile.TemporaryDirectory() as scratch:
+        prepared = Path(scratch) / "prepared.onnx"
+        quantization.quant_pre_process(model, prepared)
+        quantization.quantize_static(
+            prepared,
+            output,
+            _Samples(calibration),
+            quant_format=formats.QOperator if setting.operator_format else formats.QDQ,
+            per_channel=setting.per_channel,
+            activation_type=types.QInt8 if setting.signed_activations else types.QUInt8,
+            weight_type=types.QInt8,
+        )
+
+
+def _quantize_dynamic(model: str, output: str, setting: Setting) -> None:
+    """Quantizes a model that the transformer optimizer has fused, as that tool itself does."""
+    quantization.quantize_dynamic(
+        model,
+        output,
+        per_channel=setting.per_channel,
+        weight_type=quantization.QuantType.QInt8,
+        extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
+    )
+
+
+def main() -> None:
+    """Quantizes statically where there are samples, else dynamically."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model")
+    parser.add_argument("output")
+    parser.add_argument("setting", choices=list(SETTINGS))
+    parser.add_argument("calibration", nargs="?")
+    options = parser.parse_args()
+    setting = SETTINGS[options.setting]
+    start = time.perf_counter()
+    if options.calibration:
+        _quantize_static(options.model, options.output, setting, options.calibration)
+    else:
+        _quantize_dynamic(options.model, options.output, setting)
+    print(time.perf_counter() - start)
+
+
+if __name__ == "__main__":
+    main()

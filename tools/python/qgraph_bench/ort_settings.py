@@ -1,0 +1,26 @@
+"""The ways to quantize that ONNX Runtime documents for x86. The fastest one is compared."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Options of ONNX Runtime's quantizer. Weights are always signed and symmetric."""
+
+    name: str
+    description: str
+    per_channel: bool = True
+    signed_activations: bool = False
+    operator_format: bool = False
+
+
+STATIC = (
+    Setting("qdq-s8s8", "static, per channel, QDQ, S8S8", signed_activations=True),
+    Setting("qdq-u8s8", "static, per channel, QDQ, U8S8"),
+    Setting("qoperator-u8s8", "static, per channel, QOperator, U8S8", operator_format=True),
+)
+DYNAMIC = (
+    Setting("dynamic-channel", "dynamic, per channel, U8S8"),
+    Setting("dynamic-tensor", "dynamic, per tensor, U8S8", per_channel=False),
+)
+SETTINGS = {setting.name: setting for setting in STATIC + DYNAMIC}
