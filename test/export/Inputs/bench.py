@@ -1,0 +1,34 @@
+"""Checks the benchmark's arithmetic on cases worked out by hand, and its timing protocol."""
+
+import sys
+
+import numpy as np
+
+from qgraph_bench import metrics
+from qgraph_bench.timing import median_milliseconds
+
+expected = np.array([[3.0, 4.0], [4.0, 3.0]])
+assert np.isclose(metrics.sqnr(1.1 * expected, expected), 20)
+assert np.isclose(metrics.relative_error(expected + 1, expected), 0.25)
+assert metrics.top1_agreement(np.array([[0, 1], [0, 1]]), expected) == 0.5
+left, right = np.array([[[1.0, 0.0], [9.0, 9.0]]]), np.array([[[1.0, 1.0], [-9.0, 9.0]]])
+assert np.isclose(metrics.embedding_cosine(left, right, np.array([[1, 0]])), 0.5**0.5)
+assert metrics.LayerCount.of(
+    "%0 = qkernel.conv2d %x, %w : tensor<8x3x3x3xi8>\n"
+    "%1 = qkernel.linear %0, %v : tensor<2x8xf32>\n"
+    "%2 = linalg.batch_matmul ins(%1, %1)\n"
+) == metrics.LayerCount(int8=1, total=3)
+
+# Each engine reports 1 ms if the other is stopped while it runs, and 100 ms if not.
+ENGINE = """
+import os, pathlib, sys
+own, other = map(pathlib.Path, sys.argv[1:])
+own.write_text(str(os.getpid()))
+print("ready", flush=True)
+for line in sys.stdin:
+    stopped = "State:\\tT" in pathlib.Path(f"/proc/{other.read_text()}/status").read_text()
+    print(*[1 if stopped else 100] * int(line), flush=True)
+"""
+a, b = f"{sys.argv[1]}.a", f"{sys.argv[1]}.b"
+engines = {"a": [sys.executable, "-c", ENGINE, a, b], "b": [sys.executable, "-c", ENGINE, b, a]}
+assert median_milliseconds(engines, rounds=3, runs=2) == {"a": 1, "b": 1}
