@@ -1,0 +1,139 @@
+//===- QGraphBase.td - The qgraph dialect and its specs ----*- tablegen -*-===//
+
+#ifndef QGRAPH_DIALECT_QGRAPHBASE_TD
+#define QGRAPH_DIALECT_QGRAPHBASE_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpBase.td"
+
+def QGraph_Dialect : Dialect {
+  let name = "qgraph";
+  let cppNamespace = "::mlir::qgraph";
+  let summary = "Quantization annotations, and quantize and dequantize ops";
+  let description = [{
+    Annotations say which edges of a float graph to quantize and how. Conversion
+    replaces them with `qgraph.quantize` and `qgraph.dequantize`. Unlike the
+    upstream `quant` casts, such a pair never folds away.
+
+    The dialect also owns these attributes on other ops:
+
+    | Attribute | On | Meaning |
+    |---|---|---|
+    | `qgraph.name` | an argument or result | its name in tensor files |
+    | `qgraph.aliases` | a result | the index of the argument that it overwrites |
+    | `qgraph.layer` | a layer's main op | the layer's name |
+    | `qgraph.version` | the module | the format version |
+    | `qgraph.programs` | a lowered module | its entry points and constants |
+    | `qgraph.kernel` | a lowered function | the device of a generated kernel |
+    | `qgraph.noalias` | a lowered function | its buffers do not overlap |
+  }];
+  let useDefaultAttributePrinterParser = 1;
+  let hasOperationAttrVerify = 1;
+  let hasRegionArgAttrVerify = 1;
+  let hasRegionResultAttrVerify = 1;
+  let extraClassDeclaration = [{
+    /// The context's registry of type T, created on first use.
+    template <typename T>
+    T &getRegistry() {
+      std::lock_guard<std::mutex> lock(registriesMutex);
+      std::shared_ptr<void> &slot = registries[TypeID::get<T>()];
+      if (!slot)
+        slot = std::make_shared<T>();
+      return *static_cast<T *>(slot.get());
+    }
+
+  private:
+    void registerAttributes();
+    std::mutex registriesMutex;
+    DenseMap<TypeID, std::shared_ptr<void>> registries;
+
+  public:
+  }];
+}
+
+def QGraph_Granularity : I32Enum<"Granularity", "what one scale covers", [
+    I32EnumCase<"Tensor", 0, "tensor">,
+    I32EnumCase<"Channel", 1, "channel">,
+    I32EnumCase<"Token", 2, "token">]> {
+  let cppNamespace = "::mlir::qgraph";
+}
+
+def QGraph_Rounding : I32EnumAttr<"Rounding", "where ties go", [
+    I32EnumAttrCase<"Even", 0, "even">,
+    I32EnumAttrCase<"Away", 1, "away">]> {
+  let cppNamespace = "::mlir::qgraph";
+}
+
+class QGraph_Attr<string name, string attrMnemonic>
+    : AttrDef<QGraph_Dialect, name> {
+  let mnemonic = attrMnemonic;
+}
+
+def QGraph_SpecAttr : QGraph_Attr<"Spec", "spec"> {
+  let summary = "A scale chosen from the values on the edge";
+  let description = [{
+    `storage` is `i8`, `ui8`, `i16` or `ui16`, and `[min, max]` lies within it.
+    With `lo = min(lowest value, 0)` and `hi = max(highest value, 0)`, in f32:
+
+    ```
+    affine:     scale = (hi - lo) / (max - min)
+                zero_point = clamp(min - roundeven(lo / scale))
+    symmetric:  scale = max(-lo, hi) / ((max - min) / 2)
+                zero_point = 0 if signed, else (min + max + 1) / 2
+    ```
+
+    No scale is below 2^-100. A `dynamic` spec finds its scale at run time, and
+    must be signed and symmetric. Otherwise weights are measured directly and
+    activations by `observer`, during calibration.
+  }];
+  let parameters = (ins
+    "IntegerType":$storage, "int64_t":$min, "int64_t":$max,
+    DefaultValuedParameter<"bool", "false">:$symmetric,
+    DefaultValuedParameter<"Granularity", "Granularity::Tensor">:$granularity,
+    DefaultValuedParameter<"bool", "false">:$dynamic,
+    StringRefParameter<"", "\"minmax\"">:$observer);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+def QGraph_SharedSpecAttr : QGraph_Attr<"SharedSpec", "shared"> {
+  let summary = "One scale with another site";
+  let description = [{
+    Sharing is undirected and transitive. A group needs at least one plain or
+    fixed spec, and all of those must be equal. Its range covers every member.
+  }];
+  let parameters = (ins "StringAttr":$site);
+  let assemblyFormat = "`<` $site `>`";
+}
+
+def QGraph_DerivedSpecAttr : QGraph_Attr<"DerivedSpec", "derived"> {
+  let summary = "An int32 bias, whose scale is input scale times weight scale";
+  let description = [{
+    The zero point is 0. A bias is never clipped: if it would exceed 2^30, the
+    weight scale of its channel is widened, with a warning.
+  }];
+  let parameters = (ins "StringAttr":$input, "StringAttr":$weight);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def QGraph_FixedSpecAttr : QGraph_Attr<"FixedSpec", "fixed"> {
+  let summary = "A scale and zero point known in advance";
+  let parameters = (ins "IntegerType":$storage, "int64_t":$min, "int64_t":$max,
+                        "FloatAttr":$scale, "int64_t":$zero_point);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+def QGraph_KeepFloatAttr : QGraph_Attr<"KeepFloat", "keep_float"> {
+  let summary = "The decision not to quantize an edge";
+  let description = [{
+    `--quant-annotate` leaves a layer alone if any of its inputs carries this.
+  }];
+}
+
+def QGraph_AnySpec : AnyAttrOf<[
+  QGraph_SpecAttr, QGraph_SharedSpecAttr, QGraph_DerivedSpecAttr,
+  QGraph_FixedSpecAttr, QGraph_KeepFloatAttr]>;
+
+#endif // QGRAPH_DIALECT_QGRAPHBASE_TD

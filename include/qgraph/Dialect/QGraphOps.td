@@ -1,0 +1,121 @@
+//===- QGraphOps.td - Ops of the qgraph dialect ------------*- tablegen -*-===//
+
+#ifndef QGRAPH_DIALECT_QGRAPHOPS_TD
+#define QGRAPH_DIALECT_QGRAPHOPS_TD
+
+include "qgraph/Dialect/QGraphBase.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class QGraph_Op<string mnemonic, list<Trait> traits = []>
+    : Op<QGraph_Dialect, mnemonic, !listconcat(traits, [Pure])> {
+  let hasVerifier = 1;
+}
+
+def QGraph_FloatTensor : RankedTensorOf<[F32]>;
+def QGraph_Axes : DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">;
+
+def QGraph_AnnotateOp
+    : QGraph_Op<"annotate", [AllTypesMatch<["input", "result"]>]> {
+  let summary = "Marks an edge to quantize";
+  let description = [{
+    The identity on its input. `site` is unique in the function, and other specs
+    refer to it. A per-channel or per-token spec has one scale for each index of
+    `axes`. `range` holds the lowest and highest value that calibration saw.
+
+    ```mlir
+    %0 = qgraph.annotate %x as "fc.input"
+         (#qgraph.spec<storage = i8, min = -128, max = 127>)
+         range [-1.5, 2.0] {layer = "fc"} : tensor<1x64xf32>
+    ```
+  }];
+  let arguments = (ins QGraph_FloatTensor:$input, StrAttr:$site,
+                       QGraph_AnySpec:$spec, QGraph_Axes:$axes,
+                       OptionalAttr<DenseF32ArrayAttr>:$range,
+                       OptionalAttr<StrAttr>:$layer);
+  let results = (outs QGraph_FloatTensor:$result);
+  let assemblyFormat = [{
+    $input `as` $site `(` $spec `)` (`axes` $axes^)? (`range` $range^)?
+    attr-dict
+    `:` type($input)
+  }];
+}
+
+def QGraph_QuantizeOp : QGraph_Op<"quantize"> {
+  let summary = "Converts floats to integers";
+  let description = [{
+    ```
+    q = clamp(round(x * (1 / scale)) + zero_point, min, max)
+    ```
+
+    Each step is one f32 operation. With `divide`, `x / scale` replaces the
+    product, as in ONNX. NaN becomes the zero point, which is 0 when absent.
+    The result is unsigned if `max` exceeds the signed range of its type.
+
+    `scale` and `zero_point` have one dimension for each entry of `axes`, in
+    that order.
+
+    ```mlir
+    %q = qgraph.quantize %x, %scale, %zp to [-128, 127]
+         : (tensor<4x8xf32>, tensor<f32>, tensor<i32>) -> tensor<4x8xi8>
+    ```
+  }];
+  let arguments = (ins QGraph_FloatTensor:$input, QGraph_FloatTensor:$scale,
+                       Optional<RankedTensorOf<[I32]>>:$zero_point,
+                       SI64Attr:$min, SI64Attr:$max, QGraph_Axes:$axes,
+                       UnitAttr:$divide,
+                       DefaultValuedAttr<QGraph_Rounding,
+                                         "Rounding::Even">:$rounding,
+                       OptionalAttr<StrAttr>:$layer);
+  let results = (outs RankedTensorOf<[I8, I16]>:$result);
+  let assemblyFormat = [{
+    $input `,` $scale (`,` $zero_point^)? `to` ` ` `[` $min `,` $max `]`
+    (`axes` $axes^)? (`ties` $rounding^)? attr-dict
+    `:` functional-type(operands, results)
+  }];
+}
+
+def QGraph_DequantizeOp : QGraph_Op<"dequantize"> {
+  let summary = "Converts integers to floats";
+  let description = [{
+    ```
+    x = float(q - zero_point) * scale
+    ```
+
+    `q` is read as signed unless `is_unsigned` is set. `scale`, `zero_point` and
+    `axes` are as in `qgraph.quantize`.
+  }];
+  let arguments = (ins RankedTensorOf<[I8, I16, I32]>:$input,
+                       QGraph_FloatTensor:$scale,
+                       Optional<RankedTensorOf<[I32]>>:$zero_point,
+                       QGraph_Axes:$axes, UnitAttr:$is_unsigned,
+                       OptionalAttr<StrAttr>:$layer);
+  let results = (outs QGraph_FloatTensor:$result);
+  let assemblyFormat = [{
+    $input `,` $scale (`,` $zero_point^)? (`axes` $axes^)? attr-dict
+    `:` functional-type(operands, results)
+  }];
+}
+
+def QGraph_DynamicScaleOp : QGraph_Op<"dynamic_scale"> {
+  let summary = "Finds symmetric scales at run time";
+  let description = [{
+    For each index of `axes`, over all other axes:
+
+    ```
+    scale = max(max(abs(x)) / divisor, 2^-100)
+    ```
+
+    The scale is NaN if any `x` is NaN or infinite, so that the fault reaches
+    the output.
+  }];
+  let arguments = (ins QGraph_FloatTensor:$input, F32Attr:$divisor,
+                       QGraph_Axes:$axes);
+  let results = (outs QGraph_FloatTensor:$result);
+  let assemblyFormat = [{
+    $input `by` $divisor (`axes` $axes^)? attr-dict
+    `:` functional-type(operands, results)
+  }];
+}
+
+#endif // QGRAPH_DIALECT_QGRAPHOPS_TD

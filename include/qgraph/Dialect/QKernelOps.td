@@ -1,0 +1,183 @@
+//===- QKernelOps.td - Ops of the qkernel dialect ----------*- tablegen -*-===//
+
+#ifndef QGRAPH_DIALECT_QKERNELOPS_TD
+#define QGRAPH_DIALECT_QKERNELOPS_TD
+
+include "qgraph/Dialect/QKernelBase.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class QKernel_LayerOp<string mnemonic, list<Trait> traits = []>
+    : Op<QKernel_Dialect, mnemonic, !listconcat(traits, [Pure,
+         DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
+                                   ["reifyResultShapes"]>])> {
+  let hasVerifier = 1;
+}
+
+def QKernel_Data : RankedTensorOf<[F32, I8]>;
+class QKernel_DataOfRank<int rank> : TensorRankOf<[F32, I8], [rank]>;
+def QKernel_Encoding : OptionalAttr<QKernel_EncodingAttr>;
+class QKernel_Ints<int count>
+    : ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<count>]>;
+
+defvar QKernel_Epilogue = (ins
+  Optional<QKernel_Data>:$residual, QKernel_Encoding:$residual_encoding,
+  OptionalAttr<DenseF32ArrayAttr>:$clamp, QKernel_Encoding:$output_encoding);
+defvar QKernel_Parameters = (ins
+  Optional<1DTensorOf<[F32]>>:$weight_scales,
+  Optional<1DTensorOf<[F32, I32]>>:$bias);
+defvar QKernel_Window = (ins
+  QKernel_Ints<2>:$strides, QKernel_Ints<2>:$dilations,
+  QKernel_Ints<4>:$padding);
+
+def QKernel_LinearOp : QKernel_LayerOp<"linear",
+    [AttrSizedOperandSegments, QKernel_EpilogueOpInterface]> {
+  let summary = "A fully connected layer";
+  let description = [{
+    `input` is `[..., K]`, `weight` is `[N, K]` and the result is `[..., N]`.
+    Input and weight are both `f32` or both `i8`. For integers:
+
+    ```
+    acc = sum((input - zero_point) * weight) + bias     (an i32 bias)
+    y   = float(acc) * (input_scale * weight_scales[n])
+    y   = y + bias                                      (an f32 bias)
+    result = epilogue(y)
+    ```
+
+    `row_scales`, of shape `[...]`, replace the input encoding: each row has its
+    own scale, and zero point 0.
+  }];
+  let arguments = !con(
+    (ins StrAttr:$layer, QKernel_Data:$input, QKernel_Encoding:$input_encoding,
+         QKernel_DataOfRank<2>:$weight),
+    QKernel_Parameters, (ins Optional<RankedTensorOf<[F32]>>:$row_scales),
+    QKernel_Epilogue);
+  let results = (outs QKernel_Data:$result);
+  let assemblyFormat = [{
+    $layer $input `,` $weight (`scales` $weight_scales^)? (`bias` $bias^)?
+    (`row_scales` $row_scales^)? (`residual` $residual^)? attr-dict
+    `:` functional-type(operands, results)
+  }];
+}
+
+def QKernel_Conv2DOp : QKernel_LayerOp<"conv2d",
+    [AttrSizedOperandSegments, QKernel_EpilogueOpInterface]> {
+  let summary = "A plain, grouped or depthwise convolution";
+  let description = [{
+    `input` is `[B, H, W, C]`, `weight` is `[N, KH, KW, C / groups]` and the
+    result is `[B, OH, OW, N]`. `padding` is top, left, bottom, right, and holds
+    real zeros. The arithmetic is that of `qkernel.linear`.
+  }];
+  let arguments = !con(
+    (ins StrAttr:$layer, QKernel_DataOfRank<4>:$input,
+         QKernel_Encoding:$input_encoding, QKernel_DataOfRank<4>:$weight),
+    QKernel_Parameters, QKernel_Window,
+    (ins ConfinedAttr<I64Attr, [IntPositive]>:$groups), QKernel_Epilogue);
+  let results = (outs QKernel_DataOfRank<4>:$result);
+  let assemblyFormat = [{
+    $layer $input `,` $weight (`scales` $weight_scales^)? (`bias` $bias^)?
+    (`residual` $residual^)? attr-dict `:` functional-type(operands, results)
+  }];
+}
+
+def QKernel_MatmulOp
+    : QKernel_LayerOp<"matmul", [QKernel_EpilogueOpInterface]> {
+  let summary = "A batched product of two activations";
+  let description = [{
+    `lhs` is `[B, M, K]` and `rhs` is `[B, K, N]`. Both are `f32` or both `i8`;
+    an integer `rhs` is signed, with zero point 0.
+
+    ```
+    acc = sum((lhs - zero_point) * rhs)
+    result = epilogue(float(acc) * (lhs_scale * rhs_scale))
+    ```
+  }];
+  let arguments = !con(
+    (ins StrAttr:$layer, QKernel_DataOfRank<3>:$lhs,
+         QKernel_Encoding:$lhs_encoding, QKernel_DataOfRank<3>:$rhs,
+         QKernel_Encoding:$rhs_encoding),
+    QKernel_Epilogue);
+  let results = (outs QKernel_DataOfRank<3>:$result);
+  let assemblyFormat = [{
+    $layer $lhs `,` $rhs (`residual` $residual^)? attr-dict
+    `:` functional-type(operands, results)
+  }];
+}
+
+class QKernel_PoolOp<string mnemonic, dag extra> : QKernel_LayerOp<mnemonic> {
+  let arguments = !con(
+    (ins StrAttr:$layer, QKernel_DataOfRank<4>:$input,
+         QKernel_Encoding:$input_encoding, QKernel_Ints<2>:$kernel),
+    QKernel_Window, extra);
+  let results = (outs QKernel_DataOfRank<4>:$result);
+  let assemblyFormat = [{
+    $layer $input attr-dict `:` functional-type(operands, results)
+  }];
+}
+
+def QKernel_MaxPool2DOp : QKernel_PoolOp<"max_pool2d", (ins)> {
+  let summary = "The maximum of each window";
+  let description = [{
+    The result has the input's encoding. Padding never wins. A `kernel` extent
+    of 0 covers that whole axis.
+  }];
+}
+
+def QKernel_AvgPool2DOp : QKernel_PoolOp<"avg_pool2d",
+    (ins F32Attr:$divisor, QKernel_Encoding:$output_encoding)> {
+  let summary = "The sum of each window over a constant";
+  let description = [{
+    Padding holds real zeros. A `kernel` extent of 0 covers that whole axis.
+
+    ```
+    integer:  encode(float(sum(input - zero_point)) * (scale / divisor))
+    float:    encode(sum(input) / divisor)
+    ```
+  }];
+}
+
+def QKernel_QuantizeRowsOp : QKernel_LayerOp<"quantize_rows"> {
+  let summary = "Quantizes each row with its own symmetric scale";
+  let description = [{
+    ```
+    scale = max(max(abs(row)) / 127, 2^-100)
+    q = clamp(roundeven(x * (1 / scale)), -127, 127)
+    ```
+
+    A row that holds NaN or an infinity gets scale NaN and `q = 0`.
+  }];
+  let arguments = (ins RankedTensorOf<[F32]>:$input);
+  let results = (outs RankedTensorOf<[I8]>:$result,
+                      RankedTensorOf<[F32]>:$scales);
+  let assemblyFormat = "$input attr-dict `:` functional-type(operands, results)";
+}
+
+//===----------------------------------------------------------------------===//
+// Ops that exist only inside a pass
+//===----------------------------------------------------------------------===//
+
+class QKernel_InternalOp<string mnemonic>
+    : Op<QKernel_Dialect, mnemonic, [MemoryEffects<[MemRead, MemWrite]>]> {
+  let description = "Exists only inside a pass, and may change in any release.";
+}
+
+def QKernel_ObserveOp : QKernel_InternalOp<"observe"> {
+  let summary = "Internal: shows a tensor to calibration";
+  let arguments = (ins RankedTensorOf<[F32]>:$input, I32Attr:$site);
+}
+
+def QKernel_InvokeOp : QKernel_InternalOp<"invoke"> {
+  let summary = "Internal: a runtime call on buffers that are not yet placed";
+  let arguments = (ins StrAttr:$callee, Variadic<AnyMemRef>:$buffers,
+                       DenseI32ArrayAttr:$dtypes,
+                       DenseI32ArrayAttr:$descriptor,
+                       OptionalAttr<ArrayAttr>:$weights);
+}
+
+def QKernel_LaunchOp : QKernel_InternalOp<"launch"> {
+  let summary = "Internal: a generated kernel on buffers that are not yet placed";
+  let arguments = (ins FlatSymbolRefAttr:$kernel, Index:$count,
+                       Index:$item_cost, Variadic<AnyType>:$arguments);
+}
+
+#endif // QGRAPH_DIALECT_QKERNELOPS_TD

@@ -1,0 +1,80 @@
+add_subdirectory(Runtime)
+add_subdirectory(Support)
+add_subdirectory(Formats)
+
+# Each library depends only on those above it.
+qgraph_add_library(QGraphDialects USES_IR SOURCES
+  Dialect/FormatVersion.cpp
+  Dialect/QGraphAttrs.cpp
+  Dialect/QGraphDialect.cpp
+  Dialect/QGraphOps.cpp
+  Dialect/QKernelDialect.cpp
+  Dialect/QKernelOps.cpp)
+
+qgraph_add_library(QGraphLayers USES_IR SOURCES
+  Layers/Constants.cpp
+  Layers/Contraction.cpp
+  Layers/Convolution.cpp
+  Layers/Elementwise.cpp
+  Layers/Evaluator.cpp
+  Layers/Layer.cpp
+  Layers/Layout.cpp
+  Layers/Matching.cpp
+  Layers/Pooling.cpp
+  LINK QGraphDialects)
+
+qgraph_add_library(QGraphAnnotate USES_IR SOURCES
+  Annotate/Annotations.cpp
+  Annotate/Annotators.cpp
+  Annotate/Quantizer.cpp
+  Annotate/Sites.cpp
+  Schemes/Float.cpp
+  Schemes/KernelBuilder.cpp
+  Schemes/Scheme.cpp
+  Schemes/W8A8.cpp
+  Schemes/W8A8Dynamic.cpp
+  LINK QGraphLayers)
+
+qgraph_add_library(QGraphTransforms USES_IR SOURCES
+  Transforms/Annotate.cpp
+  Transforms/Cleanup.cpp
+  Transforms/Convert.cpp
+  Transforms/FoldAffine.cpp
+  Transforms/Fuse.cpp
+  Transforms/FuseEpilogues.cpp
+  Transforms/ListLayers.cpp
+  Transforms/Prepare.cpp
+  Transforms/PropagateLayout.cpp
+  Transforms/Scales.cpp
+  LINK QGraphAnnotate)
+
+qgraph_add_library(QGraphTargets USES_IR SOURCES
+  Targets/Bufferize.cpp
+  Targets/EmitCalls.cpp
+  Targets/EmitLoops.cpp
+  Targets/EntryPoint.cpp
+  Targets/ExpandQuantization.cpp
+  Targets/FuseElementwise.cpp
+  Targets/InvokeRuntime.cpp
+  Targets/Lower.cpp
+  Targets/OutlineKernels.cpp
+  Targets/PlanBuffers.cpp
+  Targets/Program.cpp
+  Targets/RuntimeBuilder.cpp
+  Targets/RuntimeTarget.cpp
+  LINK QGraphTransforms)
+
+qgraph_add_library(QGraphExecution USES_IR SOURCES
+  Execution/Executable.cpp
+  Execution/Jit.cpp
+  LINK QGraphTargets QGraphFormats qrt_cpu)
+
+qgraph_add_library(QGraphCalibrate USES_IR SOURCES
+  Calibrate/Calibrate.cpp
+  Calibrate/Observer.cpp
+  LINK QGraphExecution QGraphSupport)
+
+qgraph_add_library(QGraph USES_IR SOURCES
+  Driver/Quantize.cpp
+  Driver/Registration.cpp
+  LINK QGraphCalibrate)

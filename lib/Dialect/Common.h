@@ -1,0 +1,68 @@
+//===- Common.h - What both dialects and the passes agree on ----*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_DIALECT_COMMON_H
+#define QGRAPH_LIB_DIALECT_COMMON_H
+
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Diagnostics.h"
+
+#include <cmath>
+
+namespace mlir::qgraph {
+
+constexpr StringLiteral kNameAttr = "qgraph.name";
+constexpr StringLiteral kAliasesAttr = "qgraph.aliases";
+constexpr StringLiteral kLayerAttr = "qgraph.layer";
+constexpr StringLiteral kVersionAttr = "qgraph.version";
+constexpr StringLiteral kProgramsAttr = "qgraph.programs";
+constexpr StringLiteral kKernelAttr = "qgraph.kernel";
+constexpr StringLiteral kNoAliasAttr = "qgraph.noalias";
+
+/// The floor of every chosen scale. It only keeps reciprocals finite.
+constexpr float kMinScale = 0x1p-100F;
+
+inline bool isValidScale(float scale) {
+  return scale > 0 && std::isnormal(scale) && std::isnormal(1 / scale);
+}
+
+inline LogicalResult verifyScale(function_ref<InFlightDiagnostic()> emitError,
+                                 float scale) {
+  if (isValidScale(scale))
+    return success();
+  return emitError() << "expected a normal, positive scale with a normal "
+                        "reciprocal, but got "
+                     << scale;
+}
+
+/// Checks that [min, max] fits `bits`, as signed or as unsigned numbers.
+inline LogicalResult verifyRange(function_ref<InFlightDiagnostic()> emitError,
+                                 int64_t min, int64_t max, unsigned bits) {
+  bool fits = (llvm::isIntN(bits, min) && llvm::isIntN(bits, max)) ||
+              (min >= 0 && llvm::isUIntN(bits, max));
+  if (min < max && fits)
+    return success();
+  return emitError() << "expected a non-empty range of " << bits
+                     << "-bit integers, but got [" << min << ", " << max << "]";
+}
+
+/// Real zero must be representable.
+inline LogicalResult
+verifyZeroPoint(function_ref<InFlightDiagnostic()> emitError, int64_t zeroPoint,
+                int64_t min, int64_t max) {
+  if (zeroPoint >= min && zeroPoint <= max)
+    return success();
+  return emitError() << "expected a zero point in [" << min << ", " << max
+                     << "], but got " << zeroPoint;
+}
+
+inline RankedTensorType getTensorType(Value value) {
+  return cast<RankedTensorType>(value.getType());
+}
+
+inline ArrayRef<int64_t> getShape(Value value) {
+  return cast<ShapedType>(value.getType()).getShape();
+}
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_DIALECT_COMMON_H

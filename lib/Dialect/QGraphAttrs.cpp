@@ -1,0 +1,64 @@
+//===- QGraphAttrs.cpp - Quantization specs -------------------------------===//
+
+#include "Dialect/Common.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "qgraph/Dialect/QGraph.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::qgraph;
+
+#include "qgraph/Dialect/QGraphEnums.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "qgraph/Dialect/QGraphAttrs.cpp.inc"
+
+void QGraphDialect::registerAttributes() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "qgraph/Dialect/QGraphAttrs.cpp.inc"
+      >();
+}
+
+static LogicalResult verifyStorage(function_ref<InFlightDiagnostic()> emitError,
+                                   IntegerType storage, int64_t min,
+                                   int64_t max) {
+  unsigned bits = storage.getWidth();
+  if (storage.isSigned() || (bits != 8 && bits != 16))
+    return emitError() << "expected storage i8, ui8, i16 or ui16, but got "
+                       << storage;
+  if (failed(verifyRange(emitError, min, max, bits)))
+    return failure();
+  if (storage.isUnsigned() ? min < 0 : !llvm::isIntN(bits, max))
+    return emitError() << "range [" << min << ", " << max << "] does not fit "
+                       << storage;
+  return success();
+}
+
+LogicalResult SpecAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                               IntegerType storage, int64_t min, int64_t max,
+                               bool symmetric, Granularity granularity,
+                               bool dynamic, StringRef observer) {
+  if (failed(verifyStorage(emitError, storage, min, max)))
+    return failure();
+  if (symmetric && !storage.isUnsigned() && (min >= 0 || max <= 0))
+    return emitError() << "expected a signed symmetric range to surround 0, "
+                          "but got ["
+                       << min << ", " << max << "]";
+  if (dynamic && (!symmetric || storage.isUnsigned()))
+    return emitError() << "expected a dynamic spec to be signed and symmetric";
+  if (granularity == Granularity::Token && !dynamic)
+    return emitError() << "expected a per-token spec to be dynamic";
+  return success();
+}
+
+LogicalResult
+FixedSpecAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                      IntegerType storage, int64_t min, int64_t max,
+                      FloatAttr scale, int64_t zeroPoint) {
+  return success(
+      succeeded(verifyStorage(emitError, storage, min, max)) &&
+      succeeded(verifyScale(emitError,
+                            static_cast<float>(scale.getValueAsDouble()))) &&
+      succeeded(verifyZeroPoint(emitError, zeroPoint, min, max)));
+}

@@ -1,0 +1,105 @@
+//===- QGraphOps.cpp - Verifiers of the qgraph ops ------------------------===//
+
+#include "Dialect/Common.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "qgraph/Dialect/QGraph.h"
+#include "llvm/ADT/SmallSet.h"
+
+using namespace mlir;
+using namespace mlir::qgraph;
+
+#define GET_OP_CLASSES
+#include "qgraph/Dialect/QGraphOps.cpp.inc"
+
+static LogicalResult verifyAxes(Operation *op, ArrayRef<int64_t> axes) {
+  int64_t rank = getTensorType(op->getOperand(0)).getRank();
+  llvm::SmallSet<int64_t, 4> seen;
+  for (int64_t axis : axes)
+    if (axis < 0 || axis >= rank || !seen.insert(axis).second)
+      return op->emitOpError() << "expected distinct axes in [0, " << rank
+                               << "), but got [" << axes << "]";
+  return success();
+}
+
+/// Checks that `parameter` has one element for each index of `axes`.
+static LogicalResult verifyParameterShape(Operation *op, Value parameter,
+                                          StringRef role,
+                                          ArrayRef<int64_t> axes) {
+  SmallVector<int64_t> expected;
+  for (int64_t axis : axes)
+    expected.push_back(getShape(op->getOperand(0))[axis]);
+  if (!parameter ||
+      succeeded(verifyCompatibleShape(getShape(parameter), expected)))
+    return success();
+  return op->emitOpError() << "expected " << role << " of type "
+                           << getTensorType(parameter).clone(expected)
+                           << ", but got " << parameter.getType();
+}
+
+/// The rules that quantize and dequantize share.
+template <typename OpT>
+static LogicalResult verifyConversion(OpT op, int64_t min, int64_t max) {
+  if (getShape(op.getInput()) != getShape(op.getResult()))
+    return op.emitOpError("expected the result to have the input's shape");
+  if (failed(verifyAxes(op, op.getAxes())) ||
+      failed(verifyParameterShape(op, op.getScale(), "scale", op.getAxes())) ||
+      failed(verifyParameterShape(op, op.getZeroPoint(), "zero point",
+                                  op.getAxes())))
+    return failure();
+
+  auto emitError = [&] { return op.emitOpError(); };
+  DenseElementsAttr values;
+  if (matchPattern(op.getScale(), m_Constant(&values)))
+    for (float scale : values.getValues<float>())
+      if (failed(verifyScale(emitError, scale)))
+        return failure();
+  if (op.getZeroPoint() && matchPattern(op.getZeroPoint(), m_Constant(&values)))
+    for (int32_t zeroPoint : values.getValues<int32_t>())
+      if (failed(verifyZeroPoint(emitError, zeroPoint, min, max)))
+        return failure();
+  return success();
+}
+
+LogicalResult AnnotateOp::verify() {
+  if (failed(verifyAxes(*this, getAxes())))
+    return failure();
+  auto spec = dyn_cast<SpecAttr>(getSpec());
+  bool takesAxes = spec ? spec.getGranularity() != Granularity::Tensor
+                        : isa<DerivedSpecAttr>(getSpec());
+  if (!takesAxes && !getAxes().empty())
+    return emitOpError("expected no axes with a per-tensor spec");
+  std::optional<ArrayRef<float>> range = getRange();
+  if (range &&
+      (range->size() != 2 || !std::isfinite(range->front()) ||
+       !std::isfinite(range->back()) || range->front() > range->back()))
+    return emitOpError() << "expected a finite range [low, high], but got ["
+                         << *range << "]";
+  return success();
+}
+
+LogicalResult QuantizeOp::verify() {
+  if (failed(verifyRange([&] { return emitOpError(); }, getMin(), getMax(),
+                         getType().getElementTypeBitWidth())))
+    return failure();
+  if (!getZeroPoint() && failed(verifyZeroPoint([&] { return emitOpError(); },
+                                                0, getMin(), getMax())))
+    return failure();
+  return verifyConversion(*this, getMin(), getMax());
+}
+
+LogicalResult DequantizeOp::verify() {
+  unsigned bits = getInput().getType().getElementTypeBitWidth();
+  if (getIsUnsigned())
+    return verifyConversion(*this, 0,
+                            static_cast<int64_t>(llvm::maxUIntN(bits)));
+  return verifyConversion(*this, llvm::minIntN(bits), llvm::maxIntN(bits));
+}
+
+LogicalResult DynamicScaleOp::verify() {
+  if (!isValidScale(getDivisor().convertToFloat()))
+    return emitOpError("expected a normal, positive divisor");
+  if (failed(verifyAxes(*this, getAxes())))
+    return failure();
+  return verifyParameterShape(*this, getResult(), "result", getAxes());
+}

@@ -1,0 +1,48 @@
+//===- QKernelDialect.cpp - The qkernel dialect ---------------------------===//
+
+#include "Dialect/Common.h"
+#include "Dialect/FormatVersion.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "mlir/Transforms/InliningUtils.h"
+#include "qgraph/Dialect/QKernel.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::qkernel;
+
+#include "qgraph/Dialect/QKernelDialect.cpp.inc"
+#include "qgraph/Dialect/QKernelInterfaces.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "qgraph/Dialect/QKernelAttrs.cpp.inc"
+
+namespace {
+struct QKernelInliner : DialectInlinerInterface {
+  using DialectInlinerInterface::DialectInlinerInterface;
+  bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const final {
+    return true;
+  }
+};
+} // namespace
+
+void QKernelDialect::initialize() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "qgraph/Dialect/QKernelAttrs.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "qgraph/Dialect/QKernelOps.cpp.inc"
+      >();
+  addInterfaces<QKernelInliner, qgraph::VersionedBytecodeInterface>();
+}
+
+LogicalResult EncodingAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                                   FloatAttr scale, int64_t zeroPoint,
+                                   int64_t min, int64_t max) {
+  return success(
+      succeeded(qgraph::verifyScale(
+          emitError, static_cast<float>(scale.getValueAsDouble()))) &&
+      succeeded(qgraph::verifyRange(emitError, min, max, 8)) &&
+      succeeded(qgraph::verifyZeroPoint(emitError, zeroPoint, min, max)));
+}

@@ -1,0 +1,278 @@
+//===- QKernelOps.cpp - Verifiers and shapes of the qkernel ops -----------===//
+
+#include "Dialect/Common.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "qgraph/Dialect/QKernel.h"
+
+using namespace mlir;
+using namespace mlir::qkernel;
+using qgraph::getShape;
+using qgraph::getTensorType;
+
+#define GET_OP_CLASSES
+#include "qgraph/Dialect/QKernelOps.cpp.inc"
+
+//===----------------------------------------------------------------------===//
+// Verifiers
+//===----------------------------------------------------------------------===//
+
+static bool isInteger(Value tensor) {
+  return tensor && isa<IntegerType>(getElementTypeOrSelf(tensor));
+}
+
+/// An absent tensor passes.
+static LogicalResult expectShape(Operation *op, Value tensor, StringRef role,
+                                 ArrayRef<int64_t> shape) {
+  if (!tensor || succeeded(verifyCompatibleShape(getShape(tensor), shape)))
+    return success();
+  return op->emitOpError() << "expected " << role << " of type "
+                           << getTensorType(tensor).clone(shape) << ", but got "
+                           << tensor.getType();
+}
+
+static LogicalResult expectEncoding(Operation *op, Value tensor, StringRef role,
+                                    bool hasEncoding) {
+  if (isInteger(tensor) == hasEncoding)
+    return success();
+  return op->emitOpError() << "expected " << role
+                           << "_encoding exactly when the " << role << " is i8";
+}
+
+static LogicalResult verifyEpilogue(EpilogueOpInterface op,
+                                    ArrayRef<int64_t> shape) {
+  DenseF32ArrayAttr clamp = op.getClampAttr();
+  if (clamp && (clamp.size() != 2 || !(clamp[0] <= clamp[1])))
+    return op.emitOpError("expected clamp to be [low, high]");
+  Value result = op->getResult(0);
+  return failure(failed(expectShape(op, result, "result", shape)) ||
+                 failed(expectShape(op, op.getResidual(), "residual", shape)) ||
+                 failed(expectEncoding(op, op.getResidual(), "residual",
+                                       bool(op.getResidualEncodingAttr()))) ||
+                 failed(expectEncoding(op, result, "output",
+                                       bool(op.getOutputEncodingAttr()))));
+}
+
+template <typename OpT>
+static LogicalResult verifyWeights(OpT op) {
+  if (!getTensorType(op.getWeight()).hasStaticShape())
+    return op.emitOpError("expected a weight of static shape");
+  bool integer = isInteger(op.getInput());
+  if (isInteger(op.getWeight()) != integer)
+    return op.emitOpError("expected input and weight of one element type");
+  if (bool(op.getWeightScales()) != integer)
+    return op.emitOpError("expected scales exactly when the weight is i8");
+  if (isInteger(op.getBias()) && !op.getInputEncodingAttr())
+    return op.emitOpError("expected an i32 bias only with an input_encoding");
+  int64_t channels = getShape(op.getWeight())[0];
+  return failure(
+      failed(expectShape(op, op.getWeightScales(), "scales", channels)) ||
+      failed(expectShape(op, op.getBias(), "bias", channels)));
+}
+
+/// Checks a sliding window, and returns the shape that it produces.
+template <typename OpT>
+static FailureOr<SmallVector<int64_t>>
+verifyWindow(OpT op, ArrayRef<int64_t> kernel, int64_t channels) {
+  constexpr int64_t kLimit = 1 << 24;
+  auto within = [](ArrayRef<int64_t> values, int64_t low) {
+    return llvm::all_of(values,
+                        [&](int64_t x) { return x >= low && x <= kLimit; });
+  };
+  if (!within(op.getStrides(), 1) || !within(op.getDilations(), 1) ||
+      !within(op.getPadding(), 0) || !within(kernel, 0))
+    return op.emitOpError() << "expected positive strides and dilations, and "
+                               "non-negative kernel and padding, all at most "
+                            << kLimit;
+  SmallVector<int64_t> shape(getShape(op.getInput()));
+  shape[3] = channels;
+  for (int i : {0, 1}) {
+    int64_t &size = shape[i + 1];
+    if (kernel[i] == 0) {
+      size = 1;
+    } else if (ShapedType::isStatic(size)) {
+      int64_t slack = size + op.getPadding()[i] + op.getPadding()[i + 2] -
+                      (op.getDilations()[i] * (kernel[i] - 1) + 1);
+      if (slack < 0)
+        return op.emitOpError("expected the window to fit the padded input");
+      size = slack / op.getStrides()[i] + 1;
+    }
+  }
+  return shape;
+}
+
+template <typename OpT>
+static LogicalResult verifyPool(OpT op, EncodingAttr outputEncoding) {
+  FailureOr<SmallVector<int64_t>> shape =
+      verifyWindow(op, op.getKernel(), getShape(op.getInput())[3]);
+  return failure(failed(shape) ||
+                 failed(expectShape(op, op.getResult(), "result", *shape)) ||
+                 failed(expectEncoding(op, op.getInput(), "input",
+                                       bool(op.getInputEncodingAttr()))) ||
+                 failed(expectEncoding(op, op.getResult(), "output",
+                                       bool(outputEncoding))));
+}
+
+LogicalResult LinearOp::verify() {
+  SmallVector<int64_t> shape(getShape(getInput()));
+  if (shape.empty())
+    return emitOpError("expected an input of rank 1 or more");
+  if (getRowScales() && getInputEncodingAttr())
+    return emitOpError("expected row_scales or input_encoding, but not both");
+  shape.back() = getShape(getWeight())[1];
+  if (failed(verifyWeights(*this)) ||
+      failed(expectEncoding(*this, getInput(), "input",
+                            getInputEncodingAttr() || getRowScales())) ||
+      failed(expectShape(*this, getInput(), "input", shape)) ||
+      failed(expectShape(*this, getRowScales(), "row_scales",
+                         ArrayRef(shape).drop_back())))
+    return failure();
+  shape.back() = getShape(getWeight())[0];
+  return verifyEpilogue(*this, shape);
+}
+
+LogicalResult Conv2DOp::verify() {
+  if (failed(verifyWeights(*this)) ||
+      failed(expectEncoding(*this, getInput(), "input",
+                            bool(getInputEncodingAttr()))))
+    return failure();
+  ArrayRef<int64_t> weight = getShape(getWeight());
+  auto groups = static_cast<int64_t>(getGroups());
+  if (weight[0] % groups != 0 || groups > INT32_MAX)
+    return emitOpError() << "expected groups to divide the " << weight[0]
+                         << " output channels, but got " << groups;
+  if (weight[1] == 0 || weight[2] == 0)
+    return emitOpError("expected a non-empty kernel");
+  SmallVector<int64_t> input(getShape(getInput()));
+  input[3] = weight[3] * groups;
+  if (failed(expectShape(*this, getInput(), "input", input)))
+    return failure();
+  FailureOr<SmallVector<int64_t>> shape =
+      verifyWindow(*this, weight.slice(1, 2), weight[0]);
+  return failed(shape) ? failure() : verifyEpilogue(*this, *shape);
+}
+
+LogicalResult MatmulOp::verify() {
+  if (isInteger(getLhs()) != isInteger(getRhs()))
+    return emitOpError("expected lhs and rhs of one element type");
+  EncodingAttr rhsEncoding = getRhsEncodingAttr();
+  if (rhsEncoding && (rhsEncoding.isUnsigned() || rhsEncoding.getZeroPoint()))
+    return emitOpError("expected a signed rhs with zero point 0");
+  ArrayRef<int64_t> lhs = getShape(getLhs());
+  int64_t columns = getShape(getRhs())[2];
+  if (failed(
+          expectEncoding(*this, getLhs(), "lhs", bool(getLhsEncodingAttr()))) ||
+      failed(expectEncoding(*this, getRhs(), "rhs", bool(rhsEncoding))) ||
+      failed(expectShape(*this, getRhs(), "rhs", {lhs[0], lhs[2], columns})))
+    return failure();
+  return verifyEpilogue(*this, {lhs[0], lhs[1], columns});
+}
+
+LogicalResult MaxPool2DOp::verify() {
+  return verifyPool(*this, getInputEncodingAttr());
+}
+
+LogicalResult AvgPool2DOp::verify() {
+  if (!qgraph::isValidScale(getDivisor().convertToFloat()))
+    return emitOpError("expected a normal, positive divisor");
+  return verifyPool(*this, getOutputEncodingAttr());
+}
+
+LogicalResult QuantizeRowsOp::verify() {
+  ArrayRef<int64_t> shape = getShape(getInput());
+  if (shape.empty())
+    return emitOpError("expected an input of rank 1 or more");
+  return failure(
+      failed(expectShape(*this, getResult(), "result", shape)) ||
+      failed(expectShape(*this, getScales(), "scales", shape.drop_back())));
+}
+
+//===----------------------------------------------------------------------===//
+// Result shapes
+//===----------------------------------------------------------------------===//
+
+/// Appends `sizes`, each static exactly where the type of `result` is.
+static LogicalResult reify(OpBuilder &builder, Value result,
+                           SmallVector<OpFoldResult> sizes,
+                           ReifiedRankedShapedTypeDims &shapes) {
+  for (auto [size, extent] : llvm::zip_equal(sizes, getShape(result))) {
+    if (ShapedType::isStatic(extent))
+      size = builder.getIndexAttr(extent);
+    else
+      size = getValueOrCreateConstantIndexOp(builder, result.getLoc(), size);
+  }
+  shapes.push_back(std::move(sizes));
+  return success();
+}
+
+/// size = max(padded - span + stride, 0) / stride, which is 0 if no window
+/// fits.
+template <typename OpT>
+static SmallVector<OpFoldResult> getWindowSizes(OpBuilder &builder, OpT op,
+                                                ArrayRef<int64_t> kernel) {
+  ImplicitLocOpBuilder b(op.getLoc(), builder);
+  auto constant = [&](int64_t x) -> Value {
+    return arith::ConstantIndexOp::create(b, x);
+  };
+  SmallVector<OpFoldResult> sizes =
+      tensor::getMixedSizes(b, op.getLoc(), op.getInput());
+  for (int i : {0, 1}) {
+    int64_t stride = op.getStrides()[i];
+    int64_t span = op.getDilations()[i] * (kernel[i] - 1) + 1;
+    Value size = b.createOrFold<arith::AddIOp>(
+        getValueOrCreateConstantIndexOp(b, op.getLoc(), sizes[i + 1]),
+        constant(op.getPadding()[i] + op.getPadding()[i + 2] - span + stride));
+    size = b.createOrFold<arith::MaxSIOp>(size, constant(0));
+    sizes[i + 1] = kernel[i] == 0
+                       ? constant(1)
+                       : b.createOrFold<arith::DivSIOp>(size, constant(stride));
+  }
+  return sizes;
+}
+
+LogicalResult LinearOp::reifyResultShapes(OpBuilder &builder,
+                                          ReifiedRankedShapedTypeDims &shapes) {
+  auto sizes = tensor::getMixedSizes(builder, getLoc(), getInput());
+  sizes.back() = builder.getIndexAttr(getShape(getWeight())[0]);
+  return reify(builder, getResult(), sizes, shapes);
+}
+
+LogicalResult Conv2DOp::reifyResultShapes(OpBuilder &builder,
+                                          ReifiedRankedShapedTypeDims &shapes) {
+  ArrayRef<int64_t> weight = getShape(getWeight());
+  auto sizes = getWindowSizes(builder, *this, weight.slice(1, 2));
+  sizes.back() = builder.getIndexAttr(weight[0]);
+  return reify(builder, getResult(), sizes, shapes);
+}
+
+LogicalResult MatmulOp::reifyResultShapes(OpBuilder &builder,
+                                          ReifiedRankedShapedTypeDims &shapes) {
+  auto sizes = tensor::getMixedSizes(builder, getLoc(), getLhs());
+  sizes.back() = tensor::getMixedSize(builder, getLoc(), getRhs(), 2);
+  return reify(builder, getResult(), sizes, shapes);
+}
+
+LogicalResult
+MaxPool2DOp::reifyResultShapes(OpBuilder &builder,
+                               ReifiedRankedShapedTypeDims &shapes) {
+  return reify(builder, getResult(),
+               getWindowSizes(builder, *this, getKernel()), shapes);
+}
+
+LogicalResult
+AvgPool2DOp::reifyResultShapes(OpBuilder &builder,
+                               ReifiedRankedShapedTypeDims &shapes) {
+  return reify(builder, getResult(),
+               getWindowSizes(builder, *this, getKernel()), shapes);
+}
+
+LogicalResult
+QuantizeRowsOp::reifyResultShapes(OpBuilder &builder,
+                                  ReifiedRankedShapedTypeDims &shapes) {
+  auto sizes = tensor::getMixedSizes(builder, getLoc(), getInput());
+  (void)reify(builder, getResult(), sizes, shapes);
+  sizes.pop_back();
+  return reify(builder, getScales(), sizes, shapes);
+}

@@ -1,0 +1,1 @@
+// Empty: CMake needs a source file to attach the precompiled header to.
