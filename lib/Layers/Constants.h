@@ -1,0 +1,119 @@
+//===- Constants.h - Reading and writing weights ----------------*- C++ -*-===//
+//
+// A weight reaches its layer through transposes, broadcasts, slices and
+// reshapes. Such a chain is a strided view of its root, read without copying.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QGRAPH_LIB_LAYERS_CONSTANTS_H
+#define QGRAPH_LIB_LAYERS_CONSTANTS_H
+
+#include "Layers/Evaluator.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "qgraph/Dialect/QGraph.h"
+
+namespace mlir::qgraph {
+
+/// Calls `visit(offset)` for each index of `shape`, in row-major order.
+template <typename Visit>
+void forEachOffset(ArrayRef<int64_t> shape, ArrayRef<int64_t> strides,
+                   int64_t offset, Visit &&visit) {
+  if (shape.empty())
+    return visit(offset);
+  for (int64_t i = 0; i < shape[0]; ++i, offset += strides[0]) {
+    if (shape.size() == 1)
+      visit(offset);
+    else
+      forEachOffset(shape.drop_front(), strides.drop_front(), offset, visit);
+  }
+}
+
+SmallVector<int64_t> pick(ArrayRef<int64_t> values, ArrayRef<int64_t> indices);
+
+/// Where each element of a tensor lies in the flat data of another.
+struct StridedView {
+  SmallVector<int64_t> shape;
+  SmallVector<int64_t> strides;
+  int64_t offset = 0;
+
+  bool variesAlong(int64_t axis) const {
+    return strides[axis] != 0 && shape[axis] != 1;
+  }
+  bool variesOnlyAlong(ArrayRef<int64_t> axes) const;
+};
+
+/// The view of `shape` in which only `axes` vary, row-major in their order.
+StridedView getViewAlong(ArrayRef<int64_t> shape, ArrayRef<int64_t> axes);
+
+struct StridedConstant : StridedView {
+  Elements elements;
+
+  /// The elements over `axes`, row-major, at index 0 of every other axis.
+  template <typename T>
+  std::vector<T> gather(ArrayRef<int64_t> axes) const {
+    SmallVector<int64_t> sizes = pick(shape, axes);
+    std::vector<T> values(ShapedType::getNumElements(sizes));
+    T *next = values.data();
+    forEachOffset(sizes, pick(strides, axes), offset, [&](int64_t index) {
+      *next++ = static_cast<T>(elements[index]);
+    });
+    return values;
+  }
+  template <typename T>
+  std::vector<T> gatherAll() const {
+    return gather<T>(llvm::to_vector(llvm::seq<int64_t>(shape.size())));
+  }
+  /// `axes`, and every other axis that is not a mere broadcast.
+  SmallVector<int64_t> getStoredAxes(ArrayRef<int64_t> axes) const;
+};
+
+/// A view of a qgraph.dequantize of constants. All three have the view's shape.
+struct QuantizedConstant {
+  DequantizeOp op;
+  StridedConstant codes, scales, zeroPoints;
+};
+
+bool isReshape(Operation *op);
+/// The operand of which `op` is a view, or null.
+OpOperand *getViewedOperand(Operation *op);
+/// The value at the start of the chain of views that ends in `value`.
+Value getViewRoot(Value value);
+
+/// Whether `value` is computed from constants alone. They may be elided.
+bool isConstant(Value value);
+/// The strides of a constant, which are known even if it is elided.
+StridedView getConstantView(Value value);
+/// Fails if `value` is not constant, is elided or is annotated.
+std::optional<StridedConstant> readConstant(Value value);
+/// A constant operand of an elementwise op, indexed like the op's result.
+std::optional<StridedConstant> readOverResult(linalg::LinalgOp op,
+                                              OpOperand *operand);
+/// The one value that all elements of a constant have by construction.
+std::optional<double> readUniform(Value value);
+std::optional<QuantizedConstant> readQuantizedConstant(Value value);
+
+/// The bytes of a dense or resource attribute; one element for a splat. Fails
+/// if they are elided or too few for the type.
+std::optional<ArrayRef<char>> getStoredBytes(Attribute attribute);
+/// Reports each constant under `root` whose values are missing.
+LogicalResult verifyHasValues(Operation *root, StringRef purpose);
+
+/// Large constants become resources, so that they are never uniqued.
+Value createConstant(OpBuilder &builder, Location loc, RankedTensorType type,
+                     ArrayRef<char> bytes, const Twine &name);
+
+template <typename T>
+Value createConstant(OpBuilder &builder, Location loc, ArrayRef<int64_t> shape,
+                     const std::vector<T> &values, const Twine &name) {
+  Type element = std::is_floating_point_v<T>
+                     ? Type(builder.getF32Type())
+                     : Type(builder.getIntegerType(8 * sizeof(T)));
+  return createConstant(builder, loc, RankedTensorType::get(shape, element),
+                        {reinterpret_cast<const char *>(values.data()),
+                         values.size() * sizeof(T)},
+                        name);
+}
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_LAYERS_CONSTANTS_H

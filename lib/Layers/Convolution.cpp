@@ -1,0 +1,185 @@
+//===- Convolution.cpp - Matching windows and convolutions ----------------===//
+
+#include "Dialect/Common.h"
+#include "Layers/Constants.h"
+#include "Layers/Layout.h"
+#include "Layers/Matching.h"
+
+namespace mlir::qgraph {
+
+/// Adds one term, `loop` or `loop * constant`, of a window's index.
+static bool addTerm(WindowAxis &window, AffineExpr term,
+                    ArrayRef<utils::IteratorType> iterators) {
+  int64_t factor = 1;
+  if (term.getKind() == AffineExprKind::Mul) {
+    auto product = cast<AffineBinaryOpExpr>(term);
+    auto constant = dyn_cast<AffineConstantExpr>(product.getRHS());
+    factor = constant ? constant.getValue() : 0;
+    term = product.getLHS();
+  }
+  auto loop = dyn_cast<AffineDimExpr>(term);
+  if (!loop || factor < 1)
+    return false;
+  bool isPosition =
+      iterators[loop.getPosition()] == utils::IteratorType::parallel;
+  (isPosition ? window.stride : window.dilation) = factor;
+  return std::exchange(isPosition ? window.positionLoop : window.offsetLoop,
+                       loop.getPosition()) < 0;
+}
+
+std::optional<WindowedInput> analyzeWindows(linalg::LinalgOp op) {
+  SmallVector<utils::IteratorType> iterators = op.getIteratorTypesArray();
+  ArrayRef<int64_t> shape = getShape(op->getOperand(0));
+  WindowedInput input;
+  for (auto [index, expr] :
+       llvm::enumerate(op.getIndexingMapsArray().front().getResults())) {
+    auto axis = static_cast<int64_t>(index);
+    if (auto loop = dyn_cast<AffineDimExpr>(expr)) {
+      input.plain.emplace_back(axis, loop.getPosition());
+      continue;
+    }
+    if (expr == 0 && shape[axis] == 1)
+      continue;
+    SmallVector<AffineExpr, 2> terms = {expr};
+    if (expr.getKind() == AffineExprKind::Add)
+      terms = {cast<AffineBinaryOpExpr>(expr).getLHS(),
+               cast<AffineBinaryOpExpr>(expr).getRHS()};
+    WindowAxis window;
+    window.axis = axis;
+    for (AffineExpr term : terms)
+      if (!addTerm(window, term, iterators))
+        return std::nullopt;
+    if (window.positionLoop < 0)
+      return std::nullopt;
+    input.windows.push_back(window);
+  }
+  // No loop may index the input twice.
+  SmallVector<int64_t> loops =
+      llvm::to_vector(llvm::make_second_range(input.plain));
+  for (const WindowAxis &window : input.windows)
+    loops.append({window.positionLoop, window.offsetLoop});
+  llvm::erase(loops, -1);
+  llvm::sort(loops);
+  if (input.windows.size() != 2 || llvm::adjacent_find(loops) != loops.end())
+    return std::nullopt;
+  return input;
+}
+
+bool setWindow(Layer &layer, linalg::LinalgOp op, const WindowedInput &input) {
+  SmallVector<int64_t> extents = op.getStaticLoopRanges();
+  for (auto [i, window] : llvm::enumerate(input.windows)) {
+    int64_t kernel = window.offsetLoop < 0 ? 1 : extents[window.offsetLoop];
+    int64_t size = getShape(op->getOperand(0))[window.axis];
+    int64_t positions = extents[window.positionLoop];
+    if (kernel < 1)
+      return false;
+    int64_t slack = size - (window.dilation * (kernel - 1) + 1);
+    if (ShapedType::isStatic(size) && ShapedType::isStatic(positions) &&
+        (slack < 0 || positions != slack / window.stride + 1))
+      return false;
+    layer.window.kernel[i] = kernel;
+    layer.window.strides[i] = window.stride;
+    layer.window.dilations[i] = window.dilation;
+  }
+  return true;
+}
+
+void absorbPadding(Layer &layer, function_ref<bool(double)> acceptsValue) {
+  LayerOperand &input = layer.operands.front();
+  auto pad = input.get().getDefiningOp<tensor::PadOp>();
+  if (!pad || pad->getNumOperands() != 1 || !pad.getConstantPaddingValue())
+    return;
+  std::optional<double> value = readUniform(pad.getConstantPaddingValue());
+  if (!value || !acceptsValue(*value))
+    return;
+  SmallVector<int64_t> low(pad.getStaticLow()), high(pad.getStaticHigh());
+  std::array<int64_t, 4> padding = {};
+  for (int i : {0, 1}) {
+    if (input.layout[i + 1].size() != 1)
+      return;
+    int64_t axis = input.layout[i + 1].front();
+    padding[i] = std::exchange(low[axis], 0);
+    padding[i + 2] = std::exchange(high[axis], 0);
+  }
+  auto isZero = [](int64_t amount) { return amount == 0; };
+  if (!llvm::all_of(low, isZero) || !llvm::all_of(high, isZero) ||
+      *llvm::min_element(padding) < 0)
+    return;
+  layer.window.padding = padding;
+  input.edge = &pad.getSourceMutable();
+  layer.ops.push_back(pad);
+}
+
+std::optional<Layer> matchConvolution(linalg::LinalgOp op) {
+  OpOperand *weight = op.getDpsInputOperand(1);
+  std::optional<WindowedInput> input = analyzeWindows(op);
+  auto weightAxes = getAxisOfLoop(op, weight);
+  auto resultAxes = getAxisOfLoop(op, op.getDpsInitOperand(0));
+  Layer layer;
+  if (!input || !weightAxes || !resultAxes ||
+      !getTensorType(weight->get()).hasStaticShape() ||
+      !setWindow(layer, op, *input))
+    return std::nullopt;
+
+  Layout inputLayout(4), weightLayout(4), resultLayout(4);
+  SmallVector<int64_t> unseen = op.getStaticLoopRanges();
+  for (auto [i, window] : llvm::enumerate(input->windows)) {
+    if ((*weightAxes)[window.positionLoop] >= 0 ||
+        (*resultAxes)[window.positionLoop] < 0)
+      return std::nullopt;
+    inputLayout[i + 1] = {window.axis};
+    resultLayout[i + 1] = {(*resultAxes)[window.positionLoop]};
+    unseen[window.positionLoop] = 1;
+    if (window.offsetLoop < 0)
+      continue;
+    if ((*weightAxes)[window.offsetLoop] < 0)
+      return std::nullopt;
+    weightLayout[i + 1] = {(*weightAxes)[window.offsetLoop]};
+    unseen[window.offsetLoop] = 1;
+  }
+
+  SmallVector<int64_t> depthAxes;
+  for (auto [axis, loop] : input->plain) {
+    int64_t inWeight = (*weightAxes)[loop], inResult = (*resultAxes)[loop];
+    if (inWeight >= 0 && inResult >= 0) {
+      layer.groups *= getShape(weight->get())[inWeight];
+      inputLayout[3].push_back(axis);
+      weightLayout[0].push_back(inWeight);
+      resultLayout[3].push_back(inResult);
+    } else if (inWeight >= 0) {
+      depthAxes.push_back(axis);
+      weightLayout[3].push_back(inWeight);
+    } else if (inResult >= 0) {
+      inputLayout[0].push_back(axis);
+      resultLayout[0].push_back(inResult);
+    } else {
+      return std::nullopt;
+    }
+    unseen[loop] = 1;
+  }
+  llvm::append_range(inputLayout[3], depthAxes);
+
+  // What remains counts the output channels of one group.
+  for (auto [loop, extent] : llvm::enumerate(unseen)) {
+    int64_t inWeight = (*weightAxes)[loop], inResult = (*resultAxes)[loop];
+    if (inWeight >= 0 && inResult >= 0 &&
+        !llvm::is_contained(weightLayout[0], inWeight)) {
+      weightLayout[0].push_back(inWeight);
+      resultLayout[3].push_back(inResult);
+    } else if (extent != 1) {
+      return std::nullopt;
+    }
+  }
+  if (layer.groups == 0)
+    return std::nullopt;
+
+  layer.kind = "conv2d";
+  layer.operands = {
+      {op.getDpsInputOperand(0), OperandRole::Activation, inputLayout},
+      {weight, OperandRole::Weight, weightLayout}};
+  layer.result = op->getResult(0);
+  layer.resultLayout = resultLayout;
+  return layer;
+}
+
+} // namespace mlir::qgraph

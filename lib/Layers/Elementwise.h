@@ -1,0 +1,46 @@
+//===- Elementwise.h - What an elementwise op computes ----------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_LAYERS_ELEMENTWISE_H
+#define QGRAPH_LIB_LAYERS_ELEMENTWISE_H
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace mlir::qgraph {
+
+/// `op`, if it writes each element of one ranked tensor once, in order, without
+/// reading its init or its position.
+linalg::LinalgOp asElementwise(Operation *op);
+
+/// Whether element i of the result reads element i of `operand`.
+bool isPointwise(linalg::LinalgOp op, OpOperand *operand);
+
+/// The two operands of an f32 sum of tensors that are not constant.
+std::optional<std::array<OpOperand *, 2>> matchAdd(Operation *op);
+
+struct Clamp {
+  OpOperand *input;
+  float low, high;
+
+  /// The bounds of this clamp followed by another.
+  Clamp then(float nextLow, float nextHigh) const {
+    return {input, std::clamp(low, nextLow, nextHigh),
+            std::clamp(high, nextLow, nextHigh)};
+  }
+};
+
+/// Any f32 body of minimums, maximums and selects that computes one clamp.
+std::optional<Clamp> matchClamp(Operation *op);
+
+/// y = scale[c] * x + shift[c], with c row-major over the channel axes.
+struct ChannelAffine {
+  std::vector<double> scale, shift;
+};
+
+/// The function that the owner of `input` applies to it, if that is affine with
+/// finite, constant coefficients that vary only along `channelAxes`.
+std::optional<ChannelAffine> matchAffine(OpOperand &input,
+                                         ArrayRef<int64_t> channelAxes);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_LAYERS_ELEMENTWISE_H

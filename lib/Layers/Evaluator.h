@@ -1,0 +1,67 @@
+//===- Evaluator.h - Compile-time values of constants -----------*- C++ -*-===//
+//
+// Upstream does not fold dense_resource constants, so this evaluator does.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QGRAPH_LIB_LAYERS_EVALUATOR_H
+#define QGRAPH_LIB_LAYERS_EVALUATOR_H
+
+#include "mlir/IR/Operation.h"
+
+#include <memory>
+#include <vector>
+
+namespace mlir::qgraph {
+
+/// The elements of a constant: stored bytes read in place, or computed values.
+class Elements {
+public:
+  /// Fails on elided data and on unsupported element types.
+  static std::optional<Elements> get(Attribute attribute);
+  explicit Elements(std::vector<double> values)
+      : computed(std::make_shared<std::vector<double>>(std::move(values))) {}
+
+  double operator[](int64_t index) const {
+    index = splat ? 0 : index;
+    switch (storage) {
+    case Storage::Computed:
+      return (*computed)[index];
+    case Storage::F32:
+      return load<float>(index);
+    case Storage::I8:
+      return load<int8_t>(index);
+    default:
+      return loadUncommon(index);
+    }
+  }
+
+private:
+  enum class Storage { Computed, F32, I8, F64, F16, BF16, I16, I32, I64 };
+  Elements() = default;
+
+  template <typename T>
+  T load(int64_t index) const {
+    T value;
+    std::memcpy(&value, bytes + index * sizeof(T), sizeof(T));
+    return value;
+  }
+  double loadUncommon(int64_t index) const;
+
+  Storage storage = Storage::Computed;
+  bool splat = false;
+  const char *bytes = nullptr;
+  std::shared_ptr<std::vector<double>> computed;
+};
+
+/// The value of a scalar op, rounded to its result type. Fails on an op that
+/// the evaluator does not know.
+std::optional<double> evaluateScalarOp(Operation *op,
+                                       ArrayRef<double> operands);
+
+/// The row-major elements of a scalar or tensor for which isConstant holds.
+std::optional<Elements> evaluate(Value value);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_LAYERS_EVALUATOR_H

@@ -1,0 +1,219 @@
+//===- Matching.cpp - From an anchor op to a whole layer ------------------===//
+
+#include "Layers/Matching.h"
+#include "Dialect/Common.h"
+#include "Layers/Constants.h"
+#include "Layers/Elementwise.h"
+#include "Layers/Layout.h"
+
+namespace mlir::qgraph {
+
+bool readsElements(OpOperand &use) {
+  auto op = dyn_cast<linalg::LinalgOp>(use.getOwner());
+  if (!op)
+    return !isa<tensor::DimOp>(use.getOwner());
+  return op.isDpsInput(&use) || op.payloadUsesValueFromOperand(&use) ||
+         !op.getMatchingIndexingMap(&use).isPermutation();
+}
+
+OpOperand *getOnlyUse(Value value) {
+  OpOperand *only = nullptr;
+  for (OpOperand &use : value.getUses())
+    if (readsElements(use) && std::exchange(only, &use))
+      return nullptr;
+  return only;
+}
+
+bool isZeroInit(Value init) {
+  return init.getDefiningOp<tensor::EmptyOp>() || readUniform(init) == 0.0;
+}
+
+bool isBias(Value value, ArrayRef<int64_t> channelAxes) {
+  return isConstant(value) &&
+         getConstantView(value).variesOnlyAlong(channelAxes);
+}
+
+ArrayRef<int64_t> getChannelAxes(const Layer &layer) {
+  return layer.resultLayout.back();
+}
+
+std::optional<SmallVector<int64_t>> getAxisOfLoop(linalg::LinalgOp op,
+                                                  OpOperand *operand) {
+  SmallVector<int64_t> axes(op.getNumLoops(), -1);
+  for (auto [axis, expr] :
+       llvm::enumerate(op.getMatchingIndexingMap(operand).getResults())) {
+    auto loop = dyn_cast<AffineDimExpr>(expr);
+    if (loop && axes[loop.getPosition()] < 0)
+      axes[loop.getPosition()] = static_cast<int64_t>(axis);
+    else if (expr != 0 || getShape(operand->get())[axis] != 1)
+      return std::nullopt;
+  }
+  return axes;
+}
+
+static bool isOnF32Tensors(linalg::LinalgOp op) {
+  return op && op->getNumResults() == 1 &&
+         llvm::all_of(op->getOperandTypes(), [](Type type) {
+           return isa<RankedTensorType>(type) &&
+                  cast<ShapedType>(type).getElementType().isF32();
+         });
+}
+
+/// out + a * b, and nothing else.
+static bool isMultiplyAccumulate(Block &body) {
+  return body.getNumArguments() == 3 && llvm::hasNItems(body, 3) &&
+         linalg::detail::isContractionBody(
+             body, [](Operation *product, Operation *sum) {
+               return isa<arith::MulFOp>(product) && isa<arith::AddFOp>(sum);
+             });
+}
+
+/// fromCanonical can infer only one dynamic size in each group.
+static bool canRestoreResult(const Layer &layer) {
+  return llvm::all_of(layer.resultLayout, [&](ArrayRef<int64_t> group) {
+    return llvm::count(pick(getShape(layer.result), group),
+                       ShapedType::kDynamic) <= 1;
+  });
+}
+
+std::optional<Layer> matchProduct(Operation *op) {
+  auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
+  if (!isOnF32Tensors(linalgOp) || !isMultiplyAccumulate(*linalgOp.getBlock()))
+    return std::nullopt;
+  std::optional<Layer> layer = matchContraction(linalgOp);
+  if (!layer)
+    layer = matchConvolution(linalgOp);
+  if (!layer || !canRestoreResult(*layer))
+    return std::nullopt;
+  layer->anchor = op;
+  layer->ops = {op};
+  return layer;
+}
+
+/// The layout of the tensor that `reassociation` collapses one of `shape` into.
+/// Fails unless each merged run lies, in order, inside one group.
+static std::optional<Layout>
+collapseLayout(const Layout &layout,
+               ArrayRef<ReassociationIndices> reassociation) {
+  SmallVector<int64_t> listed = flatten(layout);
+  Layout collapsed;
+  for (ArrayRef<int64_t> group : layout) {
+    collapsed.emplace_back();
+    while (!group.empty()) {
+      const auto *run = llvm::find_if(reassociation, [&](const auto &axes) {
+        return llvm::is_contained(axes, group.front());
+      });
+      if (run == reassociation.end())
+        return std::nullopt;
+      for (int64_t axis : *run)
+        if (llvm::is_contained(listed, axis) &&
+            (group.empty() || group.consume_front() != axis))
+          return std::nullopt;
+      collapsed.back().push_back(run - reassociation.begin());
+    }
+  }
+  return collapsed;
+}
+
+/// Front ends split the channels around a grouped convolution.
+static void absorbGroupReshapes(Layer &layer) {
+  LayerOperand &input = layer.operands.front();
+  if (auto expand = input.get().getDefiningOp<tensor::ExpandShapeOp>()) {
+    if (auto layout =
+            collapseLayout(input.layout, expand.getReassociationIndices())) {
+      input = {&expand.getSrcMutable(), input.role, *layout};
+      layer.ops.push_back(expand);
+    }
+  }
+  OpOperand *use = getOnlyUse(layer.result);
+  if (auto collapse = dyn_cast_or_null<tensor::CollapseShapeOp>(
+          use ? use->getOwner() : nullptr)) {
+    if (auto layout = collapseLayout(layer.resultLayout,
+                                     collapse.getReassociationIndices())) {
+      layer.result = collapse;
+      layer.resultLayout = *layout;
+      layer.ops.push_back(collapse);
+    }
+  }
+}
+
+/// Takes over `result + constant[channel]`.
+static void absorbTrailingBias(Layer &layer) {
+  OpOperand *use = getOnlyUse(layer.result);
+  linalg::LinalgOp add = use ? asElementwise(use->getOwner()) : nullptr;
+  if (!isOnF32Tensors(add) || add.getNumDpsInputs() != 2 ||
+      !isPointwise(add, use) || !llvm::hasNItems(*add.getBlock(), 2))
+    return;
+  Block &body = *add.getBlock();
+  auto sum = body.back().getOperand(0).getDefiningOp<arith::AddFOp>();
+  if (!sum || !llvm::is_contained(sum->getOperands(), body.getArgument(0)) ||
+      !llvm::is_contained(sum->getOperands(), body.getArgument(1)))
+    return;
+  OpOperand *bias = add.getDpsInputOperand(1 - use->getOperandNumber());
+  std::optional<SmallVector<int64_t>> axisOfLoop = getAxisOfLoop(add, bias);
+  if (!axisOfLoop)
+    return;
+  SmallVector<int64_t> axes = pick(*axisOfLoop, getChannelAxes(layer));
+  if (llvm::is_contained(axes, -1) || !isBias(bias->get(), axes))
+    return;
+  layer.operands.push_back(
+      {bias, OperandRole::Bias, {llvm::to_vector<2>(axes)}});
+  layer.result = add->getResult(0);
+  layer.ops.push_back(add);
+}
+
+static std::optional<Layer> completeProduct(Layer layer) {
+  OpOperand *init = cast<linalg::LinalgOp>(layer.anchor).getDpsInitOperand(0);
+  bool weighted = layer.find(OperandRole::Weight);
+  if (!isZeroInit(init->get())) {
+    if (!weighted || !isBias(init->get(), getChannelAxes(layer)))
+      return std::nullopt;
+    layer.operands.push_back(
+        {init, OperandRole::Bias, {layer.resultLayout.back()}});
+  }
+  if (layer.kind == "conv2d") {
+    absorbGroupReshapes(layer);
+    absorbPadding(layer, [](double value) { return value == 0; });
+  }
+  if (weighted && !layer.find(OperandRole::Bias))
+    absorbTrailingBias(layer);
+  return layer;
+}
+
+static std::optional<Layer> matchElementwise(Operation *op) {
+  Layer layer;
+  layer.anchor = op;
+  layer.ops = {op};
+  layer.result = op->getResult(0);
+  if (std::optional<std::array<OpOperand *, 2>> operands = matchAdd(op)) {
+    layer.kind = "add";
+    for (OpOperand *operand : *operands)
+      layer.operands.push_back({operand, OperandRole::Activation, {}});
+    return layer;
+  }
+  std::optional<Clamp> clamp = matchClamp(op);
+  if (!clamp || isConstant(clamp->input->get()))
+    return std::nullopt;
+  layer.kind = "clamp";
+  layer.operands.push_back({clamp->input, OperandRole::Activation, {}});
+  while (OpOperand *use = getOnlyUse(layer.result)) {
+    if (!matchClamp(use->getOwner()))
+      break;
+    layer.ops.push_back(use->getOwner());
+    layer.result = use->getOwner()->getResult(0);
+  }
+  return layer;
+}
+
+std::optional<Layer> matchBuiltinLayer(Operation *op) {
+  auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
+  if (!linalgOp || op->getNumResults() != 1)
+    return std::nullopt;
+  if (linalgOp.getNumReductionLoops() == 0)
+    return matchElementwise(op);
+  if (std::optional<Layer> product = matchProduct(op))
+    return completeProduct(std::move(*product));
+  return isOnF32Tensors(linalgOp) ? matchPool(linalgOp) : std::nullopt;
+}
+
+} // namespace mlir::qgraph

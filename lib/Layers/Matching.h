@@ -1,0 +1,70 @@
+//===- Matching.h - The built-in matchers -----------------------*- C++ -*-===//
+//
+// Layers are recognized by their indexing maps and bodies, so a named op and a
+// generic are one case.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QGRAPH_LIB_LAYERS_MATCHING_H
+#define QGRAPH_LIB_LAYERS_MATCHING_H
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "qgraph/Layer.h"
+
+namespace mlir::qgraph {
+
+std::optional<Layer> matchBuiltinLayer(Operation *op);
+
+/// A linear, matmul or conv2d layer made of `op` alone, whatever its init.
+std::optional<Layer> matchProduct(Operation *op);
+
+/// Whether an accumulator's init is all zeros, or undefined.
+bool isZeroInit(Value init);
+/// Whether `value` is a constant that varies only along `channelAxes`.
+bool isBias(Value value, ArrayRef<int64_t> channelAxes);
+/// The axes of a linear or conv2d result that count output channels.
+ArrayRef<int64_t> getChannelAxes(const Layer &layer);
+
+/// The only use of `value`, not counting queries of its shape and inits that
+/// are overwritten. Null if there are more or none.
+OpOperand *getOnlyUse(Value value);
+/// Whether `use` reads elements, rather than just a shape.
+bool readsElements(OpOperand &use);
+
+//===----------------------------------------------------------------------===//
+// Shared by the matchers
+//===----------------------------------------------------------------------===//
+
+/// Which axis of an operand each loop indexes, or -1. Fails unless every axis
+/// is indexed by one loop, or is a unit axis indexed by 0.
+std::optional<SmallVector<int64_t>> getAxisOfLoop(linalg::LinalgOp op,
+                                                  OpOperand *operand);
+
+/// An input axis indexed by `position * stride + offset * dilation`.
+struct WindowAxis {
+  int64_t axis = 0;
+  int64_t positionLoop = -1, offsetLoop = -1;
+  int64_t stride = 1, dilation = 1;
+};
+
+/// The first input of a convolution or pool, by how its axes are indexed.
+struct WindowedInput {
+  SmallVector<WindowAxis, 2> windows;
+  /// Pairs of axis and loop.
+  SmallVector<std::pair<int64_t, int64_t>> plain;
+};
+
+/// Fails unless there are exactly two window axes.
+std::optional<WindowedInput> analyzeWindows(linalg::LinalgOp op);
+/// Fills in the window, and checks that it yields the op's result shape.
+bool setWindow(Layer &layer, linalg::LinalgOp op, const WindowedInput &input);
+/// Takes over a spatial tensor.pad before the layer, if its value is accepted.
+void absorbPadding(Layer &layer, function_ref<bool(double)> acceptsValue);
+
+std::optional<Layer> matchContraction(linalg::LinalgOp op);
+std::optional<Layer> matchConvolution(linalg::LinalgOp op);
+std::optional<Layer> matchPool(linalg::LinalgOp op);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_LAYERS_MATCHING_H
