@@ -1,0 +1,110 @@
+//===- Passes.td - The stages of quantization --------------*- tablegen -*-===//
+
+#ifndef QGRAPH_PASSES_TD
+#define QGRAPH_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class Stage<string name, list<string> extraDialects = []>
+    : Pass<name, "::mlir::ModuleOp"> {
+  let dependentDialects = !listconcat([
+    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect",
+    "::mlir::qgraph::QGraphDialect", "::mlir::qkernel::QKernelDialect",
+    "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect"], extraDialects);
+}
+
+defvar loweringDialects = [
+  "::mlir::bufferization::BufferizationDialect",
+  "::mlir::cf::ControlFlowDialect", "::mlir::func::FuncDialect",
+  "::mlir::LLVM::LLVMDialect", "::mlir::memref::MemRefDialect",
+  "::mlir::ub::UBDialect", "::mlir::vector::VectorDialect"];
+
+defvar annotateOptions = [
+  Option<"scheme", "scheme", "std::string", [{"W8A8"}],
+         "The scheme, in any letter case; A8W8 means W8A8">,
+  Option<"perChannel", "per-channel", "bool", "true",
+         "One weight scale an output channel, rather than one a tensor">];
+
+defvar calibrateOptions = [
+  Option<"calibration", "calibration", "std::string", [{""}],
+         "Samples: an npy, npz or safetensors file, or a folder of them">,
+  Option<"entry", "entry", "std::string", [{""}],
+         "The function to calibrate, if several are annotated">,
+  Option<"threads", "threads", "int", "0",
+         "Threads for calibration; 0 takes every available CPU">];
+
+def QuantListLayers : Stage<"quant-list-layers"> {
+  let summary = "Print each layer's name, kind and shapes";
+  let description = [{
+    Prints a line a layer to standard output, and leaves the IR unchanged. It
+    works at stages 0 to 4, and before them, with the same names. Weights may be
+    elided.
+  }];
+}
+
+def QuantPrepare : Stage<"quant-prepare"> {
+  let summary = "Stage 0: bring a float model into one form";
+  let description = [{
+    Legalizes TOSA, inlines calls and names the layers. Any chain that computes
+    `a*x + b` on the result of a convolution or linear layer, with constant
+    per-channel `a` and `b`, is folded into its weight and bias. Results change
+    only by float rounding.
+  }];
+}
+
+def QuantAnnotate : Stage<"quant-annotate"> {
+  let summary = "Stage 1: mark the edges to quantize";
+  let description = [{
+    Inserts `qgraph.annotate` ops. Existing annotations stand, so running it
+    twice changes nothing. Weights may be elided.
+  }];
+  let options = annotateOptions;
+}
+
+def QuantCalibrate : Stage<"quant-calibrate"> {
+  let summary = "Stage 2: record the range of each annotated activation";
+  let description = [{
+    Runs the float model on each sample through the JIT. Statistics are
+    streamed, so memory does not grow with the number of samples. Infinities do
+    not count towards a range; NaN is an error. Needs no samples if every spec
+    is dynamic or fixed.
+  }];
+  let options = calibrateOptions;
+}
+
+def QuantConvert : Stage<"quant-convert"> {
+  let summary = "Stage 3: replace annotations with quantize and dequantize ops";
+  let description = [{
+    Weights and biases become integer constants. The result does not depend on
+    the target, and is the form to save.
+  }];
+}
+
+def QuantFuse : Stage<"quant-fuse"> {
+  let summary = "Stage 4: turn layers into channels-last kernel ops";
+  let description = [{
+    Builds a `qkernel` op for each layer, float ones included, and moves the
+    residual add, clamp and quantize that follow it inside. Annotations that
+    were not converted are dropped.
+  }];
+}
+
+def QuantLower : Stage<"quant-lower", loweringDialects> {
+  let summary = "Stage 5: emit calls to a runtime";
+  let description = [{
+    Runs stages 0 and 4 where needed. Each public function `f` becomes
+    `f_prepare`, `f_run` and `f_destroy`, with the signatures in `qrt/qrt.h`.
+    The ops between layers become threaded loop kernels, and buffers are placed
+    in one arena. A layer that the target cannot run is an error.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", [{"cpu"}], "The runtime to call">];
+}
+
+def Quantize : Stage<"quantize"> {
+  let summary = "Stages 0 to 3: prepare, annotate, calibrate and convert";
+  let options = !listconcat(annotateOptions, calibrateOptions);
+}
+
+#endif // QGRAPH_PASSES_TD

@@ -1,0 +1,21 @@
+//===- Registration.h - Adding QGraph to a compiler -------------*- C++ -*-===//
+
+#ifndef QGRAPH_REGISTRATION_H
+#define QGRAPH_REGISTRATION_H
+
+namespace mlir {
+class DialectRegistry;
+
+namespace qgraph {
+
+/// Adds QGraph's dialects, its built-in matchers, annotators, schemes and
+/// targets, and the upstream dialects and interfaces that its passes need.
+void registerQGraph(DialectRegistry &registry);
+
+/// Makes the passes available by name, as on a command line.
+void registerQGraphPasses();
+
+} // namespace qgraph
+} // namespace mlir
+
+#endif // QGRAPH_REGISTRATION_H

@@ -1,0 +1,61 @@
+//===- Scheme.h - How a kind of layer is quantized and run ------*- C++ -*-===//
+
+#ifndef QGRAPH_SCHEME_H
+#define QGRAPH_SCHEME_H
+
+#include "qgraph/Dialect/QGraph.h"
+#include "qgraph/Layer.h"
+#include "llvm/Support/Error.h"
+
+#include <map>
+
+namespace mlir::qgraph {
+
+/// The specs that a scheme wants for one kind of layer. Null keeps float.
+struct LayerConfig {
+  SpecAttr activation;
+  /// Also the spec of a matmul's right-hand side.
+  SpecAttr weight;
+  /// Whether the bias becomes int32, with a derived scale.
+  bool deriveBias = false;
+};
+
+struct SchemeOptions {
+  bool perChannel = true;
+};
+
+struct Scheme {
+  /// Who registered the scheme, for error messages.
+  std::string origin;
+  std::function<LayerConfig(MLIRContext *, const SchemeOptions &)> getConfig;
+  /// Builds the kernel for a layer in Q/DQ form, and returns what replaces the
+  /// layer's result. Returns null, and builds nothing, if the layer is not
+  /// quantized in this scheme's way. May be empty for elementwise layers.
+  std::function<Value(OpBuilder &, const Layer &)> buildKernel;
+};
+
+/// Schemes by quant type, such as "W8A8", and layer kind, such as "conv2d".
+/// Quant types ignore letter case, and "A8W8" means "W8A8".
+class SchemeRegistry {
+public:
+  /// Holds the built-in schemes.
+  SchemeRegistry();
+
+  /// A second registration of a key fails, and names the first.
+  llvm::Error add(StringRef quantType, StringRef kind, Scheme scheme);
+  /// Null if there is none.
+  const Scheme *lookup(StringRef quantType, StringRef kind) const;
+  bool hasQuantType(StringRef quantType) const;
+  /// In order of registration.
+  ArrayRef<std::string> getQuantTypes() const { return quantTypes; }
+
+private:
+  std::map<std::pair<std::string, std::string>, Scheme> schemes;
+  std::vector<std::string> quantTypes;
+};
+
+} // namespace mlir::qgraph
+
+MLIR_DECLARE_EXPLICIT_TYPE_ID(mlir::qgraph::SchemeRegistry)
+
+#endif // QGRAPH_SCHEME_H

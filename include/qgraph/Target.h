@@ -1,0 +1,49 @@
+//===- Target.h - What a back end accepts and emits -------------*- C++ -*-===//
+
+#ifndef QGRAPH_TARGET_H
+#define QGRAPH_TARGET_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/PassManager.h"
+#include "llvm/Support/Error.h"
+
+#include <map>
+
+namespace mlir::qgraph {
+
+class Target {
+public:
+  /// Runs a nested pipeline, as Pass::runPipeline does.
+  using PipelineRunner =
+      function_ref<LogicalResult(OpPassManager &, Operation *)>;
+
+  virtual ~Target();
+
+  /// Why the target cannot run a qkernel op, or nothing if it can.
+  virtual std::optional<std::string> whyRejected(Operation *kernel) const = 0;
+  /// Lowers a module in kernel form, none of whose kernels was rejected.
+  virtual LogicalResult lower(ModuleOp module,
+                              PipelineRunner runPipeline) const = 0;
+};
+
+/// Targets by name, in any letter case.
+class TargetRegistry {
+public:
+  /// Holds the built-in targets.
+  TargetRegistry();
+
+  /// Fails if the name is taken.
+  llvm::Error add(StringRef name, std::unique_ptr<Target> target);
+  /// Null if there is none.
+  const Target *lookup(StringRef name) const;
+  SmallVector<StringRef> getNames() const;
+
+private:
+  std::map<std::string, std::unique_ptr<Target>> targets;
+};
+
+} // namespace mlir::qgraph
+
+MLIR_DECLARE_EXPLICIT_TYPE_ID(mlir::qgraph::TargetRegistry)
+
+#endif // QGRAPH_TARGET_H

@@ -1,0 +1,159 @@
+//===- Sites.cpp - Resolving shared and derived specs ---------------------===//
+
+#include "Annotate/Sites.h"
+#include "Dialect/Common.h"
+#include "Layers/Constants.h"
+#include "llvm/ADT/IntEqClasses.h"
+
+namespace mlir::qgraph {
+
+static InFlightDiagnostic emitSiteError(AnnotateOp op) {
+  InFlightDiagnostic diagnostic = emitError(op.getLoc());
+  diagnostic << "site '" << op.getSite() << "' ";
+  return diagnostic;
+}
+
+static bool isStatic(Attribute spec) {
+  auto plain = dyn_cast<SpecAttr>(spec);
+  return !plain || !plain.getDynamic();
+}
+
+bool needsCalibration(AnnotateOp op, const SharingGroup &group) {
+  return isa<SpecAttr>(group.spec) && isStatic(group.spec) &&
+         !isConstant(op.getInput());
+}
+
+static LogicalResult chooseSpec(SharingGroup &group) {
+  AnnotateOp chosen;
+  for (AnnotateOp op : group.members) {
+    if (isa<SharedSpecAttr>(op.getSpec()))
+      continue;
+    if (chosen && chosen.getSpec() != op.getSpec()) {
+      InFlightDiagnostic error = emitSiteError(op);
+      error << "has " << op.getSpec() << ", but shares its scale with '"
+            << chosen.getSite() << "'";
+      error.attachNote(chosen.getLoc()) << "which has " << chosen.getSpec();
+      return error;
+    }
+    chosen = op;
+  }
+  if (!chosen)
+    return emitSiteError(group.members.front())
+           << "is in a sharing group with no plain or fixed spec";
+  group.spec = chosen.getSpec();
+  if (group.members.size() > 1 &&
+      (!isStatic(group.spec) || !chosen.getAxes().empty()))
+    return emitSiteError(chosen)
+           << "is shared, so its spec must be static and per-tensor";
+  if (!chosen.getAxes().empty() && needsCalibration(chosen, group))
+    return emitSiteError(chosen)
+           << "has a static per-channel spec, which only a constant can have";
+  return success();
+}
+
+static int64_t countScales(AnnotateOp op) {
+  SmallVector<int64_t> sizes = pick(getShape(op), op.getAxes());
+  return ShapedType::isDynamicShape(sizes) ? -1
+                                           : ShapedType::getNumElements(sizes);
+}
+
+static LogicalResult checkDerived(DerivedSite site, const Sites &sites) {
+  const SharingGroup &input = sites.groups[site.input];
+  const SharingGroup &weight = sites.groups[site.weight];
+  AnnotateOp inputOp = input.members.front();
+  if (!isConstant(site.op.getInput()))
+    return emitSiteError(site.op) << "is derived, so it must be a constant";
+  if (!isStatic(input.spec) || !isStatic(weight.spec) ||
+      !inputOp.getAxes().empty())
+    return emitSiteError(site.op) << "must derive from a static per-tensor "
+                                     "input and a static weight";
+  int64_t expected = countScales(weight.members.front());
+  if (countScales(site.op) != expected)
+    return emitSiteError(site.op) << "has " << countScales(site.op)
+                                  << " scales, but its weight has " << expected;
+  return success();
+}
+
+/// Site names are local to `scope`.
+static LogicalResult resolveScope(ArrayRef<AnnotateOp> scope, Sites &sites) {
+  DenseMap<StringAttr, unsigned> indices;
+  for (auto [index, member] : llvm::enumerate(scope)) {
+    AnnotateOp op = member;
+    auto [first, isNew] = indices.try_emplace(op.getSiteAttr(), index);
+    if (isNew)
+      continue;
+    InFlightDiagnostic error = emitSiteError(op);
+    error << "is defined twice";
+    error.attachNote(scope[first->second]->getLoc()) << "first defined here";
+    return error;
+  }
+  auto takesScale = [](AnnotateOp op) {
+    return !isa<DerivedSpecAttr, KeepFloatAttr>(op.getSpec());
+  };
+  auto find = [&](AnnotateOp op, StringAttr name) -> FailureOr<unsigned> {
+    auto found = indices.find(name);
+    if (found == indices.end())
+      return emitSiteError(op)
+             << "refers to unknown site '" << name.getValue() << "'";
+    if (!takesScale(scope[found->second]))
+      return emitSiteError(op) << "refers to '" << name.getValue()
+                               << "', which is derived or kept float";
+    return found->second;
+  };
+
+  llvm::IntEqClasses classes(scope.size());
+  for (AnnotateOp op : scope) {
+    if (auto shared = dyn_cast<SharedSpecAttr>(op.getSpec())) {
+      FailureOr<unsigned> other = find(op, shared.getSite());
+      if (failed(other))
+        return failure();
+      classes.join(indices[op.getSiteAttr()], *other);
+    }
+  }
+  classes.compress();
+
+  size_t firstGroup = sites.groups.size();
+  DenseMap<unsigned, size_t> groupOfClass;
+  for (auto [index, op] : llvm::enumerate(scope)) {
+    if (!takesScale(op))
+      continue;
+    auto [group, isNew] =
+        groupOfClass.try_emplace(classes[index], sites.groups.size());
+    if (isNew)
+      sites.groups.emplace_back();
+    sites.groups[group->second].members.push_back(op);
+  }
+  for (SharingGroup &group : llvm::drop_begin(sites.groups, firstGroup))
+    if (failed(chooseSpec(group)))
+      return failure();
+
+  for (AnnotateOp op : scope) {
+    auto derived = dyn_cast<DerivedSpecAttr>(op.getSpec());
+    if (!derived)
+      continue;
+    FailureOr<unsigned> input = find(op, derived.getInput());
+    FailureOr<unsigned> weight = find(op, derived.getWeight());
+    if (failed(input) || failed(weight))
+      return failure();
+    sites.derived.push_back(
+        {op, groupOfClass[classes[*input]], groupOfClass[classes[*weight]]});
+    if (failed(checkDerived(sites.derived.back(), sites)))
+      return failure();
+  }
+  return success();
+}
+
+FailureOr<Sites> resolveSites(ModuleOp module) {
+  llvm::MapVector<Operation *, SmallVector<AnnotateOp>> scopes;
+  module.walk([&](AnnotateOp op) {
+    scopes[op->getParentWithTrait<OpTrait::IsIsolatedFromAbove>()].push_back(
+        op);
+  });
+  Sites sites;
+  for (auto &[scope, annotations] : scopes)
+    if (failed(resolveScope(annotations, sites)))
+      return failure();
+  return sites;
+}
+
+} // namespace mlir::qgraph

@@ -1,0 +1,38 @@
+//===- Sites.h - Resolving shared and derived specs -------------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_ANNOTATE_SITES_H
+#define QGRAPH_LIB_ANNOTATE_SITES_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "qgraph/Dialect/QGraph.h"
+
+namespace mlir::qgraph {
+
+/// Annotations that take one scale and zero point.
+struct SharingGroup {
+  /// A plain or fixed spec.
+  Attribute spec;
+  SmallVector<AnnotateOp, 1> members;
+};
+
+struct DerivedSite {
+  AnnotateOp op;
+  /// Indices of groups.
+  size_t input, weight;
+};
+
+struct Sites {
+  std::vector<SharingGroup> groups;
+  std::vector<DerivedSite> derived;
+};
+
+/// Groups the annotations of `module`, whatever their order, and reports those
+/// that contradict each other.
+FailureOr<Sites> resolveSites(ModuleOp module);
+
+/// Whether `op`, a member of `group`, takes its range from calibration.
+bool needsCalibration(AnnotateOp op, const SharingGroup &group);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_ANNOTATE_SITES_H

@@ -1,0 +1,37 @@
+//===- Float.cpp - FLOAT: f32 kernels, nothing quantized ------------------===//
+
+#include "Schemes/Builtin.h"
+#include "Schemes/KernelBuilder.h"
+
+namespace mlir::qgraph {
+
+static KernelInput getInput(OpBuilder &builder, const Layer &layer,
+                            unsigned index) {
+  const LayerOperand &operand = layer.operands[index];
+  return arrange(builder, {operand.get(), nullptr, nullptr}, operand);
+}
+
+static Value buildKernel(OpBuilder &builder, const Layer &layer) {
+  if (layer.find(OperandRole::Weight)) {
+    std::optional<KernelWeights> weights = readFloatWeights(layer);
+    if (!weights)
+      return nullptr;
+    return buildWeighted(builder, layer, getInput(builder, layer, 0), *weights);
+  }
+  KernelInput input = getInput(builder, layer, 0);
+  if (layer.kind == "matmul")
+    return buildMatmul(builder, layer, input, getInput(builder, layer, 1));
+  return buildPool(builder, layer, input);
+}
+
+void addFloatScheme(SchemeRegistry &registry) {
+  auto keepFloat = [](MLIRContext *, const SchemeOptions &) {
+    return LayerConfig();
+  };
+  for (StringRef kind :
+       {"linear", "conv2d", "matmul", "max_pool2d", "avg_pool2d"})
+    cantFail(
+        registry.add("FLOAT", kind, {kBuiltinOrigin, keepFloat, buildKernel}));
+}
+
+} // namespace mlir::qgraph

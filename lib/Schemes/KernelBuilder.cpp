@@ -1,0 +1,197 @@
+//===- KernelBuilder.cpp - Building qkernel ops from layers ---------------===//
+
+#include "Schemes/KernelBuilder.h"
+#include "Dialect/Common.h"
+#include "Layers/Constants.h"
+#include "Layers/Layout.h"
+
+namespace mlir::qgraph {
+
+template <typename OpT>
+static qkernel::EncodingAttr getEncoding(OpT op, Value integers, int64_t min,
+                                         int64_t max) {
+  std::optional<double> scale = readUniform(op.getScale());
+  std::optional<double> zeroPoint =
+      op.getZeroPoint() ? readUniform(op.getZeroPoint()) : 0.0;
+  if (!getTensorType(integers).getElementType().isInteger(8) || !scale ||
+      !zeroPoint || !isValidScale(static_cast<float>(*scale)) ||
+      *zeroPoint < double(min) || *zeroPoint > double(max))
+    return nullptr;
+  return qkernel::EncodingAttr::get(
+      op.getContext(), Builder(op).getF32FloatAttr(static_cast<float>(*scale)),
+      static_cast<int64_t>(*zeroPoint), min, max);
+}
+
+qkernel::EncodingAttr getEncoding(QuantizeOp op) {
+  if (!op || op.getDivide() || op.getRounding() != Rounding::Even)
+    return nullptr;
+  return getEncoding(op, op.getResult(), op.getMin(), op.getMax());
+}
+
+qkernel::EncodingAttr getEncoding(DequantizeOp op) {
+  if (!op)
+    return nullptr;
+  return op.getIsUnsigned() ? getEncoding(op, op.getInput(), 0, 255)
+                            : getEncoding(op, op.getInput(), -128, 127);
+}
+
+std::optional<KernelInput> getStaticInput(Value value) {
+  auto dequantize = value.getDefiningOp<DequantizeOp>();
+  if (qkernel::EncodingAttr encoding = getEncoding(dequantize))
+    return KernelInput{dequantize.getInput(), encoding, nullptr};
+  return std::nullopt;
+}
+
+KernelInput arrange(OpBuilder &builder, KernelInput input,
+                    const LayerOperand &operand) {
+  input.data = toCanonical(builder, input.data, operand.layout);
+  return input;
+}
+
+static bool readFloatBias(const Layer &layer, KernelWeights &weights) {
+  const LayerOperand *bias = layer.find(OperandRole::Bias);
+  if (!bias)
+    return true;
+  std::optional<StridedConstant> values = readConstant(bias->get());
+  if (values)
+    weights.bias = values->gather<float>(bias->layout.front());
+  return values.has_value();
+}
+
+std::optional<KernelWeights> readFloatWeights(const Layer &layer) {
+  const LayerOperand *weight = layer.find(OperandRole::Weight);
+  std::optional<StridedConstant> values = readConstant(weight->get());
+  KernelWeights weights;
+  if (!values || !readFloatBias(layer, weights))
+    return std::nullopt;
+  weights.values = values->gather<float>(flatten(weight->layout));
+  return weights;
+}
+
+/// Signed codes of `bits` with zero point 0, and at most one scale a channel.
+static std::optional<QuantizedConstant>
+readSymmetric(const LayerOperand &operand, unsigned bits) {
+  std::optional<QuantizedConstant> constant =
+      readQuantizedConstant(operand.get());
+  ArrayRef<int64_t> channels = operand.layout.front();
+  if (!constant || constant->op.getIsUnsigned() ||
+      !constant->op.getInput().getType().getElementType().isInteger(bits) ||
+      !constant->scales.variesOnlyAlong(channels) ||
+      !constant->zeroPoints.variesOnlyAlong(channels) ||
+      llvm::any_of(constant->zeroPoints.gather<int32_t>(channels),
+                   [](int32_t zeroPoint) { return zeroPoint != 0; }))
+    return std::nullopt;
+  return constant;
+}
+
+std::optional<KernelWeights> readInt8Weights(const Layer &layer,
+                                             std::optional<float> inputScale) {
+  const LayerOperand *weight = layer.find(OperandRole::Weight);
+  std::optional<QuantizedConstant> constant = readSymmetric(*weight, 8);
+  if (!constant)
+    return std::nullopt;
+  KernelWeights weights;
+  weights.isInteger = true;
+  weights.codes = constant->codes.gather<int8_t>(flatten(weight->layout));
+  weights.scales = constant->scales.gather<float>(weight->layout.front());
+
+  const LayerOperand *bias = layer.find(OperandRole::Bias);
+  constant = bias && inputScale ? readSymmetric(*bias, 32) : std::nullopt;
+  if (constant &&
+      llvm::equal(constant->scales.gather<float>(bias->layout.front()),
+                  llvm::map_range(weights.scales, [&](float scale) {
+                    return *inputScale * scale;
+                  })))
+    weights.biasCodes = constant->codes.gather<int32_t>(bias->layout.front());
+  else if (!readFloatBias(layer, weights))
+    return std::nullopt;
+  return weights;
+}
+
+static RankedTensorType getKernelType(const Layer &layer, Type elementType) {
+  return RankedTensorType::get(
+      getCanonicalShape(getShape(layer.result), layer.resultLayout),
+      elementType);
+}
+
+static Value restore(OpBuilder &builder, const Layer &layer, Value canonical) {
+  return fromCanonical(builder, canonical, layer.resultLayout,
+                       getShape(layer.result));
+}
+
+Value buildWeighted(OpBuilder &builder, const Layer &layer,
+                    const KernelInput &input, const KernelWeights &weights) {
+  Location loc = layer.anchor->getLoc();
+  const LayerOperand *operand = layer.find(OperandRole::Weight);
+  SmallVector<int64_t> shape =
+      getCanonicalShape(getShape(operand->get()), operand->layout);
+  auto constant = [&](ArrayRef<int64_t> sizes, const auto &values,
+                      StringRef role) {
+    return createConstant(builder, loc, sizes, values, layer.name + role);
+  };
+  Value weight = weights.isInteger ? constant(shape, weights.codes, ".kernel")
+                                   : constant(shape, weights.values, ".kernel");
+  Value scales, bias;
+  if (weights.isInteger)
+    scales = constant(shape[0], weights.scales, ".kernel_scales");
+  if (!weights.biasCodes.empty())
+    bias = constant(shape[0], weights.biasCodes, ".kernel_bias");
+  if (!weights.bias.empty())
+    bias = constant(shape[0], weights.bias, ".kernel_bias");
+
+  Type type = getKernelType(layer, builder.getF32Type());
+  if (layer.kind == "linear")
+    return restore(builder, layer,
+                   qkernel::LinearOp::create(
+                       builder, loc, type, layer.name, input.data,
+                       input.encoding, weight, scales, bias, input.rowScales,
+                       /*residual=*/nullptr, nullptr, nullptr, nullptr));
+  const Window &window = layer.window;
+  return restore(builder, layer,
+                 qkernel::Conv2DOp::create(
+                     builder, loc, type, layer.name, input.data, input.encoding,
+                     weight, scales, bias, window.strides, window.dilations,
+                     window.padding, layer.groups, /*residual=*/nullptr,
+                     nullptr, nullptr, nullptr));
+}
+
+Value buildMatmul(OpBuilder &builder, const Layer &layer,
+                  const KernelInput &lhs, const KernelInput &rhs) {
+  return restore(builder, layer,
+                 qkernel::MatmulOp::create(
+                     builder, layer.anchor->getLoc(),
+                     getKernelType(layer, builder.getF32Type()), layer.name,
+                     lhs.data, lhs.encoding, rhs.data, rhs.encoding,
+                     /*residual=*/nullptr, nullptr, nullptr, nullptr));
+}
+
+Value buildPool(OpBuilder &builder, const Layer &layer,
+                const KernelInput &input) {
+  Location loc = layer.anchor->getLoc();
+  const Window &window = layer.window;
+  if (layer.kind == "avg_pool2d")
+    return restore(builder, layer,
+                   qkernel::AvgPool2DOp::create(
+                       builder, loc, getKernelType(layer, builder.getF32Type()),
+                       layer.name, input.data, input.encoding, window.kernel,
+                       window.strides, window.dilations, window.padding,
+                       APFloat(layer.divisor), /*output_encoding=*/nullptr));
+  Value result = qkernel::MaxPool2DOp::create(
+      builder, loc,
+      getKernelType(layer, getTensorType(input.data).getElementType()),
+      layer.name, input.data, input.encoding, window.kernel, window.strides,
+      window.dilations, window.padding);
+  if (qkernel::EncodingAttr encoding = input.encoding) {
+    auto scale = static_cast<float>(encoding.getScale().getValueAsDouble());
+    auto zeroPoint = static_cast<int32_t>(encoding.getZeroPoint());
+    result = DequantizeOp::create(
+        builder, loc, getKernelType(layer, builder.getF32Type()), result,
+        createConstant(builder, loc, {}, std::vector{scale}, ""),
+        createConstant(builder, loc, {}, std::vector{zeroPoint}, ""),
+        ArrayRef<int64_t>(), encoding.isUnsigned(),
+        builder.getStringAttr(layer.name));
+  }
+  return restore(builder, layer, result);
+}
+
+} // namespace mlir::qgraph

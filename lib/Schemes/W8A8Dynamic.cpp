@@ -1,0 +1,61 @@
+//===- W8A8Dynamic.cpp - W8A8_DYNAMIC: a scale for each token -------------===//
+
+#include "Dialect/Common.h"
+#include "Layers/Layout.h"
+#include "Schemes/Builtin.h"
+#include "Schemes/KernelBuilder.h"
+
+namespace mlir::qgraph {
+
+static LayerConfig getConfig(MLIRContext *context,
+                             const SchemeOptions &options) {
+  return {getSymmetricInt8(context, Granularity::Token, /*dynamic=*/true),
+          getInt8Weights(context, options), /*deriveBias=*/false};
+}
+
+/// The float tensor behind `operand`, if it is quantized exactly as
+/// qkernel.quantize_rows would.
+static Value getPerTokenSource(const LayerOperand &operand) {
+  auto dequantize = operand.get().getDefiningOp<DequantizeOp>();
+  if (!dequantize || dequantize.getZeroPoint() || dequantize.getIsUnsigned())
+    return nullptr;
+  auto quantize = dequantize.getInput().getDefiningOp<QuantizeOp>();
+  auto scale = dequantize.getScale().getDefiningOp<DynamicScaleOp>();
+  if (!quantize || !scale || quantize.getScale() != scale.getResult() ||
+      quantize.getInput() != scale.getInput() || quantize.getZeroPoint() ||
+      quantize.getMin() != -127 || quantize.getMax() != 127 ||
+      quantize.getDivide() || quantize.getRounding() != Rounding::Even ||
+      !scale.getDivisor().isExactlyValue(127) ||
+      quantize.getAxes() != scale.getAxes() ||
+      dequantize.getAxes() != scale.getAxes())
+    return nullptr;
+  for (auto [axis, size] : llvm::enumerate(getShape(operand.get())))
+    if (size != 1 && llvm::is_contained(scale.getAxes(), axis) ==
+                         llvm::is_contained(operand.layout.back(), axis))
+      return nullptr;
+  return quantize.getInput();
+}
+
+static Value buildKernel(OpBuilder &builder, const Layer &layer) {
+  const LayerOperand &operand = layer.operands.front();
+  Value source = getPerTokenSource(operand);
+  std::optional<KernelWeights> weights =
+      source ? readInt8Weights(layer, std::nullopt) : std::nullopt;
+  if (!weights)
+    return nullptr;
+  Value rows = toCanonical(builder, source, operand.layout);
+  RankedTensorType type = getTensorType(rows);
+  auto quantize = qkernel::QuantizeRowsOp::create(
+      builder, layer.anchor->getLoc(), type.clone(builder.getI8Type()),
+      type.clone(type.getShape().drop_back()), rows);
+  return buildWeighted(builder, layer,
+                       {quantize.getResult(), nullptr, quantize.getScales()},
+                       *weights);
+}
+
+void addW8A8DynamicScheme(SchemeRegistry &registry) {
+  cantFail(registry.add("W8A8_DYNAMIC", "linear",
+                        {kBuiltinOrigin, getConfig, buildKernel}));
+}
+
+} // namespace mlir::qgraph

@@ -1,0 +1,25 @@
+//===- Annotate.cpp - Stage 1: marking the edges to quantize --------------===//
+
+#include "Transforms/PassDetail.h"
+#include "qgraph/Quantizer.h"
+
+namespace mlir::qgraph {
+
+#define GEN_PASS_DEF_QUANTANNOTATE
+#include "qgraph/Passes.h.inc"
+
+namespace {
+struct AnnotatePass : impl::QuantAnnotateBase<AnnotatePass> {
+  using QuantAnnotateBase::QuantAnnotateBase;
+
+  void runOnOperation() override {
+    Quantizer quantizer;
+    quantizer.setScheme(scheme).setPerChannel(perChannel);
+    if (failed(quantizer.annotate(getOperation())) ||
+        failed(quantizer.validate(getOperation())))
+      signalPassFailure();
+  }
+};
+} // namespace
+
+} // namespace mlir::qgraph

@@ -1,0 +1,117 @@
+//===- FuseEpilogues.cpp - Moving ops into the kernel before them ---------===//
+
+#include "Dialect/Common.h"
+#include "Layers/Constants.h"
+#include "Layers/Elementwise.h"
+#include "Layers/Matching.h"
+#include "Schemes/KernelBuilder.h"
+#include "Transforms/Transforms.h"
+
+namespace mlir::qgraph {
+
+using qkernel::EpilogueOpInterface;
+
+/// The kernel that produces `value` for one reader only.
+template <typename OpT = EpilogueOpInterface>
+static OpT getPrivateKernel(Value value, Operation *reader) {
+  auto kernel = value.getDefiningOp<OpT>();
+  if (!kernel || !value.hasOneUse() || kernel->getBlock() != reader->getBlock())
+    return nullptr;
+  return kernel;
+}
+
+static LogicalResult fuseResidual(linalg::LinalgOp op,
+                                  PatternRewriter &rewriter) {
+  std::optional<std::array<OpOperand *, 2>> operands = matchAdd(op);
+  if (!operands)
+    return failure();
+  for (int side : {0, 1}) {
+    Value sum = (*operands)[side]->get(), addend = (*operands)[1 - side]->get();
+    EpilogueOpInterface kernel = getPrivateKernel(sum, op);
+    if (!kernel || kernel.getResidual() || kernel.getClampAttr())
+      continue;
+    KernelInput residual =
+        getStaticInput(addend).value_or(KernelInput{addend, nullptr, nullptr});
+    rewriter.moveOpBefore(kernel, op);
+    rewriter.modifyOpInPlace(kernel, [&] {
+      kernel.getResidualMutable().assign(residual.data);
+      if (residual.encoding)
+        kernel.setResidualEncodingAttr(residual.encoding);
+    });
+    rewriter.replaceOp(op, sum);
+    return success();
+  }
+  return rewriter.notifyMatchFailure(op, "neither side has a free epilogue");
+}
+
+/// The clamp stays explicit even where saturation would do the same.
+static LogicalResult fuseClamp(linalg::LinalgOp op, PatternRewriter &rewriter) {
+  std::optional<Clamp> clamp = matchClamp(op);
+  if (!clamp)
+    return failure();
+  Value source = clamp->input->get();
+  while (isReshape(source.getDefiningOp()) && source.hasOneUse())
+    source = source.getDefiningOp()->getOperand(0);
+  EpilogueOpInterface kernel = getPrivateKernel(source, op);
+  if (!kernel)
+    return rewriter.notifyMatchFailure(op, "no kernel has it as only reader");
+  if (DenseF32ArrayAttr earlier = kernel.getClampAttr())
+    clamp = Clamp{clamp->input, earlier[0], earlier[1]}.then(clamp->low,
+                                                             clamp->high);
+  rewriter.modifyOpInPlace(kernel, [&] {
+    kernel.setClampAttr(
+        rewriter.getDenseF32ArrayAttr({clamp->low, clamp->high}));
+  });
+  rewriter.replaceOp(op, clamp->input->get());
+  return success();
+}
+
+template <typename OpT>
+static LogicalResult fuseQuantize(QuantizeOp op, PatternRewriter &rewriter) {
+  OpT kernel = getPrivateKernel<OpT>(op.getInput(), op);
+  qkernel::EncodingAttr encoding = kernel ? getEncoding(op) : nullptr;
+  if (!encoding)
+    return rewriter.notifyMatchFailure(op, "no kernel can do this rounding");
+  rewriter.modifyOpInPlace(kernel, [&] {
+    kernel.setOutputEncodingAttr(encoding);
+    kernel->getResult(0).setType(op.getType());
+  });
+  rewriter.replaceOp(op, kernel->getResult(0));
+  return success();
+}
+
+/// A dequantize reaches a residual late if a transpose lay between them.
+template <typename OpT>
+static LogicalResult fuseResidualDequantize(OpT op, PatternRewriter &rewriter) {
+  std::optional<KernelInput> residual =
+      op.getResidual() ? getStaticInput(op.getResidual()) : std::nullopt;
+  if (!residual)
+    return failure();
+  rewriter.modifyOpInPlace(op, [&] {
+    op.getResidualMutable().assign(residual->data);
+    op.setResidualEncodingAttr(residual->encoding);
+  });
+  return success();
+}
+
+namespace {
+struct FuseElementwise : OpInterfaceRewritePattern<linalg::LinalgOp> {
+  using OpInterfaceRewritePattern::OpInterfaceRewritePattern;
+  LogicalResult matchAndRewrite(linalg::LinalgOp op,
+                                PatternRewriter &rewriter) const override {
+    return success(succeeded(fuseResidual(op, rewriter)) ||
+                   succeeded(fuseClamp(op, rewriter)));
+  }
+};
+} // namespace
+
+void populateEpiloguePatterns(RewritePatternSet &patterns) {
+  patterns.add<FuseElementwise>(patterns.getContext());
+  patterns.add(fuseQuantize<EpilogueOpInterface>);
+  patterns.add(fuseQuantize<qkernel::AvgPool2DOp>);
+  patterns.add(fuseResidualDequantize<qkernel::LinearOp>);
+  patterns.add(fuseResidualDequantize<qkernel::Conv2DOp>);
+  patterns.add(fuseResidualDequantize<qkernel::MatmulOp>);
+}
+
+} // namespace mlir::qgraph

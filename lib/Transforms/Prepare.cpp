@@ -1,0 +1,80 @@
+//===- Prepare.cpp - Stage 0: one form for float models -------------------===//
+
+#include "Dialect/Common.h"
+#include "Dialect/FormatVersion.h"
+#include "Transforms/PassDetail.h"
+#include "Transforms/Transforms.h"
+#include "mlir/Conversion/TosaToArith/TosaToArith.h"
+#include "mlir/Conversion/TosaToLinalg/TosaToLinalg.h"
+#include "mlir/Conversion/TosaToSCF/TosaToSCF.h"
+#include "mlir/Conversion/TosaToTensor/TosaToTensor.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Transforms/Passes.h"
+#include "qgraph/Layer.h"
+
+namespace mlir::qgraph {
+
+#define GEN_PASS_DEF_QUANTPREPARE
+#include "qgraph/Passes.h.inc"
+
+static void addTosaPasses(OpPassManager &passes) {
+  passes.addNestedPass<func::FuncOp>(createTosaToSCFPass());
+  tosa::addTosaToLinalgPasses(passes, TosaToLinalgOptions(),
+                              TosaToLinalgNamedOptions(),
+                              /*validationOptions=*/std::nullopt);
+  TosaToArithPassOptions options;
+  options.includeApplyRescale = true;
+  passes.addNestedPass<func::FuncOp>(createTosaToArithPass(options));
+  passes.addNestedPass<func::FuncOp>(createTosaToTensorPass());
+}
+
+void getPrepareDialects(DialectRegistry &registry) {
+  OpPassManager passes(ModuleOp::getOperationName());
+  addTosaPasses(passes);
+  passes.getDependentDialects(registry);
+}
+
+LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline) {
+  bool hasCalls = false, hasTosa = false;
+  module.walk([&](Operation *op) {
+    hasCalls |= isa<func::CallOp>(op);
+    hasTosa |= op->getName().getDialectNamespace() == "tosa";
+  });
+  OpPassManager passes(ModuleOp::getOperationName());
+  if (hasCalls)
+    passes.addPass(createInlinerPass());
+  if (hasTosa)
+    addTosaPasses(passes);
+  if (failed(runPipeline(passes, module)))
+    return failure();
+
+  RewritePatternSet patterns(module.getContext());
+  linalg::populateElementwiseToLinalgConversionPatterns(patterns);
+  simplify(module, std::move(patterns));
+  foldAffineChains(module);
+  simplify(module);
+
+  for (const Layer &layer : findLayers(module))
+    layer.anchor->setAttr(kLayerAttr,
+                          StringAttr::get(module.getContext(), layer.name));
+  stampFormatVersion(module);
+  return success();
+}
+
+namespace {
+struct PreparePass : impl::QuantPrepareBase<PreparePass> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    QuantPrepareBase::getDependentDialects(registry);
+    getPrepareDialects(registry);
+  }
+  void runOnOperation() override {
+    if (failed(prepare(getOperation(), [&](OpPassManager &pm, Operation *op) {
+          return runPipeline(pm, op);
+        })))
+      signalPassFailure();
+  }
+};
+} // namespace
+
+} // namespace mlir::qgraph

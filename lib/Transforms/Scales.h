@@ -1,0 +1,49 @@
+//===- Scales.h - Choosing scales and zero points ---------------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_TRANSFORMS_SCALES_H
+#define QGRAPH_LIB_TRANSFORMS_SCALES_H
+
+#include "Annotate/Sites.h"
+#include "Layers/Constants.h"
+
+namespace mlir::qgraph {
+
+/// One scale and zero point for each index of an annotation's axes.
+struct Parameters {
+  unsigned bits = 0;
+  bool isUnsigned = false;
+  int64_t min = 0, max = 0;
+  std::vector<float> scales;
+  std::vector<int32_t> zeroPoints;
+};
+
+/// The values of an annotated constant, without the axes it is broadcast along.
+struct AnnotatedConstant {
+  SmallVector<int64_t> storedAxes, shape;
+  std::vector<float> values;
+  /// Over `shape`, into the annotation's scales.
+  SmallVector<int64_t> scaleStrides;
+
+  /// Calls `visit(value, index of its scale)` for each value, in order.
+  template <typename Visit>
+  void forEach(Visit &&visit) const {
+    const float *next = values.data();
+    forEachOffset(shape, scaleStrides, 0,
+                  [&](int64_t scale) { visit(*next++, scale); });
+  }
+};
+
+/// Reports values that are missing or not finite.
+FailureOr<AnnotatedConstant> readAnnotatedConstant(AnnotateOp op);
+
+/// Applies the group's spec to the ranges of its members. Dynamic specs get no
+/// scales.
+FailureOr<Parameters> chooseParameters(const SharingGroup &group);
+
+/// Widens `weight` until the derived `bias` fits int32 with room to accumulate.
+LogicalResult fitBias(AnnotateOp bias, float inputScale, Parameters &weight);
+Parameters deriveParameters(float inputScale, const Parameters &weight);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_TRANSFORMS_SCALES_H

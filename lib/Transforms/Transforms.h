@@ -1,0 +1,41 @@
+//===- Transforms.h - Rewrites that the stages are made of ------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_TRANSFORMS_TRANSFORMS_H
+#define QGRAPH_LIB_TRANSFORMS_TRANSFORMS_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/Pass/PassManager.h"
+
+namespace mlir::qgraph {
+
+/// Runs a nested pipeline, as Pass::runPipeline does.
+using PipelineRunner =
+    function_ref<LogicalResult(OpPassManager &, Operation *)>;
+
+/// Stage 0.
+LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline);
+/// Adds the dialects that stage 0 may create.
+void getPrepareDialects(DialectRegistry &registry);
+/// Stage 4.
+void fuse(ModuleOp module);
+
+/// Canonicalizes together with `patterns`, resolves shape queries, and removes
+/// common and dead code.
+void simplify(Operation *root, RewritePatternSet patterns);
+void simplify(Operation *root);
+/// Replaces each annotation with its input.
+void dropAnnotations(ModuleOp module);
+
+/// Folds batch norm, bias and scaling into convolutions and linear layers, and
+/// leaves each product with a zero or per-channel init.
+void foldAffineChains(ModuleOp module);
+
+/// Sinks channels-first transposes until they cancel, and hoists quantize ops.
+void populateLayoutPatterns(RewritePatternSet &patterns);
+/// Moves residual adds, clamps and quantize ops into the kernel before them.
+void populateEpiloguePatterns(RewritePatternSet &patterns);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_TRANSFORMS_TRANSFORMS_H
