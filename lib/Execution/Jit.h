@@ -1,0 +1,43 @@
+//===- Jit.h - Machine code for a lowered module ----------------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_EXECUTION_JIT_H
+#define QGRAPH_LIB_EXECUTION_JIT_H
+
+#include "mlir/IR/BuiltinOps.h"
+
+#include <memory>
+#include <vector>
+
+namespace llvm::orc {
+class LLJIT;
+} // namespace llvm::orc
+
+namespace mlir::qgraph {
+
+/// Adds what translating a lowered module to LLVM IR needs.
+void registerJitTranslations(DialectRegistry &registry);
+/// Adds every dialect that compiling a model may load, for a pass that does so.
+void getJitDialects(DialectRegistry &registry);
+
+class Jit {
+public:
+  using Symbols = ArrayRef<std::pair<std::string, void *>>;
+
+  /// Compiles a stage 5 module for this CPU, lowering it in place. It is linked
+  /// against the CPU runtime and `symbols`.
+  static FailureOr<std::unique_ptr<Jit>> compile(ModuleOp module,
+                                                 Symbols symbols);
+  ~Jit();
+
+  llvm::Expected<void *> lookup(StringRef name);
+
+private:
+  Jit();
+  std::unique_ptr<llvm::orc::LLJIT> engine;
+  /// Why linking failed, which a failed lookup does not say.
+  std::string linkError;
+};
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_EXECUTION_JIT_H

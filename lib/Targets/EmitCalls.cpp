@@ -1,0 +1,301 @@
+//===- EmitCalls.cpp - The prepare, run and destroy functions -------------===//
+//
+// A function keeps its status in a stack slot. Each call is skipped once that
+// is non-zero, which works inside any structured control flow.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Targets/Lowering.h"
+#include "Targets/RuntimeBuilder.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "qgraph/Dialect/QKernel.h"
+
+namespace mlir::qgraph {
+
+namespace {
+/// Emits the calls of one function whose first argument is the context.
+class CallSequence {
+public:
+  /// Leaves the builder at the start of `function`.
+  CallSequence(func::FuncOp function, RuntimeBuilder &b)
+      : function(function), b(b) {
+    b.setInsertionPointToStart(&function.front());
+    status = b.createSlot(b.getI32Type());
+    LLVM::StoreOp::create(b, arith::ConstantIntOp::create(b, QRT_OK, 32),
+                          status);
+  }
+
+  Value loadStatus() { return LLVM::LoadOp::create(b, b.getI32Type(), status); }
+
+  Value isOk(Value code) {
+    return arith::CmpIOp::create(b, arith::CmpIPredicate::eq, code,
+                                 arith::ConstantIntOp::create(b, QRT_OK, 32));
+  }
+
+  /// Calls `symbol(context, getArguments()...)` if nothing has failed so far.
+  void call(StringRef symbol, function_ref<SmallVector<Value>()> getArguments) {
+    auto guard = scf::IfOp::create(b, isOk(loadStatus()));
+    b.setInsertionPointToStart(guard.thenBlock());
+    usedTensors = 0;
+    SmallVector<Value> arguments = getArguments();
+    arguments.insert(arguments.begin(), function.getArgument(kContext));
+    LLVM::StoreOp::create(
+        b, b.createCall(symbol, b.getI32Type(), arguments).getResult(0),
+        status);
+    b.setInsertionPointAfter(guard);
+  }
+
+  /// A qrt_tensor on the stack, valid for the current call.
+  Value takeTensor() {
+    if (usedTensors == tensors.size())
+      tensors.push_back(b.createSlot(b.getTensorStruct()));
+    return tensors[usedTensors++];
+  }
+
+  Value describe(Value data, qrt_dtype dtype, ArrayRef<int64_t> shape) {
+    Value tensor = takeTensor();
+    b.storeTensor(tensor, data, dtype,
+                  getAsIndexOpFoldResult(b.getContext(), shape));
+    return tensor;
+  }
+
+  /// Leaves the function at once if `code` is an error.
+  void returnUnlessOk(Value code) {
+    Value ok = isOk(code);
+    Block *before = b.getInsertionBlock();
+    Block *rest = before->splitBlock(b.getInsertionPoint());
+    Block *exit = b.createBlock(&function.getBody(), function.getBody().end());
+    func::ReturnOp::create(b, code);
+    b.setInsertionPointToEnd(before);
+    cf::CondBranchOp::create(b, ok, rest, exit);
+    b.setInsertionPointToStart(rest);
+  }
+
+private:
+  func::FuncOp function;
+  RuntimeBuilder &b;
+  Value status;
+  SmallVector<Value> tensors;
+  size_t usedTensors = 0;
+};
+
+class ProgramEmitter {
+public:
+  ProgramEmitter(func::FuncOp run, Program &program, RuntimeBuilder &b)
+      : run(run), program(program), b(b) {}
+
+  void emit();
+
+private:
+  func::FuncOp createFunction(StringRef suffix, unsigned arguments,
+                              TypeRange results);
+  void emitPrepare();
+  void emitDestroy();
+  void emitInvoke(CallSequence &calls, qkernel::InvokeOp op);
+  void emitLaunch(CallSequence &calls, qkernel::LaunchOp op);
+  func::FuncOp createTask(qkernel::LaunchOp op, Type argumentsType);
+  Value getLayerEntry(Value table, size_t layer) {
+    return b.createEntry(table, int64_t(program.constants.size() + layer));
+  }
+
+  func::FuncOp run;
+  Program &program;
+  RuntimeBuilder &b;
+  /// The calls with weights, and their slots in the weights table.
+  llvm::MapVector<Operation *, size_t> layers;
+  DenseMap<Attribute, size_t> constants;
+  DenseMap<Attribute, func::FuncOp> tasks;
+};
+} // namespace
+
+func::FuncOp ProgramEmitter::createFunction(StringRef suffix,
+                                            unsigned arguments,
+                                            TypeRange results) {
+  b.setInsertionPoint(run);
+  auto function = func::FuncOp::create(
+      b, program.name + suffix.str(),
+      b.getFunctionType(SmallVector(arguments, b.getPointerType()), results));
+  b.setInsertionPointToStart(function.addEntryBlock());
+  return function;
+}
+
+void ProgramEmitter::emitPrepare() {
+  func::FuncOp function = createFunction("_prepare", 2, b.getI32Type());
+  Value table = function.getArgument(kWeights);
+  CallSequence calls(function, b);
+  for (auto &layer : layers) {
+    auto op = cast<qkernel::InvokeOp>(layer.first);
+    calls.call(b.getSymbol(op.getCallee() + "_prepare"), [&] {
+      SmallVector<Value> arguments = {b.createWords(op.getDescriptor())};
+      for (Attribute weight : op.getWeightsAttr()) {
+        auto elements = dyn_cast<ElementsAttr>(weight);
+        if (!elements) {
+          arguments.push_back(b.createNull());
+          continue;
+        }
+        Value data = LLVM::LoadOp::create(
+            b, b.getPointerType(),
+            b.createEntry(table, int64_t(constants[weight])));
+        arguments.push_back(
+            calls.describe(data, getRuntimeType(elements.getElementType()),
+                           elements.getShapedType().getShape()));
+      }
+      arguments.push_back(getLayerEntry(table, layer.second));
+      return arguments;
+    });
+  }
+  func::ReturnOp::create(b, calls.loadStatus());
+}
+
+void ProgramEmitter::emitDestroy() {
+  Value table = createFunction("_destroy", 1, {}).getArgument(0);
+  for (size_t layer : llvm::seq(layers.size())) {
+    Value entry = getLayerEntry(table, layer);
+    b.createCall(b.getSymbol("layer_destroy"), {},
+                 Value(LLVM::LoadOp::create(b, b.getPointerType(), entry)));
+    LLVM::StoreOp::create(b, b.createNull(), entry);
+  }
+  func::ReturnOp::create(b);
+}
+
+void ProgramEmitter::emitInvoke(CallSequence &calls, qkernel::InvokeOp op) {
+  StringRef callee = op.getCallee();
+  ArrayRef<int32_t> descriptor = op.getDescriptor();
+  bool observes = callee == "observe";
+  calls.call(observes ? kObserveSymbol.str() : b.getSymbol(callee), [&] {
+    SmallVector<Value> arguments;
+    if (op.getWeights())
+      arguments = {LLVM::LoadOp::create(
+          b, b.getPointerType(),
+          getLayerEntry(run.getArgument(kWeights), layers[op]))};
+    else if (callee == "set_output")
+      arguments = {run.getArgument(kOutputs), b.createI64(descriptor[0])};
+    else if (observes)
+      arguments = {b.createI64(descriptor[0])};
+    else if (!descriptor.empty())
+      arguments = {b.createWords(descriptor)};
+    auto buffer = op.getBuffers().begin();
+    for (qrt_dtype dtype : op.getDtypes()) {
+      arguments.push_back(dtype == QRT_NONE ? b.createNull()
+                                            : calls.takeTensor());
+      if (dtype != QRT_NONE)
+        b.storeTensor(arguments.back(), *buffer++, dtype);
+    }
+    return arguments;
+  });
+}
+
+/// The qrt_task that unpacks a kernel's arguments and calls it.
+func::FuncOp ProgramEmitter::createTask(qkernel::LaunchOp op,
+                                        Type argumentsType) {
+  OpBuilder::InsertionGuard guard(b);
+  auto task = func::FuncOp::create(
+      op.getLoc(), "task",
+      b.getFunctionType({b.getPointerType(), b.getI64Type(), b.getI64Type()},
+                        b.getPointerType()));
+  b.addPrivate(task);
+  b.setInsertionPointToStart(task.addEntryBlock());
+  SmallVector<Value> arguments;
+  for (Value bound : task.getArguments().drop_front())
+    arguments.push_back(arith::IndexCastOp::create(b, b.getIndexType(), bound));
+  Value packed = LLVM::LoadOp::create(b, argumentsType, task.getArgument(0));
+  for (auto [index, type] : llvm::enumerate(op.getArguments().getTypes()))
+    arguments.push_back(b.castTo(
+        type, LLVM::ExtractValueOp::create(b, packed, int64_t(index))));
+  func::ReturnOp::create(
+      b, func::CallOp::create(b, op.getKernel(), b.getPointerType(), arguments)
+             .getResults());
+  return task;
+}
+
+void ProgramEmitter::emitLaunch(CallSequence &calls, qkernel::LaunchOp op) {
+  calls.call(b.getSymbol("parallel_for"), [&]() -> SmallVector<Value> {
+    auto type = LLVM::LLVMStructType::getLiteral(
+        b.getContext(),
+        llvm::map_to_vector(op.getArguments(), [&](Value value) {
+          return b.getLlvmType(value.getType());
+        }));
+    Value packed = LLVM::PoisonOp::create(b, type);
+    for (auto [index, value] : llvm::enumerate(op.getArguments()))
+      packed = LLVM::InsertValueOp::create(
+          b, packed, b.castTo(type.getBody()[index], value), int64_t(index));
+    Value slot = b.createSlot(type);
+    LLVM::StoreOp::create(b, packed, slot);
+
+    func::FuncOp &task = tasks[op.getKernelAttr()];
+    if (!task)
+      task = createTask(op, type);
+    Value address =
+        func::ConstantOp::create(b, task.getFunctionType(), task.getName());
+    return {
+        b.castTo(b.getPointerType(), address), slot,
+        b.createOrFold<arith::IndexCastOp>(b.getI64Type(), op.getCount()),
+        b.createOrFold<arith::IndexCastOp>(b.getI64Type(), op.getItemCost())};
+  });
+}
+
+void ProgramEmitter::emit() {
+  SmallVector<Operation *> work;
+  func::CallOp arena;
+  run.walk([&](Operation *op) {
+    if (isa<qkernel::InvokeOp, qkernel::LaunchOp, cf::AssertOp>(op))
+      work.push_back(op);
+    if (auto call = dyn_cast<func::CallOp>(op);
+        call && call.getCallee() == b.getSymbol("arena"))
+      arena = call;
+    auto invoke = dyn_cast<qkernel::InvokeOp>(op);
+    if (!invoke || !invoke.getWeights())
+      return;
+    layers.try_emplace(op, layers.size());
+    for (Attribute weight : invoke.getWeightsAttr())
+      if (auto elements = dyn_cast<ElementsAttr>(weight))
+        if (constants.try_emplace(weight, program.constants.size()).second)
+          program.constants.push_back(elements);
+  });
+  program.layerCount = int64_t(layers.size());
+  b.setLoc(run.getLoc());
+  emitPrepare();
+  emitDestroy();
+
+  Operation *terminator = run.front().getTerminator();
+  CallSequence calls(run, b);
+  for (auto input : llvm::enumerate(program.inputs))
+    calls.call(b.getSymbol("check_input"), [&]() -> SmallVector<Value> {
+      return {run.getArgument(kInputs), b.createI64(int64_t(input.index())),
+              calls.describe(b.createNull(), input.value().dtype,
+                             input.value().shape)};
+    });
+  calls.returnUnlessOk(calls.loadStatus());
+  b.setInsertionPointAfter(arena);
+  calls.returnUnlessOk(arena.getResult(0));
+
+  for (Operation *op : work) {
+    b.setLoc(op->getLoc());
+    b.setInsertionPoint(op);
+    if (auto invoke = dyn_cast<qkernel::InvokeOp>(op)) {
+      emitInvoke(calls, invoke);
+    } else if (auto launch = dyn_cast<qkernel::LaunchOp>(op)) {
+      emitLaunch(calls, launch);
+    } else {
+      auto assertion = cast<cf::AssertOp>(op);
+      auto check =
+          scf::IfOp::create(b, assertion.getArg(), /*withElseRegion=*/true);
+      b.setInsertionPointToStart(check.elseBlock());
+      calls.call(b.getSymbol("fail"), [&]() -> SmallVector<Value> {
+        return {b.createString(assertion.getMsg())};
+      });
+    }
+    op->erase();
+  }
+  b.setInsertionPoint(terminator);
+  terminator->setOperands(calls.loadStatus());
+}
+
+void emitCalls(func::FuncOp function, Program &program,
+               RuntimeBuilder &runtime) {
+  ProgramEmitter(function, program, runtime).emit();
+}
+
+} // namespace mlir::qgraph

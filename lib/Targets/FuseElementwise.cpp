@@ -1,0 +1,90 @@
+//===- FuseElementwise.cpp - Fusing the ops between layers ----------------===//
+
+#include "Layers/Constants.h"
+#include "Targets/Lowering.h"
+#include "Transforms/Transforms.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Dialect/Tensor/Transforms/Transforms.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+namespace mlir::qgraph {
+
+/// Fuse where nothing is computed twice.
+static bool shouldFuse(OpOperand *operand) {
+  auto producer = operand->get().getDefiningOp<linalg::LinalgOp>();
+  auto consumer = dyn_cast<linalg::LinalgOp>(operand->getOwner());
+  if (!producer || !consumer)
+    return true;
+  // Each fusion copies the body, so unbounded chains would take quadratic time.
+  constexpr unsigned kMaxBodyOps = 256;
+  if (llvm::hasNItemsOrMore(*consumer.getBlock(), kMaxBodyOps) ||
+      llvm::hasNItemsOrMore(*producer.getBlock(), kMaxBodyOps) ||
+      producer->getBlock() != consumer->getBlock())
+    return false;
+  return operand->get().hasOneUse() &&
+         consumer.getMatchingIndexingMap(operand).isPermutation();
+}
+
+/// Each reader of a transpose or broadcast indexes its source directly.
+static LogicalResult readThroughCopy(linalg::GenericOp op,
+                                     PatternRewriter &rewriter) {
+  for (OpOperand *input : op.getDpsInputOperands()) {
+    auto copy = input->get().getDefiningOp<linalg::GenericOp>();
+    OpOperand *source = getViewedOperand(copy);
+    if (!source)
+      continue;
+    AffineMap toSource = copy.getMatchingIndexingMap(source).compose(
+        inversePermutation(copy.getIndexingMapsArray().back()));
+    SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+    AffineMap &map = maps[input->getOperandNumber()];
+    map = toSource.compose(map);
+    if (!inversePermutation(concatAffineMaps(maps, op.getContext())))
+      continue;
+    rewriter.modifyOpInPlace(op, [&] {
+      input->set(source->get());
+      op.setIndexingMapsAttr(rewriter.getAffineMapArrayAttr(maps));
+    });
+    return success();
+  }
+  return failure();
+}
+
+static void decompose(func::FuncOp function) {
+  IRRewriter rewriter(function.getContext());
+  function.walk([&](linalg::SoftmaxOp op) {
+    rewriter.setInsertionPoint(op);
+    if (auto results = op.decomposeOperation(rewriter); succeeded(results))
+      rewriter.replaceOp(op, *results);
+  });
+  RewritePatternSet patterns(function.getContext());
+  linalg::populateDecomposePadPatterns(patterns);
+  tensor::populateDecomposeTensorConcatPatterns(patterns);
+  populateMathAlgebraicSimplificationPatterns(patterns);
+  (void)applyPatternsGreedily(function, std::move(patterns));
+  function.walk([&](linalg::LinalgOp op) {
+    rewriter.setInsertionPoint(op);
+    if (!isa<linalg::FillOp>(op))
+      (void)linalg::generalizeNamedOp(rewriter, op);
+  });
+}
+
+void fuseElementwise(func::FuncOp function) {
+  MLIRContext *context = function.getContext();
+  decompose(function);
+
+  RewritePatternSet unitDims(context);
+  linalg::ControlDropUnitDims options;
+  linalg::populateFoldUnitExtentDimsPatterns(unitDims, options);
+  (void)applyPatternsGreedily(function, std::move(unitDims));
+
+  RewritePatternSet fusion(context);
+  fusion.add(readThroughCopy, /*benefit=*/2);
+  linalg::populateElementwiseOpsFusionPatterns(fusion, shouldFuse);
+  linalg::populateEraseUnusedOperandsAndResultsPatterns(fusion);
+  linalg::populateInlineConstantOperandsPatterns(fusion);
+  tensor::populateFoldTensorEmptyPatterns(fusion);
+  simplify(function, std::move(fusion));
+}
+
+} // namespace mlir::qgraph

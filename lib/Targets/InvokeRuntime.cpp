@@ -1,0 +1,233 @@
+//===- InvokeRuntime.cpp - Kernel ops as runtime calls --------------------===//
+
+#include "Dialect/Common.h"
+#include "Schemes/KernelBuilder.h"
+#include "Targets/Lowering.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::qgraph {
+
+using namespace qkernel;
+
+static MemRefType getDenseType(Value tensor) {
+  return MemRefType::get(getShape(tensor), getElementTypeOrSelf(tensor));
+}
+
+Value getBuffer(OpBuilder &builder, Value tensor) {
+  return bufferization::ToBufferOp::create(builder, tensor.getLoc(),
+                                           getDenseType(tensor), tensor,
+                                           /*read_only=*/true);
+}
+
+//===----------------------------------------------------------------------===//
+// Descriptors
+//===----------------------------------------------------------------------===//
+
+static qrt_encoding describe(Value tensor, EncodingAttr encoding) {
+  if (!encoding)
+    return {tensor ? getRuntimeType(getElementTypeOrSelf(tensor)) : QRT_NONE, 1,
+            0, -128, 127};
+  return {encoding.isUnsigned() ? QRT_U8 : QRT_I8,
+          float(encoding.getScale().getValueAsDouble()),
+          int32_t(encoding.getZeroPoint()), int32_t(encoding.getMin()),
+          int32_t(encoding.getMax())};
+}
+
+static qrt_epilogue describeEpilogue(EpilogueOpInterface op) {
+  DenseF32ArrayAttr clamp = op.getClampAttr();
+  return {describe(op.getResidual(), op.getResidualEncodingAttr()),
+          clamp ? clamp[0] : -INFINITY, clamp ? clamp[1] : INFINITY,
+          describe(op->getResult(0), op.getOutputEncodingAttr())};
+}
+
+template <typename OpT>
+static qrt_window describeWindow(OpT op, ArrayRef<int64_t> kernel) {
+  qrt_window window = {};
+  for (int i : {0, 1}) {
+    window.kernel[i] = int32_t(kernel[i]);
+    window.stride[i] = int32_t(op.getStrides()[i]);
+    window.dilation[i] = int32_t(op.getDilations()[i]);
+    window.pad_before[i] = int32_t(op.getPadding()[i]);
+    window.pad_after[i] = int32_t(op.getPadding()[i + 2]);
+  }
+  return window;
+}
+
+namespace {
+struct Call {
+  StringRef callee;
+  /// The inputs, then the op's results. A null tensor is absent.
+  SmallVector<std::pair<Value, qrt_dtype>> tensors;
+  /// The C struct, which has only 32-bit fields.
+  SmallVector<int32_t> descriptor;
+  ArrayAttr weights;
+
+  template <typename Desc>
+  Call &&with(Desc desc) && {
+    desc.size = sizeof(Desc);
+    descriptor.resize(sizeof(Desc) / sizeof(int32_t));
+    std::memcpy(descriptor.data(), &desc, sizeof(Desc));
+    return std::move(*this);
+  }
+};
+} // namespace
+
+template <typename OpT>
+static ArrayAttr getWeights(OpT op) {
+  SmallVector<Attribute> weights;
+  for (Value value :
+       std::array<Value, 3>{op.getWeight(), op.getWeightScales(), op.getBias()})
+    weights.push_back(value
+                          ? value.getDefiningOp<arith::ConstantOp>().getValue()
+                          : Attribute(UnitAttr::get(op.getContext())));
+  return ArrayAttr::get(op.getContext(), weights);
+}
+
+static Call getCall(LinearOp op) {
+  Value rowScales = op.getRowScales();
+  qrt_linear_desc desc = {0, describe(op.getInput(), op.getInputEncodingAttr()),
+                          rowScales ? 1 : 0, describeEpilogue(op)};
+  return Call{"linear",
+              {{op.getInput(), desc.input.dtype},
+               {rowScales, rowScales ? QRT_F32 : QRT_NONE},
+               {op.getResidual(), desc.epilogue.residual.dtype},
+               {op.getResult(), desc.epilogue.output.dtype}},
+              {},
+              getWeights(op)}
+      .with(desc);
+}
+
+static Call getCall(Conv2DOp op) {
+  qrt_conv2d_desc desc = {
+      0, describe(op.getInput(), op.getInputEncodingAttr()),
+      describeWindow(op, getShape(op.getWeight()).slice(1, 2)),
+      int32_t(op.getGroups()), describeEpilogue(op)};
+  return Call{"conv2d",
+              {{op.getInput(), desc.input.dtype},
+               {op.getResidual(), desc.epilogue.residual.dtype},
+               {op.getResult(), desc.epilogue.output.dtype}},
+              {},
+              getWeights(op)}
+      .with(desc);
+}
+
+static Call getCall(MatmulOp op) {
+  qrt_matmul_desc desc = {0, describe(op.getLhs(), op.getLhsEncodingAttr()),
+                          describe(op.getRhs(), op.getRhsEncodingAttr()),
+                          describeEpilogue(op)};
+  return Call{"matmul",
+              {{op.getLhs(), desc.lhs.dtype},
+               {op.getRhs(), desc.rhs.dtype},
+               {op.getResidual(), desc.epilogue.residual.dtype},
+               {op.getResult(), desc.epilogue.output.dtype}},
+              {},
+              {}}
+      .with(desc);
+}
+
+template <typename OpT>
+static Call getPoolCall(OpT op, float divisor, EncodingAttr output) {
+  qrt_pool2d_desc desc = {0, describe(op.getInput(), op.getInputEncodingAttr()),
+                          describeWindow(op, op.getKernel()), divisor,
+                          describe(op.getResult(), output)};
+  return Call{
+      op->getName().stripDialect(),
+      {{op.getInput(), desc.input.dtype}, {op.getResult(), desc.output.dtype}},
+      {},
+      {}}
+      .with(desc);
+}
+
+static Call getCall(MaxPool2DOp op) {
+  return getPoolCall(op, 1, op.getInputEncodingAttr());
+}
+
+static Call getCall(AvgPool2DOp op) {
+  return getPoolCall(op, op.getDivisor().convertToFloat(),
+                     op.getOutputEncodingAttr());
+}
+
+static Call getCall(QuantizeRowsOp op) {
+  return {"quantize_rows",
+          {{op.getInput(), QRT_F32},
+           {op.getResult(), QRT_I8},
+           {op.getScales(), QRT_F32}},
+          {},
+          {}};
+}
+
+static Call getCall(QuantizeOp op) {
+  qrt_convert_desc desc = {0, describe(op, getEncoding(op))};
+  return Call{
+      "quantize", {{op.getInput(), QRT_F32}, {op, desc.encoding.dtype}}, {}, {}}
+      .with(desc);
+}
+
+static Call getCall(DequantizeOp op) {
+  qrt_convert_desc desc = {0, describe(op.getInput(), getEncoding(op))};
+  return Call{"dequantize",
+              {{op.getInput(), desc.encoding.dtype}, {op, QRT_F32}},
+              {},
+              {}}
+      .with(desc);
+}
+
+static Call getCall(ObserveOp op) {
+  return {"observe", {{op.getInput(), QRT_F32}}, {int32_t(op.getSite())}, {}};
+}
+
+//===----------------------------------------------------------------------===//
+// Rewriting
+//===----------------------------------------------------------------------===//
+
+static void replaceWithInvoke(RewriterBase &rewriter, Operation *op,
+                              const Call &call) {
+  Location loc = op->getLoc();
+  ReifiedRankedShapedTypeDims shapes;
+  if (isa<QuantizeOp, DequantizeOp>(op))
+    shapes = {tensor::getMixedSizes(rewriter, loc, op->getOperand(0))};
+  else if (op->getNumResults() != 0)
+    (void)reifyResultShapes(rewriter, op, shapes);
+
+  SmallVector<Value> buffers;
+  SmallVector<int32_t> dtypes;
+  for (auto [tensor, dtype] : call.tensors) {
+    dtypes.push_back(dtype);
+    if (tensor && tensor.getDefiningOp() != op) {
+      buffers.push_back(getBuffer(rewriter, tensor));
+    } else if (tensor) {
+      ArrayRef<OpFoldResult> sizes =
+          shapes[cast<OpResult>(tensor).getResultNumber()];
+      buffers.push_back(
+          memref::AllocOp::create(rewriter, loc, getDenseType(tensor),
+                                  decomposeMixedValues(sizes).second));
+    }
+  }
+  InvokeOp::create(rewriter, loc, call.callee, buffers, dtypes, call.descriptor,
+                   call.weights);
+  SmallVector<Value> results;
+  for (auto [type, buffer] :
+       llvm::zip_equal(op->getResultTypes(),
+                       ArrayRef(buffers).take_back(op->getNumResults())))
+    results.push_back(bufferization::ToTensorOp::create(
+        rewriter, loc, type, buffer, /*restrict=*/true, /*writable=*/true));
+  rewriter.replaceOp(op, results);
+}
+
+void invokeRuntime(func::FuncOp function) {
+  IRRewriter rewriter(function.getContext());
+  function.walk([&](Operation *op) {
+    TypeSwitch<Operation *>(op)
+        .Case<LinearOp, Conv2DOp, MatmulOp, MaxPool2DOp, AvgPool2DOp,
+              QuantizeRowsOp, QuantizeOp, DequantizeOp, ObserveOp>(
+            [&](auto typed) {
+              rewriter.setInsertionPoint(op);
+              replaceWithInvoke(rewriter, op, getCall(typed));
+            });
+  });
+}
+
+} // namespace mlir::qgraph

@@ -1,0 +1,48 @@
+//===- LoopKernel.h - Fused loops between layers -----------*- C++ -*-===//
+//
+// A kernel runs several linalg ops under one loop over rows, so that a softmax
+// or layer norm reads each row from memory once. Threads share out the rows.
+// Each op keeps its own inner loop, in the form that LLVM vectorizes.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QGRAPH_LIB_TARGETS_LOOPKERNEL_H
+#define QGRAPH_LIB_TARGETS_LOOPKERNEL_H
+
+#include "Targets/RuntimeBuilder.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace mlir::qgraph {
+
+struct Stage {
+  linalg::LinalgOp op;
+  /// The loops, outermost first, and their extents in that order.
+  SmallVector<unsigned> order;
+  SmallVector<OpFoldResult> extents;
+  /// How many leading loops write distinct elements.
+  unsigned parallelDepth = 0;
+  /// Whether the loops after those are reductions, kept in registers.
+  bool accumulates = false;
+  /// Fills that only give accumulators their first value.
+  SmallVector<linalg::FillOp, 1> fills;
+};
+
+struct LoopKernel {
+  SmallVector<Stage, 0> stages;
+  /// How many leading loops the stages share; together they count the rows.
+  unsigned depth = 0;
+  /// Buffers that hold one row at a time, on the stack.
+  SmallVector<Value> locals;
+};
+
+/// Builds `(begin, end, arguments...) -> message or null`, outside any module,
+/// and appends the values that the caller must pass.
+func::FuncOp emitLoops(const LoopKernel &kernel, RuntimeBuilder &builder,
+                       SmallVectorImpl<Value> &arguments);
+
+/// Whether `op` only gives another shape or window to its first operand.
+bool isBufferView(Operation *op);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_TARGETS_LOOPKERNEL_H

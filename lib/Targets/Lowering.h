@@ -1,0 +1,64 @@
+//===- Lowering.h - From kernel form to runtime calls -----------*- C++ -*-===//
+//
+// The steps of stage 5, in the order in which they run. Only the prefix of the
+// calls depends on the runtime.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QGRAPH_LIB_TARGETS_LOWERING_H
+#define QGRAPH_LIB_TARGETS_LOWERING_H
+
+#include "Targets/Program.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "qgraph/Target.h"
+
+namespace mlir::qgraph {
+
+class RuntimeBuilder;
+
+/// The target that calls qrt_`device`_*.
+std::unique_ptr<Target> createRuntimeTarget(StringRef device);
+
+/// The arguments of a run function, as in qrt_run_fn.
+enum RunArgument : unsigned { kContext, kWeights, kInputs, kOutputs };
+
+/// The host function that qkernel.observe calls:
+/// qrt_status(qrt_context *, int64_t site, const qrt_tensor *).
+constexpr StringLiteral kObserveSymbol = "qgraph_observe";
+
+/// Whether a quantize or dequantize op becomes a runtime call.
+bool isRuntimeConversion(Operation *op);
+/// Rewrites the other qgraph ops as linalg, so that they fuse with neighbours.
+void expandQuantization(func::FuncOp function);
+
+/// Reduces the tensor ops between layers to few linalg ops.
+void fuseElementwise(func::FuncOp function);
+
+/// Replaces qkernel and qgraph ops with qkernel.invoke on buffers.
+void invokeRuntime(func::FuncOp function);
+/// The buffer of `tensor`, for reading.
+Value getBuffer(OpBuilder &builder, Value tensor);
+
+/// Reports arguments and results that the ABI cannot pass.
+LogicalResult verifyEntryPoint(func::FuncOp function);
+/// Gives `function` the name and signature of a run function, and moves its
+/// constants to the weights table.
+Program createEntryPoint(func::FuncOp function, RuntimeBuilder &runtime);
+
+/// Leaves only buffers, and checks each index that is read from data.
+LogicalResult bufferize(func::FuncOp function);
+
+/// Replaces linalg ops with launches of loop kernels.
+void outlineKernels(func::FuncOp function, RuntimeBuilder &runtime);
+
+/// Places buffers in the context's arena. Returns whether any remain on the
+/// heap, because they are made in a loop or sized by data.
+bool planBuffers(func::FuncOp function, RuntimeBuilder &runtime);
+
+/// Emits the calls, and the prepare and destroy functions.
+void emitCalls(func::FuncOp function, Program &program,
+               RuntimeBuilder &runtime);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_TARGETS_LOWERING_H

@@ -1,0 +1,140 @@
+//===- Program.cpp - What a lowered module says about itself --------------===//
+
+#include "Targets/Program.h"
+#include "Dialect/Common.h"
+#include "Layers/Constants.h"
+
+namespace mlir::qgraph {
+
+static std::array<std::pair<qrt_dtype, Type>, 10>
+getRuntimeTypes(MLIRContext *context) {
+  Builder b(context);
+  return {{{QRT_F32, b.getF32Type()},
+           {QRT_F64, b.getF64Type()},
+           {QRT_F16, b.getF16Type()},
+           {QRT_BF16, b.getBF16Type()},
+           {QRT_I8, b.getI8Type()},
+           {QRT_U8, b.getIntegerType(8, /*isSigned=*/false)},
+           {QRT_I16, b.getI16Type()},
+           {QRT_I32, b.getI32Type()},
+           {QRT_I64, b.getI64Type()},
+           {QRT_BOOL, b.getI1Type()}}};
+}
+
+qrt_dtype getRuntimeType(Type elementType) {
+  if (elementType.isIndex())
+    return QRT_I64;
+  for (auto [dtype, type] : getRuntimeTypes(elementType.getContext()))
+    if (type == elementType)
+      return dtype;
+  return QRT_NONE;
+}
+
+int64_t getStorageBytes(Type elementType) {
+  if (auto complex = dyn_cast<ComplexType>(elementType))
+    return 2 * getStorageBytes(complex.getElementType());
+  if (auto vector = dyn_cast<VectorType>(elementType))
+    return static_cast<int64_t>(llvm::PowerOf2Ceil(
+        vector.getNumElements() * getStorageBytes(vector.getElementType())));
+  if (!elementType.isIntOrFloat())
+    return sizeof(int64_t);
+  return static_cast<int64_t>(llvm::PowerOf2Ceil(
+      llvm::divideCeil(elementType.getIntOrFloatBitWidth(), 8)));
+}
+
+static ArrayAttr writeSignatures(Builder &b,
+                                 ArrayRef<TensorSignature> signatures) {
+  SmallVector<Attribute> entries;
+  for (const TensorSignature &signature : signatures) {
+    auto shape = llvm::map_to_vector(signature.shape, [](int64_t size) {
+      return size < 0 ? ShapedType::kDynamic : size;
+    });
+    for (auto [dtype, type] : getRuntimeTypes(b.getContext()))
+      if (dtype == signature.dtype)
+        entries.push_back(b.getDictionaryAttr(
+            {{"name", b.getStringAttr(signature.name)},
+             {"type", TypeAttr::get(RankedTensorType::get(shape, type))}}));
+  }
+  return b.getArrayAttr(entries);
+}
+
+void writePrograms(ModuleOp module, ArrayRef<Program> programs) {
+  Builder b(module);
+  SmallVector<Attribute> entries;
+  for (const Program &program : programs)
+    entries.push_back(b.getDictionaryAttr(
+        {{"abi", b.getI64IntegerAttr(QRT_ABI_VERSION)},
+         {"name", b.getStringAttr(program.name)},
+         {"target", b.getStringAttr(program.target)},
+         {"inputs", writeSignatures(b, program.inputs)},
+         {"outputs", writeSignatures(b, program.outputs)},
+         {"mutable_inputs", b.getDenseI64ArrayAttr(program.mutableInputs)},
+         {"constants",
+          b.getArrayAttr(llvm::to_vector_of<Attribute>(program.constants))},
+         {"layers", b.getI64IntegerAttr(program.layerCount)}}));
+  module->setAttr(kProgramsAttr, b.getArrayAttr(entries));
+}
+
+static bool readSignatures(ArrayAttr entries,
+                           SmallVectorImpl<TensorSignature> &signatures) {
+  return entries && llvm::all_of(entries, [&](Attribute attribute) {
+           auto entry = dyn_cast<DictionaryAttr>(attribute);
+           auto name = entry ? entry.getAs<StringAttr>("name") : nullptr;
+           auto type = entry ? entry.getAs<TypeAttr>("type") : nullptr;
+           if (!name || !type || !isa<RankedTensorType>(type.getValue()))
+             return false;
+           signatures.push_back(getSignature(
+               name.getValue(), cast<RankedTensorType>(type.getValue())));
+           return signatures.back().dtype != QRT_NONE &&
+                  signatures.back().shape.size() <= QRT_MAX_RANK;
+         });
+}
+
+TensorSignature getSignature(StringRef name, RankedTensorType type) {
+  return {name.str(), getRuntimeType(type.getElementType()),
+          llvm::map_to_vector(type.getShape(), [](int64_t size) {
+            return std::max<int64_t>(size, -1);
+          })};
+}
+
+static std::optional<Program> readProgram(DictionaryAttr entry) {
+  if (!entry)
+    return std::nullopt;
+  auto abi = entry.getAs<IntegerAttr>("abi");
+  auto name = entry.getAs<StringAttr>("name");
+  auto target = entry.getAs<StringAttr>("target");
+  auto mutableInputs = entry.getAs<DenseI64ArrayAttr>("mutable_inputs");
+  auto constants = entry.getAs<ArrayAttr>("constants");
+  auto layers = entry.getAs<IntegerAttr>("layers");
+  Program program;
+  if (!abi || abi.getValue() != QRT_ABI_VERSION || !name || !target ||
+      !mutableInputs || !constants || !layers ||
+      layers.getValue().ugt(constants.size() << 16) ||
+      !llvm::all_of(constants, llvm::IsaPred<ElementsAttr>) ||
+      !readSignatures(entry.getAs<ArrayAttr>("inputs"), program.inputs) ||
+      !readSignatures(entry.getAs<ArrayAttr>("outputs"), program.outputs))
+    return std::nullopt;
+  program.name = name.str();
+  program.target = target.str();
+  program.mutableInputs.assign(mutableInputs.asArrayRef());
+  for (Attribute constant : constants)
+    program.constants.push_back(cast<ElementsAttr>(constant));
+  program.layerCount = layers.getValue().getSExtValue();
+  return program;
+}
+
+FailureOr<std::vector<Program>> readPrograms(ModuleOp module) {
+  std::vector<Program> programs;
+  for (Attribute entry : module->getAttrOfType<ArrayAttr>(kProgramsAttr)) {
+    std::optional<Program> program =
+        readProgram(dyn_cast<DictionaryAttr>(entry));
+    if (!program)
+      return emitError(module.getLoc())
+             << "'" << kProgramsAttr << "' is malformed, or not for version "
+             << QRT_ABI_VERSION << " of the runtime ABI";
+    programs.push_back(std::move(*program));
+  }
+  return programs;
+}
+
+} // namespace mlir::qgraph

@@ -1,0 +1,38 @@
+//===- Program.h - What a lowered module says about itself ------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_TARGETS_PROGRAM_H
+#define QGRAPH_LIB_TARGETS_PROGRAM_H
+
+#include "Formats/Tensor.h"
+#include "mlir/IR/BuiltinOps.h"
+
+#include <vector>
+
+namespace mlir::qgraph {
+
+/// One lowered function: `name`_prepare, `name`_run and `name`_destroy.
+struct Program {
+  std::string name;
+  std::string target;
+  SmallVector<TensorSignature> inputs, outputs;
+  /// The inputs that a run overwrites.
+  SmallVector<int64_t> mutableInputs;
+  /// The weights table holds a pointer to each of these, then `layerCount`
+  /// prepared layers. Weights thus never enter LLVM IR.
+  SmallVector<ElementsAttr> constants;
+  int64_t layerCount = 0;
+};
+
+void writePrograms(ModuleOp module, ArrayRef<Program> programs);
+/// Reports a description that is malformed or for another ABI.
+FailureOr<std::vector<Program>> readPrograms(ModuleOp module);
+
+TensorSignature getSignature(StringRef name, RankedTensorType type);
+/// QRT_NONE if the ABI has no such type. Signless integers count as signed.
+qrt_dtype getRuntimeType(Type elementType);
+/// The bytes that an element takes in memory.
+int64_t getStorageBytes(Type elementType);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_TARGETS_PROGRAM_H

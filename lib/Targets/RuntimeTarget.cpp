@@ -1,0 +1,127 @@
+//===- RuntimeTarget.cpp - A target that calls a qrt runtime --------------===//
+
+#include "Dialect/Common.h"
+#include "Targets/Lowering.h"
+#include "Targets/RuntimeBuilder.h"
+#include "Transforms/Transforms.h"
+#include "mlir/Dialect/Bufferization/Pipelines/Passes.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/Passes.h"
+#include "qgraph/Dialect/QKernel.h"
+
+namespace mlir::qgraph {
+
+template <typename OpT>
+static bool hasConstantWeights(OpT op) {
+  return llvm::all_of(
+      std::array<Value, 3>{op.getWeight(), op.getWeightScales(), op.getBias()},
+      [](Value value) {
+        return !value || value.getDefiningOp<arith::ConstantOp>();
+      });
+}
+
+/// What stage 5 cannot lower gets a located error here, before any rewriting.
+static LogicalResult verifyLowerable(func::FuncOp function) {
+  static constexpr StringLiteral kDialects[] = {
+      "affine",  "arith", "bufferization", "builtin", "cf",     "complex",
+      "func",    "index", "linalg",        "math",    "memref", "qgraph",
+      "qkernel", "scf",   "tensor",        "ub",      "vector"};
+  WalkResult result = function.walk([](Operation *op) {
+    StringRef problem;
+    if (!llvm::is_contained(kDialects, op->getName().getDialectNamespace()))
+      problem = "QGraph has no lowering for its dialect";
+    else if (isa<CallOpInterface>(op))
+      problem = "its callee is external or recursive, and cannot be inlined";
+    else if (isa<qkernel::InvokeOp, qkernel::LaunchOp>(op))
+      problem = "it is internal to lowering";
+    else if (op->getNumSuccessors() != 0)
+      problem = "control flow must be structured, as in the scf dialect";
+    else if (llvm::any_of(op->getResultTypes(),
+                          llvm::IsaPred<UnrankedTensorType>))
+      problem = "its result has no rank";
+    else
+      return WalkResult::advance();
+    emitError(op->getLoc())
+        << "cannot run '" << op->getName() << "': " << problem;
+    return WalkResult::interrupt();
+  });
+  return result.wasInterrupted() ? failure() : verifyEntryPoint(function);
+}
+
+namespace {
+class RuntimeTarget final : public Target {
+public:
+  explicit RuntimeTarget(StringRef device) : device(device) {}
+
+  std::optional<std::string> whyRejected(Operation *kernel) const override {
+    auto linear = dyn_cast<qkernel::LinearOp>(kernel);
+    auto conv = dyn_cast<qkernel::Conv2DOp>(kernel);
+    if ((linear && !hasConstantWeights(linear)) ||
+        (conv && !hasConstantWeights(conv)))
+      return "its weight, scales and bias must be constants";
+    for (Type type : kernel->getOperandTypes())
+      if (auto shaped = dyn_cast<ShapedType>(type))
+        if (shaped.getRank() > QRT_MAX_RANK)
+          return "its rank exceeds " + std::to_string(QRT_MAX_RANK);
+    return std::nullopt;
+  }
+
+  LogicalResult lower(ModuleOp module,
+                      PipelineRunner runPipeline) const override {
+    auto run = [&](auto populate) {
+      OpPassManager passes(ModuleOp::getOperationName());
+      populate(passes);
+      return runPipeline(passes, module);
+    };
+    if (failed(
+            run([](OpPassManager &pm) { pm.addPass(createSymbolDCEPass()); })))
+      return failure();
+    SmallVector<func::FuncOp> functions;
+    for (auto function : module.getOps<func::FuncOp>())
+      if (function.isPublic())
+        functions.push_back(function);
+    if (functions.empty())
+      return emitError(module.getLoc()) << "found no public function to lower";
+    for (func::FuncOp function : functions) {
+      if (failed(verifyLowerable(function)))
+        return failure();
+      for (StringRef suffix : {"_prepare", "_run", "_destroy"})
+        if (module.lookupSymbol((function.getName() + suffix).str()))
+          return emitError(function.getLoc())
+                 << "cannot lower '" << function.getName() << "', since '"
+                 << function.getName() << suffix << "' already exists";
+    }
+
+    RuntimeBuilder runtime(module, device);
+    SmallVector<Program, 0> programs;
+    bool usesHeap = false;
+    for (func::FuncOp function : functions) {
+      expandQuantization(function);
+      fuseElementwise(function);
+      invokeRuntime(function);
+      programs.push_back(createEntryPoint(function, runtime));
+      if (failed(bufferize(function)))
+        return failure();
+      outlineKernels(function, runtime);
+      usesHeap |= planBuffers(function, runtime);
+    }
+    if (usesHeap && failed(run([](OpPassManager &pm) {
+          bufferization::buildBufferDeallocationPipeline(pm, {});
+        })))
+      return failure();
+    for (auto [function, program] : llvm::zip_equal(functions, programs))
+      emitCalls(function, program, runtime);
+    writePrograms(module, programs);
+    return success();
+  }
+
+private:
+  std::string device;
+};
+} // namespace
+
+std::unique_ptr<Target> createRuntimeTarget(StringRef device) {
+  return std::make_unique<RuntimeTarget>(device);
+}
+
+} // namespace mlir::qgraph
