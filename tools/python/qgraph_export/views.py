@@ -42,8 +42,9 @@ def lower_dynamic_view(view: Any) -> None:
 
 
 def _group_axes(source: Shape, result: Shape) -> list[Group] | None:
-    """Pairs runs of axes that hold equally many elements; None if dynamic axes get mixed."""
-    if None not in source or None not in result:
+    """Pairs runs of axes that hold equally many elements; None if only a reshape will do."""
+    # MLIR 22 crashes in lowering an `expand_shape` that splits one axis into two dynamic ones.
+    if None not in source or result.count(None) != 1:
         return None
     head = _leading_static_groups(source, result)
     tail = _leading_static_groups(source[::-1], result[::-1])[::-1]
