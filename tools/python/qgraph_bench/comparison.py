@@ -24,6 +24,7 @@ MEMORY_GROWTH = 0.10
 _QUANTIZATION_REPEATS = 3
 _PROBE_ROUNDS = 4
 _PROBE_RUNS = 10
+_PROBE_TIE = 1.03
 
 
 class Comparison:
@@ -170,7 +171,8 @@ class Comparison:
         engines = {each.name: self._engine(self._peer_model(each), 1) for each in settings}
         times = median_milliseconds(engines, _PROBE_ROUNDS, _PROBE_RUNS)
         self._progress("ONNX Runtime: " + ", ".join(f"{k} {ms:.2f} ms" for k, ms in times.items()))
-        return min(settings, key=lambda each: times[each.name])
+        # Noise must not decide a tie in favour of a less accurate setting.
+        return next(s for s in settings if times[s.name] <= _PROBE_TIE * min(times.values()))
 
     def _peer_model(self, setting: Setting) -> Path:
         return self._files.folder / f"{setting.name}.onnx"

@@ -1,4 +1,7 @@
-"""The ways to quantize that ONNX Runtime documents for x86. The fastest one is compared."""
+"""The ways to quantize that ONNX Runtime documents for x86. The fastest one is compared.
+
+Of two that are as fast, the earlier is taken, so the more accurate ones come first.
+"""
 
 from dataclasses import dataclass
 
