@@ -49,6 +49,15 @@ LogicalResult Quantizer::annotate(ModuleOp module) const {
     quantized.insert(&layer);
   }
 
+  bool isQuantizedAlready =
+      module.walk([](DequantizeOp) { return WalkResult::interrupt(); })
+          .wasInterrupted();
+  if (work.empty() && !isQuantizedAlready &&
+      !StringRef(scheme).trim().equals_insensitive("FLOAT"))
+    emitWarning(module.getLoc())
+        << "scheme '" << scheme
+        << "' applies to no layer, so the model stays float";
+
   AnnotationWriter writer(module, layers, std::move(quantized));
   for (auto &[layer, config] : work)
     (*annotators.lookup(layer->kind))(*layer, config, writer);

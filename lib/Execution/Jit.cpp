@@ -18,8 +18,10 @@
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVMPass.h"
 #include "mlir/Conversion/VectorToSCF/VectorToSCF.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
@@ -27,11 +29,15 @@
 #include "mlir/Target/LLVMIR/Export.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "qrt/cpu.h"
+#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Passes/StandardInstrumentations.h"
 #include "llvm/Support/TargetSelect.h"
+#include "llvm/Transforms/Scalar/DCE.h"
+#include "llvm/Transforms/Scalar/InstSimplifyPass.h"
 
 namespace mlir::qgraph {
 
@@ -53,16 +59,46 @@ static void approximateMath(ModuleOp module) {
   (void)applyPatternsGreedily(module, std::move(patterns));
 }
 
+/// Upstream's lowering crashes if one axis splits into two dynamic sizes.
+static void lowerDynamicExpansion(memref::ExpandShapeOp op) {
+  MemRefType type = op.getResultType();
+  if (type.getNumDynamicDims() < 2 || op.getSrcType().getRank() == 0)
+    return;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  auto source = memref::ExtractStridedMetadataOp::create(b, op.getSrc());
+  SmallVector<OpFoldResult> sizes = op.getMixedOutputShape();
+  auto [staticStrides, staticOffset] = type.getStridesAndOffset();
+  auto choose = [&](int64_t known, Value computed) -> OpFoldResult {
+    if (ShapedType::isStatic(known))
+      return b.getIndexAttr(known);
+    return computed;
+  };
+  SmallVector<OpFoldResult> strides(sizes.size());
+  for (auto [axis, group] : llvm::enumerate(op.getReassociationIndices())) {
+    Value stride = source.getStrides()[axis];
+    for (int64_t part : llvm::reverse(group)) {
+      strides[part] = choose(staticStrides[part], stride);
+      stride = arith::MulIOp::create(
+          b, stride,
+          getValueOrCreateConstantIndexOp(b, op.getLoc(), sizes[part]));
+    }
+  }
+  op.getResult().replaceAllUsesWith(memref::ReinterpretCastOp::create(
+      b, type, source.getBaseBuffer(), choose(staticOffset, source.getOffset()),
+      sizes, strides));
+  op.erase();
+}
+
 static void addLoweringPasses(OpPassManager &passes) {
   passes.addPass(createConvertVectorToSCFPass());
   passes.addPass(createConvertComplexToStandardPass());
   passes.addPass(memref::createExpandStridedMetadataPass());
   passes.addPass(createLowerAffinePass());
   passes.addPass(createConvertMathToFuncs());
-  passes.addPass(createSCFToControlFlowPass());
   passes.addPass(createConvertMathToLLVMPass());
   passes.addPass(createConvertMathToLibmPass());
   passes.addPass(createConvertVectorToLLVMPass());
+  passes.addPass(createSCFToControlFlowPass());
   passes.addPass(createConvertComplexToLLVMPass());
   passes.addPass(createFinalizeMemRefToLLVMConversionPass());
   passes.addPass(createConvertFuncToLLVMPass());
@@ -82,6 +118,7 @@ void getJitDialects(DialectRegistry &registry) {
 
 static LogicalResult lowerToLlvmDialect(ModuleOp module) {
   approximateMath(module);
+  module.walk(lowerDynamicExpansion);
   PassManager passes(module.getContext());
   addLoweringPasses(passes);
   if (failed(passes.run(module)))
@@ -113,12 +150,29 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   llvm::ModuleAnalysisManager modules;
   llvm::PipelineTuningOptions tuning;
   tuning.SLPVectorization = true;
-  llvm::PassBuilder builder(&machine, tuning);
+  llvm::PassInstrumentationCallbacks callbacks;
+  llvm::OptNoneInstrumentation skipOptNone(/*DebugLogging=*/false);
+  skipOptNone.registerCallbacks(callbacks);
+  llvm::PassBuilder builder(&machine, tuning, std::nullopt, &callbacks);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(calls);
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, calls, modules);
+
+  // An entry point without loops only makes calls. It has thousands of blocks,
+  // on which full optimization takes quadratic time and gains nothing.
+  for (llvm::Function &function : module) {
+    if (function.isDeclaration() || function.hasLocalLinkage() ||
+        !functions.getResult<llvm::LoopAnalysis>(function).empty())
+      continue;
+    llvm::FunctionPassManager cleanUp;
+    cleanUp.addPass(llvm::InstSimplifyPass());
+    cleanUp.addPass(llvm::DCEPass());
+    cleanUp.run(function, functions);
+    function.addFnAttr(llvm::Attribute::OptimizeNone);
+    function.addFnAttr(llvm::Attribute::NoInline);
+  }
   builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O3)
       .run(module, modules);
 }

@@ -285,17 +285,21 @@ std::optional<ArrayRef<char>> getStoredBytes(Attribute attribute) {
 }
 
 LogicalResult verifyHasValues(Operation *root, StringRef purpose) {
-  WalkResult result =
-      root->walk([&](arith::ConstantOp op) {
-        auto resource = dyn_cast<DenseResourceElementsAttr>(op.getValue());
-        if (!resource || getStoredBytes(resource))
-          return WalkResult::advance();
-        emitError(op.getLoc())
-            << "the values of '" << resource.getRawHandle().getKey() << "' are "
-            << (resource.getRawHandle().getBlob() ? "truncated" : "elided")
-            << ", but " << purpose << " needs them";
-        return WalkResult::interrupt();
-      });
+  WalkResult result = root->walk([&](arith::ConstantOp op) {
+    auto resource = dyn_cast<DenseResourceElementsAttr>(op.getValue());
+    if (!resource || getStoredBytes(resource))
+      return WalkResult::advance();
+    // Folding erases the location of a constant, but not that of its reader.
+    Location loc = isa<UnknownLoc>(op.getLoc()) && !op->use_empty()
+                       ? op->user_begin()->getLoc()
+                       : op.getLoc();
+    emitError(loc) << "the values of '" << resource.getRawHandle().getKey()
+                   << "' are "
+                   << (resource.getRawHandle().getBlob() ? "truncated"
+                                                         : "elided")
+                   << ", but " << purpose << " needs them";
+    return WalkResult::interrupt();
+  });
   return failure(result.wasInterrupted());
 }
 

@@ -72,6 +72,23 @@ static void checkSlice(memref::SubViewOp op) {
   }
 }
 
+/// A split into dynamic sizes must keep the number of elements.
+static void checkExpansion(memref::ExpandShapeOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  SmallVector<Value> sizes =
+      getValueOrCreateConstantIndexOp(b, op.getLoc(), op.getMixedOutputShape());
+  for (auto [axis, group] : llvm::enumerate(op.getReassociationIndices())) {
+    Value product = arith::ConstantIndexOp::create(b, 1);
+    for (int64_t part : group)
+      product = b.createOrFold<arith::MulIOp>(product, sizes[part]);
+    Value size = b.createOrFold<memref::DimOp>(op.getSrc(), axis);
+    cf::AssertOp::create(
+        b,
+        b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::eq, product, size),
+        "a reshape changes the number of elements");
+  }
+}
+
 LogicalResult bufferize(func::FuncOp function) {
   simplify(function);
   givePrivateCopies<linalg::FillOp>(function);
@@ -102,6 +119,7 @@ LogicalResult bufferize(func::FuncOp function) {
   function.walk(checkIndices<memref::LoadOp>);
   function.walk(checkIndices<memref::StoreOp>);
   function.walk(checkSlice);
+  function.walk(checkExpansion);
   simplify(function);
   return success();
 }

@@ -3,6 +3,7 @@
 #include "Layers/Constants.h"
 #include "Targets/Lowering.h"
 #include "Transforms/Transforms.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/Tensor/Transforms/Transforms.h"
@@ -50,6 +51,43 @@ static LogicalResult readThroughCopy(linalg::GenericOp op,
   return failure();
 }
 
+/// Takes the sizes out of the shape tensor, so that buffers can be planned.
+static LogicalResult decomposeReshape(tensor::ReshapeOp op,
+                                      PatternRewriter &rewriter) {
+  auto source = dyn_cast<RankedTensorType>(op.getSource().getType());
+  auto result = dyn_cast<RankedTensorType>(op.getType());
+  if (!source || !result || source.getRank() == 0 || result.getRank() == 0)
+    return failure();
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  SmallVector<OpFoldResult> sizes;
+  for (auto [axis, size] : llvm::enumerate(result.getShape())) {
+    if (ShapedType::isStatic(size)) {
+      sizes.push_back(b.getIndexAttr(size));
+      continue;
+    }
+    Value index = arith::ConstantIndexOp::create(b, int64_t(axis));
+    sizes.push_back(getValueOrCreateCastToIndexLike(
+        b, op.getLoc(), b.getIndexType(),
+        tensor::ExtractOp::create(b, op.getShape(), index)));
+  }
+  auto allAxes = [](RankedTensorType type) {
+    return SmallVector<ReassociationIndices>(
+        1, llvm::to_vector<2>(llvm::seq(type.getRank())));
+  };
+  Value flat = op.getSource();
+  if (source.getRank() > 1)
+    flat = tensor::CollapseShapeOp::create(b, flat, allAxes(source));
+  flat = b.createOrFold<tensor::CastOp>(
+      source.clone(ArrayRef(result.hasStaticShape() ? result.getNumElements()
+                                                    : ShapedType::kDynamic)),
+      flat);
+  if (result.getRank() > 1)
+    flat =
+        tensor::ExpandShapeOp::create(b, result, flat, allAxes(result), sizes);
+  rewriter.replaceOp(op, flat);
+  return success();
+}
+
 static void decompose(func::FuncOp function) {
   IRRewriter rewriter(function.getContext());
   function.walk([&](linalg::SoftmaxOp op) {
@@ -58,6 +96,7 @@ static void decompose(func::FuncOp function) {
       rewriter.replaceOp(op, *results);
   });
   RewritePatternSet patterns(function.getContext());
+  patterns.add(decomposeReshape);
   linalg::populateDecomposePadPatterns(patterns);
   tensor::populateDecomposeTensorConcatPatterns(patterns);
   populateMathAlgebraicSimplificationPatterns(patterns);
