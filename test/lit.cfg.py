@@ -26,6 +26,7 @@ config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 
 config.substitutions.append(("%python", shlex.quote(config.python)))
 config.substitutions.append(("%root", config.qgraph_source_root))
+config.substitutions.append(("%build", config.qgraph_build_root))
 
 if data := os.environ.get("QGRAPH_TEST_DATA"):
     config.available_features.add("test-data")

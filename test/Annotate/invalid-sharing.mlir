@@ -1,0 +1,90 @@
+// RUN: quant-opt %s --quant-convert --split-input-file --verify-diagnostics
+
+#int8 = #qgraph.spec<storage = i8, min = -128, max = 127>
+#int16 = #qgraph.spec<storage = i16, min = -32768, max = 32767>
+func.func @defined_twice(%x: tensor<2xf32>) -> (tensor<2xf32>, tensor<2xf32>) {
+  // expected-note @+1 {{first defined here}}
+  %a = qgraph.annotate %x as "a" (#int8) : tensor<2xf32>
+  // expected-error @+1 {{site 'a' is defined twice}}
+  %b = qgraph.annotate %x as "a" (#int16) : tensor<2xf32>
+  return %a, %b : tensor<2xf32>, tensor<2xf32>
+}
+
+// -----
+
+func.func @cycle(%x: tensor<2xf32>) -> (tensor<2xf32>, tensor<2xf32>) {
+  // expected-error @+1 {{site 'a' is in a sharing group with no plain or fixed spec}}
+  %a = qgraph.annotate %x as "a" (#qgraph.shared<"b">) : tensor<2xf32>
+  %b = qgraph.annotate %x as "b" (#qgraph.shared<"a">) : tensor<2xf32>
+  return %a, %b : tensor<2xf32>, tensor<2xf32>
+}
+
+// -----
+
+func.func @unknown(%x: tensor<2xf32>) -> tensor<2xf32> {
+  // expected-error @+1 {{site 'a' refers to unknown site 'b'}}
+  %a = qgraph.annotate %x as "a" (#qgraph.shared<"b">) : tensor<2xf32>
+  return %a : tensor<2xf32>
+}
+
+// -----
+
+func.func @shares_with_float(%x: tensor<2xf32>) -> (tensor<2xf32>, tensor<2xf32>) {
+  %a = qgraph.annotate %x as "a" (#qgraph.keep_float) : tensor<2xf32>
+  // expected-error @+1 {{site 'b' refers to 'a', which is derived or kept float}}
+  %b = qgraph.annotate %x as "b" (#qgraph.shared<"a">) : tensor<2xf32>
+  return %a, %b : tensor<2xf32>, tensor<2xf32>
+}
+
+// -----
+
+#token = #qgraph.spec<storage = i8, min = -127, max = 127, symmetric = true,
+                      granularity = token, dynamic = true>
+func.func @shares_dynamic(%x: tensor<2x2xf32>) -> (tensor<2x2xf32>, tensor<2x2xf32>) {
+  // expected-error @+1 {{site 'a' is shared, so its spec must be static and per-tensor}}
+  %a = qgraph.annotate %x as "a" (#token) axes [0] : tensor<2x2xf32>
+  %b = qgraph.annotate %x as "b" (#qgraph.shared<"a">) : tensor<2x2xf32>
+  return %a, %b : tensor<2x2xf32>, tensor<2x2xf32>
+}
+
+// -----
+
+#channel = #qgraph.spec<storage = i8, min = -127, max = 127, symmetric = true, granularity = channel>
+func.func @per_channel_activation(%x: tensor<2x2xf32>) -> tensor<2x2xf32> {
+  // expected-error @+1 {{site 'a' has a static per-channel spec, which only a constant can have}}
+  %a = qgraph.annotate %x as "a" (#channel) axes [1] : tensor<2x2xf32>
+  return %a : tensor<2x2xf32>
+}
+
+// -----
+
+#int8 = #qgraph.spec<storage = i8, min = -128, max = 127>
+func.func @derived_activation(%x: tensor<2xf32>) -> (tensor<2xf32>, tensor<2xf32>) {
+  %a = qgraph.annotate %x as "a" (#int8) : tensor<2xf32>
+  // expected-error @+1 {{site 'b' is derived, so it must be a constant}}
+  %b = qgraph.annotate %x as "b" (#qgraph.derived<input = "a", weight = "a">) : tensor<2xf32>
+  return %a, %b : tensor<2xf32>, tensor<2xf32>
+}
+
+// -----
+
+#token = #qgraph.spec<storage = i8, min = -127, max = 127, symmetric = true,
+                      granularity = token, dynamic = true>
+func.func @derived_from_dynamic(%x: tensor<2x2xf32>) -> (tensor<2x2xf32>, tensor<2xf32>) {
+  %bias = arith.constant dense<0.5> : tensor<2xf32>
+  %a = qgraph.annotate %x as "a" (#token) axes [0] : tensor<2x2xf32>
+  // expected-error @+1 {{site 'b' must derive from a static per-tensor input and a static weight}}
+  %b = qgraph.annotate %bias as "b" (#qgraph.derived<input = "a", weight = "a">) : tensor<2xf32>
+  return %a, %b : tensor<2x2xf32>, tensor<2xf32>
+}
+
+// -----
+
+#int8 = #qgraph.spec<storage = i8, min = -128, max = 127>
+func.func @derived_scale_count(%x: tensor<2xf32>) -> (tensor<2xf32>, tensor<2xf32>) {
+  %bias = arith.constant dense<0.5> : tensor<2xf32>
+  %a = qgraph.annotate %x as "a" (#int8) : tensor<2xf32>
+  // expected-error @+1 {{site 'b' has 2 scales, but its weight has 1}}
+  %b = qgraph.annotate %bias as "b" (#qgraph.derived<input = "a", weight = "a">) axes [0] : tensor<2xf32>
+  return %a, %b : tensor<2xf32>, tensor<2xf32>
+}
