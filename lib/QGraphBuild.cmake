@@ -29,8 +29,6 @@ function(_qgraph_configure target)
     $<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>
     $<$<CONFIG:Release>:-O2>)
   if(QGRAPH_SANITIZE)
-    # The MLIR libraries are not instrumented, so their allocators must agree
-    # with ours on not poisoning memory.
     target_compile_options(${target} PRIVATE
       -fsanitize=address,undefined -fno-sanitize=vptr,function
       -fno-sanitize-recover=all -gline-tables-only -O1)

@@ -20,9 +20,9 @@ extern "C" {
 //===----------------------------------------------------------------------===//
 
 /// `options` may be null. The environment variable QRT_ISA forces an
-/// instruction set: avx512vnni, avxvnni, avx2 or portable. On failure `*context`
-/// still carries the message and must be destroyed; it is null only when memory
-/// ran out.
+/// instruction set: avx512vnni, avxvnni, avx2 or portable. On failure
+/// `*context` still carries the message and must be destroyed; it is null only
+/// when memory ran out.
 qrt_status qrt_cpu_context_create(const qrt_context_options *options,
                                   qrt_context **context);
 void qrt_cpu_context_destroy(qrt_context *context);
@@ -114,6 +114,10 @@ qrt_status qrt_cpu_check_input(qrt_context *context, const qrt_tensor *inputs,
 /// the two already share their data.
 qrt_status qrt_cpu_set_output(qrt_context *context, qrt_tensor *outputs,
                               int64_t index, const qrt_tensor *result);
+/// The same, for a result that is about to be freed: an output without data is
+/// pointed at a copy that the context keeps.
+qrt_status qrt_cpu_copy_output(qrt_context *context, qrt_tensor *outputs,
+                               int64_t index, const qrt_tensor *result);
 /// Records `message` and returns QRT_MODEL_ERROR.
 qrt_status qrt_cpu_fail(qrt_context *context, const char *message);
 

@@ -25,7 +25,12 @@ AnnotationWriter::AnnotationWriter(ModuleOp module, ArrayRef<Layer> layers,
 
 Attribute AnnotationWriter::resolve(Attribute spec) const {
   auto shared = dyn_cast<SharedSpecAttr>(spec);
-  return shared ? sites.lookup(shared.getSite()) : spec;
+  if (!shared)
+    return spec;
+  for (StringAttr site : shared.getSites())
+    if (Attribute resolved = sites.lookup(site))
+      return resolved;
+  return nullptr;
 }
 
 AnnotateOp AnnotationWriter::create(const Layer &layer, StringRef role,

@@ -103,8 +103,10 @@ static LogicalResult resolveScope(ArrayRef<AnnotateOp> scope, Sites &sites) {
 
   llvm::IntEqClasses classes(scope.size());
   for (AnnotateOp op : scope) {
-    if (auto shared = dyn_cast<SharedSpecAttr>(op.getSpec())) {
-      FailureOr<unsigned> other = find(op, shared.getSite());
+    auto shared = dyn_cast<SharedSpecAttr>(op.getSpec());
+    for (StringAttr site :
+         shared ? shared.getSites() : ArrayRef<StringAttr>()) {
+      FailureOr<unsigned> other = find(op, site);
       if (failed(other))
         return failure();
       classes.join(indices[op.getSiteAttr()], *other);

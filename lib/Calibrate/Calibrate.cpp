@@ -87,6 +87,13 @@ static std::string findProbedFunction(ArrayRef<Probe> probes) {
   return holdsAll ? function.getName().str() : "";
 }
 
+static Location getFunctionLoc(Operation *op) {
+  auto function = op->getParentOfType<func::FuncOp>();
+  if (function && !isa<UnknownLoc>(function.getLoc()))
+    return function.getLoc();
+  return op->getParentOfType<ModuleOp>().getLoc();
+}
+
 static llvm::Error runSamples(Executable &model, StringRef path) {
   auto samples =
       SampleReader::open(path, model.getInputs(), /*splitDynamicBatch=*/true);
@@ -116,8 +123,15 @@ struct CalibratePass : impl::QuantCalibrateBase<CalibratePass> {
 
   LogicalResult calibrate(ModuleOp module) {
     FailureOr<std::vector<Probe>> probes = createProbes(module);
-    if (failed(probes) || probes->empty())
-      return probes;
+    if (failed(probes))
+      return failure();
+    if (probes->empty()) {
+      if (!calibration.empty())
+        emitWarning(module.getLoc())
+            << "no site needs calibration, so '" << calibration.getValue()
+            << "' is not read";
+      return success();
+    }
     if (calibration.empty()) {
       auto unranged = llvm::find_if(
           *probes, [](Probe &probe) { return !probe.op.getRange(); });
@@ -141,7 +155,8 @@ struct CalibratePass : impl::QuantCalibrateBase<CalibratePass> {
     if (failed(model))
       return failure();
     if (llvm::Error error = runSamples(**model, calibration))
-      return emitError(module.getLoc()) << llvm::toString(std::move(error));
+      return emitError(getFunctionLoc(probes->front().op))
+             << llvm::toString(std::move(error));
 
     for (Probe &probe : *probes) {
       auto function = probe.op->getParentOfType<func::FuncOp>();

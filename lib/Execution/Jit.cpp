@@ -191,6 +191,7 @@ static llvm::orc::SymbolMap getSymbols(llvm::orc::LLJIT &engine,
   ADD(check_input);
   ADD(conv2d);
   ADD(conv2d_prepare);
+  ADD(copy_output);
   ADD(dequantize);
   ADD(fail);
   ADD(layer_destroy);

@@ -4,6 +4,7 @@
 #define QGRAPH_LIB_EXECUTION_JIT_H
 
 #include "mlir/IR/BuiltinOps.h"
+#include "llvm/Support/Error.h"
 
 #include <memory>
 #include <vector>

@@ -89,6 +89,25 @@ static void checkExpansion(memref::ExpandShapeOp op) {
   }
 }
 
+/// An integer division by zero would kill the process.
+static void checkDivisor(Operation *op) {
+  if (!isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
+           arith::FloorDivSIOp, arith::CeilDivSIOp, arith::CeilDivUIOp>(op) ||
+      !op->getOperand(1).getType().isIntOrIndex())
+    return;
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  Value divisor = op->getOperand(1);
+  auto constant = [&](int64_t value) -> Value {
+    return arith::ConstantOp::create(
+        b, b.getIntegerAttr(divisor.getType(), value));
+  };
+  Value valid = b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ne, divisor,
+                                              constant(0));
+  cf::AssertOp::create(b, valid, "an integer is divided by zero");
+  op->setOperand(1,
+                 b.createOrFold<arith::SelectOp>(valid, divisor, constant(1)));
+}
+
 LogicalResult bufferize(func::FuncOp function) {
   simplify(function);
   givePrivateCopies<linalg::FillOp>(function);
@@ -119,6 +138,7 @@ LogicalResult bufferize(func::FuncOp function) {
   function.walk(checkIndices<memref::LoadOp>);
   function.walk(checkIndices<memref::StoreOp>);
   function.walk(checkSlice);
+  function.walk(checkDivisor);
   function.walk(checkExpansion);
   simplify(function);
   return success();

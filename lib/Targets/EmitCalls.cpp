@@ -170,7 +170,7 @@ void ProgramEmitter::emitInvoke(CallSequence &calls, qkernel::InvokeOp op) {
       arguments = {LLVM::LoadOp::create(
           b, b.getPointerType(),
           getLayerEntry(run.getArgument(kWeights), layers[op]))};
-    else if (callee == "set_output")
+    else if (callee == kSetOutput || callee == kCopyOutput)
       arguments = {run.getArgument(kOutputs), b.createI64(descriptor[0])};
     else if (observes)
       arguments = {b.createI64(descriptor[0])};

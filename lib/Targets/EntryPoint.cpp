@@ -54,8 +54,11 @@ static void bindResults(func::FuncOp function, Program &program,
               .getResult();
     }
   }
+  // The results are handed over last, so that none reuses another's memory.
+  for (Value &result : results)
+    result = getBuffer(b, result);
   for (auto [index, result] : llvm::enumerate(results))
-    qkernel::InvokeOp::create(b, "set_output", getBuffer(b, result),
+    qkernel::InvokeOp::create(b, kSetOutput, result,
                               program.outputs[index].dtype,
                               static_cast<int32_t>(index), nullptr);
   terminator->setOperands(Value(arith::ConstantIntOp::create(b, QRT_OK, 32)));

@@ -26,6 +26,9 @@ enum RunArgument : unsigned { kContext, kWeights, kInputs, kOutputs };
 /// qrt_status(qrt_context *, int64_t site, const qrt_tensor *).
 constexpr StringLiteral kObserveSymbol = "qgraph_observe";
 
+/// The calls that hand a result to the caller, in place or as a copy.
+constexpr StringLiteral kSetOutput = "set_output", kCopyOutput = "copy_output";
+
 /// Whether a quantize or dequantize op becomes a runtime call.
 bool isRuntimeConversion(Operation *op);
 /// Rewrites the other qgraph ops as linalg, so that they fuse with neighbours.

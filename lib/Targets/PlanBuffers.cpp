@@ -12,6 +12,7 @@
 #include "mlir/Dialect/Bufferization/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "qgraph/Dialect/QKernel.h"
 
 namespace mlir::qgraph {
 
@@ -182,8 +183,15 @@ bool planBuffers(func::FuncOp function, RuntimeBuilder &b) {
   }
   for (Buffer &buffer : buffers)
     buffer.op.erase();
-  return function.walk([](memref::AllocOp) { return WalkResult::interrupt(); })
-      .wasInterrupted();
+
+  if (!function.walk([](memref::AllocOp) { return WalkResult::interrupt(); })
+           .wasInterrupted())
+    return false;
+  // A result on the heap is freed before the caller reads it.
+  for (auto op : body.getOps<qkernel::InvokeOp>())
+    if (op.getCallee() == kSetOutput)
+      op.setCallee(kCopyOutput);
+  return true;
 }
 
 } // namespace mlir::qgraph

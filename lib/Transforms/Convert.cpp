@@ -85,7 +85,7 @@ static FailureOr<Value> convertConstant(OpBuilder &builder, AnnotateOp op,
 
 static LogicalResult convert(ModuleOp module) {
   FailureOr<Sites> sites = resolveSites(module);
-  if (failed(sites))
+  if (failed(sites) || failed(verifySizeLimits(module)))
     return failure();
   std::vector<Parameters> parameters;
   for (const SharingGroup &group : sites->groups) {

@@ -40,7 +40,11 @@ void fuse(ModuleOp module) {
 
 namespace {
 struct FusePass : impl::QuantFuseBase<FusePass> {
-  void runOnOperation() override { fuse(getOperation()); }
+  void runOnOperation() override {
+    if (failed(verifySizeLimits(getOperation())))
+      return signalPassFailure();
+    fuse(getOperation());
+  }
 };
 } // namespace
 

@@ -35,7 +35,29 @@ void getPrepareDialects(DialectRegistry &registry) {
   passes.getDependentDialects(registry);
 }
 
+LogicalResult verifySizeLimits(ModuleOp module) {
+  constexpr uint64_t kMaxElements = uint64_t{1} << 32;
+  WalkResult result = module.walk([&](Operation *op) {
+    for (Type type : op->getResultTypes()) {
+      auto tensor = dyn_cast<RankedTensorType>(type);
+      uint64_t elements = 1;
+      for (int64_t size : tensor ? tensor.getShape() : ArrayRef<int64_t>())
+        if (ShapedType::isStatic(size))
+          elements = llvm::SaturatingMultiply<uint64_t>(elements, size);
+      if (elements > kMaxElements) {
+        emitError(op->getLoc())
+            << type << " exceeds the limit of " << kMaxElements << " elements";
+        return WalkResult::interrupt();
+      }
+    }
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}
+
 LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline) {
+  if (failed(verifySizeLimits(module)))
+    return failure();
   bool hasCalls = false, hasTosa = false;
   module.walk([&](Operation *op) {
     hasCalls |= isa<func::CallOp>(op);

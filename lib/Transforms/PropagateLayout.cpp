@@ -23,12 +23,6 @@ static bool comesFromChannelsLast(Value value) {
   return transpose && transpose.getPermutation() == ArrayRef(kToChannelsFirst);
 }
 
-static Value toChannelsLast(OpBuilder &builder, Value value) {
-  if (comesFromChannelsLast(value))
-    return value.getDefiningOp()->getOperand(0);
-  return createTranspose(builder, value, kToChannelsLast);
-}
-
 static void replaceWithChannelsLast(PatternRewriter &rewriter, Operation *op,
                                     Value value) {
   rewriter.replaceOp(op, createTranspose(rewriter, value, kToChannelsFirst));
@@ -41,6 +35,17 @@ static Value cloneOnto(OpBuilder &builder, Operation *op, Value input) {
   Value result = copy->getResult(0);
   result.setType(getTensorType(result).clone(getShape(input)));
   return result;
+}
+
+static Value toChannelsLast(OpBuilder &builder, Value value) {
+  if (comesFromChannelsLast(value))
+    return value.getDefiningOp()->getOperand(0);
+  // The integers are smaller, and a kernel may have transposed them already.
+  if (auto dequantize = value.getDefiningOp<DequantizeOp>())
+    if (dequantize.getAxes().empty())
+      return cloneOnto(builder, dequantize,
+                       toChannelsLast(builder, dequantize.getInput()));
+  return createTranspose(builder, value, kToChannelsLast);
 }
 
 namespace {

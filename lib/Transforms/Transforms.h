@@ -13,6 +13,9 @@ namespace mlir::qgraph {
 using PipelineRunner =
     function_ref<LogicalResult(OpPassManager &, Operation *)>;
 
+/// Reports a tensor too large to hold, before any stage tries to.
+LogicalResult verifySizeLimits(ModuleOp module);
+
 /// Stage 0.
 LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline);
 /// Adds the dialects that stage 0 may create.

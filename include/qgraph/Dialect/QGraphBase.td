@@ -98,13 +98,13 @@ def QGraph_SpecAttr : QGraph_Attr<"Spec", "spec"> {
 }
 
 def QGraph_SharedSpecAttr : QGraph_Attr<"SharedSpec", "shared"> {
-  let summary = "One scale with another site";
+  let summary = "One scale with other sites";
   let description = [{
     Sharing is undirected and transitive. A group needs at least one plain or
     fixed spec, and all of those must be equal. Its range covers every member.
   }];
-  let parameters = (ins "StringAttr":$site);
-  let assemblyFormat = "`<` $site `>`";
+  let parameters = (ins ArrayRefParameter<"StringAttr">:$sites);
+  let assemblyFormat = "`<` $sites `>`";
 }
 
 def QGraph_DerivedSpecAttr : QGraph_Attr<"DerivedSpec", "derived"> {

@@ -51,6 +51,7 @@ struct Context : qrt_context {
   Buffer workspace;
   /// The lowered model's tensors.
   Buffer arena;
+  BufferMap outputCopies;
 };
 
 inline Context &unwrap(qrt_context *context) {

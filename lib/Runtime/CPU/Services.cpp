@@ -98,6 +98,24 @@ qrt_status qrt_cpu_set_output(qrt_context *context, qrt_tensor *outputs,
   return QRT_OK;
 }
 
+qrt_status qrt_cpu_copy_output(qrt_context *context, qrt_tensor *outputs,
+                               int64_t index, const qrt_tensor *result) {
+  bool borrows = outputs && index >= 0 && !outputs[index].data;
+  QRT_TRY(qrt_cpu_set_output(context, outputs, index, result));
+  if (!borrows)
+    return QRT_OK;
+  outputs[index].data = nullptr;
+  int64_t bytes = countElements(*result) * elementBytes(result->dtype);
+  Buffer *copy = unwrap(context).outputCopies.find(index);
+  if (!copy)
+    return context->fail(QRT_OUT_OF_MEMORY, "run: out of memory");
+  QRT_TRY(copy->reserve(*context, bytes));
+  if (bytes != 0)
+    std::memcpy(copy->data(), result->data, bytes);
+  outputs[index].data = copy->data();
+  return QRT_OK;
+}
+
 qrt_status qrt_cpu_fail(qrt_context *context, const char *message) {
   if (!context)
     return QRT_INVALID_ARGUMENT;

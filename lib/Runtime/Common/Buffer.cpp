@@ -39,3 +39,12 @@ void Buffer::release() {
   memory = nullptr;
   capacity = 0;
 }
+
+Buffer *BufferMap::find(int64_t key) {
+  std::unique_ptr<Entry> *link = &first;
+  while (*link && (*link)->key != key)
+    link = &(*link)->next;
+  if (!*link)
+    link->reset(new (std::nothrow) Entry{key, {}, nullptr});
+  return *link ? &(*link)->buffer : nullptr;
+}

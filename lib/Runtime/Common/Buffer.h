@@ -5,6 +5,8 @@
 
 #include "Common/Context.h"
 
+#include <memory>
+
 namespace qrt {
 
 constexpr int64_t kCacheLine = 64;
@@ -31,6 +33,21 @@ private:
 
   void *memory = nullptr;
   int64_t capacity = 0;
+};
+
+/// Buffers by key, each made on first use.
+class BufferMap {
+public:
+  /// Null if memory ran out.
+  Buffer *find(int64_t key);
+
+private:
+  struct Entry {
+    int64_t key = 0;
+    Buffer buffer;
+    std::unique_ptr<Entry> next;
+  };
+  std::unique_ptr<Entry> first;
 };
 
 } // namespace qrt

@@ -136,4 +136,12 @@ TEST(Services, SetOutput) {
             QRT_INVALID_ARGUMENT);
   EXPECT_STREQ(qrt_cpu_context_error(context.get()),
                "run: expected output 2 to be 2xf32, but got 3xf32");
+
+  qrt_tensor copies[2] = {};
+  for (int64_t index : {1, 0})
+    EXPECT_EQ(qrt_cpu_copy_output(context.get(), copies, index, result.abi()),
+              QRT_OK);
+  EXPECT_NE(copies[1].data, result.abi()->data);
+  EXPECT_NE(copies[1].data, copies[0].data);
+  EXPECT_EQ(static_cast<const float *>(copies[1].data)[1], 2);
 }

@@ -1,0 +1,203 @@
+"""Runs a model on stock mlir-opt and mlir-runner, as a reference for quant-run.
+
+As a script, compares the two on every function of a file.
+"""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+DTYPES = {"f32": np.float32, "i32": np.int32, "i64": np.int64}
+TOSA = (
+    "--pass-pipeline=builtin.module(func.func(tosa-to-linalg-named,tosa-to-linalg,"
+    "tosa-to-arith,tosa-to-tensor))"
+)
+LOWERING = [
+    "--convert-elementwise-to-linalg",
+    "--one-shot-bufferize=bufferize-function-boundaries allow-return-allocs-from-loops",
+    "--convert-linalg-to-loops",
+    "--expand-strided-metadata",
+    "--lower-affine",
+    "--convert-scf-to-cf",
+    "--convert-math-to-llvm",
+    "--convert-math-to-libm",
+    "--convert-to-llvm",
+    "--reconcile-unrealized-casts",
+]
+
+
+def run(*command, stdin=None):
+    result = subprocess.run(
+        [str(word) for word in command], input=stdin, capture_output=True, text=True, check=False
+    )
+    if result.returncode:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{result.stderr[:4000]}")
+    return result.stdout
+
+
+def split_type(tensor):
+    *shape, element = tensor[len("tensor<") : -1].split("x")
+    return shape, element
+
+
+def tensor_type(shape, element="f32"):
+    return "tensor<" + "".join(f"{size}x" for size in shape) + element + ">"
+
+
+def constant(array):
+    element = next(name for name, dtype in DTYPES.items() if array.dtype == dtype)
+    data = f'"0x{array.tobytes().hex()}"' if array.size else ""
+    return f"arith.constant dense<{data}> : {tensor_type(array.shape, element)}"
+
+
+def signature(text, function):
+    header = re.search(rf"func\.func @{function}\((.*?)\)\s*->(.*?)\{{\n", text, re.DOTALL)
+    return [re.findall(r"tensor<[^>]*>", part) for part in header.groups()]
+
+
+def expand_conversion(match):
+    """A qgraph op in upstream ops, from the equations in its documentation."""
+    result, op, operands, rest, types, result_type = match.groups()
+    operands, types = operands.split(", "), types.split(", ")
+    rank = len(split_type(result_type)[0])
+    axes = re.search(r"axes \[(.*?)\]", rest)
+    axes = [int(axis) for axis in axes[1].split(",")] if axes else []
+    loops = ", ".join(f"d{i}" for i in range(len(split_type(types[0])[0])))
+    whole = f"affine_map<({loops}) -> ({loops})>"
+    along = f"affine_map<({loops}) -> ({', '.join(f'd{axis}' for axis in axes)})>"
+    name = "%e" + result[1:]
+    init = f"{name} = tensor.empty() : {result_type}"
+    maps = [whole] + [along] * (len(operands) - 1) + [whole]
+    iterators = ["parallel"] * rank
+    element = split_type(result_type)[1]
+    zero_point = "%a2" if len(operands) == 3 else "%zero"
+    if op == "dynamic_scale":
+        init = f"{name} = arith.constant dense<0x0D800000> : {result_type}"
+        maps = [whole, along]
+        iterators = [
+            "parallel" if axis in axes else "reduction"
+            for axis in range(len(split_type(types[0])[0]))
+        ]
+        body = f"""%d = arith.constant {rest.split()[1]} : f32
+            %m = math.absf %a0 : f32
+            %s = arith.divf %m, %d : f32
+            %y = arith.maximumf %s, %o : f32"""
+    elif op == "quantize":
+        low, high = re.search(r"to \[(-?\d+), (-?\d+)\]", rest).groups()
+        body = f"""%one = arith.constant 1.0 : f32
+            %low = arith.constant {low}.0 : f32
+            %high = arith.constant {high}.0 : f32
+            %r = arith.divf %one, %a1 : f32
+            %m = arith.mulf %a0, %r : f32
+            %n = math.roundeven %m : f32
+            %z = arith.sitofp {zero_point} : i32 to f32
+            %s = arith.addf %n, %z : f32
+            %l = arith.maximumf %s, %low : f32
+            %h = arith.minimumf %l, %high : f32
+            %y = arith.fptosi %h : f32 to {element}"""
+    else:
+        body = f"""%q = arith.sitofp %a0 : {split_type(types[0])[1]} to f32
+            %z = arith.sitofp {zero_point} : i32 to f32
+            %s = arith.subf %q, %z : f32
+            %y = arith.mulf %s, %a1 : f32"""
+    arguments = "".join(f"%a{i}: {split_type(t)[1]}, " for i, t in enumerate(types))
+    quoted = ", ".join(f'"{iterator}"' for iterator in iterators)
+    return f"""{init}
+        {result} = linalg.generic {{indexing_maps = [{", ".join(maps)}],
+            iterator_types = [{quoted}]}}
+            ins({", ".join(operands)} : {", ".join(types)}) outs({name} : {result_type}) {{
+          ^bb0({arguments}%o: {element}):
+            %zero = arith.constant 0 : i32
+            {body}
+            linalg.yield %y : {element}
+        }} -> {result_type}"""
+
+
+def run_upstream(path, function, inputs):
+    """The flattened f32 results of `function`, which may be in Q/DQ form."""
+    text = run("quant-opt", path)
+    text = re.sub(
+        r"(%\w+) = qgraph\.(\w+) (%\w+(?:#\d+)?(?:, %\w+)*)(.*) : \((.*)\) -> (\S+)",
+        expand_conversion,
+        text,
+    )
+    arguments, results = signature(text, function)
+    lines = []
+    for i, (array, expected) in enumerate(zip(inputs, arguments, strict=True)):
+        actual = tensor_type(array.shape, split_type(expected)[1])
+        lines += [f"%c{i} = {constant(array)}"]
+        lines += [f"%x{i} = tensor.cast %c{i} : {actual} to {expected}"]
+    operands = ", ".join(f"%x{i}" for i in range(len(inputs)))
+    lines += [
+        f"%y:{len(results)} = call @{function}({operands})"
+        f" : ({', '.join(arguments)}) -> ({', '.join(results)})"
+    ]
+    for i, result in enumerate(results):
+        lines += [f"%u{i} = tensor.cast %y#{i} : {result} to tensor<*xf32>"]
+        lines += [f"call @printMemrefF32(%u{i}) : (tensor<*xf32>) -> ()"]
+    harness = (
+        "func.func private @printMemrefF32(tensor<*xf32>)\n"
+        "func.func @harness() {\n" + "\n".join(lines) + "\nreturn\n}\n"
+    )
+    text = text.replace("  func.func ", harness + "  func.func ", 1)
+    if "tosa." in text:
+        text = run("mlir-opt", TOSA, stdin=text)
+    libraries = Path(shutil.which("mlir-runner")).resolve().parents[1] / "lib"
+    shared = [max(libraries.glob(f"libmlir_{kind}runner_utils.so*")) for kind in ("", "c_")]
+    printed = run(
+        "mlir-runner",
+        "-e=harness",
+        "--entry-point-result=void",
+        f"--shared-libs={shared[0]},{shared[1]}",
+        stdin=run("mlir-opt", *LOWERING, stdin=text),
+    )
+    return [
+        np.array(re.findall(r"[^\s\[\],]+", part.split("data =")[1]), np.float32)
+        for part in printed.split("Unranked Memref")[1:]
+    ]
+
+
+def run_ours(path, function, inputs, folder, *flags):
+    np.savez(folder / "in.npz", *inputs)
+    run(
+        "quant-run",
+        path,
+        f"--entry={function}",
+        f"--input={folder}/in.npz",
+        f"--output={folder}/out.npz",
+        *flags,
+    )
+    with np.load(folder / "out.npz") as outputs:
+        return [output.ravel() for output in outputs.values()]
+
+
+def assert_close(actual, expected, what):
+    # mlir-runner prints six digits.
+    for ours, theirs in zip(actual, expected, strict=True):
+        tolerance = 3e-5 * np.abs(theirs).max(initial=0)
+        np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance, err_msg=what)
+
+
+def main():
+    path, folder = Path(sys.argv[1]), Path(sys.argv[2])
+    folder.mkdir(exist_ok=True)
+    random = np.random.default_rng(0)
+    text = run("quant-opt", path)
+    for function in re.findall(r"func\.func @(\w+)", text):
+        inputs = []
+        for argument in signature(text, function)[0]:
+            shape, element = split_type(argument)
+            shape = [3 + 2 * axis if size == "?" else int(size) for axis, size in enumerate(shape)]
+            values = random.normal(size=shape) if element == "f32" else random.integers(0, 3, shape)
+            inputs.append(np.asarray(values, DTYPES[element]))
+        expected = run_upstream(path, function, inputs)
+        assert_close(run_ours(path, function, inputs, folder, "--threads=2"), expected, function)
+        print(function, "agrees")
+
+
+if __name__ == "__main__":
+    main()

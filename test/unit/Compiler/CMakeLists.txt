@@ -1,0 +1,3 @@
+qgraph_add_unit_test(qgraph-compiler-tests
+  SOURCES ExtensionTest.cpp ProgramTest.cpp
+  LINK QGraph)

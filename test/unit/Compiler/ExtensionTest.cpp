@@ -1,0 +1,135 @@
+//===- ExtensionTest.cpp - The public C++ API -----------------------------===//
+
+#include "Fixture.h"
+#include "qgraph/Passes.h"
+#include "qgraph/Quantizer.h"
+#include "qgraph/Target.h"
+
+#include <gtest/gtest.h>
+#include <thread>
+
+using namespace mlir;
+using namespace mlir::qgraph;
+
+static constexpr StringLiteral kModel = R"(
+func.func @main(%x: tensor<1x2xf32>) -> tensor<1x2xf32> {
+  %w = arith.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : tensor<2x2xf32>
+  %zero = arith.constant dense<0.0> : tensor<1x2xf32>
+  %y = linalg.matmul ins(%x, %w : tensor<1x2xf32>, tensor<2x2xf32>)
+       outs(%zero : tensor<1x2xf32>) -> tensor<1x2xf32>
+  %z = math.tanh %y : tensor<1x2xf32>
+  return %z : tensor<1x2xf32>
+})";
+
+static std::map<std::string, Attribute> getSpecs(ModuleOp module) {
+  std::map<std::string, Attribute> specs;
+  module.walk([&](AnnotateOp op) { specs[op.getSite().str()] = op.getSpec(); });
+  return specs;
+}
+
+TEST(Schemes, SecondRegistrationNamesTheFirst) {
+  SchemeRegistry schemes;
+  EXPECT_EQ(llvm::toString(schemes.add("a8w8", "linear", {"mine", {}, {}})),
+            "scheme (W8A8, linear) is already registered by QGraph");
+  EXPECT_EQ(schemes.lookup("w8a8", "linear")->origin, "QGraph");
+}
+
+TEST(Schemes, LookupMayFindNothing) {
+  SchemeRegistry schemes;
+  EXPECT_EQ(schemes.lookup("W8A8_DYNAMIC", "conv2d"), nullptr);
+  EXPECT_EQ(schemes.lookup("A16W8", "linear"), nullptr);
+}
+
+static std::optional<Layer> matchTanh(Operation *op) {
+  if (op->getName().getStringRef() != "math.tanh")
+    return std::nullopt;
+  Layer layer;
+  layer.kind = "tanh";
+  layer.anchor = op;
+  layer.ops = {op};
+  layer.operands = {{&op->getOpOperand(0), OperandRole::Activation, {}}};
+  layer.result = op->getResult(0);
+  return layer;
+}
+
+static void annotateTanh(const Layer &layer, const LayerConfig &config,
+                         Annotations &annotations) {
+  Builder b(layer.anchor);
+  annotations.annotateOperand(layer, layer.operands[0], config.activation);
+  annotations.annotateResult(
+      layer, FixedSpecAttr::get(b.getContext(), b.getI8Type(), -128, 127,
+                                b.getF32FloatAttr(1.0F / 128), 0));
+}
+
+TEST(Extensions, AddALayerKindToOneContextOnly) {
+  DialectRegistry registry;
+  registry.addExtension(+[](MLIRContext *, QGraphDialect *dialect) {
+    dialect->getRegistry<MatcherRegistry>().add(matchTanh);
+    dialect->getRegistry<AnnotatorRegistry>().add("tanh", annotateTanh);
+    auto &schemes = dialect->getRegistry<SchemeRegistry>();
+    llvm::cantFail(
+        schemes.add("W8A8", "tanh",
+                    {"test", schemes.lookup("W8A8", "add")->getConfig, {}}));
+  });
+  Compiler extended(std::move(registry)), plain;
+  OwningOpRef<ModuleOp> a = extended.parse(kModel), b = plain.parse(kModel);
+  ASSERT_TRUE(succeeded(Quantizer().annotate(*a)));
+  ASSERT_TRUE(succeeded(Quantizer().annotate(*b)));
+  EXPECT_TRUE(succeeded(Quantizer().validate(*a)));
+  EXPECT_TRUE(isa_and_nonnull<SpecAttr>(getSpecs(*a)["tanh_0.input"]));
+  EXPECT_TRUE(isa_and_nonnull<FixedSpecAttr>(getSpecs(*a)["tanh_0.output"]));
+  EXPECT_EQ(getSpecs(*b).count("tanh_0.input"), 0U);
+}
+
+namespace {
+struct IntegerOnlyTarget : Target {
+  std::optional<std::string> whyRejected(Operation *kernel) const override {
+    auto input = cast<ShapedType>(kernel->getOperand(0).getType());
+    if (kernel->hasAttr("layer") && input.getElementType().isF32())
+      return "it is float";
+    return std::nullopt;
+  }
+  LogicalResult lower(ModuleOp module, PipelineRunner) const override {
+    module->setAttr("test.lowered", UnitAttr::get(module.getContext()));
+    return success();
+  }
+};
+} // namespace
+
+TEST(Extensions, ATargetRejectsOrLowers) {
+  Compiler compiler;
+  auto &targets = getRegistry<TargetRegistry>(&compiler.context);
+  llvm::cantFail(targets.add("npu", std::make_unique<IntegerOnlyTarget>()));
+  EXPECT_EQ(llvm::toString(targets.add("CPU", nullptr)),
+            "target 'CPU' is already registered");
+
+  OwningOpRef<ModuleOp> module = compiler.parse(kModel);
+  EXPECT_FALSE(compiler.run(*module, createQuantLower({"npu"})));
+  EXPECT_EQ(compiler.messages,
+            "target 'npu' cannot run 'linear_0': it is float\n");
+
+  module = compiler.parse(kModel);
+  QuantizeOptions options;
+  options.scheme = "W8A8_DYNAMIC";
+  ASSERT_TRUE(compiler.run(*module, createQuantize(options)));
+  ASSERT_TRUE(compiler.run(*module, createQuantLower({"NPU"})));
+  EXPECT_TRUE((*module)->hasAttr("test.lowered"));
+}
+
+TEST(Quantizers, KeepTheirSettingsOnTwoThreads) {
+  Compiler compiler;
+  compiler.context.loadDialect<QGraphDialect>();
+  OwningOpRef<ModuleOp> a = compiler.parse(kModel), b = compiler.parse(kModel);
+  std::thread other([&] {
+    EXPECT_TRUE(succeeded(Quantizer().setPerChannel(false).annotate(*a)));
+  });
+  EXPECT_TRUE(succeeded(Quantizer().setScheme("W8A8_DYNAMIC").annotate(*b)));
+  other.join();
+  auto granularity = [](ModuleOp module, const char *site) {
+    return cast<SpecAttr>(getSpecs(module).at(site)).getGranularity();
+  };
+  EXPECT_EQ(granularity(*a, "linear_0.input"), Granularity::Tensor);
+  EXPECT_EQ(granularity(*a, "linear_0.weight"), Granularity::Tensor);
+  EXPECT_EQ(granularity(*b, "linear_0.input"), Granularity::Token);
+  EXPECT_EQ(granularity(*b, "linear_0.weight"), Granularity::Channel);
+}
