@@ -46,10 +46,13 @@ qgraph_add_library(QGraphTransforms USES_IR SOURCES
   Transforms/Prepare.cpp
   Transforms/PropagateLayout.cpp
   Transforms/Scales.cpp
+  Transforms/Sizes.cpp
   LINK QGraphAnnotate)
 
 qgraph_add_library(QGraphTargets USES_IR SOURCES
   Targets/Bufferize.cpp
+  Targets/CallSequence.cpp
+  Targets/Checks.cpp
   Targets/EmitCalls.cpp
   Targets/EmitLoops.cpp
   Targets/EntryPoint.cpp
@@ -67,6 +70,8 @@ qgraph_add_library(QGraphTargets USES_IR SOURCES
 qgraph_add_library(QGraphExecution USES_IR SOURCES
   Execution/Executable.cpp
   Execution/Jit.cpp
+  Execution/LowerToLlvm.cpp
+  Execution/MachineCode.cpp
   LINK QGraphTargets QGraphFormats qrt_cpu)
 
 qgraph_add_library(QGraphCalibrate USES_IR SOURCES

@@ -9,6 +9,7 @@ class Stage<string name, list<string> extraDialects = []>
     : Pass<name, "::mlir::ModuleOp"> {
   let dependentDialects = !listconcat([
     "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+    "::mlir::cf::ControlFlowDialect",
     "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect",
     "::mlir::qgraph::QGraphDialect", "::mlir::qkernel::QKernelDialect",
     "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect"], extraDialects);
@@ -16,7 +17,7 @@ class Stage<string name, list<string> extraDialects = []>
 
 defvar loweringDialects = [
   "::mlir::bufferization::BufferizationDialect",
-  "::mlir::cf::ControlFlowDialect", "::mlir::func::FuncDialect",
+  "::mlir::func::FuncDialect",
   "::mlir::LLVM::LLVMDialect", "::mlir::memref::MemRefDialect",
   "::mlir::ub::UBDialect", "::mlir::vector::VectorDialect"];
 
@@ -104,6 +105,11 @@ def QuantLower : Stage<"quant-lower", loweringDialects> {
 
 def Quantize : Stage<"quantize"> {
   let summary = "Stages 0 to 3: prepare, annotate, calibrate and convert";
+  let description = [{
+    Samples fit one function: `entry`, else the only public one with layers, else
+    `main`. Under a static scheme, other public functions stay float, with a
+    warning.
+  }];
   let options = !listconcat(annotateOptions, calibrateOptions);
 }
 

@@ -8,8 +8,8 @@ class DialectRegistry;
 
 namespace qgraph {
 
-/// Adds QGraph's dialects, its built-in matchers, annotators, schemes and
-/// targets, and the upstream dialects and interfaces that its passes need.
+/// Adds QGraph's dialects, and the upstream dialects and interfaces that its
+/// passes need.
 void registerQGraph(DialectRegistry &registry);
 
 /// Makes the passes available by name, as on a command line.

@@ -49,14 +49,11 @@ LogicalResult Quantizer::annotate(ModuleOp module) const {
     quantized.insert(&layer);
   }
 
-  bool isQuantizedAlready =
-      module.walk([](DequantizeOp) { return WalkResult::interrupt(); })
-          .wasInterrupted();
-  if (work.empty() && !isQuantizedAlready &&
-      !StringRef(scheme).trim().equals_insensitive("FLOAT"))
+  if (work.empty() && !StringRef(scheme).trim().equals_insensitive("FLOAT"))
     emitWarning(module.getLoc())
         << "scheme '" << scheme
-        << "' applies to no layer, so the model stays float";
+        << "' applies to no layer, so nothing changes; it takes "
+           "f32 layers of its kinds that are not yet quantized";
 
   AnnotationWriter writer(module, layers, std::move(quantized));
   for (auto &[layer, config] : work)

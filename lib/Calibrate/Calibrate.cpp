@@ -2,8 +2,8 @@
 
 #include "Annotate/Sites.h"
 #include "Calibrate/Observer.h"
+#include "Execution/Codegen.h"
 #include "Execution/Executable.h"
-#include "Execution/Jit.h"
 #include "Formats/Samples.h"
 #include "Layers/Constants.h"
 #include "Support/Progress.h"
@@ -28,6 +28,8 @@ struct Probe {
 /// What the compiled model calls at each site.
 static qrt_status observe(qrt_context *context, int64_t site,
                           const qrt_tensor *tensor) {
+  if (!context)
+    return QRT_INVALID_ARGUMENT;
   auto &probes =
       *static_cast<std::vector<Probe> *>(qrt_cpu_context_user_data(context));
   Probe &probe = probes[site];
@@ -162,12 +164,17 @@ struct CalibratePass : impl::QuantCalibrateBase<CalibratePass> {
       auto function = probe.op->getParentOfType<func::FuncOp>();
       if (probe.reached) {
         auto [low, high] = probe.observer->getRange();
+        if (low == 0 && high == 0)
+          emitWarning(probe.op.getLoc()) << "site '" << probe.op.getSite()
+                                         << "' saw no finite value but 0, so "
+                                            "it will round everything to 0";
         probe.op.setRange(ArrayRef({low, high}));
       } else if (!probe.op.getRange() &&
-                 (entry.empty() || (function && function.getName() == entry))) {
+                 (!function || function.isPrivate() ||
+                  function.getName() == (*model)->getEntry())) {
         return emitError(probe.op.getLoc())
                << "no calibration sample reached site '" << probe.op.getSite()
-               << "'";
+               << "'; add samples that do, or keep it float";
       }
     }
     return success();

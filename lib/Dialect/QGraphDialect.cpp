@@ -77,6 +77,10 @@ LogicalResult QGraphDialect::verifyRegionResultAttribute(
   auto function = dyn_cast<FunctionOpInterface>(op);
   if (!function || attribute.getName() != kAliasesAttr)
     return verifyRegionArgAttribute(op, region, result, attribute);
+  for (unsigned earlier : llvm::seq(result))
+    if (function.getResultAttr(earlier, kAliasesAttr) == attribute.getValue())
+      return emitError(op->getLoc()) << "results " << earlier << " and "
+                                     << result << " alias the same argument";
   auto index = dyn_cast<IntegerAttr>(attribute.getValue());
   if (index && index.getValue().ult(function.getNumArguments()) &&
       function.getArgumentTypes()[index.getValue().getZExtValue()] ==

@@ -66,9 +66,10 @@ LogicalResult AnnotateOp::verify() {
     return failure();
   auto spec = dyn_cast<SpecAttr>(getSpec());
   bool takesAxes = spec ? spec.getGranularity() != Granularity::Tensor
-                        : isa<DerivedSpecAttr>(getSpec());
+                        : isa<DerivedSpecAttr, KeepFloatAttr>(getSpec());
   if (!takesAxes && !getAxes().empty())
-    return emitOpError("expected no axes with a per-tensor spec");
+    return emitOpError(
+        "expected no axes with a per-tensor spec; remove the `axes` clause");
   std::optional<ArrayRef<float>> range = getRange();
   if (range &&
       (range->size() != 2 || !std::isfinite(range->front()) ||

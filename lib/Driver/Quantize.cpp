@@ -1,31 +1,55 @@
 //===- Quantize.cpp - Stages 0 to 3 as one pass ---------------------------===//
 
+#include "Annotate/Sites.h"
 #include "Transforms/PassDetail.h"
+#include "Transforms/Transforms.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace mlir::qgraph {
 
 #define GEN_PASS_DEF_QUANTIZE
 #include "qgraph/Passes.h.inc"
 
+/// The samples fit one function. Static sites in the others have no range.
+static void keepUncalibratedFloat(ModuleOp module) {
+  SetVector<Operation *> functions;
+  Sites sites = resolveSites(module).value_or(Sites());
+  for (const SharingGroup &group : sites.groups)
+    for (AnnotateOp op : group.members)
+      if (!op.getRange() && needsCalibration(op, group))
+        functions.insert(op->getParentOfType<func::FuncOp>());
+  for (Operation *function : functions) {
+    emitWarning(function->getLoc())
+        << "function " << SymbolTable::getSymbolName(function)
+        << " stays float, since the samples are for another; quantize the "
+           "result again with entry= to add it";
+    dropAnnotations(function);
+  }
+}
+
 namespace {
 struct QuantizePass : impl::QuantizeBase<QuantizePass> {
   using QuantizeBase::QuantizeBase;
 
-  OpPassManager createStages() const {
+  OpPassManager createFirstStages() const {
     OpPassManager stages(ModuleOp::getOperationName());
     stages.addPass(createQuantPrepare());
     stages.addPass(createQuantAnnotate({scheme, perChannel}));
     stages.addPass(createQuantCalibrate({calibration, entry, threads}));
-    stages.addPass(createQuantConvert());
     return stages;
   }
 
   void getDependentDialects(DialectRegistry &registry) const override {
-    createStages().getDependentDialects(registry);
+    createFirstStages().getDependentDialects(registry);
   }
 
   void runOnOperation() override {
-    OpPassManager stages = createStages();
+    OpPassManager stages = createFirstStages();
+    if (failed(runPipeline(stages, getOperation())))
+      return signalPassFailure();
+    keepUncalibratedFloat(getOperation());
+    stages.clear();
+    stages.addPass(createQuantConvert());
     if (failed(runPipeline(stages, getOperation())))
       signalPassFailure();
   }

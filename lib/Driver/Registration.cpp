@@ -1,7 +1,7 @@
 //===- Registration.cpp - Adding QGraph to a compiler ---------------------===//
 
 #include "qgraph/Registration.h"
-#include "Execution/Jit.h"
+#include "Execution/Codegen.h"
 #include "Targets/LoweringDialects.h"
 #include "mlir/Dialect/Affine/IR/ValueBoundsOpInterfaceImpl.h"
 #include "mlir/Dialect/Arith/IR/ValueBoundsOpInterfaceImpl.h"

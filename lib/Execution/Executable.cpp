@@ -6,6 +6,7 @@
 #include "Layers/Constants.h"
 #include "Targets/Program.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 #include "qgraph/Passes.h"
@@ -146,10 +147,28 @@ LogicalResult Executable::State::start(Location loc,
   return success();
 }
 
+/// Frees each of `resources` that no run of `program` reads.
+static void releaseSources(DenseSet<Attribute> resources,
+                           const Program &program) {
+  resources.insert_range(program.constants);
+  DenseSet<const void *> live;
+  for (Attribute constant :
+       ArrayRef(program.constants).take_front(program.firstPackedConstant))
+    if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant))
+      live.insert(resource.getRawHandle().getResource());
+  for (Attribute constant : resources)
+    if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant))
+      if (auto *entry = resource.getRawHandle().getResource();
+          !live.contains(entry))
+        entry->setBlob(AsmResourceBlob());
+}
+
 FailureOr<std::unique_ptr<Executable>>
 Executable::compile(OwningOpRef<ModuleOp> module,
                     const ExecutableOptions &options) {
   Location loc = module->getLoc();
+  DenseSet<Attribute> sources;
+  module->walk([&](arith::ConstantOp op) { sources.insert(op.getValue()); });
   if (!(*module)->hasAttr(kProgramsAttr) && failed(lower(*module, options)))
     return failure();
   if (!(*module)->hasAttr(kProgramsAttr))
@@ -181,6 +200,8 @@ Executable::compile(OwningOpRef<ModuleOp> module,
   state->jit = std::move(*jit);
   if (failed(state->start(loc, options)))
     return failure();
+  if (options.releaseSources)
+    releaseSources(std::move(sources), state->program);
   return std::unique_ptr<Executable>(new Executable(std::move(state)));
 }
 
@@ -188,6 +209,7 @@ Executable::Executable(std::unique_ptr<State> state)
     : state(std::move(state)) {}
 Executable::~Executable() = default;
 
+StringRef Executable::getEntry() const { return state->program.name; }
 ArrayRef<TensorSignature> Executable::getInputs() const {
   return state->program.inputs;
 }

@@ -18,6 +18,9 @@ struct ExecutableOptions {
   std::string entry;
   /// 0 takes every available CPU.
   int threads = 0;
+  /// Frees the resources that the runtime has repacked. No other module may use
+  /// them.
+  bool releaseSources = false;
   /// Host functions that the module calls, by name.
   std::vector<std::pair<std::string, void *>> symbols;
   /// What those functions get from qrt_cpu_context_user_data.
@@ -32,6 +35,7 @@ public:
   compile(OwningOpRef<ModuleOp> module, const ExecutableOptions &options);
   ~Executable();
 
+  StringRef getEntry() const;
   ArrayRef<TensorSignature> getInputs() const;
   ArrayRef<TensorSignature> getOutputs() const;
   /// The total size of the model's constants.

@@ -15,11 +15,6 @@ class LLJIT;
 
 namespace mlir::qgraph {
 
-/// Adds what translating a lowered module to LLVM IR needs.
-void registerJitTranslations(DialectRegistry &registry);
-/// Adds every dialect that compiling a model may load, for a pass that does so.
-void getJitDialects(DialectRegistry &registry);
-
 class Jit {
 public:
   using Symbols = ArrayRef<std::pair<std::string, void *>>;

@@ -3,6 +3,7 @@
 #include "Formats/SampleFile.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/WithColor.h"
 
 namespace mlir::qgraph {
 
@@ -52,6 +53,7 @@ matchEntries(ArrayRef<ArrayEntry> entries,
   if (entries.size() != arguments.size())
     return makeError();
   const ArrayEntry *next = entries.begin();
+  bool isGuess = false;
   for (auto [argument, match] : llvm::zip_equal(arguments, matches)) {
     if (match)
       continue;
@@ -63,7 +65,14 @@ matchEntries(ArrayRef<ArrayEntry> entries,
         !StringRef(next->name).starts_with("arr_"))
       return makeError();
     match = next;
+    isGuess |= arguments.size() > 1 && !argument.name.empty() &&
+               !next->name.empty() &&
+               !StringRef(next->name).starts_with("arr_");
   }
+  if (isGuess)
+    llvm::WithColor::warning()
+        << "no name agrees, so " << listNames(entries, "array")
+        << " stand in order for " << listNames(arguments, "argument") << "\n";
   return matches;
 }
 

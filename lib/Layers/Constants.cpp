@@ -2,7 +2,6 @@
 
 #include "Layers/Constants.h"
 #include "Dialect/Common.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -199,7 +198,9 @@ bool isConstant(Value value) {
     if (!op || visited == kMaxOps)
       return false;
     if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op)) {
-      if (!isSimpleMap(linalgOp) || linalgOp.hasIndexSemantics())
+      if (!isSimpleMap(linalgOp) ||
+          !llvm::all_of(*linalgOp.getBlock(),
+                        [](Operation &step) { return isEvaluable(&step); }))
         return false;
       llvm::append_range(pending, linalgOp.getDpsInputs());
       visitUsedValuesDefinedAbove(op->getRegions(), [&](OpOperand *captured) {
@@ -207,9 +208,7 @@ bool isConstant(Value value) {
       });
     } else if (OpOperand *source = getViewedOperand(op)) {
       pending.push_back(source->get());
-    } else if (isa<AnnotateOp, DequantizeOp>(op) ||
-               isa_and_nonnull<arith::ArithDialect, math::MathDialect>(
-                   op->getDialect())) {
+    } else if (isa<AnnotateOp, DequantizeOp>(op) || isEvaluable(op)) {
       llvm::append_range(pending, op->getOperands());
     } else {
       return false;

@@ -95,7 +95,7 @@ std::optional<QuantizedConstant> readQuantizedConstant(Value value);
 /// The bytes of a dense or resource attribute; one element for a splat. Fails
 /// if they are elided or too few for the type.
 std::optional<ArrayRef<char>> getStoredBytes(Attribute attribute);
-/// Reports each constant under `root` whose values are missing.
+/// Reports the first constant under `root` whose values are missing.
 LogicalResult verifyHasValues(Operation *root, StringRef purpose);
 
 /// Large constants become resources, so that they are never uniqued.

@@ -73,7 +73,8 @@ bool setWindow(Layer &layer, linalg::LinalgOp op, const WindowedInput &input) {
     int64_t positions = extents[window.positionLoop];
     if (kernel < 1)
       return false;
-    int64_t slack = size - (window.dilation * (kernel - 1) + 1);
+    int64_t slack =
+        std::max<int64_t>(size, 0) - (window.dilation * (kernel - 1) + 1);
     if (ShapedType::isStatic(size) && ShapedType::isStatic(positions) &&
         (slack < 0 || positions != slack / window.stride + 1))
       return false;
@@ -84,10 +85,20 @@ bool setWindow(Layer &layer, linalg::LinalgOp op, const WindowedInput &input) {
   return true;
 }
 
+bool feedsOnlyWindows(Value value) {
+  return getOnlyUse(value) || llvm::all_of(value.getUses(), [](OpOperand &use) {
+           auto reader = dyn_cast<linalg::LinalgOp>(use.getOwner());
+           return !readsElements(use) ||
+                  (reader && use.getOperandNumber() == 0 &&
+                   analyzeWindows(reader));
+         });
+}
+
 void absorbPadding(Layer &layer, function_ref<bool(double)> acceptsValue) {
   LayerOperand &input = layer.operands.front();
   auto pad = input.get().getDefiningOp<tensor::PadOp>();
-  if (!pad || pad->getNumOperands() != 1 || !pad.getConstantPaddingValue())
+  if (!pad || pad->getNumOperands() != 1 || !pad.getConstantPaddingValue() ||
+      !feedsOnlyWindows(pad))
     return;
   std::optional<double> value = readUniform(pad.getConstantPaddingValue());
   if (!value || !acceptsValue(*value))

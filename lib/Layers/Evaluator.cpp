@@ -93,8 +93,15 @@ std::optional<double> evaluateScalarOp(Operation *op, ArrayRef<double> x) {
           })
           .Case<arith::ExtFOp, arith::TruncFOp>([&](auto) { return x[0]; })
           .Case<arith::SIToFPOp, arith::ExtSIOp>([&](auto cast) {
-            return cast.getIn().getType().isInteger(1) ? -x[0] : x[0];
+            return getElementTypeOrSelf(cast.getIn()).isInteger(1) ? -x[0]
+                                                                   : x[0];
           })
+          .Case<arith::UIToFPOp, arith::ExtUIOp>([&](auto cast) {
+            auto bits =
+                int(getElementTypeOrSelf(cast.getIn()).getIntOrFloatBitWidth());
+            return x[0] < 0 ? x[0] + std::ldexp(1, bits) : x[0];
+          })
+          .Case([&](math::LogOp) { return std::log(x[0]); })
           .Case([&](arith::CmpFOp compare) {
             return arith::applyCmpPredicate(compare.getPredicate(),
                                             APFloat(x[0]), APFloat(x[1]))
@@ -112,7 +119,24 @@ std::optional<double> evaluateScalarOp(Operation *op, ArrayRef<double> x) {
           .Default([](Operation *) { return std::nullopt; });
   if (!result)
     return std::nullopt;
-  return roundTo(op->getResult(0).getType(), *result);
+  return roundTo(getElementTypeOrSelf(op->getResult(0)), *result);
+}
+
+bool isEvaluable(Operation *op) {
+  if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
+    Type type = getElementTypeOrSelf(constant.getType());
+    if (!isa<ShapedType>(constant.getType()))
+      return type.isIntOrIndexOrFloat();
+    return isa<RankedTensorType>(constant.getType()) &&
+           isa<DenseIntOrFPElementsAttr, DenseResourceElementsAttr>(
+               constant.getValue()) &&
+           (isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type) ||
+            (type.isSignlessInteger() &&
+             llvm::is_contained({8U, 16U, 32U, 64U},
+                                type.getIntOrFloatBitWidth())));
+  }
+  return isa<linalg::YieldOp, cf::AssertOp>(op) ||
+         (op->getNumOperands() <= 3 && evaluateScalarOp(op, {1, 1, 1}));
 }
 
 /// Runs an elementwise body once. `values` holds its arguments and captures.
@@ -146,6 +170,15 @@ static std::optional<Elements> evaluateLinalg(linalg::LinalgOp op,
                                               OpResult result) {
   if (!getTensorType(result).hasStaticShape())
     return std::nullopt;
+  // Widening changes no value, so half-precision weights are read in place.
+  Block &body = *op.getBlock();
+  if (llvm::hasNItems(body, 2) && isa<arith::ExtFOp>(body.front()) &&
+      op.getNumDpsInputs() == 1 &&
+      body.front().getOperand(0) == body.getArgument(0) &&
+      body.back().getOperand(0) == body.front().getResult(0) &&
+      llvm::all_equal(op.getIndexingMapsArray()) &&
+      op->getOperand(0).getDefiningOp<arith::ConstantOp>())
+    return evaluate(op->getOperand(0));
   SmallVector<std::pair<Value, std::vector<double>>> inputs;
   for (OpOperand *operand : op.getDpsInputOperands()) {
     std::optional<StridedConstant> input = readOverResult(op, operand);
@@ -203,19 +236,28 @@ std::optional<Elements> evaluate(Value value) {
       return std::nullopt;
     return Elements(source->gatherAll<double>());
   }
-  if (isa<ShapedType>(value.getType()))
+  // What remains is a scalar op, perhaps applied to whole tensors.
+  auto type = dyn_cast<RankedTensorType>(value.getType());
+  if (isa<AnnotateOp>(op) || (type && !type.hasStaticShape()))
     return std::nullopt;
-  SmallVector<double> operands;
+  SmallVector<std::vector<double>> inputs;
   for (Value operand : op->getOperands()) {
-    std::optional<Elements> elements = evaluate(operand);
-    if (!elements)
+    std::optional<StridedConstant> input = readConstant(operand);
+    if (!input)
       return std::nullopt;
-    operands.push_back((*elements)[0]);
+    inputs.push_back(input->gatherAll<double>());
   }
-  std::optional<double> result = evaluateScalarOp(op, operands);
-  if (!result)
-    return std::nullopt;
-  return Elements({*result});
+  std::vector<double> results(type ? type.getNumElements() : 1);
+  SmallVector<double> operands(inputs.size());
+  for (auto [index, element] : llvm::enumerate(results)) {
+    for (auto [operand, input] : llvm::zip_equal(operands, inputs))
+      operand = input[input.size() == 1 ? 0 : index];
+    std::optional<double> result = evaluateScalarOp(op, operands);
+    if (!result)
+      return std::nullopt;
+    element = *result;
+  }
+  return Elements(std::move(results));
 }
 
 } // namespace mlir::qgraph

@@ -59,6 +59,9 @@ private:
 std::optional<double> evaluateScalarOp(Operation *op,
                                        ArrayRef<double> operands);
 
+/// Whether the evaluator knows a constant or scalar op, given its values.
+bool isEvaluable(Operation *op);
+
 /// The row-major elements of a scalar or tensor for which isConstant holds.
 std::optional<Elements> evaluate(Value value);
 

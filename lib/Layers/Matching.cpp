@@ -118,7 +118,8 @@ collapseLayout(const Layout &layout,
 /// Front ends split the channels around a grouped convolution.
 static void absorbGroupReshapes(Layer &layer) {
   LayerOperand &input = layer.operands.front();
-  if (auto expand = input.get().getDefiningOp<tensor::ExpandShapeOp>()) {
+  if (auto expand = input.get().getDefiningOp<tensor::ExpandShapeOp>();
+      expand && feedsOnlyWindows(expand)) {
     if (auto layout =
             collapseLayout(input.layout, expand.getReassociationIndices())) {
       input = {&expand.getSrcMutable(), input.role, *layout};

@@ -58,6 +58,9 @@ struct WindowedInput {
 std::optional<WindowedInput> analyzeWindows(linalg::LinalgOp op);
 /// Fills in the window, and checks that it yields the op's result shape.
 bool setWindow(Layer &layer, linalg::LinalgOp op, const WindowedInput &input);
+/// Whether only convolutions and pools read `value`, so that quantizing what it
+/// is made from affects no float op.
+bool feedsOnlyWindows(Value value);
 /// Takes over a spatial tensor.pad before the layer, if its value is accepted.
 void absorbPadding(Layer &layer, function_ref<bool(double)> acceptsValue);
 

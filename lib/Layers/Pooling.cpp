@@ -3,6 +3,7 @@
 #include "Dialect/Common.h"
 #include "Layers/Constants.h"
 #include "Layers/Elementwise.h"
+#include "Layers/Layout.h"
 #include "Layers/Matching.h"
 
 #include <cfloat>
@@ -111,8 +112,13 @@ std::optional<Layer> matchPool(linalg::LinalgOp op) {
   // Each window must see a real element, since int8 has no minus infinity.
   Layer padded = layer;
   absorbPadding(padded, isLowest);
+  const LayerOperand &input = padded.operands.front();
+  SmallVector<int64_t> sizes =
+      getCanonicalShape(getShape(input.get()), input.layout);
   for (auto [side, amount] : llvm::enumerate(padded.window.padding))
-    if (amount >= layer.window.kernel[side % 2])
+    if (amount != 0 && (amount >= layer.window.kernel[side % 2] ||
+                        layer.window.dilations[side % 2] >
+                            std::max<int64_t>(sizes[side % 2 + 1], 1)))
       return layer;
   return padded;
 }

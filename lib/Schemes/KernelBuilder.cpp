@@ -4,6 +4,7 @@
 #include "Dialect/Common.h"
 #include "Layers/Constants.h"
 #include "Layers/Layout.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 
 namespace mlir::qgraph {
 
@@ -114,7 +115,28 @@ static RankedTensorType getKernelType(const Layer &layer, Type elementType) {
       elementType);
 }
 
+/// Linalg lets an init be smaller than the windows that fit, while a kernel
+/// computes them all. The matcher has compared the static sizes.
+static void checkDynamicWindows(OpBuilder &builder, const Layer &layer,
+                                Value canonical) {
+  if (layer.kind == "linear" || layer.kind == "matmul")
+    return;
+  ImplicitLocOpBuilder b(layer.anchor->getLoc(), builder);
+  for (int64_t dim : {1, 2}) {
+    if (!getTensorType(canonical).isDynamicDim(dim))
+      continue;
+    Value expected =
+        tensor::DimOp::create(b, layer.result, layer.resultLayout[dim].front());
+    cf::AssertOp::create(
+        b,
+        arith::CmpIOp::create(b, arith::CmpIPredicate::eq, expected,
+                              tensor::DimOp::create(b, canonical, dim)),
+        "the result of '" + layer.name + "' must hold every window that fits");
+  }
+}
+
 static Value restore(OpBuilder &builder, const Layer &layer, Value canonical) {
+  checkDynamicWindows(builder, layer, canonical);
   return fromCanonical(builder, canonical, layer.resultLayout,
                        getShape(layer.result));
 }

@@ -1,86 +1,17 @@
 //===- EmitCalls.cpp - The prepare, run and destroy functions -------------===//
-//
-// A function keeps its status in a stack slot. Each call is skipped once that
-// is non-zero, which works inside any structured control flow.
-//
-//===----------------------------------------------------------------------===//
 
+#include "Targets/CallSequence.h"
 #include "Targets/Lowering.h"
 #include "Targets/RuntimeBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "qgraph/Dialect/QKernel.h"
 
 namespace mlir::qgraph {
 
 namespace {
-/// Emits the calls of one function whose first argument is the context.
-class CallSequence {
-public:
-  /// Leaves the builder at the start of `function`.
-  CallSequence(func::FuncOp function, RuntimeBuilder &b)
-      : function(function), b(b) {
-    b.setInsertionPointToStart(&function.front());
-    status = b.createSlot(b.getI32Type());
-    LLVM::StoreOp::create(b, arith::ConstantIntOp::create(b, QRT_OK, 32),
-                          status);
-  }
-
-  Value loadStatus() { return LLVM::LoadOp::create(b, b.getI32Type(), status); }
-
-  Value isOk(Value code) {
-    return arith::CmpIOp::create(b, arith::CmpIPredicate::eq, code,
-                                 arith::ConstantIntOp::create(b, QRT_OK, 32));
-  }
-
-  /// Calls `symbol(context, getArguments()...)` if nothing has failed so far.
-  void call(StringRef symbol, function_ref<SmallVector<Value>()> getArguments) {
-    auto guard = scf::IfOp::create(b, isOk(loadStatus()));
-    b.setInsertionPointToStart(guard.thenBlock());
-    usedTensors = 0;
-    SmallVector<Value> arguments = getArguments();
-    arguments.insert(arguments.begin(), function.getArgument(kContext));
-    LLVM::StoreOp::create(
-        b, b.createCall(symbol, b.getI32Type(), arguments).getResult(0),
-        status);
-    b.setInsertionPointAfter(guard);
-  }
-
-  /// A qrt_tensor on the stack, valid for the current call.
-  Value takeTensor() {
-    if (usedTensors == tensors.size())
-      tensors.push_back(b.createSlot(b.getTensorStruct()));
-    return tensors[usedTensors++];
-  }
-
-  Value describe(Value data, qrt_dtype dtype, ArrayRef<int64_t> shape) {
-    Value tensor = takeTensor();
-    b.storeTensor(tensor, data, dtype,
-                  getAsIndexOpFoldResult(b.getContext(), shape));
-    return tensor;
-  }
-
-  /// Leaves the function at once if `code` is an error.
-  void returnUnlessOk(Value code) {
-    Value ok = isOk(code);
-    Block *before = b.getInsertionBlock();
-    Block *rest = before->splitBlock(b.getInsertionPoint());
-    Block *exit = b.createBlock(&function.getBody(), function.getBody().end());
-    func::ReturnOp::create(b, code);
-    b.setInsertionPointToEnd(before);
-    cf::CondBranchOp::create(b, ok, rest, exit);
-    b.setInsertionPointToStart(rest);
-  }
-
-private:
-  func::FuncOp function;
-  RuntimeBuilder &b;
-  Value status;
-  SmallVector<Value> tensors;
-  size_t usedTensors = 0;
-};
-
 class ProgramEmitter {
 public:
   ProgramEmitter(func::FuncOp run, Program &program, RuntimeBuilder &b)
@@ -221,7 +152,7 @@ void ProgramEmitter::emitLaunch(CallSequence &calls, qkernel::LaunchOp op) {
     for (auto [index, value] : llvm::enumerate(op.getArguments()))
       packed = LLVM::InsertValueOp::create(
           b, packed, b.castTo(type.getBody()[index], value), int64_t(index));
-    Value slot = b.createSlot(type);
+    Value slot = calls.getSlot(type);
     LLVM::StoreOp::create(b, packed, slot);
 
     func::FuncOp &task = tasks[op.getKernelAttr()];
@@ -237,11 +168,15 @@ void ProgramEmitter::emitLaunch(CallSequence &calls, qkernel::LaunchOp op) {
 }
 
 void ProgramEmitter::emit() {
-  SmallVector<Operation *> work;
+  program.firstPackedConstant = int64_t(program.constants.size());
+  SmallVector<Operation *> work, inlineOps;
   func::CallOp arena;
   run.walk([&](Operation *op) {
     if (isa<qkernel::InvokeOp, qkernel::LaunchOp, cf::AssertOp>(op))
       work.push_back(op);
+    if (isa<memref::LoadOp, memref::StoreOp, memref::CopyOp, scf::ConditionOp>(
+            op))
+      inlineOps.push_back(op);
     if (auto call = dyn_cast<func::CallOp>(op);
         call && call.getCallee() == b.getSymbol("arena"))
       arena = call;
@@ -280,15 +215,12 @@ void ProgramEmitter::emit() {
       emitLaunch(calls, launch);
     } else {
       auto assertion = cast<cf::AssertOp>(op);
-      auto check =
-          scf::IfOp::create(b, assertion.getArg(), /*withElseRegion=*/true);
-      b.setInsertionPointToStart(check.elseBlock());
-      calls.call(b.getSymbol("fail"), [&]() -> SmallVector<Value> {
-        return {b.createString(assertion.getMsg())};
-      });
+      calls.check(assertion.getArg(), assertion.getMsg());
     }
     op->erase();
   }
+  for (Operation *op : inlineOps)
+    calls.skipAfterFailure(op);
   b.setInsertionPoint(terminator);
   terminator->setOperands(calls.loadStatus());
 }

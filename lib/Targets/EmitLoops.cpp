@@ -48,13 +48,15 @@ private:
 };
 } // namespace
 
-/// Constants and views are rebuilt inside, so that LLVM sees their strides and
-/// which pointers are distinct. Anything else becomes an argument.
+/// Views and integer constants are rebuilt inside, so that LLVM sees strides
+/// and which pointers are distinct. Anything else becomes an argument, so
+/// kernels that differ only in their scales are compiled once.
 Value LoopEmitter::import(Value outer) {
   if (Value known = imported.lookupOrNull(outer))
     return known;
   Operation *op = outer.getDefiningOp();
-  if (isBufferView(op) || (op && op->hasTrait<OpTrait::ConstantLike>())) {
+  if (isBufferView(op) || (op && op->hasTrait<OpTrait::ConstantLike>() &&
+                           !isa<FloatType>(outer.getType()))) {
     for (Value operand : op->getOperands())
       import(operand);
     return b.clone(*op, imported)->getResult(0);

@@ -1,6 +1,7 @@
 //===- FuseElementwise.cpp - Fusing the ops between layers ----------------===//
 
 #include "Layers/Constants.h"
+#include "Layers/Layout.h"
 #include "Targets/Lowering.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -88,6 +89,29 @@ static LogicalResult decomposeReshape(tensor::ReshapeOp op,
   return success();
 }
 
+/// TOSA changes signedness with a cast that bufferization does not know.
+static LogicalResult decomposeSignCast(UnrealizedConversionCastOp op,
+                                       PatternRewriter &rewriter) {
+  if (op->getNumOperands() != 1 || op->getNumResults() != 1)
+    return failure();
+  Value input = op->getOperand(0);
+  auto from = dyn_cast<RankedTensorType>(input.getType());
+  auto to = dyn_cast<RankedTensorType>(op.getType(0));
+  if (!from || !to || from.getShape() != to.getShape() ||
+      !to.getElementType().isInteger() ||
+      !from.getElementType().isInteger(to.getElementTypeBitWidth()))
+    return failure();
+  rewriter.replaceOpWithNewOp<linalg::MapOp>(
+      op, input, createEmptyLike(rewriter, input, to.getElementType()),
+      [&](OpBuilder &b, Location loc, ValueRange x) {
+        linalg::YieldOp::create(b, loc,
+                                UnrealizedConversionCastOp::create(
+                                    b, loc, to.getElementType(), x[0])
+                                    .getResults());
+      });
+  return success();
+}
+
 static void decompose(func::FuncOp function) {
   IRRewriter rewriter(function.getContext());
   function.walk([&](linalg::SoftmaxOp op) {
@@ -95,8 +119,13 @@ static void decompose(func::FuncOp function) {
     if (auto results = op.decomposeOperation(rewriter); succeeded(results))
       rewriter.replaceOp(op, *results);
   });
+  function.walk(
+      [&](linalg::PackOp op) { (void)linalg::lowerPack(rewriter, op); });
+  function.walk(
+      [&](linalg::UnPackOp op) { (void)linalg::lowerUnPack(rewriter, op); });
   RewritePatternSet patterns(function.getContext());
   patterns.add(decomposeReshape);
+  patterns.add(decomposeSignCast);
   linalg::populateDecomposePadPatterns(patterns);
   tensor::populateDecomposeTensorConcatPatterns(patterns);
   populateMathAlgebraicSimplificationPatterns(patterns);

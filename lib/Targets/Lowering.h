@@ -22,6 +22,9 @@ std::unique_ptr<Target> createRuntimeTarget(StringRef device);
 /// The arguments of a run function, as in qrt_run_fn.
 enum RunArgument : unsigned { kContext, kWeights, kInputs, kOutputs };
 
+/// Sizes saturate here, far beyond any memory, so that they never wrap around.
+constexpr int64_t kMaxBufferBytes = int64_t{1} << 46;
+
 /// The host function that qkernel.observe calls:
 /// qrt_status(qrt_context *, int64_t site, const qrt_tensor *).
 constexpr StringLiteral kObserveSymbol = "qgraph_observe";
@@ -48,8 +51,11 @@ LogicalResult verifyEntryPoint(func::FuncOp function);
 /// constants to the weights table.
 Program createEntryPoint(func::FuncOp function, RuntimeBuilder &runtime);
 
-/// Leaves only buffers, and checks each index that is read from data.
+/// Leaves only buffers.
 LogicalResult bufferize(func::FuncOp function);
+
+/// Asserts that indices, slices, reshapes and divisors are valid.
+void checkAccesses(func::FuncOp function);
 
 /// Replaces linalg ops with launches of loop kernels.
 void outlineKernels(func::FuncOp function, RuntimeBuilder &runtime);
@@ -57,6 +63,9 @@ void outlineKernels(func::FuncOp function, RuntimeBuilder &runtime);
 /// Places buffers in the context's arena. Returns whether any remain on the
 /// heap, because they are made in a loop or sized by data.
 bool planBuffers(func::FuncOp function, RuntimeBuilder &runtime);
+
+/// Asserts that each heap buffer has a sane size, and was allocated.
+void checkHeapAllocations(func::FuncOp function);
 
 /// Emits the calls, and the prepare and destroy functions.
 void emitCalls(func::FuncOp function, Program &program,

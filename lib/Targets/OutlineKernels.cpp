@@ -91,7 +91,7 @@ static Stage createStage(linalg::LinalgOp op) {
             arith::CmpIOp::create(
                 b, arith::CmpIPredicate::eq, cast<Value>(size),
                 getValueOrCreateConstantIndexOp(b, op.getLoc(), extent)),
-            "the sizes of the inputs disagree");
+            "two sizes that must be equal differ");
   }
   return stage;
 }

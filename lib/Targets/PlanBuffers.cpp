@@ -17,8 +17,6 @@
 namespace mlir::qgraph {
 
 constexpr int64_t kAlignment = 64;
-/// Sizes saturate here, far beyond any memory, so that they never wrap around.
-constexpr int64_t kMaxBytes = int64_t{1} << 46;
 
 namespace {
 struct Buffer {
@@ -86,7 +84,7 @@ findBuffers(func::FuncOp function, const SetVector<Operation *> &hoistable) {
       if (ShapedType::isStatic(size))
         buffer.staticBytes = int64_t(std::min<uint64_t>(
             llvm::SaturatingMultiply<uint64_t>(buffer.staticBytes, size),
-            kMaxBytes));
+            kMaxBufferBytes));
     if (buffer.first == SIZE_MAX)
       buffer.staticBytes = 0;
     if (!freedByHand)
@@ -130,7 +128,7 @@ static SmallVector<Value> getSizes(RuntimeBuilder &b, memref::AllocOp op) {
 }
 
 static Value emitSlotBytes(RuntimeBuilder &b, const Slot &slot) {
-  Value largest = b.createI64(0), limit = b.createI64(kMaxBytes);
+  Value largest = b.createI64(0), limit = b.createI64(kMaxBufferBytes);
   for (const Buffer *buffer : slot.buffers) {
     Value bytes = b.createI64(buffer->staticBytes);
     for (Value size : getSizes(b, buffer->op)) {

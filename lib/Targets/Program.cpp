@@ -71,6 +71,7 @@ void writePrograms(ModuleOp module, ArrayRef<Program> programs) {
          {"mutable_inputs", b.getDenseI64ArrayAttr(program.mutableInputs)},
          {"constants",
           b.getArrayAttr(llvm::to_vector_of<Attribute>(program.constants))},
+         {"first_packed", b.getI64IntegerAttr(program.firstPackedConstant)},
          {"layers", b.getI64IntegerAttr(program.layerCount)}}));
   module->setAttr(kProgramsAttr, b.getArrayAttr(entries));
 }
@@ -106,9 +107,13 @@ static std::optional<Program> readProgram(DictionaryAttr entry) {
   auto mutableInputs = entry.getAs<DenseI64ArrayAttr>("mutable_inputs");
   auto constants = entry.getAs<ArrayAttr>("constants");
   auto layers = entry.getAs<IntegerAttr>("layers");
+  auto firstPacked = entry.getAs<IntegerAttr>("first_packed");
   Program program;
+  if (!constants || !firstPacked ||
+      firstPacked.getValue().ugt(constants.size()))
+    return std::nullopt;
   if (!abi || abi.getValue() != QRT_ABI_VERSION || !name || !target ||
-      !mutableInputs || !constants || !layers ||
+      !mutableInputs || !layers ||
       layers.getValue().ugt(constants.size() << 16) ||
       !llvm::all_of(constants, llvm::IsaPred<ElementsAttr>) ||
       !readSignatures(entry.getAs<ArrayAttr>("inputs"), program.inputs) ||
@@ -119,6 +124,7 @@ static std::optional<Program> readProgram(DictionaryAttr entry) {
   program.mutableInputs.assign(mutableInputs.asArrayRef());
   for (Attribute constant : constants)
     program.constants.push_back(cast<ElementsAttr>(constant));
+  program.firstPackedConstant = firstPacked.getValue().getSExtValue();
   program.layerCount = layers.getValue().getSExtValue();
   return program;
 }

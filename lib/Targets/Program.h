@@ -20,6 +20,8 @@ struct Program {
   /// The weights table holds a pointer to each of these, then `layerCount`
   /// prepared layers. Weights thus never enter LLVM IR.
   SmallVector<ElementsAttr> constants;
+  /// Only prepare reads the constants from this index on.
+  int64_t firstPackedConstant = 0;
   int64_t layerCount = 0;
 };
 

@@ -21,7 +21,6 @@ public:
   /// qrt_`device`_`name`.
   std::string getSymbol(const Twine &name) const;
   Type getPointerType() { return LLVM::LLVMPointerType::get(getContext()); }
-  ModuleOp getModule() const { return module; }
 
   Value createI64(int64_t value);
   Value createNull();
@@ -53,7 +52,7 @@ public:
 
   /// Adds a private function, under a name that starts with its own.
   void addPrivate(func::FuncOp function);
-  /// The same, but returns an earlier function that is equal to it, if any.
+  /// Adds a private function, unless an equal one exists; returns either.
   func::FuncOp addDeduplicated(func::FuncOp function);
 
 private:

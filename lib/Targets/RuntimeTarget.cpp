@@ -102,6 +102,7 @@ public:
       programs.push_back(createEntryPoint(function, runtime));
       if (failed(bufferize(function)))
         return failure();
+      checkAccesses(function);
       outlineKernels(function, runtime);
       usesHeap |= planBuffers(function, runtime);
     }
@@ -109,6 +110,8 @@ public:
           bufferization::buildBufferDeallocationPipeline(pm, {});
         })))
       return failure();
+    for (func::FuncOp function : functions)
+      checkHeapAllocations(function);
     for (auto [function, program] : llvm::zip_equal(functions, programs))
       emitCalls(function, program, runtime);
     writePrograms(module, programs);

@@ -80,8 +80,8 @@ void simplify(Operation *root) {
   simplify(root, RewritePatternSet(root->getContext()));
 }
 
-void dropAnnotations(ModuleOp module) {
-  module.walk([](AnnotateOp op) {
+void dropAnnotations(Operation *root) {
+  root->walk([](AnnotateOp op) {
     op.replaceAllUsesWith(op.getInput());
     op.erase();
   });

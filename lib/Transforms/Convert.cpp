@@ -18,7 +18,7 @@ static std::pair<Value, Value> createParameters(OpBuilder &builder,
                                                 const Parameters &parameters) {
   Location loc = op.getLoc();
   SmallVector<int64_t> shape = pick(getShape(op), op.getAxes());
-  if (parameters.scales.empty() && !llvm::is_contained(shape, 0)) {
+  if (parameters.dynamic) {
     auto divisor = static_cast<float>(parameters.max - parameters.min) / 2;
     return {DynamicScaleOp::create(builder, loc, op.getType().clone(shape),
                                    op.getInput(), APFloat(divisor),
@@ -103,7 +103,7 @@ static LogicalResult convert(ModuleOp module) {
 
   auto replace = [](AnnotateOp op, const Parameters &chosen) -> LogicalResult {
     OpBuilder builder(op);
-    FailureOr<Value> value = !chosen.scales.empty() && isConstant(op.getInput())
+    FailureOr<Value> value = !chosen.dynamic && isConstant(op.getInput())
                                  ? convertConstant(builder, op, chosen)
                                  : convertActivation(builder, op, chosen);
     if (failed(value))

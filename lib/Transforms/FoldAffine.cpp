@@ -86,7 +86,7 @@ static AffineChain findChain(const Layer &layer, std::vector<double> bias) {
 }
 
 static bool scaleWeight(OpBuilder &builder, const LayerOperand &weight,
-                        ArrayRef<double> scale) {
+                        ArrayRef<double> scale, StringRef name) {
   std::optional<StridedConstant> constant = readConstant(weight.get());
   if (!constant)
     return false;
@@ -100,7 +100,7 @@ static bool scaleWeight(OpBuilder &builder, const LayerOperand &weight,
     ++next;
   });
   Value folded = createConstant(builder, weight.edge->getOwner()->getLoc(),
-                                shape, values, "folded_weight");
+                                shape, values, name + ".weight");
   weight.edge->set(createBroadcastLike(builder, folded, axes, weight.get()));
   return true;
 }
@@ -128,12 +128,12 @@ static void foldChain(OpBuilder &builder, const Layer &layer, OpOperand &init) {
   const ChannelAffine &affine = chain.affine;
   bool scales = llvm::any_of(affine.scale, [](double a) { return a != 1; });
   if (chain.inputs.empty() ||
-      (scales && !scaleWeight(builder, weight, affine.scale)))
+      (scales && !scaleWeight(builder, weight, affine.scale, layer.name)))
     return;
   Value folded = createConstant(
       builder, layer.anchor->getLoc(), shape,
       std::vector<float>(affine.shift.begin(), affine.shift.end()),
-      "folded_bias");
+      layer.name + ".bias");
   init.set(createBroadcastLike(builder, folded, axes, init.get()));
   for (OpOperand *input : chain.inputs) {
     Operation *op = input->getOwner();
@@ -165,7 +165,9 @@ void foldAffineChains(ModuleOp module) {
     if (std::optional<Layer> layer = matchProduct(op))
       products.push_back(std::move(*layer));
   });
-  for (const Layer &layer : products) {
+  for (auto [index, layer] : llvm::enumerate(products)) {
+    // Upstream takes quadratic time to tell equal resource names apart.
+    layer.name = "folded_" + std::to_string(index);
     OpBuilder builder(layer.anchor);
     OpOperand &init =
         *cast<linalg::LinalgOp>(layer.anchor).getDpsInitOperand(0);

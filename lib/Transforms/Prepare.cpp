@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Transforms/Passes.h"
+#include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "qgraph/Layer.h"
 
 namespace mlir::qgraph {
@@ -35,26 +36,6 @@ void getPrepareDialects(DialectRegistry &registry) {
   passes.getDependentDialects(registry);
 }
 
-LogicalResult verifySizeLimits(ModuleOp module) {
-  constexpr uint64_t kMaxElements = uint64_t{1} << 32;
-  WalkResult result = module.walk([&](Operation *op) {
-    for (Type type : op->getResultTypes()) {
-      auto tensor = dyn_cast<RankedTensorType>(type);
-      uint64_t elements = 1;
-      for (int64_t size : tensor ? tensor.getShape() : ArrayRef<int64_t>())
-        if (ShapedType::isStatic(size))
-          elements = llvm::SaturatingMultiply<uint64_t>(elements, size);
-      if (elements > kMaxElements) {
-        emitError(op->getLoc())
-            << type << " exceeds the limit of " << kMaxElements << " elements";
-        return WalkResult::interrupt();
-      }
-    }
-    return WalkResult::advance();
-  });
-  return failure(result.wasInterrupted());
-}
-
 LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline) {
   if (failed(verifySizeLimits(module)))
     return failure();
@@ -63,6 +44,8 @@ LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline) {
     hasCalls |= isa<func::CallOp>(op);
     hasTosa |= op->getName().getDialectNamespace() == "tosa";
   });
+  if (hasCalls || hasTosa)
+    assertDynamicSizes(module);
   OpPassManager passes(ModuleOp::getOperationName());
   if (hasCalls)
     passes.addPass(createInlinerPass());
@@ -73,7 +56,9 @@ LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline) {
 
   RewritePatternSet patterns(module.getContext());
   linalg::populateElementwiseToLinalgConversionPatterns(patterns);
-  simplify(module, std::move(patterns));
+  walkAndApplyPatterns(module, std::move(patterns));
+  assertDynamicSizes(module);
+  simplify(module);
   foldAffineChains(module);
   simplify(module);
 

@@ -68,7 +68,8 @@ FailureOr<Parameters> chooseParameters(const SharingGroup &group) {
   }
   auto spec = cast<SpecAttr>(group.spec);
   Parameters parameters = getStorage(spec);
-  if (spec.getDynamic())
+  parameters.dynamic = spec.getDynamic();
+  if (parameters.dynamic)
     return parameters;
 
   // Every range includes 0, so that padding is exact.

@@ -15,6 +15,8 @@ struct Parameters {
   int64_t min = 0, max = 0;
   std::vector<float> scales;
   std::vector<int32_t> zeroPoints;
+  /// The scales are found at run time, and the vectors are empty.
+  bool dynamic = false;
 };
 
 /// The values of an annotated constant, without the axes it is broadcast along.

@@ -16,6 +16,10 @@ using PipelineRunner =
 /// Reports a tensor too large to hold, before any stage tries to.
 LogicalResult verifySizeLimits(ModuleOp module);
 
+/// Asserts what the ops assume of dynamic sizes. Upstream leaves a mismatch
+/// undefined, and its canonicalization erases the evidence.
+void assertDynamicSizes(ModuleOp module);
+
 /// Stage 0.
 LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline);
 /// Adds the dialects that stage 0 may create.
@@ -28,7 +32,7 @@ void fuse(ModuleOp module);
 void simplify(Operation *root, RewritePatternSet patterns);
 void simplify(Operation *root);
 /// Replaces each annotation with its input.
-void dropAnnotations(ModuleOp module);
+void dropAnnotations(Operation *root);
 
 /// Folds batch norm, bias and scaling into convolutions and linear layers, and
 /// leaves each product with a zero or per-channel init.

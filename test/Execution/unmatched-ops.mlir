@@ -1,6 +1,6 @@
 // Ops that no layer covers run as generated code, with stock MLIR's results.
 // RUN: %python %S/Inputs/upstream.py %s %t | FileCheck %s
-// CHECK-COUNT-14: agrees
+// CHECK-COUNT-15: agrees
 
 #id = affine_map<(i, j) -> (i, j)>
 #row = affine_map<(i, j) -> (i)>
@@ -72,6 +72,15 @@ func.func @shift_rows(%x: tensor<6x40xf32>) -> tensor<6x40xf32> {
   %s = tensor.extract_slice %y[0, 0] [5, 40] [1, 1] : tensor<6x40xf32> to tensor<5x40xf32>
   %i = tensor.insert_slice %s into %y[1, 0] [5, 40] [1, 1] : tensor<5x40xf32> into tensor<6x40xf32>
   return %i : tensor<6x40xf32>
+}
+
+// The update must not reach the kernel or the result that read the old value.
+func.func @update_beside_readers(%x: tensor<3x3xf32>, %row: tensor<1x3xf32>) -> (tensor<3x3xf32>, tensor<3x3xf32>, tensor<3x3xf32>) {
+  %zero = arith.constant dense<0.0> : tensor<3x3xf32>
+  %y = linalg.matmul ins(%x, %x : tensor<3x3xf32>, tensor<3x3xf32>) outs(%zero : tensor<3x3xf32>) -> tensor<3x3xf32>
+  %p = tensor.insert_slice %row into %y[1, 0] [1, 3] [1, 1] : tensor<1x3xf32> into tensor<3x3xf32>
+  %z = linalg.matmul ins(%y, %p : tensor<3x3xf32>, tensor<3x3xf32>) outs(%zero : tensor<3x3xf32>) -> tensor<3x3xf32>
+  return %y, %p, %z : tensor<3x3xf32>, tensor<3x3xf32>, tensor<3x3xf32>
 }
 
 func.func @concat(%x: tensor<?x4xf32>, %y: tensor<?x3xf32>) -> tensor<?x11xf32> {

@@ -194,6 +194,7 @@ static llvm::Error run(int argc, char **argv) {
   executableOptions.target = options.target;
   executableOptions.entry = options.entry;
   executableOptions.threads = options.threads;
+  executableOptions.releaseSources = true;
   std::unique_ptr<Model> model, reference;
   if (llvm::Error error =
           Model::load(options.model, executableOptions).moveInto(model))

@@ -3,7 +3,6 @@
 Usage: random_graphs.py FOLDER FIRST_SEED COUNT
 """
 
-import os
 import sys
 from pathlib import Path
 
@@ -117,7 +116,11 @@ class Graph:
             return self.filled(shape)
         added = [i for i in range(len(shape)) if i != axis]
         return self.structured(
-            "broadcast", [self.weights([shape[axis]])], self.empty(shape), "", f"dimensions = {added}"
+            "broadcast",
+            [self.weights([shape[axis]])],
+            self.empty(shape),
+            "",
+            f"dimensions = {added}",
         )
 
     def conv(self, x):
@@ -196,6 +199,15 @@ class Graph:
         y = self.elementwise([y, self.weights([outputs])], "%y = arith.addf %a, %b : f32")
         return self.reshape("expand", y, [[0], [1, 2], [3]], [batch, *inner, outputs])
 
+    def overwrite(self, x):
+        """An update that must not reach the other readers of `x`."""
+        corner = self.weights([1, 1, 1, x[1][3]])
+        return self.emit(
+            f"tensor.insert_slice {corner[0]} into {x[0]}[0, 0, 0, 0] {corner[1]} [1, 1, 1, 1]"
+            f" : {tensor_type(corner[1])} into {tensor_type(x[1])}",
+            x[1],
+        )
+
     def gram(self, x):
         batch, rows, *inner = x[1]
         depth = inner[0] * inner[1]
@@ -211,7 +223,7 @@ class Graph:
         values = [("%x", shape)]
         values.append(self.conv(values[0]))
         steps = [self.conv] * 3 + [self.activate] * 2
-        steps += [self.normalize, self.pool, self.linear, self.gram]
+        steps += [self.normalize, self.pool, self.linear, self.gram, self.overwrite]
         for _ in range(self.random.integers(3, 9)):
             x = self.pick(values[-1], values[-1], self.pick(*values))
             peers = [value for value in values if value[1] == x[1]]
@@ -247,7 +259,13 @@ def check(seed, folder):
     once = run("quant-opt", model, "--quant-prepare", annotate)
     assert run("quant-opt", annotate, stdin=once) == once, f"annotating twice, seed {seed}"
 
-    run("quant-opt", model, f"--quantize=scheme={scheme} calibration={folder}/in.npz", "-o", quantized)
+    run(
+        "quant-opt",
+        model,
+        f"--quantize=scheme={scheme} calibration={folder}/in.npz",
+        "-o",
+        quantized,
+    )
     ours = run_ours(quantized, "main", [x], folder, "--threads=1")
     assert sqnr(ours, expected) > 15, f"int8 against float, seed {seed}"
     # Kernels sum exactly and Q/DQ form sums floats, so a tie may round apart.
@@ -262,7 +280,7 @@ def check(seed, folder):
 
 def main():
     folder, first, count = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
-    os.makedirs(folder, exist_ok=True)
+    folder.mkdir(exist_ok=True)
     for seed in range(first, first + count):
         check(seed, folder)
     print(count, "graphs agree")

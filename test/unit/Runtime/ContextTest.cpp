@@ -145,3 +145,28 @@ TEST(Services, SetOutput) {
   EXPECT_NE(copies[1].data, copies[0].data);
   EXPECT_EQ(static_cast<const float *>(copies[1].data)[1], 2);
 }
+
+// Lowered models rely on this to skip their calls after a failure.
+template <typename... Arguments>
+static void expectRefusal(qrt_status (*call)(qrt_context *, Arguments...)) {
+  EXPECT_EQ(call(nullptr, Arguments()...), QRT_INVALID_ARGUMENT);
+}
+
+TEST(NullContext, IsRefusedByEveryCall) {
+  expectRefusal(qrt_cpu_arena);
+  expectRefusal(qrt_cpu_avg_pool2d);
+  expectRefusal(qrt_cpu_check_input);
+  expectRefusal(qrt_cpu_conv2d);
+  expectRefusal(qrt_cpu_conv2d_prepare);
+  expectRefusal(qrt_cpu_copy_output);
+  expectRefusal(qrt_cpu_dequantize);
+  expectRefusal(qrt_cpu_fail);
+  expectRefusal(qrt_cpu_linear);
+  expectRefusal(qrt_cpu_linear_prepare);
+  expectRefusal(qrt_cpu_matmul);
+  expectRefusal(qrt_cpu_max_pool2d);
+  expectRefusal(qrt_cpu_parallel_for);
+  expectRefusal(qrt_cpu_quantize);
+  expectRefusal(qrt_cpu_quantize_rows);
+  expectRefusal(qrt_cpu_set_output);
+}

@@ -1,0 +1,32 @@
+//===- Codegen.h - From stage 5 to machine code -----------------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_EXECUTION_CODEGEN_H
+#define QGRAPH_LIB_EXECUTION_CODEGEN_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "llvm/Support/Error.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+namespace llvm {
+class Module;
+class TargetMachine;
+} // namespace llvm
+
+namespace mlir::qgraph {
+
+/// Adds what translating a lowered module to LLVM IR needs.
+void registerJitTranslations(DialectRegistry &registry);
+/// Adds every dialect that compiling a model may load, for a pass that does so.
+void getJitDialects(DialectRegistry &registry);
+
+/// Lowers a stage 5 module to the LLVM dialect, in place.
+LogicalResult lowerToLlvmDialect(ModuleOp module);
+
+using Objects = SmallVector<std::unique_ptr<llvm::MemoryBuffer>, 2>;
+/// Optimizes `module`, and compiles it to objects that must be linked together.
+llvm::Expected<Objects> compileToObjects(llvm::Module &module,
+                                         llvm::TargetMachine &machine);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_EXECUTION_CODEGEN_H

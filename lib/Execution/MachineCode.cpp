@@ -1,0 +1,101 @@
+//===- MachineCode.cpp - Optimizing and compiling LLVM IR -----------------===//
+//
+// An entry point without loops only makes calls, perhaps thousands. On those,
+// LLVM's optimizer and register allocator take quadratic time and gain nothing,
+// so such functions go into an object of their own, compiled as at -O0.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Execution/Codegen.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/ExecutionEngine/Orc/CompileUtils.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Passes/StandardInstrumentations.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/Scalar/DCE.h"
+#include "llvm/Transforms/Scalar/InstSimplifyPass.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+
+namespace mlir::qgraph {
+
+static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
+  module.setDataLayout(machine.createDataLayout());
+  module.setTargetTriple(machine.getTargetTriple());
+  for (llvm::Function &function : module)
+    function.addFnAttr("prefer-vector-width", "512");
+
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager calls;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PipelineTuningOptions tuning;
+  tuning.SLPVectorization = true;
+  llvm::PassInstrumentationCallbacks callbacks;
+  llvm::OptNoneInstrumentation skipOptNone(/*DebugLogging=*/false);
+  skipOptNone.registerCallbacks(callbacks);
+  llvm::PassBuilder builder(&machine, tuning, std::nullopt, &callbacks);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(calls);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, calls, modules);
+
+  for (llvm::Function &function : module) {
+    if (function.isDeclaration() || function.hasLocalLinkage() ||
+        !functions.getResult<llvm::LoopAnalysis>(function).empty())
+      continue;
+    llvm::FunctionPassManager cleanUp;
+    cleanUp.addPass(llvm::InstSimplifyPass());
+    cleanUp.addPass(llvm::DCEPass());
+    cleanUp.run(function, functions);
+    function.addFnAttr(llvm::Attribute::OptimizeNone);
+    function.addFnAttr(llvm::Attribute::NoInline);
+  }
+  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O3)
+      .run(module, modules);
+}
+
+/// Instruction selection is superlinear in the size of a block.
+static void splitAtCalls(llvm::Function &function) {
+  SmallVector<llvm::Instruction *> calls;
+  for (llvm::BasicBlock &block : function)
+    for (llvm::Instruction &instruction : block)
+      if (isa<llvm::CallInst>(instruction))
+        calls.push_back(&instruction);
+  for (llvm::Instruction *call : llvm::reverse(calls))
+    call->getParent()->splitBasicBlock(call);
+}
+
+llvm::Expected<Objects> compileToObjects(llvm::Module &module,
+                                         llvm::TargetMachine &machine) {
+  optimize(module, machine);
+  for (llvm::GlobalValue &global : module.global_values()) {
+    if (global.hasLocalLinkage()) {
+      // The prefix keeps the name apart from those of the C library.
+      global.setName("qgraph." + global.getName());
+      global.setLinkage(llvm::GlobalValue::ExternalLinkage);
+      global.setVisibility(llvm::GlobalValue::HiddenVisibility);
+    }
+  }
+  Objects objects;
+  for (bool entryPoints : {false, true}) {
+    llvm::ValueToValueMapTy mapping;
+    std::unique_ptr<llvm::Module> part = llvm::CloneModule(
+        module, mapping, [&](const llvm::GlobalValue *global) {
+          const auto *function = dyn_cast<llvm::Function>(global);
+          return entryPoints == (function && function->hasOptNone());
+        });
+    if (entryPoints)
+      llvm::for_each(*part, splitAtCalls);
+    machine.setOptLevel(entryPoints ? llvm::CodeGenOptLevel::None
+                                    : llvm::CodeGenOptLevel::Default);
+    auto object = llvm::orc::SimpleCompiler(machine)(*part);
+    if (!object)
+      return object.takeError();
+    objects.push_back(std::move(*object));
+  }
+  return objects;
+}
+
+} // namespace mlir::qgraph

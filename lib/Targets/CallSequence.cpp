@@ -1,0 +1,108 @@
+//===- CallSequence.cpp - Runtime calls that stop at a failure ------------===//
+
+#include "Targets/CallSequence.h"
+#include "Targets/Lowering.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace mlir::qgraph {
+
+CallSequence::CallSequence(func::FuncOp function, RuntimeBuilder &builder)
+    : function(function), b(builder) {
+  b.setInsertionPointToStart(&function.front());
+  statusSlot = b.createSlot(b.getI32Type());
+  LLVM::StoreOp::create(b, arith::ConstantIntOp::create(b, QRT_OK, 32),
+                        statusSlot);
+}
+
+Value CallSequence::loadStatus() {
+  return LLVM::LoadOp::create(b, b.getI32Type(), statusSlot);
+}
+
+Value CallSequence::isOk(Value status) {
+  return arith::CmpIOp::create(b, arith::CmpIPredicate::eq, status,
+                               arith::ConstantIntOp::create(b, QRT_OK, 32));
+}
+
+void CallSequence::callIf(Value condition, StringRef symbol,
+                          SmallVector<Value> arguments) {
+  Value status = loadStatus();
+  Value enabled = isOk(status);
+  if (condition)
+    enabled = arith::AndIOp::create(b, enabled, condition);
+  arguments.insert(arguments.begin(),
+                   LLVM::SelectOp::create(b, enabled,
+                                          function.getArgument(kContext),
+                                          b.createNull()));
+  Value result = b.createCall(symbol, b.getI32Type(), arguments).getResult(0);
+  LLVM::StoreOp::create(b, arith::SelectOp::create(b, enabled, result, status),
+                        statusSlot);
+}
+
+void CallSequence::call(StringRef symbol,
+                        function_ref<SmallVector<Value>()> getArguments) {
+  usedTensors = 0;
+  callIf(nullptr, symbol, getArguments());
+}
+
+void CallSequence::check(Value condition, StringRef message) {
+  Value violated = arith::XOrIOp::create(b, condition,
+                                         arith::ConstantIntOp::create(b, 1, 1));
+  callIf(violated, b.getSymbol("fail"), {b.createString(message)});
+}
+
+void CallSequence::returnUnlessOk(Value status) {
+  Value ok = isOk(status);
+  Block *before = b.getInsertionBlock();
+  Block *rest = before->splitBlock(b.getInsertionPoint());
+  b.createBlock(&function.getBody(), function.getBody().end());
+  Block *exit = func::ReturnOp::create(b, status)->getBlock();
+  b.setInsertionPointToEnd(before);
+  cf::CondBranchOp::create(b, ok, rest, exit);
+  b.setInsertionPointToStart(rest);
+}
+
+void CallSequence::skipAfterFailure(Operation *op) {
+  b.setLoc(op->getLoc());
+  b.setInsertionPoint(op);
+  Value ok = isOk(loadStatus());
+  if (auto condition = dyn_cast<scf::ConditionOp>(op)) {
+    condition.getConditionMutable().set(
+        arith::AndIOp::create(b, ok, condition.getCondition()));
+    return;
+  }
+  auto guard = scf::IfOp::create(b, op->getResultTypes(), ok,
+                                 /*withElseRegion=*/op->getNumResults() != 0);
+  op->replaceAllUsesWith(guard);
+  op->moveBefore(guard.thenBlock(), guard.thenBlock()->begin());
+  if (op->getNumResults() == 0)
+    return;
+  Type type = op->getResult(0).getType();
+  b.setInsertionPointToEnd(guard.thenBlock());
+  scf::YieldOp::create(b, op->getResults());
+  b.setInsertionPointToEnd(guard.elseBlock());
+  scf::YieldOp::create(
+      b, b.castTo(type, LLVM::ZeroOp::create(b, b.getLlvmType(type))));
+}
+
+Value CallSequence::getSlot(Type type) {
+  Value &slot = slots[type];
+  return slot = slot ? slot : b.createSlot(type);
+}
+
+Value CallSequence::takeTensor() {
+  if (usedTensors == tensors.size())
+    tensors.push_back(b.createSlot(b.getTensorStruct()));
+  return tensors[usedTensors++];
+}
+
+Value CallSequence::describe(Value data, qrt_dtype dtype,
+                             ArrayRef<int64_t> shape) {
+  Value tensor = takeTensor();
+  b.storeTensor(tensor, data, dtype,
+                getAsIndexOpFoldResult(b.getContext(), shape));
+  return tensor;
+}
+
+} // namespace mlir::qgraph
