@@ -13,20 +13,6 @@ namespace fs = llvm::sys::fs;
 using llvm::sys::path::filename;
 using llvm::sys::path::stem;
 
-/// The paths in a folder that are not hidden, in name order.
-static llvm::Expected<std::vector<std::string>> listFolder(StringRef folder) {
-  std::vector<std::string> paths;
-  std::error_code error;
-  for (fs::directory_iterator it(folder, error), end; !error && it != end;
-       it.increment(error))
-    if (!filename(it->path()).starts_with("."))
-      paths.push_back(it->path());
-  if (error)
-    return llvm::createFileError(folder, error);
-  llvm::sort(paths);
-  return paths;
-}
-
 static bool isTensorFile(StringRef path) {
   return getFormatOfPath(path).has_value();
 }

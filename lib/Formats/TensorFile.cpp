@@ -7,6 +7,7 @@
 #include "Formats/Zip.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/raw_ostream.h"
 
@@ -19,6 +20,19 @@ std::optional<TensorFormat> getFormatOfPath(StringRef path) {
       .CaseLower(".npz", TensorFormat::Npz)
       .CaseLower(".safetensors", TensorFormat::Safetensors)
       .Default(std::nullopt);
+}
+
+llvm::Expected<std::vector<std::string>> listFolder(StringRef folder) {
+  std::vector<std::string> paths;
+  std::error_code error;
+  for (llvm::sys::fs::directory_iterator it(folder, error), end;
+       !error && it != end; it.increment(error))
+    if (!llvm::sys::path::filename(it->path()).starts_with("."))
+      paths.push_back(it->path());
+  if (error)
+    return llvm::createFileError(folder, error);
+  llvm::sort(paths);
+  return paths;
 }
 
 static llvm::Expected<std::vector<ArrayEntry>>

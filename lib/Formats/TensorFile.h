@@ -15,6 +15,9 @@ enum class TensorFormat { Npy, Npz, Safetensors };
 /// The format that the extension of `path` names, in either case.
 std::optional<TensorFormat> getFormatOfPath(StringRef path);
 
+/// The paths in a folder that are not hidden, in name order.
+llvm::Expected<std::vector<std::string>> listFolder(StringRef folder);
+
 /// Lists a file's arrays. Its contents decide the format, not its name.
 llvm::Expected<std::vector<ArrayEntry>> listArrays(StringRef path);
 
