@@ -1,29 +1,23 @@
 //===- Calibrate.cpp - Stage 2: ranges from sample runs -------------------===//
 
 #include "Annotate/Sites.h"
-#include "Calibrate/Observer.h"
+#include "Calibrate/Statistics.h"
 #include "Execution/Codegen.h"
 #include "Execution/Executable.h"
 #include "Formats/Samples.h"
 #include "Layers/Constants.h"
+#include "Support/OutputFile.h"
 #include "Support/Progress.h"
 #include "Targets/Lowering.h"
 #include "Transforms/PassDetail.h"
 #include "Transforms/Transforms.h"
+#include "mlir/IR/Threading.h"
 #include "qrt/cpu.h"
 
 namespace mlir::qgraph {
 
 #define GEN_PASS_DEF_QUANTCALIBRATE
 #include "qgraph/Passes.h.inc"
-
-namespace {
-struct Probe {
-  AnnotateOp op;
-  std::unique_ptr<Observer> observer;
-  bool reached = false;
-};
-} // namespace
 
 /// What the compiled model calls at each site.
 static qrt_status observe(qrt_context *context, int64_t site,
@@ -33,7 +27,6 @@ static qrt_status observe(qrt_context *context, int64_t site,
   auto &probes =
       *static_cast<std::vector<Probe> *>(qrt_cpu_context_user_data(context));
   Probe &probe = probes[site];
-  probe.reached = true;
   auto size = static_cast<size_t>(ShapedType::getNumElements(
       ArrayRef(tensor->shape, static_cast<size_t>(tensor->rank))));
   if (probe.observer->observe({static_cast<const float *>(tensor->data), size}))
@@ -53,12 +46,13 @@ static FailureOr<std::vector<Probe>> createProbes(ModuleOp module) {
     for (AnnotateOp op : group.members) {
       if (!needsCalibration(op, group))
         continue;
-      StringRef name = cast<SpecAttr>(group.spec).getObserver();
-      probes.push_back({op, Observer::create(name)});
-      if (!probes.back().observer)
-        return emitError(op.getLoc())
-               << "unknown observer '" << name << "'; the known observers are "
-               << Observer::getNames();
+      auto spec = cast<SpecAttr>(group.spec);
+      auto observer = Observer::create(spec.getObserver());
+      if (!observer)
+        return emitError(op.getLoc()) << llvm::toString(observer.takeError());
+      probes.push_back({op,
+                        {spec.getMin(), spec.getMax(), spec.getSymmetric()},
+                        std::move(*observer)});
     }
   }
   return probes;
@@ -114,6 +108,43 @@ static llvm::Error runSamples(Executable &model, StringRef path) {
   return llvm::Error::success();
 }
 
+static void setRanges(MLIRContext *context, MutableArrayRef<Probe> probes) {
+  std::vector<Range> ranges(probes.size());
+  parallelFor(context, 0, probes.size(), [&](size_t index) {
+    ranges[index] = probes[index].observer->getRange(probes[index].codes);
+  });
+  for (auto [probe, range] : llvm::zip_equal(probes, ranges)) {
+    if (!probe.observer->isReached())
+      continue;
+    if (range.low == 0 && range.high == 0)
+      emitWarning(probe.op.getLoc())
+          << "site '" << probe.op.getSite() << "' "
+          << (probe.observer->sawNonzero()
+                  ? "has the range [0, 0] by its observer"
+                  : "saw no finite value but 0")
+          << ", so it will round everything to 0";
+    probe.op.setRange(ArrayRef({range.low, range.high}));
+  }
+}
+
+/// The first site that still has no range. Public functions that did not run
+/// are left for a calibration of their own.
+static AnnotateOp findUnreached(MutableArrayRef<Probe> probes,
+                                StringRef entry) {
+  DenseSet<func::FuncOp> ran;
+  for (Probe &probe : probes)
+    if (probe.observer->isReached())
+      ran.insert(probe.op->getParentOfType<func::FuncOp>());
+  for (Probe &probe : probes) {
+    auto function = probe.op->getParentOfType<func::FuncOp>();
+    if (!probe.op.getRange() &&
+        (!function || function.isPrivate() || function.getName() == entry ||
+         ran.contains(function)))
+      return probe.op;
+  }
+  return {};
+}
+
 namespace {
 struct CalibratePass : impl::QuantCalibrateBase<CalibratePass> {
   using QuantCalibrateBase::QuantCalibrateBase;
@@ -123,60 +154,100 @@ struct CalibratePass : impl::QuantCalibrateBase<CalibratePass> {
     getJitDialects(registry);
   }
 
+  /// Without samples or statistics, the ranges in the IR must do.
+  LogicalResult keepRanges(ModuleOp module, MutableArrayRef<Probe> probes) {
+    if (!saveStatistics.empty())
+      return emitError(module.getLoc())
+             << "there is nothing to save in '" << saveStatistics.getValue()
+             << "': pass calibration=PATH or statistics=PATH";
+    for (Probe &probe : probes)
+      if (!probe.op.getRange())
+        return emitError(probe.op.getLoc())
+               << "site '" << probe.op.getSite()
+               << "' is static, so it needs calibration samples: pass "
+                  "calibration=PATH, or use a dynamic scheme";
+    return success();
+  }
+
+  /// Shows the samples to the probes. Sets `function` if it is empty.
+  LogicalResult observeSamples(ModuleOp module, std::vector<Probe> &probes,
+                               std::string &function) {
+    ExecutableOptions options;
+    options.entry = function;
+    options.threads = threads;
+    options.symbols = {
+        {kObserveSymbol.str(), reinterpret_cast<void *>(observe)}};
+    options.userData = &probes;
+    auto model = Executable::compile(instrument(module, probes), options);
+    if (failed(model))
+      return failure();
+    function = (*model)->getEntry();
+    if (llvm::Error error = runSamples(**model, calibration))
+      return emitError(getFunctionLoc(probes.front().op))
+             << llvm::toString(std::move(error));
+    return success();
+  }
+
+  /// Merges the statistics files and then the samples, and saves the result.
+  LogicalResult gather(ModuleOp module, std::vector<Probe> &probes,
+                       std::string &function) {
+    auto report = [&](llvm::Error error) -> LogicalResult {
+      if (!error)
+        return success();
+      return emitError(probes.empty() ? module.getLoc()
+                                      : getFunctionLoc(probes.front().op))
+             << llvm::toString(std::move(error));
+    };
+    // Opened first, so that a wrong path fails before a long run.
+    std::unique_ptr<OutputFile> output;
+    if (!saveStatistics.empty() &&
+        failed(report(OutputFile::open(saveStatistics).moveInto(output))))
+      return failure();
+    Fingerprint fingerprint;
+    if (output || !statistics.empty())
+      fingerprint = getFingerprint(module);
+    for (const std::string &path : statistics)
+      if (failed(report(mergeStatistics(path, fingerprint, probes))))
+        return failure();
+    if (!calibration.empty() && !probes.empty() &&
+        failed(observeSamples(module, probes, function)))
+      return failure();
+    if (!output)
+      return success();
+    writeStatistics(output->os(), fingerprint, probes);
+    return report(output->commit());
+  }
+
   LogicalResult calibrate(ModuleOp module) {
     FailureOr<std::vector<Probe>> probes = createProbes(module);
     if (failed(probes))
       return failure();
-    if (probes->empty()) {
-      if (!calibration.empty())
-        emitWarning(module.getLoc())
-            << "no site needs calibration, so '" << calibration.getValue()
-            << "' is not read";
+    if (calibration.empty() && statistics.empty())
+      return keepRanges(module, *probes);
+    std::string function = entry;
+    if (!probes->empty()) {
+      if (failed(verifyHasValues(module, "calibration")))
+        return failure();
+      if (function.empty())
+        function = findProbedFunction(*probes);
+    } else if (!calibration.empty()) {
+      emitWarning(module.getLoc()) << "no site needs calibration, so '"
+                                   << calibration.getValue() << "' is not read";
+    }
+    if (failed(gather(module, *probes, function)))
+      return failure();
+    setRanges(&getContext(), *probes);
+
+    AnnotateOp unreached = findUnreached(*probes, function);
+    if (!unreached)
       return success();
-    }
-    if (calibration.empty()) {
-      auto unranged = llvm::find_if(
-          *probes, [](Probe &probe) { return !probe.op.getRange(); });
-      if (unranged == probes->end())
-        return success();
-      return emitError(unranged->op.getLoc())
-             << "site '" << unranged->op.getSite()
-             << "' is static, so it needs calibration samples: pass "
-                "calibration=PATH, or use a dynamic scheme";
-    }
-    if (failed(verifyHasValues(module, "calibration")))
-      return failure();
-
-    ExecutableOptions options;
-    options.entry = entry.empty() ? findProbedFunction(*probes) : entry;
-    options.threads = threads;
-    options.symbols = {
-        {kObserveSymbol.str(), reinterpret_cast<void *>(observe)}};
-    options.userData = &*probes;
-    auto model = Executable::compile(instrument(module, *probes), options);
-    if (failed(model))
-      return failure();
-    if (llvm::Error error = runSamples(**model, calibration))
-      return emitError(getFunctionLoc(probes->front().op))
-             << llvm::toString(std::move(error));
-
-    for (Probe &probe : *probes) {
-      auto function = probe.op->getParentOfType<func::FuncOp>();
-      if (probe.reached) {
-        auto [low, high] = probe.observer->getRange();
-        if (low == 0 && high == 0)
-          emitWarning(probe.op.getLoc()) << "site '" << probe.op.getSite()
-                                         << "' saw no finite value but 0, so "
-                                            "it will round everything to 0";
-        probe.op.setRange(ArrayRef({low, high}));
-      } else if (!probe.op.getRange() &&
-                 (!function || function.isPrivate() ||
-                  function.getName() == (*model)->getEntry())) {
-        return emitError(probe.op.getLoc())
-               << "no calibration sample reached site '" << probe.op.getSite()
-               << "'; add samples that do, or keep it float";
-      }
-    }
+    if (saveStatistics.empty())
+      return emitError(unreached.getLoc())
+             << "no calibration sample reached site '" << unreached.getSite()
+             << "'; add samples that do, or keep it float";
+    emitWarning(unreached.getLoc())
+        << "no calibration sample reached site '" << unreached.getSite()
+        << "', so it has no range until merged with statistics that do";
     return success();
   }
 

@@ -3,26 +3,54 @@
 #ifndef QGRAPH_LIB_CALIBRATE_OBSERVER_H
 #define QGRAPH_LIB_CALIBRATE_OBSERVER_H
 
+#include "Calibrate/Range.h"
 #include "llvm/ADT/ArrayRef.h"
+#include "llvm/Support/JSON.h"
 
 #include <memory>
-#include <utility>
 
 namespace mlir::qgraph {
 
-/// Sees the values at a site, sample by sample, in constant memory.
+/// Sees the values at a site, batch by batch, in constant memory. This class
+/// is the min-max observer; the others keep more than the extremes.
 class Observer {
 public:
+  explicit Observer(std::string name) : name(std::move(name)) {}
   virtual ~Observer();
 
-  /// Null if `name` is not one of getNames().
-  static std::unique_ptr<Observer> create(llvm::StringRef name);
-  static llvm::StringRef getNames() { return "minmax"; }
+  /// `name` is in any letter case. The error lists the known names.
+  static llvm::Expected<std::unique_ptr<Observer>> create(llvm::StringRef name);
+  /// The same for every spelling.
+  llvm::StringRef getName() const { return name; }
 
   /// Infinities do not count. Returns false if a value is NaN.
-  virtual bool observe(llvm::ArrayRef<float> values) = 0;
+  bool observe(llvm::ArrayRef<float> values);
+  bool isReached() const { return batches != 0; }
+  bool sawNonzero() const { return seen.low < 0 || seen.high > 0; }
   /// The range to quantize; [0, 0] if no finite value was seen.
-  virtual std::pair<float, float> getRange() const = 0;
+  Range getRange(Codes codes) const;
+
+  /// Writes attributes into the current object.
+  void save(llvm::json::OStream &json) const;
+  /// Adds what an observer of this name saved, as if its batches came next.
+  llvm::Error merge(const llvm::json::Object &saved);
+
+protected:
+  // These are only called with a range of extremes that is not empty.
+  virtual void observeMore(llvm::ArrayRef<float> values, Range extremes) {}
+  virtual Range chooseRange(Range extremes, Codes codes) const {
+    return extremes;
+  }
+  virtual void saveMore(llvm::json::OStream &json) const {}
+  virtual llvm::Error mergeMore(const llvm::json::Object &saved,
+                                Range extremes) {
+    return llvm::Error::success();
+  }
+
+private:
+  std::string name;
+  uint64_t batches = 0;
+  Range seen;
 };
 
 } // namespace mlir::qgraph
