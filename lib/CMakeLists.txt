@@ -20,6 +20,7 @@ qgraph_add_library(QGraphLayers USES_IR SOURCES
   Layers/Layer.cpp
   Layers/Layout.cpp
   Layers/Matching.cpp
+  Layers/Movement.cpp
   Layers/Pooling.cpp
   LINK QGraphDialects)
 
@@ -27,7 +28,9 @@ qgraph_add_library(QGraphAnnotate USES_IR SOURCES
   Annotate/Annotations.cpp
   Annotate/Annotators.cpp
   Annotate/Quantizer.cpp
+  Annotate/Recipe.cpp
   Annotate/Sites.cpp
+  Schemes/A8W4.cpp
   Schemes/Float.cpp
   Schemes/KernelBuilder.cpp
   Schemes/Scheme.cpp
@@ -37,17 +40,21 @@ qgraph_add_library(QGraphAnnotate USES_IR SOURCES
 
 qgraph_add_library(QGraphTransforms USES_IR SOURCES
   Transforms/Annotate.cpp
+  Transforms/BindWeights.cpp
+  Transforms/Borders.cpp
   Transforms/Cleanup.cpp
   Transforms/Convert.cpp
+  Transforms/Explain.cpp
   Transforms/FoldAffine.cpp
   Transforms/Fuse.cpp
   Transforms/FuseEpilogues.cpp
   Transforms/ListLayers.cpp
+  Transforms/ListSchemes.cpp
   Transforms/Prepare.cpp
   Transforms/PropagateLayout.cpp
   Transforms/Scales.cpp
   Transforms/Sizes.cpp
-  LINK QGraphAnnotate)
+  LINK QGraphAnnotate QGraphFormats)
 
 qgraph_add_library(QGraphTargets USES_IR SOURCES
   Targets/Bufferize.cpp
@@ -76,7 +83,10 @@ qgraph_add_library(QGraphExecution USES_IR SOURCES
 
 qgraph_add_library(QGraphCalibrate USES_IR SOURCES
   Calibrate/Calibrate.cpp
+  Calibrate/Histogram.cpp
   Calibrate/Observer.cpp
+  Calibrate/RangeSearch.cpp
+  Calibrate/Statistics.cpp
   LINK QGraphExecution QGraphSupport)
 
 qgraph_add_library(QGraph USES_IR SOURCES

@@ -46,7 +46,8 @@ struct Window {
 ///   conv2d                  [B, H, W, C], weight [N, KH, KW, C / groups],
 ///                           bias [N] -> [B, OH, OW, N]
 ///   max_pool2d, avg_pool2d  [B, H, W, C] -> [B, OH, OW, C]
-///   add, clamp              elementwise, with empty layouts
+///
+/// add, clamp, concat and upsample_nearest2d have empty layouts.
 struct Layer {
   std::string kind;
   /// Unique in the module. Set by findLayers, not by the matcher.

@@ -25,7 +25,11 @@ defvar annotateOptions = [
   Option<"scheme", "scheme", "std::string", [{"W8A8"}],
          "The scheme, in any letter case; A8W8 means W8A8">,
   Option<"perChannel", "per-channel", "bool", "true",
-         "One weight scale an output channel, rather than one a tensor">];
+         "One weight scale an output channel, rather than one a tensor">,
+  Option<"observer", "observer", "std::string", [{""}],
+         "How calibration chooses a range; the default is minmax">,
+  Option<"recipe", "recipe", "std::string", [{""}],
+         "A YAML file of settings and rules, which override these options">];
 
 defvar calibrateOptions = [
   Option<"calibration", "calibration", "std::string", [{""}],
@@ -33,7 +37,11 @@ defvar calibrateOptions = [
   Option<"entry", "entry", "std::string", [{""}],
          "The function to calibrate, if several are annotated">,
   Option<"threads", "threads", "int", "0",
-         "Threads for calibration; 0 takes every available CPU">];
+         "Threads for calibration; 0 takes every available CPU">,
+  ListOption<"statistics", "statistics", "std::string",
+             "Statistics files to merge, beside or instead of samples">,
+  Option<"saveStatistics", "save-statistics", "std::string", [{""}],
+         "Where to write the merged statistics">];
 
 def QuantListLayers : Stage<"quant-list-layers"> {
   let summary = "Print each layer's name, kind and shapes";
@@ -42,6 +50,31 @@ def QuantListLayers : Stage<"quant-list-layers"> {
     works at stages 0 to 4, and before them, with the same names. Weights may be
     elided.
   }];
+}
+
+def QuantListSchemes : Stage<"quant-list-schemes"> {
+  let summary = "Print the layer kinds of each scheme";
+}
+
+def QuantExplain : Stage<"quant-explain"> {
+  let summary = "Print why each layer is quantized as it is";
+  let description = [{
+    For an annotated model, prints each layer's rule and specs, or why it stays
+    float. Then prints each sharing group with its members and, once calibrated,
+    its range and the levels that each member keeps. The IR is unchanged.
+  }];
+}
+
+def QuantBindWeights : Stage<"quant-bind-weights"> {
+  let summary = "Turn arguments into constants from a checkpoint";
+  let description = [{
+    Each argument whose `qgraph.name` names a tensor in the checkpoint becomes a
+    constant, so that its layer can be quantized. An unnamed argument N binds to a
+    tensor called `argN`.
+  }];
+  let options = [
+    Option<"path", "path", "std::string", [{""}],
+           "A safetensors or npz file, or a folder of them">];
 }
 
 def QuantPrepare : Stage<"quant-prepare"> {

@@ -8,22 +8,33 @@
 
 namespace mlir::qgraph {
 
-/// What an annotator sees of the graph, and how it places specs.
+/// An empty filter accepts every layer.
+using LayerFilter = std::function<bool(const Layer &)>;
+
+/// What annotators and callbacks see of the graph, and how they place specs.
 class Annotations {
 public:
   virtual ~Annotations();
 
-  /// Puts `spec` on an operand, unless an annotation stands there already.
-  /// Readers of one value with equal specs share an annotation. `axes` are
-  /// those with a scale for each index. Returns the site's name, for shared and
-  /// derived specs to refer to, or null if the operand is not f32.
+  /// Puts `spec` on an operand. For an annotator, an annotation that is there
+  /// already stands; a callback replaces it, for this reader only. Readers of
+  /// one value with equal specs share an annotation. `axes` are those with a
+  /// scale for each index. Returns the site's name, for shared and derived
+  /// specs to refer to, or null if the operand is not f32.
   virtual StringAttr annotateOperand(const Layer &layer,
                                      const LayerOperand &operand,
                                      Attribute spec,
                                      ArrayRef<int64_t> axes = {}) = 0;
   /// Puts `spec` on the layer's result, for all of its readers.
   virtual StringAttr annotateResult(const Layer &layer, Attribute spec) = 0;
+  /// Runs the annotator registered as `name` on each layer of that kind that
+  /// `filter` accepts, and returns the layers that it annotated.
+  virtual SmallVector<const Layer *>
+  runAnnotator(StringRef name, const LayerConfig &config,
+               const LayerFilter &filter = nullptr) = 0;
 
+  /// In program order.
+  virtual ArrayRef<Layer> getLayers() const = 0;
   /// The layer whose result is `value`, or null.
   virtual const Layer *getProducer(Value value) const = 0;
   /// The layer of which `use` is an operand, or null.
@@ -36,7 +47,7 @@ public:
 using Annotator =
     std::function<void(const Layer &, const LayerConfig &, Annotations &)>;
 
-/// Annotators by layer kind.
+/// Annotators, each under the name of the layer kind that it serves.
 class AnnotatorRegistry {
 public:
   /// Holds the built-in annotators.
@@ -53,27 +64,65 @@ private:
   llvm::StringMap<Annotator> annotators;
 };
 
-/// Annotates modules. It holds no state but its settings, which default to W8A8
-/// with per-channel weights.
+/// A scheme for some layers.
+struct Rule {
+  LayerFilter filter;
+  /// A quant type. "FLOAT" is the decision to keep the layers float.
+  std::string scheme;
+  SchemeOptions options;
+  /// How --quant-explain and errors name the rule.
+  std::string description;
+  /// Where errors about the rule point.
+  std::optional<Location> location;
+  /// The pattern of names in `filter`, if any, for suggestions.
+  std::string namePattern;
+};
+
+/// The built-in static schemes.
+enum class Precision { A8W8, A8W4 };
+
+/// Annotates modules. It holds no state but its settings, which default to A8W8
+/// with per-channel weights, and not QAT.
 class Quantizer {
 public:
-  Quantizer &setScheme(StringRef quantType) {
-    scheme = quantType.str();
-    return *this;
-  }
-  Quantizer &setPerChannel(bool perChannel) {
-    options.perChannel = perChannel;
-    return *this;
-  }
+  using Callback = std::function<void(Annotations &)>;
 
-  /// Runs the annotator of each layer for which the scheme has a config.
+  Quantizer &configure(Precision precision, bool perChannel, bool qat) {
+    return setPrecision(precision).setPerChannel(perChannel).setQat(qat);
+  }
+  Quantizer &setPrecision(Precision precision);
+  /// Any registered quant type.
+  Quantizer &setScheme(StringRef quantType);
+  Quantizer &setPerChannel(bool perChannel);
+  Quantizer &setQat(bool qat);
+  Quantizer &setOptions(SchemeOptions newOptions);
+  /// Whether the f32 arguments, and results, of public functions become
+  /// integers.
+  Quantizer &setQuantizedInputs(bool quantized);
+  Quantizer &setQuantizedOutputs(bool quantized);
+  StringRef getScheme() const { return scheme; }
+  const SchemeOptions &getOptions() const { return options; }
+
+  /// A layer follows the first rule that accepts it, else the settings above.
+  Quantizer &addRule(Rule rule);
+  /// Callbacks run after the annotators, in the order added.
+  Quantizer &addCallback(Callback callback);
+  /// Takes settings and rules from a YAML recipe, or reports what is wrong.
+  LogicalResult loadRecipe(MLIRContext *context, StringRef path);
+
+  /// Fails, before it changes anything, on an unknown scheme or a rule that
+  /// accepts no layer.
   LogicalResult annotate(ModuleOp module) const;
-  /// Checks that sites exist and that the specs of each sharing group agree.
+  /// Checks that specs fit their types and sites, and that each sharing group
+  /// agrees.
   LogicalResult validate(ModuleOp module) const;
 
 private:
   std::string scheme = "W8A8";
   SchemeOptions options;
+  bool quantizedInputs = false, quantizedOutputs = false;
+  std::vector<Rule> rules;
+  std::vector<Callback> callbacks;
 };
 
 } // namespace mlir::qgraph

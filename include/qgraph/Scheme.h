@@ -22,6 +22,12 @@ struct LayerConfig {
 
 struct SchemeOptions {
   bool perChannel = true;
+  /// Follows quantization-aware training, whose observer is a moving average.
+  bool qat = false;
+  /// These apply to static activations.
+  bool signedActivations = true, symmetricActivations = false;
+  /// Empty takes the default.
+  std::string observer;
 };
 
 struct Scheme {
@@ -41,11 +47,16 @@ public:
   /// Holds the built-in schemes.
   SchemeRegistry();
 
+  /// The spelling under which a quant type is listed.
+  static std::string normalize(StringRef quantType);
+
   /// A second registration of a key fails, and names the first.
   llvm::Error add(StringRef quantType, StringRef kind, Scheme scheme);
   /// Null if there is none.
   const Scheme *lookup(StringRef quantType, StringRef kind) const;
   bool hasQuantType(StringRef quantType) const;
+  /// The layer kinds of a quant type, sorted.
+  std::vector<std::string> getKinds(StringRef quantType) const;
   /// In order of registration.
   ArrayRef<std::string> getQuantTypes() const { return quantTypes; }
 

@@ -11,7 +11,7 @@ Annotations::~Annotations() = default;
 
 AnnotationWriter::AnnotationWriter(ModuleOp module, ArrayRef<Layer> layers,
                                    DenseSet<const Layer *> quantized)
-    : quantized(std::move(quantized)) {
+    : layers(layers), quantized(std::move(quantized)) {
   for (const Layer &layer : layers) {
     producers[layer.result] = &layer;
     for (const LayerOperand &operand : layer.operands)
@@ -33,23 +33,57 @@ Attribute AnnotationWriter::resolve(Attribute spec) const {
   return nullptr;
 }
 
-AnnotateOp AnnotationWriter::create(const Layer &layer, StringRef role,
+AnnotateOp AnnotationWriter::create(Location loc, const Twine &name,
                                     Value value, Attribute spec,
                                     ArrayRef<int64_t> axes) {
   OpBuilder builder(value.getContext());
   builder.setInsertionPointAfterValue(value);
-  StringAttr site = builder.getStringAttr(layer.name + "." + role);
+  StringAttr site = builder.getStringAttr(name);
   for (unsigned suffix = 1; !sites.try_emplace(site, resolve(spec)).second;)
-    site = builder.getStringAttr(layer.name + "." + role + Twine(suffix++));
-  return AnnotateOp::create(
-      builder, layer.anchor->getLoc(), value, site, spec,
-      axes.empty() ? nullptr : builder.getDenseI64ArrayAttr(axes),
-      /*range=*/nullptr, builder.getStringAttr(layer.name));
+    site = builder.getStringAttr(name + Twine(suffix++));
+  return AnnotateOp::create(builder, loc, value, site, spec,
+                            axes.empty() ? nullptr
+                                         : builder.getDenseI64ArrayAttr(axes),
+                            /*range=*/nullptr, /*layer=*/nullptr);
+}
+
+AnnotateOp AnnotationWriter::create(const Layer &layer, StringRef role,
+                                    Value value, Attribute spec,
+                                    ArrayRef<int64_t> axes) {
+  AnnotateOp op = create(layer.anchor->getLoc(), layer.name + "." + role, value,
+                         spec, axes);
+  op.setLayer(layer.name);
+  return op;
+}
+
+StringAttr AnnotationWriter::replace(AnnotateOp op, Attribute spec,
+                                     ArrayRef<int64_t> axes) {
+  op.setSpecAttr(spec);
+  op.setAxesAttr(axes.empty() ? nullptr
+                              : DenseI64ArrayAttr::get(op.getContext(), axes));
+  Attribute resolved = resolve(spec);
+  sites[op.getSiteAttr()] = resolved;
+  return op.getSiteAttr();
+}
+
+bool isAnnotated(const Layer &layer) {
+  return llvm::any_of(layer.operands, [](const LayerOperand &operand) {
+    return bool(operand.get().getDefiningOp<AnnotateOp>());
+  });
 }
 
 static bool isF32Tensor(Value value) {
   auto type = dyn_cast<RankedTensorType>(value.getType());
   return type && type.getElementType().isF32();
+}
+
+static bool isOnQuantizedArgument(AnnotateOp op) {
+  auto argument = dyn_cast<BlockArgument>(op.getInput());
+  auto function =
+      argument ? dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp())
+               : nullptr;
+  return function && argument.getOwner()->isEntryBlock() &&
+         function.getArgAttr(argument.getArgNumber(), kQuantizedAttr);
 }
 
 StringAttr AnnotationWriter::annotateOperand(const Layer &layer,
@@ -59,13 +93,22 @@ StringAttr AnnotationWriter::annotateOperand(const Layer &layer,
   Value value = operand.get();
   if (!isF32Tensor(value))
     return nullptr;
+  ++requests;
   if (auto existing = value.getDefiningOp<AnnotateOp>()) {
-    // A producer's shared result does not bind a reader that needs another
-    // spec.
-    if (!isa<SharedSpecAttr>(existing.getSpec()) ||
-        existing.getLayer() == layer.name ||
-        resolve(existing.getSpec()) == resolve(spec))
+    // What a producer or a function's border put on the value is there for all
+    // readers. One that needs another spec adds its own on top.
+    bool isForAll = isOnQuantizedArgument(existing) ||
+                    (isa<SharedSpecAttr>(existing.getSpec()) &&
+                     existing.getLayer() != layer.name);
+    if (resolve(existing.getSpec()) == resolve(spec) &&
+        existing.getAxes() == axes)
       return existing.getSiteAttr();
+    if (!isForAll && !overriding)
+      return existing.getSiteAttr();
+    if (!isForAll && getOnlyUse(value))
+      return replace(existing, spec, axes);
+    if (!isForAll)
+      value = existing.getInput();
   }
 
   AnnotateOp annotation;
@@ -100,12 +143,66 @@ StringAttr AnnotationWriter::annotateResult(const Layer &layer,
                                             Attribute spec) {
   if (!isF32Tensor(layer.result))
     return nullptr;
+  ++requests;
   if (OpOperand *use = getOnlyUse(layer.result))
     if (auto existing = dyn_cast<AnnotateOp>(use->getOwner()))
-      return existing.getSiteAttr();
+      return overriding ? replace(existing, spec, {}) : existing.getSiteAttr();
   AnnotateOp annotation = create(layer, "output", layer.result, spec, {});
   Value(layer.result).replaceAllUsesExcept(annotation, annotation);
   return annotation.getSiteAttr();
+}
+
+SmallVector<const Layer *>
+AnnotationWriter::runAnnotator(StringRef name, const LayerConfig &config,
+                               const LayerFilter &filter) {
+  SmallVector<const Layer *> annotated;
+  for (const Layer &layer : layers) {
+    if (layer.kind != name || (filter && !filter(layer)))
+      continue;
+    size_t before = requests;
+    if (const Annotator *annotator =
+            getRegistry<AnnotatorRegistry>(layer.anchor->getContext())
+                .lookup(name))
+      (*annotator)(layer, config, *this);
+    if (requests == before)
+      continue;
+    annotated.push_back(&layer);
+    quantized.insert(&layer);
+    layer.anchor->setAttr(
+        kDecisionAttr,
+        StringAttr::get(layer.anchor->getContext(), "callback: " + name));
+  }
+  return annotated;
+}
+
+void AnnotationWriter::annotateArguments(func::FuncOp function, SpecAttr spec) {
+  for (BlockArgument argument : function.getArguments()) {
+    unsigned index = argument.getArgNumber();
+    if (!isF32Tensor(argument) || argument.use_empty() ||
+        function.getArgAttr(index, kQuantizedAttr))
+      continue;
+    AnnotateOp op = create(function.getLoc(), "argument" + Twine(index),
+                           argument, spec, {});
+    argument.replaceAllUsesExcept(op, op);
+    function.setArgAttr(index, kQuantizedAttr,
+                        UnitAttr::get(spec.getContext()));
+  }
+}
+
+void AnnotationWriter::annotateResults(func::FuncOp function, SpecAttr spec) {
+  if (!function.getBody().hasOneBlock())
+    return;
+  for (OpOperand &result : function.front().getTerminator()->getOpOperands()) {
+    unsigned index = result.getOperandNumber();
+    if (!isF32Tensor(result.get()) ||
+        function.getResultAttr(index, kQuantizedAttr))
+      continue;
+    if (!result.get().getDefiningOp<AnnotateOp>())
+      result.set(create(function.getLoc(), "result" + Twine(index),
+                        result.get(), spec, {}));
+    function.setResultAttr(index, kQuantizedAttr,
+                           UnitAttr::get(spec.getContext()));
+  }
 }
 
 } // namespace mlir::qgraph

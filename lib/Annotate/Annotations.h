@@ -3,9 +3,13 @@
 #ifndef QGRAPH_LIB_ANNOTATE_ANNOTATIONS_H
 #define QGRAPH_LIB_ANNOTATE_ANNOTATIONS_H
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "qgraph/Quantizer.h"
 
 namespace mlir::qgraph {
+
+/// Whether any operand of `layer` has an annotation.
+bool isAnnotated(const Layer &layer);
 
 /// Inserts a qgraph.annotate op for each request, as it comes.
 class AnnotationWriter final : public Annotations {
@@ -16,6 +20,10 @@ public:
   StringAttr annotateOperand(const Layer &layer, const LayerOperand &operand,
                              Attribute spec, ArrayRef<int64_t> axes) override;
   StringAttr annotateResult(const Layer &layer, Attribute spec) override;
+  SmallVector<const Layer *> runAnnotator(StringRef name,
+                                          const LayerConfig &config,
+                                          const LayerFilter &filter) override;
+  ArrayRef<Layer> getLayers() const override { return layers; }
   const Layer *getProducer(Value value) const override {
     return producers.lookup(value);
   }
@@ -26,12 +34,25 @@ public:
     return quantized.contains(&layer);
   }
 
+  /// Marks the f32 arguments, or results, to be passed as integers.
+  void annotateArguments(func::FuncOp function, SpecAttr spec);
+  void annotateResults(func::FuncOp function, SpecAttr spec);
+  /// From now on, a request replaces the annotation that it finds.
+  void startOverriding() { overriding = true; }
+
 private:
+  AnnotateOp create(Location loc, const Twine &name, Value value,
+                    Attribute spec, ArrayRef<int64_t> axes);
+  StringAttr replace(AnnotateOp op, Attribute spec, ArrayRef<int64_t> axes);
   AnnotateOp create(const Layer &layer, StringRef role, Value value,
                     Attribute spec, ArrayRef<int64_t> axes);
   /// The plain or fixed spec that a shared spec leads to.
   Attribute resolve(Attribute spec) const;
 
+  ArrayRef<Layer> layers;
+  bool overriding = false;
+  /// How many specs were asked for, to tell whether an annotator did anything.
+  size_t requests = 0;
   DenseMap<Value, const Layer *> producers;
   DenseMap<OpOperand *, const Layer *> consumers;
   DenseSet<const Layer *> quantized;

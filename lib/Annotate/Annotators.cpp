@@ -63,7 +63,8 @@ static bool isQuantizedProduct(const Layer *layer,
 
 /// Adds and pools gain little from int8 themselves. They are quantized to keep
 /// a stretch of the graph in int8: when a quantized product reads their result,
-/// or no float op does. A transformer's residual stream thus stays float.
+/// or no float op does. A transformer's residual stream thus stays float, as
+/// does a concat of results, which often joins unlike ranges.
 static bool isInIntegerRegion(const Layer &layer,
                               const Annotations &annotations) {
   bool readAsFloat = false;
@@ -82,7 +83,8 @@ static bool isInIntegerRegion(const Layer &layer,
         pending.push_back(user->getResult(0));
       else
         readAsFloat |=
-            readsElements(use) && !user->hasTrait<OpTrait::IsTerminator>();
+            readsElements(use) && (layer.kind == "concat" ||
+                                   !user->hasTrait<OpTrait::IsTerminator>());
     }
   }
   return !readAsFloat;
@@ -114,22 +116,32 @@ static void annotateAdd(const Layer &layer, const LayerConfig &config,
       annotate(layer, operand, config.activation, annotations);
 }
 
-static void annotatePool(const Layer &layer, const LayerConfig &config,
+/// For layers whose every result is an element of an input.
+static void annotateCopy(const Layer &layer, const LayerConfig &config,
                          Annotations &annotations) {
-  if (!isInIntegerRegion(layer, annotations))
+  if (!config.activation || !isInIntegerRegion(layer, annotations))
     return;
-  StringAttr input =
-      annotate(layer, layer.operands[0], config.activation, annotations);
-  if (input && layer.kind == "max_pool2d")
-    annotations.annotateResult(layer,
-                               SharedSpecAttr::get(input.getContext(), input));
+  SetVector<StringAttr> inputs;
+  for (const LayerOperand &operand : layer.operands)
+    inputs.insert(annotate(layer, operand, config.activation, annotations));
+  if (!inputs.contains(StringAttr()))
+    annotations.annotateResult(
+        layer, SharedSpecAttr::get(config.activation.getContext(),
+                                   inputs.getArrayRef()));
+}
+
+static void annotateAverage(const Layer &layer, const LayerConfig &config,
+                            Annotations &annotations) {
+  if (isInIntegerRegion(layer, annotations))
+    annotate(layer, layer.operands[0], config.activation, annotations);
 }
 
 AnnotatorRegistry::AnnotatorRegistry() {
   for (StringRef kind : {"linear", "conv2d", "matmul"})
     add(kind, annotateProduct);
-  for (StringRef kind : {"max_pool2d", "avg_pool2d"})
-    add(kind, annotatePool);
+  for (StringRef kind : {"max_pool2d", "concat", "upsample_nearest2d"})
+    add(kind, annotateCopy);
+  add("avg_pool2d", annotateAverage);
   add("add", annotateAdd);
 }
 

@@ -1,15 +1,97 @@
-//===- Quantizer.cpp - Running the annotators -----------------------------===//
+//===- Quantizer.cpp - Running rules, annotators and callbacks ------------===//
 
 #include "qgraph/Quantizer.h"
 #include "Annotate/Annotations.h"
 #include "Annotate/Sites.h"
+#include "Annotate/Suggestion.h"
 #include "Dialect/Common.h"
 #include "Dialect/FormatVersion.h"
 #include "Layers/Constants.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/Verifier.h"
 
 namespace mlir::qgraph {
 
-/// Whether the user kept the layer float, or it is already in Q/DQ form.
+Quantizer &Quantizer::setPrecision(Precision precision) {
+  return setScheme(precision == Precision::A8W4 ? "A8W4" : "W8A8");
+}
+
+Quantizer &Quantizer::setScheme(StringRef quantType) {
+  scheme = quantType.str();
+  return *this;
+}
+
+Quantizer &Quantizer::setPerChannel(bool perChannel) {
+  options.perChannel = perChannel;
+  return *this;
+}
+
+Quantizer &Quantizer::setQat(bool qat) {
+  options.qat = qat;
+  return *this;
+}
+
+Quantizer &Quantizer::setOptions(SchemeOptions newOptions) {
+  options = std::move(newOptions);
+  return *this;
+}
+
+Quantizer &Quantizer::setQuantizedInputs(bool quantized) {
+  quantizedInputs = quantized;
+  return *this;
+}
+
+Quantizer &Quantizer::setQuantizedOutputs(bool quantized) {
+  quantizedOutputs = quantized;
+  return *this;
+}
+
+Quantizer &Quantizer::addRule(Rule rule) {
+  if (rule.description.empty())
+    rule.description = "rule " + std::to_string(rules.size() + 1);
+  rules.push_back(std::move(rule));
+  return *this;
+}
+
+Quantizer &Quantizer::addCallback(Callback callback) {
+  callbacks.push_back(std::move(callback));
+  return *this;
+}
+
+static bool isFloatScheme(StringRef scheme) {
+  return SchemeRegistry::normalize(scheme) == "FLOAT";
+}
+
+static bool accepts(const Rule &rule, const Layer &layer) {
+  return !rule.filter || rule.filter(layer);
+}
+
+/// The last rule is the default, which may find no layer.
+static LogicalResult checkRules(ModuleOp module, ArrayRef<Rule> rules,
+                                ArrayRef<Layer> layers) {
+  const auto &schemes = getRegistry<SchemeRegistry>(module.getContext());
+  for (const Rule &rule : rules) {
+    Location loc = rule.location.value_or(module.getLoc());
+    if (!schemes.hasQuantType(rule.scheme))
+      return emitError(loc)
+             << "unknown scheme '" << rule.scheme << "'; the known schemes are "
+             << llvm::join(schemes.getQuantTypes(), ", ");
+    if (&rule == &rules.back() || llvm::any_of(layers, [&](const Layer &layer) {
+          return accepts(rule, layer);
+        }))
+      continue;
+    auto names = llvm::map_range(
+        layers, [](const Layer &layer) { return StringRef(layer.name); });
+    return emitError(loc)
+           << rule.description << " matches no layer"
+           << (rule.namePattern.empty()
+                   ? "; --quant-list-layers shows the kinds and shapes"
+                   : suggest(rule.namePattern, names));
+  }
+  return success();
+}
+
+/// Whether the layer was kept float, or is already in Q/DQ form.
 static bool isDecided(const Layer &layer) {
   return llvm::any_of(layer.operands, [](const LayerOperand &operand) {
     auto annotation = operand.get().getDefiningOp<AnnotateOp>();
@@ -18,52 +100,116 @@ static bool isDecided(const Layer &layer) {
   });
 }
 
+namespace {
+struct Decision {
+  const Layer *layer;
+  std::optional<LayerConfig> config;
+  bool keepFloat = false;
+  /// For --quant-explain.
+  std::string text;
+};
+} // namespace
+
+static Decision decide(const Layer &layer, const Rule &rule, bool isDefault) {
+  MLIRContext *context = layer.anchor->getContext();
+  Decision decision{&layer, std::nullopt, false,
+                    rule.description + ": " +
+                        SchemeRegistry::normalize(rule.scheme)};
+  const Scheme *scheme =
+      getRegistry<SchemeRegistry>(context).lookup(rule.scheme, layer.kind);
+  const LayerOperand *weight = layer.find(OperandRole::Weight);
+  if (isFloatScheme(rule.scheme)) {
+    decision.keepFloat = !isDefault;
+  } else if (!scheme ||
+             !getRegistry<AnnotatorRegistry>(context).lookup(layer.kind)) {
+    decision.text += ", which leaves " + layer.kind + " layers alone";
+  } else if (weight && !isConstant(weight->get())) {
+    decision.text += ", but the weight is not a constant";
+    emitWarning(layer.anchor->getLoc())
+        << "layer '" << layer.name
+        << "' stays float, since its weight is not a constant";
+  } else if (LayerConfig config = scheme->getConfig(context, rule.options);
+             config.activation || config.weight) {
+    decision.config = config;
+  }
+  return decision;
+}
+
+/// The spec of the activations that cross a function's border.
+static FailureOr<SpecAttr> getBorderSpec(ModuleOp module, const Rule &rule) {
+  MLIRContext *context = module.getContext();
+  const Scheme *scheme =
+      getRegistry<SchemeRegistry>(context).lookup(rule.scheme, "linear");
+  SpecAttr spec =
+      scheme ? scheme->getConfig(context, rule.options).activation : nullptr;
+  if (spec && !spec.getDynamic())
+    return spec;
+  return emitError(module.getLoc())
+         << "quantized inputs and outputs need a static scheme, but got '"
+         << rule.scheme << "'";
+}
+
 LogicalResult Quantizer::annotate(ModuleOp module) const {
   MLIRContext *context = module.getContext();
-  const auto &schemes = getRegistry<SchemeRegistry>(context);
-  const auto &annotators = getRegistry<AnnotatorRegistry>(context);
-  if (!schemes.hasQuantType(scheme))
-    return emitError(module.getLoc())
-           << "unknown scheme '" << scheme << "'; the known schemes are "
-           << llvm::join(schemes.getQuantTypes(), ", ");
-
   std::vector<Layer> layers = findLayers(module);
-  SmallVector<std::pair<const Layer *, LayerConfig>> work;
+  std::vector<Rule> allRules = rules;
+  allRules.push_back({nullptr, scheme, options, "default", std::nullopt, ""});
+  if (failed(checkRules(module, allRules, layers)))
+    return failure();
+  FailureOr<SpecAttr> borderSpec = SpecAttr();
+  if (quantizedInputs || quantizedOutputs)
+    borderSpec = getBorderSpec(module, allRules.back());
+  if (failed(borderSpec))
+    return failure();
+
+  std::vector<Decision> decisions;
   DenseSet<const Layer *> quantized;
   for (const Layer &layer : layers) {
     layer.anchor->setAttr(kLayerAttr, StringAttr::get(context, layer.name));
-    const Scheme *found = schemes.lookup(scheme, layer.kind);
-    if (!found || !annotators.lookup(layer.kind) || isDecided(layer))
+    if (isDecided(layer))
       continue;
-    LayerConfig config = found->getConfig(context, options);
-    if (!config.activation && !config.weight)
-      continue;
-    const LayerOperand *weight = layer.find(OperandRole::Weight);
-    if (weight && !isConstant(weight->get())) {
-      emitWarning(layer.anchor->getLoc())
-          << "layer '" << layer.name
-          << "' stays float, since its weight is not a constant";
-      continue;
-    }
-    work.emplace_back(&layer, config);
-    quantized.insert(&layer);
+    auto rule = llvm::find_if(allRules,
+                              [&](const Rule &r) { return accepts(r, layer); });
+    decisions.push_back(decide(layer, *rule, &*rule == &allRules.back()));
+    if (decisions.back().config)
+      quantized.insert(&layer);
+    if (!isAnnotated(layer) || !layer.anchor->hasAttr(kDecisionAttr))
+      layer.anchor->setAttr(kDecisionAttr,
+                            StringAttr::get(context, decisions.back().text));
   }
-
-  if (work.empty() && !StringRef(scheme).trim().equals_insensitive("FLOAT"))
+  if (quantized.empty() && callbacks.empty() && !isFloatScheme(scheme))
     emitWarning(module.getLoc())
         << "scheme '" << scheme
         << "' applies to no layer, so nothing changes; it takes "
            "f32 layers of its kinds that are not yet quantized";
 
   AnnotationWriter writer(module, layers, std::move(quantized));
-  for (auto &[layer, config] : work)
-    (*annotators.lookup(layer->kind))(*layer, config, writer);
+  for (auto function : module.getOps<func::FuncOp>())
+    if (quantizedInputs && function.isPublic())
+      writer.annotateArguments(function, *borderSpec);
+  const auto &annotators = getRegistry<AnnotatorRegistry>(context);
+  for (const Decision &decision : decisions) {
+    const Layer &layer = *decision.layer;
+    if (decision.config)
+      (*annotators.lookup(layer.kind))(layer, *decision.config, writer);
+    else if (decision.keepFloat && !layer.operands.empty())
+      writer.annotateOperand(layer, layer.operands.front(),
+                             KeepFloatAttr::get(context), {});
+  }
+  for (auto function : module.getOps<func::FuncOp>())
+    if (quantizedOutputs && function.isPublic())
+      writer.annotateResults(function, *borderSpec);
+  writer.startOverriding();
+  for (const Callback &callback : callbacks)
+    callback(writer);
   stampFormatVersion(module);
   return success();
 }
 
 LogicalResult Quantizer::validate(ModuleOp module) const {
-  return resolveSites(module);
+  WalkResult result =
+      module.walk([](AnnotateOp op) { return WalkResult(verify(op)); });
+  return failure(result.wasInterrupted() || failed(resolveSites(module)));
 }
 
 } // namespace mlir::qgraph

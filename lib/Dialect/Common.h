@@ -5,6 +5,7 @@
 
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Diagnostics.h"
+#include "llvm/ADT/StringExtras.h"
 
 #include <cmath>
 
@@ -13,6 +14,8 @@ namespace mlir::qgraph {
 constexpr StringLiteral kNameAttr = "qgraph.name";
 constexpr StringLiteral kAliasesAttr = "qgraph.aliases";
 constexpr StringLiteral kLayerAttr = "qgraph.layer";
+constexpr StringLiteral kDecisionAttr = "qgraph.decision";
+constexpr StringLiteral kQuantizedAttr = "qgraph.quantized";
 constexpr StringLiteral kVersionAttr = "qgraph.version";
 constexpr StringLiteral kProgramsAttr = "qgraph.programs";
 constexpr StringLiteral kKernelAttr = "qgraph.kernel";
@@ -53,6 +56,15 @@ verifyZeroPoint(function_ref<InFlightDiagnostic()> emitError, int64_t zeroPoint,
     return success();
   return emitError() << "expected a zero point in [" << min << ", " << max
                      << "], but got " << zeroPoint;
+}
+
+/// Escapes control characters, so that a name cannot break its line.
+inline std::string escapeControls(StringRef name) {
+  std::string text;
+  for (unsigned char c : name)
+    text += c < 0x20 || c == 0x7f ? "\\" + llvm::utohexstr(c, false, 2)
+                                  : std::string(1, static_cast<char>(c));
+  return text;
 }
 
 inline RankedTensorType getTensorType(Value value) {

@@ -49,7 +49,7 @@ LogicalResult
 QGraphDialect::verifyOperationAttribute(Operation *op,
                                         NamedAttribute attribute) {
   StringRef name = attribute.getName();
-  if (name == kLayerAttr || name == kKernelAttr)
+  if (name == kLayerAttr || name == kDecisionAttr || name == kKernelAttr)
     return expectKind<StringAttr>(op, attribute, "a string");
   if (name == kProgramsAttr)
     return expectKind<ArrayAttr>(op, attribute, "an array");
@@ -67,6 +67,11 @@ QGraphDialect::verifyOperationAttribute(Operation *op,
 LogicalResult
 QGraphDialect::verifyRegionArgAttribute(Operation *op, unsigned, unsigned,
                                         NamedAttribute attribute) {
+  if (attribute.getName() == kQuantizedAttr)
+    return isa<UnitAttr>(attribute.getValue())
+               ? success()
+               : expectKind<DictionaryAttr>(op, attribute,
+                                            "a unit or a dictionary");
   if (attribute.getName() != kNameAttr)
     return reportUnknown(op, attribute);
   return expectKind<StringAttr>(op, attribute, "a string");

@@ -9,6 +9,34 @@
 using namespace mlir;
 using namespace mlir::qgraph;
 
+/// Upstream's short form of an f32 array keeps seven digits, which is too few.
+static void printRange(OpAsmPrinter &printer, Operation *,
+                       DenseF32ArrayAttr range) {
+  printer << "[";
+  llvm::interleaveComma(range.asArrayRef(), printer, [&](float bound) {
+    printer.printFloat(APFloat(bound));
+  });
+  printer << "]";
+}
+
+static ParseResult parseRange(OpAsmParser &parser, DenseF32ArrayAttr &range) {
+  SmallVector<float, 2> bounds;
+  if (parser.parseCommaSeparatedList(
+          AsmParser::Delimiter::Square, [&]() -> ParseResult {
+            APFloat bound(0.0F);
+            if (parser.parseFloat(APFloat::IEEEsingle(), bound))
+              return failure();
+            bool losesInfo = false;
+            bound.convert(APFloat::IEEEsingle(), APFloat::rmNearestTiesToEven,
+                          &losesInfo);
+            bounds.push_back(bound.convertToFloat());
+            return success();
+          }))
+    return failure();
+  range = parser.getBuilder().getDenseF32ArrayAttr(bounds);
+  return success();
+}
+
 #define GET_OP_CLASSES
 #include "qgraph/Dialect/QGraphOps.cpp.inc"
 

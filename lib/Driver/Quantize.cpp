@@ -34,8 +34,10 @@ struct QuantizePass : impl::QuantizeBase<QuantizePass> {
   OpPassManager createFirstStages() const {
     OpPassManager stages(ModuleOp::getOperationName());
     stages.addPass(createQuantPrepare());
-    stages.addPass(createQuantAnnotate({scheme, perChannel}));
-    stages.addPass(createQuantCalibrate({calibration, entry, threads}));
+    stages.addPass(createQuantAnnotate({scheme, perChannel, observer, recipe}));
+    stages.addPass(
+        createQuantCalibrate({calibration, entry, threads,
+                              llvm::to_vector(statistics), saveStatistics}));
     return stages;
   }
 

@@ -207,6 +207,8 @@ static std::optional<Layer> matchElementwise(Operation *op) {
 }
 
 std::optional<Layer> matchBuiltinLayer(Operation *op) {
+  if (std::optional<Layer> copy = matchMovement(op))
+    return copy;
   auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
   if (!linalgOp || op->getNumResults() != 1)
     return std::nullopt;

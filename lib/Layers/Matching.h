@@ -18,6 +18,9 @@ std::optional<Layer> matchBuiltinLayer(Operation *op);
 /// A linear, matmul or conv2d layer made of `op` alone, whatever its init.
 std::optional<Layer> matchProduct(Operation *op);
 
+/// The tensor.extract that a generic yields, if it only gathers elements.
+tensor::ExtractOp getGatheredElement(Operation *op);
+
 /// Whether an accumulator's init is all zeros, or undefined.
 bool isZeroInit(Value init);
 /// Whether `value` is a constant that varies only along `channelAxes`.
@@ -66,6 +69,7 @@ void absorbPadding(Layer &layer, function_ref<bool(double)> acceptsValue);
 
 std::optional<Layer> matchContraction(linalg::LinalgOp op);
 std::optional<Layer> matchConvolution(linalg::LinalgOp op);
+std::optional<Layer> matchMovement(Operation *op);
 std::optional<Layer> matchPool(linalg::LinalgOp op);
 
 } // namespace mlir::qgraph

@@ -12,6 +12,7 @@ constexpr const char *kBuiltinOrigin = "QGraph";
 void addFloatScheme(SchemeRegistry &registry);
 void addW8A8Scheme(SchemeRegistry &registry);
 void addW8A8DynamicScheme(SchemeRegistry &registry);
+void addA8W4Scheme(SchemeRegistry &registry);
 
 /// Symmetric int8 in [-127, 127].
 inline SpecAttr getSymmetricInt8(MLIRContext *context, Granularity granularity,

@@ -4,6 +4,7 @@
 #include "Dialect/Common.h"
 #include "Layers/Constants.h"
 #include "Layers/Layout.h"
+#include "Layers/Matching.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 
 namespace mlir::qgraph {
@@ -187,6 +188,46 @@ Value buildMatmul(OpBuilder &builder, const Layer &layer,
                      /*residual=*/nullptr, nullptr, nullptr, nullptr));
 }
 
+static Value decode(OpBuilder &builder, const Layer &layer, Value codes,
+                    qkernel::EncodingAttr encoding) {
+  Location loc = layer.anchor->getLoc();
+  auto scale = static_cast<float>(encoding.getScale().getValueAsDouble());
+  auto zeroPoint = static_cast<int32_t>(encoding.getZeroPoint());
+  return DequantizeOp::create(
+      builder, loc, getTensorType(codes).clone(builder.getF32Type()), codes,
+      createConstant(builder, loc, {}, std::vector{scale}, ""),
+      createConstant(builder, loc, {}, std::vector{zeroPoint}, ""),
+      ArrayRef<int64_t>(), encoding.isUnsigned(),
+      builder.getStringAttr(layer.name));
+}
+
+Value buildIntegerCopy(OpBuilder &builder, const Layer &layer) {
+  IRMapping integers;
+  qkernel::EncodingAttr encoding;
+  for (const LayerOperand &operand : layer.operands) {
+    std::optional<KernelInput> input = getStaticInput(operand.get());
+    if (!input || (encoding && encoding != input->encoding))
+      return nullptr;
+    encoding = input->encoding;
+    integers.map(operand.get(), input->data);
+  }
+  Type code = builder.getI8Type();
+  Operation *copy = nullptr;
+  if (auto gather = dyn_cast<linalg::GenericOp>(layer.anchor)) {
+    Value init = createEmptyLike(builder, gather.getOutputs().front(), code);
+    gather = cast<linalg::GenericOp>(copy = builder.clone(*gather));
+    tensor::ExtractOp element = getGatheredElement(gather);
+    element.getTensorMutable().set(integers.lookup(Value(element.getTensor())));
+    element.getResult().setType(code);
+    gather.getBlock()->getArguments().back().setType(code);
+    gather.getDpsInitOperand(0)->set(init);
+  } else {
+    copy = builder.clone(*layer.anchor, integers);
+  }
+  copy->getResult(0).setType(getTensorType(layer.result).clone(code));
+  return decode(builder, layer, copy->getResult(0), encoding);
+}
+
 Value buildPool(OpBuilder &builder, const Layer &layer,
                 const KernelInput &input) {
   Location loc = layer.anchor->getLoc();
@@ -203,16 +244,8 @@ Value buildPool(OpBuilder &builder, const Layer &layer,
       getKernelType(layer, getTensorType(input.data).getElementType()),
       layer.name, input.data, input.encoding, window.kernel, window.strides,
       window.dilations, window.padding);
-  if (qkernel::EncodingAttr encoding = input.encoding) {
-    auto scale = static_cast<float>(encoding.getScale().getValueAsDouble());
-    auto zeroPoint = static_cast<int32_t>(encoding.getZeroPoint());
-    result = DequantizeOp::create(
-        builder, loc, getKernelType(layer, builder.getF32Type()), result,
-        createConstant(builder, loc, {}, std::vector{scale}, ""),
-        createConstant(builder, loc, {}, std::vector{zeroPoint}, ""),
-        ArrayRef<int64_t>(), encoding.isUnsigned(),
-        builder.getStringAttr(layer.name));
-  }
+  if (input.encoding)
+    result = decode(builder, layer, result, input.encoding);
   return restore(builder, layer, result);
 }
 

@@ -43,6 +43,10 @@ std::optional<KernelWeights> readFloatWeights(const Layer &layer);
 std::optional<KernelWeights> readInt8Weights(const Layer &layer,
                                              std::optional<float> inputScale);
 
+/// A concat or upsample on the integers themselves, dequantized. Null unless
+/// all of its inputs have one encoding.
+Value buildIntegerCopy(OpBuilder &builder, const Layer &layer);
+
 // These take canonical inputs, and return an f32 value shaped like the layer's
 // result. Fusion later moves the quantize that follows into the kernel.
 

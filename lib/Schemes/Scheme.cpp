@@ -7,7 +7,7 @@ MLIR_DEFINE_EXPLICIT_TYPE_ID(mlir::qgraph::SchemeRegistry)
 
 namespace mlir::qgraph {
 
-static std::string normalize(StringRef quantType) {
+std::string SchemeRegistry::normalize(StringRef quantType) {
   std::string name = quantType.trim().upper();
   return name == "A8W8" ? "W8A8" : name;
 }
@@ -17,6 +17,7 @@ SchemeRegistry::SchemeRegistry() {
   addFloatScheme(*this);
   addW8A8Scheme(*this);
   addW8A8DynamicScheme(*this);
+  addA8W4Scheme(*this);
 }
 
 llvm::Error SchemeRegistry::add(StringRef quantType, StringRef kind,
@@ -36,6 +37,14 @@ const Scheme *SchemeRegistry::lookup(StringRef quantType,
                                      StringRef kind) const {
   auto found = schemes.find({normalize(quantType), kind.str()});
   return found == schemes.end() ? nullptr : &found->second;
+}
+
+std::vector<std::string> SchemeRegistry::getKinds(StringRef quantType) const {
+  std::vector<std::string> kinds;
+  for (const auto &[key, scheme] : schemes)
+    if (key.first == normalize(quantType))
+      kinds.push_back(key.second);
+  return kinds;
 }
 
 bool SchemeRegistry::hasQuantType(StringRef quantType) const {

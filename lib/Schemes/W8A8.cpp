@@ -5,18 +5,33 @@
 
 namespace mlir::qgraph {
 
+static SpecAttr getActivations(MLIRContext *context,
+                               const SchemeOptions &options) {
+  StringRef observer = options.observer;
+  if (observer.empty())
+    observer = options.qat ? "moving_average" : "minmax";
+  bool isSigned = options.signedActivations,
+       symmetric = options.symmetricActivations;
+  auto storage = IntegerType::get(
+      context, 8, isSigned ? IntegerType::Signless : IntegerType::Unsigned);
+  int64_t min = !isSigned ? 0 : symmetric ? -127 : -128;
+  return SpecAttr::get(context, storage, min, isSigned ? 127 : 255, symmetric,
+                       Granularity::Tensor,
+                       /*dynamic=*/false, observer);
+}
+
 static LayerConfig getConfig(MLIRContext *context,
                              const SchemeOptions &options) {
-  auto activation = SpecAttr::get(context, IntegerType::get(context, 8), -128,
-                                  127, /*symmetric=*/false, Granularity::Tensor,
-                                  /*dynamic=*/false, "minmax");
-  return {activation, getInt8Weights(context, options), /*deriveBias=*/true};
+  return {getActivations(context, options), getInt8Weights(context, options),
+          /*deriveBias=*/true};
 }
 
 static LayerConfig getMatmulConfig(MLIRContext *context,
                                    const SchemeOptions &options) {
-  return {getConfig(context, options).activation,
-          getSymmetricInt8(context, Granularity::Tensor), /*deriveBias=*/false};
+  SchemeOptions rhs = options;
+  rhs.signedActivations = rhs.symmetricActivations = true;
+  return {getActivations(context, options), getActivations(context, rhs),
+          /*deriveBias=*/false};
 }
 
 static Value buildKernel(OpBuilder &builder, const Layer &layer) {
@@ -49,6 +64,9 @@ void addW8A8Scheme(SchemeRegistry &registry) {
         registry.add("W8A8", kind, {kBuiltinOrigin, getConfig, buildKernel}));
   cantFail(registry.add("W8A8", "matmul",
                         {kBuiltinOrigin, getMatmulConfig, buildKernel}));
+  for (StringRef kind : {"concat", "upsample_nearest2d"})
+    cantFail(registry.add("W8A8", kind,
+                          {kBuiltinOrigin, getConfig, buildIntegerCopy}));
   // An add joins the epilogue of the layer before it.
   cantFail(registry.add("W8A8", "add", {kBuiltinOrigin, getConfig, nullptr}));
 }

@@ -14,8 +14,13 @@ struct AnnotatePass : impl::QuantAnnotateBase<AnnotatePass> {
 
   void runOnOperation() override {
     Quantizer quantizer;
-    quantizer.setScheme(scheme).setPerChannel(perChannel);
-    if (failed(quantizer.annotate(getOperation())) ||
+    SchemeOptions options;
+    options.perChannel = perChannel;
+    options.observer = observer;
+    quantizer.setScheme(scheme).setOptions(options);
+    if ((!recipe.empty() &&
+         failed(quantizer.loadRecipe(&getContext(), recipe))) ||
+        failed(quantizer.annotate(getOperation())) ||
         failed(quantizer.validate(getOperation())))
       signalPassFailure();
   }

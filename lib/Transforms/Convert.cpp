@@ -92,6 +92,7 @@ static LogicalResult convert(ModuleOp module) {
     FailureOr<Parameters> chosen = chooseParameters(group);
     if (failed(chosen))
       return failure();
+    warnOfLostLevels(group, *chosen);
     parameters.push_back(std::move(*chosen));
   }
   auto getInputScale = [&](const DerivedSite &site) {
@@ -121,7 +122,10 @@ static LogicalResult convert(ModuleOp module) {
       if (failed(replace(op, chosen)))
         return failure();
   dropAnnotations(module);
+  module.walk([](Operation *op) { op->removeDiscardableAttr(kDecisionAttr); });
   simplify(module);
+  if (failed(quantizeBorders(module)))
+    return failure();
   stampFormatVersion(module);
   return success();
 }

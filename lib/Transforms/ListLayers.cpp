@@ -1,5 +1,6 @@
 //===- ListLayers.cpp - Printing the layers of a model --------------------===//
 
+#include "Dialect/Common.h"
 #include "Transforms/PassDetail.h"
 #include "Transforms/Transforms.h"
 #include "qgraph/Layer.h"
@@ -17,13 +18,9 @@ struct Row {
 };
 } // namespace
 
-/// Escapes control characters, so that a name cannot break its line.
 static Row makeRow(StringRef name, StringRef kind, ValueRange operands,
                    Value result) {
-  Row row{"", kind.str(), ""};
-  for (unsigned char c : name)
-    row.name += c < 0x20 || c == 0x7f ? "\\" + llvm::utohexstr(c, false, 2)
-                                      : std::string(1, static_cast<char>(c));
+  Row row{escapeControls(name), kind.str(), ""};
   llvm::raw_string_ostream os(row.shapes);
   llvm::interleaveComma(operands.getTypes(), os);
   os << " -> " << result.getType();

@@ -12,6 +12,7 @@
 #include "Layers/Matching.h"
 #include "Schemes/KernelBuilder.h"
 #include "Transforms/Transforms.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 namespace mlir::qgraph {
 
@@ -116,6 +117,40 @@ static LogicalResult sinkThroughConcat(tensor::ConcatOp op,
   return success();
 }
 
+/// An upsample then copies whole pixels.
+static LogicalResult sinkThroughGather(linalg::GenericOp op,
+                                       PatternRewriter &rewriter) {
+  tensor::ExtractOp element = getGatheredElement(op);
+  if (!element || op.getNumLoops() != 4 ||
+      !comesFromChannelsLast(element.getTensor()))
+    return rewriter.notifyMatchFailure(op,
+                                       "gathers from no channels-last tensor");
+  Value oldInit = op.getOutputs().front();
+  Value init = createEmptyLike(rewriter, toChannelsLast(rewriter, oldInit),
+                               getElementTypeOrSelf(oldInit));
+  auto moved = cast<linalg::GenericOp>(rewriter.clone(*op));
+  AffineMap oldLoops =
+      AffineMap::getPermutationMap(kToChannelsFirst, op.getContext());
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  for (AffineMap &map : MutableArrayRef(maps).drop_back())
+    map = map.compose(oldLoops);
+  rewriter.modifyOpInPlace(moved, [&] {
+    element = getGatheredElement(moved);
+    element.getTensorMutable().set(
+        toChannelsLast(rewriter, element.getTensor()));
+    element.getIndicesMutable().assign(applyPermutation(
+        SmallVector<Value>(element.getIndices()), ArrayRef(kToChannelsLast)));
+    moved.walk([](linalg::IndexOp index) {
+      index.setDim(kToChannelsFirst[index.getDim()]);
+    });
+    moved.setIndexingMapsAttr(rewriter.getAffineMapArrayAttr(maps));
+    moved.getDpsInitOperand(0)->set(init);
+    moved.getResult(0).setType(init.getType());
+  });
+  replaceWithChannelsLast(rewriter, op, moved.getResult(0));
+  return success();
+}
+
 /// The range of values does not depend on their order.
 static LogicalResult observeSource(qkernel::ObserveOp op,
                                    PatternRewriter &rewriter) {
@@ -148,13 +183,37 @@ static LogicalResult hoistQuantize(QuantizeOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// Whether `codes` are copies of what was saturated to the range of `encoding`.
+static bool staysWithin(Value codes, qkernel::EncodingAttr encoding) {
+  constexpr unsigned kMaxOps = 256;
+  SmallVector<Value> pending = {codes};
+  for (unsigned visited = 0; !pending.empty(); ++visited) {
+    Operation *op = pending.pop_back_val().getDefiningOp();
+    if (!op || visited == kMaxOps)
+      return false;
+    if (OpOperand *source = getViewedOperand(op))
+      pending.push_back(source->get());
+    else if (tensor::ExtractOp element = getGatheredElement(op))
+      pending.push_back(element.getTensor());
+    else if (isa<tensor::ConcatOp, qkernel::MaxPool2DOp>(op))
+      llvm::append_range(pending, op->getOperands());
+    else if (getEncoding(dyn_cast<QuantizeOp>(op)) != encoding &&
+             op->getAttr("output_encoding") != encoding)
+      return false;
+  }
+  return true;
+}
+
 /// quantize(dequantize(q)) = q, if both have one encoding. The opposite order
 /// rounds, and is never folded.
 static LogicalResult cancelRequantize(QuantizeOp op,
                                       PatternRewriter &rewriter) {
   auto dequantize = op.getInput().getDefiningOp<DequantizeOp>();
   qkernel::EncodingAttr encoding = getEncoding(op);
-  if (!encoding || encoding != getEncoding(dequantize))
+  qkernel::EncodingAttr source = getEncoding(dequantize);
+  if (!encoding || !source || encoding.getScale() != source.getScale() ||
+      encoding.getZeroPoint() != source.getZeroPoint() ||
+      (encoding != source && !staysWithin(dequantize.getInput(), encoding)))
     return rewriter.notifyMatchFailure(op, "the encoding changes");
   rewriter.replaceOp(op, dequantize.getInput());
   return success();
@@ -165,6 +224,7 @@ void populateLayoutPatterns(RewritePatternSet &patterns) {
   patterns.add(sinkThroughConversion<QuantizeOp>);
   patterns.add(sinkThroughConversion<DequantizeOp>);
   patterns.add(sinkThroughConcat);
+  patterns.add(sinkThroughGather);
   patterns.add(observeSource);
   patterns.add(hoistQuantize);
   patterns.add(cancelRequantize);

@@ -107,6 +107,29 @@ FailureOr<Parameters> chooseParameters(const SharingGroup &group) {
   return parameters;
 }
 
+int64_t countLevels(ArrayRef<float> range, const Parameters &parameters) {
+  auto encode = [&](float x) {
+    double code = std::nearbyint(double(x) / parameters.scales.front()) +
+                  parameters.zeroPoints.front();
+    return int64_t(
+        std::clamp(code, double(parameters.min), double(parameters.max)));
+  };
+  return encode(range.back()) - encode(range.front()) + 1;
+}
+
+void warnOfLostLevels(const SharingGroup &group, const Parameters &parameters) {
+  constexpr int64_t kFewLevels = 8;
+  for (AnnotateOp op : group.members) {
+    std::optional<ArrayRef<float>> range = op.getRange();
+    if (group.members.size() > 1 && range && range->front() < range->back() &&
+        countLevels(*range, parameters) < kFewLevels)
+      emitWarning(op.getLoc()) << "site '" << op.getSite() << "' keeps only "
+                               << countLevels(*range, parameters)
+                               << " level(s) of the scale that it shares; "
+                                  "consider keeping its reader float";
+  }
+}
+
 LogicalResult fitBias(AnnotateOp bias, float inputScale, Parameters &weight) {
   constexpr double kMaxCode = 0x1p30;
   FailureOr<AnnotatedConstant> constant = readAnnotatedConstant(bias);

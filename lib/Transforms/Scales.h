@@ -42,6 +42,11 @@ FailureOr<AnnotatedConstant> readAnnotatedConstant(AnnotateOp op);
 /// scales.
 FailureOr<Parameters> chooseParameters(const SharingGroup &group);
 
+/// How many codes the values in `range` can take under a per-tensor scale.
+int64_t countLevels(ArrayRef<float> range, const Parameters &parameters);
+/// Warns of each member whose range is a sliver of its group's.
+void warnOfLostLevels(const SharingGroup &group, const Parameters &parameters);
+
 /// Widens `weight` until the derived `bias` fits int32 with room to accumulate.
 LogicalResult fitBias(AnnotateOp bias, float inputScale, Parameters &weight);
 Parameters deriveParameters(float inputScale, const Parameters &weight);

@@ -34,6 +34,9 @@ void simplify(Operation *root);
 /// Replaces each annotation with its input.
 void dropAnnotations(Operation *root);
 
+/// Makes integers of the arguments and results marked `qgraph.quantized`.
+LogicalResult quantizeBorders(ModuleOp module);
+
 /// Folds batch norm, bias and scaling into convolutions and linear layers, and
 /// leaves each product with a zero or per-channel init.
 void foldAffineChains(ModuleOp module);

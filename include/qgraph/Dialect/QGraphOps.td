@@ -35,7 +35,7 @@ def QGraph_AnnotateOp
                        OptionalAttr<StrAttr>:$layer);
   let results = (outs QGraph_FloatTensor:$result);
   let assemblyFormat = [{
-    $input `as` $site `(` $spec `)` (`axes` $axes^)? (`range` $range^)?
+    $input `as` $site `(` $spec `)` (`axes` $axes^)? (`range` custom<Range>($range)^)?
     attr-dict
     `:` type($input)
   }];

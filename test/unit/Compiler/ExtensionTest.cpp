@@ -133,3 +133,44 @@ TEST(Quantizers, KeepTheirSettingsOnTwoThreads) {
   EXPECT_EQ(granularity(*b, "linear_0.input"), Granularity::Token);
   EXPECT_EQ(granularity(*b, "linear_0.weight"), Granularity::Channel);
 }
+
+TEST(Quantizers, TakeSettingsTogetherOrOneAtATime) {
+  Compiler compiler;
+  OwningOpRef<ModuleOp> a = compiler.parse(kModel), b = compiler.parse(kModel);
+  ASSERT_TRUE(succeeded(
+      Quantizer().configure(Precision::A8W4, false, true).annotate(*a)));
+  ASSERT_TRUE(succeeded(Quantizer()
+                            .setQat(true)
+                            .setPerChannel(false)
+                            .setPrecision(Precision::A8W4)
+                            .annotate(*b)));
+  EXPECT_EQ(getSpecs(*a), getSpecs(*b));
+  EXPECT_EQ(cast<SpecAttr>(getSpecs(*a).at("linear_0.weight")).getMax(), 7);
+  EXPECT_EQ(cast<SpecAttr>(getSpecs(*a).at("linear_0.input")).getObserver(),
+            "moving_average");
+}
+
+TEST(Quantizers, RunCallbacksLastAndInOrder) {
+  Compiler compiler;
+  OwningOpRef<ModuleOp> module = compiler.parse(kModel);
+  LayerConfig narrow = getRegistry<SchemeRegistry>(&compiler.context)
+                           .lookup("A8W4", "linear")
+                           ->getConfig(&compiler.context, {});
+  Quantizer quantizer;
+  quantizer.addCallback([&](Annotations &annotations) {
+    auto none = [](const Layer &) { return false; };
+    EXPECT_TRUE(annotations.runAnnotator("linear", narrow, none).empty());
+    EXPECT_EQ(annotations.runAnnotator("linear", narrow),
+              SmallVector<const Layer *>{&annotations.getLayers()[0]});
+  });
+  quantizer.addCallback([&](Annotations &annotations) {
+    EXPECT_EQ(getSpecs(*module).at("linear_0.weight"), narrow.weight);
+    const Layer &layer = annotations.getLayers()[0];
+    annotations.annotateOperand(layer, layer.operands[1], narrow.weight, {7});
+  });
+  ASSERT_TRUE(succeeded(quantizer.annotate(*module)));
+  EXPECT_EQ(getSpecs(*module).size(), 2U);
+  EXPECT_TRUE(failed(quantizer.validate(*module)));
+  EXPECT_NE(compiler.messages.find("expected distinct axes"),
+            std::string::npos);
+}

@@ -1,0 +1,92 @@
+//===- Explain.cpp - Printing decisions and sharing groups ----------------===//
+
+#include "Annotate/Annotations.h"
+#include "Dialect/Common.h"
+#include "Transforms/PassDetail.h"
+#include "Transforms/Scales.h"
+#include "llvm/Support/Format.h"
+
+namespace mlir::qgraph {
+
+#define GEN_PASS_DEF_QUANTEXPLAIN
+#include "qgraph/Passes.h.inc"
+
+static void explainLayer(raw_ostream &os, const Layer &layer) {
+  auto decision = layer.anchor->getAttrOfType<StringAttr>(kDecisionAttr);
+  os << "layer " << escapeControls(layer.name) << " (" << layer.kind << ")\n  "
+     << (decision ? escapeControls(decision) : "no rule was applied") << "\n";
+  bool quantized = false;
+  for (const LayerOperand &operand : layer.operands) {
+    if (auto op = operand.get().getDefiningOp<AnnotateOp>()) {
+      os << "  reads " << escapeControls(op.getSite()) << ": " << op.getSpec()
+         << "\n";
+      quantized |= !isa<KeepFloatAttr>(op.getSpec());
+    }
+  }
+  // A decision that gave a reason has a comma after its scheme.
+  StringRef outcome = decision ? decision.getValue().rsplit(": ").second : "";
+  if (quantized)
+    return;
+  if (layer.kind == "clamp")
+    os << "  has no scale of its own: it joins the kernel before it where it "
+          "can\n";
+  else if (outcome.empty() || outcome.contains(',') ||
+           outcome.equals_insensitive("FLOAT"))
+    os << "  stays float\n";
+  else
+    os << "  stays float: its result is read as float, and by no quantized "
+          "product\n";
+}
+
+static void printRange(raw_ostream &os, float low, float high) {
+  os << llvm::format("[%g, %g]", low, high);
+}
+
+static LogicalResult explainGroup(raw_ostream &os, const SharingGroup &group) {
+  os << "group " << group.spec << "\n";
+  std::optional<Parameters> parameters;
+  if (llvm::none_of(group.members, [&](AnnotateOp op) {
+        return !op.getRange() && needsCalibration(op, group);
+      })) {
+    parameters = chooseParameters(group);
+    if (!parameters)
+      return failure();
+    float scale = parameters->scales.front();
+    int64_t zeroPoint = parameters->zeroPoints.front();
+    os << "  covers ";
+    printRange(os, float(parameters->min - zeroPoint) * scale,
+               float(parameters->max - zeroPoint) * scale);
+    os << llvm::format(" with scale %g", scale) << " and zero point "
+       << zeroPoint << "\n";
+  }
+  for (AnnotateOp op : group.members) {
+    os << "  " << escapeControls(op.getSite());
+    if (parameters && op.getRange()) {
+      os << " saw ";
+      printRange(os, op.getRange()->front(), op.getRange()->back());
+      os << " and keeps " << countLevels(*op.getRange(), *parameters) << " of "
+         << parameters->max - parameters->min + 1 << " levels";
+    }
+    os << "\n";
+  }
+  return success();
+}
+
+namespace {
+struct ExplainPass : impl::QuantExplainBase<ExplainPass> {
+  void runOnOperation() override {
+    FailureOr<Sites> sites = resolveSites(getOperation());
+    if (failed(sites))
+      return signalPassFailure();
+    for (const Layer &layer : findLayers(getOperation()))
+      explainLayer(llvm::outs(), layer);
+    for (const SharingGroup &group : sites->groups)
+      if (group.members.size() > 1 && failed(explainGroup(llvm::outs(), group)))
+        return signalPassFailure();
+    llvm::outs().flush();
+    markAllAnalysesPreserved();
+  }
+};
+} // namespace
+
+} // namespace mlir::qgraph
