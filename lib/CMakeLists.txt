@@ -22,6 +22,7 @@ qgraph_add_library(QGraphLayers USES_IR SOURCES
   Layers/Matching.cpp
   Layers/Movement.cpp
   Layers/Pooling.cpp
+  Layers/Views.cpp
   LINK QGraphDialects)
 
 qgraph_add_library(QGraphAnnotate USES_IR SOURCES

@@ -175,10 +175,21 @@ AnnotationWriter::runAnnotator(StringRef name, const LayerConfig &config,
   return annotated;
 }
 
+/// State that a result overwrites would need one scale on both sides.
+static bool isOverwritten(func::FuncOp function, unsigned argument) {
+  return llvm::any_of(
+      llvm::seq(function.getNumResults()), [&](unsigned result) {
+        auto alias =
+            function.getResultAttrOfType<IntegerAttr>(result, kAliasesAttr);
+        return alias && alias.getValue() == argument;
+      });
+}
+
 void AnnotationWriter::annotateArguments(func::FuncOp function, SpecAttr spec) {
   for (BlockArgument argument : function.getArguments()) {
     unsigned index = argument.getArgNumber();
     if (!isF32Tensor(argument) || argument.use_empty() ||
+        isOverwritten(function, index) ||
         function.getArgAttr(index, kQuantizedAttr))
       continue;
     AnnotateOp op = create(function.getLoc(), "argument" + Twine(index),
@@ -194,10 +205,12 @@ void AnnotationWriter::annotateResults(func::FuncOp function, SpecAttr spec) {
     return;
   for (OpOperand &result : function.front().getTerminator()->getOpOperands()) {
     unsigned index = result.getOperandNumber();
-    if (!isF32Tensor(result.get()) ||
+    if (!isF32Tensor(result.get()) || isConstant(result.get()) ||
+        function.getResultAttr(index, kAliasesAttr) ||
         function.getResultAttr(index, kQuantizedAttr))
       continue;
-    if (!result.get().getDefiningOp<AnnotateOp>())
+    auto existing = result.get().getDefiningOp<AnnotateOp>();
+    if (!existing || resolve(existing.getSpec()) != spec)
       result.set(create(function.getLoc(), "result" + Twine(index),
                         result.get(), spec, {}));
     function.setResultAttr(index, kQuantizedAttr,

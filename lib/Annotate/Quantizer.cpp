@@ -163,29 +163,50 @@ LogicalResult Quantizer::annotate(ModuleOp module) const {
     return failure();
 
   std::vector<Decision> decisions;
+  DenseSet<const Rule *> followed;
   DenseSet<const Layer *> quantized;
   for (const Layer &layer : layers) {
     layer.anchor->setAttr(kLayerAttr, StringAttr::get(context, layer.name));
-    if (isDecided(layer))
-      continue;
     auto rule = llvm::find_if(allRules,
                               [&](const Rule &r) { return accepts(r, layer); });
-    decisions.push_back(decide(layer, *rule, &*rule == &allRules.back()));
+    bool isDefault = &*rule == &allRules.back();
+    followed.insert(&*rule);
+    auto earlier = layer.anchor->getAttrOfType<StringAttr>(kDecisionAttr);
+    bool stands = isDecided(layer) || (earlier && isAnnotated(layer));
+    if (stands && !isDefault &&
+        !(earlier && earlier.getValue().starts_with(rule->description + ":")))
+      emitWarning(rule->location.value_or(layer.anchor->getLoc()))
+          << rule->description << " does not apply to '" << layer.name
+          << "', which is already annotated or quantized";
+    if (isDecided(layer))
+      continue;
+    decisions.push_back(decide(layer, *rule, isDefault));
     if (decisions.back().config)
       quantized.insert(&layer);
-    if (!isAnnotated(layer) || !layer.anchor->hasAttr(kDecisionAttr))
+    if (!stands)
       layer.anchor->setAttr(kDecisionAttr,
                             StringAttr::get(context, decisions.back().text));
   }
+  for (const Rule &rule : ArrayRef(allRules).drop_back())
+    if (!followed.contains(&rule))
+      emitWarning(rule.location.value_or(module.getLoc()))
+          << rule.description
+          << " has no effect, since earlier rules take all of its layers";
   if (quantized.empty() && callbacks.empty() && !isFloatScheme(scheme))
     emitWarning(module.getLoc())
         << "scheme '" << scheme
         << "' applies to no layer, so nothing changes; it takes "
            "f32 layers of its kinds that are not yet quantized";
 
-  AnnotationWriter writer(module, layers, std::move(quantized));
+  SmallVector<func::FuncOp> borders;
   for (auto function : module.getOps<func::FuncOp>())
-    if (quantizedInputs && function.isPublic())
+    if ((quantizedInputs || quantizedOutputs) && function.isPublic() &&
+        function.symbolKnownUseEmpty(module))
+      borders.push_back(function);
+
+  AnnotationWriter writer(module, layers, std::move(quantized));
+  for (func::FuncOp function : borders)
+    if (quantizedInputs)
       writer.annotateArguments(function, *borderSpec);
   const auto &annotators = getRegistry<AnnotatorRegistry>(context);
   for (const Decision &decision : decisions) {
@@ -196,8 +217,8 @@ LogicalResult Quantizer::annotate(ModuleOp module) const {
       writer.annotateOperand(layer, layer.operands.front(),
                              KeepFloatAttr::get(context), {});
   }
-  for (auto function : module.getOps<func::FuncOp>())
-    if (quantizedOutputs && function.isPublic())
+  for (func::FuncOp function : borders)
+    if (quantizedOutputs)
       writer.annotateResults(function, *borderSpec);
   writer.startOverriding();
   for (const Callback &callback : callbacks)

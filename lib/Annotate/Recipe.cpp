@@ -295,6 +295,14 @@ LogicalResult Quantizer::loadRecipe(MLIRContext *context, StringRef path) {
         failed(readFilter(section, rule)) ||
         failed(readFlag(section, "keep-float", keepFloat)))
       return failure();
+    if (llvm::all_of(section.entries, [](const Entry &entry) {
+          return entry.key == "name" || entry.key == "kind" ||
+                 entry.key == "shape";
+        }))
+      return emitError(section.location)
+             << rule.description
+             << " sets nothing; give it a scheme or keep-float, without a dash "
+                "between";
     if (keepFloat && section.find("scheme"))
       return emitError(section.location)
              << "expected 'scheme' or 'keep-float', but not both";

@@ -13,6 +13,7 @@
 #include "Transforms/Transforms.h"
 #include "mlir/IR/Threading.h"
 #include "qrt/cpu.h"
+#include "llvm/Support/FileSystem.h"
 
 namespace mlir::qgraph {
 
@@ -219,6 +220,10 @@ struct CalibratePass : impl::QuantCalibrateBase<CalibratePass> {
   }
 
   LogicalResult calibrate(ModuleOp module) {
+    if (llvm::sys::fs::equivalent(calibration, saveStatistics))
+      return emitError(module.getLoc())
+             << "save-statistics would overwrite the samples in '"
+             << calibration.getValue() << "'";
     FailureOr<std::vector<Probe>> probes = createProbes(module);
     if (failed(probes))
       return failure();

@@ -1,6 +1,7 @@
 //===- Quantize.cpp - Stages 0 to 3 as one pass ---------------------------===//
 
 #include "Annotate/Sites.h"
+#include "Dialect/Common.h"
 #include "Transforms/PassDetail.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -24,6 +25,14 @@ static void keepUncalibratedFloat(ModuleOp module) {
         << " stays float, since the samples are for another; quantize the "
            "result again with entry= to add it";
     dropAnnotations(function);
+    auto floats = cast<func::FuncOp>(function);
+    for (unsigned index : llvm::seq(floats.getNumArguments()))
+      if (floats.getArgAttrOfType<UnitAttr>(index, kQuantizedAttr))
+        floats.removeArgAttr(index, kQuantizedAttr);
+    for (unsigned index : llvm::seq(floats.getNumResults()))
+      if (floats.getResultAttrOfType<UnitAttr>(index, kQuantizedAttr))
+        floats.removeResultAttr(
+            index, StringAttr::get(module.getContext(), kQuantizedAttr));
   }
 }
 

@@ -45,6 +45,15 @@ static void printClipped(const llvm::SMDiagnostic &original, void *) {
         .print(nullptr, llvm::errs());
     return;
   }
+  if (!original.getLoc().isValid()) {
+    // An op whose location is only a name still belongs to the model's file.
+    const llvm::SourceMgr &sources = *original.getSourceMgr();
+    llvm::SMDiagnostic(
+        sources.getMemoryBuffer(sources.getMainFileID())->getBufferIdentifier(),
+        original.getKind(), message)
+        .print(nullptr, llvm::errs());
+    return;
+  }
   if (!isLong) {
     llvm::SMDiagnostic(*original.getSourceMgr(), original.getLoc(),
                        original.getFilename(), original.getLineNo(),

@@ -12,6 +12,14 @@ namespace mlir::qgraph {
 #include "qgraph/Passes.h.inc"
 
 static void explainLayer(raw_ostream &os, const Layer &layer) {
+  if (llvm::any_of(layer.operands, [](const LayerOperand &operand) {
+        return bool(getViewRoot(operand.get()).getDefiningOp<DequantizeOp>());
+      })) {
+    os << "layer " << escapeControls(layer.name) << " (" << layer.kind
+       << ")\n  is already quantized; rules and specs end with "
+          "--quant-convert\n";
+    return;
+  }
   auto decision = layer.anchor->getAttrOfType<StringAttr>(kDecisionAttr);
   os << "layer " << escapeControls(layer.name) << " (" << layer.kind << ")\n  "
      << (decision ? escapeControls(decision) : "no rule was applied") << "\n";

@@ -5,13 +5,11 @@
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/PatternMatch.h"
-#include "mlir/Pass/PassManager.h"
+#include "qgraph/Target.h"
 
 namespace mlir::qgraph {
 
-/// Runs a nested pipeline, as Pass::runPipeline does.
-using PipelineRunner =
-    function_ref<LogicalResult(OpPassManager &, Operation *)>;
+using PipelineRunner = Target::PipelineRunner;
 
 /// Reports a tensor too large to hold, before any stage tries to.
 LogicalResult verifySizeLimits(ModuleOp module);

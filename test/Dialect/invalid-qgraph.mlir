@@ -34,7 +34,7 @@ func.func @f(%x: tensor<2x3xf32>) {
 
 func.func @f(%x: tensor<2x3xf32>) {
   // expected-error @+1 {{expected a finite range [low, high]}}
-  %0 = qgraph.annotate %x as "x" (#qgraph.spec<storage = i8, min = -128, max = 127>) range [0.0, 0x7FF0000000000000] : tensor<2x3xf32>
+  %0 = qgraph.annotate %x as "x" (#qgraph.spec<storage = i8, min = -128, max = 127>) range [0.0, 0x7F800000] : tensor<2x3xf32>
   return
 }
 

@@ -98,9 +98,10 @@ def expand_conversion(match):
             %s = arith.addf %n, %z : f32
             %l = arith.maximumf %s, %low : f32
             %h = arith.minimumf %l, %high : f32
-            %y = arith.fptosi %h : f32 to {element}"""
+            %y = arith.{"fptoui" if int(high) > 127 else "fptosi"} %h : f32 to {element}"""
     else:
-        body = f"""%q = arith.sitofp %a0 : {split_type(types[0])[1]} to f32
+        widen = "uitofp" if "is_unsigned" in rest else "sitofp"
+        body = f"""%q = arith.{widen} %a0 : {split_type(types[0])[1]} to f32
             %z = arith.sitofp {zero_point} : i32 to f32
             %s = arith.subf %q, %z : f32
             %y = arith.mulf %s, %a1 : f32"""
