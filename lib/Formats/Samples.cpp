@@ -10,7 +10,6 @@
 namespace mlir::qgraph {
 
 namespace fs = llvm::sys::fs;
-using llvm::sys::path::filename;
 using llvm::sys::path::stem;
 
 static bool isTensorFile(StringRef path) {
