@@ -28,10 +28,6 @@ LogicalResult verifyEntryPoint(func::FuncOp function) {
                  failed(verify(function.getResultTypes(), "result")));
 }
 
-static MemRefType getBufferType(Value tensor) {
-  return MemRefType::get(getShape(tensor), getElementTypeOrSelf(tensor));
-}
-
 static StringRef getName(DictionaryAttr attributes) {
   auto name = attributes ? attributes.getAs<StringAttr>(kNameAttr) : nullptr;
   return name ? name.getValue() : "";

@@ -12,13 +12,13 @@ namespace mlir::qgraph {
 
 using namespace qkernel;
 
-static MemRefType getDenseType(Value tensor) {
+MemRefType getBufferType(Value tensor) {
   return MemRefType::get(getShape(tensor), getElementTypeOrSelf(tensor));
 }
 
 Value getBuffer(OpBuilder &builder, Value tensor) {
   return bufferization::ToBufferOp::create(builder, tensor.getLoc(),
-                                           getDenseType(tensor), tensor,
+                                           getBufferType(tensor), tensor,
                                            /*read_only=*/true);
 }
 
@@ -202,7 +202,7 @@ static void replaceWithInvoke(RewriterBase &rewriter, Operation *op,
       ArrayRef<OpFoldResult> sizes =
           shapes[cast<OpResult>(tensor).getResultNumber()];
       buffers.push_back(
-          memref::AllocOp::create(rewriter, loc, getDenseType(tensor),
+          memref::AllocOp::create(rewriter, loc, getBufferType(tensor),
                                   decomposeMixedValues(sizes).second));
     }
   }

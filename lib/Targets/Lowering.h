@@ -42,6 +42,8 @@ void fuseElementwise(func::FuncOp function);
 
 /// Replaces qkernel and qgraph ops with qkernel.invoke on buffers.
 void invokeRuntime(func::FuncOp function);
+/// The dense buffer type that the ABI passes for `tensor`.
+MemRefType getBufferType(Value tensor);
 /// The buffer of `tensor`, for reading.
 Value getBuffer(OpBuilder &builder, Value tensor);
 
