@@ -36,8 +36,8 @@ void *qrt_cpu_context_user_data(const qrt_context *context);
 // Layers with weights. Prepare copies all that it needs.
 //
 // Float:   weight f32, no scales, bias f32.
-// Integer: weight i8 with zero point 0, scales f32 [N]; bias i32 [N] in units
-//          of input scale * weight scale, or f32 [N].
+// Integer: weight i8, or i16 in [-255, 255], with zero point 0; scales f32 [N];
+//          bias i32 [N] in units of input scale * weight scale, or f32 [N].
 //===----------------------------------------------------------------------===//
 
 /// weight is [N, K].
@@ -92,6 +92,10 @@ qrt_status qrt_cpu_dequantize(qrt_context *context,
 qrt_status qrt_cpu_quantize_rows(qrt_context *context, const qrt_tensor *input,
                                  const qrt_tensor *output,
                                  const qrt_tensor *row_scales);
+/// output[i] = table[(uint8_t)input[i]]. input and output have one shape and
+/// table is [256]. Each of the three is i8 or u8.
+qrt_status qrt_cpu_lookup(qrt_context *context, const qrt_tensor *input,
+                          const qrt_tensor *table, const qrt_tensor *output);
 
 //===----------------------------------------------------------------------===//
 // Services for lowered models

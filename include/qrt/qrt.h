@@ -43,6 +43,7 @@ enum {
   QRT_I64 = 9,
   /// One byte, 0 or 1.
   QRT_BOOL = 10,
+  QRT_U16 = 11,
 };
 
 /// Threads, workspace and last error. One caller uses a context at a time.
@@ -60,7 +61,7 @@ typedef struct qrt_tensor {
 } qrt_tensor;
 
 // Every struct that starts with `size` may grow at its end. Set `size` to the
-// struct's sizeof.
+// struct's sizeof. Fields that an older caller lacks are read as 0.
 
 typedef struct qrt_context_options {
   uint32_t size;
@@ -69,7 +70,7 @@ typedef struct qrt_context_options {
   void *user_data;
 } qrt_context_options;
 
-/// How a tensor stores real numbers. For QRT_I8 and QRT_U8,
+/// How a tensor stores real numbers. For QRT_I8, QRT_U8, QRT_I16 and QRT_U16,
 /// real = (q - zero_point) * scale, and results saturate to [min, max].
 /// For QRT_F32 the other fields are ignored. QRT_NONE marks an absent tensor.
 typedef struct qrt_encoding {
@@ -79,6 +80,15 @@ typedef struct qrt_encoding {
   int32_t min;
   int32_t max;
 } qrt_encoding;
+
+/// Flags for a descriptor's `rounding`, which applies to its output. Without
+/// them, encoding rounds y * (1 / scale) to the nearest integer, ties to even.
+enum {
+  /// y / scale instead of y * (1 / scale).
+  QRT_ROUND_DIVIDE = 1,
+  /// Ties round away from zero, as in roundf.
+  QRT_ROUND_TIES_AWAY = 2,
+};
 
 /// y = encode(clamp(y + decode(residual), clamp_min, clamp_max)).
 /// Infinite bounds mean no clamp.
@@ -104,6 +114,7 @@ typedef struct qrt_linear_desc {
   /// Non-zero: each call brings one scale a row, which replaces input.scale.
   int32_t has_row_scales;
   qrt_epilogue epilogue;
+  int32_t rounding;
 } qrt_linear_desc;
 
 typedef struct qrt_conv2d_desc {
@@ -112,14 +123,16 @@ typedef struct qrt_conv2d_desc {
   qrt_window window;
   int32_t groups;
   qrt_epilogue epilogue;
+  int32_t rounding;
 } qrt_conv2d_desc;
 
 typedef struct qrt_matmul_desc {
   uint32_t size;
   qrt_encoding lhs;
-  /// QRT_F32 beside a float lhs, else QRT_I8 with zero point 0.
+  /// QRT_F32 beside a float lhs, else any integer encoding.
   qrt_encoding rhs;
   qrt_epilogue epilogue;
+  int32_t rounding;
 } qrt_matmul_desc;
 
 typedef struct qrt_pool2d_desc {
@@ -130,12 +143,14 @@ typedef struct qrt_pool2d_desc {
   /// Average pooling divides each window's sum by this.
   float divisor;
   qrt_encoding output;
+  int32_t rounding;
 } qrt_pool2d_desc;
 
 typedef struct qrt_convert_desc {
   uint32_t size;
   /// The encoding of the integer side.
   qrt_encoding encoding;
+  int32_t rounding;
 } qrt_convert_desc;
 
 /// Works on items [begin, end). Returns null, or a message with static storage.
