@@ -31,6 +31,7 @@ add_library(qrt_cpu STATIC
   CPU/Matmul.cpp
   CPU/Packing.cpp
   CPU/Pool.cpp
+  CPU/RightOperand.cpp
   CPU/Services.cpp
   CPU/Stager.cpp
 )

@@ -12,9 +12,7 @@ static Packing choosePacking(const Kernels &kernels,
                              const qrt_tensor &weight) {
   int64_t columns = weight.shape[0], height = weight.shape[1],
           width = weight.shape[2], channels = weight.shape[3];
-  Packing packing;
-  packing.kernels = &kernels;
-  packing.isInteger = weight.dtype == QRT_I8;
+  Packing packing(kernels, desc.input.dtype, weight.dtype);
   packing.isDepthwise =
       desc.groups > 1 && channels == 1 && columns == desc.groups;
   packing.groups = packing.isDepthwise ? 1 : desc.groups;
@@ -29,7 +27,7 @@ static Packing choosePacking(const Kernels &kernels,
 }
 
 qrt_status qrt_cpu_conv2d_prepare(qrt_context *handle,
-                                  const qrt_conv2d_desc *desc,
+                                  const qrt_conv2d_desc *given,
                                   const qrt_tensor *weight,
                                   const qrt_tensor *weightScales,
                                   const qrt_tensor *bias, qrt_layer **layer) {
@@ -39,28 +37,30 @@ qrt_status qrt_cpu_conv2d_prepare(qrt_context *handle,
   Checker check(context, "conv2d");
   QRT_TRY(check.present("a place for the layer", layer));
   *layer = nullptr;
-  QRT_TRY(check.descriptor(desc));
-  QRT_TRY(check.encoding("input", desc->input));
-  QRT_TRY(check.epilogue(desc->epilogue));
-  QRT_TRY(checkWindow(check, desc->window, 1));
-  const int32_t *kernel = desc->window.kernel;
+  qrt_conv2d_desc desc;
+  QRT_TRY(check.read(given, desc));
+  QRT_TRY(check.encoding("input", desc.input));
+  QRT_TRY(check.epilogue(desc.epilogue));
+  QRT_TRY(checkWindow(check, desc.window, 1));
+  const int32_t *kernel = desc.window.kernel;
   QRT_TRY(
       check.tensor("weight", weight,
-                   tensorType(weightTypeFor(desc->input),
+                   tensorType(weightTypeFor(desc.input, weight),
                               {kAnyExtent, kernel[0], kernel[1], kAnyExtent})));
-  if (desc->groups < 1 || weight->shape[0] % desc->groups != 0)
+  if (desc.groups < 1 || weight->shape[0] % desc.groups != 0)
     return check.reject(
         "expected a positive group count that divides the %" PRId64
         " output channels, but got %d",
-        weight->shape[0], desc->groups);
+        weight->shape[0], desc.groups);
 
   LayerInfo info;
   info.kind = LayerInfo::Kind::Conv2d;
-  info.input = desc->input;
-  info.inputChannels = saturatingProduct({weight->shape[3], desc->groups});
-  info.window = desc->window;
-  info.epilogue = desc->epilogue;
-  info.packing = choosePacking(context.kernels(), *desc, *weight);
+  info.input = desc.input;
+  info.inputChannels = saturatingProduct({weight->shape[3], desc.groups});
+  info.window = desc.window;
+  info.epilogue = desc.epilogue;
+  info.rounding = desc.rounding;
+  info.packing = choosePacking(context.kernels(), desc, *weight);
   return createLayer(context, check, info, *weight, weightScales, bias, layer);
 }
 

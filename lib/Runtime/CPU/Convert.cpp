@@ -1,4 +1,4 @@
-//===- Convert.cpp - Quantize and dequantize calls ------------------------===//
+//===- Convert.cpp - Element-wise conversion calls ------------------------===//
 
 #include "CPU/Context.h"
 #include "CPU/Encoding.h"
@@ -20,47 +20,51 @@ static void runElements(const Context &context, int64_t count, Body body) {
                     });
 }
 
-qrt_status qrt_cpu_quantize(qrt_context *handle, const qrt_convert_desc *desc,
+qrt_status qrt_cpu_quantize(qrt_context *handle, const qrt_convert_desc *given,
                             const qrt_tensor *input, const qrt_tensor *output) {
   if (!handle)
     return QRT_INVALID_ARGUMENT;
   Context &context = unwrap(handle);
   Checker check(context, "quantize");
-  QRT_TRY(check.descriptor(desc));
-  QRT_TRY(check.byteEncoding("output", desc->encoding));
+  qrt_convert_desc desc;
+  QRT_TRY(check.read(given, desc));
+  QRT_TRY(check.integerEncoding("output", desc.encoding));
   QRT_TRY(check.tensor("input", input, QRT_F32, 0));
   QRT_TRY(check.tensor("output", output,
-                       withElementType(*input, desc->encoding.dtype)));
+                       withElementType(*input, desc.encoding.dtype)));
 
-  Encoder encoder = makeEncoder(desc->encoding);
+  Encoder encoder = makeEncoder(desc.encoding, desc.rounding);
   runElements(context, countElements(*input),
               [&](int64_t first, int64_t count) {
                 context.kernels().quantize(
                     static_cast<const float *>(input->data) + first,
-                    static_cast<char *>(output->data) + first, count, encoder);
+                    static_cast<char *>(output->data) + first * encoder.bytes,
+                    count, encoder);
               });
   return QRT_OK;
 }
 
-qrt_status qrt_cpu_dequantize(qrt_context *handle, const qrt_convert_desc *desc,
+qrt_status qrt_cpu_dequantize(qrt_context *handle,
+                              const qrt_convert_desc *given,
                               const qrt_tensor *input,
                               const qrt_tensor *output) {
   if (!handle)
     return QRT_INVALID_ARGUMENT;
   Context &context = unwrap(handle);
   Checker check(context, "dequantize");
-  QRT_TRY(check.descriptor(desc));
-  QRT_TRY(check.byteEncoding("input", desc->encoding));
-  QRT_TRY(check.tensor("input", input, desc->encoding.dtype, 0));
+  qrt_convert_desc desc;
+  QRT_TRY(check.read(given, desc));
+  QRT_TRY(check.integerEncoding("input", desc.encoding));
+  QRT_TRY(check.tensor("input", input, desc.encoding.dtype, 0));
   QRT_TRY(check.tensor("output", output, withElementType(*input, QRT_F32)));
 
-  Decoder decoder = makeDecoder(desc->encoding);
-  runElements(context, countElements(*input),
-              [&](int64_t first, int64_t count) {
-                context.kernels().dequantize(
-                    static_cast<const char *>(input->data) + first,
-                    static_cast<float *>(output->data) + first, count, decoder);
-              });
+  Decoder decoder = makeDecoder(desc.encoding);
+  runElements(
+      context, countElements(*input), [&](int64_t first, int64_t count) {
+        context.kernels().dequantize(
+            static_cast<const char *>(input->data) + first * decoder.bytes,
+            static_cast<float *>(output->data) + first, count, decoder);
+      });
   return QRT_OK;
 }
 
@@ -87,5 +91,37 @@ qrt_status qrt_cpu_quantize_rows(qrt_context *handle, const qrt_tensor *input,
                         scales[row] = context.kernels().quantizeRow(
                             values + row * width, bytes + row * width, width);
                     });
+  return QRT_OK;
+}
+
+static qrt_status checkBytes(const Checker &check, const char *name,
+                             const qrt_tensor *tensor) {
+  QRT_TRY(check.wellFormed(name, tensor));
+  if (isByteType(tensor->dtype))
+    return QRT_OK;
+  return check.reject("expected %s to hold i8 or ui8, but got %s", name,
+                      TypeText(*tensor).text);
+}
+
+qrt_status qrt_cpu_lookup(qrt_context *handle, const qrt_tensor *input,
+                          const qrt_tensor *table, const qrt_tensor *output) {
+  if (!handle)
+    return QRT_INVALID_ARGUMENT;
+  Context &context = unwrap(handle);
+  Checker check(context, "lookup");
+  QRT_TRY(checkBytes(check, "input", input));
+  QRT_TRY(checkBytes(check, "table", table));
+  QRT_TRY(checkBytes(check, "output", output));
+  QRT_TRY(
+      check.tensor("table", table, tensorType(table->dtype, {kTableBytes})));
+  QRT_TRY(
+      check.tensor("output", output, withElementType(*input, output->dtype)));
+
+  runElements(
+      context, countElements(*input), [&](int64_t first, int64_t count) {
+        context.kernels().lookup(static_cast<const char *>(input->data) + first,
+                                 static_cast<char *>(output->data) + first,
+                                 count, static_cast<const char *>(table->data));
+      });
   return QRT_OK;
 }

@@ -7,11 +7,14 @@
 
 namespace qrt::cpu {
 
-// Encodings other than i8 and u8 give all zeros.
+// Encodings that are not quantized give all zeros.
 Decoder makeDecoder(const qrt_encoding &encoding);
-Encoder makeEncoder(const qrt_encoding &encoding);
+Encoder makeEncoder(const qrt_encoding &encoding, int32_t rounding);
 
-Epilogue makeEpilogue(const qrt_epilogue &epilogue);
+Epilogue makeEpilogue(const qrt_epilogue &epilogue, int32_t rounding);
+
+/// The largest |q - zero point| of any value of a quantized encoding's type.
+int64_t largestCentered(const qrt_encoding &encoding);
 
 } // namespace qrt::cpu
 

@@ -35,6 +35,9 @@ struct Gemm {
   Epilogue epilogue = {};
   Weights weights;
   const char *input = nullptr;
+  /// By row: -zw * sum(x), for packed weights with a zero point zw. Only int32
+  /// sums take it.
+  const int32_t *rowCorrections = nullptr;
   const float *rowScales = nullptr;
   const char *residual = nullptr;
   char *output = nullptr;

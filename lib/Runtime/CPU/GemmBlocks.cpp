@@ -3,6 +3,7 @@
 // The loops, outermost first: a block of rows whose input stays in the L2
 // cache, a panel of columns, a chunk of that panel's steps, and a tile of rows.
 // All tiles of a block reuse a chunk, and meanwhile prefetch the next one.
+// Sums that might not fit int32 pass to int64 totals in pieces of a chunk.
 //
 //===----------------------------------------------------------------------===//
 
@@ -21,9 +22,8 @@ static constexpr int64_t kChunkSteps = 512;
 /// The epilogue waits for this many sums, to spread the cost of its set-up.
 static constexpr int64_t kFinishBytes = 4096;
 static constexpr int64_t kSumRowBytes = kMaxTileColumns * kWordBytes;
-
-static_assert(kChunkSteps * kWordBytes * 255 * 128 <= INT32_MAX,
-              "the sums of one chunk must fit int32");
+static constexpr int64_t kSumBytes = kMaxBlockRows * kSumRowBytes;
+static constexpr int64_t kTotalBytes = 2 * kSumBytes;
 
 static int64_t chooseBlockRows(const Gemm &gemm) {
   int64_t rowBytes = gemm.geometry.channels * gemm.packing.operandBytes();
@@ -33,6 +33,13 @@ static int64_t chooseBlockRows(const Gemm &gemm) {
 
 static int64_t offsetTableBytes(const Gemm &gemm) {
   return roundUp(gemm.packing.steps() * sizeof(int64_t), kCacheLine);
+}
+
+/// How many steps an int32 sum can take without wrapping.
+static int64_t countSafeSteps(const Gemm &gemm) {
+  int64_t largestInput = gemm.inputEncoding.bytes == 1 ? UINT8_MAX : -INT16_MIN;
+  return INT32_MAX / (gemm.packing.operandsPerWord() * largestInput *
+                      gemm.packing.largestWeight);
 }
 
 /// Whether the sums are already the output.
@@ -54,18 +61,20 @@ public:
   ShareComputer(const Gemm &gemm, char *scratch)
       : gemm(gemm), kernels(*gemm.packing.kernels),
         multiply(gemm.packing.tileKernel()), steps(gemm.packing.steps()),
+        safeSteps(countSafeSteps(gemm)), planeBytes(gemm.packing.planeBytes()),
         columns(gemm.packing.columns()),
         residualBytes(elementBytes(gemm.epilogue.residualType)),
         outputBytes(elementBytes(gemm.epilogue.outputType)), sums(scratch),
-        offsets(
-            reinterpret_cast<int64_t *>(sums + kMaxBlockRows * kSumRowBytes)),
+        totals(reinterpret_cast<int64_t *>(sums + kSumBytes)),
+        offsets(totals + kTotalBytes / sizeof(int64_t)),
         band(reinterpret_cast<char *>(offsets) + offsetTableBytes(gemm)) {}
 
   void compute(Share share);
 
 private:
   void computePanel(Range block, const Panel &panel);
-  void computeWidePanel(Range block, const Panel &panel);
+  void multiplyWide(const Tile &tile, const Panel &panel, int64_t row,
+                    bool isLastChunk) const;
   Tile makeTile(const Panel &panel, Range chunk) const;
   SumTile makeSumTile(const Panel &panel) const;
   void finish(SumTile &tile, const Panel &panel, int64_t row, int rows) const;
@@ -73,9 +82,11 @@ private:
   const Gemm &gemm;
   const Kernels &kernels;
   const TileKernel multiply;
-  const int64_t steps, columns, residualBytes, outputBytes;
-  // The three parts of the scratch memory.
+  const int64_t steps, safeSteps, planeBytes, columns, residualBytes,
+      outputBytes;
+  // The four parts of the scratch memory.
   char *const sums;
+  int64_t *const totals;
   int64_t *const offsets;
   char *const band;
   const char *windows[kMaxBlockRows];
@@ -118,6 +129,40 @@ void ShareComputer::finish(SumTile &tile, const Panel &panel, int64_t row,
   kernels.finish(gemm.epilogue, tile);
 }
 
+/// Adds `tile` to the totals from `row` on. The last chunk leaves them in the
+/// tile's sums, as floats.
+void ShareComputer::multiplyWide(const Tile &tile, const Panel &panel,
+                                 int64_t row, bool isLastChunk) const {
+  WideTile wide = {};
+  wide.sums = tile.sums;
+  wide.rows = tile.rowCount;
+  wide.width = panel.stepBytes / kWordBytes;
+  wide.totals = totals + row * wide.width;
+  if (!tile.resume)
+    wide.starts = gemm.weights.wideCorrections + panel.column;
+
+  Tile piece = tile;
+  piece.resume = false;
+  for (int plane = 0; plane < gemm.packing.planes; ++plane) {
+    int64_t step = 0;
+    do {
+      piece.steps = std::min(safeSteps, tile.steps - step);
+      piece.offsets = tile.offsets + step;
+      piece.weights =
+          tile.weights + plane * planeBytes + step * panel.stepBytes;
+      piece.prefetch =
+          tile.prefetch + plane * planeBytes + step * tile.prefetchStride;
+      multiply(piece);
+      step += piece.steps;
+      wide.shift = 8 * plane;
+      wide.isLast =
+          isLastChunk && plane + 1 == gemm.packing.planes && step == tile.steps;
+      kernels.addToTotals(wide);
+      wide.starts = nullptr;
+    } while (step < tile.steps);
+  }
+}
+
 void ShareComputer::computePanel(Range block, const Panel &panel) {
   // Tiles of nearly equal height, since a very short one is slow.
   int64_t tiles = divideCeil(block.size(), kernels.tileRows);
@@ -149,7 +194,11 @@ void ShareComputer::computePanel(Range block, const Panel &panel) {
       tile.sums =
           target +
           (chunks > 1 || sumsAreOutput ? row : row - finished) * tile.sumStride;
-      multiply(tile);
+      tile.starts = offsetOrNull(gemm.rowCorrections, block.begin + row);
+      if (gemm.weights.wideCorrections)
+        multiplyWide(tile, panel, chunks > 1 ? row : 0, chunk + 1 == chunks);
+      else
+        multiply(tile);
       tile.prefetch += tile.steps * tile.prefetchStride;
       row += tile.rowCount;
       if (needsFinish &&
@@ -162,34 +211,6 @@ void ShareComputer::computePanel(Range block, const Panel &panel) {
   }
 }
 
-/// Adds up the chunks in int64, for sums that might not fit int32.
-void ShareComputer::computeWidePanel(Range block, const Panel &panel) {
-  int64_t width = panel.stepBytes / kWordBytes;
-  const int64_t *corrections = gemm.weights.wideCorrections + panel.column;
-  SumTile sumTile = makeSumTile(panel);
-  for (int64_t row = 0; row < block.size(); row += kernels.tileRows) {
-    int rows = int(std::min<int64_t>(kernels.tileRows, block.size() - row));
-    int64_t totals[kMaxTileRows * kMaxTileColumns];
-    for (int r = 0; r < rows; ++r)
-      std::copy_n(corrections, width, totals + r * width);
-
-    for (int64_t step = 0; step < steps; step += kChunkSteps) {
-      Tile tile = makeTile(panel, {step, std::min(step + kChunkSteps, steps)});
-      tile.rows = windows + row;
-      tile.rowCount = rows;
-      multiply(tile);
-      for (int64_t i = 0; i < rows * width; ++i)
-        totals[i] += reinterpret_cast<const int32_t *>(sums)[i];
-    }
-
-    float rounded[kMaxTileRows * kMaxTileColumns];
-    for (int64_t i = 0; i < rows * width; ++i)
-      rounded[i] = float(totals[i]);
-    sumTile.sums = reinterpret_cast<const char *>(rounded);
-    finish(sumTile, panel, block.begin + row, rows);
-  }
-}
-
 void ShareComputer::compute(Share share) {
   int64_t blockRows = chooseBlockRows(gemm);
   Stager stager(gemm, blockRows);
@@ -198,18 +219,13 @@ void ShareComputer::compute(Share share) {
   for (int64_t index = 0; index < blocks; ++index) {
     Range block = share.rows.part(index, blocks);
     stager.locate(block, share.rows.end, band, windows);
-    for (int64_t panel = share.panels.begin; panel < share.panels.end;
-         ++panel) {
-      if (gemm.weights.wideCorrections)
-        computeWidePanel(block, gemm.packing.panel(panel));
-      else
-        computePanel(block, gemm.packing.panel(panel));
-    }
+    for (int64_t panel = share.panels.begin; panel < share.panels.end; ++panel)
+      computePanel(block, gemm.packing.panel(panel));
   }
 }
 
 int64_t qrt::cpu::scratchBytes(const Gemm &gemm) {
-  return kMaxBlockRows * kSumRowBytes + offsetTableBytes(gemm) +
+  return kSumBytes + kTotalBytes + offsetTableBytes(gemm) +
          roundUp(Stager(gemm, chooseBlockRows(gemm)).bytes(), kCacheLine);
 }
 

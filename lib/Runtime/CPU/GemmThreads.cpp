@@ -14,7 +14,9 @@ static double estimateShare(const Gemm &gemm, int64_t rows, int64_t panels) {
                    divideCeil(packing.groupColumns, packing.kernels->lanes);
   double inputBytes =
       double(rows) * gemm.geometry.channels * packing.operandBytes();
-  return rows * vectors * (packing.steps() / kStepsPerCycle + kEpilogueCycles) +
+  return rows * vectors *
+             (packing.planes * packing.steps() / kStepsPerCycle +
+              kEpilogueCycles) +
          (fraction * packing.bytes() + inputBytes) / kBytesPerCycle;
 }
 

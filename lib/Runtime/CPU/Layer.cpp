@@ -35,6 +35,17 @@ static qrt_status checkScalesAndBias(const Checker &check,
   return QRT_OK;
 }
 
+static qrt_status checkShortWeights(const Checker &check,
+                                    const qrt_tensor &weight) {
+  const auto *values = static_cast<const int16_t *>(weight.data);
+  for (int64_t index = 0, size = countElements(weight); index < size; ++index)
+    if (std::abs(values[index]) > kLargestWeight)
+      return check.reject(
+          "expected i16 weights in [-%d, %d], but got %d at index %" PRId64,
+          kLargestWeight, kLargestWeight, values[index], index);
+  return QRT_OK;
+}
+
 /// Fills `buffer` with value(column), then a vector of zeros.
 template <typename T, typename Value>
 static qrt_status fillByColumn(Context &context, Buffer &buffer,
@@ -47,13 +58,15 @@ static qrt_status fillByColumn(Context &context, Buffer &buffer,
 
 /// |acc| <= max|x - zx| * sum|w| + |bias|. If that fits int32 in every column,
 /// sums that wrap on the way still end at the exact value.
+template <typename Weight>
 static qrt_status computeCorrections(Context &context, Layer &layer,
-                                     const int8_t *weights,
+                                     const qrt_tensor &weight,
                                      const int32_t *bias) {
+  const auto *weights = static_cast<const Weight *>(weight.data);
   int64_t columns = layer.packing.columns();
   int64_t depth = layer.packing.runs * layer.packing.runLength;
   int64_t zeroPoint = makeDecoder(layer.input).zeroPoint;
-  int64_t largestInput = std::max(zeroPoint, 255 - zeroPoint);
+  int64_t largestInput = largestCentered(layer.input);
   bool fitsInt32 = true;
   auto correct = [&](int64_t column) {
     int64_t sum = 0, magnitude = 0, offset = bias ? bias[column] : 0;
@@ -81,6 +94,8 @@ qrt_status qrt::cpu::createLayer(Context &context, const Checker &check,
                                  const qrt_tensor *bias, qrt_layer **result) {
   const Packing &packing = info.packing;
   QRT_TRY(checkScalesAndBias(check, packing, scales, bias));
+  if (weight.dtype == QRT_I16)
+    QRT_TRY(checkShortWeights(check, weight));
   std::unique_ptr<Layer> layer(new (std::nothrow) Layer(info));
   if (!layer)
     return context.fail(QRT_OUT_OF_MEMORY, "cannot allocate a layer");
@@ -89,7 +104,7 @@ qrt_status qrt::cpu::createLayer(Context &context, const Checker &check,
   context.runRanges(
       packing.panels(), double(packing.steps()) * packing.panelWidth(),
       [&](Range panels) {
-        packWeights(packing, panels, weight.data, layer->packed.data());
+        packWeights(packing, panels, weight, layer->packed.data());
       });
 
   bool hasFloatBias = bias && bias->dtype == QRT_F32;
@@ -104,10 +119,13 @@ qrt_status qrt::cpu::createLayer(Context &context, const Checker &check,
         context, layer->multipliers, packing.columns(), [&](int64_t column) {
           return inputScale * static_cast<const float *>(scales->data)[column];
         }));
-    const void *integerBias = bias && !hasFloatBias ? bias->data : nullptr;
-    QRT_TRY(computeCorrections(context, *layer,
-                               static_cast<const int8_t *>(weight.data),
-                               static_cast<const int32_t *>(integerBias)));
+    const auto *integerBias = bias && !hasFloatBias
+                                  ? static_cast<const int32_t *>(bias->data)
+                                  : nullptr;
+    QRT_TRY(weight.dtype == QRT_I8 ? computeCorrections<int8_t>(
+                                         context, *layer, weight, integerBias)
+                                   : computeCorrections<int16_t>(
+                                         context, *layer, weight, integerBias));
   }
   *result = layer.release();
   return QRT_OK;
@@ -121,7 +139,7 @@ qrt_status Layer::run(Context &context, const Geometry &geometry,
   gemm.packing = packing;
   gemm.geometry = geometry;
   gemm.inputEncoding = makeDecoder(input);
-  gemm.epilogue = makeEpilogue(epilogue);
+  gemm.epilogue = makeEpilogue(epilogue, rounding);
   gemm.weights.packed = packed.data();
   gemm.weights.corrections = corrections.data<int32_t>();
   if (!gemm.weights.corrections)

@@ -17,6 +17,7 @@ struct LayerInfo {
   bool hasRowScales = false;
   qrt_window window = {};
   qrt_epilogue epilogue = {};
+  int32_t rounding = 0;
   /// Names the kernels, so a layer runs alike in every context.
   Packing packing;
 };
@@ -33,9 +34,12 @@ struct Layer : qrt_layer, LayerInfo {
   Buffer packed, corrections, wideCorrections, multipliers, bias;
 };
 
-/// The element type of the weights that go with `input`.
-inline qrt_dtype weightTypeFor(const qrt_encoding &input) {
-  return input.dtype == QRT_F32 ? QRT_F32 : QRT_I8;
+/// The element type that the unchecked `weight` should have beside `input`.
+inline qrt_dtype weightTypeFor(const qrt_encoding &input,
+                               const qrt_tensor *weight) {
+  if (input.dtype == QRT_F32)
+    return QRT_F32;
+  return weight && weight->dtype == QRT_I16 ? QRT_I16 : QRT_I8;
 }
 
 /// Checks `scales` and `bias` against the checked `weight`, and packs all

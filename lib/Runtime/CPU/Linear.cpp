@@ -6,7 +6,7 @@ using namespace qrt;
 using namespace qrt::cpu;
 
 qrt_status qrt_cpu_linear_prepare(qrt_context *handle,
-                                  const qrt_linear_desc *desc,
+                                  const qrt_linear_desc *given,
                                   const qrt_tensor *weight,
                                   const qrt_tensor *weightScales,
                                   const qrt_tensor *bias, qrt_layer **layer) {
@@ -16,27 +16,28 @@ qrt_status qrt_cpu_linear_prepare(qrt_context *handle,
   Checker check(context, "linear");
   QRT_TRY(check.present("a place for the layer", layer));
   *layer = nullptr;
-  QRT_TRY(check.descriptor(desc));
+  qrt_linear_desc desc;
+  QRT_TRY(check.read(given, desc));
 
   LayerInfo info;
   info.kind = LayerInfo::Kind::Linear;
-  info.input = desc->input;
-  info.hasRowScales = desc->has_row_scales != 0;
-  info.epilogue = desc->epilogue;
+  info.input = desc.input;
+  info.hasRowScales = desc.has_row_scales != 0;
+  info.epilogue = desc.epilogue;
+  info.rounding = desc.rounding;
   if (info.hasRowScales) {
     info.input.scale = 1;
-    QRT_TRY(check.byteEncoding("input", info.input));
+    QRT_TRY(check.integerEncoding("input", info.input));
   } else {
     QRT_TRY(check.encoding("input", info.input));
   }
   QRT_TRY(check.epilogue(info.epilogue));
   QRT_TRY(check.tensor(
       "weight", weight,
-      tensorType(weightTypeFor(info.input), {kAnyExtent, kAnyExtent})));
+      tensorType(weightTypeFor(info.input, weight), {kAnyExtent, kAnyExtent})));
 
   info.inputChannels = weight->shape[1];
-  info.packing.kernels = &context.kernels();
-  info.packing.isInteger = weight->dtype == QRT_I8;
+  info.packing = Packing(context.kernels(), info.input.dtype, weight->dtype);
   info.packing.groupColumns = weight->shape[0];
   info.packing.runLength = info.inputChannels;
   return createLayer(context, check, info, *weight, weightScales, bias, layer);

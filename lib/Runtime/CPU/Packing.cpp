@@ -1,11 +1,17 @@
 //===- Packing.cpp - Weights in the order that tiles read -----------------===//
 
 #include "CPU/Packing.h"
+#include "Common/Tensor.h"
 
 #include <cstring>
 
 using namespace qrt;
 using namespace qrt::cpu;
+
+Packing::Packing(const Kernels &kernels, qrt_dtype input, qrt_dtype weight)
+    : kernels(&kernels), isInteger(input != QRT_F32),
+      isShort(isShortType(input) || isShortType(weight)),
+      largestWeight(weight == QRT_I8 ? -INT8_MIN : kLargestWeight) {}
 
 Panel Packing::panel(int64_t index) const {
   int64_t perGroup = divideCeil(groupColumns, panelWidth());
@@ -21,23 +27,26 @@ Panel Packing::panel(int64_t index) const {
   return panel;
 }
 
-int64_t Packing::bytes() const {
+int64_t Packing::planeBytes() const {
   return saturatingProduct(
       {groups, roundUp(groupColumns, kernels->lanes), steps(), kWordBytes});
 }
 
 TileKernel Packing::tileKernel() const {
+  if (isShort)
+    return isDepthwise ? kernels->depthwiseShort : kernels->gemmShort;
   if (isDepthwise)
     return isInteger ? kernels->depthwiseInteger : kernels->depthwiseFloat;
   return isInteger ? kernels->gemmInteger : kernels->gemmFloat;
 }
 
 /// Writes one step of `panel`. Operand i of column c, for i below `count`, is
-/// source[c * columnStride + i * operandStride].
-template <typename Source, typename Operand>
+/// convert(source[c * columnStride + i * operandStride]).
+template <typename Source, typename Operand, typename Convert>
 static inline void packStep(const Panel &panel, const Source *__restrict source,
                             int64_t columnStride, int64_t operandStride,
-                            int64_t count, char *__restrict packed) {
+                            int64_t count, char *__restrict packed,
+                            Convert convert) {
   constexpr int64_t kPerWord = kWordBytes / sizeof(Operand);
   auto *operands = reinterpret_cast<Operand *>(packed);
   int64_t columns = panel.columns;
@@ -47,15 +56,17 @@ static inline void packStep(const Panel &panel, const Source *__restrict source,
     for (int64_t column = 0; column < columns; ++column)
       for (int64_t i = 0; i < perColumn; ++i)
         operands[column * kPerWord + i] =
-            source[column * columnStride + i * operandStride];
+            Operand(convert(source[column * columnStride + i * operandStride]));
   };
   // A constant count lets the compiler vectorize the usual case.
   count < kPerWord ? copy(count) : copy(kPerWord);
 }
 
-template <typename Source, typename Operand, bool IsMatrix>
+template <typename Source, typename Operand, bool IsMatrix, typename Convert>
 static void packAs(const Packing &packing, Range panels, const void *data,
-                   char *packed) {
+                   char *packed, Convert convert) {
+  if (packing.steps() == 0)
+    return;
   constexpr int64_t kPerWord = kWordBytes / sizeof(Operand);
   int64_t columnStride = IsMatrix ? 1 : packing.runs * packing.runLength;
   int64_t operandStride = IsMatrix ? packing.columns() : 1;
@@ -69,29 +80,64 @@ static void packAs(const Packing &packing, Range panels, const void *data,
            k += kPerWord, step += panel.stepBytes)
         packStep<Source, Operand>(
             panel, source + (run * packing.runLength + k) * operandStride,
-            columnStride, operandStride, packing.runLength - k, step);
+            columnStride, operandStride, packing.runLength - k, step, convert);
   }
 }
 
-template <bool IsMatrix>
-static void pack(const Packing &packing, Range panels, const void *data,
-                 char *packed) {
-  if (packing.steps() == 0)
-    return;
-  if (!packing.isInteger)
-    packAs<float, float, IsMatrix>(packing, panels, data, packed);
-  else if (packing.operandBytes() == 1)
-    packAs<int8_t, int8_t, IsMatrix>(packing, panels, data, packed);
-  else
-    packAs<int8_t, int16_t, IsMatrix>(packing, panels, data, packed);
-}
+static constexpr auto kUnchanged = [](auto value) { return value; };
 
 void qrt::cpu::packWeights(const Packing &packing, Range panels,
-                           const void *weights, char *packed) {
-  pack<false>(packing, panels, weights, packed);
+                           const qrt_tensor &weights, char *packed) {
+  const void *data = weights.data;
+  if (!packing.isInteger)
+    packAs<float, float, false>(packing, panels, data, packed, kUnchanged);
+  else if (weights.dtype == QRT_I16)
+    packAs<int16_t, int16_t, false>(packing, panels, data, packed, kUnchanged);
+  else if (packing.operandBytes() == 1)
+    packAs<int8_t, int8_t, false>(packing, panels, data, packed, kUnchanged);
+  else
+    packAs<int8_t, int16_t, false>(packing, panels, data, packed, kUnchanged);
+}
+
+/// Plane p holds byte p of q less byte p of the zero point, both counted from
+/// the type's lowest value.
+template <typename Source>
+static void packCentered(const Packing &packing, Range panels,
+                         const void *matrix, const qrt_encoding &encoding,
+                         char *packed) {
+  auto lowest = Source(valuesOf(encoding.dtype).lowest);
+  for (int plane = 0; plane < int(sizeof(Source)); ++plane) {
+    auto byteOf = [lowest, plane](Source q) {
+      return uint8_t(Source(q - lowest) >> 8 * plane);
+    };
+    packAs<Source, int16_t, true>(
+        packing, panels, matrix, packed + plane * packing.planeBytes(),
+        [byteOf, zero = byteOf(Source(encoding.zero_point))](Source q) {
+          return byteOf(q) - zero;
+        });
+  }
 }
 
 void qrt::cpu::packMatrix(const Packing &packing, Range panels,
-                          const void *matrix, char *packed) {
-  pack<true>(packing, panels, matrix, packed);
+                          const void *matrix, const qrt_encoding &encoding,
+                          char *packed) {
+  auto toSigned = [flip = uint8_t(encoding.dtype == QRT_U8 ? 128 : 0)](
+                      uint8_t q) { return int8_t(q ^ flip); };
+  if (!packing.isInteger)
+    packAs<float, float, true>(packing, panels, matrix, packed, kUnchanged);
+  else if (isShortType(encoding.dtype))
+    packCentered<uint16_t>(packing, panels, matrix, encoding, packed);
+  else if (packing.isShort)
+    packCentered<uint8_t>(packing, panels, matrix, encoding, packed);
+  else if (packing.operandBytes() == 1)
+    packAs<uint8_t, int8_t, true>(packing, panels, matrix, packed, toSigned);
+  else
+    packAs<uint8_t, int16_t, true>(packing, panels, matrix, packed, toSigned);
+}
+
+int32_t qrt::cpu::packedZeroPoint(const Packing &packing,
+                                  const qrt_encoding &encoding) {
+  if (!packing.isInteger || packing.isShort)
+    return 0;
+  return encoding.zero_point - (encoding.dtype == QRT_U8 ? 128 : 0);
 }

@@ -5,6 +5,9 @@
 // The reduction is a series of runs, each contiguous in the input and padded
 // with zero weights to whole words.
 //
+// A product of two 16-bit values leaves an int32 sum no room, so a 16-bit right
+// matrix is packed as two planes: its low bytes, then its high bytes.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef QRT_CPU_PACKING_H
@@ -14,6 +17,9 @@
 #include "Common/Sizes.h"
 
 namespace qrt::cpu {
+
+/// The largest magnitude of a packed integer: the difference of two bytes.
+constexpr int kLargestWeight = 255;
 
 struct Panel {
   /// The first output channel, and how many there are.
@@ -28,9 +34,15 @@ struct Panel {
 };
 
 struct Packing {
+  Packing() = default;
+  /// Picks the tiles for operands of these types.
+  Packing(const Kernels &kernels, qrt_dtype input, qrt_dtype weight);
+
   /// The size of an operand of the tile kernel.
   int64_t operandBytes() const {
-    return isInteger ? kernels->integerBytes : kWordBytes;
+    if (!isInteger)
+      return kWordBytes;
+    return isShort ? 2 : kernels->integerBytes;
   }
   int64_t operandsPerWord() const { return kWordBytes / operandBytes(); }
   int64_t stepsPerRun() const {
@@ -44,11 +56,17 @@ struct Packing {
     return groups * divideCeil(groupColumns, panelWidth());
   }
   Panel panel(int64_t index) const;
-  int64_t bytes() const;
+  int64_t planeBytes() const;
+  int64_t bytes() const { return planes * planeBytes(); }
   TileKernel tileKernel() const;
 
   const Kernels *kernels = nullptr;
   bool isInteger = false;
+  /// Integers on the tiles for 16-bit values.
+  bool isShort = false;
+  /// No packed integer has a larger magnitude.
+  int largestWeight = kLargestWeight;
+  int planes = 1;
   /// One group in which column c reads only channel c, in runs of length 1.
   bool isDepthwise = false;
   int64_t groups = 1;
@@ -59,12 +77,16 @@ struct Packing {
 };
 
 /// Packs `panels` of weights that are [column][run][runLength].
-void packWeights(const Packing &packing, Range panels, const void *weights,
-                 char *packed);
+void packWeights(const Packing &packing, Range panels,
+                 const qrt_tensor &weights, char *packed);
 
-/// Packs `panels` of one group and one run that is [runLength][column].
+/// Packs `panels` of one group and one run that is [runLength][column]. Short
+/// tiles get q - zero point, and other integer tiles get q as an i8.
 void packMatrix(const Packing &packing, Range panels, const void *matrix,
-                char *packed);
+                const qrt_encoding &encoding, char *packed);
+
+/// The zero point that the integers of packMatrix still have.
+int32_t packedZeroPoint(const Packing &packing, const qrt_encoding &encoding);
 
 } // namespace qrt::cpu
 

@@ -68,39 +68,41 @@ static qrt_status pool(const Context &context, const Checker &check,
   return QRT_OK;
 }
 
-qrt_status qrt_cpu_max_pool2d(qrt_context *handle, const qrt_pool2d_desc *desc,
+qrt_status qrt_cpu_max_pool2d(qrt_context *handle, const qrt_pool2d_desc *given,
                               const qrt_tensor *input,
                               const qrt_tensor *output) {
   if (!handle)
     return QRT_INVALID_ARGUMENT;
   Context &context = unwrap(handle);
   Checker check(context, "max_pool2d");
-  QRT_TRY(check.descriptor(desc));
-  QRT_TRY(check.encoding("input", desc->input));
+  qrt_pool2d_desc desc;
+  QRT_TRY(check.read(given, desc));
+  QRT_TRY(check.encoding("input", desc.input));
   PoolRow row = {};
-  row.outputType = desc->input.dtype;
-  return pool(context, check, *desc, input, output, context.kernels().maxPool,
+  row.outputType = desc.input.dtype;
+  return pool(context, check, desc, input, output, context.kernels().maxPool,
               row);
 }
 
-qrt_status qrt_cpu_avg_pool2d(qrt_context *handle, const qrt_pool2d_desc *desc,
+qrt_status qrt_cpu_avg_pool2d(qrt_context *handle, const qrt_pool2d_desc *given,
                               const qrt_tensor *input,
                               const qrt_tensor *output) {
   if (!handle)
     return QRT_INVALID_ARGUMENT;
   Context &context = unwrap(handle);
   Checker check(context, "avg_pool2d");
-  QRT_TRY(check.descriptor(desc));
-  QRT_TRY(check.encoding("input", desc->input));
-  QRT_TRY(check.encoding("output", desc->output));
-  if (!std::isfinite(desc->divisor) || desc->divisor == 0)
+  qrt_pool2d_desc desc;
+  QRT_TRY(check.read(given, desc));
+  QRT_TRY(check.encoding("input", desc.input));
+  QRT_TRY(check.encoding("output", desc.output));
+  if (!std::isfinite(desc.divisor) || desc.divisor == 0)
     return check.reject("expected a finite, non-zero divisor, but got %g",
-                        desc->divisor);
+                        desc.divisor);
   PoolRow row = {};
-  row.decoder = makeDecoder(desc->input);
-  row.divisor = desc->divisor;
-  row.outputType = desc->output.dtype;
-  row.encoder = makeEncoder(desc->output);
-  return pool(context, check, *desc, input, output,
+  row.decoder = makeDecoder(desc.input);
+  row.divisor = desc.divisor;
+  row.outputType = desc.output.dtype;
+  row.encoder = makeEncoder(desc.output, desc.rounding);
+  return pool(context, check, desc, input, output,
               context.kernels().averagePool, row);
 }

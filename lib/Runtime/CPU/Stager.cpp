@@ -15,13 +15,22 @@ static bool canReadInPlace(const Gemm &gemm) {
   const Geometry &geometry = gemm.geometry;
   bool isPadded = geometry.y.padded != geometry.y.input ||
                   geometry.x.padded != geometry.x.input;
-  bool needsConversion = packing.isInteger && (gemm.inputEncoding.flip ||
-                                               packing.operandBytes() != 1);
+  bool needsConversion =
+      packing.isInteger && (gemm.inputEncoding.flip ||
+                            packing.operandBytes() != gemm.inputEncoding.bytes);
   bool readsPastEnd = packing.isDepthwise
                           ? geometry.channels % packing.kernels->lanes != 0
                           : packing.runLength % packing.operandsPerWord() != 0;
   return geometry.channels == 0 ||
          !(isPadded || needsConversion || readsPastEnd);
+}
+
+static StageKernel chooseStageKernel(const Gemm &gemm) {
+  const Kernels &kernels = *gemm.packing.kernels;
+  if (!gemm.packing.isShort)
+    return kernels.stageBytes;
+  return gemm.inputEncoding.bytes == 1 ? kernels.stageBytesAsShorts
+                                       : kernels.stageShorts;
 }
 
 Stager::Stager(const Gemm &gemm, int64_t blockRows)
@@ -90,8 +99,8 @@ void Stager::stageLine(int64_t line, char *target) const {
   int64_t count = x.input * gemm.geometry.channels;
   int64_t first = (image * y.input + inputY) * count;
   if (gemm.packing.isInteger)
-    gemm.packing.kernels->stage(gemm.input + first, target, count,
-                                gemm.inputEncoding.flip);
+    chooseStageKernel(gemm)(gemm.input + first * gemm.inputEncoding.bytes,
+                            target, count, gemm.inputEncoding.flip);
   else
     std::memcpy(target, gemm.input + first * kWordBytes, count * kWordBytes);
   pad(target + x.input * pixelBytes, x.padded - x.padBefore - x.input);

@@ -7,7 +7,7 @@
 
 namespace qrt::cpu {
 
-/// Tiles read a padded image of unsigned operands, and may read past the end
+/// Tiles read a padded image of u8 or i16 operands, and may read past the end
 /// of a run. If the input is not like that, each thread copies the band of
 /// lines that it is working on. A line is a row of the padded image; lines are
 /// numbered through the whole batch.

@@ -41,6 +41,12 @@ qrt_status Checker::descriptorSize(const void *desc, size_t size,
   return QRT_OK;
 }
 
+qrt_status Checker::rounding(int32_t flags) const {
+  if (flags & ~(QRT_ROUND_DIVIDE | QRT_ROUND_TIES_AWAY))
+    return reject("expected a set of QRT_ROUND flags, but got %d", flags);
+  return QRT_OK;
+}
+
 qrt_status Checker::wellFormed(const char *name,
                                const qrt_tensor *tensor) const {
   QRT_TRY(present(name, tensor));
@@ -103,23 +109,25 @@ qrt_status Checker::encoding(const char *name,
                              const qrt_encoding &encoding) const {
   if (encoding.dtype == QRT_F32)
     return QRT_OK;
-  if (!isByteType(encoding.dtype))
-    return reject("expected the %s encoding to be f32, i8 or ui8, but got %s",
-                  name, typeName(encoding.dtype));
-  return byteEncoding(name, encoding);
+  if (!isQuantizedType(encoding.dtype))
+    return reject(
+        "expected the %s encoding to be f32, i8, ui8, i16 or ui16, but got %s",
+        name, typeName(encoding.dtype));
+  return integerEncoding(name, encoding);
 }
 
-qrt_status Checker::byteEncoding(const char *name,
-                                 const qrt_encoding &encoding) const {
-  if (!isByteType(encoding.dtype))
-    return reject("expected the %s encoding to be i8 or ui8, but got %s", name,
-                  typeName(encoding.dtype));
+qrt_status Checker::integerEncoding(const char *name,
+                                    const qrt_encoding &encoding) const {
+  if (!isQuantizedType(encoding.dtype))
+    return reject(
+        "expected the %s encoding to be i8, ui8, i16 or ui16, but got %s", name,
+        typeName(encoding.dtype));
   float scale = encoding.scale;
   if (!(scale > 0) || !std::isnormal(scale) || !std::isnormal(1 / scale))
     return reject("expected the %s scale and its reciprocal to be positive and "
                   "normal, but got %g",
                   name, scale);
-  int lowest = encoding.dtype == QRT_I8 ? -128 : 0, highest = lowest + 255;
+  auto [lowest, highest] = valuesOf(encoding.dtype);
   if (encoding.zero_point < lowest || encoding.zero_point > highest)
     return reject("expected the %s zero point in [%d, %d], but got %d", name,
                   lowest, highest, encoding.zero_point);

@@ -7,6 +7,7 @@
 #include "Common/Tensor.h"
 
 #include <cstddef>
+#include <cstring>
 
 namespace qrt {
 
@@ -33,6 +34,18 @@ public:
     return descriptorSize(desc, desc->size, sizeof(Desc));
   }
 
+  /// Copies a descriptor that ends in `rounding`, which older callers lack.
+  template <typename Desc>
+  qrt_status read(const Desc *given, Desc &desc) const {
+    QRT_TRY(present("a descriptor", given));
+    size_t known =
+        given->size < sizeof(Desc) ? offsetof(Desc, rounding) : sizeof(Desc);
+    QRT_TRY(descriptorSize(given, given->size, known));
+    desc = {};
+    std::memcpy(&desc, given, known);
+    return rounding(desc.rounding);
+  }
+
   /// A known type, a possible shape, and aligned data unless it is empty.
   qrt_status wellFormed(const char *name, const qrt_tensor *tensor) const;
   /// Well formed and of the type and shape of `expected`.
@@ -42,10 +55,11 @@ public:
   qrt_status tensor(const char *name, const qrt_tensor *tensor, qrt_dtype dtype,
                     int minRank) const;
 
-  /// QRT_F32, or a valid 8-bit encoding.
+  /// QRT_F32, or a valid integer encoding.
   qrt_status encoding(const char *name, const qrt_encoding &encoding) const;
-  /// A valid 8-bit encoding.
-  qrt_status byteEncoding(const char *name, const qrt_encoding &encoding) const;
+  /// A valid 8-bit or 16-bit encoding.
+  qrt_status integerEncoding(const char *name,
+                             const qrt_encoding &encoding) const;
   qrt_status epilogue(const qrt_epilogue &epilogue) const;
   /// The tensors that `epilogue` reads and writes, both shaped like `shape`.
   qrt_status results(const qrt_epilogue &epilogue, const qrt_tensor *residual,
@@ -53,6 +67,7 @@ public:
 
 private:
   qrt_status descriptorSize(const void *desc, size_t size, size_t known) const;
+  qrt_status rounding(int32_t flags) const;
 
   qrt_context &context;
   const char *call;

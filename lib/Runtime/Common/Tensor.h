@@ -15,6 +15,24 @@ const char *typeName(qrt_dtype dtype);
 inline bool isByteType(qrt_dtype dtype) {
   return dtype == QRT_I8 || dtype == QRT_U8;
 }
+inline bool isShortType(qrt_dtype dtype) {
+  return dtype == QRT_I16 || dtype == QRT_U16;
+}
+/// Whether an encoding of this type has a scale and a zero point.
+inline bool isQuantizedType(qrt_dtype dtype) {
+  return isByteType(dtype) || isShortType(dtype);
+}
+
+struct ValueRange {
+  int32_t lowest;
+  int32_t highest;
+};
+/// The values of a quantized type.
+inline ValueRange valuesOf(qrt_dtype dtype) {
+  int32_t count = isByteType(dtype) ? 1 << 8 : 1 << 16;
+  int32_t lowest = dtype == QRT_I8 || dtype == QRT_I16 ? -count / 2 : 0;
+  return {lowest, lowest + count - 1};
+}
 
 /// The product of all extents but the last `skipped`.
 int64_t countElements(const qrt_tensor &tensor, int skipped = 0);

@@ -56,13 +56,20 @@ protected:
   }
 
   void runModel(int64_t size) {
-    qrt_matmul_desc desc = {sizeof(desc), kFloat, kFloat, kPlainFloat};
-    Tensor operand(QRT_F32, {2, size, size}), product = operand;
     void *base;
     EXPECT_EQ(qrt_cpu_arena(context.get(), size, &base), QRT_OK);
     EXPECT_EQ(convolve(size), QRT_OK);
-    EXPECT_EQ(qrt_cpu_matmul(context.get(), &desc, operand.abi(), operand.abi(),
-                             nullptr, product.abi()),
+    for (qrt_encoding encoding : {kFloat, kUnsigned, kUnsigned16}) {
+      qrt_matmul_desc desc = {sizeof(desc), encoding, encoding, kPlainFloat};
+      Tensor operand(encoding.dtype, {2, size, size});
+      EXPECT_EQ(qrt_cpu_matmul(context.get(), &desc, operand.abi(),
+                               operand.abi(), nullptr,
+                               Tensor(QRT_F32, operand.shape).abi()),
+                QRT_OK);
+    }
+    Tensor bytes(QRT_U8, {size});
+    EXPECT_EQ(qrt_cpu_lookup(context.get(), bytes.abi(),
+                             Tensor(QRT_U8, {256}).abi(), Tensor(bytes).abi()),
               QRT_OK);
   }
 

@@ -2,6 +2,8 @@
 
 #include "Harness.h"
 
+#include <cstring>
+
 using namespace qrt::test;
 
 namespace {
@@ -39,11 +41,13 @@ protected:
 
 TEST_F(BadArgument, Encodings) {
   const std::pair<qrt_encoding, const char *> cases[] = {
-      {{QRT_F16, 1, 0, 0, 0}, "to be f32, i8 or ui8, but got f16"},
+      {{QRT_F16, 1, 0, 0, 0}, "to be f32, i8, ui8, i16 or ui16, but got f16"},
       {{QRT_I8, 0, 0, -128, 127}, "positive and normal, but got 0"},
       {{QRT_I8, NAN, 0, -128, 127}, "positive and normal"},
       {{QRT_I8, 3e38f, 0, -128, 127}, "positive and normal"},
       {{QRT_I8, 1, 128, -128, 127}, "zero point in [-128, 127], but got 128"},
+      {{QRT_U16, 1, 65536, 0, 65535}, "zero point in [0, 65535]"},
+      {{QRT_I16, 1, 0, 0, 32768}, "range within [-32768, 32767]"},
       {{QRT_U8, 1, 0, -1, 255}, "range within [0, 255], but got [-1, 255]"}};
   for (auto [encoding, message] : cases) {
     linear.epilogue.output = encoding;
@@ -67,6 +71,77 @@ TEST_F(BadArgument, DescriptorSize) {
   EXPECT_EQ(quantize(), QRT_UNSUPPORTED);
   grown.desc.size = 4;
   expectRefusal(quantize(), "descriptor size");
+}
+
+TEST_F(BadArgument, RoundingIsCheckedUnlessTheDescriptorEndsBeforeIt) {
+  auto check = [&](auto desc, auto call) {
+    desc.size = sizeof(desc);
+    desc.rounding = 4;
+    expectRefusal(call(&desc), "QRT_ROUND flags, but got 4");
+    desc.size -= sizeof(desc.rounding);
+    std::vector<char> old(desc.size);
+    std::memcpy(old.data(), &desc, desc.size);
+    EXPECT_EQ(call(&desc), QRT_OK);
+    EXPECT_EQ(call(reinterpret_cast<decltype(&desc)>(old.data())), QRT_OK);
+    --desc.size;
+    expectRefusal(call(&desc), "descriptor size");
+  };
+  Tensor bytes(QRT_I8, {1, 1, 1, 1}), floats(QRT_F32, bytes.shape);
+  auto prepareWith = [&](auto prepare, const Shape &shape) {
+    return [&, prepare, shape](auto *desc) {
+      qrt_layer *prepared;
+      qrt_status status = prepare(context, desc, Tensor(QRT_I8, shape).abi(),
+                                  scales.abi(), nullptr, &prepared);
+      layer.reset(prepared);
+      return status;
+    };
+  };
+  auto runWith = [&](auto run, const Tensor &from, Tensor to) {
+    return [&, run, to](auto *desc) {
+      return run(context, desc, from.abi(), to.abi());
+    };
+  };
+  check(linear, prepareWith(qrt_cpu_linear_prepare, {3, 4}));
+  check(qrt_conv2d_desc{0, kSigned, kOnePixel, 1, kPlainFloat},
+        prepareWith(qrt_cpu_conv2d_prepare, {3, 1, 1, 4}));
+  qrt_pool2d_desc pool = {0, kSigned, kOnePixel, 1, kFloat};
+  check(pool, runWith(qrt_cpu_max_pool2d, bytes, bytes));
+  check(pool, runWith(qrt_cpu_avg_pool2d, bytes, floats));
+  check(qrt_convert_desc{0, kSigned}, runWith(qrt_cpu_quantize, floats, bytes));
+  check(qrt_convert_desc{0, kSigned},
+        runWith(qrt_cpu_dequantize, bytes, floats));
+  bytes.shape = floats.shape = {1, 1, 1};
+  check(qrt_matmul_desc{0, kSigned, kSigned, kPlainFloat}, [&](auto *desc) {
+    return qrt_cpu_matmul(context, desc, bytes.abi(), bytes.abi(), nullptr,
+                          floats.abi());
+  });
+}
+
+TEST_F(BadArgument, Lookup) {
+  Tensor table(QRT_U8, {256});
+  auto lookUp = [&](const Tensor &from, const Tensor &entries,
+                    const Tensor &to) {
+    return qrt_cpu_lookup(context, from.abi(), entries.abi(), to.abi());
+  };
+  expectRefusal(lookUp(output, table, input),
+                "input to hold i8 or ui8, but got 2x3xf32");
+  expectRefusal(lookUp(input, {}, input), "expected table, but got null");
+  expectRefusal(lookUp(input, Tensor(QRT_I16, {256}), input), "table to hold");
+  expectRefusal(lookUp(input, weight, input), "table to be 256xi8");
+  expectRefusal(lookUp(input, table, output), "output to hold");
+  expectRefusal(lookUp(input, table, weight), "output to be 2x4xi8");
+  EXPECT_EQ(qrt_cpu_lookup(nullptr, input.abi(), table.abi(), input.abi()),
+            QRT_INVALID_ARGUMENT);
+}
+
+TEST_F(BadArgument, ShortWeights) {
+  weight = Tensor(QRT_I16, {3, 4}, {255, -255});
+  EXPECT_EQ(prepareLinear(), QRT_OK);
+  for (int value : {256, -256, -32768}) {
+    weight.set(11, value);
+    expectRefusal(prepareLinear(), "weights in [-255, 255], but got " +
+                                       std::to_string(value) + " at index 11");
+  }
 }
 
 TEST_F(BadArgument, Weights) {
@@ -144,10 +219,13 @@ TEST_F(BadArgument, Matmul) {
                           output.abi());
   };
   expectRefusal(multiply(), "expected rhs to be 1x4x?xi8, but got 1x5x3xi8");
-  desc.rhs.zero_point = 1;
-  expectRefusal(multiply(), "rhs zero point to be 0");
+  lhs.shape = {0, 1, int64_t(1) << 31};
+  rhs.shape = {0, int64_t(1) << 31, 1};
+  expectRefusal(multiply(), "inner extent of at most 2147483647");
   desc.rhs = kFloat;
-  expectRefusal(multiply(), "rhs encoding to be i8");
+  expectRefusal(multiply(), "rhs encoding to be an integer one, but got f32");
+  std::swap(desc.lhs, desc.rhs);
+  expectRefusal(multiply(), "rhs encoding to be f32, but got i8");
 }
 
 TEST_F(BadArgument, Pooling) {

@@ -1,4 +1,4 @@
-//===- ConvertTest.cpp - Quantizing and dequantizing ----------------------===//
+//===- ConvertTest.cpp - Element-wise conversions -------------------------===//
 
 #include "Harness.h"
 
@@ -8,8 +8,8 @@ namespace {
 class ConvertTest : public EveryIsa {
 protected:
   void checkQuantize(const qrt_encoding &encoding, const Tensor &input,
-                     const Tensor &expected) {
-    qrt_convert_desc desc = {sizeof(desc), encoding};
+                     const Tensor &expected, int32_t rounding = 0) {
+    qrt_convert_desc desc = {sizeof(desc), encoding, rounding};
     expectResult(expected, 0,
                  [&](qrt_context *context, const qrt_tensor *output) {
                    return qrt_cpu_quantize(context, &desc, input.abi(), output);
@@ -32,16 +32,18 @@ protected:
 
 TEST_P(ConvertTest, RandomRoundTrips) {
   forSeeds(40, [&](Random &random) {
-    qrt_convert_desc desc = {sizeof(desc), random.byteEncoding()};
+    qrt_convert_desc desc = {sizeof(desc), random.integerEncoding(),
+                             random.rounding()};
     desc.encoding.scale /= 4;
     Tensor input =
         random.tensor(QRT_F32, {random.extent(random.oneIn(4) ? 100000 : 200)});
     Tensor bytes(desc.encoding.dtype, input.shape), decoded = input;
     for (int64_t index = 0; index < input.size(); ++index) {
-      bytes.set(index, encode(float(input[index]), desc.encoding));
+      bytes.set(index,
+                encode(float(input[index]), desc.encoding, desc.rounding));
       decoded.set(index, decode(bytes[index], desc.encoding));
     }
-    checkQuantize(desc.encoding, input, bytes);
+    checkQuantize(desc.encoding, input, bytes, desc.rounding);
     expectResult(
         decoded, 0, [&](qrt_context *context, const qrt_tensor *output) {
           return qrt_cpu_dequantize(context, &desc, bytes.abi(), output);
@@ -58,6 +60,51 @@ TEST_P(ConvertTest, TiesAndNonFiniteValues) {
   checkQuantize(
       {QRT_U8, 1, 201, 0, 255}, input,
       Tensor(QRT_U8, {45}, {201, 203, 203, 201, 199, 201, 255, 0, 255}));
+  checkQuantize({QRT_I16, 1, 3, -30000, 30000}, input,
+                Tensor(QRT_I16, {45}, {4, 5, 6, 2, 1, 3, 30000, -30000, 30000}),
+                QRT_ROUND_TIES_AWAY);
+}
+
+TEST_P(ConvertTest, EveryTieAndItsNeighbors) {
+  for (qrt_encoding type : {kSigned, kUnsigned16})
+    for (qrt_encoding encoding : withExtremeZeroPoints(type))
+      for (float scale : {1.0f, 41.0f}) {
+        encoding.scale = scale;
+        std::vector<double> values;
+        for (int q = type.min - 1; q <= type.max; ++q) {
+          float tie = (float(q - encoding.zero_point) + 0.5f) * scale;
+          values.insert(values.end(), {std::nextafter(tie, -INFINITY), tie,
+                                       std::nextafter(tie, INFINITY)});
+        }
+        Tensor input(QRT_F32, {int64_t(values.size())}, values);
+        Tensor expected(encoding.dtype, input.shape);
+        for (int32_t rounding = 0; rounding < 4; ++rounding) {
+          for (size_t index = 0; index < values.size(); ++index)
+            expected.set(index,
+                         encode(float(values[index]), encoding, rounding));
+          checkQuantize(encoding, input, expected, rounding);
+        }
+      }
+}
+
+TEST_P(ConvertTest, RandomLookups) {
+  forSeeds(40, [&](Random &random) {
+    auto byteType = [&] { return random.oneIn(2) ? QRT_I8 : QRT_U8; };
+    Tensor table = random.tensor(byteType(), {256});
+    Shape shape = {random.extent(3),
+                   random.extent(random.oneIn(4) ? 100000 : 200)};
+    Tensor input = random.tensor(byteType(), shape);
+    Tensor expected(byteType(), shape);
+    for (int64_t index = 0, size = input.size(); index < size; ++index) {
+      int entry = int(table[int(input[index]) & 255]);
+      expected.set(index,
+                   expected.dtype == QRT_I8 ? int8_t(entry) : uint8_t(entry));
+    }
+    expectResult(
+        expected, 0, [&](qrt_context *context, const qrt_tensor *output) {
+          return qrt_cpu_lookup(context, input.abi(), table.abi(), output);
+        });
+  });
 }
 
 TEST_P(ConvertTest, RandomRows) {

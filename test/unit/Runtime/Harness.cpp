@@ -56,10 +56,12 @@ testing::AssertionResult matches(const Tensor &actual, const Tensor &expected,
   return testing::AssertionSuccess();
 }
 
-qrt_encoding Random::byteEncoding() {
+qrt_encoding Random::integerEncoding() {
   qrt_encoding encoding = oneIn(2) ? kSigned : kUnsigned;
-  encoding.scale = real(0.01f, 0.05f);
-  encoding.zero_point = between(encoding.min, encoding.max);
+  if (oneIn(2))
+    encoding = oneIn(2) ? kSigned16 : kUnsigned16;
+  encoding.scale = real(2.5f, 12.5f) / float(encoding.max - encoding.min);
+  encoding.zero_point = oneIn(4) ? 0 : between(encoding.min, encoding.max);
   if (oneIn(4)) {
     encoding.min += between(0, 100);
     encoding.max -= between(0, 100);
@@ -92,15 +94,25 @@ Tensor Random::tensor(qrt_dtype dtype, const Shape &shape) {
   if (dtype == QRT_NONE)
     return {};
   Tensor tensor(dtype, shape);
+  qrt_encoding range = plainEncoding(dtype);
   for (int64_t index = 0, size = tensor.size(); index < size; ++index) {
     if (dtype == QRT_F32)
       tensor.set(index, real(-1, 1));
     else if (dtype == QRT_I32)
       tensor.set(index, between(-50000, 50000));
     else
-      tensor.set(index, between(0, 255) - (dtype == QRT_I8 ? 128 : 0));
+      tensor.set(index, between(range.min, range.max));
   }
   return tensor;
+}
+
+Tensor Random::integerWeights(const Shape &shape) {
+  if (!oneIn(3))
+    return tensor(QRT_I8, shape);
+  Tensor weights(QRT_I16, shape);
+  for (int64_t index = 0, size = weights.size(); index < size; ++index)
+    weights.set(index, between(-255, 255));
+  return weights;
 }
 
 Tensor Random::scales(const Shape &shape, float typical) {

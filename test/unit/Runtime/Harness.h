@@ -10,6 +10,7 @@
 #include <functional>
 #include <memory>
 #include <random>
+#include <set>
 
 namespace qrt::test {
 
@@ -45,7 +46,19 @@ testing::AssertionResult matches(const Tensor &actual, const Tensor &expected,
 
 /// What a float product of these tests may be off by, after `epilogue`.
 inline double floatTolerance(const qrt_epilogue &epilogue) {
-  return epilogue.output.dtype == QRT_F32 ? 1e-3 : 1;
+  return epilogue.output.dtype == QRT_F32
+             ? 1e-3
+             : std::ceil(1e-3 / epilogue.output.scale);
+}
+
+/// `encoding` with its zero point at the lowest value, at 0 and at the highest.
+inline std::vector<qrt_encoding> withExtremeZeroPoints(qrt_encoding encoding) {
+  std::vector<qrt_encoding> encodings;
+  for (int32_t zeroPoint : std::set<int32_t>{encoding.min, 0, encoding.max}) {
+    encoding.zero_point = zeroPoint;
+    encodings.push_back(encoding);
+  }
+  return encodings;
 }
 
 class Random {
@@ -64,12 +77,15 @@ public:
     return oneIn(25) ? 0 : oneIn(8) ? 1 : between(1, high);
   }
 
-  qrt_encoding byteEncoding();
-  qrt_encoding anyEncoding() { return oneIn(3) ? kFloat : byteEncoding(); }
+  qrt_encoding integerEncoding();
+  qrt_encoding anyEncoding() { return oneIn(3) ? kFloat : integerEncoding(); }
   qrt_epilogue epilogue();
+  int32_t rounding() { return oneIn(2) ? 0 : between(1, 3); }
   qrt_window window();
-  /// Floats lie in [-1, 1], and bytes anywhere.
+  /// Floats lie in [-1, 1], and quantized values anywhere.
   Tensor tensor(qrt_dtype dtype, const Shape &shape);
+  /// i8, or i16 in [-255, 255].
+  Tensor integerWeights(const Shape &shape);
   Tensor scales(const Shape &shape, float typical);
 
 private:

@@ -19,9 +19,11 @@ protected:
 
   void checkRandom(Random &random, const Shape &lhsShape, int64_t columns) {
     qrt_matmul_desc desc = {sizeof(desc), random.anyEncoding(), kFloat,
-                            random.epilogue()};
-    if (desc.lhs.dtype != QRT_F32)
-      desc.rhs = {QRT_I8, random.real(0.0002f, 0.001f), 0, -128, 127};
+                            random.epilogue(), random.rounding()};
+    if (desc.lhs.dtype != QRT_F32) {
+      desc.rhs = random.integerEncoding();
+      desc.rhs.scale /= 100;
+    }
     Tensor lhs = random.tensor(desc.lhs.dtype, lhsShape);
     Tensor rhs =
         random.tensor(desc.rhs.dtype, {lhsShape[0], lhsShape[2], columns});
@@ -33,14 +35,14 @@ protected:
 } // namespace
 
 TEST_P(MatmulTest, RandomShapes) {
-  forSeeds(120, [&](Random &random) {
+  forSeeds(250, [&](Random &random) {
     Shape lhs = {random.extent(5), random.extent(20), random.extent(50)};
     checkRandom(random, lhs, random.extent(140));
   });
 }
 
 TEST_P(MatmulTest, ThreadsShareBatchesRowsAndColumns) {
-  forSeeds(5, [&](Random &random) {
+  forSeeds(20, [&](Random &random) {
     checkRandom(random, {31, 9, 17}, 33);
     checkRandom(random, {1, 500, 17}, 33);
     checkRandom(random, {1, 2, 600}, 270);
@@ -56,6 +58,31 @@ TEST_P(MatmulTest, ExtremesAroundTheInt32Limit) {
     check({sizeof(qrt_matmul_desc), offCenter, kSigned, kPlainFloat},
           Tensor(QRT_I8, {1, 2, depth}, -128), rhs);
   }
+}
+
+TEST_P(MatmulTest, ExtremesOfEveryPairOfEncodings) {
+  std::vector<qrt_encoding> encodings;
+  for (qrt_encoding type : {kSigned, kUnsigned, kSigned16, kUnsigned16})
+    for (qrt_encoding encoding : withExtremeZeroPoints(type))
+      encodings.push_back(encoding);
+  // 33025 * 255 * 255 is the last such product that fits int32.
+  for (int64_t depth : {1, 258, 33025, 33026})
+    for (qrt_encoding left : encodings)
+      for (qrt_encoding right : encodings) {
+        Tensor lhs(left.dtype, {1, 2, depth}, left.min);
+        for (int64_t k = 0; k < depth; ++k)
+          lhs.set(k, left.max);
+        check({sizeof(qrt_matmul_desc), left, right, kPlainFloat}, lhs,
+              Tensor(right.dtype, {1, depth, 2},
+                     {double(right.min), double(right.max)}));
+      }
+}
+
+TEST_P(MatmulTest, SumsNearTheLimitOfDoubles) {
+  // The sum passes 2^51.
+  check({sizeof(qrt_matmul_desc), kUnsigned16, kUnsigned16, kPlainFloat},
+        Tensor(QRT_U16, {1, 1, 530000}, 65535),
+        Tensor(QRT_U16, {1, 530000, 2}, {65535, 3}));
 }
 
 QRT_INSTANTIATE_FOR_EVERY_ISA(MatmulTest);

@@ -5,8 +5,9 @@
 using namespace qrt::test;
 
 static qrt_pool2d_desc randomPool(Random &random) {
-  qrt_pool2d_desc desc = {sizeof(desc), random.anyEncoding(), random.window(),
-                          float(random.between(1, 16)), random.anyEncoding()};
+  qrt_pool2d_desc desc = {sizeof(desc),         random.anyEncoding(),
+                          random.window(),      float(random.between(1, 16)),
+                          random.anyEncoding(), random.rounding()};
   for (int32_t &extent : desc.window.kernel)
     if (random.oneIn(6))
       extent = 0;
@@ -68,6 +69,17 @@ TEST_P(PoolTest, AverageBeyondInt32) {
                  contexts.end()); // One output, one thread.
   checkAverage(desc, Tensor(QRT_U8, {1, 2910, 2910, 1}, 255),
                Tensor(QRT_F32, {1, 1, 1, 1}, 2910.0 * 2910 * 255));
+  desc.input = kUnsigned16;
+  for (int64_t width : {32768, 32769})
+    checkAverage(desc, Tensor(QRT_U16, {1, 1, width, 1}, 65535),
+                 Tensor(QRT_F32, {1, 1, 1, 1}, 65535.0 * width));
+}
+
+TEST_P(PoolTest, AverageRoundsTiesAsAsked) {
+  qrt_pool2d_desc desc = {sizeof(desc),       kSigned, kOnePixel, 2, kSigned,
+                          QRT_ROUND_TIES_AWAY};
+  checkAverage(desc, Tensor(QRT_I8, {1, 1, 1, 3}, {1, -5, 3}),
+               Tensor(QRT_I8, {1, 1, 1, 3}, {1, -3, 2}));
 }
 
 QRT_INSTANTIATE_FOR_EVERY_ISA(PoolTest);

@@ -12,6 +12,10 @@ static auto withType(qrt_dtype dtype, Body body) {
     return body(float());
   if (dtype == QRT_I32)
     return body(int32_t());
+  if (dtype == QRT_I16)
+    return body(int16_t());
+  if (dtype == QRT_U16)
+    return body(uint16_t());
   return dtype == QRT_I8 ? body(int8_t()) : body(uint8_t());
 }
 
@@ -58,10 +62,20 @@ const qrt_tensor *Tensor::abi() const {
   return &view;
 }
 
-int encode(float value, const qrt_encoding &encoding) {
+qrt_encoding plainEncoding(qrt_dtype dtype) {
+  for (qrt_encoding encoding : {kSigned, kUnsigned, kSigned16, kUnsigned16})
+    if (encoding.dtype == dtype)
+      return encoding;
+  return kAbsent;
+}
+
+int encode(float value, const qrt_encoding &encoding, int32_t rounding) {
   if (std::isnan(value))
     return encoding.zero_point;
-  double q = std::nearbyint(value * (1 / encoding.scale));
+  float scaled = rounding & QRT_ROUND_DIVIDE ? value / encoding.scale
+                                             : value * (1 / encoding.scale);
+  double q = rounding & QRT_ROUND_TIES_AWAY ? std::round(scaled)
+                                            : std::nearbyint(scaled);
   return int(
       std::clamp<double>(q + encoding.zero_point, encoding.min, encoding.max));
 }
@@ -76,16 +90,16 @@ float decode(double value, const qrt_encoding &encoding) {
              : float(centered(value, encoding)) * encoding.scale;
 }
 
-static double stored(float y, const qrt_encoding &encoding) {
-  return encoding.dtype == QRT_F32 ? y : encode(y, encoding);
+static double stored(float y, const qrt_encoding &encoding, int32_t rounding) {
+  return encoding.dtype == QRT_F32 ? y : encode(y, encoding, rounding);
 }
 
-static double finish(float y, const qrt_epilogue &epilogue,
+static double finish(float y, const qrt_epilogue &epilogue, int32_t rounding,
                      const Tensor &residual, int64_t index) {
   if (residual.abi())
     y += decode(residual[index], epilogue.residual);
   return stored(std::clamp(y, epilogue.clamp_min, epilogue.clamp_max),
-                epilogue.output);
+                epilogue.output, rounding);
 }
 
 /// Replaces kernel extents of 0 by the window that they stand for.
@@ -157,7 +171,8 @@ Tensor referenceConv2d(const WeightedLayer &layer) {
     }
     if (layer.bias.dtype == QRT_F32)
       y += float(layer.bias[n]);
-    output.set(index, finish(y, layer.epilogue, layer.residual, index));
+    output.set(index, finish(y, layer.epilogue, layer.rounding, layer.residual,
+                             index));
   }
   return output;
 }
@@ -171,11 +186,12 @@ Tensor referenceMatmul(const qrt_matmul_desc &desc, const Tensor &lhs,
     double sum = 0;
     for (int64_t k = 0; k < depth; ++k)
       sum += centered(lhs[row * depth + k], desc.lhs) *
-             rhs[(row / rows * depth + k) * columns + index % columns];
+             centered(rhs[(row / rows * depth + k) * columns + index % columns],
+                      desc.rhs);
     float y = float(sum);
     if (lhs.dtype != QRT_F32)
       y *= desc.lhs.scale * desc.rhs.scale;
-    output.set(index, finish(y, desc.epilogue, residual, index));
+    output.set(index, finish(y, desc.epilogue, desc.rounding, residual, index));
   }
   return output;
 }
@@ -184,9 +200,9 @@ Tensor referenceMaxPool(const qrt_pool2d_desc &desc, const Tensor &input) {
   int64_t channels = input.shape[3];
   Tensor output(input.dtype, windowedShape(input.shape, desc.window, channels));
   for (int64_t index = 0; index < output.size(); ++index) {
-    double best = input.dtype == QRT_F32  ? -INFINITY
-                  : input.dtype == QRT_I8 ? -128
-                                          : 0;
+    double best = input.dtype == QRT_F32
+                      ? -INFINITY
+                      : float(plainEncoding(input.dtype).min);
     forEachTap(input.shape, output.shape, desc.window, index,
                [&](int64_t, int64_t pixel) {
                  double value = input[pixel * channels + index % channels];
@@ -212,7 +228,7 @@ Tensor referenceAveragePool(const qrt_pool2d_desc &desc, const Tensor &input) {
     float y = input.dtype == QRT_F32
                   ? float(sum) / desc.divisor
                   : float(sum) * (desc.input.scale / desc.divisor);
-    output.set(index, stored(y, desc.output));
+    output.set(index, stored(y, desc.output, desc.rounding));
   }
   return output;
 }

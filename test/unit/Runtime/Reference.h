@@ -20,6 +20,8 @@ constexpr qrt_encoding kAbsent = {QRT_NONE, 0, 0, 0, 0};
 constexpr qrt_encoding kFloat = {QRT_F32, 0, 0, 0, 0};
 constexpr qrt_encoding kSigned = {QRT_I8, 1, 0, -128, 127};
 constexpr qrt_encoding kUnsigned = {QRT_U8, 1, 0, 0, 255};
+constexpr qrt_encoding kSigned16 = {QRT_I16, 1, 0, -32768, 32767};
+constexpr qrt_encoding kUnsigned16 = {QRT_U16, 1, 0, 0, 65535};
 constexpr qrt_epilogue kPlainFloat = {kAbsent, -INFINITY, INFINITY, kFloat};
 constexpr qrt_window kOnePixel = {{1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}};
 
@@ -50,10 +52,14 @@ struct WeightedLayer {
   qrt_window window = kOnePixel;
   int32_t groups = 1;
   qrt_epilogue epilogue = kPlainFloat;
+  int32_t rounding = 0;
   Tensor input, weight, scales, bias, rowScales, residual;
 };
 
-int encode(float value, const qrt_encoding &encoding);
+/// The encoding with unit scale and the whole range of an integer type.
+qrt_encoding plainEncoding(qrt_dtype dtype);
+
+int encode(float value, const qrt_encoding &encoding, int32_t rounding = 0);
 float decode(double value, const qrt_encoding &encoding);
 
 /// The shape that `window` makes of [B, H, W, C], with `channels` channels.

@@ -9,11 +9,13 @@ static void randomize(Random &random, WeightedLayer &layer, const Shape &input,
                       int64_t columns) {
   layer.encoding = random.anyEncoding();
   layer.epilogue = random.epilogue();
+  layer.rounding = random.rounding();
   bool isInteger = layer.encoding.dtype != QRT_F32;
   Shape filter = {columns, layer.window.kernel[0], layer.window.kernel[1],
                   input[3] / layer.groups};
   layer.input = random.tensor(layer.encoding.dtype, input);
-  layer.weight = random.tensor(isInteger ? QRT_I8 : QRT_F32, filter);
+  layer.weight = isInteger ? random.integerWeights(filter)
+                           : random.tensor(QRT_F32, filter);
   // Keeps most results inside the output's range.
   if (isInteger)
     layer.scales = random.scales(
@@ -32,7 +34,8 @@ static WeightedLayer constantLinear(qrt_encoding encoding, int64_t depth,
   WeightedLayer layer;
   layer.encoding = encoding;
   layer.input = Tensor(encoding.dtype, {7, 1, 1, depth}, x);
-  layer.weight = Tensor(QRT_I8, {3, 1, 1, depth}, w);
+  layer.weight =
+      Tensor(w == int8_t(int(w)) ? QRT_I8 : QRT_I16, {3, 1, 1, depth}, w);
   layer.scales = Tensor(QRT_F32, {3}, 1);
   return layer;
 }
@@ -48,7 +51,8 @@ protected:
     Tensor expected = referenceConv2d(layer);
     layer.weight.shape = {layer.weight.shape[0], layer.weight.shape[3]};
     qrt_linear_desc desc = {sizeof(desc), layer.encoding,
-                            layer.rowScales.abi() != nullptr, layer.epilogue};
+                            layer.rowScales.abi() != nullptr, layer.epilogue,
+                            layer.rounding};
     expectResult(expected, toleranceOf(layer),
                  [&](qrt_context *context, const qrt_tensor *output) {
                    qrt_layer *prepared;
@@ -68,7 +72,7 @@ protected:
                    qrt_context *preparer = nullptr) {
     preparer = preparer ? preparer : contexts.back().get();
     qrt_conv2d_desc desc = {sizeof(desc), layer.encoding, layer.window,
-                            layer.groups, layer.epilogue};
+                            layer.groups, layer.epilogue, layer.rounding};
     qrt_layer *prepared;
     ASSERT_EQ(qrt_cpu_conv2d_prepare(preparer, &desc, layer.weight.abi(),
                                      layer.scales.abi(), layer.bias.abi(),
@@ -88,28 +92,28 @@ protected:
     WeightedLayer layer;
     randomize(random, layer, {rows, 1, 1, depth}, columns);
     if (layer.scales.abi() && random.oneIn(2))
-      layer.rowScales = random.scales({rows, 1, 1}, 0.03f);
+      layer.rowScales = random.scales({rows, 1, 1}, layer.encoding.scale);
     checkLinear(layer);
   }
 };
 } // namespace
 
 TEST_P(WeightedLayerTest, RandomLinears) {
-  forSeeds(150, [&](Random &random) {
+  forSeeds(250, [&](Random &random) {
     int rows = random.extent(30), depth = random.extent(80);
     checkRandomLinear(random, rows, depth, random.extent(150));
   });
 }
 
 TEST_P(WeightedLayerTest, LinearsOfSeveralBlocksAndChunks) {
-  forSeeds(6, [&](Random &random) {
+  forSeeds(12, [&](Random &random) {
     checkRandomLinear(random, 757, 9, 70);
     checkRandomLinear(random, 8, 2101, 80);
   });
 }
 
 TEST_P(WeightedLayerTest, RandomConvolutions) {
-  forSeeds(150, [&](Random &random) {
+  forSeeds(250, [&](Random &random) {
     WeightedLayer layer;
     layer.window = random.window();
     layer.groups = random.oneIn(3) ? random.between(2, 4) : 1;
@@ -122,7 +126,7 @@ TEST_P(WeightedLayerTest, RandomConvolutions) {
 }
 
 TEST_P(WeightedLayerTest, RandomDepthwiseConvolutions) {
-  forSeeds(80, [&](Random &random) {
+  forSeeds(120, [&](Random &random) {
     WeightedLayer layer;
     layer.window = random.window();
     layer.groups =
@@ -157,11 +161,28 @@ TEST_P(WeightedLayerTest, LayerOfAnotherInstructionSet) {
 }
 
 TEST_P(WeightedLayerTest, AdjacentExtremesDoNotSaturate) {
-  for (double w : {127, -128}) {
-    checkLinear(constantLinear(kUnsigned, 64, 255, w));
-    checkLinear(constantLinear(kSigned, 64, 127, w));
-    checkLinear(constantLinear(kSigned, 64, -128, w));
-  }
+  // Depths around the most products that fit int32, and several chunks.
+  for (qrt_encoding type : {kSigned, kUnsigned, kSigned16, kUnsigned16})
+    for (qrt_encoding encoding : withExtremeZeroPoints(type))
+      for (int64_t depth : {2, 257, 258, 512, 513, 1100})
+        for (double x : {type.min, type.max})
+          for (double w : {127, -128, 255, -255})
+            checkLinear(constantLinear(encoding, depth, x, w));
+}
+
+TEST_P(WeightedLayerTest, ConvolutionsBeyondInt32) {
+  // Padding stands for a zero point that is far from every input.
+  for (int32_t groups : {1, 2, 18})
+    for (double w : {-128, 255}) {
+      WeightedLayer layer = constantLinear(kUnsigned16, 0, 0, w);
+      layer.encoding.zero_point = 65535;
+      layer.window = {{24, 24}, {1, 1}, {1, 1}, {1, 1}, {1, 1}};
+      layer.groups = groups;
+      layer.input = Tensor(QRT_U16, {1, 24, 24, 18}, {0, 0, 1, 0, 2});
+      layer.weight = Tensor(layer.weight.dtype, {18, 24, 24, 18 / groups}, w);
+      layer.scales = Tensor(QRT_F32, {18}, 1);
+      checkConv2d(layer);
+    }
 }
 
 TEST_P(WeightedLayerTest, SumsBeyondInt32) {
@@ -169,6 +190,7 @@ TEST_P(WeightedLayerTest, SumsBeyondInt32) {
   for (int64_t depth : {65793, 65794})
     checkLinear(constantLinear(kUnsigned, depth, 255, -128));
   checkLinear(constantLinear({QRT_I8, 1, 127, -128, 127}, 70001, -128, -128));
+  checkLinear(constantLinear(kUnsigned, 33026, 255, 255));
 }
 
 TEST_P(WeightedLayerTest, IntermediateSumsMayWrap) {
@@ -194,11 +216,27 @@ TEST_P(WeightedLayerTest, NonFiniteValuesPassTheEpilogue) {
   WeightedLayer layer = constantLinear(kSigned, 4, 1, 1);
   layer.rowScales = Tensor(QRT_F32, {7, 1, 1}, {1, NAN, INFINITY});
   layer.residual = Tensor(QRT_F32, {7, 1, 1, 3}, {0, NAN, INFINITY, -INFINITY});
-  for (qrt_encoding output :
-       {kFloat, qrt_encoding{QRT_I8, 0.1f, -9, -128, 127}}) {
+  for (qrt_encoding output : {kFloat, qrt_encoding{QRT_I8, 0.1f, -9, -128, 127},
+                              qrt_encoding{QRT_U16, 0.1f, 40001, 0, 65535}}) {
     layer.epilogue = {kFloat, 1, 6, output};
     checkLinear(layer);
   }
+}
+
+TEST_P(WeightedLayerTest, RoundingOfTiesAndClampBounds) {
+  // Odd multiples of 20.5 are ties only if divided by the scale.
+  WeightedLayer layer = constantLinear(kSigned, 1, 0, 0);
+  layer.input = Tensor(QRT_I8, {255, 1, 1, 1});
+  for (int index = 0; index < 255; ++index)
+    layer.input.set(index, index - 127);
+  layer.weight = Tensor(QRT_I8, {70, 1, 1, 1}, 1);
+  layer.scales = Tensor(QRT_F32, {70}, 20.5);
+  for (qrt_encoding output : {kSigned, kSigned16})
+    for (layer.rounding = 0; layer.rounding < 4; ++layer.rounding) {
+      output.scale = 41;
+      layer.epilogue = {kAbsent, -61.5f, 123 * 20.5f, output};
+      checkLinear(layer);
+    }
 }
 
 QRT_INSTANTIATE_FOR_EVERY_ISA(WeightedLayerTest);

@@ -9,9 +9,9 @@ namespace {
 struct Avx2 : Avx256Traits<Avx2> {
   /// AVX2's u8 x i8 instruction saturates at 255 * 127 + 255 * 127, so both
   /// operands are widened.
-  using Activation = uint16_t;
+  using Activation = int16_t;
 
-  static QRT_INLINE Ints dot(Ints sum, Ints x, Ints w) {
+  static QRT_INLINE Ints dotShorts(Ints sum, Ints x, Ints w) {
     return (Ints)_mm256_add_epi32((__m256i)sum,
                                   _mm256_madd_epi16((__m256i)x, (__m256i)w));
   }

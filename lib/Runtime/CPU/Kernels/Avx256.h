@@ -37,6 +37,9 @@ struct Avx256Traits : VectorTraits<V, 8> {
   static QRT_INLINE Ints widen(Vector<uint16_t, 8> x) {
     return (Ints)_mm256_cvtepu16_epi32((__m128i)x);
   }
+  static QRT_INLINE Ints widen(Vector<int16_t, 8> x) {
+    return (Ints)_mm256_cvtepi16_epi32((__m128i)x);
+  }
   static QRT_INLINE Bytes narrow(Ints x) {
     // Gathers bytes 0, 4, 8 and 12 in each half, then joins the halves.
     __m256i halves =
@@ -54,6 +57,35 @@ struct Avx256Traits : VectorTraits<V, 8> {
                               _mm256_unpacklo_epi32(gather(2), gather(3)));
     return (Vector<uint8_t, 32>)_mm256_permutevar8x32_epi32(
         words, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+  }
+
+  /// AVX2 cannot convert int64. Doubles in [2^52, 2^53) are one apart, so
+  /// adding to the bits of the middle one converts values below 2^51 exactly.
+  static QRT_INLINE Vector<float, 4> roundLongs(Vector<int64_t, 4> x) {
+    __m256d middle = _mm256_set1_pd(0x1.8p52);
+    __m256i bits = _mm256_add_epi64((__m256i)x, (__m256i)middle);
+    if (!_mm256_testz_si256(bits ^ (__m256i)middle,
+                            _mm256_set1_epi64x(-(int64_t(1) << 52))))
+      return VectorTraits<V, 8>::roundLongs(x);
+    return _mm256_cvtpd_ps((__m256d)bits - middle);
+  }
+
+  /// A shuffle reads 16 entries, and gives 0 where an index has its top bit.
+  static QRT_INLINE void lookup(const char *input, char *output, int64_t count,
+                                const char *table) {
+    auto x = (__m256i)load<V, Ints>(input, count);
+    __m256i low = x & _mm256_set1_epi8(0x7f), halves[2] = {};
+    QRT_UNROLL
+    for (int first = 0; first < 128; first += 16) {
+      __m256i index = _mm256_adds_epu8(low ^ _mm256_set1_epi8(char(first)),
+                                       _mm256_set1_epi8(0x70));
+      for (int half = 0; half < 2; ++half)
+        halves[half] |= _mm256_shuffle_epi8(
+            _mm256_broadcastsi128_si256(
+                (__m128i)load<V, Vector<char, 16>>(table + half * 128 + first)),
+            index);
+    }
+    store<V>(output, (Ints)_mm256_blendv_epi8(halves[0], halves[1], x), count);
   }
 };
 

@@ -16,6 +16,9 @@ struct Avx512Vnni : VectorTraits<Avx512Vnni, 16> {
   static QRT_INLINE Ints dot(Ints sum, Ints x, Ints w) {
     return (Ints)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)x, (__m512i)w);
   }
+  static QRT_INLINE Ints dotShorts(Ints sum, Ints x, Ints w) {
+    return (Ints)_mm512_dpwssd_epi32((__m512i)sum, (__m512i)x, (__m512i)w);
+  }
   static QRT_INLINE Floats multiplyAdd(Floats sum, Floats x, Floats w) {
     return _mm512_fmadd_ps(x, w, sum);
   }
@@ -29,6 +32,12 @@ struct Avx512Vnni : VectorTraits<Avx512Vnni, 16> {
   }
   static QRT_INLINE Ints widen(Vector<uint8_t, 16> x) {
     return (Ints)_mm512_cvtepu8_epi32((__m128i)x);
+  }
+  static QRT_INLINE Ints widen(Vector<uint16_t, 16> x) {
+    return (Ints)_mm512_cvtepu16_epi32((__m256i)x);
+  }
+  static QRT_INLINE Ints widen(Vector<int16_t, 16> x) {
+    return (Ints)_mm512_cvtepi16_epi32((__m256i)x);
   }
 
   /// Word v of each 128-bit block takes the low bytes of that block of x[v];
@@ -44,10 +53,31 @@ struct Avx512Vnni : VectorTraits<Avx512Vnni, 16> {
     return (Vector<uint8_t, 64>)_mm512_permutexvar_epi32((__m512i)order, words);
   }
 
+  /// Permuting bytes needs VBMI, so this permutes pairs of entries, for the
+  /// even and the odd bytes in turn.
+  static QRT_INLINE void lookup(const char *input, char *output, int64_t count,
+                                const char *table) {
+    using Pairs = Vector<uint16_t, 32>;
+    auto findLowBytes = [table](Pairs x) QRT_INLINE_BODY {
+      auto findInHalf = [x](const char *half) QRT_INLINE_BODY {
+        return (Pairs)_mm512_permutex2var_epi16(_mm512_loadu_si512(half),
+                                                (__m512i)(x >> 1),
+                                                _mm512_loadu_si512(half + 64));
+      };
+      Pairs pair = (x & 128) != 0 ? findInHalf(table + 128) : findInHalf(table);
+      return (x & 1) != 0 ? pair >> 8 : pair;
+    };
+    Pairs x = load<Avx512Vnni, Pairs>(input, count);
+    store<Avx512Vnni>(
+        output, (findLowBytes(x) & 255) | findLowBytes(x >> 8) << 8, count);
+  }
+
   template <typename T>
   static QRT_INLINE T loadFirst(const void *address, int64_t bytes) {
     if constexpr (sizeof(T) == 64)
       return (T)_mm512_maskz_loadu_epi8(maskOf(bytes), address);
+    else if constexpr (sizeof(T) == 32)
+      return (T)_mm256_maskz_loadu_epi8(maskOf(bytes), address);
     else if constexpr (sizeof(T) == 16)
       return (T)_mm_maskz_loadu_epi8(maskOf(bytes), address);
     else
@@ -57,6 +87,8 @@ struct Avx512Vnni : VectorTraits<Avx512Vnni, 16> {
   static QRT_INLINE void storeFirst(void *address, T value, int64_t bytes) {
     if constexpr (sizeof(T) == 64)
       _mm512_mask_storeu_epi8(address, maskOf(bytes), (__m512i)value);
+    else if constexpr (sizeof(T) == 32)
+      _mm256_mask_storeu_epi8(address, maskOf(bytes), (__m256i)value);
     else
       _mm_mask_storeu_epi8(address, maskOf(bytes), (__m128i)value);
   }

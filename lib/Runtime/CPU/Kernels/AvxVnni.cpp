@@ -12,6 +12,9 @@ struct AvxVnni : Avx256Traits<AvxVnni> {
   static QRT_INLINE Ints dot(Ints sum, Ints x, Ints w) {
     return (Ints)_mm256_dpbusd_avx_epi32((__m256i)sum, (__m256i)x, (__m256i)w);
   }
+  static QRT_INLINE Ints dotShorts(Ints sum, Ints x, Ints w) {
+    return (Ints)_mm256_dpwssd_avx_epi32((__m256i)sum, (__m256i)x, (__m256i)w);
+  }
 };
 } // namespace
 

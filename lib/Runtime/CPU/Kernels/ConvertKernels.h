@@ -1,4 +1,4 @@
-//===- ConvertKernels.h - Quantizing and dequantizing -----------*- C++ -*-===//
+//===- ConvertKernels.h - Element-wise conversions --------------*- C++ -*-===//
 
 #ifndef QRT_CPU_KERNELS_CONVERTKERNELS_H
 #define QRT_CPU_KERNELS_CONVERTKERNELS_H
@@ -7,45 +7,50 @@
 
 namespace qrt::cpu {
 
-template <typename V>
-void stageBytes(const char *input, char *output, int64_t size, int32_t flip) {
-  using Activation = typename V::Activation;
-  constexpr int kWidth = V::kBytes / sizeof(Activation);
-  forEachVector<kWidth>(size, [&](int64_t index,
-                                  int64_t count) QRT_INLINE_BODY {
-    auto bytes =
-        load<V, Vector<uint8_t, kWidth>>(input + index, count) ^ uint8_t(flip);
-    store<V>(output + index * sizeof(Activation),
-             __builtin_convertvector(bytes, Vector<Activation, kWidth>),
-             count * sizeof(Activation));
-  });
-}
-
-template <typename V>
-void quantize(const float *input, char *output, int64_t size, Encoder encoder) {
+template <typename V, int Bytes>
+void quantizeTo(const float *input, char *output, int64_t size,
+                Encoder encoder) {
   for (; size >= 4 * V::kLanes; size -= 4 * V::kLanes) {
     typename V::Floats values[4];
     QRT_UNROLL
     for (int v = 0; v < 4; ++v, input += V::kLanes)
       values[v] = load<V, typename V::Floats>(input);
-    storeEncodedFour<V>(output, values, encoder);
-    output += 4 * V::kLanes;
+    storeEncoded<V, Bytes>(output, values, V::kLanes, encoder);
+    output += 4 * V::kLanes * Bytes;
   }
   forEachVector<V::kLanes>(size, [&](int64_t index,
                                      int64_t count) QRT_INLINE_BODY {
     auto value = load<V, typename V::Floats>(input + index, count * kWordBytes);
-    storeEncoded<V>(output + index, value, count, encoder);
+    storeEncoded<V, Bytes, 1>(output + index * Bytes, {value}, count, encoder);
   });
+}
+
+template <typename V>
+void quantize(const float *input, char *output, int64_t size, Encoder encoder) {
+  if (encoder.bytes == 1)
+    quantizeTo<V, 1>(input, output, size, encoder);
+  else
+    quantizeTo<V, 2>(input, output, size, encoder);
+}
+
+template <typename V, int Bytes>
+void dequantizeFrom(const char *input, float *output, int64_t size,
+                    Decoder decoder) {
+  forEachVector<V::kLanes>(
+      size, [&](int64_t index, int64_t count) QRT_INLINE_BODY {
+        store<V>(output + index,
+                 loadDecoded<V, Bytes>(input + index * Bytes, count, decoder),
+                 count * kWordBytes);
+      });
 }
 
 template <typename V>
 void dequantize(const char *input, float *output, int64_t size,
                 Decoder decoder) {
-  forEachVector<V::kLanes>(
-      size, [&](int64_t index, int64_t count) QRT_INLINE_BODY {
-        store<V>(output + index, loadDecoded<V>(input + index, count, decoder),
-                 count * kWordBytes);
-      });
+  if (decoder.bytes == 1)
+    dequantizeFrom<V, 1>(input, output, size, decoder);
+  else
+    dequantizeFrom<V, 2>(input, output, size, decoder);
 }
 
 /// The largest magnitude; NaN if there is one. Magnitudes order like their
@@ -74,8 +79,19 @@ float quantizeRow(const float *input, char *output, int64_t size) {
     scale = __builtin_nanf("");
   else if (scale < kSmallestScale)
     scale = kSmallestScale;
-  quantize<V>(input, output, size, {1 / scale, -127, 127, 0});
+  quantizeTo<V, 1>(input, output, size, {1, 0, scale, 1 / scale, -127, 127, 0});
   return scale;
+}
+
+template <typename V>
+void lookup(const char *input, char *output, int64_t size, const char *shared) {
+  // Stores to the output cannot alias this copy, so it may stay in registers.
+  char table[kTableBytes];
+  __builtin_memcpy(table, shared, kTableBytes);
+  forEachVector<V::kBytes>(
+      size, [&](int64_t index, int64_t count) QRT_INLINE_BODY {
+        V::lookup(input + index, output + index, count, table);
+      });
 }
 
 } // namespace qrt::cpu

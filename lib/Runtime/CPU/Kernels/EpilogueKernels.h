@@ -44,26 +44,22 @@ QRT_INLINE void finishColumns(const Epilogue &epilogue, const SumTile &tile,
                              : multipliers[v];
       y[v] += bias[v];
       int64_t residual = (index + v * V::kLanes) * ResidualBytes;
-      if constexpr (ResidualBytes == 1)
-        y[v] +=
-            loadDecoded<V>(tile.residual + residual, count, epilogue.residual);
-      else if constexpr (ResidualBytes == kWordBytes)
+      if constexpr (ResidualBytes == kWordBytes)
         y[v] += load<V, Floats>(tile.residual + residual, count * kWordBytes);
+      else if constexpr (ResidualBytes != 0)
+        y[v] += loadDecoded<V, ResidualBytes>(tile.residual + residual, count,
+                                              epilogue.residual);
     }
 
     char *output = tile.output + index * OutputBytes;
-    if constexpr (OutputBytes == 1 && Vectors == 4) {
-      storeEncodedFour<V>(output, y, epilogue.output);
-      continue;
-    }
-    QRT_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
-      if constexpr (OutputBytes == 1)
-        storeEncoded<V>(output + v * V::kLanes, y[v], count, epilogue.output);
-      else
+    if constexpr (OutputBytes == kWordBytes) {
+      QRT_UNROLL
+      for (int v = 0; v < Vectors; ++v)
         store<V>(output + v * V::kBytes,
                  clamp<V>(y[v], epilogue.clampMin, epilogue.clampMax),
                  count * kWordBytes);
+    } else {
+      storeEncoded<V, OutputBytes>(output, y, count, epilogue.output);
     }
   }
 }
@@ -90,21 +86,28 @@ void finishTileTo(const Epilogue &epilogue, const SumTile &tile) {
     finishTileAs<V, IntegerSums, 0, OutputBytes>(epilogue, tile);
   else if (epilogue.residualType == QRT_F32)
     finishTileAs<V, IntegerSums, kWordBytes, OutputBytes>(epilogue, tile);
-  else
+  else if (epilogue.residual.bytes == 1)
     finishTileAs<V, IntegerSums, 1, OutputBytes>(epilogue, tile);
+  else
+    finishTileAs<V, IntegerSums, 2, OutputBytes>(epilogue, tile);
+}
+
+template <typename V, bool IntegerSums>
+void finishTileFrom(const Epilogue &epilogue, const SumTile &tile) {
+  if (epilogue.outputType == QRT_F32)
+    finishTileTo<V, IntegerSums, kWordBytes>(epilogue, tile);
+  else if (epilogue.output.bytes == 1)
+    finishTileTo<V, IntegerSums, 1>(epilogue, tile);
+  else
+    finishTileTo<V, IntegerSums, 2>(epilogue, tile);
 }
 
 template <typename V>
 void finishTile(const Epilogue &epilogue, const SumTile &tile) {
-  bool floatOutput = epilogue.outputType == QRT_F32;
-  if (tile.corrections && floatOutput)
-    finishTileTo<V, true, kWordBytes>(epilogue, tile);
-  else if (tile.corrections)
-    finishTileTo<V, true, 1>(epilogue, tile);
-  else if (floatOutput)
-    finishTileTo<V, false, kWordBytes>(epilogue, tile);
+  if (tile.corrections)
+    finishTileFrom<V, true>(epilogue, tile);
   else
-    finishTileTo<V, false, 1>(epilogue, tile);
+    finishTileFrom<V, false>(epilogue, tile);
 }
 
 } // namespace qrt::cpu

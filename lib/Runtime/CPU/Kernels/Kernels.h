@@ -18,6 +18,7 @@ constexpr int64_t kWordBytes = 4;
 constexpr int kMaxLanes = 16;
 constexpr int kMaxTileRows = 6;
 constexpr int kMaxTileColumns = 64;
+constexpr int kTableBytes = 256;
 
 /// sums[r][c] += dot(word at rows[r] + offsets[s], weights[s][c]) over steps s.
 /// A depthwise tile reads element c from that address instead.
@@ -34,23 +35,45 @@ struct Tile {
   char *sums;
   /// In bytes.
   int64_t sumStride;
-  /// False: the sums start from zero.
+  /// False: each row's sums start from its entry of `starts`, or from zero.
   bool resume;
+  const int32_t *starts;
   /// Each step prefetches this address and advances it by `prefetchStride`.
   uintptr_t prefetch;
   int64_t prefetchStride;
 };
 
-/// real = float((byte ^ flip) - zeroPoint) * scale. Flipping the top bit maps
-/// i8 onto u8, and `zeroPoint` is shifted likewise.
+/// Adds the int32 sums of a tile, which are contiguous, to int64 totals.
+struct WideTile {
+  char *sums;
+  int64_t *totals;
+  int rows;
+  /// In elements; whole vectors.
+  int64_t width;
+  /// The sums count 2^shift times.
+  int shift;
+  /// By column. If present, the totals start from these.
+  const int64_t *starts;
+  /// True: float(total) replaces each sum, and the totals are not written.
+  bool isLast;
+};
+
+/// real = float((q ^ flip) - zeroPoint) * scale, with q read as u8 or i16.
+/// Flipping the top bit maps i8 onto u8 and u16 onto i16, and `zeroPoint` is
+/// shifted likewise.
 struct Decoder {
+  int32_t bytes;
   int32_t flip;
   int32_t zeroPoint;
   float scale;
 };
 
-/// byte = roundeven(clamp(real * inverseScale, low, high)) + zeroPoint.
+/// q = roundeven(clamp(real * inverseScale, low, high)) + zeroPoint, or as the
+/// flags in `rounding` say.
 struct Encoder {
+  int32_t bytes;
+  int32_t rounding;
+  float scale;
   float inverseScale;
   float low;
   float high;
@@ -62,7 +85,7 @@ struct Epilogue {
   qrt_dtype residualType;
   Decoder residual;
   qrt_dtype outputType;
-  /// For 8-bit output; it includes the clamp.
+  /// For integer output; it includes the clamp.
   Encoder output;
   /// For float output.
   float clampMin;
@@ -118,28 +141,42 @@ struct PoolRow {
 };
 
 using TileKernel = void (*)(const Tile &);
+/// Turns quantized values into the activations of tiles: q ^ flip, widened.
+using StageKernel = void (*)(const char *input, char *output, int64_t count,
+                             int32_t flip);
 
 struct Kernels {
   int lanes;
   int tileRows;
   int tileVectors;
   /// Integer tiles multiply u8 by i8 if this is 1, and i16 by i16 if it is 2.
+  /// Their values have 8 bits either way; those of short tiles have 16.
   int integerBytes;
 
   TileKernel gemmInteger;
+  TileKernel gemmShort;
   TileKernel gemmFloat;
   TileKernel depthwiseInteger;
+  TileKernel depthwiseShort;
   TileKernel depthwiseFloat;
+  void (*addToTotals)(const WideTile &);
   void (*finish)(const Epilogue &, const SumTile &);
 
-  /// Turns bytes into the activations of integer tiles: byte ^ flip, widened.
-  void (*stage)(const char *input, char *output, int64_t count, int32_t flip);
+  StageKernel stageBytes;
+  StageKernel stageBytesAsShorts;
+  StageKernel stageShorts;
+  /// sums[r] = factor * sum(byte ^ flip) over row r; wraps.
+  void (*sumRows)(const char *input, int32_t *sums, int64_t rows, int64_t width,
+                  int32_t flip, int32_t factor);
+
   void (*maxPool)(const PoolRow &);
   void (*averagePool)(const PoolRow &);
   void (*quantize)(const float *input, char *output, int64_t count, Encoder);
   void (*dequantize)(const char *input, float *output, int64_t count, Decoder);
   /// Returns the row's scale.
   float (*quantizeRow)(const float *input, char *output, int64_t count);
+  void (*lookup)(const char *input, char *output, int64_t count,
+                 const char *table);
 };
 
 extern const Kernels kAvx512VnniKernels;

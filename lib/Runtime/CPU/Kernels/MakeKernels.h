@@ -5,6 +5,7 @@
 
 #include "CPU/Kernels/ConvertKernels.h"
 #include "CPU/Kernels/EpilogueKernels.h"
+#include "CPU/Kernels/OperandKernels.h"
 #include "CPU/Kernels/PoolKernels.h"
 #include "CPU/Kernels/TileKernels.h"
 
@@ -15,22 +16,30 @@ template <typename V>
 constexpr Kernels makeKernels() {
   static_assert(V::kLanes <= kMaxLanes && V::kTileRows <= kMaxTileRows &&
                 V::kLanes * V::kTileVectors <= kMaxTileColumns);
+  using Activation = typename V::Activation;
   Kernels kernels = {};
   kernels.lanes = V::kLanes;
   kernels.tileRows = V::kTileRows;
   kernels.tileVectors = V::kTileVectors;
-  kernels.integerBytes = sizeof(typename V::Activation);
-  kernels.gemmInteger = multiplyTile<V, IntegerMath<V>, false>;
+  kernels.integerBytes = sizeof(Activation);
+  kernels.gemmInteger = multiplyTile<V, IntegerMath<V, Activation>, false>;
+  kernels.gemmShort = multiplyTile<V, IntegerMath<V, int16_t>, false>;
   kernels.gemmFloat = multiplyTile<V, FloatMath<V>, false>;
-  kernels.depthwiseInteger = multiplyTile<V, IntegerMath<V>, true>;
+  kernels.depthwiseInteger = multiplyTile<V, IntegerMath<V, Activation>, true>;
+  kernels.depthwiseShort = multiplyTile<V, IntegerMath<V, int16_t>, true>;
   kernels.depthwiseFloat = multiplyTile<V, FloatMath<V>, true>;
+  kernels.addToTotals = addToTotals<V>;
   kernels.finish = finishTile<V>;
-  kernels.stage = stageBytes<V>;
+  kernels.stageBytes = stage<V, uint8_t, Activation>;
+  kernels.stageBytesAsShorts = stage<V, uint8_t, int16_t>;
+  kernels.stageShorts = stage<V, int16_t, int16_t>;
+  kernels.sumRows = sumRows<V>;
   kernels.maxPool = maxPool<V>;
   kernels.averagePool = averagePool<V>;
   kernels.quantize = quantize<V>;
   kernels.dequantize = dequantize<V>;
   kernels.quantizeRow = quantizeRow<V>;
+  kernels.lookup = lookup<V>;
   return kernels;
 }
 

@@ -72,8 +72,12 @@ void maxPool(const PoolRow &row) {
     maxPoolAs<V, float>(row, -__builtin_inff());
   else if (row.inputType == QRT_I8)
     maxPoolAs<V, int8_t>(row, INT8_MIN);
-  else
+  else if (row.inputType == QRT_U8)
     maxPoolAs<V, uint8_t>(row, 0);
+  else if (row.inputType == QRT_I16)
+    maxPoolAs<V, int16_t>(row, INT16_MIN);
+  else
+    maxPoolAs<V, uint16_t>(row, 0);
 }
 
 template <typename V>
@@ -88,47 +92,62 @@ QRT_INLINE typename V::Floats sumFloats(const PoolWindow<V> &window,
 }
 
 /// float(sum(q - zero point)), summed exactly in `Sum`.
-template <typename V, typename Sum>
+template <typename V, int Bytes, typename Sum>
 QRT_INLINE typename V::Floats sumCentered(const PoolWindow<V> &window,
                                           int64_t channel, int64_t count,
                                           const Decoder &decoder) {
   using Sums = Vector<Sum, V::kLanes>;
   Sums sum = {};
-  window.forEachPixel(channel, [&](const char *address) QRT_INLINE_BODY {
-    sum +=
-        __builtin_convertvector(loadCentered<V>(address, count, decoder), Sums);
-  });
+  window.forEachPixel(
+      channel * Bytes, [&](const char *address) QRT_INLINE_BODY {
+        sum += __builtin_convertvector(
+            loadCentered<V, Bytes>(address, count, decoder), Sums);
+      });
   return __builtin_convertvector(sum, typename V::Floats);
 }
 
-template <typename V>
-void averagePool(const PoolRow &shared) {
-  const PoolRow row = shared;
-  bool isFloat = row.inputType == QRT_F32;
+template <typename V, int Bytes>
+void averagePoolFrom(const PoolRow row) {
+  constexpr int64_t kSafeTerms =
+      INT32_MAX / (Bytes == 1 ? UINT8_MAX : UINT16_MAX);
   bool fitsInt32 =
-      row.rowCount == 0 || row.x.kernel <= INT32_MAX / 255 / row.rowCount;
+      row.rowCount == 0 || row.x.kernel <= kSafeTerms / row.rowCount;
   float multiplier = row.decoder.scale / row.divisor;
   for (int64_t x = 0; x < row.x.output; ++x) {
-    PoolWindow<V> window(row, x, isFloat ? kWordBytes : 1);
-    forEachVector<V::kLanes>(
-        row.channels, [&](int64_t channel, int64_t count) QRT_INLINE_BODY {
-          typename V::Floats y;
-          if (isFloat)
-            y = sumFloats<V>(window, channel, count) / row.divisor;
-          else if (fitsInt32)
-            y = sumCentered<V, int32_t>(window, channel, count, row.decoder) *
-                multiplier;
-          else
-            y = sumCentered<V, int64_t>(window, channel, count, row.decoder) *
-                multiplier;
+    PoolWindow<V> window(row, x, Bytes);
+    forEachVector<V::kLanes>(row.channels, [&](int64_t channel,
+                                               int64_t count) QRT_INLINE_BODY {
+      typename V::Floats y;
+      if constexpr (Bytes == kWordBytes)
+        y = sumFloats<V>(window, channel, count) / row.divisor;
+      else if (fitsInt32)
+        y = sumCentered<V, Bytes, int32_t>(window, channel, count,
+                                           row.decoder) *
+            multiplier;
+      else
+        y = sumCentered<V, Bytes, int64_t>(window, channel, count,
+                                           row.decoder) *
+            multiplier;
 
-          int64_t index = x * row.channels + channel;
-          if (row.outputType == QRT_F32)
-            store<V>(row.output + index * kWordBytes, y, count * kWordBytes);
-          else
-            storeEncoded<V>(row.output + index, y, count, row.encoder);
-        });
+      int64_t index = x * row.channels + channel;
+      if (row.outputType == QRT_F32)
+        store<V>(row.output + index * kWordBytes, y, count * kWordBytes);
+      else if (row.encoder.bytes == 1)
+        storeEncoded<V, 1, 1>(row.output + index, {y}, count, row.encoder);
+      else
+        storeEncoded<V, 2, 1>(row.output + index * 2, {y}, count, row.encoder);
+    });
   }
+}
+
+template <typename V>
+void averagePool(const PoolRow &row) {
+  if (row.inputType == QRT_F32)
+    averagePoolFrom<V, kWordBytes>(row);
+  else if (row.decoder.bytes == 1)
+    averagePoolFrom<V, 1>(row);
+  else
+    averagePoolFrom<V, 2>(row);
 }
 
 } // namespace qrt::cpu

@@ -17,6 +17,11 @@ struct Portable : VectorTraits<Portable, 4> {
     Ints pairs = ((Ints)(products << 16) >> 16) + ((Ints)products >> 16);
     return (Ints)((Words)sum + (Words)pairs);
   }
+  static QRT_INLINE Ints dotShorts(Ints sum, Ints x, Ints w) {
+    auto low = [](Ints pairs) { return (Ints)((Words)pairs << 16) >> 16; };
+    return (Ints)((Words)sum + (Words)(low(x) * low(w)) +
+                  (Words)((x >> 16) * (w >> 16)));
+  }
   static QRT_INLINE Floats multiplyAdd(Floats sum, Floats x, Floats w) {
     return sum + x * w;
   }

@@ -7,10 +7,10 @@
 
 namespace qrt::cpu {
 
-template <typename V>
+template <typename V, typename Operand>
 struct IntegerMath {
   using Sums = typename V::Ints;
-  using Element = typename V::Activation;
+  using Element = std::make_unsigned_t<Operand>;
 
   static QRT_INLINE Sums broadcast(const char *address) {
     return load<V, int32_t>(address) - Sums{};
@@ -20,7 +20,10 @@ struct IntegerMath {
     return V::widen(load<V, Vector<Element, V::kLanes>>(address));
   }
   static QRT_INLINE Sums step(Sums sum, Sums x, Sums w) {
-    return V::dot(sum, x, w);
+    if constexpr (std::is_signed_v<Operand>)
+      return V::dotShorts(sum, x, w);
+    else
+      return V::dot(sum, x, w);
   }
 };
 
@@ -63,6 +66,15 @@ __attribute__((noinline)) void multiplyFixedTile(const Tile &tile) {
       QRT_UNROLL
       for (int v = 0; v < Vectors; ++v)
         sums[r][v] = load<V, Sums>(memory + r * stride + v * V::kBytes);
+    }
+  } else if (!Depthwise && std::is_integral_v<typename Math::Element> &&
+             tile.starts) {
+    QRT_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      QRT_UNROLL
+      for (int v = 0; v < Vectors; ++v)
+        sums[r][v] =
+            Math::broadcast(reinterpret_cast<const char *>(tile.starts + r));
     }
   }
 
@@ -109,6 +121,29 @@ void multiplyTile(const Tile &tile) {
     if (tile.rowCount < Rows)
       return multiplyTile<V, Math, Depthwise, Rows - 1, Vectors>(tile);
   multiplyFixedTile<V, Math, Depthwise, Rows, Vectors>(tile);
+}
+
+template <typename V>
+void addToTotals(const WideTile &shared) {
+  using Longs = typename V::Longs;
+  constexpr int kWidth = V::kLanes / 2;
+  WideTile tile = shared;
+  for (int row = 0; row < tile.rows; ++row) {
+    const int64_t *before = tile.starts ? tile.starts : tile.totals;
+    for (int64_t column = 0; column < tile.width; column += kWidth) {
+      char *address = tile.sums + column * kWordBytes;
+      auto sums = __builtin_convertvector(
+          load<V, Vector<int32_t, kWidth>>(address), Vector<uint64_t, kWidth>);
+      Longs totals =
+          load<V, Longs>(before + column) + (Longs)(sums << tile.shift);
+      if (tile.isLast)
+        store<V>(address, V::roundLongs(totals));
+      else
+        store<V>(tile.totals + column, totals);
+    }
+    tile.sums += tile.width * kWordBytes;
+    tile.totals += tile.width;
+  }
 }
 
 } // namespace qrt::cpu

@@ -7,10 +7,12 @@
 //
 // `V` derives from VectorTraits and adds:
 //   kTileRows, kTileVectors   the tile that fits the registers
-//   Activation                uint8_t or uint16_t, the operand of `dot`
+//   Activation                uint8_t or uint16_t, the operand of `dot`; or
+//                             int16_t, to use `dotShorts` for bytes too
 //   dot(sum, x, w)            sum + the dot product within each word; wraps
+//   dotShorts(sum, x, w)      the same for any pairs of int16_t
 //   multiplyAdd(sum, x, w)    sum + x * w, fused or not
-//   round(x)                  to nearest even; NaN gives a low byte of 0
+//   round(x)                  to nearest even; NaN gives 0 in the low 16 bits
 //
 //===----------------------------------------------------------------------===//
 
@@ -18,6 +20,8 @@
 #define QRT_CPU_KERNELS_VECTOR_H
 
 #include "CPU/Kernels/Kernels.h"
+
+#include <type_traits>
 
 #define QRT_INLINE inline __attribute__((always_inline))
 #define QRT_INLINE_BODY __attribute__((always_inline))
@@ -32,6 +36,10 @@ struct VectorOf {
 template <typename T, int Count>
 using Vector = typename VectorOf<T, Count>::Type;
 
+/// How kernels read a quantized value of this size; see Decoder.
+template <int Bytes>
+using Quantized = std::conditional_t<Bytes == 1, uint8_t, int16_t>;
+
 /// Defaults in the compiler's generic vectors, which `V` may override.
 template <typename V, int Lanes>
 struct VectorTraits {
@@ -40,6 +48,7 @@ struct VectorTraits {
   using Floats = Vector<float, Lanes>;
   using Ints = Vector<int32_t, Lanes>;
   using Words = Vector<uint32_t, Lanes>;
+  using Longs = Vector<int64_t, Lanes / 2>;
 
   /// Reads `bytes` and fills the rest with zeros.
   template <typename T>
@@ -70,6 +79,17 @@ struct VectorTraits {
     for (int index = 0; index < kBytes; ++index)
       bytes[index] = uint8_t(values[index / Lanes][index % Lanes]);
     return bytes;
+  }
+
+  static QRT_INLINE Vector<float, Lanes / 2> roundLongs(Longs value) {
+    return __builtin_convertvector(value, Vector<float, Lanes / 2>);
+  }
+
+  /// Replaces each of `count` bytes, at most one vector, by its table entry.
+  static QRT_INLINE void lookup(const char *input, char *output, int64_t count,
+                                const char *table) {
+    for (int64_t index = 0; index < count; ++index)
+      output[index] = table[uint8_t(input[index])];
   }
 
   /// Both give `b` if either operand is NaN.
@@ -117,17 +137,18 @@ QRT_INLINE void forEachVector(int64_t size, Body body) {
 }
 
 /// Loads `count` quantized values as q - zero point.
-template <typename V>
+template <typename V, int Bytes>
 QRT_INLINE typename V::Ints loadCentered(const char *address, int64_t count,
                                          const Decoder &decoder) {
-  auto bytes = load<V, Vector<uint8_t, V::kLanes>>(address, count);
-  return (V::widen(bytes) ^ decoder.flip) - decoder.zeroPoint;
+  auto q = load<V, Vector<Quantized<Bytes>, V::kLanes>>(address, count * Bytes);
+  return (V::widen(q) ^ decoder.flip) - decoder.zeroPoint;
 }
 
-template <typename V>
+template <typename V, int Bytes>
 QRT_INLINE typename V::Floats loadDecoded(const char *address, int64_t count,
                                           const Decoder &decoder) {
-  return toFloats<V>(loadCentered<V>(address, count, decoder)) * decoder.scale;
+  return toFloats<V>(loadCentered<V, Bytes>(address, count, decoder)) *
+         decoder.scale;
 }
 
 /// NaN passes through.
@@ -137,34 +158,51 @@ QRT_INLINE typename V::Floats clamp(typename V::Floats value, float low,
   return V::min(splat<V>(high), V::max(splat<V>(low), value));
 }
 
-/// q - zero point in the low byte of each lane. NaN passes the clamp and rounds
-/// to 0, so it becomes the zero point.
+/// q - zero point in the low 16 bits of each lane. NaN passes the clamp and
+/// rounds to 0, so it becomes the zero point.
 template <typename V>
 QRT_INLINE typename V::Ints encodeCentered(typename V::Floats value,
-                                           const Encoder &encoder) {
-  return V::round(
-      clamp<V>(value * encoder.inverseScale, encoder.low, encoder.high));
+                                           const Encoder &encoder,
+                                           int32_t rounding) {
+  value = rounding & QRT_ROUND_DIVIDE ? value / encoder.scale
+                                      : value * encoder.inverseScale;
+  value = clamp<V>(value, encoder.low, encoder.high);
+  // The last bit of a tie below 2^22 is 0. Setting it moves ties away from zero
+  // and takes no other value onto or across a tie.
+  int32_t lastBit = rounding & QRT_ROUND_TIES_AWAY ? 1 : 0;
+  return V::round((typename V::Floats)((typename V::Ints)value | lastBit));
 }
 
-template <typename V>
-QRT_INLINE void storeEncoded(char *address, typename V::Floats value,
+/// Stores `Vectors` vectors of `count` values each. Only a lone vector may be
+/// partial.
+template <typename V, int Bytes, int Vectors>
+QRT_INLINE void storeEncoded(char *address,
+                             const typename V::Floats (&values)[Vectors],
                              int64_t count, const Encoder &encoder) {
-  store<V>(address,
-           V::narrow(encodeCentered<V>(value, encoder)) +
-               uint8_t(encoder.zeroPoint),
-           count);
-}
+  typename V::Ints centered[Vectors];
+  auto encode = [&](int32_t rounding) QRT_INLINE_BODY {
+    QRT_UNROLL
+    for (int v = 0; v < Vectors; ++v)
+      centered[v] = encodeCentered<V>(values[v], encoder, rounding);
+  };
+  // The constant folds the flags out of the usual case.
+  __builtin_expect(encoder.rounding, 0) ? encode(encoder.rounding) : encode(0);
 
-/// Four vectors of floats make one whole vector of bytes.
-template <typename V>
-QRT_INLINE void storeEncodedFour(char *address,
-                                 const typename V::Floats (&values)[4],
-                                 const Encoder &encoder) {
-  typename V::Ints centered[4];
+  if constexpr (Bytes == 1 && Vectors == 4)
+    return store<V>(address,
+                    V::narrowFour(centered) + uint8_t(encoder.zeroPoint));
   QRT_UNROLL
-  for (int v = 0; v < 4; ++v)
-    centered[v] = encodeCentered<V>(values[v], encoder);
-  store<V>(address, V::narrowFour(centered) + uint8_t(encoder.zeroPoint));
+  for (int v = 0; v < Vectors; ++v, address += V::kLanes * Bytes) {
+    if constexpr (Bytes == 1)
+      store<V>(address, V::narrow(centered[v]) + uint8_t(encoder.zeroPoint),
+               count);
+    else
+      store<V>(
+          address,
+          __builtin_convertvector(centered[v], Vector<uint16_t, V::kLanes>) +
+              uint16_t(encoder.zeroPoint),
+          count * Bytes);
+  }
 }
 
 } // namespace qrt::cpu

@@ -1,0 +1,38 @@
+//===- RightOperand.h - The right matrix of a matmul ------------*- C++ -*-===//
+
+#ifndef QRT_CPU_RIGHTOPERAND_H
+#define QRT_CPU_RIGHTOPERAND_H
+
+#include "CPU/Gemm.h"
+
+namespace qrt::cpu {
+
+/// The packing of a [depth][columns] right matrix.
+Packing chooseMatrixPacking(const Kernels &kernels, const qrt_matmul_desc &desc,
+                            int64_t depth, int64_t columns);
+
+/// A thread's packed right matrix and the corrections for both zero points.
+class RightOperand {
+public:
+  static int64_t bytes(const Gemm &gemm);
+
+  RightOperand(const qrt_matmul_desc &desc, const Gemm &gemm, char *memory);
+
+  /// Makes `matrix` the weights of `gemm`, whose input is set, for `share`.
+  void prepare(Gemm &gemm, Share share, const char *matrix) const;
+
+private:
+  void correctColumns(const Gemm &gemm, Range columns,
+                      const char *matrix) const;
+
+  const qrt_matmul_desc &desc;
+  char *packed;
+  int64_t *wideCorrections;
+  int32_t *corrections;
+  float *multipliers;
+  int32_t *rowCorrections;
+};
+
+} // namespace qrt::cpu
+
+#endif // QRT_CPU_RIGHTOPERAND_H
