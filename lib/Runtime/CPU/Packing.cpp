@@ -41,12 +41,11 @@ TileKernel Packing::tileKernel() const {
 }
 
 /// Writes one step of `panel`. Operand i of column c, for i below `count`, is
-/// convert(source[c * columnStride + i * operandStride]).
-template <typename Source, typename Operand, typename Convert>
+/// source[c * columnStride + i * operandStride].
+template <typename Source, typename Operand>
 static inline void packStep(const Panel &panel, const Source *__restrict source,
                             int64_t columnStride, int64_t operandStride,
-                            int64_t count, char *__restrict packed,
-                            Convert convert) {
+                            int64_t count, char *__restrict packed) {
   constexpr int64_t kPerWord = kWordBytes / sizeof(Operand);
   auto *operands = reinterpret_cast<Operand *>(packed);
   int64_t columns = panel.columns;
@@ -56,15 +55,15 @@ static inline void packStep(const Panel &panel, const Source *__restrict source,
     for (int64_t column = 0; column < columns; ++column)
       for (int64_t i = 0; i < perColumn; ++i)
         operands[column * kPerWord + i] =
-            Operand(convert(source[column * columnStride + i * operandStride]));
+            source[column * columnStride + i * operandStride];
   };
   // A constant count lets the compiler vectorize the usual case.
   count < kPerWord ? copy(count) : copy(kPerWord);
 }
 
-template <typename Source, typename Operand, bool IsMatrix, typename Convert>
+template <typename Source, typename Operand, bool IsMatrix>
 static void packAs(const Packing &packing, Range panels, const void *data,
-                   char *packed, Convert convert) {
+                   char *packed) {
   if (packing.steps() == 0)
     return;
   constexpr int64_t kPerWord = kWordBytes / sizeof(Operand);
@@ -80,64 +79,23 @@ static void packAs(const Packing &packing, Range panels, const void *data,
            k += kPerWord, step += panel.stepBytes)
         packStep<Source, Operand>(
             panel, source + (run * packing.runLength + k) * operandStride,
-            columnStride, operandStride, packing.runLength - k, step, convert);
+            columnStride, operandStride, packing.runLength - k, step);
   }
 }
-
-static constexpr auto kUnchanged = [](auto value) { return value; };
 
 void qrt::cpu::packWeights(const Packing &packing, Range panels,
                            const qrt_tensor &weights, char *packed) {
-  const void *data = weights.data;
   if (!packing.isInteger)
-    packAs<float, float, false>(packing, panels, data, packed, kUnchanged);
+    packAs<float, float, false>(packing, panels, weights.data, packed);
   else if (weights.dtype == QRT_I16)
-    packAs<int16_t, int16_t, false>(packing, panels, data, packed, kUnchanged);
+    packAs<int16_t, int16_t, false>(packing, panels, weights.data, packed);
   else if (packing.operandBytes() == 1)
-    packAs<int8_t, int8_t, false>(packing, panels, data, packed, kUnchanged);
+    packAs<int8_t, int8_t, false>(packing, panels, weights.data, packed);
   else
-    packAs<int8_t, int16_t, false>(packing, panels, data, packed, kUnchanged);
+    packAs<int8_t, int16_t, false>(packing, panels, weights.data, packed);
 }
 
-/// Plane p holds byte p of q less byte p of the zero point, both counted from
-/// the type's lowest value.
-template <typename Source>
-static void packCentered(const Packing &packing, Range panels,
-                         const void *matrix, const qrt_encoding &encoding,
-                         char *packed) {
-  auto lowest = Source(valuesOf(encoding.dtype).lowest);
-  for (int plane = 0; plane < int(sizeof(Source)); ++plane) {
-    auto byteOf = [lowest, plane](Source q) {
-      return uint8_t(Source(q - lowest) >> 8 * plane);
-    };
-    packAs<Source, int16_t, true>(
-        packing, panels, matrix, packed + plane * packing.planeBytes(),
-        [byteOf, zero = byteOf(Source(encoding.zero_point))](Source q) {
-          return byteOf(q) - zero;
-        });
-  }
-}
-
-void qrt::cpu::packMatrix(const Packing &packing, Range panels,
-                          const void *matrix, const qrt_encoding &encoding,
-                          char *packed) {
-  auto toSigned = [flip = uint8_t(encoding.dtype == QRT_U8 ? 128 : 0)](
-                      uint8_t q) { return int8_t(q ^ flip); };
-  if (!packing.isInteger)
-    packAs<float, float, true>(packing, panels, matrix, packed, kUnchanged);
-  else if (isShortType(encoding.dtype))
-    packCentered<uint16_t>(packing, panels, matrix, encoding, packed);
-  else if (packing.isShort)
-    packCentered<uint8_t>(packing, panels, matrix, encoding, packed);
-  else if (packing.operandBytes() == 1)
-    packAs<uint8_t, int8_t, true>(packing, panels, matrix, packed, toSigned);
-  else
-    packAs<uint8_t, int16_t, true>(packing, panels, matrix, packed, toSigned);
-}
-
-int32_t qrt::cpu::packedZeroPoint(const Packing &packing,
-                                  const qrt_encoding &encoding) {
-  if (!packing.isInteger || packing.isShort)
-    return 0;
-  return encoding.zero_point - (encoding.dtype == QRT_U8 ? 128 : 0);
+void qrt::cpu::packFloatMatrix(const Packing &packing, Range panels,
+                               const void *matrix, char *packed) {
+  packAs<float, float, true>(packing, panels, matrix, packed);
 }

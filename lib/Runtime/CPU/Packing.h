@@ -6,7 +6,7 @@
 // with zero weights to whole words.
 //
 // A product of two 16-bit values leaves an int32 sum no room, so a 16-bit right
-// matrix is packed as two planes: its low bytes, then its high bytes.
+// matrix is packed as two planes: w % 256, then w / 256.
 //
 //===----------------------------------------------------------------------===//
 
@@ -80,13 +80,9 @@ struct Packing {
 void packWeights(const Packing &packing, Range panels,
                  const qrt_tensor &weights, char *packed);
 
-/// Packs `panels` of one group and one run that is [runLength][column]. Short
-/// tiles get q - zero point, and other integer tiles get q as an i8.
-void packMatrix(const Packing &packing, Range panels, const void *matrix,
-                const qrt_encoding &encoding, char *packed);
-
-/// The zero point that the integers of packMatrix still have.
-int32_t packedZeroPoint(const Packing &packing, const qrt_encoding &encoding);
+/// Packs `panels` of one group and one run of floats, [runLength][column].
+void packFloatMatrix(const Packing &packing, Range panels, const void *matrix,
+                     char *packed);
 
 } // namespace qrt::cpu
 

@@ -19,6 +19,15 @@ static bool hasInt32Sums(const qrt_matmul_desc &desc, int64_t depth) {
                       (largestCentered(desc.lhs) * largestCentered(desc.rhs));
 }
 
+/// The zero point that packed integers still have. Short tiles get
+/// q - zero point, and the others get q as an i8.
+static int32_t packedZeroPoint(const Packing &packing,
+                               const qrt_encoding &rhs) {
+  if (!packing.isInteger || packing.isShort)
+    return 0;
+  return makeDecoder(rhs).zeroPoint + INT8_MIN;
+}
+
 Packing qrt::cpu::chooseMatrixPacking(const Kernels &kernels,
                                       const qrt_matmul_desc &desc,
                                       int64_t depth, int64_t columns) {
@@ -58,56 +67,55 @@ RightOperand::RightOperand(const qrt_matmul_desc &desc, const Gemm &gemm,
       rowCorrections(
           reinterpret_cast<int32_t *>(multipliers + paddedColumns(gemm))) {}
 
-/// Adds `rows` of a matrix of `width` columns to `sums`.
-template <typename T>
-static void addRows(const char *matrix, int64_t width, Range rows,
-                    Range columns, int32_t *__restrict sums) {
-  const T *__restrict values = reinterpret_cast<const T *>(matrix);
-  for (int64_t row = rows.begin; row < rows.end; ++row)
-    for (int64_t column = columns.begin; column < columns.end; ++column)
-      sums[column] += values[row * width + column];
-}
+/// Packs `panel` and fills both arrays of corrections; the int32 one wraps.
+void RightOperand::packIntegers(const Gemm &gemm, const Panel &panel,
+                                const char *matrix) const {
+  // Whole words of rows whose sum fits int32.
+  constexpr int64_t kSafeRows = 1 << 15;
+  const Packing &packing = gemm.packing;
+  const Kernels &kernels = *packing.kernels;
+  auto pack = !packing.isShort      ? kernels.packBytes
+              : packing.planes == 1 ? kernels.packBytesAsShorts
+                                    : kernels.packShorts;
+  int64_t depth = packing.runLength, width = panel.stepBytes / kWordBytes;
+  int64_t leftZero = gemm.inputEncoding.zeroPoint;
+  int32_t rightZero = packedZeroPoint(packing, desc.rhs);
 
-/// Fills both arrays of corrections; the int32 one wraps.
-void RightOperand::correctColumns(const Gemm &gemm, Range columns,
-                                  const char *matrix) const {
-  constexpr int64_t kSafeRows = INT32_MAX / UINT16_MAX;
-  qrt_dtype dtype = desc.rhs.dtype;
-  auto add = dtype == QRT_I8    ? addRows<int8_t>
-             : dtype == QRT_U8  ? addRows<uint8_t>
-             : dtype == QRT_I16 ? addRows<int16_t>
-                                : addRows<uint16_t>;
-  int64_t depth = gemm.packing.runLength,
-          zeroPoint = gemm.inputEncoding.zeroPoint;
-  int64_t end = roundUp(columns.end, gemm.packing.kernels->lanes);
-  std::fill(wideCorrections + columns.begin, wideCorrections + end,
-            zeroPoint * desc.rhs.zero_point * depth);
-  for (int64_t row = 0; zeroPoint != 0 && row < depth; row += kSafeRows) {
-    std::fill(corrections + columns.begin, corrections + columns.end, 0);
-    add(matrix, gemm.packing.columns(), {row, std::min(row + kSafeRows, depth)},
-        columns, corrections);
-    for (int64_t column = columns.begin; column < columns.end; ++column)
-      wideCorrections[column] -= zeroPoint * corrections[column];
+  MatrixPanel part = {};
+  part.decoder = makeDecoder(desc.rhs);
+  part.decoder.zeroPoint -= rightZero;
+  part.rowStride = packing.columns() * part.decoder.bytes;
+  part.columns = panel.columns;
+  part.stepBytes = panel.stepBytes;
+  part.planeBytes = packing.planeBytes();
+  part.sums = corrections + panel.column;
+  int64_t *wide = wideCorrections + panel.column;
+  std::fill_n(wide, width, leftZero * rightZero * depth);
+  for (int64_t row = 0; row < depth; row += kSafeRows) {
+    part.matrix =
+        matrix + row * part.rowStride + panel.column * part.decoder.bytes;
+    part.rows = std::min(kSafeRows, depth - row);
+    part.packed = packed + panel.offset +
+                  row / packing.operandsPerWord() * panel.stepBytes;
+    std::fill_n(part.sums, width, 0);
+    pack(part);
+    for (int64_t column = 0; column < width; ++column)
+      wide[column] -= leftZero * part.sums[column];
   }
-  std::copy(wideCorrections + columns.begin, wideCorrections + end,
-            corrections + columns.begin);
+  std::copy_n(wide, width, corrections + panel.column);
 }
 
 void RightOperand::prepare(Gemm &gemm, Share share, const char *matrix) const {
   const Packing &packing = gemm.packing;
-  packMatrix(packing, share.panels, matrix, desc.rhs, packed);
   gemm.weights.packed = packed;
   if (!packing.isInteger)
-    return;
+    return packFloatMatrix(packing, share.panels, matrix, packed);
 
+  for (int64_t panel = share.panels.begin; panel < share.panels.end; ++panel)
+    packIntegers(gemm, packing.panel(panel), matrix);
   std::fill_n(multipliers, paddedColumns(gemm),
               desc.lhs.scale * desc.rhs.scale);
   gemm.weights.multipliers = multipliers;
-  correctColumns(
-      gemm,
-      {share.panels.begin * packing.panelWidth(),
-       std::min(share.panels.end * packing.panelWidth(), packing.columns())},
-      matrix);
   int64_t depth = packing.runLength;
   if (hasInt32Sums(desc, depth))
     gemm.weights.corrections = corrections;

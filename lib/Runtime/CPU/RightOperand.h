@@ -22,8 +22,8 @@ public:
   void prepare(Gemm &gemm, Share share, const char *matrix) const;
 
 private:
-  void correctColumns(const Gemm &gemm, Range columns,
-                      const char *matrix) const;
+  void packIntegers(const Gemm &gemm, const Panel &panel,
+                    const char *matrix) const;
 
   const qrt_matmul_desc &desc;
   char *packed;

@@ -80,6 +80,22 @@ struct Encoder {
   int32_t zeroPoint;
 };
 
+/// Rows of an integer right matrix on their way into one panel, which gets
+/// (q ^ flip) - zeroPoint.
+struct MatrixPanel {
+  const char *matrix;
+  /// In bytes.
+  int64_t rowStride;
+  int64_t rows;
+  int columns;
+  Decoder decoder;
+  char *packed;
+  int64_t stepBytes;
+  int64_t planeBytes;
+  /// By column, in whole vectors: the packed values are added to these.
+  int32_t *sums;
+};
+
 /// A qrt_epilogue in the form that kernels use.
 struct Epilogue {
   qrt_dtype residualType;
@@ -165,6 +181,9 @@ struct Kernels {
   StageKernel stageBytes;
   StageKernel stageBytesAsShorts;
   StageKernel stageShorts;
+  void (*packBytes)(const MatrixPanel &);
+  void (*packBytesAsShorts)(const MatrixPanel &);
+  void (*packShorts)(const MatrixPanel &);
   /// sums[r] = factor * sum(byte ^ flip) over row r; wraps.
   void (*sumRows)(const char *input, int32_t *sums, int64_t rows, int64_t width,
                   int32_t flip, int32_t factor);

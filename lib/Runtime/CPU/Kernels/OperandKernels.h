@@ -1,4 +1,4 @@
-//===- OperandKernels.h - Preparing the left operand ------------*- C++ -*-===//
+//===- OperandKernels.h - Preparing the operands of tiles -------*- C++ -*-===//
 
 #ifndef QRT_CPU_KERNELS_OPERANDKERNELS_H
 #define QRT_CPU_KERNELS_OPERANDKERNELS_H
@@ -18,6 +18,52 @@ void stage(const char *input, char *output, int64_t size, int32_t flip) {
                  __builtin_convertvector(values ^ Source(flip),
                                          Vector<Operand, kWidth>),
                  count * sizeof(Operand));
+      });
+}
+
+/// Packs `rows` x `count` values from (`row`, `column`) on into one vector of
+/// each plane.
+template <typename V, int SourceBytes, int OperandBytes>
+QRT_INLINE void packVector(const MatrixPanel &panel, int64_t row, int64_t rows,
+                           int64_t column, int64_t count) {
+  using Ints = typename V::Ints;
+  using Words = typename V::Words;
+  constexpr int kPerWord = kWordBytes / OperandBytes, kBits = 8 * OperandBytes;
+  Ints sums = load<V, Ints>(panel.sums + column);
+  Words planes[SourceBytes] = {};
+  QRT_UNROLL
+  for (int i = 0; i < rows; ++i) {
+    Ints values = loadCentered<V, SourceBytes>(
+        panel.matrix + (row + i) * panel.rowStride + column * SourceBytes,
+        count, panel.decoder);
+    sums += values;
+    auto insert = [i](Words &words, Ints operands) QRT_INLINE_BODY {
+      words |= ((Words)operands & ((1u << kBits) - 1)) << i * kBits;
+    };
+    if constexpr (SourceBytes == 1) {
+      insert(planes[0], values);
+    } else {
+      insert(planes[0], values % 256);
+      insert(planes[1], values / 256);
+    }
+  }
+  store<V>(panel.sums + column, sums);
+  char *target =
+      panel.packed + row / kPerWord * panel.stepBytes + column * kWordBytes;
+  for (int plane = 0; plane < SourceBytes; ++plane)
+    store<V>(target + plane * panel.planeBytes, planes[plane]);
+}
+
+template <typename V, int SourceBytes, int OperandBytes>
+void packPanel(const MatrixPanel &shared) {
+  const MatrixPanel panel = shared;
+  forEachVector<kWordBytes / OperandBytes>(
+      panel.rows, [&](int64_t row, int64_t rows) QRT_INLINE_BODY {
+        forEachVector<V::kLanes>(
+            panel.columns, [&](int64_t column, int64_t count) QRT_INLINE_BODY {
+              packVector<V, SourceBytes, OperandBytes>(panel, row, rows, column,
+                                                       count);
+            });
       });
 }
 
