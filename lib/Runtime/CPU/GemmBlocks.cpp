@@ -73,8 +73,10 @@ public:
 
 private:
   void computePanel(Range block, const Panel &panel);
-  void multiplyWide(const Tile &tile, const Panel &panel, int64_t row,
-                    bool isLastChunk) const;
+  // Out of line, to keep the loop over int32 tiles tight.
+  __attribute__((noinline)) void multiplyWide(const Tile &tile,
+                                              const Panel &panel, int64_t row,
+                                              bool isLastChunk) const;
   Tile makeTile(const Panel &panel, Range chunk) const;
   SumTile makeSumTile(const Panel &panel) const;
   void finish(SumTile &tile, const Panel &panel, int64_t row, int rows) const;

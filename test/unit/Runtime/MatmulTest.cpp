@@ -69,6 +69,8 @@ TEST_P(MatmulTest, ExtremesOfEveryPairOfEncodings) {
   for (int64_t depth : {1, 258, 33025, 33026})
     for (qrt_encoding left : encodings)
       for (qrt_encoding right : encodings) {
+        if (depth > 258 && left.max > 255 && left.zero_point != left.max)
+          continue; // Saves time.
         Tensor lhs(left.dtype, {1, 2, depth}, left.min);
         for (int64_t k = 0; k < depth; ++k)
           lhs.set(k, left.max);

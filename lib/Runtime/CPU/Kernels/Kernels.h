@@ -157,6 +157,7 @@ struct PoolRow {
 };
 
 using TileKernel = void (*)(const Tile &);
+using PackKernel = void (*)(const MatrixPanel &);
 /// Turns quantized values into the activations of tiles: q ^ flip, widened.
 using StageKernel = void (*)(const char *input, char *output, int64_t count,
                              int32_t flip);
@@ -181,9 +182,9 @@ struct Kernels {
   StageKernel stageBytes;
   StageKernel stageBytesAsShorts;
   StageKernel stageShorts;
-  void (*packBytes)(const MatrixPanel &);
-  void (*packBytesAsShorts)(const MatrixPanel &);
-  void (*packShorts)(const MatrixPanel &);
+  PackKernel packBytes;
+  PackKernel packBytesAsShorts;
+  PackKernel packShorts;
   /// sums[r] = factor * sum(byte ^ flip) over row r; wraps.
   void (*sumRows)(const char *input, int32_t *sums, int64_t rows, int64_t width,
                   int32_t flip, int32_t factor);

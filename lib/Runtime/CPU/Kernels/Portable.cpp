@@ -18,9 +18,12 @@ struct Portable : VectorTraits<Portable, 4> {
     return (Ints)((Words)sum + (Words)pairs);
   }
   static QRT_INLINE Ints dotShorts(Ints sum, Ints x, Ints w) {
-    auto low = [](Ints pairs) { return (Ints)((Words)pairs << 16) >> 16; };
-    return (Ints)((Words)sum + (Words)(low(x) * low(w)) +
-                  (Words)((x >> 16) * (w >> 16)));
+    using Wide = Vector<int32_t, 8>;
+    Wide p = __builtin_convertvector((Vector<int16_t, 8>)x, Wide) *
+             __builtin_convertvector((Vector<int16_t, 8>)w, Wide);
+    Words pairs = (Words)Ints{p[0], p[2], p[4], p[6]} +
+                  (Words)Ints{p[1], p[3], p[5], p[7]};
+    return (Ints)((Words)sum + pairs);
   }
   static QRT_INLINE Floats multiplyAdd(Floats sum, Floats x, Floats w) {
     return sum + x * w;

@@ -158,35 +158,38 @@ QRT_INLINE typename V::Floats clamp(typename V::Floats value, float low,
   return V::min(splat<V>(high), V::max(splat<V>(low), value));
 }
 
-/// q - zero point in the low 16 bits of each lane. NaN passes the clamp and
-/// rounds to 0, so it becomes the zero point.
+/// q - zero point before it is rounded to nearest even.
 template <typename V>
-QRT_INLINE typename V::Ints encodeCentered(typename V::Floats value,
-                                           const Encoder &encoder,
-                                           int32_t rounding) {
+QRT_INLINE typename V::Floats scaleAndClamp(typename V::Floats value,
+                                            const Encoder &encoder,
+                                            int32_t rounding) {
   value = rounding & QRT_ROUND_DIVIDE ? value / encoder.scale
                                       : value * encoder.inverseScale;
   value = clamp<V>(value, encoder.low, encoder.high);
   // The last bit of a tie below 2^22 is 0. Setting it moves ties away from zero
   // and takes no other value onto or across a tie.
   int32_t lastBit = rounding & QRT_ROUND_TIES_AWAY ? 1 : 0;
-  return V::round((typename V::Floats)((typename V::Ints)value | lastBit));
+  return (typename V::Floats)((typename V::Ints)value | lastBit);
 }
 
 /// Stores `Vectors` vectors of `count` values each. Only a lone vector may be
-/// partial.
+/// partial. NaN passes the clamp and rounds to 0, so it becomes the zero point.
 template <typename V, int Bytes, int Vectors>
 QRT_INLINE void storeEncoded(char *address,
                              const typename V::Floats (&values)[Vectors],
                              int64_t count, const Encoder &encoder) {
-  typename V::Ints centered[Vectors];
-  auto encode = [&](int32_t rounding) QRT_INLINE_BODY {
+  typename V::Floats scaled[Vectors];
+  auto scale = [&](int32_t rounding) QRT_INLINE_BODY {
     QRT_UNROLL
     for (int v = 0; v < Vectors; ++v)
-      centered[v] = encodeCentered<V>(values[v], encoder, rounding);
+      scaled[v] = scaleAndClamp<V>(values[v], encoder, rounding);
   };
   // The constant folds the flags out of the usual case.
-  __builtin_expect(encoder.rounding, 0) ? encode(encoder.rounding) : encode(0);
+  __builtin_expect(encoder.rounding, 0) ? scale(encoder.rounding) : scale(0);
+  typename V::Ints centered[Vectors];
+  QRT_UNROLL
+  for (int v = 0; v < Vectors; ++v)
+    centered[v] = V::round(scaled[v]);
 
   if constexpr (Bytes == 1 && Vectors == 4)
     return store<V>(address,
