@@ -56,6 +56,9 @@ static const T *offsetOrNull(const T *array, int64_t offset) {
 }
 
 namespace {
+/// Sums start from zero or from the corrections by row, or pass to int64.
+enum class Summing { Plain, ByRow, Wide };
+
 class ShareComputer {
 public:
   ShareComputer(const Gemm &gemm, char *scratch)
@@ -72,11 +75,10 @@ public:
   void compute(Share share);
 
 private:
+  template <Summing How>
   void computePanel(Range block, const Panel &panel);
-  // Out of line, to keep the loop over int32 tiles tight.
-  __attribute__((noinline)) void multiplyWide(const Tile &tile,
-                                              const Panel &panel, int64_t row,
-                                              bool isLastChunk) const;
+  void multiplyWide(const Tile &tile, const Panel &panel, int64_t row,
+                    bool isLastChunk) const;
   Tile makeTile(const Panel &panel, Range chunk) const;
   SumTile makeSumTile(const Panel &panel) const;
   void finish(SumTile &tile, const Panel &panel, int64_t row, int rows) const;
@@ -165,6 +167,7 @@ void ShareComputer::multiplyWide(const Tile &tile, const Panel &panel,
   }
 }
 
+template <Summing How>
 void ShareComputer::computePanel(Range block, const Panel &panel) {
   // Tiles of nearly equal height, since a very short one is slow.
   int64_t tiles = divideCeil(block.size(), kernels.tileRows);
@@ -181,7 +184,7 @@ void ShareComputer::computePanel(Range block, const Panel &panel) {
 
   for (int64_t chunk = 0; chunk < chunks; ++chunk) {
     Tile tile = makeTile(panel, Range{0, steps}.part(chunk, chunks));
-    tile.resume = chunk != 0;
+    tile.resume = chunk != 0 || How == Summing::ByRow;
     tile.prefetchStride =
         std::min(divideCeil(panel.stepBytes, tiles), kCacheLine);
     if (sumsAreOutput)
@@ -196,8 +199,9 @@ void ShareComputer::computePanel(Range block, const Panel &panel) {
       tile.sums =
           target +
           (chunks > 1 || sumsAreOutput ? row : row - finished) * tile.sumStride;
-      tile.starts = offsetOrNull(gemm.rowCorrections, block.begin + row);
-      if (gemm.weights.wideCorrections)
+      if (How == Summing::ByRow && chunk == 0)
+        kernels.startSums(tile, gemm.rowCorrections + block.begin + row);
+      if (How == Summing::Wide)
         multiplyWide(tile, panel, chunks > 1 ? row : 0, chunk + 1 == chunks);
       else
         multiply(tile);
@@ -217,12 +221,16 @@ void ShareComputer::compute(Share share) {
   int64_t blockRows = chooseBlockRows(gemm);
   Stager stager(gemm, blockRows);
   stager.computeOffsets(offsets);
+  auto computeOne =
+      gemm.weights.wideCorrections ? &ShareComputer::computePanel<Summing::Wide>
+      : gemm.rowCorrections ? &ShareComputer::computePanel<Summing::ByRow>
+                            : &ShareComputer::computePanel<Summing::Plain>;
   int64_t blocks = divideCeil(share.rows.size(), blockRows);
   for (int64_t index = 0; index < blocks; ++index) {
     Range block = share.rows.part(index, blocks);
     stager.locate(block, share.rows.end, band, windows);
     for (int64_t panel = share.panels.begin; panel < share.panels.end; ++panel)
-      computePanel(block, gemm.packing.panel(panel));
+      (this->*computeOne)(block, gemm.packing.panel(panel));
   }
 }
 

@@ -46,6 +46,7 @@ TEST_P(MatmulTest, ThreadsShareBatchesRowsAndColumns) {
     checkRandom(random, {31, 9, 17}, 33);
     checkRandom(random, {1, 500, 17}, 33);
     checkRandom(random, {1, 2, 600}, 270);
+    checkRandom(random, {1, 14, 2101}, 20);
   });
 }
 

@@ -35,9 +35,8 @@ struct Tile {
   char *sums;
   /// In bytes.
   int64_t sumStride;
-  /// False: each row's sums start from its entry of `starts`, or from zero.
+  /// False: the sums start from zero.
   bool resume;
-  const int32_t *starts;
   /// Each step prefetches this address and advances it by `prefetchStride`.
   uintptr_t prefetch;
   int64_t prefetchStride;
@@ -176,6 +175,8 @@ struct Kernels {
   TileKernel depthwiseInteger;
   TileKernel depthwiseShort;
   TileKernel depthwiseFloat;
+  /// Sets the int32 sums of each row of a tile to that row's entry of `starts`.
+  void (*startSums)(const Tile &, const int32_t *starts);
   void (*addToTotals)(const WideTile &);
   void (*finish)(const Epilogue &, const SumTile &);
 

@@ -28,6 +28,7 @@ constexpr Kernels makeKernels() {
   kernels.depthwiseInteger = multiplyTile<V, IntegerMath<V, Activation>, true>;
   kernels.depthwiseShort = multiplyTile<V, IntegerMath<V, int16_t>, true>;
   kernels.depthwiseFloat = multiplyTile<V, FloatMath<V>, true>;
+  kernels.startSums = startSums<V>;
   kernels.addToTotals = addToTotals<V>;
   kernels.finish = finishTile<V>;
   kernels.stageBytes = stage<V, uint8_t, Activation>;

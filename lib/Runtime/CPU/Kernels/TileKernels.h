@@ -67,15 +67,6 @@ __attribute__((noinline)) void multiplyFixedTile(const Tile &tile) {
       for (int v = 0; v < Vectors; ++v)
         sums[r][v] = load<V, Sums>(memory + r * stride + v * V::kBytes);
     }
-  } else if (!Depthwise && std::is_integral_v<typename Math::Element> &&
-             tile.starts) {
-    QRT_UNROLL
-    for (int r = 0; r < Rows; ++r) {
-      QRT_UNROLL
-      for (int v = 0; v < Vectors; ++v)
-        sums[r][v] =
-            Math::broadcast(reinterpret_cast<const char *>(tile.starts + r));
-    }
   }
 
   const char *weights = tile.weights;
@@ -121,6 +112,16 @@ void multiplyTile(const Tile &tile) {
     if (tile.rowCount < Rows)
       return multiplyTile<V, Math, Depthwise, Rows - 1, Vectors>(tile);
   multiplyFixedTile<V, Math, Depthwise, Rows, Vectors>(tile);
+}
+
+template <typename V>
+void startSums(const Tile &shared, const int32_t *starts) {
+  const Tile tile = shared;
+  for (int r = 0; r < tile.rowCount; ++r) {
+    auto start = starts[r] - typename V::Ints{};
+    for (int v = 0; v < tile.vectors; ++v)
+      store<V>(tile.sums + r * tile.sumStride + v * V::kBytes, start);
+  }
 }
 
 template <typename V>
