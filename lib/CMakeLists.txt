@@ -17,11 +17,17 @@ qgraph_add_library(QGraphLayers USES_IR SOURCES
   Layers/Convolution.cpp
   Layers/Elementwise.cpp
   Layers/Evaluator.cpp
+  Layers/Functions.cpp
+  Layers/Gathers.cpp
   Layers/Layer.cpp
   Layers/Layout.cpp
   Layers/Matching.cpp
   Layers/Movement.cpp
   Layers/Pooling.cpp
+  Layers/Resampling.cpp
+  Layers/ScalarOps.cpp
+  Layers/ScalarProgram.cpp
+  Layers/Softmax.cpp
   Layers/Views.cpp
   LINK QGraphDialects)
 
@@ -30,17 +36,23 @@ qgraph_add_library(QGraphAnnotate USES_IR SOURCES
   Annotate/Annotators.cpp
   Annotate/Quantizer.cpp
   Annotate/Recipe.cpp
+  Annotate/Regions.cpp
   Annotate/Sites.cpp
+  Schemes/A16W8.cpp
   Schemes/A8W4.cpp
+  Schemes/Encodings.cpp
   Schemes/Float.cpp
+  Schemes/IntegerCopy.cpp
   Schemes/KernelBuilder.cpp
   Schemes/Scheme.cpp
+  Schemes/StaticScheme.cpp
+  Schemes/Table.cpp
+  Schemes/TransposedConvolution.cpp
   Schemes/W8A8.cpp
   Schemes/W8A8Dynamic.cpp
   LINK QGraphLayers)
 
 qgraph_add_library(QGraphTransforms USES_IR SOURCES
-  Transforms/Annotate.cpp
   Transforms/BindWeights.cpp
   Transforms/Borders.cpp
   Transforms/Cleanup.cpp
@@ -53,8 +65,11 @@ qgraph_add_library(QGraphTransforms USES_IR SOURCES
   Transforms/ListSchemes.cpp
   Transforms/Prepare.cpp
   Transforms/PropagateLayout.cpp
+  Transforms/RaiseFlatGathers.cpp
+  Transforms/Requantize.cpp
   Transforms/Scales.cpp
   Transforms/Sizes.cpp
+  Transforms/Spellings.cpp
   LINK QGraphAnnotate QGraphFormats)
 
 qgraph_add_library(QGraphTargets USES_IR SOURCES
@@ -73,6 +88,7 @@ qgraph_add_library(QGraphTargets USES_IR SOURCES
   Targets/Program.cpp
   Targets/RuntimeBuilder.cpp
   Targets/RuntimeTarget.cpp
+  Targets/Targets.cpp
   LINK QGraphTransforms)
 
 qgraph_add_library(QGraphExecution USES_IR SOURCES
@@ -87,10 +103,12 @@ qgraph_add_library(QGraphCalibrate USES_IR SOURCES
   Calibrate/Histogram.cpp
   Calibrate/Observer.cpp
   Calibrate/RangeSearch.cpp
+  Calibrate/Saturation.cpp
   Calibrate/Statistics.cpp
   LINK QGraphExecution QGraphSupport)
 
 qgraph_add_library(QGraph USES_IR SOURCES
+  Driver/Annotate.cpp
   Driver/Quantize.cpp
   Driver/Registration.cpp
   LINK QGraphCalibrate)

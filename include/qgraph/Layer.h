@@ -36,6 +36,8 @@ struct Window {
   std::array<int64_t, 2> dilations = {1, 1};
   /// Top, left, bottom, right.
   std::array<int64_t, 4> padding = {0, 0, 0, 0};
+  /// A transposed convolution first spreads its input this far apart.
+  std::array<int64_t, 2> spread = {1, 1};
 };
 
 /// A layer, whatever its spelling in the IR. The built-in kinds have these
@@ -47,7 +49,9 @@ struct Window {
 ///                           bias [N] -> [B, OH, OW, N]
 ///   max_pool2d, avg_pool2d  [B, H, W, C] -> [B, OH, OW, C]
 ///
-/// add, clamp, concat and upsample_nearest2d have empty layouts.
+/// conv1d and the transposed convolutions have the form of conv2d, with H = 1
+/// for one axis. An embedding has only a weight, [rows, width]. The other kinds
+/// have empty layouts.
 struct Layer {
   std::string kind;
   /// Unique in the module. Set by findLayers, not by the matcher.
@@ -56,7 +60,7 @@ struct Layer {
   Operation *anchor = nullptr;
   /// The anchor, and the ops around it that belong to the layer.
   SmallVector<Operation *> ops;
-  /// Activations come first.
+  /// Activations come first. Several may read one value.
   SmallVector<LayerOperand, 3> operands;
   Value result;
   Layout resultLayout;

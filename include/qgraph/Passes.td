@@ -31,6 +31,13 @@ defvar annotateOptions = [
   Option<"recipe", "recipe", "std::string", [{""}],
          "A YAML file of settings and rules, which override these options">];
 
+// Options are fields of public structs, so new ones come last.
+defvar laterAnnotateOptions = [
+  Option<"qat", "qat", "bool", "false",
+         "Keep learned scales, and give the other sites moving averages">,
+  Option<"target", "target", "std::string", [{""}],
+         "A target that must be able to run each layer as annotated">];
+
 defvar calibrateOptions = [
   Option<"calibration", "calibration", "std::string", [{""}],
          "Samples: an npy, npz or safetensors file, or a folder of them">,
@@ -93,7 +100,7 @@ def QuantAnnotate : Stage<"quant-annotate"> {
     Inserts `qgraph.annotate` ops. Existing annotations stand, so running it
     twice changes nothing. Weights may be elided.
   }];
-  let options = annotateOptions;
+  let options = !listconcat(annotateOptions, laterAnnotateOptions);
 }
 
 def QuantCalibrate : Stage<"quant-calibrate"> {
@@ -143,7 +150,8 @@ def Quantize : Stage<"quantize"> {
     `main`. Under a static scheme, other public functions stay float, with a
     warning.
   }];
-  let options = !listconcat(annotateOptions, calibrateOptions);
+  let options = !listconcat(annotateOptions, calibrateOptions,
+                            laterAnnotateOptions);
 }
 
 #endif // QGRAPH_PASSES_TD

@@ -5,6 +5,8 @@
 
 #include "mlir/IR/BuiltinOps.h"
 #include "qgraph/Scheme.h"
+#include "qgraph/Target.h"
+#include "llvm/ADT/StringSet.h"
 
 namespace mlir::qgraph {
 
@@ -53,15 +55,20 @@ public:
   /// Holds the built-in annotators.
   AnnotatorRegistry();
 
-  /// Replaces any earlier annotator of `kind`.
+  /// Replaces any earlier annotator of `kind`. Unlike a built-in one, it also
+  /// sees the layers whose neighbours stay float.
   void add(StringRef kind, Annotator annotator) {
     annotators[kind] = std::move(annotator);
+    added.insert(kind);
   }
   /// Null if there is none.
   const Annotator *lookup(StringRef kind) const;
 
+  bool isBuiltin(StringRef kind) const { return !added.contains(kind); }
+
 private:
   llvm::StringMap<Annotator> annotators;
+  llvm::StringSet<> added;
 };
 
 /// A scheme for some layers.
@@ -76,10 +83,12 @@ struct Rule {
   std::optional<Location> location;
   /// The pattern of names in `filter`, if any, for suggestions.
   std::string namePattern;
+  /// Quantizes the layers even where their neighbours stay float.
+  bool force = false;
 };
 
 /// The built-in static schemes.
-enum class Precision { A8W8, A8W4 };
+enum class Precision { A8W8, A8W4, A16W8 };
 
 /// Annotates modules. It holds no state but its settings, which default to A8W8
 /// with per-channel weights, and not QAT.
@@ -100,6 +109,9 @@ public:
   /// integers.
   Quantizer &setQuantizedInputs(bool quantized);
   Quantizer &setQuantizedOutputs(bool quantized);
+  /// The target that `validate` asks. It must outlive the quantizer.
+  Quantizer &setTarget(const Target *newTarget);
+
   StringRef getScheme() const { return scheme; }
   const SchemeOptions &getOptions() const { return options; }
 
@@ -113,14 +125,15 @@ public:
   /// Fails, before it changes anything, on an unknown scheme or a rule that
   /// accepts no layer.
   LogicalResult annotate(ModuleOp module) const;
-  /// Checks that specs fit their types and sites, and that each sharing group
-  /// agrees.
+  /// Checks that specs fit their types and sites, that each sharing group
+  /// agrees, and that the target, if one is set, can run the result.
   LogicalResult validate(ModuleOp module) const;
 
 private:
   std::string scheme = "W8A8";
   SchemeOptions options;
   bool quantizedInputs = false, quantizedOutputs = false;
+  const Target *target = nullptr;
   std::vector<Rule> rules;
   std::vector<Callback> callbacks;
 };

@@ -18,6 +18,9 @@ struct LayerConfig {
   SpecAttr weight;
   /// Whether the bias becomes int32, with a derived scale.
   bool deriveBias = false;
+  /// For a function or softmax: the plain or fixed spec of its result. Null
+  /// leaves that to the readers.
+  Attribute result = nullptr;
 };
 
 struct SchemeOptions {

@@ -21,6 +21,10 @@ public:
 
   /// Why the target cannot run a qkernel op, or nothing if it can.
   virtual std::optional<std::string> whyRejected(Operation *kernel) const = 0;
+  /// Reports each layer of an annotated module that the target could not run as
+  /// annotated. By default, converts and fuses a copy, which needs no ranges.
+  virtual LogicalResult validate(ModuleOp annotated) const;
+
   /// Lowers a module in kernel form, none of whose kernels was rejected.
   virtual LogicalResult lower(ModuleOp module,
                               PipelineRunner runPipeline) const = 0;

@@ -3,6 +3,7 @@
 #include "Annotate/Annotations.h"
 #include "Dialect/Common.h"
 #include "Layers/Constants.h"
+#include "Layers/Kinds.h"
 #include "Layers/Matching.h"
 
 namespace mlir::qgraph {
@@ -72,9 +73,20 @@ bool isAnnotated(const Layer &layer) {
   });
 }
 
-static bool isF32Tensor(Value value) {
-  auto type = dyn_cast<RankedTensorType>(value.getType());
-  return type && type.getElementType().isF32();
+bool fitsSpec(Attribute given, Attribute wanted) {
+  auto fixed = dyn_cast_or_null<FixedSpecAttr>(given);
+  auto plain = dyn_cast_or_null<SpecAttr>(wanted);
+  if (!fixed || !plain)
+    return given == wanted;
+  int64_t middle = (plain.getMin() + plain.getMax() + 1) / 2;
+  return !plain.getDynamic() && plain.getGranularity() == Granularity::Tensor &&
+         fixed.getStorage() == plain.getStorage() &&
+         fixed.getMin() == plain.getMin() && fixed.getMax() == plain.getMax() &&
+         (!plain.getSymmetric() || fixed.getZeroPoint() == middle);
+}
+
+bool isDequantized(Value value) {
+  return isa_and_nonnull<DequantizeOp>(getViewRoot(value).getDefiningOp());
 }
 
 static bool isOnQuantizedArgument(AnnotateOp op) {
@@ -91,18 +103,29 @@ StringAttr AnnotationWriter::annotateOperand(const Layer &layer,
                                              Attribute spec,
                                              ArrayRef<int64_t> axes) {
   Value value = operand.get();
-  if (!isF32Tensor(value))
+  if (!isF32Tensor(value) || (!overriding && isDequantized(value)))
     return nullptr;
   ++requests;
+  // A concat needs the same spec on all of its inputs.
+  auto fits = [&](AnnotateOp op) {
+    Attribute given = resolve(op.getSpec());
+    return overriding || layer.kind == "concat"
+               ? given == resolve(spec)
+               : fitsSpec(given, resolve(spec));
+  };
   if (auto existing = value.getDefiningOp<AnnotateOp>()) {
     // What a producer or a function's border put on the value is there for all
     // readers. One that needs another spec adds its own on top.
+    const Layer *producer = getProducer(existing.getInput());
     bool isForAll = isOnQuantizedArgument(existing) ||
+                    (producer && existing.getLayer() == producer->name) ||
                     (isa<SharedSpecAttr>(existing.getSpec()) &&
                      existing.getLayer() != layer.name);
-    if (resolve(existing.getSpec()) == resolve(spec) &&
+    if ((isForAll ? fits(existing)
+                  : resolve(existing.getSpec()) == resolve(spec)) &&
         existing.getAxes() == axes)
       return existing.getSiteAttr();
+
     if (!isForAll && !overriding)
       return existing.getSiteAttr();
     if (!isForAll && getOnlyUse(value))
@@ -114,10 +137,13 @@ StringAttr AnnotationWriter::annotateOperand(const Layer &layer,
   AnnotateOp annotation;
   if (operand.role == OperandRole::Activation) {
     // Reshaping quantized data keeps its scale, so it is not rounded twice.
-    auto source = getViewRoot(value).getDefiningOp<AnnotateOp>();
+    const Layer *view = getProducer(value);
+    auto source = (view && isRearrangement(*view) ? view->operands.front().get()
+                                                  : getViewRoot(value))
+                      .getDefiningOp<AnnotateOp>();
     auto plain = dyn_cast<SpecAttr>(spec);
     if (source && plain && plain.getGranularity() == Granularity::Tensor &&
-        !plain.getDynamic() && resolve(source.getSpec()) == spec)
+        !plain.getDynamic() && fits(source))
       spec = SharedSpecAttr::get(spec.getContext(), source.getSiteAttr());
     for (Operation *user : value.getUsers())
       if (auto sibling = dyn_cast<AnnotateOp>(user))
@@ -168,6 +194,7 @@ AnnotationWriter::runAnnotator(StringRef name, const LayerConfig &config,
       continue;
     annotated.push_back(&layer);
     quantized.insert(&layer);
+    layer.anchor->removeAttr(kReasonAttr);
     layer.anchor->setAttr(
         kDecisionAttr,
         StringAttr::get(layer.anchor->getContext(), "callback: " + name));
@@ -210,7 +237,7 @@ void AnnotationWriter::annotateResults(func::FuncOp function, SpecAttr spec) {
         function.getResultAttr(index, kQuantizedAttr))
       continue;
     auto existing = result.get().getDefiningOp<AnnotateOp>();
-    if (!existing || resolve(existing.getSpec()) != spec)
+    if (!existing || !fitsSpec(resolve(existing.getSpec()), spec))
       result.set(create(function.getLoc(), "result" + Twine(index),
                         result.get(), spec, {}));
     function.setResultAttr(index, kQuantizedAttr,

@@ -11,6 +11,13 @@ namespace mlir::qgraph {
 /// Whether any operand of `layer` has an annotation.
 bool isAnnotated(const Layer &layer);
 
+/// Whether a reader that wants `wanted` can take data of the spec `given` as it
+/// is. Either may be null.
+bool fitsSpec(Attribute given, Attribute wanted);
+
+/// Whether `value` is a view of dequantized data.
+bool isDequantized(Value value);
+
 /// Inserts a qgraph.annotate op for each request, as it comes.
 class AnnotationWriter final : public Annotations {
 public:

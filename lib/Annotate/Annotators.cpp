@@ -5,9 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Annotate/Regions.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
-#include "Layers/Matching.h"
+#include "Layers/Kinds.h"
 #include "qgraph/Quantizer.h"
 
 MLIR_DEFINE_EXPLICIT_TYPE_ID(mlir::qgraph::AnnotatorRegistry)
@@ -37,7 +37,6 @@ static StringAttr annotate(const Layer &layer, const LayerOperand &operand,
                                      getScaleAxes(operand, spec));
 }
 
-/// For linear, conv2d and matmul.
 static void annotateProduct(const Layer &layer, const LayerConfig &config,
                             Annotations &annotations) {
   StringAttr input =
@@ -55,94 +54,77 @@ static void annotateProduct(const Layer &layer, const LayerConfig &config,
       perChannel ? ArrayRef(bias->layout.front()) : ArrayRef<int64_t>());
 }
 
-static bool isQuantizedProduct(const Layer *layer,
-                               const Annotations &annotations) {
-  return layer && annotations.isQuantized(*layer) &&
-         (layer->find(OperandRole::Weight) || layer->kind == "matmul");
+static void annotateEmbedding(const Layer &layer, const LayerConfig &config,
+                              Annotations &annotations) {
+  annotate(layer, layer.operands[0], config.weight, annotations);
 }
 
-/// Adds and pools gain little from int8 themselves. They are quantized to keep
-/// a stretch of the graph in int8: when a quantized product reads their result,
-/// or no float op does. A transformer's residual stream thus stays float, as
-/// does a concat of results, which often joins unlike ranges.
-static bool isInIntegerRegion(const Layer &layer,
-                              const Annotations &annotations) {
-  bool readAsFloat = false;
-  SmallVector<Value> pending = {layer.result};
-  while (!pending.empty()) {
-    for (OpOperand &use : pending.pop_back_val().getUses()) {
-      Operation *user = use.getOwner();
-      const Layer *consumer = annotations.getConsumer(use);
-      if (isQuantizedProduct(consumer, annotations))
-        return true;
-      if (consumer && consumer->kind == "clamp")
-        pending.push_back(consumer->result);
-      else if (consumer)
-        readAsFloat |= !annotations.isQuantized(*consumer);
-      else if (isa<AnnotateOp>(user) || getViewedOperand(user) == &use)
-        pending.push_back(user->getResult(0));
-      else
-        readAsFloat |=
-            readsElements(use) && (layer.kind == "concat" ||
-                                   !user->hasTrait<OpTrait::IsTerminator>());
-    }
-  }
-  return !readAsFloat;
-}
-
-/// Whether `value` is read once, straight from a product's accumulator.
-static bool comesFromAccumulator(Value value, const Annotations &annotations) {
-  while (getOnlyUse(value)) {
-    if (const Layer *producer = annotations.getProducer(value))
-      return isQuantizedProduct(producer, annotations);
-    OpOperand *source = getViewedOperand(value.getDefiningOp());
-    if (!source)
-      break;
-    value = source->get();
-  }
-  return false;
+static void annotateInputs(const Layer &layer, const LayerConfig &config,
+                           Annotations &annotations) {
+  for (const LayerOperand &operand : layer.operands)
+    annotate(layer, operand, config.activation, annotations);
 }
 
 static void annotateAdd(const Layer &layer, const LayerConfig &config,
                         Annotations &annotations) {
-  if (!isInIntegerRegion(layer, annotations))
-    return;
-  // The add joins one producer's epilogue, so that side is never stored.
-  const auto *fused = llvm::find_if(layer.operands, [&](const auto &operand) {
-    return comesFromAccumulator(operand.get(), annotations);
+  const LayerOperand *unrounded = findAccumulatorSide(layer, [&](Value value) {
+    const Layer *producer = annotations.getProducer(value);
+    return producer && isProduct(*producer) &&
+           annotations.isQuantized(*producer);
   });
   for (const LayerOperand &operand : layer.operands)
-    if (&operand != fused)
+    if (&operand != unrounded)
       annotate(layer, operand, config.activation, annotations);
 }
 
-/// For layers whose every result is an element of an input.
+/// For layers whose every result lies within the range of their inputs.
 static void annotateCopy(const Layer &layer, const LayerConfig &config,
                          Annotations &annotations) {
-  if (!config.activation || !isInIntegerRegion(layer, annotations))
-    return;
   SetVector<StringAttr> inputs;
   for (const LayerOperand &operand : layer.operands)
     inputs.insert(annotate(layer, operand, config.activation, annotations));
-  if (!inputs.contains(StringAttr()))
+  // The readers of a reshape have sites of their own, which share its scale.
+  bool leftToReaders =
+      isRearrangement(layer) &&
+      llvm::any_of(layer.result.getUses(), [&](OpOperand &use) {
+        return annotations.getConsumer(use) || isa<AnnotateOp>(use.getOwner());
+      });
+  if (!inputs.contains(StringAttr()) && !leftToReaders)
     annotations.annotateResult(
         layer, SharedSpecAttr::get(config.activation.getContext(),
                                    inputs.getArrayRef()));
 }
 
-static void annotateAverage(const Layer &layer, const LayerConfig &config,
+/// The input of a softmax stays float, since a mask would ruin its range.
+static void annotateSoftmax(const Layer &layer, const LayerConfig &config,
                             Annotations &annotations) {
-  if (isInIntegerRegion(layer, annotations))
-    annotate(layer, layer.operands[0], config.activation, annotations);
+  if (config.result)
+    annotations.annotateResult(layer, config.result);
+}
+
+static void annotateFunction(const Layer &layer, const LayerConfig &config,
+                             Annotations &annotations) {
+  annotateInputs(layer, config, annotations);
+  if (config.result)
+    annotations.annotateResult(layer, config.result);
 }
 
 AnnotatorRegistry::AnnotatorRegistry() {
-  for (StringRef kind : {"linear", "conv2d", "matmul"})
-    add(kind, annotateProduct);
-  for (StringRef kind : {"max_pool2d", "concat", "upsample_nearest2d"})
-    add(kind, annotateCopy);
-  add("avg_pool2d", annotateAverage);
+  auto addAll = [&](ArrayRef<StringLiteral> kinds, const Annotator &annotator) {
+    for (StringRef kind : kinds)
+      add(kind, annotator);
+  };
+  addAll({"linear", "matmul"}, annotateProduct);
+  addAll(kConvolutionKinds, annotateProduct);
+  addAll(kViewKinds, annotateCopy);
+  addAll({"max_pool2d", "concat", "upsample_nearest2d", "upsample_bilinear2d"},
+         annotateCopy);
+  addAll({"avg_pool2d", "mul", "sub"}, annotateInputs);
+  addAll(kFunctionKinds, annotateFunction);
   add("add", annotateAdd);
+  add("embedding", annotateEmbedding);
+  add("softmax", annotateSoftmax);
+  added.clear();
 }
 
 const Annotator *AnnotatorRegistry::lookup(StringRef kind) const {

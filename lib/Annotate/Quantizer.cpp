@@ -2,18 +2,23 @@
 
 #include "qgraph/Quantizer.h"
 #include "Annotate/Annotations.h"
+#include "Annotate/Regions.h"
 #include "Annotate/Sites.h"
 #include "Annotate/Suggestion.h"
 #include "Dialect/Common.h"
 #include "Dialect/FormatVersion.h"
 #include "Layers/Constants.h"
+#include "Layers/Kinds.h"
+#include "Layers/Layout.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Verifier.h"
 
 namespace mlir::qgraph {
 
 Quantizer &Quantizer::setPrecision(Precision precision) {
-  return setScheme(precision == Precision::A8W4 ? "A8W4" : "W8A8");
+  return setScheme(precision == Precision::A8W4    ? "A8W4"
+                   : precision == Precision::A16W8 ? "A16W8"
+                                                   : "W8A8");
 }
 
 Quantizer &Quantizer::setScheme(StringRef quantType) {
@@ -46,6 +51,11 @@ Quantizer &Quantizer::setQuantizedOutputs(bool quantized) {
   return *this;
 }
 
+Quantizer &Quantizer::setTarget(const Target *newTarget) {
+  target = newTarget;
+  return *this;
+}
+
 Quantizer &Quantizer::addRule(Rule rule) {
   if (rule.description.empty())
     rule.description = "rule " + std::to_string(rules.size() + 1);
@@ -59,7 +69,7 @@ Quantizer &Quantizer::addCallback(Callback callback) {
 }
 
 static bool isFloatScheme(StringRef scheme) {
-  return SchemeRegistry::normalize(scheme) == "FLOAT";
+  return SchemeRegistry::normalize(scheme) == kFloatScheme;
 }
 
 static bool accepts(const Rule &rule, const Layer &layer) {
@@ -91,48 +101,114 @@ static LogicalResult checkRules(ModuleOp module, ArrayRef<Rule> rules,
   return success();
 }
 
-/// Whether the layer was kept float, or is already in Q/DQ form.
-static bool isDecided(const Layer &layer) {
-  return llvm::any_of(layer.operands, [](const LayerOperand &operand) {
+/// Whether the layer was kept float, or is already in Q/DQ form. Training may
+/// have quantized only one side of a product, so QAT completes those.
+static bool isDecided(const Layer &layer, bool qat) {
+  auto isKept = [](const LayerOperand &operand) {
     auto annotation = operand.get().getDefiningOp<AnnotateOp>();
-    return (annotation && isa<KeepFloatAttr>(annotation.getSpec())) ||
-           getViewRoot(operand.get()).getDefiningOp<DequantizeOp>();
-  });
+    return annotation && isa<KeepFloatAttr>(annotation.getSpec());
+  };
+  auto isDone = [](const LayerOperand &operand) {
+    return isDequantized(operand.get());
+  };
+  if (llvm::any_of(layer.operands, isKept))
+    return true;
+  return qat && isProduct(layer)
+             ? llvm::all_of(ArrayRef(layer.operands).take_front(2), isDone)
+             : llvm::any_of(layer.operands, isDone);
 }
 
-namespace {
-struct Decision {
-  const Layer *layer;
-  std::optional<LayerConfig> config;
-  bool keepFloat = false;
-  /// For --quant-explain.
-  std::string text;
-};
-} // namespace
+/// Such as the angles of a rotary embedding: no sum to speed up, and much to
+/// lose.
+static bool isOuterProduct(const Layer &layer) {
+  if (!isProduct(layer) || isConvolution(layer))
+    return false;
+  const LayerOperand &input = layer.operands.front();
+  return !input.layout.empty() &&
+         getCanonicalShape(getShape(input.get()), input.layout).back() == 1;
+}
 
 static Decision decide(const Layer &layer, const Rule &rule, bool isDefault) {
   MLIRContext *context = layer.anchor->getContext();
-  Decision decision{&layer, std::nullopt, false,
-                    rule.description + ": " +
-                        SchemeRegistry::normalize(rule.scheme)};
+  Decision decision;
+  decision.layer = &layer;
+  const auto &annotators = getRegistry<AnnotatorRegistry>(context);
+  decision.forced = rule.force || !annotators.isBuiltin(layer.kind);
   const Scheme *scheme =
       getRegistry<SchemeRegistry>(context).lookup(rule.scheme, layer.kind);
   const LayerOperand *weight = layer.find(OperandRole::Weight);
   if (isFloatScheme(rule.scheme)) {
     decision.keepFloat = !isDefault;
-  } else if (!scheme ||
-             !getRegistry<AnnotatorRegistry>(context).lookup(layer.kind)) {
-    decision.text += ", which leaves " + layer.kind + " layers alone";
+  } else if (!scheme || !annotators.lookup(layer.kind)) {
+    decision.reason = "the scheme leaves " + layer.kind + " layers alone";
   } else if (weight && !isConstant(weight->get())) {
-    decision.text += ", but the weight is not a constant";
+    decision.reason = "the weight is not a constant";
     emitWarning(layer.anchor->getLoc())
         << "layer '" << layer.name
         << "' stays float, since its weight is not a constant";
+  } else if (!rule.force && isOuterProduct(layer)) {
+    decision.reason = "it is an outer product, which integers do not speed up";
   } else if (LayerConfig config = scheme->getConfig(context, rule.options);
              config.activation || config.weight) {
     decision.config = config;
   }
   return decision;
+}
+
+/// Gives each layer to the first rule that accepts it, and records that on the
+/// layer. The last rule is the default.
+static std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
+                                        ArrayRef<Layer> layers) {
+  MLIRContext *context = module.getContext();
+  std::vector<Decision> decisions;
+  DenseSet<const Rule *> followed;
+  for (const Layer &layer : layers) {
+    layer.anchor->setAttr(kLayerAttr, StringAttr::get(context, layer.name));
+    const Rule *rule =
+        llvm::find_if(rules, [&](const Rule &r) { return accepts(r, layer); });
+    bool isDefault = rule == &rules.back();
+    followed.insert(rule);
+    auto earlier = layer.anchor->getAttrOfType<StringAttr>(kDecisionAttr);
+    bool decided = isDecided(layer, rule->options.qat);
+    bool stands = decided || (earlier && isAnnotated(layer));
+    if (stands && !isDefault &&
+        !(earlier && earlier.getValue().starts_with(rule->description + ":")))
+      emitWarning(rule->location.value_or(layer.anchor->getLoc()))
+          << rule->description << " does not apply to '" << layer.name
+          << "', which is already annotated or quantized";
+    decisions.push_back(decided ? Decision() : decide(layer, *rule, isDefault));
+    decisions.back().layer = &layer;
+    if (!stands)
+      layer.anchor->setAttr(
+          kDecisionAttr, StringAttr::get(context, rule->description + ": " +
+                                                      SchemeRegistry::normalize(
+                                                          rule->scheme)));
+  }
+  for (const Rule &rule : rules.drop_back())
+    if (!followed.contains(&rule))
+      emitWarning(rule.location.value_or(module.getLoc()))
+          << rule.description
+          << " has no effect, since earlier rules take all of its layers";
+  return decisions;
+}
+
+static void carryOut(const Decision &decision, AnnotationWriter &writer) {
+  const Layer &layer = *decision.layer;
+  MLIRContext *context = layer.anchor->getContext();
+  if (!decision.reason.empty())
+    layer.anchor->setAttr(kReasonAttr,
+                          StringAttr::get(context, decision.reason));
+  if (decision.config) {
+    layer.anchor->removeAttr(kReasonAttr);
+    (*getRegistry<AnnotatorRegistry>(context).lookup(layer.kind))(
+        layer, *decision.config, writer);
+  } else if (decision.keepFloat && !layer.operands.empty()) {
+    // A chain that reads one value twice must go on doing so.
+    Value input = layer.operands.front().get();
+    for (const LayerOperand &operand : layer.operands)
+      if (operand.get() == input)
+        writer.annotateOperand(layer, operand, KeepFloatAttr::get(context), {});
+  }
 }
 
 /// The spec of the activations that cross a function's border.
@@ -150,7 +226,6 @@ static FailureOr<SpecAttr> getBorderSpec(ModuleOp module, const Rule &rule) {
 }
 
 LogicalResult Quantizer::annotate(ModuleOp module) const {
-  MLIRContext *context = module.getContext();
   std::vector<Layer> layers = findLayers(module);
   std::vector<Rule> allRules = rules;
   allRules.push_back({nullptr, scheme, options, "default", std::nullopt, ""});
@@ -162,41 +237,17 @@ LogicalResult Quantizer::annotate(ModuleOp module) const {
   if (failed(borderSpec))
     return failure();
 
-  std::vector<Decision> decisions;
-  DenseSet<const Rule *> followed;
+  std::vector<Decision> decisions = applyRules(module, allRules, layers);
+  limitToIntegerRegions(decisions, quantizedOutputs ? *borderSpec : nullptr);
   DenseSet<const Layer *> quantized;
-  for (const Layer &layer : layers) {
-    layer.anchor->setAttr(kLayerAttr, StringAttr::get(context, layer.name));
-    auto rule = llvm::find_if(allRules,
-                              [&](const Rule &r) { return accepts(r, layer); });
-    bool isDefault = &*rule == &allRules.back();
-    followed.insert(&*rule);
-    auto earlier = layer.anchor->getAttrOfType<StringAttr>(kDecisionAttr);
-    bool stands = isDecided(layer) || (earlier && isAnnotated(layer));
-    if (stands && !isDefault &&
-        !(earlier && earlier.getValue().starts_with(rule->description + ":")))
-      emitWarning(rule->location.value_or(layer.anchor->getLoc()))
-          << rule->description << " does not apply to '" << layer.name
-          << "', which is already annotated or quantized";
-    if (isDecided(layer))
-      continue;
-    decisions.push_back(decide(layer, *rule, isDefault));
-    if (decisions.back().config)
-      quantized.insert(&layer);
-    if (!stands)
-      layer.anchor->setAttr(kDecisionAttr,
-                            StringAttr::get(context, decisions.back().text));
-  }
-  for (const Rule &rule : ArrayRef(allRules).drop_back())
-    if (!followed.contains(&rule))
-      emitWarning(rule.location.value_or(module.getLoc()))
-          << rule.description
-          << " has no effect, since earlier rules take all of its layers";
+  for (const Decision &decision : decisions)
+    if (decision.config)
+      quantized.insert(decision.layer);
   if (quantized.empty() && callbacks.empty() && !isFloatScheme(scheme))
     emitWarning(module.getLoc())
         << "scheme '" << scheme
         << "' applies to no layer, so nothing changes; it takes "
-           "f32 layers of its kinds that are not yet quantized";
+           "float layers of its kinds that are not yet quantized";
 
   SmallVector<func::FuncOp> borders;
   for (auto function : module.getOps<func::FuncOp>())
@@ -208,15 +259,9 @@ LogicalResult Quantizer::annotate(ModuleOp module) const {
   for (func::FuncOp function : borders)
     if (quantizedInputs)
       writer.annotateArguments(function, *borderSpec);
-  const auto &annotators = getRegistry<AnnotatorRegistry>(context);
-  for (const Decision &decision : decisions) {
-    const Layer &layer = *decision.layer;
-    if (decision.config)
-      (*annotators.lookup(layer.kind))(layer, *decision.config, writer);
-    else if (decision.keepFloat && !layer.operands.empty())
-      writer.annotateOperand(layer, layer.operands.front(),
-                             KeepFloatAttr::get(context), {});
-  }
+  for (const Decision &decision : decisions)
+    carryOut(decision, writer);
+
   for (func::FuncOp function : borders)
     if (quantizedOutputs)
       writer.annotateResults(function, *borderSpec);
@@ -230,7 +275,8 @@ LogicalResult Quantizer::annotate(ModuleOp module) const {
 LogicalResult Quantizer::validate(ModuleOp module) const {
   WalkResult result =
       module.walk([](AnnotateOp op) { return WalkResult(verify(op)); });
-  return failure(result.wasInterrupted() || failed(resolveSites(module)));
+  return failure(result.wasInterrupted() || failed(resolveSites(module)) ||
+                 (target && failed(target->validate(module))));
 }
 
 } // namespace mlir::qgraph

@@ -102,7 +102,7 @@ private:
     SmallVector<StringRef> known = {"scheme", "granularity", "observer",
                                     "signed", "symmetric",   "qat"};
     if (isRule)
-      known.append({"name", "kind", "shape", "keep-float"});
+      known.append({"name", "kind", "shape", "keep-float", "force"});
     else
       known.append({"version", "inputs", "outputs", "rules"});
     auto *mapping = dyn_cast_or_null<yaml::MappingNode>(node);
@@ -293,7 +293,8 @@ LogicalResult Quantizer::loadRecipe(MLIRContext *context, StringRef path) {
     bool keepFloat = false;
     if (failed(readSettings(section, rule)) ||
         failed(readFilter(section, rule)) ||
-        failed(readFlag(section, "keep-float", keepFloat)))
+        failed(readFlag(section, "keep-float", keepFloat)) ||
+        failed(readFlag(section, "force", rule.force)))
       return failure();
     if (llvm::all_of(section.entries, [](const Entry &entry) {
           return entry.key == "name" || entry.key == "kind" ||
@@ -307,7 +308,7 @@ LogicalResult Quantizer::loadRecipe(MLIRContext *context, StringRef path) {
       return emitError(section.location)
              << "expected 'scheme' or 'keep-float', but not both";
     if (keepFloat)
-      rule.scheme = "FLOAT";
+      rule.scheme = kFloatScheme;
     loaded.addRule(std::move(rule));
   }
   *this = std::move(loaded);

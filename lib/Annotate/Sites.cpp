@@ -3,6 +3,7 @@
 #include "Annotate/Sites.h"
 #include "Dialect/Common.h"
 #include "Layers/Constants.h"
+#include "Layers/Matching.h"
 #include "llvm/ADT/IntEqClasses.h"
 
 namespace mlir::qgraph {
@@ -20,7 +21,25 @@ static bool isStatic(Attribute spec) {
 
 bool needsCalibration(AnnotateOp op, const SharingGroup &group) {
   return isa<SpecAttr>(group.spec) && isStatic(group.spec) &&
-         !isConstant(op.getInput());
+         !group.implied.contains(op) && !isConstant(op.getInput());
+}
+
+static void findImpliedMembers(SharingGroup &group) {
+  for (AnnotateOp op : group.members) {
+    auto shared = dyn_cast<SharedSpecAttr>(op.getSpec());
+    if (!shared || isConstant(op.getInput()))
+      continue;
+    Value value = op.getInput();
+    while (OpOperand *source = getOnlyUse(value)
+                                   ? getRearranged(value.getDefiningOp())
+                                   : nullptr)
+      value = source->get();
+    auto source = value.getDefiningOp<AnnotateOp>();
+    if (source && value != op.getInput() && getOnlyUse(value) &&
+        isa<SpecAttr>(source.getSpec()) &&
+        llvm::is_contained(shared.getSites(), source.getSiteAttr()))
+      group.implied.insert(source);
+  }
 }
 
 static LogicalResult chooseSpec(SharingGroup &group) {
@@ -125,9 +144,11 @@ static LogicalResult resolveScope(ArrayRef<AnnotateOp> scope, Sites &sites) {
       sites.groups.emplace_back();
     sites.groups[group->second].members.push_back(op);
   }
-  for (SharingGroup &group : llvm::drop_begin(sites.groups, firstGroup))
+  for (SharingGroup &group : llvm::drop_begin(sites.groups, firstGroup)) {
     if (failed(chooseSpec(group)))
       return failure();
+    findImpliedMembers(group);
+  }
 
   for (AnnotateOp op : scope) {
     auto derived = dyn_cast<DerivedSpecAttr>(op.getSpec());

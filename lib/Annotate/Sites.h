@@ -13,6 +13,8 @@ struct SharingGroup {
   /// A plain or fixed spec.
   Attribute spec;
   SmallVector<AnnotateOp, 1> members;
+  /// The members that need no range, since another holds their values reshaped.
+  llvm::SmallDenseSet<Operation *, 2> implied;
 };
 
 struct DerivedSite {

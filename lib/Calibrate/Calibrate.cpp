@@ -1,6 +1,7 @@
 //===- Calibrate.cpp - Stage 2: ranges from sample runs -------------------===//
 
 #include "Annotate/Sites.h"
+#include "Calibrate/Saturation.h"
 #include "Calibrate/Statistics.h"
 #include "Execution/Codegen.h"
 #include "Execution/Executable.h"
@@ -242,6 +243,7 @@ struct CalibratePass : impl::QuantCalibrateBase<CalibratePass> {
     if (failed(gather(module, *probes, function)))
       return failure();
     setRanges(&getContext(), *probes);
+    narrowFunctionInputs(module);
 
     AnnotateOp unreached = findUnreached(*probes, function);
     if (!unreached)

@@ -15,11 +15,15 @@ constexpr StringLiteral kNameAttr = "qgraph.name";
 constexpr StringLiteral kAliasesAttr = "qgraph.aliases";
 constexpr StringLiteral kLayerAttr = "qgraph.layer";
 constexpr StringLiteral kDecisionAttr = "qgraph.decision";
+constexpr StringLiteral kReasonAttr = "qgraph.reason";
 constexpr StringLiteral kQuantizedAttr = "qgraph.quantized";
 constexpr StringLiteral kVersionAttr = "qgraph.version";
 constexpr StringLiteral kProgramsAttr = "qgraph.programs";
 constexpr StringLiteral kKernelAttr = "qgraph.kernel";
 constexpr StringLiteral kNoAliasAttr = "qgraph.noalias";
+
+/// The quant type that leaves layers alone.
+constexpr StringLiteral kFloatScheme = "FLOAT";
 
 /// The floor of every chosen scale. It only keeps reciprocals finite.
 constexpr float kMinScale = 0x1p-100F;
@@ -69,6 +73,11 @@ inline std::string escapeControls(StringRef name) {
 
 inline RankedTensorType getTensorType(Value value) {
   return cast<RankedTensorType>(value.getType());
+}
+
+inline bool isF32Tensor(Value value) {
+  auto type = dyn_cast<RankedTensorType>(value.getType());
+  return type && type.getElementType().isF32();
 }
 
 inline ArrayRef<int64_t> getShape(Value value) {

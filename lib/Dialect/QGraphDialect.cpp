@@ -49,7 +49,8 @@ LogicalResult
 QGraphDialect::verifyOperationAttribute(Operation *op,
                                         NamedAttribute attribute) {
   StringRef name = attribute.getName();
-  if (name == kLayerAttr || name == kDecisionAttr || name == kKernelAttr)
+  if (name == kLayerAttr || name == kDecisionAttr || name == kReasonAttr ||
+      name == kKernelAttr)
     return expectKind<StringAttr>(op, attribute, "a string");
   if (name == kProgramsAttr)
     return expectKind<ArrayAttr>(op, attribute, "an array");

@@ -39,10 +39,13 @@ void QKernelDialect::initialize() {
 
 LogicalResult EncodingAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                    FloatAttr scale, int64_t zeroPoint,
-                                   int64_t min, int64_t max) {
+                                   int64_t min, int64_t max, unsigned bits,
+                                   bool, bool) {
+  if (bits != 8 && bits != 16)
+    return emitError() << "expected 8 or 16 bits, but got " << bits;
   return success(
       succeeded(qgraph::verifyScale(
           emitError, static_cast<float>(scale.getValueAsDouble()))) &&
-      succeeded(qgraph::verifyRange(emitError, min, max, 8)) &&
+      succeeded(qgraph::verifyRange(emitError, min, max, bits)) &&
       succeeded(qgraph::verifyZeroPoint(emitError, zeroPoint, min, max)));
 }

@@ -34,11 +34,15 @@ static LogicalResult expectShape(Operation *op, Value tensor, StringRef role,
 }
 
 static LogicalResult expectEncoding(Operation *op, Value tensor, StringRef role,
-                                    bool hasEncoding) {
-  if (isInteger(tensor) == hasEncoding)
-    return success();
-  return op->emitOpError() << "expected " << role
-                           << "_encoding exactly when the " << role << " is i8";
+                                    EncodingAttr encoding) {
+  if (isInteger(tensor) != bool(encoding))
+    return op->emitOpError()
+           << "expected " << role << "_encoding exactly when the " << role
+           << " holds integers";
+  if (encoding && !getElementTypeOrSelf(tensor).isInteger(encoding.getBits()))
+    return op->emitOpError() << "expected the " << role << " to have the "
+                             << encoding.getBits() << " bits of its encoding";
+  return success();
 }
 
 static LogicalResult verifyEpilogue(EpilogueOpInterface op,
@@ -47,12 +51,12 @@ static LogicalResult verifyEpilogue(EpilogueOpInterface op,
   if (clamp && (clamp.size() != 2 || !(clamp[0] <= clamp[1])))
     return op.emitOpError("expected clamp to be [low, high]");
   Value result = op->getResult(0);
-  return failure(failed(expectShape(op, result, "result", shape)) ||
-                 failed(expectShape(op, op.getResidual(), "residual", shape)) ||
-                 failed(expectEncoding(op, op.getResidual(), "residual",
-                                       bool(op.getResidualEncodingAttr()))) ||
-                 failed(expectEncoding(op, result, "output",
-                                       bool(op.getOutputEncodingAttr()))));
+  return failure(
+      failed(expectShape(op, result, "result", shape)) ||
+      failed(expectShape(op, op.getResidual(), "residual", shape)) ||
+      failed(expectEncoding(op, op.getResidual(), "residual",
+                            op.getResidualEncodingAttr())) ||
+      failed(expectEncoding(op, result, "output", op.getOutputEncodingAttr())));
 }
 
 template <typename OpT>
@@ -61,9 +65,11 @@ static LogicalResult verifyWeights(OpT op) {
     return op.emitOpError("expected a weight of static shape");
   bool integer = isInteger(op.getInput());
   if (isInteger(op.getWeight()) != integer)
-    return op.emitOpError("expected input and weight of one element type");
+    return op.emitOpError(
+        "expected input and weight to be both f32 or both integers");
   if (bool(op.getWeightScales()) != integer)
-    return op.emitOpError("expected scales exactly when the weight is i8");
+    return op.emitOpError(
+        "expected scales exactly when the weight holds integers");
   if (isInteger(op.getBias()) && !op.getInputEncodingAttr())
     return op.emitOpError("expected an i32 bias only with an input_encoding");
   int64_t channels = getShape(op.getWeight())[0];
@@ -107,12 +113,12 @@ template <typename OpT>
 static LogicalResult verifyPool(OpT op, EncodingAttr outputEncoding) {
   FailureOr<SmallVector<int64_t>> shape =
       verifyWindow(op, op.getKernel(), getShape(op.getInput())[3]);
-  return failure(failed(shape) ||
-                 failed(expectShape(op, op.getResult(), "result", *shape)) ||
-                 failed(expectEncoding(op, op.getInput(), "input",
-                                       bool(op.getInputEncodingAttr()))) ||
-                 failed(expectEncoding(op, op.getResult(), "output",
-                                       bool(outputEncoding))));
+  return failure(
+      failed(shape) ||
+      failed(expectShape(op, op.getResult(), "result", *shape)) ||
+      failed(expectEncoding(op, op.getInput(), "input",
+                            op.getInputEncodingAttr())) ||
+      failed(expectEncoding(op, op.getResult(), "output", outputEncoding)));
 }
 
 LogicalResult LinearOp::verify() {
@@ -121,10 +127,12 @@ LogicalResult LinearOp::verify() {
     return emitOpError("expected an input of rank 1 or more");
   if (getRowScales() && getInputEncodingAttr())
     return emitOpError("expected row_scales or input_encoding, but not both");
+  if (getRowScales() && !getInput().getType().getElementType().isInteger(8))
+    return emitOpError("expected row_scales only with an i8 input");
   shape.back() = getShape(getWeight())[1];
   if (failed(verifyWeights(*this)) ||
-      failed(expectEncoding(*this, getInput(), "input",
-                            getInputEncodingAttr() || getRowScales())) ||
+      (!getRowScales() && failed(expectEncoding(*this, getInput(), "input",
+                                                getInputEncodingAttr()))) ||
       failed(expectShape(*this, getInput(), "input", shape)) ||
       failed(expectShape(*this, getRowScales(), "row_scales",
                          ArrayRef(shape).drop_back())))
@@ -135,8 +143,8 @@ LogicalResult LinearOp::verify() {
 
 LogicalResult Conv2DOp::verify() {
   if (failed(verifyWeights(*this)) ||
-      failed(expectEncoding(*this, getInput(), "input",
-                            bool(getInputEncodingAttr()))))
+      failed(
+          expectEncoding(*this, getInput(), "input", getInputEncodingAttr())))
     return failure();
   ArrayRef<int64_t> weight = getShape(getWeight());
   auto groups = static_cast<int64_t>(getGroups());
@@ -156,15 +164,11 @@ LogicalResult Conv2DOp::verify() {
 
 LogicalResult MatmulOp::verify() {
   if (isInteger(getLhs()) != isInteger(getRhs()))
-    return emitOpError("expected lhs and rhs of one element type");
-  EncodingAttr rhsEncoding = getRhsEncodingAttr();
-  if (rhsEncoding && (rhsEncoding.isUnsigned() || rhsEncoding.getZeroPoint()))
-    return emitOpError("expected a signed rhs with zero point 0");
+    return emitOpError("expected lhs and rhs to be both f32 or both integers");
   ArrayRef<int64_t> lhs = getShape(getLhs());
   int64_t columns = getShape(getRhs())[2];
-  if (failed(
-          expectEncoding(*this, getLhs(), "lhs", bool(getLhsEncodingAttr()))) ||
-      failed(expectEncoding(*this, getRhs(), "rhs", bool(rhsEncoding))) ||
+  if (failed(expectEncoding(*this, getLhs(), "lhs", getLhsEncodingAttr())) ||
+      failed(expectEncoding(*this, getRhs(), "rhs", getRhsEncodingAttr())) ||
       failed(expectShape(*this, getRhs(), "rhs", {lhs[0], lhs[2], columns})))
     return failure();
   return verifyEpilogue(*this, {lhs[0], lhs[1], columns});
@@ -178,6 +182,12 @@ LogicalResult AvgPool2DOp::verify() {
   if (!qgraph::isValidScale(getDivisor().convertToFloat()))
     return emitOpError("expected a normal, positive divisor");
   return verifyPool(*this, getOutputEncodingAttr());
+}
+
+LogicalResult LookupOp::verify() {
+  if (getShape(getTable())[0] != 256)
+    return emitOpError("expected a table of 256 entries");
+  return expectEncoding(*this, getResult(), "output", getOutputEncoding());
 }
 
 LogicalResult QuantizeRowsOp::verify() {
@@ -266,6 +276,12 @@ AvgPool2DOp::reifyResultShapes(OpBuilder &builder,
                                ReifiedRankedShapedTypeDims &shapes) {
   return reify(builder, getResult(),
                getWindowSizes(builder, *this, getKernel()), shapes);
+}
+
+LogicalResult LookupOp::reifyResultShapes(OpBuilder &builder,
+                                          ReifiedRankedShapedTypeDims &shapes) {
+  return reify(builder, getResult(),
+               tensor::getMixedSizes(builder, getLoc(), getInput()), shapes);
 }
 
 LogicalResult

@@ -43,7 +43,8 @@ struct QuantizePass : impl::QuantizeBase<QuantizePass> {
   OpPassManager createFirstStages() const {
     OpPassManager stages(ModuleOp::getOperationName());
     stages.addPass(createQuantPrepare());
-    stages.addPass(createQuantAnnotate({scheme, perChannel, observer, recipe}));
+    stages.addPass(createQuantAnnotate(
+        {scheme, perChannel, observer, recipe, qat, target}));
     stages.addPass(
         createQuantCalibrate({calibration, entry, threads,
                               llvm::to_vector(statistics), saveStatistics}));

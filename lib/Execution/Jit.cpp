@@ -31,6 +31,7 @@ static llvm::orc::SymbolMap getSymbols(llvm::orc::LLJIT &engine,
   ADD(linear);
   ADD(linear_prepare);
   ADD(matmul);
+  ADD(lookup);
   ADD(max_pool2d);
   ADD(parallel_for);
   ADD(quantize);

@@ -27,18 +27,43 @@ StridedView getConstantView(Value value) {
 // Reading
 //===----------------------------------------------------------------------===//
 
+static bool hasStaticShapes(Operation *op) {
+  return getTensorType(op->getResult(0)).hasStaticShape() &&
+         llvm::all_of(op->getOperands(), [](Value operand) {
+           return getTensorType(operand).hasStaticShape();
+         });
+}
+
+static bool isStaticPad(tensor::PadOp pad) {
+  auto isNegative = [](int64_t amount) { return amount < 0; };
+  return pad->getNumOperands() == 1 && hasStaticShapes(pad) &&
+         pad.getConstantPaddingValue() &&
+         llvm::none_of(pad.getStaticLow(), isNegative) &&
+         llvm::none_of(pad.getStaticHigh(), isNegative);
+}
+
 bool isConstant(Value value) {
   // The bound keeps this query, and evaluation, cheap on any graph.
-  constexpr unsigned kMaxOps = 128;
+  constexpr unsigned kMaxOps = 256;
   SmallVector<Value> pending = {value};
-  for (unsigned visited = 0; !pending.empty(); ++visited) {
+  for (unsigned visited = 0; !pending.empty();) {
     Operation *op = pending.pop_back_val().getDefiningOp();
     if (!op || visited == kMaxOps)
       return false;
+    visited += op->getNumOperands() != 0;
     if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op)) {
-      if (!isSimpleMap(linalgOp) ||
-          !llvm::all_of(*linalgOp.getBlock(),
-                        [](Operation &step) { return isEvaluable(&step); }))
+      if (isSimpleReduction(linalgOp))
+        pending.push_back(linalgOp.getDpsInits().front());
+      else if (!isSimpleMap(linalgOp))
+        return false;
+      if (!llvm::all_of(*linalgOp.getBlock(),
+                        [](Operation &step) {
+                          return isa<linalg::IndexOp, tensor::ExtractOp>(
+                                     step) ||
+                                 isEvaluable(&step);
+                        }) ||
+          (linalgOp.hasIndexSemantics() &&
+           !getTensorType(op->getResult(0)).hasStaticShape()))
         return false;
       llvm::append_range(pending, linalgOp.getDpsInputs());
       visitUsedValuesDefinedAbove(op->getRegions(), [&](OpOperand *captured) {
@@ -46,7 +71,12 @@ bool isConstant(Value value) {
       });
     } else if (OpOperand *source = getViewedOperand(op)) {
       pending.push_back(source->get());
-    } else if (isa<AnnotateOp, DequantizeOp>(op) || isEvaluable(op)) {
+    } else if (auto pad = dyn_cast<tensor::PadOp>(op)) {
+      if (!isStaticPad(pad))
+        return false;
+      pending.append({pad.getSource(), pad.getConstantPaddingValue()});
+    } else if (isa<AnnotateOp, DequantizeOp>(op) || isEvaluable(op) ||
+               (isa<tensor::ConcatOp>(op) && hasStaticShapes(op))) {
       llvm::append_range(pending, op->getOperands());
     } else {
       return false;
@@ -73,8 +103,21 @@ std::optional<StridedConstant> readOverResult(linalg::LinalgOp op,
 }
 
 std::optional<double> readUniform(Value value) {
-  if (!isConstant(value) || !getConstantView(value).variesOnlyAlong({}))
+  if (!isConstant(value))
     return std::nullopt;
+  ViewChain chain = traceViews(value, /*throughAnnotations=*/true);
+  if (!chain.view.variesOnlyAlong({})) {
+    auto op = getViewRoot(value).getDefiningOp<linalg::LinalgOp>();
+    if (!op || !isSimpleMap(op) || op.hasIndexSemantics() ||
+        llvm::is_contained(getShape(op->getResult(0)), 0) ||
+        !llvm::all_of(op.getDpsInputs(), [](Value input) {
+          return readUniform(input).has_value();
+        }))
+      return std::nullopt;
+    auto first = evaluateInBody(op, op.getBlock()->back().getOperand(0),
+                                SmallVector<int64_t>(op.getNumLoops(), 1));
+    return first ? std::optional(first->front()) : std::nullopt;
+  }
   std::optional<StridedConstant> constant = readConstant(value);
   if (!constant || llvm::is_contained(constant->shape, 0))
     return std::nullopt;

@@ -60,8 +60,10 @@ std::optional<WindowedInput> analyzeWindows(linalg::LinalgOp op) {
     loops.append({window.positionLoop, window.offsetLoop});
   llvm::erase(loops, -1);
   llvm::sort(loops);
-  if (input.windows.size() != 2 || llvm::adjacent_find(loops) != loops.end())
+  if (input.windows.empty() || input.windows.size() > 2 ||
+      llvm::adjacent_find(loops) != loops.end())
     return std::nullopt;
+  input.firstDim = 2 - input.windows.size();
   return input;
 }
 
@@ -78,9 +80,9 @@ bool setWindow(Layer &layer, linalg::LinalgOp op, const WindowedInput &input) {
     if (ShapedType::isStatic(size) && ShapedType::isStatic(positions) &&
         (slack < 0 || positions != slack / window.stride + 1))
       return false;
-    layer.window.kernel[i] = kernel;
-    layer.window.strides[i] = window.stride;
-    layer.window.dilations[i] = window.dilation;
+    layer.window.kernel[input.firstDim + i] = kernel;
+    layer.window.strides[input.firstDim + i] = window.stride;
+    layer.window.dilations[input.firstDim + i] = window.dilation;
   }
   return true;
 }
@@ -97,15 +99,16 @@ bool feedsOnlyWindows(Value value) {
 void absorbPadding(Layer &layer, function_ref<bool(double)> acceptsValue) {
   LayerOperand &input = layer.operands.front();
   auto pad = input.get().getDefiningOp<tensor::PadOp>();
-  if (!pad || pad->getNumOperands() != 1 || !pad.getConstantPaddingValue() ||
-      !feedsOnlyWindows(pad))
+  if (!pad || pad->getNumOperands() != 1 || !feedsOnlyWindows(pad))
     return;
-  std::optional<double> value = readUniform(pad.getConstantPaddingValue());
+  std::optional<double> value = getPaddingValue(pad);
   if (!value || !acceptsValue(*value))
     return;
   SmallVector<int64_t> low(pad.getStaticLow()), high(pad.getStaticHigh());
   std::array<int64_t, 4> padding = {};
   for (int i : {0, 1}) {
+    if (input.layout[i + 1].empty())
+      continue;
     if (input.layout[i + 1].size() != 1)
       return;
     int64_t axis = input.layout[i + 1].front();
@@ -119,6 +122,43 @@ void absorbPadding(Layer &layer, function_ref<bool(double)> acceptsValue) {
   layer.window.padding = padding;
   input.edge = &pad.getSourceMutable();
   layer.ops.push_back(pad);
+}
+
+void absorbSpreading(Layer &layer) {
+  LayerOperand &input = layer.operands.front();
+  auto insert = input.get().getDefiningOp<tensor::InsertSliceOp>();
+  if (getPaddingValue(insert) != 0.0 || !feedsOnlyWindows(insert) ||
+      insert.getSourceType().getRank() != insert.getType().getRank() ||
+      !insert.getOffsets().empty() || !insert.getStrides().empty())
+    return;
+  Window window = layer.window;
+  ArrayRef<int64_t> source = getShape(insert.getSource());
+  for (auto [axis, size] : llvm::enumerate(getShape(insert))) {
+    int64_t offset = insert.getStaticOffset(axis),
+            step = insert.getStaticStride(axis);
+    size_t i = llvm::is_contained(input.layout[1], axis) ? 0 : 1;
+    if (!llvm::is_contained(input.layout[i + 1], axis)) {
+      // A dynamic batch is checked against the result at run time.
+      if (offset != 0 || step != 1 || source[axis] != size)
+        return;
+      continue;
+    }
+    if (ShapedType::isDynamic(size) || source[axis] < 1 || step < 1 ||
+        window.strides[i] != 1)
+      return;
+    window.spread[i] = step;
+    window.padding[i] += offset;
+    window.padding[i + 2] += size - offset - (source[axis] - 1) * step - 1;
+  }
+  if (ShapedType::isDynamicShape(
+          ArrayRef(
+              getCanonicalShape(getShape(layer.result), layer.resultLayout))
+              .drop_front()))
+    return;
+  layer.window = window;
+  layer.kind = layer.kind == "conv1d" ? "conv_transpose1d" : "conv_transpose2d";
+  input.edge = &insert.getSourceMutable();
+  layer.ops.push_back(insert);
 }
 
 std::optional<Layer> matchConvolution(linalg::LinalgOp op) {
@@ -138,14 +178,15 @@ std::optional<Layer> matchConvolution(linalg::LinalgOp op) {
     if ((*weightAxes)[window.positionLoop] >= 0 ||
         (*resultAxes)[window.positionLoop] < 0)
       return std::nullopt;
-    inputLayout[i + 1] = {window.axis};
-    resultLayout[i + 1] = {(*resultAxes)[window.positionLoop]};
+    size_t dim = 1 + input->firstDim + i;
+    inputLayout[dim] = {window.axis};
+    resultLayout[dim] = {(*resultAxes)[window.positionLoop]};
     unseen[window.positionLoop] = 1;
     if (window.offsetLoop < 0)
       continue;
     if ((*weightAxes)[window.offsetLoop] < 0)
       return std::nullopt;
-    weightLayout[i + 1] = {(*weightAxes)[window.offsetLoop]};
+    weightLayout[dim] = {(*weightAxes)[window.offsetLoop]};
     unseen[window.offsetLoop] = 1;
   }
 
@@ -184,7 +225,7 @@ std::optional<Layer> matchConvolution(linalg::LinalgOp op) {
   if (layer.groups == 0)
     return std::nullopt;
 
-  layer.kind = "conv2d";
+  layer.kind = input->firstDim == 1 ? "conv1d" : "conv2d";
   layer.operands = {
       {op.getDpsInputOperand(0), OperandRole::Activation, inputLayout},
       {weight, OperandRole::Weight, weightLayout}};

@@ -45,19 +45,27 @@ static Value getYielded(linalg::LinalgOp op) {
   return op.getBlock()->back().getOperand(0);
 }
 
+Operation *matchBinary(Operation *op) {
+  linalg::LinalgOp generic = asElementwise(op);
+  if (!generic || generic.getNumDpsInputs() != 2 ||
+      !llvm::hasNItems(*generic.getBlock(), 2))
+    return nullptr;
+  Block &body = *generic.getBlock();
+  Operation *step = getYielded(generic).getDefiningOp();
+  if (step != &body.front() || !getYielded(generic).getType().isF32() ||
+      !llvm::is_contained(step->getOperands(), body.getArgument(0)) ||
+      !llvm::is_contained(step->getOperands(), body.getArgument(1)))
+    return nullptr;
+  return step;
+}
+
 std::optional<std::array<OpOperand *, 2>> matchAdd(Operation *op) {
-  linalg::LinalgOp add = asElementwise(op);
-  if (!add || add.getNumDpsInputs() != 2 ||
-      !llvm::hasNItems(*add.getBlock(), 2))
+  if (!isa_and_nonnull<arith::AddFOp>(matchBinary(op)))
     return std::nullopt;
-  auto sum = getYielded(add).getDefiningOp<arith::AddFOp>();
-  if (!sum || !sum.getType().isF32())
-    return std::nullopt;
-  std::array operands = {add.getDpsInputOperand(0), add.getDpsInputOperand(1)};
+  std::array operands = {&op->getOpOperand(0), &op->getOpOperand(1)};
   for (OpOperand *operand : operands)
-    if (!llvm::is_contained(sum->getOperands(),
-                            add.getMatchingBlockArgument(operand)) ||
-        !isPointwise(add, operand) || isConstant(operand->get()))
+    if (!isPointwise(cast<linalg::LinalgOp>(op), operand) ||
+        isConstant(operand->get()))
       return std::nullopt;
   return operands;
 }
@@ -220,8 +228,11 @@ std::optional<ChannelAffine> matchAffine(OpOperand &input,
   for (OpOperand *operand : op.getDpsInputOperands()) {
     if (operand == &input)
       continue;
+    if (!viewOverResult(op, operand, getConstantView(operand->get()))
+             .variesOnlyAlong(channelAxes))
+      return std::nullopt;
     std::optional<StridedConstant> constant = readOverResult(op, operand);
-    if (!constant || !constant->variesOnlyAlong(channelAxes))
+    if (!constant)
       return std::nullopt;
     coefficients.emplace_back(op.getMatchingBlockArgument(operand),
                               constant->gather<double>(channelAxes));

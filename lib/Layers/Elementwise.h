@@ -14,6 +14,9 @@ linalg::LinalgOp asElementwise(Operation *op);
 /// Whether element i of the result reads element i of `operand`.
 bool isPointwise(linalg::LinalgOp op, OpOperand *operand);
 
+/// The one f32 op in the body of an elementwise op, if it combines two inputs.
+Operation *matchBinary(Operation *op);
+
 /// The two operands of an f32 sum of tensors that are not constant.
 std::optional<std::array<OpOperand *, 2>> matchAdd(Operation *op);
 

@@ -3,11 +3,13 @@
 #include "Layers/Evaluator.h"
 #include "Dialect/Common.h"
 #include "Layers/Constants.h"
+#include "Layers/ScalarProgram.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Matchers.h"
-#include "llvm/ADT/TypeSwitch.h"
+
+#include <numeric>
 
 namespace mlir::qgraph {
 
@@ -57,69 +59,13 @@ double Elements::loadUncommon(int64_t index) const {
   }
 }
 
-static double roundTo(Type type, double value) {
-  if (type.isF32())
-    return static_cast<float>(value);
-  auto floatType = dyn_cast<FloatType>(type);
-  if (!floatType || type.isF64())
-    return value;
-  APFloat rounded(value);
-  bool losesInfo = false;
-  rounded.convert(floatType.getFloatSemantics(), APFloat::rmNearestTiesToEven,
-                  &losesInfo);
-  return rounded.convertToDouble();
-}
-
 std::optional<double> evaluateScalarOp(Operation *op, ArrayRef<double> x) {
-  using Result = std::optional<double>;
-  Result result =
-      TypeSwitch<Operation *, Result>(op)
-          .Case([&](arith::ConstantOp constant) -> Result {
-            std::optional<Elements> value = Elements::get(constant.getValue());
-            return value ? Result((*value)[0]) : std::nullopt;
-          })
-          .Case([&](arith::AddFOp) { return x[0] + x[1]; })
-          .Case([&](arith::SubFOp) { return x[0] - x[1]; })
-          .Case([&](arith::MulFOp) { return x[0] * x[1]; })
-          .Case([&](arith::DivFOp) { return x[0] / x[1]; })
-          .Case([&](arith::NegFOp) { return -x[0]; })
-          .Case([&](arith::MaxNumFOp) { return std::fmax(x[0], x[1]); })
-          .Case([&](arith::MinNumFOp) { return std::fmin(x[0], x[1]); })
-          .Case([&](arith::MaximumFOp) {
-            return std::isnan(x[1]) ? x[1] : std::max(x[0], x[1]);
-          })
-          .Case([&](arith::MinimumFOp) {
-            return std::isnan(x[1]) ? x[1] : std::min(x[0], x[1]);
-          })
-          .Case<arith::ExtFOp, arith::TruncFOp>([&](auto) { return x[0]; })
-          .Case<arith::SIToFPOp, arith::ExtSIOp>([&](auto cast) {
-            return getElementTypeOrSelf(cast.getIn()).isInteger(1) ? -x[0]
-                                                                   : x[0];
-          })
-          .Case<arith::UIToFPOp, arith::ExtUIOp>([&](auto cast) {
-            auto bits =
-                int(getElementTypeOrSelf(cast.getIn()).getIntOrFloatBitWidth());
-            return x[0] < 0 ? x[0] + std::ldexp(1, bits) : x[0];
-          })
-          .Case([&](math::LogOp) { return std::log(x[0]); })
-          .Case([&](arith::CmpFOp compare) {
-            return arith::applyCmpPredicate(compare.getPredicate(),
-                                            APFloat(x[0]), APFloat(x[1]))
-                       ? 1.0
-                       : 0.0;
-          })
-          .Case([&](arith::SelectOp) { return x[0] != 0 ? x[1] : x[2]; })
-          .Case([&](math::SqrtOp) { return std::sqrt(x[0]); })
-          .Case([&](math::RsqrtOp) { return 1 / std::sqrt(x[0]); })
-          .Case([&](math::AbsFOp) { return std::abs(x[0]); })
-          .Case([&](math::ExpOp) { return std::exp(x[0]); })
-          .Case([&](math::TanhOp) { return std::tanh(x[0]); })
-          .Case<math::PowFOp, math::FPowIOp>(
-              [&](auto) { return std::pow(x[0], x[1]); })
-          .Default([](Operation *) { return std::nullopt; });
-  if (!result)
-    return std::nullopt;
-  return roundTo(getElementTypeOrSelf(op->getResult(0)), *result);
+  if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
+    std::optional<Elements> value = Elements::get(constant.getValue());
+    return value ? std::optional((*value)[0]) : std::nullopt;
+  }
+  ScalarFunction function = getScalarFunction(op);
+  return function ? function(x) : std::nullopt;
 }
 
 bool isEvaluable(Operation *op) {
@@ -135,41 +81,115 @@ bool isEvaluable(Operation *op) {
              llvm::is_contained({8U, 16U, 32U, 64U},
                                 type.getIntOrFloatBitWidth())));
   }
-  return isa<linalg::YieldOp, cf::AssertOp>(op) ||
-         (op->getNumOperands() <= 3 && evaluateScalarOp(op, {1, 1, 1}));
+  return isa<linalg::YieldOp, cf::AssertOp>(op) || getScalarFunction(op);
 }
 
-/// Runs an elementwise body once. `values` holds its arguments and captures.
-static std::optional<double> evaluateBody(Block &body, unsigned result,
-                                          DenseMap<Value, double> &values) {
-  SmallVector<double, 4> operands;
-  for (Operation &op : body) {
-    operands.clear();
-    for (Value operand : op.getOperands()) {
-      if (!values.contains(operand)) {
-        std::optional<Elements> captured = evaluate(operand);
-        if (!captured)
-          return std::nullopt;
-        values[operand] = (*captured)[0];
-      }
-      operands.push_back(values[operand]);
-    }
-    if (isa<linalg::YieldOp>(op))
-      return operands[result];
-    if (isa<cf::AssertOp>(op) && operands[0] != 0)
+std::optional<std::vector<double>>
+evaluateInBody(linalg::LinalgOp op, Value value, ArrayRef<int64_t> shape) {
+  std::optional<ScalarProgram> program = ScalarProgram::compile(op, value);
+  if (!program || ShapedType::isDynamicShape(shape))
+    return std::nullopt;
+  SmallVector<std::pair<unsigned, StridedConstant>, 0> inputs;
+  for (OpOperand *operand : op.getDpsInputOperands()) {
+    if (!program->readsInput(operand->getOperandNumber()))
       continue;
-    std::optional<double> value = evaluateScalarOp(&op, operands);
-    if (!value)
+    std::optional<StridedConstant> input = readOverResult(op, operand);
+    if (!input)
       return std::nullopt;
-    values[op.getResult(0)] = *value;
+    inputs.emplace_back(operand->getOperandNumber(), *input);
   }
-  return std::nullopt;
+
+  AffineMap loops = op.getIndexingMapsArray().back();
+  SmallVector<int64_t> position(shape.size());
+  std::vector<double> results(ShapedType::getNumElements(shape));
+  for (double &element : results) {
+    for (auto [axis, index] : llvm::enumerate(position))
+      program->setLoop(loops.getDimPosition(axis), index);
+    for (auto &[number, input] : inputs)
+      program->setInput(number, input.elements[std::inner_product(
+                                    position.begin(), position.end(),
+                                    input.strides.begin(), input.offset)]);
+    std::optional<double> result = program->run();
+    if (!result)
+      return std::nullopt;
+    element = *result;
+    for (size_t axis = shape.size();
+         axis-- > 0 && ++position[axis] == shape[axis];)
+      position[axis] = 0;
+  }
+  return results;
+}
+
+/// Copies the constant `source` into `values`, which `place` is a view of.
+static bool paste(Value source, const StridedView &place,
+                  std::vector<double> &values) {
+  std::optional<StridedConstant> constant = readConstant(source);
+  if (!constant)
+    return false;
+  std::vector<double> elements = constant->gatherAll<double>();
+  const double *next = elements.data();
+  forEachOffset(constant->shape, place.strides, place.offset,
+                [&](int64_t offset) { values[offset] = *next++; });
+  return true;
+}
+
+/// For a pad or a concat.
+static std::optional<Elements> evaluateAssembly(Operation *op) {
+  RankedTensorType type = getTensorType(op->getResult(0));
+  StridedView place =
+      getViewAlong(type.getShape(), llvm::to_vector(llvm::seq(type.getRank())));
+  std::vector<double> values(type.getNumElements());
+  if (auto pad = dyn_cast<tensor::PadOp>(op)) {
+    std::optional<double> filler = readUniform(pad.getConstantPaddingValue());
+    llvm::fill(values, filler.value_or(0));
+    place.offset = linearize(pad.getStaticLow(), place.strides);
+    if (!filler || !paste(pad.getSource(), place, values))
+      return std::nullopt;
+  } else {
+    size_t axis = cast<tensor::ConcatOp>(op).getDim();
+    for (Value input : op->getOperands()) {
+      if (!paste(input, place, values))
+        return std::nullopt;
+      place.offset += getShape(input)[axis] * place.strides[axis];
+    }
+  }
+  return Elements(std::move(values));
+}
+
+static std::optional<Elements> evaluateReduction(linalg::LinalgOp op) {
+  auto program =
+      ScalarProgram::compile(op, op.getBlock()->back().getOperand(0));
+  std::optional<StridedConstant> input = readConstant(op->getOperand(0)),
+                                 init = readConstant(op->getOperand(1));
+  if (!program || !input || !init)
+    return std::nullopt;
+  SmallVector<int64_t> strides(op.getNumLoops());
+  for (auto [expr, stride] :
+       llvm::zip_equal(op.getIndexingMapsArray().back().getResults(),
+                       computeStrides(init->shape)))
+    if (auto loop = dyn_cast<AffineDimExpr>(expr))
+      strides[loop.getPosition()] = stride;
+  std::vector<double> terms = input->gatherAll<double>(),
+                      results = init->gatherAll<double>();
+  const double *next = terms.data();
+  bool defined = true;
+  forEachOffset(input->shape, strides, 0, [&](int64_t offset) {
+    program->setInput(0, *next++);
+    program->setInput(1, results[offset]);
+    std::optional<double> result = program->run();
+    defined &= result.has_value();
+    results[offset] = result.value_or(0);
+  });
+  return defined ? std::optional(Elements(std::move(results))) : std::nullopt;
 }
 
 static std::optional<Elements> evaluateLinalg(linalg::LinalgOp op,
                                               OpResult result) {
   if (!getTensorType(result).hasStaticShape())
     return std::nullopt;
+  if (isSimpleReduction(op))
+    return evaluateReduction(op);
+
   // Widening changes no value, so half-precision weights are read in place.
   Block &body = *op.getBlock();
   if (llvm::hasNItems(body, 2) && isa<arith::ExtFOp>(body.front()) &&
@@ -179,26 +199,11 @@ static std::optional<Elements> evaluateLinalg(linalg::LinalgOp op,
       llvm::all_equal(op.getIndexingMapsArray()) &&
       op->getOperand(0).getDefiningOp<arith::ConstantOp>())
     return evaluate(op->getOperand(0));
-  SmallVector<std::pair<Value, std::vector<double>>> inputs;
-  for (OpOperand *operand : op.getDpsInputOperands()) {
-    std::optional<StridedConstant> input = readOverResult(op, operand);
-    if (!input)
-      return std::nullopt;
-    inputs.emplace_back(op.getMatchingBlockArgument(operand),
-                        input->gatherAll<double>());
-  }
-  std::vector<double> results(getTensorType(result).getNumElements());
-  DenseMap<Value, double> values;
-  for (auto [index, element] : llvm::enumerate(results)) {
-    for (auto &[argument, elements] : inputs)
-      values[argument] = elements[index];
-    std::optional<double> value =
-        evaluateBody(*op.getBlock(), result.getResultNumber(), values);
-    if (!value)
-      return std::nullopt;
-    element = *value;
-  }
-  return Elements(std::move(results));
+  std::optional<std::vector<double>> values =
+      evaluateInBody(op, body.back().getOperand(0), getShape(result));
+  if (!values)
+    return std::nullopt;
+  return Elements(std::move(*values));
 }
 
 static std::optional<Elements> evaluateDequantize(DequantizeOp op) {
@@ -230,12 +235,20 @@ std::optional<Elements> evaluate(Value value) {
     return evaluateLinalg(linalgOp, cast<OpResult>(value));
   if (auto dequantize = dyn_cast<DequantizeOp>(op))
     return evaluateDequantize(dequantize);
+  if (isa<tensor::PadOp, tensor::ConcatOp>(op))
+    return evaluateAssembly(op);
   if (isReshape(op)) {
     std::optional<StridedConstant> source = readConstant(op->getOperand(0));
     if (!source || ShapedType::isDynamicShape(source->shape))
       return std::nullopt;
     return Elements(source->gatherAll<double>());
   }
+  if (isa<tensor::ExtractSliceOp>(op)) {
+    std::optional<StridedConstant> slice = readConstant(value);
+    return slice ? std::optional(Elements(slice->gatherAll<double>()))
+                 : std::nullopt;
+  }
+
   // What remains is a scalar op, perhaps applied to whole tensors.
   auto type = dyn_cast<RankedTensorType>(value.getType());
   if (isa<AnnotateOp>(op) || (type && !type.hasStaticShape()))

@@ -7,7 +7,7 @@
 #ifndef QGRAPH_LIB_LAYERS_EVALUATOR_H
 #define QGRAPH_LIB_LAYERS_EVALUATOR_H
 
-#include "mlir/IR/Operation.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 #include <memory>
 #include <vector>
@@ -61,6 +61,12 @@ std::optional<double> evaluateScalarOp(Operation *op,
 
 /// Whether the evaluator knows a constant or scalar op, given its values.
 bool isEvaluable(Operation *op);
+
+/// The values that a scalar in the body of an elementwise op takes over
+/// `shape`, the start of the op's result. Fails if it depends on more than
+/// constants.
+std::optional<std::vector<double>>
+evaluateInBody(linalg::LinalgOp op, Value value, ArrayRef<int64_t> shape);
 
 /// The row-major elements of a scalar or tensor for which isConstant holds.
 std::optional<Elements> evaluate(Value value);

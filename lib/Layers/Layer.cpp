@@ -3,6 +3,7 @@
 #include "qgraph/Layer.h"
 #include "Dialect/Common.h"
 #include "Layers/Constants.h"
+#include "Layers/Kinds.h"
 #include "Layers/Matching.h"
 #include "qgraph/Dialect/QGraph.h"
 #include "llvm/ADT/StringSet.h"
@@ -52,13 +53,18 @@ static void assignNames(MutableArrayRef<Layer> layers) {
   for (Layer &layer : layers)
     if (StringAttr name = getAssignedName(layer))
       claim(layer, name);
-  // Layers with weights choose first: an add often shares its module's name.
-  for (bool weighted : {true, false})
+  // The layers of one module have one location. Those with weights choose
+  // first, and views last.
+  auto getTurn = [](const Layer &layer) {
+    return layer.find(OperandRole::Weight) ? 0 : isView(layer) ? 2 : 1;
+  };
+  for (int turn : {0, 1, 2})
     for (Layer &layer : layers)
       if (auto loc = layer.anchor->getLoc()->findInstanceOf<NameLoc>())
         if (layer.name.empty() && !loc.getName().empty() &&
-            weighted == bool(layer.find(OperandRole::Weight)))
+            turn == getTurn(layer))
           claim(layer, loc.getName());
+
   llvm::StringMap<unsigned> ordinals;
   for (Layer &layer : layers) {
     unsigned ordinal = ordinals[layer.kind]++;
@@ -69,18 +75,36 @@ static void assignNames(MutableArrayRef<Layer> layers) {
 
 std::vector<Layer> findLayers(Operation *root) {
   const auto &matchers = getRegistry<MatcherRegistry>(root->getContext());
-  std::vector<Layer> layers;
+  std::vector<Layer> others;
+  SmallVector<Operation *> ops;
   DenseSet<Operation *> claimed;
   root->walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (!claimed.contains(op)) {
-      if (std::optional<Layer> layer = matchers.match(op)) {
-        claimed.insert_range(layer->ops);
-        layers.push_back(std::move(*layer));
-      }
+    ops.push_back(op);
+    std::optional<Layer> layer =
+        claimed.contains(op) ? std::nullopt : matchers.match(op);
+    if (layer) {
+      claimed.insert_range(layer->ops);
+      others.push_back(std::move(*layer));
+      ops.push_back(nullptr);
     }
     return isa<linalg::LinalgOp>(op) ? WalkResult::skip()
                                      : WalkResult::advance();
   });
+
+  // A null op stands for the next of the layers found so far.
+  std::vector<Layer> layers;
+  auto next = others.begin();
+  for (Operation *op : ops) {
+    if (!op) {
+      layers.push_back(std::move(*next++));
+    } else if (!claimed.contains(op)) {
+      if (std::optional<Layer> view = matchView(op, claimed)) {
+        claimed.insert_range(view->ops);
+        layers.push_back(std::move(*view));
+      }
+    }
+  }
+
   assignNames(layers);
   return layers;
 }

@@ -43,6 +43,51 @@ Value createTranspose(OpBuilder &builder, Value value,
       ->getResult(0);
 }
 
+void setResultElementType(OpBuilder &builder, Operation *op, Type type) {
+  auto linalgOp = cast<linalg::LinalgOp>(op);
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPoint(op);
+  OpOperand *init = linalgOp.getDpsInitOperand(0);
+  RankedTensorType result = getTensorType(init->get()).clone(type);
+  init->set(createEmptyLike(builder, init->get(), type));
+  linalgOp.getMatchingBlockArgument(init).setType(type);
+  op->getResult(0).setType(result);
+}
+
+Value cloneView(OpBuilder &builder, Operation *view, Value source) {
+  Type type = getTensorType(source).getElementType();
+  if (auto copy = dyn_cast<linalg::LinalgOp>(view)) {
+    OpOperand *input = getViewedOperand(view);
+    Value init = createEmptyLike(builder, copy.getDpsInits().front(), type);
+    if (auto transpose = dyn_cast<linalg::TransposeOp>(view))
+      return linalg::TransposeOp::create(builder, view->getLoc(), source, init,
+                                         transpose.getPermutation())
+          ->getResult(0);
+    return linalg::GenericOp::create(
+               builder, view->getLoc(), init.getType(), source, init,
+               ArrayRef{copy.getMatchingIndexingMap(input),
+                        copy.getIndexingMapsArray().back()},
+               copy.getIteratorTypesArray(),
+               [](OpBuilder &b, Location loc, ValueRange x) {
+                 linalg::YieldOp::create(b, loc, x[0]);
+               })
+        .getResult(0);
+  }
+  Operation *copy = builder.clone(*view);
+  copy->removeDiscardableAttr(kLayerAttr);
+  copy->setOperand(0, source);
+  copy->getResult(0).setType(getTensorType(view->getResult(0)).clone(type));
+  return copy->getResult(0);
+}
+
+Value cloneOnto(OpBuilder &builder, Operation *op, Value input) {
+  Operation *copy = builder.clone(*op);
+  copy->setOperand(0, input);
+  Value result = copy->getResult(0);
+  result.setType(getTensorType(result).clone(getShape(input)));
+  return result;
+}
+
 Value createBroadcastLike(OpBuilder &builder, Value value,
                           ArrayRef<int64_t> axes, Value like) {
   SmallVector<int64_t> order = llvm::to_vector(llvm::seq<int64_t>(axes.size()));

@@ -18,6 +18,16 @@ Value createEmptyLike(OpBuilder &builder, Value tensor, Type elementType);
 /// result.shape[i] = value.shape[permutation[i]]. The identity emits nothing.
 Value createTranspose(OpBuilder &builder, Value value,
                       ArrayRef<int64_t> permutation);
+/// Gives a linalg op that overwrites its one init another element type.
+void setResultElementType(OpBuilder &builder, Operation *op, Type type);
+
+/// Applies a reshape, slice, transpose or broadcast to `source`, whose element
+/// type may be another.
+Value cloneView(OpBuilder &builder, Operation *view, Value source);
+
+/// Copies an op whose result has the shape of its first operand onto `input`.
+Value cloneOnto(OpBuilder &builder, Operation *op, Value input);
+
 /// Spreads `value`, whose dimensions are the `axes` of `like`, over its shape.
 Value createBroadcastLike(OpBuilder &builder, Value value,
                           ArrayRef<int64_t> axes, Value like);

@@ -4,6 +4,7 @@
 #include "Dialect/Common.h"
 #include "Layers/Constants.h"
 #include "Layers/Elementwise.h"
+#include "Layers/Kinds.h"
 #include "Layers/Layout.h"
 
 namespace mlir::qgraph {
@@ -22,6 +23,52 @@ OpOperand *getOnlyUse(Value value) {
     if (readsElements(use) && std::exchange(only, &use))
       return nullptr;
   return only;
+}
+
+Layer createLayer(StringRef kind, Operation *op) {
+  Layer layer;
+  layer.kind = kind;
+  layer.anchor = op;
+  layer.ops = {op};
+  layer.result = op->getResult(0);
+  return layer;
+}
+
+void addReadsOf(Value input, Layer &layer) {
+  for (Operation *op : layer.ops)
+    for (OpOperand &operand : op->getOpOperands())
+      if (operand.get() == input && readsElements(operand))
+        layer.operands.push_back({&operand, OperandRole::Activation, {}});
+}
+
+bool computesStatistic(Operation *op) {
+  auto reduction = dyn_cast_or_null<linalg::LinalgOp>(op);
+  return reduction && reduction.getNumDpsInputs() == 1 &&
+         reduction.getNumReductionLoops() != 0;
+}
+
+bool isStatistic(Value value) {
+  constexpr unsigned kMaxOps = 16;
+  for (unsigned visited = 0; visited < kMaxOps; ++visited) {
+    Operation *op = value.getDefiningOp();
+    if (computesStatistic(op))
+      return true;
+    SmallVector<Value> inputs;
+    if (linalg::LinalgOp generic = asElementwise(op))
+      inputs = generic.getDpsInputs();
+    else if (isReshape(op) || isa_and_nonnull<AnnotateOp>(op))
+      inputs = {op->getOperand(0)};
+    llvm::erase_if(inputs, isConstant);
+    if (inputs.size() != 1)
+      break;
+    value = inputs.front();
+  }
+  return false;
+}
+
+std::optional<double> readFill(Value tensor) {
+  auto fill = tensor.getDefiningOp<linalg::FillOp>();
+  return readUniform(fill ? fill.value() : tensor);
 }
 
 bool isZeroInit(Value init) {
@@ -141,15 +188,12 @@ static void absorbGroupReshapes(Layer &layer) {
 /// Takes over `result + constant[channel]`.
 static void absorbTrailingBias(Layer &layer) {
   OpOperand *use = getOnlyUse(layer.result);
-  linalg::LinalgOp add = use ? asElementwise(use->getOwner()) : nullptr;
-  if (!isOnF32Tensors(add) || add.getNumDpsInputs() != 2 ||
-      !isPointwise(add, use) || !llvm::hasNItems(*add.getBlock(), 2))
+  if (!use || !isa_and_nonnull<arith::AddFOp>(matchBinary(use->getOwner())))
     return;
-  Block &body = *add.getBlock();
-  auto sum = body.back().getOperand(0).getDefiningOp<arith::AddFOp>();
-  if (!sum || !llvm::is_contained(sum->getOperands(), body.getArgument(0)) ||
-      !llvm::is_contained(sum->getOperands(), body.getArgument(1)))
+  auto add = cast<linalg::LinalgOp>(use->getOwner());
+  if (!isOnF32Tensors(add) || !isPointwise(add, use))
     return;
+
   OpOperand *bias = add.getDpsInputOperand(1 - use->getOperandNumber());
   std::optional<SmallVector<int64_t>> axisOfLoop = getAxisOfLoop(add, bias);
   if (!axisOfLoop)
@@ -172,48 +216,54 @@ static std::optional<Layer> completeProduct(Layer layer) {
     layer.operands.push_back(
         {init, OperandRole::Bias, {layer.resultLayout.back()}});
   }
-  if (layer.kind == "conv2d") {
+  if (isConvolution(layer)) {
     absorbGroupReshapes(layer);
     absorbPadding(layer, [](double value) { return value == 0; });
+    absorbSpreading(layer);
   }
   if (weighted && !layer.find(OperandRole::Bias))
     absorbTrailingBias(layer);
   return layer;
 }
 
-static std::optional<Layer> matchElementwise(Operation *op) {
-  Layer layer;
-  layer.anchor = op;
-  layer.ops = {op};
-  layer.result = op->getResult(0);
-  if (std::optional<std::array<OpOperand *, 2>> operands = matchAdd(op)) {
-    layer.kind = "add";
-    for (OpOperand *operand : *operands)
-      layer.operands.push_back({operand, OperandRole::Activation, {}});
-    return layer;
-  }
-  std::optional<Clamp> clamp = matchClamp(op);
-  if (!clamp || isConstant(clamp->input->get()))
+/// The operands of a difference or product, where one may be broadcast. Those
+/// inside a normalization make no layer.
+static std::optional<Layer> matchArithmetic(Operation *op) {
+  Operation *step = matchBinary(op);
+  if (!isa_and_nonnull<arith::SubFOp, arith::MulFOp>(step) ||
+      op->getOperand(0) == op->getOperand(1))
     return std::nullopt;
-  layer.kind = "clamp";
-  layer.operands.push_back({clamp->input, OperandRole::Activation, {}});
-  while (OpOperand *use = getOnlyUse(layer.result)) {
-    if (!matchClamp(use->getOwner()))
-      break;
-    layer.ops.push_back(use->getOwner());
-    layer.result = use->getOwner()->getResult(0);
+  Layer layer = createLayer(isa<arith::SubFOp>(step) ? "sub" : "mul", op);
+  for (OpOperand &operand : op->getOpOperands().take_front(2)) {
+    if (!isF32Tensor(operand.get()) || isConstant(operand.get()) ||
+        isStatistic(operand.get()))
+      return std::nullopt;
+    layer.operands.push_back({&operand, OperandRole::Activation, {}});
   }
   return layer;
 }
 
+static std::optional<Layer> matchElementwise(linalg::LinalgOp op) {
+  if (std::optional<std::array<OpOperand *, 2>> operands = matchAdd(op)) {
+    Layer layer = createLayer("add", op);
+    for (OpOperand *operand : *operands)
+      layer.operands.push_back({operand, OperandRole::Activation, {}});
+    return layer;
+  }
+  if (std::optional<Layer> layer = matchArithmetic(op))
+    return layer;
+  return matchFunction(op);
+}
+
 std::optional<Layer> matchBuiltinLayer(Operation *op) {
-  if (std::optional<Layer> copy = matchMovement(op))
-    return copy;
+  for (auto *match : {matchConcat, matchBilinear, matchGather, matchSoftmax})
+    if (std::optional<Layer> layer = match(op))
+      return layer;
   auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
   if (!linalgOp || op->getNumResults() != 1)
     return std::nullopt;
   if (linalgOp.getNumReductionLoops() == 0)
-    return matchElementwise(op);
+    return matchElementwise(linalgOp);
   if (std::optional<Layer> product = matchProduct(op))
     return completeProduct(std::move(*product));
   return isOnF32Tensors(linalgOp) ? matchPool(linalgOp) : std::nullopt;

@@ -1,74 +1,104 @@
-//===- Movement.cpp - Matching layers that only copy elements -------------===//
+//===- Movement.cpp - Layers that only move elements ----------------------===//
 
 #include "Dialect/Common.h"
 #include "Layers/Constants.h"
 #include "Layers/Matching.h"
-#include "mlir/IR/Matchers.h"
 
 namespace mlir::qgraph {
 
-tensor::ExtractOp getGatheredElement(Operation *op) {
-  auto generic = dyn_cast<linalg::GenericOp>(op);
-  if (!generic || !generic.hasPureTensorSemantics() ||
-      op->getNumResults() != 1 || generic.getNumReductionLoops() != 0 ||
-      !generic.getIndexingMapsArray().back().isIdentity() ||
-      generic.payloadUsesValueFromOperand(generic.getDpsInitOperand(0)))
-    return nullptr;
-  auto element = generic.getBlock()
-                     ->back()
-                     .getOperand(0)
-                     .getDefiningOp<tensor::ExtractOp>();
-  if (!element || element->getBlock() != generic.getBlock() ||
-      !element->hasOneUse() ||
-      !element.getTensor().getParentRegion()->isProperAncestor(
-          &generic.getRegion()))
-    return nullptr;
-  return element;
-}
-
-/// Batch and channel stay in place, and the two spatial axes are resampled.
-/// Whatever arithmetic picks the source, each result is one of its elements.
-static bool isUpsample(Operation *op, tensor::ExtractOp element) {
-  ArrayRef<int64_t> from = getShape(element.getTensor()),
-                    to = getShape(op->getResult(0));
-  if (from.size() != 4 || to.size() != 4)
-    return false;
-  auto stays = [&](unsigned axis) {
-    Value index = element.getIndices()[axis];
-    auto loop = index.getDefiningOp<linalg::IndexOp>();
-    return from[axis] == to[axis] &&
-           (loop ? loop.getDim() == axis
-                 : to[axis] == 1 && matchPattern(index, m_Zero()));
-  };
-  auto grows = [&](unsigned axis) {
-    return ShapedType::isDynamic(to[axis]) || to[axis] >= from[axis];
-  };
-  return stays(0) && grows(2) &&
-         ((stays(1) && grows(3)) || (stays(3) && grows(1)));
-}
-
-std::optional<Layer> matchMovement(Operation *op) {
-  Layer layer;
-  if (isa<tensor::ConcatOp>(op)) {
-    layer.kind = "concat";
-    for (OpOperand &input : op->getOpOperands())
-      layer.operands.push_back({&input, OperandRole::Activation, {}});
-  } else if (tensor::ExtractOp element = getGatheredElement(op);
-             element && isUpsample(op, element)) {
-    layer.kind = "upsample_nearest2d";
-    layer.operands.push_back(
-        {&element.getTensorMutable(), OperandRole::Activation, {}});
-  } else {
+std::optional<Layer> matchConcat(Operation *op) {
+  if (!isa<tensor::ConcatOp>(op) || !isF32Tensor(op->getResult(0)) ||
+      isConstant(op->getResult(0)))
     return std::nullopt;
+  Layer layer = createLayer("concat", op);
+  for (OpOperand &input : op->getOpOperands())
+    layer.operands.push_back({&input, OperandRole::Activation, {}});
+  return layer;
+}
+
+std::optional<double> getPaddingValue(Operation *op) {
+  if (auto insert = dyn_cast_or_null<tensor::InsertSliceOp>(op))
+    return readFill(insert.getDest());
+  auto pad = dyn_cast_or_null<tensor::PadOp>(op);
+  if (!pad || !pad.getConstantPaddingValue())
+    return std::nullopt;
+  return readUniform(pad.getConstantPaddingValue());
+}
+
+/// Pairs of size and stride, the same for all views of one index function.
+static SmallVector<std::pair<int64_t, int64_t>>
+getRuns(ArrayRef<int64_t> shape, ArrayRef<int64_t> strides) {
+  SmallVector<std::pair<int64_t, int64_t>> runs;
+  for (auto [size, stride] : llvm::zip_equal(shape, strides)) {
+    if (size == 1)
+      continue;
+    if (!runs.empty() && runs.back().second == size * stride)
+      runs.back() = {runs.back().first * size, stride};
+    else
+      runs.emplace_back(size, stride);
   }
-  layer.anchor = op;
-  layer.ops = {op};
-  layer.result = op->getResult(0);
-  if (!getTensorType(layer.result).getElementType().isF32() ||
-      llvm::all_of(layer.operands, [](const LayerOperand &operand) {
-        return isConstant(operand.get());
-      }))
+  return runs;
+}
+
+/// y[b, c, h * r + i, w * r + j] = x[b, (c * r + i) * r + j, h, w], or the same
+/// on channels-last data, with c first or last among the channels.
+static bool isPixelShuffle(const Layer &layer) {
+  Value input = layer.operands.front().get();
+  ArrayRef<int64_t> x = getShape(input), y = getShape(layer.result);
+  if (x.size() != 4 || y.size() != 4 || ShapedType::isDynamicShape(x) ||
+      x[2] == 0 || y[2] <= x[2] || x[0] != y[0])
+    return false;
+  // Reshapes after the last transpose keep the order of the elements.
+  std::optional<StridedView> view = getViewAlong(x, {0, 1, 2, 3});
+  ArrayRef<Operation *> ops = layer.ops;
+  while (!isa<linalg::LinalgOp>(ops.back()))
+    ops = ops.drop_back();
+  for (Operation *op : ops)
+    view = view && getViewedOperand(op) ? applyView(op, *view) : std::nullopt;
+  if (!view)
+    return false;
+  int64_t r = y[2] / x[2], plane = x[2] * x[3];
+  auto runs = getRuns(view->shape, view->strides);
+  return runs == getRuns({x[0] * y[1], x[2], r, x[3], r},
+                         {r * r * plane, x[3], r * plane, 1, plane}) ||
+         runs == getRuns({x[0] * x[1], r, x[2], r * y[3]},
+                         {plane, r * y[3], x[3], 1}) ||
+         runs == getRuns({x[0] * x[1], r, x[2], r, y[3]},
+                         {plane, r, x[3], 1, r * r});
+}
+
+std::optional<Layer> matchView(Operation *op,
+                               const DenseSet<Operation *> &claimed) {
+  if (op->getNumResults() != 1 || !isF32Tensor(op->getResult(0)))
     return std::nullopt;
+  OpOperand *input = getRearranged(op);
+  Layer layer = createLayer("reshape", op);
+  if (!input) {
+    // Minus infinity has no integer.
+    if (std::isfinite(getPaddingValue(op).value_or(NAN)))
+      layer.kind = "pad";
+    else if (isa<tensor::ExtractSliceOp>(op))
+      layer.kind = "slice";
+    else
+      return std::nullopt;
+    input = &op->getOpOperand(0);
+  }
+  if (!isF32Tensor(input->get()) || isConstant(input->get()))
+    return std::nullopt;
+  layer.operands = {{input, OperandRole::Activation, {}}};
+  if (layer.kind != "reshape")
+    return layer;
+
+  while (OpOperand *use = getOnlyUse(layer.result)) {
+    Operation *next = use->getOwner();
+    if (getRearranged(next) != use || claimed.contains(next) ||
+        next->getBlock() != op->getBlock() || !isF32Tensor(next->getResult(0)))
+      break;
+    layer.ops.push_back(next);
+    layer.result = next->getResult(0);
+  }
+  if (llvm::any_of(layer.ops, llvm::IsaPred<linalg::LinalgOp>))
+    layer.kind = isPixelShuffle(layer) ? "pixel_shuffle" : "transpose";
   return layer;
 }
 

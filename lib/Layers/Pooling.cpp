@@ -10,8 +10,7 @@
 
 namespace mlir::qgraph {
 
-/// The one op of the body, if it combines the first input with the init.
-static Operation *getCombiner(linalg::LinalgOp op) {
+Operation *getCombiner(linalg::LinalgOp op) {
   Block &body = *op.getBlock();
   Operation *combiner = &body.front();
   if (!llvm::hasNItems(body, 2) || combiner->getNumOperands() != 2 ||
@@ -39,7 +38,7 @@ static bool matchSlidingPool(Layer &layer, linalg::LinalgOp op,
     place(0, input->plain.front().first, input->plain.front().second);
   place(3, input->plain.back().first, input->plain.back().second);
   for (auto [i, window] : llvm::enumerate(input->windows)) {
-    place(int64_t(i) + 1, window.axis, window.positionLoop);
+    place(int64_t(1 + input->firstDim + i), window.axis, window.positionLoop);
     if (window.offsetLoop >= 0)
       unseen[window.offsetLoop] = 1;
   }

@@ -44,6 +44,15 @@ bool isSimpleMap(linalg::LinalgOp op) {
          });
 }
 
+bool isSimpleReduction(linalg::LinalgOp op) {
+  return op->getNumOperands() == 2 && op->getNumResults() == 1 &&
+         op.getNumReductionLoops() != 0 && !op.hasDynamicShape() &&
+         !op.hasIndexSemantics() &&
+         op.getIndexingMapsArray().front().isIdentity() &&
+         op.getIndexingMapsArray().back().isProjectedPermutation(
+             /*allowZeroInResults=*/true);
+}
+
 OpOperand *getViewedOperand(Operation *op) {
   if (isReshape(op))
     return &op->getOpOperand(0);
@@ -56,6 +65,13 @@ OpOperand *getViewedOperand(Operation *op) {
   if (!yielded || yielded.getOwner() != copy.getBlock())
     return nullptr;
   return copy.getMatchingOpOperand(yielded);
+}
+
+OpOperand *getRearranged(Operation *op) {
+  if (isa_and_nonnull<tensor::ReshapeOp>(op))
+    return &op->getOpOperand(0);
+  return isa_and_nonnull<tensor::ExtractSliceOp>(op) ? nullptr
+                                                     : getViewedOperand(op);
 }
 
 StridedView viewOverResult(linalg::LinalgOp op, OpOperand *operand,
@@ -123,8 +139,10 @@ static StridedView getRootView(Value root) {
 }
 
 ViewChain traceViews(Value value, bool throughAnnotations) {
+  // The bound keeps a query cheap on any graph. No constant is deeper.
+  constexpr unsigned kMaxSteps = 256;
   SmallVector<Operation *> ops;
-  for (;;) {
+  for (unsigned step = 0; step < kMaxSteps; ++step) {
     if (auto annotate = value.getDefiningOp<AnnotateOp>();
         annotate && throughAnnotations) {
       value = annotate.getInput();

@@ -45,9 +45,15 @@ StridedView getViewAlong(ArrayRef<int64_t> shape, ArrayRef<int64_t> axes);
 
 /// Whether each result element is computed once, from elements of the inputs.
 bool isSimpleMap(linalg::LinalgOp op);
+/// Whether `op` reduces one tensor of static shape along some axes.
+bool isSimpleReduction(linalg::LinalgOp op);
+
 bool isReshape(Operation *op);
 /// The operand of which `op` is a view, or null.
 OpOperand *getViewedOperand(Operation *op);
+/// The operand of a reshape, transpose or broadcast, or null.
+OpOperand *getRearranged(Operation *op);
+
 /// The value at the start of the chain of views that ends in `value`.
 Value getViewRoot(Value value);
 

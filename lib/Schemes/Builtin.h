@@ -13,18 +13,30 @@ void addFloatScheme(SchemeRegistry &registry);
 void addW8A8Scheme(SchemeRegistry &registry);
 void addW8A8DynamicScheme(SchemeRegistry &registry);
 void addA8W4Scheme(SchemeRegistry &registry);
+void addA16W8Scheme(SchemeRegistry &registry);
 
-/// Symmetric int8 in [-127, 127].
+struct StaticScheme {
+  unsigned activationBits;
+  /// Weights are symmetric in [-maxWeight, maxWeight].
+  int64_t maxWeight;
+  bool deriveBias;
+};
+
+/// Registers every built-in layer kind.
+void addStaticScheme(SchemeRegistry &registry, StringRef quantType,
+                     StaticScheme scheme);
+
 inline SpecAttr getSymmetricInt8(MLIRContext *context, Granularity granularity,
-                                 bool dynamic = false) {
-  return SpecAttr::get(context, IntegerType::get(context, 8), -127, 127,
+                                 bool dynamic, int64_t max = 127) {
+  return SpecAttr::get(context, IntegerType::get(context, 8), -max, max,
                        /*symmetric=*/true, granularity, dynamic, "minmax");
 }
 
-inline SpecAttr getInt8Weights(MLIRContext *context,
-                               const SchemeOptions &options) {
-  return getSymmetricInt8(context, options.perChannel ? Granularity::Channel
-                                                      : Granularity::Tensor);
+inline SpecAttr getWeights(MLIRContext *context, const SchemeOptions &options,
+                           int64_t max = 127) {
+  return getSymmetricInt8(
+      context, options.perChannel ? Granularity::Channel : Granularity::Tensor,
+      /*dynamic=*/false, max);
 }
 
 } // namespace mlir::qgraph

@@ -1,5 +1,7 @@
 //===- Float.cpp - FLOAT: f32 kernels, nothing quantized ------------------===//
 
+#include "Dialect/Common.h"
+#include "Layers/Kinds.h"
 #include "Schemes/Builtin.h"
 #include "Schemes/KernelBuilder.h"
 
@@ -28,10 +30,12 @@ void addFloatScheme(SchemeRegistry &registry) {
   auto keepFloat = [](MLIRContext *, const SchemeOptions &) {
     return LayerConfig();
   };
-  for (StringRef kind :
-       {"linear", "conv2d", "matmul", "max_pool2d", "avg_pool2d"})
-    cantFail(
-        registry.add("FLOAT", kind, {kBuiltinOrigin, keepFloat, buildKernel}));
+  SmallVector<StringRef> kinds = {"linear", "matmul"};
+  llvm::append_range(kinds, kConvolutionKinds);
+  llvm::append_range(kinds, kPoolKinds);
+  for (StringRef kind : kinds)
+    cantFail(registry.add(kFloatScheme, kind,
+                          {kBuiltinOrigin, keepFloat, buildKernel}));
 }
 
 } // namespace mlir::qgraph

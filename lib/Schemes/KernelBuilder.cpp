@@ -9,34 +9,6 @@
 
 namespace mlir::qgraph {
 
-template <typename OpT>
-static qkernel::EncodingAttr getEncoding(OpT op, Value integers, int64_t min,
-                                         int64_t max) {
-  std::optional<double> scale = readUniform(op.getScale());
-  std::optional<double> zeroPoint =
-      op.getZeroPoint() ? readUniform(op.getZeroPoint()) : 0.0;
-  if (!getTensorType(integers).getElementType().isInteger(8) || !scale ||
-      !zeroPoint || !isValidScale(static_cast<float>(*scale)) ||
-      *zeroPoint < double(min) || *zeroPoint > double(max))
-    return nullptr;
-  return qkernel::EncodingAttr::get(
-      op.getContext(), Builder(op).getF32FloatAttr(static_cast<float>(*scale)),
-      static_cast<int64_t>(*zeroPoint), min, max);
-}
-
-qkernel::EncodingAttr getEncoding(QuantizeOp op) {
-  if (!op || op.getDivide() || op.getRounding() != Rounding::Even)
-    return nullptr;
-  return getEncoding(op, op.getResult(), op.getMin(), op.getMax());
-}
-
-qkernel::EncodingAttr getEncoding(DequantizeOp op) {
-  if (!op)
-    return nullptr;
-  return op.getIsUnsigned() ? getEncoding(op, op.getInput(), 0, 255)
-                            : getEncoding(op, op.getInput(), -128, 127);
-}
-
 std::optional<KernelInput> getStaticInput(Value value) {
   auto dequantize = value.getDefiningOp<DequantizeOp>();
   if (qkernel::EncodingAttr encoding = getEncoding(dequantize))
@@ -66,40 +38,49 @@ std::optional<KernelWeights> readFloatWeights(const Layer &layer) {
   KernelWeights weights;
   if (!values || !readFloatBias(layer, weights))
     return std::nullopt;
+  weights.shape = getCanonicalShape(values->shape, weight->layout);
   weights.values = values->gather<float>(flatten(weight->layout));
   return weights;
 }
 
-/// Signed codes of `bits` with zero point 0, and at most one scale a channel.
+/// Codes of `bits`, with at most one scale and zero point a channel.
 static std::optional<QuantizedConstant>
-readSymmetric(const LayerOperand &operand, unsigned bits) {
+readPerChannel(const LayerOperand &operand, unsigned bits) {
   std::optional<QuantizedConstant> constant =
       readQuantizedConstant(operand.get());
   ArrayRef<int64_t> channels = operand.layout.front();
-  if (!constant || constant->op.getIsUnsigned() ||
+  if (!constant ||
       !constant->op.getInput().getType().getElementType().isInteger(bits) ||
       !constant->scales.variesOnlyAlong(channels) ||
-      !constant->zeroPoints.variesOnlyAlong(channels) ||
-      llvm::any_of(constant->zeroPoints.gather<int32_t>(channels),
-                   [](int32_t zeroPoint) { return zeroPoint != 0; }))
+      !constant->zeroPoints.variesOnlyAlong(channels))
     return std::nullopt;
   return constant;
 }
 
-std::optional<KernelWeights> readInt8Weights(const Layer &layer,
-                                             std::optional<float> inputScale) {
+std::optional<KernelWeights>
+readIntegerWeights(const Layer &layer, std::optional<float> inputScale) {
   const LayerOperand *weight = layer.find(OperandRole::Weight);
-  std::optional<QuantizedConstant> constant = readSymmetric(*weight, 8);
+  std::optional<QuantizedConstant> constant = readPerChannel(*weight, 8);
   if (!constant)
     return std::nullopt;
   KernelWeights weights;
   weights.isInteger = true;
-  weights.codes = constant->codes.gather<int8_t>(flatten(weight->layout));
+  weights.shape = getCanonicalShape(constant->codes.shape, weight->layout);
+  weights.codes = constant->codes.gather<int16_t>(flatten(weight->layout));
   weights.scales = constant->scales.gather<float>(weight->layout.front());
+  int64_t depth =
+      ShapedType::getNumElements(ArrayRef(weights.shape).drop_front());
+  int mask = constant->op.getIsUnsigned() ? 0xff : -1;
+  int16_t *code = weights.codes.data();
+  for (int zeroPoint : constant->zeroPoints.gather<int>(weight->layout.front()))
+    for (int64_t k = 0; k < depth; ++k, ++code)
+      *code = static_cast<int16_t>((*code & mask) - zeroPoint);
 
   const LayerOperand *bias = layer.find(OperandRole::Bias);
-  constant = bias && inputScale ? readSymmetric(*bias, 32) : std::nullopt;
-  if (constant &&
+  constant = bias && inputScale ? readPerChannel(*bias, 32) : std::nullopt;
+  if (constant && !constant->op.getIsUnsigned() &&
+      (!constant->op.getZeroPoint() ||
+       readUniform(constant->op.getZeroPoint()) == 0.0) &&
       llvm::equal(constant->scales.gather<float>(bias->layout.front()),
                   llvm::map_range(weights.scales, [&](float scale) {
                     return *inputScale * scale;
@@ -142,40 +123,63 @@ static Value restore(OpBuilder &builder, const Layer &layer, Value canonical) {
                        getShape(layer.result));
 }
 
-Value buildWeighted(OpBuilder &builder, const Layer &layer,
-                    const KernelInput &input, const KernelWeights &weights) {
-  Location loc = layer.anchor->getLoc();
-  const LayerOperand *operand = layer.find(OperandRole::Weight);
-  SmallVector<int64_t> shape =
-      getCanonicalShape(getShape(operand->get()), operand->layout);
+/// The weight, its scales and the bias. The last two may be null.
+static std::array<Value, 3> createParameters(OpBuilder &builder,
+                                             const Layer &layer,
+                                             const KernelWeights &weights) {
+  ArrayRef<int64_t> shape = weights.shape;
   auto constant = [&](ArrayRef<int64_t> sizes, const auto &values,
                       StringRef role) {
-    return createConstant(builder, loc, sizes, values, layer.name + role);
+    return createConstant(builder, layer.anchor->getLoc(), sizes, values,
+                          layer.name + role);
   };
-  Value weight = weights.isInteger ? constant(shape, weights.codes, ".kernel")
-                                   : constant(shape, weights.values, ".kernel");
-  Value scales, bias;
+  const std::vector<int16_t> &codes = weights.codes;
+  Value weight, scales, bias;
+  if (!weights.isInteger)
+    weight = constant(shape, weights.values, ".kernel");
+  else if (llvm::all_of(codes, llvm::isInt<8>))
+    weight = constant(shape, std::vector<int8_t>(codes.begin(), codes.end()),
+                      ".kernel");
+  else
+    weight = constant(shape, codes, ".kernel");
   if (weights.isInteger)
     scales = constant(shape[0], weights.scales, ".kernel_scales");
   if (!weights.biasCodes.empty())
     bias = constant(shape[0], weights.biasCodes, ".kernel_bias");
   if (!weights.bias.empty())
     bias = constant(shape[0], weights.bias, ".kernel_bias");
+  return {weight, scales, bias};
+}
 
-  Type type = getKernelType(layer, builder.getF32Type());
-  if (layer.kind == "linear")
+Value buildConvolution(OpBuilder &builder, const Layer &layer,
+                       const KernelInput &input, const KernelWeights &weights,
+                       const Window &window, ArrayRef<int64_t> resultShape) {
+  auto [weight, scales, bias] = createParameters(builder, layer, weights);
+  return qkernel::Conv2DOp::create(
+      builder, layer.anchor->getLoc(),
+      RankedTensorType::get(resultShape, builder.getF32Type()), layer.name,
+      input.data, input.encoding, weight, scales, bias, window.strides,
+      window.dilations, window.padding, layer.groups, /*residual=*/nullptr,
+      nullptr, nullptr, nullptr);
+}
+
+Value buildWeighted(OpBuilder &builder, const Layer &layer,
+                    const KernelInput &input, const KernelWeights &weights) {
+  RankedTensorType type = getKernelType(layer, builder.getF32Type());
+  if (layer.window.spread != Window().spread)
     return restore(builder, layer,
-                   qkernel::LinearOp::create(
-                       builder, loc, type, layer.name, input.data,
-                       input.encoding, weight, scales, bias, input.rowScales,
-                       /*residual=*/nullptr, nullptr, nullptr, nullptr));
-  const Window &window = layer.window;
+                   buildTransposedConvolution(builder, layer, input, weights));
+  if (layer.kind != "linear")
+    return restore(builder, layer,
+                   buildConvolution(builder, layer, input, weights,
+                                    layer.window, type.getShape()));
+  auto [weight, scales, bias] = createParameters(builder, layer, weights);
   return restore(builder, layer,
-                 qkernel::Conv2DOp::create(
-                     builder, loc, type, layer.name, input.data, input.encoding,
-                     weight, scales, bias, window.strides, window.dilations,
-                     window.padding, layer.groups, /*residual=*/nullptr,
-                     nullptr, nullptr, nullptr));
+                 qkernel::LinearOp::create(
+                     builder, layer.anchor->getLoc(), type, layer.name,
+                     input.data, input.encoding, weight, scales, bias,
+                     input.rowScales,
+                     /*residual=*/nullptr, nullptr, nullptr, nullptr));
 }
 
 Value buildMatmul(OpBuilder &builder, const Layer &layer,
@@ -188,10 +192,10 @@ Value buildMatmul(OpBuilder &builder, const Layer &layer,
                      /*residual=*/nullptr, nullptr, nullptr, nullptr));
 }
 
-static Value decode(OpBuilder &builder, const Layer &layer, Value codes,
-                    qkernel::EncodingAttr encoding) {
+Value decode(OpBuilder &builder, const Layer &layer, Value codes,
+             qkernel::EncodingAttr encoding) {
   Location loc = layer.anchor->getLoc();
-  auto scale = static_cast<float>(encoding.getScale().getValueAsDouble());
+  float scale = encoding.getScaleValue();
   auto zeroPoint = static_cast<int32_t>(encoding.getZeroPoint());
   return DequantizeOp::create(
       builder, loc, getTensorType(codes).clone(builder.getF32Type()), codes,
@@ -199,33 +203,6 @@ static Value decode(OpBuilder &builder, const Layer &layer, Value codes,
       createConstant(builder, loc, {}, std::vector{zeroPoint}, ""),
       ArrayRef<int64_t>(), encoding.isUnsigned(),
       builder.getStringAttr(layer.name));
-}
-
-Value buildIntegerCopy(OpBuilder &builder, const Layer &layer) {
-  IRMapping integers;
-  qkernel::EncodingAttr encoding;
-  for (const LayerOperand &operand : layer.operands) {
-    std::optional<KernelInput> input = getStaticInput(operand.get());
-    if (!input || (encoding && encoding != input->encoding))
-      return nullptr;
-    encoding = input->encoding;
-    integers.map(operand.get(), input->data);
-  }
-  Type code = builder.getI8Type();
-  Operation *copy = nullptr;
-  if (auto gather = dyn_cast<linalg::GenericOp>(layer.anchor)) {
-    Value init = createEmptyLike(builder, gather.getOutputs().front(), code);
-    gather = cast<linalg::GenericOp>(copy = builder.clone(*gather));
-    tensor::ExtractOp element = getGatheredElement(gather);
-    element.getTensorMutable().set(integers.lookup(Value(element.getTensor())));
-    element.getResult().setType(code);
-    gather.getBlock()->getArguments().back().setType(code);
-    gather.getDpsInitOperand(0)->set(init);
-  } else {
-    copy = builder.clone(*layer.anchor, integers);
-  }
-  copy->getResult(0).setType(getTensorType(layer.result).clone(code));
-  return decode(builder, layer, copy->getResult(0), encoding);
 }
 
 Value buildPool(OpBuilder &builder, const Layer &layer,

@@ -3,17 +3,12 @@
 #ifndef QGRAPH_LIB_SCHEMES_KERNELBUILDER_H
 #define QGRAPH_LIB_SCHEMES_KERNELBUILDER_H
 
-#include "qgraph/Dialect/QGraph.h"
-#include "qgraph/Dialect/QKernel.h"
+#include "Schemes/Encodings.h"
 #include "qgraph/Layer.h"
 
 namespace mlir::qgraph {
 
-/// Null unless the op is 8-bit, per-tensor and constant, with our rounding.
-qkernel::EncodingAttr getEncoding(QuantizeOp op);
-qkernel::EncodingAttr getEncoding(DequantizeOp op);
-
-/// A kernel's activation: f32, or i8 with an encoding or a scale a row.
+/// A kernel's activation: f32, or integers with an encoding or a scale a row.
 struct KernelInput {
   Value data;
   qkernel::EncodingAttr encoding;
@@ -28,8 +23,10 @@ KernelInput arrange(OpBuilder &builder, KernelInput input,
 
 /// A layer's constants in canonical order. Each vector is empty if unused.
 struct KernelWeights {
+  SmallVector<int64_t> shape;
   std::vector<float> values;
-  std::vector<int8_t> codes;
+  /// Less their zero points.
+  std::vector<int16_t> codes;
   std::vector<float> scales;
   std::vector<float> bias;
   std::vector<int32_t> biasCodes;
@@ -37,15 +34,34 @@ struct KernelWeights {
 };
 
 std::optional<KernelWeights> readFloatWeights(const Layer &layer);
-/// Fails unless the weight is signed int8 with zero point 0 and at most one
-/// scale a channel. The bias stays int32 if its scale is `inputScale` times the
-/// weight's.
-std::optional<KernelWeights> readInt8Weights(const Layer &layer,
-                                             std::optional<float> inputScale);
+/// Fails unless the weight has 8 bits and at most one scale a channel. The bias
+/// stays int32 if its scale is `inputScale` times the weight's.
+std::optional<KernelWeights>
+readIntegerWeights(const Layer &layer, std::optional<float> inputScale);
 
-/// A concat or upsample on the integers themselves, dequantized. Null unless
+/// The real values of `codes`.
+Value decode(OpBuilder &builder, const Layer &layer, Value codes,
+             qkernel::EncodingAttr encoding);
+
+/// A layer that only moves elements, on the integers themselves. Null unless
 /// all of its inputs have one encoding.
 Value buildIntegerCopy(OpBuilder &builder, const Layer &layer);
+
+/// A layer that gathers from integers, and dequantizes only what it reads.
+Value buildDecodingGather(OpBuilder &builder, const Layer &layer);
+
+/// A function as a table. Null unless its input and its only reader have 8
+/// bits.
+Value buildTable(OpBuilder &builder, const Layer &layer);
+
+// These two return their result in canonical form.
+
+Value buildConvolution(OpBuilder &builder, const Layer &layer,
+                       const KernelInput &input, const KernelWeights &weights,
+                       const Window &window, ArrayRef<int64_t> resultShape);
+Value buildTransposedConvolution(OpBuilder &builder, const Layer &layer,
+                                 const KernelInput &input,
+                                 KernelWeights weights);
 
 // These take canonical inputs, and return an f32 value shaped like the layer's
 // result. Fusion later moves the quantize that follows into the kernel.

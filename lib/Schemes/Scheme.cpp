@@ -18,6 +18,7 @@ SchemeRegistry::SchemeRegistry() {
   addW8A8Scheme(*this);
   addW8A8DynamicScheme(*this);
   addA8W4Scheme(*this);
+  addA16W8Scheme(*this);
 }
 
 llvm::Error SchemeRegistry::add(StringRef quantType, StringRef kind,

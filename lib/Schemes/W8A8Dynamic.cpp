@@ -10,7 +10,7 @@ namespace mlir::qgraph {
 static LayerConfig getConfig(MLIRContext *context,
                              const SchemeOptions &options) {
   return {getSymmetricInt8(context, Granularity::Token, /*dynamic=*/true),
-          getInt8Weights(context, options), /*deriveBias=*/false};
+          getWeights(context, options), /*deriveBias=*/false};
 }
 
 /// The float tensor behind `operand`, if it is quantized exactly as
@@ -40,7 +40,7 @@ static Value buildKernel(OpBuilder &builder, const Layer &layer) {
   const LayerOperand &operand = layer.operands.front();
   Value source = getPerTokenSource(operand);
   std::optional<KernelWeights> weights =
-      source ? readInt8Weights(layer, std::nullopt) : std::nullopt;
+      source ? readIntegerWeights(layer, std::nullopt) : std::nullopt;
   if (!weights)
     return nullptr;
   Value rows = toCanonical(builder, source, operand.layout);

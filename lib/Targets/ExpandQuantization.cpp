@@ -2,7 +2,7 @@
 
 #include "Dialect/Common.h"
 #include "Layers/Layout.h"
-#include "Schemes/KernelBuilder.h"
+#include "Schemes/Encodings.h"
 #include "Targets/Lowering.h"
 #include "Transforms/PassDetail.h"
 
@@ -90,15 +90,7 @@ static Value expand(OpBuilder &builder, DequantizeOp op) {
   return mapElements(
       builder, op,
       [&](ImplicitLocOpBuilder &b, Value q, Value scale, Value zeroPoint) {
-        // Widen before subtracting.
-        Type wide = q.getType().isInteger(32) ? b.getI64Type() : b.getI32Type();
-        q = op.getIsUnsigned() ? Value(arith::ExtUIOp::create(b, wide, q))
-                               : arith::ExtSIOp::create(b, wide, q);
-        if (zeroPoint.getType() != wide)
-          zeroPoint = arith::ExtSIOp::create(b, wide, zeroPoint);
-        Value x = arith::SIToFPOp::create(
-            b, b.getF32Type(), arith::SubIOp::create(b, q, zeroPoint));
-        return Value(arith::MulFOp::create(b, x, scale));
+        return decodeScalar(b, q, scale, zeroPoint, op.getIsUnsigned());
       });
 }
 

@@ -1,7 +1,7 @@
 //===- InvokeRuntime.cpp - Kernel ops as runtime calls --------------------===//
 
 #include "Dialect/Common.h"
-#include "Schemes/KernelBuilder.h"
+#include "Schemes/Encodings.h"
 #include "Targets/Lowering.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -30,10 +30,18 @@ static qrt_encoding describe(Value tensor, EncodingAttr encoding) {
   if (!encoding)
     return {tensor ? getRuntimeType(getElementTypeOrSelf(tensor)) : QRT_NONE, 1,
             0, -128, 127};
-  return {encoding.isUnsigned() ? QRT_U8 : QRT_I8,
-          float(encoding.getScale().getValueAsDouble()),
+  qrt_dtype narrow = encoding.isUnsigned() ? QRT_U8 : QRT_I8;
+  qrt_dtype wide = encoding.isUnsigned() ? QRT_U16 : QRT_I16;
+  return {encoding.getBits() == 8 ? narrow : wide, encoding.getScaleValue(),
           int32_t(encoding.getZeroPoint()), int32_t(encoding.getMin()),
           int32_t(encoding.getMax())};
+}
+
+static int32_t describeRounding(EncodingAttr output) {
+  if (!output)
+    return 0;
+  return (output.getDivide() ? QRT_ROUND_DIVIDE : 0) |
+         (output.getTiesAway() ? QRT_ROUND_TIES_AWAY : 0);
 }
 
 static qrt_epilogue describeEpilogue(EpilogueOpInterface op) {
@@ -89,7 +97,8 @@ static ArrayAttr getWeights(OpT op) {
 static Call getCall(LinearOp op) {
   Value rowScales = op.getRowScales();
   qrt_linear_desc desc = {0, describe(op.getInput(), op.getInputEncodingAttr()),
-                          rowScales ? 1 : 0, describeEpilogue(op)};
+                          rowScales ? 1 : 0, describeEpilogue(op),
+                          describeRounding(op.getOutputEncodingAttr())};
   return Call{"linear",
               {{op.getInput(), desc.input.dtype},
                {rowScales, rowScales ? QRT_F32 : QRT_NONE},
@@ -102,9 +111,12 @@ static Call getCall(LinearOp op) {
 
 static Call getCall(Conv2DOp op) {
   qrt_conv2d_desc desc = {
-      0, describe(op.getInput(), op.getInputEncodingAttr()),
+      0,
+      describe(op.getInput(), op.getInputEncodingAttr()),
       describeWindow(op, getShape(op.getWeight()).slice(1, 2)),
-      int32_t(op.getGroups()), describeEpilogue(op)};
+      int32_t(op.getGroups()),
+      describeEpilogue(op),
+      describeRounding(op.getOutputEncodingAttr())};
   return Call{"conv2d",
               {{op.getInput(), desc.input.dtype},
                {op.getResidual(), desc.epilogue.residual.dtype},
@@ -117,7 +129,8 @@ static Call getCall(Conv2DOp op) {
 static Call getCall(MatmulOp op) {
   qrt_matmul_desc desc = {0, describe(op.getLhs(), op.getLhsEncodingAttr()),
                           describe(op.getRhs(), op.getRhsEncodingAttr()),
-                          describeEpilogue(op)};
+                          describeEpilogue(op),
+                          describeRounding(op.getOutputEncodingAttr())};
   return Call{"matmul",
               {{op.getLhs(), desc.lhs.dtype},
                {op.getRhs(), desc.rhs.dtype},
@@ -130,9 +143,12 @@ static Call getCall(MatmulOp op) {
 
 template <typename OpT>
 static Call getPoolCall(OpT op, float divisor, EncodingAttr output) {
-  qrt_pool2d_desc desc = {0, describe(op.getInput(), op.getInputEncodingAttr()),
-                          describeWindow(op, op.getKernel()), divisor,
-                          describe(op.getResult(), output)};
+  qrt_pool2d_desc desc = {0,
+                          describe(op.getInput(), op.getInputEncodingAttr()),
+                          describeWindow(op, op.getKernel()),
+                          divisor,
+                          describe(op.getResult(), output),
+                          describeRounding(output)};
   return Call{
       op->getName().stripDialect(),
       {{op.getInput(), desc.input.dtype}, {op.getResult(), desc.output.dtype}},
@@ -150,6 +166,13 @@ static Call getCall(AvgPool2DOp op) {
                      op.getOutputEncodingAttr());
 }
 
+static Call getCall(LookupOp op) {
+  return {"lookup",
+          {{op.getInput(), QRT_I8}, {op.getTable(), QRT_I8}, {op, QRT_I8}},
+          {},
+          {}};
+}
+
 static Call getCall(QuantizeRowsOp op) {
   return {"quantize_rows",
           {{op.getInput(), QRT_F32},
@@ -160,14 +183,15 @@ static Call getCall(QuantizeRowsOp op) {
 }
 
 static Call getCall(QuantizeOp op) {
-  qrt_convert_desc desc = {0, describe(op, getEncoding(op))};
+  qrt_convert_desc desc = {0, describe(op, getEncoding(op)),
+                           describeRounding(getEncoding(op))};
   return Call{
       "quantize", {{op.getInput(), QRT_F32}, {op, desc.encoding.dtype}}, {}, {}}
       .with(desc);
 }
 
 static Call getCall(DequantizeOp op) {
-  qrt_convert_desc desc = {0, describe(op.getInput(), getEncoding(op))};
+  qrt_convert_desc desc = {0, describe(op.getInput(), getEncoding(op)), 0};
   return Call{"dequantize",
               {{op.getInput(), desc.encoding.dtype}, {op, QRT_F32}},
               {},
@@ -221,7 +245,7 @@ void invokeRuntime(func::FuncOp function) {
   IRRewriter rewriter(function.getContext());
   function.walk([&](Operation *op) {
     TypeSwitch<Operation *>(op)
-        .Case<LinearOp, Conv2DOp, MatmulOp, MaxPool2DOp, AvgPool2DOp,
+        .Case<LinearOp, Conv2DOp, MatmulOp, MaxPool2DOp, AvgPool2DOp, LookupOp,
               QuantizeRowsOp, QuantizeOp, DequantizeOp, ObserveOp>(
             [&](auto typed) {
               rewriter.setInsertionPoint(op);

@@ -4,57 +4,13 @@
 #include "Layers/Constants.h"
 #include "Targets/Lowering.h"
 #include "Targets/LoweringDialects.h"
+#include "Targets/Targets.h"
 #include "Transforms/Transforms.h"
-
-MLIR_DEFINE_EXPLICIT_TYPE_ID(mlir::qgraph::TargetRegistry)
 
 namespace mlir::qgraph {
 
 #define GEN_PASS_DEF_QUANTLOWER
 #include "qgraph/Passes.h.inc"
-
-Target::~Target() = default;
-
-TargetRegistry::TargetRegistry() {
-  cantFail(add("cpu", createRuntimeTarget("cpu")));
-}
-
-llvm::Error TargetRegistry::add(StringRef name,
-                                std::unique_ptr<Target> target) {
-  if (!targets.try_emplace(name.lower(), std::move(target)).second)
-    return llvm::createStringError("target '" + name +
-                                   "' is already registered");
-  return llvm::Error::success();
-}
-
-const Target *TargetRegistry::lookup(StringRef name) const {
-  auto found = targets.find(name.lower());
-  return found == targets.end() ? nullptr : found->second.get();
-}
-
-SmallVector<StringRef> TargetRegistry::getNames() const {
-  return llvm::to_vector_of<StringRef>(llvm::make_first_range(targets));
-}
-
-/// Reports every layer that the target cannot run, not just the first.
-static LogicalResult checkKernels(ModuleOp module, const Target &target,
-                                  StringRef targetName) {
-  bool accepted = true;
-  module.walk([&](Operation *op) {
-    if (!isa_and_nonnull<qkernel::QKernelDialect>(op->getDialect()))
-      return;
-    std::optional<std::string> reason = target.whyRejected(op);
-    if (!reason)
-      return;
-    auto layer = op->getAttrOfType<StringAttr>("layer");
-    emitError(op->getLoc())
-        << "target '" << targetName << "' cannot run '"
-        << (layer ? layer.getValue() : op->getName().getStringRef())
-        << "': " << *reason;
-    accepted = false;
-  });
-  return success(accepted);
-}
 
 namespace {
 struct LowerPass : impl::QuantLowerBase<LowerPass> {
@@ -66,13 +22,10 @@ struct LowerPass : impl::QuantLowerBase<LowerPass> {
   }
 
   LogicalResult lower(ModuleOp module) {
-    const auto &targets = getRegistry<TargetRegistry>(&getContext());
-    const Target *chosen = targets.lookup(target);
+    const Target *chosen = findTarget(module, target);
     if (!chosen)
-      return emitError(module.getLoc())
-             << "unknown target '" << target.getValue()
-             << "'; the known targets are "
-             << llvm::join(targets.getNames(), ", ");
+      return failure();
+
     if (module->hasAttr(kProgramsAttr))
       return emitError(module.getLoc()) << "the module is already lowered";
     auto run = [&](OpPassManager &passes, Operation *op) {
@@ -82,8 +35,8 @@ struct LowerPass : impl::QuantLowerBase<LowerPass> {
     if (failed(prepare(module, run)) ||
         failed(verifyHasValues(module, "lowering")))
       return failure();
-    fuse(module);
-    if (failed(checkKernels(module, *chosen, target)))
+    fuseAndWarn(module);
+    if (failed(checkKernels(module, *chosen)))
       return failure();
     return chosen->lower(module, run);
   }

@@ -1,7 +1,7 @@
 //===- Borders.cpp - Integer arguments and results ------------------------===//
 
 #include "Dialect/Common.h"
-#include "Schemes/KernelBuilder.h"
+#include "Schemes/Encodings.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -19,7 +19,7 @@ static LogicalResult moveBorders(func::FuncOp function) {
     return emitError(function.getLoc())
            << role << " " << index
            << " cannot be passed as integers, since it is not "
-              "quantized to signed 8 bits with one static scale";
+              "quantized to signed integers with one static scale";
   };
   bool changed = false;
   for (BlockArgument argument : function.getArguments()) {

@@ -83,7 +83,7 @@ static FailureOr<Value> convertConstant(OpBuilder &builder, AnnotateOp op,
   return createBroadcastLike(builder, values, stored, op.getInput());
 }
 
-static LogicalResult convert(ModuleOp module) {
+LogicalResult convert(ModuleOp module) {
   FailureOr<Sites> sites = resolveSites(module);
   if (failed(sites) || failed(verifySizeLimits(module)))
     return failure();
@@ -122,7 +122,10 @@ static LogicalResult convert(ModuleOp module) {
       if (failed(replace(op, chosen)))
         return failure();
   dropAnnotations(module);
-  module.walk([](Operation *op) { op->removeDiscardableAttr(kDecisionAttr); });
+  module.walk([](Operation *op) {
+    op->removeDiscardableAttr(kDecisionAttr);
+    op->removeDiscardableAttr(kReasonAttr);
+  });
   simplify(module);
   if (failed(quantizeBorders(module)))
     return failure();

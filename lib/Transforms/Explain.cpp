@@ -13,7 +13,7 @@ namespace mlir::qgraph {
 
 static void explainLayer(raw_ostream &os, const Layer &layer) {
   if (llvm::any_of(layer.operands, [](const LayerOperand &operand) {
-        return bool(getViewRoot(operand.get()).getDefiningOp<DequantizeOp>());
+        return isDequantized(operand.get());
       })) {
     os << "layer " << escapeControls(layer.name) << " (" << layer.kind
        << ")\n  is already quantized; rules and specs end with "
@@ -24,26 +24,31 @@ static void explainLayer(raw_ostream &os, const Layer &layer) {
   os << "layer " << escapeControls(layer.name) << " (" << layer.kind << ")\n  "
      << (decision ? escapeControls(decision) : "no rule was applied") << "\n";
   bool quantized = false;
+  DenseSet<Operation *> printed;
   for (const LayerOperand &operand : layer.operands) {
-    if (auto op = operand.get().getDefiningOp<AnnotateOp>()) {
+    auto op = operand.get().getDefiningOp<AnnotateOp>();
+    if (op && printed.insert(op).second) {
       os << "  reads " << escapeControls(op.getSite()) << ": " << op.getSpec()
          << "\n";
       quantized |= !isa<KeepFloatAttr>(op.getSpec());
     }
   }
-  // A decision that gave a reason has a comma after its scheme.
-  StringRef outcome = decision ? decision.getValue().rsplit(": ").second : "";
-  if (quantized)
-    return;
+  auto result = layer.result.hasOneUse()
+                    ? dyn_cast<AnnotateOp>(*layer.result.user_begin())
+                    : nullptr;
+  if (result && result.getLayer() == layer.name) {
+    os << "  writes " << escapeControls(result.getSite()) << ": "
+       << result.getSpec() << "\n";
+    quantized = true;
+  }
+  auto reason = layer.anchor->getAttrOfType<StringAttr>(kReasonAttr);
   if (layer.kind == "clamp")
     os << "  has no scale of its own: it joins the kernel before it where it "
           "can\n";
-  else if (outcome.empty() || outcome.contains(',') ||
-           outcome.equals_insensitive("FLOAT"))
+  else if (reason)
+    os << "  stays float: " << escapeControls(reason) << "\n";
+  else if (!quantized)
     os << "  stays float\n";
-  else
-    os << "  stays float: its result is read as float, and by no quantized "
-          "product\n";
 }
 
 static void printRange(raw_ostream &os, float low, float high) {

@@ -1,7 +1,10 @@
 //===- Fuse.cpp - Stage 4: layers to kernel ops ---------------------------===//
 
+#include "Annotate/Annotations.h"
+#include "Dialect/Common.h"
 #include "Dialect/FormatVersion.h"
 #include "Layers/Constants.h"
+#include "Layers/Kinds.h"
 #include "Transforms/PassDetail.h"
 #include "Transforms/Transforms.h"
 #include "qgraph/Scheme.h"
@@ -11,46 +14,60 @@ namespace mlir::qgraph {
 #define GEN_PASS_DEF_QUANTFUSE
 #include "qgraph/Passes.h.inc"
 
-static void warnIfQuantized(const Layer &layer) {
-  const LayerOperand *weight = layer.find(OperandRole::Weight);
-  if (weight && getViewRoot(weight->get()).getDefiningOp<DequantizeOp>())
-    emitWarning(layer.anchor->getLoc())
-        << "no integer kernel fits the quantization of '" << layer.name
-        << "', so it keeps its rounding but runs in f32";
+/// Whether a product reads rounded numbers on its second side.
+static bool isQuantizedProduct(const Layer &layer) {
+  return isProduct(layer) && isDequantized(layer.operands[1].get()) &&
+         (layer.kind != "matmul" || isDequantized(layer.operands[0].get()));
 }
 
 /// Q/DQ form does not record its scheme: each one recognizes its own work.
-static Value buildKernel(const SchemeRegistry &schemes, const Layer &layer) {
+/// Returns the result and the quant type that built it.
+static std::pair<Value, StringRef> buildKernel(const SchemeRegistry &schemes,
+                                               const Layer &layer) {
   OpBuilder builder(layer.result.getContext());
   builder.setInsertionPointAfterValue(layer.result);
   for (StringRef quantType : llvm::reverse(schemes.getQuantTypes()))
     if (const Scheme *scheme = schemes.lookup(quantType, layer.kind))
       if (scheme->buildKernel)
-        if (Value result = scheme->buildKernel(builder, layer)) {
-          if (quantType == "FLOAT")
-            warnIfQuantized(layer);
-          return result;
-        }
-  return nullptr;
+        if (Value result = scheme->buildKernel(builder, layer))
+          return {result, quantType};
+  return {nullptr, kFloatScheme};
 }
 
-void fuse(ModuleOp module) {
+SmallVector<std::pair<std::string, Location>> fuse(ModuleOp module) {
   MLIRContext *context = module.getContext();
   dropAnnotations(module);
   const auto &schemes = getRegistry<SchemeRegistry>(context);
-  for (Layer &layer : findLayers(module))
-    if (Value result = buildKernel(schemes, layer))
-      layer.result.replaceUsesWithIf(result, [](OpOperand &use) {
-        // Sizes keep coming from the original op's init.
-        return !isa<tensor::DimOp>(use.getOwner());
-      });
+  SmallVector<std::pair<std::string, Location>> unfit;
+  for (Layer &layer : findLayers(module)) {
+    auto [result, quantType] = buildKernel(schemes, layer);
+    if (quantType == kFloatScheme && isQuantizedProduct(layer))
+      unfit.emplace_back(layer.name, layer.anchor->getLoc());
+    if (!result)
+      continue;
+    layer.result.replaceUsesWithIf(result, [](OpOperand &use) {
+      // Sizes keep coming from the original op's init.
+      return !isa<tensor::DimOp>(use.getOwner());
+    });
+    // Assertions would keep the replaced ops alive.
+    for (Operation *op : layer.ops)
+      op->walk([](cf::AssertOp assertion) { assertion.erase(); });
+  }
   simplify(module);
 
   RewritePatternSet patterns(context);
   populateLayoutPatterns(patterns);
+  populateRequantizePatterns(patterns);
   populateEpiloguePatterns(patterns);
   simplify(module, std::move(patterns));
   stampFormatVersion(module);
+  return unfit;
+}
+
+void fuseAndWarn(ModuleOp module) {
+  for (auto &[name, loc] : fuse(module))
+    emitWarning(loc) << "no integer kernel fits the quantization of '" << name
+                     << "', so it keeps its rounding but runs in f32";
 }
 
 namespace {
@@ -58,7 +75,7 @@ struct FusePass : impl::QuantFuseBase<FusePass> {
   void runOnOperation() override {
     if (failed(verifySizeLimits(getOperation())))
       return signalPassFailure();
-    fuse(getOperation());
+    fuseAndWarn(getOperation());
   }
 };
 } // namespace

@@ -20,6 +20,25 @@ static OpT getPrivateKernel(Value value, Operation *reader) {
   return kernel;
 }
 
+static bool canUndo(Operation *reshape) {
+  return isa_and_nonnull<tensor::ExpandShapeOp>(reshape) ||
+         (isa_and_nonnull<tensor::CollapseShapeOp>(reshape) &&
+          getTensorType(reshape->getOperand(0)).hasStaticShape());
+}
+
+/// Gives `value` the shape that `reshape` starts from.
+static Value undo(OpBuilder &builder, Operation *reshape, Value value) {
+  RankedTensorType type =
+      getTensorType(reshape->getOperand(0)).clone(getElementTypeOrSelf(value));
+  if (auto expand = dyn_cast<tensor::ExpandShapeOp>(reshape))
+    return tensor::CollapseShapeOp::create(builder, reshape->getLoc(), type,
+                                           value,
+                                           expand.getReassociationIndices());
+  return tensor::ExpandShapeOp::create(
+      builder, reshape->getLoc(), type, value,
+      cast<tensor::CollapseShapeOp>(reshape).getReassociationIndices());
+}
+
 static LogicalResult fuseResidual(linalg::LinalgOp op,
                                   PatternRewriter &rewriter) {
   std::optional<std::array<OpOperand *, 2>> operands = matchAdd(op);
@@ -27,12 +46,21 @@ static LogicalResult fuseResidual(linalg::LinalgOp op,
     return failure();
   for (int side : {0, 1}) {
     Value sum = (*operands)[side]->get(), addend = (*operands)[1 - side]->get();
-    EpilogueOpInterface kernel = getPrivateKernel(sum, op);
+    Operation *reshape = sum.getDefiningOp();
+    if (!canUndo(reshape) || !sum.hasOneUse() ||
+        reshape->getBlock() != op->getBlock())
+      reshape = nullptr;
+    EpilogueOpInterface kernel =
+        getPrivateKernel(reshape ? reshape->getOperand(0) : sum, op);
     if (!kernel || kernel.getResidual() || kernel.getClampAttr())
       continue;
     KernelInput residual =
         getStaticInput(addend).value_or(KernelInput{addend, nullptr, nullptr});
+    if (reshape)
+      residual.data = undo(rewriter, reshape, residual.data);
     rewriter.moveOpBefore(kernel, op);
+    if (reshape)
+      rewriter.moveOpBefore(reshape, op);
     rewriter.modifyOpInPlace(kernel, [&] {
       kernel.getResidualMutable().assign(residual.data);
       if (residual.encoding)
@@ -50,8 +78,10 @@ static LogicalResult fuseClamp(linalg::LinalgOp op, PatternRewriter &rewriter) {
   if (!clamp)
     return failure();
   Value source = clamp->input->get();
-  while (isReshape(source.getDefiningOp()) && source.hasOneUse())
-    source = source.getDefiningOp()->getOperand(0);
+  while (OpOperand *viewed = source.hasOneUse()
+                                 ? getViewedOperand(source.getDefiningOp())
+                                 : nullptr)
+    source = viewed->get();
   EpilogueOpInterface kernel = getPrivateKernel(source, op);
   if (!kernel)
     return rewriter.notifyMatchFailure(op, "no kernel has it as only reader");

@@ -59,8 +59,11 @@ LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline) {
   walkAndApplyPatterns(module, std::move(patterns));
   assertDynamicSizes(module);
   simplify(module);
+  raiseFlatGathers(module);
   foldAffineChains(module);
-  simplify(module);
+  RewritePatternSet spellings(module.getContext());
+  populateSpellingPatterns(spellings);
+  simplify(module, std::move(spellings));
 
   for (const Layer &layer : findLayers(module))
     layer.anchor->setAttr(kLayerAttr,

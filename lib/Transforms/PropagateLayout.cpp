@@ -8,34 +8,44 @@
 #include "Dialect/Common.h"
 #include "Layers/Constants.h"
 #include "Layers/Elementwise.h"
+#include "Layers/Gathers.h"
 #include "Layers/Layout.h"
 #include "Layers/Matching.h"
-#include "Schemes/KernelBuilder.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "qgraph/Dialect/QKernel.h"
 
 namespace mlir::qgraph {
 
-static constexpr int64_t kToChannelsFirst[] = {0, 3, 1, 2};
-static constexpr int64_t kToChannelsLast[] = {0, 2, 3, 1};
+/// [0, rank - 1, 1, ...], for images and sequences.
+static SmallVector<int64_t> getChannelsFirst(Value value) {
+  if (getShape(value).size() == 3)
+    return {0, 2, 1};
+  return {0, 3, 1, 2};
+}
+
+static SmallVector<int64_t> getChannelsLast(Value value) {
+  return invertPermutationVector(getChannelsFirst(value));
+}
 
 static bool comesFromChannelsLast(Value value) {
   auto transpose = value.getDefiningOp<linalg::TransposeOp>();
-  return transpose && transpose.getPermutation() == ArrayRef(kToChannelsFirst);
+  return transpose &&
+         transpose.getPermutation() == ArrayRef(getChannelsFirst(value));
 }
 
 static void replaceWithChannelsLast(PatternRewriter &rewriter, Operation *op,
                                     Value value) {
-  rewriter.replaceOp(op, createTranspose(rewriter, value, kToChannelsFirst));
+  if (Attribute name = op->getDiscardableAttr(kLayerAttr))
+    value.getDefiningOp()->setDiscardableAttr(kLayerAttr, name);
+  rewriter.replaceOp(op,
+                     createTranspose(rewriter, value, getChannelsFirst(value)));
 }
 
-/// Copies a per-tensor quantize or dequantize op onto another input.
-static Value cloneOnto(OpBuilder &builder, Operation *op, Value input) {
-  Operation *copy = builder.clone(*op);
-  copy->setOperand(0, input);
-  Value result = copy->getResult(0);
-  result.setType(getTensorType(result).clone(getShape(input)));
-  return result;
+/// The old loops of `op`, in terms of the channels-last ones.
+static AffineMap getOldLoops(Operation *op) {
+  return AffineMap::getPermutationMap(getChannelsFirst(op->getResult(0)),
+                                      op->getContext());
 }
 
 static Value toChannelsLast(OpBuilder &builder, Value value) {
@@ -46,7 +56,7 @@ static Value toChannelsLast(OpBuilder &builder, Value value) {
     if (dequantize.getAxes().empty())
       return cloneOnto(builder, dequantize,
                        toChannelsLast(builder, dequantize.getInput()));
-  return createTranspose(builder, value, kToChannelsLast);
+  return createTranspose(builder, value, getChannelsLast(value));
 }
 
 namespace {
@@ -55,15 +65,22 @@ struct SinkThroughElementwise : OpInterfaceRewritePattern<linalg::LinalgOp> {
 
   LogicalResult matchAndRewrite(linalg::LinalgOp op,
                                 PatternRewriter &rewriter) const override {
-    if (!asElementwise(op) || getViewedOperand(op) ||
-        llvm::none_of(op.getDpsInputOperands(), [&](OpOperand *input) {
-          return isPointwise(op, input) && comesFromChannelsLast(input->get());
-        }))
+    if (!asElementwise(op) || getViewedOperand(op))
+      return failure();
+    bool any = false, all = true;
+    for (OpOperand *input : op.getDpsInputOperands()) {
+      if (isPointwise(op, input)) {
+        any |= comesFromChannelsLast(input->get());
+        all &= comesFromChannelsLast(input->get());
+      }
+    }
+    // At rank 3 the transpose is its own inverse, so a new one would sink too.
+    if (!any || (!all && op.getNumLoops() == 3))
       return rewriter.notifyMatchFailure(op, "reads no channels-last tensor");
 
-    AffineMap oldLoops =
-        AffineMap::getPermutationMap(kToChannelsFirst, op.getContext());
-    AffineMap identity = rewriter.getMultiDimIdentityMap(4);
+    AffineMap oldLoops = getOldLoops(op);
+    AffineMap identity = rewriter.getMultiDimIdentityMap(op.getNumLoops());
+
     SmallVector<Value> inputs;
     SmallVector<AffineMap> maps;
     for (OpOperand *input : op.getDpsInputOperands()) {
@@ -83,8 +100,7 @@ struct SinkThroughElementwise : OpInterfaceRewritePattern<linalg::LinalgOp> {
                                   init, maps, op.getIteratorTypesArray());
     rewriter.cloneRegionBefore(op->getRegion(0), generic.getRegion(),
                                generic.getRegion().end());
-    if (Attribute name = op->getAttr(kLayerAttr))
-      generic->setAttr(kLayerAttr, name);
+
     replaceWithChannelsLast(rewriter, op, generic.getResult(0));
     return success();
   }
@@ -113,35 +129,82 @@ static LogicalResult sinkThroughConcat(tensor::ConcatOp op,
   replaceWithChannelsLast(
       rewriter, op,
       tensor::ConcatOp::create(rewriter, op.getLoc(),
-                               kToChannelsFirst[op.getDim()], inputs));
+                               getChannelsFirst(op)[op.getDim()], inputs));
+  return success();
+}
+
+static LogicalResult sinkThroughLookup(qkernel::LookupOp op,
+                                       PatternRewriter &rewriter) {
+  if (!comesFromChannelsLast(op.getInput()))
+    return failure();
+  replaceWithChannelsLast(
+      rewriter, op,
+      cloneOnto(rewriter, op, toChannelsLast(rewriter, op.getInput())));
+  return success();
+}
+
+static LogicalResult sinkThroughSlice(tensor::ExtractSliceOp op,
+                                      PatternRewriter &rewriter) {
+  if (!comesFromChannelsLast(op.getSource()) ||
+      op.getType().getRank() != op.getSourceType().getRank())
+    return failure();
+  SmallVector<int64_t> order = getChannelsLast(op);
+  replaceWithChannelsLast(rewriter, op,
+                          tensor::ExtractSliceOp::create(
+                              rewriter, op.getLoc(),
+                              op.getType().clone(pick(getShape(op), order)),
+                              toChannelsLast(rewriter, op.getSource()),
+                              applyPermutation(op.getMixedOffsets(), order),
+                              applyPermutation(op.getMixedSizes(), order),
+                              applyPermutation(op.getMixedStrides(), order)));
+  return success();
+}
+
+static LogicalResult sinkThroughPad(tensor::PadOp op,
+                                    PatternRewriter &rewriter) {
+  Value filler = op.getConstantPaddingValue();
+  if (!comesFromChannelsLast(op.getSource()) || !filler ||
+      filler.getParentBlock() == op.getBody())
+    return failure();
+  SmallVector<int64_t> order = getChannelsLast(op);
+  replaceWithChannelsLast(
+      rewriter, op,
+      tensor::PadOp::create(
+          rewriter, op.getLoc(), op.getType().clone(pick(getShape(op), order)),
+          toChannelsLast(rewriter, op.getSource()),
+          applyPermutation(op.getMixedLowPad(), order),
+          applyPermutation(op.getMixedHighPad(), order), filler));
   return success();
 }
 
 /// An upsample then copies whole pixels.
 static LogicalResult sinkThroughGather(linalg::GenericOp op,
                                        PatternRewriter &rewriter) {
-  tensor::ExtractOp element = getGatheredElement(op);
-  if (!element || op.getNumLoops() != 4 ||
-      !comesFromChannelsLast(element.getTensor()))
+  auto isMovable = [&](tensor::ExtractOp element) {
+    return comesFromChannelsLast(element.getTensor()) &&
+           element.getIndices().size() == op.getNumLoops();
+  };
+  if (llvm::none_of(getExtracts(op), isMovable))
     return rewriter.notifyMatchFailure(op,
                                        "gathers from no channels-last tensor");
   Value oldInit = op.getOutputs().front();
   Value init = createEmptyLike(rewriter, toChannelsLast(rewriter, oldInit),
                                getElementTypeOrSelf(oldInit));
   auto moved = cast<linalg::GenericOp>(rewriter.clone(*op));
-  AffineMap oldLoops =
-      AffineMap::getPermutationMap(kToChannelsFirst, op.getContext());
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   for (AffineMap &map : MutableArrayRef(maps).drop_back())
-    map = map.compose(oldLoops);
+    map = map.compose(getOldLoops(op));
   rewriter.modifyOpInPlace(moved, [&] {
-    element = getGatheredElement(moved);
-    element.getTensorMutable().set(
-        toChannelsLast(rewriter, element.getTensor()));
-    element.getIndicesMutable().assign(applyPermutation(
-        SmallVector<Value>(element.getIndices()), ArrayRef(kToChannelsLast)));
-    moved.walk([](linalg::IndexOp index) {
-      index.setDim(kToChannelsFirst[index.getDim()]);
+    for (tensor::ExtractOp element : getExtracts(moved)) {
+      if (!isMovable(element))
+        continue;
+      element.getTensorMutable().set(
+          toChannelsLast(rewriter, element.getTensor()));
+      element.getIndicesMutable().assign(applyPermutation(
+          SmallVector<Value>(element.getIndices()), getChannelsLast(init)));
+    }
+    moved.walk([&](linalg::IndexOp index) {
+      index.setDim(getChannelsFirst(init)[index.getDim()]);
     });
     moved.setIndexingMapsAttr(rewriter.getAffineMapArrayAttr(maps));
     moved.getDpsInitOperand(0)->set(init);
@@ -162,72 +225,16 @@ static LogicalResult observeSource(qkernel::ObserveOp op,
   return success();
 }
 
-/// quantize(view(x)) = view(quantize(x)), which moves a quarter of the bytes
-/// and brings the quantize to the kernel that produces x.
-static LogicalResult hoistQuantize(QuantizeOp op, PatternRewriter &rewriter) {
-  Operation *view = op.getInput().getDefiningOp();
-  auto transpose = dyn_cast_or_null<linalg::TransposeOp>(view);
-  if (!op.getAxes().empty() || !(transpose || isReshape(view)) ||
-      !getOnlyUse(op.getInput()))
-    return rewriter.notifyMatchFailure(op, "not per-tensor on a private view");
-  Value codes = cloneOnto(rewriter, op, view->getOperand(0));
-  if (transpose) {
-    rewriter.replaceOp(
-        op, createTranspose(rewriter, codes, transpose.getPermutation()));
-    return success();
-  }
-  Operation *reshape = rewriter.clone(*view);
-  reshape->setOperand(0, codes);
-  reshape->getResult(0).setType(op.getType());
-  rewriter.replaceOp(op, reshape);
-  return success();
-}
-
-/// Whether `codes` are copies of what was saturated to the range of `encoding`.
-static bool staysWithin(Value codes, qkernel::EncodingAttr encoding) {
-  constexpr unsigned kMaxOps = 256;
-  SmallVector<Value> pending = {codes};
-  for (unsigned visited = 0; !pending.empty(); ++visited) {
-    Operation *op = pending.pop_back_val().getDefiningOp();
-    if (!op || visited == kMaxOps)
-      return false;
-    if (OpOperand *source = getViewedOperand(op))
-      pending.push_back(source->get());
-    else if (tensor::ExtractOp element = getGatheredElement(op))
-      pending.push_back(element.getTensor());
-    else if (isa<tensor::ConcatOp, qkernel::MaxPool2DOp>(op))
-      llvm::append_range(pending, op->getOperands());
-    else if (getEncoding(dyn_cast<QuantizeOp>(op)) != encoding &&
-             op->getAttr("output_encoding") != encoding)
-      return false;
-  }
-  return true;
-}
-
-/// quantize(dequantize(q)) = q, if both have one encoding. The opposite order
-/// rounds, and is never folded.
-static LogicalResult cancelRequantize(QuantizeOp op,
-                                      PatternRewriter &rewriter) {
-  auto dequantize = op.getInput().getDefiningOp<DequantizeOp>();
-  qkernel::EncodingAttr encoding = getEncoding(op);
-  qkernel::EncodingAttr source = getEncoding(dequantize);
-  if (!encoding || !source || encoding.getScale() != source.getScale() ||
-      encoding.getZeroPoint() != source.getZeroPoint() ||
-      (encoding != source && !staysWithin(dequantize.getInput(), encoding)))
-    return rewriter.notifyMatchFailure(op, "the encoding changes");
-  rewriter.replaceOp(op, dequantize.getInput());
-  return success();
-}
-
 void populateLayoutPatterns(RewritePatternSet &patterns) {
   patterns.add<SinkThroughElementwise>(patterns.getContext());
   patterns.add(sinkThroughConversion<QuantizeOp>);
   patterns.add(sinkThroughConversion<DequantizeOp>);
   patterns.add(sinkThroughConcat);
   patterns.add(sinkThroughGather);
+  patterns.add(sinkThroughLookup);
+  patterns.add(sinkThroughPad);
+  patterns.add(sinkThroughSlice);
   patterns.add(observeSource);
-  patterns.add(hoistQuantize);
-  patterns.add(cancelRequantize);
 }
 
 } // namespace mlir::qgraph

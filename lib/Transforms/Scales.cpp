@@ -86,6 +86,8 @@ FailureOr<Parameters> chooseParameters(const SharingGroup &group) {
       include(range->back(), 0);
       continue;
     }
+    if (group.implied.contains(op))
+      continue;
     if (needsCalibration(op, group))
       return emitError(op.getLoc())
              << "site '" << op.getSite()

@@ -22,8 +22,14 @@ void assertDynamicSizes(ModuleOp module);
 LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline);
 /// Adds the dialects that stage 0 may create.
 void getPrepareDialects(DialectRegistry &registry);
-/// Stage 4.
-void fuse(ModuleOp module);
+/// Stage 3.
+LogicalResult convert(ModuleOp module);
+
+/// Stage 4. Returns the layers whose quantization fits no integer kernel, and
+/// which run in f32, by name and location.
+SmallVector<std::pair<std::string, Location>> fuse(ModuleOp module);
+/// The same, with a warning for each of those layers.
+void fuseAndWarn(ModuleOp module);
 
 /// Canonicalizes together with `patterns`, resolves shape queries, and removes
 /// common and dead code.
@@ -39,8 +45,16 @@ LogicalResult quantizeBorders(ModuleOp module);
 /// leaves each product with a zero or per-channel init.
 void foldAffineChains(ModuleOp module);
 
-/// Sinks channels-first transposes until they cancel, and hoists quantize ops.
+/// These give layers the one spelling that the matchers know.
+void populateSpellingPatterns(RewritePatternSet &patterns);
+void raiseFlatGathers(ModuleOp module);
+
+/// Sinks channels-first transposes until they cancel.
 void populateLayoutPatterns(RewritePatternSet &patterns);
+
+/// Moves quantize ops towards their kernels, and drops those that change
+/// nothing.
+void populateRequantizePatterns(RewritePatternSet &patterns);
 /// Moves residual adds, clamps and quantize ops into the kernel before them.
 void populateEpiloguePatterns(RewritePatternSet &patterns);
 

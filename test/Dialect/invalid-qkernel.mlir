@@ -19,7 +19,7 @@ func.func @f(%x: tensor<2x4xf32>, %w: tensor<?x4xf32>) {
 // -----
 
 func.func @f(%x: tensor<2x4xf32>, %w: tensor<3x4xi8>) {
-  // expected-error @+1 {{expected input and weight of one element type}}
+  // expected-error @+1 {{expected input and weight to be both f32 or both integers}}
   %0 = qkernel.linear "fc" %x, %w
       : (tensor<2x4xf32>, tensor<3x4xi8>) -> tensor<2x3xf32>
   return
@@ -29,7 +29,7 @@ func.func @f(%x: tensor<2x4xf32>, %w: tensor<3x4xi8>) {
 
 #int8 = #qkernel.encoding<scale = 0.5 : f32>
 func.func @f(%x: tensor<2x4xi8>, %w: tensor<3x4xi8>) {
-  // expected-error @+1 {{expected scales exactly when the weight is i8}}
+  // expected-error @+1 {{expected scales exactly when the weight holds integers}}
   %0 = qkernel.linear "fc" %x, %w {input_encoding = #int8}
       : (tensor<2x4xi8>, tensor<3x4xi8>) -> tensor<2x3xf32>
   return
@@ -47,7 +47,7 @@ func.func @f(%x: tensor<2x4xf32>, %w: tensor<3x4xf32>, %b: tensor<3xi32>) {
 // -----
 
 func.func @f(%x: tensor<2x4xi8>, %w: tensor<3x4xi8>, %s: tensor<3xf32>) {
-  // expected-error @+1 {{expected input_encoding exactly when the input is i8}}
+  // expected-error @+1 {{expected input_encoding exactly when the input holds integers}}
   %0 = qkernel.linear "fc" %x, %w scales %s
       : (tensor<2x4xi8>, tensor<3x4xi8>, tensor<3xf32>) -> tensor<2x3xf32>
   return
@@ -121,7 +121,7 @@ func.func @f(%x: tensor<2x4xf32>, %w: tensor<3x4xf32>, %r: tensor<3xf32>) {
 // -----
 
 func.func @f(%x: tensor<2x4xf32>, %w: tensor<3x4xf32>, %r: tensor<2x3xi8>) {
-  // expected-error @+1 {{expected residual_encoding exactly when the residual is i8}}
+  // expected-error @+1 {{expected residual_encoding exactly when the residual holds integers}}
   %0 = qkernel.linear "fc" %x, %w residual %r
       : (tensor<2x4xf32>, tensor<3x4xf32>, tensor<2x3xi8>) -> tensor<2x3xf32>
   return
@@ -131,7 +131,7 @@ func.func @f(%x: tensor<2x4xf32>, %w: tensor<3x4xf32>, %r: tensor<2x3xi8>) {
 
 #int8 = #qkernel.encoding<scale = 0.5 : f32>
 func.func @f(%x: tensor<2x4xf32>, %w: tensor<3x4xf32>) {
-  // expected-error @+1 {{expected output_encoding exactly when the output is i8}}
+  // expected-error @+1 {{expected output_encoding exactly when the output holds integers}}
   %0 = qkernel.linear "fc" %x, %w {output_encoding = #int8}
       : (tensor<2x4xf32>, tensor<3x4xf32>) -> tensor<2x3xf32>
   return
@@ -226,7 +226,7 @@ func.func @f(%x: tensor<1x4x4x2xf32>, %w: tensor<3x1x1x2xf32>) {
 // -----
 
 func.func @f(%x: tensor<1x2x4xf32>, %y: tensor<1x4x3xi8>) {
-  // expected-error @+1 {{expected lhs and rhs of one element type}}
+  // expected-error @+1 {{expected lhs and rhs to be both f32 or both integers}}
   %0 = qkernel.matmul "mm" %x, %y
       : (tensor<1x2x4xf32>, tensor<1x4x3xi8>) -> tensor<1x2x3xf32>
   return
@@ -236,9 +236,9 @@ func.func @f(%x: tensor<1x2x4xf32>, %y: tensor<1x4x3xi8>) {
 
 #int8 = #qkernel.encoding<scale = 0.5 : f32>
 func.func @f(%x: tensor<1x2x4xi8>, %y: tensor<1x4x3xi8>) {
-  // expected-error @+1 {{expected a signed rhs with zero point 0}}
+  // expected-error @+1 {{expected the rhs to have the 16 bits of its encoding}}
   %0 = qkernel.matmul "mm" %x, %y {
-      lhs_encoding = #int8, rhs_encoding = #qkernel.encoding<scale = 0.5 : f32, zero_point = 1>}
+      lhs_encoding = #int8, rhs_encoding = #qkernel.encoding<scale = 0.5 : f32, bits = 16>}
       : (tensor<1x2x4xi8>, tensor<1x4x3xi8>) -> tensor<1x2x3xf32>
   return
 }
@@ -247,7 +247,7 @@ func.func @f(%x: tensor<1x2x4xi8>, %y: tensor<1x4x3xi8>) {
 
 #int8 = #qkernel.encoding<scale = 0.5 : f32>
 func.func @f(%x: tensor<1x2x4xi8>, %y: tensor<1x4x3xi8>) {
-  // expected-error @+1 {{expected lhs_encoding exactly when the lhs is i8}}
+  // expected-error @+1 {{expected lhs_encoding exactly when the lhs holds integers}}
   %0 = qkernel.matmul "mm" %x, %y {rhs_encoding = #int8}
       : (tensor<1x2x4xi8>, tensor<1x4x3xi8>) -> tensor<1x2x3xf32>
   return
@@ -257,7 +257,7 @@ func.func @f(%x: tensor<1x2x4xi8>, %y: tensor<1x4x3xi8>) {
 
 #int8 = #qkernel.encoding<scale = 0.5 : f32>
 func.func @f(%x: tensor<1x2x4xi8>, %y: tensor<1x4x3xi8>) {
-  // expected-error @+1 {{expected rhs_encoding exactly when the rhs is i8}}
+  // expected-error @+1 {{expected rhs_encoding exactly when the rhs holds integers}}
   %0 = qkernel.matmul "mm" %x, %y {lhs_encoding = #int8}
       : (tensor<1x2x4xi8>, tensor<1x4x3xi8>) -> tensor<1x2x3xf32>
   return
@@ -286,7 +286,7 @@ func.func @f(%x: tensor<1x4x4x2xf32>) {
 // -----
 
 func.func @f(%x: tensor<1x4x4x2xi8>) {
-  // expected-error @+1 {{expected input_encoding exactly when the input is i8}}
+  // expected-error @+1 {{expected input_encoding exactly when the input holds integers}}
   %0 = qkernel.max_pool2d "pool" %x {
       strides = array<i64: 1, 1>, dilations = array<i64: 1, 1>,
       padding = array<i64: 0, 0, 0, 0>, kernel = array<i64: 2, 2>}

@@ -1,5 +1,5 @@
-// Nothing here is a layer, and all of it still lowers.
-// RUN: quant-opt %s --quant-list-layers -o /dev/null | count 0
+// Nothing here is the layer that it resembles, and all of it still lowers.
+// RUN: quant-opt %s --quant-list-layers -o /dev/null | FileCheck %s --implicit-check-not=tensor
 // RUN: quant-opt %s --quant-lower -o /dev/null
 
 func.func @integer_matmul(%x: tensor<2x4xi32>, %k: tensor<4x3xi32>) -> tensor<2x3xi32> {
@@ -100,6 +100,7 @@ func.func @transposing_add(%x: tensor<4x4xf32>, %r: tensor<4x4xf32>) -> tensor<4
   return %y : tensor<4x4xf32>
 }
 
+// CHECK: unary_0 unary {{.*}}
 func.func @threshold(%x: tensor<4xf32>) -> tensor<4xf32> {
   %low = arith.constant 0.0 : f32
   %limit = arith.constant 1.0 : f32

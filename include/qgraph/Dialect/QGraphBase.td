@@ -24,6 +24,7 @@ def QGraph_Dialect : Dialect {
     | `qgraph.aliases` | a result | the index of the argument that it overwrites |
     | `qgraph.layer` | a layer's main op | the layer's name |
     | `qgraph.decision` | a layer's main op | the rule that it followed, until conversion |
+    | `qgraph.reason` | a layer's main op | why that rule left it float, until conversion |
     | `qgraph.quantized` | an argument or result | it is passed as integers; conversion adds its `scale` and `zero_point` |
     | `qgraph.version` | the module | the format version |
     | `qgraph.programs` | a lowered module | its entry points and constants |

@@ -11,8 +11,8 @@ def QKernel_Dialect : Dialect {
   let cppNamespace = "::mlir::qkernel";
   let summary = "Fused layers, each one call into a runtime";
   let description = [{
-    Tensors are channels last. An `i8` tensor comes with an encoding, and an
-    `f32` tensor has none. In the equations, each operator on floats is one f32
+    Tensors are channels last. An `i8` or `i16` tensor comes with an encoding,
+    and an `f32` tensor has none. In the equations, each operator on floats is one f32
     rounding, and sums of integers are exact.
 
     ```
@@ -36,18 +36,26 @@ def QKernel_Dialect : Dialect {
 
 def QKernel_EncodingAttr : AttrDef<QKernel_Dialect, "Encoding"> {
   let mnemonic = "encoding";
-  let summary = "How an 8-bit tensor stores real numbers";
+  let summary = "How an integer tensor stores real numbers";
   let description = [{
-    The bytes are unsigned if `max` exceeds 127.
+    The integers have 8 or 16 `bits`, and are unsigned if `max` exceeds the signed
+    range. With `divide`, `encode` computes `y / scale`, and with `ties_away` it
+    rounds ties away from zero.
   }];
   let parameters = (ins "FloatAttr":$scale,
                         DefaultValuedParameter<"int64_t", "0">:$zero_point,
                         DefaultValuedParameter<"int64_t", "-128">:$min,
-                        DefaultValuedParameter<"int64_t", "127">:$max);
+                        DefaultValuedParameter<"int64_t", "127">:$max,
+                        DefaultValuedParameter<"unsigned", "8">:$bits,
+                        DefaultValuedParameter<"bool", "false">:$divide,
+                        DefaultValuedParameter<"bool", "false">:$ties_away);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
-    bool isUnsigned() const { return getMax() > 127; }
+    bool isUnsigned() const { return !llvm::isIntN(getBits(), getMax()); }
+    float getScaleValue() const {
+      return static_cast<float>(getScale().getValueAsDouble());
+    }
   }];
 }
 

@@ -14,8 +14,8 @@ class QKernel_LayerOp<string mnemonic, list<Trait> traits = []>
   let hasVerifier = 1;
 }
 
-def QKernel_Data : RankedTensorOf<[F32, I8]>;
-class QKernel_DataOfRank<int rank> : TensorRankOf<[F32, I8], [rank]>;
+def QKernel_Data : RankedTensorOf<[F32, I8, I16]>;
+class QKernel_DataOfRank<int rank> : TensorRankOf<[F32, I8, I16], [rank]>;
 def QKernel_Encoding : OptionalAttr<QKernel_EncodingAttr>;
 class QKernel_Ints<int count>
     : ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<count>]>;
@@ -35,7 +35,8 @@ def QKernel_LinearOp : QKernel_LayerOp<"linear",
   let summary = "A fully connected layer";
   let description = [{
     `input` is `[..., K]`, `weight` is `[N, K]` and the result is `[..., N]`.
-    Input and weight are both `f32` or both `i8`. For integers:
+    Input and weight are both `f32` or both integers. An `i16` weight is an 8-bit
+    one less its zero point, so it lies in [-255, 255]. For integers:
 
     ```
     acc = sum((input - zero_point) * weight) + bias     (an i32 bias)
@@ -84,11 +85,10 @@ def QKernel_MatmulOp
     : QKernel_LayerOp<"matmul", [QKernel_EpilogueOpInterface]> {
   let summary = "A batched product of two activations";
   let description = [{
-    `lhs` is `[B, M, K]` and `rhs` is `[B, K, N]`. Both are `f32` or both `i8`;
-    an integer `rhs` is signed, with zero point 0.
+    `lhs` is `[B, M, K]` and `rhs` is `[B, K, N]`. Both are `f32` or both integers.
 
     ```
-    acc = sum((lhs - zero_point) * rhs)
+    acc = sum((lhs - lhs_zero_point) * (rhs - rhs_zero_point))
     result = epilogue(float(acc) * (lhs_scale * rhs_scale))
     ```
   }];
@@ -133,6 +133,22 @@ def QKernel_AvgPool2DOp : QKernel_PoolOp<"avg_pool2d",
     integer:  encode(float(sum(input - zero_point)) * (scale / divisor))
     float:    encode(sum(input) / divisor)
     ```
+  }];
+}
+
+def QKernel_LookupOp : QKernel_LayerOp<"lookup",
+    [AllTypesMatch<["input", "result"]>]> {
+  let summary = "A function of each byte, as a table";
+  let description = [{
+    `result = table[input]`, with each byte of `input` read as unsigned. The
+    table has 256 entries, in `output_encoding`.
+  }];
+  let arguments = (ins StrAttr:$layer, RankedTensorOf<[I8]>:$input,
+                       1DTensorOf<[I8]>:$table,
+                       QKernel_EncodingAttr:$output_encoding);
+  let results = (outs RankedTensorOf<[I8]>:$result);
+  let assemblyFormat = [{
+    $layer $input `,` $table attr-dict `:` functional-type(operands, results)
   }];
 }
 

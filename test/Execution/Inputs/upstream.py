@@ -98,7 +98,7 @@ def expand_conversion(match):
             %s = arith.addf %n, %z : f32
             %l = arith.maximumf %s, %low : f32
             %h = arith.minimumf %l, %high : f32
-            %y = arith.{"fptoui" if int(high) > 127 else "fptosi"} %h : f32 to {element}"""
+            %y = arith.{"fptoui" if int(high) >> int(element[1:]) - 1 else "fptosi"} %h : f32 to {element}"""
     else:
         widen = "uitofp" if "is_unsigned" in rest else "sitofp"
         body = f"""%q = arith.{widen} %a0 : {split_type(types[0])[1]} to f32

@@ -17,7 +17,7 @@ func.func @main(%x: tensor<1x2xf32>) -> tensor<1x2xf32> {
   %zero = arith.constant dense<0.0> : tensor<1x2xf32>
   %y = linalg.matmul ins(%x, %w : tensor<1x2xf32>, tensor<2x2xf32>)
        outs(%zero : tensor<1x2xf32>) -> tensor<1x2xf32>
-  %z = math.tanh %y : tensor<1x2xf32>
+  %z = math.sin %y : tensor<1x2xf32>
   return %z : tensor<1x2xf32>
 })";
 
@@ -37,14 +37,14 @@ TEST(Schemes, SecondRegistrationNamesTheFirst) {
 TEST(Schemes, LookupMayFindNothing) {
   SchemeRegistry schemes;
   EXPECT_EQ(schemes.lookup("W8A8_DYNAMIC", "conv2d"), nullptr);
-  EXPECT_EQ(schemes.lookup("A16W8", "linear"), nullptr);
+  EXPECT_EQ(schemes.lookup("A4W4", "linear"), nullptr);
 }
 
-static std::optional<Layer> matchTanh(Operation *op) {
-  if (op->getName().getStringRef() != "math.tanh")
+static std::optional<Layer> matchSine(Operation *op) {
+  if (op->getName().getStringRef() != "math.sin")
     return std::nullopt;
   Layer layer;
-  layer.kind = "tanh";
+  layer.kind = "sine";
   layer.anchor = op;
   layer.ops = {op};
   layer.operands = {{&op->getOpOperand(0), OperandRole::Activation, {}}};
@@ -52,7 +52,7 @@ static std::optional<Layer> matchTanh(Operation *op) {
   return layer;
 }
 
-static void annotateTanh(const Layer &layer, const LayerConfig &config,
+static void annotateSine(const Layer &layer, const LayerConfig &config,
                          Annotations &annotations) {
   Builder b(layer.anchor);
   annotations.annotateOperand(layer, layer.operands[0], config.activation);
@@ -64,11 +64,11 @@ static void annotateTanh(const Layer &layer, const LayerConfig &config,
 TEST(Extensions, AddALayerKindToOneContextOnly) {
   DialectRegistry registry;
   registry.addExtension(+[](MLIRContext *, QGraphDialect *dialect) {
-    dialect->getRegistry<MatcherRegistry>().add(matchTanh);
-    dialect->getRegistry<AnnotatorRegistry>().add("tanh", annotateTanh);
+    dialect->getRegistry<MatcherRegistry>().add(matchSine);
+    dialect->getRegistry<AnnotatorRegistry>().add("sine", annotateSine);
     auto &schemes = dialect->getRegistry<SchemeRegistry>();
     llvm::cantFail(
-        schemes.add("W8A8", "tanh",
+        schemes.add("W8A8", "sine",
                     {"test", schemes.lookup("W8A8", "add")->getConfig, {}}));
   });
   Compiler extended(std::move(registry)), plain;
@@ -76,9 +76,9 @@ TEST(Extensions, AddALayerKindToOneContextOnly) {
   ASSERT_TRUE(succeeded(Quantizer().annotate(*a)));
   ASSERT_TRUE(succeeded(Quantizer().annotate(*b)));
   EXPECT_TRUE(succeeded(Quantizer().validate(*a)));
-  EXPECT_TRUE(isa_and_nonnull<SpecAttr>(getSpecs(*a)["tanh_0.input"]));
-  EXPECT_TRUE(isa_and_nonnull<FixedSpecAttr>(getSpecs(*a)["tanh_0.output"]));
-  EXPECT_EQ(getSpecs(*b).count("tanh_0.input"), 0U);
+  EXPECT_TRUE(isa_and_nonnull<SpecAttr>(getSpecs(*a)["sine_0.input"]));
+  EXPECT_TRUE(isa_and_nonnull<FixedSpecAttr>(getSpecs(*a)["sine_0.output"]));
+  EXPECT_EQ(getSpecs(*b).count("sine_0.input"), 0U);
 }
 
 namespace {
@@ -114,6 +114,23 @@ TEST(Extensions, ATargetRejectsOrLowers) {
   ASSERT_TRUE(compiler.run(*module, createQuantize(options)));
   ASSERT_TRUE(compiler.run(*module, createQuantLower({"NPU"})));
   EXPECT_TRUE((*module)->hasAttr("test.lowered"));
+}
+
+TEST(Quantizers, ValidateAgainstATarget) {
+  Compiler compiler;
+  IntegerOnlyTarget target;
+  Quantizer quantizer;
+  quantizer.setTarget(&target).setPrecision(Precision::A16W8);
+  OwningOpRef<ModuleOp> module = compiler.parse(kModel);
+  EXPECT_TRUE(failed(quantizer.validate(*module)));
+  EXPECT_EQ(compiler.messages,
+            "the target cannot run 'linear_0': it is float\n");
+
+  ASSERT_TRUE(succeeded(quantizer.annotate(*module)));
+  std::map<std::string, Attribute> specs = getSpecs(*module);
+  EXPECT_EQ(cast<SpecAttr>(specs.at("linear_0.input")).getMax(), 32767);
+  EXPECT_TRUE(succeeded(quantizer.validate(*module)));
+  EXPECT_EQ(getSpecs(*module), specs);
 }
 
 TEST(Quantizers, KeepTheirSettingsOnTwoThreads) {

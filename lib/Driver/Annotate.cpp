@@ -1,5 +1,6 @@
 //===- Annotate.cpp - Stage 1: marking the edges to quantize --------------===//
 
+#include "Targets/Targets.h"
 #include "Transforms/PassDetail.h"
 #include "qgraph/Quantizer.h"
 
@@ -17,7 +18,14 @@ struct AnnotatePass : impl::QuantAnnotateBase<AnnotatePass> {
     SchemeOptions options;
     options.perChannel = perChannel;
     options.observer = observer;
+    options.qat = qat;
     quantizer.setScheme(scheme).setOptions(options);
+    if (!target.empty()) {
+      const Target *chosen = findTarget(getOperation(), target);
+      if (!chosen)
+        return signalPassFailure();
+      quantizer.setTarget(chosen);
+    }
     if ((!recipe.empty() &&
          failed(quantizer.loadRecipe(&getContext(), recipe))) ||
         failed(quantizer.annotate(getOperation())) ||

@@ -1,0 +1,38 @@
+//===- Regions.h - Which layers between the products run on integers -*- C++
+//-*-===//
+
+#ifndef QGRAPH_LIB_ANNOTATE_REGIONS_H
+#define QGRAPH_LIB_ANNOTATE_REGIONS_H
+
+#include "Annotate/Annotations.h"
+
+namespace mlir::qgraph {
+
+/// What the quantizer means to do with a layer.
+struct Decision {
+  const Layer *layer = nullptr;
+  /// Empty if the layer stays float.
+  std::optional<LayerConfig> config;
+  bool keepFloat = false;
+  /// The config stands, whatever the neighbours.
+  bool forced = false;
+  /// Why a layer without a config has none.
+  std::string reason;
+};
+
+/// Only products gain much from integers. The layers between them are quantized
+/// to keep a stretch of the graph in integers, so this takes the config from
+/// those that would only add a rounding. `decisions` are in program order, one
+/// a layer. `resultSpec`, if any, is how public functions return their results.
+void limitToIntegerRegions(MutableArrayRef<Decision> decisions,
+                           SpecAttr resultSpec);
+
+/// The operand of an add that comes straight from a quantized product. The add
+/// joins that product's epilogue, so this side is never stored or rounded.
+const LayerOperand *
+findAccumulatorSide(const Layer &add,
+                    function_ref<bool(Value)> isQuantizedProduct);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_ANNOTATE_REGIONS_H

@@ -1,0 +1,34 @@
+//===- Table.cpp - A function between two 8-bit edges as a lookup ---------===//
+
+#include "Dialect/Common.h"
+#include "Layers/Constants.h"
+#include "Layers/Functions.h"
+#include "Schemes/KernelBuilder.h"
+
+namespace mlir::qgraph {
+
+Value buildTable(OpBuilder &builder, const Layer &layer) {
+  std::optional<KernelInput> input = getStaticInput(layer.operands[0].get());
+  qkernel::EncodingAttr output = getEncoding(getOnlyQuantize(layer.result));
+  if (!input || !output || input->encoding.getBits() != 8 ||
+      output.getBits() != 8)
+    return nullptr;
+  std::optional<UnaryFunction> function = UnaryFunction::get(layer);
+  if (!function)
+    return nullptr;
+
+  qkernel::EncodingAttr from = input->encoding;
+  std::vector<int8_t> table(256);
+  for (int64_t code = from.getMin(); code <= from.getMax(); ++code) {
+    float x = float(code - from.getZeroPoint()) * from.getScaleValue();
+    table[uint8_t(code)] = int8_t(encode((*function)(x), output));
+  }
+  Location loc = layer.anchor->getLoc();
+  Value codes = qkernel::LookupOp::create(
+      builder, loc, input->data.getType(), layer.name, input->data,
+      createConstant(builder, loc, {256}, table, layer.name + ".table"),
+      output);
+  return decode(builder, layer, codes, output);
+}
+
+} // namespace mlir::qgraph

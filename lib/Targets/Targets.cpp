@@ -1,0 +1,94 @@
+//===- Targets.cpp - Finding a target, and asking what it can run ---------===//
+
+#include "Targets/Targets.h"
+#include "Annotate/Sites.h"
+#include "Targets/Lowering.h"
+#include "Transforms/Transforms.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "qgraph/Dialect/QKernel.h"
+
+MLIR_DEFINE_EXPLICIT_TYPE_ID(mlir::qgraph::TargetRegistry)
+
+namespace mlir::qgraph {
+
+Target::~Target() = default;
+
+TargetRegistry::TargetRegistry() {
+  cantFail(add("cpu", createRuntimeTarget("cpu")));
+}
+
+llvm::Error TargetRegistry::add(StringRef name,
+                                std::unique_ptr<Target> target) {
+  if (!targets.try_emplace(name.lower(), std::move(target)).second)
+    return llvm::createStringError("target '" + name +
+                                   "' is already registered");
+  return llvm::Error::success();
+}
+
+const Target *TargetRegistry::lookup(StringRef name) const {
+  auto found = targets.find(name.lower());
+  return found == targets.end() ? nullptr : found->second.get();
+}
+
+SmallVector<StringRef> TargetRegistry::getNames() const {
+  return llvm::to_vector_of<StringRef>(llvm::make_first_range(targets));
+}
+
+const Target *findTarget(ModuleOp module, StringRef name) {
+  const auto &targets = getRegistry<TargetRegistry>(module.getContext());
+  const Target *target = targets.lookup(name);
+  if (!target)
+    emitError(module.getLoc())
+        << "unknown target '" << name << "'; the known targets are "
+        << llvm::join(targets.getNames(), ", ");
+  return target;
+}
+
+static void reject(Location loc, const Target &target, StringRef layer,
+                   StringRef reason) {
+  const auto &targets = getRegistry<TargetRegistry>(loc.getContext());
+  std::string subject = "the target";
+  for (StringRef name : targets.getNames())
+    if (targets.lookup(name) == &target)
+      subject = "target '" + name.str() + "'";
+  emitError(loc) << subject << " cannot run '" << layer << "': " << reason;
+}
+
+LogicalResult checkKernels(ModuleOp module, const Target &target) {
+  bool accepted = true;
+  module.walk([&](Operation *op) {
+    if (!isa_and_nonnull<qkernel::QKernelDialect>(op->getDialect()))
+      return;
+    std::optional<std::string> reason = target.whyRejected(op);
+    if (!reason)
+      return;
+    auto layer = op->getAttrOfType<StringAttr>("layer");
+    reject(op->getLoc(), target,
+           layer ? layer.getValue() : op->getName().getStringRef(), *reason);
+    accepted = false;
+  });
+  return success(accepted);
+}
+
+LogicalResult Target::validate(ModuleOp annotated) const {
+  annotated.getContext()
+      ->loadDialect<qkernel::QKernelDialect, linalg::LinalgDialect,
+                    cf::ControlFlowDialect>();
+  OwningOpRef<ModuleOp> copy = annotated.clone();
+  FailureOr<Sites> sites = resolveSites(*copy);
+  if (failed(sites))
+    return failure();
+  // Any range will do, if an affine spec gets a zero point from it.
+  for (const SharingGroup &group : sites->groups)
+    for (AnnotateOp op : group.members)
+      if (!op.getRange() && needsCalibration(op, group))
+        op.setRange(ArrayRef({-100.0F, 300.0F}));
+  if (failed(convert(*copy)))
+    return failure();
+  auto unfit = fuse(*copy);
+  for (auto &[name, loc] : unfit)
+    reject(loc, *this, name, "no integer kernel implements its specs");
+  return success(succeeded(checkKernels(*copy, *this)) && unfit.empty());
+}
+
+} // namespace mlir::qgraph
