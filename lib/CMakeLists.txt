@@ -52,6 +52,17 @@ qgraph_add_library(QGraphAnnotate USES_IR SOURCES
   Schemes/W8A8Dynamic.cpp
   LINK QGraphLayers)
 
+qgraph_add_library(QGraphImport USES_IR SOURCES
+  Import/Conversions.cpp
+  Import/Factors.cpp
+  Import/Formulas.cpp
+  Import/IntegerProducts.cpp
+  Import/QuantDialect.cpp
+  Import/RaiseQuantization.cpp
+  Import/Steps.cpp
+  Import/WidenHalf.cpp
+  LINK QGraphLayers)
+
 qgraph_add_library(QGraphTransforms USES_IR SOURCES
   Transforms/BindWeights.cpp
   Transforms/Borders.cpp
@@ -70,7 +81,7 @@ qgraph_add_library(QGraphTransforms USES_IR SOURCES
   Transforms/Scales.cpp
   Transforms/Sizes.cpp
   Transforms/Spellings.cpp
-  LINK QGraphAnnotate QGraphFormats)
+  LINK QGraphAnnotate QGraphFormats QGraphImport)
 
 qgraph_add_library(QGraphTargets USES_IR SOURCES
   Targets/Bufferize.cpp

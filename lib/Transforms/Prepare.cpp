@@ -2,6 +2,7 @@
 
 #include "Dialect/Common.h"
 #include "Dialect/FormatVersion.h"
+#include "Import/Import.h"
 #include "Transforms/PassDetail.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Conversion/TosaToArith/TosaToArith.h"
@@ -37,7 +38,7 @@ void getPrepareDialects(DialectRegistry &registry) {
 }
 
 LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline) {
-  if (failed(verifySizeLimits(module)))
+  if (failed(verifySizeLimits(module)) || failed(importQuantDialect(module)))
     return failure();
   bool hasCalls = false, hasTosa = false;
   module.walk([&](Operation *op) {
@@ -58,7 +59,10 @@ LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline) {
   linalg::populateElementwiseToLinalgConversionPatterns(patterns);
   walkAndApplyPatterns(module, std::move(patterns));
   assertDynamicSizes(module);
+  widenHalfPrecision(module);
   simplify(module);
+  if (raiseQuantization(module))
+    simplify(module);
   raiseFlatGathers(module);
   foldAffineChains(module);
   RewritePatternSet spellings(module.getContext());
