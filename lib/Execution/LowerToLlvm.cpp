@@ -18,6 +18,7 @@
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVMPass.h"
 #include "mlir/Conversion/VectorToSCF/VectorToSCF.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
@@ -46,6 +47,8 @@ static void approximateMath(ModuleOp module) {
   RewritePatternSet patterns(module.getContext());
   populateMathF32ExpansionPatterns(patterns, isAccurate);
   populateMathPolynomialApproximationPatterns(patterns, isAccurate);
+  // LLVM would round to bf16 with a call into a library that is not linked.
+  arith::populateExpandBFloat16Patterns(patterns);
   (void)applyPatternsGreedily(
       module, std::move(patterns),
       GreedyRewriteConfig().setRegionSimplificationLevel(
