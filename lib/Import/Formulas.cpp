@@ -22,26 +22,45 @@ static bool holdsSums(Type type) {
          type.isSignlessInteger(64);
 }
 
-/// The steps that lead to `point`, first to last. They start with the scaling
-/// before a rounding, or else with a cast of codes.
-static std::optional<SmallVector<Step>> traceIntegers(Point point) {
+/// The steps from a scaling, by way of one rounding, to `point`. Empty if there
+/// are none.
+static SmallVector<Step> traceRounding(Point point) {
   SmallVector<Step> steps;
   bool rounded = false;
   while (steps.size() < kMaxSteps) {
     std::optional<Step> step = stepBack(point);
-    if (!step || (rounded && (step->rounds() || step->kind == Step::Cast)))
-      return std::nullopt;
+    if (!step || !holdsSums(step->getInputType()) ||
+        (rounded ? step->rounds() || step->kind == Step::Cast : step->scales()))
+      break;
     steps.insert(steps.begin(), *step);
-    if (step->kind == Step::Cast && isCode(step->getInputType()))
-      return steps;
-    if (!holdsSums(step->getInputType()) || (step->scales() && !rounded))
-      return std::nullopt;
     if (step->scales())
       return steps;
     rounded |= step->rounds();
     point = step->input;
   }
-  return std::nullopt;
+  return {};
+}
+
+/// The steps from the cast of the narrowest integers, by way of shifts and
+/// other widening casts, to `point`. Empty if there are none.
+static SmallVector<Step> traceWidening(Point point) {
+  SmallVector<Step> steps, found;
+  while (steps.size() < kMaxSteps) {
+    std::optional<Step> step = stepBack(point);
+    if (!step)
+      break;
+    Type from = step->getInputType(), to = point.scalar.getType();
+    bool widens = step->kind == Step::Cast && from.isSignlessInteger() &&
+                  (to.isF32() ||
+                   from.getIntOrFloatBitWidth() < to.getIntOrFloatBitWidth());
+    if (!(step->shifts() || widens) || !(isCode(from) || holdsSums(from)))
+      break;
+    steps.insert(steps.begin(), *step);
+    if (widens && !from.isInteger(64))
+      found = steps;
+    point = step->input;
+  }
+  return found;
 }
 
 static std::optional<Channels> readOperand(const Step &step) {
@@ -152,19 +171,17 @@ static std::optional<Conversion> getQuantize(ArrayRef<Step> steps,
 }
 
 static std::optional<Formula> matchQuantize(Point end) {
-  std::optional<SmallVector<Step>> steps = traceIntegers(end);
-  if (!steps || !steps->front().scales())
-    return std::nullopt;
-  std::optional<Sum> sum = sumUp(*steps);
+  SmallVector<Step> steps = traceRounding(end);
+  std::optional<Sum> sum = steps.empty() ? std::nullopt : sumUp(steps);
   if (!sum || !sum->absorbShift())
     return std::nullopt;
-  std::optional<Conversion> quantize = getQuantize(*steps, *sum, 0);
+  std::optional<Conversion> quantize = getQuantize(steps, *sum, 0);
   if (!quantize)
     return std::nullopt;
   quantize->bits = end.scalar.getType().getIntOrFloatBitWidth();
   if (!quantize->isValid())
     return std::nullopt;
-  return Formula{steps->front().input, quantize, std::nullopt};
+  return Formula{steps.front().input, quantize, std::nullopt};
 }
 
 /// Chooses the narrowest storage. A range that fits none as it stands had its
@@ -204,11 +221,12 @@ static std::optional<Formula> matchFakeQuantize(ArrayRef<Step> steps,
   return Formula{steps.front().input, quantize, dequantize};
 }
 
-/// `cast` reads the codes, and `rest` may subtract a zero point.
-static std::optional<Formula>
-matchDequantize(const Step &cast, ArrayRef<Step> rest, const Channels &scale) {
-  std::optional<Sum> sum = sumUp(rest);
-  if (!sum || sum->isClamped())
+/// The first step reads the codes, and the rest may subtract a zero point.
+static std::optional<Formula> matchDequantize(ArrayRef<Step> steps,
+                                              const Channels &scale) {
+  const Step &cast = steps.front();
+  std::optional<Sum> sum = sumUp(steps.drop_front());
+  if (!sum)
     return std::nullopt;
   Conversion dequantize = Conversion::forStorage(
       cast.getInputType().getIntOrFloatBitWidth(), cast.readsUnsigned);
@@ -222,19 +240,16 @@ matchDequantize(const Step &cast, ArrayRef<Step> rest, const Channels &scale) {
 }
 
 static std::optional<Formula> matchScaling(const Step &last) {
-  std::optional<SmallVector<Step>> steps = traceIntegers(last.input);
-  std::optional<Step> cast = stepBack(last.input);
-  bool castsSum = cast && cast->kind == Step::Cast && !cast->readsUnsigned &&
-                  cast->getInputType().isSignlessInteger(32);
+  SmallVector<Step> steps = traceRounding(last.input);
+  bool isFake = !steps.empty();
+  if (!isFake)
+    steps = traceWidening(last.input);
   std::optional<Channels> scale =
-      steps || castsSum ? readOperand(last) : std::nullopt;
+      steps.empty() ? std::nullopt : readOperand(last);
   if (!scale)
     return std::nullopt;
-  if (!steps)
-    return matchDequantize(*cast, {}, *scale);
-  if (steps->front().scales())
-    return matchFakeQuantize(*steps, *scale);
-  return matchDequantize(steps->front(), ArrayRef(*steps).drop_front(), *scale);
+  return isFake ? matchFakeQuantize(steps, *scale)
+                : matchDequantize(steps, *scale);
 }
 
 std::optional<Formula> matchFormula(Point end) {

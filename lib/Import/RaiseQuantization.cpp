@@ -28,17 +28,16 @@ static bool mayBeQuantized(ModuleOp module) {
   return result.wasInterrupted();
 }
 
-/// Data has at most one scale a channel, and is 32 bits wide only as the sums
-/// of a product. Anything else is ordinary arithmetic.
-static bool isPlausible(const Formula &formula) {
-  Value source = getTensor(formula.source);
+/// Codes that are not constant have at most one scale a channel, and 32 bits
+/// only as the sums of a product. Anything else is ordinary arithmetic.
+static bool isPlausible(const Formula &formula, Value source) {
   const Conversion &first =
       formula.quantize ? *formula.quantize : *formula.dequantize;
-  if (source && isConstant(source))
+  if (isConstant(source))
     return true;
   if (first.bits == 32)
-    return source && formula.dequantize && isAccumulator(source);
-  return first.getAxes().size() <= 1 || !source;
+    return formula.dequantize && isAccumulator(source);
+  return first.getAxes().size() <= 1 || formula.quantize;
 }
 
 namespace {
@@ -77,13 +76,17 @@ void Raiser::raiseFormulas(linalg::LinalgOp op) {
       continue;
     Point end{op, step.getResult(0)};
     std::optional<Formula> formula = matchFormula(end);
-    if (!formula || !isPlausible(*formula))
+    if (!formula)
       continue;
-    Value value = materialize(builder, formula->source);
-    if (formula->quantize)
+    Value source = materialize(builder, formula->source);
+    Value value = isPlausible(*formula, source) ? source : nullptr;
+    if (value && formula->quantize)
       value = builder.quantize(value, *formula->quantize);
-    if (!value)
+    if (!value) {
+      if (source.use_empty())
+        source.getDefiningOp()->erase();
       continue;
+    }
     if (formula->dequantize)
       value = builder.dequantize(value, *formula->dequantize);
     else if (auto quantize = value.getDefiningOp<QuantizeOp>();
