@@ -78,6 +78,37 @@ static Value getUpdated(Operation *op) {
              : nullptr;
 }
 
+/// A max pool may start from the lowest number of its type, and be padded with
+/// it. That only stands for minus infinity, which is the same in every type.
+static void unboundMaxPool(linalg::LinalgOp op) {
+  if (!touchesHalf(op) || !op.hasPureTensorSemantics() ||
+      op.getNumDpsInits() != 1 || op.getNumReductionLoops() == 0 ||
+      !llvm::hasNItems(*op.getBlock(), 2) ||
+      !isa<arith::MaximumFOp, arith::MaxNumFOp>(op.getBlock()->front()) ||
+      !isa<RankedTensorType>(op->getOperand(0).getType()) ||
+      !analyzeWindows(op))
+    return;
+  OpOperand &input = op->getOpOperand(0), &init = *op.getDpsInitOperand(0);
+  auto type = dyn_cast<FloatType>(getElementTypeOrSelf(init.get()));
+  if (!type || type != getElementTypeOrSelf(input.get()))
+    return;
+  double lowest =
+      -APFloat::getLargest(type.getFloatSemantics()).convertToDouble();
+  if (readUniform(init.get()) != lowest)
+    return;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value infinity =
+      arith::ConstantOp::create(b, b.getFloatAttr(type, -INFINITY));
+  init.set(linalg::FillOp::create(b, infinity, init.get()).getResult(0));
+  auto pad = input.get().getDefiningOp<tensor::PadOp>();
+  if (pad && pad.getConstantPaddingValue() &&
+      readUniform(pad.getConstantPaddingValue()) == lowest) {
+    pad = cast<tensor::PadOp>(b.clone(*pad));
+    pad.getBody()->back().setOperand(0, infinity);
+    input.set(pad);
+  }
+}
+
 namespace {
 class Widener {
 public:
@@ -278,8 +309,10 @@ void widenHalfPrecision(ModuleOp module) {
   WalkResult found = module.walk([](linalg::LinalgOp op) {
     return isHalfProduct(op) ? WalkResult::interrupt() : WalkResult::advance();
   });
-  if (found.wasInterrupted())
-    Widener(module.getContext()).visitRegions(module);
+  if (!found.wasInterrupted())
+    return;
+  module.walk(unboundMaxPool);
+  Widener(module.getContext()).visitRegions(module);
 }
 
 } // namespace mlir::qgraph

@@ -4,7 +4,7 @@
 // RUN: quant-opt %s --quant-prepare -o %t.mlir && FileCheck %s < %t.mlir
 // RUN: quant-opt %t.mlir --quant-prepare --quant-prepare | diff %t.mlir -
 // RUN: %python %S/../Execution/Inputs/upstream.py %s %t | FileCheck %s --check-prefix=NUMBERS
-// NUMBERS-COUNT-9: agrees
+// NUMBERS-COUNT-10: agrees
 
 #id2 = affine_map<(i, j) -> (i, j)>
 #id4 = affine_map<(i, j, k, l) -> (i, j, k, l)>
@@ -182,17 +182,39 @@ func.func @row_scales(%x: tensor<4x6xf32>) -> tensor<4x4xf32> {
   return %2 : tensor<4x4xf32>
 }
 
-// The weight is on the left, the init is data, and the batch is dynamic.
+// The weight is on the left, and the init is data.
 // CHECK-LABEL: func @accumulates
-// CHECK-NOT:  linalg.matmul ins
+// CHECK:      qgraph.dequantize %arg1
 // CHECK:      "linear_{{.}}"
-func.func @accumulates(%x: tensor<3x?xi32>, %init: tensor<2x?xi32>) -> tensor<2x?xf32> {
-  %q = arith.trunci %x : tensor<3x?xi32> to tensor<3x?xi8>
+func.func @accumulates(%x: tensor<3x4xi32>, %init: tensor<2x4xi32>) -> tensor<2x4xf32> {
+  %q = arith.trunci %x : tensor<3x4xi32> to tensor<3x4xi8>
   %w = arith.constant dense<[[1, -128, 3], [127, 4, -5]]> : tensor<2x3xi8>
-  %0 = linalg.matmul ins(%w, %q : tensor<2x3xi8>, tensor<3x?xi8>)
-      outs(%init : tensor<2x?xi32>) -> tensor<2x?xi32>
-  %1 = arith.sitofp %0 : tensor<2x?xi32> to tensor<2x?xf32>
-  return %1 : tensor<2x?xf32>
+  %0 = linalg.matmul ins(%w, %q : tensor<2x3xi8>, tensor<3x4xi8>)
+      outs(%init : tensor<2x4xi32>) -> tensor<2x4xi32>
+  %1 = arith.sitofp %0 : tensor<2x4xi32> to tensor<2x4xf32>
+  return %1 : tensor<2x4xf32>
+}
+
+// A weight that is broadcast over a dynamic batch is dequantized as stored.
+// CHECK-LABEL: func @dynamic_batch
+// CHECK:      %[[W:.+]] = qgraph.dequantize {{.*}} -> tensor<3x2xf32>
+// CHECK:      linalg.broadcast ins(%[[W]]
+// CHECK:      "linear_{{.}}"
+func.func @dynamic_batch(%x: tensor<?x1x3xi32>) -> tensor<?x1x2xf32> {
+  %c0 = arith.constant 0 : index
+  %batch = tensor.dim %x, %c0 : tensor<?x1x3xi32>
+  %q = arith.trunci %x : tensor<?x1x3xi32> to tensor<?x1x3xi8>
+  %w = arith.constant dense<[[1, -128], [3, 127], [4, -5]]> : tensor<3x2xi8>
+  %e0 = tensor.empty(%batch) : tensor<?x3x2xi8>
+  %all = linalg.broadcast ins(%w : tensor<3x2xi8>) outs(%e0 : tensor<?x3x2xi8>) dimensions = [0]
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %e1 = tensor.empty(%batch) : tensor<?x1x2xi32>
+  %zeros = linalg.fill ins(%zero : i32) outs(%e1 : tensor<?x1x2xi32>) -> tensor<?x1x2xi32>
+  %0 = linalg.quantized_batch_matmul ins(%q, %all, %one, %zero : tensor<?x1x3xi8>, tensor<?x3x2xi8>, i32, i32)
+      outs(%zeros : tensor<?x1x2xi32>) -> tensor<?x1x2xi32>
+  %1 = arith.sitofp %0 : tensor<?x1x2xi32> to tensor<?x1x2xf32>
+  return %1 : tensor<?x1x2xf32>
 }
 
 // A product of wider integers would not be exact in f32.
