@@ -159,6 +159,12 @@ toChannels(const StridedConstant &constant,
   return Channels(channelAxes, std::move(ordered));
 }
 
+static bool keepsAllElements(OpOperand &viewed) {
+  auto copy = dyn_cast<linalg::LinalgOp>(viewed.getOwner());
+  return copy ? getAxisOfLoop(copy, &viewed).has_value()
+              : isReshape(viewed.getOwner());
+}
+
 /// Follows only single uses, since other readers need the integers.
 static Tail findTail(Value sums, ArrayRef<int64_t> channelAxes,
                      bool takesBias) {
@@ -183,7 +189,7 @@ static Tail findTail(Value sums, ArrayRef<int64_t> channelAxes,
       }
       break;
     }
-    if (getViewedOperand(user) == use && !isa<tensor::ExtractSliceOp>(user)) {
+    if (getViewedOperand(user) == use && keepsAllElements(*use)) {
       tail.views.push_back(user);
       channelOf = channelOf ? applyView(user, *channelOf) : std::nullopt;
     } else {

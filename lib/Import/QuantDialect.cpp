@@ -82,6 +82,8 @@ static void retypeValues(Operation *op) {
   if (!values || !op->hasTrait<OpTrait::ConstantLike>())
     return;
   auto type = cast<ShapedType>(op->getResult(0).getType());
+  if (!values.getElementType().isInteger(type.getElementTypeBitWidth()))
+    return;
   if (auto dense = dyn_cast<DenseElementsAttr>(values))
     op->setAttr("values", dense.bitcast(type.getElementType()));
   else if (auto resource = dyn_cast<DenseResourceElementsAttr>(values))
