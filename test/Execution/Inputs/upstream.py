@@ -14,7 +14,7 @@ import numpy as np
 DTYPES = {"f32": np.float32, "i32": np.int32, "i64": np.int64}
 TOSA = (
     "--pass-pipeline=builtin.module(func.func(tosa-to-linalg-named,tosa-to-linalg,"
-    "tosa-to-arith,tosa-to-tensor))"
+    "tosa-to-arith{include-apply-rescale},tosa-to-tensor))"
 )
 LOWERING = [
     "--convert-elementwise-to-linalg",
