@@ -243,11 +243,15 @@ LogicalResult Quantizer::annotate(ModuleOp module) const {
   for (const Decision &decision : decisions)
     if (decision.config)
       quantized.insert(decision.layer);
-  if (quantized.empty() && callbacks.empty() && !isFloatScheme(scheme))
+  bool cameQuantized = llvm::any_of(layers, [](const Layer &layer) {
+    return isProduct(layer) && isDequantized(layer.operands[1].get());
+  });
+  if (quantized.empty() && !cameQuantized && callbacks.empty() &&
+      !isFloatScheme(scheme))
     emitWarning(module.getLoc())
         << "scheme '" << scheme
         << "' applies to no layer, so nothing changes; it takes "
-           "float layers of its kinds that are not yet quantized";
+           "float layers of its kinds";
 
   SmallVector<func::FuncOp> borders;
   for (auto function : module.getOps<func::FuncOp>())

@@ -247,25 +247,6 @@ std::pair<Value, SmallVector<Operation *>> peelViews(Value value) {
   return {value, llvm::to_vector(llvm::reverse(views))};
 }
 
-static Value cloneView(OpBuilder &builder, Operation *view, Value source) {
-  Type element = getElementTypeOrSelf(source);
-  unsigned viewed = getViewedOperand(view)->getOperandNumber();
-  Value init;
-  if (auto copy = dyn_cast<linalg::LinalgOp>(view))
-    init = createEmptyLike(builder, copy.getDpsInits()[0], element);
-  Operation *clone = builder.clone(*view);
-  clone->setOperand(viewed, source);
-  if (auto copy = dyn_cast<linalg::LinalgOp>(clone)) {
-    copy.getDpsInitOperand(0)->set(init);
-    for (BlockArgument argument : copy.getBlock()->getArguments())
-      argument.setType(
-          getElementTypeOrSelf(copy.getMatchingOpOperand(argument)->get()));
-  }
-  Value result = clone->getResult(0);
-  result.setType(getTensorType(result).clone(element));
-  return result;
-}
-
 Value cloneViews(OpBuilder &builder, ArrayRef<Operation *> views,
                  Value source) {
   for (Operation *view : views)

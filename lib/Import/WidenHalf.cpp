@@ -265,10 +265,11 @@ void Widener::visitMovement(Operation *op) {
                 });
   if (isStored) {
     stored.insert_range(op->getResults());
-    // A part of a table or of a cache is widened, rather than all of it. The
-    // view of a weight is still a view of its twin.
-    if (updated || isa<tensor::ExtractOp, tensor::GatherOp>(op) ||
-        (isa<tensor::ExtractSliceOp>(op) && !isConstant(op->getResult(0))))
+    // A part of an argument is widened, rather than all of it. A weight or a
+    // table is read from its twin, which can be quantized.
+    if (updated || isa<tensor::GatherOp>(op) ||
+        (isa<tensor::ExtractOp, tensor::ExtractSliceOp>(op) &&
+         !isConstant(op->getOperand(0))))
       return;
   }
   builder.setInsertionPoint(op);

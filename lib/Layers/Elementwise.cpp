@@ -45,6 +45,18 @@ static Value getYielded(linalg::LinalgOp op) {
   return op.getBlock()->back().getOperand(0);
 }
 
+Value getWidened(Operation *op) {
+  linalg::LinalgOp generic = asElementwise(op);
+  if (!generic || generic.getNumDpsInputs() != 1 ||
+      !llvm::hasNItems(*generic.getBlock(), 2) ||
+      !isPointwise(generic, generic.getDpsInputOperand(0)))
+    return nullptr;
+  auto cast = getYielded(generic).getDefiningOp<arith::ExtFOp>();
+  return cast && cast.getIn() == generic.getBlock()->getArgument(0)
+             ? op->getOperand(0)
+             : nullptr;
+}
+
 Operation *matchBinary(Operation *op) {
   linalg::LinalgOp generic = asElementwise(op);
   if (!generic || generic.getNumDpsInputs() != 2 ||

@@ -14,6 +14,9 @@ linalg::LinalgOp asElementwise(Operation *op);
 /// Whether element i of the result reads element i of `operand`.
 bool isPointwise(linalg::LinalgOp op, OpOperand *operand);
 
+/// The tensor of which `op` only widens each float, or null.
+Value getWidened(Operation *op);
+
 /// The one f32 op in the body of an elementwise op, if it combines two inputs.
 Operation *matchBinary(Operation *op);
 

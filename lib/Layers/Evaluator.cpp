@@ -3,6 +3,7 @@
 #include "Layers/Evaluator.h"
 #include "Dialect/Common.h"
 #include "Layers/Constants.h"
+#include "Layers/Elementwise.h"
 #include "Layers/ScalarProgram.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -191,16 +192,12 @@ static std::optional<Elements> evaluateLinalg(linalg::LinalgOp op,
     return evaluateReduction(op);
 
   // Widening changes no value, so half-precision weights are read in place.
-  Block &body = *op.getBlock();
-  if (llvm::hasNItems(body, 2) && isa<arith::ExtFOp>(body.front()) &&
-      op.getNumDpsInputs() == 1 &&
-      body.front().getOperand(0) == body.getArgument(0) &&
-      body.back().getOperand(0) == body.front().getResult(0) &&
-      llvm::all_equal(op.getIndexingMapsArray()) &&
-      op->getOperand(0).getDefiningOp<arith::ConstantOp>())
-    return evaluate(op->getOperand(0));
+  if (Value narrow = getWidened(op);
+      narrow && narrow.getDefiningOp<arith::ConstantOp>())
+    return evaluate(narrow);
+
   std::optional<std::vector<double>> values =
-      evaluateInBody(op, body.back().getOperand(0), getShape(result));
+      evaluateInBody(op, op.getBlock()->back().getOperand(0), getShape(result));
   if (!values)
     return std::nullopt;
   return Elements(std::move(*values));

@@ -1,6 +1,7 @@
 //===- FuseElementwise.cpp - Fusing the ops between layers ----------------===//
 
 #include "Layers/Constants.h"
+#include "Layers/Elementwise.h"
 #include "Layers/Layout.h"
 #include "Targets/Lowering.h"
 #include "Transforms/Transforms.h"
@@ -50,6 +51,19 @@ static LogicalResult readThroughCopy(linalg::GenericOp op,
     return success();
   }
   return failure();
+}
+
+/// A gather widens the elements that it reads, and not its whole table.
+static LogicalResult widenAfterReading(tensor::ExtractOp op,
+                                       PatternRewriter &rewriter) {
+  Value narrow = getWidened(op.getTensor().getDefiningOp());
+  if (!narrow)
+    return failure();
+  rewriter.replaceOpWithNewOp<arith::ExtFOp>(
+      op, op.getType(),
+      ValueRange{tensor::ExtractOp::create(rewriter, op.getLoc(), narrow,
+                                           op.getIndices())});
+  return success();
 }
 
 /// Takes the sizes out of the shape tensor, so that buffers can be planned.
@@ -126,6 +140,7 @@ static void decompose(func::FuncOp function) {
   RewritePatternSet patterns(function.getContext());
   patterns.add(decomposeReshape);
   patterns.add(decomposeSignCast);
+  patterns.add(widenAfterReading);
   linalg::populateDecomposePadPatterns(patterns);
   tensor::populateDecomposeTensorConcatPatterns(patterns);
   populateMathAlgebraicSimplificationPatterns(patterns);
