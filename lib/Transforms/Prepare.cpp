@@ -11,6 +11,7 @@
 #include "mlir/Conversion/TosaToTensor/TosaToTensor.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/Transforms/Passes.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "qgraph/Layer.h"
@@ -37,7 +38,35 @@ void getPrepareDialects(DialectRegistry &registry) {
   passes.getDependentDialects(registry);
 }
 
+/// Elided weights all have one name, so CSE would merge them and their layers.
+static void separateElidedConstants(ModuleOp module) {
+  auto &blobs =
+      DenseResourceElementsHandle::getManagerInterface(module.getContext());
+  DenseSet<Attribute> seen;
+  unsigned count = 0;
+  module.walk([&](Operation *op) {
+    if (!op->hasTrait<OpTrait::ConstantLike>())
+      return;
+    for (NamedAttribute attribute : op->getAttrs()) {
+      auto value = dyn_cast<DenseResourceElementsAttr>(attribute.getValue());
+      if (value && value.getRawHandle().getKey() == "__elided__" &&
+          !seen.insert(value).second)
+        op->setAttr(attribute.getName(),
+                    DenseResourceElementsAttr::get(
+                        value.getType(),
+                        blobs.insert("__elided__" + std::to_string(++count))));
+    }
+  });
+}
+
+static void normalize(ModuleOp module) {
+  RewritePatternSet spellings(module.getContext());
+  populateSpellingPatterns(spellings);
+  simplify(module, std::move(spellings));
+}
+
 LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline) {
+  separateElidedConstants(module);
   if (failed(verifySizeLimits(module)) || failed(importQuantDialect(module)))
     return failure();
   bool hasCalls = false, hasTosa = false;
@@ -60,14 +89,12 @@ LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline) {
   walkAndApplyPatterns(module, std::move(patterns));
   assertDynamicSizes(module);
   widenHalfPrecision(module);
-  simplify(module);
+  normalize(module);
   if (raiseQuantization(module))
     simplify(module);
   raiseFlatGathers(module);
   foldAffineChains(module);
-  RewritePatternSet spellings(module.getContext());
-  populateSpellingPatterns(spellings);
-  simplify(module, std::move(spellings));
+  normalize(module);
 
   for (const Layer &layer : findLayers(module))
     layer.anchor->setAttr(kLayerAttr,

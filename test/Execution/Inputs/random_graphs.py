@@ -16,7 +16,7 @@ SETTINGS = [
     "scheme: A16W8",
     "scheme: W8A8_DYNAMIC",
     "symmetric: true",
-    "scheme: A16W8\nsigned: false\nrules: [{kind: conv2d, scheme: W8A8}]",
+    "scheme: A16W8\nsigned: false\nrules: [{kind: 'conv*', scheme: W8A8}]",
     "rules: [{kind: '*', force: true}]",
 ]
 
