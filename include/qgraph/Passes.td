@@ -87,7 +87,8 @@ def QuantBindWeights : Stage<"quant-bind-weights"> {
 def QuantPrepare : Stage<"quant-prepare"> {
   let summary = "Stage 0: bring a float model into one form";
   let description = [{
-    Legalizes TOSA, inlines calls and names the layers. Any chain that computes
+    Legalizes TOSA, inlines calls, widens half precision, raises existing
+    quantization to Q/DQ form and names the layers. Any chain that computes
     `a*x + b` on the result of a convolution or linear layer, with constant
     per-channel `a` and `b`, is folded into its weight and bias. Results change
     only by float rounding.
