@@ -34,6 +34,7 @@ qgraph_add_library(QGraphLayers USES_IR SOURCES
 qgraph_add_library(QGraphAnnotate USES_IR SOURCES
   Annotate/Annotations.cpp
   Annotate/Annotators.cpp
+  Annotate/ObserverName.cpp
   Annotate/Quantizer.cpp
   Annotate/Recipe.cpp
   Annotate/Regions.cpp

@@ -2,6 +2,7 @@
 
 #include "qgraph/Quantizer.h"
 #include "Annotate/Annotations.h"
+#include "Annotate/ObserverName.h"
 #include "Annotate/Regions.h"
 #include "Annotate/Sites.h"
 #include "Annotate/Suggestion.h"
@@ -86,6 +87,9 @@ static LogicalResult checkRules(ModuleOp module, ArrayRef<Rule> rules,
       return emitError(loc)
              << "unknown scheme '" << rule.scheme << "'; the known schemes are "
              << llvm::join(schemes.getQuantTypes(), ", ");
+    if (!rule.options.observer.empty())
+      if (auto name = ObserverName::parse(rule.options.observer); !name)
+        return emitError(loc) << llvm::toString(name.takeError());
     if (&rule == &rules.back() || llvm::any_of(layers, [&](const Layer &layer) {
           return accepts(rule, layer);
         }))

@@ -1,13 +1,15 @@
 //===- Recipe.cpp - Reading YAML recipes ----------------------------------===//
 
+#include "Annotate/ObserverName.h"
 #include "Annotate/Suggestion.h"
 #include "Dialect/Common.h"
 #include "qgraph/Quantizer.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/GlobPattern.h"
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/YAMLParser.h"
+
+#include <cstdio>
 
 namespace mlir::qgraph {
 
@@ -39,14 +41,17 @@ struct Section {
 class RecipeParser {
 public:
   RecipeParser(MLIRContext *context, StringRef path, StringRef text)
-      : context(context), path(path),
+      : context(context), path(path), text(text),
         stream({text, path}, sources, /*ShowColors=*/false) {
+    for (auto [offset, c] : llvm::enumerate(text))
+      if (c == '\n' || (c == '\r' && !text.substr(offset).starts_with("\r\n")))
+        lineStarts.push_back(offset + 1);
     sources.setDiagHandler(
         [](const llvm::SMDiagnostic &diagnostic, void *self) {
           auto *parser = static_cast<RecipeParser *>(self);
           if (!std::exchange(parser->hasSyntaxError, true))
-            emitError(parser->getLocation(diagnostic.getLoc()))
-                << "invalid YAML: " << diagnostic.getMessage();
+            parser->report(parser->getLocation(diagnostic.getLoc()),
+                           "invalid YAML: " + diagnostic.getMessage());
         },
         this);
   }
@@ -65,18 +70,33 @@ public:
   }
 
 private:
+  /// SourceMgr scans the line for each column, which is slow on a long line.
+  Location getLocation(size_t offset) {
+    auto next = llvm::upper_bound(lineStarts, offset);
+    return FileLineColLoc::get(context, path, next - lineStarts.begin(),
+                               offset - *std::prev(next) + 1);
+  }
   Location getLocation(SMLoc loc) {
-    auto [line, column] = sources.FindBufferContainingLoc(loc)
-                              ? sources.getLineAndColumn(loc)
-                              : std::pair(1U, 1U);
-    return FileLineColLoc::get(context, path, line, column);
+    return getLocation(sources.FindBufferContainingLoc(loc)
+                           ? loc.getPointer() - text.begin()
+                           : 0);
   }
   Location getLocation(yaml::Node *node) {
     return getLocation(node ? node->getSourceRange().Start : SMLoc());
   }
+  /// Adds notes on what pasted text often holds, and YAML reads differently.
+  void report(Location loc, const Twine &message) {
+    InFlightDiagnostic error = emitError(loc, message);
+    if (size_t at = text.find("```"); at != StringRef::npos)
+      error.attachNote(getLocation(at)) << "a code fence is not YAML";
+    if (size_t at = text.find("\xC2\xA0"); at != StringRef::npos)
+      error.attachNote(getLocation(at)) << "this is a no-break space";
+    if (size_t at = text.find("\n\t"); at != StringRef::npos)
+      error.attachNote(getLocation(at + 1)) << "indent with spaces, not tabs";
+  }
   LogicalResult reject(yaml::Node *node, const Twine &message) {
     if (!hasSyntaxError)
-      emitError(getLocation(node), message);
+      report(getLocation(node), message);
     return failure();
   }
   static std::optional<std::string> getScalar(yaml::Node *node) {
@@ -126,6 +146,8 @@ private:
         continue;
       }
       std::optional<std::string> value = getScalar(pair.getValue());
+      if (isa_and_nonnull<yaml::NullNode>(pair.getValue()))
+        return reject(pair.getKey(), "key '" + key + "' has no value");
       if (!value)
         return reject(pair.getKey(),
                       "expected one value for '" + key +
@@ -137,7 +159,8 @@ private:
   }
 
   MLIRContext *context;
-  StringRef path;
+  StringRef path, text;
+  std::vector<size_t> lineStarts = {0};
   llvm::SourceMgr sources;
   yaml::Stream stream;
   std::vector<Section> sections;
@@ -163,6 +186,7 @@ static LogicalResult readFlag(const Section &section, StringRef key, bool &flag,
   return success();
 }
 
+/// Keeps names in their short form, since every rule gets a copy.
 static LogicalResult readSettings(const Section &section, Rule &rule) {
   rule.location = section.location;
   if (const Entry *scheme = section.find("scheme")) {
@@ -173,11 +197,15 @@ static LogicalResult readSettings(const Section &section, Rule &rule) {
              << "unknown scheme '" << scheme->value
              << "'; the known schemes are "
              << llvm::join(schemes.getQuantTypes(), ", ");
-    rule.scheme = scheme->value;
+    rule.scheme = SchemeRegistry::normalize(scheme->value);
   }
   SchemeOptions &options = rule.options;
-  if (const Entry *observer = section.find("observer"))
-    options.observer = StringRef(observer->value).lower();
+  if (const Entry *observer = section.find("observer")) {
+    llvm::Expected<ObserverName> name = ObserverName::parse(observer->value);
+    if (!name)
+      return emitError(observer->location) << llvm::toString(name.takeError());
+    options.observer = name->str();
+  }
   return failure(
       failed(readFlag(section, "granularity", options.perChannel, "channel",
                       "tensor")) ||
@@ -238,18 +266,53 @@ static LogicalResult readFilter(const Section &section, Rule &rule) {
   return success();
 }
 
+/// A glob keeps a copy of its text for each choice among its braces.
+static LogicalResult checkPatternSizes(ArrayRef<Section> sections) {
+  uint64_t total = 0;
+  for (const Section &section : sections) {
+    for (const Entry &entry : section.entries) {
+      uint64_t size = entry.value.size();
+      for (StringRef group : llvm::drop_begin(llvm::split(entry.value, '{')))
+        size = llvm::SaturatingMultiply<uint64_t>(size, group.count(',') + 1);
+      total = llvm::SaturatingAdd(total, size);
+      if (total > kMaxRecipeBytes)
+        return emitError(entry.location)
+               << "with its braces expanded, the recipe exceeds "
+               << kMaxRecipeBytes << " bytes";
+    }
+  }
+  return success();
+}
+
+/// Stops past the limit, since a pipe or a device may have no end.
+static llvm::ErrorOr<std::string> readFile(StringRef path) {
+  std::unique_ptr<std::FILE, int (*)(std::FILE *)> file(
+      std::fopen(path.str().c_str(), "rb"), std::fclose);
+  if (!file)
+    return llvm::errnoAsErrorCode();
+  std::string text;
+  char piece[4096];
+  while (text.size() <= kMaxRecipeBytes && !std::feof(file.get())) {
+    size_t count = std::fread(piece, 1, sizeof(piece), file.get());
+    if (std::ferror(file.get()))
+      return llvm::errnoAsErrorCode();
+    text.append(piece, count);
+  }
+  return text;
+}
+
 static FailureOr<std::vector<Section>> readSections(MLIRContext *context,
                                                     StringRef path) {
   Location loc = FileLineColLoc::get(context, path, 1, 1);
-  auto file = llvm::MemoryBuffer::getFile(path);
+  llvm::ErrorOr<std::string> file = readFile(path);
   if (!file)
     return emitError(loc) << "cannot read the recipe: "
                           << file.getError().message();
-  StringRef text = (*file)->getBuffer();
-  text.consume_front("\xEF\xBB\xBF");
+  StringRef text = *file;
   if (text.size() > kMaxRecipeBytes)
     return emitError(loc) << "the recipe exceeds " << kMaxRecipeBytes
                           << " bytes";
+  text.consume_front("\xEF\xBB\xBF");
   if (text.contains('\0'))
     return emitError(loc) << "the recipe is UTF-16 or binary; save it as UTF-8";
   int depth = 0;
@@ -265,7 +328,7 @@ static FailureOr<std::vector<Section>> readSections(MLIRContext *context,
 
 LogicalResult Quantizer::loadRecipe(MLIRContext *context, StringRef path) {
   FailureOr<std::vector<Section>> sections = readSections(context, path);
-  if (failed(sections))
+  if (failed(sections) || failed(checkPatternSizes(*sections)))
     return failure();
   const Section &top = sections->front();
   const Entry *version = top.find("version");

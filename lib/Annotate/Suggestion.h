@@ -6,7 +6,9 @@
 #include "mlir/Support/LLVM.h"
 #include "llvm/ADT/StringRef.h"
 
+#include <climits>
 #include <string>
+#include <tuple>
 
 namespace mlir::qgraph {
 

@@ -1,10 +1,9 @@
 //===- Observer.cpp - Streaming statistics of one site --------------------===//
 
 #include "Calibrate/Observer.h"
+#include "Annotate/ObserverName.h"
 #include "Calibrate/RangeSearch.h"
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/Format.h"
 
 #include <array>
 #include <cfloat>
@@ -260,39 +259,27 @@ private:
 };
 } // namespace
 
-static std::unique_ptr<Observer> createPercentileObserver(double percent) {
-  std::string name;
-  llvm::raw_string_ostream(name) << llvm::format("percentile:%.15g", percent);
-  return std::make_unique<HistogramObserver>(
-      name, [percent](const Histogram &histogram, Range seen, Codes codes) {
-        return findPercentileRange(histogram, seen, codes, percent);
-      });
-}
-
-llvm::Expected<std::unique_ptr<Observer>> Observer::create(StringRef name) {
-  std::string lower = name.lower();
-  if (lower == "minmax")
-    return std::make_unique<Observer>(lower);
-  if (lower == "moving_average")
-    return std::make_unique<MovingAverageObserver>(lower);
-  if (lower == "mse")
-    return std::make_unique<HistogramObserver>(lower, findMseRange);
-  if (lower == "entropy")
-    return std::make_unique<HistogramObserver>(lower, findEntropyRange);
-  if (lower == "percentile")
-    return createPercentileObserver(99.99);
-  if (StringRef text = lower; text.consume_front("percentile:")) {
-    double percent = 0;
-    if (llvm::to_float(text, percent) && percent >= 50 && percent <= 100)
-      return createPercentileObserver(percent);
-    return llvm::createStringError(
-        "observer '" + name +
-        "' needs a percentage from 50 to 100, as in 'percentile:99.9'");
+llvm::Expected<std::unique_ptr<Observer>> Observer::create(StringRef text) {
+  llvm::Expected<ObserverName> name = ObserverName::parse(text);
+  if (!name)
+    return name.takeError();
+  switch (name->kind) {
+  case ObserverName::Kind::MinMax:
+    return std::make_unique<Observer>(name->str());
+  case ObserverName::Kind::MovingAverage:
+    return std::make_unique<MovingAverageObserver>(name->str());
+  case ObserverName::Kind::Percentile:
+    return std::make_unique<HistogramObserver>(
+        name->str(), [percent = name->percent](const Histogram &histogram,
+                                               Range seen, Codes codes) {
+          return findPercentileRange(histogram, seen, codes, percent);
+        });
+  case ObserverName::Kind::Mse:
+    return std::make_unique<HistogramObserver>(name->str(), findMseRange);
+  case ObserverName::Kind::Entropy:
+    return std::make_unique<HistogramObserver>(name->str(), findEntropyRange);
   }
-  return llvm::createStringError(
-      "unknown observer '" + name +
-      "'; the known observers are minmax, moving_average, percentile, mse and "
-      "entropy");
+  llvm_unreachable("unknown kind of observer");
 }
 
 } // namespace mlir::qgraph

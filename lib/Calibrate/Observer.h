@@ -18,8 +18,8 @@ public:
   explicit Observer(std::string name) : name(std::move(name)) {}
   virtual ~Observer();
 
-  /// `name` is in any letter case. The error lists the known names.
-  static llvm::Expected<std::unique_ptr<Observer>> create(llvm::StringRef name);
+  /// Fails unless `text` is an ObserverName.
+  static llvm::Expected<std::unique_ptr<Observer>> create(llvm::StringRef text);
   /// The same for every spelling.
   llvm::StringRef getName() const { return name; }
 

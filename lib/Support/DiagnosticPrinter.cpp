@@ -2,9 +2,12 @@
 
 #include "Support/DiagnosticPrinter.h"
 
+#include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/MLIRContext.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/SourceMgr.h"
 
 namespace mlir::qgraph {
@@ -71,6 +74,11 @@ static void printClipped(const llvm::SMDiagnostic &original, void *) {
   printExcerpt(line, original.getColumnNo());
 }
 
+static bool isSpecialFile(StringRef path) {
+  llvm::sys::fs::file_status status;
+  return !llvm::sys::fs::status(path, status) && is_other(status);
+}
+
 namespace {
 struct Handler : SourceMgrDiagnosticHandler {
   using SourceMgrDiagnosticHandler::emitDiagnostic;
@@ -79,6 +87,21 @@ struct Handler : SourceMgrDiagnosticHandler {
 } // namespace
 
 struct DiagnosticPrinter::State {
+  /// The handler opens each file that a location names, to quote it. A pipe
+  /// would block and a device may have no end, so these read as empty.
+  void hideSpecialFiles(Location loc) {
+    loc->walk([&](Location part) {
+      auto place = dyn_cast<FileLineColRange>(part);
+      if (place && seenFiles.insert(place.getFilename()).second &&
+          isSpecialFile(place.getFilename()))
+        sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(
+                                       "", place.getFilename().getValue()),
+                                   SMLoc());
+      return WalkResult::advance();
+    });
+  }
+
+  llvm::StringSet<> seenFiles;
   llvm::SourceMgr sources;
   /// A handler must be registered with a context that outlives it, which the
   /// contexts passed to `attach` do not.
@@ -106,6 +129,9 @@ void DiagnosticPrinter::attach(MLIRContext &context,
       [this, filter = std::move(filter)](Diagnostic &diagnostic) {
         if (filter && !filter(diagnostic))
           return failure();
+        state->hideSpecialFiles(diagnostic.getLocation());
+        for (Diagnostic &note : diagnostic.getNotes())
+          state->hideSpecialFiles(note.getLocation());
         state->handler.emitDiagnostic(diagnostic);
         return success();
       });
