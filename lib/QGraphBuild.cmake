@@ -16,6 +16,15 @@ if(QGRAPH_HAS_LLD)
   add_link_options(-fuse-ld=lld)
 endif()
 
+option(QGRAPH_SANITIZE_THREADS "Build the compiler under ThreadSanitizer" OFF)
+
+function(qgraph_sanitize target sanitizers)
+  target_compile_options(${target} PRIVATE
+    -fsanitize=${sanitizers} -fno-sanitize=vptr,function
+    -fno-sanitize-recover=all -gline-tables-only -O1)
+  target_link_options(${target} PUBLIC -fsanitize=${sanitizers})
+endfunction()
+
 function(_qgraph_configure target)
   target_include_directories(${target}
     PUBLIC ${PROJECT_SOURCE_DIR}/include
@@ -29,10 +38,9 @@ function(_qgraph_configure target)
     $<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>
     $<$<CONFIG:Release>:-O2>)
   if(QGRAPH_SANITIZE)
-    target_compile_options(${target} PRIVATE
-      -fsanitize=address,undefined -fno-sanitize=vptr,function
-      -fno-sanitize-recover=all -gline-tables-only -O1)
-    target_link_options(${target} PUBLIC -fsanitize=address,undefined)
+    qgraph_sanitize(${target} address,undefined)
+  elseif(QGRAPH_SANITIZE_THREADS)
+    qgraph_sanitize(${target} thread)
   endif()
 endfunction()
 

@@ -22,6 +22,8 @@ else()
                   "set QGRAPH_LIT and QGRAPH_PYTHON if they are not on PATH")
 endif()
 
+add_subdirectory(fuzz)
+
 find_package(GTest)
 if(GTest_FOUND)
   add_subdirectory(unit)
