@@ -34,6 +34,8 @@ qgraph_add_library(QGraphLayers USES_IR SOURCES
 qgraph_add_library(QGraphAnnotate USES_IR SOURCES
   Annotate/Annotations.cpp
   Annotate/Annotators.cpp
+  Annotate/Constraints.cpp
+  Annotate/Decisions.cpp
   Annotate/ObserverName.cpp
   Annotate/Quantizer.cpp
   Annotate/Recipe.cpp
@@ -91,15 +93,19 @@ qgraph_add_library(QGraphTargets USES_IR SOURCES
   Targets/EmitCalls.cpp
   Targets/EmitLoops.cpp
   Targets/EntryPoint.cpp
+  Targets/ExpandKernels.cpp
+  Targets/ExpandProducts.cpp
   Targets/ExpandQuantization.cpp
   Targets/FuseElementwise.cpp
   Targets/InvokeRuntime.cpp
+  Targets/LinalgTarget.cpp
   Targets/Lower.cpp
   Targets/OutlineKernels.cpp
   Targets/PlanBuffers.cpp
   Targets/Program.cpp
   Targets/RuntimeBuilder.cpp
   Targets/RuntimeTarget.cpp
+  Targets/ScalarCode.cpp
   Targets/Targets.cpp
   LINK QGraphTransforms)
 
@@ -112,10 +118,10 @@ qgraph_add_library(QGraphExecution USES_IR SOURCES
 
 qgraph_add_library(QGraphCalibrate USES_IR SOURCES
   Calibrate/Calibrate.cpp
+  Calibrate/Functions.cpp
   Calibrate/Histogram.cpp
   Calibrate/Observer.cpp
   Calibrate/RangeSearch.cpp
-  Calibrate/Saturation.cpp
   Calibrate/Statistics.cpp
   LINK QGraphExecution QGraphSupport)
 

@@ -36,7 +36,7 @@ defvar laterAnnotateOptions = [
   Option<"qat", "qat", "bool", "false",
          "Keep learned scales, and give the other sites moving averages">,
   Option<"target", "target", "std::string", [{""}],
-         "A target that must be able to run each layer as annotated">];
+         "A target whose constraints the specs obey, and that must run them">];
 
 defvar calibrateOptions = [
   Option<"calibration", "calibration", "std::string", [{""}],
@@ -139,9 +139,12 @@ def QuantLower : Stage<"quant-lower", loweringDialects> {
     `f_prepare`, `f_run` and `f_destroy`, with the signatures in `qrt/qrt.h`.
     The ops between layers become threaded loop kernels, and buffers are placed
     in one arena. A layer that the target cannot run is an error.
+
+    `target=linalg` instead keeps each function's signature, and gives integer
+    code on tensors, in upstream dialects alone.
   }];
   let options = [
-    Option<"target", "target", "std::string", [{"cpu"}], "The runtime to call">];
+    Option<"target", "target", "std::string", [{"cpu"}], "cpu, linalg, or a registered target">];
 }
 
 def Quantize : Stage<"quantize"> {

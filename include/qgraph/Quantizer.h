@@ -5,10 +5,11 @@
 
 #include "mlir/IR/BuiltinOps.h"
 #include "qgraph/Scheme.h"
-#include "qgraph/Target.h"
 #include "llvm/ADT/StringSet.h"
 
 namespace mlir::qgraph {
+
+class Target;
 
 /// An empty filter accepts every layer.
 using LayerFilter = std::function<bool(const Layer &)>;
@@ -64,7 +65,8 @@ public:
   /// Null if there is none.
   const Annotator *lookup(StringRef kind) const;
 
-  bool isBuiltin(StringRef kind) const { return !added.contains(kind); }
+  /// Whether the annotator of `kind` came through `add`.
+  bool wasAdded(StringRef kind) const { return added.contains(kind); }
 
 private:
   llvm::StringMap<Annotator> annotators;
@@ -109,7 +111,8 @@ public:
   /// integers.
   Quantizer &setQuantizedInputs(bool quantized);
   Quantizer &setQuantizedOutputs(bool quantized);
-  /// The target that `validate` asks. It must outlive the quantizer.
+  /// The target whose constraints `annotate` obeys, and that `validate` asks.
+  /// It must outlive the quantizer.
   Quantizer &setTarget(const Target *newTarget);
 
   StringRef getScheme() const { return scheme; }
@@ -137,6 +140,10 @@ private:
   std::vector<Rule> rules;
   std::vector<Callback> callbacks;
 };
+
+/// The annotations that need a range. A compiler with an executor of its own
+/// calls `setRange` on each, instead of running --quant-calibrate.
+FailureOr<SmallVector<AnnotateOp>> findSitesToCalibrate(ModuleOp module);
 
 } // namespace mlir::qgraph
 

@@ -21,6 +21,8 @@ struct LayerConfig {
   /// For a function or softmax: the plain or fixed spec of its result. Null
   /// leaves that to the readers.
   Attribute result = nullptr;
+  /// For an add: both inputs are rounded, with one scale.
+  bool shareInputs = false;
 };
 
 struct SchemeOptions {

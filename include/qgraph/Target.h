@@ -4,12 +4,26 @@
 #define QGRAPH_TARGET_H
 
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/PatternMatch.h"
 #include "mlir/Pass/PassManager.h"
+#include "qgraph/Dialect/QGraph.h"
 #include "llvm/Support/Error.h"
 
 #include <map>
 
 namespace mlir::qgraph {
+
+/// What a target asks of specs. A quantizer with that target annotates to fit.
+struct TargetConstraints {
+  /// Activations and weights have their zero point in the middle.
+  bool symmetric = false;
+  bool perTensorWeights = false;
+  bool powerOfTwoScales = false;
+  /// Both inputs of an add are rounded, with one scale.
+  bool equalAddScales = false;
+  /// How results are requantized.
+  Rounding rounding = Rounding::Even;
+};
 
 class Target {
 public:
@@ -21,6 +35,8 @@ public:
 
   /// Why the target cannot run a qkernel op, or nothing if it can.
   virtual std::optional<std::string> whyRejected(Operation *kernel) const = 0;
+  virtual TargetConstraints getConstraints() const { return {}; }
+
   /// Reports each layer of an annotated module that the target could not run as
   /// annotated. By default, converts and fuses a copy, which needs no ranges.
   virtual LogicalResult validate(ModuleOp annotated) const;
@@ -46,8 +62,22 @@ private:
   std::map<std::string, std::unique_ptr<Target>> targets;
 };
 
+/// Rewrites of other dialects' ops into upstream ones. Calibration and the
+/// built-in targets apply them to the ops that no kernel has replaced.
+class ReferenceRegistry {
+public:
+  using Populate = std::function<void(RewritePatternSet &)>;
+
+  void add(Populate populate) { populators.push_back(std::move(populate)); }
+  ArrayRef<Populate> getAll() const { return populators; }
+
+private:
+  std::vector<Populate> populators;
+};
+
 } // namespace mlir::qgraph
 
 MLIR_DECLARE_EXPLICIT_TYPE_ID(mlir::qgraph::TargetRegistry)
+MLIR_DECLARE_EXPLICIT_TYPE_ID(mlir::qgraph::ReferenceRegistry)
 
 #endif // QGRAPH_TARGET_H

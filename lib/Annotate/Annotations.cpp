@@ -40,8 +40,8 @@ AnnotateOp AnnotationWriter::create(Location loc, const Twine &name,
   OpBuilder builder(value.getContext());
   builder.setInsertionPointAfterValue(value);
   StringAttr site = builder.getStringAttr(name);
-  for (unsigned suffix = 1; !sites.try_emplace(site, resolve(spec)).second;)
-    site = builder.getStringAttr(name + Twine(suffix++));
+  for (StringAttr stem = site; !sites.try_emplace(site, resolve(spec)).second;)
+    site = builder.getStringAttr(name + Twine(++suffixes[stem]));
   return AnnotateOp::create(builder, loc, value, site, spec,
                             axes.empty() ? nullptr
                                          : builder.getDenseI64ArrayAttr(axes),
@@ -76,6 +76,13 @@ bool isAnnotated(const Layer &layer) {
 bool fitsSpec(Attribute given, Attribute wanted) {
   auto fixed = dyn_cast_or_null<FixedSpecAttr>(given);
   auto plain = dyn_cast_or_null<SpecAttr>(wanted);
+  // Another observer is no reason to round again.
+  if (auto other = dyn_cast_or_null<SpecAttr>(given); other && plain)
+    return other == SpecAttr::get(plain.getContext(), plain.getStorage(),
+                                  plain.getMin(), plain.getMax(),
+                                  plain.getSymmetric(), plain.getGranularity(),
+                                  plain.getDynamic(), other.getObserver(),
+                                  plain.getPowerOfTwo(), plain.getRounding());
   if (!fixed || !plain)
     return given == wanted;
   int64_t middle = (plain.getMin() + plain.getMax() + 1) / 2;
@@ -98,6 +105,25 @@ static bool isOnQuantizedArgument(AnnotateOp op) {
          function.getArgAttr(argument.getArgNumber(), kQuantizedAttr);
 }
 
+StringAttr AnnotationWriter::join(const Layer &layer,
+                                  const LayerOperand &operand,
+                                  AnnotateOp existing, SharedSpecAttr spec) {
+  SmallVector<StringAttr> joined = {existing.getSiteAttr()};
+  if (auto shared = dyn_cast<SharedSpecAttr>(existing.getSpec()))
+    llvm::append_range(joined, shared.getSites());
+  if (llvm::all_of(spec.getSites(), [&](StringAttr site) {
+        return llvm::is_contained(joined, site);
+      }))
+    return existing.getSiteAttr();
+  joined.resize(1);
+  llvm::append_range(joined, spec.getSites());
+  AnnotateOp annotation =
+      create(layer, "input", existing,
+             SharedSpecAttr::get(spec.getContext(), joined), {});
+  operand.edge->set(annotation);
+  return annotation.getSiteAttr();
+}
+
 StringAttr AnnotationWriter::annotateOperand(const Layer &layer,
                                              const LayerOperand &operand,
                                              Attribute spec,
@@ -114,6 +140,9 @@ StringAttr AnnotationWriter::annotateOperand(const Layer &layer,
                : fitsSpec(given, resolve(spec));
   };
   if (auto existing = value.getDefiningOp<AnnotateOp>()) {
+    auto shared = dyn_cast<SharedSpecAttr>(spec);
+    if (shared && resolve(existing.getSpec()) == resolve(spec))
+      return join(layer, operand, existing, shared);
     // What a producer or a function's border put on the value is there for all
     // readers. One that needs another spec adds its own on top.
     const Layer *producer = getProducer(existing.getInput());

@@ -53,6 +53,9 @@ private:
   StringAttr replace(AnnotateOp op, Attribute spec, ArrayRef<int64_t> axes);
   AnnotateOp create(const Layer &layer, StringRef role, Value value,
                     Attribute spec, ArrayRef<int64_t> axes);
+  /// Puts `existing`, on which `operand` reads, in one group with other sites.
+  StringAttr join(const Layer &layer, const LayerOperand &operand,
+                  AnnotateOp existing, SharedSpecAttr spec);
   /// The plain or fixed spec that a shared spec leads to.
   Attribute resolve(Attribute spec) const;
 
@@ -65,6 +68,7 @@ private:
   DenseSet<const Layer *> quantized;
   /// The resolved spec of each site.
   DenseMap<StringAttr, Attribute> sites;
+  DenseMap<StringAttr, unsigned> suffixes;
 };
 
 } // namespace mlir::qgraph

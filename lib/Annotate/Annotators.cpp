@@ -67,6 +67,17 @@ static void annotateInputs(const Layer &layer, const LayerConfig &config,
 
 static void annotateAdd(const Layer &layer, const LayerConfig &config,
                         Annotations &annotations) {
+  if (config.shareInputs) {
+    StringAttr first =
+        annotate(layer, layer.operands[0], config.activation, annotations);
+    StringAttr second =
+        annotate(layer, layer.operands[1], config.activation, annotations);
+    if (first && second && first != second)
+      annotations.annotateOperand(
+          layer, layer.operands[1],
+          SharedSpecAttr::get(first.getContext(), first));
+    return;
+  }
   const LayerOperand *unrounded = findAccumulatorSide(layer, [&](Value value) {
     const Layer *producer = annotations.getProducer(value);
     return producer && isProduct(*producer) &&

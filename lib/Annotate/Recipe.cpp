@@ -237,6 +237,14 @@ static bool matches(StringRef key, const llvm::GlobPattern &pattern,
          });
 }
 
+static std::vector<std::string> getKnownKinds(MLIRContext *context) {
+  const auto &schemes = getRegistry<SchemeRegistry>(context);
+  std::vector<std::string> kinds;
+  for (StringRef quantType : schemes.getQuantTypes())
+    llvm::append_range(kinds, schemes.getKinds(quantType));
+  return kinds;
+}
+
 static LogicalResult readFilter(const Section &section, Rule &rule) {
   SmallVector<std::string> conditions;
   for (StringRef key : {"name", "kind", "shape"}) {
@@ -259,6 +267,15 @@ static LogicalResult readFilter(const Section &section, Rule &rule) {
     };
     if (key == "name")
       rule.namePattern = *text;
+    if (key == "kind" && text->find_first_of("*?[{") == std::string::npos &&
+        *text != "clamp") {
+      std::vector<std::string> kinds =
+          getKnownKinds(entry->location.getContext());
+      if (!llvm::is_contained(kinds, *text))
+        return emitError(entry->location)
+               << "no scheme knows the kind '" << *text << "'"
+               << suggest(*text, kinds);
+    }
     conditions.push_back(key.str() + " " + *text);
   }
   if (!conditions.empty())

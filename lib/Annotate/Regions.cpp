@@ -29,7 +29,7 @@ struct Readers {
   /// A quantized product.
   bool product = false;
   bool floatOp = false, returned = false;
-  /// A concat, which shares its scale with other tensors.
+  /// A layer that puts other values under the same scale, such as a concat.
   bool joined = false;
   /// What the readers ask for. Null stands for anything but an immediate,
   /// static rounding.
@@ -59,7 +59,8 @@ public:
   void checkReaders();
 
 private:
-  bool isInteger(Value value) const;
+  bool isInteger(Value value, bool orArgument) const;
+  bool readsIntegers(const Layer &layer, bool orArguments) const;
   void addReader(Readers &readers, OpOperand &use) const;
   Readers findReaders(Value value) const;
 
@@ -106,8 +107,8 @@ RegionAnalysis::RegionAnalysis(MutableArrayRef<Decision> decisions,
   }
 }
 
-/// Whether `value` is an argument, or comes from a quantized layer.
-bool RegionAnalysis::isInteger(Value value) const {
+/// Whether `value` comes from a quantized layer.
+bool RegionAnalysis::isInteger(Value value, bool orArgument) const {
   for (;;) {
     const Decision *producer = producers.lookup(value);
     if (auto annotation = value.getDefiningOp<AnnotateOp>())
@@ -116,17 +117,20 @@ bool RegionAnalysis::isInteger(Value value) const {
       value = producer->layer->operands.front().get();
     else
       return producer ? producer->config.has_value()
-                      : isa<BlockArgument>(value);
+                      : orArgument && isa<BlockArgument>(value);
   }
+}
+
+bool RegionAnalysis::readsIntegers(const Layer &layer, bool orArguments) const {
+  return llvm::all_of(layer.operands, [&](const LayerOperand &operand) {
+    return isInteger(operand.get(), orArguments);
+  });
 }
 
 void RegionAnalysis::checkSources() {
   for (Decision &decision : decisions)
     if (decision.config && !decision.forced && isFollower(*decision.layer) &&
-        !llvm::all_of(decision.layer->operands,
-                      [&](const LayerOperand &operand) {
-                        return isInteger(operand.get());
-                      }))
+        !readsIntegers(*decision.layer, /*orArguments=*/true))
       keepFloat(decision, "it reads the result of float code");
 }
 
@@ -134,8 +138,8 @@ void RegionAnalysis::addReader(Readers &readers, OpOperand &use) const {
   const Decision *consumer = consumers.lookup(&use);
   if (!consumer) {
     Operation *user = use.getOwner();
-    bool returns = user->hasTrait<OpTrait::IsTerminator>();
-    bool quantizes = resultSpec && isa<func::ReturnOp>(user);
+    bool returns = isa<func::ReturnOp>(user);
+    bool quantizes = resultSpec && returns;
     (quantizes ? readers.product
      : returns ? readers.returned
                : readers.floatOp) = true;
@@ -153,12 +157,15 @@ void RegionAnalysis::addReader(Readers &readers, OpOperand &use) const {
     return;
   }
   readers.product |= !isOptional(layer);
-  readers.joined |= layer.kind == "concat" ||
-                    (isBridge(layer) && readersOf.lookup(consumer).joined);
+  readers.joined |=
+      layer.kind == "concat" ||
+      (layer.kind == "pad" && getPaddingValue(layer.anchor) != 0.0) ||
+      (layer.kind == "add" && config->shareInputs) ||
+      (isBridge(layer) && readersOf.lookup(consumer).joined);
   SpecAttr spec = layer.kind == "matmul" && &use == layer.operands[1].edge
                       ? config->weight
                       : config->activation;
-  if (layer.kind == "add") {
+  if (layer.kind == "add" && !config->shareInputs) {
     const LayerOperand *unrounded = findAccumulatorSide(layer, [&](Value x) {
       const Decision *producer = producers.lookup(x);
       return producer && producer->config && isProduct(*producer->layer);
@@ -210,6 +217,10 @@ void RegionAnalysis::checkReaders() {
           (readers.floatOp || (readers.returned && !mayReturn)))
         keepFloat(decision,
                   "its result is read as float, and by no quantized product");
+      else if (!readers.product && layer.kind == "add" &&
+               !readsIntegers(layer, /*orArguments=*/false))
+        keepFloat(decision,
+                  "no quantized product reads it, and a term may be a mask");
     } else if (!wanted) {
       keepFloat(decision, "not all of its readers round its result alike");
     } else if (isView(layer)) {

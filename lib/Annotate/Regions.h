@@ -16,6 +16,8 @@ struct Decision {
   bool keepFloat = false;
   /// The config stands, whatever the neighbours.
   bool forced = false;
+  /// An earlier run has annotated or quantized the layer, and nothing changes.
+  bool stands = false;
   /// Why a layer without a config has none.
   std::string reason;
 };

@@ -1,9 +1,11 @@
 //===- Sites.cpp - Resolving shared and derived specs ---------------------===//
 
 #include "Annotate/Sites.h"
+#include "Annotate/Suggestion.h"
 #include "Dialect/Common.h"
 #include "Layers/Constants.h"
 #include "Layers/Matching.h"
+#include "qgraph/Quantizer.h"
 #include "llvm/ADT/IntEqClasses.h"
 
 namespace mlir::qgraph {
@@ -113,10 +115,17 @@ static LogicalResult resolveScope(ArrayRef<AnnotateOp> scope, Sites &sites) {
     auto found = indices.find(name);
     if (found == indices.end())
       return emitSiteError(op)
-             << "refers to unknown site '" << name.getValue() << "'";
+             << "refers to unknown site '" << name.getValue() << "'"
+             << suggest(name.getValue(),
+                        llvm::map_range(scope, [](AnnotateOp other) {
+                          return other.getSite();
+                        }));
     if (!takesScale(scope[found->second]))
-      return emitSiteError(op) << "refers to '" << name.getValue()
-                               << "', which is derived or kept float";
+      return emitSiteError(op)
+             << "refers to '" << name.getValue()
+             << (isa<KeepFloatAttr>(AnnotateOp(scope[found->second]).getSpec())
+                     ? "', which is kept float; keep this site float too"
+                     : "', which is derived");
     return found->second;
   };
 
@@ -177,6 +186,18 @@ FailureOr<Sites> resolveSites(ModuleOp module) {
     if (failed(resolveScope(annotations, sites)))
       return failure();
   return sites;
+}
+
+FailureOr<SmallVector<AnnotateOp>> findSitesToCalibrate(ModuleOp module) {
+  FailureOr<Sites> sites = resolveSites(module);
+  if (failed(sites))
+    return failure();
+  SmallVector<AnnotateOp> found;
+  for (const SharingGroup &group : sites->groups)
+    for (AnnotateOp op : group.members)
+      if (needsCalibration(op, group))
+        found.push_back(op);
+  return found;
 }
 
 } // namespace mlir::qgraph

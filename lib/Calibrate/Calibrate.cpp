@@ -1,8 +1,9 @@
 //===- Calibrate.cpp - Stage 2: ranges from sample runs -------------------===//
 
 #include "Annotate/Sites.h"
-#include "Calibrate/Saturation.h"
+#include "Calibrate/Functions.h"
 #include "Calibrate/Statistics.h"
+#include "Dialect/Common.h"
 #include "Execution/Codegen.h"
 #include "Execution/Executable.h"
 #include "Formats/Samples.h"
@@ -92,9 +93,28 @@ static Location getFunctionLoc(Operation *op) {
   return op->getParentOfType<ModuleOp>().getLoc();
 }
 
-static llvm::Error runSamples(Executable &model, StringRef path) {
-  auto samples =
-      SampleReader::open(path, model.getInputs(), /*splitDynamicBatch=*/true);
+/// Whether a dynamic leading axis can count samples. It cannot if it is the
+/// only dynamic axis and the model reduces along it, as along a sequence.
+static bool hasDynamicBatch(ModuleOp module, const Executable &model) {
+  for (const TensorSignature &input : model.getInputs())
+    if (!input.shape.empty() &&
+        llvm::is_contained(ArrayRef(input.shape).drop_front(), -1))
+      return true;
+  WalkResult result = module.walk([](linalg::LinalgOp op) {
+    for (auto [extent, iterator] :
+         llvm::zip_equal(op.getStaticLoopRanges(), op.getIteratorTypesArray()))
+      if (ShapedType::isDynamic(extent) &&
+          iterator == utils::IteratorType::reduction)
+        return WalkResult::interrupt();
+    return WalkResult::advance();
+  });
+  return !result.wasInterrupted();
+}
+
+static llvm::Error runSamples(ModuleOp module, Executable &model,
+                              StringRef path) {
+  auto samples = SampleReader::open(path, model.getInputs(),
+                                    hasDynamicBatch(module, model));
   if (!samples)
     return samples.takeError();
   Progress progress("calibrating", (*samples)->size());
@@ -125,6 +145,11 @@ static void setRanges(MLIRContext *context, MutableArrayRef<Probe> probes) {
                   ? "has the range [0, 0] by its observer"
                   : "saw no finite value but 0")
           << ", so it will round everything to 0";
+    if (std::max(-range.low, range.high) > kMaskMagnitude)
+      emitWarning(probe.op.getLoc())
+          << "site '" << probe.op.getSite()
+          << "' saw a value like a mask's, beside which all others round to 0; "
+             "keep its readers float";
     probe.op.setRange(ArrayRef({range.low, range.high}));
   }
 }
@@ -184,7 +209,7 @@ struct CalibratePass : impl::QuantCalibrateBase<CalibratePass> {
     if (failed(model))
       return failure();
     function = (*model)->getEntry();
-    if (llvm::Error error = runSamples(**model, calibration))
+    if (llvm::Error error = runSamples(module, **model, calibration))
       return emitError(getFunctionLoc(probes.front().op))
              << llvm::toString(std::move(error));
     return success();
@@ -243,7 +268,7 @@ struct CalibratePass : impl::QuantCalibrateBase<CalibratePass> {
     if (failed(gather(module, *probes, function)))
       return failure();
     setRanges(&getContext(), *probes);
-    narrowFunctionInputs(module);
+    fitFunctions(module);
 
     AnnotateOp unreached = findUnreached(*probes, function);
     if (!unreached)

@@ -18,6 +18,7 @@ constexpr StringLiteral kDecisionAttr = "qgraph.decision";
 constexpr StringLiteral kReasonAttr = "qgraph.reason";
 constexpr StringLiteral kQuantizedAttr = "qgraph.quantized";
 constexpr StringLiteral kVersionAttr = "qgraph.version";
+constexpr StringLiteral kExpandedAttr = "qgraph.expanded";
 constexpr StringLiteral kProgramsAttr = "qgraph.programs";
 constexpr StringLiteral kKernelAttr = "qgraph.kernel";
 constexpr StringLiteral kNoAliasAttr = "qgraph.noalias";
@@ -27,6 +28,9 @@ constexpr StringLiteral kFloatScheme = "FLOAT";
 
 /// The floor of every chosen scale. It only keeps reciprocals finite.
 constexpr float kMinScale = 0x1p-100F;
+
+/// Only a mask holds values beyond this.
+constexpr float kMaskMagnitude = 1e30F;
 
 inline bool isValidScale(float scale) {
   return scale > 0 && std::isnormal(scale) && std::isnormal(1 / scale);

@@ -38,7 +38,8 @@ static LogicalResult verifyStorage(function_ref<InFlightDiagnostic()> emitError,
 LogicalResult SpecAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                IntegerType storage, int64_t min, int64_t max,
                                bool symmetric, Granularity granularity,
-                               bool dynamic, StringRef observer) {
+                               bool dynamic, StringRef observer,
+                               bool powerOfTwo, Rounding) {
   if (failed(verifyStorage(emitError, storage, min, max)))
     return failure();
   if (symmetric && !storage.isUnsigned() && (min >= 0 || max <= 0))
@@ -47,6 +48,8 @@ LogicalResult SpecAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                        << min << ", " << max << "]";
   if (dynamic && (!symmetric || storage.isUnsigned()))
     return emitError() << "expected a dynamic spec to be signed and symmetric";
+  if (dynamic && powerOfTwo)
+    return emitError() << "expected a power-of-two spec to be static";
   if (granularity == Granularity::Token && !dynamic)
     return emitError() << "expected a per-token spec to be dynamic";
   return success();

@@ -54,7 +54,7 @@ QGraphDialect::verifyOperationAttribute(Operation *op,
     return expectKind<StringAttr>(op, attribute, "a string");
   if (name == kProgramsAttr)
     return expectKind<ArrayAttr>(op, attribute, "an array");
-  if (name == kNoAliasAttr)
+  if (name == kNoAliasAttr || name == kExpandedAttr)
     return success();
   if (name != kVersionAttr)
     return reportUnknown(op, attribute);

@@ -40,7 +40,7 @@ void QKernelDialect::initialize() {
 LogicalResult EncodingAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                    FloatAttr scale, int64_t zeroPoint,
                                    int64_t min, int64_t max, unsigned bits,
-                                   bool, bool) {
+                                   bool, qgraph::Rounding) {
   if (bits != 8 && bits != 16)
     return emitError() << "expected 8 or 16 bits, but got " << bits;
   return success(

@@ -45,6 +45,28 @@ static LogicalResult expectEncoding(Operation *op, Value tensor, StringRef role,
   return success();
 }
 
+bool qkernel::endsInIntegerSum(Operation *kernel) {
+  auto epilogue = dyn_cast<EpilogueOpInterface>(kernel);
+  Value bias;
+  if (auto linear = dyn_cast<LinearOp>(kernel)) {
+    if (linear.getRowScales())
+      return false;
+    bias = linear.getBias();
+  } else if (auto conv = dyn_cast<Conv2DOp>(kernel)) {
+    bias = conv.getBias();
+  }
+  return isInteger(kernel->getOperand(0)) && (!bias || isInteger(bias)) &&
+         (!epilogue || !epilogue.getResidual());
+}
+
+static LogicalResult verifyRounding(Operation *op, EncodingAttr output) {
+  if (output && output.isFixedPoint() && !endsInIntegerSum(op))
+    return op->emitOpError(
+        "expected rounding by a shift only on integer inputs, without a "
+        "residual, an f32 bias or row scales");
+  return success();
+}
+
 static LogicalResult verifyEpilogue(EpilogueOpInterface op,
                                     ArrayRef<int64_t> shape) {
   DenseF32ArrayAttr clamp = op.getClampAttr();
@@ -54,6 +76,7 @@ static LogicalResult verifyEpilogue(EpilogueOpInterface op,
   return failure(
       failed(expectShape(op, result, "result", shape)) ||
       failed(expectShape(op, op.getResidual(), "residual", shape)) ||
+      failed(verifyRounding(op, op.getOutputEncodingAttr())) ||
       failed(expectEncoding(op, op.getResidual(), "residual",
                             op.getResidualEncodingAttr())) ||
       failed(expectEncoding(op, result, "output", op.getOutputEncodingAttr())));
@@ -181,7 +204,8 @@ LogicalResult MaxPool2DOp::verify() {
 LogicalResult AvgPool2DOp::verify() {
   if (!qgraph::isValidScale(getDivisor().convertToFloat()))
     return emitOpError("expected a normal, positive divisor");
-  return verifyPool(*this, getOutputEncodingAttr());
+  return failure(failed(verifyRounding(*this, getOutputEncodingAttr())) ||
+                 failed(verifyPool(*this, getOutputEncodingAttr())));
 }
 
 LogicalResult LookupOp::verify() {

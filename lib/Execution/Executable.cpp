@@ -73,7 +73,12 @@ static LogicalResult lower(ModuleOp module, const ExecutableOptions &options) {
   PassManager passes(module.getContext());
   passes.addPass(createSymbolDCEPass());
   passes.addPass(createQuantLower({options.target}));
-  return passes.run(module);
+  if (failed(passes.run(module)))
+    return failure();
+  // Upstream dialects alone run as generated loops.
+  passes.clear();
+  passes.addPass(createQuantLower({"cpu"}));
+  return module->hasAttr(kExpandedAttr) ? passes.run(module) : success();
 }
 
 /// The elements of a splat, boolean or sparse constant, one after another.
@@ -169,7 +174,8 @@ Executable::compile(OwningOpRef<ModuleOp> module,
   Location loc = module->getLoc();
   DenseSet<Attribute> sources;
   module->walk([&](arith::ConstantOp op) { sources.insert(op.getValue()); });
-  if (!(*module)->hasAttr(kProgramsAttr) && failed(lower(*module, options)))
+  bool cameLowered = (*module)->hasAttr(kProgramsAttr);
+  if (!cameLowered && failed(lower(*module, options)))
     return failure();
   if (!(*module)->hasAttr(kProgramsAttr))
     return emitError(loc) << "the JIT cannot run target '" << options.target
@@ -187,7 +193,8 @@ Executable::compile(OwningOpRef<ModuleOp> module,
 
   auto state = std::make_unique<State>();
   state->program = std::move((*programs)[*entry]);
-  if (!StringRef(options.target).equals_insensitive(state->program.target))
+  if (cameLowered &&
+      !StringRef(options.target).equals_insensitive(state->program.target))
     return emitError(loc) << "the model was lowered for target '"
                           << state->program.target << "', not '"
                           << options.target << "'";

@@ -1,7 +1,7 @@
 //===- Formulas.cpp - Arithmetic that quantizes or dequantizes ------------===//
 //
 // Between the scaling and the end, each step adds an integer, clamps to
-// integers, rounds or casts. In any order, they sum up to one clamp.
+// integers, rounds or casts. Together they sum up to one clamp.
 //
 //===----------------------------------------------------------------------===//
 
@@ -148,6 +148,22 @@ static std::optional<Channels> invert(const Channels &multiplier,
   });
 }
 
+/// Whether a zero point that is added before the rounding sends ties the other
+/// way. An even one leaves ties to even as they are.
+static bool movesTies(ArrayRef<Step> steps) {
+  const Step *rounding = llvm::find_if(steps, [](const Step &step) {
+    return step.kind == Step::Even || step.kind == Step::Away;
+  });
+  std::optional<Sum> before = sumUp(ArrayRef(steps.begin(), rounding));
+  if (rounding == steps.end() || !before)
+    return false;
+  auto moves = [&](double shift) {
+    return rounding->kind == Step::Away ? shift != 0 : std::fmod(shift, 2) != 0;
+  };
+  return llvm::any_of(before->offset.values, moves) ||
+         llvm::any_of(before->shift.values, moves);
+}
+
 /// Everything but the storage type, which makes it valid or not.
 static std::optional<Conversion> getQuantize(ArrayRef<Step> steps,
                                              const Sum &sum,
@@ -158,7 +174,7 @@ static std::optional<Conversion> getQuantize(ArrayRef<Step> steps,
   if (scale && !conversion.divide)
     scale = invert(*scale, preferredScale);
   // 2^31 is the f32 that stands for the largest i32.
-  if (!scale ||
+  if (!scale || movesTies(steps) ||
       !(sum.low >= INT32_MIN && sum.low < sum.high && sum.high <= 0x1p31))
     return std::nullopt;
   conversion.scale = *scale;

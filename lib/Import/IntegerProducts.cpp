@@ -8,6 +8,7 @@
 #include "Import/IntegerProducts.h"
 #include "Import/Factors.h"
 #include "Layers/Elementwise.h"
+#include "Layers/Kinds.h"
 #include "Layers/Layout.h"
 #include "Layers/Matching.h"
 
@@ -242,6 +243,42 @@ static Value createProduct(ConversionBuilder &builder, linalg::LinalgOp op,
   return product.getResult(0);
 }
 
+/// Whether the sums are only rescaled to 16 bits or fewer, which hides the bits
+/// that f32 loses.
+static bool isNarrowed(Value sums) {
+  return llvm::all_of(sums.getUses(), [](OpOperand &use) {
+    Operation *user = use.getOwner();
+    return !readsElements(use) ||
+           (asElementwise(user) &&
+            getTensorType(user->getResult(0)).getElementType().isInteger() &&
+            getTensorType(user->getResult(0)).getElementTypeBitWidth() <= 16);
+  });
+}
+
+static double getLargestSum(linalg::LinalgOp op, const Tail &tail,
+                            ArrayRef<Conversion> factors) {
+  auto getMagnitude = [](ArrayRef<double> values) {
+    return std::max(-*llvm::min_element(values), *llvm::max_element(values));
+  };
+  double sum = 1;
+  for (const Conversion &factor : factors)
+    sum *= std::max(
+        double(factor.max) - *llvm::min_element(factor.zeroPoint.values),
+        *llvm::max_element(factor.zeroPoint.values) - double(factor.min));
+  for (auto [extent, iterator] :
+       llvm::zip_equal(op.getStaticLoopRanges(), op.getIteratorTypesArray()))
+    if (iterator == utils::IteratorType::reduction)
+      sum *= ShapedType::isDynamic(extent) ? INFINITY : double(extent);
+  if (Value init = op.getDpsInits()[0]; !isZeroInit(init)) {
+    std::optional<StridedConstant> start = readConstant(init);
+    std::vector<double> values =
+        start ? start->gather<double>(start->getStoredAxes({}))
+              : std::vector<double>();
+    sum += values.empty() ? INFINITY : getMagnitude(values);
+  }
+  return sum + getMagnitude(tail.bias.values);
+}
+
 bool raiseIntegerProduct(ConversionBuilder &builder, linalg::LinalgOp op) {
   std::optional<Product> product = matchIntegerProduct(op);
   if (!product)
@@ -253,6 +290,9 @@ bool raiseIntegerProduct(ConversionBuilder &builder, linalg::LinalgOp op) {
   Value init = op.getDpsInits()[0];
   Tail tail = findTail(layer.result, getChannelAxes(layer), isZeroInit(init));
   bool staysInteger = !tail.end.getDefiningOp<DequantizeOp>();
+  if (staysInteger && !isNarrowed(tail.end) &&
+      getLargestSum(op, tail, factors) > 0x1p24)
+    return false;
   if (!staysInteger)
     splitScale(tail.scale, input.get(), weight.get(), ofInput, ofWeight);
 
@@ -270,7 +310,7 @@ bool raiseIntegerProduct(ConversionBuilder &builder, linalg::LinalgOp op) {
 
   builder.moveTo(op);
   std::array<Value, 2> inputs;
-  inputs[inputIndex] = layer.kind == "conv2d"
+  inputs[inputIndex] = isConvolution(layer)
                            ? dequantizeImage(builder, input.get(), ofInput)
                            : dequantizeFactor(builder, input.get(), ofInput);
   inputs[!inputIndex] = dequantizeFactor(builder, weight.get(), ofWeight);

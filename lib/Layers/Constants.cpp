@@ -2,6 +2,7 @@
 
 #include "Layers/Constants.h"
 #include "Dialect/Common.h"
+#include "Layers/ScalarProgram.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -93,6 +94,13 @@ std::optional<StridedConstant> readConstant(Value value) {
   return StridedConstant{chain.view, *elements};
 }
 
+StridedConstant requireConstant(Value value) {
+  std::optional<StridedConstant> constant = readConstant(value);
+  if (!constant)
+    llvm::reportFatalInternalError("expected a readable constant");
+  return *constant;
+}
+
 std::optional<StridedConstant> readOverResult(linalg::LinalgOp op,
                                               OpOperand *operand) {
   std::optional<StridedConstant> constant = readConstant(operand->get());
@@ -102,22 +110,35 @@ std::optional<StridedConstant> readOverResult(linalg::LinalgOp op,
                          constant->elements};
 }
 
+/// An elementwise op on uniform inputs has a uniform result.
+static std::optional<double> computeUniform(linalg::LinalgOp op) {
+  if (!op || !isSimpleMap(op) || op.hasIndexSemantics() ||
+      llvm::is_contained(getShape(op->getResult(0)), 0))
+    return std::nullopt;
+  SmallVector<double> inputs;
+  for (Value input : op.getDpsInputs()) {
+    std::optional<double> uniform = readUniform(input);
+    if (!uniform)
+      return std::nullopt;
+    inputs.push_back(*uniform);
+  }
+  auto program =
+      ScalarProgram::compile(op, op.getBlock()->back().getOperand(0));
+  if (!program)
+    return std::nullopt;
+  for (auto [index, input] : llvm::enumerate(inputs))
+    program->setInput(index, input);
+  return program->run();
+}
+
 std::optional<double> readUniform(Value value) {
   if (!isConstant(value))
     return std::nullopt;
   ViewChain chain = traceViews(value, /*throughAnnotations=*/true);
   if (!chain.view.variesOnlyAlong({})) {
-    auto op = getViewRoot(value).getDefiningOp<linalg::LinalgOp>();
-    if (!op || !isSimpleMap(op) || op.hasIndexSemantics() ||
-        llvm::is_contained(getShape(op->getResult(0)), 0) ||
-        !llvm::all_of(op.getDpsInputs(), [](Value input) {
-          return readUniform(input).has_value();
-        }))
-      return std::nullopt;
-    auto first = evaluateInBody(op, op.getBlock()->back().getOperand(0),
-                                SmallVector<int64_t>(op.getNumLoops(), 1));
-    return first ? std::optional(first->front()) : std::nullopt;
+    return computeUniform(getViewRoot(value).getDefiningOp<linalg::LinalgOp>());
   }
+
   std::optional<StridedConstant> constant = readConstant(value);
   if (!constant || llvm::is_contained(constant->shape, 0))
     return std::nullopt;

@@ -44,6 +44,9 @@ bool isConstant(Value value);
 StridedView getConstantView(Value value);
 /// Fails if `value` is not constant, is elided or is annotated.
 std::optional<StridedConstant> readConstant(Value value);
+/// For a value that is known to be readable.
+StridedConstant requireConstant(Value value);
+
 /// A constant operand of an elementwise op, indexed like the op's result.
 std::optional<StridedConstant> readOverResult(linalg::LinalgOp op,
                                               OpOperand *operand);

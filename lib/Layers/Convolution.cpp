@@ -156,7 +156,9 @@ void absorbSpreading(Layer &layer) {
               .drop_front()))
     return;
   layer.window = window;
-  layer.kind = layer.kind == "conv1d" ? "conv_transpose1d" : "conv_transpose2d";
+  if (window.spread != Window().spread)
+    layer.kind =
+        layer.kind == "conv1d" ? "conv_transpose1d" : "conv_transpose2d";
   input.edge = &insert.getSourceMutable();
   layer.ops.push_back(insert);
 }

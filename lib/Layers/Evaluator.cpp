@@ -61,8 +61,8 @@ double Elements::loadUncommon(int64_t index) const {
 }
 
 std::optional<double> evaluateScalarOp(Operation *op, ArrayRef<double> x) {
-  if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
-    std::optional<Elements> value = Elements::get(constant.getValue());
+  if (Attribute constant; matchPattern(op, m_Constant(&constant))) {
+    std::optional<Elements> value = Elements::get(constant);
     return value ? std::optional((*value)[0]) : std::nullopt;
   }
   ScalarFunction function = getScalarFunction(op);
@@ -70,13 +70,14 @@ std::optional<double> evaluateScalarOp(Operation *op, ArrayRef<double> x) {
 }
 
 bool isEvaluable(Operation *op) {
-  if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
-    Type type = getElementTypeOrSelf(constant.getType());
-    if (!isa<ShapedType>(constant.getType()))
-      return type.isIntOrIndexOrFloat();
-    return isa<RankedTensorType>(constant.getType()) &&
-           isa<DenseIntOrFPElementsAttr, DenseResourceElementsAttr>(
-               constant.getValue()) &&
+  if (Attribute value; matchPattern(op, m_Constant(&value))) {
+    Type shaped = op->getResult(0).getType(),
+         type = getElementTypeOrSelf(shaped);
+    if (!isa<ShapedType>(shaped))
+      return type.isIntOrIndexOrFloat() && isa<FloatAttr, IntegerAttr>(value);
+    return isa<RankedTensorType>(shaped) &&
+           isa<DenseIntOrFPElementsAttr, DenseResourceElementsAttr>(value) &&
+
            (isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type) ||
             (type.isSignlessInteger() &&
              llvm::is_contained({8U, 16U, 32U, 64U},

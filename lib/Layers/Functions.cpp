@@ -78,17 +78,20 @@ static StringRef classify(UnaryFunction &function) {
       {"hardswish", [](double x) { return x * hardSigmoid(x); }},
       {"hardsigmoid", hardSigmoid},
       {"gelu", [](double x) { return x * std::erfc(-x / std::sqrt(2)) / 2; }}};
-  static constexpr float kProbes[] = {-40,  -8,   -3.5, -2.5, -1.5, -0.7, 0,
-                                      0.25, 0.75, 1.5,  2.5,  3.5,  8,    40};
+  static constexpr float kProbes[] = {-1e4, -40, -8,   -3.5, -2.5, -1.5,
+                                      -0.7, 0,   0.25, 0.75, 1.5,  2.5,
+                                      3.5,  8,   40,   1e4};
   // Wide enough for GELU's tanh approximation, and constants in half precision.
   constexpr double kTolerance = 2e-3;
+  // Far out, a correct formula may give infinity over infinity.
   SmallVector<float> results =
       llvm::map_to_vector(kProbes, [&](float x) { return function(x); });
   for (auto [kind, reference] : kNamed) {
     bool agrees = true;
     for (auto [x, y] : llvm::zip_equal(kProbes, results))
       agrees &= std::abs(y - reference(x)) <=
-                kTolerance * std::max(std::abs(y), 1.0F);
+                    kTolerance * std::max(std::abs(reference(x)), 1.0) ||
+                (std::isnan(y) && std::abs(x) > 40);
     if (agrees)
       return kind;
   }
@@ -106,7 +109,8 @@ static SmallVector<Operation *> growChain(Operation *first, Value input) {
   queue.pop();
   queue.pushReaders(input);
   queue.pushReaders(first->getResult(0));
-  while (Operation *next = queue.pop()) {
+  constexpr size_t kMaxOps = 24;
+  for (Operation *next; ops.size() < kMaxOps && (next = queue.pop());) {
     if (first->isBeforeInBlock(next) && function.append(next)) {
       ops.push_back(next);
       queue.pushReaders(next->getResult(0));
@@ -161,6 +165,8 @@ std::optional<Layer> matchFunction(linalg::LinalgOp op) {
   // The longest known activation wins, else the longest chain.
   Layer layer;
   SmallVector<Operation *> chain = growChain(op, input);
+  if (llvm::all_of(chain, isAffine))
+    return std::nullopt;
   for (; !chain.empty(); chain.pop_back()) {
     SmallVector<Operation *> part = getClosedPart(chain);
     if (part.empty() || !isF32Tensor(part.back()->getResult(0)))

@@ -106,8 +106,7 @@ static bool isOnF32Tensors(linalg::LinalgOp op) {
          });
 }
 
-/// out + a * b, and nothing else.
-static bool isMultiplyAccumulate(Block &body) {
+bool isMultiplyAccumulate(Block &body) {
   return body.getNumArguments() == 3 && llvm::hasNItems(body, 3) &&
          linalg::detail::isContractionBody(
              body, [](Operation *product, Operation *sum) {

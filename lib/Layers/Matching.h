@@ -30,6 +30,9 @@ std::optional<double> getPaddingValue(Operation *op);
 /// The one value of all elements, also for a fill of dynamic size.
 std::optional<double> readFill(Value tensor);
 
+/// out + a * b, and nothing else.
+bool isMultiplyAccumulate(Block &body);
+
 /// The one op of the body, if it combines the first input with the init.
 Operation *getCombiner(linalg::LinalgOp op);
 

@@ -18,16 +18,18 @@ public:
   }
 
   void pushReaders(Value value) {
-    for (OpOperand &use : value.getUses())
+    for (OpOperand &use : value.getUses()) {
+      if (pending.size() > kMaxOps)
+        break;
       if (readsElements(use))
         push(use.getOwner());
+    }
   }
 
   bool empty() const { return pending.empty(); }
 
   /// Null at the end, and past a size that no layer has.
   Operation *pop() {
-    constexpr size_t kMaxOps = 64;
     if (pending.empty() || seen.size() - pending.size() == kMaxOps)
       return nullptr;
     auto *earliest = llvm::min_element(pending, [](Operation *a, Operation *b) {
@@ -38,6 +40,8 @@ public:
   }
 
 private:
+  static constexpr size_t kMaxOps = 64;
+
   Block *block;
   SmallPtrSet<Operation *, 16> seen;
   SmallVector<Operation *> pending;

@@ -164,8 +164,19 @@ ScalarFunction getScalarFunction(Operation *op) {
     return nullptr;
   if (isa<arith::SelectOp>(op))
     return [](Operands x) { return x[0] != 0 ? x[1] : x[2]; };
-  if (unsigned bits = getIntegerWidth(op->getOperand(0)))
-    return getFunctionOfIntegers(op, bits);
+  if (unsigned bits = getIntegerWidth(op->getOperand(0))) {
+    ScalarFunction function = getFunctionOfIntegers(op, bits);
+    if (!function || bits < 64 ||
+        isa<arith::CmpIOp, arith::MinSIOp, arith::MaxSIOp, arith::SIToFPOp>(op))
+      return function;
+    // A double holds a larger constant only roughly.
+    return [function](Operands x) -> Result {
+      if (llvm::any_of(
+              x, [](double v) { return std::abs(v) >= kMaxExactInteger; }))
+        return std::nullopt;
+      return function(x);
+    };
+  }
   if (FloatFunction function = getFloatFunction(op))
     return [=, type = cast<FloatType>(getElementTypeOrSelf(op->getResult(0)))](
                Operands x) { return roundTo(type, function(x)); };

@@ -7,6 +7,9 @@
 
 namespace mlir::qgraph {
 
+/// Keeps a walk along views cheap on any graph. No constant is deeper.
+constexpr unsigned kMaxSteps = 256;
+
 SmallVector<int64_t> pick(ArrayRef<int64_t> values, ArrayRef<int64_t> indices) {
   return llvm::map_to_vector(indices, [&](int64_t i) { return values[i]; });
 }
@@ -139,8 +142,7 @@ static StridedView getRootView(Value root) {
 }
 
 ViewChain traceViews(Value value, bool throughAnnotations) {
-  // The bound keeps a query cheap on any graph. No constant is deeper.
-  constexpr unsigned kMaxSteps = 256;
+
   SmallVector<Operation *> ops;
   for (unsigned step = 0; step < kMaxSteps; ++step) {
     if (auto annotate = value.getDefiningOp<AnnotateOp>();
@@ -165,6 +167,16 @@ ViewChain traceViews(Value value, bool throughAnnotations) {
     }
   }
   return chain;
+}
+
+Value skipPrivateViews(Value value) {
+  for (unsigned step = 0; step < kMaxSteps && value.hasOneUse(); ++step) {
+    OpOperand *source = getViewedOperand(value.getDefiningOp());
+    if (!source)
+      break;
+    value = source->get();
+  }
+  return value;
 }
 
 Value getViewRoot(Value value) { return traceViews(value).root; }

@@ -54,6 +54,9 @@ OpOperand *getViewedOperand(Operation *op);
 /// The operand of a reshape, transpose or broadcast, or null.
 OpOperand *getRearranged(Operation *op);
 
+/// Goes back from `value` through the views that have no other reader.
+Value skipPrivateViews(Value value);
+
 /// The value at the start of the chain of views that ends in `value`.
 Value getViewRoot(Value value);
 

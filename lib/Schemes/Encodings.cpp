@@ -11,7 +11,7 @@ using qkernel::EncodingAttr;
 
 template <typename OpT>
 static EncodingAttr getEncoding(OpT op, unsigned bits, int64_t min, int64_t max,
-                                bool divide, bool tiesAway) {
+                                bool divide, Rounding rounding) {
   std::optional<double> scale = readUniform(op.getScale());
   std::optional<double> zeroPoint =
       op.getZeroPoint() ? readUniform(op.getZeroPoint()) : 0.0;
@@ -21,15 +21,14 @@ static EncodingAttr getEncoding(OpT op, unsigned bits, int64_t min, int64_t max,
     return nullptr;
   return EncodingAttr::get(
       op.getContext(), Builder(op).getF32FloatAttr(static_cast<float>(*scale)),
-      static_cast<int64_t>(*zeroPoint), min, max, bits, divide, tiesAway);
+      static_cast<int64_t>(*zeroPoint), min, max, bits, divide, rounding);
 }
 
 EncodingAttr getEncoding(QuantizeOp op) {
   if (!op)
     return nullptr;
   return getEncoding(op, op.getType().getElementTypeBitWidth(), op.getMin(),
-                     op.getMax(), op.getDivide(),
-                     op.getRounding() == Rounding::Away);
+                     op.getMax(), op.getDivide(), op.getRounding());
 }
 
 EncodingAttr getEncoding(DequantizeOp op) {
@@ -38,7 +37,7 @@ EncodingAttr getEncoding(DequantizeOp op) {
   unsigned bits = op.getInput().getType().getElementTypeBitWidth();
   int64_t min = op.getIsUnsigned() ? 0 : llvm::minIntN(bits);
   return getEncoding(op, bits, min, min + int64_t(llvm::maxUIntN(bits)),
-                     /*divide=*/false, /*tiesAway=*/false);
+                     /*divide=*/false, Rounding::Even);
 }
 
 bool hasSameScale(EncodingAttr a, EncodingAttr b) {
@@ -53,10 +52,16 @@ QuantizeOp getOnlyQuantize(Value value) {
              : nullptr;
 }
 
+float roundToInteger(float x, Rounding rounding) {
+  if (isFixedPoint(rounding))
+    return std::floor(x) + float(x - std::floor(x) >= 0.5F);
+  return rounding == Rounding::Away ? std::round(x) : std::nearbyint(x);
+}
+
 int64_t encode(float x, EncodingAttr encoding) {
   float scale = encoding.getScaleValue();
   float y = encoding.getDivide() ? x / scale : x * (1 / scale);
-  y = encoding.getTiesAway() ? std::round(y) : std::nearbyint(y);
+  y = roundToInteger(y, encoding.getRounding());
   return int64_t(
       std::clamp((std::isnan(y) ? 0 : y) + float(encoding.getZeroPoint()),
                  float(encoding.getMin()), float(encoding.getMax())));

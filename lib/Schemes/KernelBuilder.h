@@ -50,9 +50,8 @@ Value buildIntegerCopy(OpBuilder &builder, const Layer &layer);
 /// A layer that gathers from integers, and dequantizes only what it reads.
 Value buildDecodingGather(OpBuilder &builder, const Layer &layer);
 
-/// A function as a table. Null unless its input and its only reader have 8
-/// bits.
-Value buildTable(OpBuilder &builder, const Layer &layer);
+/// A table of what the layer's ops compute.
+Value buildFunction(OpBuilder &builder, const Layer &layer);
 
 // These two return their result in canonical form.
 

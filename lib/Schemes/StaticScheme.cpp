@@ -41,10 +41,10 @@ static LayerConfig getConfig(MLIRContext *context, const StaticScheme &scheme,
     SchemeOptions rhs = options;
     rhs.signedActivations = rhs.symmetricActivations = true;
     config.weight = getActivations(context, scheme.activationBits, rhs);
-  } else if (kind == "sigmoid" || kind == "hardsigmoid" || kind == "softmax" ||
-             kind == "tanh") {
+  } else if (kind == "sigmoid" || kind == "hardsigmoid" || kind == "tanh") {
     config.result = getUnitRange(config.activation, kind == "tanh");
-  } else if (llvm::is_contained(kFunctionKinds, kind)) {
+  } else if (kind == "softmax" || llvm::is_contained(kFunctionKinds, kind)) {
+    // Over a long row, every result of a softmax may lie below 1/256.
     config.result = config.activation;
   } else {
     config.weight = getWeights(context, options,
@@ -96,7 +96,7 @@ void addStaticScheme(SchemeRegistry &registry, StringRef quantType,
   add(kViewKinds, buildIntegerCopy);
   add({"concat", "upsample_nearest2d"}, buildIntegerCopy);
   add({"embedding", "upsample_bilinear2d"}, buildDecodingGather);
-  add(kFunctionKinds, buildTable);
+  add(kFunctionKinds, buildFunction);
   // These join an epilogue, or become one loop with their conversions.
   add({"add", "sub", "mul", "softmax"}, nullptr);
 }

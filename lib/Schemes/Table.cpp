@@ -7,21 +7,19 @@
 
 namespace mlir::qgraph {
 
-Value buildTable(OpBuilder &builder, const Layer &layer) {
+Value buildTable(OpBuilder &builder, const Layer &layer,
+                 function_ref<float(float)> function) {
   std::optional<KernelInput> input = getStaticInput(layer.operands[0].get());
   qkernel::EncodingAttr output = getEncoding(getOnlyQuantize(layer.result));
   if (!input || !output || input->encoding.getBits() != 8 ||
       output.getBits() != 8)
-    return nullptr;
-  std::optional<UnaryFunction> function = UnaryFunction::get(layer);
-  if (!function)
     return nullptr;
 
   qkernel::EncodingAttr from = input->encoding;
   std::vector<int8_t> table(256);
   for (int64_t code = from.getMin(); code <= from.getMax(); ++code) {
     float x = float(code - from.getZeroPoint()) * from.getScaleValue();
-    table[uint8_t(code)] = int8_t(encode((*function)(x), output));
+    table[uint8_t(code)] = int8_t(encode(function(x), output));
   }
   Location loc = layer.anchor->getLoc();
   Value codes = qkernel::LookupOp::create(
@@ -29,6 +27,13 @@ Value buildTable(OpBuilder &builder, const Layer &layer) {
       createConstant(builder, loc, {256}, table, layer.name + ".table"),
       output);
   return decode(builder, layer, codes, output);
+}
+
+Value buildFunction(OpBuilder &builder, const Layer &layer) {
+  if (!getStaticInput(layer.operands.front().get()))
+    return nullptr;
+  std::optional<UnaryFunction> function = UnaryFunction::get(layer);
+  return function ? buildTable(builder, layer, *function) : nullptr;
 }
 
 } // namespace mlir::qgraph

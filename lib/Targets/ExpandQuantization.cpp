@@ -1,9 +1,12 @@
 //===- ExpandQuantization.cpp - qgraph ops as linalg ----------------------===//
 
 #include "Dialect/Common.h"
+#include "Layers/Elementwise.h"
 #include "Layers/Layout.h"
-#include "Schemes/Encodings.h"
+#include "Schemes/KernelBuilder.h"
+#include "Targets/ElementMap.h"
 #include "Targets/Lowering.h"
+#include "Targets/ScalarCode.h"
 #include "Transforms/PassDetail.h"
 
 #include <cfloat>
@@ -12,11 +15,11 @@ namespace mlir::qgraph {
 
 /// Conversions next to generated code fuse with it. The others have the
 /// runtime's kernels.
-bool isRuntimeConversion(Operation *op) {
+static bool isRuntimeConversion(Operation *op) {
   if (getTensorType(op->getResult(0)).getRank() > QRT_MAX_RANK)
     return false;
   if (auto quantize = dyn_cast<QuantizeOp>(op))
-    return getEncoding(quantize) &&
+    return getEncoding(quantize) && !isFixedPoint(quantize.getRounding()) &&
            !isa_and_nonnull<linalg::LinalgOp, DequantizeOp>(
                quantize.getInput().getDefiningOp());
   return getEncoding(dyn_cast<DequantizeOp>(op)) &&
@@ -30,66 +33,74 @@ static AffineMap getAxesMap(Value tensor, ArrayRef<int64_t> axes) {
       .getSubMap(llvm::to_vector_of<unsigned>(axes));
 }
 
-static Value createFloat(ImplicitLocOpBuilder &b, float value) {
-  return arith::ConstantOp::create(b, b.getF32FloatAttr(value));
-}
-
 /// Applies `body(x, scale, zero point)` to each element.
 template <typename OpT, typename Body>
 static Value mapElements(OpBuilder &builder, OpT op, Body body) {
-  Value input = op.getInput();
-  AffineMap identity = builder.getMultiDimIdentityMap(getShape(input).size());
-  SmallVector<Value> inputs(op->getOperands());
-  SmallVector<AffineMap> maps(inputs.size() + 1,
-                              getAxesMap(input, op.getAxes()));
-  maps.front() = maps.back() = identity;
-  auto generic = linalg::GenericOp::create(
-      builder, op.getLoc(), op.getType(), inputs,
-      createEmptyLike(builder, input, op.getType().getElementType()), maps,
-      SmallVector(identity.getNumDims(), utils::IteratorType::parallel),
-      [&](OpBuilder &nested, Location loc, ValueRange x) {
-        ImplicitLocOpBuilder b(loc, nested);
-        Value zeroPoint =
-            op.getZeroPoint() ? x[2] : arith::ConstantIntOp::create(b, 0, 32);
-        linalg::YieldOp::create(b, body(b, x[0], x[1], zeroPoint));
-      });
-  return generic.getResult(0);
+  ElementMap map(builder, op.getLoc(), op.getInput());
+  map.add(op.getScale(), op.getAxes());
+  map.add(op.getZeroPoint(), op.getAxes());
+  return map.build(op.getType().getElementType(), [&](auto &b, ValueRange x) {
+    return body(b, x[0], x[1],
+                op.getZeroPoint() ? x[2]
+                                  : arith::ConstantIntOp::create(b, 0, 32));
+  });
+}
+
+/// Requantizes dequantized integers, or the sum of two with one scale, without
+/// floats. Null if `op` reads anything else.
+static Value expandFixedPoint(OpBuilder &builder, QuantizeOp op) {
+  qkernel::EncodingAttr output = getEncoding(op);
+  if (!output || !output.isFixedPoint())
+    return nullptr;
+  Value source = op.getInput();
+  Clamp bounds{nullptr, -INFINITY, INFINITY};
+  while (std::optional<Clamp> clamp = matchClamp(source.getDefiningOp())) {
+    bounds = clamp->then(bounds.low, bounds.high);
+    source = clamp->input->get();
+  }
+  SmallVector<Value, 2> terms = {source};
+  if (auto operands = matchAdd(source.getDefiningOp()))
+    terms = {(*operands)[0]->get(), (*operands)[1]->get()};
+  SmallVector<KernelInput, 2> inputs;
+  for (Value term : terms) {
+    std::optional<KernelInput> input = getStaticInput(term);
+    if (!input || (!inputs.empty() &&
+                   input->encoding.getScale() != inputs[0].encoding.getScale()))
+      return nullptr;
+    inputs.push_back(*input);
+  }
+
+  FixedPoint factor(double(inputs[0].encoding.getScaleValue()) /
+                    output.getScaleValue());
+  ElementMap map(builder, op.getLoc(), inputs[0].data);
+  map.add(inputs.size() > 1 ? inputs[1].data : nullptr);
+  return map.build(op.getType().getElementType(), [&](auto &b, ValueRange x) {
+    Value sum = centerScalar(b, x[0], inputs[0].encoding, b.getI32Type());
+    if (inputs.size() > 1)
+      sum = arith::AddIOp::create(
+          b, sum, centerScalar(b, x[1], inputs[1].encoding, b.getI32Type()));
+    Value multiplier = arith::ConstantIntOp::create(b, factor.multiplier, 32);
+    return rescaleScalar(b, sum, multiplier,
+                         arith::ConstantIntOp::create(b, factor.shift, 32),
+                         output, bounds.low, bounds.high);
+  });
 }
 
 static Value expand(OpBuilder &builder, QuantizeOp op) {
-  return mapElements(
-      builder, op,
-      [&](ImplicitLocOpBuilder &b, Value x, Value scale, Value zeroPoint) {
-        auto select = [&](arith::CmpFPredicate predicate, Value a,
-                          Value limit) {
-          return arith::SelectOp::create(
-              b, arith::CmpFOp::create(b, predicate, a, limit), limit, a);
-        };
-        Value y =
-            op.getDivide()
-                ? Value(arith::DivFOp::create(b, x, scale))
-                : arith::MulFOp::create(
-                      b, x, arith::DivFOp::create(b, createFloat(b, 1), scale));
-        y = op.getRounding() == Rounding::Even
-                ? Value(math::RoundEvenOp::create(b, y))
-                : math::RoundOp::create(b, y);
-        y = select(arith::CmpFPredicate::UNO, y, createFloat(b, 0));
-        y = arith::AddFOp::create(
-            b, y, arith::SIToFPOp::create(b, b.getF32Type(), zeroPoint));
-        y = select(arith::CmpFPredicate::OLT, y,
-                   createFloat(b, float(op.getMin())));
-        y = select(arith::CmpFPredicate::OGT, y,
-                   createFloat(b, float(op.getMax())));
-        return Value(arith::TruncIOp::create(
-            b, op.getType().getElementType(),
-            arith::FPToSIOp::create(b, b.getI32Type(), y)));
-      });
+  if (Value codes = expandFixedPoint(builder, op))
+    return codes;
+  RoundingRule rule{op.getMin(), op.getMax(),
+                    op.getType().getElementTypeBitWidth(), op.getDivide(),
+                    op.getRounding()};
+  return mapElements(builder, op,
+                     [&](auto &b, Value x, Value scale, Value zeroPoint) {
+                       return encodeScalar(b, x, scale, zeroPoint, rule);
+                     });
 }
 
 static Value expand(OpBuilder &builder, DequantizeOp op) {
   return mapElements(
-      builder, op,
-      [&](ImplicitLocOpBuilder &b, Value q, Value scale, Value zeroPoint) {
+      builder, op, [&](auto &b, Value q, Value scale, Value zeroPoint) {
         return decodeScalar(b, q, scale, zeroPoint, op.getIsUnsigned());
       });
 }
@@ -135,15 +146,17 @@ static Value expand(OpBuilder &builder, DynamicScaleOp op) {
   return b.createOrFold<tensor::CastOp>(op.getType(), scales.getResult(0));
 }
 
-void expandQuantization(func::FuncOp function) {
+void expandQuantization(Operation *root, bool keepRuntimeConversions) {
   SmallVector<Operation *> work;
-  function.walk([&](Operation *op) {
+  root->walk([&](Operation *op) {
     if (isa<QuantizeOp, DequantizeOp, DynamicScaleOp>(op) &&
-        !isRuntimeConversion(op))
+        !(keepRuntimeConversions && isRuntimeConversion(op)))
       work.push_back(op);
   });
-  IRRewriter rewriter(function.getContext());
-  for (Operation *op : work) {
+  // Backwards, so that a quantize still sees the dequantize ops before it.
+  IRRewriter rewriter(root->getContext());
+  for (Operation *op : llvm::reverse(work)) {
+
     rewriter.setInsertionPoint(op);
     Value result = TypeSwitch<Operation *, Value>(op)
                        .Case<QuantizeOp, DequantizeOp, DynamicScaleOp>(

@@ -41,7 +41,7 @@ static int32_t describeRounding(EncodingAttr output) {
   if (!output)
     return 0;
   return (output.getDivide() ? QRT_ROUND_DIVIDE : 0) |
-         (output.getTiesAway() ? QRT_ROUND_TIES_AWAY : 0);
+         (output.getRounding() == Rounding::Away ? QRT_ROUND_TIES_AWAY : 0);
 }
 
 static qrt_epilogue describeEpilogue(EpilogueOpInterface op) {

@@ -32,10 +32,12 @@ struct LowerPass : impl::QuantLowerBase<LowerPass> {
       return runPipeline(passes, op);
     };
     dropAnnotations(module);
-    if (failed(prepare(module, run)) ||
+    bool isExpanded = module->hasAttr(kExpandedAttr);
+    if (failed(isExpanded ? verifySizeLimits(module) : prepare(module, run)) ||
         failed(verifyHasValues(module, "lowering")))
       return failure();
-    fuseAndWarn(module);
+    if (!isExpanded)
+      fuseAndWarn(module);
     if (failed(checkKernels(module, *chosen)))
       return failure();
     return chosen->lower(module, run);

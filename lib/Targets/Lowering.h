@@ -19,6 +19,8 @@ class RuntimeBuilder;
 /// The target that calls qrt_`device`_*.
 std::unique_ptr<Target> createRuntimeTarget(StringRef device);
 
+std::unique_ptr<Target> createLinalgTarget();
+
 /// The arguments of a run function, as in qrt_run_fn.
 enum RunArgument : unsigned { kContext, kWeights, kInputs, kOutputs };
 
@@ -32,10 +34,9 @@ constexpr StringLiteral kObserveSymbol = "qgraph_observe";
 /// The calls that hand a result to the caller, in place or as a copy.
 constexpr StringLiteral kSetOutput = "set_output", kCopyOutput = "copy_output";
 
-/// Whether a quantize or dequantize op becomes a runtime call.
-bool isRuntimeConversion(Operation *op);
-/// Rewrites the other qgraph ops as linalg, so that they fuse with neighbours.
-void expandQuantization(func::FuncOp function);
+/// Rewrites qgraph ops as linalg, so that they fuse with their neighbours. The
+/// runtime has kernels for those that have no such neighbour.
+void expandQuantization(Operation *root, bool keepRuntimeConversions);
 
 /// Reduces the tensor ops between layers to few linalg ops.
 void fuseElementwise(func::FuncOp function);

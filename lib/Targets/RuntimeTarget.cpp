@@ -1,8 +1,10 @@
 //===- RuntimeTarget.cpp - A target that calls a qrt runtime --------------===//
 
 #include "Dialect/Common.h"
+#include "Targets/ExpandKernels.h"
 #include "Targets/Lowering.h"
 #include "Targets/RuntimeBuilder.h"
+#include "Targets/Targets.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Dialect/Bufferization/Pipelines/Passes.h"
 #include "mlir/IR/Matchers.h"
@@ -10,15 +12,6 @@
 #include "qgraph/Dialect/QKernel.h"
 
 namespace mlir::qgraph {
-
-template <typename OpT>
-static bool hasConstantWeights(OpT op) {
-  return llvm::all_of(
-      std::array<Value, 3>{op.getWeight(), op.getWeightScales(), op.getBias()},
-      [](Value value) {
-        return !value || value.getDefiningOp<arith::ConstantOp>();
-      });
-}
 
 /// What stage 5 cannot lower gets a located error here, before any rewriting.
 static LogicalResult verifyLowerable(func::FuncOp function) {
@@ -31,9 +24,9 @@ static LogicalResult verifyLowerable(func::FuncOp function) {
     if (!llvm::is_contained(kDialects, op->getName().getDialectNamespace()))
       problem = "QGraph has no lowering for its dialect";
     else if (isa<CallOpInterface>(op))
-      problem = "its callee is external or recursive, and cannot be inlined";
-    else if (isa<qkernel::InvokeOp, qkernel::LaunchOp>(op))
-      problem = "it is internal to lowering";
+      problem = "its callee cannot be inlined, as it is external, recursive or "
+                "no_inline";
+
     else if (op->getNumSuccessors() != 0)
       problem = "control flow must be structured, as in the scf dialect";
     else if (llvm::any_of(op->getResultTypes(),
@@ -48,17 +41,26 @@ static LogicalResult verifyLowerable(func::FuncOp function) {
   return result.wasInterrupted() ? failure() : verifyEntryPoint(function);
 }
 
+/// The runtimes requantize in f32. Generated loops simulate the other ways.
+static void expandFixedPointKernels(func::FuncOp function) {
+  function.walk([](Operation *op) {
+    auto output = op->getAttrOfType<qkernel::EncodingAttr>("output_encoding");
+    if (output && output.isFixedPoint() && !isa<qkernel::LookupOp>(op))
+      expandKernel(op);
+  });
+}
+
 namespace {
 class RuntimeTarget final : public Target {
 public:
   explicit RuntimeTarget(StringRef device) : device(device) {}
 
   std::optional<std::string> whyRejected(Operation *kernel) const override {
-    auto linear = dyn_cast<qkernel::LinearOp>(kernel);
-    auto conv = dyn_cast<qkernel::Conv2DOp>(kernel);
-    if ((linear && !hasConstantWeights(linear)) ||
-        (conv && !hasConstantWeights(conv)))
-      return "its weight, scales and bias must be constants";
+    if (isa<qkernel::ObserveOp>(kernel))
+      return std::nullopt;
+    if (std::optional<std::string> reason = whyNotExpandable(kernel))
+      return reason;
+
     for (Type type : kernel->getOperandTypes())
       if (auto shaped = dyn_cast<ShapedType>(type))
         if (shaped.getRank() > QRT_MAX_RANK)
@@ -73,7 +75,8 @@ public:
       populate(passes);
       return runPipeline(passes, module);
     };
-    if (failed(
+    if (failed(lowerForeignOps(module, runPipeline)) ||
+        failed(
             run([](OpPassManager &pm) { pm.addPass(createSymbolDCEPass()); })))
       return failure();
     SmallVector<func::FuncOp> functions;
@@ -96,7 +99,8 @@ public:
     SmallVector<Program, 0> programs;
     bool usesHeap = false;
     for (func::FuncOp function : functions) {
-      expandQuantization(function);
+      expandFixedPointKernels(function);
+      expandQuantization(function, /*keepRuntimeConversions=*/true);
       fuseElementwise(function);
       invokeRuntime(function);
       programs.push_back(createEntryPoint(function, runtime));
@@ -114,6 +118,7 @@ public:
       checkHeapAllocations(function);
     for (auto [function, program] : llvm::zip_equal(functions, programs))
       emitCalls(function, program, runtime);
+    module->removeAttr(kExpandedAttr);
     writePrograms(module, programs);
     return success();
   }

@@ -1,13 +1,16 @@
 //===- Targets.cpp - Finding a target, and asking what it can run ---------===//
 
 #include "Targets/Targets.h"
-#include "Annotate/Sites.h"
+#include "Layers/Constants.h"
 #include "Targets/Lowering.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "qgraph/Dialect/QKernel.h"
+#include "qgraph/Quantizer.h"
 
 MLIR_DEFINE_EXPLICIT_TYPE_ID(mlir::qgraph::TargetRegistry)
+MLIR_DEFINE_EXPLICIT_TYPE_ID(mlir::qgraph::ReferenceRegistry)
 
 namespace mlir::qgraph {
 
@@ -15,6 +18,7 @@ Target::~Target() = default;
 
 TargetRegistry::TargetRegistry() {
   cantFail(add("cpu", createRuntimeTarget("cpu")));
+  cantFail(add("linalg", createLinalgTarget()));
 }
 
 llvm::Error TargetRegistry::add(StringRef name,
@@ -70,19 +74,45 @@ LogicalResult checkKernels(ModuleOp module, const Target &target) {
   return success(accepted);
 }
 
+LogicalResult lowerForeignOps(ModuleOp module,
+                              Target::PipelineRunner runPipeline) {
+  MLIRContext *context = module.getContext();
+  RewritePatternSet patterns(context);
+  for (const auto &populate : getRegistry<ReferenceRegistry>(context).getAll())
+    populate(patterns);
+  if (patterns.getNativePatterns().empty())
+    return success();
+  bool changed = false;
+  (void)applyPatternsGreedily(
+      module, std::move(patterns),
+      GreedyRewriteConfig().enableFolding(false).enableConstantCSE(false),
+      &changed);
+  if (!changed)
+    return success();
+  if (failed(prepare(module, runPipeline)))
+    return failure();
+  fuseAndWarn(module);
+  return success();
+}
+
 LogicalResult Target::validate(ModuleOp annotated) const {
   annotated.getContext()
       ->loadDialect<qkernel::QKernelDialect, linalg::LinalgDialect,
                     cf::ControlFlowDialect>();
   OwningOpRef<ModuleOp> copy = annotated.clone();
-  FailureOr<Sites> sites = resolveSites(*copy);
+  FailureOr<SmallVector<AnnotateOp>> sites = findSitesToCalibrate(*copy);
   if (failed(sites))
     return failure();
+  copy->walk([](arith::ConstantOp op) {
+    auto resource = dyn_cast<DenseResourceElementsAttr>(op.getValue());
+    if (resource && !getStoredBytes(resource))
+      op.setValueAttr(Builder(op).getOneAttr(op.getType()));
+  });
   // Any range will do, if an affine spec gets a zero point from it.
-  for (const SharingGroup &group : sites->groups)
-    for (AnnotateOp op : group.members)
-      if (!op.getRange() && needsCalibration(op, group))
-        op.setRange(ArrayRef({-100.0F, 300.0F}));
+  for (AnnotateOp op : *sites)
+    if (!op.getRange())
+      op.setRange(ArrayRef({-100.0F, 300.0F}));
+
   if (failed(convert(*copy)))
     return failure();
   auto unfit = fuse(*copy);

@@ -13,6 +13,10 @@ const Target *findTarget(ModuleOp module, StringRef name);
 /// Reports every kernel that the target cannot run, not just the first.
 LogicalResult checkKernels(ModuleOp module, const Target &target);
 
+/// Applies the reference lowerings, and brings what they give into kernel form.
+LogicalResult lowerForeignOps(ModuleOp module,
+                              Target::PipelineRunner runPipeline);
+
 } // namespace mlir::qgraph
 
 #endif // QGRAPH_LIB_TARGETS_TARGETS_H

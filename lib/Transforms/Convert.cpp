@@ -3,6 +3,7 @@
 #include "Dialect/Common.h"
 #include "Dialect/FormatVersion.h"
 #include "Layers/Layout.h"
+#include "Schemes/Encodings.h"
 #include "Transforms/PassDetail.h"
 #include "Transforms/Scales.h"
 #include "Transforms/Transforms.h"
@@ -40,7 +41,7 @@ static Value convertActivation(OpBuilder &builder, AnnotateOp op,
       builder, op.getLoc(),
       op.getType().clone(builder.getIntegerType(parameters.bits)),
       op.getInput(), scale, zeroPoint, parameters.min, parameters.max,
-      op.getAxes(), /*divide=*/false, Rounding::Even, op.getLayerAttr());
+      op.getAxes(), /*divide=*/false, parameters.rounding, op.getLayerAttr());
   return DequantizeOp::create(builder, op.getLoc(), op.getType(), codes, scale,
                               zeroPoint, op.getAxes(), parameters.isUnsigned,
                               op.getLayerAttr());
@@ -53,7 +54,8 @@ static Value createCodes(OpBuilder &builder, AnnotateOp op,
   std::vector<Code> codes;
   codes.reserve(constant.values.size());
   constant.forEach([&](float value, int64_t index) {
-    double code = std::rint(value * (1 / parameters.scales[index]));
+    double code = roundToInteger(value * (1 / parameters.scales[index]),
+                                 parameters.rounding);
     code = std::clamp(code + parameters.zeroPoints[index],
                       double(parameters.min), double(parameters.max));
     codes.push_back(static_cast<Code>(static_cast<int64_t>(code)));

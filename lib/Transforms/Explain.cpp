@@ -12,12 +12,12 @@ namespace mlir::qgraph {
 #include "qgraph/Passes.h.inc"
 
 static void explainLayer(raw_ostream &os, const Layer &layer) {
-  if (llvm::any_of(layer.operands, [](const LayerOperand &operand) {
+  if (!isAnnotated(layer) &&
+      llvm::any_of(layer.operands, [](const LayerOperand &operand) {
         return isDequantized(operand.get());
       })) {
     os << "layer " << escapeControls(layer.name) << " (" << layer.kind
-       << ")\n  is already quantized; rules and specs end with "
-          "--quant-convert\n";
+       << ")\n  is already quantized; its scales are in the IR\n";
     return;
   }
   auto decision = layer.anchor->getAttrOfType<StringAttr>(kDecisionAttr);

@@ -52,6 +52,9 @@ SmallVector<std::pair<std::string, Location>> fuse(ModuleOp module) {
     // Assertions would keep the replaced ops alive.
     for (Operation *op : layer.ops)
       op->walk([](cf::AssertOp assertion) { assertion.erase(); });
+    // So would the unknown effects of another dialect's op.
+    if (layer.anchor->use_empty() && !isMemoryEffectFree(layer.anchor))
+      layer.anchor->erase();
   }
   simplify(module);
 

@@ -77,11 +77,7 @@ static LogicalResult fuseClamp(linalg::LinalgOp op, PatternRewriter &rewriter) {
   std::optional<Clamp> clamp = matchClamp(op);
   if (!clamp)
     return failure();
-  Value source = clamp->input->get();
-  while (OpOperand *viewed = source.hasOneUse()
-                                 ? getViewedOperand(source.getDefiningOp())
-                                 : nullptr)
-    source = viewed->get();
+  Value source = skipPrivateViews(clamp->input->get());
   EpilogueOpInterface kernel = getPrivateKernel(source, op);
   if (!kernel)
     return rewriter.notifyMatchFailure(op, "no kernel has it as only reader");
@@ -100,7 +96,8 @@ template <typename OpT>
 static LogicalResult fuseQuantize(QuantizeOp op, PatternRewriter &rewriter) {
   OpT kernel = getPrivateKernel<OpT>(op.getInput(), op);
   qkernel::EncodingAttr encoding = kernel ? getEncoding(op) : nullptr;
-  if (!encoding)
+  if (!encoding ||
+      (encoding.isFixedPoint() && !qkernel::endsInIntegerSum(kernel)))
     return rewriter.notifyMatchFailure(op, "no kernel can do this rounding");
   rewriter.modifyOpInPlace(kernel, [&] {
     kernel.setOutputEncodingAttr(encoding);

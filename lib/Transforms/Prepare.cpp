@@ -66,6 +66,7 @@ static void normalize(ModuleOp module) {
 }
 
 LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline) {
+  module->removeAttr(kExpandedAttr);
   separateElidedConstants(module);
   if (failed(verifySizeLimits(module)) || failed(importQuantDialect(module)))
     return failure();

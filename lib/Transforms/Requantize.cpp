@@ -21,11 +21,7 @@ static LogicalResult hoistQuantize(QuantizeOp op, PatternRewriter &rewriter) {
     return rewriter.notifyMatchFailure(op, "not per-tensor on a private view");
   // Before a slice there is more to convert, so it must be free.
   if (isa<tensor::ExtractSliceOp>(view)) {
-    Value root = source->get();
-    while (OpOperand *earlier = root.hasOneUse()
-                                    ? getViewedOperand(root.getDefiningOp())
-                                    : nullptr)
-      root = earlier->get();
+    Value root = skipPrivateViews(source->get());
     if (!root.hasOneUse() ||
         !root.getDefiningOp<qkernel::EpilogueOpInterface>())
       return rewriter.notifyMatchFailure(op, "no kernel can take it");

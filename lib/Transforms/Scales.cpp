@@ -42,6 +42,14 @@ static Parameters getStorage(SpecT spec) {
           {}};
 }
 
+/// The least scale at or above `scale` that the parameters allow.
+static float allowScale(const Parameters &parameters, float scale) {
+  if (!parameters.powerOfTwo || !std::isfinite(scale))
+    return scale;
+  float below = std::ldexp(1.0F, std::ilogb(scale));
+  return below == scale ? scale : 2 * below;
+}
+
 /// The equations are in the description of #qgraph.spec.
 static void appendParameters(Parameters &parameters, bool symmetric, float low,
                              float high) {
@@ -49,7 +57,7 @@ static void appendParameters(Parameters &parameters, bool symmetric, float low,
   auto max = static_cast<float>(parameters.max);
   float scale = symmetric ? std::max(-low, high) / ((max - min) / 2)
                           : (high - low) / (max - min);
-  scale = std::max(scale, kMinScale);
+  scale = allowScale(parameters, std::max(scale, kMinScale));
   float zeroPoint = 0;
   if (!symmetric)
     zeroPoint = std::clamp(min - std::nearbyint(low / scale), min, max);
@@ -69,6 +77,8 @@ FailureOr<Parameters> chooseParameters(const SharingGroup &group) {
   auto spec = cast<SpecAttr>(group.spec);
   Parameters parameters = getStorage(spec);
   parameters.dynamic = spec.getDynamic();
+  parameters.powerOfTwo = spec.getPowerOfTwo();
+  parameters.rounding = spec.getRounding();
   if (parameters.dynamic)
     return parameters;
 
@@ -145,7 +155,7 @@ LogicalResult fitBias(AnnotateOp bias, float inputScale, Parameters &weight) {
         std::max<double>(std::abs(value) / kMaxCode, kMinScale) / inputScale);
     // An all-zero channel loses nothing.
     widened += needed > scale && scale > kMinScale;
-    scale = std::max(scale, needed);
+    scale = allowScale(weight, std::max(scale, needed));
     valid &= isValidScale(scale) && isValidScale(inputScale * scale);
   });
   if (!valid)

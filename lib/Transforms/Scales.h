@@ -17,6 +17,8 @@ struct Parameters {
   std::vector<int32_t> zeroPoints;
   /// The scales are found at run time, and the vectors are empty.
   bool dynamic = false;
+  bool powerOfTwo = false;
+  Rounding rounding = Rounding::Even;
 };
 
 /// The values of an annotated constant, without the axes it is broadcast along.

@@ -5,6 +5,7 @@
 #include "Layers/Layout.h"
 #include "Layers/Matching.h"
 #include "Transforms/Transforms.h"
+#include "mlir/Dialect/Affine/Utils.h"
 
 namespace mlir::qgraph {
 
@@ -61,6 +62,33 @@ static LogicalResult exposeKeptAxes(linalg::GenericOp op,
     }
   }
   return success(changed);
+}
+
+/// A copy through a map like (i floordiv 2) or (4 - i) is a gather.
+static LogicalResult spellAsGather(linalg::GenericOp op,
+                                   PatternRewriter &rewriter) {
+  Block &body = *op.getBlock();
+  if (op.getNumDpsInputs() != 1 || op->getNumResults() != 1 ||
+      op.getNumReductionLoops() != 0 || !llvm::hasSingleElement(body) ||
+      body.back().getOperand(0) != body.getArgument(0))
+    return failure();
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  if (maps[0].isProjectedPermutation(/*allowZeroInResults=*/true) ||
+      !maps[1].isIdentity())
+    return failure();
+  rewriter.replaceOpWithNewOp<linalg::GenericOp>(
+      op, op.getResultTypes(), ValueRange(), op.getOutputs(), maps[1],
+      op.getIteratorTypesArray(), [&](OpBuilder &b, Location loc, ValueRange) {
+        SmallVector<Value> loops, indices;
+        for (unsigned loop : llvm::seq(op.getNumLoops()))
+          loops.push_back(linalg::IndexOp::create(b, loc, loop));
+        for (AffineExpr expr : maps[0].getResults())
+          indices.push_back(affine::expandAffineExpr(b, loc, expr, loops, {}));
+        linalg::YieldOp::create(b, loc,
+                                Value(tensor::ExtractOp::create(
+                                    b, loc, op.getInputs()[0], indices)));
+      });
+  return success();
 }
 
 /// The one axis that `op` sums a tensor over, starting from 0.
@@ -125,6 +153,7 @@ static LogicalResult mergeSums(linalg::ReduceOp second,
 
 void populateSpellingPatterns(RewritePatternSet &patterns) {
   patterns.add(mergeSums);
+  patterns.add(spellAsGather);
   patterns.add(raiseConcat);
   patterns.add(exposeKeptAxes);
 }

@@ -31,7 +31,7 @@ func.func @unknown(%x: tensor<2xf32>) -> tensor<2xf32> {
 
 func.func @shares_with_float(%x: tensor<2xf32>) -> (tensor<2xf32>, tensor<2xf32>) {
   %a = qgraph.annotate %x as "a" (#qgraph.keep_float) : tensor<2xf32>
-  // expected-error @+1 {{site 'b' refers to 'a', which is derived or kept float}}
+  // expected-error @+1 {{site 'b' refers to 'a', which is kept float}}
   %b = qgraph.annotate %x as "b" (#qgraph.shared<"a">) : tensor<2xf32>
   return %a, %b : tensor<2xf32>, tensor<2xf32>
 }

@@ -231,10 +231,11 @@ func.func @wide(%x: tensor<4x2xi32>) -> tensor<4x2xf32> {
   return %1 : tensor<4x2xf32>
 }
 
-// TOSA rescales with integers, so the sums return to i32.
+// TOSA rescales with integers, so the sums return to i32. Its quantize adds an odd
+// zero point before rounding, which ours cannot, so that arithmetic stays.
 // CHECK-LABEL: func @tosa_rescale
-// CHECK:      %[[Q:.+]] = qgraph.quantize %arg0
-// CHECK:      %[[X:.+]] = qgraph.dequantize %[[Q]]
+// CHECK:      arith.fptosi %{{.+}} : f32 to i8
+// CHECK:      %[[X:.+]] = qgraph.dequantize
 // CHECK:      tensor.pad %[[X]]
 // CHECK:      "conv2d_1"
 // CHECK:      arith.fptosi %{{.+}} : f32 to i32

@@ -21,7 +21,7 @@ func.func @unknown_dialect(%x: tensor<2xf32>) -> tensor<2xf32> {
 
 func.func private @elsewhere(tensor<2xf32>) -> tensor<2xf32>
 func.func @external_call(%x: tensor<2xf32>) -> tensor<2xf32> {
-  // expected-error @+1 {{its callee is external or recursive}}
+  // expected-error @+1 {{its callee cannot be inlined}}
   %y = func.call @elsewhere(%x) : (tensor<2xf32>) -> tensor<2xf32>
   return %y : tensor<2xf32>
 }

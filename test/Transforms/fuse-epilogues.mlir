@@ -67,7 +67,7 @@ func.func @add_after_clamp(%x: tensor<2x2xf32>) -> tensor<2x2xf32> {
 }
 
 // CHECK-LABEL: func @other_rounding
-// CHECK: output_encoding = {{.*}} ties_away = true
+// CHECK: output_encoding = {{.*}} rounding = away
 // CHECK-NOT: qgraph.quantize
 func.func @other_rounding(%x: tensor<2x2xf32>) -> tensor<2x2xi8> {
   %w = arith.constant dense<0.5> : tensor<2x2xf32>

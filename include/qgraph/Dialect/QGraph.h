@@ -25,6 +25,11 @@
 
 namespace mlir::qgraph {
 
+/// Whether integer sums are requantized by a multiplier and a shift.
+inline bool isFixedPoint(Rounding rounding) {
+  return rounding == Rounding::Shift || rounding == Rounding::DoubleShift;
+}
+
 /// The registry of type T that belongs to `context`. Extend one from a dialect
 /// extension on QGraphDialect, before any pass runs.
 template <typename T>

@@ -27,6 +27,7 @@ def QGraph_Dialect : Dialect {
     | `qgraph.reason` | a layer's main op | why that rule left it float, until conversion |
     | `qgraph.quantized` | an argument or result | it is passed as integers; conversion adds its `scale` and `zero_point` |
     | `qgraph.version` | the module | the format version |
+    | `qgraph.expanded` | a module lowered to `linalg` | it runs as it stands, without being raised again |
     | `qgraph.programs` | a lowered module | its entry points and constants |
     | `qgraph.kernel` | a lowered function | the device of a generated kernel |
     | `qgraph.noalias` | a lowered function | its buffers do not overlap |
@@ -64,7 +65,9 @@ def QGraph_Granularity : I32Enum<"Granularity", "what one scale covers", [
 
 def QGraph_Rounding : I32EnumAttr<"Rounding", "where ties go", [
     I32EnumAttrCase<"Even", 0, "even">,
-    I32EnumAttrCase<"Away", 1, "away">]> {
+    I32EnumAttrCase<"Away", 1, "away">,
+    I32EnumAttrCase<"Shift", 2, "shift">,
+    I32EnumAttrCase<"DoubleShift", 3, "double_shift">]> {
   let cppNamespace = "::mlir::qgraph";
 }
 
@@ -86,6 +89,9 @@ def QGraph_SpecAttr : QGraph_Attr<"Spec", "spec"> {
                 zero_point = 0 if signed, else (min + max + 1) / 2
     ```
 
+    With `power_of_two`, the scale is rounded up to one before the zero point is
+    chosen. `rounding` goes to the `qgraph.quantize` op.
+
     No scale is below 2^-100. A `dynamic` spec finds its scale at run time, and
     must be signed and symmetric. Otherwise weights are measured directly and
     activations by `observer`, during calibration.
@@ -95,7 +101,16 @@ def QGraph_SpecAttr : QGraph_Attr<"Spec", "spec"> {
     DefaultValuedParameter<"bool", "false">:$symmetric,
     DefaultValuedParameter<"Granularity", "Granularity::Tensor">:$granularity,
     DefaultValuedParameter<"bool", "false">:$dynamic,
-    StringRefParameter<"", "\"minmax\"">:$observer);
+    StringRefParameter<"", "\"minmax\"">:$observer,
+    DefaultValuedParameter<"bool", "false">:$power_of_two,
+    DefaultValuedParameter<"Rounding", "Rounding::Even">:$rounding);
+  let builders = [
+    AttrBuilder<(ins "IntegerType":$storage, "int64_t":$min, "int64_t":$max,
+                     "bool":$symmetric, "Granularity":$granularity,
+                     "bool":$dynamic, "StringRef":$observer), [{
+      return $_get($_ctxt, storage, min, max, symmetric, granularity, dynamic,
+                   observer, false, Rounding::Even);
+    }]>];
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

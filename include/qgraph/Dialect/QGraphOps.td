@@ -50,6 +50,10 @@ def QGraph_QuantizeOp : QGraph_Op<"quantize"> {
 
     Each step is one f32 operation. With `divide`, `x / scale` replaces the
     product, as in ONNX. NaN becomes the zero point, which is 0 when absent.
+    Ties go to the even integer, or `away` from zero. With `shift` and
+    `double_shift` they go up, and integer sums are requantized without floats, as
+    the `qkernel` dialect defines.
+
     The result is unsigned if `max` exceeds the signed range of its type.
 
     `scale` and `zero_point` have one dimension for each entry of `axes`, in

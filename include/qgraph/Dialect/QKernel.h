@@ -10,6 +10,7 @@
 #include "mlir/IR/OpImplementation.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "qgraph/Dialect/QGraph.h"
 
 #include "qgraph/Dialect/QKernelDialect.h.inc"
 
@@ -20,5 +21,13 @@
 
 #define GET_OP_CLASSES
 #include "qgraph/Dialect/QKernelOps.h.inc"
+
+namespace mlir::qkernel {
+
+/// Whether a kernel's result is its integer sum times constant factors, and so
+/// can be requantized by a multiplier and a shift.
+bool endsInIntegerSum(Operation *kernel);
+
+} // namespace mlir::qkernel
 
 #endif // QGRAPH_DIALECT_QKERNEL_H

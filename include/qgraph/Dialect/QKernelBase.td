@@ -39,8 +39,21 @@ def QKernel_EncodingAttr : AttrDef<QKernel_Dialect, "Encoding"> {
   let summary = "How an integer tensor stores real numbers";
   let description = [{
     The integers have 8 or 16 `bits`, and are unsigned if `max` exceeds the signed
-    range. With `divide`, `encode` computes `y / scale`, and with `ties_away` it
-    rounds ties away from zero.
+    range. `divide` and `rounding` are as in `qgraph.quantize`.
+
+    With the rounding `shift` or `double_shift`, a kernel's output comes from its
+    integer sum alone, exactly as in `tosa.rescale`. The real factor from the sum
+    to the output, computed in f64, becomes a 31-bit `multiplier` and a `shift`:
+
+    ```
+    half = 2^(shift - 1)
+    half = half + (acc >= 0 ? 2^30 : -2^30)     (double_shift, if shift > 31)
+    q    = ((acc * multiplier + half) >> shift) + zero_point
+    ```
+
+    `q` is then clamped to the encoded bounds of the clamp. Such a kernel has no
+    residual, f32 bias or row scales. A quantize op does the same to dequantized
+    integers, or to a sum of two that have one scale.
   }];
   let parameters = (ins "FloatAttr":$scale,
                         DefaultValuedParameter<"int64_t", "0">:$zero_point,
@@ -48,11 +61,13 @@ def QKernel_EncodingAttr : AttrDef<QKernel_Dialect, "Encoding"> {
                         DefaultValuedParameter<"int64_t", "127">:$max,
                         DefaultValuedParameter<"unsigned", "8">:$bits,
                         DefaultValuedParameter<"bool", "false">:$divide,
-                        DefaultValuedParameter<"bool", "false">:$ties_away);
+                        DefaultValuedParameter<"qgraph::Rounding",
+                            "qgraph::Rounding::Even">:$rounding);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
     bool isUnsigned() const { return !llvm::isIntN(getBits(), getMax()); }
+    bool isFixedPoint() const { return qgraph::isFixedPoint(getRounding()); }
     float getScaleValue() const {
       return static_cast<float>(getScale().getValueAsDouble());
     }

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-DTYPES = {"f32": np.float32, "i32": np.int32, "i64": np.int64}
+DTYPES = {"f32": np.float32, "i8": np.int8, "i16": np.int16, "i32": np.int32, "i64": np.int64}
 TOSA = (
     "--pass-pipeline=builtin.module(func.func(tosa-to-linalg-named,tosa-to-linalg,"
     "tosa-to-arith{include-apply-rescale},tosa-to-tensor))"
@@ -119,7 +119,7 @@ def expand_conversion(match):
 
 
 def run_upstream(path, function, inputs):
-    """The flattened f32 results of `function`, which may be in Q/DQ form."""
+    """The flattened f32 or i32 results of `function`, which may be in Q/DQ form."""
     text = run("quant-opt", path)
     text = re.sub(
         r"(%\w+) = qgraph\.(\w+) (%\w+(?:#\d+)?(?:, %\w+)*)(.*) : \((.*)\) -> (\S+)",
@@ -138,10 +138,12 @@ def run_upstream(path, function, inputs):
         f" : ({', '.join(arguments)}) -> ({', '.join(results)})"
     ]
     for i, result in enumerate(results):
-        lines += [f"%u{i} = tensor.cast %y#{i} : {result} to tensor<*xf32>"]
-        lines += [f"call @printMemrefF32(%u{i}) : (tensor<*xf32>) -> ()"]
+        element = split_type(result)[1]
+        lines += [f"%u{i} = tensor.cast %y#{i} : {result} to tensor<*x{element}>"]
+        lines += [f"call @printMemref{element.upper()}(%u{i}) : (tensor<*x{element}>) -> ()"]
     harness = (
         "func.func private @printMemrefF32(tensor<*xf32>)\n"
+        "func.func private @printMemrefI32(tensor<*xi32>)\n"
         "func.func @harness() {\n" + "\n".join(lines) + "\nreturn\n}\n"
     )
     text = text.replace("  func.func ", harness + "  func.func ", 1)
@@ -157,8 +159,8 @@ def run_upstream(path, function, inputs):
         stdin=run("mlir-opt", *LOWERING, stdin=text),
     )
     return [
-        np.array(re.findall(r"[^\s\[\],]+", part.split("data =")[1]), np.float32)
-        for part in printed.split("Unranked Memref")[1:]
+        np.array(re.findall(r"[^\s\[\],]+", part.split("data =")[1]), DTYPES[split_type(result)[1]])
+        for part, result in zip(printed.split("Unranked Memref")[1:], results, strict=True)
     ]
 
 

@@ -1,0 +1,199 @@
+//===- Decisions.cpp - Which rule each layer follows ----------------------===//
+
+#include "Annotate/Decisions.h"
+#include "Annotate/Constraints.h"
+#include "Annotate/ObserverName.h"
+#include "Annotate/Suggestion.h"
+#include "Dialect/Common.h"
+#include "Layers/Constants.h"
+#include "Layers/Kinds.h"
+#include "Layers/Layout.h"
+
+namespace mlir::qgraph {
+
+bool isFloatScheme(StringRef scheme) {
+  return SchemeRegistry::normalize(scheme) == kFloatScheme;
+}
+
+static bool accepts(const Rule &rule, const Layer &layer) {
+  return !rule.filter || rule.filter(layer);
+}
+
+LogicalResult checkRules(ModuleOp module, ArrayRef<Rule> rules,
+                         ArrayRef<Layer> layers) {
+  const auto &schemes = getRegistry<SchemeRegistry>(module.getContext());
+  for (const Rule &rule : rules) {
+    Location loc = rule.location.value_or(module.getLoc());
+    if (!schemes.hasQuantType(rule.scheme))
+      return emitError(loc)
+             << "unknown scheme '" << rule.scheme << "'; the known schemes are "
+             << llvm::join(schemes.getQuantTypes(), ", ");
+    if (!rule.options.observer.empty())
+      if (auto name = ObserverName::parse(rule.options.observer); !name)
+        return emitError(loc) << llvm::toString(name.takeError());
+    if (&rule == &rules.back() || llvm::any_of(layers, [&](const Layer &layer) {
+          return accepts(rule, layer);
+        }))
+      continue;
+    auto names = llvm::map_range(
+        layers, [](const Layer &layer) { return StringRef(layer.name); });
+    return emitError(loc)
+           << rule.description << " matches no layer"
+           << (rule.namePattern.empty()
+                   ? "; --quant-list-layers shows the kinds and shapes"
+                   : suggest(rule.namePattern, names));
+  }
+  return success();
+}
+
+/// Whether the layer was kept float, or is already in Q/DQ form. A float weight
+/// is quantized even behind rounded inputs. Training may have quantized either
+/// side of a product alone, so QAT completes both.
+static bool isDecided(const Layer &layer, bool qat) {
+
+  auto isKept = [](const LayerOperand &operand) {
+    auto annotation = operand.get().getDefiningOp<AnnotateOp>();
+    return annotation && isa<KeepFloatAttr>(annotation.getSpec());
+  };
+  auto isDone = [](const LayerOperand &operand) {
+    return isDequantized(operand.get());
+  };
+  if (llvm::any_of(layer.operands, isKept))
+    return true;
+  if (qat && isProduct(layer))
+    return llvm::all_of(ArrayRef(layer.operands).take_front(2), isDone);
+  const LayerOperand *weight = layer.find(OperandRole::Weight);
+  return weight ? isDone(*weight) : llvm::any_of(layer.operands, isDone);
+}
+
+/// A table of masks is gathered like an embedding.
+static bool holdsMask(Value table) {
+  std::optional<StridedConstant> constant = readConstant(table);
+  bool found = false;
+  if (constant)
+    forEachOffset(constant->shape, constant->strides, constant->offset,
+                  [&](int64_t offset) {
+                    found |=
+                        std::abs(constant->elements[offset]) > kMaskMagnitude;
+                  });
+  return found;
+}
+
+/// Such as the angles of a rotary embedding: no sum to speed up, and much to
+/// lose.
+static bool isOuterProduct(const Layer &layer) {
+  if (!isProduct(layer) || isConvolution(layer))
+    return false;
+  const LayerOperand &input = layer.operands.front();
+  return !input.layout.empty() &&
+         getCanonicalShape(getShape(input.get()), input.layout).back() == 1;
+}
+
+static Decision decide(const Layer &layer, const Rule &rule, bool isDefault,
+                       const TargetConstraints &constraints) {
+  MLIRContext *context = layer.anchor->getContext();
+  Decision decision;
+  decision.layer = &layer;
+  const auto &annotators = getRegistry<AnnotatorRegistry>(context);
+  decision.forced = rule.force || annotators.wasAdded(layer.kind);
+  const Scheme *scheme =
+      getRegistry<SchemeRegistry>(context).lookup(rule.scheme, layer.kind);
+  const LayerOperand *weight = layer.find(OperandRole::Weight);
+  if (isFloatScheme(rule.scheme)) {
+    decision.keepFloat = !isDefault;
+  } else if (!scheme || !annotators.lookup(layer.kind)) {
+    decision.reason = "the scheme leaves " + layer.kind + " layers alone";
+  } else if (weight && !isConstant(weight->get())) {
+    decision.reason = "the weight is not a constant";
+    emitWarning(layer.anchor->getLoc())
+        << "layer '" << layer.name
+        << "' stays float, since its weight is not a constant";
+  } else if (weight && layer.kind == "embedding" && holdsMask(weight->get())) {
+    decision.reason = "its table holds a mask";
+  } else if (!rule.force && isOuterProduct(layer)) {
+    decision.reason = "it is an outer product, which integers do not speed up";
+  } else if (LayerConfig config = scheme->getConfig(
+                 context, constrain(rule.options, constraints));
+             config.activation || config.weight) {
+    decision.config = constrain(config, layer, constraints);
+  }
+  return decision;
+}
+
+std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
+                                 ArrayRef<Layer> layers,
+                                 const TargetConstraints &constraints) {
+  MLIRContext *context = module.getContext();
+  std::vector<Decision> decisions;
+  DenseSet<const Rule *> followed;
+  bool warned = false;
+  for (const Layer &layer : layers) {
+    layer.anchor->setAttr(kLayerAttr, StringAttr::get(context, layer.name));
+    const Rule *rule =
+        llvm::find_if(rules, [&](const Rule &r) { return accepts(r, layer); });
+    bool isDefault = rule == &rules.back();
+    followed.insert(rule);
+    auto earlier = layer.anchor->getAttrOfType<StringAttr>(kDecisionAttr);
+    bool decided = isDecided(layer, rule->options.qat);
+    std::string text =
+        rule->description + ": " + SchemeRegistry::normalize(rule->scheme);
+    bool annotated = earlier && isAnnotated(layer) &&
+                     !layer.anchor->hasAttr(kReasonAttr) &&
+                     !earlier.getValue().ends_with(kFloatScheme);
+    bool stands = decided || annotated;
+    if (stands && !isDefault &&
+        !(earlier && earlier.getValue().starts_with(rule->description + ":")))
+      emitWarning(rule->location.value_or(layer.anchor->getLoc()))
+          << rule->description << " does not apply to '" << layer.name
+          << "', which is already annotated or quantized";
+    if (annotated && isDefault && earlier.getValue() != text &&
+        earlier.getValue().starts_with(rule->description + ":") &&
+        !std::exchange(warned, true))
+      emitWarning(layer.anchor->getLoc())
+          << "layers that are already annotated, such as '" << layer.name
+          << "', do not change to " << SchemeRegistry::normalize(rule->scheme);
+    decisions.push_back(decided ? Decision()
+                                : decide(layer, *rule, isDefault, constraints));
+    Decision &decision = decisions.back();
+    decision.layer = &layer;
+    decision.stands = stands;
+    if (annotated && !decided) {
+      decision.config.emplace();
+      decision.forced = true;
+    }
+    if (!stands && (!earlier || earlier.getValue() != text)) {
+      layer.anchor->setAttr(kDecisionAttr, StringAttr::get(context, text));
+      layer.anchor->removeAttr(kReasonAttr);
+    }
+  }
+
+  for (const Rule &rule : rules.drop_back())
+    if (!followed.contains(&rule))
+      emitWarning(rule.location.value_or(module.getLoc()))
+          << rule.description
+          << " has no effect, since earlier rules take all of its layers";
+  return decisions;
+}
+
+void carryOut(const Decision &decision, AnnotationWriter &writer) {
+  const Layer &layer = *decision.layer;
+  MLIRContext *context = layer.anchor->getContext();
+  if (decision.stands)
+    return;
+  if (!decision.reason.empty() && !layer.anchor->hasAttr(kReasonAttr))
+    layer.anchor->setAttr(kReasonAttr,
+                          StringAttr::get(context, decision.reason));
+  if (decision.config) {
+    layer.anchor->removeAttr(kReasonAttr);
+    (*getRegistry<AnnotatorRegistry>(context).lookup(layer.kind))(
+        layer, *decision.config, writer);
+  } else if (decision.keepFloat && !layer.operands.empty()) {
+    // A chain that reads one value twice must go on doing so.
+    Value input = layer.operands.front().get();
+    for (const LayerOperand &operand : layer.operands)
+      if (operand.get() == input)
+        writer.annotateOperand(layer, operand, KeepFloatAttr::get(context), {});
+  }
+}
+
+} // namespace mlir::qgraph

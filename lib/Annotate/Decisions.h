@@ -1,0 +1,28 @@
+//===- Decisions.h - Which rule each layer follows --------------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_ANNOTATE_DECISIONS_H
+#define QGRAPH_LIB_ANNOTATE_DECISIONS_H
+
+#include "Annotate/Regions.h"
+#include "qgraph/Target.h"
+
+namespace mlir::qgraph {
+
+bool isFloatScheme(StringRef scheme);
+
+/// Reports an unknown scheme or observer, and a rule that accepts no layer. The
+/// last rule is the default, which may find none.
+LogicalResult checkRules(ModuleOp module, ArrayRef<Rule> rules,
+                         ArrayRef<Layer> layers);
+
+/// Gives each layer to the first rule that accepts it, and records that on the
+/// layer.
+std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
+                                 ArrayRef<Layer> layers,
+                                 const TargetConstraints &constraints);
+
+void carryOut(const Decision &decision, AnnotationWriter &writer);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_ANNOTATE_DECISIONS_H
