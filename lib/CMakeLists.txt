@@ -2,6 +2,15 @@ add_subdirectory(Runtime)
 add_subdirectory(Support)
 add_subdirectory(Formats)
 
+get_directory_property(runtimes DIRECTORY Runtime BUILDSYSTEM_TARGETS)
+foreach(runtime IN LISTS runtimes)
+  get_target_property(type ${runtime} TYPE)
+  if(type MATCHES "_LIBRARY$")
+    target_link_libraries(${runtime} INTERFACE $<INSTALL_INTERFACE:QGraph::RuntimeLibraries>)
+    qgraph_export(${runtime} QGraphRuntimeTargets)
+  endif()
+endforeach()
+
 # Each library depends only on those above it.
 qgraph_add_library(QGraphDialects USES_IR SOURCES
   Dialect/FormatVersion.cpp
@@ -109,6 +118,13 @@ qgraph_add_library(QGraphTargets USES_IR SOURCES
   Targets/Targets.cpp
   LINK QGraphTransforms)
 
+# Every pass that runs no model. It must not link the JIT or a runtime.
+qgraph_add_library(QGraphPasses USES_IR SOURCES
+  Driver/Annotate.cpp
+  Driver/Registration.cpp
+  Export/ToUpstream.cpp
+  LINK QGraphTargets)
+
 qgraph_add_library(QGraphExecution USES_IR SOURCES
   Execution/Executable.cpp
   Execution/Jit.cpp
@@ -126,7 +142,20 @@ qgraph_add_library(QGraphCalibrate USES_IR SOURCES
   LINK QGraphExecution QGraphSupport)
 
 qgraph_add_library(QGraph USES_IR SOURCES
-  Driver/Annotate.cpp
+  Driver/JitRegistration.cpp
   Driver/Quantize.cpp
-  Driver/Registration.cpp
-  LINK QGraphCalibrate)
+  LINK QGraphPasses QGraphCalibrate)
+
+# MLIR's C API comes as a file: its target would add a second, static MLIR.
+get_target_property(mlir_capi MLIRCAPIIR LOCATION)
+qgraph_add_library(QGraphCAPI USES_IR SOURCES
+  CAPI/QGraph.cpp
+  LINK $<BUILD_INTERFACE:${mlir_capi}> $<INSTALL_INTERFACE:$<TARGET_FILE:MLIRCAPIIR>> QGraph)
+
+add_library(QGraphPlugin MODULE Plugin/Plugin.cpp)
+_qgraph_configure(QGraphPlugin)
+target_link_libraries(QGraphPlugin PRIVATE QGraph)
+target_compile_definitions(QGraphPlugin PRIVATE QGRAPH_VERSION="${PROJECT_VERSION}")
+set_target_properties(QGraphPlugin PROPERTIES
+  PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+qgraph_export(QGraphPlugin QGraphTargets)

@@ -16,6 +16,13 @@ if(QGRAPH_HAS_LLD)
   add_link_options(-fuse-ld=lld)
 endif()
 
+# Assertions would carry the paths of this checkout into what is installed.
+string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+if(NOT "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${build_type}}" MATCHES NDEBUG)
+  add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}=qgraph
+                      -fmacro-prefix-map=${PROJECT_BINARY_DIR}=qgraph)
+endif()
+
 option(QGRAPH_SANITIZE_THREADS "Build the compiler under ThreadSanitizer" OFF)
 
 function(qgraph_sanitize target sanitizers)
@@ -27,20 +34,52 @@ endfunction()
 
 function(_qgraph_configure target)
   target_include_directories(${target}
-    PUBLIC ${PROJECT_SOURCE_DIR}/include
+    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
     PRIVATE ${PROJECT_SOURCE_DIR}/lib)
-  target_include_directories(${target} SYSTEM PUBLIC
-    ${PROJECT_BINARY_DIR}/include ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
-  target_link_libraries(${target} PUBLIC MLIR LLVM)
+  foreach(folder ${PROJECT_BINARY_DIR}/include ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
+    target_include_directories(${target} SYSTEM PUBLIC $<BUILD_INTERFACE:${folder}>)
+  endforeach()
+  target_link_libraries(${target} PUBLIC
+    $<BUILD_INTERFACE:MLIR> $<BUILD_INTERFACE:LLVM> $<INSTALL_INTERFACE:QGraph::MLIR>)
+  target_compile_features(${target} INTERFACE cxx_std_17)
   # Scales are defined down to each rounding, so nothing may contract into FMA.
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wno-unused-parameter -fno-exceptions -ffp-contract=off
     $<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>
     $<$<CONFIG:Release>:-O2>)
+  if(NOT LLVM_ENABLE_RTTI)
+    target_compile_options(${target} PRIVATE -fno-rtti)
+  endif()
   if(QGRAPH_SANITIZE)
     qgraph_sanitize(${target} address,undefined)
   elseif(QGRAPH_SANITIZE_THREADS)
     qgraph_sanitize(${target} thread)
+  endif()
+endfunction()
+
+# qgraph_export(target export-set)
+# Names QGraphX QGraph::X, here and once installed. Tests export nothing.
+function(qgraph_export target set)
+  set(tests ${PROJECT_SOURCE_DIR}/test)
+  cmake_path(IS_PREFIX tests ${CMAKE_CURRENT_SOURCE_DIR} is_test)
+  if(is_test)
+    return()
+  endif()
+  string(REGEX REPLACE "^QGraph(.+)" "\\1" name ${target})
+  string(REGEX REPLACE "^qrt_cpu$" "Runtime" name ${name})
+  set_target_properties(${target} PROPERTIES
+    EXPORT_NAME ${name} INSTALL_RPATH_USE_LINK_PATH ON)
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL EXECUTABLE)
+    add_executable(QGraph::${name} ALIAS ${target})
+  else()
+    add_library(QGraph::${name} ALIAS ${target})
+  endif()
+  # The tools look for ../lib and ../include, so these folders are fixed.
+  if(QGRAPH_INSTALL)
+    install(TARGETS ${target} EXPORT ${set}
+      RUNTIME DESTINATION bin LIBRARY DESTINATION lib ARCHIVE DESTINATION lib
+      INCLUDES DESTINATION include)
   endif()
 endfunction()
 
@@ -71,6 +110,7 @@ function(qgraph_add_library name)
     add_dependencies(${name} QGraphGenerated)
     target_precompile_headers(${name} REUSE_FROM QGraphPrecompiled)
   endif()
+  qgraph_export(${name} QGraphTargets)
 endfunction()
 
 # qgraph_add_tool(name SOURCES files... LINK targets...)
@@ -81,4 +121,5 @@ function(qgraph_add_tool name)
   target_link_libraries(${name} PRIVATE ${ARG_LINK})
   set_target_properties(${name} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  qgraph_export(${name} QGraphTargets)
 endfunction()

@@ -14,6 +14,17 @@ if(NOT QGRAPH_PYTHON)
 endif()
 find_program(QGRAPH_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR})
 
+# Sanitized libraries do not load into stock programs.
+set(package_features "")
+if(PROJECT_IS_TOP_LEVEL AND QGRAPH_INSTALL
+   AND NOT (QGRAPH_SANITIZE OR QGRAPH_SANITIZE_THREADS OR QRT_SANITIZE))
+  set(package_features package)
+  # The .deb depends on the packages that MLIR came from.
+  if(QGRAPH_DPKG_SHLIBDEPS AND LLVM_INSTALL_PREFIX STREQUAL "/usr/lib/llvm-22")
+    string(APPEND package_features " deb")
+  endif()
+endif()
+
 if(QGRAPH_PYTHON AND QGRAPH_LIT)
   configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
   add_test(NAME lit COMMAND ${QGRAPH_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR})
@@ -21,6 +32,10 @@ else()
   message(WARNING "The lit tests need lit, and a python3 with NumPy; "
                   "set QGRAPH_LIT and QGRAPH_PYTHON if they are not on PATH")
 endif()
+
+# Only lit builds this host. The target gives clang-tidy its command.
+add_library(QGraphTestHost OBJECT EXCLUDE_FROM_ALL Package/Inputs/compiler/Host.cpp)
+_qgraph_configure(QGraphTestHost)
 
 add_subdirectory(fuzz)
 

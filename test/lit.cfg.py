@@ -28,6 +28,13 @@ config.substitutions.append(("%python", shlex.quote(config.python)))
 config.substitutions.append(("%root", config.qgraph_source_root))
 config.substitutions.append(("%build", config.qgraph_build_root))
 
+config.available_features.update(config.package_features)
+configure = [config.cmake, "-GNinja", f"-DMLIR_DIR={config.mlir_dir}"]
+configure += [f"-DCMAKE_{name}_COMPILER={path}" for name, path in config.compilers.items()]
+config.substitutions.append(("%configure", shlex.join(configure)))
+config.substitutions.append(("%cmake", shlex.quote(config.cmake)))
+config.substitutions.append(("%cpack", shlex.quote(config.cpack)))
+
 if data := os.environ.get("QGRAPH_TEST_DATA"):
     config.available_features.add("test-data")
     config.substitutions.append(("%data", os.path.realpath(data)))

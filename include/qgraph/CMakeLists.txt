@@ -27,11 +27,15 @@ qgraph_tablegen(Dialect/QGraphBase.td Dialect/QGraphEnums.cpp.inc -gen-enum-defs
 qgraph_tablegen(Dialect/QKernelBase.td Dialect/QKernelInterfaces.h.inc -gen-op-interface-decls)
 qgraph_tablegen(Dialect/QKernelBase.td Dialect/QKernelInterfaces.cpp.inc -gen-op-interface-defs)
 qgraph_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name QGraphStage)
+qgraph_tablegen(Passes.td Passes.capi.h.inc -gen-pass-capi-header -prefix QGraph)
+qgraph_tablegen(Passes.td Passes.capi.cpp.inc -gen-pass-capi-impl -prefix QGraph)
 qgraph_tablegen(Passes.td reference/passes.md -gen-pass-doc)
 add_custom_target(QGraphGenerated DEPENDS ${generated})
 
 # Refreshes docs/reference; a test fails when those pages are stale.
-add_custom_target(reference-docs
-  COMMAND ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_BINARY_DIR}/reference
-          ${PROJECT_SOURCE_DIR}/docs/reference)
-add_dependencies(reference-docs QGraphGenerated)
+if(PROJECT_IS_TOP_LEVEL)
+  add_custom_target(reference-docs
+    COMMAND ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_BINARY_DIR}/reference
+            ${PROJECT_SOURCE_DIR}/docs/reference)
+  add_dependencies(reference-docs QGraphGenerated)
+endif()

@@ -158,4 +158,15 @@ def Quantize : Stage<"quantize"> {
                             laterAnnotateOptions);
 }
 
+def QuantToUpstream
+    : Stage<"quant-to-upstream", ["::mlir::quant::QuantDialect"]> {
+  let summary = "Rewrite Q/DQ form with upstream's quant types and casts";
+  let description = [{
+    Constant scales, per tensor or per axis, move into `!quant.uniform` types.
+    Weights stay integer constants, and integer arguments and results get
+    quantized types. Scales that no type can hold become plain arithmetic.
+    Nothing of QGraph remains. Each kind of loss gets one warning, with a count.
+  }];
+}
+
 #endif // QGRAPH_PASSES_TD

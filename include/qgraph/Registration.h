@@ -15,6 +15,11 @@ void registerQGraph(DialectRegistry &registry);
 /// Makes the passes available by name, as on a command line.
 void registerQGraphPasses();
 
+/// The same two for a compiler that links only QGraph::Passes. They leave out
+/// --quant-calibrate and --quantize, which run the model.
+void registerQGraphWithoutJit(DialectRegistry &registry);
+void registerQGraphPassesWithoutJit();
+
 } // namespace qgraph
 } // namespace mlir
 

@@ -1,7 +1,6 @@
 //===- Registration.cpp - Adding QGraph to a compiler ---------------------===//
 
 #include "qgraph/Registration.h"
-#include "Execution/Codegen.h"
 #include "Targets/LoweringDialects.h"
 #include "mlir/Dialect/Affine/IR/ValueBoundsOpInterfaceImpl.h"
 #include "mlir/Dialect/Arith/IR/ValueBoundsOpInterfaceImpl.h"
@@ -38,7 +37,7 @@ namespace mlir::qgraph {
 #define GEN_PASS_REGISTRATION
 #include "qgraph/Passes.h.inc"
 
-void registerQGraph(DialectRegistry &registry) {
+void registerQGraphWithoutJit(DialectRegistry &registry) {
   registry.insert<QGraphDialect, qkernel::QKernelDialect, affine::AffineDialect,
                   arith::ArithDialect, bufferization::BufferizationDialect,
                   cf::ControlFlowDialect, complex::ComplexDialect,
@@ -72,9 +71,19 @@ void registerQGraph(DialectRegistry &registry) {
   tensor::registerValueBoundsOpInterfaceExternalModels(registry);
   vector::registerBufferizableOpInterfaceExternalModels(registry);
   vector::registerSubsetOpInterfaceExternalModels(registry);
-  registerJitTranslations(registry);
 }
 
-void registerQGraphPasses() { registerQGraphStagePasses(); }
+void registerQGraphPassesWithoutJit() {
+  registerQuantAnnotate();
+  registerQuantBindWeights();
+  registerQuantConvert();
+  registerQuantExplain();
+  registerQuantFuse();
+  registerQuantListLayers();
+  registerQuantListSchemes();
+  registerQuantLower();
+  registerQuantPrepare();
+  registerQuantToUpstream();
+}
 
 } // namespace mlir::qgraph

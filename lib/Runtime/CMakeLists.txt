@@ -41,7 +41,7 @@ target_include_directories(qrt_cpu
   PUBLIC "$<BUILD_INTERFACE:${QRT_ROOT}/include>"
   PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}"
 )
-target_link_libraries(qrt_cpu PRIVATE OpenMP::OpenMP_CXX)
+target_link_libraries(qrt_cpu PRIVATE $<BUILD_INTERFACE:OpenMP::OpenMP_CXX>)
 # Unoptimized kernels are too slow even for debugging a model. Contraction into
 # FMA would make results depend on the instruction set.
 target_compile_options(qrt_cpu PRIVATE

@@ -1,0 +1,326 @@
+//===- ToUpstream.cpp - Q/DQ form as upstream's quant types and casts -----===//
+
+#include "Import/Conversions.h"
+#include "Targets/Lowering.h"
+#include "Transforms/PassDetail.h"
+#include "mlir/Dialect/Quant/IR/Quant.h"
+#include "mlir/Dialect/Quant/IR/QuantTypes.h"
+#include "mlir/IR/Iterators.h"
+
+#include <array>
+
+namespace mlir::qgraph {
+
+#define GEN_PASS_DEF_QUANTTOUPSTREAM
+#include "qgraph/Passes.h.inc"
+
+namespace {
+/// Counts what upstream cannot record, to warn once for each kind.
+class Losses {
+public:
+  enum Kind : uint8_t {
+    Reciprocal,
+    Ties,
+    Pair,
+    Untyped,
+    Name,
+    Alias,
+    NumKinds
+  };
+
+  void add(Kind kind, Location loc) { places[kind].push_back(loc); }
+
+  void report() const {
+    static constexpr StringLiteral kMessages[NumKinds] = {
+        "quant.qcast does not record multiplication by the scale's reciprocal, "
+        "so a code near a tie may move by one step",
+        "quant.qcast does not record that ties round away from zero",
+        "upstream's --canonicalize and --inline erase a quant.dcast of a "
+        "quant.qcast, which leaves that edge float",
+        "no quant type has scales that are found at run time or vary along "
+        "several axes, so these conversions become plain arithmetic",
+        "the names of arguments and results are dropped",
+        "results no longer overwrite their arguments in place"};
+    for (auto [message, locs] : llvm::zip_equal(kMessages, places))
+      if (!locs.empty())
+        emitWarning(locs.front())
+            << message << " (" << locs.size()
+            << (locs.size() == 1 ? " place)" : " places)");
+  }
+
+private:
+  std::array<SmallVector<Location, 0>, NumKinds> places;
+};
+} // namespace
+
+static bool isOurs(NamedAttribute attribute) {
+  return attribute.getName().strref().starts_with("qgraph.");
+}
+
+static LogicalResult verifyIsQdqForm(ModuleOp module) {
+  WalkResult result = module.walk([](Operation *op) -> WalkResult {
+    if (isa<AnnotateOp>(op))
+      return emitError(op->getLoc())
+             << "cannot export an annotation; run --quant-convert first";
+    if (isa_and_nonnull<qkernel::QKernelDialect>(op->getDialect()) ||
+        op->hasAttr(kProgramsAttr))
+      return emitError(op->getLoc())
+             << "cannot export a fused or lowered model; export the result of "
+                "--quant-convert";
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}
+
+/// Null if no type can hold the conversion.
+static quant::QuantizedType getType(MLIRContext *context,
+                                    const std::optional<Conversion> &from,
+                                    bool isUnsigned) {
+  if (!from || from->getAxes().size() > 1)
+    return nullptr;
+  Builder b(context);
+  unsigned flags = isUnsigned ? 0 : quant::QuantizationFlags::Signed;
+  Type storage = b.getIntegerType(from->bits);
+  size_t count =
+      std::max(from->scale.values.size(), from->zeroPoint.values.size());
+  SmallVector<double> scales;
+  SmallVector<int64_t> zeroPoints;
+  for (size_t index : llvm::seq(count)) {
+    scales.push_back(from->scale[index]);
+    zeroPoints.push_back(static_cast<int64_t>(from->zeroPoint[index]));
+  }
+  if (from->getAxes().empty())
+    return quant::UniformQuantizedType::get(flags, storage, b.getF32Type(),
+                                            scales[0], zeroPoints[0], from->min,
+                                            from->max);
+  return quant::UniformQuantizedPerAxisType::get(
+      flags, storage, b.getF32Type(), scales, zeroPoints,
+      static_cast<int32_t>(from->getAxes().front()), from->min, from->max);
+}
+
+static Value castStorage(OpBuilder &builder, Location loc, Value value,
+                         Type element) {
+  return quant::StorageCastOp::create(
+      builder, loc, getTensorType(value).clone(element), value);
+}
+
+/// Gives integers the type of `conversion`, or null if it has none. Those that
+/// had it before, but for a narrower range, keep that range.
+static Value addType(OpBuilder &builder, Location loc, Value codes,
+                     const std::optional<Conversion> &conversion) {
+  auto getTypeOf = [&](const std::optional<Conversion> &from) {
+    return getType(builder.getContext(), from,
+                   from && conversion->isUnsigned());
+  };
+  quant::QuantizedType type = getTypeOf(conversion);
+  if (!type)
+    return nullptr;
+  if (auto cast = codes.getDefiningOp<quant::StorageCastOp>()) {
+    auto earlier =
+        mlir::cast<quant::QuantizedType>(getElementTypeOrSelf(cast.getInput()));
+    Conversion narrowed = *conversion;
+    narrowed.min = earlier.getStorageTypeMin();
+    narrowed.max = earlier.getStorageTypeMax();
+    if (earlier.isSigned() == type.isSigned() && earlier == getTypeOf(narrowed))
+      return cast.getInput();
+  }
+  return castStorage(builder, loc, codes, type);
+}
+
+static bool hasExactReciprocal(double scale) {
+  int exponent = 0;
+  return std::frexp(scale, &exponent) == 0.5;
+}
+
+/// These return the replacement, or null if no type holds the scales.
+static Value exportOp(OpBuilder &builder, QuantizeOp op, Losses &losses) {
+  std::optional<Conversion> conversion = readConversion(op);
+  if (!conversion)
+    return nullptr;
+  // A range such as [0, 127] has either sign, so its readers decide.
+  bool isUnsigned = conversion->isUnsigned() ||
+                    (conversion->min >= 0 &&
+                     llvm::any_of(op->getUsers(), [](Operation *user) {
+                       auto reader = dyn_cast<DequantizeOp>(user);
+                       return reader && reader.getIsUnsigned();
+                     }));
+  quant::QuantizedType type = getType(op.getContext(), conversion, isUnsigned);
+  if (!type)
+    return nullptr;
+  if (!op.getDivide() &&
+      !llvm::all_of(conversion->scale.values, hasExactReciprocal))
+    losses.add(Losses::Reciprocal, op.getLoc());
+  if (op.getRounding() != Rounding::Even)
+    losses.add(Losses::Ties, op.getLoc());
+  Value typed = quant::QuantizeCastOp::create(
+      builder, op.getLoc(), op.getType().clone(type), op.getInput());
+  return castStorage(builder, op.getLoc(), typed, type.getStorageType());
+}
+
+static Value exportOp(OpBuilder &builder, DequantizeOp op, Losses &losses) {
+  Value typed =
+      addType(builder, op.getLoc(), op.getInput(), readConversion(op));
+  if (!typed)
+    return nullptr;
+  if (typed.getDefiningOp<quant::QuantizeCastOp>())
+    losses.add(Losses::Pair, op.getLoc());
+  return quant::DequantizeCastOp::create(builder, op.getLoc(), op.getType(),
+                                         typed);
+}
+
+static void exportConversions(ModuleOp module, Losses &losses) {
+  IRRewriter rewriter(module.getContext());
+  module.walk([&](Operation *op) {
+    TypeSwitch<Operation *>(op).Case<QuantizeOp, DequantizeOp>([&](auto typed) {
+      rewriter.setInsertionPoint(op);
+      if (Value replacement = exportOp(rewriter, typed, losses))
+        rewriter.replaceOp(op, replacement);
+      else
+        losses.add(Losses::Untyped, op->getLoc());
+    });
+  });
+  module.walk(expandQuantization);
+}
+
+/// Reads the `qgraph.quantized` attribute of an argument or result.
+static FailureOr<Conversion> readBorder(func::FuncOp function,
+                                        Attribute attribute, Type type) {
+  auto reject = [&](StringRef reason) {
+    return emitError(function.getLoc())
+           << "cannot export " << kQuantizedAttr << ": " << reason;
+  };
+  auto entries = dyn_cast<DictionaryAttr>(attribute);
+  if (!entries)
+    return reject("it has no scale yet; run --quant-convert first");
+  if (!function.getBody().hasOneBlock() ||
+      !function.symbolKnownUseEmpty(function->getParentOp()))
+    return reject("its function must have one block and no callers");
+  Type storage = getElementTypeOrSelf(type);
+  if (!isa<RankedTensorType>(type) ||
+      !(storage.isSignlessInteger(8) || storage.isSignlessInteger(16)))
+    return reject("it must be on a ranked tensor of i8 or i16");
+  auto scale = entries.getAs<FloatAttr>("scale");
+  auto zeroPoint = entries.getAs<IntegerAttr>("zero_point");
+  Conversion conversion = Conversion::forStorage(
+      storage.getIntOrFloatBitWidth(), /*isUnsigned=*/false);
+  if (scale && zeroPoint) {
+    conversion.scale = scale.getValueAsDouble();
+    conversion.zeroPoint = zeroPoint.getValue().signedRoundToDouble();
+    if (conversion.isValid())
+      return conversion;
+  }
+  return reject("it needs a valid scale and zero_point");
+}
+
+static void updateSignature(func::FuncOp function) {
+  function.setFunctionType(FunctionType::get(
+      function.getContext(), function.front().getArgumentTypes(),
+      function.front().getTerminator()->getOperandTypes()));
+}
+
+static WalkResult exportArguments(func::FuncOp function) {
+  for (auto [index, type] : llvm::enumerate(function.getArgumentTypes())) {
+    Attribute border = function.getArgAttr(index, kQuantizedAttr);
+    if (!border)
+      continue;
+    FailureOr<Conversion> conversion = readBorder(function, border, type);
+    if (failed(conversion))
+      return failure();
+    BlockArgument argument = function.getArgument(index);
+    argument.setType(getTensorType(argument).clone(
+        getType(function.getContext(), *conversion, /*isUnsigned=*/false)));
+    OpBuilder builder(function.getBody());
+    Value codes = castStorage(builder, argument.getLoc(), argument,
+                              getElementTypeOrSelf(type));
+    argument.replaceAllUsesExcept(codes, codes.getDefiningOp());
+    updateSignature(function);
+  }
+  return success();
+}
+
+static WalkResult exportResults(func::FuncOp function) {
+  for (auto [index, type] : llvm::enumerate(function.getResultTypes())) {
+    Attribute border = function.getResultAttr(index, kQuantizedAttr);
+    if (!border)
+      continue;
+    FailureOr<Conversion> conversion = readBorder(function, border, type);
+    if (failed(conversion))
+      return failure();
+    Operation *terminator = function.front().getTerminator();
+    OpBuilder builder(terminator);
+    terminator->setOperand(index,
+                           addType(builder, terminator->getLoc(),
+                                   terminator->getOperand(index), *conversion));
+    updateSignature(function);
+  }
+  return success();
+}
+
+/// A layer's name stays as its location.
+static void dropAttributes(Operation *op, Losses &losses) {
+  auto drop = [&](DictionaryAttr attributes) {
+    if (attributes.contains(kNameAttr))
+      losses.add(Losses::Name, op->getLoc());
+    if (attributes.contains(kAliasesAttr))
+      losses.add(Losses::Alias, op->getLoc());
+    return DictionaryAttr::get(
+        op->getContext(),
+        llvm::filter_to_vector(attributes, std::not_fn(isOurs)));
+  };
+  if (auto name = op->getAttrOfType<StringAttr>(kLayerAttr))
+    op->setLoc(NameLoc::get(name, op->getLoc()));
+  op->setDiscardableAttrs(drop(op->getDiscardableAttrDictionary()));
+  auto function = dyn_cast<FunctionOpInterface>(op);
+  if (!function)
+    return;
+  for (unsigned index : llvm::seq(function.getNumArguments()))
+    if (DictionaryAttr attributes = function.getArgAttrDict(index))
+      function.setArgAttrs(index, drop(attributes));
+  for (unsigned index : llvm::seq(function.getNumResults()))
+    if (DictionaryAttr attributes = function.getResultAttrDict(index))
+      function.setResultAttrs(index, drop(attributes));
+}
+
+/// Canonicalization would do this too, but it would erase the casts.
+static void eraseDeadOps(ModuleOp module) {
+  module.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (isOpTriviallyDead(op))
+      op->erase();
+  });
+}
+
+static WalkResult verifyIsExported(Operation *op) {
+  if (!isa_and_nonnull<QGraphDialect>(op->getDialect()))
+    return success();
+  return emitError(op->getLoc()) << "cannot export '" << op->getName()
+                                 << "' as a cast or as arithmetic";
+}
+
+static LogicalResult toUpstream(ModuleOp module) {
+  // Elided scales would pass for ones that are found at run time.
+  if (failed(verifyIsQdqForm(module)) ||
+      failed(verifyHasValues(module, "exporting")) ||
+      module.walk(exportArguments).wasInterrupted())
+    return failure();
+  Losses losses;
+  eraseDeadOps(module);
+  exportConversions(module, losses);
+  if (module.walk(exportResults).wasInterrupted() ||
+      module.walk(verifyIsExported).wasInterrupted())
+    return failure();
+  eraseDeadOps(module);
+  module.walk([&](Operation *op) { dropAttributes(op, losses); });
+  losses.report();
+  return success();
+}
+
+namespace {
+struct ToUpstreamPass : impl::QuantToUpstreamBase<ToUpstreamPass> {
+  void runOnOperation() override {
+    if (failed(toUpstream(getOperation())))
+      signalPassFailure();
+  }
+};
+} // namespace
+
+} // namespace mlir::qgraph
