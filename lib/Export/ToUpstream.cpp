@@ -6,52 +6,38 @@
 #include "mlir/Dialect/Quant/IR/Quant.h"
 #include "mlir/Dialect/Quant/IR/QuantTypes.h"
 #include "mlir/IR/Iterators.h"
-
-#include <array>
+#include "llvm/ADT/MapVector.h"
 
 namespace mlir::qgraph {
 
 #define GEN_PASS_DEF_QUANTTOUPSTREAM
 #include "qgraph/Passes.h.inc"
 
-namespace {
-/// Counts what upstream cannot record, to warn once for each kind.
-class Losses {
-public:
-  enum Kind : uint8_t {
-    Reciprocal,
-    Ties,
-    Pair,
-    Untyped,
-    Name,
-    Alias,
-    NumKinds
-  };
+constexpr StringLiteral kReciprocalLoss =
+    "quant.qcast does not record multiplication by the scale's reciprocal, so "
+    "a code near a tie may move by one step";
+constexpr StringLiteral kTiesLoss =
+    "quant.qcast does not record that ties round away from zero";
+constexpr StringLiteral kPairLoss =
+    "upstream's --canonicalize and --inline erase a quant.dcast of a "
+    "quant.qcast, which leaves that edge float";
+constexpr StringLiteral kTypeLoss =
+    "no quant type has scales that are found at run time or vary along several "
+    "axes, so these conversions become plain arithmetic";
+constexpr StringLiteral kNameLoss =
+    "the names of arguments and results are dropped";
+constexpr StringLiteral kAliasLoss =
+    "results no longer overwrite their arguments in place";
 
-  void add(Kind kind, Location loc) { places[kind].push_back(loc); }
+/// Where each kind of loss occurs, to warn of it once.
+using Losses = llvm::MapVector<StringRef, SmallVector<Location, 0>>;
 
-  void report() const {
-    static constexpr StringLiteral kMessages[NumKinds] = {
-        "quant.qcast does not record multiplication by the scale's reciprocal, "
-        "so a code near a tie may move by one step",
-        "quant.qcast does not record that ties round away from zero",
-        "upstream's --canonicalize and --inline erase a quant.dcast of a "
-        "quant.qcast, which leaves that edge float",
-        "no quant type has scales that are found at run time or vary along "
-        "several axes, so these conversions become plain arithmetic",
-        "the names of arguments and results are dropped",
-        "results no longer overwrite their arguments in place"};
-    for (auto [message, locs] : llvm::zip_equal(kMessages, places))
-      if (!locs.empty())
-        emitWarning(locs.front())
-            << message << " (" << locs.size()
-            << (locs.size() == 1 ? " place)" : " places)");
-  }
-
-private:
-  std::array<SmallVector<Location, 0>, NumKinds> places;
-};
-} // namespace
+static void warnOf(const Losses &losses) {
+  for (const auto &[message, places] : losses)
+    emitWarning(places.front())
+        << message << " (" << places.size()
+        << (places.size() == 1 ? " place)" : " places)");
+}
 
 static bool isOurs(NamedAttribute attribute) {
   return attribute.getName().strref().starts_with("qgraph.");
@@ -149,9 +135,9 @@ static Value exportOp(OpBuilder &builder, QuantizeOp op, Losses &losses) {
     return nullptr;
   if (!op.getDivide() &&
       !llvm::all_of(conversion->scale.values, hasExactReciprocal))
-    losses.add(Losses::Reciprocal, op.getLoc());
+    losses[kReciprocalLoss].push_back(op.getLoc());
   if (op.getRounding() != Rounding::Even)
-    losses.add(Losses::Ties, op.getLoc());
+    losses[kTiesLoss].push_back(op.getLoc());
   Value typed = quant::QuantizeCastOp::create(
       builder, op.getLoc(), op.getType().clone(type), op.getInput());
   return castStorage(builder, op.getLoc(), typed, type.getStorageType());
@@ -163,7 +149,7 @@ static Value exportOp(OpBuilder &builder, DequantizeOp op, Losses &losses) {
   if (!typed)
     return nullptr;
   if (typed.getDefiningOp<quant::QuantizeCastOp>())
-    losses.add(Losses::Pair, op.getLoc());
+    losses[kPairLoss].push_back(op.getLoc());
   return quant::DequantizeCastOp::create(builder, op.getLoc(), op.getType(),
                                          typed);
 }
@@ -176,7 +162,7 @@ static void exportConversions(ModuleOp module, Losses &losses) {
       if (Value replacement = exportOp(rewriter, typed, losses))
         rewriter.replaceOp(op, replacement);
       else
-        losses.add(Losses::Untyped, op->getLoc());
+        losses[kTypeLoss].push_back(op->getLoc());
     });
   });
   module.walk(expandQuantization);
@@ -260,9 +246,9 @@ static WalkResult exportResults(func::FuncOp function) {
 static void dropAttributes(Operation *op, Losses &losses) {
   auto drop = [&](DictionaryAttr attributes) {
     if (attributes.contains(kNameAttr))
-      losses.add(Losses::Name, op->getLoc());
+      losses[kNameLoss].push_back(op->getLoc());
     if (attributes.contains(kAliasesAttr))
-      losses.add(Losses::Alias, op->getLoc());
+      losses[kAliasLoss].push_back(op->getLoc());
     return DictionaryAttr::get(
         op->getContext(),
         llvm::filter_to_vector(attributes, std::not_fn(isOurs)));
@@ -310,7 +296,7 @@ static LogicalResult toUpstream(ModuleOp module) {
     return failure();
   eraseDeadOps(module);
   module.walk([&](Operation *op) { dropAttributes(op, losses); });
-  losses.report();
+  warnOf(losses);
   return success();
 }
 
