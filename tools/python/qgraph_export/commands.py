@@ -40,6 +40,8 @@ def silence_libraries() -> None:
     warnings.simplefilter("ignore")
     # Transformers' warnings stay, since they tell of weights that a checkpoint lacks.
     logging.getLogger("torch").setLevel(logging.CRITICAL)
+    # Importing PyTorch sets its loggers' levels anew, from this variable.
+    os.environ.setdefault("TORCH_LOGS", "-all")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 

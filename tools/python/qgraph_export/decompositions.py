@@ -7,12 +7,27 @@ import torch
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
 
+def decompose(program: Any) -> Any:
+    """Returns the program in operators that torch-mlir lowers well."""
+    program = program.run_decompositions(decompositions())
+    # torch-mlir rounds a fractional scale up in this overload, which cannot be decomposed.
+    upsample = torch.ops.aten.upsample_nearest2d
+    for node in program.graph.find_nodes(op="call_function", target=upsample.default):
+        values, size, *scales = node.args
+        by_scale = len(scales) == 2 and all(scales)
+        node.target = upsample.vec
+        node.args = (values, None, scales) if by_scale else (values, size, None)
+    return program
+
+
 def decompositions() -> Mapping[Any, Any]:
     """Returns torch-mlir's table of decompositions with ours added."""
     aten = torch.ops.aten
     return {
         **get_decomposition_table(),
         aten.cumsum.default: _cumsum,
+        aten.fake_quantize_per_channel_affine.default: _fake_quantize_per_channel,
+        aten.fake_quantize_per_tensor_affine.tensor_qparams: _fake_quantize,
         aten.native_layer_norm.default: _layer_norm,
     }
 
@@ -26,6 +41,21 @@ def _cumsum(values: Any, dim: int, *, dtype: Any = None) -> Any:
     counted = positions.unsqueeze(0) <= positions.unsqueeze(1)
     terms = torch.where(counted, values.transpose(dim, -1).unsqueeze(-2), 0)
     return terms.sum(-1, dtype=values.dtype).transpose(dim, -1).contiguous()
+
+
+def _fake_quantize(values: Any, scale: Any, zero_point: Any, low: int, high: int) -> Any:
+    """PyTorch's arithmetic, for the overloads whose scale is a tensor, which torch-mlir lacks."""
+    zero_point = zero_point.to(values.dtype)
+    levels = torch.round(values * torch.reciprocal(scale)) + zero_point
+    return (levels.clamp(low, high) - zero_point) * scale
+
+
+def _fake_quantize_per_channel(
+    values: Any, scale: Any, zero_point: Any, axis: int, low: int, high: int
+) -> Any:
+    shape = [1] * values.ndim
+    shape[axis] = -1
+    return _fake_quantize(values, scale.view(shape), zero_point.view(shape), low, high)
 
 
 def _layer_norm(

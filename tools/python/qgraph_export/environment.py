@@ -26,7 +26,10 @@ def cache_folder() -> Path:
 
 @dataclass(frozen=True)
 class Environment:
-    """A virtual environment that holds `requirements` and also sees the packages of `base`."""
+    """A virtual environment that holds `requirements` and also sees the packages of `base`.
+
+    With a base, the requirements must list every further package that is needed.
+    """
 
     name: str
     requirements: Path
@@ -96,6 +99,9 @@ class Environment:
         if self.base:
             (self._site_packages / "base.pth").write_text(f"{self.base._site_packages}\n")
         pip = [str(self.python), "-I", "-m", "pip", "install", "--no-compile"]
+        if self.base:
+            # A package may ask for other versions than the base has, and would get its own copies.
+            pip.append("--no-deps")
         _run([*pip, "-r", str(self.requirements)], f"cannot install {self.requirements}")
         self._marker.touch()
 

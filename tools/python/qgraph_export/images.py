@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from .errors import UserError, explained
-from .model import Array, ImageTransform, Tensors
+from .model import Array, ImageTransform, Tensors, is_float
 from .shapes import Input
 
 _SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
@@ -55,7 +55,7 @@ def plain_transform(target: Input, mean: Sequence[float], std: Sequence[float]) 
         image = image.convert("L" if channels == 1 else "RGB")
         image = ImageOps.fit(image, (width, height), Image.Resampling.BILINEAR)
         pixels = np.asarray(image).reshape(height, width, channels)
-        if np.issubdtype(target.dtype, np.floating):
+        if is_float(target.dtype):
             pixels = (pixels / 255 - np.array(mean)) / np.array(std)
         return pixels.transpose(2, 0, 1) if channels_first else pixels
 

@@ -44,9 +44,19 @@ class Model(ABC):
         raise UserError("this model has no tokenizer: name one with --tokenizer")
 
 
+def is_float(dtype: str) -> bool:
+    """Whether this is one of NumPy's float types, or bfloat16."""
+    return dtype.startswith(("float", "bfloat"))
+
+
+def storable(tensor: Array) -> Array:
+    """Widens bfloat16, which a NumPy file cannot hold, to float32."""
+    return tensor.astype(np.float32) if tensor.dtype.name == "bfloat16" else tensor
+
+
 def random_tensor(description: Input, generator: np.random.Generator) -> Array:
     """Returns normal floats, or zeros and ones, which are valid as indices and as masks."""
-    if np.issubdtype(description.dtype, np.floating):
+    if is_float(description.dtype):
         return np.asarray(generator.standard_normal(description.sizes), description.dtype)
     return np.asarray(generator.integers(0, 2, description.sizes), description.dtype)
 

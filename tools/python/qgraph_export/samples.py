@@ -17,7 +17,7 @@ from .files import (
     replacing_sample_folder,
     scratch_beside,
 )
-from .model import Tensors
+from .model import Tensors, storable
 
 
 def is_stacked(path: Path) -> bool:
@@ -59,7 +59,7 @@ def _write_npz(tensors: Tensors, stream: BinaryIO) -> None:
     with zipfile.ZipFile(stream, "w") as archive:
         for name, tensor in tensors.items():
             with _add_member(archive, name) as member:
-                np.lib.format.write_array(member, np.asarray(tensor, order="C"))
+                np.lib.format.write_array(member, storable(np.asarray(tensor, order="C")))
 
 
 def _add_member(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
@@ -83,11 +83,11 @@ def _write_stacked(samples: Iterable[Tensors], path: Path) -> int:
                     )
                 if name not in spools:
                     spools[name] = stack.enter_context((scratch / str(index)).open("w+b"))
-                spools[name].write(tensor.tobytes())
+                spools[name].write(storable(tensor).tobytes())
         with replacing_file(path) as stream, zipfile.ZipFile(stream, "w") as archive:
             for name, spool in spools.items():
                 header = {
-                    "descr": np.lib.format.dtype_to_descr(first[name].dtype),
+                    "descr": np.lib.format.dtype_to_descr(storable(first[name]).dtype),
                     "fortran_order": False,
                     "shape": (count, *first[name].shape[1:]),
                 }

@@ -9,6 +9,7 @@ from .errors import UserError
 # MLIR's spelling of each element type, and NumPy's.
 DTYPES = {
     "f16": "float16",
+    "bf16": "bfloat16",
     "f32": "float32",
     "f64": "float64",
     "i1": "bool",

@@ -7,7 +7,7 @@ from torch.export.graph_signature import InputKind, OutputKind
 from torch_mlir import ir
 from torch_mlir.extras.fx_importer import FxImporter
 
-from .decompositions import decompositions
+from .decompositions import decompose
 from .errors import UserError, explained
 from .lowering import lower_to_linalg, new_context
 
@@ -23,7 +23,7 @@ def import_program(
 ) -> Any:
     """Returns the program in linalg on tensors. Layers are named relative to module `root`."""
     with explained("decompose the model's operators"):
-        program = program.run_decompositions(decompositions())
+        program = decompose(program)
     for output in program.graph_signature.output_specs:
         if output.kind != OutputKind.USER_OUTPUT:
             name = _relative(str(output.target), root)

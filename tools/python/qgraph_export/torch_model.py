@@ -5,13 +5,24 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, redirect_stderr
 from typing import Any
 
+import ml_dtypes  # noqa: F401  (gives NumPy the type "bfloat16")
 import numpy as np
 import torch
 
 from .errors import UserError, debugging, explained
-from .model import Array, Model, Tensors, result_names
+from .model import Array, Model, Tensors, result_names, storable
 from .shapes import Input
 from .torch_import import import_program
+
+
+def to_torch(array: Array) -> Any:
+    """Copies an array, which may hold bfloat16."""
+    return torch.tensor(storable(array)).to(getattr(torch, array.dtype.name))
+
+
+def to_numpy(tensor: Any) -> Array:
+    """Returns a tensor's values, with bfloat16 widened to float32."""
+    return np.asarray((tensor.float() if tensor.dtype == torch.bfloat16 else tensor).detach())
 
 
 def flatten_results(value: Any, name: str | None = None) -> list[tuple[str | None, Any]]:
@@ -45,7 +56,7 @@ def results_to_numpy(value: Any) -> Tensors:
     """Converts a nested result to the arrays, and names, that quant-run writes."""
     leaves = flatten_results(value)
     names = result_names([name for name, _ in leaves])
-    return {name: leaf.detach().numpy() for name, (_, leaf) in zip(names, leaves, strict=True)}
+    return {name: to_numpy(leaf) for name, (_, leaf) in zip(names, leaves, strict=True)}
 
 
 class FlatModule(torch.nn.Module):
@@ -85,7 +96,7 @@ class TorchModel(Model):
         results = [name for name, _ in flatten_results(self._call(example))]
         if not results:
             raise UserError("the model returns no tensors")
-        arguments = tuple(torch.tensor(_widen(example[each.name], each)) for each in self.inputs)
+        arguments = tuple(to_torch(_widen(example[each.name], each)) for each in self.inputs)
         dynamic = tuple(dict.fromkeys(e.dynamic, torch.export.Dim.DYNAMIC) for e in self.inputs)
         # On failure, torch.export prints the whole graph that it had traced until then.
         quiet = nullcontext() if debugging() else redirect_stderr(io.StringIO())
@@ -97,7 +108,7 @@ class TorchModel(Model):
 
     def _call(self, tensors: Tensors) -> Any:
         with explained(f"run the model on {', '.join(map(str, self.inputs))}"), torch.no_grad():
-            return self.module.call(*(torch.tensor(tensors[each.name]) for each in self.inputs))
+            return self.module.call(*(to_torch(tensors[each.name]) for each in self.inputs))
 
 
 def _widen(example: Array, description: Input) -> Array:

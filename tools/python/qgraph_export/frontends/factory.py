@@ -14,7 +14,7 @@ import torch
 from ..errors import UserError, summarize
 from ..model import Model, Tensors
 from ..shapes import Input, InputOptions
-from ..torch_model import TorchModel, describe_tensor
+from ..torch_model import TorchModel, describe_tensor, to_numpy
 
 
 class _FactoryModel(TorchModel):
@@ -30,7 +30,7 @@ class _FactoryModel(TorchModel):
         tensors = super().example()
         for name, example in self._examples.items():
             if example.shape == tensors[name].shape:
-                tensors[name] = example.detach().numpy().astype(tensors[name].dtype)
+                tensors[name] = to_numpy(example).astype(tensors[name].dtype)
         return tensors
 
 

@@ -14,9 +14,12 @@ from ..errors import UserError, explained
 from ..lowering import lower_to_linalg, new_context
 from ..model import Model, Tensors
 from ..shapes import Input, InputOptions
+from .onnx_rewrites import rewrite_operators
 
 # torch-mlir knows many operators only as this operator set and later ones define them.
 _OLDEST_OPSET = 17
+# The reference evaluator lacks earlier versions of DequantizeLinear.
+_OLDEST_EVALUATED_OPSET = 19
 
 
 class OnnxModel(Model):
@@ -39,14 +42,14 @@ class OnnxModel(Model):
     def run(self, tensors: Tensors) -> Tensors:
         """Runs the graph in ONNX's reference evaluator."""
         with explained("run the model in ONNX's reference evaluator"):
-            evaluator = ReferenceEvaluator(self._model)
+            evaluator = ReferenceEvaluator(_at_least(_OLDEST_EVALUATED_OPSET, self._model))
             results = map(np.asarray, evaluator.run(None, tensors))
             return dict(zip(evaluator.output_names, results, strict=True))
 
     def to_mlir(self) -> Any:
         """Imports the graph, with node names as locations."""
         with explained("import the model into MLIR"):
-            info = onnx_importer.ModelInfo(self._model)
+            info = onnx_importer.ModelInfo(rewrite_operators(self._model))
             module = info.create_module(context=new_context())
             importer = onnx_importer.NodeImporter.define_function(info.main_graph, module.operation)
             importer.import_all()
@@ -59,13 +62,16 @@ class OnnxModel(Model):
         return module
 
 
+def _at_least(opset: int, model: Any) -> Any:
+    own = next(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
+    return model if own >= opset else onnx.version_converter.convert_version(model, opset)
+
+
 def _upgrade(model: Any) -> Any:
     """Returns the model in a recent operator set, with a name on every node."""
     if model.functions:
         model = onnx.inliner.inline_local_functions(model)
-    opset = next(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
-    if opset < _OLDEST_OPSET:
-        model = onnx.version_converter.convert_version(model, _OLDEST_OPSET)
+    model = _at_least(_OLDEST_OPSET, model)
     graph = model.graph
     graph.name = "main"
     # Old files list their weights among the inputs.

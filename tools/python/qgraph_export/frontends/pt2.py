@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import torch.ao.quantization.fx._decomposed  # Defines the operators of PT2E's converted models.
 from torch.utils import _pytree as pytree
 
 from ..errors import UserError, explained
 from ..model import Model, Tensors
 from ..shapes import InputOptions
 from ..torch_import import import_program
-from ..torch_model import describe_tensor, flatten_results, results_to_numpy
+from ..torch_model import describe_tensor, flatten_results, results_to_numpy, to_torch
 
 
 class Pt2Model(Model):
@@ -40,7 +41,7 @@ class Pt2Model(Model):
 
     def run(self, tensors: Tensors) -> Tensors:
         """Runs the program in PyTorch."""
-        leaves = [torch.tensor(tensors[each.name]) for each in self.inputs]
+        leaves = [to_torch(tensors[each.name]) for each in self.inputs]
         arguments, keywords = pytree.tree_unflatten(leaves, self._program.call_spec.in_spec)
         with explained("run the program"), torch.no_grad():
             return results_to_numpy(self._program.module()(*arguments, **keywords))

@@ -43,8 +43,13 @@ class TransformersModel(TorchModel):
         """Returns the image processor that is saved with the model."""
         with explained(f"load the image processor of '{self._source}'"):
             processor = transformers.AutoImageProcessor.from_pretrained(self._source)
-        mode = "L" if self.inputs[0].sizes[1] == 1 else "RGB"
-        return lambda image: np.asarray(processor(images=image.convert(mode))["pixel_values"][0])
+        target = self.inputs[0]
+        options = {}
+        # A detector's processor keeps each image's aspect ratio, which a fixed size cannot.
+        if getattr(processor, "size", {}).get("longest_edge") and not target.dynamic & {2, 3}:
+            options["size"] = {"height": target.sizes[2], "width": target.sizes[3]}
+        mode = "L" if target.sizes[1] == 1 else "RGB"
+        return lambda image: np.asarray(processor(image.convert(mode), **options).pixel_values[0])
 
     def tokenizer(self) -> Any:
         """Returns the tokenizer that is saved with the model."""
