@@ -6,6 +6,7 @@ import numpy as np
 
 from qgraph_bench import metrics
 from qgraph_bench.timing import median_milliseconds
+from qgraph_bench.validation import detections, products
 
 expected = np.array([[3.0, 4.0], [4.0, 3.0]])
 assert np.isclose(metrics.sqnr(1.1 * expected, expected), 20)
@@ -32,3 +33,24 @@ for line in sys.stdin:
 a, b = f"{sys.argv[1]}.a", f"{sys.argv[1]}.b"
 engines = {"a": [sys.executable, "-c", ENGINE, a, b], "b": [sys.executable, "-c", ENGINE, b, a]}
 assert median_milliseconds(engines, rounds=3, runs=2) == {"a": 1, "b": 1}
+
+# A square is no product of two tensors, and neither is a product that nothing sums.
+GENERIC = """
+  %0 = linalg.generic {{iterator_types = ["parallel", "{}"]}} ins(%x, %y) {{
+  ^bb0(%a: f32, %b: f32, %sum: f32):
+    %1 = arith.mulf %a, {} : f32
+    %2 = arith.addf %sum, %1 : f32
+  }} -> tensor<2xf32>"""
+assert products.count_tensor_products(GENERIC.format("reduction", "%b")) == 1
+assert products.count_tensor_products(GENERIC.format("reduction", "%a")) == 0
+assert products.count_tensor_products(GENERIC.format("parallel", "%b")) == 0
+assert products.count_tensor_products("%0 = tosa.conv2d %x\n%1 = linalg.batch_matmul ins") == 2
+
+# The first box moves by 30% of its width, and the second changes its label.
+boxes = np.array([[[0.2, 0.2, 0.3, 0.2], [0.7, 0.7, 0.2, 0.2]]])
+moved = boxes + np.array([[[0.09, 0, 0, 0], [0, 0, 0, 0]]])
+reference = {"logits": np.log([[[0.9, 0.05, 0.05], [0.9, 0.05, 0.05]]]), "pred_boxes": boxes}
+other = {"logits": np.log([[[0.6, 0.2, 0.2], [0.05, 0.9, 0.05]]]), "pred_boxes": moved}
+agreement = detections.Agreement.of(other, reference)
+assert (agreement.total, agreement.found, agreement.extra) == (2, 1, 1)
+assert np.allclose([agreement.overlap, agreement.score_error], [0.21 / 0.39, 0.3])

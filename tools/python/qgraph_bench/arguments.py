@@ -2,21 +2,66 @@
 
 import os
 from argparse import Namespace
+from dataclasses import dataclass
 from pathlib import Path
 
 from qgraph_export.arguments import Parser, positive_integer
 from qgraph_export.environment import PACKAGE_ROOT
 
-from .workloads import WORKLOADS
+from .workloads import CALIBRATION_IMAGES, EVALUATION_IMAGES, WORKLOADS
 
 PARTS = ("accuracy", "latency", "quantize", "memory")
 
 
+@dataclass(frozen=True)
+class Check:
+    """A command that replaces the benchmark. See docs/validation.md."""
+
+    # In the package `validation`.
+    module: str
+    description: str
+    # Relative to `QGRAPH_TEST_DATA`.
+    data: tuple[str, ...]
+
+
+CHECKS = {
+    "corpus": Check("corpus", "Quantizes models from other front ends.", ("models",)),
+    "scaling": Check("scaling", "Times the annotation of large graphs.", ("models",)),
+    "torchao": Check("pt2e", "Compares scales with torchao's PT2E.", (CALIBRATION_IMAGES,)),
+    "detector": Check(
+        "detector",
+        "Compares a quantized detector's boxes with float.",
+        (CALIBRATION_IMAGES, EVALUATION_IMAGES),
+    ),
+}
+
+
 def parse_arguments(words: list[str]) -> Namespace:
-    """Parses the command line. `data` is None where `QGRAPH_TEST_DATA` is unset."""
+    """Parses the command line.
+
+    `command` is None for the benchmark, and `data` where `QGRAPH_TEST_DATA` is unset. `needs` lists
+    what must be in that folder.
+    """
+    is_check = bool(words) and words[0] in CHECKS
+    options = _parse_check(words[0], words[1:]) if is_check else _parse_benchmark(words)
+    data = os.environ.get("QGRAPH_TEST_DATA")
+    options.data = Path(data).resolve() if data else None
+    return options
+
+
+def _parse_check(command: str, words: list[str]) -> Namespace:
+    parser = Parser(prog=f"bench {command}", description=CHECKS[command].description)
+    parser.add_argument("--model", action="append", default=[], help="repeatable; default: all")
+    _add_build_option(parser, "validation")
+    parser.set_defaults(command=command, needs=CHECKS[command].data)
+    return parser.parse_args(words)
+
+
+def _parse_benchmark(words: list[str]) -> Namespace:
     parser = Parser(
         prog="bench",
         description="Measures QGraph beside ONNX Runtime on the data in $QGRAPH_TEST_DATA.",
+        epilog=f"bench {'|'.join(CHECKS)} runs a check instead; each has its own --help.",
     )
     add = parser.add_argument
     add("--model", action="append", choices=list(WORKLOADS), help="repeatable; default: all")
@@ -25,16 +70,23 @@ def parse_arguments(words: list[str]) -> Namespace:
     add("--rounds", type=positive_integer, default=10, help="timed blocks for each process (10)")
     add("--runs", type=positive_integer, default=20, help="timed runs in a block (20)")
     add("--check", action="store_true", help="exit with status 1 if a target is missed")
-    add(
-        "--build",
-        type=Path,
-        default=PACKAGE_ROOT.parents[1] / "build",
-        help="the build folder: tools come from its bin/, and files go to its bench/",
-    )
+    _add_build_option(parser, "bench")
     options = parser.parse_args(words)
+    options.command = None
     options.model = list(dict.fromkeys(options.model or WORKLOADS))
     options.part = options.part or PARTS
     options.threads = options.threads or [1, 2]
-    data = os.environ.get("QGRAPH_TEST_DATA")
-    options.data = Path(data).resolve() if data else None
+    chosen = map(WORKLOADS.__getitem__, options.model)
+    options.needs = [
+        name for each in chosen for name in (each.evaluation, each.calibration) if name
+    ]
     return options
+
+
+def _add_build_option(parser: Parser, subfolder: str) -> None:
+    parser.add_argument(
+        "--build",
+        type=Path,
+        default=PACKAGE_ROOT.parents[1] / "build",
+        help=f"the build folder: tools come from its bin/, and files go to its {subfolder}/",
+    )

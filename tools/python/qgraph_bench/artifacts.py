@@ -83,6 +83,13 @@ def prepare(workload: Workload, data: Path, cache: Path) -> Files:
     return files
 
 
+def images(model: Model, folder: Path, limit: int | None = None) -> Iterable[Tensors]:
+    """Yields the first images of a folder, with the model's own preprocessing."""
+    transform = model.image_transform()
+    assert transform
+    return image_samples(find_images(folder)[:limit], transform, model.inputs[0])
+
+
 def _fingerprint(workload: Workload, data: Path) -> str:
     paths = [Path(__file__), *PACKAGE_ROOT.glob("qgraph_export/**/*.py")]
     paths += PACKAGE_ROOT.glob("*/requirements.txt")
@@ -116,9 +123,7 @@ def _export(workload: Workload, data: Path, files: Files) -> None:
 
 def _samples(model: Model, source: Path) -> Iterable[Tensors]:
     if source.is_dir():
-        transform = model.image_transform()
-        assert transform
-        return image_samples(find_images(source), transform, model.inputs[0])
+        return images(model, source)
     sentences = list(_sentences(source))
     chosen = sentences[:: max(1, len(sentences) // _SENTENCES)][:_SENTENCES]
     return text_samples(chosen, model.tokenizer(), model.inputs)

@@ -7,7 +7,6 @@ from qgraph_export.environment import EXPORT, Environment
 from qgraph_export.errors import UserError, run_tool
 
 from .arguments import parse_arguments
-from .workloads import WORKLOADS
 
 BENCH = Environment("bench", Path(__file__).resolve().with_name("requirements.txt"), base=EXPORT)
 
@@ -20,13 +19,13 @@ def main() -> int:
         if options.data is None:
             print("bench: skipped: QGRAPH_TEST_DATA does not name the folder of benchmark data")
             return 0
-        for workload in map(WORKLOADS.__getitem__, options.model):
-            for name in filter(None, (workload.evaluation, workload.calibration)):
-                if not (options.data / name).exists():
-                    raise UserError(f"QGRAPH_TEST_DATA has no '{name}': it is '{options.data}'")
+        for name in options.needs:
+            if not (options.data / name).exists():
+                raise UserError(f"QGRAPH_TEST_DATA has no '{name}': it is '{options.data}'")
         for tool in ("quant-opt", "quant-run"):
             if not (options.build / "bin" / tool).exists():
                 raise UserError(f"there is no '{options.build}/bin/{tool}': run tools/dev build")
-        BENCH.run(["-m", "qgraph_bench", *sys.argv[1:]])
+        module = "qgraph_bench.validation" if options.command else "qgraph_bench"
+        BENCH.run(["-m", module, *sys.argv[1:]])
 
     return run_tool("bench", launch)

@@ -15,11 +15,14 @@ from .ort_run import split_samples
 from .ort_settings import SETTINGS, Setting
 
 
-class _Samples(quantization.CalibrationDataReader):
+class Samples(quantization.CalibrationDataReader):
+    """Hands the rows of a .npz file to ONNX Runtime's calibration."""
+
     def __init__(self, path: str) -> None:
         self._samples = iter(split_samples(path))
 
     def get_next(self) -> Tensors | None:
+        """Returns None after the last sample."""
         return next(self._samples, None)
 
 
@@ -31,7 +34,7 @@ def _quantize_static(model: str, output: str, setting: Setting, calibration: str
         quantization.quantize_static(
             prepared,
             output,
-            _Samples(calibration),
+            Samples(calibration),
             quant_format=formats.QOperator if setting.operator_format else formats.QDQ,
             per_channel=setting.per_channel,
             activation_type=types.QInt8 if setting.signed_activations else types.QUInt8,

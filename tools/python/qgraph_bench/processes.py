@@ -1,5 +1,6 @@
 """Runs the tools under measurement."""
 
+import resource
 import subprocess
 import sys
 import tempfile
@@ -38,6 +39,14 @@ def wall_seconds(command: Command) -> float:
     start = time.perf_counter()
     run(command)
     return time.perf_counter() - start
+
+
+def cpu_seconds(command: Command) -> float:
+    """Returns the processor time that a command takes, which other programs hardly affect."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    run(command)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def peak_anonymous_bytes(command: Command) -> int:

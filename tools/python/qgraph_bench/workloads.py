@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+CALIBRATION_IMAGES = "imagenet-sample/calibration"
+EVALUATION_IMAGES = "imagenet-sample/evaluation"
+
 
 @dataclass(frozen=True)
 class Workload:
@@ -30,8 +33,8 @@ WORKLOADS = {
             "resnet18",
             "timm/resnet18.a1_in1k",
             "W8A8",
-            evaluation="imagenet-sample/evaluation",
-            calibration="imagenet-sample/calibration",
+            evaluation=EVALUATION_IMAGES,
+            calibration=CALIBRATION_IMAGES,
         ),
         Workload(
             "minilm",

@@ -1,0 +1,1 @@
+"""Checks of QGraph against other tools and on models that others wrote."""

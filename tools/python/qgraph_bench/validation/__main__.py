@@ -1,0 +1,29 @@
+"""`python -m qgraph_bench.validation CHECK`, in an environment that has its requirements."""
+
+import importlib
+import shutil
+import sys
+
+from qgraph_export.commands import silence_libraries
+from qgraph_export.errors import run_tool
+
+from ..arguments import CHECKS, parse_arguments
+from .compiler import Compiler
+from .context import Context
+
+
+def main() -> int:
+    """Runs one check and prints its report."""
+    options = parse_arguments(sys.argv[1:])
+    silence_libraries()
+    folder = options.build.resolve() / "validation" / options.command
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    context = Context(Compiler(options.build / "bin"), options.data, folder, options.model)
+    module = importlib.import_module(f".{CHECKS[options.command].module}", __package__)
+    outcome = module.check(context)
+    print(outcome)
+    return int(bool(outcome.failures))
+
+
+sys.exit(run_tool("bench", main))

@@ -1,0 +1,53 @@
+"""Runs QGraph's tools, and upstream's mlir-opt."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from qgraph_export.errors import UserError
+from qgraph_export.model import Tensors
+
+from ..processes import Command, run
+
+# Keeps printed IR small, and puts each op's indexing maps on its own line.
+WITHOUT_WEIGHTS = ("--mlir-print-local-scope", "--mlir-elide-elementsattrs-if-larger=16")
+
+
+@dataclass(frozen=True)
+class Compiler:
+    """The tools in one folder."""
+
+    tools: Path
+
+    def opt_command(self, model: Path, *options: str | Path) -> Command:
+        """Returns a quant-opt command line."""
+        return [self.tools / "quant-opt", "--mlir-disable-threading", model, *options]
+
+    def opt(self, model: Path, *options: str | Path) -> str:
+        """Returns what quant-opt prints."""
+        return run(self.opt_command(model, *options))
+
+    def write(self, model: Path, output: Path, *options: str) -> Path:
+        """Writes the result of quant-opt to `output` as bytecode."""
+        self.opt(model, *options, "--emit-bytecode", "-o", output)
+        return output
+
+    def report(self, model: Path, *options: str) -> str:
+        """Returns what the passes print, without the IR."""
+        return self.opt(model, *options, "-o", "/dev/null")
+
+    def run(self, model: Path, samples: Path) -> Tensors:
+        """Returns the model's results."""
+        output = model.with_suffix(".results.npz")
+        run([self.tools / "quant-run", model, f"--input={samples}", f"--output={output}"])
+        return dict(np.load(output))
+
+
+def mlir_opt(model: Path, *options: str | Path) -> Command:
+    """Returns a command line of upstream's mlir-opt, which has none of QGraph's code."""
+    tool = shutil.which("mlir-opt-22") or shutil.which("mlir-opt")
+    if tool is None:
+        raise UserError("neither mlir-opt-22 nor mlir-opt is on PATH")
+    return [tool, "--mlir-disable-threading", model, *options]

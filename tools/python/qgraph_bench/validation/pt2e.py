@@ -1,0 +1,74 @@
+"""Compares sharing groups, scales and zero points with torchao's, site by site."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import torch
+
+from qgraph_export.frontends import load_model
+from qgraph_export.lowering import write_mlir
+from qgraph_export.samples import write_tensors
+from qgraph_export.shapes import InputOptions
+from qgraph_export.torch_model import TorchModel, describe_tensor
+
+from .. import artifacts
+from ..report import progress
+from ..workloads import CALIBRATION_IMAGES, WORKLOADS
+from . import pt2e_peer, sites
+from .context import Context
+from .outcome import Outcome
+from .pt2e_differences import UNEXPLAINED, Finding, compare
+from .pt2e_models import MODELS
+
+_IMAGES = 16
+_SUMMARY = ("Model", "Equal weights", "Equal activations", "Largest scale error", "Differences")
+
+
+def check(context: Context) -> Outcome:
+    """Fails on a difference that no known cause explains."""
+    names = context.select(MODELS)
+    images = _load_images(context)
+    outcome = Outcome()
+    summary = []
+    for name in names:
+        progress(name)
+        findings = _compare_model(context, name, images)
+        differences = [each for each in findings if each.cause]
+        rows = [(f"`{each.name}`", each.cause, each.detail) for each in differences]
+        outcome.add_table(
+            f"Differences in {name}", ("Site", "Cause", "QGraph, against torchao"), rows
+        )
+        causes = Counter(each.cause for each in differences)
+        outcome.require(UNEXPLAINED not in causes, f"{name}: {causes[UNEXPLAINED]} unexplained")
+        summary.append(
+            (
+                name,
+                *(_share_equal(findings, role) for role in ("weight", "activation")),
+                f"{max(each.error for each in findings):.1e}",
+                ", ".join(f"{count} {cause}" for cause, count in causes.items()),
+            )
+        )
+    outcome.add_table("Summary", _SUMMARY, summary)
+    return outcome
+
+
+def _load_images(context: Context) -> Any:
+    """Returns the calibration images as ResNet-18 takes them, for all models."""
+    model = load_model(WORKLOADS["resnet18"].source, InputOptions())
+    samples = artifacts.images(model, context.data / CALIBRATION_IMAGES, _IMAGES)
+    return torch.tensor(np.concatenate([sample["x"] for sample in samples]))
+
+
+def _compare_model(context: Context, name: str, images: Any) -> list[Finding]:
+    module = MODELS[name](images).eval()
+    model, samples = context.folder / f"{name}.mlir", context.folder / "samples.npz"
+    write_mlir(TorchModel(module, [describe_tensor("x", images[:1])]).to_mlir(), model)
+    write_tensors({"x": images.numpy()}, samples)
+    layers = sites.calibrate(context.compiler, model, samples)
+    return compare(layers, pt2e_peer.calibrate(module, images))
+
+
+def _share_equal(findings: list[Finding], role: str) -> str:
+    causes = [each.cause for each in findings if each.role == role]
+    return f"{causes.count(None)} of {len(causes)}"
