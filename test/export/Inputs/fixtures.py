@@ -31,6 +31,13 @@ def onnx():
     )
 
 
+def onnx_operators() -> None:
+    factories = runpy.run_path(str(Path(__file__).with_name("operators.py")))["FACTORIES"]
+    for name in ("bilinear_2", "nearest_1p5", "pixel_shuffle"):
+        torch.manual_seed(0)
+        torch.onnx.export(*factories[name](), f"{name}.onnx", opset_version=17, dynamo=False)
+
+
 def bert():
     import transformers
 
