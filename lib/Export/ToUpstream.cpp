@@ -17,7 +17,7 @@ constexpr StringLiteral kReciprocalLoss =
     "quant.qcast does not record multiplication by the scale's reciprocal, so "
     "a code near a tie may move by one step";
 constexpr StringLiteral kTiesLoss =
-    "quant.qcast does not record that ties round away from zero";
+    "quant.qcast does not record that ties round away from zero, or by a shift";
 constexpr StringLiteral kPairLoss =
     "upstream's --canonicalize and --inline erase a quant.dcast of a "
     "quant.qcast, which leaves that edge float";
@@ -165,7 +165,7 @@ static void exportConversions(ModuleOp module, Losses &losses) {
         losses[kTypeLoss].push_back(op->getLoc());
     });
   });
-  module.walk(expandQuantization);
+  expandQuantization(module, /*keepRuntimeConversions=*/false);
 }
 
 /// Reads the `qgraph.quantized` attribute of an argument or result.

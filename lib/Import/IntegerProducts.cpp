@@ -243,15 +243,19 @@ static Value createProduct(ConversionBuilder &builder, linalg::LinalgOp op,
   return product.getResult(0);
 }
 
-/// Whether the sums are only rescaled to 16 bits or fewer, which hides the bits
-/// that f32 loses.
-static bool isNarrowed(Value sums) {
+/// Whether the sums are only made floats, or shifted down to 16 bits or fewer.
+/// Either hides the bits that f32 loses.
+static bool dropsLowBits(Value sums) {
   return llvm::all_of(sums.getUses(), [](OpOperand &use) {
-    Operation *user = use.getOwner();
-    return !readsElements(use) ||
-           (asElementwise(user) &&
-            getTensorType(user->getResult(0)).getElementType().isInteger() &&
-            getTensorType(user->getResult(0)).getElementTypeBitWidth() <= 16);
+    linalg::LinalgOp user = asElementwise(use.getOwner());
+    if (!user || !readsElements(use))
+      return !readsElements(use);
+    Type type = getElementTypeOrSelf(user->getResult(0));
+    if (type.isInteger())
+      return type.getIntOrFloatBitWidth() <= 16 &&
+             !user.getBlock()->getOps<arith::ShRSIOp>().empty();
+    return llvm::all_of(user.getMatchingBlockArgument(&use).getUsers(),
+                        llvm::IsaPred<arith::SIToFPOp>);
   });
 }
 
@@ -290,7 +294,7 @@ bool raiseIntegerProduct(ConversionBuilder &builder, linalg::LinalgOp op) {
   Value init = op.getDpsInits()[0];
   Tail tail = findTail(layer.result, getChannelAxes(layer), isZeroInit(init));
   bool staysInteger = !tail.end.getDefiningOp<DequantizeOp>();
-  if (staysInteger && !isNarrowed(tail.end) &&
+  if (staysInteger && !dropsLowBits(tail.end) &&
       getLargestSum(op, tail, factors) > 0x1p24)
     return false;
   if (!staysInteger)

@@ -121,3 +121,16 @@ func.func @sum_by_axis(%x: !image) -> tensor<1x4x1x1xf32> {
   %1 = tosa.reduce_sum %0 {axis = 3 : i32} : (tensor<1x4x1x3xf32>) -> tensor<1x4x1x1xf32>
   return %1 : tensor<1x4x1x1xf32>
 }
+
+// CHECK: upsample_nearest2d_2 upsample_nearest2d {{.*}}
+func.func @by_indexing_map(%x: !image) -> tensor<1x4x4x6xf32> {
+  %init = tensor.empty() : tensor<1x4x4x6xf32>
+  %0 = linalg.generic {
+      indexing_maps = [affine_map<(b, c, y, x) -> (b, c, y floordiv 2, x floordiv 2)>, #all],
+      iterator_types = ["parallel", "parallel", "parallel", "parallel"]}
+      ins(%x : !image) outs(%init : tensor<1x4x4x6xf32>) {
+  ^bb0(%element: f32, %out: f32):
+    linalg.yield %element : f32
+  } -> tensor<1x4x4x6xf32>
+  return %0 : tensor<1x4x4x6xf32>
+}

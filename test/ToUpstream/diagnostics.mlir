@@ -14,7 +14,7 @@ func.func @rounding(%x: tensor<2xf32>) -> (tensor<2xi8>, tensor<2xi8>) {
   %s = arith.constant dense<0.1> : tensor<f32>
   // expected-warning @below {{multiplication by the scale's reciprocal, so a code near a tie may move by one step (2 places)}}
   %a = qgraph.quantize %x, %s to [-128, 127] : (tensor<2xf32>, tensor<f32>) -> tensor<2xi8>
-  // expected-warning @below {{ties round away from zero (1 place)}}
+  // expected-warning @below {{ties round away from zero, or by a shift (1 place)}}
   %b = qgraph.quantize %x, %s to [-128, 127] ties away : (tensor<2xf32>, tensor<f32>) -> tensor<2xi8>
   return %a, %b : tensor<2xi8>, tensor<2xi8>
 }

@@ -6,6 +6,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "qgraph/Kernels.h"
 #include "qgraph/Quantizer.h"
@@ -19,29 +20,28 @@ namespace {
 
 // The dialect
 
-template <typename Self, unsigned Operands>
-struct ToyOp : Op<Self, OpTrait::OneResult,
-                  OpTrait::NOperands<Operands>::template Impl> {
+template <typename Self, template <typename> class Operands>
+struct ToyOp : Op<Self, OpTrait::OneResult, Operands> {
   using ToyOp::Op::Op;
   static ArrayRef<StringRef> getAttributeNames() { return {}; }
 };
 
 /// x[M, K] times weight[N, K], plus bias[N].
-struct DenseOp : ToyOp<DenseOp, 3> {
+struct DenseOp : ToyOp<DenseOp, OpTrait::NOperands<3>::Impl> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(DenseOp)
   using ToyOp::ToyOp;
   static StringRef getOperationName() { return "toy.dense"; }
 };
 
 /// max(x, x / 8).
-struct LeakyOp : ToyOp<LeakyOp, 1> {
+struct LeakyOp : ToyOp<LeakyOp, OpTrait::OneOperand> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LeakyOp)
   using ToyOp::ToyOp;
   static StringRef getOperationName() { return "toy.leaky"; }
 };
 
 /// exp(x). Nothing matches it, so it stays float.
-struct ScoreOp : ToyOp<ScoreOp, 1> {
+struct ScoreOp : ToyOp<ScoreOp, OpTrait::OneOperand> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ScoreOp)
   using ToyOp::ToyOp;
   static StringRef getOperationName() { return "toy.score"; }

@@ -1,6 +1,7 @@
 //===- ExtensionTest.cpp - The public C++ API -----------------------------===//
 
 #include "Fixture.h"
+#include "qgraph/Kernels.h"
 #include "qgraph/Passes.h"
 #include "qgraph/Quantizer.h"
 #include "qgraph/Target.h"
@@ -131,6 +132,23 @@ TEST(Quantizers, ValidateAgainstATarget) {
   EXPECT_EQ(cast<SpecAttr>(specs.at("linear_0.input")).getMax(), 32767);
   EXPECT_TRUE(succeeded(quantizer.validate(*module)));
   EXPECT_EQ(getSpecs(*module), specs);
+}
+
+TEST(Extensions, RangesComeFromAnotherExecutor) {
+  Compiler compiler;
+  OwningOpRef<ModuleOp> module = compiler.parse(kModel);
+  ASSERT_TRUE(succeeded(Quantizer().annotate(*module)));
+  SmallVector<AnnotateOp> sites =
+      findSitesToCalibrate(*module).value_or(SmallVector<AnnotateOp>());
+  ASSERT_EQ(sites.size(), 1U);
+  EXPECT_EQ(sites[0].getSite(), "linear_0.input");
+  sites[0].setRange(ArrayRef<float>({0, 510}));
+  ASSERT_TRUE(compiler.run(*module, createQuantConvert()));
+  qkernel::EncodingAttr encoding;
+  module->walk([&](QuantizeOp op) { encoding = getEncoding(op); });
+  ASSERT_TRUE(encoding);
+  EXPECT_EQ(encoding.getScaleValue(), 2);
+  EXPECT_EQ(encoding.getZeroPoint(), -128);
 }
 
 TEST(Quantizers, KeepTheirSettingsOnTwoThreads) {
