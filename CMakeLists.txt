@@ -30,6 +30,7 @@ find_package(ZLIB REQUIRED)
 include(lib/QGraphBuild.cmake)
 add_subdirectory(include/qgraph)
 add_subdirectory(lib)
+add_subdirectory(tools/quant-compile)
 add_subdirectory(tools/quant-opt)
 add_subdirectory(tools/quant-run)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/tools/quant-export

@@ -126,11 +126,14 @@ qgraph_add_library(QGraphPasses USES_IR SOURCES
   LINK QGraphTargets)
 
 qgraph_add_library(QGraphExecution USES_IR SOURCES
+  Execution/Entry.cpp
   Execution/Executable.cpp
   Execution/Jit.cpp
   Execution/LowerToLlvm.cpp
   Execution/MachineCode.cpp
   LINK QGraphTargets QGraphFormats qrt_cpu)
+
+add_subdirectory(Compile)
 
 qgraph_add_library(QGraphCalibrate USES_IR SOURCES
   Calibrate/Calibrate.cpp

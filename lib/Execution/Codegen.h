@@ -10,9 +10,15 @@
 namespace llvm {
 class Module;
 class TargetMachine;
+namespace orc {
+class JITTargetMachineBuilder;
+} // namespace orc
 } // namespace llvm
 
 namespace mlir::qgraph {
+
+/// A program's functions are its name followed by each of these.
+constexpr StringLiteral kProgramSuffixes[] = {"_prepare", "_run", "_destroy"};
 
 /// Adds what translating a lowered module to LLVM IR needs.
 void registerJitTranslations(DialectRegistry &registry);
@@ -21,6 +27,9 @@ void getJitDialects(DialectRegistry &registry);
 
 /// Lowers a stage 5 module to the LLVM dialect, in place.
 LogicalResult lowerToLlvmDialect(ModuleOp module);
+
+/// This machine's CPU, for position-independent code.
+llvm::Expected<llvm::orc::JITTargetMachineBuilder> describeHost();
 
 using Objects = SmallVector<std::unique_ptr<llvm::MemoryBuffer>, 2>;
 /// Optimizes `module`, and compiles it to objects that must be linked together.

@@ -1,15 +1,11 @@
 //===- Executable.cpp - A model compiled by the JIT -----------------------===//
 
 #include "Execution/Executable.h"
-#include "Dialect/Common.h"
+#include "Execution/Codegen.h"
+#include "Execution/Entry.h"
 #include "Execution/Jit.h"
-#include "Layers/Constants.h"
-#include "Targets/Program.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
-#include "mlir/Pass/PassManager.h"
-#include "mlir/Transforms/Passes.h"
-#include "qgraph/Passes.h"
 #include "qrt/cpu.h"
 
 namespace mlir::qgraph {
@@ -36,93 +32,13 @@ struct Executable::State {
   std::vector<std::vector<char>> constantCopies, inputCopies;
 };
 
-/// The entry among `names`: the one asked for, else the only one, else `main`.
-static FailureOr<size_t> chooseEntry(Location loc, ArrayRef<StringRef> names,
-                                     StringRef wanted) {
-  if (names.empty())
-    return emitError(loc) << "found no public function to run";
-  if (wanted.empty() && names.size() == 1)
-    return 0;
-  const auto *found = llvm::find(names, wanted.empty() ? "main" : wanted);
-  if (found != names.end())
-    return found - names.begin();
-  InFlightDiagnostic error = emitError(loc);
-  if (wanted.empty())
-    error << "the entry must be named";
-  else
-    error << "found no function '" << wanted << "'";
-  return error << "; the functions are " << llvm::join(names, ", ");
-}
-
-static LogicalResult lower(ModuleOp module, const ExecutableOptions &options) {
-  SmallVector<func::FuncOp> functions;
-  SmallVector<StringRef> names;
-  for (auto function : module.getOps<func::FuncOp>()) {
-    if (function.isPublic() ||
-        (function.getName() == options.entry && !function.isExternal())) {
-      functions.push_back(function);
-      names.push_back(function.getName());
-    }
-  }
-  FailureOr<size_t> entry = chooseEntry(module.getLoc(), names, options.entry);
-  if (failed(entry))
-    return failure();
-  for (auto symbol : module.getOps<SymbolOpInterface>())
-    symbol.setPrivate();
-  functions[*entry].setPublic();
-  PassManager passes(module.getContext());
-  passes.addPass(createSymbolDCEPass());
-  passes.addPass(createQuantLower({options.target}));
-  if (failed(passes.run(module)))
-    return failure();
-  // Upstream dialects alone run as generated loops.
-  passes.clear();
-  passes.addPass(createQuantLower({"cpu"}));
-  return module->hasAttr(kExpandedAttr) ? passes.run(module) : success();
-}
-
-/// The elements of a splat, boolean or sparse constant, one after another.
-static std::optional<std::vector<char>> expandConstant(ElementsAttr constant,
-                                                       int64_t elementBytes) {
-  std::vector<char> bytes(constant.getNumElements() * elementBytes);
-  char *next = bytes.data();
-  auto append = [&](const APInt &bits) {
-    std::memcpy(next, bits.getRawData(), elementBytes);
-    next += elementBytes;
-  };
-  if (auto integers = constant.tryGetValues<APInt>())
-    llvm::for_each(*integers, append);
-  else if (auto floats = constant.tryGetValues<APFloat>())
-    for (const APFloat &value : *floats)
-      append(value.bitcastToAPInt());
-  else
-    return std::nullopt;
-  return bytes;
-}
-
 LogicalResult Executable::State::bindConstants(Location loc) {
-  for (ElementsAttr constant : program.constants) {
-    int64_t elementBytes = getStorageBytes(constant.getElementType());
-    auto size = static_cast<size_t>(constant.getNumElements() * elementBytes);
-    weightBytes += static_cast<int64_t>(size);
-    std::optional<ArrayRef<char>> stored = getStoredBytes(constant);
-    bool isResource = isa<DenseResourceElementsAttr>(constant);
-    if (stored && stored->size() == size && size != 0 &&
-        (isResource || !constant.getElementType().isInteger(1))) {
-      if (reinterpret_cast<uintptr_t>(stored->data()) % elementBytes != 0)
-        stored = constantCopies.emplace_back(stored->begin(), stored->end());
-      weights.push_back(const_cast<char *>(stored->data()));
-      continue;
-    }
-    std::optional<std::vector<char>> bytes =
-        isResource && size != 0 ? std::nullopt
-                                : expandConstant(constant, elementBytes);
-    if (!bytes)
-      return emitError(loc)
-             << "the values of a constant of type " << constant.getType()
-             << " are elided or unreadable, but running needs "
-                "them";
-    weights.push_back(constantCopies.emplace_back(std::move(*bytes)).data());
+  auto constants = getConstantBytes(loc, program, constantCopies);
+  if (failed(constants))
+    return failure();
+  for (ArrayRef<char> bytes : *constants) {
+    weightBytes += static_cast<int64_t>(bytes.size());
+    weights.push_back(const_cast<char *>(bytes.data()));
   }
   weights.resize(weights.size() + program.layerCount);
   return success();
@@ -131,9 +47,8 @@ LogicalResult Executable::State::bindConstants(Location loc) {
 LogicalResult Executable::State::start(Location loc,
                                        const ExecutableOptions &options) {
   std::array<void *, 3> functions = {};
-  for (auto [function, suffix] :
-       llvm::zip_equal(functions, std::array{"_prepare", "_run", "_destroy"})) {
-    llvm::Expected<void *> address = jit->lookup(program.name + suffix);
+  for (auto [function, suffix] : llvm::zip_equal(functions, kProgramSuffixes)) {
+    llvm::Expected<void *> address = jit->lookup(program.name + suffix.str());
     if (!address)
       return emitError(loc) << "cannot link the model: "
                             << llvm::toString(address.takeError());
@@ -174,33 +89,15 @@ Executable::compile(OwningOpRef<ModuleOp> module,
   Location loc = module->getLoc();
   DenseSet<Attribute> sources;
   module->walk([&](arith::ConstantOp op) { sources.insert(op.getValue()); });
-  bool cameLowered = (*module)->hasAttr(kProgramsAttr);
-  if (!cameLowered && failed(lower(*module, options)))
-    return failure();
-  if (!(*module)->hasAttr(kProgramsAttr))
-    return emitError(loc) << "the JIT cannot run target '" << options.target
-                          << "'";
-  FailureOr<std::vector<Program>> programs = readPrograms(*module);
-  if (failed(programs))
-    return failure();
-  FailureOr<size_t> entry = chooseEntry(
-      loc,
-      llvm::map_to_vector(*programs,
-                          [](const Program &p) { return StringRef(p.name); }),
-      options.entry);
-  if (failed(entry))
+  FailureOr<Program> program =
+      lowerEntry(*module, options.target, options.entry);
+  if (failed(program))
     return failure();
 
   auto state = std::make_unique<State>();
-  state->program = std::move((*programs)[*entry]);
-  if (cameLowered &&
-      !StringRef(options.target).equals_insensitive(state->program.target))
-    return emitError(loc) << "the model was lowered for target '"
-                          << state->program.target << "', not '"
-                          << options.target << "'";
+  state->program = std::move(*program);
   if (failed(state->bindConstants(loc)))
     return failure();
-  (*module)->removeAttr(kProgramsAttr);
   FailureOr<std::unique_ptr<Jit>> jit = Jit::compile(*module, options.symbols);
   if (failed(jit))
     return failure();

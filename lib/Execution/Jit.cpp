@@ -6,7 +6,6 @@
 #include "qrt/cpu.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
-#include "llvm/Support/TargetSelect.h"
 
 namespace mlir::qgraph {
 
@@ -47,14 +46,10 @@ Jit::Jit() = default;
 Jit::~Jit() { engine.reset(); }
 
 FailureOr<std::unique_ptr<Jit>> Jit::compile(ModuleOp module, Symbols symbols) {
-  static const bool hasBackEnd = !llvm::InitializeNativeTarget() &&
-                                 !llvm::InitializeNativeTargetAsmPrinter();
   auto report = [&](llvm::Error error) {
     return emitError(module.getLoc())
            << "cannot compile the model: " << llvm::toString(std::move(error));
   };
-  if (!hasBackEnd)
-    return report(llvm::createStringError("LLVM has no back end for this CPU"));
   if (failed(lowerToLlvmDialect(module)))
     return failure();
   llvm::LLVMContext context;
@@ -63,11 +58,9 @@ FailureOr<std::unique_ptr<Jit>> Jit::compile(ModuleOp module, Symbols symbols) {
   if (!translated)
     return failure();
 
-  auto host = llvm::orc::JITTargetMachineBuilder::detectHost();
+  auto host = describeHost();
   if (!host)
     return report(host.takeError());
-  host->setRelocationModel(llvm::Reloc::PIC_)
-      .setCodeModel(llvm::CodeModel::Small);
   auto machine = host->createTargetMachine();
   if (!machine)
     return report(machine.takeError());

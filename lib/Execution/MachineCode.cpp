@@ -9,15 +9,29 @@
 #include "Execution/Codegen.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
+#include "llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Passes/StandardInstrumentations.h"
+#include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/Scalar/DCE.h"
 #include "llvm/Transforms/Scalar/InstSimplifyPass.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
 namespace mlir::qgraph {
+
+llvm::Expected<llvm::orc::JITTargetMachineBuilder> describeHost() {
+  static const bool hasBackEnd = !llvm::InitializeNativeTarget() &&
+                                 !llvm::InitializeNativeTargetAsmPrinter();
+  if (!hasBackEnd)
+    return llvm::createStringError("LLVM has no back end for this CPU");
+  auto host = llvm::orc::JITTargetMachineBuilder::detectHost();
+  if (host)
+    host->setRelocationModel(llvm::Reloc::PIC_)
+        .setCodeModel(llvm::CodeModel::Small);
+  return host;
+}
 
 static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   module.setDataLayout(machine.createDataLayout());

@@ -34,8 +34,19 @@ add_library(qrt_cpu STATIC
   CPU/RightOperand.cpp
   CPU/Services.cpp
   CPU/Stager.cpp
+  Deploy/Checksum.cpp
+  Deploy/CpuFeatures.cpp
+  Deploy/Description.cpp
+  Deploy/DlPack.cpp
+  Deploy/Instance.cpp
+  Deploy/KeepOpenMp.cpp
+  Deploy/Model.cpp
+  Deploy/WeightsFile.cpp
 )
-set_target_properties(qrt_cpu PROPERTIES POSITION_INDEPENDENT_CODE ON)
+# quant-compile hands this archive to any linker, without a C++ library.
+set_target_properties(qrt_cpu PROPERTIES
+  POSITION_INDEPENDENT_CODE ON INTERPROCEDURAL_OPTIMIZATION OFF)
+target_compile_options(qrt_cpu PRIVATE -fno-lto -U_GLIBCXX_ASSERTIONS)
 target_compile_features(qrt_cpu PRIVATE cxx_std_17)
 target_include_directories(qrt_cpu
   PUBLIC "$<BUILD_INTERFACE:${QRT_ROOT}/include>"

@@ -3,6 +3,7 @@ qgraph_add_library(QGraphSupport
     DiagnosticPrinter.cpp
     ModelSource.cpp
     OutputFile.cpp
+    OutputFolder.cpp
     Progress.cpp
     Tool.cpp
 )

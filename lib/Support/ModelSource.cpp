@@ -3,8 +3,10 @@
 #include "Support/ModelSource.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/Parser/Parser.h"
 #include "mlir/Support/ToolUtilities.h"
 #include "llvm/Support/ConvertUTF.h"
+#include "llvm/Support/SourceMgr.h"
 
 namespace mlir::qgraph {
 
@@ -127,6 +129,13 @@ std::unique_ptr<llvm::MemoryBuffer> ModelSource::getBuffer() const {
   contents.consume_front("\xef\xbb\xbf");
   return llvm::MemoryBuffer::getMemBuffer(contents,
                                           storage->getBufferIdentifier());
+}
+
+OwningOpRef<ModuleOp> ModelSource::parse(MLIRContext &context) const {
+  // With shared ownership, the reader of bytecode uses weights in place.
+  auto sources = std::make_shared<llvm::SourceMgr>();
+  sources->AddNewSourceBuffer(getBuffer(), SMLoc());
+  return parseSourceFile<ModuleOp>(sources, ParserConfig(&context));
 }
 
 } // namespace mlir::qgraph

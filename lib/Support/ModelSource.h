@@ -3,7 +3,8 @@
 #ifndef QGRAPH_LIB_SUPPORT_MODELSOURCE_H
 #define QGRAPH_LIB_SUPPORT_MODELSOURCE_H
 
-#include "mlir/Support/LLVM.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Support/MemoryBuffer.h"
 
@@ -21,6 +22,8 @@ public:
 
   /// A borrowed view of the contents, without a byte-order mark.
   std::unique_ptr<llvm::MemoryBuffer> getBuffer() const;
+  /// Null after a diagnostic.
+  OwningOpRef<ModuleOp> parse(MLIRContext &context) const;
 
 private:
   explicit ModelSource(std::unique_ptr<llvm::MemoryBuffer> storage)

@@ -47,12 +47,15 @@ llvm::Error OutputFile::makeError(std::error_code code) const {
                                  "': " + code.message());
 }
 
+std::string getTemporaryName() {
+  return ".qgraph-" + std::to_string(llvm::sys::Process::getProcessId()) + "-" +
+         llvm::utohexstr(llvm::sys::Process::GetRandomNumber()) + ".tmp";
+}
+
 std::error_code OutputFile::openTemporary() {
   // fs::createUniqueFile would also replace each '%' in the folder's name.
   std::string name =
-      ".qgraph-" + std::to_string(llvm::sys::Process::getProcessId()) + "-" +
-      llvm::utohexstr(llvm::sys::Process::GetRandomNumber()) + ".tmp";
-  name = std::filesystem::path(destination).replace_filename(name);
+      std::filesystem::path(destination).replace_filename(getTemporaryName());
 
   llvm::ErrorOr<fs::perms> permissions = fs::getPermissions(destination);
   int descriptor = -1;

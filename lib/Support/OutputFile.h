@@ -44,6 +44,9 @@ private:
   std::error_code writeError;
 };
 
+/// A hidden file name that no other process picks.
+std::string getTemporaryName();
+
 /// Flushes stdout, and reports any write to it that failed.
 llvm::Error flushStandardOutput();
 

@@ -2,27 +2,12 @@
 
 #include "Model.h"
 
+#include "Execution/Entry.h"
 #include "Support/Tool.h"
 #include "mlir/InitAllDialects.h"
-#include "mlir/Parser/Parser.h"
 #include "qgraph/Registration.h"
-#include "llvm/ADT/StringSet.h"
-#include "llvm/Support/SourceMgr.h"
 
 namespace mlir::qgraph {
-
-static std::vector<std::string> nameResults(ArrayRef<TensorSignature> results) {
-  std::vector<std::string> names;
-  llvm::StringSet<> used;
-  for (auto [index, result] : llvm::enumerate(results)) {
-    std::string name =
-        result.name.empty() ? "output" + std::to_string(index) : result.name;
-    while (!used.insert(name).second)
-      name += "_" + std::to_string(index);
-    names.push_back(std::move(name));
-  }
-  return names;
-}
 
 Model::Model(StringRef path, ModelSource source)
     : path(path), source(std::move(source)), printer(this->source) {
@@ -34,11 +19,7 @@ Model::Model(StringRef path, ModelSource source)
 }
 
 LogicalResult Model::compile(const ExecutableOptions &options) {
-  // With shared ownership, the reader of bytecode uses weights in place.
-  auto sources = std::make_shared<llvm::SourceMgr>();
-  sources->AddNewSourceBuffer(source.getBuffer(), SMLoc());
-  OwningOpRef<ModuleOp> module =
-      parseSourceFile<ModuleOp>(sources, ParserConfig(&context));
+  OwningOpRef<ModuleOp> module = source.parse(context);
   if (!module)
     return failure();
   FailureOr<std::unique_ptr<Executable>> compiled =
@@ -46,7 +27,7 @@ LogicalResult Model::compile(const ExecutableOptions &options) {
   if (failed(compiled))
     return failure();
   executable = std::move(*compiled);
-  resultNames = nameResults(executable->getOutputs());
+  resultNames = getDistinctNames(executable->getOutputs(), "output");
   return success();
 }
 

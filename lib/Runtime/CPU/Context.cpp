@@ -4,8 +4,6 @@
 #include "CPU/CpuCount.h"
 #include "Common/Checker.h"
 
-#include <new>
-
 using namespace qrt;
 using namespace qrt::cpu;
 
@@ -16,7 +14,7 @@ qrt_status qrt_cpu_context_create(const qrt_context_options *options,
                                   qrt_context **result) {
   if (!result)
     return QRT_INVALID_ARGUMENT;
-  auto *context = new (std::nothrow) Context;
+  auto *context = new Context;
   *result = context;
   if (!context)
     return QRT_OUT_OF_MEMORY;

@@ -10,6 +10,11 @@
 
 #include <omp.h>
 
+/// GCC's `#pragma omp parallel`, which LLVM's OpenMP library implements too.
+/// Clang's pragma would tie a compiled model to LLVM's.
+extern "C" void GOMP_parallel(void (*work)(void *), void *data,
+                              unsigned threads, unsigned flags);
+
 namespace qrt::cpu {
 
 struct Context : qrt_context {
@@ -29,10 +34,13 @@ struct Context : qrt_context {
       return body(0);
     // Resizing the team is slow, so spare threads join and idle. OpenMP may
     // also grant fewer threads than requested.
-#pragma omp parallel num_threads(threads)
-    for (int part = omp_get_thread_num(); part < parts;
-         part += omp_get_num_threads())
-      body(part);
+    auto work = [&] {
+      for (int part = omp_get_thread_num(); part < parts;
+           part += omp_get_num_threads())
+        body(part);
+    };
+    GOMP_parallel([](void *data) { (*static_cast<decltype(work) *>(data))(); },
+                  &work, threads, /*flags=*/0);
   }
 
   /// Calls body(range) on non-empty ranges that cover [0, count).

@@ -6,7 +6,6 @@
 #include <cinttypes>
 #include <cmath>
 #include <memory>
-#include <new>
 
 using namespace qrt;
 using namespace qrt::cpu;
@@ -96,7 +95,7 @@ qrt_status qrt::cpu::createLayer(Context &context, const Checker &check,
   QRT_TRY(checkScalesAndBias(check, packing, scales, bias));
   if (weight.dtype == QRT_I16)
     QRT_TRY(checkShortWeights(check, weight));
-  std::unique_ptr<Layer> layer(new (std::nothrow) Layer(info));
+  std::unique_ptr<Layer> layer(new Layer(info));
   if (!layer)
     return context.fail(QRT_OUT_OF_MEMORY, "cannot allocate a layer");
 
@@ -128,6 +127,8 @@ qrt_status qrt::cpu::createLayer(Context &context, const Checker &check,
                                          context, *layer, weight, integerBias));
   }
   *result = layer.release();
+  if (context.onLayerPrepared)
+    context.onLayerPrepared(context.userData);
   return QRT_OK;
 }
 

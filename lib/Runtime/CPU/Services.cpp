@@ -5,7 +5,6 @@
 
 #include <atomic>
 #include <cinttypes>
-#include <cstdio>
 #include <cstring>
 
 using namespace qrt;
@@ -13,16 +12,6 @@ using namespace qrt::cpu;
 
 /// Generated loops are vectorized.
 static constexpr double kScalarOpsPerCycle = 8;
-
-namespace {
-/// A name such as "input 2".
-struct NumberedName {
-  NumberedName(const char *noun, int64_t index) {
-    std::snprintf(text, sizeof(text), "%s %" PRId64, noun, index);
-  }
-  char text[32];
-};
-} // namespace
 
 static qrt_status checkNotNegative(const Checker &check, const char *name,
                                    int64_t value) {

@@ -4,25 +4,20 @@
 #include "Common/Sizes.h"
 
 #include <cinttypes>
-#include <new>
+#include <cstdlib>
 #include <sys/mman.h>
 
 using namespace qrt;
 
 static constexpr int64_t kHugePage = 2 << 20;
 
-static std::align_val_t alignmentFor(int64_t bytes) {
-  return std::align_val_t(bytes < kHugePage ? kCacheLine : kHugePage);
-}
-
 qrt_status Buffer::reserve(qrt_context &context, int64_t bytes) {
   if (memory && bytes <= capacity)
     return QRT_OK;
   release();
-  if (bytes < kTooLarge)
-    memory = ::operator new(std::max<int64_t>(bytes, 1), alignmentFor(bytes),
-                            std::nothrow);
-  if (!memory)
+  if (bytes >= kTooLarge ||
+      posix_memalign(&memory, bytes < kHugePage ? kCacheLine : kHugePage,
+                     std::max<int64_t>(bytes, 1)) != 0)
     return context.fail(QRT_OUT_OF_MEMORY, "cannot allocate %" PRId64 " bytes",
                         bytes);
   capacity = bytes;
@@ -35,9 +30,20 @@ qrt_status Buffer::reserve(qrt_context &context, int64_t bytes) {
 }
 
 void Buffer::release() {
-  ::operator delete(memory, alignmentFor(capacity));
+  std::free(memory);
   memory = nullptr;
   capacity = 0;
+}
+
+bool Buffer::contains(const void *address) const {
+  return uintptr_t(address) - uintptr_t(memory) < uintptr_t(capacity);
+}
+
+bool BufferMap::contains(const void *address) const {
+  for (const Entry *entry = first.get(); entry; entry = entry->next.get())
+    if (entry->buffer.contains(address))
+      return true;
+  return false;
 }
 
 Buffer *BufferMap::find(int64_t key) {
@@ -45,6 +51,6 @@ Buffer *BufferMap::find(int64_t key) {
   while (*link && (*link)->key != key)
     link = &(*link)->next;
   if (!*link)
-    link->reset(new (std::nothrow) Entry{key, {}, nullptr});
+    link->reset(new Entry{{}, key, {}, nullptr});
   return *link ? &(*link)->buffer : nullptr;
 }

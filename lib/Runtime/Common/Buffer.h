@@ -27,6 +27,7 @@ public:
   T *data() const {
     return static_cast<T *>(memory);
   }
+  bool contains(const void *address) const;
 
 private:
   void release();
@@ -40,9 +41,10 @@ class BufferMap {
 public:
   /// Null if memory ran out.
   Buffer *find(int64_t key);
+  bool contains(const void *address) const;
 
 private:
-  struct Entry {
+  struct Entry : Allocated {
     int64_t key = 0;
     Buffer buffer;
     std::unique_ptr<Entry> next;

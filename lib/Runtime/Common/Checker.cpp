@@ -10,6 +10,10 @@
 
 using namespace qrt;
 
+NumberedName::NumberedName(const char *noun, int64_t index) {
+  std::snprintf(text, sizeof(text), "%s %" PRId64, noun, index);
+}
+
 qrt_status Checker::reject(const char *format, ...) const {
   char rule[sizeof(context.error)];
   va_list arguments;

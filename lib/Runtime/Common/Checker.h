@@ -14,6 +14,12 @@ namespace qrt {
 /// Stands for any extent in an expected shape.
 constexpr int64_t kAnyExtent = -1;
 
+/// A name such as "input 2".
+struct NumberedName {
+  NumberedName(const char *noun, int64_t index);
+  char text[32];
+};
+
 /// Each check returns QRT_OK, or leaves "<call>: <rule>" in the context.
 class Checker {
 public:

@@ -1,32 +1,25 @@
 //===- AllocationTest.cpp - When the runtime allocates --------------------===//
 //
-// The runtime's buffers come from the aligned, non-throwing operator new, which
-// this file replaces in order to count the calls and to make them fail.
+// The runtime's buffers come from posix_memalign, which the linker sends
+// through this file in order to count the calls and to make them fail.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Harness.h"
 
 #include <atomic>
-#include <cstdlib>
-#include <new>
+#include <cerrno>
 
 using namespace qrt::test;
 
 static std::atomic<int> allocations{0};
 static std::atomic<bool> isMemoryFull{false};
 
-void *operator new(size_t size, std::align_val_t alignment,
-                   const std::nothrow_t &) noexcept {
+extern "C" int __real_posix_memalign(void **, size_t, size_t);
+extern "C" int __wrap_posix_memalign(void **memory, size_t alignment,
+                                     size_t size) {
   ++allocations;
-  void *memory = nullptr;
-  return isMemoryFull || posix_memalign(&memory, size_t(alignment), size) != 0
-             ? nullptr
-             : memory;
-}
-
-void operator delete(void *memory, std::align_val_t) noexcept {
-  std::free(memory);
+  return isMemoryFull ? ENOMEM : __real_posix_memalign(memory, alignment, size);
 }
 
 namespace {

@@ -1,0 +1,26 @@
+qgraph_add_library(QGraphCompile USES_IR SOURCES
+  Compile.cpp
+  Cpu.cpp
+  Embedded.cpp
+  Header.cpp
+  Interface.cpp
+  Linker.cpp
+  Names.cpp
+  Variants.cpp
+  WeightsImage.cpp
+  LINK QGraphExecution QGraphSupport)
+
+# OBJECT_DEPENDS cannot name a target, so a stamp follows the archive.
+add_custom_command(OUTPUT runtime.stamp
+  COMMAND ${CMAKE_COMMAND} -E touch runtime.stamp
+  DEPENDS qrt_cpu)
+target_sources(QGraphCompile PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/runtime.stamp)
+set(template ${CMAKE_CURRENT_SOURCE_DIR}/Model.h.in)
+set(dltensor ${PROJECT_SOURCE_DIR}/include/qrt/dltensor.h)
+set_property(SOURCE Embedded.cpp PROPERTY OBJECT_DEPENDS
+  ${CMAKE_CURRENT_BINARY_DIR}/runtime.stamp ${template} ${dltensor})
+set_property(SOURCE Embedded.cpp PROPERTY COMPILE_DEFINITIONS
+  QGRAPH_RUNTIME_ARCHIVE="$<TARGET_FILE:qrt_cpu>"
+  QGRAPH_HEADER_TEMPLATE="${template}"
+  QGRAPH_DLTENSOR_HEADER="${dltensor}")
+set_property(SOURCE Embedded.cpp PROPERTY SKIP_PRECOMPILE_HEADERS ON)

@@ -1,0 +1,30 @@
+//===- Compile.h - A model as a library, a header and weights ---*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_COMPILE_COMPILE_H
+#define QGRAPH_LIB_COMPILE_COMPILE_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "llvm/Support/Error.h"
+
+namespace mlir::qgraph {
+
+struct CompileOptions {
+  /// The prefix of the symbols, and the stem of the files.
+  std::string name;
+  /// Empty picks the only public function, else `main`.
+  std::string entry;
+  /// `portable`, `native` or one of LLVM's names.
+  std::string cpu;
+  /// The C compiler that links. Empty looks for one.
+  std::string linker;
+  bool isStatic = false;
+};
+
+/// Writes the three files into `folder`. `module` is at any stage, and is
+/// lowered in place. Its faults are reported as MLIR diagnostics.
+llvm::Error compileModel(ModuleOp module, const CompileOptions &options,
+                         StringRef folder);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_COMPILE_COMPILE_H

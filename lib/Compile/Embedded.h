@@ -1,0 +1,19 @@
+//===- Embedded.h - Files that quant-compile carries ------------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_COMPILE_EMBEDDED_H
+#define QGRAPH_LIB_COMPILE_EMBEDDED_H
+
+#include "llvm/ADT/StringRef.h"
+
+namespace mlir::qgraph {
+
+/// libqrt_cpu.a
+llvm::StringRef getRuntimeArchive();
+/// Model.h.in
+llvm::StringRef getHeaderTemplate();
+/// qrt/dltensor.h
+llvm::StringRef getDlTensorHeader();
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_COMPILE_EMBEDDED_H

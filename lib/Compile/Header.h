@@ -1,0 +1,14 @@
+//===- Header.h - The C header of a compiled model --------------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_COMPILE_HEADER_H
+#define QGRAPH_LIB_COMPILE_HEADER_H
+
+#include "Targets/Program.h"
+
+namespace mlir::qgraph {
+
+std::string writeHeader(StringRef name, const Program &program);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_COMPILE_HEADER_H

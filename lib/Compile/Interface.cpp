@@ -1,0 +1,174 @@
+//===- Interface.cpp - The functions that a library exports ---------------===//
+
+#include "Compile/Interface.h"
+#include "Compile/Variants.h"
+#include "Execution/Entry.h"
+#include "Runtime/Deploy/Description.h"
+#include "Runtime/Deploy/DlPack.h"
+#include "llvm/ExecutionEngine/Orc/CompileUtils.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/Module.h"
+
+namespace mlir::qgraph {
+
+template <typename T>
+static llvm::Type *getLlvmType(llvm::LLVMContext &context) {
+  if constexpr (std::is_void_v<T>)
+    return llvm::Type::getVoidTy(context);
+  else if constexpr (std::is_pointer_v<T>)
+    return llvm::PointerType::getUnqual(context);
+  else
+    return llvm::Type::getScalarTy<T>(context);
+}
+
+template <typename Result, typename... Arguments>
+static llvm::FunctionType *getLlvmType(llvm::LLVMContext &context,
+                                       Result (*)(Arguments...)) {
+  return llvm::FunctionType::get(getLlvmType<Result>(context),
+                                 {getLlvmType<Arguments>(context)...},
+                                 /*isVarArg=*/false);
+}
+
+/// Calls visit(name, null pointer of the runtime's function type) for each.
+template <typename Visitor>
+static void forEachExport(Visitor visit) {
+#define VISIT(name) visit(#name, decltype (&qrt::deploy::qrt_model_##name)())
+  VISIT(load);
+  VISIT(unload);
+  VISIT(create_instance);
+  VISIT(destroy_instance);
+  VISIT(run);
+  VISIT(last_error);
+  VISIT(input_name);
+  VISIT(output_name);
+  VISIT(input_type);
+  VISIT(output_type);
+#undef VISIT
+}
+
+std::vector<std::string> getExportedSymbols(StringRef name) {
+  std::vector<std::string> symbols;
+  forEachExport([&](StringRef function, auto) {
+    symbols.push_back((name + "_" + function).str());
+  });
+  return symbols;
+}
+
+namespace {
+/// Builds the structs of Description.h as constants.
+class DescriptionBuilder {
+public:
+  explicit DescriptionBuilder(llvm::Module &module)
+      : module(module), b(module.getContext()) {}
+
+  llvm::Constant *build(const Program &program, ArrayRef<Cpu> cpus,
+                        uint64_t checksum) {
+    return store(
+        record({ports(program.inputs, "input", program.mutableInputs),
+                ports(program.outputs, "output", {}), variants(cpus),
+                b.getInt64(checksum), b.getInt64(program.constants.size()),
+                b.getInt64(program.layerCount)}));
+  }
+
+private:
+  llvm::Constant *record(ArrayRef<llvm::Constant *> fields) {
+    return llvm::ConstantStruct::getAnon(b.getContext(), fields);
+  }
+  /// The address of a global that holds `value`.
+  llvm::Constant *store(llvm::Constant *value) {
+    auto *global =
+        new llvm::GlobalVariable(module, value->getType(), /*isConstant=*/true,
+                                 llvm::GlobalValue::PrivateLinkage, value);
+    global->setAlignment(llvm::Align::Of<int64_t>());
+    return global;
+  }
+  llvm::Constant *text(StringRef value) {
+    return store(llvm::ConstantDataArray::getString(b.getContext(), value));
+  }
+  llvm::Constant *list(ArrayRef<llvm::Constant *> items) {
+    return record({store(record(items)), b.getInt64(items.size())});
+  }
+
+  llvm::Constant *dlTensor(const TensorSignature &tensor) {
+    qrt_tensor scalar = {nullptr, tensor.dtype, 0, {}};
+    qrt_dltensor type = qrt::deploy::toDlPack(scalar);
+    llvm::Constant *null = llvm::ConstantPointerNull::get(b.getPtrTy());
+    return record(
+        {null, b.getInt32(type.device.device_type),
+         b.getInt32(type.device.device_id), b.getInt32(tensor.shape.size()),
+         b.getInt8(type.dtype.code), b.getInt8(type.dtype.bits),
+         b.getInt16(type.dtype.lanes),
+         store(llvm::ConstantDataArray::get(b.getContext(), tensor.shape)),
+         null, b.getInt64(0)});
+  }
+
+  llvm::Constant *ports(ArrayRef<TensorSignature> tensors, StringRef role,
+                        ArrayRef<int64_t> overwritten) {
+    SmallVector<llvm::Constant *> items;
+    std::vector<std::string> names = getDistinctNames(tensors, role);
+    for (auto [index, tensor, name] : llvm::enumerate(tensors, names))
+      items.push_back(
+          record({dlTensor(tensor), text(name),
+                  b.getInt64(llvm::is_contained(overwritten, index))}));
+    return list(items);
+  }
+
+  llvm::Constant *variants(ArrayRef<Cpu> cpus) {
+    SmallVector<llvm::Constant *> items;
+    for (auto [index, cpu] : llvm::enumerate(cpus)) {
+      SmallVector<llvm::Constant *> fields = {text(cpu.machine->getTargetCPU()),
+                                              b.getInt64(cpu.features)};
+      for (StringRef suffix : kProgramSuffixes)
+        fields.push_back(module.getOrInsertGlobal(
+            getVariantSymbol(index, suffix), b.getInt8Ty()));
+      items.push_back(record(fields));
+    }
+    return list(items);
+  }
+
+  llvm::Module &module;
+  llvm::IRBuilder<> b;
+};
+} // namespace
+
+/// Defines `name` as `callee` with its first argument bound to `description`.
+static void defineForwarder(llvm::Module &module, const Twine &name,
+                            llvm::FunctionCallee callee,
+                            llvm::Constant *description) {
+  llvm::FunctionType *type = callee.getFunctionType();
+  auto *function = llvm::Function::Create(
+      llvm::FunctionType::get(type->getReturnType(),
+                              type->params().drop_front(), /*isVarArg=*/false),
+      llvm::GlobalValue::ExternalLinkage, name, module);
+  llvm::IRBuilder<> b(
+      llvm::BasicBlock::Create(module.getContext(), "", function));
+  SmallVector<llvm::Value *> arguments = {description};
+  llvm::append_range(arguments, llvm::make_pointer_range(function->args()));
+  llvm::Value *result = b.CreateCall(callee, arguments);
+  b.CreateRet(result->getType()->isVoidTy() ? nullptr : result);
+}
+
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+compileInterface(StringRef name, const Program &program, ArrayRef<Cpu> cpus,
+                 uint64_t checksum) {
+  // This code runs before the runtime has checked the CPU.
+  llvm::Expected<Cpu> baseline = getBaselineCpu();
+  if (!baseline)
+    return baseline.takeError();
+  llvm::LLVMContext context;
+  llvm::Module module(name, context);
+  module.setDataLayout(baseline->machine->createDataLayout());
+  module.setTargetTriple(baseline->machine->getTargetTriple());
+
+  llvm::Constant *description =
+      DescriptionBuilder(module).build(program, cpus, checksum);
+  forEachExport([&](StringRef function, auto type) {
+    defineForwarder(module, name + "_" + function,
+                    module.getOrInsertFunction(("qrt_model_" + function).str(),
+                                               getLlvmType(context, type)),
+                    description);
+  });
+  return llvm::orc::SimpleCompiler(*baseline->machine)(module);
+}
+
+} // namespace mlir::qgraph

@@ -1,0 +1,30 @@
+//===- Linker.h - Objects and the runtime as one library --------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_COMPILE_LINKER_H
+#define QGRAPH_LIB_COMPILE_LINKER_H
+
+#include "mlir/Support/LLVM.h"
+#include "llvm/Support/Error.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+namespace mlir::qgraph {
+
+/// The path of the C compiler `requested`, or of the system's if that is empty.
+llvm::Expected<std::string> findLinker(StringRef requested);
+
+// Each returns the contents of a library that holds `objects` and its own copy
+// of the runtime, and has no global definition but `exports`.
+
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+linkShared(StringRef linker, StringRef fileName,
+           ArrayRef<std::unique_ptr<llvm::MemoryBuffer>> objects,
+           ArrayRef<std::string> exports);
+
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+linkStatic(StringRef linker, StringRef fileName,
+           ArrayRef<std::unique_ptr<llvm::MemoryBuffer>> objects,
+           ArrayRef<std::string> exports);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_COMPILE_LINKER_H

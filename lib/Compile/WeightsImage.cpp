@@ -1,0 +1,51 @@
+//===- WeightsImage.cpp - The contents of a weights file ------------------===//
+
+#include "Compile/WeightsImage.h"
+#include "Runtime/Deploy/WeightsFormat.h"
+#include "llvm/Support/MathExtras.h"
+#include "llvm/Support/SwapByteOrder.h"
+
+namespace mlir::qgraph {
+
+using namespace qrt::deploy;
+
+static_assert(llvm::sys::IsLittleEndianHost);
+
+template <typename T>
+static StringRef asBytes(const T &value) {
+  return {reinterpret_cast<const char *>(&value), sizeof(T)};
+}
+
+/// Keeps each piece a multiple of the alignment, as the checksum needs.
+void WeightsImage::appendPadded(StringRef bytes) {
+  StringRef tail = bytes.take_back(bytes.size() % kWeightsAlignment);
+  pieces.push_back(bytes.drop_back(tail.size()));
+  if (tail.empty())
+    return;
+  storage.emplace_back(tail).resize(kWeightsAlignment);
+  pieces.push_back(storage.back());
+}
+
+WeightsImage::WeightsImage(ArrayRef<ArrayRef<char>> constants) {
+  std::string table;
+  uint64_t end = llvm::alignTo(sizeof(WeightsHeader) +
+                                   constants.size() * sizeof(WeightsEntry),
+                               kWeightsAlignment);
+  for (ArrayRef<char> constant : constants) {
+    table += asBytes(WeightsEntry{end, constant.size()});
+    end += llvm::alignTo(constant.size(), kWeightsAlignment);
+  }
+  WeightsHeader header = {kWeightsMagic, kWeightsVersion,
+                          uint32_t(constants.size()), end + sizeof(checksum)};
+  appendPadded(storage.emplace_back(asBytes(header).str() + table));
+  for (ArrayRef<char> constant : constants)
+    appendPadded({constant.data(), constant.size()});
+
+  Checksum sum;
+  for (StringRef piece : pieces)
+    sum.add(piece.data(), piece.size());
+  checksum = sum.finish();
+  pieces.push_back(asBytes(checksum));
+}
+
+} // namespace mlir::qgraph

@@ -1,0 +1,147 @@
+//===- Entry.cpp - The function of a model that gets compiled -------------===//
+
+#include "Execution/Entry.h"
+#include "Dialect/Common.h"
+#include "Layers/Constants.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+#include "qgraph/Passes.h"
+#include "llvm/ADT/StringSet.h"
+
+namespace mlir::qgraph {
+
+/// The entry among `names`: the one asked for, else the only one, else `main`.
+static FailureOr<size_t> chooseEntry(Location loc, ArrayRef<StringRef> names,
+                                     StringRef wanted) {
+  if (names.empty())
+    return emitError(loc) << "found no public function to run";
+  if (wanted.empty() && names.size() == 1)
+    return 0;
+  const auto *found = llvm::find(names, wanted.empty() ? "main" : wanted);
+  if (found != names.end())
+    return found - names.begin();
+  InFlightDiagnostic error = emitError(loc);
+  if (wanted.empty())
+    error << "the entry must be named";
+  else
+    error << "found no function '" << wanted << "'";
+  return error << "; the functions are " << llvm::join(names, ", ");
+}
+
+static LogicalResult lower(ModuleOp module, StringRef target,
+                           StringRef wanted) {
+  SmallVector<func::FuncOp> functions;
+  SmallVector<StringRef> names;
+  for (auto function : module.getOps<func::FuncOp>()) {
+    if (function.isPublic() ||
+        (function.getName() == wanted && !function.isExternal())) {
+      functions.push_back(function);
+      names.push_back(function.getName());
+    }
+  }
+  FailureOr<size_t> entry = chooseEntry(module.getLoc(), names, wanted);
+  if (failed(entry))
+    return failure();
+  for (auto symbol : module.getOps<SymbolOpInterface>())
+    symbol.setPrivate();
+  functions[*entry].setPublic();
+  PassManager passes(module.getContext());
+  passes.addPass(createSymbolDCEPass());
+  passes.addPass(createQuantLower({target.str()}));
+  if (failed(passes.run(module)))
+    return failure();
+  // Upstream dialects alone run as generated loops.
+  passes.clear();
+  passes.addPass(createQuantLower({"cpu"}));
+  return module->hasAttr(kExpandedAttr) ? passes.run(module) : success();
+}
+
+FailureOr<Program> lowerEntry(ModuleOp module, StringRef target,
+                              StringRef entry) {
+  Location loc = module.getLoc();
+  bool cameLowered = module->hasAttr(kProgramsAttr);
+  if (!cameLowered && failed(lower(module, target, entry)))
+    return failure();
+  if (!module->hasAttr(kProgramsAttr))
+    return emitError(loc) << "the JIT cannot run target '" << target << "'";
+  FailureOr<std::vector<Program>> programs = readPrograms(module);
+  if (failed(programs))
+    return failure();
+  FailureOr<size_t> index = chooseEntry(
+      loc,
+      llvm::map_to_vector(*programs,
+                          [](const Program &p) { return StringRef(p.name); }),
+      entry);
+  if (failed(index))
+    return failure();
+  Program &program = (*programs)[*index];
+  if (cameLowered && !target.equals_insensitive(program.target))
+    return emitError(loc) << "the model was lowered for target '"
+                          << program.target << "', not '" << target << "'";
+  module->removeAttr(kProgramsAttr);
+  return std::move(program);
+}
+
+/// The elements of a splat, boolean or sparse constant, one after another.
+static std::optional<std::vector<char>> expandConstant(ElementsAttr constant,
+                                                       int64_t elementBytes) {
+  std::vector<char> bytes(constant.getNumElements() * elementBytes);
+  char *next = bytes.data();
+  auto append = [&](const APInt &bits) {
+    std::memcpy(next, bits.getRawData(), elementBytes);
+    next += elementBytes;
+  };
+  if (auto integers = constant.tryGetValues<APInt>())
+    llvm::for_each(*integers, append);
+  else if (auto floats = constant.tryGetValues<APFloat>())
+    for (const APFloat &value : *floats)
+      append(value.bitcastToAPInt());
+  else
+    return std::nullopt;
+  return bytes;
+}
+
+FailureOr<SmallVector<ArrayRef<char>>>
+getConstantBytes(Location loc, const Program &program,
+                 std::vector<std::vector<char>> &copies) {
+  SmallVector<ArrayRef<char>> constants;
+  for (ElementsAttr constant : program.constants) {
+    int64_t elementBytes = getStorageBytes(constant.getElementType());
+    auto size = static_cast<size_t>(constant.getNumElements() * elementBytes);
+    std::optional<ArrayRef<char>> stored = getStoredBytes(constant);
+    bool isResource = isa<DenseResourceElementsAttr>(constant);
+    if (stored && stored->size() == size && size != 0 &&
+        (isResource || !constant.getElementType().isInteger(1))) {
+      if (reinterpret_cast<uintptr_t>(stored->data()) % elementBytes != 0)
+        stored = copies.emplace_back(stored->begin(), stored->end());
+      constants.push_back(*stored);
+      continue;
+    }
+    std::optional<std::vector<char>> bytes =
+        isResource && size != 0 ? std::nullopt
+                                : expandConstant(constant, elementBytes);
+    if (!bytes)
+      return emitError(loc)
+             << "the values of a constant of type " << constant.getType()
+             << " are elided or unreadable, but running needs them";
+    constants.push_back(copies.emplace_back(std::move(*bytes)));
+  }
+  return constants;
+}
+
+std::vector<std::string> getDistinctNames(ArrayRef<TensorSignature> tensors,
+                                          StringRef stem) {
+  std::vector<std::string> names;
+  llvm::StringSet<> used;
+  for (auto [index, tensor] : llvm::enumerate(tensors)) {
+    std::string name =
+        tensor.name.empty() ? (stem + Twine(index)).str() : tensor.name;
+    while (!used.insert(name).second)
+      name += "_" + std::to_string(index);
+    names.push_back(std::move(name));
+  }
+  return names;
+}
+
+} // namespace mlir::qgraph

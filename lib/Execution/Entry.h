@@ -1,0 +1,29 @@
+//===- Entry.h - The function of a model that gets compiled -----*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_EXECUTION_ENTRY_H
+#define QGRAPH_LIB_EXECUTION_ENTRY_H
+
+#include "Targets/Program.h"
+
+namespace mlir::qgraph {
+
+/// Lowers `module` to stage 5 unless it is there, and takes the description of
+/// `entry` out of it. An empty `entry` is the only public function, else
+/// `main`.
+FailureOr<Program> lowerEntry(ModuleOp module, StringRef target,
+                              StringRef entry);
+
+/// The bytes that the program reads for each constant. They point into the
+/// attribute, or into an element added to `copies`.
+FailureOr<SmallVector<ArrayRef<char>>>
+getConstantBytes(Location loc, const Program &program,
+                 std::vector<std::vector<char>> &copies);
+
+/// The tensors' own names, else `stem` and the index. A repeated name gets a
+/// suffix.
+std::vector<std::string> getDistinctNames(ArrayRef<TensorSignature> tensors,
+                                          StringRef stem);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_EXECUTION_ENTRY_H

@@ -1,0 +1,35 @@
+//===- Description.cpp - Names and types of a compiled model --------------===//
+
+#include "Deploy/Description.h"
+
+namespace qrt::deploy {
+
+static const char *nameOf(const List<Port> &ports, int32_t index) {
+  return index >= 0 && index < ports.size ? ports.items[index].name : nullptr;
+}
+
+static const qrt_dltensor *typeOf(const List<Port> &ports, int32_t index) {
+  return nameOf(ports, index) ? &ports.items[index].type : nullptr;
+}
+
+const char *qrt_model_input_name(const Description *description,
+                                 int32_t index) {
+  return nameOf(description->inputs, index);
+}
+
+const char *qrt_model_output_name(const Description *description,
+                                  int32_t index) {
+  return nameOf(description->outputs, index);
+}
+
+const qrt_dltensor *qrt_model_input_type(const Description *description,
+                                         int32_t index) {
+  return typeOf(description->inputs, index);
+}
+
+const qrt_dltensor *qrt_model_output_type(const Description *description,
+                                          int32_t index) {
+  return typeOf(description->outputs, index);
+}
+
+} // namespace qrt::deploy

@@ -1,0 +1,86 @@
+//===- Description.h - What a compiled model says about itself --*- C++ -*-===//
+//
+// quant-compile emits one Description into each library, beside its own copy of
+// the runtime, so this layout is free to change. Function `x` of the model's
+// header forwards to qrt_model_x, with the description as the first argument.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QRT_DEPLOY_DESCRIPTION_H
+#define QRT_DEPLOY_DESCRIPTION_H
+
+#include "qrt/dltensor.h"
+#include "qrt/qrt.h"
+
+namespace qrt::deploy {
+
+/// An input or an output.
+struct Port {
+  /// No data, and -1 for a dynamic extent.
+  qrt_dltensor type;
+  const char *name;
+  /// Non-zero for an input that a run overwrites.
+  int64_t isMutable;
+};
+
+/// The model's code for one CPU.
+struct Variant {
+  const char *cpu;
+  /// Bit i asks for kCpuFeatures[i].
+  uint64_t features;
+  qrt_prepare_fn prepare;
+  qrt_run_fn run;
+  qrt_destroy_fn destroy;
+};
+
+template <typename T>
+struct List {
+  const T *begin() const { return items; }
+  const T *end() const { return items + size; }
+
+  const T *items;
+  int64_t size;
+};
+
+struct Description {
+  List<Port> inputs, outputs;
+  /// The first that the CPU supports is used.
+  List<Variant> variants;
+  /// That of the weights file which belongs to this code.
+  uint64_t checksum;
+  int64_t constantCount;
+  int64_t layerCount;
+};
+
+/// The status for a weights file that cannot be used. It leaves room for more
+/// statuses in qrt.h.
+constexpr qrt_status kBadWeights = 16;
+
+struct Model;
+struct Instance;
+
+extern "C" {
+qrt_status qrt_model_load(const Description *description, const char *path,
+                          int32_t threads, Model **model);
+void qrt_model_unload(const Description *description, Model *model);
+qrt_status qrt_model_create_instance(const Description *description,
+                                     Model *model, int32_t threads,
+                                     Instance **instance);
+void qrt_model_destroy_instance(const Description *description,
+                                Instance *instance);
+qrt_status qrt_model_run(const Description *description, Instance *instance,
+                         const qrt_dltensor *inputs, int32_t inputCount,
+                         qrt_dltensor *outputs, int32_t outputCount);
+const char *qrt_model_last_error(const Description *description);
+const char *qrt_model_input_name(const Description *description, int32_t index);
+const char *qrt_model_output_name(const Description *description,
+                                  int32_t index);
+const qrt_dltensor *qrt_model_input_type(const Description *description,
+                                         int32_t index);
+const qrt_dltensor *qrt_model_output_type(const Description *description,
+                                          int32_t index);
+}
+
+} // namespace qrt::deploy
+
+#endif // QRT_DEPLOY_DESCRIPTION_H

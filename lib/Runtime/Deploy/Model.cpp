@@ -1,0 +1,98 @@
+//===- Model.cpp - Loading a compiled model -------------------------------===//
+
+#include "Deploy/Model.h"
+#include "Common/Checker.h"
+#include "Deploy/CpuFeatures.h"
+
+namespace qrt::deploy {
+
+qrt_context &threadErrors() {
+  static thread_local qrt_context errors;
+  return errors;
+}
+
+qrt_status publish(qrt_status status, const qrt_context *context) {
+  if (status == QRT_OK)
+    return QRT_OK;
+  return threadErrors().fail(status, "%s", qrt_cpu_context_error(context));
+}
+
+const char *qrt_model_last_error(const Description *) {
+  return threadErrors().error;
+}
+
+qrt_status createContext(int32_t threads, Owned<qrt_context> &context) {
+  qrt_context_options options = {sizeof(options), threads, nullptr};
+  qrt_context *created;
+  qrt_status status = qrt_cpu_context_create(&options, &created);
+  context.reset(created);
+  return publish(status, created);
+}
+
+Model::~Model() {
+  if (table.data())
+    code->destroy(table.data<void *>());
+}
+
+void Releaser::operator()(Model *model) const {
+  if (model && --model->owners == 0)
+    delete model;
+}
+
+static qrt_status chooseCode(Model &model) {
+  const char *missing = nullptr;
+  for (const Variant &variant : model.description.variants) {
+    model.code = &variant;
+    missing = findMissingFeature(variant.features);
+    if (!missing)
+      return QRT_OK;
+  }
+  return threadErrors().fail(
+      QRT_UNSUPPORTED,
+      "the model was compiled for the CPU '%s', but this one lacks %s",
+      model.code->cpu, missing);
+}
+
+static qrt_status prepare(Model &model, qrt_context &context) {
+  int64_t constants = model.description.constantCount;
+  int64_t slots = constants + model.description.layerCount;
+  QRT_TRY(model.table.reserve(context, slots * sizeof(void *)));
+  auto *table = model.table.data<const void *>();
+  for (int64_t slot = 0; slot < slots; ++slot)
+    table[slot] = slot < constants ? model.file.constant(slot) : nullptr;
+
+  // At most one layer is then in memory twice.
+  context.userData = &model.file;
+  context.onLayerPrepared = [](void *file) {
+    static_cast<WeightsFile *>(file)->releasePages();
+  };
+  return model.code->prepare(&context, model.table.data<void *>());
+}
+
+qrt_status qrt_model_load(const Description *description, const char *path,
+                          int32_t threads, Model **result) {
+  qrt_context &errors = threadErrors();
+  Checker check(errors, "load");
+  QRT_TRY(check.present("a place for the model", result));
+  *result = nullptr;
+  QRT_TRY(check.present("the path of the weights", path));
+  Owned<qrt_context> context;
+  QRT_TRY(createContext(threads, context));
+  Owned<Model> model(new Model(*description));
+  if (!model)
+    return errors.fail(QRT_OUT_OF_MEMORY, "cannot allocate a model");
+
+  QRT_TRY(chooseCode(*model));
+  QRT_TRY(model->file.open(errors, path));
+  if (model->file.checksum() != description->checksum ||
+      model->file.count() != description->constantCount)
+    return errors.fail(
+        kBadWeights, "cannot load '%.700s': it belongs to another model", path);
+  QRT_TRY(publish(prepare(*model, *context), context.get()));
+  *result = model.release();
+  return QRT_OK;
+}
+
+void qrt_model_unload(const Description *, Model *model) { Releaser()(model); }
+
+} // namespace qrt::deploy

@@ -1,0 +1,192 @@
+//===- OutputFolder.cpp - Files that are replaced together ----------------===//
+
+#include "Support/OutputFolder.h"
+
+#include "Support/OutputFile.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/Errno.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Signals.h"
+
+#include <cstdio>
+#include <fcntl.h>
+#include <filesystem>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace mlir::qgraph {
+
+namespace fs = std::filesystem;
+
+/// Of a symbolic link itself. All zeros if there is no such file.
+static struct stat getStatus(const fs::path &path) {
+  struct stat status = {};
+  lstat(path.c_str(), &status);
+  return status;
+}
+
+static std::vector<std::string> listNames(const fs::path &folder,
+                                          std::error_code &code) {
+  std::vector<std::string> names;
+  for (fs::directory_iterator entry(folder, code), end; !code && entry != end;
+       entry.increment(code))
+    names.push_back(entry->path().filename());
+  return names;
+}
+
+namespace {
+/// A temporary folder in which the new files are put together.
+class Stage {
+public:
+  explicit Stage(fs::path destination) : destination(std::move(destination)) {}
+  ~Stage();
+
+  std::error_code create();
+  std::error_code write(const FolderEntry &file);
+  std::error_code commit();
+
+private:
+  bool canReplaceDestination() const;
+  bool linkOtherFiles();
+  bool exchange();
+
+  fs::path destination, folder;
+  std::vector<std::string> written;
+  /// The inodes of the destination's other files, which have a link here too.
+  llvm::StringMap<ino_t> linked;
+};
+} // namespace
+
+/// Removes only what is known to be a replaced file or a spare link.
+Stage::~Stage() {
+  if (folder.empty())
+    return;
+  for (const std::string &name : written) {
+    unlink((folder / name).c_str());
+    llvm::sys::DontRemoveFileOnSignal((folder / name).native());
+  }
+  for (const auto &[name, inode] : linked)
+    if (getStatus(folder / name.str()).st_ino == inode)
+      unlink((folder / name.str()).c_str());
+  rmdir(folder.c_str());
+}
+
+/// A shell in the working directory would be left in the old folder.
+bool Stage::canReplaceDestination() const {
+  std::error_code code;
+  struct stat status = getStatus(destination);
+  return !fs::equivalent(destination, ".", code) &&
+         status.st_uid == geteuid() &&
+         status.st_dev == getStatus(destination.parent_path()).st_dev;
+}
+
+std::error_code Stage::create() {
+  auto createIn = [&](const fs::path &parent) {
+    fs::path path = parent / getTemporaryName();
+    if (mkdir(path.c_str(), 0777) != 0)
+      return llvm::errnoAsErrorCode();
+    folder = path;
+    return std::error_code();
+  };
+  std::error_code code;
+  if (!fs::exists(destination, code)) {
+    fs::create_directories(destination.parent_path(), code);
+    return code ? code : createIn(destination.parent_path());
+  }
+  if (!fs::is_directory(destination, code))
+    return std::make_error_code(std::errc::not_a_directory);
+  if (access(destination.c_str(), W_OK) != 0)
+    return llvm::errnoAsErrorCode();
+  // Two mounts of one file system have the same device, but refuse renames.
+  if (canReplaceDestination() && !createIn(destination)) {
+    fs::path beside = destination.parent_path() / folder.filename();
+    if (rename(folder.c_str(), beside.c_str()) == 0)
+      folder = beside;
+    return {};
+  }
+  return createIn(destination);
+}
+
+std::error_code Stage::write(const FolderEntry &file) {
+  if (S_ISDIR(getStatus(destination / file.name).st_mode))
+    return std::make_error_code(std::errc::is_a_directory);
+  std::string path = folder / written.emplace_back(file.name);
+  llvm::sys::RemoveFileOnSignal(path);
+  int descriptor;
+  if (std::error_code code = llvm::sys::fs::openFileForWrite(path, descriptor))
+    return code;
+  llvm::raw_fd_ostream os(descriptor, /*shouldClose=*/true);
+  for (StringRef piece : file.pieces)
+    os << piece;
+  os.close();
+  std::error_code code = os.error();
+  os.clear_error();
+  return code;
+}
+
+/// Fails on a subfolder, which cannot be in two places.
+bool Stage::linkOtherFiles() {
+  std::error_code code;
+  for (const std::string &name : listNames(destination, code)) {
+    if (llvm::is_contained(written, name))
+      continue;
+    if (linkat(AT_FDCWD, (destination / name).c_str(), AT_FDCWD,
+               (folder / name).c_str(), /*flags=*/0) != 0)
+      return false;
+    linked[name] = getStatus(folder / name).st_ino;
+  }
+  return !code;
+}
+
+bool Stage::exchange() {
+  struct stat old = getStatus(destination);
+  if (folder.parent_path() == destination || !linkOtherFiles() ||
+      chown(folder.c_str(), old.st_uid, old.st_gid) != 0 ||
+      chmod(folder.c_str(), old.st_mode & ~S_IFMT) != 0 ||
+      renameat2(AT_FDCWD, folder.c_str(), AT_FDCWD, destination.c_str(),
+                RENAME_EXCHANGE) != 0)
+    return false;
+  // Another process may have added or replaced a file since the linking.
+  std::error_code code;
+  for (const std::string &name : listNames(folder, code))
+    if (!llvm::is_contained(written, name) &&
+        getStatus(folder / name).st_ino != linked.lookup(name))
+      fs::rename(folder / name, destination / name, code);
+  return true;
+}
+
+std::error_code Stage::commit() {
+  std::error_code code;
+  if (!fs::exists(destination, code) &&
+      rename(folder.c_str(), destination.c_str()) == 0)
+    return {};
+  if (exchange())
+    return {};
+  for (const std::string &name : written)
+    if (fs::rename(folder / name, destination / name, code); code)
+      break;
+  return code;
+}
+
+llvm::Error writeFolder(StringRef path, ArrayRef<FolderEntry> files) {
+  auto report = [](const fs::path &where, std::error_code code) {
+    return llvm::createStringError("cannot write '" + Twine(where.native()) +
+                                   "': " + code.message());
+  };
+  std::error_code code;
+  fs::path destination = fs::absolute(path.str(), code);
+  if (!code)
+    destination = fs::weakly_canonical(destination, code);
+  Stage stage(destination.has_filename() ? destination
+                                         : destination.parent_path());
+  if (code || (code = stage.create()))
+    return report(path.str(), code);
+  for (const FolderEntry &file : files)
+    if ((code = stage.write(file)))
+      return report(fs::path(path.str()) / file.name, code);
+  if ((code = stage.commit()))
+    return report(path.str(), code);
+  return llvm::Error::success();
+}
+
+} // namespace mlir::qgraph

@@ -1,0 +1,27 @@
+//===- OutputFolder.h - Files that are replaced together --------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_SUPPORT_OUTPUTFOLDER_H
+#define QGRAPH_LIB_SUPPORT_OUTPUTFOLDER_H
+
+#include "mlir/Support/LLVM.h"
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/Support/Error.h"
+
+#include <vector>
+
+namespace mlir::qgraph {
+
+struct FolderEntry {
+  std::string name;
+  /// The contents are these, one after another.
+  std::vector<StringRef> pieces;
+};
+
+/// Puts `files` into the folder `path`, which is created if need be, and keeps
+/// its other files. They appear in one step, by an exchange of folders. Where
+/// that is impossible, they are renamed in one by one, once all are written.
+llvm::Error writeFolder(StringRef path, ArrayRef<FolderEntry> files);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_SUPPORT_OUTPUTFOLDER_H

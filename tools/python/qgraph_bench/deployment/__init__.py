@@ -1,0 +1,1 @@
+"""Measures a model that quant-compile has deployed, beside ONNX Runtime."""

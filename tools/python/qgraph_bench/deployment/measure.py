@@ -1,0 +1,55 @@
+"""Compiles a model, and compares loading and running it from C with ONNX Runtime."""
+
+import statistics
+from pathlib import Path
+
+import numpy as np
+
+from ..processes import python_module, run
+from ..report import Row
+
+MEMORY_RATIO = 0.5
+
+_PROCESSES = 9
+_RUNS = "10"
+_THREADS = "1"
+
+
+def _build_probe(tools: Path, model: Path, folder: Path) -> Path:
+    run([tools / "quant-compile", model, "--name=net", "-o", folder])
+    sources = [Path(__file__).with_name(name) for name in ("probe.c", "allocations.c")]
+    library = [f"-I{folder}", f"-L{folder}", "-lnet", "-Wl,-rpath,$ORIGIN"]
+    run(["cc", "-O2", *sources, *library, "-o", folder / "probe"])
+    return folder / "probe"
+
+
+def measure(tools: Path, model: Path, peer_model: Path, sample: Path, folder: Path) -> list[Row]:
+    """Takes medians over fresh processes, which both sides start in turn."""
+    probe = _build_probe(tools, model, folder)
+    raw = folder / "inputs.bin"
+    raw.write_bytes(b"".join(array.tobytes() for array in np.load(sample).values()))
+    peer = [*python_module("deployment.ort_probe"), peer_model, sample, _THREADS, _RUNS]
+    rounds = []
+    for _ in range(_PROCESSES):
+        with raw.open("rb") as inputs:
+            ours = run([probe, folder / "net.weights", _THREADS, _RUNS], stdin=inputs)
+        rounds.append([float(word) for word in (ours + run(peer)).split()])
+    load, peak, _, peer_load, peer_peak = map(statistics.median, zip(*rounds, strict=True))
+    allocations = max(int(each[2]) for each in rounds)
+    return [
+        Row(
+            "Time to load the compiled model",
+            f"{load:.1f} ms ({load / peer_load:.2f}x)",
+            f"{peer_load:.1f} ms",
+            "≤ 1x",
+            load <= peer_load,
+        ),
+        Row(
+            "Peak memory to load and run it",
+            f"{peak / 1024:.1f} MiB ({peak / peer_peak:.2f}x)",
+            f"{peer_peak / 1024:.1f} MiB",
+            f"≤ {MEMORY_RATIO}x",
+            peak <= MEMORY_RATIO * peer_peak,
+        ),
+        Row("Allocations after its first run", str(allocations), target="0", met=allocations == 0),
+    ]

@@ -1,0 +1,76 @@
+// usage: probe WEIGHTS THREADS RUNS < INPUTS
+//
+// Loads the model `net` and runs it on raw inputs. Prints the milliseconds to
+// load, the process's peak of resident KiB, and the allocations after the first
+// run.
+
+#define _POSIX_C_SOURCE 200809L
+
+#include "net.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+long count_allocations(void);
+
+static void check(int32_t status) {
+  if (status == NET_OK)
+    return;
+  fprintf(stderr, "%s\n", net_last_error());
+  exit(1);
+}
+
+static double milliseconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
+}
+
+/// getrusage would include the parent's memory from before exec.
+static long peak_kib(void) {
+  long peak = -1;
+  FILE *status = fopen("/proc/self/status", "r");
+  for (char line[256]; status && fgets(line, sizeof(line), status);)
+    sscanf(line, "VmHWM: %ld", &peak);
+  return peak;
+}
+
+static qrt_dltensor read_input(int32_t index) {
+  qrt_dltensor input = *net_input_type(index);
+  size_t bytes = input.dtype.bits / 8;
+  for (int axis = 0; axis < input.ndim; ++axis)
+    bytes *= input.shape[axis];
+  input.data = malloc(bytes);
+  if (!input.data || fread(input.data, 1, bytes, stdin) != bytes) {
+    fprintf(stderr, "cannot read the input '%s'\n", net_input_name(index));
+    exit(1);
+  }
+  return input;
+}
+
+int main(int argc, char **argv) {
+  if (argc != 4)
+    return 1;
+  int threads = atoi(argv[2]), runs = atoi(argv[3]);
+  qrt_dltensor inputs[NET_NUM_INPUTS], outputs[NET_NUM_OUTPUTS] = {{0}};
+  for (int32_t index = 0; index < NET_NUM_INPUTS; ++index)
+    inputs[index] = read_input(index);
+
+  net_model *model;
+  net_instance *instance;
+  double start = milliseconds();
+  check(net_load(argv[1], threads, &model));
+  check(net_create_instance(model, threads, &instance));
+  double load = milliseconds() - start;
+
+  long first = 0;
+  for (int run = 0; run < runs; ++run) {
+    check(net_run(instance, inputs, NET_NUM_INPUTS, outputs, NET_NUM_OUTPUTS));
+    if (run == 0)
+      first = count_allocations();
+  }
+  long later = count_allocations() - first;
+  printf("%f %ld %ld\n", load, peak_kib(), later);
+  return 0;
+}

@@ -1,0 +1,75 @@
+//===- quant-compile.cpp - Compile a model ahead of time ------------------===//
+
+#include "Compile/Compile.h"
+#include "Compile/Names.h"
+#include "Support/DiagnosticPrinter.h"
+#include "Support/Tool.h"
+#include "mlir/InitAllDialects.h"
+#include "qgraph/Registration.h"
+#include "llvm/Support/CommandLine.h"
+
+using namespace mlir;
+using namespace mlir::qgraph;
+namespace cl = llvm::cl;
+
+namespace {
+struct Options {
+  cl::OptionCategory category{"quant-compile options"};
+  cl::opt<std::string> model{cl::Positional, cl::Required, cl::desc("<model>"),
+                             cl::cat(category)};
+  cl::opt<std::string> output{
+      "o", cl::desc("Folder for the library, the header and the weights"),
+      cl::value_desc("folder"), cl::cat(category)};
+  cl::opt<std::string> name{
+      "name",
+      cl::desc("Prefix of the symbols and files (default: the model's stem)"),
+      cl::value_desc("name"), cl::cat(category)};
+  cl::opt<std::string> entry{
+      "entry",
+      cl::desc("Function to compile (default: the only public one, else main)"),
+      cl::value_desc("name"), cl::cat(category)};
+  cl::opt<std::string> cpu{
+      "cpu", cl::desc("portable (default), native, or a name such as znver4"),
+      cl::init("portable"), cl::value_desc("name"), cl::cat(category)};
+  cl::opt<bool> isStatic{"static",
+                         cl::desc("Write a static library, not a shared one"),
+                         cl::cat(category)};
+  cl::opt<std::string> linker{
+      "linker", cl::desc("C compiler that links (default: cc, gcc or clang)"),
+      cl::value_desc("program"), cl::cat(category)};
+};
+} // namespace
+
+static llvm::Error run(int argc, char **argv) {
+  Options options;
+  cl::HideUnrelatedOptions(options.category);
+  cl::ParseCommandLineOptions(
+      argc, argv, "Compiles a model to a library, a C header and weights\n");
+  if (options.output.empty() || options.output == "-")
+    return llvm::createStringError("-o needs a folder");
+
+  llvm::Expected<ModelSource> source = ModelSource::load(options.model);
+  if (!source)
+    return source.takeError();
+  DiagnosticPrinter printer(*source);
+  DialectRegistry registry;
+  registerAllDialects(registry);
+  registerQGraph(registry);
+  MLIRContext context(registry);
+  printer.attach(context);
+  OwningOpRef<ModuleOp> module = source->parse(context);
+  if (!module)
+    return makeReportedError();
+
+  std::string name = options.name.getNumOccurrences() > 0
+                         ? options.name
+                         : getDefaultModelName(options.model);
+  return compileModel(
+      *module,
+      {name, options.entry, options.cpu, options.linker, options.isStatic},
+      options.output);
+}
+
+int main(int argc, char **argv) {
+  return runTool(argc, argv, "quant-compile", [&] { return run(argc, argv); });
+}
