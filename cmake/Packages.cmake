@@ -19,9 +19,9 @@ if(QGRAPH_DPKG_SHLIBDEPS)
 endif()
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# Only quant-export and find_package(QGraph) need these.
+# Only quant-compile, quant-export and find_package(QGraph) need these.
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS
   "python3 (>= 3.11)" python3-venv libmlir-22-dev mlir-22-tools llvm-22-dev
-  libomp-22-dev libzstd-dev zlib1g-dev)
+  libomp-22-dev libzstd-dev zlib1g-dev gcc libc6-dev)
 
 include(CPack)

@@ -23,7 +23,7 @@ struct CpuFeature {
 };
 
 /// The x86-64 extensions that LLVM uses for code without intrinsics.
-inline constexpr CpuFeature kCpuFeatures[] = {
+constexpr CpuFeature kCpuFeatures[] = {
     {"sse3", 1, 0, CpuFeature::Ecx, 1 << 0},
     {"ssse3", 1, 0, CpuFeature::Ecx, 1 << 9},
     {"fma", 1, 0, CpuFeature::Ecx, 1 << 12, CpuFeature::Avx},

@@ -31,6 +31,8 @@ def main() -> int:
                 rows += comparison.quantization_time()
             if "memory" in options.part and workload.calibration:
                 rows += comparison.memory()
+            if "deploy" in options.part and not workload.is_text:
+                rows += comparison.deployment()
     finally:
         # A failure late in a long run still leaves the figures from before it.
         if tables:

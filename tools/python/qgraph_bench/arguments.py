@@ -10,7 +10,7 @@ from qgraph_export.environment import PACKAGE_ROOT
 
 from .workloads import CALIBRATION_IMAGES, EVALUATION_IMAGES, WORKLOADS
 
-PARTS = ("accuracy", "latency", "quantize", "memory")
+PARTS = ("accuracy", "latency", "quantize", "memory", "deploy")
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from qgraph_export.model import Tensors
 
 from . import metrics, ort_settings
 from .artifacts import LARGE_CALIBRATION, Files
+from .deployment.measure import measure
 from .ort_settings import Setting
 from .processes import Command, peak_anonymous_bytes, python_module, run, wall_seconds
 from .report import Row, progress
@@ -131,6 +132,12 @@ class Comparison:
                 met=growth <= MEMORY_GROWTH,
             ),
         ]
+
+    def deployment(self) -> list[Row]:
+        """Loads and runs what quant-compile makes of our int8 model."""
+        self._progress("measuring the compiled model")
+        sample, folder = self._files.timed_input, self._scratch / "deploy"
+        return measure(self._tools, self._our_int8, self._peer_int8, sample, folder)
 
     def _float_error(self, expected: Tensors) -> Row:
         ours, peer = (

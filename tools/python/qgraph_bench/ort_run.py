@@ -13,21 +13,28 @@ from qgraph_export.model import Tensors
 _WARM_UP_RUNS = 10
 
 
-def _open_session(path: str, threads: int, sample: Tensors) -> Any:
+def session_options(threads: int) -> Any:
+    """Returns options with every graph optimization."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.intra_op_num_threads = threads
     options.inter_op_num_threads = 1
+    return options
 
-    def create() -> Any:
-        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
+def create_session(path: str, options: Any) -> Any:
+    """Loads a model for the CPU."""
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def _open_session(path: str, threads: int, sample: Tensors) -> Any:
+    options = session_options(threads)
     # QGraph's model has static shapes, so ONNX Runtime may specialize on them too.
-    for each in create().get_inputs():
+    for each in create_session(path, options).get_inputs():
         for dimension, size in zip(each.shape, sample[each.name].shape, strict=True):
             if isinstance(dimension, str):
                 options.add_free_dimension_override_by_name(dimension, size)
-    return create()
+    return create_session(path, options)
 
 
 def split_samples(path: str) -> list[Tensors]:

@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import IO
 
 from qgraph_export.errors import UserError
 
@@ -26,9 +27,9 @@ def failure(command: Command, status: int | None, output: str = "") -> UserError
     return UserError(f"`{words}` ended with status {status}\n{output[-2000:]}".rstrip())
 
 
-def run(command: Command) -> str:
+def run(command: Command, stdin: IO[bytes] | None = None) -> str:
     """Runs a command to its end and returns its standard output."""
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    result = subprocess.run(command, stdin=stdin, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         raise failure(command, result.returncode, result.stderr)
     return result.stdout

@@ -1,0 +1,62 @@
+//===- WeightsFileTest.cpp - The reader of weights files ------------------===//
+//
+// format-1.weights is what quant-compile wrote in version 1 of the format, for
+// test/Compile/Inputs/small.mlir. Never regenerate it.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Deploy/WeightsFile.h"
+#include "Deploy/Description.h"
+
+#include <cstring>
+#include <fstream>
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+using namespace qrt::deploy;
+
+static constexpr const char *kFixture = QRT_TEST_INPUTS "/format-1.weights";
+
+static std::vector<float> floatsOf(const WeightsFile &file, int index,
+                                   int count) {
+  const auto *values = reinterpret_cast<const float *>(file.constant(index));
+  return {values, values + count};
+}
+
+TEST(WeightsFile, ReadsVersion1) {
+  qrt_context context;
+  WeightsFile file;
+  ASSERT_EQ(file.open(context, kFixture), QRT_OK) << context.error;
+  // libxxhash's XXH64 gives this too.
+  EXPECT_EQ(file.checksum(), 0x73b1f222435d4e0du);
+  ASSERT_EQ(file.count(), 3);
+  EXPECT_EQ(floatsOf(file, 0, 3), (std::vector<float>{100, 200, 300}));
+  file.releasePages();
+  EXPECT_EQ(floatsOf(file, 1, 6), (std::vector<float>{1, 4, 2, 5, 3, 6}));
+}
+
+TEST(WeightsFile, ChecksTheTableBehindAValidChecksum) {
+  constexpr size_t kEntry = sizeof(WeightsHeader);
+  std::pair<size_t, uint32_t> changes[] = {
+      {offsetof(WeightsHeader, count), UINT32_MAX},
+      {kEntry + offsetof(WeightsEntry, offset), 129},
+      {kEntry + offsetof(WeightsEntry, offset), 1 << 20},
+      {kEntry + offsetof(WeightsEntry, size), UINT32_MAX}};
+  std::string path = testing::TempDir() + "weights" + std::to_string(getpid());
+  for (auto [offset, value] : changes) {
+    std::ifstream fixture(kFixture, std::ios::binary);
+    std::string bytes(std::istreambuf_iterator<char>(fixture), {});
+    std::memcpy(&bytes[offset], &value, sizeof(value));
+    size_t body = bytes.size() - sizeof(uint64_t);
+    Checksum sum;
+    sum.add(bytes.data(), body);
+    uint64_t checksum = sum.finish();
+    std::memcpy(&bytes[body], &checksum, sizeof(checksum));
+    std::ofstream(path, std::ios::binary) << bytes;
+
+    qrt_context context;
+    EXPECT_EQ(WeightsFile().open(context, path.c_str()), kBadWeights);
+    EXPECT_NE(std::strstr(context.error, "malformed"), nullptr) << offset;
+  }
+  unlink(path.c_str());
+}
