@@ -33,6 +33,9 @@ CHECKS = {
         "Compares a quantized detector's boxes with float.",
         (CALIBRATION_IMAGES, EVALUATION_IMAGES),
     ),
+    "iree": Check(
+        "iree", "Runs ResNet-18 in int8 under IREE.", (CALIBRATION_IMAGES, EVALUATION_IMAGES)
+    ),
 }
 
 

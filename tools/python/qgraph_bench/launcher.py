@@ -22,7 +22,7 @@ def main() -> int:
         for name in options.needs:
             if not (options.data / name).exists():
                 raise UserError(f"QGRAPH_TEST_DATA has no '{name}': it is '{options.data}'")
-        for tool in ("quant-compile", "quant-opt", "quant-run"):
+        for tool in ("quant-opt", "quant-run", *([] if options.command else ["quant-compile"])):
             if not (options.build / "bin" / tool).exists():
                 raise UserError(f"there is no '{options.build}/bin/{tool}': run tools/dev build")
         module = "qgraph_bench.validation" if options.command else "qgraph_bench"

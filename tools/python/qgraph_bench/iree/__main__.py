@@ -1,0 +1,9 @@
+"""`python -m qgraph_bench.iree`: installs IREE and hands over. Needs only the standard library."""
+
+import sys
+
+from qgraph_export.errors import run_tool
+
+from . import IREE
+
+sys.exit(run_tool("iree", lambda: IREE.run(["-m", f"{__package__}.tool", *sys.argv[1:]])))
