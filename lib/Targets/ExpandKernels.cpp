@@ -5,6 +5,7 @@
 #include "Layers/Constants.h"
 #include "Targets/ElementMap.h"
 #include "Targets/ScalarCode.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::qgraph {
@@ -73,6 +74,20 @@ static Value expandFixedPointEpilogue(ImplicitLocOpBuilder &b,
       });
 }
 
+/// A back end may contract a product into the sum that reads it. Written as
+/// fma(a, b, -0), it has the same value and keeps its own rounding.
+static Value keepProductsRounded(Value result) {
+  result.getDefiningOp()->walk([](arith::MulFOp product) {
+    if (llvm::none_of(product->getUsers(), llvm::IsaPred<arith::AddFOp>))
+      return;
+    ImplicitLocOpBuilder b(product.getLoc(), product);
+    product.replaceAllUsesWith(Value(math::FmaOp::create(
+        b, product.getLhs(), product.getRhs(), createFloat(b, -0.0F))));
+    product.erase();
+  });
+  return result;
+}
+
 Value expandEpilogue(ImplicitLocOpBuilder &b, Operation *kernel,
                      const Sums &sums) {
   auto epilogue = dyn_cast<EpilogueOpInterface>(kernel);
@@ -97,7 +112,7 @@ Value expandEpilogue(ImplicitLocOpBuilder &b, Operation *kernel,
   size_t row = map.add(sums.rowScales, llvm::to_vector(llvm::seq(last)));
   size_t bias = map.add(sums.bias, last);
   size_t addend = map.add(residual);
-  return map.build(
+  Value result = map.build(
       getElementTypeOrSelf(kernel->getResult(0)), [&](auto &b, ValueRange x) {
         Value y = x[0];
         if (isInteger)
@@ -115,6 +130,7 @@ Value expandEpilogue(ImplicitLocOpBuilder &b, Operation *kernel,
               decodeScalar(b, x[addend], epilogue.getResidualEncodingAttr()));
         return encodeScalar(b, clampScalar(b, y, clamp[0], clamp[1]), output);
       });
+  return keepProductsRounded(result);
 }
 
 /// Pads with `neutral`, and starts from it.

@@ -233,8 +233,8 @@ Value expand(ImplicitLocOpBuilder &b, MatmulOp op) {
         linalg::BatchMatmulOp::create(b, ValueRange{lhs.data, rhs.data}, start)
             .getResult(0);
   } else {
-    Value zeroPoints[] = {arith::ConstantIntOp::create(b, lhs.zeroPoint, 32),
-                          arith::ConstantIntOp::create(b, rhs.zeroPoint, 32)};
+    Value zeroPoints[] = {arith::ConstantIntOp::create(b, type, lhs.zeroPoint),
+                          arith::ConstantIntOp::create(b, type, rhs.zeroPoint)};
     sums.values =
         linalg::QuantizedBatchMatmulOp::create(
             b, start.getType(),

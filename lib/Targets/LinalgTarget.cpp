@@ -25,6 +25,8 @@ public:
         expandKernel(op);
     });
     expandQuantization(module, /*keepRuntimeConversions=*/false);
+    // The runtime would have checked the sizes of each kernel.
+    assertDynamicSizes(module);
     simplify(module);
     module.walk([](Operation *op) {
       for (StringRef name :

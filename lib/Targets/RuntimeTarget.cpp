@@ -42,12 +42,17 @@ static LogicalResult verifyLowerable(func::FuncOp function) {
 }
 
 /// The runtimes requantize in f32. Generated loops simulate the other ways.
-static void expandFixedPointKernels(func::FuncOp function) {
-  function.walk([](Operation *op) {
+static void expandFixedPointKernels(ModuleOp module) {
+  bool expanded = false;
+  module.walk([&](Operation *op) {
     auto output = op->getAttrOfType<qkernel::EncodingAttr>("output_encoding");
-    if (output && output.isFixedPoint() && !isa<qkernel::LookupOp>(op))
+    if (output && output.isFixedPoint() && !isa<qkernel::LookupOp>(op)) {
       expandKernel(op);
+      expanded = true;
+    }
   });
+  if (expanded)
+    assertDynamicSizes(module);
 }
 
 namespace {
@@ -95,11 +100,12 @@ public:
                  << function.getName() << suffix << "' already exists";
     }
 
+    expandFixedPointKernels(module);
     RuntimeBuilder runtime(module, device);
     SmallVector<Program, 0> programs;
     bool usesHeap = false;
     for (func::FuncOp function : functions) {
-      expandFixedPointKernels(function);
+
       expandQuantization(function, /*keepRuntimeConversions=*/true);
       fuseElementwise(function);
       invokeRuntime(function);

@@ -58,12 +58,50 @@ static void reject(Location loc, const Target &target, StringRef layer,
   emitError(loc) << subject << " cannot run '" << layer << "': " << reason;
 }
 
+/// A model that was quantized for another target may break this one's rules.
+static std::optional<std::string>
+whyUnfit(Operation *kernel, const TargetConstraints &constraints) {
+  std::vector<float> scales;
+  TypeSwitch<Operation *>(kernel).Case<qkernel::LinearOp, qkernel::Conv2DOp>(
+      [&](auto op) {
+        if (auto constant = op.getWeightScales()
+                                ? readConstant(op.getWeightScales())
+                                : std::nullopt)
+          scales = constant->template gatherAll<float>();
+      });
+  if (constraints.perTensorWeights && !llvm::all_equal(scales))
+    return "it needs one scale a weight";
+  for (NamedAttribute attribute : kernel->getAttrs()) {
+    auto encoding = dyn_cast<qkernel::EncodingAttr>(attribute.getValue());
+    if (!encoding)
+      continue;
+    scales.push_back(encoding.getScaleValue());
+    if (constraints.symmetric &&
+        encoding.getZeroPoint() !=
+            (encoding.getMin() + encoding.getMax() + 1) / 2)
+      return "it needs symmetric activations";
+    if (constraints.rounding != Rounding::Even &&
+        attribute.getName() == "output_encoding" &&
+        !isa<qkernel::LookupOp>(kernel) &&
+        encoding.getRounding() != constraints.rounding)
+      return "it needs the rounding '" +
+             stringifyRounding(constraints.rounding).str() + "'";
+  }
+  if (constraints.powerOfTwoScales && llvm::any_of(scales, [](float scale) {
+        return APFloat(scale).getExactLog2() == INT_MIN;
+      }))
+    return "it needs power-of-two scales";
+  return std::nullopt;
+}
+
 LogicalResult checkKernels(ModuleOp module, const Target &target) {
   bool accepted = true;
   module.walk([&](Operation *op) {
     if (!isa_and_nonnull<qkernel::QKernelDialect>(op->getDialect()))
       return;
     std::optional<std::string> reason = target.whyRejected(op);
+    if (!reason)
+      reason = whyUnfit(op, target.getConstraints());
     if (!reason)
       return;
     auto layer = op->getAttrOfType<StringAttr>("layer");
