@@ -4,17 +4,18 @@
 #include <stdlib.h>
 
 int main(int argc, char **argv) {
-  qrt_dltensor image = *net_input_type(0), logits = {0};
+  qrt_dltensor image = *net_input_type(0), logits;
   size_t count = 1;
   for (int axis = 0; axis < image.ndim; ++axis)
     count *= image.shape[axis];
   image.data = malloc(count * sizeof(float));
   net_model *model;
   net_instance *instance = NULL;
-  int failed = net_load(argc > 1 ? argv[1] : "net.weights", 0, &model) ||
+  int failed = net_load(argc > 1 ? argv[1] : "net.weights", NULL, &model) ||
                net_create_instance(model, 0, &instance);
   while (!failed && fread(image.data, sizeof(float), count, stdin) == count &&
-         !(failed = net_run(instance, &image, 1, &logits, 1))) {
+         !(failed = net_run(instance, &image, 1, NULL, 0) ||
+                    net_result(instance, 0, &logits))) {
     const float *scores = logits.data, *best = scores;
     for (int64_t i = 1; i < logits.shape[1]; ++i)
       best = scores[i] > *best ? scores + i : best;
@@ -25,5 +26,5 @@ int main(int argc, char **argv) {
   net_destroy_instance(instance);
   net_unload(model);
   free(image.data);
-  return failed != 0;
+  return failed;
 }

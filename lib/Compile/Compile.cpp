@@ -10,8 +10,28 @@
 #include "Execution/Entry.h"
 #include "Support/OutputFolder.h"
 #include "Support/Tool.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 
 namespace mlir::qgraph {
+
+/// Whether `folder` has a generated header for `name`. Any other is an error.
+static llvm::Expected<bool> holdsModel(StringRef folder, StringRef name) {
+  namespace fs = llvm::sys::fs;
+  SmallString<128> path = folder;
+  llvm::sys::path::append(path, name + ".h");
+  fs::file_status status;
+  // writeFolder reports a path that cannot be written.
+  if (fs::status(path, status, /*follow=*/false) || fs::is_directory(status))
+    return false;
+  if (fs::is_regular_file(path))
+    if (auto text = llvm::MemoryBuffer::getFile(path);
+        text && isGeneratedHeader(name, (*text)->getBuffer()))
+      return true;
+  return llvm::createStringError("will not replace '" + path +
+                                 "', which lacks quant-compile's banner; move "
+                                 "it, or choose another --name");
+}
 
 llvm::Error compileModel(ModuleOp module, const CompileOptions &options,
                          StringRef folder) {
@@ -23,6 +43,9 @@ llvm::Error compileModel(ModuleOp module, const CompileOptions &options,
   llvm::Expected<std::string> linker = findLinker(options.linker);
   if (!linker)
     return linker.takeError();
+  llvm::Expected<bool> replacesModel = holdsModel(folder, options.name);
+  if (!replacesModel)
+    return replacesModel.takeError();
 
   FailureOr<Program> program = lowerEntry(module, "cpu", options.entry);
   if (failed(program))
@@ -49,9 +72,15 @@ llvm::Error compileModel(ModuleOp module, const CompileOptions &options,
     return library.takeError();
 
   std::string header = writeHeader(options.name, *program);
-  return writeFolder(folder, {{options.name + ".weights", weights.getPieces()},
-                              {options.name + ".h", {header}},
-                              {libraryName, {(*library)->getBuffer()}}});
+  // The other kind of library would refuse the new weights.
+  std::vector<std::string> stale;
+  if (*replacesModel)
+    stale.push_back("lib" + options.name + (options.isStatic ? ".so" : ".a"));
+  return writeFolder(folder,
+                     {{options.name + ".weights", weights.getPieces()},
+                      {options.name + ".h", {header}},
+                      {libraryName, {(*library)->getBuffer()}}},
+                     stale);
 }
 
 } // namespace mlir::qgraph

@@ -8,6 +8,8 @@
 namespace mlir::qgraph {
 
 std::string writeHeader(StringRef name, const Program &program);
+/// Whether `text` starts with the banner of `writeHeader`.
+bool isGeneratedHeader(StringRef name, StringRef text);
 
 } // namespace mlir::qgraph
 

@@ -38,6 +38,7 @@ static void forEachExport(Visitor visit) {
   VISIT(create_instance);
   VISIT(destroy_instance);
   VISIT(run);
+  VISIT(result);
   VISIT(last_error);
   VISIT(input_name);
   VISIT(output_name);
@@ -63,9 +64,15 @@ public:
 
   llvm::Constant *build(const Program &program, ArrayRef<Cpu> cpus,
                         uint64_t checksum) {
+    SmallVector<int64_t> inputOf = program.mutableInputs;
+    inputOf.resize(program.outputs.size(), -1);
+    SmallVector<int64_t> outputOf(program.inputs.size(), -1);
+    for (auto [output, input] : llvm::enumerate(inputOf))
+      if (input >= 0 && static_cast<size_t>(input) < outputOf.size())
+        outputOf[input] = output;
     return store(
-        record({ports(program.inputs, "input", program.mutableInputs),
-                ports(program.outputs, "output", {}), variants(cpus),
+        record({ports(program.inputs, "input", outputOf),
+                ports(program.outputs, "output", inputOf), variants(cpus),
                 b.getInt64(checksum), b.getInt64(program.constants.size()),
                 b.getInt64(program.layerCount)}));
   }
@@ -103,13 +110,12 @@ private:
   }
 
   llvm::Constant *ports(ArrayRef<TensorSignature> tensors, StringRef role,
-                        ArrayRef<int64_t> overwritten) {
+                        ArrayRef<int64_t> aliases) {
     SmallVector<llvm::Constant *> items;
     std::vector<std::string> names = getDistinctNames(tensors, role);
-    for (auto [index, tensor, name] : llvm::enumerate(tensors, names))
+    for (auto [tensor, name, alias] : llvm::zip_equal(tensors, names, aliases))
       items.push_back(
-          record({dlTensor(tensor), text(name),
-                  b.getInt64(llvm::is_contained(overwritten, index))}));
+          record({dlTensor(tensor), text(name), b.getInt64(alias)}));
     return list(items);
   }
 

@@ -74,6 +74,8 @@ static llvm::Expected<Contents> runLinker(StringRef linker,
   for (const Contents &object : objects)
     command.push_back(files.add("o", object->getBuffer()));
   command.push_back(files.add("a", getRuntimeArchive()));
+  // Nothing refers to this constructor, which a plugin needs in either form.
+  command.emplace_back("-Wl,-u,qrt_keep_openmp");
   llvm::append_range(command, flags);
   if (std::error_code code = files.getError())
     return llvm::createStringError("cannot write a temporary file in TMPDIR: " +
@@ -105,8 +107,7 @@ llvm::Expected<Contents> linkShared(StringRef linker, StringRef fileName,
                    {"-shared", "-Wl,-soname," + fileName.str(), "-Xlinker",
                     "--version-script=" + script,
                     "-Wl,-z,defs,-z,noexecstack,-z,relro,-z,now",
-                    "-Wl,-u,qrt_keep_openmp,--as-needed", "-l:libgomp.so.1",
-                    "-lm", "-ldl"});
+                    "-Wl,--as-needed", "-l:libgomp.so.1", "-lm", "-ldl"});
 }
 
 /// Makes every other definition local, so that two models' runtimes never meet.

@@ -47,7 +47,7 @@ llvm::Error checkModelName(StringRef name) {
 
 std::string getDefaultModelName(StringRef path) {
   std::string name = joinWords(llvm::sys::path::stem(path));
-  if (name.empty() || llvm::isDigit(name.front()) || isTaken(name))
+  if (name.size() < 2 || llvm::isDigit(name.front()) || isTaken(name))
     return joinWords("model_" + name);
   return name;
 }

@@ -43,15 +43,21 @@ public:
 
   std::error_code create();
   std::error_code write(const FolderEntry &file);
+  void remove(const std::string &name);
   std::error_code commit();
 
 private:
   bool canReplaceDestination() const;
   bool linkOtherFiles();
   bool exchange();
+  std::error_code renameEach();
+  bool isReplaced(const std::string &name) const {
+    return llvm::is_contained(written, name) ||
+           llvm::is_contained(removed, name);
+  }
 
   fs::path destination, folder;
-  std::vector<std::string> written;
+  std::vector<std::string> written, removed;
   /// The inodes of the destination's other files, which have a link here too.
   llvm::StringMap<ino_t> linked;
 };
@@ -65,6 +71,8 @@ Stage::~Stage() {
     unlink((folder / name).c_str());
     llvm::sys::DontRemoveFileOnSignal((folder / name).native());
   }
+  for (const std::string &name : removed)
+    unlink((folder / name).c_str());
   for (const auto &[name, inode] : linked)
     if (getStatus(folder / name.str()).st_ino == inode)
       unlink((folder / name.str()).c_str());
@@ -83,7 +91,7 @@ bool Stage::canReplaceDestination() const {
 std::error_code Stage::create() {
   auto createIn = [&](const fs::path &parent) {
     fs::path path = parent / getTemporaryName();
-    if (mkdir(path.c_str(), 0777) != 0)
+    if (mkdir(path.c_str(), S_IRWXU) != 0)
       return llvm::errnoAsErrorCode();
     folder = path;
     return std::error_code();
@@ -124,11 +132,17 @@ std::error_code Stage::write(const FolderEntry &file) {
   return code;
 }
 
+void Stage::remove(const std::string &name) {
+  if (mode_t mode = getStatus(destination / name).st_mode;
+      mode != 0 && !S_ISDIR(mode))
+    removed.push_back(name);
+}
+
 /// Fails on a subfolder, which cannot be in two places.
 bool Stage::linkOtherFiles() {
   std::error_code code;
   for (const std::string &name : listNames(destination, code)) {
-    if (llvm::is_contained(written, name))
+    if (isReplaced(name))
       continue;
     if (linkat(AT_FDCWD, (destination / name).c_str(), AT_FDCWD,
                (folder / name).c_str(), /*flags=*/0) != 0)
@@ -144,31 +158,71 @@ bool Stage::exchange() {
       chown(folder.c_str(), old.st_uid, old.st_gid) != 0 ||
       chmod(folder.c_str(), old.st_mode & ~S_IFMT) != 0 ||
       renameat2(AT_FDCWD, folder.c_str(), AT_FDCWD, destination.c_str(),
-                RENAME_EXCHANGE) != 0)
+                RENAME_EXCHANGE) != 0) {
+    chmod(folder.c_str(), S_IRWXU);
     return false;
+  }
   // Another process may have added or replaced a file since the linking.
   std::error_code code;
   for (const std::string &name : listNames(folder, code))
-    if (!llvm::is_contained(written, name) &&
+    if (!isReplaced(name) &&
         getStatus(folder / name).st_ino != linked.lookup(name))
       fs::rename(folder / name, destination / name, code);
   return true;
 }
 
-std::error_code Stage::commit() {
+std::error_code Stage::renameEach() {
+  struct Step {
+    fs::path target, backup;
+  };
+  std::vector<Step> steps;
+  auto replace = [&](const std::string &name, bool hasNewFile) {
+    Step step = {destination / name, {}};
+    std::error_code code;
+    if (getStatus(step.target).st_mode != 0) {
+      step.backup = folder / getTemporaryName();
+      // With a link, the name is never missing.
+      if (!hasNewFile || linkat(AT_FDCWD, step.target.c_str(), AT_FDCWD,
+                                step.backup.c_str(), /*flags=*/0) != 0)
+        fs::rename(step.target, step.backup, code);
+    }
+    if (code)
+      return code;
+    steps.push_back(step);
+    if (hasNewFile)
+      fs::rename(folder / name, step.target, code);
+    return code;
+  };
   std::error_code code;
-  if (!fs::exists(destination, code) &&
-      rename(folder.c_str(), destination.c_str()) == 0)
-    return {};
-  if (exchange())
-    return {};
-  for (const std::string &name : written)
-    if (fs::rename(folder / name, destination / name, code); code)
+  for (const std::string &name : llvm::concat<std::string>(written, removed))
+    if ((code = replace(name, llvm::is_contained(written, name))))
       break;
+  // A backup that cannot be put back stays in the stage.
+  for (const auto &[target, backup] : llvm::reverse(steps)) {
+    if (backup.empty()) {
+      if (code)
+        unlink(target.c_str());
+    } else if (!code || rename(backup.c_str(), target.c_str()) == 0) {
+      unlink(backup.c_str());
+    }
+  }
   return code;
 }
 
-llvm::Error writeFolder(StringRef path, ArrayRef<FolderEntry> files) {
+std::error_code Stage::commit() {
+  // The stage is private, and takes its permissions from the destination.
+  std::error_code code;
+  bool isNew = fs::create_directory(destination, code);
+  if (code || exchange())
+    return code;
+  code = renameEach();
+  if (code && isNew)
+    rmdir(destination.c_str());
+  return code;
+}
+
+llvm::Error writeFolder(StringRef path, ArrayRef<FolderEntry> files,
+                        ArrayRef<std::string> stale) {
   auto report = [](const fs::path &where, std::error_code code) {
     return llvm::createStringError("cannot write '" + Twine(where.native()) +
                                    "': " + code.message());
@@ -184,6 +238,8 @@ llvm::Error writeFolder(StringRef path, ArrayRef<FolderEntry> files) {
   for (const FolderEntry &file : files)
     if ((code = stage.write(file)))
       return report(fs::path(path.str()) / file.name, code);
+  for (const std::string &name : stale)
+    stage.remove(name);
   if ((code = stage.commit()))
     return report(path.str(), code);
   return llvm::Error::success();

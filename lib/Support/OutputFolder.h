@@ -18,9 +18,11 @@ struct FolderEntry {
 };
 
 /// Puts `files` into the folder `path`, which is created if need be, and keeps
-/// its other files. They appear in one step, by an exchange of folders. Where
-/// that is impossible, they are renamed in one by one, once all are written.
-llvm::Error writeFolder(StringRef path, ArrayRef<FolderEntry> files);
+/// its other files except `stale`. That takes one step, an exchange of folders.
+/// Where that is impossible, the files are renamed in one by one, once all are
+/// written, and a failure puts the old ones back.
+llvm::Error writeFolder(StringRef path, ArrayRef<FolderEntry> files,
+                        ArrayRef<std::string> stale = {});
 
 } // namespace mlir::qgraph
 

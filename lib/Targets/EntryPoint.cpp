@@ -43,6 +43,8 @@ static void bindResults(func::FuncOp function, Program &program,
         getName(function.getResultAttrDict(index)), getTensorType(result)));
     if (auto input =
             function.getResultAttrOfType<IntegerAttr>(index, kAliasesAttr)) {
+      // Entry i belongs to result i, and is -1 if that overwrites nothing.
+      program.mutableInputs.resize(index, -1);
       program.mutableInputs.push_back(input.getValue().getSExtValue());
       result =
           bufferization::MaterializeInDestinationOp::create(

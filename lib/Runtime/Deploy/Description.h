@@ -19,8 +19,9 @@ struct Port {
   /// No data, and -1 for a dynamic extent.
   qrt_dltensor type;
   const char *name;
-  /// Non-zero for an input that a run overwrites.
-  int64_t isMutable;
+  /// The output that overwrites this input, the input that this output
+  /// overwrites, or -1.
+  int64_t alias;
 };
 
 /// The model's code for one CPU.
@@ -56,12 +57,18 @@ struct Description {
 /// statuses in qrt.h.
 constexpr qrt_status kBadWeights = 16;
 
+/// NAME_load_options of the model's header. New fields go at the end.
+struct LoadOptions {
+  uint32_t size;
+  int32_t threads;
+};
+
 struct Model;
 struct Instance;
 
 extern "C" {
 qrt_status qrt_model_load(const Description *description, const char *path,
-                          int32_t threads, Model **model);
+                          const LoadOptions *options, Model **model);
 void qrt_model_unload(const Description *description, Model *model);
 qrt_status qrt_model_create_instance(const Description *description,
                                      Model *model, int32_t threads,
@@ -70,7 +77,10 @@ void qrt_model_destroy_instance(const Description *description,
                                 Instance *instance);
 qrt_status qrt_model_run(const Description *description, Instance *instance,
                          const qrt_dltensor *inputs, int32_t inputCount,
-                         qrt_dltensor *outputs, int32_t outputCount);
+                         const qrt_dltensor *outputs, int32_t outputCount);
+qrt_status qrt_model_result(const Description *description,
+                            const Instance *instance, int32_t index,
+                            qrt_dltensor *result);
 const char *qrt_model_last_error(const Description *description);
 const char *qrt_model_input_name(const Description *description, int32_t index);
 const char *qrt_model_output_name(const Description *description,

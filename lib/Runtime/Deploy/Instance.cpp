@@ -10,29 +10,27 @@
 namespace qrt::deploy {
 
 struct Instance : Allocated {
-  qrt_status run(List<qrt_dltensor> inputs, qrt_dltensor *outputs,
-                 int32_t outputCount);
+  qrt_status run(List<qrt_dltensor> inputs, List<qrt_dltensor> outputs);
 
   const Description &description() const { return model->description; }
   qrt_tensor *arguments() const { return tensors.data<qrt_tensor>(); }
   qrt_tensor *results() const {
     return arguments() + description().inputs.size;
   }
-  /// An output that the last run filled in asks to be filled in again.
-  bool borrows(const qrt_dltensor &output, int64_t index) const {
-    return !output.data || output.shape == results()[index].shape;
-  }
 
   Owned<Model> model;
   Owned<qrt_context> context;
-  /// The arguments, then the results, whose shapes borrowed outputs point to.
+  /// The arguments, then the results, whose shapes borrowed results point to.
   Buffer tensors;
+  /// Whether the last run succeeded.
+  bool hasResults = false;
 
 private:
   qrt_status bind(const Checker &check, const char *name,
                   const qrt_dltensor &given, const Port &port,
                   qrt_tensor &tensor) const;
-  qrt_status checkOverlap(const Checker &check, int64_t written) const;
+  qrt_status checkUpdatedInput(const Checker &check, int64_t index) const;
+  qrt_status checkSuppliedOutput(const Checker &check, int64_t index) const;
 };
 
 static qrt_status checkArray(const Checker &check, const char *name,
@@ -57,47 +55,75 @@ qrt_status Instance::bind(const Checker &check, const char *name,
   return QRT_OK;
 }
 
-qrt_status Instance::checkOverlap(const Checker &check, int64_t written) const {
-  auto addresses = [&](int64_t index) -> Range {
-    const qrt_tensor &tensor = arguments()[index];
-    auto begin = reinterpret_cast<intptr_t>(tensor.data);
-    return {begin, begin + countElements(tensor) * elementBytes(tensor.dtype)};
-  };
-  Range a = addresses(written);
+static Range getAddresses(const qrt_tensor &tensor) {
+  if (!tensor.data)
+    return {0, 0};
+  auto begin = reinterpret_cast<intptr_t>(tensor.data);
+  return {begin, begin + countElements(tensor) * elementBytes(tensor.dtype)};
+}
+
+static bool overlap(const qrt_tensor &first, const qrt_tensor &second) {
+  Range a = getAddresses(first), b = getAddresses(second);
+  return std::max(a.begin, b.begin) < std::min(a.end, b.end);
+}
+
+qrt_status Instance::checkUpdatedInput(const Checker &check,
+                                       int64_t index) const {
   for (int64_t other = 0; other < description().inputs.size; ++other)
-    if (Range b = addresses(other);
-        other != written && std::max(a.begin, b.begin) < std::min(a.end, b.end))
+    if (other != index && overlap(arguments()[index], arguments()[other]))
       return check.reject("input %" PRId64 " is updated in place, so it must "
                           "not overlap input %" PRId64,
-                          written, other);
+                          index, other);
   return QRT_OK;
 }
 
-qrt_status Instance::run(List<qrt_dltensor> inputs, qrt_dltensor *outputs,
-                         int32_t outputCount) {
+/// Against the inputs and the earlier outputs.
+qrt_status Instance::checkSuppliedOutput(const Checker &check,
+                                         int64_t index) const {
+  const qrt_tensor &output = results()[index];
+  auto reject = [&](const char *role, int64_t other) {
+    return check.reject("output %" PRId64 " must not overlap %s %" PRId64,
+                        index, role, other);
+  };
+  for (int64_t other = 0; other < description().inputs.size; ++other) {
+    const qrt_tensor &input = arguments()[other];
+    bool isInPlace = other == description().outputs.items[index].alias &&
+                     output.data == input.data;
+    if (!isInPlace && overlap(output, input))
+      return reject("input", other);
+  }
+  for (int64_t other = 0; other < index; ++other)
+    if (overlap(output, results()[other]))
+      return reject("output", other);
+  return QRT_OK;
+}
+
+qrt_status Instance::run(List<qrt_dltensor> inputs,
+                         List<qrt_dltensor> outputs) {
+  hasResults = false;
   Checker check(*context, "run");
   const Description &ports = description();
   QRT_TRY(checkArray(check, "inputs", inputs, ports.inputs.size));
-  QRT_TRY(
-      checkArray(check, "outputs", {outputs, outputCount}, ports.outputs.size));
+  if (outputs.items)
+    QRT_TRY(checkArray(check, "outputs", outputs, ports.outputs.size));
   for (int64_t i = 0; i < inputs.size; ++i)
     QRT_TRY(bind(check, NumberedName("input", i).text, inputs.items[i],
                  ports.inputs.items[i], arguments()[i]));
   for (int64_t i = 0; i < inputs.size; ++i)
-    if (ports.inputs.items[i].isMutable)
-      QRT_TRY(checkOverlap(check, i));
-  for (int64_t i = 0; i < outputCount; ++i) {
+    if (ports.inputs.items[i].alias >= 0)
+      QRT_TRY(checkUpdatedInput(check, i));
+  for (int64_t i = 0; i < ports.outputs.size; ++i) {
     results()[i].data = nullptr;
-    if (!borrows(outputs[i], i))
-      QRT_TRY(bind(check, NumberedName("output", i).text, outputs[i],
-                   ports.outputs.items[i], results()[i]));
+    if (!outputs.items || !outputs.items[i].data)
+      continue;
+    QRT_TRY(bind(check, NumberedName("output", i).text, outputs.items[i],
+                 ports.outputs.items[i], results()[i]));
+    QRT_TRY(checkSuppliedOutput(check, i));
   }
 
   QRT_TRY(model->code->run(context.get(), model->table.data<void *>(),
                            arguments(), results()));
-  for (int64_t i = 0; i < outputCount; ++i)
-    if (borrows(outputs[i], i))
-      outputs[i] = toDlPack(results()[i]);
+  hasResults = true;
   return QRT_OK;
 }
 
@@ -128,16 +154,38 @@ void qrt_model_destroy_instance(const Description *, Instance *instance) {
   delete instance;
 }
 
+static qrt_status checkInstance(const Checker &check,
+                                const Description *description,
+                                const Instance *instance) {
+  if (!instance)
+    return check.present("an instance", instance);
+  if (&instance->description() != description)
+    return check.reject("the instance belongs to another library");
+  return QRT_OK;
+}
+
 qrt_status qrt_model_run(const Description *description, Instance *instance,
                          const qrt_dltensor *inputs, int32_t inputCount,
-                         qrt_dltensor *outputs, int32_t outputCount) {
-  if (!instance)
-    return Checker(threadErrors(), "run").present("an instance", instance);
-  if (&instance->description() != description)
-    return Checker(threadErrors(), "run")
-        .reject("the instance belongs to another library");
-  return publish(instance->run({inputs, inputCount}, outputs, outputCount),
+                         const qrt_dltensor *outputs, int32_t outputCount) {
+  QRT_TRY(checkInstance(Checker(threadErrors(), "run"), description, instance));
+  return publish(instance->run({inputs, inputCount}, {outputs, outputCount}),
                  instance->context.get());
+}
+
+qrt_status qrt_model_result(const Description *description,
+                            const Instance *instance, int32_t index,
+                            qrt_dltensor *result) {
+  Checker check(threadErrors(), "result");
+  QRT_TRY(check.present("a place for the result", result));
+  *result = {};
+  QRT_TRY(checkInstance(check, description, instance));
+  if (index < 0 || index >= description->outputs.size)
+    return check.reject("expected an index in [0, %" PRId64 "), but got %d",
+                        description->outputs.size, index);
+  if (!instance->hasResults)
+    return check.reject("the instance has not run, or its last run failed");
+  *result = toDlPack(instance->results()[index]);
+  return QRT_OK;
 }
 
 } // namespace qrt::deploy

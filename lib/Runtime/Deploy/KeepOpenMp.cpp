@@ -1,7 +1,7 @@
 //===- KeepOpenMp.cpp - Making dlclose safe -------------------------------===//
 //
 // OpenMP's idle threads outlive a model. If closing the model's library also
-// unloaded libgomp, they would crash. Only shared libraries link this file.
+// unloaded libgomp, they would crash. Only deployed models link this file.
 //
 //===----------------------------------------------------------------------===//
 

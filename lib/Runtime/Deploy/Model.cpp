@@ -70,14 +70,16 @@ static qrt_status prepare(Model &model, qrt_context &context) {
 }
 
 qrt_status qrt_model_load(const Description *description, const char *path,
-                          int32_t threads, Model **result) {
+                          const LoadOptions *options, Model **result) {
   qrt_context &errors = threadErrors();
   Checker check(errors, "load");
   QRT_TRY(check.present("a place for the model", result));
   *result = nullptr;
   QRT_TRY(check.present("the path of the weights", path));
+  if (options)
+    QRT_TRY(check.descriptor(options));
   Owned<qrt_context> context;
-  QRT_TRY(createContext(threads, context));
+  QRT_TRY(createContext(options ? options->threads : 0, context));
   Owned<Model> model(new Model(*description));
   if (!model)
     return errors.fail(QRT_OUT_OF_MEMORY, "cannot allocate a model");

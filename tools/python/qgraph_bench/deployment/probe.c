@@ -15,7 +15,7 @@
 long count_allocations(void);
 
 static void check(int32_t status) {
-  if (status == NET_OK)
+  if (status == NET_STATUS_OK)
     return;
   fprintf(stderr, "%s\n", net_last_error());
   exit(1);
@@ -53,20 +53,21 @@ int main(int argc, char **argv) {
   if (argc != 4)
     return 1;
   int threads = atoi(argv[2]), runs = atoi(argv[3]);
-  qrt_dltensor inputs[NET_NUM_INPUTS], outputs[NET_NUM_OUTPUTS] = {{0}};
+  qrt_dltensor inputs[NET_NUM_INPUTS];
   for (int32_t index = 0; index < NET_NUM_INPUTS; ++index)
     inputs[index] = read_input(index);
 
+  net_load_options options = {sizeof(options), threads};
   net_model *model;
   net_instance *instance;
   double start = milliseconds();
-  check(net_load(argv[1], threads, &model));
+  check(net_load(argv[1], &options, &model));
   check(net_create_instance(model, threads, &instance));
   double load = milliseconds() - start;
 
   long first = 0;
   for (int run = 0; run < runs; ++run) {
-    check(net_run(instance, inputs, NET_NUM_INPUTS, outputs, NET_NUM_OUTPUTS));
+    check(net_run(instance, inputs, NET_NUM_INPUTS, NULL, 0));
     if (run == 0)
       first = count_allocations();
   }
