@@ -65,6 +65,41 @@ qrt_status qrt_cpu_conv2d(qrt_context *context, const qrt_layer *layer,
 void qrt_cpu_layer_destroy(qrt_layer *layer);
 
 //===----------------------------------------------------------------------===//
+// Packed matrices: weights [N, K] of 1 to 8 bits, in G groups along K.
+//
+//   W[n, permutation[p]] = float(code[n, p] - zero_point[n, g]) * scale[n, g]
+//
+// where g is the group of stored position p.
+//===----------------------------------------------------------------------===//
+
+/// codes        u8 or i8 [N, row bytes]: each group's unsigned codes as a
+///              stream of bits, lowest first, padded to a whole byte.
+/// groups       i32 [G, 2]: each group's bits and size. The sizes add up to K.
+/// scales       f32, f16 or bf16 [N, G], finite.
+/// zero_points  optional u8 or i8 [N, G], read as unsigned; else 2^(bits - 1).
+/// permutation  optional i32 [K].
+qrt_status
+qrt_cpu_packed_prepare(qrt_context *context, const qrt_packed_desc *desc,
+                       const qrt_tensor *codes, const qrt_tensor *groups,
+                       const qrt_tensor *scales, const qrt_tensor *zero_points,
+                       const qrt_tensor *permutation, qrt_layer **layer);
+/// input [..., K] is f32, or i8 with zero point 0 and row_scales [...].
+/// bias is optional f32 [N]; residual and output are [..., N].
+qrt_status
+qrt_cpu_packed_linear(qrt_context *context, const qrt_layer *layer,
+                      const qrt_linear_desc *desc, const qrt_tensor *input,
+                      const qrt_tensor *row_scales, const qrt_tensor *bias,
+                      const qrt_tensor *residual, const qrt_tensor *output);
+/// Rows of W: indices i64 [...], output f32 [..., K]. An index outside [0, N)
+/// gives QRT_MODEL_ERROR.
+qrt_status qrt_cpu_packed_rows(qrt_context *context, const qrt_layer *layer,
+                               const qrt_tensor *indices,
+                               const qrt_tensor *output);
+/// All of W: output f32 [N, K].
+qrt_status qrt_cpu_reconstruct(qrt_context *context, const qrt_layer *layer,
+                               const qrt_tensor *output);
+
+//===----------------------------------------------------------------------===//
 // Layers without weights
 //===----------------------------------------------------------------------===//
 

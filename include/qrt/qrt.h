@@ -117,6 +117,10 @@ typedef struct qrt_linear_desc {
   int32_t rounding;
 } qrt_linear_desc;
 
+typedef struct qrt_packed_desc {
+  uint32_t size;
+} qrt_packed_desc;
+
 typedef struct qrt_conv2d_desc {
   uint32_t size;
   qrt_encoding input;
