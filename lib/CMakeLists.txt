@@ -32,6 +32,7 @@ qgraph_add_library(QGraphLayers USES_IR SOURCES
   Layers/Layout.cpp
   Layers/Matching.cpp
   Layers/Movement.cpp
+  Layers/Packed.cpp
   Layers/Pooling.cpp
   Layers/Resampling.cpp
   Layers/ScalarOps.cpp
@@ -56,6 +57,7 @@ qgraph_add_library(QGraphAnnotate USES_IR SOURCES
   Schemes/Float.cpp
   Schemes/IntegerCopy.cpp
   Schemes/KernelBuilder.cpp
+  Schemes/Packed.cpp
   Schemes/Scheme.cpp
   Schemes/StaticScheme.cpp
   Schemes/Table.cpp
@@ -86,6 +88,7 @@ qgraph_add_library(QGraphTransforms USES_IR SOURCES
   Transforms/FuseEpilogues.cpp
   Transforms/ListLayers.cpp
   Transforms/ListSchemes.cpp
+  Transforms/PackWeights.cpp
   Transforms/Prepare.cpp
   Transforms/PropagateLayout.cpp
   Transforms/RaiseFlatGathers.cpp
@@ -103,6 +106,7 @@ qgraph_add_library(QGraphTargets USES_IR SOURCES
   Targets/EmitLoops.cpp
   Targets/EntryPoint.cpp
   Targets/ExpandKernels.cpp
+  Targets/ExpandPacked.cpp
   Targets/ExpandProducts.cpp
   Targets/ExpandQuantization.cpp
   Targets/FuseElementwise.cpp

@@ -36,7 +36,9 @@ defvar laterAnnotateOptions = [
   Option<"qat", "qat", "bool", "false",
          "Keep learned scales, and give the other sites moving averages">,
   Option<"target", "target", "std::string", [{""}],
-         "A target whose constraints the specs obey, and that must run them">];
+         "A target whose constraints the specs obey, and that must run them">,
+  Option<"groupSize", "group-size", "int64_t", "0",
+         "Inputs that share a scale in a packed weight; -1 for all of them">];
 
 defvar calibrateOptions = [
   Option<"calibration", "calibration", "std::string", [{""}],

@@ -33,6 +33,10 @@ struct SchemeOptions {
   bool signedActivations = true, symmetricActivations = false;
   /// Empty takes the default.
   std::string observer;
+  /// For packed weights: the inputs that share a scale, or -1 for all. 0 takes
+  /// the default.
+  int64_t groupSize = 0;
+  std::optional<bool> symmetricWeights = std::nullopt;
 };
 
 struct Scheme {

@@ -82,7 +82,8 @@ bool fitsSpec(Attribute given, Attribute wanted) {
                                   plain.getMin(), plain.getMax(),
                                   plain.getSymmetric(), plain.getGranularity(),
                                   plain.getDynamic(), other.getObserver(),
-                                  plain.getPowerOfTwo(), plain.getRounding());
+                                  plain.getPowerOfTwo(), plain.getRounding(),
+                                  plain.getGroupSize());
   if (!fixed || !plain)
     return given == wanted;
   int64_t middle = (plain.getMin() + plain.getMax() + 1) / 2;
@@ -93,7 +94,8 @@ bool fitsSpec(Attribute given, Attribute wanted) {
 }
 
 bool isDequantized(Value value) {
-  return isa_and_nonnull<DequantizeOp>(getViewRoot(value).getDefiningOp());
+  return isa_and_nonnull<DequantizeOp, ReconstructOp>(
+      getViewRoot(value).getDefiningOp());
 }
 
 static bool isOnQuantizedArgument(AnnotateOp op) {

@@ -9,6 +9,8 @@ namespace mlir::qgraph {
 SchemeOptions constrain(SchemeOptions options,
                         const TargetConstraints &constraints) {
   options.symmetricActivations |= constraints.symmetric;
+  if (constraints.symmetric)
+    options.symmetricWeights = true;
   options.perChannel &= !constraints.perTensorWeights;
   return options;
 }
@@ -16,7 +18,7 @@ SchemeOptions constrain(SchemeOptions options,
 static SpecAttr constrainScale(SpecAttr spec,
                                const TargetConstraints &constraints,
                                Rounding rounding) {
-  if (!spec || spec.getDynamic())
+  if (!spec || spec.getDynamic() || spec.getGranularity() == Granularity::Group)
     return spec;
   return SpecAttr::get(
       spec.getContext(), spec.getStorage(), spec.getMin(), spec.getMax(),
@@ -25,7 +27,8 @@ static SpecAttr constrainScale(SpecAttr spec,
                                    : spec.getGranularity(),
       /*dynamic=*/false, spec.getObserver(),
       spec.getPowerOfTwo() || constraints.powerOfTwoScales,
-      rounding == Rounding::Even ? spec.getRounding() : rounding);
+      rounding == Rounding::Even ? spec.getRounding() : rounding,
+      /*group_size=*/0);
 }
 
 SpecAttr constrain(SpecAttr spec, const TargetConstraints &constraints) {

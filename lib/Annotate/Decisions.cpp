@@ -19,6 +19,33 @@ static bool accepts(const Rule &rule, const Layer &layer) {
   return !rule.filter || rule.filter(layer);
 }
 
+/// A group size that no scheme uses is a mistake.
+static LogicalResult checkGroupSizes(ModuleOp module, ArrayRef<Rule> rules) {
+  MLIRContext *context = module.getContext();
+  const Rule *given = nullptr;
+  bool isUsed = false;
+  for (const Rule &rule : rules) {
+    int64_t size = rule.options.groupSize;
+    if (size < -1 || size > INT32_MAX)
+      return emitError(rule.location.value_or(module.getLoc()))
+             << "expected a group size from 1 to 2^31 - 1, or -1, but got "
+             << size;
+    if (size == 0)
+      continue;
+    given = &rule;
+    const Scheme *scheme =
+        getRegistry<SchemeRegistry>(context).lookup(rule.scheme, "linear");
+    SpecAttr weight =
+        scheme ? scheme->getConfig(context, rule.options).weight : nullptr;
+    isUsed |= weight && hasGroups(weight);
+  }
+  if (!given || isUsed)
+    return success();
+  return emitError(given->location.value_or(module.getLoc()))
+         << "scheme '" << given->scheme
+         << "' has no groups, so it takes no group size";
+}
+
 LogicalResult checkRules(ModuleOp module, ArrayRef<Rule> rules,
                          ArrayRef<Layer> layers) {
   const auto &schemes = getRegistry<SchemeRegistry>(module.getContext());
@@ -43,7 +70,7 @@ LogicalResult checkRules(ModuleOp module, ArrayRef<Rule> rules,
                    ? "; --quant-list-layers shows the kinds and shapes"
                    : suggest(rule.namePattern, names));
   }
-  return success();
+  return checkGroupSizes(module, rules);
 }
 
 /// Whether the layer was kept float, or is already in Q/DQ form. A float weight

@@ -119,8 +119,9 @@ private:
   }
 
   LogicalResult parseSection(yaml::Node *node, bool isRule) {
-    SmallVector<StringRef> known = {"scheme", "granularity", "observer",
-                                    "signed", "symmetric",   "qat"};
+    SmallVector<StringRef> known = {
+        "scheme",    "granularity", "observer",   "signed",
+        "symmetric", "qat",         "group-size", "symmetric-weights"};
     if (isRule)
       known.append({"name", "kind", "shape", "keep-float", "force"});
     else
@@ -206,6 +207,16 @@ static LogicalResult readSettings(const Section &section, Rule &rule) {
       return emitError(observer->location) << llvm::toString(name.takeError());
     options.observer = name->str();
   }
+  if (const Entry *size = section.find("group-size"))
+    if (StringRef(size->value).getAsInteger(10, options.groupSize) ||
+        options.groupSize == 0)
+      return emitError(size->location)
+             << "expected a positive number or -1 for 'group-size', but got '"
+             << size->value << "'";
+  if (section.find("symmetric-weights") &&
+      failed(readFlag(section, "symmetric-weights",
+                      options.symmetricWeights.emplace())))
+    return failure();
   return failure(
       failed(readFlag(section, "granularity", options.perChannel, "channel",
                       "tensor")) ||

@@ -156,7 +156,7 @@ void RegionAnalysis::addReader(Readers &readers, OpOperand &use) const {
     readers.specs.insert(nullptr);
     return;
   }
-  readers.product |= !isOptional(layer);
+
   readers.joined |=
       layer.kind == "concat" ||
       (layer.kind == "pad" && getPaddingValue(layer.anchor) != 0.0) ||
@@ -174,6 +174,8 @@ void RegionAnalysis::addReader(Readers &readers, OpOperand &use) const {
   }
   bool isStatic = spec && !spec.getDynamic() &&
                   spec.getGranularity() == Granularity::Tensor;
+  if (!isOptional(layer))
+    (isStatic ? readers.product : readers.floatOp) = true;
   readers.specs.insert(isStatic ? spec : nullptr);
 }
 

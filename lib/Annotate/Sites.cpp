@@ -21,6 +21,11 @@ static bool isStatic(Attribute spec) {
   return !plain || !plain.getDynamic();
 }
 
+bool hasGroups(Attribute spec) {
+  auto plain = dyn_cast<SpecAttr>(spec);
+  return plain && plain.getGranularity() == Granularity::Group;
+}
+
 bool needsCalibration(AnnotateOp op, const SharingGroup &group) {
   return isa<SpecAttr>(group.spec) && isStatic(group.spec) &&
          !group.implied.contains(op) && !isConstant(op.getInput());
@@ -63,7 +68,8 @@ static LogicalResult chooseSpec(SharingGroup &group) {
            << "is in a sharing group with no plain or fixed spec";
   group.spec = chosen.getSpec();
   if (group.members.size() > 1 &&
-      (!isStatic(group.spec) || !chosen.getAxes().empty()))
+      (!isStatic(group.spec) || !chosen.getAxes().empty() ||
+       hasGroups(group.spec)))
     return emitSiteError(chosen)
            << "is shared, so its spec must be static and per-tensor";
   if (!chosen.getAxes().empty() && needsCalibration(chosen, group))
@@ -85,7 +91,8 @@ static LogicalResult checkDerived(DerivedSite site, const Sites &sites) {
   if (!isConstant(site.op.getInput()))
     return emitSiteError(site.op) << "is derived, so it must be a constant";
   if (!isStatic(input.spec) || !isStatic(weight.spec) ||
-      !inputOp.getAxes().empty())
+      !inputOp.getAxes().empty() || hasGroups(input.spec) ||
+      hasGroups(weight.spec))
     return emitSiteError(site.op) << "must derive from a static per-tensor "
                                      "input and a static weight";
   int64_t expected = countScales(weight.members.front());

@@ -32,6 +32,9 @@ struct Sites {
 /// that contradict each other.
 FailureOr<Sites> resolveSites(ModuleOp module);
 
+/// Whether `spec` makes a packed matrix.
+bool hasGroups(Attribute spec);
+
 /// Whether `op`, a member of `group`, takes its range from calibration.
 bool needsCalibration(AnnotateOp op, const SharingGroup &group);
 

@@ -39,7 +39,7 @@ LogicalResult SpecAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                IntegerType storage, int64_t min, int64_t max,
                                bool symmetric, Granularity granularity,
                                bool dynamic, StringRef observer,
-                               bool powerOfTwo, Rounding) {
+                               bool powerOfTwo, Rounding, int64_t groupSize) {
   if (failed(verifyStorage(emitError, storage, min, max)))
     return failure();
   if (symmetric && !storage.isUnsigned() && (min >= 0 || max <= 0))
@@ -48,6 +48,14 @@ LogicalResult SpecAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                        << min << ", " << max << "]";
   if (dynamic && (!symmetric || storage.isUnsigned()))
     return emitError() << "expected a dynamic spec to be signed and symmetric";
+  bool hasGroups = granularity == Granularity::Group;
+  if (hasGroups && (!storage.isUnsignedInteger(8) || min != 0 ||
+                    !llvm::isPowerOf2_64(max + 1) || powerOfTwo))
+    return emitError() << "expected a spec with groups to be ui8 from 0 to "
+                          "2^bits - 1, with free scales";
+  if (groupSize < 0 || groupSize > INT32_MAX || (groupSize != 0 && !hasGroups))
+    return emitError()
+           << "expected a group_size from 0 to 2^31 - 1, and only with groups";
   if (dynamic && powerOfTwo)
     return emitError() << "expected a power-of-two spec to be static";
   if (granularity == Granularity::Token && !dynamic)

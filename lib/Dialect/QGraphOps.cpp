@@ -125,6 +125,39 @@ LogicalResult DequantizeOp::verify() {
   return verifyConversion(*this, llvm::minIntN(bits), llvm::maxIntN(bits));
 }
 
+LogicalResult ReconstructOp::verify() {
+  ArrayRef<int32_t> widths = getGroupBits(), sizes = getGroupSizes();
+  if (!getType().hasStaticShape() || widths.size() != sizes.size())
+    return emitOpError(
+        "expected a static shape, and bits and a size for each group");
+  int64_t rows = getShape(*this)[0], columns = 0, bytes = 0;
+  for (auto [bits, size] : llvm::zip_equal(widths, sizes)) {
+    if (bits < 1 || bits > 8 || size < 1)
+      return emitOpError()
+             << "expected groups of 1 to 8 bits and a positive size, but got "
+             << bits << " bits and size " << size;
+    columns += size;
+    bytes += llvm::divideCeilSigned(int64_t(bits) * size, 8);
+  }
+  if (columns != getShape(*this)[1])
+    return emitOpError() << "expected the groups to hold " << getShape(*this)[1]
+                         << " columns, but they hold " << columns;
+  auto expect = [&](Value tensor, StringRef role,
+                    ArrayRef<int64_t> shape) -> LogicalResult {
+    if (!tensor || getShape(tensor) == shape)
+      return success();
+    return emitOpError() << "expected " << role << " of type "
+                         << getTensorType(tensor).clone(shape) << ", but got "
+                         << tensor.getType();
+  };
+  auto groups = static_cast<int64_t>(sizes.size());
+  return failure(
+      failed(expect(getCodes(), "codes", {rows, bytes})) ||
+      failed(expect(getScales(), "scales", {rows, groups})) ||
+      failed(expect(getZeroPoints(), "zero points", {rows, groups})) ||
+      failed(expect(getPermutation(), "a permutation", columns)));
+}
+
 LogicalResult DynamicScaleOp::verify() {
   if (!isValidScale(getDivisor().convertToFloat()))
     return emitOpError("expected a normal, positive divisor");

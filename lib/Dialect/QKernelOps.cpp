@@ -83,10 +83,11 @@ static LogicalResult verifyEpilogue(EpilogueOpInterface op,
 }
 
 template <typename OpT>
-static LogicalResult verifyWeights(OpT op) {
+static LogicalResult verifyWeights(OpT op, bool hasRowScales = false) {
   if (!getTensorType(op.getWeight()).hasStaticShape())
     return op.emitOpError("expected a weight of static shape");
-  bool integer = isInteger(op.getInput());
+  // Rows with scales of their own may also meet a packed weight.
+  bool integer = isInteger(hasRowScales ? op.getWeight() : op.getInput());
   if (isInteger(op.getWeight()) != integer)
     return op.emitOpError(
         "expected input and weight to be both f32 or both integers");
@@ -153,7 +154,7 @@ LogicalResult LinearOp::verify() {
   if (getRowScales() && !getInput().getType().getElementType().isInteger(8))
     return emitOpError("expected row_scales only with an i8 input");
   shape.back() = getShape(getWeight())[1];
-  if (failed(verifyWeights(*this)) ||
+  if (failed(verifyWeights(*this, bool(getRowScales()))) ||
       (!getRowScales() && failed(expectEncoding(*this, getInput(), "input",
                                                 getInputEncodingAttr()))) ||
       failed(expectShape(*this, getInput(), "input", shape)) ||
@@ -212,6 +213,12 @@ LogicalResult LookupOp::verify() {
   if (getShape(getTable())[0] != 256)
     return emitOpError("expected a table of 256 entries");
   return expectEncoding(*this, getResult(), "output", getOutputEncoding());
+}
+
+LogicalResult RowsOp::verify() {
+  SmallVector<int64_t> shape(getShape(getIndices()));
+  shape.push_back(getShape(getTable())[1]);
+  return expectShape(*this, getResult(), "result", shape);
 }
 
 LogicalResult QuantizeRowsOp::verify() {
@@ -306,6 +313,13 @@ LogicalResult LookupOp::reifyResultShapes(OpBuilder &builder,
                                           ReifiedRankedShapedTypeDims &shapes) {
   return reify(builder, getResult(),
                tensor::getMixedSizes(builder, getLoc(), getInput()), shapes);
+}
+
+LogicalResult RowsOp::reifyResultShapes(OpBuilder &builder,
+                                        ReifiedRankedShapedTypeDims &shapes) {
+  auto sizes = tensor::getMixedSizes(builder, getLoc(), getIndices());
+  sizes.push_back(tensor::getMixedSize(builder, getLoc(), getTable(), 1));
+  return reify(builder, getResult(), sizes, shapes);
 }
 
 LogicalResult

@@ -19,6 +19,7 @@ struct AnnotatePass : impl::QuantAnnotateBase<AnnotatePass> {
     options.perChannel = perChannel;
     options.observer = observer;
     options.qat = qat;
+    options.groupSize = groupSize;
     quantizer.setScheme(scheme).setOptions(options);
     if (!target.empty()) {
       const Target *chosen = findTarget(getOperation(), target);

@@ -44,7 +44,7 @@ struct QuantizePass : impl::QuantizeBase<QuantizePass> {
     OpPassManager stages(ModuleOp::getOperationName());
     stages.addPass(createQuantPrepare());
     stages.addPass(createQuantAnnotate(
-        {scheme, perChannel, observer, recipe, qat, target}));
+        {scheme, perChannel, observer, recipe, qat, target, groupSize}));
     stages.addPass(
         createQuantCalibrate({calibration, entry, threads,
                               llvm::to_vector(statistics), saveStatistics}));

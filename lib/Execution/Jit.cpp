@@ -32,9 +32,13 @@ static llvm::orc::SymbolMap getSymbols(llvm::orc::LLJIT &engine,
   ADD(matmul);
   ADD(lookup);
   ADD(max_pool2d);
+  ADD(packed_linear);
+  ADD(packed_prepare);
+  ADD(packed_rows);
   ADD(parallel_for);
   ADD(quantize);
   ADD(quantize_rows);
+  ADD(reconstruct);
   ADD(set_output);
 #undef ADD
   for (const auto &[name, address] : extra)

@@ -76,7 +76,8 @@ bool isConstant(Value value) {
       if (!isStaticPad(pad))
         return false;
       pending.append({pad.getSource(), pad.getConstantPaddingValue()});
-    } else if (isa<AnnotateOp, DequantizeOp>(op) || isEvaluable(op) ||
+    } else if (isa<AnnotateOp, DequantizeOp, ReconstructOp>(op) ||
+               isEvaluable(op) ||
                (isa<tensor::ConcatOp>(op) && hasStaticShapes(op))) {
       llvm::append_range(pending, op->getOperands());
     } else {

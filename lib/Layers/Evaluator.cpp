@@ -4,6 +4,7 @@
 #include "Dialect/Common.h"
 #include "Layers/Constants.h"
 #include "Layers/Elementwise.h"
+#include "Layers/Packed.h"
 #include "Layers/ScalarProgram.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -233,6 +234,8 @@ std::optional<Elements> evaluate(Value value) {
     return evaluateLinalg(linalgOp, cast<OpResult>(value));
   if (auto dequantize = dyn_cast<DequantizeOp>(op))
     return evaluateDequantize(dequantize);
+  if (auto packed = dyn_cast<ReconstructOp>(op))
+    return evaluateReconstruct(packed);
   if (isa<tensor::PadOp, tensor::ConcatOp>(op))
     return evaluateAssembly(op);
   if (isReshape(op)) {

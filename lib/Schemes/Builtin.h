@@ -14,6 +14,7 @@ void addW8A8Scheme(SchemeRegistry &registry);
 void addW8A8DynamicScheme(SchemeRegistry &registry);
 void addA8W4Scheme(SchemeRegistry &registry);
 void addA16W8Scheme(SchemeRegistry &registry);
+void addPackedSchemes(SchemeRegistry &registry);
 
 struct StaticScheme {
   unsigned activationBits;

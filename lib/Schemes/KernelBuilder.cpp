@@ -22,7 +22,7 @@ KernelInput arrange(OpBuilder &builder, KernelInput input,
   return input;
 }
 
-static bool readFloatBias(const Layer &layer, KernelWeights &weights) {
+bool readFloatBias(const Layer &layer, KernelWeights &weights) {
   const LayerOperand *bias = layer.find(OperandRole::Bias);
   if (!bias)
     return true;
@@ -135,7 +135,9 @@ static std::array<Value, 3> createParameters(OpBuilder &builder,
   };
   const std::vector<int16_t> &codes = weights.codes;
   Value weight, scales, bias;
-  if (!weights.isInteger)
+  if (weights.packed)
+    weight = weights.packed;
+  else if (!weights.isInteger)
     weight = constant(shape, weights.values, ".kernel");
   else if (llvm::all_of(codes, llvm::isInt<8>))
     weight = constant(shape, std::vector<int8_t>(codes.begin(), codes.end()),

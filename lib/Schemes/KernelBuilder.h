@@ -17,6 +17,10 @@ struct KernelInput {
 
 /// The integers behind `value` if it is dequantized per tensor, else nothing.
 std::optional<KernelInput> getStaticInput(Value value);
+/// A linear layer's input in canonical form, if it is quantized per token.
+std::optional<KernelInput> buildPerTokenInput(OpBuilder &builder,
+                                              const Layer &layer);
+
 /// `input`, which has the shape of `operand`, moved to canonical form.
 KernelInput arrange(OpBuilder &builder, KernelInput input,
                     const LayerOperand &operand);
@@ -31,7 +35,12 @@ struct KernelWeights {
   std::vector<float> bias;
   std::vector<int32_t> biasCodes;
   bool isInteger = false;
+  /// A packed matrix, instead of values or codes.
+  Value packed;
 };
+
+/// Fails if the layer has a bias that cannot be read.
+bool readFloatBias(const Layer &layer, KernelWeights &weights);
 
 std::optional<KernelWeights> readFloatWeights(const Layer &layer);
 /// Fails unless the weight has 8 bits and at most one scale a channel. The bias

@@ -19,6 +19,7 @@ SchemeRegistry::SchemeRegistry() {
   addW8A8DynamicScheme(*this);
   addA8W4Scheme(*this);
   addA16W8Scheme(*this);
+  addPackedSchemes(*this);
 }
 
 llvm::Error SchemeRegistry::add(StringRef quantType, StringRef kind,

@@ -36,21 +36,29 @@ static Value getPerTokenSource(const LayerOperand &operand) {
   return quantize.getInput();
 }
 
-static Value buildKernel(OpBuilder &builder, const Layer &layer) {
+std::optional<KernelInput> buildPerTokenInput(OpBuilder &builder,
+                                              const Layer &layer) {
   const LayerOperand &operand = layer.operands.front();
   Value source = getPerTokenSource(operand);
-  std::optional<KernelWeights> weights =
-      source ? readIntegerWeights(layer, std::nullopt) : std::nullopt;
-  if (!weights)
-    return nullptr;
+  if (!source)
+    return std::nullopt;
   Value rows = toCanonical(builder, source, operand.layout);
   RankedTensorType type = getTensorType(rows);
   auto quantize = qkernel::QuantizeRowsOp::create(
       builder, layer.anchor->getLoc(), type.clone(builder.getI8Type()),
       type.clone(type.getShape().drop_back()), rows);
-  return buildWeighted(builder, layer,
-                       {quantize.getResult(), nullptr, quantize.getScales()},
-                       *weights);
+  return KernelInput{quantize.getResult(), nullptr, quantize.getScales()};
+}
+
+static Value buildKernel(OpBuilder &builder, const Layer &layer) {
+  std::optional<KernelWeights> weights =
+      getPerTokenSource(layer.operands.front())
+          ? readIntegerWeights(layer, std::nullopt)
+          : std::nullopt;
+  std::optional<KernelInput> input =
+      weights ? buildPerTokenInput(builder, layer) : std::nullopt;
+  return input && weights ? buildWeighted(builder, layer, *input, *weights)
+                          : nullptr;
 }
 
 void addW8A8DynamicScheme(SchemeRegistry &registry) {

@@ -35,11 +35,19 @@ private:
   Program &program;
   RuntimeBuilder &b;
   /// The calls with weights, and their slots in the weights table.
-  llvm::MapVector<Operation *, size_t> layers;
+  DenseMap<Operation *, size_t> slots;
+  /// The first call of each slot.
+  SmallVector<qkernel::InvokeOp> layers;
   DenseMap<Attribute, size_t> constants;
   DenseMap<Attribute, func::FuncOp> tasks;
 };
 } // namespace
+
+/// Calls on one packed matrix share it, and each brings its own descriptor.
+static bool readsPackedMatrix(qkernel::InvokeOp op) {
+  return op.getCallee().starts_with("packed_") ||
+         op.getCallee() == "reconstruct";
+}
 
 func::FuncOp ProgramEmitter::createFunction(StringRef suffix,
                                             unsigned arguments,
@@ -56,26 +64,29 @@ void ProgramEmitter::emitPrepare() {
   func::FuncOp function = createFunction("_prepare", 2, b.getI32Type());
   Value table = function.getArgument(kWeights);
   CallSequence calls(function, b);
-  for (auto &layer : layers) {
-    auto op = cast<qkernel::InvokeOp>(layer.first);
-    calls.call(b.getSymbol(op.getCallee() + "_prepare"), [&] {
-      SmallVector<Value> arguments = {b.createWords(op.getDescriptor())};
-      for (Attribute weight : op.getWeightsAttr()) {
-        auto elements = dyn_cast<ElementsAttr>(weight);
-        if (!elements) {
-          arguments.push_back(b.createNull());
-          continue;
-        }
-        Value data = LLVM::LoadOp::create(
-            b, b.getPointerType(),
-            b.createEntry(table, int64_t(constants[weight])));
-        arguments.push_back(
-            calls.describe(data, getRuntimeType(elements.getElementType()),
-                           elements.getShapedType().getShape()));
-      }
-      arguments.push_back(getLayerEntry(table, layer.second));
-      return arguments;
-    });
+  for (qkernel::InvokeOp op : layers) {
+    bool isPacked = readsPackedMatrix(op);
+    calls.call(
+        b.getSymbol((isPacked ? "packed" : op.getCallee()) + "_prepare"), [&] {
+          constexpr int32_t kPackedDescriptor = sizeof(qrt_packed_desc);
+          SmallVector<Value> arguments = {b.createWords(
+              isPacked ? ArrayRef(kPackedDescriptor) : op.getDescriptor())};
+          for (Attribute weight : op.getWeightsAttr()) {
+            auto elements = dyn_cast<ElementsAttr>(weight);
+            if (!elements) {
+              arguments.push_back(b.createNull());
+              continue;
+            }
+            Value data = LLVM::LoadOp::create(
+                b, b.getPointerType(),
+                b.createEntry(table, int64_t(constants[weight])));
+            arguments.push_back(
+                calls.describe(data, getRuntimeType(elements.getElementType()),
+                               elements.getShapedType().getShape()));
+          }
+          arguments.push_back(getLayerEntry(table, slots[op]));
+          return arguments;
+        });
   }
   func::ReturnOp::create(b, calls.loadStatus());
 }
@@ -100,13 +111,16 @@ void ProgramEmitter::emitInvoke(CallSequence &calls, qkernel::InvokeOp op) {
     if (op.getWeights())
       arguments = {LLVM::LoadOp::create(
           b, b.getPointerType(),
-          getLayerEntry(run.getArgument(kWeights), layers[op]))};
+          getLayerEntry(run.getArgument(kWeights), slots[op]))};
     else if (callee == kSetOutput || callee == kCopyOutput)
       arguments = {run.getArgument(kOutputs), b.createI64(descriptor[0])};
     else if (observes)
       arguments = {b.createI64(descriptor[0])};
     else if (!descriptor.empty())
       arguments = {b.createWords(descriptor)};
+    if (readsPackedMatrix(op) && !descriptor.empty())
+      arguments.push_back(b.createWords(descriptor));
+
     auto buffer = op.getBuffers().begin();
     for (qrt_dtype dtype : op.getDtypes()) {
       arguments.push_back(dtype == QRT_NONE ? b.createNull()
@@ -171,6 +185,7 @@ void ProgramEmitter::emit() {
   program.firstPackedConstant = int64_t(program.constants.size());
   SmallVector<Operation *> work, inlineOps;
   func::CallOp arena;
+  DenseMap<Attribute, size_t> packedSlots;
   run.walk([&](Operation *op) {
     if (isa<qkernel::InvokeOp, qkernel::LaunchOp, cf::AssertOp>(op))
       work.push_back(op);
@@ -183,7 +198,13 @@ void ProgramEmitter::emit() {
     auto invoke = dyn_cast<qkernel::InvokeOp>(op);
     if (!invoke || !invoke.getWeights())
       return;
-    layers.try_emplace(op, layers.size());
+    size_t slot = layers.size();
+    if (readsPackedMatrix(invoke))
+      slot =
+          packedSlots.try_emplace(invoke.getWeightsAttr(), slot).first->second;
+    slots[op] = slot;
+    if (slot == layers.size())
+      layers.push_back(invoke);
     for (Attribute weight : invoke.getWeightsAttr())
       if (auto elements = dyn_cast<ElementsAttr>(weight))
         if (constants.try_emplace(weight, program.constants.size()).second)

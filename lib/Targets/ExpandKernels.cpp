@@ -3,6 +3,7 @@
 #include "Targets/ExpandKernels.h"
 #include "Dialect/Common.h"
 #include "Layers/Constants.h"
+#include "Layers/Packed.h"
 #include "Targets/ElementMap.h"
 #include "Targets/ScalarCode.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -120,6 +121,8 @@ Value expandEpilogue(ImplicitLocOpBuilder &b, Operation *kernel,
               b, Value(arith::SIToFPOp::create(b, b.getF32Type(), y)),
               sums.rowScales ? arith::MulFOp::create(b, x[row], x[factor])
                              : x[factor]);
+        else if (sums.rowScales)
+          y = arith::MulFOp::create(b, y, x[row]);
         else if (sums.divisor != 1)
           y = arith::DivFOp::create(b, y, createFloat(b, sums.divisor));
         if (sums.bias)
@@ -242,19 +245,42 @@ void expandKernel(Operation *kernel) {
   kernel->erase();
 }
 
+static bool isStoredConstant(Value value) {
+  return !value ||
+         (value.getDefiningOp<arith::ConstantOp>() && readConstant(value));
+}
+
+std::optional<std::string> whyNotExpandable(ReconstructOp matrix) {
+  if (!llvm::all_of(matrix->getOperands(), isStoredConstant))
+    return "the parts of its packed matrix must be constants";
+  if (!findColumns(matrix))
+    return "the permutation of its packed matrix must name each column once";
+  return std::nullopt;
+}
+
 std::optional<std::string> whyNotExpandable(Operation *kernel) {
   if (isa<ObserveOp, InvokeOp, LaunchOp>(kernel))
     return "it is internal to lowering";
+  if (getPackedMatrix(kernel))
+    return std::nullopt;
+  auto linear = dyn_cast<LinearOp>(kernel);
+  if (isa<RowsOp>(kernel) ||
+      (linear && linear.getRowScales() && !linear.getWeightScales()))
+    return "its f32 weight must come from qgraph.reconstruct";
   SmallVector<Value> parameters;
   TypeSwitch<Operation *>(kernel).Case<LinearOp, Conv2DOp>([&](auto op) {
     parameters = {op.getWeight(), op.getWeightScales(), op.getBias()};
   });
-  if (llvm::any_of(parameters, [](Value value) {
-        return value && (!value.getDefiningOp<arith::ConstantOp>() ||
-                         !readConstant(value));
-      }))
+  if (!llvm::all_of(parameters, isStoredConstant))
     return "its weight, scales and bias must be constants";
   return std::nullopt;
+}
+
+ReconstructOp getPackedMatrix(Operation *kernel) {
+  if (auto linear = dyn_cast<LinearOp>(kernel))
+    return linear.getWeight().getDefiningOp<ReconstructOp>();
+  auto rows = dyn_cast<RowsOp>(kernel);
+  return rows ? rows.getTable().getDefiningOp<ReconstructOp>() : nullptr;
 }
 
 } // namespace mlir::qgraph

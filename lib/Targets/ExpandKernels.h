@@ -14,6 +14,12 @@ namespace mlir::qgraph {
 /// Why expandKernel cannot take a qkernel op, or nothing if it can.
 std::optional<std::string> whyNotExpandable(Operation *kernel);
 
+/// Why a packed matrix cannot be read, or nothing if it can.
+std::optional<std::string> whyNotExpandable(ReconstructOp matrix);
+
+/// The packed matrix that a kernel reads, or null.
+ReconstructOp getPackedMatrix(Operation *kernel);
+
 /// Replaces a qkernel op with linalg ops, and perhaps with qgraph conversions.
 void expandKernel(Operation *kernel);
 
@@ -47,6 +53,12 @@ Value padImage(ImplicitLocOpBuilder &b, Value image, ArrayRef<int64_t> padding,
 Value expand(ImplicitLocOpBuilder &b, qkernel::LinearOp op);
 Value expand(ImplicitLocOpBuilder &b, qkernel::Conv2DOp op);
 Value expand(ImplicitLocOpBuilder &b, qkernel::MatmulOp op);
+Value expand(ImplicitLocOpBuilder &b, qkernel::RowsOp op);
+Value expand(ImplicitLocOpBuilder &b, ReconstructOp op);
+
+/// Adds to `start` the product of i8 rows and a packed matrix, group by group.
+Value sumByGroup(ImplicitLocOpBuilder &b, Value input, ReconstructOp weight,
+                 Value start);
 
 } // namespace mlir::qgraph
 

@@ -131,7 +131,21 @@ static Value multiplyRows(ImplicitLocOpBuilder &b, Value rows, Value columns,
   return fromCanonical(b, values, matrix, getShape(start));
 }
 
+static Value expandPacked(ImplicitLocOpBuilder &b, LinearOp op,
+                          ReconstructOp weight) {
+  Value start = createAccumulator(b, op, b.getF32FloatAttr(0));
+  Sums sums = describeSums(
+      op, op.getRowScales()
+              ? sumByGroup(b, op.getInput(), weight, start)
+              : multiplyRows(b, op.getInput(),
+                             createTranspose(b, weight, {1, 0}), start));
+  sums.rowScales = op.getRowScales();
+  return expandEpilogue(b, op, sums);
+}
+
 Value expand(ImplicitLocOpBuilder &b, LinearOp op) {
+  if (ReconstructOp packed = getPackedMatrix(op))
+    return expandPacked(b, op, packed);
   StridedConstant weight = requireConstant(op.getWeight());
   Operand input = toSigned(b, op.getInput(), op.getInputEncodingAttr());
   Value start = createStart(b, op, weight, input);

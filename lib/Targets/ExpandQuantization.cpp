@@ -5,6 +5,7 @@
 #include "Layers/Layout.h"
 #include "Schemes/KernelBuilder.h"
 #include "Targets/ElementMap.h"
+#include "Targets/ExpandKernels.h"
 #include "Targets/Lowering.h"
 #include "Targets/ScalarCode.h"
 #include "Transforms/PassDetail.h"
@@ -16,6 +17,8 @@ namespace mlir::qgraph {
 /// Conversions next to generated code fuse with it. The others have the
 /// runtime's kernels.
 static bool isRuntimeConversion(Operation *op) {
+  if (isa<ReconstructOp>(op))
+    return true;
   if (getTensorType(op->getResult(0)).getRank() > QRT_MAX_RANK)
     return false;
   if (auto quantize = dyn_cast<QuantizeOp>(op))
@@ -149,7 +152,7 @@ static Value expand(OpBuilder &builder, DynamicScaleOp op) {
 void expandQuantization(Operation *root, bool keepRuntimeConversions) {
   SmallVector<Operation *> work;
   root->walk([&](Operation *op) {
-    if (isa<QuantizeOp, DequantizeOp, DynamicScaleOp>(op) &&
+    if (isa<QuantizeOp, DequantizeOp, DynamicScaleOp, ReconstructOp>(op) &&
         !(keepRuntimeConversions && isRuntimeConversion(op)))
       work.push_back(op);
   });
@@ -159,6 +162,10 @@ void expandQuantization(Operation *root, bool keepRuntimeConversions) {
 
     rewriter.setInsertionPoint(op);
     Value result = TypeSwitch<Operation *, Value>(op)
+                       .Case([&](ReconstructOp matrix) {
+                         ImplicitLocOpBuilder b(op->getLoc(), rewriter);
+                         return expand(b, matrix);
+                       })
                        .Case<QuantizeOp, DequantizeOp, DynamicScaleOp>(
                            [&](auto typed) { return expand(rewriter, typed); });
     rewriter.replaceOp(op, result);

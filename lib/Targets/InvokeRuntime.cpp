@@ -2,6 +2,7 @@
 
 #include "Dialect/Common.h"
 #include "Schemes/Encodings.h"
+#include "Targets/ExpandKernels.h"
 #include "Targets/Lowering.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -83,15 +84,44 @@ struct Call {
 };
 } // namespace
 
+/// A unit attribute stands for an absent tensor.
+static Attribute getWeight(Builder &b, Value value) {
+  return value ? value.getDefiningOp<arith::ConstantOp>().getValue()
+               : Attribute(b.getUnitAttr());
+}
+
 template <typename OpT>
 static ArrayAttr getWeights(OpT op) {
-  SmallVector<Attribute> weights;
-  for (Value value :
-       std::array<Value, 3>{op.getWeight(), op.getWeightScales(), op.getBias()})
-    weights.push_back(value
-                          ? value.getDefiningOp<arith::ConstantOp>().getValue()
-                          : Attribute(UnitAttr::get(op.getContext())));
-  return ArrayAttr::get(op.getContext(), weights);
+  Builder b(op);
+  return b.getArrayAttr({getWeight(b, op.getWeight()),
+                         getWeight(b, op.getWeightScales()),
+                         getWeight(b, op.getBias())});
+}
+
+static ArrayAttr getWeights(ReconstructOp op) {
+  Builder b(op);
+  SmallVector<int32_t> groups;
+  for (auto [bits, size] :
+       llvm::zip_equal(op.getGroupBits(), op.getGroupSizes()))
+    groups.append({bits, size});
+  auto type =
+      RankedTensorType::get({int64_t(groups.size()) / 2, 2}, b.getI32Type());
+  return b.getArrayAttr({getWeight(b, op.getCodes()),
+                         DenseElementsAttr::get(type, ArrayRef(groups)),
+                         getWeight(b, op.getScales()),
+                         getWeight(b, op.getZeroPoints()),
+                         getWeight(b, op.getPermutation())});
+}
+
+static Call getCall(ReconstructOp op) {
+  return {"reconstruct", {{op, QRT_F32}}, {}, getWeights(op)};
+}
+
+static Call getCall(RowsOp op) {
+  return {"packed_rows",
+          {{op.getIndices(), QRT_I64}, {op, QRT_F32}},
+          {},
+          getWeights(getPackedMatrix(op))};
 }
 
 static Call getCall(LinearOp op) {
@@ -99,6 +129,16 @@ static Call getCall(LinearOp op) {
   qrt_linear_desc desc = {0, describe(op.getInput(), op.getInputEncodingAttr()),
                           rowScales ? 1 : 0, describeEpilogue(op),
                           describeRounding(op.getOutputEncodingAttr())};
+  if (ReconstructOp matrix = getPackedMatrix(op))
+    return Call{"packed_linear",
+                {{op.getInput(), desc.input.dtype},
+                 {rowScales, rowScales ? QRT_F32 : QRT_NONE},
+                 {op.getBias(), op.getBias() ? QRT_F32 : QRT_NONE},
+                 {op.getResidual(), desc.epilogue.residual.dtype},
+                 {op.getResult(), desc.epilogue.output.dtype}},
+                {},
+                getWeights(matrix)}
+        .with(desc);
   return Call{"linear",
               {{op.getInput(), desc.input.dtype},
                {rowScales, rowScales ? QRT_F32 : QRT_NONE},
@@ -213,6 +253,9 @@ static void replaceWithInvoke(RewriterBase &rewriter, Operation *op,
   ReifiedRankedShapedTypeDims shapes;
   if (isa<QuantizeOp, DequantizeOp>(op))
     shapes = {tensor::getMixedSizes(rewriter, loc, op->getOperand(0))};
+  else if (isa<ReconstructOp>(op))
+    shapes.emplace_back(
+        getAsIndexOpFoldResult(op->getContext(), getShape(op->getResult(0))));
   else if (op->getNumResults() != 0)
     (void)reifyResultShapes(rewriter, op, shapes);
 
@@ -246,11 +289,19 @@ void invokeRuntime(func::FuncOp function) {
   function.walk([&](Operation *op) {
     TypeSwitch<Operation *>(op)
         .Case<LinearOp, Conv2DOp, MatmulOp, MaxPool2DOp, AvgPool2DOp, LookupOp,
-              QuantizeRowsOp, QuantizeOp, DequantizeOp, ObserveOp>(
+              RowsOp, QuantizeRowsOp, QuantizeOp, DequantizeOp, ObserveOp>(
             [&](auto typed) {
               rewriter.setInsertionPoint(op);
               replaceWithInvoke(rewriter, op, getCall(typed));
             });
+  });
+  // Only other readers need the dense matrix.
+  function.walk([&](ReconstructOp op) {
+    rewriter.setInsertionPoint(op);
+    if (op->use_empty())
+      rewriter.eraseOp(op);
+    else
+      replaceWithInvoke(rewriter, op, getCall(op));
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include "Targets/Targets.h"
 #include "Layers/Constants.h"
+#include "Targets/ExpandKernels.h"
 #include "Targets/Lowering.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -97,6 +98,11 @@ whyUnfit(Operation *kernel, const TargetConstraints &constraints) {
 LogicalResult checkKernels(ModuleOp module, const Target &target) {
   bool accepted = true;
   module.walk([&](Operation *op) {
+    auto matrix = dyn_cast<ReconstructOp>(op);
+    if (auto reason = matrix ? whyNotExpandable(matrix) : std::nullopt) {
+      reject(op->getLoc(), target, op->getName().getStringRef(), *reason);
+      accepted = false;
+    }
     if (!isa_and_nonnull<qkernel::QKernelDialect>(op->getDialect()))
       return;
     std::optional<std::string> reason = target.whyRejected(op);

@@ -4,6 +4,7 @@
 #include "Dialect/FormatVersion.h"
 #include "Layers/Layout.h"
 #include "Schemes/Encodings.h"
+#include "Transforms/PackWeights.h"
 #include "Transforms/PassDetail.h"
 #include "Transforms/Scales.h"
 #include "Transforms/Transforms.h"
@@ -91,7 +92,8 @@ LogicalResult convert(ModuleOp module) {
     return failure();
   std::vector<Parameters> parameters;
   for (const SharingGroup &group : sites->groups) {
-    FailureOr<Parameters> chosen = chooseParameters(group);
+    FailureOr<Parameters> chosen =
+        hasGroups(group.spec) ? Parameters() : chooseParameters(group);
     if (failed(chosen))
       return failure();
     warnOfLostLevels(group, *chosen);
@@ -104,9 +106,11 @@ LogicalResult convert(ModuleOp module) {
     if (failed(fitBias(site.op, getInputScale(site), parameters[site.weight])))
       return failure();
 
-  auto replace = [](AnnotateOp op, const Parameters &chosen) -> LogicalResult {
+  WeightPacker packer;
+  auto replace = [&](AnnotateOp op, const Parameters &chosen) -> LogicalResult {
     OpBuilder builder(op);
-    FailureOr<Value> value = !chosen.dynamic && isConstant(op.getInput())
+    FailureOr<Value> value = hasGroups(op.getSpec()) ? packer.pack(op)
+                             : !chosen.dynamic && isConstant(op.getInput())
                                  ? convertConstant(builder, op, chosen)
                                  : convertActivation(builder, op, chosen);
     if (failed(value))

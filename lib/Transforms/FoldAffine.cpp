@@ -107,7 +107,7 @@ static bool scaleWeight(OpBuilder &builder, const LayerOperand &weight,
 
 static void foldChain(OpBuilder &builder, const Layer &layer, OpOperand &init) {
   auto isQuantized = [](Value value) {
-    return isa_and_nonnull<AnnotateOp, DequantizeOp>(
+    return isa_and_nonnull<AnnotateOp, DequantizeOp, ReconstructOp>(
         getViewRoot(value).getDefiningOp());
   };
   const LayerOperand &weight = *layer.find(OperandRole::Weight);

@@ -59,7 +59,8 @@ def QGraph_Dialect : Dialect {
 def QGraph_Granularity : I32Enum<"Granularity", "what one scale covers", [
     I32EnumCase<"Tensor", 0, "tensor">,
     I32EnumCase<"Channel", 1, "channel">,
-    I32EnumCase<"Token", 2, "token">]> {
+    I32EnumCase<"Token", 2, "token">,
+    I32EnumCase<"Group", 3, "group">]> {
   let cppNamespace = "::mlir::qgraph";
 }
 
@@ -92,6 +93,10 @@ def QGraph_SpecAttr : QGraph_Attr<"Spec", "spec"> {
     With `power_of_two`, the scale is rounded up to one before the zero point is
     chosen. `rounding` goes to the `qgraph.quantize` op.
 
+    A `group` spec makes a weight a packed matrix. Its storage is `ui8`, from 0 to
+    `2^bits - 1`. Each channel has a scale for every `group_size` inputs, or one in
+    all if that is 0. Scales are rounded up to f16 unless one is below 2^-20.
+
     No scale is below 2^-100. A `dynamic` spec finds its scale at run time, and
     must be signed and symmetric. Otherwise weights are measured directly and
     activations by `observer`, during calibration.
@@ -103,13 +108,14 @@ def QGraph_SpecAttr : QGraph_Attr<"Spec", "spec"> {
     DefaultValuedParameter<"bool", "false">:$dynamic,
     StringRefParameter<"", "\"minmax\"">:$observer,
     DefaultValuedParameter<"bool", "false">:$power_of_two,
-    DefaultValuedParameter<"Rounding", "Rounding::Even">:$rounding);
+    DefaultValuedParameter<"Rounding", "Rounding::Even">:$rounding,
+    DefaultValuedParameter<"int64_t", "0">:$group_size);
   let builders = [
     AttrBuilder<(ins "IntegerType":$storage, "int64_t":$min, "int64_t":$max,
                      "bool":$symmetric, "Granularity":$granularity,
                      "bool":$dynamic, "StringRef":$observer), [{
       return $_get($_ctxt, storage, min, max, symmetric, granularity, dynamic,
-                   observer, false, Rounding::Even);
+                   observer, false, Rounding::Even, 0);
     }]>];
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;

@@ -101,6 +101,38 @@ def QGraph_DequantizeOp : QGraph_Op<"dequantize"> {
   }];
 }
 
+def QGraph_ReconstructOp
+    : QGraph_Op<"reconstruct", [AttrSizedOperandSegments]> {
+  let summary = "The dense values of a packed matrix";
+  let description = [{
+    The result is `[N, K]`. Its columns are stored in consecutive groups, each with
+    its own size and its own width of 1 to 8 bits. For position `p` of group `g`:
+
+    ```
+    result[n, permutation[p]] = float(code[n, p] - zero_points[n, g]) * scales[n, g]
+    ```
+
+    A row of `codes` holds each group's unsigned codes as a stream of bits, lowest
+    first, padded to a whole byte. `zero_points` are unsigned too, and are
+    `2^(bits - 1)` when absent. An absent permutation is the identity.
+
+    A kernel that reads the result reads the packed codes, so the dense matrix is
+    built only for other readers.
+  }];
+  let arguments = (ins 2DTensorOf<[I8]>:$codes,
+                       2DTensorOf<[F32, F16, BF16]>:$scales,
+                       Optional<2DTensorOf<[I8]>>:$zero_points,
+                       Optional<1DTensorOf<[I32]>>:$permutation,
+                       DenseI32ArrayAttr:$group_bits,
+                       DenseI32ArrayAttr:$group_sizes);
+  let results = (outs 2DTensorOf<[F32]>:$result);
+  let assemblyFormat = [{
+    $codes `,` $scales (`zero_points` $zero_points^)? (`permutation` $permutation^)?
+    `bits` $group_bits `sizes` $group_sizes attr-dict
+    `:` functional-type(operands, results)
+  }];
+}
+
 def QGraph_DynamicScaleOp : QGraph_Op<"dynamic_scale"> {
   let summary = "Finds symmetric scales at run time";
   let description = [{

@@ -47,6 +47,14 @@ def QKernel_LinearOp : QKernel_LayerOp<"linear",
 
     `row_scales`, of shape `[...]`, replace the input encoding: each row has its
     own scale, and zero point 0.
+
+    A weight from `qgraph.reconstruct` stays packed. It takes an `f32` input, or an
+    `i8` one with `row_scales`, which sums each group exactly:
+
+    ```
+    y = y + float(sum((code - zero_point) * input)) * scales[n, g]    (each g, from y = 0)
+    y = y * row_scale + bias
+    ```
   }];
   let arguments = !con(
     (ins StrAttr:$layer, QKernel_Data:$input, QKernel_Encoding:$input_encoding,
@@ -149,6 +157,20 @@ def QKernel_LookupOp : QKernel_LayerOp<"lookup",
   let results = (outs RankedTensorOf<[I8]>:$result);
   let assemblyFormat = [{
     $layer $input `,` $table attr-dict `:` functional-type(operands, results)
+  }];
+}
+
+def QKernel_RowsOp : QKernel_LayerOp<"rows"> {
+  let summary = "Rows of a packed matrix, for an embedding";
+  let description = [{
+    `table` is `[N, K]`, from `qgraph.reconstruct`. `indices` is `[...]`, and the
+    result is `[..., K]`. An index outside `[0, N)` fails the run.
+  }];
+  let arguments = (ins StrAttr:$layer, 2DTensorOf<[F32]>:$table,
+                       RankedTensorOf<[I64]>:$indices);
+  let results = (outs RankedTensorOf<[F32]>:$result);
+  let assemblyFormat = [{
+    $layer $table `,` $indices attr-dict `:` functional-type(operands, results)
   }];
 }
 

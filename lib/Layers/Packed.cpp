@@ -1,0 +1,104 @@
+//===- Packed.cpp - Packed matrices in the IR -----------------------------===//
+
+#include "Layers/Packed.h"
+#include "Dialect/Common.h"
+#include "Layers/Constants.h"
+#include "Layers/Layout.h"
+
+namespace mlir::qgraph {
+
+Value createReconstruct(OpBuilder &builder, Location loc,
+                        const PackedMatrix &matrix, RankedTensorType type,
+                        const Twine &name) {
+  int64_t rows = matrix.rows, groups = int64_t(matrix.groupBits.size());
+  Type scaleType = matrix.scaleType == QRT_F16    ? Type(builder.getF16Type())
+                   : matrix.scaleType == QRT_BF16 ? Type(builder.getBF16Type())
+                                                  : Type(builder.getF32Type());
+  Value codes = createConstant(
+      builder, loc, {rows, getRowBytes(matrix.groupBits, matrix.groupSizes)},
+      matrix.codes, name + ".codes");
+  Value scales = createConstant(
+      builder, loc, RankedTensorType::get({rows, groups}, scaleType),
+      matrix.scales, name + ".scales");
+  Value zeroPoints, permutation;
+  if (!matrix.zeroPoints.empty())
+    zeroPoints = createConstant(builder, loc, {rows, groups}, matrix.zeroPoints,
+                                name + ".zero_points");
+  if (!matrix.permutation.empty())
+    permutation = createConstant(builder, loc, {matrix.columns},
+                                 matrix.permutation, name + ".permutation");
+  Value dense = ReconstructOp::create(
+      builder, loc,
+      RankedTensorType::get({rows, matrix.columns}, builder.getF32Type()),
+      codes, scales, zeroPoints, permutation, matrix.groupBits,
+      matrix.groupSizes);
+  if (!type.getElementType().isF32())
+    dense = arith::TruncFOp::create(
+        builder, loc, getTensorType(dense).clone(type.getElementType()), dense);
+  return builder.createOrFold<tensor::CastOp>(loc, type, dense);
+}
+
+ReconstructOp getPackedWeight(const LayerOperand &weight) {
+  ViewChain chain = traceViews(weight.get());
+  auto op = chain.root.getDefiningOp<ReconstructOp>();
+  if (!op || chain.view.offset != 0 ||
+      ArrayRef(getCanonicalShape(chain.view.shape, weight.layout)) !=
+          getShape(op))
+    return nullptr;
+  SmallVector<int64_t> axes = flatten(weight.layout);
+  StridedView rowMajor = getViewAlong(chain.view.shape, axes);
+  return llvm::all_of(axes,
+                      [&](int64_t axis) {
+                        return chain.view.shape[axis] <= 1 ||
+                               chain.view.strides[axis] ==
+                                   rowMajor.strides[axis];
+                      })
+             ? op
+             : nullptr;
+}
+
+std::optional<std::vector<PackedColumn>> findColumns(ReconstructOp op) {
+  std::optional<Elements> permutation;
+  if (op.getPermutation() && !(permutation = evaluate(op.getPermutation())))
+    return std::nullopt;
+  std::vector<PackedColumn> columns(getShape(op)[1]);
+  int64_t position = 0, offset = 0;
+  for (auto [group, bits, size] :
+       llvm::enumerate(op.getGroupBits(), op.getGroupSizes())) {
+    for (int32_t index = 0; index < size; ++index, ++position) {
+      auto column =
+          size_t(permutation ? int64_t((*permutation)[position]) : position);
+      if (column >= columns.size() || columns[column].bits != 0)
+        return std::nullopt;
+      columns[column] = {int32_t(group), bits, index, offset};
+    }
+    offset += getGroupBytes(bits, size);
+  }
+  return columns;
+}
+
+std::optional<Elements> evaluateReconstruct(ReconstructOp op) {
+  std::optional<std::vector<PackedColumn>> columns = findColumns(op);
+  std::optional<StridedConstant> codes = readConstant(op.getCodes());
+  std::optional<Elements> scales = evaluate(op.getScales()), zeroPoints;
+  if (!columns || !codes || !scales ||
+      (op.getZeroPoints() && !(zeroPoints = evaluate(op.getZeroPoints()))))
+    return std::nullopt;
+  std::vector<int8_t> bytes = codes->gatherAll<int8_t>();
+  std::vector<double> values;
+  for (int64_t row : llvm::seq(getShape(op)[0])) {
+    const auto *start =
+        reinterpret_cast<const uint8_t *>(bytes.data()) + row * codes->shape[1];
+    for (const PackedColumn &column : *columns) {
+      int64_t slot = row * int64_t(op.getGroupBits().size()) + column.group;
+      int zeroPoint =
+          zeroPoints ? int((*zeroPoints)[slot]) & 0xff : 1 << (column.bits - 1);
+      int code =
+          int(readCode(start + column.groupOffset, column.index, column.bits));
+      values.push_back(float(code - zeroPoint) * float((*scales)[slot]));
+    }
+  }
+  return Elements(std::move(values));
+}
+
+} // namespace mlir::qgraph

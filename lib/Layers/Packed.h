@@ -1,0 +1,38 @@
+//===- Packed.h - Packed matrices in the IR ---------------------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_LAYERS_PACKED_H
+#define QGRAPH_LIB_LAYERS_PACKED_H
+
+#include "Formats/PackedMatrix.h"
+#include "Layers/Evaluator.h"
+#include "qgraph/Dialect/QGraph.h"
+#include "qgraph/Layer.h"
+
+namespace mlir::qgraph {
+
+/// The constants of `matrix`, and the op that gives its values as `type`, which
+/// is [rows, columns] of f32, f16 or bf16.
+Value createReconstruct(OpBuilder &builder, Location loc,
+                        const PackedMatrix &matrix, RankedTensorType type,
+                        const Twine &name);
+
+/// The packed matrix that `weight` is in canonical form, or null.
+ReconstructOp getPackedWeight(const LayerOperand &weight);
+
+/// Where the code of one column lies in each row.
+struct PackedColumn {
+  int32_t group = 0, bits = 0;
+  /// Its number within the group, and where the group starts.
+  int32_t index = 0;
+  int64_t groupOffset = 0;
+};
+
+/// In the original order. Fails unless the permutation is a constant, and is
+/// one.
+std::optional<std::vector<PackedColumn>> findColumns(ReconstructOp op);
+
+std::optional<Elements> evaluateReconstruct(ReconstructOp op);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_LAYERS_PACKED_H

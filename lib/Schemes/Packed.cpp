@@ -1,0 +1,138 @@
+//===- Packed.cpp - Weights of few bits, which stay packed ----------------===//
+
+#include "Layers/Packed.h"
+#include "Dialect/Common.h"
+#include "Layers/Constants.h"
+#include "Layers/Gathers.h"
+#include "Layers/Layout.h"
+#include "Schemes/Builtin.h"
+#include "Schemes/KernelBuilder.h"
+
+namespace mlir::qgraph {
+
+/// 8 bits are symmetric, with a scale a channel. Fewer need more: zero points,
+/// and groups of 128.
+static SpecAttr getPackedWeights(MLIRContext *context, int bits,
+                                 const SchemeOptions &options) {
+  int64_t groupSize = options.groupSize != 0 ? options.groupSize
+                      : bits == 8            ? -1
+                                             : 128;
+  return SpecAttr::get(
+      context, IntegerType::get(context, 8, IntegerType::Unsigned), 0,
+      (1 << bits) - 1, options.symmetricWeights.value_or(bits == 8),
+      Granularity::Group,
+      /*dynamic=*/false, "minmax", /*power_of_two=*/false, Rounding::Even,
+      std::max<int64_t>(groupSize, 0));
+}
+
+static Value buildLinear(OpBuilder &builder, const Layer &layer) {
+  ReconstructOp weight = getPackedWeight(layer.operands[1]);
+  KernelWeights weights;
+  if (!weight || !readFloatBias(layer, weights))
+    return nullptr;
+  weights.packed = weight;
+  weights.shape.assign(getShape(weight));
+  const LayerOperand &operand = layer.operands.front();
+  std::optional<KernelInput> input = buildPerTokenInput(builder, layer);
+  return buildWeighted(
+      builder, layer,
+      input ? *input
+            : arrange(builder, {operand.get(), nullptr, nullptr}, operand),
+      weights);
+}
+
+/// The row that `element` reads, for each index of the result but the last.
+static Value buildRowIndices(OpBuilder &builder, linalg::GenericOp gather,
+                             int64_t rowAxis) {
+  Location loc = gather.getLoc();
+  unsigned last = gather.getNumLoops() - 1;
+  SmallVector<OpFoldResult> sizes =
+      tensor::getMixedSizes(builder, loc, gather.getOutputs().front());
+  Value init = tensor::EmptyOp::create(
+      builder, loc, ArrayRef(sizes).drop_back(), builder.getI64Type());
+  SmallVector<AffineMap> maps;
+  for (AffineMap map : gather.getIndexingMapsArray())
+    maps.push_back(AffineMap::get(last, 0, map.getResults(), map.getContext()));
+  maps.back() = builder.getMultiDimIdentityMap(last);
+  auto body = [&](OpBuilder &b, Location, ValueRange inputs) {
+    IRMapping mapping;
+    mapping.map(gather.getRegionInputArgs(), inputs.drop_back());
+    tensor::ExtractOp element = getGatheredElements(gather).front();
+    for (Operation &step : gather.getBlock()->without_terminator()) {
+      if (auto index = dyn_cast<linalg::IndexOp>(step);
+          index && index.getDim() == last)
+        mapping.map(index.getResult(),
+                    Value(arith::ConstantIndexOp::create(b, loc, 0)));
+      else if (&step != element)
+        b.clone(step, mapping);
+    }
+    Value row = mapping.lookupOrDefault(element.getIndices()[rowAxis]);
+    linalg::YieldOp::create(
+        b, loc, Value(arith::IndexCastOp::create(b, loc, b.getI64Type(), row)));
+  };
+  return linalg::GenericOp::create(
+             builder, loc, init.getType(), gather.getInputs(), init, maps,
+             SmallVector(last, utils::IteratorType::parallel), body)
+      .getResult(0);
+}
+
+/// Whether the last axis of the result is one whole row of the table.
+static bool copiesWholeRows(linalg::GenericOp gather, tensor::ExtractOp element,
+                            int64_t width) {
+  if (gather.getNumLoops() == 0 || element->getBlock() != gather.getBlock())
+    return false;
+  unsigned last = gather.getNumLoops() - 1;
+  SmallVector<AffineMap> maps = gather.getIndexingMapsArray();
+  auto column = element.getIndices().back().getDefiningOp<linalg::IndexOp>();
+  bool readsColumn = gather
+                         .walk([&](linalg::IndexOp index) {
+                           return WalkResult(success(index == column ||
+                                                     index.getDim() != last));
+                         })
+                         .wasInterrupted();
+  return column && column.getDim() == last && column->hasOneUse() &&
+         !readsColumn && getShape(gather.getResult(0)).back() == width &&
+         getShape(element.getTensor()).back() == width &&
+         llvm::none_of(ArrayRef(maps).drop_back(), [&](AffineMap map) {
+           return map.isFunctionOfDim(last);
+         });
+}
+
+static Value buildEmbedding(OpBuilder &builder, const Layer &layer) {
+  const LayerOperand &table = layer.operands.front();
+  ReconstructOp weight = getPackedWeight(table);
+  SmallVector<tensor::ExtractOp> elements = getGatheredElements(layer.anchor);
+  if (!weight || elements.size() != 1)
+    return nullptr;
+  auto gather = cast<linalg::GenericOp>(layer.anchor);
+  if (!copiesWholeRows(gather, elements.front(), getShape(weight)[1]))
+    return nullptr;
+  return qkernel::RowsOp::create(
+      builder, gather.getLoc(), layer.result.getType(), layer.name, weight,
+      buildRowIndices(builder, gather, table.layout.front().front()));
+}
+
+static void addScheme(SchemeRegistry &registry, StringRef quantType, int bits,
+                      bool dynamic) {
+  auto getConfig = [=](MLIRContext *context, const SchemeOptions &options) {
+    LayerConfig config;
+    if (dynamic)
+      config.activation =
+          getSymmetricInt8(context, Granularity::Token, /*dynamic=*/true);
+    config.weight = getPackedWeights(context, bits, options);
+    return config;
+  };
+  cantFail(registry.add(quantType, "linear",
+                        {kBuiltinOrigin, getConfig, buildLinear}));
+  cantFail(registry.add(quantType, "embedding",
+                        {kBuiltinOrigin, getConfig, buildEmbedding}));
+}
+
+void addPackedSchemes(SchemeRegistry &registry) {
+  for (int bits : {8, 6, 5, 4, 3, 2})
+    addScheme(registry, "W" + std::to_string(bits) + "A16", bits,
+              /*dynamic=*/false);
+  addScheme(registry, "W4A8_DYNAMIC", 4, /*dynamic=*/true);
+}
+
+} // namespace mlir::qgraph
