@@ -29,6 +29,10 @@ add_library(qrt_cpu STATIC
   CPU/Layer.cpp
   CPU/Linear.cpp
   CPU/Matmul.cpp
+  CPU/PackedGemm.cpp
+  CPU/PackedLayer.cpp
+  CPU/PackedRepack.cpp
+  CPU/PackedRows.cpp
   CPU/Packing.cpp
   CPU/Pool.cpp
   CPU/RightOperand.cpp

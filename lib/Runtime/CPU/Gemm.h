@@ -43,6 +43,11 @@ struct Gemm {
   char *output = nullptr;
 };
 
+template <typename T>
+const T *offsetOrNull(const T *array, int64_t offset) {
+  return array ? array + offset : nullptr;
+}
+
 /// The part of the output that one thread computes.
 struct Share {
   Range rows;

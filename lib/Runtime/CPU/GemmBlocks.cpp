@@ -50,11 +50,6 @@ static bool hasNoEpilogue(const Gemm &gemm) {
          epilogue.clampMin == -INFINITY && epilogue.clampMax == INFINITY;
 }
 
-template <typename T>
-static const T *offsetOrNull(const T *array, int64_t offset) {
-  return array ? array + offset : nullptr;
-}
-
 namespace {
 /// Sums start from zero or from the corrections by row, or pass to int64.
 enum class Summing { Plain, ByRow, Wide };

@@ -2,6 +2,7 @@
 
 #include "CPU/Layer.h"
 #include "CPU/Encoding.h"
+#include "CPU/PackedLayer.h"
 
 #include <cinttypes>
 #include <cmath>
@@ -132,30 +133,42 @@ qrt_status qrt::cpu::createLayer(Context &context, const Checker &check,
   return QRT_OK;
 }
 
-qrt_status Layer::run(Context &context, const Geometry &geometry,
-                      const qrt_tensor &values, const qrt_tensor *rowScales,
-                      const qrt_tensor *residual,
-                      const qrt_tensor &output) const {
+Gemm LayerInfo::makeGemm(const Geometry &geometry, const qrt_tensor &values,
+                         const qrt_tensor *rowScales,
+                         const qrt_tensor *residual,
+                         const qrt_tensor &output) const {
   Gemm gemm;
   gemm.packing = packing;
   gemm.geometry = geometry;
   gemm.inputEncoding = makeDecoder(input);
   gemm.epilogue = makeEpilogue(epilogue, rounding);
-  gemm.weights.packed = packed.data();
-  gemm.weights.corrections = corrections.data<int32_t>();
-  if (!gemm.weights.corrections)
-    gemm.weights.wideCorrections = wideCorrections.data<int64_t>();
-  gemm.weights.multipliers = multipliers.data<float>();
-  gemm.weights.bias = bias.data<float>();
   gemm.input = static_cast<const char *>(values.data);
   if (rowScales)
     gemm.rowScales = static_cast<const float *>(rowScales->data);
   if (residual)
     gemm.residual = static_cast<const char *>(residual->data);
   gemm.output = static_cast<char *>(output.data);
+  return gemm;
+}
+
+qrt_status Layer::run(Context &context, const Geometry &geometry,
+                      const qrt_tensor &values, const qrt_tensor *rowScales,
+                      const qrt_tensor *residual,
+                      const qrt_tensor &output) const {
+  Gemm gemm = makeGemm(geometry, values, rowScales, residual, output);
+  gemm.weights.packed = packed.data();
+  gemm.weights.corrections = corrections.data<int32_t>();
+  if (!gemm.weights.corrections)
+    gemm.weights.wideCorrections = wideCorrections.data<int64_t>();
+  gemm.weights.multipliers = multipliers.data<float>();
+  gemm.weights.bias = bias.data<float>();
   return runGemm(context, gemm);
 }
 
-void qrt_cpu_layer_destroy(qrt_layer *layer) {
-  delete static_cast<Layer *>(layer);
+void qrt_cpu_layer_destroy(qrt_layer *handle) {
+  auto *layer = static_cast<Layer *>(handle);
+  if (layer && layer->kind == LayerInfo::Kind::Packed)
+    delete static_cast<PackedLayer *>(layer);
+  else
+    delete layer;
 }

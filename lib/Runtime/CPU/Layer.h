@@ -9,7 +9,7 @@ namespace qrt::cpu {
 
 /// What a linear layer or a convolution is, apart from its weights.
 struct LayerInfo {
-  enum class Kind { Linear, Conv2d };
+  enum class Kind { Linear, Conv2d, Packed };
 
   Kind kind = Kind::Linear;
   qrt_encoding input = {};
@@ -20,6 +20,11 @@ struct LayerInfo {
   int32_t rounding = 0;
   /// Names the kernels, so a layer runs alike in every context.
   Packing packing;
+
+  /// The product on checked tensors, without its weights.
+  Gemm makeGemm(const Geometry &geometry, const qrt_tensor &input,
+                const qrt_tensor *rowScales, const qrt_tensor *residual,
+                const qrt_tensor &output) const;
 };
 
 struct Layer : qrt_layer, LayerInfo {

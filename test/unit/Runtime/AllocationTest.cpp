@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Harness.h"
+#include "PackedReference.h"
 
 #include <atomic>
 #include <cerrno>
@@ -13,12 +13,14 @@
 using namespace qrt::test;
 
 static std::atomic<int> allocations{0};
+static std::atomic<size_t> allocatedBytes{0};
 static std::atomic<bool> isMemoryFull{false};
 
 extern "C" int __real_posix_memalign(void **, size_t, size_t);
 extern "C" int __wrap_posix_memalign(void **memory, size_t alignment,
                                      size_t size) {
   ++allocations;
+  allocatedBytes += size;
   return isMemoryFull ? ENOMEM : __real_posix_memalign(memory, alignment, size);
 }
 
@@ -91,4 +93,41 @@ TEST_F(Allocation, FailureIsReportedAndRecoverable) {
   EXPECT_EQ(convolve(9), QRT_OUT_OF_MEMORY);
   isMemoryFull = false;
   EXPECT_EQ(convolve(9), QRT_OK);
+}
+
+TEST_F(Allocation, PackedLayersKeepTheirSize) {
+  Random random(0);
+  for (int bits = 1; bits <= 8; ++bits) {
+    PackedMatrix matrix(random, 192, std::vector<Group>(8, {bits, 32}));
+    allocatedBytes = 0;
+    ASSERT_EQ(matrix.prepare(context.get(), layer), QRT_OK);
+    int64_t given =
+        matrix.codes.size() +
+        matrix.scales.size() * (matrix.scaleType == QRT_F32 ? 4 : 2) +
+        (matrix.zeroPoints.abi() ? matrix.zeroPoints.size() : 0) +
+        (matrix.permutation.abi() ? matrix.depth * 4 : 0);
+    EXPECT_LT(allocatedBytes, 1.1 * given) << bits << " bits";
+  }
+}
+
+TEST_F(Allocation, PackedCallsRepeatWithoutIt) {
+  Random random(0);
+  PackedMatrix matrix(random, 70, {{4, 300}});
+  isMemoryFull = true;
+  EXPECT_EQ(matrix.prepare(context.get(), layer), QRT_OUT_OF_MEMORY);
+  isMemoryFull = false;
+  ASSERT_EQ(matrix.prepare(context.get(), layer), QRT_OK);
+  for (bool isRepeat : {false, true}) {
+    isMemoryFull = isRepeat;
+    qrt_linear_desc desc = {sizeof(desc), kFloat, 0, kPlainFloat};
+    for (int64_t rows : {1, 20})
+      EXPECT_EQ(qrt_cpu_packed_linear(context.get(), layer.get(), &desc,
+                                      Tensor(QRT_F32, {rows, 300}).abi(),
+                                      nullptr, nullptr, nullptr,
+                                      Tensor(QRT_F32, {rows, 70}).abi()),
+                QRT_OK);
+    EXPECT_EQ(qrt_cpu_reconstruct(context.get(), layer.get(),
+                                  Tensor(QRT_F32, {70, 300}).abi()),
+              QRT_OK);
+  }
 }

@@ -1,6 +1,6 @@
 //===- BadArgumentTest.cpp - Calls that must be refused -------------------===//
 
-#include "Harness.h"
+#include "PackedReference.h"
 
 #include <cstring>
 
@@ -36,6 +36,32 @@ protected:
   qrt_linear_desc linear = {sizeof(linear), kSigned, 0, kPlainFloat};
   Tensor weight{QRT_I8, {3, 4}}, scales{QRT_F32, {3}}, bias;
   Tensor input{QRT_I8, {2, 4}}, output{QRT_F32, {2, 3}};
+};
+
+class BadPackedArgument : public BadArgument {
+protected:
+  void expectSpoiled(Tensor PackedMatrix::*member, const Tensor &value,
+                     const std::string &fragment) {
+    PackedMatrix spoiled = matrix;
+    spoiled.*member = value;
+    expectRefusal(spoiled.prepare(context, layer), fragment);
+    EXPECT_EQ(layer, nullptr);
+  }
+
+  qrt_status runPacked() {
+    return qrt_cpu_packed_linear(context, layer.get(), &linear, input.abi(),
+                                 rowScales.abi(), bias.abi(), nullptr,
+                                 output.abi());
+  }
+
+  qrt_status readRows(const Tensor &indices) {
+    return qrt_cpu_packed_rows(context, layer.get(), indices.abi(),
+                               Tensor(QRT_F32, {2, 4}).abi());
+  }
+
+  Random random{0};
+  PackedMatrix matrix{random, 3, {{4, 3}, {2, 1}}};
+  Tensor rowScales;
 };
 } // namespace
 
@@ -238,4 +264,87 @@ TEST_F(BadArgument, Pooling) {
   desc.window.pad_after[0] = desc.window.pad_after[1] = INT32_MAX;
   expectRefusal(qrt_cpu_max_pool2d(context, &desc, input.abi(), output.abi()),
                 "too large once padded");
+}
+
+TEST_F(BadPackedArgument, Groups) {
+  const std::pair<std::vector<double>, const char *> cases[] = {
+      {{0, 3, 2, 1}, "1 to 8 bits, but got 0 in group 0"},
+      {{4, 3, 9, 1}, "1 to 8 bits, but got 9 in group 1"},
+      {{4, 3, 2, -1}, "no negative size, but got -1 in group 1"},
+      {{4, 5, 2, 1}, "add up to 4 bytes a row, but the codes have 3"},
+      {{8, INT32_MAX, 8, 1}, "add up to less than 2^31"}};
+  for (const auto &[table, message] : cases)
+    expectSpoiled(&PackedMatrix::groups, {QRT_I32, {2, 2}, table}, message);
+  expectSpoiled(&PackedMatrix::groups, {QRT_I32, {4}}, "groups to be ?x2xi32");
+  expectSpoiled(&PackedMatrix::groups, {}, "expected groups, but got null");
+  expectSpoiled(&PackedMatrix::codes, {}, "expected codes, but got null");
+  expectSpoiled(&PackedMatrix::codes, {QRT_I16, {3, 3}}, "codes to be ?x?xui8");
+}
+
+TEST_F(BadPackedArgument, ScalesAndZeroPoints) {
+  expectSpoiled(&PackedMatrix::zeroPoints, {QRT_U8, {3}}, "to be 3x2xui8");
+  matrix.scaleType = QRT_F32;
+  expectSpoiled(&PackedMatrix::scales, {QRT_F32, {2, 3}}, "to be 3x2xf32");
+  expectSpoiled(&PackedMatrix::scales, {QRT_F32, {3, 2}, {1, 1, 1, NAN}},
+                "finite scales, but that of row 1 and group 1 is not");
+  matrix.scaleType = QRT_F16;
+  expectSpoiled(&PackedMatrix::scales, {QRT_U16, {3, 2}, 0xfc00}, "finite");
+  matrix.scaleType = QRT_BF16;
+  expectSpoiled(&PackedMatrix::scales, {QRT_U16, {3, 2}, 0x7f80}, "finite");
+  matrix.scaleType = QRT_U16;
+  expectSpoiled(&PackedMatrix::scales, {QRT_U16, {3, 2}}, "f32, f16 or bf16");
+}
+
+TEST_F(BadPackedArgument, Permutations) {
+  const std::pair<std::vector<double>, const char *> cases[] = {
+      {{0, 1, 1, 3}, "permutation of 4 columns, but got 1 again at position 2"},
+      {{0, 1, 2, 4}, "got 4 at position 3"},
+      {{-1, 1, 2, 3}, "got -1 at position 0"}};
+  for (const auto &[order, message] : cases)
+    expectSpoiled(&PackedMatrix::permutation, {QRT_I32, {4}, order}, message);
+  expectSpoiled(&PackedMatrix::permutation, {QRT_I32, {5}}, "to be 4xi32");
+}
+
+TEST_F(BadPackedArgument, KindsOfLayer) {
+  const char *message = "a layer from qrt_cpu_packed_prepare";
+  expectRefusal(runPacked(), message);
+  ASSERT_EQ(prepareLinear(), QRT_OK);
+  expectRefusal(runPacked(), message);
+  expectRefusal(readRows({QRT_I64, {2}, 0}), message);
+  expectRefusal(qrt_cpu_reconstruct(context, layer.get(), output.abi()),
+                message);
+  ASSERT_EQ(matrix.prepare(context, layer), QRT_OK);
+  expectRefusal(runLinear(input.abi()), "a layer from qrt_cpu_linear_prepare");
+}
+
+TEST_F(BadPackedArgument, Calls) {
+  ASSERT_EQ(matrix.prepare(context, layer), QRT_OK);
+  const char *message = "f32, or i8 with row scales and the zero point 0";
+  expectRefusal(runPacked(), message);
+  linear.has_row_scales = 1;
+  for (qrt_encoding encoding : {kUnsigned, {QRT_I8, 1, 1, -128, 127}}) {
+    linear.input = encoding;
+    expectRefusal(runPacked(), message);
+  }
+  linear.input = kSigned;
+  expectRefusal(runPacked(), "expected row scales");
+  rowScales = {QRT_F32, {2}};
+  EXPECT_EQ(runPacked(), QRT_OK);
+  bias = {QRT_I32, {3}};
+  expectRefusal(runPacked(), "bias to be 3xf32");
+  input = {QRT_I8, {2, 5}};
+  expectRefusal(runPacked(), "input to be 2x4xi8");
+  expectRefusal(qrt_cpu_reconstruct(context, layer.get(), output.abi()),
+                "output to be 3x4xf32");
+}
+
+TEST_F(BadPackedArgument, Indices) {
+  ASSERT_EQ(matrix.prepare(context, layer), QRT_OK);
+  expectRefusal(readRows({QRT_I32, {2}, 0}), "indices to hold i64");
+  expectRefusal(readRows({QRT_I64, {3}, 0}), "output to be 3x4xf32");
+  expectRefusal(readRows({QRT_I64, Shape(QRT_MAX_RANK, 1), 0}), "rank below 8");
+  for (double index : {-1.0, 0x1p32, 3.0})
+    EXPECT_EQ(readRows({QRT_I64, {2}, index}), QRT_MODEL_ERROR);
+  EXPECT_STREQ(qrt_cpu_context_error(context),
+               "packed_rows: index 3 is out of range for 3 rows");
 }

@@ -7,6 +7,8 @@ add_executable(qrt-tests
   ConvertTest.cpp
   Harness.cpp
   MatmulTest.cpp
+  PackedReference.cpp
+  PackedTest.cpp
   PoolTest.cpp
   Reference.cpp
   WeightedLayerTest.cpp

@@ -12,6 +12,8 @@ static auto withType(qrt_dtype dtype, Body body) {
     return body(float());
   if (dtype == QRT_I32)
     return body(int32_t());
+  if (dtype == QRT_I64)
+    return body(int64_t());
   if (dtype == QRT_I16)
     return body(int16_t());
   if (dtype == QRT_U16)
@@ -94,8 +96,8 @@ static double stored(float y, const qrt_encoding &encoding, int32_t rounding) {
   return encoding.dtype == QRT_F32 ? y : encode(y, encoding, rounding);
 }
 
-static double finish(float y, const qrt_epilogue &epilogue, int32_t rounding,
-                     const Tensor &residual, int64_t index) {
+double finish(float y, const qrt_epilogue &epilogue, int32_t rounding,
+              const Tensor &residual, int64_t index) {
   if (residual.abi())
     y += decode(residual[index], epilogue.residual);
   return stored(std::clamp(y, epilogue.clamp_min, epilogue.clamp_max),

@@ -61,6 +61,9 @@ qrt_encoding plainEncoding(qrt_dtype dtype);
 
 int encode(float value, const qrt_encoding &encoding, int32_t rounding = 0);
 float decode(double value, const qrt_encoding &encoding);
+/// Element `index` of the output, from `y` with its bias.
+double finish(float y, const qrt_epilogue &epilogue, int32_t rounding,
+              const Tensor &residual, int64_t index);
 
 /// The shape that `window` makes of [B, H, W, C], with `channels` channels.
 Shape windowedShape(const Shape &input, const qrt_window &window,

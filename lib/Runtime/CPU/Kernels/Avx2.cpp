@@ -15,6 +15,10 @@ struct Avx2 : Avx256Traits<Avx2> {
     return (Ints)_mm256_add_epi32((__m256i)sum,
                                   _mm256_madd_epi16((__m256i)x, (__m256i)w));
   }
+  static QRT_INLINE Ints dotSmall(Ints sum, Ints x, Ints w) {
+    return dotShorts(sum, (Ints)_mm256_maddubs_epi16((__m256i)x, (__m256i)w),
+                     (Ints)_mm256_set1_epi16(1));
+  }
 };
 } // namespace
 

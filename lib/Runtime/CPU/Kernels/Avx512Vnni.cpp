@@ -39,6 +39,9 @@ struct Avx512Vnni : VectorTraits<Avx512Vnni, 16> {
   static QRT_INLINE Ints widen(Vector<int16_t, 16> x) {
     return (Ints)_mm512_cvtepi16_epi32((__m256i)x);
   }
+  static QRT_INLINE Floats widenHalves(Vector<uint16_t, 16> x) {
+    return _mm512_cvtph_ps((__m256i)x);
+  }
 
   /// Word v of each 128-bit block takes the low bytes of that block of x[v];
   /// transposing the 4 x 4 words then restores the order.

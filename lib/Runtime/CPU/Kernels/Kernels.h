@@ -8,6 +8,7 @@
 #ifndef QRT_CPU_KERNELS_KERNELS_H
 #define QRT_CPU_KERNELS_KERNELS_H
 
+#include "CPU/Kernels/PackedLayout.h"
 #include "qrt/qrt.h"
 
 namespace qrt::cpu {
@@ -179,6 +180,11 @@ struct Kernels {
   void (*startSums)(const Tile &, const int32_t *starts);
   void (*addToTotals)(const WideTile &);
   void (*finish)(const Epilogue &, const SumTile &);
+
+  void (*fusedInteger)(const PackedTile &);
+  void (*fusedFloat)(const PackedTile &);
+  /// Writes a segment as the weights of a float tile, padded to whole quads.
+  void (*unpack)(const PackedPanel &, const PackedSegment &, char *weights);
 
   StageKernel stageBytes;
   StageKernel stageBytesAsShorts;

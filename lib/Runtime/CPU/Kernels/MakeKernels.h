@@ -5,6 +5,7 @@
 
 #include "CPU/Kernels/ConvertKernels.h"
 #include "CPU/Kernels/EpilogueKernels.h"
+#include "CPU/Kernels/FusedKernels.h"
 #include "CPU/Kernels/OperandKernels.h"
 #include "CPU/Kernels/PoolKernels.h"
 #include "CPU/Kernels/TileKernels.h"
@@ -31,6 +32,9 @@ constexpr Kernels makeKernels() {
   kernels.startSums = startSums<V>;
   kernels.addToTotals = addToTotals<V>;
   kernels.finish = finishTile<V>;
+  kernels.fusedInteger = multiplyFused<V, true>;
+  kernels.fusedFloat = multiplyFused<V, false>;
+  kernels.unpack = unpackSegment<V>;
   kernels.stageBytes = stage<V, uint8_t, Activation>;
   kernels.stageBytesAsShorts = stage<V, uint8_t, int16_t>;
   kernels.stageShorts = stage<V, int16_t, int16_t>;

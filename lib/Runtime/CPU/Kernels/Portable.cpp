@@ -9,13 +9,23 @@ struct Portable : VectorTraits<Portable, 4> {
   static constexpr int kTileRows = 4;
   static constexpr int kTileVectors = 2;
   using Activation = uint16_t;
+  using Halves = Vector<uint16_t, 8>;
 
+  /// Adds both halves of each word, read as signed.
+  static QRT_INLINE Ints addHalves(Ints sum, Halves halves) {
+    Ints pairs = ((Ints)((Words)halves << 16) >> 16) + ((Ints)halves >> 16);
+    return (Ints)((Words)sum + (Words)pairs);
+  }
   /// The product of a u8 and an i8 fits an i16.
   static QRT_INLINE Ints dot(Ints sum, Ints x, Ints w) {
-    using Halves = Vector<uint16_t, 8>;
-    Words products = (Words)((Halves)x * (Halves)w);
-    Ints pairs = ((Ints)(products << 16) >> 16) + ((Ints)products >> 16);
-    return (Ints)((Words)sum + (Words)pairs);
+    return addHalves(sum, (Halves)x * (Halves)w);
+  }
+  /// So does the sum of two products of a u7 and an i8.
+  static QRT_INLINE Ints dotSmall(Ints sum, Ints x, Ints w) {
+    using Shorts = Vector<int16_t, 8>;
+    auto even = (Halves)((Shorts)((Halves)w << 8) >> 8);
+    auto odd = (Halves)((Shorts)w >> 8);
+    return addHalves(sum, ((Halves)x & 255) * even + ((Halves)x >> 8) * odd);
   }
   static QRT_INLINE Ints dotShorts(Ints sum, Ints x, Ints w) {
     using Wide = Vector<int32_t, 8>;

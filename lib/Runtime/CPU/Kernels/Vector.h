@@ -11,6 +11,8 @@
 //                             int16_t, to use `dotShorts` for bytes too
 //   dot(sum, x, w)            sum + the dot product within each word; wraps
 //   dotShorts(sum, x, w)      the same for any pairs of int16_t
+//   dotSmall(sum, x, w)       the same for bytes below 128 and int8_t; only
+//                             needed if Activation has 16 bits
 //   multiplyAdd(sum, x, w)    sum + x * w, fused or not
 //   round(x)                  to nearest even; NaN gives 0 in the low 16 bits
 //
@@ -66,6 +68,16 @@ struct VectorTraits {
   template <typename Narrow>
   static QRT_INLINE Ints widen(Narrow value) {
     return __builtin_convertvector(value, Ints);
+  }
+
+  /// Converts finite f16 values. No step has a subnormal operand, which is
+  /// slow.
+  static QRT_INLINE Floats widenHalves(Vector<uint16_t, Lanes> halves) {
+    Ints bits = V::widen(halves), magnitude = bits & 0x7fff;
+    Ints normal = (magnitude << 13) + ((127 - 15) << 23);
+    Ints small = (Ints)(__builtin_convertvector(magnitude, Floats) * 0x1p-24f);
+    return (Floats)((Words)(magnitude < 0x400 ? small : normal) |
+                    (Words)(bits & 0x8000) << 16);
   }
 
   /// Keeps the low byte of each lane.

@@ -1,0 +1,70 @@
+//===- PackedLayout.h - Low-bit weights as kernels read them ----*- C++ -*-===//
+//
+// The output channels are cut into panels as wide as a tile, one channel to a
+// lane. A panel holds for each group its scales, its zero points if there are
+// any, and its codes as [step][channel] words.
+//
+// A quad is four consecutive codes of a channel. Byte j of the channel's words
+// is a stream of bits, lowest first, with code j of each quad. A shift and a
+// mask thus give a quad as four bytes, and eight quads fill `bits` words.
+//
+// Like Kernels.h, this header holds only plain data.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QRT_CPU_KERNELS_PACKEDLAYOUT_H
+#define QRT_CPU_KERNELS_PACKEDLAYOUT_H
+
+#include "qrt/qrt.h"
+
+namespace qrt::cpu {
+
+constexpr int kQuadCodes = 4;
+constexpr int kBlockQuads = 8;
+constexpr int kMaxCodeBits = 8;
+/// Longer groups are cut, so that a segment's sums fit int32 and its unpacked
+/// weights fit the cache.
+constexpr int kMaxSegmentCodes = 256;
+/// Fused kernels multiply either one row or this many.
+constexpr int kFusedRows = 4;
+
+/// A group or a part of one; the same in every panel.
+struct PackedSegment {
+  /// In bytes from the start of the panel. The zero points follow the scales.
+  int64_t scales;
+  int64_t codes;
+  /// Its first element in a staged row, which pads segments to whole quads.
+  int64_t staged;
+  /// Its first stored position.
+  int32_t position;
+  int16_t size;
+  uint8_t bits;
+  bool startsGroup : 1;
+  bool endsGroup : 1;
+};
+
+struct PackedPanel {
+  const char *data;
+  const PackedSegment *segments;
+  int64_t segmentCount;
+  qrt_dtype scaleType;
+  bool hasZeroPoints;
+};
+
+/// Staged rows of input times one panel.
+struct PackedTile {
+  PackedPanel panel;
+  const char *input;
+  /// Beside integer input, each row has sum(q) of each segment as int32.
+  const char *inputSums;
+  /// In bytes, for both.
+  int64_t inputStride;
+  /// 1 or kFusedRows.
+  int rowCount;
+  /// The products are added to these floats, [row][channel of the panel].
+  char *sums;
+};
+
+} // namespace qrt::cpu
+
+#endif // QRT_CPU_KERNELS_PACKEDLAYOUT_H

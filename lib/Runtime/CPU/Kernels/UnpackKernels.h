@@ -1,0 +1,170 @@
+//===- UnpackKernels.h - Decoding low-bit weights ---------------*- C++ -*-===//
+
+#ifndef QRT_CPU_KERNELS_UNPACKKERNELS_H
+#define QRT_CPU_KERNELS_UNPACKKERNELS_H
+
+#include "CPU/Kernels/Vector.h"
+
+namespace qrt::cpu {
+
+/// As a template argument: the segment's width, read at run time.
+constexpr int kAnyBits = 0;
+
+/// Reads one segment of a panel. `v` counts the vectors of channels.
+template <typename V>
+class SegmentReader {
+public:
+  using Floats = typename V::Floats;
+  using Ints = typename V::Ints;
+  using Words = typename V::Words;
+  static constexpr int kVectors = V::kTileVectors;
+  static constexpr int64_t kWidth = kVectors * V::kLanes;
+  static constexpr int64_t kStepBytes = kVectors * V::kBytes;
+
+  QRT_INLINE SegmentReader(const PackedPanel &panel,
+                           const PackedSegment &segment)
+      : panel(panel), segment(segment) {}
+
+  QRT_INLINE void loadScales(Floats (&scales)[kVectors]) const {
+    const char *address = panel.data + segment.scales;
+    prefetch(address, kStepBytes);
+    auto loadShorts = [address](int v) QRT_INLINE_BODY {
+      return load<V, Vector<uint16_t, V::kLanes>>(address + v * V::kBytes / 2);
+    };
+    QRT_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      if (panel.scaleType == QRT_F32)
+        scales[v] = load<V, Floats>(address + v * V::kBytes);
+      else if (panel.scaleType == QRT_F16)
+        scales[v] = V::widenHalves(loadShorts(v));
+      else
+        scales[v] = (Floats)((Words)V::widen(loadShorts(v)) << 16);
+    }
+  }
+
+  QRT_INLINE Ints loadZeroPoints(int v) const {
+    if (!panel.hasZeroPoints)
+      return (1 << (segment.bits - 1)) - Ints{};
+    int64_t scaleBytes = panel.scaleType == QRT_F32 ? kWordBytes : 2;
+    return V::widen(load<V, Vector<uint8_t, V::kLanes>>(
+        panel.data + segment.scales + kWidth * scaleBytes + v * V::kLanes));
+  }
+
+  /// Calls body(quad, parity, codes) on each quad, whose codes are bytes. With
+  /// a fixed width, the shifts, the masks and `parity` are constants.
+  template <int Bits, typename Body>
+  QRT_INLINE void forEachQuad(Body body) const {
+    constexpr int kUnrolled = Bits == kAnyBits ? 1 : kBlockQuads;
+    const int64_t bits = Bits == kAnyBits ? segment.bits : Bits;
+    const int64_t quads = (segment.size + kQuadCodes - 1) / kQuadCodes;
+    const char *start = panel.data + segment.codes;
+    for (uint64_t first = 0;; first += kUnrolled) {
+      const char *block = start + first * bits / 8 * kStepBytes;
+      QRT_UNROLL
+      for (int quad = 0; quad < kUnrolled; ++quad) {
+        Words codes[kVectors];
+        loadQuad(block, (Bits == kAnyBits ? first * bits % 8 : quad * bits),
+                 bits, codes);
+        body(first + quad, quad % 2, codes);
+        if (int64_t(first) + quad + 1 == quads)
+          return;
+      }
+    }
+  }
+
+private:
+  /// The hardware's prefetcher alone stops at each page.
+  static QRT_INLINE void prefetch(const char *address, int64_t bytes) {
+    constexpr int64_t kDistance = 4096, kLineBytes = 64;
+    QRT_UNROLL
+    for (int64_t line = 0; line < bytes; line += kLineBytes)
+      __builtin_prefetch(reinterpret_cast<const void *>(
+          reinterpret_cast<uintptr_t>(address) + kDistance + line));
+  }
+
+  static QRT_INLINE uint32_t maskBytes(int bits) {
+    return ((1u << bits) - 1) * 0x01010101u;
+  }
+
+  static QRT_INLINE void loadQuad(const char *block, int firstBit, int bits,
+                                  Words (&codes)[kVectors]) {
+    const char *step = block + firstBit / 8 * kStepBytes;
+    int shift = firstBit % 8, lowBits = bits < 8 - shift ? bits : 8 - shift;
+    if (shift + bits >= 8)
+      prefetch(step, kStepBytes);
+    QRT_UNROLL
+    for (int v = 0; v < kVectors; ++v)
+      codes[v] =
+          load<V, Words>(step + v * V::kBytes) >> shift & maskBytes(lowBits);
+    if (lowBits == bits)
+      return;
+    QRT_UNROLL
+    for (int v = 0; v < kVectors; ++v)
+      codes[v] |= (load<V, Words>(step + kStepBytes + v * V::kBytes) &
+                   maskBytes(bits - lowBits))
+                  << lowBits;
+  }
+
+  const PackedPanel &panel;
+  const PackedSegment &segment;
+};
+
+/// Gives float(code - zero point) exactly, without a conversion. The low byte
+/// of 2^23 and the second byte of 2^15 count ones, so a code in that place is
+/// added to the power, which cancels against the same sum for the zero point.
+template <typename V>
+class CodeCenterer {
+public:
+  using Floats = typename V::Floats;
+  using Words = typename V::Words;
+
+  QRT_INLINE explicit CodeCenterer(const SegmentReader<V> &reader) {
+    QRT_UNROLL
+    for (int v = 0; v < V::kTileVectors; ++v) {
+      auto zeroPoints = (Words)reader.loadZeroPoints(v);
+      origins[v][0] = addToPower(zeroPoints, 0);
+      origins[v][1] = addToPower(zeroPoints << 8, 1);
+    }
+  }
+
+  /// Code `index` of a quad of vector `v`.
+  QRT_INLINE Floats operator()(Words quad, int v, int index) const {
+    return addToPower(quad >> index / 2 * 16, index % 2) -
+           origins[v][index % 2];
+  }
+
+private:
+  static QRT_INLINE Floats addToPower(Words words, int byte) {
+    uint32_t power = uint32_t(127 + 23 - 8 * byte) << 23;
+    return (Floats)((words & 0xffu << 8 * byte) | power);
+  }
+
+  Floats origins[V::kTileVectors][2];
+};
+
+template <typename V>
+void unpackSegment(const PackedPanel &panel, const PackedSegment &segment,
+                   char *weights) {
+  using Reader = SegmentReader<V>;
+  Reader reader(panel, segment);
+  CodeCenterer<V> center(reader);
+  typename V::Floats scales[Reader::kVectors];
+  reader.loadScales(scales);
+  reader.template forEachQuad<kAnyBits>(
+      [&](int64_t, int, const auto &codes) QRT_INLINE_BODY {
+        QRT_UNROLL
+        for (int index = 0; index < kQuadCodes; ++index) {
+          QRT_UNROLL
+          for (int v = 0; v < Reader::kVectors; ++v, weights += V::kBytes)
+            store<V>(weights, center(codes[v], v, index) * scales[v]);
+        }
+      });
+  // A padding weight might have overflowed, and 0 * infinity is not 0.
+  if (int64_t padding = -segment.size & (kQuadCodes - 1))
+    __builtin_memset(weights - padding * Reader::kStepBytes, 0,
+                     padding * Reader::kStepBytes);
+}
+
+} // namespace qrt::cpu
+
+#endif // QRT_CPU_KERNELS_UNPACKKERNELS_H

@@ -1,0 +1,71 @@
+//===- PackedLayer.h - A matrix of low-bit weights --------------*- C++ -*-===//
+
+#ifndef QRT_CPU_PACKEDLAYER_H
+#define QRT_CPU_PACKEDLAYER_H
+
+#include "CPU/Layer.h"
+
+namespace qrt::cpu {
+
+/// `packed` holds panels as Kernels/PackedLayout.h describes. `packing` is that
+/// of the dense float matrix, which has the same panels.
+struct PackedLayer : Layer {
+  using Layer::Layer;
+
+  /// Checks that `handle` is a packed layer.
+  static qrt_status cast(const Checker &check, const qrt_layer *handle,
+                         const PackedLayer *&layer);
+
+  PackedPanel panel(int64_t index) const {
+    return {packed.data() + index * panelBytes, segments.data<PackedSegment>(),
+            segmentCount, scaleType, hasZeroPoints};
+  }
+  const PackedSegment &segment(int64_t index) const {
+    return segments.data<PackedSegment>()[index];
+  }
+  /// The size of a word for each channel of a panel.
+  int64_t stepBytes() const { return packing.panelWidth() * kWordBytes; }
+  /// The room for any segment of a panel as floats.
+  int64_t unpackedBytes() const { return kMaxSegmentCodes * stepBytes(); }
+
+  Buffer segments;
+  /// Never reserved for the identity.
+  Buffer permutation;
+  int64_t segmentCount = 0;
+  int64_t panelBytes = 0;
+  /// The elements of a staged row of input.
+  int64_t stagedLength = 0;
+  qrt_dtype scaleType = QRT_F32;
+  bool hasZeroPoints = false;
+};
+
+/// The checked arguments of qrt_cpu_packed_prepare.
+struct PackedSource {
+  int64_t groupCount() const { return groups->shape[0]; }
+  int32_t bits(int64_t group) const {
+    return static_cast<const int32_t *>(groups->data)[2 * group];
+  }
+  int32_t size(int64_t group) const {
+    return static_cast<const int32_t *>(groups->data)[2 * group + 1];
+  }
+
+  const qrt_tensor *codes, *groups, *scales, *zeroPoints;
+};
+
+/// The bytes that hold a stream of `count` codes.
+inline int64_t streamBytes(int64_t bits, int64_t count) {
+  return divideCeil(bits * count, 8);
+}
+
+/// Fills the segments and panels of `layer`.
+qrt_status repack(Context &context, const PackedSource &source,
+                  PackedLayer &layer);
+
+/// Computes `gemm` with the weights of `layer`. Of its own weights only the
+/// bias counts, which needs no padding.
+qrt_status runPackedGemm(Context &context, const PackedLayer &layer,
+                         const Gemm &gemm);
+
+} // namespace qrt::cpu
+
+#endif // QRT_CPU_PACKEDLAYER_H
