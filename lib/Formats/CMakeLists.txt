@@ -1,14 +1,27 @@
 qgraph_add_library(QGraphFormats
   SOURCES
+    Awq.cpp
     ByteSource.cpp
+    Checkpoint.cpp
+    CompressedScheme.cpp
+    CompressedTensors.cpp
     ElementType.cpp
+    Exl2.cpp
+    Gptq.cpp
+    Json.cpp
     Npy.cpp
+    PackedLayer.cpp
+    QuantizationConfig.cpp
+    Repacking.cpp
     Safetensors.cpp
     SampleFile.cpp
     Samples.cpp
+    Shards.cpp
     StoredArray.cpp
     Tensor.cpp
     TensorFile.cpp
+    WeightMapper.cpp
+    WeightSource.cpp
     ZipReader.cpp
     ZipWriter.cpp
   LINK

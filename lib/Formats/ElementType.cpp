@@ -129,6 +129,8 @@ static llvm::Error convertFloats(ElementType from, const char *input,
     double value = from.load(input + i * from.size);
     if (std::isnan(value))
       return llvm::createStringError("element " + Twine(i) + " is NaN");
+    if (input == output)
+      continue;
     char *element = output + i * to.size;
     storeBits(to, element, encodeFloat(to, value));
     if (std::isinf(to.load(element)) && !std::isinf(value))
@@ -171,6 +173,8 @@ llvm::Error convertElements(ElementType from, const char *input, ElementType to,
                                    " elements, but got " + from.getName());
   if (input == output && from == ElementType::get(QRT_F32) &&
       !holdsNan(input, count))
+    return llvm::Error::success();
+  if (input == output && !from.isFloat() && from.kind != Kind::Bool)
     return llvm::Error::success();
   return from.isFloat() ? convertFloats(from, input, to, output, count)
                         : convertIntegers(from, input, to, output, count);

@@ -2,8 +2,8 @@
 
 #include "Formats/Safetensors.h"
 
+#include "Formats/Json.h"
 #include "llvm/Support/EndianStream.h"
-#include "llvm/Support/JSON.h"
 
 namespace mlir::qgraph {
 
@@ -12,7 +12,6 @@ namespace endian = llvm::support::endian;
 namespace json = llvm::json;
 
 static constexpr uint64_t kMaxHeaderBytes = 100'000'000;
-static constexpr int kMaxHeaderDepth = 16;
 
 /// The format's name of a type: `F32`, `BF16`, `I64`, `U8`, `BOOL`.
 static std::string getTypeName(ElementType type) {
@@ -33,22 +32,6 @@ static std::optional<ElementType> parseTypeName(StringRef name) {
     }
   }
   return std::nullopt;
-}
-
-/// LLVM's JSON parser recurses without a limit.
-static bool isNestedTooDeeply(StringRef text) {
-  int depth = 0;
-  bool isInString = false;
-  for (size_t i = 0; i < text.size() && depth <= kMaxHeaderDepth; ++i) {
-    char c = text[i];
-    if (c == '"')
-      isInString = !isInString;
-    else if (isInString)
-      i += c == '\\';
-    else
-      depth += (c == '[' || c == '{') - (c == ']' || c == '}');
-  }
-  return depth > kMaxHeaderDepth;
 }
 
 static llvm::Expected<StoredArray>
@@ -82,7 +65,8 @@ openArray(const std::shared_ptr<ByteSource> &source, uint64_t dataOffset,
 }
 
 llvm::Expected<std::vector<ArrayEntry>>
-listSafetensors(const std::shared_ptr<ByteSource> &source) {
+listSafetensors(const std::shared_ptr<ByteSource> &source,
+                llvm::StringMap<std::string> *metadata) {
   char prefix[sizeof(uint64_t)];
   if (llvm::Error error = source->read(0, prefix))
     return error;
@@ -93,16 +77,15 @@ listSafetensors(const std::shared_ptr<ByteSource> &source) {
   llvm::Expected<std::string> text = source->readString(sizeof(prefix), length);
   if (!text)
     return text.takeError();
-  if (isNestedTooDeeply(*text))
-    return llvm::createStringError("safetensors header nests deeper than " +
-                                   Twine(kMaxHeaderDepth) + " levels");
-  llvm::Expected<json::Value> header = json::parse(*text);
-  if (!header)
-    return addContext("malformed safetensors header", header.takeError());
-  const json::Object *descriptions = header->getAsObject();
+  llvm::Expected<json::Object> descriptions =
+      parseJsonObject(*text, "safetensors header");
   if (!descriptions)
-    return llvm::createStringError(
-        "malformed safetensors header: expected an object");
+    return descriptions.takeError();
+  const json::Object *notes = descriptions->getObject("__metadata__");
+  if (metadata && notes)
+    for (const auto &field : *notes)
+      if (std::optional<StringRef> value = field.second.getAsString())
+        (*metadata)[field.first] = value->str();
 
   std::vector<ArrayEntry> entries;
   uint64_t dataOffset = sizeof(prefix) + length;

@@ -4,6 +4,7 @@
 #define QGRAPH_LIB_FORMATS_SAFETENSORS_H
 
 #include "Formats/StoredArray.h"
+#include "llvm/ADT/StringMap.h"
 
 #include <vector>
 
@@ -12,7 +13,8 @@ namespace mlir::qgraph {
 /// In name order, with numbers compared by value: the usual writers sort by
 /// type, so the order in the file is not the user's.
 llvm::Expected<std::vector<ArrayEntry>>
-listSafetensors(const std::shared_ptr<ByteSource> &source);
+listSafetensors(const std::shared_ptr<ByteSource> &source,
+                llvm::StringMap<std::string> *metadata);
 
 llvm::Error writeSafetensors(raw_ostream &os, ArrayRef<ArrayContents> arrays);
 

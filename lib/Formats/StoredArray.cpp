@@ -26,6 +26,18 @@ llvm::Expected<uint64_t> ArrayLayout::getByteSize() const {
   return getNumElements(shape) * type.size;
 }
 
+bool matchesShape(ArrayRef<int64_t> expected, ArrayRef<int64_t> actual) {
+  return llvm::equal(expected, actual, [](int64_t wanted, int64_t extent) {
+    return wanted < 0 || wanted == extent;
+  });
+}
+
+llvm::Error makeShapeError(ArrayRef<int64_t> expected,
+                           ArrayRef<int64_t> actual) {
+  return llvm::createStringError("expected shape " + formatShape(expected) +
+                                 ", but got " + formatShape(actual));
+}
+
 static llvm::Expected<std::unique_ptr<llvm::WritableMemoryBuffer>>
 allocate(int64_t size) {
   if (auto buffer = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(

@@ -26,6 +26,11 @@ struct ArrayLayout {
   llvm::Expected<uint64_t> getByteSize() const;
 };
 
+/// A negative extent of `expected` matches any.
+bool matchesShape(ArrayRef<int64_t> expected, ArrayRef<int64_t> actual);
+llvm::Error makeShapeError(ArrayRef<int64_t> expected,
+                           ArrayRef<int64_t> actual);
+
 /// Reads slices along the leading dimension ("rows") in bounded memory. A
 /// scalar is one row.
 class StoredArray {
@@ -43,6 +48,7 @@ public:
                                       qrt_dtype dtype);
   /// How many whole rows the source holds; fewer than all if it is truncated.
   int64_t getNumStoredRows() const;
+  bool isTruncated() const { return getNumStoredRows() < getNumRows(); }
 
 private:
   int64_t getRowBytes() const;

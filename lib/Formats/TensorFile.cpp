@@ -62,7 +62,8 @@ listNpz(const std::shared_ptr<ByteSource> &archive) {
   return entries;
 }
 
-llvm::Expected<std::vector<ArrayEntry>> listArrays(StringRef path) {
+llvm::Expected<std::vector<ArrayEntry>>
+listArrays(StringRef path, llvm::StringMap<std::string> *metadata) {
   std::shared_ptr<ByteSource> source;
   if (llvm::Error error = ByteSource::open(path).moveInto(source))
     return error;
@@ -80,7 +81,7 @@ llvm::Expected<std::vector<ArrayEntry>> listArrays(StringRef path) {
     return listNpz(source);
   // A JSON object follows the length of the header.
   if (start.substr(sizeof(uint64_t)).starts_with("{"))
-    return listSafetensors(source);
+    return listSafetensors(source, metadata);
   if (start.starts_with("version https://git-lfs"))
     return llvm::createStringError(
         "file is a Git LFS pointer; run 'git lfs pull'");

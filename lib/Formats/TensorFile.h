@@ -4,6 +4,7 @@
 #define QGRAPH_LIB_FORMATS_TENSORFILE_H
 
 #include "Formats/StoredArray.h"
+#include "llvm/ADT/StringMap.h"
 
 #include <optional>
 #include <vector>
@@ -19,7 +20,9 @@ std::optional<TensorFormat> getFormatOfPath(StringRef path);
 llvm::Expected<std::vector<std::string>> listFolder(StringRef folder);
 
 /// Lists a file's arrays. Its contents decide the format, not its name.
-llvm::Expected<std::vector<ArrayEntry>> listArrays(StringRef path);
+/// `metadata` receives the `__metadata__` of a .safetensors file.
+llvm::Expected<std::vector<ArrayEntry>>
+listArrays(StringRef path, llvm::StringMap<std::string> *metadata = nullptr);
 
 /// Names must be distinct, and `TensorFormat::Npy` takes exactly one array.
 llvm::Error writeArrays(raw_ostream &os, TensorFormat format,

@@ -6,12 +6,13 @@
 //===----------------------------------------------------------------------===//
 
 #include "Dialect/Common.h"
-#include "Formats/TensorFile.h"
+#include "Formats/WeightMapper.h"
 #include "Layers/Constants.h"
+#include "Layers/Packed.h"
 #include "Transforms/PassDetail.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/MapVector.h"
-#include "llvm/Support/FileSystem.h"
 
 namespace mlir::qgraph {
 
@@ -19,46 +20,41 @@ namespace mlir::qgraph {
 #include "qgraph/Passes.h.inc"
 
 namespace {
-/// A tensor of the checkpoint.
-struct Weight {
-  ArrayEntry entry;
-  std::string file;
-  bool isUsed = false;
-
-  std::string describe() const {
-    return "tensor " + quote(entry.name) + " of '" + file + "'";
-  }
-};
-
 struct Binding {
-  Weight *weight = nullptr;
-  /// The stored shape, with the argument's element type.
+  const WeightSource *weight = nullptr;
+  /// The stored shape, with the argument's element type. The shape of a packed
+  /// weight is the argument's.
   RankedTensorType type;
-  TypedAttr value;
+  /// In a block of `Binder::templates`.
+  Value value;
 };
 
 class Binder {
 public:
-  Binder(ModuleOp module, StringRef path) : module(module), path(path) {}
+  Binder(ModuleOp module, StringRef path, Checkpoint &checkpoint)
+      : module(module), path(path), checkpoint(checkpoint) {}
 
   LogicalResult run();
 
 private:
-  llvm::Error addFile(StringRef file);
-  llvm::Error openCheckpoint();
-  LogicalResult match(func::FuncOp function, bool byPosition);
+  LogicalResult match(func::FuncOp function, bool byPosition,
+                      WeightMapper &mapper);
   LogicalResult checkCalls(func::FuncOp function);
   LogicalResult checkUnusedAreWhole();
   LogicalResult readValues();
   std::string listUnused() const;
+  void warn();
   BitVector getBoundArguments(func::FuncOp function) const;
   void rewrite(func::FuncOp function);
 
   ModuleOp module;
   StringRef path;
-  std::vector<Weight> weights;
-  llvm::StringMap<size_t> weightIndices;
+  Checkpoint &checkpoint;
+  /// By their keys, so that equal weights have one address.
+  llvm::StringMap<WeightSource> weights;
   llvm::MapVector<Value, Binding> bindings;
+  /// The ops that give each value, outside the IR. Copies share their data.
+  std::vector<std::unique_ptr<Block>> templates;
   /// The names of the arguments that stay inputs.
   SmallVector<std::string> unboundNames;
   DenseMap<Operation *, SmallVector<Operation *>> users;
@@ -75,24 +71,38 @@ static qrt_dtype getStorableType(Type element) {
   return QRT_NONE;
 }
 
-static InFlightDiagnostic emitCannotBind(Value value, const Weight &weight) {
+/// Its name is empty unless the argument has one.
+static TensorSignature getSignature(func::FuncOp function, unsigned index) {
+  TensorSignature signature;
+  if (auto name = function.getArgAttrOfType<StringAttr>(index, kNameAttr))
+    signature.name = name.str();
+  if (auto type = dyn_cast<TensorType>(function.getArgumentTypes()[index])) {
+    signature.dtype = getStorableType(type.getElementType());
+    if (type.hasRank())
+      signature.shape = llvm::to_vector(type.getShape());
+  }
+  return signature;
+}
+
+static InFlightDiagnostic emitCannotBind(Value value, const Twine &what) {
   auto argument = cast<BlockArgument>(value);
   auto function = cast<func::FuncOp>(argument.getOwner()->getParentOp());
   Location loc = argument.getLoc()->findInstanceOf<FileLineColLoc>()
                      ? argument.getLoc()
                      : function.getLoc();
-  return emitError(loc) << "cannot bind " << weight.describe()
-                        << " to argument " << argument.getArgNumber() << " of '"
+  return emitError(loc) << "cannot bind " << what << " to argument "
+                        << argument.getArgNumber() << " of '"
                         << function.getName() << "': ";
 }
 
-static bool isTruncated(const StoredArray &array) {
-  return array.getNumStoredRows() < array.getNumRows();
+static InFlightDiagnostic emitCannotBind(Value value,
+                                         const WeightSource &weight) {
+  return emitCannotBind(value, weight.describe());
 }
 
-/// The type of the constant that replaces `argument`. Reads only headers.
+/// The type of the value that replaces `argument`. Reads only headers.
 static FailureOr<RankedTensorType> getConstantType(Value argument,
-                                                   const Weight &weight) {
+                                                   const WeightSource &weight) {
   auto fail = [&] { return emitCannotBind(argument, weight); };
   auto type = dyn_cast<TensorType>(argument.getType());
   auto ranked = dyn_cast<RankedTensorType>(argument.getType());
@@ -101,46 +111,65 @@ static FailureOr<RankedTensorType> getConstantType(Value argument,
     return fail() << "expected a dense tensor of f16, bf16, f32, f64, i1, i8, "
                      "ui8, i16, i32 or i64, but the argument has type "
                   << argument.getType();
-  llvm::Expected<StoredArray> array = weight.entry.open();
-  if (!array)
-    return fail() << toString(array.takeError());
-  ArrayRef<int64_t> shape = array->getLayout().shape;
-  if (ranked && failed(verifyCompatibleShape(ranked.getShape(), shape)))
-    return fail() << "expected shape " << formatShape(ranked.getShape())
-                  << ", but got " << formatShape(shape);
-  if (isTruncated(*array))
-    return fail() << "file is truncated";
-  return RankedTensorType::get(shape, type.getElementType());
+  if (weight.isPacked) {
+    if (ranked &&
+        isa<Float16Type, BFloat16Type, Float32Type>(ranked.getElementType()))
+      return ranked;
+    return fail() << "a packed weight needs a ranked tensor of f16, bf16 or "
+                     "f32, but the argument has type "
+                  << argument.getType();
+  }
+  llvm::Expected<SmallVector<int64_t>> shape = weight.getDenseShape();
+  if (!shape)
+    return fail() << toString(shape.takeError());
+  if (ranked && !matchesShape(ranked.getShape(), *shape))
+    return fail() << toString(makeShapeError(ranked.getShape(), *shape));
+  return RankedTensorType::get(*shape, type.getElementType());
 }
 
-static llvm::Expected<TypedAttr> readValue(const Weight &weight,
-                                           RankedTensorType type) {
-  HostTensor tensor;
-  {
-    // The array's buffers are freed before the constant takes its copy.
-    llvm::Expected<StoredArray> array = weight.entry.open();
-    if (!array)
-      return array.takeError();
-    if (llvm::Error error =
-            array
-                ->readRows(0, array->getNumRows(),
-                           getStorableType(type.getElementType()))
-                .moveInto(tensor))
-      return error;
-  }
-  if (ArrayRef(tensor.shape) != type.getShape())
+static llvm::Expected<Value> readDense(OpBuilder &builder,
+                                       const WeightSource &weight,
+                                       RankedTensorType type) {
+  llvm::Expected<HostTensor> tensor =
+      weight.readDense(getStorableType(type.getElementType()));
+  if (!tensor)
+    return tensor.takeError();
+  if (ArrayRef(tensor->shape) != type.getShape())
     return llvm::createStringError("file changed while being read");
-  StringRef bytes = getBytes(tensor);
+  StringRef bytes = getBytes(*tensor);
+  Location loc = builder.getUnknownLoc();
   // A file has a byte for each boolean, but an attribute packs them.
-  if (tensor.dtype == QRT_BOOL)
-    return TypedAttr(DenseElementsAttr::get(
-        type, ArrayRef(static_cast<const bool *>(tensor.data), bytes.size())));
-  OpBuilder detached(type.getContext());
-  OwningOpRef<arith::ConstantOp> constant =
-      createConstant(detached, detached.getUnknownLoc(), type,
-                     {bytes.data(), bytes.size()}, weight.entry.name)
-          .getDefiningOp<arith::ConstantOp>();
-  return constant->getValue();
+  if (tensor->dtype == QRT_BOOL) {
+    ArrayRef<bool> values(static_cast<const bool *>(tensor->data),
+                          bytes.size());
+    return arith::ConstantOp::create(builder, loc,
+                                     DenseElementsAttr::get(type, values))
+        .getResult();
+  }
+  return createConstant(builder, loc, type, {bytes.data(), bytes.size()},
+                        weight.pieces.front().name);
+}
+
+static llvm::Expected<Value> readPacked(OpBuilder &builder,
+                                        Checkpoint &checkpoint,
+                                        const WeightSource &weight,
+                                        RankedTensorType type) {
+  SmallVector<int64_t> shape(type.getShape());
+  llvm::Expected<PackedMatrix> matrix = weight.readPacked(checkpoint, shape);
+  if (!matrix)
+    return matrix.takeError();
+  Location loc = builder.getUnknownLoc();
+  Type element = type.getElementType();
+  Value value = createReconstruct(
+      builder, loc, *matrix,
+      RankedTensorType::get({matrix->rows, matrix->columns}, element),
+      weight.pieces.front().name);
+  if (weight.numExperts == 0)
+    return value;
+  SmallVector<ReassociationIndices> groups = {{0, 1}, {2}};
+  return tensor::ExpandShapeOp::create(
+             builder, loc, RankedTensorType::get(shape, element), value, groups)
+      .getResult();
 }
 
 /// The candidate that `name` misspells or differs from by a prefix such as
@@ -166,57 +195,25 @@ static StringRef findCloseName(StringRef name,
   return closest;
 }
 
-llvm::Error Binder::addFile(StringRef file) {
-  llvm::Expected<std::vector<ArrayEntry>> entries = listArrays(file);
-  if (!entries)
-    return addContext("'" + file + "'", entries.takeError());
-  for (ArrayEntry &entry : *entries) {
-    if (entry.name.empty())
-      return llvm::createStringError(
-          "'" + file +
-          "': tensor has no name; expected a .safetensors or .npz file");
-    auto [known, isNew] = weightIndices.try_emplace(entry.name, weights.size());
-    if (!isNew)
-      return llvm::createStringError(weights[known->second].describe() +
-                                     " is also in '" + file + "'");
-    weights.push_back({std::move(entry), file.str()});
-  }
-  return llvm::Error::success();
-}
-
-llvm::Error Binder::openCheckpoint() {
-  if (!llvm::sys::fs::is_directory(path))
-    return addFile(path);
-  llvm::Expected<std::vector<std::string>> files = listFolder(path);
-  if (!files)
-    return files.takeError();
-  llvm::erase_if(*files, [](StringRef file) {
-    std::optional<TensorFormat> format = getFormatOfPath(file);
-    return !format || format == TensorFormat::Npy;
-  });
-  if (files->empty())
-    return llvm::createStringError(
-        "'" + path + "': folder holds no .safetensors or .npz file");
-  for (StringRef file : *files)
-    if (llvm::Error error = addFile(file))
-      return error;
-  return llvm::Error::success();
-}
-
-LogicalResult Binder::match(func::FuncOp function, bool byPosition) {
+LogicalResult Binder::match(func::FuncOp function, bool byPosition,
+                            WeightMapper &mapper) {
   for (BlockArgument argument : function.getArguments()) {
     unsigned index = argument.getArgNumber();
-    auto given = function.getArgAttrOfType<StringAttr>(index, kNameAttr);
-    if (!given && !byPosition)
-      continue;
-    std::string name = given ? given.str() : "arg" + std::to_string(index);
-    auto found = weightIndices.find(name);
-    if (found == weightIndices.end()) {
-      if (given)
-        unboundNames.push_back(std::move(name));
+    TensorSignature signature = getSignature(function, index);
+    if (signature.name.empty()) {
+      signature.name = "arg" + std::to_string(index);
+      if (!byPosition || !checkpoint.lookup(signature.name))
+        continue;
+    }
+    std::optional<WeightSource> found;
+    if (llvm::Error error = mapper.find(signature).moveInto(found))
+      return emitCannotBind(argument, "a tensor") << toString(std::move(error));
+    if (!found) {
+      unboundNames.push_back(std::move(signature.name));
       continue;
     }
-    Weight &weight = weights[found->second];
+    const WeightSource &weight =
+        weights.try_emplace(found->getKey(), *found).first->second;
     for (unsigned result : llvm::seq(function.getNumResults())) {
       auto alias =
           function.getResultAttrOfType<IntegerAttr>(result, kAliasesAttr);
@@ -228,7 +225,6 @@ LogicalResult Binder::match(func::FuncOp function, bool byPosition) {
     FailureOr<RankedTensorType> type = getConstantType(argument, weight);
     if (failed(type))
       return failure();
-    weight.isUsed = true;
     bindings[argument] = {&weight, *type, nullptr};
   }
   return success();
@@ -238,7 +234,7 @@ LogicalResult Binder::match(func::FuncOp function, bool byPosition) {
 /// value is ever replaced by another.
 LogicalResult Binder::checkCalls(func::FuncOp function) {
   for (BlockArgument argument : function.getArguments()) {
-    Weight *weight = bindings.lookup(argument).weight;
+    const WeightSource *weight = bindings.lookup(argument).weight;
     if (!weight)
       continue;
     for (Operation *user : users[function]) {
@@ -258,12 +254,12 @@ LogicalResult Binder::checkCalls(func::FuncOp function) {
 }
 
 LogicalResult Binder::checkUnusedAreWhole() {
-  for (const Weight &weight : weights) {
+  for (const CheckpointTensor &weight : checkpoint.getTensors()) {
     if (weight.isUsed)
       continue;
     // An unused tensor may have a type that cannot be read.
     auto array = llvm::expectedToOptional(weight.entry.open());
-    if (array && isTruncated(*array))
+    if (array && array->isTruncated())
       return emitError(module.getLoc())
              << "cannot read " << weight.describe() << ": file is truncated";
   }
@@ -273,18 +269,29 @@ LogicalResult Binder::checkUnusedAreWhole() {
 LogicalResult Binder::readValues() {
   // A tensor is held twice while it is read, so the largest go first.
   SmallVector<std::pair<int64_t, size_t>> order;
-  for (auto [index, entry] : llvm::enumerate(bindings))
-    order.emplace_back(-entry.second.type.getNumElements(), index);
+  for (auto [index, entry] : llvm::enumerate(bindings)) {
+    RankedTensorType type = entry.second.type;
+    order.emplace_back(type.hasStaticShape() ? -type.getNumElements() : 0,
+                       index);
+  }
   llvm::sort(order);
-  DenseMap<std::pair<Weight *, Type>, TypedAttr> values;
+  DenseMap<std::pair<const WeightSource *, Type>, Value> values;
+  OpBuilder builder(module.getContext());
   for (size_t index : llvm::make_second_range(order)) {
     auto &[argument, binding] = bindings.begin()[index];
-    TypedAttr &value = values[{binding.weight, binding.type}];
-    if (!value)
-      if (llvm::Error error =
-              readValue(*binding.weight, binding.type).moveInto(value))
-        return emitCannotBind(argument, *binding.weight)
-               << toString(std::move(error));
+    const WeightSource &weight = *binding.weight;
+    Value &value = values[{&weight, binding.type}];
+    if (!value) {
+      builder.setInsertionPointToEnd(
+          templates.emplace_back(std::make_unique<Block>()).get());
+      llvm::Expected<Value> read =
+          weight.isPacked
+              ? readPacked(builder, checkpoint, weight, binding.type)
+              : readDense(builder, weight, binding.type);
+      if (!read)
+        return emitCannotBind(argument, weight) << toString(read.takeError());
+      value = *read;
+    }
     binding.value = value;
   }
   return success();
@@ -295,7 +302,7 @@ std::string Binder::listUnused() const {
   constexpr size_t kMaxListed = 5;
   SmallVector<std::string> names;
   size_t numClose = 0;
-  for (const Weight &weight : weights) {
+  for (const CheckpointTensor &weight : checkpoint.getTensors()) {
     if (weight.isUsed)
       continue;
     std::string name = quote(weight.entry.name);
@@ -312,6 +319,19 @@ std::string Binder::listUnused() const {
   if (names.size() > kMaxListed)
     list += " and " + std::to_string(names.size() - kMaxListed) + " more";
   return list;
+}
+
+void Binder::warn() {
+  // What is doubtful in one layer usually is in all of them.
+  if (ArrayRef<std::string> doubts = checkpoint.getWarnings();
+      !doubts.empty()) {
+    InFlightDiagnostic warning = emitWarning(module.getLoc(), doubts.front());
+    if (doubts.size() > 1)
+      warning << " (and " << doubts.size() - 1 << " more)";
+  }
+  if (std::string unused = listUnused(); !unused.empty())
+    emitWarning(module.getLoc())
+        << "unused tensors in '" << path << "': " << unused;
 }
 
 BitVector Binder::getBoundArguments(func::FuncOp function) const {
@@ -338,15 +358,16 @@ void Binder::rewrite(func::FuncOp function) {
   if (bound.none())
     return;
   auto builder = OpBuilder::atBlockBegin(&function.front());
-  DenseMap<Attribute, Value> constants;
+  IRMapping copies;
   for (unsigned index : bound.set_bits()) {
     Value argument = function.getArgument(index);
     if (argument.use_empty())
       continue;
-    TypedAttr value = bindings.lookup(argument).value;
-    Value &constant = constants[value];
-    if (!constant)
-      constant = arith::ConstantOp::create(builder, argument.getLoc(), value);
+    Value value = bindings.lookup(argument).value;
+    if (!copies.contains(value))
+      for (Operation &op : *value.getParentBlock())
+        builder.clone(op, copies)->setLoc(argument.getLoc());
+    Value constant = copies.lookup(value);
     Value replacement = constant;
     if (constant.getType() != argument.getType())
       replacement = tensor::CastOp::create(builder, argument.getLoc(),
@@ -369,14 +390,7 @@ void Binder::rewrite(func::FuncOp function) {
 }
 
 LogicalResult Binder::run() {
-  if (path.empty())
-    return emitError(module.getLoc())
-           << "--quant-bind-weights needs path=FILE: a .safetensors or .npz "
-              "file, or a folder of them";
-  if (llvm::Error error = openCheckpoint())
-    return emitError(module.getLoc())
-           << "cannot read weights: " << toString(std::move(error));
-
+  std::vector<TensorSignature> arguments;
   SmallVector<func::FuncOp> functions;
   SymbolTableCollection symbols;
   SymbolUserMap userMap(symbols, module);
@@ -384,19 +398,25 @@ LogicalResult Binder::run() {
     if (function.isExternal())
       return;
     functions.push_back(function);
+    for (unsigned index : llvm::seq(function.getNumArguments()))
+      arguments.push_back(getSignature(function, index));
     users[function] = llvm::to_vector(userMap.getUsers(function));
   });
+  WeightMapper mapper(checkpoint, arguments);
   // The `arg0` of a helper is not the `arg0` of the model.
   bool hasPublic = llvm::any_of(
       functions, [](func::FuncOp function) { return function.isPublic(); });
   for (func::FuncOp function : functions)
-    if (failed(match(function, users[function].empty() &&
-                                   (function.isPublic() || !hasPublic))))
+    if (failed(match(function,
+                     users[function].empty() &&
+                         (function.isPublic() || !hasPublic),
+                     mapper)))
       return failure();
   if (bindings.empty()) {
     InFlightDiagnostic error = emitError(module.getLoc());
     error << "nothing to bind: no argument names a tensor of '" << path
-          << "', which holds " << (weights.empty() ? "none" : listUnused());
+          << "', which holds "
+          << (checkpoint.getTensors().empty() ? "none" : listUnused());
     error.attachNote() << "an argument binds to the tensor that its "
                        << kNameAttr << " names, and an unnamed argument N to "
                        << "'argN'";
@@ -405,7 +425,7 @@ LogicalResult Binder::run() {
   for (func::FuncOp function : functions)
     if (failed(checkCalls(function)))
       return failure();
-  if (failed(checkUnusedAreWhole()) || failed(readValues()))
+  if (failed(readValues()) || failed(checkUnusedAreWhole()))
     return failure();
 
   // Calls go first, so that an argument that is only passed on needs no
@@ -416,10 +436,20 @@ LogicalResult Binder::run() {
         eraseOperands(cast<func::CallOp>(user), bound);
   for (func::FuncOp function : functions)
     rewrite(function);
-  if (std::string unused = listUnused(); !unused.empty())
-    emitWarning(module.getLoc())
-        << "unused tensors in '" << path << "': " << unused;
+  warn();
   return success();
+}
+
+static LogicalResult bindWeights(ModuleOp module, StringRef path) {
+  if (path.empty())
+    return emitError(module.getLoc())
+           << "--quant-bind-weights needs path=FILE: a .safetensors or .npz "
+              "file, or a folder of them";
+  llvm::Expected<Checkpoint> checkpoint = Checkpoint::open(path);
+  if (!checkpoint)
+    return emitError(module.getLoc())
+           << "cannot read weights: " << toString(checkpoint.takeError());
+  return Binder(module, path, *checkpoint).run();
 }
 
 namespace {
@@ -427,7 +457,7 @@ struct BindWeightsPass : impl::QuantBindWeightsBase<BindWeightsPass> {
   using QuantBindWeightsBase::QuantBindWeightsBase;
 
   void runOnOperation() override {
-    if (failed(Binder(getOperation(), path).run()))
+    if (failed(bindWeights(getOperation(), path)))
       signalPassFailure();
   }
 };

@@ -34,6 +34,7 @@ _qgraph_instrument(QGraphFuzzTensors)
 qgraph_add_fuzzer(npy SOURCES NpyFuzzer.cpp LINK QGraphFuzzTensors)
 qgraph_add_fuzzer(npz SOURCES NpzFuzzer.cpp LINK QGraphFuzzTensors)
 qgraph_add_fuzzer(safetensors SOURCES SafetensorsFuzzer.cpp LINK QGraphFuzzTensors)
+qgraph_add_fuzzer(checkpoint SOURCES CheckpointFuzzer.cpp LINK QGraphFuzzTensors)
 qgraph_add_fuzzer(recipe
   SOURCES
     RecipeFuzzer.cpp

@@ -102,4 +102,19 @@ size_t mutateNpy(uint8_t *data, size_t size, size_t maxSize, unsigned seed) {
   return size;
 }
 
+size_t mutateSafetensors(uint8_t *data, size_t size, size_t maxSize,
+                         unsigned seed) {
+  constexpr size_t kHeaderAt = sizeof(uint64_t);
+  size = LLVMFuzzerMutate(data, size, maxSize);
+  int depth = 0;
+  for (size_t i = kHeaderAt; seed % 4 != 0 && i < size; ++i) {
+    depth += (data[i] == '{') - (data[i] == '}');
+    if (depth == 0) {
+      llvm::support::endian::write64le(data, i + 1 - kHeaderAt);
+      break;
+    }
+  }
+  return size;
+}
+
 } // namespace mlir::qgraph

@@ -14,6 +14,10 @@ std::string readTensors(llvm::StringRef file);
 /// Mutates a .npy file, and mostly keeps the length of its header right.
 size_t mutateNpy(uint8_t *data, size_t size, size_t maxSize, unsigned seed);
 
+/// The same for a .safetensors file.
+size_t mutateSafetensors(uint8_t *data, size_t size, size_t maxSize,
+                         unsigned seed);
+
 } // namespace mlir::qgraph
 
 #endif // QGRAPH_TEST_FUZZ_TENSORS_H

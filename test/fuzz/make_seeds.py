@@ -42,11 +42,15 @@ NUMBERS = "0 1 -1 65535 2147483648 281474976710656 4611686018427387904 922337203
 JSON = f'{NUMBERS} 18446744073709551615 1e308 1e-45 3.4e38 null true [] {{}} "" \\u0000 \\ud800'
 NPY = f"{NUMBERS} 'descr': 'fortran_order': 'shape': True False () 0, 1, 2L <f2 >f8 |b1 <u8 >i2"
 OBSERVERS = "minmax moving_average percentile percentile:50 mse entropy"
+SAFETENSORS = f"""{JSON} "dtype": "shape": "data_offsets": "__metadata__": 0, 1,
+    F16 BF16 F32 F64 I8 I16 I32 I64 U8 U16 U32 U64 BOOL"""
 WORDS = {
     "npy": NPY,
     "npz": f"{NPY} PK\1\2 PK\3\4 PK\5\6 PK\6\6 PK\6\7 \xff\xff\xff\xff \1\0\x18\0 .npy ._ arr_0",
-    "safetensors": f"""{JSON} "dtype": "shape": "data_offsets": "__metadata__": 0, 1,
-        F16 BF16 F32 F64 I8 I16 I32 I64 U8 U16 U32 U64 BOOL""",
+    "safetensors": SAFETENSORS,
+    "checkpoint": f"""{SAFETENSORS} exl2 gptq gptq_v2 awq compressed-tensors gemv dynamic sym
+        group channel tensor actorder input_activations w_bit zero_point false 3 5 7 32 qweight
+        qzeros scales g_idx q_weight weight_packed weight_zero_point weight_g_idx""",
     "recipe": f"""{OBSERVERS} version: scheme: granularity: observer: signed: symmetric: qat:
         inputs: outputs: rules: name: kind: shape: keep-float: W8A8 A8W4 W8A8_DYNAMIC FLOAT
         channel tensor float quantized true false linear add block.fc {{a,b}} [!a-z] [z-a]
@@ -78,24 +82,91 @@ def make_npz() -> Iterator[bytes]:
                 yield file.getvalue()
 
 
+def encode_safetensors(arrays: dict[str, np.ndarray], metadata: dict[str, str]) -> bytes:
+    """Stores uint16 as BF16, which NumPy lacks."""
+    header: dict[str, object] = {"__metadata__": metadata}
+    data = b""
+    for name, array in arrays.items():
+        start, data = len(data), data + array.tobytes()
+        kind, bits = array.dtype.kind, array.itemsize * 8
+        dtype = {"b": "BOOL", "u": "BF16"}.get(kind, f"{kind.upper()}{bits}")
+        header[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": [start, len(data)]}
+    text = json.dumps(header).encode()
+    return len(text).to_bytes(8, "little") + text + data
+
+
 def make_safetensors() -> Iterator[bytes]:
-    codes = {"F32": "f4", "F64": "f8", "F16": "f2", "BF16": "u2", "I64": "i8", "BOOL": "b1"}
-    for dtype, code in codes.items():
+    for code in ("f4", "f8", "f2", "u2", "i8", "b1"):
         for names in ("x", "xy"):
-            header: dict[str, object] = {"__metadata__": {"format": "pt"}}
-            data = b""
-            for name in names:
-                start, data = len(data), data + ARRAY.astype(code).tobytes()
-                offsets = [start, len(data)]
-                header[name] = {"dtype": dtype, "shape": ARRAY.shape, "data_offsets": offsets}
-            text = json.dumps(header).encode()
-            yield len(text).to_bytes(8, "little") + text + data
+            yield encode_safetensors(dict.fromkeys(names, ARRAY.astype(code)), {"format": "pt"})
+
+
+def encode_layer(config: dict[str, object], **arrays: np.ndarray) -> bytes:
+    named = {f"fc.{name}": array for name, array in arrays.items()}
+    return encode_safetensors(named, {"quantization_config": json.dumps(config)})
+
+
+def make_words(*shape: int) -> np.ndarray:
+    return np.full(shape, 0x01234567, "i4")
+
+
+def make_checkpoint() -> Iterator[bytes]:
+    """Layers of 32 inputs in two groups, with 8 outputs or none."""
+    groups = np.arange(32, dtype="i4") % 2
+    for n in (8, 0):
+        scales = np.ones((2, n), "f2")
+        yield encode_layer(
+            {"quant_method": "exl2"},
+            q_weight=make_words(4, n),
+            q_groups=np.array([6, 0, 2, 3], "i2"),
+            q_scale=make_words(2, n // 8),
+            q_scale_max=np.ones(2, "f2"),
+            q_invperm=np.arange(32, dtype="i4")[::-1],
+        )
+        yield encode_layer(
+            {"quant_method": "awq", "bits": 4, "group_size": 16, "version": "gemm"},
+            qweight=make_words(32, n // 8),
+            qzeros=make_words(2, n // 8),
+            scales=scales,
+        )
+        for bits in (2, 3, 4, 8):
+            yield encode_layer(
+                {"bits": bits, "group_size": 16, "sym": True, "dynamic": {"fc": {}}},
+                qweight=make_words(bits, n),
+                qzeros=make_words(2, -(-n * bits // 32)),
+                scales=scales,
+                **({"g_idx": groups} if bits % 4 else {}),
+            )
+        for bits, words in ((3, 4), (4, 4), (7, 7), (8, 8)):
+            schemes = {
+                "a": {"targets": ["Linear"], "weights": {"num_bits": bits, "group_size": 16}}
+            }
+            config: dict[str, object] = {
+                "quant_method": "compressed-tensors",
+                "format": "pack-quantized",
+                "config_groups": {**schemes, "b": {"weights": {"strategy": "tensor"}}},
+            }
+            yield encode_layer(
+                config,
+                weight_packed=make_words(n, words),
+                weight_shape=np.array([n, 32], "i8"),
+                weight_scale=scales.T,
+                weight_zero_point=make_words(-(-n * bits // 32), 2),
+                weight_g_idx=groups,
+            )
+        yield encode_layer(
+            config,
+            weight=np.ones((n, 32), "i1"),
+            weight_scale=np.ones(1, "f4"),
+            weight_zero_point=np.ones(1, "i1"),
+        )
 
 
 SEEDS = {
     "npy": make_npy,
     "npz": make_npz,
     "safetensors": make_safetensors,
+    "checkpoint": make_checkpoint,
     "recipe": lambda: map(str.encode, RECIPES),
     # Its fuzzer writes sound files itself.
     "statistics": list,

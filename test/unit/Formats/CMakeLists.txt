@@ -1,4 +1,10 @@
 qgraph_add_unit_test(formats-tests
-  SOURCES ElementTypeTest.cpp SamplesTest.cpp
+  SOURCES
+    CheckpointFixture.cpp
+    CheckpointTest.cpp
+    ElementTypeTest.cpp
+    PackedFormatsTest.cpp
+    SamplesTest.cpp
+    WeightMapperTest.cpp
   LINK QGraphFormats
 )

@@ -1,0 +1,170 @@
+//===- Checkpoint.cpp - The named tensors of a model ----------------------===//
+
+#include "Formats/Checkpoint.h"
+
+#include "Formats/PackedLayer.h"
+#include "Formats/Shards.h"
+#include "Formats/TensorFile.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
+namespace mlir::qgraph {
+
+namespace {
+struct PackedFormat {
+  llvm::StringLiteral method;
+  /// The name of the tensor of codes within its layer.
+  llvm::StringLiteral codes;
+  llvm::Expected<PackedMatrix> (*read)(PackedLayer &);
+};
+} // namespace
+
+static constexpr PackedFormat kFormats[] = {
+    {"exl2", "q_weight", readExl2},
+    {"gptq", "qweight", readGptq},
+    {"awq", "qweight", readAwq},
+    {"compressed-tensors", "weight_packed", readCompressedTensors},
+    {"compressed-tensors", "weight", readCompressedTensors}};
+
+static bool isKnownMethod(StringRef method) {
+  return llvm::any_of(kFormats, [&](const PackedFormat &format) {
+    return format.method == method;
+  });
+}
+
+/// "weight" for "layer.weight".
+static StringRef getLastComponent(StringRef name) {
+  return name.substr(name.rfind('.') + 1);
+}
+
+std::string CheckpointTensor::describe() const {
+  return "tensor " + quote(entry.name) + " of '" + file + "'";
+}
+
+llvm::Expected<StoredArray> CheckpointTensor::openWhole() const {
+  llvm::Expected<StoredArray> array = entry.open();
+  if (array && array->isTruncated())
+    return llvm::createStringError("file is truncated");
+  return array;
+}
+
+llvm::Error Checkpoint::addFile(StringRef file,
+                                llvm::StringMap<std::string> &metadata) {
+  llvm::Expected<std::vector<ArrayEntry>> entries = listArrays(file, &metadata);
+  if (!entries)
+    return addContext("'" + file + "'", entries.takeError());
+  for (ArrayEntry &entry : *entries) {
+    if (entry.name.empty())
+      return llvm::createStringError(
+          "'" + file +
+          "': tensor has no name; expected a .safetensors or .npz file");
+    auto [known, isNew] = indices.try_emplace(entry.name, tensors.size());
+    if (!isNew)
+      return llvm::createStringError(tensors[known->second].describe() +
+                                     " is also in '" + file + "'");
+    tensors.push_back({std::move(entry), file.str()});
+  }
+  return llvm::Error::success();
+}
+
+static bool holdsInt8(const CheckpointTensor &tensor) {
+  auto array = llvm::expectedToOptional(tensor.entry.open());
+  return array && array->getLayout().type.getName() == getName(QRT_I8);
+}
+
+void Checkpoint::findPackedWeights() {
+  // Any tensor may hold the codes of an unknown method. Reading them fails,
+  // which is better than a weight that stays an input.
+  bool isUnknown = !config->file.empty() && !isKnownMethod(config->method);
+  for (auto [index, tensor] : llvm::enumerate(tensors)) {
+    StringRef name = tensor.entry.name, last = getLastComponent(name);
+    std::string weight = (name.drop_back(last.size()) + "weight").str();
+    if (name == weight) {
+      if (lookup(weight + "_scale") && holdsInt8(tensor))
+        packedIndices[weight] = index;
+    } else if (!lookup(weight)) {
+      if (llvm::any_of(kFormats, [&](const PackedFormat &format) {
+            return format.codes == last;
+          }))
+        packedIndices[weight] = index;
+      else if (isUnknown && config->problem.empty() && last != "bias")
+        packedIndices.try_emplace(weight, index);
+    }
+  }
+}
+
+llvm::Expected<Checkpoint> Checkpoint::open(StringRef path) {
+  std::vector<Shard> shards = {{path.str(), {}}};
+  StringRef folder = llvm::sys::path::parent_path(path);
+  if (llvm::sys::fs::is_directory(path)) {
+    folder = path;
+    if (llvm::Error error = listShards(folder).moveInto(shards))
+      return error;
+  }
+  Checkpoint checkpoint;
+  for (const Shard &shard : shards) {
+    llvm::StringMap<std::string> metadata;
+    if (llvm::Error error = checkpoint.addFile(shard.path, metadata))
+      return error;
+    for (StringRef name : shard.names)
+      if (!checkpoint.lookup(name))
+        return llvm::createStringError(
+            "'" + shard.path + "': tensor " + quote(name) +
+            " is missing, though the index lists it");
+    if (!checkpoint.config || metadata.contains(QuantizationConfig::kKey))
+      checkpoint.config = std::make_shared<QuantizationConfig>(
+          QuantizationConfig::find(folder, shard.path, metadata));
+  }
+  checkpoint.findPackedWeights();
+  return checkpoint;
+}
+
+CheckpointTensor *Checkpoint::lookup(StringRef name) {
+  auto found = indices.find(name);
+  return found == indices.end() ? nullptr : &tensors[found->second];
+}
+
+CheckpointTensor *Checkpoint::lookupPacked(StringRef name) {
+  auto found = packedIndices.find(name);
+  return found == packedIndices.end() ? nullptr : &tensors[found->second];
+}
+
+static llvm::Expected<PackedMatrix> readLayer(PackedLayer &layer,
+                                              StringRef codes) {
+  const QuantizationConfig &config = layer.config;
+  // The tensors of EXL2 describe themselves.
+  StringRef method = config.method;
+  if (codes == "q_weight" && method.empty())
+    method = "exl2";
+  for (const PackedFormat &format : kFormats)
+    if (format.method == method && format.codes == codes)
+      return format.read(layer);
+  if (!config.problem.empty())
+    return layer.fail(codes, config.problem);
+  if (config.file.empty())
+    return layer.fail(codes,
+                      "found no quantization config in its metadata, "
+                      "config.json, quantize_config.json or quant_config.json");
+  if (isKnownMethod(method))
+    return layer.failConfig("method " + quote(method) +
+                            " has no tensor of this name");
+  return layer.failConfig("unknown method " + quote(method) +
+                          "; expected exl2, gptq, awq or compressed-tensors");
+}
+
+llvm::Expected<std::optional<PackedMatrix>>
+Checkpoint::readPacked(StringRef name, int64_t rows, int64_t columns) {
+  const CheckpointTensor *codes = lookupPacked(name);
+  if (!codes)
+    return std::nullopt;
+  PackedLayer layer{*this,
+                    *config,
+                    warnings,
+                    *codes,
+                    name.drop_back(getLastComponent(name).size()),
+                    rows,
+                    columns};
+  return readLayer(layer, getLastComponent(codes->entry.name));
+}
+
+} // namespace mlir::qgraph

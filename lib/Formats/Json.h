@@ -1,0 +1,20 @@
+//===- Json.h - Parsing JSON that may be damaged ----------------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_FORMATS_JSON_H
+#define QGRAPH_LIB_FORMATS_JSON_H
+
+#include "mlir/Support/LLVM.h"
+#include "llvm/Support/JSON.h"
+
+namespace mlir::qgraph {
+
+/// Messages call the text `what`.
+llvm::Expected<llvm::json::Object> parseJsonObject(StringRef text,
+                                                   StringRef what);
+
+/// Messages name the file.
+llvm::Expected<llvm::json::Object> readJsonObject(StringRef path);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_FORMATS_JSON_H

@@ -1,0 +1,68 @@
+//===- Shards.cpp - The files of a checkpoint -----------------------------===//
+
+#include "Formats/Shards.h"
+
+#include "Formats/Json.h"
+#include "Formats/TensorFile.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
+#include <map>
+
+namespace mlir::qgraph {
+
+static std::string join(StringRef folder, StringRef name) {
+  llvm::SmallString<128> path(folder);
+  llvm::sys::path::append(path, name);
+  return path.str().str();
+}
+
+static llvm::Expected<std::vector<Shard>> readIndex(StringRef folder,
+                                                    StringRef path) {
+  llvm::Expected<llvm::json::Object> index = readJsonObject(path);
+  if (!index)
+    return index.takeError();
+  const llvm::json::Object *files = index->getObject("weight_map");
+  if (!files || files->empty())
+    return llvm::createStringError(
+        "'" + path + "': expected a 'weight_map' from tensors to files");
+  std::map<StringRef, std::vector<std::string>> contents;
+  for (const auto &field : *files) {
+    StringRef file = field.second.getAsString().value_or("");
+    if (file.empty() || file.contains('/') || file.contains('\0'))
+      return llvm::createStringError(
+          "'" + path +
+          "': expected the name of a file in its folder for tensor " +
+          quote(field.first));
+    contents[file].push_back(field.first.str());
+  }
+  std::vector<Shard> shards;
+  for (auto &[file, names] : contents) {
+    llvm::sort(names);
+    shards.push_back({join(folder, file), std::move(names)});
+    if (!llvm::sys::fs::exists(shards.back().path))
+      return llvm::createStringError(
+          "'" + path + "': shard " + quote(file) + " with tensor " +
+          quote(shards.back().names.front()) + " is missing");
+  }
+  return shards;
+}
+
+llvm::Expected<std::vector<Shard>> listShards(StringRef folder) {
+  std::string index = join(folder, "model.safetensors.index.json");
+  if (llvm::sys::fs::exists(index))
+    return readIndex(folder, index);
+  llvm::Expected<std::vector<std::string>> files = listFolder(folder);
+  if (!files)
+    return files.takeError();
+  std::vector<Shard> shards;
+  for (const std::string &file : *files)
+    if (getFormatOfPath(file).value_or(TensorFormat::Npy) != TensorFormat::Npy)
+      shards.push_back({file, {}});
+  if (shards.empty())
+    return llvm::createStringError(
+        "'" + folder + "': folder holds no .safetensors or .npz file");
+  return shards;
+}
+
+} // namespace mlir::qgraph

@@ -1,0 +1,25 @@
+//===- Shards.h - The files of a checkpoint ---------------------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_FORMATS_SHARDS_H
+#define QGRAPH_LIB_FORMATS_SHARDS_H
+
+#include "mlir/Support/LLVM.h"
+#include "llvm/Support/Error.h"
+
+#include <vector>
+
+namespace mlir::qgraph {
+
+struct Shard {
+  std::string path;
+  /// The tensors that the folder's index promises, in name order.
+  std::vector<std::string> names;
+};
+
+/// The files that model.safetensors.index.json names. Without an index, all
+/// .safetensors and .npz files of the folder. At least one, in name order.
+llvm::Expected<std::vector<Shard>> listShards(StringRef folder);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_FORMATS_SHARDS_H

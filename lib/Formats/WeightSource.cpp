@@ -1,0 +1,161 @@
+//===- WeightSource.cpp - A weight made of rows of stored ones ------------===//
+
+#include "Formats/WeightSource.h"
+
+#include "Formats/Repacking.h"
+
+namespace mlir::qgraph {
+
+using Piece = WeightSource::Piece;
+
+std::string WeightSource::getKey() const {
+  std::string key = std::to_string(isPacked) + " " + std::to_string(numExperts);
+  for (const Piece &piece : pieces)
+    key += formatShape({piece.begin, piece.count, int64_t(piece.name.size())}) +
+           piece.name;
+  return key;
+}
+
+std::string WeightSource::describe() const {
+  std::string text = pieces.front().tensor->describe();
+  if (pieces.size() > 1)
+    text += " and " + std::to_string(pieces.size() - 1) + " more";
+  return text;
+}
+
+/// Names the piece, unless `describe` does.
+static llvm::Error blame(const WeightSource &source, const Piece &piece,
+                         llvm::Error error) {
+  if (source.pieces.size() == 1)
+    return error;
+  return addContext(piece.tensor->describe(), std::move(error));
+}
+
+llvm::Expected<SmallVector<int64_t>> WeightSource::getDenseShape() const {
+  SmallVector<int64_t> whole;
+  for (const Piece &piece : pieces) {
+    llvm::Expected<StoredArray> array = piece.tensor->openWhole();
+    if (!array)
+      return blame(*this, piece, array.takeError());
+    const SmallVector<int64_t> &shape = array->getLayout().shape;
+    if (pieces.size() == 1 && piece.storedRows < 0 && numExperts == 0)
+      return shape;
+    if (whole.empty()) {
+      whole = shape;
+      whole.resize(std::max<size_t>(shape.size(), 1));
+      whole[0] = 0;
+    }
+    SmallVector<int64_t> expected = whole;
+    expected[0] = piece.storedRows;
+    if (!matchesShape(expected, shape))
+      return blame(*this, piece, makeShapeError(expected, shape));
+    whole[0] += piece.count < 0 ? shape[0] : piece.count;
+  }
+  if (numExperts > 0) {
+    whole[0] /= numExperts;
+    whole.insert(whole.begin(), numExperts);
+  }
+  return whole;
+}
+
+static llvm::Expected<HostTensor> readPiece(const Piece &piece,
+                                            qrt_dtype dtype) {
+  llvm::Expected<StoredArray> array = piece.tensor->openWhole();
+  if (!array)
+    return array.takeError();
+  piece.tensor->isUsed = true;
+  return array->readRows(
+      piece.begin, piece.count < 0 ? array->getNumRows() : piece.count, dtype);
+}
+
+llvm::Expected<HostTensor> WeightSource::readDense(qrt_dtype dtype) const {
+  HostTensor whole{dtype, {}, nullptr, nullptr};
+  if (llvm::Error error = getDenseShape().moveInto(whole.shape))
+    return error;
+  if (pieces.size() == 1 && numExperts == 0)
+    return readPiece(pieces.front(), dtype);
+  auto bytes = std::make_shared<std::vector<char>>();
+  bytes->reserve(getNumElements(whole.shape) * getElementSize(dtype));
+  for (const Piece &piece : pieces) {
+    llvm::Expected<HostTensor> rows = readPiece(piece, dtype);
+    if (!rows)
+      return blame(*this, piece, rows.takeError());
+    llvm::append_range(*bytes, getBytes(*rows));
+  }
+  whole.data = bytes->data();
+  whole.owner = std::move(bytes);
+  return whole;
+}
+
+static void keepRows(PackedMatrix &matrix, int64_t begin, int64_t count) {
+  auto keep = [&](auto &values) {
+    int64_t stride = values.size() / std::max<int64_t>(matrix.rows, 1);
+    values.resize((begin + count) * stride);
+    values.erase(values.begin(), values.begin() + begin * stride);
+  };
+  keep(matrix.codes);
+  keep(matrix.scales);
+  keep(matrix.zeroPoints);
+  matrix.rows = count;
+}
+
+static void spellOutZeroPoints(PackedMatrix &matrix) {
+  if (matrix.zeroPoints.empty() && !matrix.groupBits.empty())
+    for (int64_t row = 0; row < matrix.rows; ++row)
+      for (int32_t bits : matrix.groupBits)
+        matrix.zeroPoints.push_back(1 << (bits - 1));
+}
+
+static llvm::Error appendRows(PackedMatrix &matrix, PackedMatrix &more) {
+  if (matrix.groupBits != more.groupBits ||
+      matrix.groupSizes != more.groupSizes ||
+      matrix.permutation != more.permutation ||
+      matrix.scaleType != more.scaleType)
+    return llvm::createStringError(
+        "its groups, permutation or type of scales differ from the first "
+        "one's, so each needs an argument of its own");
+  spellOutZeroPoints(matrix);
+  spellOutZeroPoints(more);
+  llvm::append_range(matrix.codes, more.codes);
+  llvm::append_range(matrix.scales, more.scales);
+  llvm::append_range(matrix.zeroPoints, more.zeroPoints);
+  matrix.rows += more.rows;
+  return llvm::Error::success();
+}
+
+llvm::Expected<PackedMatrix>
+WeightSource::readPacked(Checkpoint &checkpoint,
+                         MutableArrayRef<int64_t> shape) const {
+  if (shape.size() != (numExperts > 0 ? 3 : 2))
+    return llvm::createStringError(
+        "a packed weight is a matrix, but the argument has shape " +
+        formatShape(shape));
+  PackedMatrix whole;
+  for (const Piece &piece : pieces) {
+    // Only the argument tells how much of an EXL2 matrix is padding.
+    int64_t rows = pieces.size() == 1 && piece.storedRows < 0
+                       ? shape[shape.size() - 2]
+                       : piece.storedRows;
+    std::optional<PackedMatrix> matrix;
+    if (llvm::Error error =
+            checkpoint.readPacked(piece.name, rows, shape.back())
+                .moveInto(matrix))
+      return error;
+    if (piece.count >= 0)
+      keepRows(*matrix, piece.begin, piece.count);
+    if (&piece == pieces.begin())
+      whole = std::move(*matrix);
+    else if (llvm::Error error = appendRows(whole, *matrix))
+      return blame(*this, piece, std::move(error));
+  }
+  dropDefaults(whole);
+  SmallVector<int64_t> actual = {whole.rows, whole.columns};
+  if (numExperts > 0)
+    actual = {numExperts, whole.rows / numExperts, whole.columns};
+  if (!matchesShape(shape, actual))
+    return makeShapeError(shape, actual);
+  llvm::copy(actual, shape.begin());
+  return whole;
+}
+
+} // namespace mlir::qgraph
