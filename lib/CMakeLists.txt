@@ -24,8 +24,10 @@ qgraph_add_library(QGraphLayers USES_IR SOURCES
   Layers/Constants.cpp
   Layers/Contraction.cpp
   Layers/Convolution.cpp
+  Layers/Digits.cpp
   Layers/Elementwise.cpp
   Layers/Evaluator.cpp
+  Layers/Experts.cpp
   Layers/Functions.cpp
   Layers/Gathers.cpp
   Layers/Layer.cpp
@@ -91,6 +93,7 @@ qgraph_add_library(QGraphTransforms USES_IR SOURCES
   Transforms/PackWeights.cpp
   Transforms/Prepare.cpp
   Transforms/PropagateLayout.cpp
+  Transforms/RaiseExperts.cpp
   Transforms/RaiseFlatGathers.cpp
   Transforms/Requantize.cpp
   Transforms/Scales.cpp
@@ -116,6 +119,7 @@ qgraph_add_library(QGraphTargets USES_IR SOURCES
   Targets/OutlineKernels.cpp
   Targets/PlanBuffers.cpp
   Targets/Program.cpp
+  Targets/ReadCaches.cpp
   Targets/RuntimeBuilder.cpp
   Targets/RuntimeTarget.cpp
   Targets/ScalarCode.cpp

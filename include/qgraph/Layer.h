@@ -47,6 +47,7 @@ struct Window {
 ///   matmul                  [B, M, K], [B, K, N] -> [B, M, N]
 ///   conv2d                  [B, H, W, C], weight [N, KH, KW, C / groups],
 ///                           bias [N] -> [B, OH, OW, N]
+///   moe                     [..., K], weight [groups * N, K] -> [..., N]
 ///   max_pool2d, avg_pool2d  [B, H, W, C] -> [B, OH, OW, C]
 ///
 /// conv1d and the transposed convolutions have the form of conv2d, with H = 1
@@ -66,6 +67,7 @@ struct Layer {
   Layout resultLayout;
 
   Window window;
+  /// The groups of a convolution, or the experts of a moe layer.
   int64_t groups = 1;
   /// What avg_pool2d divides each sum by.
   float divisor = 1;

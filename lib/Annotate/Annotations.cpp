@@ -5,6 +5,7 @@
 #include "Layers/Constants.h"
 #include "Layers/Kinds.h"
 #include "Layers/Matching.h"
+#include "Layers/Packed.h"
 
 namespace mlir::qgraph {
 
@@ -94,8 +95,8 @@ bool fitsSpec(Attribute given, Attribute wanted) {
 }
 
 bool isDequantized(Value value) {
-  return isa_and_nonnull<DequantizeOp, ReconstructOp>(
-      getViewRoot(value).getDefiningOp());
+  Value root = getViewRoot(value);
+  return root.getDefiningOp<DequantizeOp>() || !getPackedParts(root).empty();
 }
 
 static bool isOnQuantizedArgument(AnnotateOp op) {

@@ -125,7 +125,7 @@ AnnotatorRegistry::AnnotatorRegistry() {
     for (StringRef kind : kinds)
       add(kind, annotator);
   };
-  addAll({"linear", "matmul"}, annotateProduct);
+  addAll({"linear", "matmul", "moe"}, annotateProduct);
   addAll(kConvolutionKinds, annotateProduct);
   addAll(kViewKinds, annotateCopy);
   addAll({"max_pool2d", "concat", "upsample_nearest2d", "upsample_bilinear2d"},

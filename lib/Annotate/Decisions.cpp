@@ -6,6 +6,7 @@
 #include "Annotate/Suggestion.h"
 #include "Dialect/Common.h"
 #include "Layers/Constants.h"
+#include "Layers/Experts.h"
 #include "Layers/Kinds.h"
 #include "Layers/Layout.h"
 
@@ -117,7 +118,7 @@ static bool isOuterProduct(const Layer &layer) {
 }
 
 static Decision decide(const Layer &layer, const Rule &rule, bool isDefault,
-                       const TargetConstraints &constraints) {
+                       bool routes, const TargetConstraints &constraints) {
   MLIRContext *context = layer.anchor->getContext();
   Decision decision;
   decision.layer = &layer;
@@ -137,6 +138,8 @@ static Decision decide(const Layer &layer, const Rule &rule, bool isDefault,
         << "' stays float, since its weight is not a constant";
   } else if (weight && layer.kind == "embedding" && holdsMask(weight->get())) {
     decision.reason = "its table holds a mask";
+  } else if (!rule.force && routes) {
+    decision.reason = "it chooses among experts, or reads their biases";
   } else if (!rule.force && isOuterProduct(layer)) {
     decision.reason = "it is an outer product, which integers do not speed up";
   } else if (LayerConfig config = scheme->getConfig(
@@ -153,6 +156,7 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
   MLIRContext *context = module.getContext();
   std::vector<Decision> decisions;
   DenseSet<const Rule *> followed;
+  DenseSet<Operation *> routing = findRouterLayers(layers);
   bool warned = false;
   for (const Layer &layer : layers) {
     layer.anchor->setAttr(kLayerAttr, StringAttr::get(context, layer.name));
@@ -180,7 +184,9 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
           << "layers that are already annotated, such as '" << layer.name
           << "', do not change to " << SchemeRegistry::normalize(rule->scheme);
     decisions.push_back(decided ? Decision()
-                                : decide(layer, *rule, isDefault, constraints));
+                                : decide(layer, *rule, isDefault,
+                                         routing.contains(layer.anchor),
+                                         constraints));
     Decision &decision = decisions.back();
     decision.layer = &layer;
     decision.stands = stands;

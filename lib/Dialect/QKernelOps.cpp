@@ -83,23 +83,25 @@ static LogicalResult verifyEpilogue(EpilogueOpInterface op,
 }
 
 template <typename OpT>
-static LogicalResult verifyWeights(OpT op, bool hasRowScales = false) {
-  if (!getTensorType(op.getWeight()).hasStaticShape())
+static LogicalResult verifyWeight(OpT op, Value weight, bool hasRowScales) {
+  if (!getTensorType(weight).hasStaticShape())
     return op.emitOpError("expected a weight of static shape");
   // Rows with scales of their own may also meet a packed weight.
-  bool integer = isInteger(hasRowScales ? op.getWeight() : op.getInput());
-  if (isInteger(op.getWeight()) != integer)
+  bool integer = isInteger(hasRowScales ? weight : op.getInput());
+  if (isInteger(weight) != integer)
     return op.emitOpError(
         "expected input and weight to be both f32 or both integers");
   if (bool(op.getWeightScales()) != integer)
     return op.emitOpError(
         "expected scales exactly when the weight holds integers");
+  return expectShape(op, op.getWeightScales(), "scales", getShape(weight)[0]);
+}
+
+template <typename OpT>
+static LogicalResult verifyBias(OpT op) {
   if (isInteger(op.getBias()) && !op.getInputEncodingAttr())
     return op.emitOpError("expected an i32 bias only with an input_encoding");
-  int64_t channels = getShape(op.getWeight())[0];
-  return failure(
-      failed(expectShape(op, op.getWeightScales(), "scales", channels)) ||
-      failed(expectShape(op, op.getBias(), "bias", channels)));
+  return expectShape(op, op.getBias(), "bias", getShape(op.getWeight())[0]);
 }
 
 /// Checks a sliding window, and returns the shape that it produces.
@@ -145,28 +147,60 @@ static LogicalResult verifyPool(OpT op, EncodingAttr outputEncoding) {
       failed(expectEncoding(op, op.getResult(), "output", outputEncoding)));
 }
 
-LogicalResult LinearOp::verify() {
-  SmallVector<int64_t> shape(getShape(getInput()));
+/// Checks an input that is [..., K], with its encoding or its row scales.
+template <typename OpT>
+static LogicalResult verifyRows(OpT op, Value weight) {
+  SmallVector<int64_t> shape(getShape(op.getInput()));
   if (shape.empty())
-    return emitOpError("expected an input of rank 1 or more");
-  if (getRowScales() && getInputEncodingAttr())
-    return emitOpError("expected row_scales or input_encoding, but not both");
-  if (getRowScales() && !getInput().getType().getElementType().isInteger(8))
-    return emitOpError("expected row_scales only with an i8 input");
-  shape.back() = getShape(getWeight())[1];
-  if (failed(verifyWeights(*this, bool(getRowScales()))) ||
-      (!getRowScales() && failed(expectEncoding(*this, getInput(), "input",
-                                                getInputEncodingAttr()))) ||
-      failed(expectShape(*this, getInput(), "input", shape)) ||
-      failed(expectShape(*this, getRowScales(), "row_scales",
-                         ArrayRef(shape).drop_back())))
+    return op.emitOpError("expected an input of rank 1 or more");
+  Value scales = op.getRowScales();
+  if (scales && op.getInputEncodingAttr())
+    return op.emitOpError(
+        "expected row_scales or input_encoding, but not both");
+  if (scales && !getElementTypeOrSelf(op.getInput()).isInteger(8))
+    return op.emitOpError("expected row_scales only with an i8 input");
+  shape.back() = getShape(weight)[1];
+  return failure(
+      failed(verifyWeight(op, weight, bool(scales))) ||
+      (!scales && failed(expectEncoding(op, op.getInput(), "input",
+                                        op.getInputEncodingAttr()))) ||
+      failed(expectShape(op, op.getInput(), "input", shape)) ||
+      failed(
+          expectShape(op, scales, "row_scales", ArrayRef(shape).drop_back())));
+}
+
+LogicalResult LinearOp::verify() {
+  if (failed(verifyRows(*this, getWeight())) || failed(verifyBias(*this)))
     return failure();
+  SmallVector<int64_t> shape(getShape(getInput()));
   shape.back() = getShape(getWeight())[0];
   return verifyEpilogue(*this, shape);
 }
 
+LogicalResult MoeOp::verify() {
+  ArrayRef<int64_t> result = getShape(getResult());
+  if (result.size() < 2 || result.back() <= 0 || getWeights().empty() ||
+      (getWeights().size() > 1 && getWeightScales()))
+    return emitOpError("expected a result with rows and a static number of "
+                       "channels, and one weight or several packed ones");
+  for (Value weight : getWeights()) {
+    if (failed(verifyRows(*this, weight)))
+      return failure();
+    int64_t rows = getShape(weight)[0];
+    if (rows == 0 || rows % result.back() != 0)
+      return emitOpError() << "expected whole experts of " << result.back()
+                           << " rows, but a weight has " << rows;
+  }
+  SmallVector<int64_t> shape(getShape(getInput()));
+  shape.back() = result.back();
+  return failure(failed(expectShape(*this, getResult(), "result", shape)) ||
+                 failed(expectShape(*this, getChoices(), "choices",
+                                    ArrayRef(shape).drop_back())));
+}
+
 LogicalResult Conv2DOp::verify() {
-  if (failed(verifyWeights(*this)) ||
+  if (failed(verifyWeight(*this, getWeight(), /*hasRowScales=*/false)) ||
+      failed(verifyBias(*this)) ||
       failed(
           expectEncoding(*this, getInput(), "input", getInputEncodingAttr())))
     return failure();
@@ -277,6 +311,23 @@ LogicalResult LinearOp::reifyResultShapes(OpBuilder &builder,
                                           ReifiedRankedShapedTypeDims &shapes) {
   auto sizes = tensor::getMixedSizes(builder, getLoc(), getInput());
   sizes.back() = builder.getIndexAttr(getShape(getWeight())[0]);
+  return reify(builder, getResult(), sizes, shapes);
+}
+
+LogicalResult MoeOp::reifyResultShapes(OpBuilder &builder,
+                                       ReifiedRankedShapedTypeDims &shapes) {
+  auto sizes = tensor::getMixedSizes(builder, getLoc(), getInput());
+  sizes.back() = builder.getIndexAttr(getShape(getResult()).back());
+  return reify(builder, getResult(), sizes, shapes);
+}
+
+LogicalResult
+PrefixMatmulOp::reifyResultShapes(OpBuilder &builder,
+                                  ReifiedRankedShapedTypeDims &shapes) {
+  auto sizes = tensor::getMixedSizes(builder, getLoc(), getLhs());
+  sizes.back() = getTransposed()
+                     ? getAsOpFoldResult(getRows())
+                     : tensor::getMixedSize(builder, getLoc(), getStored(), 2);
   return reify(builder, getResult(), sizes, shapes);
 }
 

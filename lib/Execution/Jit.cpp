@@ -33,6 +33,7 @@ static llvm::orc::SymbolMap getSymbols(llvm::orc::LLJIT &engine,
   ADD(lookup);
   ADD(max_pool2d);
   ADD(packed_linear);
+  ADD(moe);
   ADD(packed_prepare);
   ADD(packed_rows);
   ADD(parallel_for);

@@ -106,31 +106,30 @@ static void spellOutZeroPoints(PackedMatrix &matrix) {
         matrix.zeroPoints.push_back(1 << (bits - 1));
 }
 
-static llvm::Error appendRows(PackedMatrix &matrix, PackedMatrix &more) {
-  if (matrix.groupBits != more.groupBits ||
-      matrix.groupSizes != more.groupSizes ||
-      matrix.permutation != more.permutation ||
-      matrix.scaleType != more.scaleType)
-    return llvm::createStringError(
-        "its groups, permutation or type of scales differ from the first "
-        "one's, so each needs an argument of its own");
+static bool canJoin(const PackedMatrix &a, const PackedMatrix &b) {
+  return a.groupBits == b.groupBits && a.groupSizes == b.groupSizes &&
+         a.permutation == b.permutation && a.scaleType == b.scaleType;
+}
+
+static void appendRows(PackedMatrix &matrix, PackedMatrix more) {
+
   spellOutZeroPoints(matrix);
   spellOutZeroPoints(more);
   llvm::append_range(matrix.codes, more.codes);
   llvm::append_range(matrix.scales, more.scales);
   llvm::append_range(matrix.zeroPoints, more.zeroPoints);
   matrix.rows += more.rows;
-  return llvm::Error::success();
 }
 
-llvm::Expected<PackedMatrix>
+llvm::Expected<std::vector<PackedMatrix>>
 WeightSource::readPacked(Checkpoint &checkpoint,
                          MutableArrayRef<int64_t> shape) const {
   if (shape.size() != (numExperts > 0 ? 3 : 2))
     return llvm::createStringError(
         "a packed weight is a matrix, but the argument has shape " +
         formatShape(shape));
-  PackedMatrix whole;
+  std::vector<PackedMatrix> parts;
+  SmallVector<int64_t> actual = {0, 0};
   for (const Piece &piece : pieces) {
     // Only the argument tells how much of an EXL2 matrix is padding.
     int64_t rows = pieces.size() == 1 && piece.storedRows < 0
@@ -143,19 +142,28 @@ WeightSource::readPacked(Checkpoint &checkpoint,
       return error;
     if (piece.count >= 0)
       keepRows(*matrix, piece.begin, piece.count);
-    if (&piece == pieces.begin())
-      whole = std::move(*matrix);
-    else if (llvm::Error error = appendRows(whole, *matrix))
-      return blame(*this, piece, std::move(error));
+    if (!parts.empty() && matrix->columns != actual[1])
+      return blame(
+          *this, piece,
+          makeShapeError({-1, actual[1]}, {matrix->rows, matrix->columns}));
+    actual = {actual[0] + matrix->rows, matrix->columns};
+    parts.push_back(std::move(*matrix));
   }
-  dropDefaults(whole);
-  SmallVector<int64_t> actual = {whole.rows, whole.columns};
+  if (llvm::all_of(parts, [&](const PackedMatrix &part) {
+        return canJoin(parts.front(), part);
+      })) {
+    for (PackedMatrix &part : llvm::drop_begin(parts))
+      appendRows(parts.front(), std::move(part));
+    parts.resize(1);
+  }
+  llvm::for_each(parts, dropDefaults);
   if (numExperts > 0)
-    actual = {numExperts, whole.rows / numExperts, whole.columns};
+    actual = {numExperts, actual[0] / numExperts, actual[1]};
+
   if (!matchesShape(shape, actual))
     return makeShapeError(shape, actual);
   llvm::copy(actual, shape.begin());
-  return whole;
+  return parts;
 }
 
 } // namespace mlir::qgraph

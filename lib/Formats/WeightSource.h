@@ -35,9 +35,10 @@ struct WeightSource {
   llvm::Expected<HostTensor> readDense(qrt_dtype dtype) const;
 
   /// For packed pieces. `shape` is that of the whole weight, and its negative
-  /// extents are filled in. The matrices of experts come as one.
-  llvm::Expected<PackedMatrix> readPacked(Checkpoint &checkpoint,
-                                          MutableArrayRef<int64_t> shape) const;
+  /// extents are filled in. Gives one matrix if the pieces agree in their
+  /// groups, permutations and types of scales, and else one for each.
+  llvm::Expected<std::vector<PackedMatrix>>
+  readPacked(Checkpoint &checkpoint, MutableArrayRef<int64_t> shape) const;
 };
 
 } // namespace mlir::qgraph

@@ -23,7 +23,7 @@ inline bool isConvolution(const Layer &layer) {
 
 inline bool isProduct(const Layer &layer) {
   return layer.kind == "linear" || layer.kind == "matmul" ||
-         isConvolution(layer);
+         layer.kind == "moe" || isConvolution(layer);
 }
 
 inline bool isView(const Layer &layer) {

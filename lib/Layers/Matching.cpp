@@ -4,6 +4,7 @@
 #include "Dialect/Common.h"
 #include "Layers/Constants.h"
 #include "Layers/Elementwise.h"
+#include "Layers/Experts.h"
 #include "Layers/Kinds.h"
 #include "Layers/Layout.h"
 
@@ -255,7 +256,8 @@ static std::optional<Layer> matchElementwise(linalg::LinalgOp op) {
 }
 
 std::optional<Layer> matchBuiltinLayer(Operation *op) {
-  for (auto *match : {matchConcat, matchBilinear, matchGather, matchSoftmax})
+  for (auto *match :
+       {matchConcat, matchBilinear, matchGather, matchSoftmax, matchExperts})
     if (std::optional<Layer> layer = match(op))
       return layer;
   auto linalgOp = dyn_cast<linalg::LinalgOp>(op);

@@ -7,9 +7,8 @@
 
 namespace mlir::qgraph {
 
-Value createReconstruct(OpBuilder &builder, Location loc,
-                        const PackedMatrix &matrix, RankedTensorType type,
-                        const Twine &name) {
+static Value createPart(OpBuilder &builder, Location loc,
+                        const PackedMatrix &matrix, const Twine &name) {
   int64_t rows = matrix.rows, groups = int64_t(matrix.groupBits.size());
   Type scaleType = matrix.scaleType == QRT_F16    ? Type(builder.getF16Type())
                    : matrix.scaleType == QRT_BF16 ? Type(builder.getBF16Type())
@@ -27,34 +26,51 @@ Value createReconstruct(OpBuilder &builder, Location loc,
   if (!matrix.permutation.empty())
     permutation = createConstant(builder, loc, {matrix.columns},
                                  matrix.permutation, name + ".permutation");
-  Value dense = ReconstructOp::create(
+  return ReconstructOp::create(
       builder, loc,
       RankedTensorType::get({rows, matrix.columns}, builder.getF32Type()),
       codes, scales, zeroPoints, permutation, matrix.groupBits,
       matrix.groupSizes);
-  if (!type.getElementType().isF32())
-    dense = arith::TruncFOp::create(
-        builder, loc, getTensorType(dense).clone(type.getElementType()), dense);
-  return builder.createOrFold<tensor::CastOp>(loc, type, dense);
 }
 
-ReconstructOp getPackedWeight(const LayerOperand &weight) {
+Value createReconstruct(OpBuilder &builder, Location loc,
+                        ArrayRef<PackedMatrix> parts, Type element,
+                        const Twine &name) {
+  SmallVector<Value> matrices;
+  for (const PackedMatrix &part : parts)
+    matrices.push_back(createPart(builder, loc, part, name));
+  Value dense =
+      builder.createOrFold<tensor::ConcatOp>(loc, /*dim=*/0, matrices);
+  if (element.isF32())
+    return dense;
+  return arith::TruncFOp::create(builder, loc,
+                                 getTensorType(dense).clone(element), dense);
+}
+
+SmallVector<ReconstructOp> getPackedParts(Value matrix) {
+  auto concat = matrix.getDefiningOp<tensor::ConcatOp>();
+  SmallVector<ReconstructOp> parts;
+  for (Value part : concat &&concat.getDim() == 0
+                        ? ValueRange(concat.getInputs())
+                        : ValueRange(matrix))
+    if (!parts.emplace_back(part.getDefiningOp<ReconstructOp>()))
+      return {};
+  return parts;
+}
+
+SmallVector<ReconstructOp> getPackedParts(const LayerOperand &weight) {
   ViewChain chain = traceViews(weight.get());
-  auto op = chain.root.getDefiningOp<ReconstructOp>();
-  if (!op || chain.view.offset != 0 ||
+  if (chain.view.offset != 0 ||
       ArrayRef(getCanonicalShape(chain.view.shape, weight.layout)) !=
-          getShape(op))
-    return nullptr;
+          getShape(chain.root))
+    return {};
   SmallVector<int64_t> axes = flatten(weight.layout);
   StridedView rowMajor = getViewAlong(chain.view.shape, axes);
-  return llvm::all_of(axes,
-                      [&](int64_t axis) {
-                        return chain.view.shape[axis] <= 1 ||
-                               chain.view.strides[axis] ==
-                                   rowMajor.strides[axis];
-                      })
-             ? op
-             : nullptr;
+  for (int64_t axis : axes)
+    if (chain.view.shape[axis] > 1 &&
+        chain.view.strides[axis] != rowMajor.strides[axis])
+      return {};
+  return getPackedParts(chain.root);
 }
 
 std::optional<std::vector<PackedColumn>> findColumns(ReconstructOp op) {

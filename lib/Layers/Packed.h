@@ -10,14 +10,16 @@
 
 namespace mlir::qgraph {
 
-/// The constants of `matrix`, and the op that gives its values as `type`, which
-/// is [rows, columns] of f32, f16 or bf16.
+/// The constants of `parts`, and the ops that give their rows, one part after
+/// the other, as a matrix of `element`: f32, f16 or bf16.
 Value createReconstruct(OpBuilder &builder, Location loc,
-                        const PackedMatrix &matrix, RankedTensorType type,
+                        ArrayRef<PackedMatrix> parts, Type element,
                         const Twine &name);
 
-/// The packed matrix that `weight` is in canonical form, or null.
-ReconstructOp getPackedWeight(const LayerOperand &weight);
+/// The packed matrices whose rows make up `matrix`, or none.
+SmallVector<ReconstructOp> getPackedParts(Value matrix);
+/// The same for a weight in its canonical form.
+SmallVector<ReconstructOp> getPackedParts(const LayerOperand &weight);
 
 /// Where the code of one column lies in each row.
 struct PackedColumn {

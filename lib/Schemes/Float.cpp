@@ -30,7 +30,7 @@ void addFloatScheme(SchemeRegistry &registry) {
   auto keepFloat = [](MLIRContext *, const SchemeOptions &) {
     return LayerConfig();
   };
-  SmallVector<StringRef> kinds = {"linear", "matmul"};
+  SmallVector<StringRef> kinds = {"linear", "matmul", "moe"};
   llvm::append_range(kinds, kConvolutionKinds);
   llvm::append_range(kinds, kPoolKinds);
   for (StringRef kind : kinds)

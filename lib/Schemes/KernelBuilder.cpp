@@ -3,6 +3,8 @@
 #include "Schemes/KernelBuilder.h"
 #include "Dialect/Common.h"
 #include "Layers/Constants.h"
+#include "Layers/Experts.h"
+#include "Layers/Kinds.h"
 #include "Layers/Layout.h"
 #include "Layers/Matching.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -101,7 +103,7 @@ static RankedTensorType getKernelType(const Layer &layer, Type elementType) {
 /// computes them all. The matcher has compared the static sizes.
 static void checkDynamicWindows(OpBuilder &builder, const Layer &layer,
                                 Value canonical) {
-  if (layer.kind == "linear" || layer.kind == "matmul")
+  if (isProduct(layer) && !isConvolution(layer))
     return;
   ImplicitLocOpBuilder b(layer.anchor->getLoc(), builder);
   for (int64_t dim : {1, 2}) {
@@ -135,8 +137,8 @@ static std::array<Value, 3> createParameters(OpBuilder &builder,
   };
   const std::vector<int16_t> &codes = weights.codes;
   Value weight, scales, bias;
-  if (weights.packed)
-    weight = weights.packed;
+  if (!weights.packed.empty())
+    weight = weights.packed.front();
   else if (!weights.isInteger)
     weight = constant(shape, weights.values, ".kernel");
   else if (llvm::all_of(codes, llvm::isInt<8>))
@@ -165,23 +167,38 @@ Value buildConvolution(OpBuilder &builder, const Layer &layer,
       nullptr, nullptr, nullptr);
 }
 
+Value buildRowProduct(OpBuilder &builder, const Layer &layer,
+                      const KernelInput &input, const KernelWeights &weights) {
+  Location loc = layer.anchor->getLoc();
+  SmallVector<int64_t> shape =
+      getCanonicalShape(getShape(layer.result), layer.resultLayout);
+  Value choices = getChoices(layer);
+  shape.back() = weights.shape[0] / (choices ? layer.groups : 1);
+  auto type = RankedTensorType::get(shape, builder.getF32Type());
+  auto [weight, scales, bias] = createParameters(builder, layer, weights);
+  if (choices)
+    return qkernel::MoeOp::create(
+        builder, loc, type, layer.name, input.data, input.encoding, choices,
+        weights.packed.empty() ? ValueRange(weight) : weights.packed, scales,
+        input.rowScales);
+  return qkernel::LinearOp::create(
+      builder, loc, type, layer.name, input.data, input.encoding, weight,
+      scales, bias, input.rowScales,
+      /*residual=*/nullptr, nullptr, nullptr, nullptr);
+}
+
 Value buildWeighted(OpBuilder &builder, const Layer &layer,
                     const KernelInput &input, const KernelWeights &weights) {
-  RankedTensorType type = getKernelType(layer, builder.getF32Type());
   if (layer.window.spread != Window().spread)
     return restore(builder, layer,
                    buildTransposedConvolution(builder, layer, input, weights));
-  if (layer.kind != "linear")
+  if (layer.kind == "linear" || layer.kind == "moe")
     return restore(builder, layer,
-                   buildConvolution(builder, layer, input, weights,
-                                    layer.window, type.getShape()));
-  auto [weight, scales, bias] = createParameters(builder, layer, weights);
-  return restore(builder, layer,
-                 qkernel::LinearOp::create(
-                     builder, layer.anchor->getLoc(), type, layer.name,
-                     input.data, input.encoding, weight, scales, bias,
-                     input.rowScales,
-                     /*residual=*/nullptr, nullptr, nullptr, nullptr));
+                   buildRowProduct(builder, layer, input, weights));
+  return restore(
+      builder, layer,
+      buildConvolution(builder, layer, input, weights, layer.window,
+                       getKernelType(layer, builder.getF32Type()).getShape()));
 }
 
 Value buildMatmul(OpBuilder &builder, const Layer &layer,

@@ -35,8 +35,8 @@ struct KernelWeights {
   std::vector<float> bias;
   std::vector<int32_t> biasCodes;
   bool isInteger = false;
-  /// A packed matrix, instead of values or codes.
-  Value packed;
+  /// Instead of values or codes: one packed matrix, or one for each expert.
+  SmallVector<Value, 1> packed;
 };
 
 /// Fails if the layer has a bias that cannot be read.
@@ -62,7 +62,11 @@ Value buildDecodingGather(OpBuilder &builder, const Layer &layer);
 /// A table of what the layer's ops compute.
 Value buildFunction(OpBuilder &builder, const Layer &layer);
 
-// These two return their result in canonical form.
+// These return their result in canonical form.
+
+/// For a linear or moe layer.
+Value buildRowProduct(OpBuilder &builder, const Layer &layer,
+                      const KernelInput &input, const KernelWeights &weights);
 
 Value buildConvolution(OpBuilder &builder, const Layer &layer,
                        const KernelInput &input, const KernelWeights &weights,

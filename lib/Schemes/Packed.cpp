@@ -25,20 +25,47 @@ static SpecAttr getPackedWeights(MLIRContext *context, int bits,
       std::max<int64_t>(groupSize, 0));
 }
 
+/// Whether each expert is cut alike into `count` parts.
+static bool areCutAlike(ArrayRef<ReconstructOp> parts, size_t count) {
+  return count != 0 && parts.size() % count == 0 &&
+         llvm::all_of(llvm::seq(parts.size()), [&](size_t part) {
+           return getShape(ReconstructOp(parts[part])) ==
+                  getShape(ReconstructOp(parts[part % count]));
+         });
+}
+
+/// Fused layers that were packed apart get a kernel each.
 static Value buildLinear(OpBuilder &builder, const Layer &layer) {
-  ReconstructOp weight = getPackedWeight(layer.operands[1]);
-  KernelWeights weights;
-  if (!weight || !readFloatBias(layer, weights))
+  SmallVector<ReconstructOp> parts = getPackedParts(layer.operands[1]);
+  size_t count = parts.size() == 1 ? 1 : parts.size() / layer.groups;
+  KernelWeights whole;
+  if (!areCutAlike(parts, count) ||
+      (parts.size() != 1 && count * layer.groups != parts.size()) ||
+      !readFloatBias(layer, whole))
     return nullptr;
-  weights.packed = weight;
-  weights.shape.assign(getShape(weight));
   const LayerOperand &operand = layer.operands.front();
   std::optional<KernelInput> input = buildPerTokenInput(builder, layer);
-  return buildWeighted(
-      builder, layer,
-      input ? *input
-            : arrange(builder, {operand.get(), nullptr, nullptr}, operand),
-      weights);
+  if (!input)
+    input = arrange(builder, {operand.get(), nullptr, nullptr}, operand);
+
+  SmallVector<Value> results;
+  ArrayRef<float> bias = whole.bias;
+  for (size_t first : llvm::seq(count)) {
+    KernelWeights weights;
+    weights.shape = {0, getShape(parts[first])[1]};
+    for (size_t part = first; part < parts.size(); part += count) {
+      weights.packed.push_back(parts[part]);
+      weights.shape[0] += getShape(parts[part])[0];
+    }
+    weights.bias = bias.take_front(weights.shape[0]);
+    bias = bias.drop_front(weights.bias.size());
+    results.push_back(buildRowProduct(builder, layer, *input, weights));
+  }
+  return fromCanonical(
+      builder,
+      builder.createOrFold<tensor::ConcatOp>(
+          layer.anchor->getLoc(), layer.resultLayout.size() - 1, results),
+      layer.resultLayout, getShape(layer.result));
 }
 
 /// The row that `element` reads, for each index of the result but the last.
@@ -100,10 +127,11 @@ static bool copiesWholeRows(linalg::GenericOp gather, tensor::ExtractOp element,
 
 static Value buildEmbedding(OpBuilder &builder, const Layer &layer) {
   const LayerOperand &table = layer.operands.front();
-  ReconstructOp weight = getPackedWeight(table);
+  SmallVector<ReconstructOp> parts = getPackedParts(table);
   SmallVector<tensor::ExtractOp> elements = getGatheredElements(layer.anchor);
-  if (!weight || elements.size() != 1)
+  if (parts.size() != 1 || elements.size() != 1)
     return nullptr;
+  ReconstructOp weight = parts.front();
   auto gather = cast<linalg::GenericOp>(layer.anchor);
   if (!copiesWholeRows(gather, elements.front(), getShape(weight)[1]))
     return nullptr;
@@ -122,8 +150,9 @@ static void addScheme(SchemeRegistry &registry, StringRef quantType, int bits,
     config.weight = getPackedWeights(context, bits, options);
     return config;
   };
-  cantFail(registry.add(quantType, "linear",
-                        {kBuiltinOrigin, getConfig, buildLinear}));
+  for (StringRef kind : {"linear", "moe"})
+    cantFail(registry.add(quantType, kind,
+                          {kBuiltinOrigin, getConfig, buildLinear}));
   cantFail(registry.add(quantType, "embedding",
                         {kBuiltinOrigin, getConfig, buildEmbedding}));
 }

@@ -90,7 +90,7 @@ void addStaticScheme(SchemeRegistry &registry, StringRef quantType,
            },
            build}));
   };
-  add({"linear", "matmul"}, buildKernel);
+  add({"linear", "matmul", "moe"}, buildKernel);
   add(kConvolutionKinds, buildKernel);
   add(kPoolKinds, buildKernel);
   add(kViewKinds, buildIntegerCopy);

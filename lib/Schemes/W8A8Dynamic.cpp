@@ -62,8 +62,9 @@ static Value buildKernel(OpBuilder &builder, const Layer &layer) {
 }
 
 void addW8A8DynamicScheme(SchemeRegistry &registry) {
-  cantFail(registry.add("W8A8_DYNAMIC", "linear",
-                        {kBuiltinOrigin, getConfig, buildKernel}));
+  for (StringRef kind : {"linear", "moe"})
+    cantFail(registry.add("W8A8_DYNAMIC", kind,
+                          {kBuiltinOrigin, getConfig, buildKernel}));
 }
 
 } // namespace mlir::qgraph

@@ -12,6 +12,14 @@
 namespace mlir::qgraph {
 
 namespace {
+/// What fills one slot of the weights table.
+struct PreparedLayer {
+  qkernel::InvokeOp op;
+  ArrayAttr weights;
+  /// An expert takes these rows of the tensors that have one for each channel.
+  int64_t firstRow = 0, rows = -1;
+};
+
 class ProgramEmitter {
 public:
   ProgramEmitter(func::FuncOp run, Program &program, RuntimeBuilder &b)
@@ -22,6 +30,9 @@ public:
 private:
   func::FuncOp createFunction(StringRef suffix, unsigned arguments,
                               TypeRange results);
+  void addLayers(qkernel::InvokeOp op);
+  Value describeWeight(CallSequence &calls, Value table,
+                       const PreparedLayer &layer, size_t number);
   void emitPrepare();
   void emitDestroy();
   void emitInvoke(CallSequence &calls, qkernel::InvokeOp op);
@@ -34,10 +45,11 @@ private:
   func::FuncOp run;
   Program &program;
   RuntimeBuilder &b;
-  /// The calls with weights, and their slots in the weights table.
-  DenseMap<Operation *, size_t> slots;
-  /// The first call of each slot.
-  SmallVector<qkernel::InvokeOp> layers;
+  /// The first slot of each call with weights, and their number.
+  DenseMap<Operation *, std::pair<size_t, size_t>> slots;
+  DenseMap<Attribute, size_t> packedSlots;
+  SmallVector<PreparedLayer> layers;
+
   DenseMap<Attribute, size_t> constants;
   DenseMap<Attribute, func::FuncOp> tasks;
 };
@@ -47,6 +59,10 @@ private:
 static bool readsPackedMatrix(qkernel::InvokeOp op) {
   return op.getCallee().starts_with("packed_") ||
          op.getCallee() == "reconstruct";
+}
+
+static bool hasExperts(qkernel::InvokeOp op) {
+  return op.getCallee() == kMoe || op.getCallee() == kPackedMoe;
 }
 
 func::FuncOp ProgramEmitter::createFunction(StringRef suffix,
@@ -60,33 +76,69 @@ func::FuncOp ProgramEmitter::createFunction(StringRef suffix,
   return function;
 }
 
+void ProgramEmitter::addLayers(qkernel::InvokeOp op) {
+  size_t first = layers.size();
+  if (hasExperts(op)) {
+    int64_t rows =
+        cast<MemRefType>(op.getBuffers().back().getType()).getShape().back();
+    for (auto matrix : op.getWeightsAttr().getAsRange<ArrayAttr>()) {
+      int64_t end = cast<ElementsAttr>(matrix[0]).getShapedType().getDimSize(0);
+      for (int64_t row = 0; row < end; row += rows)
+        layers.push_back({op, matrix, row, rows});
+    }
+  } else if (readsPackedMatrix(op) &&
+             !packedSlots.try_emplace(op.getWeightsAttr(), first).second) {
+    slots[op] = {packedSlots[op.getWeightsAttr()], 1};
+    return;
+  } else {
+    layers.push_back({op, op.getWeightsAttr()});
+  }
+  slots[op] = {first, layers.size() - first};
+  for (const PreparedLayer &layer : ArrayRef(layers).drop_front(first))
+    for (Attribute weight : layer.weights)
+      if (auto elements = dyn_cast<ElementsAttr>(weight))
+        if (constants.try_emplace(weight, program.constants.size()).second)
+          program.constants.push_back(elements);
+}
+
+Value ProgramEmitter::describeWeight(CallSequence &calls, Value table,
+                                     const PreparedLayer &layer,
+                                     size_t number) {
+  auto weight = dyn_cast<ElementsAttr>(layer.weights[number]);
+  if (!weight)
+    return b.createNull();
+  Value data = LLVM::LoadOp::create(
+      b, b.getPointerType(), b.createEntry(table, int64_t(constants[weight])));
+  SmallVector<int64_t> shape(weight.getShapedType().getShape());
+  constexpr size_t kGroups = 1, kPermutation = 4;
+  if (layer.rows >= 0 && !(readsPackedMatrix(layer.op) &&
+                           (number == kGroups || number == kPermutation))) {
+    int64_t rowBytes = weight.getNumElements() / shape[0] *
+                       getStorageBytes(weight.getElementType());
+    data = b.createOffset(data, layer.firstRow * rowBytes);
+    shape[0] = layer.rows;
+  }
+  return calls.describe(data, getRuntimeType(weight.getElementType()), shape);
+}
+
 void ProgramEmitter::emitPrepare() {
   func::FuncOp function = createFunction("_prepare", 2, b.getI32Type());
   Value table = function.getArgument(kWeights);
   CallSequence calls(function, b);
-  for (qkernel::InvokeOp op : layers) {
-    bool isPacked = readsPackedMatrix(op);
-    calls.call(
-        b.getSymbol((isPacked ? "packed" : op.getCallee()) + "_prepare"), [&] {
-          constexpr int32_t kPackedDescriptor = sizeof(qrt_packed_desc);
-          SmallVector<Value> arguments = {b.createWords(
-              isPacked ? ArrayRef(kPackedDescriptor) : op.getDescriptor())};
-          for (Attribute weight : op.getWeightsAttr()) {
-            auto elements = dyn_cast<ElementsAttr>(weight);
-            if (!elements) {
-              arguments.push_back(b.createNull());
-              continue;
-            }
-            Value data = LLVM::LoadOp::create(
-                b, b.getPointerType(),
-                b.createEntry(table, int64_t(constants[weight])));
-            arguments.push_back(
-                calls.describe(data, getRuntimeType(elements.getElementType()),
-                               elements.getShapedType().getShape()));
-          }
-          arguments.push_back(getLayerEntry(table, slots[op]));
-          return arguments;
-        });
+  for (PreparedLayer &layer : layers) {
+    bool isPacked = readsPackedMatrix(layer.op);
+    StringRef kind = isPacked               ? "packed"
+                     : hasExperts(layer.op) ? "linear"
+                                            : layer.op.getCallee();
+    calls.call(b.getSymbol(kind + "_prepare"), [&] {
+      constexpr int32_t kPackedDescriptor = sizeof(qrt_packed_desc);
+      SmallVector<Value> arguments = {b.createWords(
+          isPacked ? ArrayRef(kPackedDescriptor) : layer.op.getDescriptor())};
+      for (size_t number : llvm::seq(layer.weights.size()))
+        arguments.push_back(describeWeight(calls, table, layer, number));
+      arguments.push_back(getLayerEntry(table, &layer - layers.begin()));
+      return arguments;
+    });
   }
   func::ReturnOp::create(b, calls.loadStatus());
 }
@@ -103,22 +155,26 @@ void ProgramEmitter::emitDestroy() {
 }
 
 void ProgramEmitter::emitInvoke(CallSequence &calls, qkernel::InvokeOp op) {
-  StringRef callee = op.getCallee();
+  StringRef callee = hasExperts(op) ? kMoe : op.getCallee();
   ArrayRef<int32_t> descriptor = op.getDescriptor();
   bool observes = callee == "observe";
   calls.call(observes ? kObserveSymbol.str() : b.getSymbol(callee), [&] {
     SmallVector<Value> arguments;
-    if (op.getWeights())
-      arguments = {LLVM::LoadOp::create(
-          b, b.getPointerType(),
-          getLayerEntry(run.getArgument(kWeights), slots[op]))};
+    auto [slot, count] = slots.lookup(op);
+    Value entry = op.getWeights()
+                      ? getLayerEntry(run.getArgument(kWeights), slot)
+                      : nullptr;
+    if (hasExperts(op))
+      arguments = {entry, b.createI64(int64_t(count))};
+    else if (entry)
+      arguments = {LLVM::LoadOp::create(b, b.getPointerType(), entry)};
     else if (callee == kSetOutput || callee == kCopyOutput)
       arguments = {run.getArgument(kOutputs), b.createI64(descriptor[0])};
     else if (observes)
       arguments = {b.createI64(descriptor[0])};
     else if (!descriptor.empty())
       arguments = {b.createWords(descriptor)};
-    if (readsPackedMatrix(op) && !descriptor.empty())
+    if (hasExperts(op) || (readsPackedMatrix(op) && !descriptor.empty()))
       arguments.push_back(b.createWords(descriptor));
 
     auto buffer = op.getBuffers().begin();
@@ -185,7 +241,6 @@ void ProgramEmitter::emit() {
   program.firstPackedConstant = int64_t(program.constants.size());
   SmallVector<Operation *> work, inlineOps;
   func::CallOp arena;
-  DenseMap<Attribute, size_t> packedSlots;
   run.walk([&](Operation *op) {
     if (isa<qkernel::InvokeOp, qkernel::LaunchOp, cf::AssertOp>(op))
       work.push_back(op);
@@ -195,20 +250,9 @@ void ProgramEmitter::emit() {
     if (auto call = dyn_cast<func::CallOp>(op);
         call && call.getCallee() == b.getSymbol("arena"))
       arena = call;
-    auto invoke = dyn_cast<qkernel::InvokeOp>(op);
-    if (!invoke || !invoke.getWeights())
-      return;
-    size_t slot = layers.size();
-    if (readsPackedMatrix(invoke))
-      slot =
-          packedSlots.try_emplace(invoke.getWeightsAttr(), slot).first->second;
-    slots[op] = slot;
-    if (slot == layers.size())
-      layers.push_back(invoke);
-    for (Attribute weight : invoke.getWeightsAttr())
-      if (auto elements = dyn_cast<ElementsAttr>(weight))
-        if (constants.try_emplace(weight, program.constants.size()).second)
-          program.constants.push_back(elements);
+    if (auto invoke = dyn_cast<qkernel::InvokeOp>(op);
+        invoke && invoke.getWeights())
+      addLayers(invoke);
   });
   program.layerCount = int64_t(layers.size());
   b.setLoc(run.getLoc());

@@ -218,7 +218,7 @@ static SmallVector<Value> expand(ImplicitLocOpBuilder &b, QuantizeRowsOp op) {
 
 template <typename OpT>
 constexpr bool kIsInternal =
-    llvm::is_one_of<OpT, ObserveOp, InvokeOp, LaunchOp>::value;
+    llvm::is_one_of<OpT, ObserveOp, PrefixMatmulOp, InvokeOp, LaunchOp>::value;
 
 /// A new op of the dialect fails to compile here until it has an expansion.
 template <typename... Ops>
@@ -258,9 +258,26 @@ std::optional<std::string> whyNotExpandable(ReconstructOp matrix) {
   return std::nullopt;
 }
 
+static std::optional<std::string> whyNotExpandable(MoeOp op) {
+  auto isPacked = [](Value x) {
+    return bool(x.getDefiningOp<ReconstructOp>());
+  };
+  if (llvm::all_of(op.getWeights(), isPacked))
+    return std::nullopt;
+  if (op.getWeights().size() > 1 ||
+      (op.getRowScales() && !op.getWeightScales()))
+    return "its f32 weights must come from qgraph.reconstruct";
+  if (!isStoredConstant(op.getWeights().front()) ||
+      !isStoredConstant(op.getWeightScales()))
+    return "its weights and scales must be constants";
+  return std::nullopt;
+}
+
 std::optional<std::string> whyNotExpandable(Operation *kernel) {
-  if (isa<ObserveOp, InvokeOp, LaunchOp>(kernel))
+  if (isa<ObserveOp, PrefixMatmulOp, InvokeOp, LaunchOp>(kernel))
     return "it is internal to lowering";
+  if (auto moe = dyn_cast<MoeOp>(kernel))
+    return whyNotExpandable(moe);
   if (getPackedMatrix(kernel))
     return std::nullopt;
   auto linear = dyn_cast<LinearOp>(kernel);

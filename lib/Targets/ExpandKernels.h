@@ -51,6 +51,7 @@ Value padImage(ImplicitLocOpBuilder &b, Value image, ArrayRef<int64_t> padding,
                TypedAttr value);
 
 Value expand(ImplicitLocOpBuilder &b, qkernel::LinearOp op);
+Value expand(ImplicitLocOpBuilder &b, qkernel::MoeOp op);
 Value expand(ImplicitLocOpBuilder &b, qkernel::Conv2DOp op);
 Value expand(ImplicitLocOpBuilder &b, qkernel::MatmulOp op);
 Value expand(ImplicitLocOpBuilder &b, qkernel::RowsOp op);

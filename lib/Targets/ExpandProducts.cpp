@@ -158,6 +158,41 @@ Value expand(ImplicitLocOpBuilder &b, LinearOp op) {
   return expandEpilogue(b, op, sums);
 }
 
+/// Computes every expert, and keeps the results of the chosen one.
+Value expand(ImplicitLocOpBuilder &b, MoeOp op) {
+  SmallVector<int64_t> shape(getShape(op.getInput()));
+  size_t last = shape.size() - 1;
+  SmallVector<Value> parts;
+
+  for (Value weight : op.getWeights()) {
+    shape.back() = getShape(weight)[0];
+    auto linear = LinearOp::create(
+        b, op.getType().clone(shape), op.getLayer(), op.getInput(),
+        op.getInputEncodingAttr(), weight, op.getWeightScales(),
+        /*bias=*/nullptr, op.getRowScales(), /*residual=*/nullptr, nullptr,
+        nullptr, nullptr);
+    parts.push_back(expand(b, linear));
+    linear.erase();
+  }
+  Value all = b.createOrFold<tensor::ConcatOp>(last, parts);
+  ElementMap map(b, b.getLoc(), createAccumulator(b, op, b.getF32FloatAttr(0)));
+  map.add(op.getChoices(), llvm::to_vector(llvm::seq<int64_t>(last)));
+  return map.build(b.getF32Type(), [&](auto &b, ValueRange x) {
+    SmallVector<Value> at;
+    for (unsigned loop : llvm::seq<unsigned>(last + 1))
+      at.push_back(linalg::IndexOp::create(b, loop));
+    Value first = arith::ConstantIntOp::create(b, 0, 64);
+    Value expert = arith::IndexCastOp::create(
+        b, b.getIndexType(), arith::MaxSIOp::create(b, x[1], first));
+    Value channels = arith::ConstantIndexOp::create(b, getShape(op).back());
+    at.back() = arith::AddIOp::create(
+        b, at.back(), arith::MulIOp::create(b, expert, channels));
+    return arith::SelectOp::create(
+        b, arith::CmpIOp::create(b, arith::CmpIPredicate::sge, x[1], first),
+        tensor::ExtractOp::create(b, all, at), x[0]);
+  });
+}
+
 template <typename ConvOp>
 static Value convolve(ImplicitLocOpBuilder &b, Conv2DOp op, Value image,
                       Value weight, Value start) {

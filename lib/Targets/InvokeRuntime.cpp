@@ -52,6 +52,11 @@ static qrt_epilogue describeEpilogue(EpilogueOpInterface op) {
           describe(op->getResult(0), op.getOutputEncodingAttr())};
 }
 
+static qrt_epilogue describeEpilogue(Value floatResidual, Value floatResult) {
+  return {describe(floatResidual, nullptr), -INFINITY, INFINITY,
+          describe(floatResult, nullptr)};
+}
+
 template <typename OpT>
 static qrt_window describeWindow(OpT op, ArrayRef<int64_t> kernel) {
   qrt_window window = {};
@@ -149,6 +154,48 @@ static Call getCall(LinearOp op) {
       .with(desc);
 }
 
+/// The weights of this call are a list with those of each matrix.
+static Call getCall(MoeOp op) {
+  Builder b(op);
+  Value rowScales = op.getRowScales();
+  qrt_linear_desc desc = {0, describe(op.getInput(), op.getInputEncodingAttr()),
+                          rowScales ? 1 : 0, describeEpilogue(nullptr, op), 0};
+  SmallVector<Attribute> matrices;
+  bool isPacked = op.getWeights().front().getDefiningOp<ReconstructOp>();
+  for (Value weight : op.getWeights())
+    matrices.push_back(isPacked
+                           ? getWeights(weight.getDefiningOp<ReconstructOp>())
+                           : b.getArrayAttr({getWeight(b, weight),
+                                             getWeight(b, op.getWeightScales()),
+                                             b.getUnitAttr()}));
+  return Call{isPacked ? kPackedMoe : kMoe,
+              {{op.getInput(), desc.input.dtype},
+               {rowScales, rowScales ? QRT_F32 : QRT_NONE},
+               {op.getChoices(), QRT_I64},
+               {op.getResult(), QRT_F32}},
+              {},
+              b.getArrayAttr(matrices)}
+      .with(desc);
+}
+
+static Call getCall(PrefixMatmulOp op) {
+  qrt_matmul_desc desc = {0,
+                          describe(op.getLhs(), nullptr),
+                          describe(op.getStored(), nullptr),
+                          describeEpilogue(op.getResidual(), op),
+                          0,
+                          QRT_RHS_PREFIX |
+                              (op.getTransposed() ? QRT_RHS_TRANSPOSED : 0)};
+  return Call{"matmul",
+              {{op.getLhs(), QRT_F32},
+               {op.getStored(), QRT_F32},
+               {op.getResidual(), desc.epilogue.residual.dtype},
+               {op.getResult(), QRT_F32}},
+              {},
+              {}}
+      .with(desc);
+}
+
 static Call getCall(Conv2DOp op) {
   qrt_conv2d_desc desc = {
       0,
@@ -167,10 +214,12 @@ static Call getCall(Conv2DOp op) {
 }
 
 static Call getCall(MatmulOp op) {
-  qrt_matmul_desc desc = {0, describe(op.getLhs(), op.getLhsEncodingAttr()),
+  qrt_matmul_desc desc = {0,
+                          describe(op.getLhs(), op.getLhsEncodingAttr()),
                           describe(op.getRhs(), op.getRhsEncodingAttr()),
                           describeEpilogue(op),
-                          describeRounding(op.getOutputEncodingAttr())};
+                          describeRounding(op.getOutputEncodingAttr()),
+                          0};
   return Call{"matmul",
               {{op.getLhs(), desc.lhs.dtype},
                {op.getRhs(), desc.rhs.dtype},
@@ -288,12 +337,12 @@ void invokeRuntime(func::FuncOp function) {
   IRRewriter rewriter(function.getContext());
   function.walk([&](Operation *op) {
     TypeSwitch<Operation *>(op)
-        .Case<LinearOp, Conv2DOp, MatmulOp, MaxPool2DOp, AvgPool2DOp, LookupOp,
-              RowsOp, QuantizeRowsOp, QuantizeOp, DequantizeOp, ObserveOp>(
-            [&](auto typed) {
-              rewriter.setInsertionPoint(op);
-              replaceWithInvoke(rewriter, op, getCall(typed));
-            });
+        .Case<LinearOp, MoeOp, Conv2DOp, MatmulOp, PrefixMatmulOp, MaxPool2DOp,
+              AvgPool2DOp, LookupOp, RowsOp, QuantizeRowsOp, QuantizeOp,
+              DequantizeOp, ObserveOp>([&](auto typed) {
+          rewriter.setInsertionPoint(op);
+          replaceWithInvoke(rewriter, op, getCall(typed));
+        });
   });
   // Only other readers need the dense matrix.
   function.walk([&](ReconstructOp op) {

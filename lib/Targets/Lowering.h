@@ -34,9 +34,15 @@ constexpr StringLiteral kObserveSymbol = "qgraph_observe";
 /// The calls that hand a result to the caller, in place or as a copy.
 constexpr StringLiteral kSetOutput = "set_output", kCopyOutput = "copy_output";
 
+/// Both call qrt_*_moe, on experts that are prepared in different ways.
+constexpr StringLiteral kMoe = "moe", kPackedMoe = "packed_moe";
+
 /// Rewrites qgraph ops as linalg, so that they fuse with their neighbours. The
 /// runtime has kernels for those that have no such neighbour.
 void expandQuantization(Operation *root, bool keepRuntimeConversions);
+
+/// Lets each f32 matmul on the first rows of a tensor read that tensor itself.
+void readCachesInPlace(func::FuncOp function);
 
 /// Reduces the tensor ops between layers to few linalg ops.
 void fuseElementwise(func::FuncOp function);

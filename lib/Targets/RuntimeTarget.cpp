@@ -106,6 +106,7 @@ public:
     bool usesHeap = false;
     for (func::FuncOp function : functions) {
 
+      readCachesInPlace(function);
       expandQuantization(function, /*keepRuntimeConversions=*/true);
       fuseElementwise(function);
       invokeRuntime(function);

@@ -63,8 +63,8 @@ static void reject(Location loc, const Target &target, StringRef layer,
 static std::optional<std::string>
 whyUnfit(Operation *kernel, const TargetConstraints &constraints) {
   std::vector<float> scales;
-  TypeSwitch<Operation *>(kernel).Case<qkernel::LinearOp, qkernel::Conv2DOp>(
-      [&](auto op) {
+  TypeSwitch<Operation *>(kernel)
+      .Case<qkernel::LinearOp, qkernel::MoeOp, qkernel::Conv2DOp>([&](auto op) {
         if (auto constant = op.getWeightScales()
                                 ? readConstant(op.getWeightScales())
                                 : std::nullopt)

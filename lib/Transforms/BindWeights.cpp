@@ -155,15 +155,15 @@ static llvm::Expected<Value> readPacked(OpBuilder &builder,
                                         const WeightSource &weight,
                                         RankedTensorType type) {
   SmallVector<int64_t> shape(type.getShape());
-  llvm::Expected<PackedMatrix> matrix = weight.readPacked(checkpoint, shape);
-  if (!matrix)
-    return matrix.takeError();
+  llvm::Expected<std::vector<PackedMatrix>> parts =
+      weight.readPacked(checkpoint, shape);
+  if (!parts)
+    return parts.takeError();
   Location loc = builder.getUnknownLoc();
   Type element = type.getElementType();
-  Value value = createReconstruct(
-      builder, loc, *matrix,
-      RankedTensorType::get({matrix->rows, matrix->columns}, element),
-      weight.pieces.front().name);
+  Value value = createReconstruct(builder, loc, *parts, element,
+                                  weight.pieces.front().name);
+
   if (weight.numExperts == 0)
     return value;
   SmallVector<ReassociationIndices> groups = {{0, 1}, {2}};

@@ -6,6 +6,7 @@
 #include "Layers/Layout.h"
 #include "Layers/Packed.h"
 #include "mlir/IR/Threading.h"
+#include "llvm/Support/xxhash.h"
 
 namespace mlir::qgraph {
 
@@ -127,6 +128,27 @@ static std::optional<PackedMatrix> roundMatrix(const MatrixView &matrix,
   return packed;
 }
 
+static std::pair<uint64_t, uint64_t> hash(const PackedMatrix &matrix) {
+  auto hashAll = [](const auto &values) {
+    return llvm::xxh3_128bits({reinterpret_cast<const uint8_t *>(values.data()),
+                               values.size() * sizeof(values[0])});
+  };
+  llvm::XXH128_hash_t whole = hashAll(
+      std::array{hashAll(std::array{matrix.rows, int64_t(matrix.scaleType)}),
+                 hashAll(matrix.groupBits), hashAll(matrix.groupSizes),
+                 hashAll(matrix.codes), hashAll(matrix.scales),
+                 hashAll(matrix.zeroPoints)});
+  return {whole.low64, whole.high64};
+}
+
+/// The copy shares the data of the constants.
+static Value clone(OpBuilder &builder, ReconstructOp matrix) {
+  IRMapping mapping;
+  for (Value part : matrix->getOperands())
+    builder.clone(*part.getDefiningOp(), mapping);
+  return builder.clone(*matrix, mapping)->getResult(0);
+}
+
 FailureOr<Value> WeightPacker::pack(AnnotateOp op) {
   std::optional<StridedConstant> constant = readConstant(op.getInput());
   if (!constant) {
@@ -159,30 +181,18 @@ FailureOr<Value> WeightPacker::pack(AnnotateOp op) {
   MatrixView matrix{constant->elements,
                     getOffsets(*constant, rowAxes, constant->offset),
                     getOffsets(*constant, columnAxes, 0)};
-  SmallVector<int64_t> view = {constant->offset};
-  for (ArrayRef<int64_t> axes : {rowAxes, ArrayRef<int64_t>(columnAxes)}) {
-    for (int64_t axis : axes)
-      if (constant->shape[axis] != 1)
-        view.append({constant->shape[axis], constant->strides[axis]});
-    view.push_back(-1);
-  }
-  Value root = getViewRoot(op.getInput());
-  Value &dense = packed[{root.getAsOpaquePointer(),
-                         op.getSpec().getAsOpaquePointer(), view}];
+  std::optional<PackedMatrix> rounded =
+      roundMatrix(matrix, cast<SpecAttr>(op.getSpec()));
+  if (!rounded)
+    return emitError(op.getLoc())
+           << "the constant at site '" << op.getSite()
+           << "' holds NaN, an infinity, or too wide a range";
+  ReconstructOp &known = packed[hash(*rounded)];
   OpBuilder builder(op);
-  if (!dense) {
-    std::optional<PackedMatrix> rounded =
-        roundMatrix(matrix, cast<SpecAttr>(op.getSpec()));
-    if (!rounded)
-      return emitError(op.getLoc())
-             << "the constant at site '" << op.getSite()
-             << "' holds NaN, an infinity, or too wide a range";
-    OpBuilder::InsertionGuard guard(builder);
-    builder.setInsertionPointAfterValue(root);
-    dense = createReconstruct(
-        builder, op.getLoc(), *rounded,
-        op.getType().clone({rounded->rows, rounded->columns}), op.getSite());
-  }
+  Value dense = known ? clone(builder, known)
+                      : createReconstruct(builder, op.getLoc(), *rounded,
+                                          builder.getF32Type(), op.getSite());
+  known = dense.getDefiningOp<ReconstructOp>();
 
   Layout layout(2);
   for (auto [group, axes] :

@@ -3,7 +3,6 @@
 #ifndef QGRAPH_LIB_TRANSFORMS_PACKWEIGHTS_H
 #define QGRAPH_LIB_TRANSFORMS_PACKWEIGHTS_H
 
-#include "Layers/Views.h"
 #include "qgraph/Dialect/QGraph.h"
 
 #include <map>
@@ -17,9 +16,8 @@ public:
   FailureOr<Value> pack(AnnotateOp op);
 
 private:
-  /// The stored constant, the spec, and the view of the one as a matrix.
-  using Key = std::tuple<const void *, const void *, SmallVector<int64_t>>;
-  std::map<Key, Value> packed;
+  /// By a hash of their contents.
+  std::map<std::pair<uint64_t, uint64_t>, ReconstructOp> packed;
 };
 
 } // namespace mlir::qgraph

@@ -94,6 +94,7 @@ LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline) {
   if (raiseQuantization(module))
     simplify(module);
   raiseFlatGathers(module);
+  raiseExperts(module);
   foldAffineChains(module);
   normalize(module);
 

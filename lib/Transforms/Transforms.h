@@ -48,6 +48,7 @@ void foldAffineChains(ModuleOp module);
 /// These give layers the one spelling that the matchers know.
 void populateSpellingPatterns(RewritePatternSet &patterns);
 void raiseFlatGathers(ModuleOp module);
+void raiseExperts(ModuleOp module);
 
 /// Sinks channels-first transposes until they cancel.
 void populateLayoutPatterns(RewritePatternSet &patterns);

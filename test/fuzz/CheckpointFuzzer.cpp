@@ -53,12 +53,11 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                       .value_or(std::nullopt);
     if (!source || !source->isPacked)
       break;
-    llvm::Expected<PackedMatrix> matrix =
-        source->readPacked(*checkpoint, argument.shape);
-    if (matrix)
-      checkMatrix(*matrix);
+    auto parts = source->readPacked(*checkpoint, argument.shape);
+    if (parts)
+      llvm::for_each(*parts, checkMatrix);
     else
-      check(StringRef(toString(matrix.takeError())).contains("' of '" + path),
+      check(StringRef(toString(parts.takeError())).contains("' of '" + path),
             "a message names a tensor and the file");
   }
   return 0;

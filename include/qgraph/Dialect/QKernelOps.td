@@ -69,6 +69,30 @@ def QKernel_LinearOp : QKernel_LayerOp<"linear",
   }];
 }
 
+def QKernel_MoeOp : QKernel_LayerOp<"moe", [AttrSizedOperandSegments]> {
+  let summary = "A linear layer whose weight each row chooses among experts";
+  let description = [{
+    `input` is `[..., K]`, `choices` is `[...]` and the result is `[..., N]`. The
+    rows of `weights`, one after the other, are those of the experts, N for each.
+    There is one matrix, or several packed ones that hold whole experts.
+
+    A row goes through the expert that its choice names, with the arithmetic of
+    `qkernel.linear`. A choice of -1 gives zeros, and any other that names no expert
+    fails the run. An expert that no row chooses costs nothing.
+  }];
+  let arguments = (ins StrAttr:$layer, QKernel_Data:$input,
+                       QKernel_Encoding:$input_encoding,
+                       RankedTensorOf<[I64]>:$choices,
+                       Variadic<QKernel_DataOfRank<2>>:$weights,
+                       Optional<1DTensorOf<[F32]>>:$weight_scales,
+                       Optional<RankedTensorOf<[F32]>>:$row_scales);
+  let results = (outs RankedTensorOf<[F32]>:$result);
+  let assemblyFormat = [{
+    $layer $input `,` $choices `experts` `[` $weights `]` (`scales` $weight_scales^)?
+    (`row_scales` $row_scales^)? attr-dict `:` functional-type(operands, results)
+  }];
+}
+
 def QKernel_Conv2DOp : QKernel_LayerOp<"conv2d",
     [AttrSizedOperandSegments, QKernel_EpilogueOpInterface]> {
   let summary = "A plain, grouped or depthwise convolution";
@@ -202,6 +226,17 @@ class QKernel_InternalOp<string mnemonic>
 def QKernel_ObserveOp : QKernel_InternalOp<"observe"> {
   let summary = "Internal: shows a tensor to calibration";
   let arguments = (ins RankedTensorOf<[F32]>:$input, I32Attr:$site);
+}
+
+def QKernel_PrefixMatmulOp : Op<QKernel_Dialect, "prefix_matmul", [Pure,
+    DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
+                              ["reifyResultShapes"]>]> {
+  let summary = "Internal: a matmul with the first rows of each stored matrix";
+  let description = "Exists only inside a pass, and may change in any release.";
+  let arguments = (ins 3DTensorOf<[F32]>:$lhs, 3DTensorOf<[F32]>:$stored,
+                       Index:$rows, Optional<3DTensorOf<[F32]>>:$residual,
+                       UnitAttr:$transposed);
+  let results = (outs 3DTensorOf<[F32]>:$result);
 }
 
 def QKernel_InvokeOp : QKernel_InternalOp<"invoke"> {

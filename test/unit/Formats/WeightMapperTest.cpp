@@ -25,10 +25,11 @@ protected:
         continue;
       if (source->isPacked) {
         SmallVector<int64_t> shape = argument.shape;
-        auto matrix = source->readPacked(checkpoint, shape);
-        if (!matrix)
-          return matrix.takeError();
-        llvm::append_range(values, decode(*matrix));
+        auto parts = source->readPacked(checkpoint, shape);
+        if (!parts)
+          return parts.takeError();
+        for (const PackedMatrix &part : *parts)
+          llvm::append_range(values, decode(part));
         continue;
       }
       llvm::Expected<HostTensor> tensor = source->readDense(argument.dtype);

@@ -1,0 +1,37 @@
+//===- Experts.h - The one spelling of a moe layer --------------*- C++ -*-===//
+//
+// Stage 0 rewrites each product of a mixture of experts as
+//
+//   y[..., n] = sum(x[..., k] * weight[choices[...], n, k])
+//
+// where a negative choice gives zeros.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QGRAPH_LIB_LAYERS_EXPERTS_H
+#define QGRAPH_LIB_LAYERS_EXPERTS_H
+
+#include "mlir/IR/Builders.h"
+#include "qgraph/Layer.h"
+
+namespace mlir::qgraph {
+
+/// `choices` holds i64.
+Value createExpertProduct(ImplicitLocOpBuilder &b, Value input, Value choices,
+                          Value weight);
+
+std::optional<Layer> matchExperts(Operation *op);
+
+/// The choices of a moe layer, or null if it has another spelling.
+Value getChoices(const Layer &layer);
+
+/// The ops that compute `value`, back to and including the nearest products.
+/// Empty if they are too many to be a router.
+SmallVector<Operation *> findRouting(Value value);
+
+/// The anchors of the layers that choose among experts, or read their biases.
+DenseSet<Operation *> findRouterLayers(ArrayRef<Layer> layers);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_LAYERS_EXPERTS_H
