@@ -100,10 +100,30 @@ qrt_status qrt_cpu_reconstruct(qrt_context *context, const qrt_layer *layer,
                                const qrt_tensor *output);
 
 //===----------------------------------------------------------------------===//
+// Mixtures of experts
+//===----------------------------------------------------------------------===//
+
+/// Row r of the output is row r of the input through experts[choices[r]].
+///
+/// experts  `count` layers, at least one, that agree in N, K and input type,
+///          with f32 output and no residual. Those of qrt_cpu_packed_prepare
+///          run with `desc`; those of qrt_cpu_linear_prepare ignore it, and it
+///          may then be null.
+/// input    [R, K], with row_scales [R] if the experts take them.
+/// choices  i64 [R]. -1 gives a row of zeros, and any other value outside
+///          [0, count) gives QRT_MODEL_ERROR.
+/// output   f32 [R, N].
+qrt_status qrt_cpu_moe(qrt_context *context, const qrt_layer *const *experts,
+                       int64_t count, const qrt_linear_desc *desc,
+                       const qrt_tensor *input, const qrt_tensor *row_scales,
+                       const qrt_tensor *choices, const qrt_tensor *output);
+
+//===----------------------------------------------------------------------===//
 // Layers without weights
 //===----------------------------------------------------------------------===//
 
-/// lhs [B, M, K], rhs [B, K, N], residual and output [B, M, N].
+/// lhs [B, M, K], rhs [B, K, N] or as desc->rhs_layout says, residual and
+/// output [B, M, N].
 qrt_status qrt_cpu_matmul(qrt_context *context, const qrt_matmul_desc *desc,
                           const qrt_tensor *lhs, const qrt_tensor *rhs,
                           const qrt_tensor *residual, const qrt_tensor *output);

@@ -130,6 +130,15 @@ typedef struct qrt_conv2d_desc {
   int32_t rounding;
 } qrt_conv2d_desc;
 
+/// Flags for a matmul's `rhs_layout`. Without them, rhs is [B, K, N].
+enum {
+  /// rhs is stored as [B, N, K].
+  QRT_RHS_TRANSPOSED = 1,
+  /// Axis 1 of rhs may be longer than the lhs's K or, if rhs is transposed, the
+  /// output's N. The rest of each matrix is never read.
+  QRT_RHS_PREFIX = 2,
+};
+
 typedef struct qrt_matmul_desc {
   uint32_t size;
   qrt_encoding lhs;
@@ -137,6 +146,7 @@ typedef struct qrt_matmul_desc {
   qrt_encoding rhs;
   qrt_epilogue epilogue;
   int32_t rounding;
+  int32_t rhs_layout;
 } qrt_matmul_desc;
 
 typedef struct qrt_pool2d_desc {

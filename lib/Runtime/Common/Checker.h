@@ -40,12 +40,14 @@ public:
     return descriptorSize(desc, desc->size, sizeof(Desc));
   }
 
-  /// Copies a descriptor that ends in `rounding`, which older callers lack.
+  /// Copies a descriptor. Older callers lack the words from `rounding` on, or
+  /// the last of them.
   template <typename Desc>
   qrt_status read(const Desc *given, Desc &desc) const {
     QRT_TRY(present("a descriptor", given));
-    size_t known =
-        given->size < sizeof(Desc) ? offsetof(Desc, rounding) : sizeof(Desc);
+    size_t known = sizeof(Desc);
+    while (known > given->size && known > offsetof(Desc, rounding))
+      known -= sizeof(int32_t);
     QRT_TRY(descriptorSize(given, given->size, known));
     desc = {};
     std::memcpy(&desc, given, known);
