@@ -179,7 +179,7 @@ Value buildRowProduct(OpBuilder &builder, const Layer &layer,
   if (choices)
     return qkernel::MoeOp::create(
         builder, loc, type, layer.name, input.data, input.encoding, choices,
-        weights.packed.empty() ? ValueRange(weight) : weights.packed, scales,
+        weights.packed.empty() ? ValueRange(weight) : ValueRange(weights.packed), scales,
         input.rowScales);
   return qkernel::LinearOp::create(
       builder, loc, type, layer.name, input.data, input.encoding, weight,

@@ -155,7 +155,7 @@ void ProgramEmitter::emitDestroy() {
 }
 
 void ProgramEmitter::emitInvoke(CallSequence &calls, qkernel::InvokeOp op) {
-  StringRef callee = hasExperts(op) ? kMoe : op.getCallee();
+  StringRef callee = hasExperts(op) ? StringRef(kMoe) : op.getCallee();
   ArrayRef<int32_t> descriptor = op.getDescriptor();
   bool observes = callee == "observe";
   calls.call(observes ? kObserveSymbol.str() : b.getSymbol(callee), [&] {

@@ -23,7 +23,7 @@ namespace {
 /// A contraction, by its loops.
 struct Product {
   linalg::LinalgOp op;
-  OpOperand *input, *weight;
+  OpOperand *input = nullptr, *weight = nullptr;
   SmallVector<int64_t> inputAxes, weightAxes, resultAxes, extents;
   int64_t depth = -1;
   /// The last digit of this loop is the output channel, of `channels` values.
@@ -45,8 +45,10 @@ static std::optional<Product> analyze(Operation *op, unsigned weightNumber) {
       !isMultiplyAccumulate(*linalgOp.getBlock()) ||
       !llvm::all_of(op->getOperands(), isF32Tensor))
     return std::nullopt;
-  Product p{linalgOp, &op->getOpOperand(1 - weightNumber),
-            &op->getOpOperand(weightNumber)};
+  Product p;
+  p.op = linalgOp;
+  p.input = &op->getOpOperand(1 - weightNumber);
+  p.weight = &op->getOpOperand(weightNumber);
   auto input = getAxisOfLoop(p.op, p.input),
        weight = getAxisOfLoop(p.op, p.weight),
        result = getAxisOfLoop(p.op, p.op.getDpsInitOperand(0));
@@ -370,9 +372,9 @@ static bool raiseGated(Product p, Value gate, ArrayRef<Digit> digits) {
 
 /// Goes back from a factor of `gate`, through the values that nothing reads
 /// where the gate is 0. Returns their products, and the digits in their loops.
-static SmallVector<std::pair<Product, Digits>>
+static std::vector<std::pair<Product, Digits>>
 findGatedProducts(OpOperand &factor, const Digits &digits) {
-  SmallVector<std::pair<Product, Digits>> products;
+  std::vector<std::pair<Product, Digits>> products;
   DenseMap<OpOperand *, Digits> gated = {{&factor, digits}};
   SmallVector<OpOperand *> pending = {&factor};
   DenseSet<Operation *> visited;
