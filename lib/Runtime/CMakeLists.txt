@@ -29,6 +29,7 @@ add_library(qrt_cpu STATIC
   CPU/Layer.cpp
   CPU/Linear.cpp
   CPU/Matmul.cpp
+  CPU/Moe.cpp
   CPU/PackedGemm.cpp
   CPU/PackedLayer.cpp
   CPU/PackedRepack.cpp

@@ -57,6 +57,8 @@ struct Context : qrt_context {
   int threads = 1;
   /// Scratch memory of the current call.
   Buffer workspace;
+  /// The sorted rows of qrt_cpu_moe, whose experts use the workspace.
+  Buffer routing;
   /// The lowered model's tensors.
   Buffer arena;
   BufferMap outputCopies;

@@ -133,15 +133,20 @@ qrt_status qrt::cpu::createLayer(Context &context, const Checker &check,
   return QRT_OK;
 }
 
-Gemm LayerInfo::makeGemm(const Geometry &geometry, const qrt_tensor &values,
-                         const qrt_tensor *rowScales,
-                         const qrt_tensor *residual,
-                         const qrt_tensor &output) const {
+Gemm LayerInfo::makeGemm(const Geometry &geometry) const {
   Gemm gemm;
   gemm.packing = packing;
   gemm.geometry = geometry;
   gemm.inputEncoding = makeDecoder(input);
   gemm.epilogue = makeEpilogue(epilogue, rounding);
+  return gemm;
+}
+
+Gemm LayerInfo::makeGemm(const Geometry &geometry, const qrt_tensor &values,
+                         const qrt_tensor *rowScales,
+                         const qrt_tensor *residual,
+                         const qrt_tensor &output) const {
+  Gemm gemm = makeGemm(geometry);
   gemm.input = static_cast<const char *>(values.data);
   if (rowScales)
     gemm.rowScales = static_cast<const float *>(rowScales->data);
@@ -151,17 +156,23 @@ Gemm LayerInfo::makeGemm(const Geometry &geometry, const qrt_tensor &values,
   return gemm;
 }
 
+Weights Layer::weights() const {
+  Weights arrays;
+  arrays.packed = packed.data();
+  arrays.corrections = corrections.data<int32_t>();
+  if (!arrays.corrections)
+    arrays.wideCorrections = wideCorrections.data<int64_t>();
+  arrays.multipliers = multipliers.data<float>();
+  arrays.bias = bias.data<float>();
+  return arrays;
+}
+
 qrt_status Layer::run(Context &context, const Geometry &geometry,
                       const qrt_tensor &values, const qrt_tensor *rowScales,
                       const qrt_tensor *residual,
                       const qrt_tensor &output) const {
   Gemm gemm = makeGemm(geometry, values, rowScales, residual, output);
-  gemm.weights.packed = packed.data();
-  gemm.weights.corrections = corrections.data<int32_t>();
-  if (!gemm.weights.corrections)
-    gemm.weights.wideCorrections = wideCorrections.data<int64_t>();
-  gemm.weights.multipliers = multipliers.data<float>();
-  gemm.weights.bias = bias.data<float>();
+  gemm.weights = weights();
   return runGemm(context, gemm);
 }
 

@@ -21,6 +21,8 @@ struct LayerInfo {
   /// Names the kernels, so a layer runs alike in every context.
   Packing packing;
 
+  /// The product without its tensors and its weights.
+  Gemm makeGemm(const Geometry &geometry) const;
   /// The product on checked tensors, without its weights.
   Gemm makeGemm(const Geometry &geometry, const qrt_tensor &input,
                 const qrt_tensor *rowScales, const qrt_tensor *residual,
@@ -29,6 +31,8 @@ struct LayerInfo {
 
 struct Layer : qrt_layer, LayerInfo {
   explicit Layer(const LayerInfo &info) : LayerInfo(info) {}
+
+  Weights weights() const;
 
   /// Computes the layer on checked tensors.
   qrt_status run(Context &context, const Geometry &geometry,

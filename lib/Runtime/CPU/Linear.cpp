@@ -1,6 +1,6 @@
 //===- Linear.cpp - Linear layers -----------------------------------------===//
 
-#include "CPU/PackedLayer.h"
+#include "CPU/Linear.h"
 
 using namespace qrt;
 using namespace qrt::cpu;
@@ -24,12 +24,26 @@ static qrt_status readDescriptor(const Checker &check,
   return check.epilogue(info.epilogue);
 }
 
-/// Checks the tensors of a call, and finds its `geometry`.
-static qrt_status checkCall(const Checker &check, const LayerInfo &info,
-                            const qrt_tensor *input,
-                            const qrt_tensor *rowScales,
-                            const qrt_tensor *residual,
-                            const qrt_tensor *output, Geometry &geometry) {
+qrt_status qrt::cpu::describePackedCall(const Checker &check,
+                                        const PackedLayer &layer,
+                                        const qrt_linear_desc *desc,
+                                        LayerInfo &info) {
+  info = layer;
+  QRT_TRY(readDescriptor(check, desc, info));
+  info.packing.isInteger = info.input.dtype != QRT_F32;
+  if (info.packing.isInteger &&
+      (info.input.dtype != QRT_I8 || info.input.zero_point != 0 ||
+       !info.hasRowScales))
+    return check.reject("expected the input encoding to be f32, or i8 with row "
+                        "scales and the zero point 0");
+  return QRT_OK;
+}
+
+qrt_status
+qrt::cpu::checkLinearCall(const Checker &check, const LayerInfo &info,
+                          const qrt_tensor *input, const qrt_tensor *rowScales,
+                          const qrt_tensor *residual, const qrt_tensor *output,
+                          Geometry &geometry) {
   QRT_TRY(check.tensor("input", input, info.input.dtype, 1));
 
   qrt_tensor type = withElementType(*input, input->dtype);
@@ -83,8 +97,8 @@ qrt_status qrt_cpu_linear(qrt_context *handle, const qrt_layer *prepared,
   if (!layer || layer->kind != LayerInfo::Kind::Linear)
     return check.reject("expected a layer from qrt_cpu_linear_prepare");
   Geometry geometry;
-  QRT_TRY(
-      checkCall(check, *layer, input, rowScales, residual, output, geometry));
+  QRT_TRY(checkLinearCall(check, *layer, input, rowScales, residual, output,
+                          geometry));
   return layer->run(unwrap(handle), geometry, *input, rowScales, residual,
                     *output);
 }
@@ -99,16 +113,11 @@ qrt_cpu_packed_linear(qrt_context *handle, const qrt_layer *prepared,
   Checker check(*handle, "packed_linear");
   const PackedLayer *layer = nullptr;
   QRT_TRY(PackedLayer::cast(check, prepared, layer));
-  LayerInfo info = *layer;
-  QRT_TRY(readDescriptor(check, desc, info));
-  info.packing.isInteger = info.input.dtype != QRT_F32;
-  if (info.packing.isInteger &&
-      (info.input.dtype != QRT_I8 || info.input.zero_point != 0 ||
-       !info.hasRowScales))
-    return check.reject("expected the input encoding to be f32, or i8 with row "
-                        "scales and the zero point 0");
+  LayerInfo info;
+  QRT_TRY(describePackedCall(check, *layer, desc, info));
   Geometry geometry;
-  QRT_TRY(checkCall(check, info, input, rowScales, residual, output, geometry));
+  QRT_TRY(checkLinearCall(check, info, input, rowScales, residual, output,
+                          geometry));
   Gemm gemm = info.makeGemm(geometry, *input, rowScales, residual, *output);
   if (bias) {
     QRT_TRY(check.tensor("bias", bias,

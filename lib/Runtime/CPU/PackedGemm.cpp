@@ -26,17 +26,39 @@ struct StepOffsets {
   int64_t bytes[kMaxSegmentCodes] = {};
 };
 
-class PackedProduct {
-public:
-  PackedProduct(const PackedLayer &layer, const Gemm &gemm)
-      : layer(layer), gemm(gemm), kernels(*layer.packing.kernels),
-        rows(gemm.geometry.batch), isInteger(gemm.packing.isInteger),
+/// The workspace holds each thread's share, then the staged rows.
+struct PackedWorkspace {
+  PackedWorkspace(const PackedLayer &layer, bool isInteger, int64_t rows)
+      : rows(rows), isInteger(isInteger),
         unpacks(!isInteger && rows > kFewRows),
         valueBytes(layer.stagedLength * (isInteger ? 1 : kWordBytes)),
         // An odd number of lines spreads the rows over the sets of the cache.
         stride(roundUp(valueBytes + isInteger * layer.segmentCount * kWordBytes,
                        kCacheLine) |
-               kCacheLine) {}
+               kCacheLine),
+        sumBytes(kBlockRows * layer.stepBytes()),
+        shareBytes(sumBytes + (unpacks ? layer.unpackedBytes() : 0)) {}
+
+  /// A fused tile may reach past the last row.
+  int64_t spareRows() const { return rows > 1 ? kFusedRows - 2 : 0; }
+  int64_t bytes(int shares) const {
+    return shares * shareBytes +
+           saturatingProduct({rows + spareRows(), stride});
+  }
+
+  const int64_t rows;
+  const bool isInteger, unpacks;
+  /// A staged row holds its values, then the sums of an integer row's segments.
+  const int64_t valueBytes, stride;
+  /// A share holds its sums, then any unpacked weights.
+  const int64_t sumBytes, shareBytes;
+};
+
+class PackedProduct : PackedWorkspace {
+public:
+  PackedProduct(const PackedLayer &layer, const Gemm &gemm)
+      : PackedWorkspace(layer, gemm.packing.isInteger, gemm.geometry.batch),
+        layer(layer), gemm(gemm), kernels(*layer.packing.kernels) {}
 
   qrt_status run(Context &context);
 
@@ -48,15 +70,10 @@ private:
   void multiplyUnpacked(Range block, int64_t panel, char *sums,
                         char *weights) const;
   void finish(Range block, const Panel &panel, const char *sums) const;
-  int64_t sumBytes() const { return kBlockRows * layer.stepBytes(); }
 
   const PackedLayer &layer;
   const Gemm &gemm;
   const Kernels &kernels;
-  const int64_t rows;
-  const bool isInteger, unpacks;
-  /// A staged row holds its values, then the sums of an integer row's segments.
-  const int64_t valueBytes, stride;
   char *staged = nullptr;
 };
 } // namespace
@@ -165,7 +182,7 @@ void PackedProduct::computeShare(Share share, char *scratch) const {
       std::memset(scratch, 0,
                   roundUp(block.size(), kFusedRows) * layer.stepBytes());
       if (unpacks)
-        multiplyUnpacked(block, panel, scratch, scratch + sumBytes());
+        multiplyUnpacked(block, panel, scratch, scratch + sumBytes);
       else
         multiplyFused(block, panel, scratch);
       finish(block, layer.packing.panel(panel), scratch);
@@ -180,14 +197,9 @@ qrt_status PackedProduct::run(Context &context) {
       rows > kFewRows
           ? chooseGrid(gemm, threads)
           : Grid{1, int(std::min<int64_t>(threads, layer.packing.panels()))};
-  int64_t shareBytes = sumBytes() + (unpacks ? layer.unpackedBytes() : 0);
-  // A fused tile may reach past the last row.
-  int64_t spareRows = rows > 1 ? kFusedRows - 2 : 0;
-  QRT_TRY(context.workspace.reserve(
-      context, grid.size() * shareBytes +
-                   saturatingProduct({rows + spareRows, stride})));
+  QRT_TRY(context.workspace.reserve(context, bytes(grid.size())));
   staged = context.workspace.data() + grid.size() * shareBytes;
-  std::memset(staged + rows * stride, 0, spareRows * stride);
+  std::memset(staged + rows * stride, 0, spareRows() * stride);
 
   context.runRanges(rows, double(layer.inputChannels), [&](Range range) {
     for (int64_t row = range.begin; row < range.end; ++row)
@@ -198,6 +210,11 @@ qrt_status PackedProduct::run(Context &context) {
                  context.workspace.data() + part * shareBytes);
   });
   return QRT_OK;
+}
+
+int64_t qrt::cpu::packedGemmBytes(const PackedLayer &layer, bool isInteger,
+                                  int64_t rows, int threads) {
+  return PackedWorkspace(layer, isInteger, rows).bytes(threads);
 }
 
 qrt_status qrt::cpu::runPackedGemm(Context &context, const PackedLayer &layer,

@@ -61,6 +61,11 @@ inline int64_t streamBytes(int64_t bits, int64_t count) {
 qrt_status repack(Context &context, const PackedSource &source,
                   PackedLayer &layer);
 
+/// Enough workspace for runPackedGemm on up to `rows` rows and `threads`
+/// threads.
+int64_t packedGemmBytes(const PackedLayer &layer, bool isInteger, int64_t rows,
+                        int threads);
+
 /// Computes `gemm` with the weights of `layer`. Of its own weights only the
 /// bias counts, which needs no padding.
 qrt_status runPackedGemm(Context &context, const PackedLayer &layer,

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "PackedReference.h"
+#include "Experts.h"
 
 #include <atomic>
 #include <cerrno>
@@ -130,4 +130,32 @@ TEST_F(Allocation, PackedCallsRepeatWithoutIt) {
                                   Tensor(QRT_F32, {70, 300}).abi()),
               QRT_OK);
   }
+}
+
+namespace {
+class WarmContext : public EveryIsa {};
+} // namespace
+
+QRT_INSTANTIATE_FOR_EVERY_ISA(WarmContext);
+
+TEST_P(WarmContext, NoRoutingAllocates) {
+  forSeeds(12, [&](Random &random) {
+    Experts experts(random, contexts[0].get(), 4, 70, 67);
+    ContextPtr context = createContext(GetParam(), 3);
+    auto run = [&](const Tensor &choices) {
+      int64_t rows = choices.size();
+      EXPECT_EQ(
+          experts.run(
+              context.get(), Tensor(experts.desc.input.dtype, {rows, 67}),
+              experts.desc.has_row_scales ? Tensor(QRT_F32, {rows}) : Tensor(),
+              choices, Tensor(QRT_F32, {rows, 70}).abi()),
+          QRT_OK);
+    };
+    run(Tensor(QRT_I64, {100}, -1));
+    allocations = 0;
+    for (int expert = 0; expert < 4; ++expert)
+      run(Tensor(QRT_I64, {100}, expert));
+    run(Tensor(QRT_I64, {5}, {3, 0, 3, 1, 0}));
+    EXPECT_EQ(allocations, 0);
+  });
 }

@@ -7,6 +7,7 @@ add_executable(qrt-tests
   ConvertTest.cpp
   Harness.cpp
   MatmulTest.cpp
+  MoeTest.cpp
   PackedReference.cpp
   PackedTest.cpp
   PoolTest.cpp

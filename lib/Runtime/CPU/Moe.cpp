@@ -1,0 +1,259 @@
+//===- Moe.cpp - The grouped matmul of a mixture of experts ---------------===//
+//
+// A counting sort lists the rows of each expert. The experts then run in turn,
+// each on all threads: consecutive rows in place, and others through a pair of
+// buffers that every expert reuses, so that they stay in the cache.
+//
+//===----------------------------------------------------------------------===//
+
+#include "CPU/Linear.h"
+
+#include <cinttypes>
+#include <utility>
+
+using namespace qrt;
+using namespace qrt::cpu;
+
+static constexpr int64_t kNoExpert = -1;
+static constexpr double kCopiedBytesPerCycle = 8;
+
+static const PackedLayer *asPacked(const Layer &layer) {
+  return layer.kind == LayerInfo::Kind::Packed
+             ? static_cast<const PackedLayer *>(&layer)
+             : nullptr;
+}
+
+namespace {
+class Mixture {
+public:
+  Mixture(Context &context, const qrt_layer *const *experts, int64_t count)
+      : context(context), check(context, "moe"), experts(experts),
+        count(count) {}
+
+  qrt_status run(const qrt_linear_desc *desc, const qrt_tensor *input,
+                 const qrt_tensor *rowScales, const qrt_tensor *choices,
+                 const qrt_tensor *output);
+
+private:
+  /// Rows of input, their optional scales, and the place for their results.
+  struct Rows {
+    char *input;
+    float *scales;
+    char *output;
+  };
+
+  const Layer &expert(int64_t index) const {
+    return *static_cast<const Layer *>(experts[index]);
+  }
+  const LayerInfo &infoOf(const Layer &layer) const {
+    return asPacked(layer) ? packedInfo : layer;
+  }
+  qrt_status checkExperts(const qrt_linear_desc *desc);
+  qrt_status reserve(int64_t rows);
+  qrt_status sortRows(const int64_t *choices, int64_t rows) const;
+  Gemm makeGemm(const Layer &layer, Rows place, int64_t rows) const;
+  qrt_status multiply(const Layer &layer, Rows place, int64_t rows) const;
+  qrt_status runExpert(const Layer &layer, const int64_t *list,
+                       int64_t rows) const;
+
+  Context &context;
+  const Checker check;
+  const qrt_layer *const *const experts;
+  const int64_t count;
+  /// What the descriptor makes of the packed experts.
+  LayerInfo packedInfo;
+  /// The sizes of a row.
+  int64_t inputBytes = 0, outputBytes = 0;
+  Rows given = {}, gathered = {};
+  /// Expert e has the rows order[starts[e]] to order[starts[e + 1] - 1].
+  int64_t *starts = nullptr, *order = nullptr;
+};
+} // namespace
+
+qrt_status Mixture::checkExperts(const qrt_linear_desc *desc) {
+  if (count < 1)
+    return check.reject("expected at least one expert, but got %" PRId64,
+                        count);
+  QRT_TRY(check.present("experts", experts));
+  bool hasPacked = false;
+  for (int64_t index = 0; index < count; ++index) {
+    if (!experts[index] || expert(index).kind == LayerInfo::Kind::Conv2d)
+      return check.reject("expected expert %" PRId64 " to be a layer from "
+                          "qrt_cpu_linear_prepare or qrt_cpu_packed_prepare",
+                          index);
+    const Layer &layer = expert(index), &first = expert(0);
+    if (asPacked(layer) && !std::exchange(hasPacked, true))
+      QRT_TRY(describePackedCall(check, *asPacked(layer), desc, packedInfo));
+    if (layer.packing.columns() != first.packing.columns() ||
+        layer.inputChannels != first.inputChannels)
+      return check.reject("expected expert %" PRId64 " to be %" PRId64
+                          "x%" PRId64 ", but got %" PRId64 "x%" PRId64,
+                          index, first.packing.columns(), first.inputChannels,
+                          layer.packing.columns(), layer.inputChannels);
+    const LayerInfo &info = infoOf(layer);
+    if (info.input.dtype != infoOf(first).input.dtype ||
+        info.hasRowScales != infoOf(first).hasRowScales)
+      return check.reject("expected expert %" PRId64 " to agree with expert 0 "
+                          "in its input type and in taking row scales",
+                          index);
+    if (info.epilogue.output.dtype != QRT_F32 ||
+        info.epilogue.residual.dtype != QRT_NONE)
+      return check.reject("expected expert %" PRId64
+                          " to have an f32 output and no residual",
+                          index);
+  }
+  return QRT_OK;
+}
+
+/// Makes room for any expert to get all rows, so no routing allocates later.
+qrt_status Mixture::reserve(int64_t rows) {
+  int64_t workspace = 0;
+  const Packing *last = nullptr;
+  for (int64_t index = 0; index < count; ++index) {
+    const Layer &layer = expert(index);
+    if (const PackedLayer *packed = asPacked(layer)) {
+      workspace = std::max(
+          workspace, packedGemmBytes(*packed, packedInfo.packing.isInteger,
+                                     rows, context.threads));
+    } else if (!last || last->kernels != layer.packing.kernels ||
+               last->isShort != layer.packing.isShort) {
+      last = &layer.packing;
+      int64_t bytes = scratchBytes(makeGemm(layer, given, rows));
+      workspace =
+          std::max(workspace, saturatingProduct({bytes, context.threads}));
+    }
+  }
+  QRT_TRY(context.workspace.reserve(context, workspace));
+
+  int64_t size = 0;
+  auto take = [&](int64_t items, int64_t bytes) {
+    return std::exchange(
+        size, size + roundUp(saturatingProduct({items, bytes}), kCacheLine));
+  };
+  int64_t startsAt = take(count + 2, sizeof(int64_t));
+  int64_t orderAt = take(rows, sizeof(int64_t));
+  int64_t scalesAt = take(rows, sizeof(float));
+  int64_t inputAt = take(rows, inputBytes), outputAt = take(rows, outputBytes);
+  QRT_TRY(context.routing.reserve(context, size));
+  char *memory = context.routing.data();
+  starts = reinterpret_cast<int64_t *>(memory + startsAt);
+  order = reinterpret_cast<int64_t *>(memory + orderAt);
+  gathered = {memory + inputAt,
+              given.scales ? reinterpret_cast<float *>(memory + scalesAt)
+                           : nullptr,
+              memory + outputAt};
+  return QRT_OK;
+}
+
+qrt_status Mixture::sortRows(const int64_t *choices, int64_t rows) const {
+  // Counting two entries late leaves an expert's start one entry late, from
+  // where placing its rows advances it to the start of the next.
+  std::fill_n(starts, count + 2, 0);
+  for (int64_t row = 0; row < rows; ++row) {
+    int64_t choice = choices[row];
+    if (choice < kNoExpert || choice >= count)
+      return context.fail(QRT_MODEL_ERROR,
+                          "moe: expected choices in [-1, %" PRId64
+                          "), but got %" PRId64 " in row %" PRId64,
+                          count, choice, row);
+    if (choice != kNoExpert)
+      ++starts[choice + 2];
+  }
+  for (int64_t index = 2; index <= count; ++index)
+    starts[index] += starts[index - 1];
+  for (int64_t row = 0; row < rows; ++row)
+    if (choices[row] != kNoExpert)
+      order[starts[choices[row] + 1]++] = row;
+  return QRT_OK;
+}
+
+Gemm Mixture::makeGemm(const Layer &layer, Rows place, int64_t rows) const {
+  Geometry geometry;
+  geometry.batch = rows;
+  geometry.channels = layer.inputChannels;
+  Gemm gemm = infoOf(layer).makeGemm(geometry);
+  // Experts may come from contexts of different instruction sets.
+  gemm.packing.kernels = layer.packing.kernels;
+  gemm.input = place.input;
+  gemm.rowScales = place.scales;
+  gemm.output = place.output;
+  return gemm;
+}
+
+qrt_status Mixture::multiply(const Layer &layer, Rows place,
+                             int64_t rows) const {
+  Gemm gemm = makeGemm(layer, place, rows);
+  if (const PackedLayer *packed = asPacked(layer))
+    return runPackedGemm(context, *packed, gemm);
+  gemm.weights = layer.weights();
+  return runGemm(context, gemm);
+}
+
+qrt_status Mixture::runExpert(const Layer &layer, const int64_t *list,
+                              int64_t rows) const {
+  if (int64_t first = list[0]; list[rows - 1] - first == rows - 1)
+    return multiply(layer,
+                    {given.input + first * inputBytes,
+                     given.scales ? given.scales + first : nullptr,
+                     given.output + first * outputBytes},
+                    rows);
+
+  context.runRanges(rows, inputBytes / kCopiedBytesPerCycle, [&](Range range) {
+    for (int64_t row = range.begin; row < range.end; ++row) {
+      std::copy_n(given.input + list[row] * inputBytes, inputBytes,
+                  gathered.input + row * inputBytes);
+      if (given.scales)
+        gathered.scales[row] = given.scales[list[row]];
+    }
+  });
+  QRT_TRY(multiply(layer, gathered, rows));
+  context.runRanges(rows, outputBytes / kCopiedBytesPerCycle, [&](Range range) {
+    for (int64_t row = range.begin; row < range.end; ++row)
+      std::copy_n(gathered.output + row * outputBytes, outputBytes,
+                  given.output + list[row] * outputBytes);
+  });
+  return QRT_OK;
+}
+
+qrt_status Mixture::run(const qrt_linear_desc *desc, const qrt_tensor *input,
+                        const qrt_tensor *rowScales, const qrt_tensor *choices,
+                        const qrt_tensor *output) {
+  QRT_TRY(checkExperts(desc));
+  const LayerInfo &info = infoOf(expert(0));
+  QRT_TRY(check.tensor(
+      "input", input,
+      tensorType(info.input.dtype, {kAnyExtent, info.inputChannels})));
+  Geometry geometry;
+  QRT_TRY(checkLinearCall(check, info, input, rowScales, nullptr, output,
+                          geometry));
+  int64_t rows = geometry.batch;
+  QRT_TRY(check.tensor("choices", choices, tensorType(QRT_I64, {rows})));
+  if (rows == 0)
+    return QRT_OK;
+
+  inputBytes = info.inputChannels * elementBytes(input->dtype);
+  outputBytes = info.packing.columns() * kWordBytes;
+  given = {static_cast<char *>(input->data),
+           rowScales ? static_cast<float *>(rowScales->data) : nullptr,
+           static_cast<char *>(output->data)};
+  QRT_TRY(reserve(rows));
+  const auto *chosen = static_cast<const int64_t *>(choices->data);
+  QRT_TRY(sortRows(chosen, rows));
+  for (int64_t row = 0; row < rows; ++row)
+    if (chosen[row] == kNoExpert)
+      std::fill_n(given.output + row * outputBytes, outputBytes, 0);
+  for (int64_t index = 0; index < count; ++index)
+    if (int64_t size = starts[index + 1] - starts[index])
+      QRT_TRY(runExpert(expert(index), order + starts[index], size));
+  return QRT_OK;
+}
+
+qrt_status qrt_cpu_moe(qrt_context *handle, const qrt_layer *const *experts,
+                       int64_t count, const qrt_linear_desc *desc,
+                       const qrt_tensor *input, const qrt_tensor *rowScales,
+                       const qrt_tensor *choices, const qrt_tensor *output) {
+  if (!handle)
+    return QRT_INVALID_ARGUMENT;
+  return Mixture(unwrap(handle), experts, count)
+      .run(desc, input, rowScales, choices, output);
+}
