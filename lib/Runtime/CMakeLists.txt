@@ -21,6 +21,7 @@ add_library(qrt_cpu STATIC
   CPU/Conv2d.cpp
   CPU/Convert.cpp
   CPU/CpuCount.cpp
+  CPU/DirectMatmul.cpp
   CPU/Encoding.cpp
   CPU/GemmBlocks.cpp
   CPU/GemmThreads.cpp

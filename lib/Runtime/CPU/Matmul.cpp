@@ -1,10 +1,11 @@
 //===- Matmul.cpp - Products of two activations ---------------------------===//
 //
 // Each thread packs the part of the right matrix that it needs, then proceeds
-// as for a linear layer.
+// as for a linear layer. Few rows of floats skip the packing.
 //
 //===----------------------------------------------------------------------===//
 
+#include "CPU/DirectMatmul.h"
 #include "CPU/Encoding.h"
 #include "CPU/RightOperand.h"
 
@@ -16,6 +17,36 @@ using namespace qrt::cpu;
 
 /// Products are below 2^32, so this many of them fit int64.
 static constexpr int64_t kMaxIntegerDepth = INT32_MAX;
+
+/// Checks `rhs` against the checked `lhs`, and finds the product's N.
+static qrt_status checkRhs(const Checker &check, const qrt_matmul_desc &desc,
+                           const qrt_tensor &lhs, const qrt_tensor *rhs,
+                           const qrt_tensor *output, int64_t &columns) {
+  if (desc.rhs_layout & ~(QRT_RHS_TRANSPOSED | QRT_RHS_PREFIX))
+    return check.reject("expected a set of QRT_RHS flags, but got %d",
+                        desc.rhs_layout);
+  bool isTransposed = desc.rhs_layout & QRT_RHS_TRANSPOSED;
+  bool isPrefix = desc.rhs_layout & QRT_RHS_PREFIX;
+  int64_t depth = lhs.shape[2];
+  QRT_TRY(check.tensor(
+      "rhs", rhs,
+      tensorType(desc.rhs.dtype,
+                 {lhs.shape[0], isTransposed || isPrefix ? kAnyExtent : depth,
+                  isTransposed ? depth : kAnyExtent})));
+  columns = rhs->shape[isTransposed ? 1 : 2];
+  if (isTransposed && isPrefix) {
+    QRT_TRY(check.tensor("output", output,
+                         tensorType(desc.epilogue.output.dtype,
+                                    {lhs.shape[0], lhs.shape[1], kAnyExtent})));
+    columns = output->shape[2];
+  }
+  int64_t needed = isTransposed ? columns : depth;
+  if (rhs->shape[1] < needed)
+    return check.reject("expected axis 1 of rhs to be at least %" PRId64
+                        ", but got %s",
+                        needed, TypeText(*rhs).text);
+  return QRT_OK;
+}
 
 static qrt_status checkMatmul(const Checker &check, const qrt_matmul_desc &desc,
                               const qrt_tensor *lhs, const qrt_tensor *rhs,
@@ -32,16 +63,15 @@ static qrt_status checkMatmul(const Checker &check, const qrt_matmul_desc &desc,
   QRT_TRY(check.tensor(
       "lhs", lhs,
       tensorType(desc.lhs.dtype, {kAnyExtent, kAnyExtent, kAnyExtent})));
-  QRT_TRY(check.tensor(
-      "rhs", rhs,
-      tensorType(desc.rhs.dtype, {lhs->shape[0], lhs->shape[2], kAnyExtent})));
+  int64_t columns = 0;
+  QRT_TRY(checkRhs(check, desc, *lhs, rhs, output, columns));
   if (isInteger && lhs->shape[2] > kMaxIntegerDepth)
     return check.reject("expected an inner extent of at most %" PRId64
                         ", but got %" PRId64,
                         kMaxIntegerDepth, lhs->shape[2]);
   return check.results(
       desc.epilogue, residual, output,
-      tensorType(QRT_NONE, {lhs->shape[0], lhs->shape[1], rhs->shape[2]}));
+      tensorType(QRT_NONE, {lhs->shape[0], lhs->shape[1], columns}));
 }
 
 /// Matrix number `index` of an optional batch.
@@ -66,11 +96,15 @@ qrt_status qrt_cpu_matmul(qrt_context *handle, const qrt_matmul_desc *given,
   if (countElements(*output) == 0)
     return QRT_OK;
 
+  Matmul matmul = {desc, lhs, rhs, residual, output};
+  if (prefersDirectMatmul(context, matmul))
+    return runDirectMatmul(context, matmul);
+
   Gemm common;
-  common.packing = chooseMatrixPacking(context.kernels(), desc, rhs->shape[1],
-                                       rhs->shape[2]);
-  common.geometry.channels = lhs->shape[2];
-  common.geometry.batch = lhs->shape[1];
+  common.packing = chooseMatrixPacking(context.kernels(), desc, matmul.depth(),
+                                       matmul.columns());
+  common.geometry.channels = matmul.depth();
+  common.geometry.batch = matmul.rows();
   common.inputEncoding = makeDecoder(desc.lhs);
   common.epilogue = makeEpilogue(desc.epilogue, desc.rounding);
 
@@ -85,10 +119,14 @@ qrt_status qrt_cpu_matmul(qrt_context *handle, const qrt_matmul_desc *given,
   Range shares = {0, batch * grid.size()};
   int parts = int(std::min<int64_t>(threads, shares.size()));
 
-  int64_t rightBytes = RightOperand::bytes(common);
+  int64_t rightBytes = RightOperand::bytes(desc, common);
   int64_t bytes = rightBytes + scratchBytes(common);
-  QRT_TRY(
-      context.workspace.reserve(context, saturatingProduct({bytes, parts})));
+  // A later call with fewer rows must not allocate.
+  QRT_TRY(context.workspace.reserve(
+      context,
+      std::max(saturatingProduct({bytes, parts}),
+               common.packing.isInteger ? 0
+                                        : directMatmulBytes(context, matmul))));
   context.runParts(parts, [&](int part) {
     char *memory = context.workspace.data() + part * bytes;
     RightOperand right(desc, common, memory);

@@ -96,6 +96,10 @@ void qrt::cpu::packWeights(const Packing &packing, Range panels,
 }
 
 void qrt::cpu::packFloatMatrix(const Packing &packing, Range panels,
-                               const void *matrix, char *packed) {
-  packAs<float, float, true>(packing, panels, matrix, packed);
+                               const void *matrix, bool isTransposed,
+                               char *packed) {
+  if (isTransposed)
+    packAs<float, float, false>(packing, panels, matrix, packed);
+  else
+    packAs<float, float, true>(packing, panels, matrix, packed);
 }

@@ -80,9 +80,10 @@ struct Packing {
 void packWeights(const Packing &packing, Range panels,
                  const qrt_tensor &weights, char *packed);
 
-/// Packs `panels` of one group and one run of floats, [runLength][column].
+/// Packs `panels` of one group and one run of floats, [runLength][column], or
+/// [column][runLength] if transposed.
 void packFloatMatrix(const Packing &packing, Range panels, const void *matrix,
-                     char *packed);
+                     bool isTransposed, char *packed);
 
 } // namespace qrt::cpu
 

@@ -48,12 +48,37 @@ static int64_t paddedColumns(const Gemm &gemm) {
   return roundUp(gemm.packing.columns(), kMaxLanes);
 }
 
-int64_t RightOperand::bytes(const Gemm &gemm) {
+static int64_t rowCorrectionBytes(const Gemm &gemm) {
+  return roundUp(gemm.geometry.batch * sizeof(int32_t), kCacheLine);
+}
+
+static int64_t restoredBytes(const qrt_matmul_desc &desc,
+                             const Packing &packing) {
+  if (!packing.isInteger || !(desc.rhs_layout & QRT_RHS_TRANSPOSED))
+    return 0;
+  return roundUp(packing.runLength * packing.panelWidth() *
+                     elementBytes(desc.rhs.dtype),
+                 kCacheLine);
+}
+
+/// Copies the columns of `panel` from [column][depth] to [depth][column].
+template <typename T>
+static void restorePanel(const Panel &panel, int64_t depth, const char *matrix,
+                         char *restored) {
+  const T *__restrict source =
+      reinterpret_cast<const T *>(matrix) + panel.column * depth;
+  T *__restrict target = reinterpret_cast<T *>(restored);
+  for (int64_t k = 0; k < depth; ++k)
+    for (int64_t column = 0; column < panel.columns; ++column)
+      *target++ = source[column * depth + k];
+}
+
+int64_t RightOperand::bytes(const qrt_matmul_desc &desc, const Gemm &gemm) {
   constexpr int64_t kPerColumn =
       sizeof(int64_t) + sizeof(int32_t) + sizeof(float);
   return roundUp(gemm.packing.bytes(), kCacheLine) +
-         paddedColumns(gemm) * kPerColumn +
-         roundUp(gemm.geometry.batch * sizeof(int32_t), kCacheLine);
+         paddedColumns(gemm) * kPerColumn + rowCorrectionBytes(gemm) +
+         restoredBytes(desc, gemm.packing);
 }
 
 RightOperand::RightOperand(const qrt_matmul_desc &desc, const Gemm &gemm,
@@ -65,7 +90,9 @@ RightOperand::RightOperand(const qrt_matmul_desc &desc, const Gemm &gemm,
           reinterpret_cast<int32_t *>(wideCorrections + paddedColumns(gemm))),
       multipliers(reinterpret_cast<float *>(corrections + paddedColumns(gemm))),
       rowCorrections(
-          reinterpret_cast<int32_t *>(multipliers + paddedColumns(gemm))) {}
+          reinterpret_cast<int32_t *>(multipliers + paddedColumns(gemm))),
+      restored(reinterpret_cast<char *>(rowCorrections) +
+               rowCorrectionBytes(gemm)) {}
 
 /// Packs `panel` and fills both arrays of corrections; the int32 one wraps.
 void RightOperand::packIntegers(const Gemm &gemm, const Panel &panel,
@@ -85,6 +112,15 @@ void RightOperand::packIntegers(const Gemm &gemm, const Panel &panel,
   part.decoder = makeDecoder(desc.rhs);
   part.decoder.zeroPoint -= rightZero;
   part.rowStride = packing.columns() * part.decoder.bytes;
+  int64_t start = panel.column * part.decoder.bytes;
+  if (desc.rhs_layout & QRT_RHS_TRANSPOSED) {
+    (part.decoder.bytes == 1
+         ? restorePanel<int8_t>
+         : restorePanel<int16_t>)(panel, depth, matrix, restored);
+    matrix = restored;
+    start = 0;
+    part.rowStride = int64_t(panel.columns) * part.decoder.bytes;
+  }
   part.columns = panel.columns;
   part.stepBytes = panel.stepBytes;
   part.planeBytes = packing.planeBytes();
@@ -92,8 +128,7 @@ void RightOperand::packIntegers(const Gemm &gemm, const Panel &panel,
   int64_t *wide = wideCorrections + panel.column;
   std::fill_n(wide, width, leftZero * rightZero * depth);
   for (int64_t row = 0; row < depth; row += kSafeRows) {
-    part.matrix =
-        matrix + row * part.rowStride + panel.column * part.decoder.bytes;
+    part.matrix = matrix + start + row * part.rowStride;
     part.rows = std::min(kSafeRows, depth - row);
     part.packed = packed + panel.offset +
                   row / packing.operandsPerWord() * panel.stepBytes;
@@ -109,7 +144,8 @@ void RightOperand::prepare(Gemm &gemm, Share share, const char *matrix) const {
   const Packing &packing = gemm.packing;
   gemm.weights.packed = packed;
   if (!packing.isInteger)
-    return packFloatMatrix(packing, share.panels, matrix, packed);
+    return packFloatMatrix(packing, share.panels, matrix,
+                           desc.rhs_layout & QRT_RHS_TRANSPOSED, packed);
 
   for (int64_t panel = share.panels.begin; panel < share.panels.end; ++panel)
     packIntegers(gemm, packing.panel(panel), matrix);

@@ -14,7 +14,7 @@ Packing chooseMatrixPacking(const Kernels &kernels, const qrt_matmul_desc &desc,
 /// A thread's packed right matrix and the corrections for both zero points.
 class RightOperand {
 public:
-  static int64_t bytes(const Gemm &gemm);
+  static int64_t bytes(const qrt_matmul_desc &desc, const Gemm &gemm);
 
   RightOperand(const qrt_matmul_desc &desc, const Gemm &gemm, char *memory);
 
@@ -31,6 +31,8 @@ private:
   int32_t *corrections;
   float *multipliers;
   int32_t *rowCorrections;
+  /// A panel of a transposed integer matrix, as [depth][column].
+  char *restored;
 };
 
 } // namespace qrt::cpu

@@ -159,3 +159,26 @@ TEST_P(WarmContext, NoRoutingAllocates) {
     EXPECT_EQ(allocations, 0);
   });
 }
+
+TEST_P(WarmContext, ShorterAttentionDoesNotAllocate) {
+  for (int32_t transposed : {0, int32_t(QRT_RHS_TRANSPOSED)}) {
+    ContextPtr context = createContext(GetParam(), 2);
+    qrt_matmul_desc desc = {sizeof(desc), kFloat, kFloat,
+                            kPlainFloat,  0,      transposed | QRT_RHS_PREFIX};
+    Tensor cache(QRT_F32, {80, 400, 16});
+    auto run = [&](int64_t rows, int64_t positions) {
+      Tensor heads(QRT_F32, {80, rows, 16}),
+          scores(QRT_F32, {80, rows, positions});
+      EXPECT_EQ(qrt_cpu_matmul(context.get(), &desc,
+                               (transposed ? heads : scores).abi(), cache.abi(),
+                               nullptr, (transposed ? scores : heads).abi()),
+                QRT_OK);
+    };
+    run(17, 400);
+    allocations = 0;
+    run(16, 400);
+    run(3, 129);
+    run(1, 1);
+    EXPECT_EQ(allocations, 0);
+  }
+}

@@ -104,7 +104,7 @@ TEST_F(BadArgument, RoundingIsCheckedUnlessTheDescriptorEndsBeforeIt) {
     desc.size = sizeof(desc);
     desc.rounding = 4;
     expectRefusal(call(&desc), "QRT_ROUND flags, but got 4");
-    desc.size -= sizeof(desc.rounding);
+    desc.size = offsetof(decltype(desc), rounding);
     std::vector<char> old(desc.size);
     std::memcpy(old.data(), &desc, desc.size);
     EXPECT_EQ(call(&desc), QRT_OK);
@@ -141,6 +141,32 @@ TEST_F(BadArgument, RoundingIsCheckedUnlessTheDescriptorEndsBeforeIt) {
     return qrt_cpu_matmul(context, desc, bytes.abi(), bytes.abi(), nullptr,
                           floats.abi());
   });
+}
+
+TEST_F(BadArgument, RhsLayout) {
+  qrt_matmul_desc desc = {sizeof(desc), kFloat, kFloat, kPlainFloat};
+  auto multiply = [&](int32_t layout, const Shape &rhs, const Shape &result) {
+    desc.rhs_layout = layout;
+    return qrt_cpu_matmul(context, &desc, Tensor(QRT_F32, {1, 2, 3}).abi(),
+                          Tensor(QRT_F32, rhs).abi(), nullptr,
+                          Tensor(QRT_F32, result).abi());
+  };
+  constexpr int32_t kBoth = QRT_RHS_TRANSPOSED | QRT_RHS_PREFIX;
+  expectRefusal(multiply(4, {1, 3, 4}, {1, 2, 4}), "QRT_RHS flags, but got 4");
+  expectRefusal(multiply(0, {1, 5, 4}, {1, 2, 4}), "rhs to be 1x3x?xf32");
+  expectRefusal(multiply(kBoth, {1, 3, 4}, {1, 2, 3}), "rhs to be 1x?x3xf32");
+  expectRefusal(multiply(QRT_RHS_TRANSPOSED, {1, 5, 3}, {1, 2, 4}),
+                "output to be 1x2x5xf32");
+  expectRefusal(multiply(QRT_RHS_PREFIX, {1, 2, 4}, {1, 2, 4}),
+                "at least 3, but got 1x2x4xf32");
+  expectRefusal(multiply(kBoth, {1, 3, 3}, {1, 2, 4}), "at least 4");
+  expectRefusal(multiply(kBoth, {1, 4, 3}, {2, 4}), "output to be 1x2x?xf32");
+
+  // A descriptor that ends before the layout still has its rounding flags.
+  desc.size = offsetof(qrt_matmul_desc, rhs_layout);
+  EXPECT_EQ(multiply(4, {1, 3, 4}, {1, 2, 4}), QRT_OK);
+  desc.rounding = 4;
+  expectRefusal(multiply(0, {1, 3, 4}, {1, 2, 4}), "QRT_ROUND flags");
 }
 
 TEST_F(BadArgument, Lookup) {

@@ -31,6 +31,42 @@ protected:
           random.tensor(desc.epilogue.residual.dtype,
                         {lhsShape[0], lhsShape[1], columns}));
   }
+
+  /// Stores a random rhs in `layout`, and also expects the same bits on every
+  /// thread count.
+  void checkLayout(Random &random, qrt_matmul_desc desc, int32_t layout,
+                   const Shape &lhsShape, int64_t columns) {
+    int64_t batch = lhsShape[0], depth = lhsShape[2];
+    Tensor lhs = random.tensor(desc.lhs.dtype, lhsShape);
+    Tensor rhs = random.tensor(desc.rhs.dtype, {batch, depth, columns});
+    Tensor residual = random.tensor(desc.epilogue.residual.dtype,
+                                    {batch, lhsShape[1], columns});
+    Tensor expected = referenceMatmul(desc, lhs, rhs, residual);
+
+    bool isFloat = lhs.dtype == QRT_F32;
+    bool isTransposed = layout & QRT_RHS_TRANSPOSED;
+    int64_t width = isTransposed ? depth : columns;
+    int64_t length = (isTransposed ? columns : depth) +
+                     (layout & QRT_RHS_PREFIX ? random.between(0, 20) : 0);
+    Tensor stored(rhs.dtype, {batch, length, width}, isFloat ? NAN : 77);
+    for (int64_t at = 0, size = rhs.size(); at < size; ++at) {
+      int64_t n = at % columns, k = at / columns % depth;
+      stored.set(at / columns / depth * length * width +
+                     (isTransposed ? n * width + k : k * width + n),
+                 rhs[at]);
+    }
+    desc.rhs_layout = layout;
+    auto call = [&](qrt_context *context, const qrt_tensor *output) {
+      return qrt_cpu_matmul(context, &desc, lhs.abi(), stored.abi(),
+                            residual.abi(), output);
+    };
+    Tensor actual(expected.dtype, expected.shape);
+    ASSERT_EQ(call(contexts[0].get(), actual.abi()), QRT_OK)
+        << qrt_cpu_context_error(contexts[0].get());
+    ASSERT_TRUE(
+        matches(actual, expected, isFloat ? floatTolerance(desc.epilogue) : 0));
+    expectResult(actual, 0, call);
+  }
 };
 } // namespace
 
@@ -47,6 +83,45 @@ TEST_P(MatmulTest, ThreadsShareBatchesRowsAndColumns) {
     checkRandom(random, {1, 500, 17}, 33);
     checkRandom(random, {1, 2, 600}, 270);
     checkRandom(random, {1, 14, 2101}, 20);
+  });
+}
+
+TEST_P(MatmulTest, EveryLayout) {
+  forSeeds(160, [&](Random &random) {
+    qrt_matmul_desc desc = {sizeof(desc), kFloat, kFloat, random.epilogue(),
+                            random.rounding()};
+    if (random.oneIn(3)) {
+      desc.lhs = random.integerEncoding();
+      desc.rhs = random.integerEncoding();
+      desc.rhs.scale /= 100;
+    }
+    Shape lhs = {random.extent(3), random.extent(24), random.extent(70)};
+    int32_t layout = random.between(0, 3);
+    checkLayout(random, desc, layout, lhs, random.extent(90));
+  });
+}
+
+TEST_P(MatmulTest, AttentionOnACache) {
+  Random random(0);
+  qrt_matmul_desc desc = {sizeof(desc), kFloat, kFloat, kPlainFloat};
+  for (int64_t positions : {0, 1, 128, 129, 257, 1100}) {
+    checkLayout(random, desc, QRT_RHS_TRANSPOSED | QRT_RHS_PREFIX, {3, 3, 64},
+                positions);
+    checkLayout(random, desc, QRT_RHS_PREFIX, {3, 3, positions}, 64);
+  }
+  for (int64_t rows = 1; rows <= 17; ++rows) {
+    checkLayout(random, desc, QRT_RHS_TRANSPOSED | QRT_RHS_PREFIX,
+                {2, rows, 80}, 35);
+    checkLayout(random, desc, QRT_RHS_PREFIX, {2, rows, 131}, 80);
+  }
+}
+
+TEST_P(MatmulTest, FewRowsInPiecesAndBlocks) {
+  forSeeds(4, [&](Random &random) {
+    for (int32_t layout : {QRT_RHS_PREFIX, QRT_RHS_TRANSPOSED})
+      checkLayout(random,
+                  {sizeof(qrt_matmul_desc), kFloat, kFloat, random.epilogue()},
+                  layout, {2, random.between(1, 3), 261}, 275);
   });
 }
 

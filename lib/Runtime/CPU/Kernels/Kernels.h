@@ -19,6 +19,8 @@ constexpr int64_t kWordBytes = 4;
 constexpr int kMaxLanes = 16;
 constexpr int kMaxTileRows = 6;
 constexpr int kMaxTileColumns = 64;
+/// The sums of a direct tile fit the registers of every instruction set.
+constexpr int kDirectRows = 3, kDirectVectors = 4;
 constexpr int kTableBytes = 256;
 
 /// sums[r][c] += dot(word at rows[r] + offsets[s], weights[s][c]) over steps s.
@@ -41,6 +43,20 @@ struct Tile {
   /// Each step prefetches this address and advances it by `prefetchStride`.
   uintptr_t prefetch;
   int64_t prefetchStride;
+};
+
+/// sums = lhs * rhs on floats where they lie. Strides count elements, and the
+/// sums are written in whole vectors.
+struct DirectTile {
+  const float *lhs;
+  int64_t lhsStride;
+  const float *rhs;
+  int64_t rhsStride;
+  int64_t rows;
+  int64_t depth;
+  int64_t columns;
+  float *sums;
+  int64_t sumStride;
 };
 
 /// Adds the int32 sums of a tile, which are contiguous, to int64 totals.
@@ -180,6 +196,10 @@ struct Kernels {
   void (*startSums)(const Tile &, const int32_t *starts);
   void (*addToTotals)(const WideTile &);
   void (*finish)(const Epilogue &, const SumTile &);
+
+  /// The rhs is [depth][column], or [column][depth] if transposed.
+  void (*direct)(const DirectTile &);
+  void (*directTransposed)(const DirectTile &);
 
   void (*fusedInteger)(const PackedTile &);
   void (*fusedFloat)(const PackedTile &);

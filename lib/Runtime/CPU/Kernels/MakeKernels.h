@@ -4,6 +4,7 @@
 #define QRT_CPU_KERNELS_MAKEKERNELS_H
 
 #include "CPU/Kernels/ConvertKernels.h"
+#include "CPU/Kernels/DirectKernels.h"
 #include "CPU/Kernels/EpilogueKernels.h"
 #include "CPU/Kernels/FusedKernels.h"
 #include "CPU/Kernels/OperandKernels.h"
@@ -32,6 +33,8 @@ constexpr Kernels makeKernels() {
   kernels.startSums = startSums<V>;
   kernels.addToTotals = addToTotals<V>;
   kernels.finish = finishTile<V>;
+  kernels.direct = multiplyDirect<V>;
+  kernels.directTransposed = multiplyTransposed<V>;
   kernels.fusedInteger = multiplyFused<V, true>;
   kernels.fusedFloat = multiplyFused<V, false>;
   kernels.unpack = unpackSegment<V>;

@@ -28,6 +28,7 @@
 #define QRT_INLINE inline __attribute__((always_inline))
 #define QRT_INLINE_BODY __attribute__((always_inline))
 #define QRT_UNROLL _Pragma("GCC unroll 8")
+#define QRT_NO_UNROLL _Pragma("GCC unroll 1")
 
 namespace qrt::cpu {
 
