@@ -14,6 +14,8 @@ using namespace qrt;
 using namespace qrt::cpu;
 
 static constexpr int64_t kFewRows = 2 * kFusedRows;
+/// This many rows are faster one by one than in a tile with spare rows.
+static constexpr int64_t kSingleRows = 2;
 static constexpr int64_t kBlockRows = 24 * kFusedRows;
 
 namespace {
@@ -40,7 +42,9 @@ struct PackedWorkspace {
         shareBytes(sumBytes + (unpacks ? layer.unpackedBytes() : 0)) {}
 
   /// A fused tile may reach past the last row.
-  int64_t spareRows() const { return rows > 1 ? kFusedRows - 2 : 0; }
+  int64_t spareRows() const {
+    return rows > kSingleRows ? kFusedRows - kSingleRows - 1 : 0;
+  }
   int64_t bytes(int shares) const {
     return shares * shareBytes +
            saturatingProduct({rows + spareRows(), stride});
@@ -108,10 +112,10 @@ void PackedProduct::multiplyFused(Range block, int64_t panel,
   PackedTile tile = {};
   tile.panel = layer.panel(panel);
   tile.inputStride = stride;
-  for (int64_t row = block.begin; row < block.end; row += kFusedRows) {
+  for (int64_t row = block.begin; row < block.end; row += tile.rowCount) {
     tile.input = staged + row * stride;
     tile.inputSums = tile.input + valueBytes;
-    tile.rowCount = row + 1 == block.end ? 1 : kFusedRows;
+    tile.rowCount = block.end - row <= kSingleRows ? 1 : kFusedRows;
     tile.sums = sums + (row - block.begin) * layer.stepBytes();
     (isInteger ? kernels.fusedInteger : kernels.fusedFloat)(tile);
   }
