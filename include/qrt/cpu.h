@@ -109,10 +109,10 @@ qrt_status qrt_cpu_reconstruct(qrt_context *context, const qrt_layer *layer,
 ///          with f32 output and no residual. Those of qrt_cpu_packed_prepare
 ///          run with `desc`; those of qrt_cpu_linear_prepare ignore it, and it
 ///          may then be null.
-/// input    [R, K], with row_scales [R] if the experts take them.
-/// choices  i64 [R]. -1 gives a row of zeros, and any other value outside
+/// input    [..., K], with row_scales [...] if the experts take them.
+/// choices  i64 [...]. -1 gives a row of zeros, and any other value outside
 ///          [0, count) gives QRT_MODEL_ERROR.
-/// output   f32 [R, N].
+/// output   f32 [..., N].
 qrt_status qrt_cpu_moe(qrt_context *context, const qrt_layer *const *experts,
                        int64_t count, const qrt_linear_desc *desc,
                        const qrt_tensor *input, const qrt_tensor *row_scales,

@@ -30,6 +30,27 @@ static void givePrivateCopies(func::FuncOp function) {
   }
 }
 
+/// Upstream casts a strided view to a dense type if their strides could be
+/// equal, as those of a slice of dynamic size always could.
+static void copyStridedViews(func::FuncOp function) {
+  function.walk([](memref::CastOp op) {
+    auto from = dyn_cast<MemRefType>(op.getSource().getType());
+    auto to = dyn_cast<MemRefType>(op.getType());
+    if (!from || !to || !to.getLayout().isIdentity() ||
+        from.areTrailingDimsContiguous(from.getRank()))
+      return;
+    ImplicitLocOpBuilder b(op.getLoc(), op);
+    SmallVector<Value> sizes;
+    for (int64_t axis : llvm::seq(to.getRank()))
+      if (to.isDynamicDim(axis))
+        sizes.push_back(memref::DimOp::create(b, op.getSource(), axis));
+    Value dense = memref::AllocOp::create(b, to, sizes);
+    memref::CopyOp::create(b, op.getSource(), dense);
+    op.replaceAllUsesWith(dense);
+    op.erase();
+  });
+}
+
 LogicalResult bufferize(func::FuncOp function) {
   // Nothing may fold before the analysis: each to_buffer stands for a read at
   // its own position.
@@ -47,6 +68,7 @@ LogicalResult bufferize(func::FuncOp function) {
   bufferization::BufferizationState state;
   if (failed(bufferization::runOneShotBufferize(function, options, state)))
     return failure();
+  copyStridedViews(function);
   simplify(function);
 
   function.walk([&](memref::CopyOp op) {

@@ -220,14 +220,14 @@ qrt_status Mixture::run(const qrt_linear_desc *desc, const qrt_tensor *input,
                         const qrt_tensor *output) {
   QRT_TRY(checkExperts(desc));
   const LayerInfo &info = infoOf(expert(0));
-  QRT_TRY(check.tensor(
-      "input", input,
-      tensorType(info.input.dtype, {kAnyExtent, info.inputChannels})));
   Geometry geometry;
   QRT_TRY(checkLinearCall(check, info, input, rowScales, nullptr, output,
                           geometry));
   int64_t rows = geometry.batch;
-  QRT_TRY(check.tensor("choices", choices, tensorType(QRT_I64, {rows})));
+  qrt_tensor perRow = *input;
+  perRow.dtype = QRT_I64;
+  --perRow.rank;
+  QRT_TRY(check.tensor("choices", choices, perRow));
   if (rows == 0)
     return QRT_OK;
 
