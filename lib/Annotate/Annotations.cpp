@@ -234,8 +234,7 @@ AnnotationWriter::runAnnotator(StringRef name, const LayerConfig &config,
   return annotated;
 }
 
-/// State that a result overwrites would need one scale on both sides.
-static bool isOverwritten(func::FuncOp function, unsigned argument) {
+bool isOverwritten(func::FuncOp function, unsigned argument) {
   return llvm::any_of(
       llvm::seq(function.getNumResults()), [&](unsigned result) {
         auto alias =
@@ -247,6 +246,7 @@ static bool isOverwritten(func::FuncOp function, unsigned argument) {
 void AnnotationWriter::annotateArguments(func::FuncOp function, SpecAttr spec) {
   for (BlockArgument argument : function.getArguments()) {
     unsigned index = argument.getArgNumber();
+    // State that a result overwrites would need one scale on both sides.
     if (!isF32Tensor(argument) || argument.use_empty() ||
         isOverwritten(function, index) ||
         function.getArgAttr(index, kQuantizedAttr))

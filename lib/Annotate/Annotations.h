@@ -18,6 +18,9 @@ bool fitsSpec(Attribute given, Attribute wanted);
 /// Whether `value` is a view of dequantized data.
 bool isDequantized(Value value);
 
+/// Whether a result of `function` aliases the argument.
+bool isOverwritten(func::FuncOp function, unsigned argument);
+
 /// Inserts a qgraph.annotate op for each request, as it comes.
 class AnnotationWriter final : public Annotations {
 public:

@@ -117,6 +117,27 @@ static bool isOuterProduct(const Layer &layer) {
          getCanonicalShape(getShape(input.get()), input.layout).back() == 1;
 }
 
+/// Whether a matmul reads state that a result overwrites, which it would have
+/// to round anew in every run.
+static bool readsCache(const Layer &layer) {
+  if (layer.kind != "matmul")
+    return false;
+  Value value = layer.operands[1].get();
+  while (Operation *op = value.getDefiningOp()) {
+    if (auto update = dyn_cast<tensor::InsertSliceOp>(op))
+      value = update.getDest();
+    else if (isa<tensor::ExtractSliceOp>(op))
+      value = op->getOperand(0);
+    else if (OpOperand *source = getRearranged(op))
+      value = source->get();
+    else
+      return false;
+  }
+  auto function = dyn_cast<func::FuncOp>(value.getParentBlock()->getParentOp());
+  return function &&
+         isOverwritten(function, cast<BlockArgument>(value).getArgNumber());
+}
+
 static Decision decide(const Layer &layer, const Rule &rule, bool isDefault,
                        bool routes, const TargetConstraints &constraints) {
   MLIRContext *context = layer.anchor->getContext();
@@ -139,7 +160,9 @@ static Decision decide(const Layer &layer, const Rule &rule, bool isDefault,
   } else if (weight && layer.kind == "embedding" && holdsMask(weight->get())) {
     decision.reason = "its table holds a mask";
   } else if (!rule.force && routes) {
-    decision.reason = "it chooses among experts, or reads their biases";
+    decision.reason = "it belongs to the routing of experts";
+  } else if (!rule.force && readsCache(layer)) {
+    decision.reason = "it reads a float cache in place";
   } else if (!rule.force && isOuterProduct(layer)) {
     decision.reason = "it is an outer product, which integers do not speed up";
   } else if (LayerConfig config = scheme->getConfig(

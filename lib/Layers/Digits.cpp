@@ -67,10 +67,28 @@ static bool split(Digit &digit, ArrayRef<ReassociationIndices> groups,
   return false;
 }
 
+/// Merges all axes of `from`, and splits them into those of `to`.
+static std::optional<Digits> regroup(Digits digits, Value from, Value to) {
+  if (!isa<RankedTensorType>(from.getType()) ||
+      !isa<RankedTensorType>(to.getType()))
+    return std::nullopt;
+  auto allAxes = [](Value tensor) {
+    return llvm::to_vector<2>(llvm::seq(getTensorType(tensor).getRank()));
+  };
+  for (Digit &digit : digits)
+    if (!merge(digit, allAxes(from), getShape(from)) ||
+        !split(digit, allAxes(to), getShape(to)))
+      return std::nullopt;
+  return digits;
+}
+
 static std::optional<Digits> moveThroughReshape(Digits digits, Operation *op,
                                                 bool toResult) {
   if (isa<tensor::CastOp>(op) && isReshape(op))
     return digits;
+  if (isa<tensor::ReshapeOp>(op))
+    return toResult ? regroup(digits, op->getOperand(0), op->getResult(0))
+                    : regroup(digits, op->getResult(0), op->getOperand(0));
   auto expand = dyn_cast<tensor::ExpandShapeOp>(op);
   auto collapse = dyn_cast<tensor::CollapseShapeOp>(op);
   if (!expand && !collapse)

@@ -149,10 +149,15 @@ DenseSet<Operation *> findRouterLayers(ArrayRef<Layer> layers) {
   auto isRouter = [&](Operation *op) {
     return routing.contains(op) && matchProduct(op);
   };
+  auto isRouted = [&](Value value) {
+    return llvm::any_of(findRouting(value), isRouter);
+  };
   for (const Layer &layer : layers)
-    if (layer.kind == "embedding" &&
-        llvm::any_of(findRouting(layer.result), isRouter))
+    if ((layer.kind == "embedding" && isRouted(layer.result)) ||
+        (layer.kind == "matmul" && (isRouted(layer.operands[0].get()) ||
+                                    isRouted(layer.operands[1].get()))))
       routing.insert(layer.anchor);
+
   return routing;
 }
 

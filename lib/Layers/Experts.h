@@ -29,7 +29,8 @@ Value getChoices(const Layer &layer);
 /// Empty if they are too many to be a router.
 SmallVector<Operation *> findRouting(Value value);
 
-/// The anchors of the layers that choose among experts, or read their biases.
+/// The anchors of the layers that choose among experts, read their biases or
+/// weigh their results.
 DenseSet<Operation *> findRouterLayers(ArrayRef<Layer> layers);
 
 } // namespace mlir::qgraph

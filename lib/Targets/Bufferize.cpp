@@ -51,6 +51,33 @@ static void copyStridedViews(func::FuncOp function) {
   });
 }
 
+/// A buffer can be planned only if its sizes do not come from another buffer.
+static LogicalResult resolveReshapedSize(memref::DimOp op,
+                                         PatternRewriter &rewriter) {
+  std::optional<int64_t> axis = op.getConstantIndex();
+  auto type = dyn_cast<MemRefType>(op.getSource().getType());
+  if (!axis || !type || *axis < 0 || *axis >= type.getRank())
+    return failure();
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  if (auto expand = op.getSource().getDefiningOp<memref::ExpandShapeOp>()) {
+    rewriter.replaceOp(
+        op, getValueOrCreateConstantIndexOp(
+                b, op.getLoc(), expand.getMixedOutputShape()[*axis]));
+    return success();
+  }
+  auto collapse = op.getSource().getDefiningOp<memref::CollapseShapeOp>();
+  if (!collapse)
+    return failure();
+  Value size = arith::ConstantIndexOp::create(b, 1);
+  SmallVector<ReassociationIndices, 4> groups =
+      collapse.getReassociationIndices();
+  for (int64_t part : groups[*axis])
+    size = b.createOrFold<arith::MulIOp>(
+        b.createOrFold<memref::DimOp>(collapse.getSrc(), part), size);
+  rewriter.replaceOp(op, size);
+  return success();
+}
+
 LogicalResult bufferize(func::FuncOp function) {
   // Nothing may fold before the analysis: each to_buffer stands for a read at
   // its own position.
@@ -69,7 +96,9 @@ LogicalResult bufferize(func::FuncOp function) {
   if (failed(bufferization::runOneShotBufferize(function, options, state)))
     return failure();
   copyStridedViews(function);
-  simplify(function);
+  RewritePatternSet patterns(function.getContext());
+  patterns.add(resolveReshapedSize);
+  simplify(function, std::move(patterns));
 
   function.walk([&](memref::CopyOp op) {
     if (!isa<MemRefType>(op.getSource().getType()) ||

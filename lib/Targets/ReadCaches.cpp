@@ -12,7 +12,8 @@ namespace mlir::qgraph {
 /// Whether the slice takes the first rows of each matrix of its source.
 static bool takesFirstRows(tensor::ExtractSliceOp slice) {
   ArrayRef<int64_t> shape = getShape(slice.getSource());
-  if (shape.size() < 2 || slice.getDroppedDims().any() ||
+  if (shape.size() < 2 ||
+      slice.getDroppedDims().find_last() >= int(shape.size()) - 2 ||
       !slice.hasUnitStride() || !slice.hasZeroOffset())
     return false;
   return llvm::all_of(llvm::seq(shape.size()), [&](size_t axis) {
@@ -65,7 +66,7 @@ void readCachesInPlace(func::FuncOp function) {
       return;
 
     ImplicitLocOpBuilder b(op.getLoc(), op);
-    int64_t last = getTensorType(source).getRank() - 1;
+    int64_t last = slice.getSourceType().getRank() - 1;
     Value stored = toCanonical(
         b, slice.getSource(),
         {llvm::to_vector<2>(llvm::seq(last - 1)), {last - 1}, {last}});

@@ -396,8 +396,8 @@ findGatedProducts(OpOperand &factor, const Digits &digits) {
     auto slice = dyn_cast<tensor::ExtractSliceOp>(op);
     if (linalgOp && isSimpleMap(linalgOp)) {
       inputs = linalgOp.getDpsInputOperands();
-    } else if (isReshape(op)) {
-      inputs = {&op->getOpOperand(0)};
+    } else if (OpOperand *source = getRearranged(op)) {
+      inputs = {source};
     } else if (slice && slice.getDroppedDims().none() &&
                llvm::all_of(own, [&](const Digit &digit) {
                  return slice.getStaticOffsets()[digit.axis] == 0 &&
