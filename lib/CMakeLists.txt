@@ -136,6 +136,7 @@ qgraph_add_library(QGraphPasses USES_IR SOURCES
 qgraph_add_library(QGraphExecution USES_IR SOURCES
   Execution/Entry.cpp
   Execution/Executable.cpp
+  Execution/HalfHelpers.cpp
   Execution/Jit.cpp
   Execution/LowerToLlvm.cpp
   Execution/MachineCode.cpp

@@ -135,6 +135,9 @@ static llvm::Error keepOnlyGlobal(llvm::MemoryBufferRef object,
 llvm::Expected<Contents> linkStatic(StringRef linker, StringRef fileName,
                                     ArrayRef<Contents> objects,
                                     ArrayRef<std::string> exports) {
+  // Only a whole link finds the symbols that nothing defines.
+  if (auto shared = linkShared(linker, fileName, objects, exports); !shared)
+    return shared.takeError();
   TemporaryFiles files;
   llvm::Expected<Contents> merged =
       runLinker(linker, files, objects, {"-r", "-nostdlib"});

@@ -47,7 +47,7 @@ static void approximateMath(ModuleOp module) {
   RewritePatternSet patterns(module.getContext());
   populateMathF32ExpansionPatterns(patterns, isAccurate);
   populateMathPolynomialApproximationPatterns(patterns, isAccurate);
-  // LLVM would round to bf16 with a call into a library that is not linked.
+  // LLVM would round to bf16 with a call, which does not vectorize.
   arith::populateExpandBFloat16Patterns(patterns);
   (void)applyPatternsGreedily(
       module, std::move(patterns),

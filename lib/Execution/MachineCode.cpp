@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Execution/Codegen.h"
+#include "Execution/HalfHelpers.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h"
@@ -102,6 +103,8 @@ llvm::Expected<Objects> compileToObjects(llvm::Module &module,
         });
     if (entryPoints)
       llvm::for_each(*part, splitAtCalls);
+    if (llvm::Error error = defineHalfHelpers(*part))
+      return error;
     machine.setOptLevel(entryPoints ? llvm::CodeGenOptLevel::None
                                     : llvm::CodeGenOptLevel::Default);
     auto object = llvm::orc::SimpleCompiler(machine)(*part);
