@@ -40,6 +40,7 @@ qgraph_add_library(QGraphLayers USES_IR SOURCES
   Layers/ScalarOps.cpp
   Layers/ScalarProgram.cpp
   Layers/Softmax.cpp
+  Layers/Validity.cpp
   Layers/Views.cpp
   LINK QGraphDialects)
 

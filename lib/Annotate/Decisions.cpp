@@ -151,7 +151,8 @@ static Decision decide(const Layer &layer, const Rule &rule, bool isDefault,
   if (isFloatScheme(rule.scheme)) {
     decision.keepFloat = !isDefault;
   } else if (!scheme || !annotators.lookup(layer.kind)) {
-    decision.reason = "the scheme leaves " + layer.kind + " layers alone";
+    std::string cause = scheme ? "the lack of an annotator" : "the scheme";
+    decision.reason = cause + " leaves " + layer.kind + " layers alone";
   } else if (weight && !isConstant(weight->get())) {
     decision.reason = "the weight is not a constant";
     emitWarning(layer.anchor->getLoc())

@@ -8,6 +8,7 @@
 #include "Dialect/FormatVersion.h"
 #include "Layers/Kinds.h"
 #include "Layers/Matching.h"
+#include "Layers/Validity.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Verifier.h"
 
@@ -100,7 +101,10 @@ static void warnOfUnmatchedConvolutions(ModuleOp module,
 }
 
 LogicalResult Quantizer::annotate(ModuleOp module) const {
-  std::vector<Layer> layers = findLayers(module);
+  FailureOr<std::vector<Layer>> found = findValidLayers(module);
+  if (failed(found))
+    return failure();
+  std::vector<Layer> &layers = *found;
   std::vector<Rule> allRules = rules;
   allRules.push_back({nullptr, scheme, options, "default", std::nullopt, ""});
   if (failed(checkRules(module, allRules, layers)))

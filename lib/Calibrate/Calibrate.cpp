@@ -8,6 +8,7 @@
 #include "Execution/Executable.h"
 #include "Formats/Samples.h"
 #include "Layers/Constants.h"
+#include "Layers/Validity.h"
 #include "Support/OutputFile.h"
 #include "Support/Progress.h"
 #include "Targets/Lowering.h"
@@ -251,7 +252,7 @@ struct CalibratePass : impl::QuantCalibrateBase<CalibratePass> {
              << "save-statistics would overwrite the samples in '"
              << calibration.getValue() << "'";
     FailureOr<std::vector<Probe>> probes = createProbes(module);
-    if (failed(probes))
+    if (failed(probes) || failed(findValidLayers(module)))
       return failure();
     if (calibration.empty() && statistics.empty())
       return keepRanges(module, *probes);

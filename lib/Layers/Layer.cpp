@@ -5,6 +5,7 @@
 #include "Layers/Constants.h"
 #include "Layers/Kinds.h"
 #include "Layers/Matching.h"
+#include "Layers/Validity.h"
 #include "qgraph/Dialect/QGraph.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -20,9 +21,10 @@ const LayerOperand *Layer::find(OperandRole role) const {
 }
 
 std::optional<Layer> MatcherRegistry::match(Operation *op) const {
+  // A layer without an anchor stands for a mistake that has been reported.
   for (const Matcher &matcher : llvm::reverse(matchers))
     if (std::optional<Layer> layer = matcher(op))
-      return layer;
+      return succeeded(verifyMatch(op, *layer)) ? std::move(*layer) : Layer();
   return matchBuiltinLayer(op);
 }
 
@@ -73,16 +75,18 @@ static void assignNames(MutableArrayRef<Layer> layers) {
   }
 }
 
-std::vector<Layer> findLayers(Operation *root) {
+FailureOr<std::vector<Layer>> findValidLayers(Operation *root) {
   const auto &matchers = getRegistry<MatcherRegistry>(root->getContext());
   std::vector<Layer> others;
   SmallVector<Operation *> ops;
   DenseSet<Operation *> claimed;
-  root->walk<WalkOrder::PreOrder>([&](Operation *op) {
+  WalkResult walk = root->walk<WalkOrder::PreOrder>([&](Operation *op) {
     ops.push_back(op);
     std::optional<Layer> layer =
         claimed.contains(op) ? std::nullopt : matchers.match(op);
     if (layer) {
+      if (!layer->anchor)
+        return WalkResult::interrupt();
       claimed.insert_range(layer->ops);
       others.push_back(std::move(*layer));
       ops.push_back(nullptr);
@@ -90,6 +94,8 @@ std::vector<Layer> findLayers(Operation *root) {
     return isa<linalg::LinalgOp>(op) ? WalkResult::skip()
                                      : WalkResult::advance();
   });
+  if (walk.wasInterrupted())
+    return failure();
 
   // A null op stands for the next of the layers found so far.
   std::vector<Layer> layers;
@@ -107,6 +113,10 @@ std::vector<Layer> findLayers(Operation *root) {
 
   assignNames(layers);
   return layers;
+}
+
+std::vector<Layer> findLayers(Operation *root) {
+  return findValidLayers(root).value_or(std::vector<Layer>());
 }
 
 } // namespace mlir::qgraph

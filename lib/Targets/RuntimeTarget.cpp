@@ -22,7 +22,8 @@ static LogicalResult verifyLowerable(func::FuncOp function) {
   WalkResult result = function.walk([](Operation *op) {
     StringRef problem;
     if (!llvm::is_contained(kDialects, op->getName().getDialectNamespace()))
-      problem = "QGraph has no lowering for its dialect";
+      problem = "QGraph has no lowering for its dialect; a compiler that "
+                "embeds QGraph can add one to the ReferenceRegistry";
     else if (isa<CallOpInterface>(op))
       problem = "its callee cannot be inlined, as it is external, recursive or "
                 "no_inline";

@@ -2,6 +2,7 @@
 
 #include "Annotate/Annotations.h"
 #include "Dialect/Common.h"
+#include "Layers/Validity.h"
 #include "Transforms/PassDetail.h"
 #include "Transforms/Scales.h"
 #include "llvm/Support/Format.h"
@@ -89,9 +90,10 @@ namespace {
 struct ExplainPass : impl::QuantExplainBase<ExplainPass> {
   void runOnOperation() override {
     FailureOr<Sites> sites = resolveSites(getOperation());
-    if (failed(sites))
+    FailureOr<std::vector<Layer>> layers = findValidLayers(getOperation());
+    if (failed(sites) || failed(layers))
       return signalPassFailure();
-    for (const Layer &layer : findLayers(getOperation()))
+    for (const Layer &layer : *layers)
       explainLayer(llvm::outs(), layer);
     for (const SharingGroup &group : sites->groups)
       if (group.members.size() > 1 && failed(explainGroup(llvm::outs(), group)))

@@ -5,6 +5,7 @@
 #include "Dialect/FormatVersion.h"
 #include "Layers/Constants.h"
 #include "Layers/Kinds.h"
+#include "Layers/Validity.h"
 #include "Transforms/PassDetail.h"
 #include "Transforms/Transforms.h"
 #include "qgraph/Scheme.h"
@@ -76,7 +77,8 @@ void fuseAndWarn(ModuleOp module) {
 namespace {
 struct FusePass : impl::QuantFuseBase<FusePass> {
   void runOnOperation() override {
-    if (failed(verifySizeLimits(getOperation())))
+    if (failed(verifySizeLimits(getOperation())) ||
+        failed(findValidLayers(getOperation())))
       return signalPassFailure();
     fuseAndWarn(getOperation());
   }

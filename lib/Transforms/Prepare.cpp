@@ -3,6 +3,7 @@
 #include "Dialect/Common.h"
 #include "Dialect/FormatVersion.h"
 #include "Import/Import.h"
+#include "Layers/Validity.h"
 #include "Transforms/PassDetail.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Conversion/TosaToArith/TosaToArith.h"
@@ -98,7 +99,10 @@ LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline) {
   foldAffineChains(module);
   normalize(module);
 
-  for (const Layer &layer : findLayers(module))
+  FailureOr<std::vector<Layer>> layers = findValidLayers(module);
+  if (failed(layers))
+    return failure();
+  for (const Layer &layer : *layers)
     layer.anchor->setAttr(kLayerAttr,
                           StringAttr::get(module.getContext(), layer.name));
   stampFormatVersion(module);

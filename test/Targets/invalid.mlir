@@ -12,7 +12,7 @@ func.func @every_rejected_layer_is_listed(%x: tensor<2x2xf32>, %w: tensor<2x2xf3
 // -----
 
 func.func @unknown_dialect(%x: tensor<2xf32>) -> tensor<2xf32> {
-  // expected-error @+1 {{cannot run 'vendor.op': QGraph has no lowering for its dialect}}
+  // expected-error @+1 {{cannot run 'vendor.op': QGraph has no lowering for its dialect; a compiler that embeds QGraph can add one to the ReferenceRegistry}}
   %y = "vendor.op"(%x) : (tensor<2xf32>) -> tensor<2xf32>
   return %y : tensor<2xf32>
 }

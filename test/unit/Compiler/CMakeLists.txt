@@ -1,5 +1,5 @@
 qgraph_add_unit_test(qgraph-compiler-tests
-  SOURCES ExtensionTest.cpp ProgramTest.cpp
+  SOURCES ExtensionTest.cpp MatcherTest.cpp ProgramTest.cpp
   LINK QGraph)
 
 # Apart from the rest, so that ThreadSanitizer needs few libraries.
