@@ -4,6 +4,7 @@
 #include "Execution/Codegen.h"
 #include "Execution/Entry.h"
 #include "Execution/Jit.h"
+#include "Transforms/Transforms.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "qrt/cpu.h"
@@ -89,6 +90,8 @@ Executable::compile(OwningOpRef<ModuleOp> module,
   Location loc = module->getLoc();
   DenseSet<Attribute> sources;
   module->walk([&](arith::ConstantOp op) { sources.insert(op.getValue()); });
+  // Running an annotated model in float is no mistake, so it gets no warning.
+  dropAnnotations(*module);
   FailureOr<Program> program =
       lowerEntry(*module, options.target, options.entry);
   if (failed(program))

@@ -12,6 +12,17 @@ namespace mlir::qgraph {
 #define GEN_PASS_DEF_QUANTLOWER
 #include "qgraph/Passes.h.inc"
 
+static void warnOfAnnotations(ModuleOp module) {
+  module.walk([](AnnotateOp op) {
+    if (isa<KeepFloatAttr>(op.getSpec()))
+      return WalkResult::advance();
+    emitWarning(op.getLoc()) << "annotations such as site '" << op.getSite()
+                             << "' are dropped, so their layers stay float; "
+                                "run --quant-convert first";
+    return WalkResult::interrupt();
+  });
+}
+
 namespace {
 struct LowerPass : impl::QuantLowerBase<LowerPass> {
   using QuantLowerBase::QuantLowerBase;
@@ -31,6 +42,7 @@ struct LowerPass : impl::QuantLowerBase<LowerPass> {
     auto run = [&](OpPassManager &passes, Operation *op) {
       return runPipeline(passes, op);
     };
+    warnOfAnnotations(module);
     dropAnnotations(module);
     bool isExpanded = module->hasAttr(kExpandedAttr);
     if (failed(isExpanded ? verifySizeLimits(module) : prepare(module, run)) ||
