@@ -12,6 +12,7 @@ namespace mlir::qgraph {
 /// An enumeration of the tensors, each with its name and type in a comment.
 static std::string listTensors(StringRef prefix, StringRef role,
                                ArrayRef<TensorSignature> tensors,
+                               ArrayRef<DictionaryAttr> quantizations,
                                ArrayRef<int64_t> overwritten = {}) {
   std::vector<std::string> names = getDistinctNames(tensors, role);
   std::string text;
@@ -23,6 +24,7 @@ static std::string listTensors(StringRef prefix, StringRef role,
     os << "  /// \"";
     llvm::printEscapedString(name, os);
     os << "\": " << formatType(tensor.dtype, tensor.shape)
+       << (quantizations[index] ? ", quantized" : "")
        << (llvm::is_contained(overwritten, index) ? ", updated in place" : "")
        << "\n  " << prefix << "_" << role.upper() << "_" << enumerator << " = "
        << index << ",\n";
@@ -38,9 +40,10 @@ std::string writeHeader(StringRef name, const Program &program) {
       {"name", name.str()},
       {"NAME", prefix},
       {"dltensor", getDlTensorHeader().split('\n').second.trim().str()},
-      {"inputs",
-       listTensors(prefix, "input", program.inputs, program.mutableInputs)},
-      {"outputs", listTensors(prefix, "output", program.outputs)}};
+      {"inputs", listTensors(prefix, "input", program.inputs,
+                             program.inputQuantization, program.mutableInputs)},
+      {"outputs", listTensors(prefix, "output", program.outputs,
+                              program.outputQuantization)}};
   SmallVector<StringRef> parts;
   getHeaderTemplate().split(parts, '@');
   std::string header;

@@ -44,6 +44,8 @@ static void forEachExport(Visitor visit) {
   VISIT(output_name);
   VISIT(input_type);
   VISIT(output_type);
+  VISIT(input_quantization);
+  VISIT(output_quantization);
 #undef VISIT
 }
 
@@ -70,11 +72,12 @@ public:
     for (auto [output, input] : llvm::enumerate(inputOf))
       if (input >= 0 && static_cast<size_t>(input) < outputOf.size())
         outputOf[input] = output;
-    return store(
-        record({ports(program.inputs, "input", outputOf),
-                ports(program.outputs, "output", inputOf), variants(cpus),
-                b.getInt64(checksum), b.getInt64(program.constants.size()),
-                b.getInt64(program.layerCount)}));
+    return store(record(
+        {ports(program.inputs, program.inputQuantization, "input", outputOf),
+         ports(program.outputs, program.outputQuantization, "output", inputOf),
+         variants(cpus), b.getInt64(checksum),
+         b.getInt64(program.constants.size()),
+         b.getInt64(program.layerCount)}));
   }
 
 private:
@@ -109,13 +112,26 @@ private:
          null, b.getInt64(0)});
   }
 
-  llvm::Constant *ports(ArrayRef<TensorSignature> tensors, StringRef role,
+  llvm::Constant *quantization(DictionaryAttr fields) {
+    if (!fields)
+      return llvm::ConstantPointerNull::get(b.getPtrTy());
+    return store(record(
+        {llvm::ConstantFP::get(b.getContext(),
+                               fields.getAs<FloatAttr>("scale").getValue()),
+         b.getInt(fields.getAs<IntegerAttr>("zero_point")
+                      .getValue()
+                      .sextOrTrunc(32))}));
+  }
+
+  llvm::Constant *ports(ArrayRef<TensorSignature> tensors,
+                        ArrayRef<DictionaryAttr> quantizations, StringRef role,
                         ArrayRef<int64_t> aliases) {
     SmallVector<llvm::Constant *> items;
     std::vector<std::string> names = getDistinctNames(tensors, role);
-    for (auto [tensor, name, alias] : llvm::zip_equal(tensors, names, aliases))
-      items.push_back(
-          record({dlTensor(tensor), text(name), b.getInt64(alias)}));
+    for (auto [tensor, name, alias, fields] :
+         llvm::zip_equal(tensors, names, aliases, quantizations))
+      items.push_back(record({dlTensor(tensor), text(name), b.getInt64(alias),
+                              quantization(fields)}));
     return list(items);
   }
 

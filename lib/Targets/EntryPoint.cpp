@@ -33,17 +33,56 @@ static StringRef getName(DictionaryAttr attributes) {
   return name ? name.getValue() : "";
 }
 
+/// Whether `value` may lie in the memory of `argument` with its old elements.
+static bool mayBeOldValue(Value value, Value argument) {
+  SetVector<Value> sources;
+  sources.insert(value);
+  for (size_t next = 0; next < sources.size(); ++next) {
+    auto result = dyn_cast<OpResult>(sources[next]);
+    if (!result ||
+        isa<DestinationStyleOpInterface, bufferization::AllocTensorOp>(
+            result.getOwner()) ||
+        isa<qkernel::QKernelDialect>(result.getOwner()->getDialect()))
+      continue;
+    // Views, selections and branches pass on any tensor that they read.
+    result.getOwner()->walk([&](Operation *op) {
+      for (Value operand : op->getOperands())
+        if (isa<TensorType>(operand.getType()))
+          sources.insert(operand);
+    });
+  }
+  return sources.contains(argument);
+}
+
+/// Copies each result that updating an argument in place would overwrite.
+static void saveOldValues(func::FuncOp function, MutableArrayRef<Value> results,
+                          RuntimeBuilder &b) {
+  for (unsigned update : llvm::seq(function.getNumResults())) {
+    auto input =
+        function.getResultAttrOfType<IntegerAttr>(update, kAliasesAttr);
+    if (!input)
+      continue;
+    Value argument = function.getArgument(input.getValue().getZExtValue());
+    for (auto [index, result] : llvm::enumerate(results))
+      if (index != update && mayBeOldValue(result, argument))
+        result = bufferization::AllocTensorOp::create(
+            b, getTensorType(result), ValueRange(), /*copy=*/result);
+  }
+}
+
 static void bindResults(func::FuncOp function, Program &program,
                         RuntimeBuilder &b) {
   Operation *terminator = function.front().getTerminator();
   b.setInsertionPoint(terminator);
   SmallVector<Value> results(terminator->getOperands());
+  saveOldValues(function, results, b);
   for (auto [index, result] : llvm::enumerate(results)) {
     program.outputs.push_back(getSignature(
         getName(function.getResultAttrDict(index)), getTensorType(result)));
+    program.outputQuantization.push_back(
+        asQuantization(function.getResultAttr(index, kQuantizedAttr)));
     if (auto input =
             function.getResultAttrOfType<IntegerAttr>(index, kAliasesAttr)) {
-      // Entry i belongs to result i, and is -1 if that overwrites nothing.
       program.mutableInputs.resize(index, -1);
       program.mutableInputs.push_back(input.getValue().getSExtValue());
       result =
@@ -78,6 +117,8 @@ Program createEntryPoint(func::FuncOp function, RuntimeBuilder &b) {
   for (auto [index, tensor] : llvm::enumerate(tensors)) {
     program.inputs.push_back(getSignature(
         getName(function.getArgAttrDict(index)), getTensorType(tensor)));
+    program.inputQuantization.push_back(
+        asQuantization(function.getArgAttr(index, kQuantizedAttr)));
     Value descriptor =
         b.createOffset(arguments[kInputs], int64_t(index * sizeof(qrt_tensor)));
     tensor.replaceAllUsesWith(bufferization::ToTensorOp::create(

@@ -42,18 +42,34 @@ int64_t getStorageBytes(Type elementType) {
       llvm::divideCeil(elementType.getIntOrFloatBitWidth(), 8)));
 }
 
+DictionaryAttr asQuantization(Attribute attribute) {
+  auto fields = dyn_cast_or_null<DictionaryAttr>(attribute);
+  if (!fields)
+    return nullptr;
+  auto scale = fields.getAs<FloatAttr>("scale");
+  auto zeroPoint = fields.getAs<IntegerAttr>("zero_point");
+  bool isValid = scale && scale.getType().isF32() && zeroPoint &&
+                 zeroPoint.getValue().isSignedIntN(32);
+  return isValid ? fields : nullptr;
+}
+
 static ArrayAttr writeSignatures(Builder &b,
-                                 ArrayRef<TensorSignature> signatures) {
+                                 ArrayRef<TensorSignature> signatures,
+                                 ArrayRef<DictionaryAttr> quantizations) {
   SmallVector<Attribute> entries;
-  for (const TensorSignature &signature : signatures) {
+  for (auto [signature, quantization] :
+       llvm::zip_equal(signatures, quantizations)) {
     auto shape = llvm::map_to_vector(signature.shape, [](int64_t size) {
       return size < 0 ? ShapedType::kDynamic : size;
     });
+    NamedAttrList entry;
+    entry.set("name", b.getStringAttr(signature.name));
+    if (quantization)
+      entry.set("quantized", quantization);
     for (auto [dtype, type] : getRuntimeTypes(b.getContext()))
       if (dtype == signature.dtype)
-        entries.push_back(b.getDictionaryAttr(
-            {{"name", b.getStringAttr(signature.name)},
-             {"type", TypeAttr::get(RankedTensorType::get(shape, type))}}));
+        entry.set("type", TypeAttr::get(RankedTensorType::get(shape, type)));
+    entries.push_back(entry.getDictionary(b.getContext()));
   }
   return b.getArrayAttr(entries);
 }
@@ -66,8 +82,10 @@ void writePrograms(ModuleOp module, ArrayRef<Program> programs) {
         {{"abi", b.getI64IntegerAttr(QRT_ABI_VERSION)},
          {"name", b.getStringAttr(program.name)},
          {"target", b.getStringAttr(program.target)},
-         {"inputs", writeSignatures(b, program.inputs)},
-         {"outputs", writeSignatures(b, program.outputs)},
+         {"inputs",
+          writeSignatures(b, program.inputs, program.inputQuantization)},
+         {"outputs",
+          writeSignatures(b, program.outputs, program.outputQuantization)},
          {"mutable_inputs", b.getDenseI64ArrayAttr(program.mutableInputs)},
          {"constants",
           b.getArrayAttr(llvm::to_vector_of<Attribute>(program.constants))},
@@ -77,7 +95,8 @@ void writePrograms(ModuleOp module, ArrayRef<Program> programs) {
 }
 
 static bool readSignatures(ArrayAttr entries,
-                           SmallVectorImpl<TensorSignature> &signatures) {
+                           SmallVectorImpl<TensorSignature> &signatures,
+                           SmallVectorImpl<DictionaryAttr> &quantizations) {
   return entries && llvm::all_of(entries, [&](Attribute attribute) {
            auto entry = dyn_cast<DictionaryAttr>(attribute);
            auto name = entry ? entry.getAs<StringAttr>("name") : nullptr;
@@ -86,6 +105,7 @@ static bool readSignatures(ArrayAttr entries,
              return false;
            signatures.push_back(getSignature(
                name.getValue(), cast<RankedTensorType>(type.getValue())));
+           quantizations.push_back(asQuantization(entry.get("quantized")));
            return signatures.back().dtype != QRT_NONE &&
                   signatures.back().shape.size() <= QRT_MAX_RANK;
          });
@@ -116,8 +136,10 @@ static std::optional<Program> readProgram(DictionaryAttr entry) {
       !mutableInputs || !layers ||
       layers.getValue().ugt(constants.size() << 16) ||
       !llvm::all_of(constants, llvm::IsaPred<ElementsAttr>) ||
-      !readSignatures(entry.getAs<ArrayAttr>("inputs"), program.inputs) ||
-      !readSignatures(entry.getAs<ArrayAttr>("outputs"), program.outputs))
+      !readSignatures(entry.getAs<ArrayAttr>("inputs"), program.inputs,
+                      program.inputQuantization) ||
+      !readSignatures(entry.getAs<ArrayAttr>("outputs"), program.outputs,
+                      program.outputQuantization))
     return std::nullopt;
   program.name = name.str();
   program.target = target.str();

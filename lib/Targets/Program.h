@@ -15,7 +15,11 @@ struct Program {
   std::string name;
   std::string target;
   SmallVector<TensorSignature> inputs, outputs;
-  /// The inputs that a run overwrites.
+  /// For each input and each output, the `scale` and `zero_point` of its
+  /// `qgraph.quantized`, or null.
+  SmallVector<DictionaryAttr> inputQuantization, outputQuantization;
+  /// Entry i is the input that result i overwrites, or -1 for none. Results
+  /// past the end overwrite none.
   SmallVector<int64_t> mutableInputs;
   /// The weights table holds a pointer to each of these, then `layerCount`
   /// prepared layers. Weights thus never enter LLVM IR.
@@ -30,6 +34,8 @@ void writePrograms(ModuleOp module, ArrayRef<Program> programs);
 FailureOr<std::vector<Program>> readPrograms(ModuleOp module);
 
 TensorSignature getSignature(StringRef name, RankedTensorType type);
+/// `attribute` if it holds an f32 `scale` and a 32-bit `zero_point`, else null.
+DictionaryAttr asQuantization(Attribute attribute);
 /// QRT_NONE if the ABI has no such type. Signless integers count as signed.
 qrt_dtype getRuntimeType(Type elementType);
 /// The bytes that an element takes in memory.

@@ -12,6 +12,11 @@ static const qrt_dltensor *typeOf(const List<Port> &ports, int32_t index) {
   return nameOf(ports, index) ? &ports.items[index].type : nullptr;
 }
 
+static const Quantization *quantizationOf(const List<Port> &ports,
+                                          int32_t index) {
+  return nameOf(ports, index) ? ports.items[index].quantization : nullptr;
+}
+
 const char *qrt_model_input_name(const Description *description,
                                  int32_t index) {
   return nameOf(description->inputs, index);
@@ -30,6 +35,16 @@ const qrt_dltensor *qrt_model_input_type(const Description *description,
 const qrt_dltensor *qrt_model_output_type(const Description *description,
                                           int32_t index) {
   return typeOf(description->outputs, index);
+}
+
+const Quantization *qrt_model_input_quantization(const Description *description,
+                                                 int32_t index) {
+  return quantizationOf(description->inputs, index);
+}
+
+const Quantization *
+qrt_model_output_quantization(const Description *description, int32_t index) {
+  return quantizationOf(description->outputs, index);
 }
 
 } // namespace qrt::deploy

@@ -14,6 +14,12 @@
 
 namespace qrt::deploy {
 
+/// NAME_quantization of the model's header.
+struct Quantization {
+  float scale;
+  int32_t zeroPoint;
+};
+
 /// An input or an output.
 struct Port {
   /// No data, and -1 for a dynamic extent.
@@ -22,6 +28,8 @@ struct Port {
   /// The output that overwrites this input, the input that this output
   /// overwrites, or -1.
   int64_t alias;
+  /// Null unless the tensor is quantized.
+  const Quantization *quantization;
 };
 
 /// The model's code for one CPU.
@@ -89,6 +97,10 @@ const qrt_dltensor *qrt_model_input_type(const Description *description,
                                          int32_t index);
 const qrt_dltensor *qrt_model_output_type(const Description *description,
                                           int32_t index);
+const Quantization *qrt_model_input_quantization(const Description *description,
+                                                 int32_t index);
+const Quantization *
+qrt_model_output_quantization(const Description *description, int32_t index);
 }
 
 } // namespace qrt::deploy
