@@ -88,6 +88,7 @@ def expand_conversion(match):
             %y = arith.maximumf %s, %o : f32"""
     elif op == "quantize":
         low, high = re.search(r"to \[(-?\d+), (-?\d+)\]", rest).groups()
+        narrow = "fptoui" if int(high) >> int(element[1:]) - 1 else "fptosi"
         body = f"""%one = arith.constant 1.0 : f32
             %low = arith.constant {low}.0 : f32
             %high = arith.constant {high}.0 : f32
@@ -98,7 +99,7 @@ def expand_conversion(match):
             %s = arith.addf %n, %z : f32
             %l = arith.maximumf %s, %low : f32
             %h = arith.minimumf %l, %high : f32
-            %y = arith.{"fptoui" if int(high) >> int(element[1:]) - 1 else "fptosi"} %h : f32 to {element}"""
+            %y = arith.{narrow} %h : f32 to {element}"""
     else:
         widen = "uitofp" if "is_unsigned" in rest else "sitofp"
         body = f"""%q = arith.{widen} %a0 : {split_type(types[0])[1]} to f32

@@ -32,7 +32,9 @@ class Kernels:
 
     def encoding(self, scale, rounds=False):
         bits, low, high = self.pick(*STORAGES)
-        zero_point = self.pick(low, high, (low + high + 1) // 2, int(self.random.integers(low, high)))
+        zero_point = self.pick(
+            low, high, (low + high + 1) // 2, int(self.random.integers(low, high))
+        )
         scale = np.float32(scale * self.pick(1, self.random.uniform(0.5, 2)) / 2 ** (bits - 8))
         rounding = self.pick("", "", ", divide = true", ", rounding = away") if rounds else ""
         text = (
@@ -88,30 +90,46 @@ class Kernels:
         head, operands = f"{x[0]}, {weight[0]} scales {scales[0]}", [x, weight, scales]
         kind = self.pick("", "f4", "i4" if integer_bias else "")
         if kind:
-            bias = self.constant(self.random.normal(0, 3 if kind == "f4" else 999, shape[0]).astype(kind))
+            bias = self.constant(
+                self.random.normal(0, 3 if kind == "f4" else 999, shape[0]).astype(kind)
+            )
             head += f" bias {bias[0]}"
             operands.append(bias)
         return head, operands
 
     def linear(self):
-        rows, depth, columns = self.pick([], [5], [2, 3]), self.pick(1, 19, 700), self.pick(1, 7, 70)
+        rows, depth, columns = (
+            self.pick([], [5], [2, 3]),
+            self.pick(1, 19, 700),
+            self.pick(1, 7, 70),
+        )
         dynamic = self.pick((), range(len(rows)))
         x, encoding = self.codes([*rows, depth], dynamic)
         head, operands = self.weights(x, [columns, depth])
-        self.finish(f'linear "l" {head}', operands, [f"input_encoding = {encoding}"], [*rows, columns], dynamic)
+        self.finish(
+            f'linear "l" {head}',
+            operands,
+            [f"input_encoding = {encoding}"],
+            [*rows, columns],
+            dynamic,
+        )
 
     def dynamic_linear(self):
         x, floats = self.argument(self.random.normal(size=[3, 21]).astype(np.float32), "f32")
         types = ["tensor<3x21xi8>", "tensor<3xf32>"]
         self.lines.append(f"%q:2 = qkernel.quantize_rows {x} : ({floats}) -> ({', '.join(types)})")
         head, operands = self.weights(("%q#0", types[0]), [5, 21], integer_bias=False)
-        self.finish(f'linear "d" {head} row_scales %q#1', [*operands, ("%q#1", types[1])], [], [3, 5], ())
+        self.finish(
+            f'linear "d" {head} row_scales %q#1', [*operands, ("%q#1", types[1])], [], [3, 5], ()
+        )
 
     def window(self, kernel):
         strides, dilations = ([self.pick(1, 1, 2) for _ in range(2)] for _ in range(2))
         padding = [int(self.random.integers(max(size, 1))) for size in kernel * 2]
         sizes = [
-            (7 + padding[i] + padding[i + 2] - dilations[i] * (size - 1) - 1) // strides[i] + 1 if size else 1
+            (7 + padding[i] + padding[i + 2] - dilations[i] * (size - 1) - 1) // strides[i] + 1
+            if size
+            else 1
             for i, size in enumerate(kernel)
         ]
         lists = {"strides": strides, "dilations": dilations, "padding": padding}
@@ -124,7 +142,9 @@ class Kernels:
         x, encoding = self.codes([2, 7, 7, groups * depth], dynamic)
         head, operands = self.weights(x, [groups * outputs, *kernel, depth])
         attributes += [f"groups = {groups}", f"input_encoding = {encoding}"]
-        self.finish(f'conv2d "c" {head}', operands, attributes, [2, *sizes, groups * outputs], dynamic)
+        self.finish(
+            f'conv2d "c" {head}', operands, attributes, [2, *sizes, groups * outputs], dynamic
+        )
 
     def matmul(self):
         depth, dynamic = self.pick(1, 33), self.pick((), (0, 1, 2))
@@ -146,7 +166,9 @@ class Kernels:
         x = self.argument(np.arange(256).astype("i1"), "i8")
         table = self.constant(self.random.integers(-128, 128, 256).astype("i1"))
         attributes = ["output_encoding = #qkernel.encoding<scale = 1.0 : f32>"]
-        self.finish(f'lookup "t" {x[0]}, {table[0]}', [x, table], attributes, [256], (), False, "i8")
+        self.finish(
+            f'lookup "t" {x[0]}, {table[0]}', [x, table], attributes, [256], (), False, "i8"
+        )
 
     def build(self):
         for add in [self.linear, self.conv] * 2 + [self.dynamic_linear, self.matmul, self.lookup]:
@@ -155,7 +177,8 @@ class Kernels:
         self.pool("avg")
         values, types = (", ".join(part) for part in zip(*self.results, strict=True))
         body = "\n".join(self.lines)
-        return f"func.func @main({', '.join(self.arguments)}) -> ({types}) {{\n{body}\nreturn {values} : {types}\n}}\n"
+        head = f"func.func @main({', '.join(self.arguments)}) -> ({types})"
+        return f"{head} {{\n{body}\nreturn {values} : {types}\n}}\n"
 
 
 def check(seed, folder):
