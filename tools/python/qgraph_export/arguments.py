@@ -14,6 +14,7 @@ examples:
   quant-export timm/resnet18.a1_in1k --images photos/ -o samples.npz
   quant-export sentence-transformers/all-MiniLM-L6-v2 --dynamic 0,1 -o model.mlir
   quant-export net.py:build --shape 1x3x32x32 -o model.mlir
+  quant-export openai-community/gpt2 --kv-cache 1024 --weights-as-arguments -o graph.mlir
 """
 
 
@@ -57,6 +58,10 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
         parser.error("--limit needs --images or --text")
     if (options.example_input or options.example_output) and makes_samples:
         parser.error("--example-input and --example-output go with a model, not with samples")
+    if options.all_logits and not options.kv_cache:
+        parser.error("--all-logits needs --kv-cache")
+    if options.dynamic and options.kv_cache:
+        parser.error("--kv-cache decides which axes are dynamic, so drop --dynamic")
     return options
 
 
@@ -76,6 +81,11 @@ def _make_parser() -> Parser:
     )
     add("-o", "--output", type=Path, help="a .mlir file; for samples, a .npz file or a folder")
     add("--install", action="store_true", help="install the pinned packages and stop")
+    add(
+        "--weights-as-arguments",
+        action="store_true",
+        help="leave the weights out, as named arguments for --quant-bind-weights",
+    )
 
     add = parser.add_argument_group("inputs").add_argument
     add(
@@ -94,6 +104,15 @@ def _make_parser() -> Parser:
         metavar="[NAME=]AXES",
         help="axes to leave dynamic, in one input or in all: 0, ids=0,1; repeatable",
     )
+
+    add = parser.add_argument_group("causal language models").add_argument
+    add(
+        "--kv-cache",
+        type=positive_integer,
+        metavar="N",
+        help="take and update a key-value cache that holds N tokens",
+    )
+    add("--all-logits", action="store_true", help="return every new token's logits, not the last")
 
     add = parser.add_argument_group("checking an export").add_argument
     add("--example-input", type=Path, metavar="NPZ", help="also write one valid input")

@@ -12,7 +12,7 @@ from .errors import UserError, debugging, run_tool
 from .files import check_output_file
 from .frontends import load_model
 from .images import find_images, image_input, image_samples, plain_transform
-from .model import Model, Tensors
+from .model import Model, ModelOptions, Tensors
 from .samples import check_sample_output, is_stacked, write_samples, write_tensors
 from .shapes import InputOptions
 from .text import load_tokenizer, read_lines, text_samples
@@ -47,7 +47,13 @@ def silence_libraries() -> None:
 
 
 def _load(options: Namespace) -> Model:
-    return load_model(options.model, InputOptions(options.shape, options.dynamic))
+    settings = ModelOptions(
+        InputOptions(options.shape, options.dynamic),
+        needs_weights=bool(options.example_output) or not options.weights_as_arguments,
+        cache_capacity=options.kv_cache,
+        all_logits=options.all_logits,
+    )
+    return load_model(options.model, settings)
 
 
 def _export_model(options: Namespace) -> None:
@@ -60,12 +66,18 @@ def _export_model(options: Namespace) -> None:
     model = _load(options)
     example = model.example()
     results = model.run(example) if options.example_output else {}
-    write_mlir(model.to_mlir(), options.output)
+    write_mlir(model.to_mlir(weights_as_arguments=options.weights_as_arguments), options.output)
     if options.example_input:
         write_tensors(example, options.example_input)
     if options.example_output:
         write_tensors(results, options.example_output)
-    _report(f"{options.output}: takes {', '.join(map(str, model.inputs))}")
+    state = model.initial_state()
+    takes = [str(each) for each in model.inputs if each.name not in state]
+    if state:
+        takes.append(f"{len(state)} caches")
+    if options.weights_as_arguments:
+        takes.append("its weights")
+    _report(f"{options.output}: takes {', '.join(takes)}")
 
 
 def _export_samples(options: Namespace) -> None:
@@ -90,7 +102,10 @@ def _text_samples(options: Namespace) -> Iterable[Tensors]:
     model = _load(options)
     tokenizer = load_tokenizer(options.tokenizer) if options.tokenizer else model.tokenizer()
     _check_batches(len(lines), model, options)
-    return text_samples(lines, tokenizer, model.inputs, ragged=not is_stacked(options.output))
+    state = model.initial_state()
+    inputs = [each for each in model.inputs if each.name not in state]
+    samples = text_samples(lines, tokenizer, inputs, ragged=not is_stacked(options.output))
+    return (sample | state for sample in samples)
 
 
 def _check_batches(count: int, model: Model, options: Namespace) -> None:

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
+from .routing import routing_decompositions
+
 
 def decompose(program: Any) -> Any:
     """Returns the program in operators that torch-mlir lowers well."""
@@ -25,6 +27,7 @@ def decompositions() -> Mapping[Any, Any]:
     aten = torch.ops.aten
     return {
         **get_decomposition_table(),
+        **routing_decompositions(),
         aten.cumsum.default: _cumsum,
         aten.fake_quantize_per_channel_affine.default: _fake_quantize_per_channel,
         aten.fake_quantize_per_tensor_affine.tensor_qparams: _fake_quantize,

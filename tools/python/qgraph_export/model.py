@@ -2,18 +2,30 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .errors import UserError
-from .shapes import Input
+from .shapes import Input, InputOptions
 
 Array: TypeAlias = NDArray[Any]
 Tensors = dict[str, Array]
 # Maps a PIL image to one input without its batch axis.
 ImageTransform = Callable[[Any], Array]
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """How to load a model."""
+
+    inputs: InputOptions = field(default_factory=InputOptions)
+    # If not, a front end may leave the weights out.
+    needs_weights: bool = True
+    cache_capacity: int | None = None
+    all_logits: bool = False
 
 
 class Model(ABC):
@@ -23,7 +35,7 @@ class Model(ABC):
         self.inputs = list(inputs)
 
     @abstractmethod
-    def to_mlir(self) -> Any:
+    def to_mlir(self, *, weights_as_arguments: bool = False) -> Any:
         """Returns an MLIR module in linalg on tensors, with named arguments and layers."""
 
     @abstractmethod
@@ -34,6 +46,10 @@ class Model(ABC):
         """Returns one valid input, the same on every call."""
         generator = np.random.default_rng(0)
         return {each.name: random_tensor(each, generator) for each in self.inputs}
+
+    def initial_state(self) -> Tensors:
+        """Returns the inputs that are the same in every sample, such as empty caches."""
+        return {}
 
     def image_transform(self) -> ImageTransform | None:
         """Returns the model's own image preprocessing, where it comes with one."""

@@ -7,9 +7,11 @@ from torch.export.graph_signature import InputKind, OutputKind
 from torch_mlir import ir
 from torch_mlir.extras.fx_importer import FxImporter
 
+from .cache_ops import lower_cache_operators
 from .decompositions import decompose
 from .errors import UserError, explained
 from .lowering import lower_to_linalg, new_context
+from .weights import weights_to_arguments
 
 _TO_TORCH = (
     "func.func(torch-match-quantized-custom-ops),torchdynamo-export-to-torch-backend-pipeline"
@@ -19,7 +21,7 @@ _NO_MODULE = "_empty_nn_module_stack_from_metadata_hook"
 
 
 def import_program(
-    program: Any, arguments: Sequence[str], results: Sequence[str | None], root: str = ""
+    program: Any, arguments: Sequence[str], results: Sequence[str | None], root: str = "", *, weights_as_arguments: bool = False
 ) -> Any:
     """Returns the program in linalg on tensors. Layers are named relative to module `root`."""
     with explained("decompose the model's operators"):
@@ -28,6 +30,8 @@ def import_program(
         if output.kind != OutputKind.USER_OUTPUT:
             name = _relative(str(output.target), root)
             raise UserError(f"the model changes '{name}' in place, so it has no pure form")
+    if weights_as_arguments:
+        arguments = [*arguments, *(_relative(name, root) for name in weights_to_arguments(program))]
     _expose_transient_buffers(program)
 
     context = new_context()
@@ -38,6 +42,7 @@ def import_program(
         function = importer.import_frozen_program(program)
     # As in torch.export, a dynamic axis is never a broadcast one, which spares run-time selects.
     function.attributes["torch.assume_strict_symbolic_shapes"] = ir.UnitAttr.get(context)
+    lower_cache_operators(function)
     lower_to_linalg(importer.module, _TO_TORCH, arguments, results)
     return importer.module
 
@@ -63,7 +68,7 @@ def _layer_name(node: Any, root: str) -> str:
 
 
 def _relative(path: str, root: str) -> str:
-    return "" if path == root else path.removeprefix(f"{root}.")
+    return "" if f"{root}.".startswith(f"{path}.") else path.removeprefix(f"{root}.")
 
 
 def _expose_transient_buffers(program: Any) -> None:

@@ -1,7 +1,7 @@
 """The common part of all front ends that yield a `torch.nn.Module`."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, redirect_stderr
 from typing import Any
 
@@ -13,6 +13,7 @@ from .errors import UserError, debugging, explained
 from .model import Array, Model, Tensors, result_names, storable
 from .shapes import Input
 from .torch_import import import_program
+from .weights import fake_meta_parameters
 
 
 def to_torch(array: Array) -> Any:
@@ -66,6 +67,8 @@ class FlatModule(torch.nn.Module):
         super().__init__()
         self.inner = inner
         self.keywords = keywords
+        # A callback, since `torch.export` undoes what `forward` stores in the module.
+        self.record_names: Callable[[list[str | None]], None] = lambda _: None
 
     def call(self, *tensors: Any) -> Any:
         """Returns the inner module's own, possibly nested, result."""
@@ -75,28 +78,43 @@ class FlatModule(torch.nn.Module):
 
     def forward(self, *tensors: Any) -> tuple[Any, ...]:
         """Returns the tensors in the inner module's result."""
-        return tuple(tensor for _, tensor in flatten_results(self.call(*tensors)))
+        results = flatten_results(self.call(*tensors))
+        self.record_names([name for name, _ in results])
+        return tuple(tensor for _, tensor in results)
 
 
 class TorchModel(Model):
     """A module in evaluation mode, called by position or by the names of its inputs."""
 
+    # The module that layers and weights are named relative to.
+    root = "inner"
+
     def __init__(self, module: Any, inputs: Sequence[Input], *, by_keyword: bool = False) -> None:
         super().__init__(inputs)
         keywords = [each.name for each in inputs] if by_keyword else None
         self.module = FlatModule(module, keywords).eval()
+        _gather_experts(module)
 
     def run(self, tensors: Tensors) -> Tensors:
         """Runs the module eagerly."""
         return results_to_numpy(self._call(tensors))
 
-    def to_mlir(self) -> Any:
-        """Traces the module with `torch.export` and lowers the trace."""
+    def tracing_arguments(self) -> tuple[Any, ...]:
+        """Returns the tensors to trace with."""
         example = self.example()
-        results = [name for name, _ in flatten_results(self._call(example))]
-        if not results:
+        return tuple(to_torch(_widen(example[each.name], each)) for each in self.inputs)
+
+    def to_mlir(self, *, weights_as_arguments: bool = False) -> Any:
+        """Traces the module with `torch.export` and lowers the trace."""
+        if any(parameter.is_meta for parameter in self.module.parameters()):
+            if not weights_as_arguments:
+                raise UserError("the model's weights have no values: give --weights-as-arguments")
+            fake_meta_parameters(self.module)
+        elif not flatten_results(self._call(self.example())):
             raise UserError("the model returns no tensors")
-        arguments = tuple(to_torch(_widen(example[each.name], each)) for each in self.inputs)
+        arguments = self.tracing_arguments()
+        results: list[str | None] = []
+        self.module.record_names = results.extend
         dynamic = tuple(dict.fromkeys(e.dynamic, torch.export.Dim.DYNAMIC) for e in self.inputs)
         # On failure, torch.export prints the whole graph that it had traced until then.
         quiet = nullcontext() if debugging() else redirect_stderr(io.StringIO())
@@ -104,11 +122,22 @@ class TorchModel(Model):
             program = torch.export.export(
                 self.module, arguments, dynamic_shapes=(dynamic,) if any(dynamic) else None
             )
-        return import_program(program, [each.name for each in self.inputs], results, root="inner")
+        names = [each.name for each in self.inputs]
+        return import_program(
+            program, names, results, self.root, weights_as_arguments=weights_as_arguments
+        )
 
     def _call(self, tensors: Tensors) -> Any:
         with explained(f"run the model on {', '.join(map(str, self.inputs))}"), torch.no_grad():
             return self.module.call(*(to_torch(tensors[each.name]) for each in self.inputs))
+
+
+def _gather_experts(module: Any) -> None:
+    """Has Transformers' experts gather their weights, the one way whose shapes are not data."""
+    for each in module.modules():
+        config = getattr(each, "config", None)
+        if hasattr(each, "has_gate") and config and hasattr(config, "_experts_implementation"):
+            config._experts_implementation = "batched_mm"
 
 
 def _widen(example: Array, description: Input) -> Array:

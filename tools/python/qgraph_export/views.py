@@ -5,38 +5,38 @@ that the second axis is 1. Here only static sizes are matched, which cannot be w
 """
 
 import math
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from torch_mlir import ir
+
+from .emit import builtin_type, constant_index, emit, to_index
 
 # None is a dynamic size.
 Shape = Sequence[int | None]
 # How many axes of the source become how many of the result.
 Group = tuple[int, int]
 
-_TENSOR_TYPE = re.compile(r"!torch\.vtensor<\[([\d?,]*)\],(\w+)>")
 
 
 def lower_dynamic_view(view: Any) -> None:
     """Replaces a view with `tensor` ops, unless both of its shapes are static."""
-    source_type, result_type = _builtin_type(view.operands[0]), _builtin_type(view.result)
+    source_type, result_type = builtin_type(view.operands[0]), builtin_type(view.result)
     if source_type is None or result_type is None:
         return
     source, result = _shape(source_type), _shape(result_type)
     if None not in source + result:
         return
     with ir.InsertionPoint(view), view.location:
-        tensor = _emit("torch_c.to_builtin_tensor", source_type, view.operands[0])
+        tensor = emit("torch_c.to_builtin_tensor", source_type, view.operands[0])
         sizes = _result_sizes(view, tensor, result)
         if groups := _group_axes(source, result):
             tensor = _collapse_and_expand(tensor, groups, result_type, sizes)
         else:
             sizes_type = ir.RankedTensorType.get([len(sizes)], ir.IndexType.get())
-            shape = _emit("tensor.from_elements", sizes_type, *sizes)
-            tensor = _emit("tensor.reshape", result_type, tensor, shape)
-        replacement = _emit("torch_c.from_builtin_tensor", view.result.type, tensor)
+            shape = emit("tensor.from_elements", sizes_type, *sizes)
+            tensor = emit("tensor.reshape", result_type, tensor, shape)
+        replacement = emit("torch_c.from_builtin_tensor", view.result.type, tensor)
     view.result.replace_all_uses_with(replacement)
     view.erase()
 
@@ -85,14 +85,14 @@ def _collapse_and_expand(
             else ir.ShapedType.get_dynamic_size()
             for run in collapsed
         ]
-        tensor = _emit(
+        tensor = emit(
             "tensor.collapse_shape",
             ir.RankedTensorType.get(products, result_type.element_type),
             tensor,
             reassociation=ir.Attribute.parse(str(collapsed)),
         )
     if len(result) > len(groups):
-        tensor = _emit(
+        tensor = emit(
             "tensor.expand_shape",
             result_type,
             tensor,
@@ -109,22 +109,22 @@ def _runs(counts: Sequence[int]) -> list[list[int]]:
 
 def _result_sizes(view: Any, tensor: Any, result: Shape) -> list[Any]:
     """Emits each size of the result as an index, working out the one that may be -1."""
-    index, i64 = ir.IndexType.get(), ir.IntegerType.get_signless(64)
+    index = ir.IndexType.get()
     listed = view.operands[1].owner.operands
     sizes: list[Any] = []
     for known, given in zip(result, listed, strict=True):
         if known is not None:
-            sizes.append(_index(known))
+            sizes.append(constant_index(known))
         elif _is_minus_one(given):
             sizes.append(None)
         else:
-            sizes.append(_emit("arith.index_cast", index, _emit("torch_c.to_i64", i64, given)))
+            sizes.append(to_index(given))
     missing = [axis for axis, size in enumerate(sizes) if size is None]
     if missing:
         axes = range(tensor.type.rank)
-        total = _product([_emit("tensor.dim", index, tensor, _index(axis)) for axis in axes])
+        total = _product([emit("tensor.dim", index, tensor, constant_index(axis)) for axis in axes])
         rest = _product([size for size in sizes if size is not None])
-        sizes[missing[0]] = _emit("arith.divui", index, total, rest)
+        sizes[missing[0]] = emit("arith.divui", index, total, rest)
     return sizes
 
 
@@ -134,27 +134,10 @@ def _is_minus_one(value: Any) -> bool:
 
 
 def _product(values: Sequence[Any]) -> Any:
-    product = _index(1)
+    product = constant_index(1)
     for value in values:
-        product = _emit("arith.muli", product.type, product, value)
+        product = emit("arith.muli", product.type, product, value)
     return product
-
-
-def _index(value: int) -> Any:
-    index = ir.IndexType.get()
-    return _emit("arith.constant", index, value=ir.IntegerAttr.get(index, value))
-
-
-def _emit(name: str, result_type: Any, *operands: Any, **attributes: Any) -> Any:
-    return ir.Operation.create(name, [result_type], list(operands), attributes).result
-
-
-def _builtin_type(value: Any) -> Any:
-    match = _TENSOR_TYPE.fullmatch(str(value.type))
-    if match is None:
-        return None
-    element = re.sub("^[su]i", "i", match[2])
-    return ir.Type.parse(f"tensor<{'x'.join([*filter(None, match[1].split(',')), element])}>")
 
 
 def _shape(tensor_type: Any) -> list[int | None]:

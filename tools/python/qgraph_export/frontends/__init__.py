@@ -5,20 +5,26 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import UserError, explained
-from ..model import Model
-from ..shapes import InputOptions
+from ..model import Model, ModelOptions
 
 _FORMS = "a timm or Hugging Face name or folder, a .pt2 or .onnx file, or FILE.py:FACTORY"
 _FILE_SUFFIXES = (".onnx", ".pt2", ".pt", ".pth", ".safetensors", ".mlir")
 
 
-def load_model(source: str, options: InputOptions) -> Model:
+def load_model(source: str, options: ModelOptions) -> Model:
     """Loads the model that the command line names."""
+    model = _load(source, options)
+    if options.cache_capacity and not model.initial_state():
+        raise UserError("--kv-cache needs the name or folder of a Transformers model")
+    return model
+
+
+def _load(source: str, options: ModelOptions) -> Model:
     script, _, function = source.rpartition(":")
     if script.lower().endswith(".py"):
         from .factory import load_factory
 
-        return load_factory(_existing_file(Path(script)), function, options)
+        return load_factory(_existing_file(Path(script)), function, options.inputs)
     path = Path(source)
     suffix = path.suffix.lower()
     if path.is_dir():
@@ -28,11 +34,11 @@ def load_model(source: str, options: InputOptions) -> Model:
     if suffix == ".onnx":
         from .onnx_file import OnnxModel
 
-        return OnnxModel(_existing_file(path), options)
+        return OnnxModel(_existing_file(path), options.inputs)
     if suffix == ".pt2":
         from .pt2 import Pt2Model
 
-        return Pt2Model(_existing_file(path), options)
+        return Pt2Model(_existing_file(path), options.inputs)
     if path.exists() or suffix in _FILE_SUFFIXES:
         raise UserError(f"cannot export '{source}': expected {_FORMS}")
     if source.startswith(("/", ".", "~")) or source.endswith("/") or source.count("/") > 1:
@@ -46,22 +52,22 @@ def _existing_file(path: Path) -> Path:
     return path
 
 
-def _load_pretrained(source: str, options: InputOptions) -> Model:
+def _load_pretrained(source: str, options: ModelOptions) -> Model:
     is_folder = Path(source).is_dir()
     if not is_folder and "/" not in source:
         from .timm_model import TimmModel, is_timm_name
 
         if is_timm_name(source):
-            return TimmModel(source, options)
+            return TimmModel(source, options.inputs)
     config = _read_config(source, is_folder)
     if "model_type" in config:
-        from .transformers_model import TransformersModel
+        from .transformers_model import load_transformers
 
-        return TransformersModel(source, options)
+        return load_transformers(source, options)
     if "architecture" in config:
         from .timm_model import TimmModel
 
-        return TimmModel(f"{'local-dir' if is_folder else 'hf-hub'}:{source}", options)
+        return TimmModel(f"{'local-dir' if is_folder else 'hf-hub'}:{source}", options.inputs)
     raise UserError(f"the config.json of '{source}' is neither timm's nor Transformers'")
 
 

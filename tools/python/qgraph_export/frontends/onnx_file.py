@@ -46,8 +46,10 @@ class OnnxModel(Model):
             results = map(np.asarray, evaluator.run(None, tensors))
             return dict(zip(evaluator.output_names, results, strict=True))
 
-    def to_mlir(self) -> Any:
+    def to_mlir(self, *, weights_as_arguments: bool = False) -> Any:
         """Imports the graph, with node names as locations."""
+        if weights_as_arguments:
+            raise UserError("--weights-as-arguments needs a PyTorch model, not an ONNX file")
         with explained("import the model into MLIR"):
             info = onnx_importer.ModelInfo(rewrite_operators(self._model))
             module = info.create_module(context=new_context())

@@ -46,9 +46,10 @@ class Pt2Model(Model):
         with explained("run the program"), torch.no_grad():
             return results_to_numpy(self._program.module()(*arguments, **keywords))
 
-    def to_mlir(self) -> Any:
+    def to_mlir(self, *, weights_as_arguments: bool = False) -> Any:
         """Lowers the program as it was traced."""
         spec = self._program.call_spec.out_spec
         nested = pytree.tree_unflatten([torch.empty(0)] * spec.num_leaves, spec)
         results = [name for name, _ in flatten_results(nested)]
-        return import_program(self._program, [each.name for each in self.inputs], results)
+        names = [each.name for each in self.inputs]
+        return import_program(self._program, names, results, weights_as_arguments=weights_as_arguments)

@@ -1,6 +1,7 @@
 """Text and image models from Hugging Face Transformers."""
 
 import inspect
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,22 +9,23 @@ import torch
 import transformers
 
 from ..errors import UserError, explained
-from ..model import ImageTransform, Tensors
+from ..model import ImageTransform, Model, ModelOptions, Tensors
 from ..shapes import Input, InputOptions
 from ..text import load_tokenizer
 from ..torch_model import TorchModel
+from ..weights import parameters_on_meta
+from .decoder_model import DecoderModel
 
 _DEFAULT_TOKENS = 128
 _DEFAULT_IMAGE_SIZE = 224
+_QUANTIZATION_CONFIGS = ("quantize_config.json", "quant_config.json")
 
 
 class TransformersModel(TorchModel):
     """The architecture that the model's configuration names, in f32, with eager attention."""
 
-    def __init__(self, source: str, options: InputOptions) -> None:
+    def __init__(self, module: Any, source: str, options: InputOptions) -> None:
         self._source = source
-        with explained(f"load the Transformers model '{source}'"):
-            module = _load(source)
         self._config = module.config
         inputs = options.apply(_default_inputs(module, options))
         super().__init__(module, inputs, by_keyword=True)
@@ -56,14 +58,34 @@ class TransformersModel(TorchModel):
         return load_tokenizer(self._source)
 
 
-def _load(source: str) -> Any:
+def load_transformers(source: str, options: ModelOptions) -> Model:
+    """Loads a model by name or folder."""
+    with explained(f"load the Transformers model '{source}'"):
+        module = _load(source, needs_weights=options.needs_weights)
+    if options.cache_capacity:
+        return DecoderModel(module, source, options.cache_capacity, options)
+    return TransformersModel(module, source, options.inputs)
+
+
+def _load(source: str, *, needs_weights: bool) -> Any:
     config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
     config.use_cache = False
     architecture = (config.architectures or ["AutoModel"])[0]
     model_class = getattr(transformers, architecture, transformers.AutoModel)
-    return model_class.from_pretrained(
-        source, config=config, dtype=torch.float32, attn_implementation="eager"
-    )
+    settings = {"dtype": torch.float32, "attn_implementation": "eager"}
+    if not needs_weights:
+        vars(config).pop("quantization_config", None)
+        build = getattr(model_class, "from_config", None) or model_class._from_config
+        with parameters_on_meta():
+            return build(config, **settings)
+    if getattr(config, "quantization_config", None) or any(
+        (Path(source) / name).exists() for name in _QUANTIZATION_CONFIGS
+    ):
+        raise UserError(
+            f"'{source}' is already quantized, and only --quant-bind-weights reads such weights: "
+            "give --weights-as-arguments, and no --example-output"
+        )
+    return model_class.from_pretrained(source, config=config, **settings)
 
 
 def _default_inputs(module: Any, options: InputOptions) -> list[Input]:

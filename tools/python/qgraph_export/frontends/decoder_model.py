@@ -1,0 +1,131 @@
+"""A causal language model from Transformers, with a key-value cache."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch_mlir import ir
+
+from ..decoder import Decoder, unsupported
+from ..emit import constant_index, emit
+from ..errors import UserError, explained
+from ..model import ModelOptions, Tensors
+from ..shapes import Input, InputOptions
+from ..text import load_tokenizer
+from ..torch_model import TorchModel
+
+_DEFAULT_TOKENS = 128
+_TOKEN_INPUTS = ("input_ids", "attention_mask")
+_ATTENTION_LAYERS = {"attention", "full_attention", "sliding_attention", "chunked_attention"}
+# Values of `arith.cmpi`'s predicate.
+_LESS_OR_EQUAL = 3
+
+
+class DecoderModel(TorchModel):
+    """Takes tokens, their mask, and then a key and a value cache for each layer."""
+
+    root = "inner.model"
+
+    def __init__(self, model: Any, source: str, capacity: int, options: ModelOptions) -> None:
+        self._source = source
+        self._config = model.config.get_text_config()
+        self._capacity = capacity
+        _check(model, capacity)
+        decoder = Decoder(model.eval(), all_logits=options.all_logits)
+        self._caches = _describe_caches(decoder, capacity)
+        super().__init__(decoder, _describe_tokens(options.inputs, capacity) + self._caches)
+
+    def example(self) -> Tensors:
+        """Returns a prompt of random tokens, and empty caches."""
+        shape = self.inputs[0].sizes
+        ids = np.random.default_rng(0).integers(0, self._config.vocab_size, shape)
+        return {"input_ids": ids, "attention_mask": np.ones_like(ids), **self.initial_state()}
+
+    def initial_state(self) -> Tensors:
+        """Returns empty caches."""
+        return {each.name: np.zeros(each.sizes, each.dtype) for each in self._caches}
+
+    def tokenizer(self) -> Any:
+        """Returns the tokenizer that is saved with the model."""
+        return load_tokenizer(self._source)
+
+    def tracing_arguments(self) -> tuple[Any, ...]:
+        """Has earlier tokens, lest `torch.export` take the two lengths to be equal."""
+        tokens = (torch.ones((1, length), dtype=torch.int64) for length in (2, 5))
+        return (*tokens, *(torch.empty(each.sizes) for each in self._caches))
+
+    def to_mlir(self, *, weights_as_arguments: bool = False) -> Any:
+        """Also marks the caches as updated in place, and checks the lengths."""
+        module = super().to_mlir(weights_as_arguments=weights_as_arguments)
+        entry = next(op for op in module.body if op.attributes["sym_name"].value == "main")
+        with module.context, ir.Location.name("attention_mask"):
+            _mark_aliases(entry)
+            _check_lengths(entry.regions[0].blocks[0], self._capacity)
+        return module
+
+
+def _check(model: Any, capacity: int) -> None:
+    config = model.config.get_text_config()
+    if not model.can_generate() or config.is_encoder_decoder:
+        raise unsupported(f"{type(model).__name__} is no causal language model")
+    if others := set(getattr(config, "layer_types", None) or ()) - _ATTENTION_LAYERS:
+        raise unsupported(f"it has layers of type '{min(others)}'")
+    if not model._can_set_attn_implementation():
+        raise unsupported("its attention does not use Transformers' AttentionInterface")
+    longest = getattr(config, "max_position_embeddings", None)
+    if longest and capacity > longest:
+        raise UserError(f"--kv-cache {capacity} exceeds the model's {longest} positions")
+
+
+def _describe_tokens(options: InputOptions, capacity: int) -> list[Input]:
+    """The length is dynamic, so `--shape` only chooses that of examples and samples."""
+    default = (1, min(_DEFAULT_TOKENS, capacity))
+    ids, mask = options.apply([Input(name, default, "int64") for name in _TOKEN_INPUTS])
+    batch, length = ids.sizes
+    if batch != 1 or length > capacity or ids.dtype != "int64" or mask.sizes != ids.sizes:
+        raise UserError(f"with --kv-cache {capacity}, --shape must be 1xN, for N up to {capacity}")
+    return [replace(each, dynamic=frozenset({1})) for each in (ids, mask)]
+
+
+def _describe_caches(decoder: Decoder, capacity: int) -> list[Input]:
+    """Sees what the layers attend to, in a run on tensors without values."""
+    with explained("run the model with a cache"), FakeTensorMode(allow_non_fake_inputs=True):
+        state = {
+            name: torch.empty(tensor.shape, dtype=tensor.dtype)
+            for name, tensor in decoder.named_parameters()
+        }
+        tokens = torch.ones((1, 2), dtype=torch.int64)
+        results = torch.func.functional_call(decoder, state, (tokens, tokens))
+    del results["logits"]
+    if not results:
+        raise unsupported("its attention does not use Transformers' AttentionInterface")
+    return [
+        Input(name.replace("present", "past"), (1, rows.shape[1], capacity, rows.shape[3]))
+        for name, rows in results.items()
+    ]
+
+
+def _mark_aliases(entry: Any) -> None:
+    logits, *caches = entry.attributes["res_attrs"]
+    for index, cache in enumerate(caches):
+        argument = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), len(_TOKEN_INPUTS) + index)
+        name = cache["qgraph.name"]
+        caches[index] = ir.DictAttr.get({"qgraph.name": name, "qgraph.aliases": argument})
+    entry.attributes["res_attrs"] = ir.ArrayAttr.get([logits, *caches])
+
+
+def _check_lengths(block: Any, capacity: int) -> None:
+    """Asserts, before any cache is written, that 1 <= tokens <= length <= capacity."""
+    with ir.InsertionPoint.at_block_begin(block):
+        one, index = constant_index(1), ir.IndexType.get()
+        tokens, length = (emit("tensor.dim", index, block.arguments[i], one) for i in (0, 1))
+        predicate = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), _LESS_OR_EQUAL)
+        for low, high, message in (
+            (one, tokens, "input_ids is empty"),
+            (tokens, length, "attention_mask is shorter than input_ids"),
+            (length, constant_index(capacity), f"the cache holds only {capacity} tokens"),
+        ):
+            holds = emit("arith.cmpi", ir.IntegerType.get_signless(1), low, high, predicate=predicate)
+            ir.Operation.create("cf.assert", [], [holds], {"msg": ir.StringAttr.get(message)})

@@ -1,0 +1,65 @@
+"""Builds modules without their weights, and turns a program's weights into arguments."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.export.graph_signature import InputKind
+
+
+@contextmanager
+def parameters_on_meta() -> Iterator[None]:
+    """New modules get parameters without values. Unlike on the meta device, buffers keep theirs."""
+
+    def move(_module: Any, _name: str, parameter: Any) -> Any:
+        if parameter.is_meta:
+            return parameter
+        return torch.nn.Parameter(parameter.to("meta"), parameter.requires_grad)
+
+    with torch.nn.modules.module.register_module_parameter_registration_hook(move):
+        yield
+
+
+def fake_meta_parameters(module: Any) -> None:
+    """Replaces meta parameters with fake ones, which can be traced beside tensors on the CPU."""
+    mode = FakeTensorMode(allow_non_fake_inputs=True)
+    fakes = {}
+    for parameter in module.parameters():
+        if parameter.is_meta:
+            with mode:
+                values = torch.empty(parameter.shape, dtype=parameter.dtype)
+                fakes[parameter] = torch.nn.Parameter(values, requires_grad=False)
+    for each in module.modules():
+        for name, parameter in each._parameters.items():
+            each._parameters[name] = fakes.get(parameter, parameter)
+
+
+def weights_to_arguments(program: Any) -> list[str]:
+    """Moves what the state dict holds behind the inputs, and returns its names.
+
+    A weight that nothing reads is dropped, and tied weights become the first of them.
+    """
+    signature = program.graph_signature
+    nodes = {node.name: node for node in program.graph.find_nodes(op="placeholder")}
+    last = list(nodes.values())[-1]
+    firsts: dict[int, tuple[str, Any]] = {}
+    for spec in list(signature.input_specs):
+        if spec.kind == InputKind.PARAMETER or (spec.kind == InputKind.BUFFER and spec.persistent):
+            # The importer makes a constant of each placeholder that the signature calls a weight.
+            signature.input_specs.remove(spec)
+            node = nodes[spec.arg.name]
+            _, first = firsts.setdefault(id(program.state_dict[spec.target]), (spec.target, node))
+            if first is not node:
+                node.replace_all_uses_with(first)
+                program.graph.erase_node(node)
+    names = []
+    for name, node in firsts.values():
+        if node.users:
+            names.append(name)
+            last.append(node)
+            last = node
+        else:
+            program.graph.erase_node(node)
+    return names
