@@ -92,3 +92,8 @@ def damaged():
         Path(name).write_text("not a model")
     Path("old.mlir").write_text("old")
     Path("old.npz").write_text("old")
+
+
+def decoders() -> None:
+    runpy.run_path(str(Path(__file__).parent / "language" / "decoders.py"))["save_all"]()
+    Path("numbers.txt").write_text("5 6 7\n8 9\n")

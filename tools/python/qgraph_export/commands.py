@@ -48,12 +48,11 @@ def silence_libraries() -> None:
 
 def _load(options: Namespace) -> Model:
     settings = ModelOptions(
-        InputOptions(options.shape, options.dynamic),
         needs_weights=bool(options.example_output) or not options.weights_as_arguments,
         cache_capacity=options.kv_cache,
         all_logits=options.all_logits,
     )
-    return load_model(options.model, settings)
+    return load_model(options.model, InputOptions(options.shape, options.dynamic), settings)
 
 
 def _export_model(options: Namespace) -> None:

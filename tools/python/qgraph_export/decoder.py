@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 import transformers
+from torch._subclasses.fake_tensor import DataDependentOutputException
 
 from .cache_ops import first_rows, write_rows
 from .errors import UserError
@@ -53,13 +54,13 @@ class _Mask:
 
 
 class _Step:
-    """One call of the model. Each attention takes the next two caches, or makes them if None."""
+    """One call of the model. Each attention takes the next two caches, if there are any."""
 
     def __init__(self, tokens: Any, attention_mask: Any, caches: Sequence[Any] | None) -> None:
         self.length = attention_mask.shape[1]
         self.start = self.length - tokens
-        self.positions = (torch.arange(tokens) + self.start).unsqueeze(0)
         self.updated: list[Any] = []
+        self._positions = torch.arange(tokens) + self.start
         self._visible = attention_mask != 0
         self._caches = caches
 
@@ -105,7 +106,7 @@ class _Step:
     def _bias(self, mask: _Mask, group_size: int) -> Any:
         """Returns what to add to the scores, of [group_size * tokens, length]."""
         if group_size not in mask.by_group_size:
-            queries = self.positions.expand(group_size, -1).contiguous().flatten().unsqueeze(1)
+            queries = self._positions.expand(group_size, -1).contiguous().flatten().unsqueeze(1)
             zero = torch.zeros((), dtype=torch.int64)
             seen = mask.rule(zero, zero, queries, torch.arange(self.length).unsqueeze(0))
             lowest = torch.finfo(torch.float32).min
@@ -126,6 +127,7 @@ class Decoder(torch.nn.Module):
         super().__init__()
         self.model = model
         self._logits_to_keep = 0 if all_logits else 1
+        # The name must be known by now. Each call puts its own step behind it.
         transformers.AttentionInterface.register(_IMPLEMENTATION, _Step.attend)
         transformers.AttentionMaskInterface.register(_IMPLEMENTATION, _make_mask)
         model.set_attn_implementation(_IMPLEMENTATION)
@@ -134,11 +136,11 @@ class Decoder(torch.nn.Module):
         """Without caches, the tokens are the first and the results hold just their rows."""
         step = _Step(input_ids.shape[1], attention_mask, caches or None)
         transformers.AttentionInterface.register(_IMPLEMENTATION, step.attend)
+        # The model gets no position_ids, since only it knows where its positions begin.
         stand_in = _CacheStandIn(step.start, step.length)
         try:
             logits = self.model(
                 input_ids=input_ids,
-                position_ids=step.positions,
                 cache=stand_in,
                 logits_to_keep=self._logits_to_keep,
             ).logits
@@ -148,6 +150,8 @@ class Decoder(torch.nn.Module):
             if isinstance(error.obj, _Mask):
                 raise unsupported("it makes its own attention mask") from error
             raise
+        except DataDependentOutputException as error:
+            raise unsupported("it branches on the values of tensors") from error
         results = {"logits": logits}
         for index, cache in enumerate(step.updated):
             results[f"present.{index // 2}.{('key', 'value')[index % 2]}"] = cache

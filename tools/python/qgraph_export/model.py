@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .errors import UserError
-from .shapes import Input, InputOptions
+from .shapes import Input
 
 Array: TypeAlias = NDArray[Any]
 Tensors = dict[str, Array]
@@ -21,7 +21,6 @@ ImageTransform = Callable[[Any], Array]
 class ModelOptions:
     """How to load a model."""
 
-    inputs: InputOptions = field(default_factory=InputOptions)
     # If not, a front end may leave the weights out.
     needs_weights: bool = True
     cache_capacity: int | None = None

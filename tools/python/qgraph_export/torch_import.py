@@ -21,7 +21,12 @@ _NO_MODULE = "_empty_nn_module_stack_from_metadata_hook"
 
 
 def import_program(
-    program: Any, arguments: Sequence[str], results: Sequence[str | None], root: str = "", *, weights_as_arguments: bool = False
+    program: Any,
+    arguments: Sequence[str],
+    results: Sequence[str | None],
+    root: str = "",
+    *,
+    weights_as_arguments: bool = False,
 ) -> Any:
     """Returns the program in linalg on tensors. Layers are named relative to module `root`."""
     with explained("decompose the model's operators"):

@@ -18,7 +18,6 @@ Shape = Sequence[int | None]
 Group = tuple[int, int]
 
 
-
 def lower_dynamic_view(view: Any) -> None:
     """Replaces a view with `tensor` ops, unless both of its shapes are static."""
     source_type, result_type = builtin_type(view.operands[0]), builtin_type(view.result)

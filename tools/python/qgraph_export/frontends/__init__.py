@@ -6,44 +6,46 @@ from typing import Any
 
 from ..errors import UserError, explained
 from ..model import Model, ModelOptions
+from ..shapes import InputOptions
 
 _FORMS = "a timm or Hugging Face name or folder, a .pt2 or .onnx file, or FILE.py:FACTORY"
 _FILE_SUFFIXES = (".onnx", ".pt2", ".pt", ".pth", ".safetensors", ".mlir")
 
 
-def load_model(source: str, options: ModelOptions) -> Model:
+def load_model(source: str, options: InputOptions, settings: ModelOptions | None = None) -> Model:
     """Loads the model that the command line names."""
-    model = _load(source, options)
-    if options.cache_capacity and not model.initial_state():
+    settings = settings or ModelOptions()
+    model = _load(source, options, settings)
+    if settings.cache_capacity and not model.initial_state():
         raise UserError("--kv-cache needs the name or folder of a Transformers model")
     return model
 
 
-def _load(source: str, options: ModelOptions) -> Model:
+def _load(source: str, options: InputOptions, settings: ModelOptions) -> Model:
     script, _, function = source.rpartition(":")
     if script.lower().endswith(".py"):
         from .factory import load_factory
 
-        return load_factory(_existing_file(Path(script)), function, options.inputs)
+        return load_factory(_existing_file(Path(script)), function, options)
     path = Path(source)
     suffix = path.suffix.lower()
     if path.is_dir():
-        return _load_pretrained(source, options)
+        return _load_pretrained(source, options, settings)
     if suffix == ".py":
         raise UserError(f"name the function that builds the model, as in {source}:build")
     if suffix == ".onnx":
         from .onnx_file import OnnxModel
 
-        return OnnxModel(_existing_file(path), options.inputs)
+        return OnnxModel(_existing_file(path), options)
     if suffix == ".pt2":
         from .pt2 import Pt2Model
 
-        return Pt2Model(_existing_file(path), options.inputs)
+        return Pt2Model(_existing_file(path), options)
     if path.exists() or suffix in _FILE_SUFFIXES:
         raise UserError(f"cannot export '{source}': expected {_FORMS}")
     if source.startswith(("/", ".", "~")) or source.endswith("/") or source.count("/") > 1:
         raise UserError(f"there is no folder '{source}'")
-    return _load_pretrained(source, options)
+    return _load_pretrained(source, options, settings)
 
 
 def _existing_file(path: Path) -> Path:
@@ -52,22 +54,22 @@ def _existing_file(path: Path) -> Path:
     return path
 
 
-def _load_pretrained(source: str, options: ModelOptions) -> Model:
+def _load_pretrained(source: str, options: InputOptions, settings: ModelOptions) -> Model:
     is_folder = Path(source).is_dir()
     if not is_folder and "/" not in source:
         from .timm_model import TimmModel, is_timm_name
 
         if is_timm_name(source):
-            return TimmModel(source, options.inputs)
+            return TimmModel(source, options)
     config = _read_config(source, is_folder)
     if "model_type" in config:
         from .transformers_model import load_transformers
 
-        return load_transformers(source, options)
+        return load_transformers(source, options, settings)
     if "architecture" in config:
         from .timm_model import TimmModel
 
-        return TimmModel(f"{'local-dir' if is_folder else 'hf-hub'}:{source}", options.inputs)
+        return TimmModel(f"{'local-dir' if is_folder else 'hf-hub'}:{source}", options)
     raise UserError(f"the config.json of '{source}' is neither timm's nor Transformers'")
 
 

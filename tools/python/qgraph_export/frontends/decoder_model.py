@@ -11,7 +11,7 @@ from torch_mlir import ir
 from ..decoder import Decoder, unsupported
 from ..emit import constant_index, emit
 from ..errors import UserError, explained
-from ..model import ModelOptions, Tensors
+from ..model import Tensors
 from ..shapes import Input, InputOptions
 from ..text import load_tokenizer
 from ..torch_model import TorchModel
@@ -28,14 +28,16 @@ class DecoderModel(TorchModel):
 
     root = "inner.model"
 
-    def __init__(self, model: Any, source: str, capacity: int, options: ModelOptions) -> None:
+    def __init__(
+        self, model: Any, source: str, options: InputOptions, capacity: int, *, all_logits: bool
+    ) -> None:
         self._source = source
         self._config = model.config.get_text_config()
         self._capacity = capacity
         _check(model, capacity)
-        decoder = Decoder(model.eval(), all_logits=options.all_logits)
+        decoder = Decoder(model.eval(), all_logits=all_logits)
         self._caches = _describe_caches(decoder, capacity)
-        super().__init__(decoder, _describe_tokens(options.inputs, capacity) + self._caches)
+        super().__init__(decoder, _describe_tokens(options, capacity) + self._caches)
 
     def example(self) -> Tensors:
         """Returns a prompt of random tokens, and empty caches."""
@@ -127,5 +129,7 @@ def _check_lengths(block: Any, capacity: int) -> None:
             (tokens, length, "attention_mask is shorter than input_ids"),
             (length, constant_index(capacity), f"the cache holds only {capacity} tokens"),
         ):
-            holds = emit("arith.cmpi", ir.IntegerType.get_signless(1), low, high, predicate=predicate)
+            holds = emit(
+                "arith.cmpi", ir.IntegerType.get_signless(1), low, high, predicate=predicate
+            )
             ir.Operation.create("cf.assert", [], [holds], {"msg": ir.StringAttr.get(message)})

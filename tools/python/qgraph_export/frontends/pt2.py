@@ -52,4 +52,6 @@ class Pt2Model(Model):
         nested = pytree.tree_unflatten([torch.empty(0)] * spec.num_leaves, spec)
         results = [name for name, _ in flatten_results(nested)]
         names = [each.name for each in self.inputs]
-        return import_program(self._program, names, results, weights_as_arguments=weights_as_arguments)
+        return import_program(
+            self._program, names, results, weights_as_arguments=weights_as_arguments
+        )

@@ -58,13 +58,15 @@ class TransformersModel(TorchModel):
         return load_tokenizer(self._source)
 
 
-def load_transformers(source: str, options: ModelOptions) -> Model:
+def load_transformers(source: str, options: InputOptions, settings: ModelOptions) -> Model:
     """Loads a model by name or folder."""
     with explained(f"load the Transformers model '{source}'"):
-        module = _load(source, needs_weights=options.needs_weights)
-    if options.cache_capacity:
-        return DecoderModel(module, source, options.cache_capacity, options)
-    return TransformersModel(module, source, options.inputs)
+        module = _load(source, needs_weights=settings.needs_weights)
+    if settings.cache_capacity:
+        return DecoderModel(
+            module, source, options, settings.cache_capacity, all_logits=settings.all_logits
+        )
+    return TransformersModel(module, source, options)
 
 
 def _load(source: str, *, needs_weights: bool) -> Any:
@@ -72,12 +74,12 @@ def _load(source: str, *, needs_weights: bool) -> Any:
     config.use_cache = False
     architecture = (config.architectures or ["AutoModel"])[0]
     model_class = getattr(transformers, architecture, transformers.AutoModel)
-    settings = {"dtype": torch.float32, "attn_implementation": "eager"}
+    how = {"dtype": torch.float32, "attn_implementation": "eager"}
     if not needs_weights:
         vars(config).pop("quantization_config", None)
         build = getattr(model_class, "from_config", None) or model_class._from_config
         with parameters_on_meta():
-            return build(config, **settings)
+            return build(config, **how)
     if getattr(config, "quantization_config", None) or any(
         (Path(source) / name).exists() for name in _QUANTIZATION_CONFIGS
     ):
@@ -85,7 +87,7 @@ def _load(source: str, *, needs_weights: bool) -> Any:
             f"'{source}' is already quantized, and only --quant-bind-weights reads such weights: "
             "give --weights-as-arguments, and no --example-output"
         )
-    return model_class.from_pretrained(source, config=config, **settings)
+    return model_class.from_pretrained(source, config=config, **how)
 
 
 def _default_inputs(module: Any, options: InputOptions) -> list[Input]:
