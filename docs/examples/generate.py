@@ -48,6 +48,8 @@ class LanguageModel:
         # The caches are the inputs after the tokens and their mask.
         self.caches: list[Any] = []
         while cache := lm.lm_input_type(2 + len(self.caches)):
+            if cache.contents.ndim != 4:
+                raise ValueError("an input is no cache: are all weights bound?")
             self.caches.append(np.zeros(cache.contents.shape[:4], np.float32))
         self.inputs = (Tensor * (2 + len(self.caches)))()
         self.inputs[2:] = [describe(cache) for cache in self.caches]

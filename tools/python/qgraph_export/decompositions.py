@@ -1,5 +1,6 @@
 """Spells operators that torch-mlir lowers badly in terms of those that it lowers well."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -31,6 +32,7 @@ def decompositions() -> Mapping[Any, Any]:
         aten.cumsum.default: _cumsum,
         aten.fake_quantize_per_channel_affine.default: _fake_quantize_per_channel,
         aten.fake_quantize_per_tensor_affine.tensor_qparams: _fake_quantize,
+        aten.gelu.default: _gelu,
         aten.native_layer_norm.default: _layer_norm,
     }
 
@@ -59,6 +61,15 @@ def _fake_quantize_per_channel(
     shape = [1] * values.ndim
     shape[axis] = -1
     return _fake_quantize(values, scale.view(shape), zero_point.view(shape), low, high)
+
+
+def _gelu(values: Any, *, approximate: str = "none") -> Any:
+    """The form with tanh, in which torch-mlir takes pi to be 22/7."""
+    if approximate != "tanh":
+        return NotImplemented
+    wide = values.to(torch.promote_types(values.dtype, torch.float32))
+    inner = math.sqrt(2 / math.pi) * (wide + 0.044715 * wide * wide * wide)
+    return (0.5 * wide * (1 + torch.tanh(inner))).to(values.dtype)
 
 
 def _layer_norm(

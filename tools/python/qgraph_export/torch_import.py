@@ -1,6 +1,6 @@
 """Imports a `torch.export` program into MLIR, with module paths as locations."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from torch.export.graph_signature import InputKind, OutputKind
@@ -26,17 +26,21 @@ def import_program(
     results: Sequence[str | None],
     root: str = "",
     *,
-    weights_as_arguments: bool = False,
+    name_weights: Callable[[Sequence[str]], list[str]] | None = None,
 ) -> Any:
-    """Returns the program in linalg on tensors. Layers are named relative to module `root`."""
+    """Returns the program in linalg on tensors. Layers are named relative to module `root`.
+
+    With `name_weights`, the weights are further arguments, whose names it makes from their paths.
+    """
     with explained("decompose the model's operators"):
         program = decompose(program)
     for output in program.graph_signature.output_specs:
         if output.kind != OutputKind.USER_OUTPUT:
             name = _relative(str(output.target), root)
             raise UserError(f"the model changes '{name}' in place, so it has no pure form")
-    if weights_as_arguments:
-        arguments = [*arguments, *(_relative(name, root) for name in weights_to_arguments(program))]
+    if name_weights:
+        weights = [_relative(name, root) for name in weights_to_arguments(program)]
+        arguments = [*arguments, *name_weights(weights)]
     _expose_transient_buffers(program)
 
     context = new_context()

@@ -99,6 +99,10 @@ class TorchModel(Model):
         """Runs the module eagerly."""
         return results_to_numpy(self._call(tensors))
 
+    def checkpoint_names(self, names: Sequence[str]) -> list[str]:
+        """Returns what a checkpoint calls these entries of the state dict."""
+        return list(names)
+
     def tracing_arguments(self) -> tuple[Any, ...]:
         """Returns the tensors to trace with."""
         example = self.example()
@@ -123,9 +127,8 @@ class TorchModel(Model):
                 self.module, arguments, dynamic_shapes=(dynamic,) if any(dynamic) else None
             )
         names = [each.name for each in self.inputs]
-        return import_program(
-            program, names, results, self.root, weights_as_arguments=weights_as_arguments
-        )
+        name_weights = self.checkpoint_names if weights_as_arguments else None
+        return import_program(program, names, results, self.root, name_weights=name_weights)
 
     def _call(self, tensors: Tensors) -> Any:
         with explained(f"run the model on {', '.join(map(str, self.inputs))}"), torch.no_grad():

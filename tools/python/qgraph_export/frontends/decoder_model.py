@@ -1,5 +1,6 @@
 """A causal language model from Transformers, with a key-value cache."""
 
+import copy
 from dataclasses import replace
 from typing import Any
 
@@ -13,17 +14,16 @@ from ..emit import constant_index, emit
 from ..errors import UserError, explained
 from ..model import Tensors
 from ..shapes import Input, InputOptions
-from ..text import load_tokenizer
-from ..torch_model import TorchModel
+from .pretrained import PretrainedModel
 
 _DEFAULT_TOKENS = 128
 _TOKEN_INPUTS = ("input_ids", "attention_mask")
 _ATTENTION_LAYERS = {"attention", "full_attention", "sliding_attention", "chunked_attention"}
-# Values of `arith.cmpi`'s predicate.
+# `sle`, as a predicate of `arith.cmpi`.
 _LESS_OR_EQUAL = 3
 
 
-class DecoderModel(TorchModel):
+class DecoderModel(PretrainedModel):
     """Takes tokens, their mask, and then a key and a value cache for each layer."""
 
     root = "inner.model"
@@ -31,13 +31,12 @@ class DecoderModel(TorchModel):
     def __init__(
         self, model: Any, source: str, options: InputOptions, capacity: int, *, all_logits: bool
     ) -> None:
-        self._source = source
         self._config = model.config.get_text_config()
         self._capacity = capacity
         _check(model, capacity)
         decoder = Decoder(model.eval(), all_logits=all_logits)
         self._caches = _describe_caches(decoder, capacity)
-        super().__init__(decoder, _describe_tokens(options, capacity) + self._caches)
+        super().__init__(decoder, _describe_tokens(options, capacity) + self._caches, model, source)
 
     def example(self) -> Tensors:
         """Returns a prompt of random tokens, and empty caches."""
@@ -48,10 +47,6 @@ class DecoderModel(TorchModel):
     def initial_state(self) -> Tensors:
         """Returns empty caches."""
         return {each.name: np.zeros(each.sizes, each.dtype) for each in self._caches}
-
-    def tokenizer(self) -> Any:
-        """Returns the tokenizer that is saved with the model."""
-        return load_tokenizer(self._source)
 
     def tracing_arguments(self) -> tuple[Any, ...]:
         """Has earlier tokens, lest `torch.export` take the two lengths to be equal."""
@@ -93,6 +88,8 @@ def _describe_tokens(options: InputOptions, capacity: int) -> list[Input]:
 
 def _describe_caches(decoder: Decoder, capacity: int) -> list[Input]:
     """Sees what the layers attend to, in a run on tensors without values."""
+    # A run may leave tensors in the modules, so a copy runs, which shares the weights.
+    decoder = copy.deepcopy(decoder, {id(each): each for each in decoder.parameters()})
     with explained("run the model with a cache"), FakeTensorMode(allow_non_fake_inputs=True):
         state = {
             name: torch.empty(tensor.shape, dtype=tensor.dtype)

@@ -53,5 +53,5 @@ class Pt2Model(Model):
         results = [name for name, _ in flatten_results(nested)]
         names = [each.name for each in self.inputs]
         return import_program(
-            self._program, names, results, weights_as_arguments=weights_as_arguments
+            self._program, names, results, name_weights=list if weights_as_arguments else None
         )

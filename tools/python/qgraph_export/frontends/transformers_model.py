@@ -11,24 +11,22 @@ import transformers
 from ..errors import UserError, explained
 from ..model import ImageTransform, Model, ModelOptions, Tensors
 from ..shapes import Input, InputOptions
-from ..text import load_tokenizer
-from ..torch_model import TorchModel
 from ..weights import parameters_on_meta
 from .decoder_model import DecoderModel
+from .pretrained import PretrainedModel
 
 _DEFAULT_TOKENS = 128
 _DEFAULT_IMAGE_SIZE = 224
 _QUANTIZATION_CONFIGS = ("quantize_config.json", "quant_config.json")
 
 
-class TransformersModel(TorchModel):
+class TransformersModel(PretrainedModel):
     """The architecture that the model's configuration names, in f32, with eager attention."""
 
     def __init__(self, module: Any, source: str, options: InputOptions) -> None:
-        self._source = source
         self._config = module.config
         inputs = options.apply(_default_inputs(module, options))
-        super().__init__(module, inputs, by_keyword=True)
+        super().__init__(module, inputs, module, source, by_keyword=True)
 
     def example(self) -> Tensors:
         """Returns random tokens of the vocabulary, none of them masked."""
@@ -52,10 +50,6 @@ class TransformersModel(TorchModel):
             options["size"] = {"height": target.sizes[2], "width": target.sizes[3]}
         mode = "L" if target.sizes[1] == 1 else "RGB"
         return lambda image: np.asarray(processor(image.convert(mode), **options).pixel_values[0])
-
-    def tokenizer(self) -> Any:
-        """Returns the tokenizer that is saved with the model."""
-        return load_tokenizer(self._source)
 
 
 def load_transformers(source: str, options: InputOptions, settings: ModelOptions) -> Model:

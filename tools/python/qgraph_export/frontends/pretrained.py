@@ -1,0 +1,41 @@
+"""The common part of models from Transformers, with a key-value cache or without."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from transformers.conversion_mapping import get_model_conversion_mapping
+from transformers.core_model_loading import PrefixChange, WeightRenaming, apply_renamings
+
+from ..shapes import Input
+from ..text import load_tokenizer
+from ..torch_model import TorchModel
+
+
+class PretrainedModel(TorchModel):
+    """`module` is the pretrained model or wraps it. `source` is its name or folder."""
+
+    def __init__(
+        self,
+        module: Any,
+        inputs: Sequence[Input],
+        pretrained: Any,
+        source: str,
+        *,
+        by_keyword: bool = False,
+    ) -> None:
+        super().__init__(module, inputs, by_keyword=by_keyword)
+        self._pretrained = pretrained
+        self._source = source
+
+    def tokenizer(self) -> Any:
+        """Returns the tokenizer that is saved with the model."""
+        return load_tokenizer(self._source)
+
+    def checkpoint_names(self, names: Sequence[str]) -> list[str]:
+        """Undoes Transformers' renaming on load. Prefixes and fused weights are left to binding."""
+        renamings = [
+            each.reverse_transform()
+            for each in reversed(get_model_conversion_mapping(self._pretrained, add_legacy=False))
+            if isinstance(each, WeightRenaming) and not isinstance(each, PrefixChange)
+        ]
+        return [apply_renamings(name, renamings) for name in names]
