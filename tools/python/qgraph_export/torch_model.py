@@ -13,7 +13,7 @@ from .errors import UserError, debugging, explained
 from .model import Array, Model, Tensors, result_names, storable
 from .shapes import Input
 from .torch_import import import_program
-from .weights import fake_meta_parameters
+from .weights import fake_meta_weights
 
 
 def to_torch(array: Array) -> Any:
@@ -113,7 +113,7 @@ class TorchModel(Model):
         if any(parameter.is_meta for parameter in self.module.parameters()):
             if not weights_as_arguments:
                 raise UserError("the model's weights have no values: give --weights-as-arguments")
-            fake_meta_parameters(self.module)
+            fake_meta_weights(self.module.inner)
         elif not flatten_results(self._call(self.example())):
             raise UserError("the model returns no tensors")
         arguments = self.tracing_arguments()

@@ -8,6 +8,8 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.export.graph_signature import InputKind
 
+from .errors import UserError
+
 
 @contextmanager
 def parameters_on_meta() -> Iterator[None]:
@@ -22,18 +24,23 @@ def parameters_on_meta() -> Iterator[None]:
         yield
 
 
-def fake_meta_parameters(module: Any) -> None:
-    """Replaces meta parameters with fake ones, which can be traced beside tensors on the CPU."""
+def fake_meta_weights(module: Any) -> None:
+    """Replaces weights on the meta device with fake ones, which can be traced beside real ones."""
     mode = FakeTensorMode(allow_non_fake_inputs=True)
     fakes = {}
-    for parameter in module.parameters():
-        if parameter.is_meta:
+    for weight in module.state_dict(keep_vars=True).values():
+        if weight.is_meta:
             with mode:
-                values = torch.empty(parameter.shape, dtype=parameter.dtype)
-                fakes[parameter] = torch.nn.Parameter(values, requires_grad=False)
+                fake = torch.empty(weight.shape, dtype=weight.dtype)
+                is_parameter = isinstance(weight, torch.nn.Parameter)
+                fakes[weight] = torch.nn.Parameter(fake, False) if is_parameter else fake
     for each in module.modules():
-        for name, parameter in each._parameters.items():
-            each._parameters[name] = fakes.get(parameter, parameter)
+        for table in (each._parameters, each._buffers):
+            for name, weight in table.items():
+                table[name] = fakes.get(weight, weight)
+    for name, buffer in module.named_buffers():
+        if buffer.is_meta:
+            raise UserError(f"buffer '{name}' is not persistent, so it needs values")
 
 
 def weights_to_arguments(program: Any) -> list[str]:

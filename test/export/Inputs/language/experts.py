@@ -112,5 +112,11 @@ def moe_stacked() -> Case:
     return Stacked(), (torch.randn(12, WIDTH),)
 
 
+def unloaded() -> Case:
+    with torch.device("meta"):
+        module = nn.Sequential(Gathered(), nn.BatchNorm1d(WIDTH))
+    return module, (torch.randn(12, WIDTH),)
+
+
 def moe_gather() -> Case:
     return Gathered(), (torch.randn(12, WIDTH),)
