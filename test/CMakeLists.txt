@@ -38,6 +38,9 @@ add_library(QGraphTestHost OBJECT EXCLUDE_FROM_ALL Package/Inputs/compiler/Host.
 _qgraph_configure(QGraphTestHost)
 
 add_subdirectory(fuzz)
+if(TARGET qrt_cuda)
+  add_subdirectory(cuda)
+endif()
 
 find_package(GTest)
 if(GTest_FOUND)

@@ -27,6 +27,8 @@ enum {
   QRT_UNSUPPORTED = 3,
   /// An assertion in the model failed, such as an index out of range.
   QRT_MODEL_ERROR = 4,
+  /// A device or its driver is missing, or failed.
+  QRT_DEVICE_ERROR = 5,
 };
 
 typedef int32_t qrt_dtype;
@@ -69,6 +71,28 @@ typedef struct qrt_context_options {
   int32_t threads;
   void *user_data;
 } qrt_context_options;
+
+/// The options of a context on an accelerator.
+typedef struct qrt_device_options {
+  uint32_t size;
+  /// The device's number, as its vendor's runtime counts.
+  int32_t device;
+  void *user_data;
+  /// The caller's stream on that device. Null is the default stream.
+  void *stream;
+  /// Device memory for scratch, aligned to 256 bytes. If it is null, the
+  /// context allocates its own.
+  void *workspace;
+  int64_t workspace_bytes;
+  /// A set of QRT_DEVICE flags.
+  uint64_t flags;
+} qrt_device_options;
+
+enum {
+  /// Calls check their arguments and record the workspace that they need, but
+  /// compute nothing and touch no tensor. Prepare calls work as usual.
+  QRT_DEVICE_MEASURE_ONLY = 1,
+};
 
 /// How a tensor stores real numbers. For QRT_I8, QRT_U8, QRT_I16 and QRT_U16,
 /// real = (q - zero_point) * scale, and results saturate to [min, max].

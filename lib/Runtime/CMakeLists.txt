@@ -7,22 +7,32 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   set(QRT_STANDALONE ON)
 endif()
 option(QRT_SANITIZE "Build the runtime and its users with ASan and UBSan" OFF)
+option(QRT_BUILD_CUDA "Build qrt_cuda if there is a CUDA toolkit" ON)
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 get_filename_component(QRT_ROOT "${CMAKE_CURRENT_SOURCE_DIR}/../.." ABSOLUTE)
 
-add_library(qrt_cpu STATIC
+# Each runtime holds its own copy of these, so that its archive stands alone.
+set(QRT_COMMON_SOURCES
   Common/Buffer.cpp
+  Common/CallChecks.cpp
   Common/Checker.cpp
   Common/Context.cpp
+  Common/Encoding.cpp
+  Common/LayerChecks.cpp
+  Common/MoeChecks.cpp
+  Common/PackedChecks.cpp
   Common/Tensor.cpp
   Common/Window.cpp
+)
+
+add_library(qrt_cpu STATIC
+  ${QRT_COMMON_SOURCES}
   CPU/Context.cpp
   CPU/Conv2d.cpp
   CPU/Convert.cpp
   CPU/CpuCount.cpp
   CPU/DirectMatmul.cpp
-  CPU/Encoding.cpp
   CPU/GemmBlocks.cpp
   CPU/GemmThreads.cpp
   CPU/Isa.cpp
@@ -86,6 +96,13 @@ if(QRT_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_compile_options(qrt_cpu PUBLIC ${sanitizers} -g1)
   target_link_options(qrt_cpu PUBLIC ${sanitizers})
+endif()
+
+if(QRT_BUILD_CUDA)
+  find_package(CUDAToolkit 12.3 QUIET)
+  if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE AND TARGET CUDA::cublasLt)
+    add_subdirectory(CUDA)
+  endif()
 endif()
 
 if(QRT_STANDALONE AND QRT_BUILD_TESTS)

@@ -1,8 +1,7 @@
 //===- Convert.cpp - Element-wise conversion calls ------------------------===//
 
 #include "CPU/Context.h"
-#include "CPU/Encoding.h"
-#include "Common/Checker.h"
+#include "Common/CallChecks.h"
 
 using namespace qrt;
 using namespace qrt::cpu;
@@ -28,10 +27,7 @@ qrt_status qrt_cpu_quantize(qrt_context *handle, const qrt_convert_desc *given,
   Checker check(context, "quantize");
   qrt_convert_desc desc;
   QRT_TRY(check.read(given, desc));
-  QRT_TRY(check.integerEncoding("output", desc.encoding));
-  QRT_TRY(check.tensor("input", input, QRT_F32, 0));
-  QRT_TRY(check.tensor("output", output,
-                       withElementType(*input, desc.encoding.dtype)));
+  QRT_TRY(checkQuantize(check, desc, input, output));
 
   Encoder encoder = makeEncoder(desc.encoding, desc.rounding);
   runElements(context, countElements(*input),
@@ -54,9 +50,7 @@ qrt_status qrt_cpu_dequantize(qrt_context *handle,
   Checker check(context, "dequantize");
   qrt_convert_desc desc;
   QRT_TRY(check.read(given, desc));
-  QRT_TRY(check.integerEncoding("input", desc.encoding));
-  QRT_TRY(check.tensor("input", input, desc.encoding.dtype, 0));
-  QRT_TRY(check.tensor("output", output, withElementType(*input, QRT_F32)));
+  QRT_TRY(checkDequantize(check, desc, input, output));
 
   Decoder decoder = makeDecoder(desc.encoding);
   runElements(
@@ -75,17 +69,14 @@ qrt_status qrt_cpu_quantize_rows(qrt_context *handle, const qrt_tensor *input,
     return QRT_INVALID_ARGUMENT;
   Context &context = unwrap(handle);
   Checker check(context, "quantize_rows");
-  QRT_TRY(check.tensor("input", input, QRT_F32, 1));
-  QRT_TRY(check.tensor("output", output, withElementType(*input, QRT_I8)));
-  qrt_tensor scalesType = withElementType(*input, QRT_F32);
-  int64_t width = scalesType.shape[--scalesType.rank];
-  QRT_TRY(check.tensor("row scales", rowScales, scalesType));
+  QRT_TRY(checkQuantizeRows(check, input, output, rowScales));
+  int64_t width = input->shape[input->rank - 1];
 
   const auto *values = static_cast<const float *>(input->data);
   auto *bytes = static_cast<char *>(output->data);
   auto *scales = static_cast<float *>(rowScales->data);
   // Each row is read twice.
-  context.runRanges(countElements(scalesType), 2 * width * kCyclesPerElement,
+  context.runRanges(countElements(*rowScales), 2 * width * kCyclesPerElement,
                     [&](Range rows) {
                       for (int64_t row = rows.begin; row < rows.end; ++row)
                         scales[row] = context.kernels().quantizeRow(
@@ -94,28 +85,13 @@ qrt_status qrt_cpu_quantize_rows(qrt_context *handle, const qrt_tensor *input,
   return QRT_OK;
 }
 
-static qrt_status checkBytes(const Checker &check, const char *name,
-                             const qrt_tensor *tensor) {
-  QRT_TRY(check.wellFormed(name, tensor));
-  if (isByteType(tensor->dtype))
-    return QRT_OK;
-  return check.reject("expected %s to hold i8 or ui8, but got %s", name,
-                      TypeText(*tensor).text);
-}
-
 qrt_status qrt_cpu_lookup(qrt_context *handle, const qrt_tensor *input,
                           const qrt_tensor *table, const qrt_tensor *output) {
   if (!handle)
     return QRT_INVALID_ARGUMENT;
   Context &context = unwrap(handle);
   Checker check(context, "lookup");
-  QRT_TRY(checkBytes(check, "input", input));
-  QRT_TRY(checkBytes(check, "table", table));
-  QRT_TRY(checkBytes(check, "output", output));
-  QRT_TRY(
-      check.tensor("table", table, tensorType(table->dtype, {kTableBytes})));
-  QRT_TRY(
-      check.tensor("output", output, withElementType(*input, output->dtype)));
+  QRT_TRY(checkLookup(check, input, table, output));
 
   runElements(
       context, countElements(*input), [&](int64_t first, int64_t count) {

@@ -7,8 +7,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "CPU/DirectMatmul.h"
-#include "CPU/Encoding.h"
 #include "CPU/Gemm.h"
+#include "Common/Encoding.h"
 #include "Common/Tensor.h"
 
 using namespace qrt;

@@ -1,50 +1,14 @@
 //===- Layer.cpp - A layer with packed weights ----------------------------===//
 
 #include "CPU/Layer.h"
-#include "CPU/Encoding.h"
 #include "CPU/PackedLayer.h"
+#include "Common/Encoding.h"
 
-#include <cinttypes>
 #include <cmath>
 #include <memory>
 
 using namespace qrt;
 using namespace qrt::cpu;
-
-static qrt_status checkScalesAndBias(const Checker &check,
-                                     const Packing &packing,
-                                     const qrt_tensor *scales,
-                                     const qrt_tensor *bias) {
-  int64_t columns = packing.columns();
-  if (bias) {
-    bool isInteger = packing.isInteger && bias->dtype == QRT_I32;
-    QRT_TRY(check.tensor("bias", bias,
-                         tensorType(isInteger ? QRT_I32 : QRT_F32, {columns})));
-  }
-  if (!packing.isInteger)
-    return check.absent("weight scales", scales);
-  QRT_TRY(
-      check.tensor("weight scales", scales, tensorType(QRT_F32, {columns})));
-  for (int64_t column = 0; column < columns; ++column) {
-    float scale = static_cast<const float *>(scales->data)[column];
-    if (!std::isfinite(scale) || scale <= 0)
-      return check.reject("expected finite, positive weight scales, but got %g "
-                          "for channel %" PRId64,
-                          scale, column);
-  }
-  return QRT_OK;
-}
-
-static qrt_status checkShortWeights(const Checker &check,
-                                    const qrt_tensor &weight) {
-  const auto *values = static_cast<const int16_t *>(weight.data);
-  for (int64_t index = 0, size = countElements(weight); index < size; ++index)
-    if (std::abs(values[index]) > kLargestWeight)
-      return check.reject(
-          "expected i16 weights in [-%d, %d], but got %d at index %" PRId64,
-          kLargestWeight, kLargestWeight, values[index], index);
-  return QRT_OK;
-}
 
 /// Fills `buffer` with value(column), then a vector of zeros.
 template <typename T, typename Value>
@@ -87,15 +51,11 @@ static qrt_status computeCorrections(Context &context, Layer &layer,
       });
 }
 
-qrt_status qrt::cpu::createLayer(Context &context, const Checker &check,
-                                 const LayerInfo &info,
+qrt_status qrt::cpu::createLayer(Context &context, const LayerInfo &info,
                                  const qrt_tensor &weight,
                                  const qrt_tensor *scales,
                                  const qrt_tensor *bias, qrt_layer **result) {
   const Packing &packing = info.packing;
-  QRT_TRY(checkScalesAndBias(check, packing, scales, bias));
-  if (weight.dtype == QRT_I16)
-    QRT_TRY(checkShortWeights(check, weight));
   std::unique_ptr<Layer> layer(new Layer(info));
   if (!layer)
     return context.fail(QRT_OUT_OF_MEMORY, "cannot allocate a layer");

@@ -6,73 +6,13 @@
 //===----------------------------------------------------------------------===//
 
 #include "CPU/DirectMatmul.h"
-#include "CPU/Encoding.h"
 #include "CPU/RightOperand.h"
+#include "Common/CallChecks.h"
 
-#include <cinttypes>
 #include <numeric>
 
 using namespace qrt;
 using namespace qrt::cpu;
-
-/// Products are below 2^32, so this many of them fit int64.
-static constexpr int64_t kMaxIntegerDepth = INT32_MAX;
-
-/// Checks `rhs` against the checked `lhs`, and finds the product's N.
-static qrt_status checkRhs(const Checker &check, const qrt_matmul_desc &desc,
-                           const qrt_tensor &lhs, const qrt_tensor *rhs,
-                           const qrt_tensor *output, int64_t &columns) {
-  if (desc.rhs_layout & ~(QRT_RHS_TRANSPOSED | QRT_RHS_PREFIX))
-    return check.reject("expected a set of QRT_RHS flags, but got %d",
-                        desc.rhs_layout);
-  bool isTransposed = desc.rhs_layout & QRT_RHS_TRANSPOSED;
-  bool isPrefix = desc.rhs_layout & QRT_RHS_PREFIX;
-  int64_t depth = lhs.shape[2];
-  QRT_TRY(check.tensor(
-      "rhs", rhs,
-      tensorType(desc.rhs.dtype,
-                 {lhs.shape[0], isTransposed || isPrefix ? kAnyExtent : depth,
-                  isTransposed ? depth : kAnyExtent})));
-  columns = rhs->shape[isTransposed ? 1 : 2];
-  if (isTransposed && isPrefix) {
-    QRT_TRY(check.tensor("output", output,
-                         tensorType(desc.epilogue.output.dtype,
-                                    {lhs.shape[0], lhs.shape[1], kAnyExtent})));
-    columns = output->shape[2];
-  }
-  int64_t needed = isTransposed ? columns : depth;
-  if (rhs->shape[1] < needed)
-    return check.reject("expected axis 1 of rhs to be at least %" PRId64
-                        ", but got %s",
-                        needed, TypeText(*rhs).text);
-  return QRT_OK;
-}
-
-static qrt_status checkMatmul(const Checker &check, const qrt_matmul_desc &desc,
-                              const qrt_tensor *lhs, const qrt_tensor *rhs,
-                              const qrt_tensor *residual,
-                              const qrt_tensor *output) {
-  QRT_TRY(check.encoding("lhs", desc.lhs));
-  QRT_TRY(check.encoding("rhs", desc.rhs));
-  QRT_TRY(check.epilogue(desc.epilogue));
-  bool isInteger = desc.lhs.dtype != QRT_F32;
-  if (isInteger != (desc.rhs.dtype != QRT_F32))
-    return check.reject("expected the rhs encoding to be %s, but got %s",
-                        isInteger ? "an integer one" : "f32",
-                        typeName(desc.rhs.dtype));
-  QRT_TRY(check.tensor(
-      "lhs", lhs,
-      tensorType(desc.lhs.dtype, {kAnyExtent, kAnyExtent, kAnyExtent})));
-  int64_t columns = 0;
-  QRT_TRY(checkRhs(check, desc, *lhs, rhs, output, columns));
-  if (isInteger && lhs->shape[2] > kMaxIntegerDepth)
-    return check.reject("expected an inner extent of at most %" PRId64
-                        ", but got %" PRId64,
-                        kMaxIntegerDepth, lhs->shape[2]);
-  return check.results(
-      desc.epilogue, residual, output,
-      tensorType(QRT_NONE, {lhs->shape[0], lhs->shape[1], columns}));
-}
 
 /// Matrix number `index` of an optional batch.
 static char *matrixAt(const qrt_tensor *batch, int64_t index) {

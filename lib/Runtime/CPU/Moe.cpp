@@ -6,7 +6,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "CPU/Linear.h"
+#include "CPU/PackedLayer.h"
+#include "Common/MoeChecks.h"
 
 #include <cinttypes>
 #include <utility>
@@ -14,7 +15,6 @@
 using namespace qrt;
 using namespace qrt::cpu;
 
-static constexpr int64_t kNoExpert = -1;
 static constexpr double kCopiedBytesPerCycle = 8;
 
 static const PackedLayer *asPacked(const Layer &layer) {
@@ -48,7 +48,6 @@ private:
   const LayerInfo &infoOf(const Layer &layer) const {
     return asPacked(layer) ? packedInfo : layer;
   }
-  qrt_status checkExperts(const qrt_linear_desc *desc);
   qrt_status reserve(int64_t rows);
   qrt_status sortRows(const int64_t *choices, int64_t rows) const;
   Gemm makeGemm(const Layer &layer, Rows place, int64_t rows) const;
@@ -70,41 +69,6 @@ private:
 };
 } // namespace
 
-qrt_status Mixture::checkExperts(const qrt_linear_desc *desc) {
-  if (count < 1)
-    return check.reject("expected at least one expert, but got %" PRId64,
-                        count);
-  QRT_TRY(check.present("experts", experts));
-  bool hasPacked = false;
-  for (int64_t index = 0; index < count; ++index) {
-    if (!experts[index] || expert(index).kind == LayerInfo::Kind::Conv2d)
-      return check.reject("expected expert %" PRId64 " to be a layer from "
-                          "qrt_cpu_linear_prepare or qrt_cpu_packed_prepare",
-                          index);
-    const Layer &layer = expert(index), &first = expert(0);
-    if (asPacked(layer) && !std::exchange(hasPacked, true))
-      QRT_TRY(describePackedCall(check, *asPacked(layer), desc, packedInfo));
-    if (layer.packing.columns() != first.packing.columns() ||
-        layer.inputChannels != first.inputChannels)
-      return check.reject("expected expert %" PRId64 " to be %" PRId64
-                          "x%" PRId64 ", but got %" PRId64 "x%" PRId64,
-                          index, first.packing.columns(), first.inputChannels,
-                          layer.packing.columns(), layer.inputChannels);
-    const LayerInfo &info = infoOf(layer);
-    if (info.input.dtype != infoOf(first).input.dtype ||
-        info.hasRowScales != infoOf(first).hasRowScales)
-      return check.reject("expected expert %" PRId64 " to agree with expert 0 "
-                          "in its input type and in taking row scales",
-                          index);
-    if (info.epilogue.output.dtype != QRT_F32 ||
-        info.epilogue.residual.dtype != QRT_NONE)
-      return check.reject("expected expert %" PRId64
-                          " to have an f32 output and no residual",
-                          index);
-  }
-  return QRT_OK;
-}
-
 /// Makes room for any expert to get all rows, so no routing allocates later.
 qrt_status Mixture::reserve(int64_t rows) {
   int64_t workspace = 0;
@@ -112,9 +76,9 @@ qrt_status Mixture::reserve(int64_t rows) {
   for (int64_t index = 0; index < count; ++index) {
     const Layer &layer = expert(index);
     if (const PackedLayer *packed = asPacked(layer)) {
-      workspace = std::max(
-          workspace, packedGemmBytes(*packed, packedInfo.packing.isInteger,
-                                     rows, context.threads));
+      workspace =
+          std::max(workspace, packedGemmBytes(*packed, packedInfo.isInteger(),
+                                              rows, context.threads));
     } else if (!last || last->kernels != layer.packing.kernels ||
                last->isShort != layer.packing.isShort) {
       last = &layer.packing;
@@ -173,7 +137,8 @@ Gemm Mixture::makeGemm(const Layer &layer, Rows place, int64_t rows) const {
   geometry.channels = layer.inputChannels;
   Gemm gemm = infoOf(layer).makeGemm(geometry);
   // Experts may come from contexts of different instruction sets.
-  gemm.packing.kernels = layer.packing.kernels;
+  gemm.packing = layer.packing;
+  gemm.packing.isInteger = infoOf(layer).isInteger();
   gemm.input = place.input;
   gemm.rowScales = place.scales;
   gemm.output = place.output;
@@ -218,21 +183,18 @@ qrt_status Mixture::runExpert(const Layer &layer, const int64_t *list,
 qrt_status Mixture::run(const qrt_linear_desc *desc, const qrt_tensor *input,
                         const qrt_tensor *rowScales, const qrt_tensor *choices,
                         const qrt_tensor *output) {
-  QRT_TRY(checkExperts(desc));
+  auto specOf = [](const qrt_layer *layer) -> const LayerSpec & {
+    return *static_cast<const Layer *>(layer);
+  };
+  QRT_TRY(checkMoe(check, {experts, count, specOf, "qrt_cpu"}, desc, input,
+                   rowScales, choices, output, packedInfo));
   const LayerInfo &info = infoOf(expert(0));
-  Geometry geometry;
-  QRT_TRY(checkLinearCall(check, info, input, rowScales, nullptr, output,
-                          geometry));
-  int64_t rows = geometry.batch;
-  qrt_tensor perRow = *input;
-  perRow.dtype = QRT_I64;
-  --perRow.rank;
-  QRT_TRY(check.tensor("choices", choices, perRow));
+  int64_t rows = countElements(*choices);
   if (rows == 0)
     return QRT_OK;
 
   inputBytes = info.inputChannels * elementBytes(input->dtype);
-  outputBytes = info.packing.columns() * kWordBytes;
+  outputBytes = info.outputChannels * kWordBytes;
   given = {static_cast<char *>(input->data),
            rowScales ? static_cast<float *>(rowScales->data) : nullptr,
            static_cast<char *>(output->data)};

@@ -4,6 +4,7 @@
 #define QRT_CPU_PACKEDLAYER_H
 
 #include "CPU/Layer.h"
+#include "Common/PackedChecks.h"
 
 namespace qrt::cpu {
 
@@ -38,24 +39,6 @@ struct PackedLayer : Layer {
   qrt_dtype scaleType = QRT_F32;
   bool hasZeroPoints = false;
 };
-
-/// The checked arguments of qrt_cpu_packed_prepare.
-struct PackedSource {
-  int64_t groupCount() const { return groups->shape[0]; }
-  int32_t bits(int64_t group) const {
-    return static_cast<const int32_t *>(groups->data)[2 * group];
-  }
-  int32_t size(int64_t group) const {
-    return static_cast<const int32_t *>(groups->data)[2 * group + 1];
-  }
-
-  const qrt_tensor *codes, *groups, *scales, *zeroPoints;
-};
-
-/// The bytes that hold a stream of `count` codes.
-inline int64_t streamBytes(int64_t bits, int64_t count) {
-  return divideCeil(bits * count, 8);
-}
 
 /// Fills the segments and panels of `layer`.
 qrt_status repack(Context &context, const PackedSource &source,

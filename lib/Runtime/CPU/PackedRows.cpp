@@ -58,13 +58,7 @@ qrt_status qrt_cpu_packed_rows(qrt_context *handle, const qrt_layer *prepared,
   Checker check(*handle, "packed_rows");
   const PackedLayer *layer = nullptr;
   QRT_TRY(PackedLayer::cast(check, prepared, layer));
-  QRT_TRY(check.tensor("indices", indices, QRT_I64, 0));
-  if (indices->rank == QRT_MAX_RANK)
-    return check.reject("expected indices to have a rank below %d",
-                        QRT_MAX_RANK);
-  qrt_tensor type = withElementType(*indices, QRT_F32);
-  type.shape[type.rank++] = layer->inputChannels;
-  QRT_TRY(check.tensor("output", output, type));
+  QRT_TRY(checkPackedRows(check, *layer, indices, output));
 
   const auto *rows = static_cast<const int64_t *>(indices->data);
   int64_t limit = layer->packing.columns();

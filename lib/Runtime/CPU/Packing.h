@@ -14,12 +14,10 @@
 #define QRT_CPU_PACKING_H
 
 #include "CPU/Kernels/Kernels.h"
+#include "Common/LayerChecks.h"
 #include "Common/Sizes.h"
 
 namespace qrt::cpu {
-
-/// The largest magnitude of a packed integer: the difference of two bytes.
-constexpr int kLargestWeight = 255;
 
 struct Panel {
   /// The first output channel, and how many there are.

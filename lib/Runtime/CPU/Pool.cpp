@@ -1,10 +1,7 @@
 //===- Pool.cpp - Pooling calls -------------------------------------------===//
 
 #include "CPU/Context.h"
-#include "CPU/Encoding.h"
-#include "Common/Window.h"
-
-#include <cmath>
+#include "Common/CallChecks.h"
 
 using namespace qrt;
 using namespace qrt::cpu;
@@ -34,17 +31,9 @@ static qrt_status pool(const Context &context, const Checker &check,
                        const qrt_pool2d_desc &desc, const qrt_tensor *input,
                        const qrt_tensor *output,
                        void (*kernel)(const PoolRow &), PoolRow row) {
-  QRT_TRY(checkWindow(check, desc.window, 0));
-  QRT_TRY(check.tensor("input", input,
-                       tensorType(desc.input.dtype, {kAnyExtent, kAnyExtent,
-                                                     kAnyExtent, kAnyExtent})));
   Geometry geometry;
-  QRT_TRY(placeWindow(check, desc.window, *input, geometry));
+  QRT_TRY(checkPool(check, desc, input, output, row.outputType, geometry));
   const Axis &y = geometry.y, &x = geometry.x;
-  QRT_TRY(
-      check.tensor("output", output,
-                   tensorType(row.outputType, {geometry.batch, y.output,
-                                               x.output, geometry.channels})));
   if (countElements(*output) == 0)
     return QRT_OK;
 
@@ -93,11 +82,7 @@ qrt_status qrt_cpu_avg_pool2d(qrt_context *handle, const qrt_pool2d_desc *given,
   Checker check(context, "avg_pool2d");
   qrt_pool2d_desc desc;
   QRT_TRY(check.read(given, desc));
-  QRT_TRY(check.encoding("input", desc.input));
-  QRT_TRY(check.encoding("output", desc.output));
-  if (!std::isfinite(desc.divisor) || desc.divisor == 0)
-    return check.reject("expected a finite, non-zero divisor, but got %g",
-                        desc.divisor);
+  QRT_TRY(checkAverage(check, desc));
   PoolRow row = {};
   row.decoder = makeDecoder(desc.input);
   row.divisor = desc.divisor;

@@ -7,7 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CPU/RightOperand.h"
-#include "CPU/Encoding.h"
+#include "Common/Encoding.h"
 
 using namespace qrt;
 using namespace qrt::cpu;

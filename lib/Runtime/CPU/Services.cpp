@@ -1,10 +1,9 @@
 //===- Services.cpp - Services for lowered models -------------------------===//
 
 #include "CPU/Context.h"
-#include "Common/Checker.h"
+#include "Common/CallChecks.h"
 
 #include <atomic>
-#include <cinttypes>
 #include <cstring>
 
 using namespace qrt;
@@ -12,14 +11,6 @@ using namespace qrt::cpu;
 
 /// Generated loops are vectorized.
 static constexpr double kScalarOpsPerCycle = 8;
-
-static qrt_status checkNotNegative(const Checker &check, const char *name,
-                                   int64_t value) {
-  if (value >= 0)
-    return QRT_OK;
-  return check.reject("expected a non-negative %s, but got %" PRId64, name,
-                      value);
-}
 
 qrt_status qrt_cpu_parallel_for(qrt_context *context, qrt_task task,
                                 void *arguments, int64_t count,
@@ -56,31 +47,15 @@ qrt_status qrt_cpu_check_input(qrt_context *context, const qrt_tensor *inputs,
                                int64_t index, const qrt_tensor *expected) {
   if (!context)
     return QRT_INVALID_ARGUMENT;
-  Checker check(*context, "run");
-  QRT_TRY(check.present("inputs", inputs));
-  QRT_TRY(checkNotNegative(check, "index", index));
-  if (!expected || expected->rank < 0 || expected->rank > QRT_MAX_RANK)
-    return check.reject("expected a tensor type to compare the input with");
-  return check.tensor(NumberedName("input", index).text, inputs + index,
-                      *expected);
+  return checkInput(Checker(*context, "run"), inputs, index, expected);
 }
 
 qrt_status qrt_cpu_set_output(qrt_context *context, qrt_tensor *outputs,
                               int64_t index, const qrt_tensor *result) {
   if (!context)
     return QRT_INVALID_ARGUMENT;
-  Checker check(*context, "run");
-  QRT_TRY(check.present("outputs", outputs));
-  QRT_TRY(checkNotNegative(check, "index", index));
-  QRT_TRY(check.wellFormed("result", result));
-
+  QRT_TRY(bindOutput(Checker(*context, "run"), outputs, index, result));
   qrt_tensor &output = outputs[index];
-  if (!output.data) {
-    output = withElementType(*result, result->dtype);
-    output.data = result->data;
-    return QRT_OK;
-  }
-  QRT_TRY(check.tensor(NumberedName("output", index).text, &output, *result));
   int64_t bytes = countElements(*result) * elementBytes(result->dtype);
   if (bytes != 0 && output.data != result->data)
     std::memmove(output.data, result->data, bytes);

@@ -111,12 +111,14 @@ qrt_status Checker::tensor(const char *name, const qrt_tensor *tensor,
 
 qrt_status Checker::encoding(const char *name,
                              const qrt_encoding &encoding) const {
-  if (encoding.dtype == QRT_F32)
+  if (encoding.dtype == QRT_F32 ||
+      (acceptsHalves && isHalfType(encoding.dtype)))
     return QRT_OK;
   if (!isQuantizedType(encoding.dtype))
-    return reject(
-        "expected the %s encoding to be f32, i8, ui8, i16 or ui16, but got %s",
-        name, typeName(encoding.dtype));
+    return reject("expected the %s encoding to be f32, %si8, ui8, i16 or ui16, "
+                  "but got %s",
+                  name, acceptsHalves ? "f16, bf16, " : "",
+                  typeName(encoding.dtype));
   return integerEncoding(name, encoding);
 }
 

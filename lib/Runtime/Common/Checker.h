@@ -26,6 +26,13 @@ public:
   Checker(qrt_context &context, const char *call)
       : context(context), call(call) {}
 
+  /// A checker for which f16 and bf16 are encodings too.
+  Checker withHalves() const {
+    Checker copy = *this;
+    copy.acceptsHalves = true;
+    return copy;
+  }
+
   /// Fails with QRT_INVALID_ARGUMENT.
   __attribute__((format(printf, 2, 3))) qrt_status reject(const char *format,
                                                           ...) const;
@@ -79,6 +86,7 @@ private:
 
   qrt_context &context;
   const char *call;
+  bool acceptsHalves = false;
 };
 
 } // namespace qrt

@@ -18,6 +18,9 @@ inline bool isByteType(qrt_dtype dtype) {
 inline bool isShortType(qrt_dtype dtype) {
   return dtype == QRT_I16 || dtype == QRT_U16;
 }
+inline bool isHalfType(qrt_dtype dtype) {
+  return dtype == QRT_F16 || dtype == QRT_BF16;
+}
 /// Whether an encoding of this type has a scale and a zero point.
 inline bool isQuantizedType(qrt_dtype dtype) {
   return isByteType(dtype) || isShortType(dtype);

@@ -1,5 +1,6 @@
 //===- BadArgumentTest.cpp - Calls that must be refused -------------------===//
 
+#include "Harness.h"
 #include "PackedReference.h"
 
 #include <cstring>

@@ -11,6 +11,7 @@ add_executable(qrt-tests
   PackedReference.cpp
   PackedTest.cpp
   PoolTest.cpp
+  Random.cpp
   Reference.cpp
   WeightedLayerTest.cpp
   WeightsFileTest.cpp

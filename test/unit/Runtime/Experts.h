@@ -3,6 +3,7 @@
 #ifndef QRT_TEST_EXPERTS_H
 #define QRT_TEST_EXPERTS_H
 
+#include "Harness.h"
 #include "PackedReference.h"
 
 namespace qrt::test {

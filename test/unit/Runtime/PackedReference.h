@@ -3,7 +3,7 @@
 #ifndef QRT_TEST_PACKEDREFERENCE_H
 #define QRT_TEST_PACKEDREFERENCE_H
 
-#include "Harness.h"
+#include "Random.h"
 
 namespace qrt::test {
 

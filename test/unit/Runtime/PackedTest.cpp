@@ -1,5 +1,6 @@
 //===- PackedTest.cpp - Packed matrices against the reference -------------===//
 
+#include "Harness.h"
 #include "PackedReference.h"
 
 using namespace qrt::test;

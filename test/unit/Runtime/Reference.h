@@ -10,10 +10,13 @@
 #include "qrt/cpu.h"
 
 #include <cmath>
+#include <memory>
 #include <vector>
 
 namespace qrt::test {
 
+using ContextPtr = std::unique_ptr<qrt_context, void (*)(qrt_context *)>;
+using LayerPtr = std::unique_ptr<qrt_layer, void (*)(qrt_layer *)>;
 using Shape = std::vector<int64_t>;
 
 constexpr qrt_encoding kAbsent = {QRT_NONE, 0, 0, 0, 0};

@@ -9,7 +9,7 @@
 #define QRT_CPU_KERNELS_KERNELS_H
 
 #include "CPU/Kernels/PackedLayout.h"
-#include "qrt/qrt.h"
+#include "Common/Encoding.h"
 
 namespace qrt::cpu {
 
@@ -21,7 +21,6 @@ constexpr int kMaxTileRows = 6;
 constexpr int kMaxTileColumns = 64;
 /// The sums of a direct tile fit the registers of every instruction set.
 constexpr int kDirectRows = 3, kDirectVectors = 4;
-constexpr int kTableBytes = 256;
 
 /// sums[r][c] += dot(word at rows[r] + offsets[s], weights[s][c]) over steps s.
 /// A depthwise tile reads element c from that address instead.
@@ -74,28 +73,6 @@ struct WideTile {
   bool isLast;
 };
 
-/// real = float((q ^ flip) - zeroPoint) * scale, with q read as u8 or i16.
-/// Flipping the top bit maps i8 onto u8 and u16 onto i16, and `zeroPoint` is
-/// shifted likewise.
-struct Decoder {
-  int32_t bytes;
-  int32_t flip;
-  int32_t zeroPoint;
-  float scale;
-};
-
-/// q = roundeven(clamp(real * inverseScale, low, high)) + zeroPoint, or as the
-/// flags in `rounding` say.
-struct Encoder {
-  int32_t bytes;
-  int32_t rounding;
-  float scale;
-  float inverseScale;
-  float low;
-  float high;
-  int32_t zeroPoint;
-};
-
 /// Rows of an integer right matrix on their way into one panel, which gets
 /// (q ^ flip) - zeroPoint.
 struct MatrixPanel {
@@ -110,18 +87,6 @@ struct MatrixPanel {
   int64_t planeBytes;
   /// By column, in whole vectors: the packed values are added to these.
   int32_t *sums;
-};
-
-/// A qrt_epilogue in the form that kernels use.
-struct Epilogue {
-  qrt_dtype residualType;
-  Decoder residual;
-  qrt_dtype outputType;
-  /// For integer output; it includes the clamp.
-  Encoder output;
-  /// For float output.
-  float clampMin;
-  float clampMax;
 };
 
 /// A tile of sums on its way to the output. Null pointers mark absent terms.

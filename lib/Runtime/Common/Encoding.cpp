@@ -1,13 +1,13 @@
 //===- Encoding.cpp - Encodings as kernels take them ----------------------===//
 
-#include "CPU/Encoding.h"
+#include "Common/Encoding.h"
 #include "Common/Tensor.h"
 
 #include <algorithm>
 
-using namespace qrt::cpu;
+using namespace qrt;
 
-Decoder qrt::cpu::makeDecoder(const qrt_encoding &encoding) {
+Decoder qrt::makeDecoder(const qrt_encoding &encoding) {
   if (!isQuantizedType(encoding.dtype))
     return {};
   int32_t flip = encoding.dtype == QRT_I8    ? 128
@@ -17,7 +17,7 @@ Decoder qrt::cpu::makeDecoder(const qrt_encoding &encoding) {
           encoding.zero_point + flip, encoding.scale};
 }
 
-Encoder qrt::cpu::makeEncoder(const qrt_encoding &encoding, int32_t rounding) {
+Encoder qrt::makeEncoder(const qrt_encoding &encoding, int32_t rounding) {
   if (!isQuantizedType(encoding.dtype))
     return {};
   return {int32_t(elementBytes(encoding.dtype)),
@@ -29,8 +29,7 @@ Encoder qrt::cpu::makeEncoder(const qrt_encoding &encoding, int32_t rounding) {
           encoding.zero_point};
 }
 
-Epilogue qrt::cpu::makeEpilogue(const qrt_epilogue &epilogue,
-                                int32_t rounding) {
+Epilogue qrt::makeEpilogue(const qrt_epilogue &epilogue, int32_t rounding) {
   // Scaling is monotonic, so clamping before it equals clamping after it to
   // the scaled bounds, and two clamps in a row are one.
   Encoder encoder = makeEncoder(epilogue.output, rounding);
@@ -47,7 +46,7 @@ Epilogue qrt::cpu::makeEpilogue(const qrt_epilogue &epilogue,
           epilogue.clamp_min,      epilogue.clamp_max};
 }
 
-int64_t qrt::cpu::largestCentered(const qrt_encoding &encoding) {
+int64_t qrt::largestCentered(const qrt_encoding &encoding) {
   auto [lowest, highest] = valuesOf(encoding.dtype);
   return std::max(encoding.zero_point - lowest, highest - encoding.zero_point);
 }

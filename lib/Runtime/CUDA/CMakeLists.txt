@@ -1,0 +1,59 @@
+set(QRT_CUDA_ARCHITECTURES 80 89 90 CACHE STRING
+    "Compute capabilities that get machine code; the last also gets PTX")
+set(QRT_CUDA_FLAGS "" CACHE STRING "More options for nvcc, as a list")
+
+set(kernels
+  Convert
+  Finish
+  Operands
+  PackedFused
+  PackedInput
+  PackedRepack
+  PackedUnpack
+  Windows
+)
+set(sources
+  Blas.cpp
+  Context.cpp
+  Dense.cpp
+  Elementwise.cpp
+  Layer.cpp
+  Matmul.cpp
+  PackedLinear.cpp
+  PackedPrepare.cpp
+  Pool.cpp
+  Product.cpp
+  ../Device/DeviceBuffer.cpp
+  ../Device/DeviceContext.cpp
+)
+list(TRANSFORM QRT_COMMON_SOURCES PREPEND ../ OUTPUT_VARIABLE common)
+
+# Contraction into FMA would change the bits of integer layers.
+set(flags -std=c++17 -O3 -fmad=false -Xcompiler=-fPIC,-fno-exceptions,-fno-threadsafe-statics
+    -I${QRT_ROOT}/include -I${CMAKE_CURRENT_SOURCE_DIR}/.. ${QRT_CUDA_FLAGS})
+foreach(architecture IN LISTS QRT_CUDA_ARCHITECTURES)
+  list(APPEND flags -gencode=arch=compute_${architecture},code=sm_${architecture})
+endforeach()
+list(GET QRT_CUDA_ARCHITECTURES -1 newest)
+list(APPEND flags -gencode=arch=compute_${newest},code=compute_${newest})
+
+# Enabling the CUDA language would impose it on every project that links this.
+set(objects "")
+foreach(kernel IN LISTS kernels)
+  set(source ${CMAKE_CURRENT_SOURCE_DIR}/Kernels/${kernel}.cu)
+  set(object ${CMAKE_CURRENT_BINARY_DIR}/${kernel}.cu.o)
+  add_custom_command(OUTPUT ${object}
+    COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${CUDAToolkit_NVCC_EXECUTABLE} ${flags}
+            -MD -MF ${object}.d -c ${source} -o ${object}
+    DEPENDS ${source} DEPFILE ${object}.d
+    COMMENT "Building CUDA object ${kernel}.cu.o" VERBATIM)
+  list(APPEND objects ${object})
+endforeach()
+
+add_library(qrt_cuda STATIC ${sources} ${common} ${objects})
+set_target_properties(qrt_cuda PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_features(qrt_cuda PRIVATE cxx_std_17)
+target_compile_options(qrt_cuda PRIVATE
+  -O2 -ffp-contract=off -fno-fast-math -fno-exceptions -Wall -Wextra)
+target_include_directories(qrt_cuda PUBLIC ${QRT_ROOT}/include PRIVATE ..)
+target_link_libraries(qrt_cuda PUBLIC CUDA::cudart PRIVATE CUDA::cublasLt)

@@ -1,0 +1,187 @@
+//===- Context.cpp - The CUDA runtime's context ---------------------------===//
+
+#include "CUDA/Context.h"
+#include "CUDA/Blas.h"
+#include "CUDA/Kernels/Convert.h"
+
+#include <cuda_runtime_api.h>
+
+using namespace qrt;
+using namespace qrt::cuda;
+
+int tune(const char *name, int fallback) {
+  const char *v = getenv(name);
+  return v ? atoi(v) : fallback;
+} // TUNE
+
+/// mma.m16n8k16 and cp.async need compute capability 8.0.
+static constexpr int kOldestMajor = 8;
+/// The first PTX target with griddepcontrol.
+static constexpr int kOverlapTarget = 90;
+/// A kernel must ask for more shared memory than this, which includes what it
+/// declares statically.
+static constexpr int kDefaultSharedLimit = 48 << 10;
+
+/// Clears a failure from the thread's state, where the caller would meet it.
+static int consume(cudaError_t code) {
+  if (code != cudaSuccess)
+    cudaGetLastError();
+  return code;
+}
+
+static int copy(void *target, const void *source, size_t bytes,
+                cudaMemcpyKind kind, void *stream) {
+  return consume(
+      cudaMemcpyAsync(target, source, bytes, kind, cudaStream_t(stream)));
+}
+
+static int isCapturing(void *stream, bool &result) {
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  int code = consume(cudaStreamIsCapturing(cudaStream_t(stream), &status));
+  result = status != cudaStreamCaptureStatusNone;
+  return code;
+}
+
+static constexpr DeviceApi kCudaApi = {
+    [](int32_t &device) { return consume(cudaGetDevice(&device)); },
+    [](int32_t device) { return consume(cudaSetDevice(device)); },
+    [](void *&memory, size_t bytes) {
+      return consume(cudaMalloc(&memory, bytes));
+    },
+    [](void *memory) { return consume(cudaFree(memory)); },
+    [](void *target, const void *source, size_t bytes, void *stream) {
+      return copy(target, source, bytes, cudaMemcpyHostToDevice, stream);
+    },
+    [](void *target, const void *source, size_t bytes, void *stream) {
+      return copy(target, source, bytes, cudaMemcpyDeviceToHost, stream);
+    },
+    [](void *stream) {
+      return consume(cudaStreamSynchronize(cudaStream_t(stream)));
+    },
+    isCapturing,
+    [](int code) { return cudaGetErrorString(cudaError_t(code)); },
+    cudaErrorMemoryAllocation};
+
+Context::Context() : DeviceContext(kCudaApi) {}
+
+Context::~Context() {
+  if (!blas)
+    return;
+  DeviceScope scope(api, device);
+  closeBlas(*this);
+}
+
+qrt_status Context::checkDevice() {
+  auto query = [&](cudaDeviceAttr attribute, int &value) {
+    return check(consume(cudaDeviceGetAttribute(&value, attribute, device)),
+                 "query the device");
+  };
+  int major = 0, minor = 0;
+  QRT_TRY(query(cudaDevAttrComputeCapabilityMajor, major));
+  QRT_TRY(query(cudaDevAttrComputeCapabilityMinor, minor));
+  if (major < kOldestMajor)
+    return refuse(
+        QRT_UNSUPPORTED,
+        "expected compute capability %d.0 or later, but device %d has %d.%d",
+        kOldestMajor, device, major, minor);
+  QRT_TRY(query(cudaDevAttrMultiProcessorCount, multiprocessors));
+  QRT_TRY(query(cudaDevAttrMaxSharedMemoryPerBlockOptin, sharedLimit));
+
+  // The code decides, not the device: it may come from an older target's PTX.
+  cudaFuncAttributes attributes;
+  QRT_TRY(check(consume(cudaFuncGetAttributes(&attributes, sampleKernel())),
+                "load the kernels"));
+  overlapsKernels = attributes.ptxVersion >= kOverlapTarget;
+  return QRT_OK;
+}
+
+qrt_status Context::create(const qrt_device_options *options) {
+  QRT_TRY(configure(options));
+  int count = 0;
+  QRT_TRY(check(consume(cudaGetDeviceCount(&count)), "find a CUDA device"));
+  if (device < 0 || device >= count)
+    return refuse(QRT_INVALID_ARGUMENT,
+                  "expected a device in [0, %d), but got %d", count, device);
+  DeviceScope scope(api, device);
+  QRT_TRY(check(scope.error(), "select the device"));
+  QRT_TRY(checkNotCapturing());
+  QRT_TRY(checkDevice());
+  QRT_TRY(openBlas(*this));
+  return open();
+}
+
+qrt_status Context::allowSharedMemory(const void *kernel, int bytes) {
+  if (bytes <= kDefaultSharedLimit)
+    return QRT_OK;
+  // Always the same value, since other threads launch this kernel too.
+  return check(
+      consume(cudaFuncSetAttribute(
+          kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, sharedLimit)),
+      "reserve shared memory");
+}
+
+qrt_status Context::countResidentBlocks(const void *kernel,
+                                        const LaunchShape &shape, int &count) {
+  QRT_TRY(allowSharedMemory(kernel, shape.sharedBytes));
+  QRT_TRY(check(consume(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+                    &count, kernel, shape.threads, shape.sharedBytes)),
+                "query a kernel"));
+  count *= multiprocessors;
+  return QRT_OK;
+}
+
+qrt_status Context::launch(const void *kernel, const LaunchShape &shape,
+                           const void *parameter) {
+  auto [x, y, z] = shape.blocks;
+  if (x == 0 || y == 0 || z == 0 || skipsWork)
+    return QRT_OK;
+  if (x > INT32_MAX || y > UINT16_MAX || z > UINT16_MAX)
+    return refuse(QRT_UNSUPPORTED, "the tensors are too large for one grid");
+  QRT_TRY(allowSharedMemory(kernel, shape.sharedBytes));
+
+  cudaLaunchAttribute overlap = {};
+  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  cudaLaunchConfig_t config = {};
+  config.gridDim = dim3(x, y, z);
+  config.blockDim = dim3(shape.threads);
+  config.dynamicSmemBytes = shape.sharedBytes;
+  config.stream = cudaStream_t(stream);
+  config.attrs = &overlap;
+  config.numAttrs = overlapsKernels;
+  config.numAttrs &= tune("PDL", 1); // TUNE
+  void *parameters[] = {const_cast<void *>(parameter)};
+  return check(consume(cudaLaunchKernelExC(&config, kernel, parameters)),
+               "launch a kernel");
+}
+
+qrt_status qrt_cuda_context_create(const qrt_device_options *options,
+                                   qrt_context **result) {
+  if (!result)
+    return QRT_INVALID_ARGUMENT;
+  auto *context = new Context;
+  *result = context;
+  return context ? context->create(options) : QRT_OUT_OF_MEMORY;
+}
+
+void qrt_cuda_context_destroy(qrt_context *context) {
+  delete static_cast<Context *>(context);
+}
+
+const char *qrt_cuda_context_error(const qrt_context *context) {
+  return context ? context->error : "no context: out of memory";
+}
+
+void *qrt_cuda_context_user_data(const qrt_context *context) {
+  return context ? context->userData : nullptr;
+}
+
+int64_t qrt_cuda_context_workspace_bytes(const qrt_context *context) {
+  return context ? static_cast<const Context *>(context)->neededWorkspace() : 0;
+}
+
+qrt_status qrt_cuda_synchronize(qrt_context *handle) {
+  return runCall(handle, "synchronize", [](Context &context, const Checker &) {
+    return context.synchronize();
+  });
+}

@@ -1,0 +1,75 @@
+//===- Context.h - The CUDA runtime's context -------------------*- C++ -*-===//
+
+#ifndef QRT_CUDA_CONTEXT_H
+#define QRT_CUDA_CONTEXT_H
+
+#include "Device/DeviceContext.h"
+#include "qrt/cuda.h"
+
+struct cublasLtContext;
+int tune(const char *name, int fallback); // TUNE
+
+namespace qrt::cuda {
+
+struct LaunchShape {
+  /// Along x, y and z.
+  int64_t blocks[3];
+  int threads;
+  int sharedBytes = 0;
+};
+
+class Context : public DeviceContext {
+public:
+  Context();
+  ~Context();
+
+  qrt_status create(const qrt_device_options *options);
+
+  /// Queues a kernel with one parameter; an empty grid queues nothing. Kernels
+  /// use the typed `launch` of Kernels/Launch.h.
+  qrt_status launch(const void *kernel, const LaunchShape &shape,
+                    const void *parameter);
+  /// How many blocks of `shape` the whole device holds at once.
+  qrt_status countResidentBlocks(const void *kernel, const LaunchShape &shape,
+                                 int &count);
+
+  int multiprocessors = 0;
+  /// The most shared memory that a block may have.
+  int sharedLimit = 0;
+  cublasLtContext *blas = nullptr;
+  /// Set during a call that only measures: its launches are dropped.
+  bool skipsWork = false;
+
+private:
+  qrt_status checkDevice();
+  qrt_status allowSharedMemory(const void *kernel, int bytes);
+
+  /// Whether a kernel may start before the previous one has finished.
+  bool overlapsKernels = false;
+};
+
+/// The frame of every call: gives body(context, checker).
+template <typename Body>
+qrt_status runCall(qrt_context *handle, const char *name, Body body) {
+  if (!handle)
+    return QRT_INVALID_ARGUMENT;
+  auto &context = *static_cast<Context *>(handle);
+  context.skipsWork = context.onlyMeasures;
+  return context.run(name, [&](const Checker &check) -> qrt_status {
+    return body(context, check);
+  });
+}
+
+/// The data of an optional tensor.
+template <typename T = char>
+T *dataOf(const qrt_tensor *tensor) {
+  return tensor ? static_cast<T *>(tensor->data) : nullptr;
+}
+
+inline bool isAligned(const void *address, uintptr_t bytes) {
+  return reinterpret_cast<uintptr_t>(address) % bytes == 0;
+}
+
+} // namespace qrt::cuda
+
+#endif // QRT_CUDA_CONTEXT_H

@@ -1,0 +1,136 @@
+//===- Finish.cu - From sums to outputs -----------------------------------===//
+//
+// A thread finishes four columns of `Rows` rows, which share the column terms.
+//
+//===----------------------------------------------------------------------===//
+
+#include "CUDA/Kernels/Finish.h"
+#include "CUDA/Kernels/Quads.h"
+
+using namespace qrt;
+using namespace qrt::cuda;
+
+static constexpr int kManyRows = 4;
+
+static QRT_DEVICE Floats addPartialSums(const FinishJob &job,
+                                        const uint32_t *sums, Words first) {
+  // Loading a few before adding any hides their latency.
+  constexpr int kAhead = 8;
+  Floats total = {{floatOf(first[0]), floatOf(first[1]), floatOf(first[2]),
+                   floatOf(first[3])}};
+  for (int start = 1; start < job.parts; start += kAhead) {
+    Floats parts[kAhead];
+    QRT_UNROLLED
+    for (int part = 0; part < kAhead; ++part)
+      parts[part] =
+          start + part < job.parts
+              ? loadVector<Floats>(sums + (start + part) * job.partStride)
+              : Floats{};
+    QRT_UNROLLED
+    for (int part = 0; part < kAhead; ++part) {
+      QRT_UNROLLED
+      for (int i = 0; i < kQuad; ++i)
+        total[i] += parts[part][i];
+    }
+  }
+  return total;
+}
+
+static QRT_DEVICE Floats addPlanes(const FinishJob &job, const uint32_t *sums,
+                                   const int64_t (&corrections)[kQuad],
+                                   int64_t rowCorrection) {
+  int64_t total[kQuad] = {};
+  for (int left = 0; left < job.parts; ++left)
+    for (int right = 0; right < job.rightPlanes; ++right) {
+      auto plane = loadVector<Words>(sums + left * job.partStride +
+                                     right * job.rightPlaneStride);
+      QRT_UNROLLED
+      for (int i = 0; i < kQuad; ++i)
+        total[i] += int32_t(plane[i]) * (int64_t(1) << 8 * (left + right));
+    }
+  Floats reals;
+  QRT_UNROLLED
+  for (int i = 0; i < kQuad; ++i)
+    reals[i] = float(total[i] + corrections[i] + rowCorrection);
+  return reals;
+}
+
+template <SumKind Kind, int Rows>
+QRT_ITEM_KERNEL finishKernel(QRT_PARAMETER FinishJob job) {
+  int64_t quads = (job.columns + kQuad - 1) / kQuad;
+  int64_t strips = (job.rows + Rows - 1) / Rows;
+  int64_t strip = itemIndex() / quads;
+  int64_t column = (itemIndex() - strip * quads) * kQuad;
+  int64_t matrix = strip < strips ? 0 : strip / strips;
+  int64_t firstRow = (strip - matrix * strips) * Rows;
+  int count = quadSize(column, job.columns);
+  beginKernel();
+  if (matrix >= job.batch)
+    return;
+
+  const uint32_t *sums = static_cast<const uint32_t *>(job.sums) +
+                         matrix * job.sumBatchStride +
+                         firstRow * job.sumRowStride + column;
+  Words loaded[Rows] = {};
+  QRT_UNROLLED
+  for (int r = 0; r < Rows; ++r)
+    if (firstRow + r < job.rows)
+      loaded[r] = loadVector<Words>(sums + r * job.sumRowStride);
+
+  int64_t term = matrix * job.termBatchStride + column;
+  Floats multipliers =
+      loadOr(job.terms.multipliers, term, count, job.multiplier);
+  Floats bias = loadOr(job.terms.bias, term, count, -0.0f);
+  int64_t corrections[kQuad] = {};
+  QRT_UNROLLED
+  for (int i = 0; i < kQuad; ++i)
+    if (Kind != SumKind::Real && job.terms.corrections && i < count)
+      corrections[i] = job.terms.corrections[term + i];
+
+  QRT_UNROLLED
+  for (int r = 0; r < Rows; ++r) {
+    int64_t row = firstRow + r;
+    if (row >= job.rows)
+      break;
+    int64_t rowCorrection =
+        job.rowCorrections ? job.rowCorrections[matrix * job.rows + row] : 0;
+    Floats reals;
+    if constexpr (Kind == SumKind::Wide) {
+      reals = addPlanes(job, sums + r * job.sumRowStride, corrections,
+                        rowCorrection);
+    } else if constexpr (Kind == SumKind::Real && Rows == 1) {
+      reals = addPartialSums(job, sums, loaded[r]);
+    } else {
+      QRT_UNROLLED
+      for (int i = 0; i < kQuad; ++i)
+        reals[i] = Kind == SumKind::Real
+                       ? floatOf(loaded[r][i])
+                       : float(int32_t(loaded[r][i] + uint32_t(corrections[i]) +
+                                       uint32_t(rowCorrection)));
+    }
+    float rowScale = job.rowScales ? job.rowScales[row] : 1;
+    QRT_UNROLLED
+    for (int i = 0; i < kQuad; ++i)
+      reals[i] = reals[i] * (rowScale * multipliers[i]) + bias[i];
+    storeResults(
+        job.results.epilogue, reals, job.results.residual, job.results.output,
+        matrix * job.outputBatchStride + row * job.outputRowStride + column,
+        count);
+  }
+}
+
+qrt_status qrt::cuda::finish(Context &context, const FinishJob &job) {
+  auto run = [&](void (*kernel)(FinishJob), int rows) {
+    return launch(context, kernel,
+                  itemShape(job.batch * divideCeil(job.rows, rows) *
+                            divideCeil(job.columns, kQuad)),
+                  job);
+  };
+  if (job.kind == SumKind::Narrow)
+    return run(finishKernel<SumKind::Narrow, kManyRows>, kManyRows);
+  if (job.kind == SumKind::Wide)
+    return run(finishKernel<SumKind::Wide, 1>, 1);
+  if (job.parts > 1)
+    return run(finishKernel<SumKind::Real, 1>, 1);
+  return run(finishKernel<SumKind::Real, kManyRows>, kManyRows);
+}

@@ -1,0 +1,76 @@
+//===- Finish.h - From sums to outputs --------------------------*- C++ -*-===//
+
+#ifndef QRT_CUDA_KERNELS_FINISH_H
+#define QRT_CUDA_KERNELS_FINISH_H
+
+#include "CUDA/Context.h"
+#include "Common/Encoding.h"
+
+namespace qrt::cuda {
+
+/// Arrays by output column. Each may be null.
+struct ColumnTerms {
+  /// Added to integer sums.
+  const int64_t *corrections;
+  const float *multipliers;
+  const float *bias;
+};
+
+/// An epilogue and its tensors.
+struct Results {
+  /// The same, `elements` further into both tensors.
+  Results advanced(int64_t elements) const {
+    Results moved = *this;
+    if (residual)
+      moved.residual += elements * elementBytes(epilogue.residualType);
+    moved.output += elements * elementBytes(epilogue.outputType);
+    return moved;
+  }
+
+  Epilogue epilogue;
+  const char *residual;
+  char *output;
+};
+
+enum class SumKind {
+  /// f32 partial sums, which are added in order.
+  Real,
+  /// One i32 sum, which fits i32 with its corrections too.
+  Narrow,
+  /// An i32 sum for each pair of planes; plane 1 counts 256 times.
+  Wide
+};
+
+/// y = float(sum + corrections) * (row scale * multiplier) + bias, and then the
+/// epilogue, for [batch][rows][columns]. Strides count elements.
+struct FinishJob {
+  SumKind kind = SumKind::Real;
+  int64_t batch = 1, rows = 0, columns = 0;
+
+  /// Readable in whole quads, all aligned to 16 bytes.
+  const void *sums = nullptr;
+  int64_t sumRowStride = 0, sumBatchStride = 0;
+  /// The partial sums of Real, or the left planes of Wide.
+  int32_t parts = 1;
+  int64_t partStride = 0;
+  int32_t rightPlanes = 1;
+  int64_t rightPlaneStride = 0;
+
+  ColumnTerms terms = {};
+  int64_t termBatchStride = 0;
+  /// Stands in for null multipliers.
+  float multiplier = 1;
+  /// Optional, [batch][rows].
+  const int64_t *rowCorrections = nullptr;
+  /// Optional, [rows].
+  const float *rowScales = nullptr;
+
+  Results results = {};
+  int64_t outputRowStride = 0, outputBatchStride = 0;
+};
+
+qrt_status finish(Context &context, const FinishJob &job);
+
+} // namespace qrt::cuda
+
+#endif // QRT_CUDA_KERNELS_FINISH_H

@@ -1,0 +1,120 @@
+//===- PackedUnpack.cu - Packed weights as floats -------------------------===//
+
+#include "CUDA/Kernels/PackedDecode.h"
+
+using namespace qrt;
+using namespace qrt::cuda;
+
+namespace {
+struct RowReading {
+  PackedMatrix matrix;
+  const int64_t *indices;
+  int64_t count;
+  float *output;
+  Fault *fault;
+};
+
+struct Unpacking {
+  PackedMatrix matrix;
+  const float *channelScales;
+  int64_t firstPanel;
+  uint16_t *output;
+};
+} // namespace
+
+static QRT_DEVICE float halfOf(uint32_t pair, int half) {
+  return widenHalf(uint16_t(pair >> 16 * half));
+}
+
+/// A thread for each eight staged columns of a row, and at least one a row.
+QRT_ITEM_KERNEL readRowsKernel(QRT_PARAMETER RowReading p) {
+  beginKernel();
+  const PackedMatrix &matrix = p.matrix;
+  int64_t pieces = greater(matrix.stagedDepth / kThreadColumns, 1);
+  int64_t row = itemIndex() / pieces;
+  int piece = int(itemIndex() - row * pieces);
+  if (row >= p.count)
+    return;
+  int64_t channel = p.indices ? p.indices[row] : row;
+  bool exists = channel >= 0 && channel < matrix.channels;
+  if (!exists && piece == 0)
+    *p.fault = Fault::RowIndex;
+  if (matrix.stagedDepth == 0)
+    return;
+
+  uint32_t own[kQuad] = {};
+  float scale = 0;
+  if (exists) {
+    Chunk chunk(matrix, channel / kPanelChannels, piece / kQuad);
+    int thread = int(channel % kPanelChannels) / kQuad * kQuad + piece % kQuad;
+    Header header = loadHeader(matrix, chunk.header, thread, chunk.bits);
+    Pairs pairs = decode(chunk.bits, chunk.codes, thread, header.zeroPoints);
+    QRT_UNROLLED
+    for (int c = 0; c < kQuad; ++c) {
+      bool isOwn = c == channel % kQuad;
+      scale = isOwn ? header.scales[c] : scale;
+      QRT_UNROLLED
+      for (int i = 0; i < kQuad; ++i)
+        own[i] = isOwn ? pairs.at(i, c) : own[i];
+    }
+  }
+  QRT_UNROLLED
+  for (int i = 0; i < kThreadColumns; ++i) {
+    int position = piece * kThreadColumns + i;
+    int column = matrix.columns ? matrix.columns[position] : position;
+    if (column >= 0)
+      p.output[row * matrix.depth + column] = halfOf(own[i / 2], i % 2) * scale;
+  }
+}
+
+/// A block for each step of each panel. Sixteen neighbouring threads write the
+/// step of one channel.
+QRT_KERNEL(kStepChunks *kPanelThreads, 2)
+unpackKernel(QRT_PARAMETER Unpacking p) {
+  admitNextKernel();
+  const PackedMatrix &matrix = p.matrix;
+  int64_t panel = blockIdx.x / matrix.stepCount;
+  int index = blockIdx.x % matrix.stepCount * kStepChunks +
+              threadIdx.x / kQuad % kStepChunks;
+  int channel = threadIdx.x / (kQuad * kStepChunks) * kQuad;
+  int thread = channel + threadIdx.x % kQuad;
+  if (index * kChunkColumns >= matrix.stagedDepth)
+    return awaitEarlierKernels();
+
+  Chunk chunk(matrix, p.firstPanel + panel, index);
+  Header header = loadHeader(matrix, chunk.header, thread, chunk.bits);
+  Pairs pairs = decode(chunk.bits, chunk.codes, thread, header.zeroPoints);
+  auto divisors = loadVector<Floats>(
+      p.channelScales + (p.firstPanel + panel) * kPanelChannels + channel);
+  awaitEarlierKernels();
+  QRT_UNROLLED
+  for (int c = 0; c < kQuad; ++c) {
+    float scale = header.scales[c] * invertPowerOfTwo(divisors[c]);
+    Words halves;
+    QRT_UNROLLED
+    for (int i = 0; i < kQuad; ++i)
+      halves[i] = packHalves(halfOf(pairs.at(i, c), 0) * scale,
+                             halfOf(pairs.at(i, c), 1) * scale);
+    storeVector(
+        p.output + (panel * kPanelChannels + channel + c) * matrix.stagedDepth +
+            index * kChunkColumns + thread % kQuad * kThreadColumns,
+        halves);
+  }
+}
+
+qrt_status qrt::cuda::readRows(Context &context, const PackedMatrix &matrix,
+                               const int64_t *indices, int64_t count,
+                               float *output) {
+  int64_t pieces = std::max(matrix.stagedDepth / kThreadColumns, 1);
+  return launch(context, readRowsKernel, itemShape(count * pieces),
+                {matrix, indices, count, output, context.fault()});
+}
+
+qrt_status qrt::cuda::unpackPanels(Context &context, const PackedMatrix &matrix,
+                                   const float *channelScales, Range panels,
+                                   void *output) {
+  return launch(
+      context, unpackKernel,
+      {{panels.size() * matrix.stepCount, 1, 1}, kStepChunks * kPanelThreads},
+      {matrix, channelScales, panels.begin, static_cast<uint16_t *>(output)});
+}

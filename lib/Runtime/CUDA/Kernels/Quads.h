@@ -1,0 +1,197 @@
+//===- Quads.h - Four elements of a tensor at a time ------------*- C++ -*-===//
+//
+// The arithmetic here is that of docs/runtime.md, rounding for rounding.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QRT_CUDA_KERNELS_QUADS_H
+#define QRT_CUDA_KERNELS_QUADS_H
+
+#include "CUDA/Kernels/Launch.h"
+#include "Common/Encoding.h"
+
+namespace qrt::cuda {
+
+constexpr int kQuad = 4;
+
+/// `Count` values that move in one instruction.
+template <typename T, int Count>
+struct alignas(sizeof(T) * Count) Vector {
+  QRT_DEVICE T &operator[](int index) { return values[index]; }
+  QRT_DEVICE T operator[](int index) const { return values[index]; }
+  T values[Count];
+};
+using Words = Vector<uint32_t, kQuad>;
+using Floats = Vector<float, kQuad>;
+
+template <typename V>
+QRT_DEVICE V loadVector(const void *address) {
+  return *static_cast<const V *>(address);
+}
+template <typename V>
+QRT_DEVICE void storeVector(void *address, const V &value) {
+  *static_cast<V *>(address) = value;
+}
+
+/// How many elements the quad at `first` has, in a run of `size`.
+QRT_DEVICE int quadSize(int64_t first, int64_t size) {
+  return int(lesser<int64_t>(size - first, kQuad));
+}
+
+template <typename T>
+QRT_DEVICE bool isWholeVector(const T *address, int count) {
+  return count == kQuad &&
+         reinterpret_cast<uintptr_t>(address) % (kQuad * sizeof(T)) == 0;
+}
+
+template <typename T>
+QRT_DEVICE Words loadBitsAs(const void *data, int64_t index, int count) {
+  const T *address = static_cast<const T *>(data) + index;
+  Words bits;
+  if (isWholeVector(address, count)) {
+    auto vector = loadVector<Vector<T, kQuad>>(address);
+    QRT_UNROLLED
+    for (int i = 0; i < kQuad; ++i)
+      bits[i] = vector[i];
+    return bits;
+  }
+  QRT_UNROLLED
+  for (int i = 0; i < kQuad; ++i)
+    bits[i] = i < count ? address[i] : 0;
+  return bits;
+}
+
+template <typename T>
+QRT_DEVICE void storeBitsAs(void *data, int64_t index, int count, Words bits) {
+  T *address = static_cast<T *>(data) + index;
+  if (isWholeVector(address, count))
+    return storeVector(address, Vector<T, kQuad>{{T(bits[0]), T(bits[1]),
+                                                  T(bits[2]), T(bits[3])}});
+  QRT_UNROLLED
+  for (int i = 0; i < kQuad; ++i)
+    if (i < count)
+      address[i] = T(bits[i]);
+}
+
+QRT_DEVICE int bytesOf(qrt_dtype dtype) {
+  return dtype == QRT_F32 ? 4 : dtype == QRT_I8 || dtype == QRT_U8 ? 1 : 2;
+}
+
+QRT_DEVICE bool isFloat(qrt_dtype dtype) {
+  return dtype == QRT_F32 || dtype == QRT_F16 || dtype == QRT_BF16;
+}
+
+/// The bits of `count` elements from `index` on, then zeros.
+QRT_DEVICE Words loadBits(const void *data, int bytes, int64_t index,
+                          int count) {
+  if (bytes == 1)
+    return loadBitsAs<uint8_t>(data, index, count);
+  if (bytes == 2)
+    return loadBitsAs<uint16_t>(data, index, count);
+  return loadBitsAs<uint32_t>(data, index, count);
+}
+
+QRT_DEVICE void storeBits(void *data, int bytes, int64_t index, int count,
+                          Words bits) {
+  if (bytes == 1)
+    storeBitsAs<uint8_t>(data, index, count, bits);
+  else if (bytes == 2)
+    storeBitsAs<uint16_t>(data, index, count, bits);
+  else
+    storeBitsAs<uint32_t>(data, index, count, bits);
+}
+
+/// The value of an f32, f16 or bf16.
+QRT_DEVICE float widenFloat(uint32_t bits, qrt_dtype dtype) {
+  return dtype == QRT_F16 ? widenHalf(uint16_t(bits))
+                          : floatOf(dtype == QRT_BF16 ? bits << 16 : bits);
+}
+
+/// q - zero point.
+QRT_DEVICE int32_t center(uint32_t bits, const Decoder &decoder) {
+  // The sign extension leaves a byte as it is.
+  return (int16_t(bits) ^ decoder.flip) - decoder.zeroPoint;
+}
+
+QRT_DEVICE Floats loadReals(const void *data, qrt_dtype dtype,
+                            const Decoder &decoder, int64_t index, int count) {
+  Words bits = loadBits(data, bytesOf(dtype), index, count);
+  Floats reals;
+  QRT_UNROLLED
+  for (int i = 0; i < kQuad; ++i)
+    reals[i] = isFloat(dtype) ? widenFloat(bits[i], dtype)
+                              : float(center(bits[i], decoder)) * decoder.scale;
+  return reals;
+}
+
+/// NaN passes through.
+QRT_DEVICE float clampReal(float value, float low, float high) {
+  value = low > value ? low : value;
+  return high < value ? high : value;
+}
+
+QRT_DEVICE Words encode(Floats reals, const Encoder &encoder) {
+  // Adding 1.5 * 2^23 rounds to an integer, which lands in the low bits.
+  constexpr float kRounder = 0x1.8p23f;
+  if (encoder.rounding & QRT_ROUND_DIVIDE) {
+    QRT_UNROLLED
+    for (int i = 0; i < kQuad; ++i)
+      reals[i] /= encoder.scale;
+  } else {
+    QRT_UNROLLED
+    for (int i = 0; i < kQuad; ++i)
+      reals[i] *= encoder.inverseScale;
+  }
+  // The last bit of a tie below 2^22 is 0. Setting it moves ties away from zero
+  // and takes no other value onto or across a tie.
+  uint32_t lastBit = encoder.rounding & QRT_ROUND_TIES_AWAY ? 1 : 0;
+  Words codes;
+  QRT_UNROLLED
+  for (int i = 0; i < kQuad; ++i) {
+    float value = reals[i] == reals[i]
+                      ? clampReal(reals[i], encoder.low, encoder.high)
+                      : 0;
+    codes[i] = bitsOf(floatOf(bitsOf(value) | lastBit) + kRounder) -
+               bitsOf(kRounder) + encoder.zeroPoint;
+  }
+  return codes;
+}
+
+/// Adds the residual to `reals`, then clamps, encodes and stores them.
+QRT_DEVICE void storeResults(const Epilogue &epilogue, Floats reals,
+                             const void *residual, void *output, int64_t index,
+                             int count) {
+  if (epilogue.residualType != QRT_NONE) {
+    Floats terms = loadReals(residual, epilogue.residualType, epilogue.residual,
+                             index, count);
+    QRT_UNROLLED
+    for (int i = 0; i < kQuad; ++i)
+      reals[i] += terms[i];
+  }
+  qrt_dtype dtype = epilogue.outputType;
+  Words bits;
+  if (isFloat(dtype)) {
+    QRT_UNROLLED
+    for (int i = 0; i < kQuad; ++i) {
+      float value = clampReal(reals[i], epilogue.clampMin, epilogue.clampMax);
+      bits[i] = dtype == QRT_F32   ? bitsOf(value)
+                : dtype == QRT_F16 ? packHalves(value, 0)
+                                   : packBfloats(value, 0);
+    }
+  } else {
+    bits = encode(reals, epilogue.output);
+  }
+  storeBits(output, bytesOf(dtype), index, count, bits);
+}
+
+/// `count` floats of an optional array, or else copies of `fallback`.
+QRT_DEVICE Floats loadOr(const float *data, int64_t index, int count,
+                         float fallback) {
+  if (!data)
+    return {{fallback, fallback, fallback, fallback}};
+  return loadReals(data, QRT_F32, {}, index, count);
+}
+
+} // namespace qrt::cuda
+
+#endif // QRT_CUDA_KERNELS_QUADS_H

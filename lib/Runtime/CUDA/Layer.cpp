@@ -1,0 +1,141 @@
+//===- Layer.cpp - A layer with weights on a device -----------------------===//
+
+#include "CUDA/Layer.h"
+#include "CUDA/Product.h"
+#include "Common/Buffer.h"
+
+using namespace qrt;
+using namespace qrt::cuda;
+
+qrt_status Layer::cast(const Context &context, const Checker &check,
+                       const qrt_layer *handle, LayerSpec::Kind kind,
+                       const Layer *&layer) {
+  layer = static_cast<const Layer *>(handle);
+  if (!layer || layer->spec.kind != kind)
+    return check.reject("expected a layer from qrt_cuda_%s_prepare",
+                        kind == LayerSpec::Kind::Linear   ? "linear"
+                        : kind == LayerSpec::Kind::Conv2d ? "conv2d"
+                                                          : "packed");
+  if (layer->device != context.device)
+    return check.reject("expected a layer on device %d, but got one on %d",
+                        context.device, layer->device);
+  return QRT_OK;
+}
+
+void qrt_cuda_layer_destroy(qrt_layer *layer) {
+  delete static_cast<Layer *>(layer);
+}
+
+/// Uploads `count` values, which start as zeros and which `fill` writes.
+template <typename T, typename Fill>
+static qrt_status uploadFilled(Context &context, DeviceBuffer &buffer,
+                               int64_t count, Fill fill) {
+  Buffer host;
+  QRT_TRY(host.reserve(context, count * sizeof(T)));
+  std::fill_n(host.data<T>(), count, T(0));
+  fill(host.data<T>());
+  return buffer.upload(context, host.data(), count * sizeof(T));
+}
+
+/// `Staged` is the type of a depthwise weight.
+template <typename Staged, typename Weight>
+static qrt_status uploadDepthwise(Context &context, const Weight *weights,
+                                  int64_t taps, Layer &layer) {
+  int64_t channels = layer.spec.outputChannels;
+  return uploadFilled<Staged>(
+      context, layer.weights, taps * channels, [&](Staged *staged) {
+        for (int64_t channel = 0; channel < channels; ++channel)
+          for (int64_t tap = 0; tap < taps; ++tap)
+            staged[tap * channels + channel] = weights[channel * taps + tap];
+      });
+}
+
+/// `Staged` is the type of a plane. An i16 weight needs no offset.
+template <typename Staged, typename Weight>
+static qrt_status uploadPlanes(Context &context, const Weight *weights,
+                               int64_t depth, Layer &layer) {
+  constexpr int kPlanes = sizeof(Weight) / sizeof(Staged);
+  layer.planes = kPlanes;
+  int64_t groups = layer.spec.groups,
+          columns = layer.spec.outputChannels / groups;
+  int64_t stride = padForBlas(depth);
+  int64_t plane = saturatingProduct({padForBlas(columns), stride});
+  return uploadFilled<Staged>(
+      context, layer.weights, saturatingProduct({groups, kPlanes, plane}),
+      [&](Staged *staged) {
+        for (int64_t column = 0; column < groups * columns; ++column) {
+          Staged *low = staged + column / columns * kPlanes * plane +
+                        column % columns * stride;
+          for (int64_t k = 0; k < depth; ++k) {
+            Weight weight = weights[column * depth + k];
+            low[k] = Staged(weight);
+            if constexpr (kPlanes == 2)
+              low[plane + k] = Staged((weight - low[k]) / 256);
+          }
+        }
+      });
+}
+
+/// sum((x - zx) * w) = sum(x' * w) - (zx - offset) * sum(w), where x' is the
+/// staged input. The last term is constant, so it joins the bias.
+template <typename Weight>
+static qrt_status uploadInteger(Context &context, const Weight *weights,
+                                int64_t depth, const int32_t *bias,
+                                Layer &layer) {
+  const qrt_encoding &input = layer.spec.input;
+  int64_t columns = layer.spec.outputChannels;
+  int64_t zeroPoint =
+      layer.isDepthwise ? 0 : input.zero_point - planeOffset(input.dtype);
+  QRT_TRY(uploadFilled<int64_t>(
+      context, layer.corrections, columns, [&](int64_t *corrections) {
+        for (int64_t column = 0; column < columns; ++column) {
+          int64_t sum = 0, magnitude = 0, offset = bias ? bias[column] : 0;
+          for (int64_t k = column * depth; k < (column + 1) * depth; ++k) {
+            sum += weights[k];
+            magnitude += std::abs(weights[k]);
+          }
+          layer.fitsInt32 &=
+              largestCentered(input) * magnitude + std::abs(offset) <=
+              INT32_MAX;
+          corrections[column] = offset - zeroPoint * sum;
+        }
+      }));
+  return layer.isDepthwise
+             ? uploadDepthwise<int16_t>(context, weights, depth, layer)
+             : uploadPlanes<int8_t>(context, weights, depth, layer);
+}
+
+qrt_status cuda::uploadDense(Context &context, const qrt_tensor &weight,
+                             const qrt_tensor *scales, const qrt_tensor *bias,
+                             Layer &layer) {
+  const LayerSpec &spec = layer.spec;
+  int64_t columns = spec.outputChannels;
+  if (columns == 0)
+    return QRT_OK;
+  int64_t depth = countElements(weight) / columns;
+  layer.isDepthwise = spec.groups > 1 && spec.inputChannels == spec.groups &&
+                      columns == spec.groups;
+  bool hasFloatBias = bias && bias->dtype == QRT_F32;
+  if (hasFloatBias)
+    QRT_TRY(layer.bias.upload(context, bias->data, columns * sizeof(float)));
+  if (!spec.isInteger())
+    return layer.isDepthwise
+               ? uploadDepthwise<float>(context, dataOf<float>(&weight), depth,
+                                        layer)
+               : uploadPlanes<float>(context, dataOf<float>(&weight), depth,
+                                     layer);
+
+  QRT_TRY(checkIntegerDepth(context, depth));
+  QRT_TRY(uploadFilled<float>(
+      context, layer.multipliers, columns, [&](float *multipliers) {
+        for (int64_t column = 0; column < columns; ++column)
+          multipliers[column] =
+              spec.input.scale * dataOf<float>(scales)[column];
+      }));
+  const int32_t *integerBias = hasFloatBias ? nullptr : dataOf<int32_t>(bias);
+  return weight.dtype == QRT_I8
+             ? uploadInteger(context, dataOf<int8_t>(&weight), depth,
+                             integerBias, layer)
+             : uploadInteger(context, dataOf<int16_t>(&weight), depth,
+                             integerBias, layer);
+}

@@ -1,0 +1,218 @@
+//===- PackedLinear.cpp - Calls on a packed matrix ------------------------===//
+//
+// Few rows take the fused kernel, as do any number of integer rows. Many float
+// rows share panels that are unpacked to f16 for cuBLASLt.
+//
+//===----------------------------------------------------------------------===//
+
+#include "CUDA/Blas.h"
+#include "CUDA/Layer.h"
+#include "Common/PackedChecks.h"
+
+using namespace qrt;
+using namespace qrt::cuda;
+
+static constexpr int64_t kMostFusedRows = 128;
+/// The workspace holds this much each of unpacked weights, of staged rows and
+/// of sums, unless one panel or kMostFusedRows rows need more.
+static constexpr int64_t kPieceBytes = 64 << 20;
+
+namespace {
+class PackedProduct {
+public:
+  PackedProduct(Context &context, const Layer &layer, const qrt_tensor &input,
+                const FinishJob &whole)
+      : context(context), layer(layer), matrix(layer.matrix), input(input),
+        whole(whole), panels(divideCeil(matrix.channels, kPanelChannels)),
+        rowBytes(std::max(matrix.stagedDepth, 1) * int64_t(sizeof(uint16_t))),
+        unpacks(whole.rows > tune("FUSED_ROWS", kMostFusedRows) &&
+                input.dtype != QRT_I8 && matrix.stagedDepth > 0) {}
+
+  qrt_status run();
+
+private:
+  qrt_status reserve();
+  qrt_status stage(int64_t row, FinishJob &job, const void *&staged) const;
+  qrt_status runFused(const void *staged, FinishJob job) const;
+  qrt_status runUnpacked(const void *staged, const FinishJob &job) const;
+
+  Context &context;
+  const Layer &layer;
+  const PackedMatrix &matrix;
+  const qrt_tensor &input;
+  /// Lacks only the sums.
+  const FinishJob &whole;
+  const int64_t panels, rowBytes;
+  const bool unpacks;
+  int64_t blockRows = 0, blockPanels = 0;
+  FusedJob fused = {};
+  char *workspace = nullptr;
+  // Offsets in the workspace.
+  int64_t stagedAt = 0, scalesAt = 0, sumsAt = 0, weightsAt = 0, scratchAt = 0;
+};
+} // namespace
+
+/// The size of equal pieces of `count`, in multiples of `unit` that take at
+/// most kPieceBytes.
+static int64_t choosePiece(int64_t count, int64_t itemBytes, int64_t unit) {
+  int64_t most =
+      std::max<int64_t>((int64_t(tune("PIECE_MB", kPieceBytes >> 20)) << 20) /
+                            itemBytes / unit,
+                        1) *
+      unit;
+  return std::min(count,
+                  roundUp(divideCeil(count, divideCeil(count, most)), unit));
+}
+
+qrt_status PackedProduct::reserve() {
+  blockPanels =
+      unpacks ? choosePiece(panels, kPanelChannels * rowBytes, 1) : panels;
+  int64_t sumBytes = blockPanels * kPanelChannels * sizeof(float);
+  blockRows =
+      choosePiece(whole.rows, std::max(rowBytes, sumBytes), kMostFusedRows);
+  WorkspacePlan plan;
+  if (unpacks) {
+    weightsAt = plan.add({blockPanels, kPanelChannels, rowBytes});
+    scratchAt = plan.add({kBlasScratchBytes});
+  } else {
+    fused.matrix = matrix;
+    fused.inputStride = matrix.stagedDepth;
+    fused.rows = blockRows;
+    fused.isInteger = input.dtype == QRT_I8;
+    QRT_TRY(planFused(context, fused));
+  }
+  stagedAt = plan.add({blockRows, rowBytes});
+  scalesAt = plan.add({blockRows, sizeof(float)});
+  sumsAt = plan.add({unpacks ? 1 : fused.splits, blockRows, sumBytes});
+  return context.reserve(plan, workspace);
+}
+
+/// Finds or makes the f16 rows of `job`, which start at `row`.
+qrt_status PackedProduct::stage(int64_t row, FinishJob &job,
+                                const void *&staged) const {
+  staged = dataOf(&input) + row * matrix.depth * elementBytes(input.dtype);
+  if (input.dtype == QRT_F16 && !matrix.columns && isAligned(staged, 16))
+    return QRT_OK;
+  InputJob staging = {matrix,
+                      staged,
+                      input.dtype,
+                      job.rows,
+                      workspace + stagedAt,
+                      matrix.stagedDepth,
+                      nullptr};
+  if (input.dtype == QRT_F32 || input.dtype == QRT_BF16)
+    job.rowScales = staging.rowScales =
+        reinterpret_cast<float *>(workspace + scalesAt);
+  staged = staging.staged;
+  return stageInput(context, staging);
+}
+
+qrt_status PackedProduct::runFused(const void *staged, FinishJob job) const {
+  FusedJob block = fused;
+  block.input = staged;
+  block.rows = job.rows;
+  block.sums = reinterpret_cast<float *>(workspace + sumsAt);
+  QRT_TRY(multiplyFused(context, block));
+  job.sumRowStride = panels * kPanelChannels;
+  job.parts = block.splits;
+  job.partStride = job.rows * job.sumRowStride;
+  return finish(context, job);
+}
+
+qrt_status PackedProduct::runUnpacked(const void *staged,
+                                      const FinishJob &job) const {
+  const float *channelScales = layer.multipliers.data<float>();
+  for (int64_t panel = 0; panel < panels; panel += blockPanels) {
+    Range range = {panel, std::min(panel + blockPanels, panels)};
+    int64_t first = panel * kPanelChannels;
+    FinishJob piece = job;
+    piece.sumRowStride = range.size() * kPanelChannels;
+    piece.columns = std::min(piece.sumRowStride, job.columns - first);
+    piece.terms.multipliers = channelScales + first;
+    if (job.terms.bias)
+      piece.terms.bias += first;
+    piece.results = job.results.advanced(first);
+    QRT_TRY(unpackPanels(context, matrix, channelScales, range,
+                         workspace + weightsAt));
+    QRT_TRY(
+        multiply(context, {QRT_F16, 1, job.rows, piece.sumRowStride,
+                           matrix.stagedDepth, staged, workspace + weightsAt,
+                           workspace + sumsAt, workspace + scratchAt}));
+    QRT_TRY(finish(context, piece));
+  }
+  return QRT_OK;
+}
+
+qrt_status PackedProduct::run() {
+  if (whole.rows == 0 || panels == 0)
+    return QRT_OK;
+  QRT_TRY(reserve());
+  if (context.onlyMeasures)
+    return QRT_OK;
+  for (int64_t row = 0; row < whole.rows; row += blockRows) {
+    FinishJob job = whole;
+    job.rows = std::min(blockRows, whole.rows - row);
+    job.sums = workspace + sumsAt;
+    job.results = whole.results.advanced(row * whole.columns);
+    if (job.rowScales)
+      job.rowScales += row;
+    const void *staged = nullptr;
+    QRT_TRY(stage(row, job, staged));
+    QRT_TRY(unpacks ? runUnpacked(staged, job) : runFused(staged, job));
+  }
+  return QRT_OK;
+}
+
+qrt_status
+qrt_cuda_packed_linear(qrt_context *handle, const qrt_layer *prepared,
+                       const qrt_linear_desc *desc, const qrt_tensor *input,
+                       const qrt_tensor *rowScales, const qrt_tensor *bias,
+                       const qrt_tensor *residual, const qrt_tensor *output) {
+  return runCall(
+      handle, "packed_linear", [&](Context &context, const Checker &check) {
+        const Layer *layer = nullptr;
+        QRT_TRY(Layer::cast(context, check, prepared, LayerSpec::Kind::Packed,
+                            layer));
+        LayerSpec spec = layer->spec;
+        Geometry geometry;
+        QRT_TRY(checkPackedLinear(check.withHalves(), desc, input, rowScales,
+                                  bias, residual, output, spec, geometry));
+        FinishJob job;
+        job.rows = geometry.batch;
+        job.columns = job.outputRowStride = spec.outputChannels;
+        job.terms.bias = dataOf<float>(bias);
+        job.rowScales = dataOf<float>(rowScales);
+        job.results = makeResults(spec, residual, output);
+        return PackedProduct(context, *layer, *input, job).run();
+      });
+}
+
+qrt_status qrt_cuda_packed_rows(qrt_context *handle, const qrt_layer *prepared,
+                                const qrt_tensor *indices,
+                                const qrt_tensor *output) {
+  return runCall(
+      handle, "packed_rows", [&](Context &context, const Checker &check) {
+        const Layer *layer = nullptr;
+        QRT_TRY(Layer::cast(context, check, prepared, LayerSpec::Kind::Packed,
+                            layer));
+        QRT_TRY(checkPackedRows(check, layer->spec, indices, output));
+        return readRows(context, layer->matrix, dataOf<int64_t>(indices),
+                        countElements(*indices), dataOf<float>(output));
+      });
+}
+
+qrt_status qrt_cuda_reconstruct(qrt_context *handle, const qrt_layer *prepared,
+                                const qrt_tensor *output) {
+  return runCall(
+      handle, "reconstruct", [&](Context &context, const Checker &check) {
+        const Layer *layer = nullptr;
+        QRT_TRY(Layer::cast(context, check, prepared, LayerSpec::Kind::Packed,
+                            layer));
+        const PackedMatrix &matrix = layer->matrix;
+        QRT_TRY(
+            check.tensor("output", output,
+                         tensorType(QRT_F32, {matrix.channels, matrix.depth})));
+        return readRows(context, matrix, nullptr, matrix.channels,
+                        dataOf<float>(output));
+      });
+}

@@ -1,0 +1,67 @@
+//===- MoeChecks.cpp - Arguments of the grouped matmul --------------------===//
+
+#include "Common/MoeChecks.h"
+#include "Common/PackedChecks.h"
+
+#include <cinttypes>
+
+using namespace qrt;
+
+using Kind = LayerSpec::Kind;
+
+static qrt_status checkAgreement(const Checker &check, int64_t index,
+                                 const LayerSpec &spec,
+                                 const LayerSpec &first) {
+  if (spec.outputChannels != first.outputChannels ||
+      spec.inputChannels != first.inputChannels)
+    return check.reject("expected expert %" PRId64 " to be %" PRId64 "x%" PRId64
+                        ", but got %" PRId64 "x%" PRId64,
+                        index, first.outputChannels, first.inputChannels,
+                        spec.outputChannels, spec.inputChannels);
+  if (spec.input.dtype != first.input.dtype ||
+      spec.hasRowScales != first.hasRowScales)
+    return check.reject("expected expert %" PRId64 " to agree with expert 0 "
+                        "in its input type and in taking row scales",
+                        index);
+  if (spec.epilogue.output.dtype != QRT_F32 ||
+      spec.epilogue.residual.dtype != QRT_NONE)
+    return check.reject("expected expert %" PRId64
+                        " to have an f32 output and no residual",
+                        index);
+  return QRT_OK;
+}
+
+qrt_status qrt::checkMoe(const Checker &check, const ExpertList &experts,
+                         const qrt_linear_desc *desc, const qrt_tensor *input,
+                         const qrt_tensor *rowScales, const qrt_tensor *choices,
+                         const qrt_tensor *output, LayerSpec &packed) {
+  if (experts.count < 1)
+    return check.reject("expected at least one expert, but got %" PRId64,
+                        experts.count);
+  QRT_TRY(check.present("experts", experts.layers));
+  LayerSpec first;
+  for (int64_t index = 0; index < experts.count; ++index) {
+    const qrt_layer *layer = experts.layers[index];
+    if (!layer || experts.specOf(layer).kind == Kind::Conv2d)
+      return check.reject("expected expert %" PRId64 " to be a layer from "
+                          "%s_linear_prepare or %s_packed_prepare",
+                          index, experts.runtime, experts.runtime);
+    LayerSpec spec = experts.specOf(layer);
+    if (spec.kind == Kind::Packed) {
+      QRT_TRY(readPackedDescriptor(check, desc, spec));
+      packed = spec;
+    }
+    if (index == 0)
+      first = spec;
+    QRT_TRY(checkAgreement(check, index, spec, first));
+  }
+
+  QRT_TRY(check.tensor(
+      "input", input,
+      tensorType(first.input.dtype, {kAnyExtent, first.inputChannels})));
+  Geometry geometry;
+  QRT_TRY(
+      checkLinear(check, first, input, rowScales, nullptr, output, geometry));
+  return check.tensor("choices", choices,
+                      tensorType(QRT_I64, {geometry.batch}));
+}

@@ -1,0 +1,31 @@
+//===- MoeChecks.h - Arguments of the grouped matmul ------------*- C++ -*-===//
+
+#ifndef QRT_COMMON_MOECHECKS_H
+#define QRT_COMMON_MOECHECKS_H
+
+#include "Common/LayerChecks.h"
+
+namespace qrt {
+
+/// The choice that gives a row of zeros.
+constexpr int64_t kNoExpert = -1;
+
+/// The unchecked experts of a call, in one runtime.
+struct ExpertList {
+  const qrt_layer *const *layers;
+  int64_t count;
+  const LayerSpec &(*specOf)(const qrt_layer *);
+  /// The prefix of the runtime's calls.
+  const char *runtime;
+};
+
+/// Does not read the choices. `packed` gets what `desc` makes of the packed
+/// experts, if there are any.
+qrt_status checkMoe(const Checker &check, const ExpertList &experts,
+                    const qrt_linear_desc *desc, const qrt_tensor *input,
+                    const qrt_tensor *rowScales, const qrt_tensor *choices,
+                    const qrt_tensor *output, LayerSpec &packed);
+
+} // namespace qrt
+
+#endif // QRT_COMMON_MOECHECKS_H

@@ -1,0 +1,152 @@
+//===- PackedChecks.cpp - Arguments of packed matrices --------------------===//
+
+#include "Common/PackedChecks.h"
+
+#include <cinttypes>
+#include <climits>
+
+using namespace qrt;
+
+/// Checks for [rows, columns] of u8 or i8.
+static qrt_status checkBytes(const Checker &check, const char *name,
+                             const qrt_tensor *tensor, int64_t rows,
+                             int64_t columns) {
+  qrt_dtype dtype = tensor && tensor->dtype == QRT_I8 ? QRT_I8 : QRT_U8;
+  return check.tensor(name, tensor, tensorType(dtype, {rows, columns}));
+}
+
+/// Checks the codes and the group table, and adds up the sizes into `depth`.
+static qrt_status checkGroups(const Checker &check, const PackedSource &source,
+                              int64_t &depth) {
+  QRT_TRY(checkBytes(check, "codes", source.codes, kAnyExtent, kAnyExtent));
+  QRT_TRY(check.tensor("groups", source.groups,
+                       tensorType(QRT_I32, {kAnyExtent, 2})));
+  int64_t rowBytes = 0;
+  depth = 0;
+  for (int64_t group = 0; group < source.groupCount(); ++group) {
+    int32_t bits = source.bits(group), size = source.size(group);
+    if (bits < 1 || bits > CHAR_BIT)
+      return check.reject("expected 1 to %d bits, but got %d in group %" PRId64,
+                          CHAR_BIT, bits, group);
+    if (size < 0)
+      return check.reject(
+          "expected no negative size, but got %d in group %" PRId64, size,
+          group);
+    rowBytes += streamBytes(bits, size);
+    depth += size;
+    if (depth > INT32_MAX)
+      return check.reject("expected the groups to add up to less than 2^31");
+  }
+  if (rowBytes != source.codes->shape[1])
+    return check.reject("the groups add up to %" PRId64
+                        " bytes a row, but the codes have %" PRId64,
+                        rowBytes, source.codes->shape[1]);
+  return QRT_OK;
+}
+
+/// The index of the first value with all bits of `exponent` set, else `count`.
+template <typename Bits>
+static int64_t findNonFinite(const void *data, int64_t count, Bits exponent) {
+  for (int64_t index = 0; index < count; ++index) {
+    Bits bits;
+    std::memcpy(&bits, static_cast<const char *>(data) + index * sizeof(Bits),
+                sizeof(Bits));
+    if ((bits & exponent) == exponent)
+      return index;
+  }
+  return count;
+}
+
+static qrt_status checkScales(const Checker &check, const qrt_tensor *scales,
+                              int64_t rows, int64_t groups) {
+  QRT_TRY(check.wellFormed("scales", scales));
+  qrt_dtype dtype = scales->dtype;
+  if (dtype != QRT_F32 && dtype != QRT_F16 && dtype != QRT_BF16)
+    return check.reject("expected scales to hold f32, f16 or bf16, but got %s",
+                        TypeText(*scales).text);
+  QRT_TRY(check.tensor("scales", scales, tensorType(dtype, {rows, groups})));
+  int64_t count = rows * groups;
+  int64_t index =
+      dtype == QRT_F32
+          ? findNonFinite<uint32_t>(scales->data, count, 0x7f800000)
+          : findNonFinite<uint16_t>(scales->data, count,
+                                    dtype == QRT_F16 ? 0x7c00 : 0x7f80);
+  if (index == count)
+    return QRT_OK;
+  return check.reject("expected finite scales, but that of row %" PRId64
+                      " and group %" PRId64 " is not",
+                      index / groups, index % groups);
+}
+
+qrt_status qrt::checkPackedPrepare(const Checker &check,
+                                   const qrt_packed_desc *desc,
+                                   const PackedSource &source,
+                                   LayerSpec &spec) {
+  QRT_TRY(check.descriptor(desc));
+  QRT_TRY(checkGroups(check, source, spec.inputChannels));
+  spec.kind = LayerSpec::Kind::Packed;
+  spec.outputChannels = source.codes->shape[0];
+  QRT_TRY(checkScales(check, source.scales, spec.outputChannels,
+                      source.groupCount()));
+  if (!source.zeroPoints)
+    return QRT_OK;
+  return checkBytes(check, "zero points", source.zeroPoints,
+                    spec.outputChannels, source.groupCount());
+}
+
+qrt_status qrt::checkPermutation(qrt_context &context, const Checker &check,
+                                 const qrt_tensor *given, int64_t depth,
+                                 Buffer &scratch) {
+  QRT_TRY(check.tensor("permutation", given, tensorType(QRT_I32, {depth})));
+  const auto *columns = static_cast<const int32_t *>(given->data);
+  QRT_TRY(scratch.reserve(context, depth));
+  auto *isTaken = scratch.data<bool>();
+  std::fill_n(isTaken, depth, false);
+  for (int64_t position = 0; position < depth; ++position) {
+    int32_t column = columns[position];
+    bool isInside = column >= 0 && column < depth;
+    if (!isInside || isTaken[column])
+      return check.reject("expected a permutation of %" PRId64
+                          " columns, but got %d%s at position %" PRId64,
+                          depth, column, isInside ? " again" : "", position);
+    isTaken[column] = true;
+  }
+  return QRT_OK;
+}
+
+qrt_status qrt::readPackedDescriptor(const Checker &check,
+                                     const qrt_linear_desc *desc,
+                                     LayerSpec &spec) {
+  QRT_TRY(readLinearDescriptor(check, desc, spec));
+  if (spec.isInteger() && (spec.input.dtype != QRT_I8 ||
+                           spec.input.zero_point != 0 || !spec.hasRowScales))
+    return check.reject("expected the input encoding to be f32, or i8 with row "
+                        "scales and the zero point 0");
+  return QRT_OK;
+}
+
+qrt_status
+qrt::checkPackedLinear(const Checker &check, const qrt_linear_desc *desc,
+                       const qrt_tensor *input, const qrt_tensor *rowScales,
+                       const qrt_tensor *bias, const qrt_tensor *residual,
+                       const qrt_tensor *output, LayerSpec &spec,
+                       Geometry &geometry) {
+  QRT_TRY(readPackedDescriptor(check, desc, spec));
+  QRT_TRY(
+      checkLinear(check, spec, input, rowScales, residual, output, geometry));
+  if (!bias)
+    return QRT_OK;
+  return check.tensor("bias", bias, tensorType(QRT_F32, {spec.outputChannels}));
+}
+
+qrt_status qrt::checkPackedRows(const Checker &check, const LayerSpec &spec,
+                                const qrt_tensor *indices,
+                                const qrt_tensor *output) {
+  QRT_TRY(check.tensor("indices", indices, QRT_I64, 0));
+  if (indices->rank == QRT_MAX_RANK)
+    return check.reject("expected indices to have a rank below %d",
+                        QRT_MAX_RANK);
+  qrt_tensor type = withElementType(*indices, QRT_F32);
+  type.shape[type.rank++] = spec.inputChannels;
+  return check.tensor("output", output, type);
+}

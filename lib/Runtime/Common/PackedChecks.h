@@ -1,0 +1,53 @@
+//===- PackedChecks.h - Arguments of packed matrices ------------*- C++ -*-===//
+
+#ifndef QRT_COMMON_PACKEDCHECKS_H
+#define QRT_COMMON_PACKEDCHECKS_H
+
+#include "Common/Buffer.h"
+#include "Common/LayerChecks.h"
+#include "Common/Sizes.h"
+
+namespace qrt {
+
+/// The arguments of packed_prepare.
+struct PackedSource {
+  int64_t groupCount() const { return groups->shape[0]; }
+  int32_t bits(int64_t group) const {
+    return static_cast<const int32_t *>(groups->data)[2 * group];
+  }
+  int32_t size(int64_t group) const {
+    return static_cast<const int32_t *>(groups->data)[2 * group + 1];
+  }
+
+  const qrt_tensor *codes, *groups, *scales, *zeroPoints;
+};
+
+/// The bytes that hold a stream of `count` codes.
+inline int64_t streamBytes(int64_t bits, int64_t count) {
+  return divideCeil(bits * count, 8);
+}
+
+/// Checks all arguments but the permutation, and fills `spec`.
+qrt_status checkPackedPrepare(const Checker &check, const qrt_packed_desc *desc,
+                              const PackedSource &source, LayerSpec &spec);
+qrt_status checkPermutation(qrt_context &context, const Checker &check,
+                            const qrt_tensor *given, int64_t depth,
+                            Buffer &scratch);
+
+/// Adds `desc` to `spec`, which starts as the layer's.
+qrt_status readPackedDescriptor(const Checker &check,
+                                const qrt_linear_desc *desc, LayerSpec &spec);
+/// The same, then checks the tensors and finds `geometry`.
+qrt_status checkPackedLinear(const Checker &check, const qrt_linear_desc *desc,
+                             const qrt_tensor *input,
+                             const qrt_tensor *rowScales,
+                             const qrt_tensor *bias, const qrt_tensor *residual,
+                             const qrt_tensor *output, LayerSpec &spec,
+                             Geometry &geometry);
+/// Does not read the indices.
+qrt_status checkPackedRows(const Checker &check, const LayerSpec &spec,
+                           const qrt_tensor *indices, const qrt_tensor *output);
+
+} // namespace qrt
+
+#endif // QRT_COMMON_PACKEDCHECKS_H

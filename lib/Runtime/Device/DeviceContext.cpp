@@ -1,0 +1,131 @@
+//===- DeviceContext.cpp - A stream, its scratch and its errors -----------===//
+
+#include "Device/DeviceContext.h"
+
+#include <cinttypes>
+#include <cstdarg>
+#include <cstdio>
+
+using namespace qrt;
+
+static constexpr Fault kNoFault = Fault::None;
+
+qrt_status DeviceContext::configure(const qrt_device_options *options) {
+  if (!options)
+    return QRT_OK;
+  Checker checker(*this, call);
+  QRT_TRY(checker.descriptor(options));
+  userData = options->user_data;
+  device = options->device;
+  stream = options->stream;
+  given = static_cast<char *>(options->workspace);
+  givenBytes = options->workspace_bytes;
+  onlyMeasures = options->flags & QRT_DEVICE_MEASURE_ONLY;
+  if (options->flags & ~uint64_t(QRT_DEVICE_MEASURE_ONLY))
+    return checker.reject(
+        "expected a set of QRT_DEVICE flags, but got %" PRIu64, options->flags);
+  if (givenBytes < 0 || (!given && givenBytes != 0))
+    return checker.reject(
+        "expected the size of a given workspace, but got %" PRId64, givenBytes);
+  if (reinterpret_cast<uintptr_t>(given) % kDeviceAlignment != 0)
+    return checker.reject("expected the workspace to be aligned to %" PRId64
+                          " bytes",
+                          kDeviceAlignment);
+  return QRT_OK;
+}
+
+qrt_status DeviceContext::open() {
+  QRT_TRY(faultWord.upload(*this, &kNoFault, sizeof(Fault)));
+  isOpen = true;
+  return QRT_OK;
+}
+
+qrt_status DeviceContext::check(int code, const char *action) {
+  if (code == 0)
+    return QRT_OK;
+  return refuse(code == api.outOfMemoryCode ? QRT_OUT_OF_MEMORY
+                                            : QRT_DEVICE_ERROR,
+                "cannot %s: %s", action, api.describe(code));
+}
+
+qrt_status DeviceContext::refuse(qrt_status status, const char *format, ...) {
+  char reason[sizeof(error)];
+  va_list arguments;
+  va_start(arguments, format);
+  std::vsnprintf(reason, sizeof(reason), format, arguments);
+  va_end(arguments);
+  return fail(status, "%s: %s", call, reason);
+}
+
+qrt_status DeviceContext::synchronize() {
+  QRT_TRY(checkNotCapturing());
+  QRT_TRY(wait());
+  Fault found = Fault::None;
+  QRT_TRY(
+      check(api.download(&found, fault(), sizeof(Fault), stream), "download"));
+  QRT_TRY(wait());
+  if (found == Fault::None)
+    return QRT_OK;
+  QRT_TRY(
+      check(api.upload(fault(), &kNoFault, sizeof(Fault), stream), "upload"));
+  QRT_TRY(wait());
+  return fail(QRT_MODEL_ERROR, "%s was out of range",
+              found == Fault::RowIndex ? "packed_rows: an index"
+                                       : "moe: a choice");
+}
+
+qrt_status DeviceContext::queryCapture(bool &isCapturing) {
+  return check(api.isCapturing(stream, isCapturing), "query the stream");
+}
+
+qrt_status DeviceContext::checkNotCapturing() {
+  bool isCapturing = false;
+  QRT_TRY(queryCapture(isCapturing));
+  if (isCapturing)
+    return refuse(QRT_UNSUPPORTED, "a graph cannot capture this call");
+  return QRT_OK;
+}
+
+qrt_status DeviceContext::grow(int64_t bytes) {
+  if (own && !own->isCaptured) {
+    QRT_TRY(wait());
+    return own->memory.allocate(*this, bytes);
+  }
+  std::unique_ptr<Workspace> larger(new Workspace);
+  if (!larger)
+    return refuse(QRT_OUT_OF_MEMORY, "cannot allocate a workspace");
+  QRT_TRY(larger->memory.allocate(*this, bytes));
+  larger->outgrown = std::move(own);
+  own = std::move(larger);
+  return QRT_OK;
+}
+
+qrt_status DeviceContext::reserve(const WorkspacePlan &plan, char *&base) {
+  int64_t bytes = plan.bytes();
+  neededBytes = std::max(neededBytes, bytes);
+  if (onlyMeasures || bytes == 0) {
+    base = nullptr;
+    return QRT_OK;
+  }
+  if (given) {
+    base = given;
+    if (bytes <= givenBytes)
+      return QRT_OK;
+    return refuse(QRT_OUT_OF_MEMORY,
+                  "expected a workspace of %" PRId64 " bytes, but got %" PRId64,
+                  bytes, givenBytes);
+  }
+
+  bool isCapturing = false;
+  QRT_TRY(queryCapture(isCapturing));
+  if (!own || own->memory.size() < bytes) {
+    if (isCapturing)
+      return refuse(QRT_UNSUPPORTED,
+                    "the workspace cannot grow during a capture; make the call "
+                    "once before it, or supply a workspace");
+    QRT_TRY(grow(bytes));
+  }
+  own->isCaptured |= isCapturing;
+  base = own->memory.data();
+  return QRT_OK;
+}

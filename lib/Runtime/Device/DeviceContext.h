@@ -1,0 +1,103 @@
+//===- DeviceContext.h - A stream, its scratch and its errors ---*- C++ -*-===//
+
+#ifndef QRT_DEVICE_DEVICECONTEXT_H
+#define QRT_DEVICE_DEVICECONTEXT_H
+
+#include "Common/Checker.h"
+#include "Common/Sizes.h"
+#include "Device/DeviceBuffer.h"
+
+#include <memory>
+
+namespace qrt {
+
+/// What a kernel may write to DeviceContext::fault.
+enum class Fault : int32_t { None, RowIndex, ExpertChoice };
+
+/// Places the arrays of one call in the workspace.
+class WorkspacePlan {
+public:
+  /// Returns the offset of an array whose size is the product of `factors`.
+  int64_t add(std::initializer_list<int64_t> factors) {
+    int64_t offset = total;
+    total += roundUp(saturatingProduct(factors), kDeviceAlignment);
+    return offset;
+  }
+  int64_t bytes() const { return total; }
+
+private:
+  int64_t total = 0;
+};
+
+/// Each accelerator's runtime derives its context from this.
+class DeviceContext : public qrt_context {
+public:
+  explicit DeviceContext(const DeviceApi &api) : api(api) {}
+
+  /// Takes `options`, which may be null. Does not touch the device.
+  qrt_status configure(const qrt_device_options *options);
+  /// Allocates the context's state on the current device, and enables `run`.
+  qrt_status open();
+
+  /// Gives body(checker), with the context's device as the current one.
+  template <typename Body>
+  qrt_status run(const char *name, Body body) {
+    // The message of the failed creation stays.
+    if (!isOpen)
+      return QRT_DEVICE_ERROR;
+    call = name;
+    DeviceScope scope(api, device);
+    QRT_TRY(check(scope.error(), "select the device"));
+    return body(Checker(*this, name));
+  }
+
+  /// Turns a vendor's code into a status and "<call>: cannot <action>: <why>".
+  qrt_status check(int code, const char *action);
+  __attribute__((format(printf, 3, 4))) qrt_status refuse(qrt_status status,
+                                                          const char *format,
+                                                          ...);
+
+  qrt_status wait() {
+    return check(api.synchronize(stream), "finish the stream's work");
+  }
+  /// Waits, then reports and clears the fault.
+  qrt_status synchronize();
+  /// Fails during a capture, which allocating or waiting would invalidate.
+  qrt_status checkNotCapturing();
+
+  /// Gives the workspace, which lasts until the next call. A context that only
+  /// measures gives null.
+  qrt_status reserve(const WorkspacePlan &plan, char *&base);
+  int64_t neededWorkspace() const { return neededBytes; }
+
+  /// On the device.
+  Fault *fault() const { return faultWord.data<Fault>(); }
+
+  const DeviceApi &api;
+  int32_t device = 0;
+  void *stream = nullptr;
+  bool onlyMeasures = false;
+
+private:
+  /// A workspace. One that a graph has captured is kept when it is outgrown.
+  struct Workspace : Allocated {
+    DeviceBuffer memory;
+    bool isCaptured = false;
+    std::unique_ptr<Workspace> outgrown;
+  };
+
+  qrt_status queryCapture(bool &isCapturing);
+  qrt_status grow(int64_t bytes);
+
+  const char *call = "context";
+  bool isOpen = false;
+  DeviceBuffer faultWord;
+  std::unique_ptr<Workspace> own;
+  char *given = nullptr;
+  int64_t givenBytes = 0;
+  int64_t neededBytes = 0;
+};
+
+} // namespace qrt
+
+#endif // QRT_DEVICE_DEVICECONTEXT_H

@@ -1,0 +1,38 @@
+# These need neither MLIR nor GoogleTest. `tools/dev gpu-check` builds this
+# directory alone.
+cmake_minimum_required(VERSION 3.20)
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  project(qrt-cuda-check LANGUAGES CXX)
+  add_subdirectory(../../lib/Runtime runtime)
+  if(NOT TARGET qrt_cuda)
+    message(FATAL_ERROR "Found no CUDA toolkit; set CUDAToolkit_ROOT")
+  endif()
+  enable_testing()
+endif()
+find_package(CUDAToolkit REQUIRED QUIET)
+
+add_executable(qrt-cuda-check
+  ContextChecks.cpp
+  DenseChecks.cpp
+  Harness.cpp
+  Main.cpp
+  PackedChecks.cpp
+  ../unit/Runtime/PackedReference.cpp
+  ../unit/Runtime/Random.cpp
+  ../unit/Runtime/Reference.cpp
+)
+target_include_directories(qrt-cuda-check PRIVATE ../unit/Runtime)
+target_link_libraries(qrt-cuda-check PRIVATE qrt_cuda qrt_cpu)
+
+add_executable(qrt-cuda-bench Bench.cpp)
+target_link_libraries(qrt-cuda-bench PRIVATE qrt_cuda CUDA::cublas)
+
+foreach(program qrt-cuda-check qrt-cuda-bench)
+  target_compile_features(${program} PRIVATE cxx_std_17)
+  target_compile_options(${program} PRIVATE -O1 -ffp-contract=off)
+endforeach()
+
+add_test(NAME cuda-kernels COMMAND qrt-cuda-check)
+set_tests_properties(cuda-kernels PROPERTIES SKIP_RETURN_CODE 77)
+add_test(NAME cuda-without-device COMMAND qrt-cuda-check --without-device)
+set_tests_properties(cuda-without-device PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=)
