@@ -93,6 +93,18 @@ qrt_status qrt_cuda_reconstruct(qrt_context *context, const qrt_layer *layer,
                                 const qrt_tensor *output);
 
 //===----------------------------------------------------------------------===//
+// Mixtures of experts
+//===----------------------------------------------------------------------===//
+
+/// `experts` is a host array. The choices stay on the device, so a graph
+/// follows new ones. One out of range gives a row of zeros; see
+/// qrt_cuda_synchronize. Packed experts also take an f16 or bf16 input.
+qrt_status qrt_cuda_moe(qrt_context *context, const qrt_layer *const *experts,
+                        int64_t count, const qrt_linear_desc *desc,
+                        const qrt_tensor *input, const qrt_tensor *row_scales,
+                        const qrt_tensor *choices, const qrt_tensor *output);
+
+//===----------------------------------------------------------------------===//
 // Layers without weights
 //===----------------------------------------------------------------------===//
 

@@ -1,6 +1,6 @@
 //===- Bench.cpp - Times the CUDA runtime beside cuBLAS in f16 ------------===//
 //
-// usage: qrt-cuda-bench [packed | widths | w8a8]
+// usage: qrt-cuda-bench [packed | widths | moe | w8a8]
 //
 // A time is that of one whole call, from the median replay of a CUDA graph of
 // several. Products with few rows rotate through copies of their weights, so
@@ -67,6 +67,17 @@ Memory randomMemory(int64_t bytes, bool areFloats) {
 
 int copiesOf(int64_t bytes) { return int(kRotatedBytes / bytes) + 1; }
 
+/// Each amount of work over its time in microseconds is a rate in `unit`.
+void printRow(const char *name, const std::vector<int64_t> &shape,
+              const char *unit, double ours, double ourWork, double theirs,
+              double theirWork) {
+  std::printf("%-22s %4d x %5d x %5d %7.1f us %5.0f %s | f16 %7.1f us %5.0f %s "
+              "| %.2fx\n",
+              name, int(shape[0]), int(shape[1]), int(shape[2]), ours,
+              ourWork / ours, unit, theirs, theirWork / theirs, unit,
+              theirs / ours);
+}
+
 struct Format {
   const char *name;
   /// Each takes an equal share of the groups.
@@ -103,6 +114,7 @@ public:
   void describeDevice();
   void timePacked(const Format &format, int64_t n, int64_t k,
                   const std::vector<int> &rowCounts);
+  void timeMoe(const Format &format, int64_t n, int64_t k);
   void timeW8A8(int64_t m, int64_t n, int64_t k);
 
 private:
@@ -225,10 +237,42 @@ void Bench::timePacked(const Format &format, int64_t n, int64_t k,
                                 nullptr, nullptr, nullptr, &output));
     });
     double theirs = timeHalves(m, n, k, copiesOf(2 * n * k));
-    std::printf("%-22s %4d x %5d x %5d %7.1f us %5.0f GB/s | f16 %7.1f us "
-                "%5.0f GB/s | %.2fx\n",
-                format.name, m, int(n), int(k), ours, 1e-3 * bytes / ours,
-                theirs, 2e-3 * n * k / theirs, theirs / ours);
+    printRow(format.name, {m, n, k}, "GB/s", ours, 1e-3 * bytes, theirs,
+             2e-3 * n * k);
+  }
+}
+
+/// Rows are dealt evenly to the experts. cuBLAS runs each chosen one in turn.
+void Bench::timeMoe(const Format &format, int64_t n, int64_t k) {
+  constexpr int kExperts = 8;
+  int64_t bytes = 0;
+  std::vector<Layer> layers = preparePacked(format, n, k, bytes);
+  std::vector<const qrt_layer *> experts(kExperts);
+  qrt_linear_desc desc = {sizeof(desc),
+                          {format.input, 0, 0, 0, 0},
+                          0,
+                          {{}, -INFINITY, INFINITY, {QRT_F32, 0, 0, 0, 0}},
+                          0};
+  for (int m : {2, 32, 1024}) {
+    std::vector<int64_t> values(m);
+    for (int row = 0; row < m; ++row)
+      values[row] = row % kExperts;
+    Memory memory = allocate(m * sizeof(int64_t));
+    ::ok(cudaMemcpy(memory.get(), values.data(), m * sizeof(int64_t),
+                    cudaMemcpyHostToDevice));
+    qrt_tensor choices = {memory.get(), QRT_I64, 1, {m}};
+    qrt_tensor input = {inputs.get(), format.input, 2, {m, k}};
+    qrt_tensor output = {outputs.get(), QRT_F32, 2, {m, n}};
+    int chosen = std::min(m, kExperts);
+    double ours = time(int(layers.size()), [&](int copy) {
+      for (int index = 0; index < kExperts; ++index)
+        experts[index] = layers[(copy * chosen + index) % layers.size()].get();
+      ok(qrt_cuda_moe(context, experts.data(), kExperts, &desc, &input, nullptr,
+                      &choices, &output));
+    });
+    double theirs = chosen * timeHalves(m / chosen, n, k, copiesOf(2 * n * k));
+    printRow(format.name, {m, n, k}, "GB/s", ours, 1e-3 * chosen * bytes,
+             theirs, 2e-3 * chosen * n * k);
   }
 }
 
@@ -257,11 +301,8 @@ void Bench::timeW8A8(int64_t m, int64_t n, int64_t k) {
                          isDynamic ? &rowScales : nullptr, nullptr, &output));
     });
     double theirs = timeHalves(m, n, k, 1), operations = 2e-6 * m * n * k;
-    std::printf("%-22s %4d x %5d x %5d %7.1f us %5.0f TOPS | f16 %7.1f us "
-                "%5.0f TOPS | %.2fx\n",
-                isDynamic ? "W8A8 row scales to f32" : "W8A8 static to i8",
-                int(m), int(n), int(k), ours, operations / ours, theirs,
-                operations / theirs, theirs / ours);
+    printRow(isDynamic ? "W8A8 row scales to f32" : "W8A8 static to i8",
+             {m, n, k}, "TOPS", ours, operations, theirs, operations);
   }
 }
 
@@ -287,6 +328,9 @@ void run(const std::string &only) {
              {"2-bit g64 f16", {2}, 64, false, QRT_F16},
              {"6,5,4,3-bit reordered", {6, 5, 4, 3}, 128, true, QRT_F16}})
       bench.timePacked(format, 28672, 8192, {1, 16});
+  if (wants("moe"))
+    bench.timeMoe({"8 experts, 4-bit g128", {4}, 128, false, QRT_F16}, 14336,
+                  4096);
   if (wants("w8a8")) {
     bench.timeW8A8(4096, 4096, 4096);
     bench.timeW8A8(8192, 8192, 8192);

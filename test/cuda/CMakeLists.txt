@@ -16,6 +16,7 @@ add_executable(qrt-cuda-check
   DenseChecks.cpp
   Harness.cpp
   Main.cpp
+  MoeChecks.cpp
   PackedChecks.cpp
   ../unit/Runtime/PackedReference.cpp
   ../unit/Runtime/Random.cpp

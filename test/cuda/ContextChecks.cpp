@@ -14,6 +14,7 @@ public:
     Random random(1);
     packed = r.prepare(
         PackedMatrix(random, kWidth, std::vector<Group>(8, {4, 128})));
+    square = r.prepare(PackedMatrix(random, kWidth, {{5, kWidth}}));
     Tensor weight = random.tensor(QRT_I8, {kWidth, kWidth});
     Tensor weightScales = random.scales({kWidth}, 0.01f);
     qrt_linear_desc desc = {sizeof(desc), kSigned, 1, kPlainFloat, 0};
@@ -25,6 +26,8 @@ public:
     hidden = r.result(QRT_F32, {rows, kWidth});
     codes = r.result(QRT_I8, {rows, kWidth});
     scales = r.result(QRT_F32, {rows});
+    unrouted = r.result(QRT_F32, {rows, kWidth});
+    choices = r.put(Tensor(QRT_I64, {rows}, std::vector<double>{1, -1, 0}));
     output = r.result(QRT_F32, {rows, kWidth});
   }
 
@@ -35,13 +38,19 @@ public:
       return status;
     if (qrt_status status = r.quantizeRows(r.context, hidden, codes, scales))
       return status;
-    return r.linear(r.context, dense, codes, scales, nullptr, output);
+    if (qrt_status status =
+            r.linear(r.context, dense, codes, scales, nullptr, unrouted))
+      return status;
+    const qrt_layer *experts[] = {square, square};
+    return r.moe(r.context, experts, 2, &desc, unrouted, nullptr, choices,
+                 output);
   }
 
   static constexpr int64_t kWidth = 200;
   Runtime &r;
-  const qrt_layer *packed, *dense;
-  const qrt_tensor *input, *hidden, *codes, *scales, *output;
+  const qrt_layer *packed, *dense, *square;
+  const qrt_tensor *input, *hidden, *codes, *scales, *unrouted, *choices,
+      *output;
 };
 
 struct Stream {

@@ -13,9 +13,9 @@ namespace qrt::test {
     prefix##_context_error, prefix##_layer_destroy, prefix##_linear_prepare,   \
         prefix##_linear, prefix##_conv2d_prepare, prefix##_conv2d,             \
         prefix##_packed_prepare, prefix##_packed_linear, prefix##_packed_rows, \
-        prefix##_reconstruct, prefix##_matmul, prefix##_max_pool2d,            \
-        prefix##_avg_pool2d, prefix##_quantize, prefix##_dequantize,           \
-        prefix##_quantize_rows, prefix##_lookup                                \
+        prefix##_reconstruct, prefix##_moe, prefix##_matmul,                   \
+        prefix##_max_pool2d, prefix##_avg_pool2d, prefix##_quantize,           \
+        prefix##_dequantize, prefix##_quantize_rows, prefix##_lookup           \
   }
 
 void require(bool condition, const std::string &what) {

@@ -43,6 +43,7 @@ struct Calls {
   decltype(&qrt_cpu_packed_linear) packedLinear;
   decltype(&qrt_cpu_packed_rows) packedRows;
   decltype(&qrt_cpu_reconstruct) reconstruct;
+  decltype(&qrt_cpu_moe) moe;
   decltype(&qrt_cpu_matmul) matmul;
   decltype(&qrt_cpu_max_pool2d) maxPool;
   decltype(&qrt_cpu_avg_pool2d) averagePool;
@@ -113,6 +114,7 @@ struct Check {
 
 std::vector<Check> contextChecks();
 std::vector<Check> denseChecks();
+std::vector<Check> moeChecks();
 std::vector<Check> packedChecks();
 
 } // namespace qrt::test

@@ -80,7 +80,8 @@ int main(int argc, char **argv) {
     return kSkipped;
 
   int ran = 0, failed = 0;
-  for (const auto &checks : {denseChecks(), packedChecks(), contextChecks()})
+  for (const auto &checks :
+       {denseChecks(), packedChecks(), moeChecks(), contextChecks()})
     for (const Check &check : checks) {
       if ((isQuick && check.isLarge) || (!only.empty() && only != check.name))
         continue;

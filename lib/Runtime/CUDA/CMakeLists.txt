@@ -4,12 +4,14 @@ set(QRT_CUDA_FLAGS "" CACHE STRING "More options for nvcc, as a list")
 
 set(kernels
   Convert
+  DenseExperts
   Finish
   Operands
   PackedFused
   PackedInput
   PackedRepack
   PackedUnpack
+  Routing
   Windows
 )
 set(sources
@@ -19,6 +21,7 @@ set(sources
   Elementwise.cpp
   Layer.cpp
   Matmul.cpp
+  Moe.cpp
   PackedLinear.cpp
   PackedPrepare.cpp
   Pool.cpp

@@ -16,10 +16,28 @@ qrt_status Layer::cast(const Context &context, const Checker &check,
                         kind == LayerSpec::Kind::Linear   ? "linear"
                         : kind == LayerSpec::Kind::Conv2d ? "conv2d"
                                                           : "packed");
-  if (layer->device != context.device)
-    return check.reject("expected a layer on device %d, but got one on %d",
-                        context.device, layer->device);
-  return QRT_OK;
+  return layer->checkDevice(context, check);
+}
+
+qrt_status Layer::checkDevice(const Context &context,
+                              const Checker &check) const {
+  if (device == context.device)
+    return QRT_OK;
+  return check.reject("expected a layer on device %d, but got one on %d",
+                      context.device, device);
+}
+
+qrt_status Layer::uploadRecord(Context &context) {
+  if (spec.kind == LayerSpec::Kind::Conv2d)
+    return QRT_OK;
+  Expert expert = {spec.kind == LayerSpec::Kind::Packed,
+                   matrix,
+                   weights.data(),
+                   planes,
+                   terms(),
+                   spec.epilogue.clamp_min,
+                   spec.epilogue.clamp_max};
+  return record.upload(context, &expert, sizeof(expert));
 }
 
 void qrt_cuda_layer_destroy(qrt_layer *layer) {

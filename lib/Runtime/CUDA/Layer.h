@@ -3,8 +3,7 @@
 #ifndef QRT_CUDA_LAYER_H
 #define QRT_CUDA_LAYER_H
 
-#include "CUDA/Kernels/Finish.h"
-#include "CUDA/Kernels/Packed.h"
+#include "CUDA/Kernels/Experts.h"
 #include "Common/LayerChecks.h"
 
 namespace qrt::cuda {
@@ -14,6 +13,10 @@ struct Layer : qrt_layer {
   static qrt_status cast(const Context &context, const Checker &check,
                          const qrt_layer *handle, LayerSpec::Kind kind,
                          const Layer *&layer);
+
+  qrt_status checkDevice(const Context &context, const Checker &check) const;
+  /// Fills `record` from the other members.
+  qrt_status uploadRecord(Context &context);
 
   ColumnTerms terms() const {
     return {corrections.data<int64_t>(), multipliers.data<float>(),
@@ -27,6 +30,8 @@ struct Layer : qrt_layer {
   DeviceBuffer weights;
   /// The multipliers of a packed layer are its channel scales.
   DeviceBuffer corrections, multipliers, bias;
+  /// An Expert, unless the layer is a convolution.
+  DeviceBuffer record;
 
   // Dense layers only.
   bool isDepthwise = false;
@@ -56,6 +61,7 @@ qrt_status prepareLayer(qrt_context *handle, const char *name,
         layer->device = context.device;
         context.skipsWork = false;
         QRT_TRY(fill(context, check, *layer));
+        QRT_TRY(layer->uploadRecord(context));
         *result = layer.release();
         if (context.onLayerPrepared)
           context.onLayerPrepared(context.userData);

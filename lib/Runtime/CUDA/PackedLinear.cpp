@@ -79,7 +79,7 @@ qrt_status PackedProduct::reserve() {
     fused.inputStride = matrix.stagedDepth;
     fused.rows = blockRows;
     fused.isInteger = input.dtype == QRT_I8;
-    QRT_TRY(planFused(context, fused));
+    QRT_TRY(planFused(context, 1, fused));
   }
   stagedAt = plan.add({blockRows, rowBytes});
   scalesAt = plan.add({blockRows, sizeof(float)});
@@ -100,7 +100,7 @@ qrt_status PackedProduct::stage(int64_t row, FinishJob &job,
                       workspace + stagedAt,
                       matrix.stagedDepth,
                       nullptr};
-  if (input.dtype == QRT_F32 || input.dtype == QRT_BF16)
+  if (needsRangeScales(input.dtype))
     job.rowScales = staging.rowScales =
         reinterpret_cast<float *>(workspace + scalesAt);
   staged = staging.staged;
@@ -113,9 +113,7 @@ qrt_status PackedProduct::runFused(const void *staged, FinishJob job) const {
   block.rows = job.rows;
   block.sums = reinterpret_cast<float *>(workspace + sumsAt);
   QRT_TRY(multiplyFused(context, block));
-  job.sumRowStride = panels * kPanelChannels;
-  job.parts = block.splits;
-  job.partStride = job.rows * job.sumRowStride;
+  describeSums(block, job);
   return finish(context, job);
 }
 

@@ -68,9 +68,17 @@ QRT_ITEM_KERNEL finishKernel(QRT_PARAMETER FinishJob job) {
   if (matrix >= job.batch)
     return;
 
+  int64_t output =
+      matrix * job.outputBatchStride + firstRow * job.outputRowStride + column;
+  int64_t sumRow = Rows == 1 && job.sumRows ? job.sumRows[firstRow] : firstRow;
+  if (Rows == 1 && sumRow < 0) {
+    if (sumRow == kZeroRow)
+      storeBitsAs<uint32_t>(job.results.output, output, count, {});
+    return;
+  }
   const uint32_t *sums = static_cast<const uint32_t *>(job.sums) +
                          matrix * job.sumBatchStride +
-                         firstRow * job.sumRowStride + column;
+                         sumRow * job.sumRowStride + column;
   Words loaded[Rows] = {};
   QRT_UNROLLED
   for (int r = 0; r < Rows; ++r)
@@ -112,10 +120,8 @@ QRT_ITEM_KERNEL finishKernel(QRT_PARAMETER FinishJob job) {
     QRT_UNROLLED
     for (int i = 0; i < kQuad; ++i)
       reals[i] = reals[i] * (rowScale * multipliers[i]) + bias[i];
-    storeResults(
-        job.results.epilogue, reals, job.results.residual, job.results.output,
-        matrix * job.outputBatchStride + row * job.outputRowStride + column,
-        count);
+    storeResults(job.results.epilogue, reals, job.results.residual,
+                 job.results.output, output + r * job.outputRowStride, count);
   }
 }
 
@@ -130,7 +136,7 @@ qrt_status qrt::cuda::finish(Context &context, const FinishJob &job) {
     return run(finishKernel<SumKind::Narrow, kManyRows>, kManyRows);
   if (job.kind == SumKind::Wide)
     return run(finishKernel<SumKind::Wide, 1>, 1);
-  if (job.parts > 1)
+  if (job.parts > 1 || job.sumRows)
     return run(finishKernel<SumKind::Real, 1>, 1);
   return run(finishKernel<SumKind::Real, kManyRows>, kManyRows);
 }

@@ -41,6 +41,10 @@ enum class SumKind {
   Wide
 };
 
+// Entries of FinishJob::sumRows for rows without sums.
+constexpr int32_t kZeroRow = -1;
+constexpr int32_t kSkippedRow = -2;
+
 /// y = float(sum + corrections) * (row scale * multiplier) + bias, and then the
 /// epilogue, for [batch][rows][columns]. Strides count elements.
 struct FinishJob {
@@ -55,6 +59,8 @@ struct FinishJob {
   int64_t partStride = 0;
   int32_t rightPlanes = 1;
   int64_t rightPlaneStride = 0;
+  /// Optional, for Real sums and an f32 output: where each row's sums are.
+  const int32_t *sumRows = nullptr;
 
   ColumnTerms terms = {};
   int64_t termBatchStride = 0;

@@ -19,9 +19,12 @@
 #ifndef QRT_CUDA_KERNELS_PACKED_H
 #define QRT_CUDA_KERNELS_PACKED_H
 
-#include "CUDA/Context.h"
+#include "CUDA/Kernels/Finish.h"
 
 namespace qrt::cuda {
+
+struct ExpertLoad;
+struct ExpertTile;
 
 constexpr int kPanelChannels = 128;
 constexpr int kPanelThreads = 128;
@@ -101,7 +104,15 @@ struct InputJob {
   /// For f32 and bf16 only. Each row is divided by a power of two that brings
   /// it into the range of f16, and this gets that number.
   float *rowScales;
+  // Optional, from a Routing: a row takes its expert's matrix, and its slot.
+  const int64_t *choices = nullptr;
+  const ExpertLoad *loads = nullptr;
+  const int32_t *slots = nullptr;
 };
+
+inline bool needsRangeScales(qrt_dtype dtype) {
+  return dtype == QRT_F32 || dtype == QRT_BF16;
+}
 
 qrt_status stageInput(Context &context, const InputJob &job);
 
@@ -115,11 +126,28 @@ struct FusedJob {
   /// Whether the rows hold integers, whose sums are exact in each group.
   bool isInteger;
   float *sums;
+  /// Optional. Each tile then brings its rows and its matrix, and `matrix` only
+  /// bounds their sizes.
+  const ExpertTile *tiles;
   // Set by planFused.
-  int32_t blockRows, splits;
+  int32_t matrices, blockRows, splits;
 };
 
-qrt_status planFused(Context &context, FusedJob &job);
+/// The most tiles that `rows` can need when `matrices` share them.
+inline int64_t countTiles(int64_t rows, int64_t matrices, int64_t tileRows) {
+  int64_t begun = std::min(rows, matrices);
+  return begun + (rows - begun) / tileRows;
+}
+
+/// Tells `finishing` where the sums of `job` are.
+inline void describeSums(const FusedJob &job, FinishJob &finishing) {
+  finishing.sums = job.sums;
+  finishing.sumRowStride = roundUp(job.matrix.channels, kPanelChannels);
+  finishing.parts = job.splits;
+  finishing.partStride = job.rows * finishing.sumRowStride;
+}
+
+qrt_status planFused(Context &context, int64_t matrices, FusedJob &job);
 qrt_status multiplyFused(Context &context, const FusedJob &job);
 
 } // namespace qrt::cuda

@@ -7,6 +7,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CUDA/Kernels/Experts.h"
 #include "CUDA/Kernels/PackedDecode.h"
 
 using namespace qrt;
@@ -39,13 +40,10 @@ struct TileSums {
 template <int Bits, int Tiles, bool IsInteger>
 class Block {
 public:
-  QRT_DEVICE explicit Block(const FusedJob &job)
-      : job(job), matrix(job.matrix), thread(threadIdx.x) {
-    int64_t rowBlocks = (job.rows + kRows - 1) / kRows;
-    // Blocks that read the same weights start together.
-    panel = blockIdx.x / unsigned(rowBlocks);
-    firstRow = int64_t(blockIdx.x % unsigned(rowBlocks)) * kRows;
-    rows = int(lesser<int64_t>(job.rows - firstRow, kRows));
+  QRT_DEVICE Block(const FusedJob &job, const PackedMatrix &matrix,
+                   int64_t panel, int64_t firstRow, int rows)
+      : job(job), matrix(matrix), thread(threadIdx.x), rows(rows), panel(panel),
+        firstRow(firstRow) {
     begin = int(int64_t(matrix.stepCount) * blockIdx.y / gridDim.y);
     end = int(int64_t(matrix.stepCount) * (blockIdx.y + 1) / gridDim.y);
     slotBytes = kRows * kRowBytes + matrix.largestStepBytes;
@@ -261,7 +259,26 @@ struct Variant {
 template <int Bits, int Tiles, bool IsInteger>
 QRT_KERNEL(kPanelThreads, Tiles > 2 || IsInteger ? 2 : 4)
 fusedKernel(QRT_PARAMETER FusedJob job) {
-  Block<Bits, Tiles, IsInteger>(job).run();
+  constexpr int kRows = Tiles * kTileRows;
+  // Blocks that read the same weights start together.
+  unsigned rowBlocks =
+      gridDim.x / ((job.matrix.channels + kPanelChannels - 1) / kPanelChannels);
+  unsigned rowBlock = blockIdx.x % rowBlocks;
+  PackedMatrix matrix = job.matrix;
+  int64_t firstRow = int64_t(rowBlock) * kRows;
+  int rows = int(lesser<int64_t>(job.rows - firstRow, kRows));
+  if (job.tiles) {
+    awaitEarlierKernels();
+    ExpertTile tile = job.tiles[rowBlock];
+    if (!tile.expert || !tile.expert->isPacked)
+      return;
+    matrix = tile.expert->matrix;
+    firstRow = tile.firstSlot;
+    rows = tile.rows;
+  }
+  Block<Bits, Tiles, IsInteger>(job, matrix, blockIdx.x / rowBlocks, firstRow,
+                                rows)
+      .run();
 }
 
 template <int Tiles>
@@ -286,23 +303,27 @@ static Variant findVariant(const FusedJob &job, int64_t rows) {
 
 static LaunchShape shapeOf(const FusedJob &job, const Variant &variant) {
   int64_t blocks = divideCeil(job.matrix.channels, kPanelChannels) *
-                   divideCeil(job.rows, variant.rows);
+                   countTiles(job.rows, job.matrices, variant.rows);
   return {{blocks, job.splits, 1},
           kPanelThreads,
           variant.ring *
               (variant.rows * kRowBytes + job.matrix.largestStepBytes)};
 }
 
-qrt_status qrt::cuda::planFused(Context &context, FusedJob &job) {
+qrt_status qrt::cuda::planFused(Context &context, int64_t matrices,
+                                FusedJob &job) {
   // Fewer steps would not fill the ring.
   constexpr int kFewestSteps = 4;
   job.splits = 1;
-  Variant variant = findVariant(job, job.rows);
+  job.matrices = int32_t(matrices);
+  // Leave room for an expert that gets twice its share.
+  Variant variant =
+      findVariant(job, std::min(job.rows, 2 * job.rows / matrices));
   if (shapeOf(job, variant).sharedBytes > context.sharedLimit)
     variant = findVariant(job, variant.rows / 2);
   job.blockRows = variant.rows;
   // The groups of an integer product are added in order.
-  if (job.isInteger)
+  if (job.isInteger || job.matrix.channels == 0)
     return QRT_OK;
 
   LaunchShape shape = shapeOf(job, variant);

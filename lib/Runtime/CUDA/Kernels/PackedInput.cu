@@ -1,5 +1,6 @@
 //===- PackedInput.cu - Activations in the order of a packed matrix -------===//
 
+#include "CUDA/Kernels/Experts.h"
 #include "CUDA/Kernels/PackedDecode.h"
 
 using namespace qrt;
@@ -36,7 +37,12 @@ template <typename T>
 QRT_KERNEL(kThreads, 2)
 stageInputKernel(QRT_PARAMETER InputJob job) {
   beginKernel();
-  const PackedMatrix &matrix = job.matrix;
+  int64_t slot = job.slots ? job.slots[blockIdx.x] : int64_t(blockIdx.x);
+  if (slot < 0)
+    return;
+  PackedMatrix matrix = job.matrix;
+  if (job.slots)
+    matrix = job.loads[job.choices[blockIdx.x]].expert->matrix;
   const T *row =
       static_cast<const T *>(job.input) + int64_t(blockIdx.x) * matrix.depth;
   float factor = 1;
@@ -47,8 +53,7 @@ stageInputKernel(QRT_PARAMETER InputJob job) {
       job.rowScales[blockIdx.x] = scale;
   }
 
-  uint16_t *staged =
-      static_cast<uint16_t *>(job.staged) + blockIdx.x * job.stride;
+  uint16_t *staged = static_cast<uint16_t *>(job.staged) + slot * job.stride;
   for (int64_t position = (blockIdx.y * kThreads + threadIdx.x) * kQuad;
        position < matrix.stagedDepth;
        position += gridDim.y * kThreads * kQuad) {

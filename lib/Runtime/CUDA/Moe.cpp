@@ -1,0 +1,207 @@
+//===- Moe.cpp - The grouped matmul of a mixture of experts ---------------===//
+//
+// The host never sees the choices, so it launches enough blocks for any
+// routing.
+//
+//===----------------------------------------------------------------------===//
+
+#include "CUDA/Layer.h"
+#include "CUDA/Product.h"
+#include "Common/MoeChecks.h"
+
+#include <cinttypes>
+
+using namespace qrt;
+using namespace qrt::cuda;
+
+/// Keeps slots and tiles well inside 32 bits.
+static constexpr int64_t kMaxCount = 1 << 28;
+static constexpr int32_t kDenseTileRows = 16;
+
+namespace {
+class Mixture {
+public:
+  Mixture(Context &context, const ExpertList &experts, const qrt_tensor &input,
+          const qrt_tensor *rowScales, const qrt_tensor &output)
+      : context(context), experts(experts), input(input),
+        rowScales(dataOf<float>(rowScales)), output(output),
+        rows(output.shape[0]), columns(output.shape[1]) {}
+
+  /// `packed` describes the call on packed experts.
+  qrt_status run(const Checker &check, const int64_t *choices,
+                 const LayerSpec &packed);
+
+private:
+  const Layer &expert(int64_t index) const {
+    return *static_cast<const Layer *>(experts.layers[index]);
+  }
+  qrt_status survey(const Checker &check);
+  qrt_status reserve();
+  qrt_status sortRows() const;
+  qrt_status runDense() const;
+  qrt_status runPacked(FinishJob &job) const;
+
+  Context &context;
+  const ExpertList &experts;
+  const qrt_tensor &input;
+  const float *rowScales;
+  const qrt_tensor &output;
+  const int64_t rows, columns;
+  bool hasDense = false, hasPacked = false;
+  Routing routing = {};
+  FusedJob fused = {};
+  StagedOperand denseInput = {};
+  void *packedInput = nullptr;
+  float *rangeScales = nullptr;
+};
+} // namespace
+
+/// Makes the fused job's matrix a bound on all packed experts.
+qrt_status Mixture::survey(const Checker &check) {
+  PackedMatrix &bound = fused.matrix;
+  for (int64_t index = 0; index < experts.count; ++index) {
+    const Layer &layer = expert(index);
+    QRT_TRY(layer.checkDevice(context, check));
+    if (layer.spec.kind != LayerSpec::Kind::Packed) {
+      hasDense = true;
+      continue;
+    }
+    const PackedMatrix &matrix = layer.matrix;
+    if (!hasPacked)
+      bound = matrix;
+    hasPacked = true;
+    bound.stagedDepth = std::max(bound.stagedDepth, matrix.stagedDepth);
+    bound.stepCount = std::max(bound.stepCount, matrix.stepCount);
+    bound.largestStepBytes =
+        std::max(bound.largestStepBytes, matrix.largestStepBytes);
+    if (bound.uniformBits != matrix.uniformBits)
+      bound.uniformBits = 0;
+  }
+  return QRT_OK;
+}
+
+qrt_status Mixture::reserve() {
+  routing.rows = int32_t(rows);
+  routing.experts = int32_t(experts.count);
+  routing.tileRows = kDenseTileRows;
+  if (hasPacked) {
+    fused.rows = rows;
+    fused.inputStride = fused.matrix.stagedDepth;
+    fused.isInteger = input.dtype == QRT_I8;
+    QRT_TRY(planFused(context, experts.count, fused));
+    routing.tileRows = fused.blockRows;
+  }
+  routing.tileCount =
+      int32_t(countTiles(rows, experts.count, routing.tileRows));
+  denseInput = {nullptr, rows, padForBlas(input.shape[1])};
+
+  WorkspacePlan plan;
+  int64_t loadsAt = plan.add({experts.count, sizeof(ExpertLoad)});
+  int64_t tilesAt = plan.add({routing.tileCount, sizeof(ExpertTile)});
+  int64_t slotsAt = plan.add({rows, sizeof(int32_t)});
+  int64_t sourcesAt = plan.add({rows, sizeof(int32_t)});
+  int64_t scalesAt = plan.add({rows, sizeof(float)});
+  int64_t denseAt =
+      plan.add({hasDense, rows, denseInput.depth, elementBytes(input.dtype)});
+  int64_t packedAt = plan.add({rows, fused.inputStride, sizeof(uint16_t)});
+  int64_t sumsAt = plan.add(
+      {fused.splits, rows, roundUp(columns, kPanelChannels), sizeof(float)});
+  char *workspace = nullptr;
+  QRT_TRY(context.reserve(plan, workspace));
+  if (context.onlyMeasures)
+    return QRT_OK;
+  routing.loads = reinterpret_cast<ExpertLoad *>(workspace + loadsAt);
+  fused.tiles = routing.tiles =
+      reinterpret_cast<ExpertTile *>(workspace + tilesAt);
+  routing.packedSlots = reinterpret_cast<int32_t *>(workspace + slotsAt);
+  routing.sourceRows = reinterpret_cast<int32_t *>(workspace + sourcesAt);
+  rangeScales = reinterpret_cast<float *>(workspace + scalesAt);
+  denseInput.data = workspace + denseAt;
+  fused.input = packedInput = workspace + packedAt;
+  fused.sums = reinterpret_cast<float *>(workspace + sumsAt);
+  return QRT_OK;
+}
+
+qrt_status Mixture::sortRows() const {
+  for (int64_t first = 0; first < experts.count; first += kListedExperts) {
+    const Expert *records[kListedExperts];
+    int count = int(std::min<int64_t>(experts.count - first, kListedExperts));
+    for (int index = 0; index < count; ++index)
+      records[index] = expert(first + index).record.data<Expert>();
+    QRT_TRY(listExperts(context, records, count, routing.loads + first));
+  }
+  return route(context, routing);
+}
+
+qrt_status Mixture::runDense() const {
+  Operand operand;
+  operand.data = input.data;
+  operand.dtype = input.dtype;
+  operand.rows = rows;
+  operand.channels = operand.pixelStride = input.shape[1];
+  QRT_TRY(stageOperand(context, operand, 0, denseInput));
+  int planes = input.dtype == QRT_F32 ? 0 : countPlanes(input.dtype);
+  return multiplyDenseExperts(context,
+                              {routing, denseInput, planes, rowScales, columns,
+                               padForBlas(columns), dataOf<float>(&output)});
+}
+
+/// Gives `job` its sums.
+qrt_status Mixture::runPacked(FinishJob &job) const {
+  InputJob staging = {
+      fused.matrix,  input.data,         input.dtype, rows,
+      packedInput,   fused.inputStride,  nullptr,     routing.choices,
+      routing.loads, routing.packedSlots};
+  job.rowScales = rowScales;
+  if (needsRangeScales(input.dtype))
+    job.rowScales = staging.rowScales = rangeScales;
+  QRT_TRY(stageInput(context, staging));
+  describeSums(fused, job);
+  return multiplyFused(context, fused);
+}
+
+qrt_status Mixture::run(const Checker &check, const int64_t *choices,
+                        const LayerSpec &packed) {
+  QRT_TRY(survey(check));
+  if (rows == 0)
+    return QRT_OK;
+  if (std::max(rows, experts.count) > kMaxCount)
+    return context.refuse(
+        QRT_UNSUPPORTED,
+        "expected at most 2^28 rows and experts, but got %" PRId64,
+        std::max(rows, experts.count));
+  QRT_TRY(reserve());
+  if (context.onlyMeasures)
+    return QRT_OK;
+  routing.choices = choices;
+  QRT_TRY(sortRows());
+  if (hasDense)
+    QRT_TRY(runDense());
+
+  // Even without packed experts, this writes the rows of zeros.
+  FinishJob job;
+  job.rows = rows;
+  job.columns = job.outputRowStride = columns;
+  job.sumRows = routing.packedSlots;
+  job.results = makeResults(packed, nullptr, &output);
+  if (hasPacked)
+    QRT_TRY(runPacked(job));
+  return finish(context, job);
+}
+
+qrt_status qrt_cuda_moe(qrt_context *handle, const qrt_layer *const *layers,
+                        int64_t count, const qrt_linear_desc *desc,
+                        const qrt_tensor *input, const qrt_tensor *rowScales,
+                        const qrt_tensor *choices, const qrt_tensor *output) {
+  return runCall(handle, "moe", [&](Context &context, const Checker &check) {
+    auto specOf = [](const qrt_layer *layer) -> const LayerSpec & {
+      return static_cast<const Layer *>(layer)->spec;
+    };
+    ExpertList experts = {layers, count, specOf, "qrt_cuda"};
+    LayerSpec packed;
+    QRT_TRY(checkMoe(check.withHalves(), experts, desc, input, rowScales,
+                     choices, output, packed));
+    return Mixture(context, experts, *input, rowScales, *output)
+        .run(check, dataOf<int64_t>(choices), packed);
+  });
+}
