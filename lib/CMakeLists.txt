@@ -107,15 +107,18 @@ qgraph_add_library(QGraphTargets USES_IR SOURCES
   Targets/CallSequence.cpp
   Targets/Checks.cpp
   Targets/EmitCalls.cpp
-  Targets/EmitLoops.cpp
+  Targets/EmitGpuLoops.cpp
+  Targets/EmitHostLoops.cpp
   Targets/EntryPoint.cpp
   Targets/ExpandKernels.cpp
   Targets/ExpandPacked.cpp
   Targets/ExpandProducts.cpp
   Targets/ExpandQuantization.cpp
   Targets/FuseElementwise.cpp
+  Targets/Gpu.cpp
   Targets/InvokeRuntime.cpp
   Targets/LinalgTarget.cpp
+  Targets/LoopEmitter.cpp
   Targets/Lower.cpp
   Targets/OutlineKernels.cpp
   Targets/PlanBuffers.cpp
@@ -135,8 +138,12 @@ qgraph_add_library(QGraphPasses USES_IR SOURCES
   LINK QGraphTargets)
 
 qgraph_add_library(QGraphExecution USES_IR SOURCES
+  Execution/CpuDevice.cpp
+  Execution/CudaDevice.cpp
+  Execution/CudaFiles.cpp
   Execution/Entry.cpp
   Execution/Executable.cpp
+  Execution/GpuCode.cpp
   Execution/HalfHelpers.cpp
   Execution/Jit.cpp
   Execution/LowerToLlvm.cpp

@@ -39,7 +39,7 @@ void *qrt_cuda_context_user_data(const qrt_context *context);
 /// of it.
 int64_t qrt_cuda_context_workspace_bytes(const qrt_context *context);
 /// Waits for the stream. Gives QRT_MODEL_ERROR if, since the last time, a
-/// kernel met an index or a choice out of range.
+/// kernel met an index or a choice out of range, or failed a model's check.
 qrt_status qrt_cuda_synchronize(qrt_context *context);
 
 //===----------------------------------------------------------------------===//
@@ -133,6 +133,41 @@ qrt_status qrt_cuda_quantize_rows(qrt_context *context, const qrt_tensor *input,
                                   const qrt_tensor *row_scales);
 qrt_status qrt_cuda_lookup(qrt_context *context, const qrt_tensor *input,
                            const qrt_tensor *table, const qrt_tensor *output);
+
+//===----------------------------------------------------------------------===//
+// Services for lowered models
+//===----------------------------------------------------------------------===//
+
+/// A model's generated kernels and constants, on one device.
+typedef struct qrt_cuda_program qrt_cuda_program;
+
+/// `ptx` defines kernel_0, kernel_1 and so on. It and `messages` must outlive
+/// the program.
+qrt_status qrt_cuda_program_prepare(qrt_context *context, const char *ptx,
+                                    int64_t kernels, const char *messages,
+                                    qrt_cuda_program **program);
+/// Points `*data`, which is host memory, at a copy that the program keeps.
+qrt_status qrt_cuda_program_upload(qrt_context *context,
+                                   qrt_cuda_program *program, void **data,
+                                   int64_t bytes);
+void qrt_cuda_program_destroy(qrt_cuda_program *program);
+/// Gives each of `rows` rows 1 thread or a block of 32 `lanes`, as far as a
+/// grid reaches. The kernel's parameters are a place for the address of a
+/// message, which qrt_cuda_synchronize reports; `messages`; `rows`; and the low
+/// bytes of each of `count` arguments.
+qrt_status qrt_cuda_launch(qrt_context *context,
+                           const qrt_cuda_program *program, int64_t kernel,
+                           int64_t rows, int64_t lanes,
+                           const int64_t *arguments, int64_t count);
+/// Copies between any of host and device memory, and waits.
+qrt_status qrt_cuda_copy(qrt_context *context, void *target, const void *source,
+                         int64_t bytes);
+qrt_status qrt_cuda_arena(qrt_context *context, int64_t bytes, void **base);
+qrt_status qrt_cuda_check_input(qrt_context *context, const qrt_tensor *inputs,
+                                int64_t index, const qrt_tensor *expected);
+qrt_status qrt_cuda_set_output(qrt_context *context, qrt_tensor *outputs,
+                               int64_t index, const qrt_tensor *result);
+qrt_status qrt_cuda_fail(qrt_context *context, const char *message);
 
 #ifdef __cplusplus
 }

@@ -197,7 +197,8 @@ typedef const char *(*qrt_task)(void *arguments, int64_t begin, int64_t end);
 // The interface of a lowered model. `weights` is a table that the caller owns:
 // one pointer for each of the model's constants, then one zeroed slot for each
 // prepared layer. Prepare fills the slots; contexts then share the table.
-// Destroy frees the slots, also after a failed prepare.
+// Destroy frees the slots, also after a failed prepare. On a device, prepare
+// also points the constants that runs read at their copies there.
 
 typedef qrt_status (*qrt_prepare_fn)(qrt_context *context, void **weights);
 /// An output whose `data` is null is pointed at memory of the context, valid

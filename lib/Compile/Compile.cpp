@@ -47,9 +47,13 @@ llvm::Error compileModel(ModuleOp module, const CompileOptions &options,
   if (!replacesModel)
     return replacesModel.takeError();
 
-  FailureOr<Program> program = lowerEntry(module, "cpu", options.entry);
+  FailureOr<Program> program =
+      lowerEntry(module, options.target, options.entry);
   if (failed(program))
     return makeReportedError();
+  llvm::Expected<Runtime> runtime = findRuntime(program->runsOnGpu());
+  if (!runtime)
+    return runtime.takeError();
   std::vector<std::vector<char>> copies;
   auto constants = getConstantBytes(module.getLoc(), *program, copies);
   if (failed(constants))
@@ -67,7 +71,8 @@ llvm::Error compileModel(ModuleOp module, const CompileOptions &options,
   std::string libraryName =
       "lib" + options.name + (options.isStatic ? ".a" : ".so");
   auto library = (options.isStatic ? linkStatic : linkShared)(
-      *linker, libraryName, objects, getExportedSymbols(options.name));
+      *linker, *runtime, libraryName, objects,
+      getExportedSymbols(options.name, *program));
   if (!library)
     return library.takeError();
 

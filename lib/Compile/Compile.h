@@ -18,6 +18,7 @@ struct CompileOptions {
   /// The C compiler that links. Empty looks for one.
   std::string linker;
   bool isStatic = false;
+  std::string target = "cpu";
 };
 
 /// Writes the three files into `folder`. `module` is at any stage, and is

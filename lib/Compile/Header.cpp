@@ -44,12 +44,20 @@ std::string writeHeader(StringRef name, const Program &program) {
                              program.inputQuantization, program.mutableInputs)},
       {"outputs", listTensors(prefix, "output", program.outputs,
                               program.outputQuantization)}};
-  SmallVector<StringRef> parts;
-  getHeaderTemplate().split(parts, '@');
-  std::string header;
-  for (auto [index, part] : llvm::enumerate(parts))
-    header += index % 2 ? fields.at(part) : part.str();
-  return header;
+  auto fill = [&](StringRef text) {
+    SmallVector<StringRef> parts;
+    text.split(parts, '@');
+    std::string filled;
+    for (auto [index, part] : llvm::enumerate(parts))
+      filled += index % 2 ? fields.at(part) : part.str();
+    return filled;
+  };
+  bool onGpu = program.runsOnGpu();
+  fields["libraries"] =
+      onGpu ? "-lcudart -lcublasLt -lstdc++ -lm" : "-l:libgomp.so.1 -lm -ldl";
+  fields["memory"] = onGpu ? "GPU" : "host";
+  fields["streams"] = onGpu ? "\n" + fill(getStreamTemplate()) : "";
+  return fill(getHeaderTemplate());
 }
 
 bool isGeneratedHeader(StringRef name, StringRef text) {

@@ -31,7 +31,7 @@ static llvm::FunctionType *getLlvmType(llvm::LLVMContext &context,
 
 /// Calls visit(name, null pointer of the runtime's function type) for each.
 template <typename Visitor>
-static void forEachExport(Visitor visit) {
+static void forEachExport(const Program &program, Visitor visit) {
 #define VISIT(name) visit(#name, decltype (&qrt::deploy::qrt_model_##name)())
   VISIT(load);
   VISIT(unload);
@@ -46,12 +46,17 @@ static void forEachExport(Visitor visit) {
   VISIT(output_type);
   VISIT(input_quantization);
   VISIT(output_quantization);
+  if (program.runsOnGpu()) {
+    VISIT(create_stream_instance);
+    VISIT(synchronize);
+  }
 #undef VISIT
 }
 
-std::vector<std::string> getExportedSymbols(StringRef name) {
+std::vector<std::string> getExportedSymbols(StringRef name,
+                                            const Program &program) {
   std::vector<std::string> symbols;
-  forEachExport([&](StringRef function, auto) {
+  forEachExport(program, [&](StringRef function, auto) {
     symbols.push_back((name + "_" + function).str());
   });
   return symbols;
@@ -184,7 +189,7 @@ compileInterface(StringRef name, const Program &program, ArrayRef<Cpu> cpus,
 
   llvm::Constant *description =
       DescriptionBuilder(module).build(program, cpus, checksum);
-  forEachExport([&](StringRef function, auto type) {
+  forEachExport(program, [&](StringRef function, auto type) {
     defineForwarder(module, name + "_" + function,
                     module.getOrInsertFunction(("qrt_model_" + function).str(),
                                                getLlvmType(context, type)),

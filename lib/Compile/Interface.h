@@ -10,7 +10,8 @@
 namespace mlir::qgraph {
 
 /// The functions that Model.h.in declares.
-std::vector<std::string> getExportedSymbols(StringRef name);
+std::vector<std::string> getExportedSymbols(StringRef name,
+                                            const Program &program);
 
 /// An object that defines them, with the program's qrt::deploy::Description.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>

@@ -2,6 +2,7 @@
 
 #include "Compile/Linker.h"
 #include "Compile/Embedded.h"
+#include "Execution/CudaFiles.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ObjCopy/ConfigManager.h"
 #include "llvm/ObjCopy/ObjCopy.h"
@@ -26,6 +27,29 @@ llvm::Expected<std::string> findLinker(StringRef requested) {
   return llvm::createStringError(
       "linking needs a C compiler, but found none of: " +
       llvm::join(names, ", ") + "; install one, or name it with --linker");
+}
+
+llvm::Expected<Runtime> findRuntime(bool onGpu) {
+  // Nothing refers to the constructor, which a plugin needs in either form.
+  // GNU's OpenMP is on machines without LLVM, and is the one in PyTorch.
+  if (!onGpu)
+    return Runtime{
+        llvm::MemoryBuffer::getMemBuffer(getRuntimeArchive(), "",
+                                         /*RequiresNullTerminator=*/false),
+        {"-Wl,-u,qrt_keep_openmp"},
+        {"-l:libgomp.so.1", "-lm", "-ldl"}};
+  std::string path, toolkit;
+  if (llvm::Error error = findCudaRuntime("a").moveInto(path))
+    return error;
+  if (llvm::Error error = findCudaToolkit().moveInto(toolkit))
+    return error;
+  auto archive = llvm::MemoryBuffer::getFile(path);
+  if (!archive)
+    return llvm::createFileError(path, archive.getError());
+  return Runtime{std::move(*archive),
+                 {},
+                 {"-L" + toolkit + "/lib64", "-L" + toolkit + "/lib",
+                  "-lcudart", "-lcublasLt", "-l:libstdc++.so.6", "-lm"}};
 }
 
 namespace {
@@ -65,17 +89,16 @@ private:
 } // namespace
 
 /// Links `objects` and the runtime, with `flags` after them.
-static llvm::Expected<Contents> runLinker(StringRef linker,
-                                          TemporaryFiles &files,
-                                          ArrayRef<Contents> objects,
-                                          ArrayRef<std::string> flags) {
+static llvm::Expected<Contents>
+runLinker(StringRef linker, const Runtime &runtime, TemporaryFiles &files,
+          ArrayRef<Contents> objects, ArrayRef<std::string> flags) {
   std::string output = files.add("out", "");
   std::vector<std::string> command = {linker.str(), "-o", output};
   for (const Contents &object : objects)
     command.push_back(files.add("o", object->getBuffer()));
-  command.push_back(files.add("a", getRuntimeArchive()));
-  // Nothing refers to this constructor, which a plugin needs in either form.
-  command.emplace_back("-Wl,-u,qrt_keep_openmp");
+  command.push_back(files.add("a", runtime.archive->getBuffer()));
+  llvm::append_range(command, runtime.flags);
+
   llvm::append_range(command, flags);
   if (std::error_code code = files.getError())
     return llvm::createStringError("cannot write a temporary file in TMPDIR: " +
@@ -96,18 +119,22 @@ static llvm::Expected<Contents> runLinker(StringRef linker,
       (problem.empty() ? "exit status " + std::to_string(status) : problem));
 }
 
-llvm::Expected<Contents> linkShared(StringRef linker, StringRef fileName,
+llvm::Expected<Contents> linkShared(StringRef linker, const Runtime &runtime,
+                                    StringRef fileName,
                                     ArrayRef<Contents> objects,
                                     ArrayRef<std::string> exports) {
   TemporaryFiles files;
   std::string script = files.add(
       "map", "{ global: " + llvm::join(exports, "; ") + "; local: *; };");
-  // GNU's OpenMP is on machines without LLVM, and is the one in PyTorch.
-  return runLinker(linker, files, objects,
-                   {"-shared", "-Wl,-soname," + fileName.str(), "-Xlinker",
-                    "--version-script=" + script,
-                    "-Wl,-z,defs,-z,noexecstack,-z,relro,-z,now",
-                    "-Wl,--as-needed", "-l:libgomp.so.1", "-lm", "-ldl"});
+  std::vector<std::string> flags = {
+      "-shared",
+      "-Wl,-soname," + fileName.str(),
+      "-Xlinker",
+      "--version-script=" + script,
+      "-Wl,-z,defs,-z,noexecstack,-z,relro,-z,now",
+      "-Wl,--as-needed"};
+  llvm::append_range(flags, runtime.libraries);
+  return runLinker(linker, runtime, files, objects, flags);
 }
 
 /// Makes every other definition local, so that two models' runtimes never meet.
@@ -132,15 +159,17 @@ static llvm::Error keepOnlyGlobal(llvm::MemoryBufferRef object,
   return executeObjcopyOnBinary(config, **binary, os);
 }
 
-llvm::Expected<Contents> linkStatic(StringRef linker, StringRef fileName,
+llvm::Expected<Contents> linkStatic(StringRef linker, const Runtime &runtime,
+                                    StringRef fileName,
                                     ArrayRef<Contents> objects,
                                     ArrayRef<std::string> exports) {
   // Only a whole link finds the symbols that nothing defines.
-  if (auto shared = linkShared(linker, fileName, objects, exports); !shared)
+  if (auto shared = linkShared(linker, runtime, fileName, objects, exports);
+      !shared)
     return shared.takeError();
   TemporaryFiles files;
   llvm::Expected<Contents> merged =
-      runLinker(linker, files, objects, {"-r", "-nostdlib"});
+      runLinker(linker, runtime, files, objects, {"-r", "-nostdlib"});
   if (!merged)
     return merged.takeError();
   std::string object;

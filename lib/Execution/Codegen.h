@@ -25,6 +25,10 @@ void registerJitTranslations(DialectRegistry &registry);
 /// Adds every dialect that compiling a model may load, for a pass that does so.
 void getJitDialects(DialectRegistry &registry);
 
+/// Compiles the GPU kernels of a stage 5 module, if it has any, into its
+/// global.
+LogicalResult embedGpuCode(ModuleOp module);
+
 /// Lowers a stage 5 module to the LLVM dialect, in place.
 LogicalResult lowerToLlvmDialect(ModuleOp module);
 

@@ -2,12 +2,13 @@
 
 #include "Execution/Executable.h"
 #include "Execution/Codegen.h"
+#include "Execution/Device.h"
 #include "Execution/Entry.h"
 #include "Execution/Jit.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
-#include "qrt/cpu.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 
 namespace mlir::qgraph {
 
@@ -15,22 +16,20 @@ struct Executable::State {
   ~State() {
     if (destroy)
       destroy(weights.data());
-    if (context)
-      qrt_cpu_context_destroy(context);
   }
 
   LogicalResult bindConstants(Location loc);
-  LogicalResult start(Location loc, const ExecutableOptions &options);
+  LogicalResult start(Location loc);
 
   Program program;
   std::unique_ptr<Jit> jit;
-  qrt_context *context = nullptr;
+  std::unique_ptr<Device> device;
   qrt_run_fn run = nullptr;
   qrt_destroy_fn destroy = nullptr;
   std::vector<void *> weights;
   int64_t weightBytes = 0;
-  /// Constants that could not be used in place, and inputs that a run writes.
-  std::vector<std::vector<char>> constantCopies, inputCopies;
+  /// Constants that could not be used in place.
+  std::vector<std::vector<char>> constantCopies;
 };
 
 LogicalResult Executable::State::bindConstants(Location loc) {
@@ -45,8 +44,7 @@ LogicalResult Executable::State::bindConstants(Location loc) {
   return success();
 }
 
-LogicalResult Executable::State::start(Location loc,
-                                       const ExecutableOptions &options) {
+LogicalResult Executable::State::start(Location loc) {
   std::array<void *, 3> functions = {};
   for (auto [function, suffix] : llvm::zip_equal(functions, kProgramSuffixes)) {
     llvm::Expected<void *> address = jit->lookup(program.name + suffix.str());
@@ -58,13 +56,10 @@ LogicalResult Executable::State::start(Location loc,
   run = reinterpret_cast<qrt_run_fn>(functions[1]);
   destroy = reinterpret_cast<qrt_destroy_fn>(functions[2]);
 
-  qrt_context_options contextOptions = {sizeof(qrt_context_options),
-                                        options.threads, options.userData};
-  if (qrt_cpu_context_create(&contextOptions, &context) != QRT_OK ||
-      reinterpret_cast<qrt_prepare_fn>(functions[0])(context, weights.data()) !=
-          QRT_OK)
-    return emitError(loc) << (context ? qrt_cpu_context_error(context)
-                                      : "out of memory");
+  if (reinterpret_cast<qrt_prepare_fn>(functions[0])(device->getContext(),
+                                                     weights.data()) != QRT_OK)
+    return emitError(loc) << toString(device->takeError());
+
   return success();
 }
 
@@ -101,11 +96,20 @@ Executable::compile(OwningOpRef<ModuleOp> module,
   state->program = std::move(*program);
   if (failed(state->bindConstants(loc)))
     return failure();
-  FailureOr<std::unique_ptr<Jit>> jit = Jit::compile(*module, options.symbols);
+  auto *open = state->program.runsOnGpu() ? openCuda : openCpu;
+  if (llvm::Error error = open(options).moveInto(state->device))
+    return emitError(loc) << toString(std::move(error));
+  auto symbols = options.symbols;
+  for (auto function : module->getOps<FunctionOpInterface>())
+    if (void *address = function.isExternal()
+                            ? state->device->lookup(function.getName())
+                            : nullptr)
+      symbols.emplace_back(function.getName(), address);
+  FailureOr<std::unique_ptr<Jit>> jit = Jit::compile(*module, symbols);
   if (failed(jit))
     return failure();
   state->jit = std::move(*jit);
-  if (failed(state->start(loc, options)))
+  if (failed(state->start(loc)))
     return failure();
   if (options.releaseSources)
     releaseSources(std::move(sources), state->program);
@@ -124,11 +128,8 @@ ArrayRef<TensorSignature> Executable::getOutputs() const {
   return state->program.outputs;
 }
 int64_t Executable::getWeightBytes() const { return state->weightBytes; }
-StringRef Executable::getInstructionSet() const {
-  return qrt_cpu_context_isa(state->context);
-}
-int Executable::getThreads() const {
-  return qrt_cpu_context_threads(state->context);
+std::string Executable::describeDevice() const {
+  return state->device->describe();
 }
 
 llvm::Expected<SmallVector<HostTensor>>
@@ -138,7 +139,7 @@ Executable::run(ArrayRef<HostTensor> inputs) {
     return llvm::createStringError("expected " + Twine(program.inputs.size()) +
                                    " inputs, but got " + Twine(inputs.size()));
   SmallVector<qrt_tensor, 4> arguments, results(program.outputs.size());
-  state->inputCopies.resize(inputs.size());
+  Device &device = *state->device;
   for (auto [index, input] : llvm::enumerate(inputs)) {
     if (input.shape.size() > QRT_MAX_RANK)
       return llvm::createStringError("the rank of input " + Twine(index) +
@@ -149,18 +150,16 @@ Executable::run(ArrayRef<HostTensor> inputs) {
                 static_cast<int32_t>(input.shape.size()),
                 {}};
     llvm::copy(input.shape, argument.shape);
-    if (llvm::is_contained(program.mutableInputs, index)) {
-      const auto *begin = static_cast<const char *>(input.data);
-      state->inputCopies[index].assign(
-          begin, begin + ShapedType::getNumElements(input.shape) *
-                             getElementSize(input.dtype));
-      argument.data = state->inputCopies[index].data();
-    }
+    if (llvm::Error error = device.place(
+            index, argument, llvm::is_contained(program.mutableInputs, index)))
+      return error;
   }
-  if (state->run(state->context, state->weights.data(), arguments.data(),
+  if (state->run(device.getContext(), state->weights.data(), arguments.data(),
                  results.data()) != QRT_OK)
-    return llvm::createStringError(
-        Twine(qrt_cpu_context_error(state->context)));
+    return device.takeError();
+  if (llvm::Error error = device.collect(results))
+    return error;
+
   SmallVector<HostTensor> outputs;
   for (const qrt_tensor &result : results)
     outputs.push_back({result.dtype,

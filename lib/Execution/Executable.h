@@ -18,6 +18,8 @@ struct ExecutableOptions {
   std::string entry;
   /// 0 takes every available CPU.
   int threads = 0;
+  /// The number of the GPU.
+  int device = 0;
   /// Frees the resources that the runtime has repacked. No other module may use
   /// them.
   bool releaseSources = false;
@@ -40,8 +42,7 @@ public:
   ArrayRef<TensorSignature> getOutputs() const;
   /// The total size of the model's constants.
   int64_t getWeightBytes() const;
-  StringRef getInstructionSet() const;
-  int getThreads() const;
+  std::string describeDevice() const;
 
   /// The results are borrowed, and valid until the next run.
   llvm::Expected<SmallVector<HostTensor>> run(ArrayRef<HostTensor> inputs);

@@ -3,47 +3,18 @@
 #include "Execution/Jit.h"
 #include "Execution/Codegen.h"
 #include "mlir/Target/LLVMIR/Export.h"
-#include "qrt/cpu.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 
 namespace mlir::qgraph {
 
 static llvm::orc::SymbolMap getSymbols(llvm::orc::LLJIT &engine,
-                                       Jit::Symbols extra) {
+                                       Jit::Symbols given) {
   llvm::orc::SymbolMap symbols;
-  auto add = [&](StringRef name, auto *address) {
+  for (const auto &[name, address] : given)
     symbols[engine.mangleAndIntern(name)] = {
         llvm::orc::ExecutorAddr::fromPtr(address),
         llvm::JITSymbolFlags::Exported};
-  };
-#define ADD(name) add("qrt_cpu_" #name, &qrt_cpu_##name)
-  ADD(arena);
-  ADD(avg_pool2d);
-  ADD(check_input);
-  ADD(conv2d);
-  ADD(conv2d_prepare);
-  ADD(copy_output);
-  ADD(dequantize);
-  ADD(fail);
-  ADD(layer_destroy);
-  ADD(linear);
-  ADD(linear_prepare);
-  ADD(matmul);
-  ADD(lookup);
-  ADD(max_pool2d);
-  ADD(packed_linear);
-  ADD(moe);
-  ADD(packed_prepare);
-  ADD(packed_rows);
-  ADD(parallel_for);
-  ADD(quantize);
-  ADD(quantize_rows);
-  ADD(reconstruct);
-  ADD(set_output);
-#undef ADD
-  for (const auto &[name, address] : extra)
-    add(name, address);
   return symbols;
 }
 

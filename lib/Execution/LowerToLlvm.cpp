@@ -115,6 +115,8 @@ void getJitDialects(DialectRegistry &registry) {
 LogicalResult lowerToLlvmDialect(ModuleOp module) {
   approximateMath(module);
   module.walk(lowerDynamicExpansion);
+  if (failed(embedGpuCode(module)))
+    return failure();
   PassManager passes(module.getContext());
   addLoweringPasses(passes);
   if (failed(passes.run(module)))

@@ -26,8 +26,20 @@ set(QRT_COMMON_SOURCES
   Common/Window.cpp
 )
 
+set(QRT_DEPLOY_SOURCES
+  Deploy/Checksum.cpp
+  Deploy/CpuFeatures.cpp
+  Deploy/Description.cpp
+  Deploy/DlPack.cpp
+  Deploy/Instance.cpp
+  Deploy/Model.cpp
+  Deploy/WeightsFile.cpp
+)
+
 add_library(qrt_cpu STATIC
   ${QRT_COMMON_SOURCES}
+  ${QRT_DEPLOY_SOURCES}
+  CPU/Backend.cpp
   CPU/Context.cpp
   CPU/Conv2d.cpp
   CPU/Convert.cpp
@@ -50,14 +62,7 @@ add_library(qrt_cpu STATIC
   CPU/RightOperand.cpp
   CPU/Services.cpp
   CPU/Stager.cpp
-  Deploy/Checksum.cpp
-  Deploy/CpuFeatures.cpp
-  Deploy/Description.cpp
-  Deploy/DlPack.cpp
-  Deploy/Instance.cpp
   Deploy/KeepOpenMp.cpp
-  Deploy/Model.cpp
-  Deploy/WeightsFile.cpp
 )
 # quant-compile hands this archive to any linker, without a C++ library.
 set_target_properties(qrt_cpu PROPERTIES
@@ -99,7 +104,7 @@ if(QRT_SANITIZE)
 endif()
 
 if(QRT_BUILD_CUDA)
-  find_package(CUDAToolkit 12.3 QUIET)
+  find_package(CUDAToolkit 12.8 QUIET)
   if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE AND TARGET CUDA::cublasLt)
     add_subdirectory(CUDA)
   endif()

@@ -1,6 +1,7 @@
 //===- EmitCalls.cpp - The prepare, run and destroy functions -------------===//
 
 #include "Targets/CallSequence.h"
+#include "Targets/Gpu.h"
 #include "Targets/Lowering.h"
 #include "Targets/RuntimeBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -22,8 +23,9 @@ struct PreparedLayer {
 
 class ProgramEmitter {
 public:
-  ProgramEmitter(func::FuncOp run, Program &program, RuntimeBuilder &b)
-      : run(run), program(program), b(b) {}
+  ProgramEmitter(func::FuncOp run, Program &program, RuntimeBuilder &b,
+                 GpuKernels *gpu)
+      : run(run), program(program), b(b), gpu(gpu) {}
 
   void emit();
 
@@ -45,6 +47,8 @@ private:
   func::FuncOp run;
   Program &program;
   RuntimeBuilder &b;
+  /// Its program takes the slot after the layers.
+  GpuKernels *gpu;
   /// The first slot of each call with weights, and their number.
   DenseMap<Operation *, std::pair<size_t, size_t>> slots;
   DenseMap<Attribute, size_t> packedSlots;
@@ -125,6 +129,9 @@ void ProgramEmitter::emitPrepare() {
   func::FuncOp function = createFunction("_prepare", 2, b.getI32Type());
   Value table = function.getArgument(kWeights);
   CallSequence calls(function, b);
+  if (gpu)
+    gpu->emitPrepare(calls, program, table,
+                     getLayerEntry(table, layers.size()));
   for (PreparedLayer &layer : layers) {
     bool isPacked = readsPackedMatrix(layer.op);
     StringRef kind = isPacked               ? "packed"
@@ -145,10 +152,11 @@ void ProgramEmitter::emitPrepare() {
 
 void ProgramEmitter::emitDestroy() {
   Value table = createFunction("_destroy", 1, {}).getArgument(0);
-  for (size_t layer : llvm::seq(layers.size())) {
+  for (size_t layer : llvm::seq<size_t>(program.layerCount)) {
     Value entry = getLayerEntry(table, layer);
-    b.createCall(b.getSymbol("layer_destroy"), {},
-                 Value(LLVM::LoadOp::create(b, b.getPointerType(), entry)));
+    b.createCall(b.getSymbol(layer < layers.size() ? "layer_destroy"
+                                                   : "program_destroy"),
+                 {}, Value(LLVM::LoadOp::create(b, b.getPointerType(), entry)));
     LLVM::StoreOp::create(b, b.createNull(), entry);
   }
   func::ReturnOp::create(b);
@@ -254,7 +262,7 @@ void ProgramEmitter::emit() {
         invoke && invoke.getWeights())
       addLayers(invoke);
   });
-  program.layerCount = int64_t(layers.size());
+  program.layerCount = int64_t(layers.size()) + (gpu ? 1 : 0);
   b.setLoc(run.getLoc());
   emitPrepare();
   emitDestroy();
@@ -277,22 +285,31 @@ void ProgramEmitter::emit() {
     if (auto invoke = dyn_cast<qkernel::InvokeOp>(op)) {
       emitInvoke(calls, invoke);
     } else if (auto launch = dyn_cast<qkernel::LaunchOp>(op)) {
-      emitLaunch(calls, launch);
+      if (gpu)
+        gpu->emitLaunch(
+            calls, launch,
+            getLayerEntry(run.getArgument(kWeights), layers.size()));
+      else
+        emitLaunch(calls, launch);
     } else {
       auto assertion = cast<cf::AssertOp>(op);
       calls.check(assertion.getArg(), assertion.getMsg());
     }
     op->erase();
   }
-  for (Operation *op : inlineOps)
-    calls.skipAfterFailure(op);
+  for (Operation *op : inlineOps) {
+    if (auto load = dyn_cast<memref::LoadOp>(op); load && gpu)
+      gpu->emitRead(calls, load);
+    else
+      calls.skipAfterFailure(op);
+  }
   b.setInsertionPoint(terminator);
   terminator->setOperands(calls.loadStatus());
 }
 
-void emitCalls(func::FuncOp function, Program &program,
-               RuntimeBuilder &runtime) {
-  ProgramEmitter(function, program, runtime).emit();
+void emitCalls(func::FuncOp function, Program &program, RuntimeBuilder &runtime,
+               GpuKernels *gpu) {
+  ProgramEmitter(function, program, runtime, gpu).emit();
 }
 
 } // namespace mlir::qgraph

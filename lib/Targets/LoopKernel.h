@@ -33,12 +33,22 @@ struct LoopKernel {
   unsigned depth = 0;
   /// Buffers that hold one row at a time, on the stack.
   SmallVector<Value> locals;
+  /// On a GPU, the threads that share a row: 1 or a warp.
+  int64_t lanes = 1;
 };
+
+constexpr int64_t kWarpLanes = 32;
 
 /// Builds `(begin, end, arguments...) -> message or null`, outside any module,
 /// and appends the values that the caller must pass.
-func::FuncOp emitLoops(const LoopKernel &kernel, RuntimeBuilder &builder,
-                       SmallVectorImpl<Value> &arguments);
+func::FuncOp emitHostLoops(const LoopKernel &kernel, RuntimeBuilder &builder,
+                           SmallVectorImpl<Value> &arguments);
+
+/// The same for `(rows, arguments...)` on a GPU. Its assertions remain.
+func::FuncOp emitGpuLoops(const LoopKernel &kernel, RuntimeBuilder &builder,
+                          SmallVectorImpl<Value> &arguments);
+/// Whether a warp does the stage's reduction better than one thread.
+bool isWorthAWarp(const Stage &stage);
 
 /// Whether `op` only gives another shape or window to its first operand.
 bool isBufferView(Operation *op);

@@ -6,6 +6,7 @@
 #include "Targets/LoweringDialects.h"
 #include "Targets/Targets.h"
 #include "Transforms/Transforms.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 namespace mlir::qgraph {
 
@@ -30,6 +31,8 @@ struct LowerPass : impl::QuantLowerBase<LowerPass> {
   void getDependentDialects(DialectRegistry &registry) const override {
     QuantLowerBase::getDependentDialects(registry);
     getPrepareDialects(registry);
+    if (StringRef(target).equals_insensitive("cuda"))
+      registry.insert<gpu::GPUDialect>();
   }
 
   LogicalResult lower(ModuleOp module) {

@@ -14,6 +14,7 @@
 
 namespace mlir::qgraph {
 
+class GpuKernels;
 class RuntimeBuilder;
 
 /// The target that calls qrt_`device`_*.
@@ -76,9 +77,9 @@ bool planBuffers(func::FuncOp function, RuntimeBuilder &runtime);
 /// Asserts that each heap buffer has a sane size, and was allocated.
 void checkHeapAllocations(func::FuncOp function);
 
-/// Emits the calls, and the prepare and destroy functions.
-void emitCalls(func::FuncOp function, Program &program,
-               RuntimeBuilder &runtime);
+/// Emits the calls, and the prepare and destroy functions. `gpu` may be null.
+void emitCalls(func::FuncOp function, Program &program, RuntimeBuilder &runtime,
+               GpuKernels *gpu);
 
 } // namespace mlir::qgraph
 

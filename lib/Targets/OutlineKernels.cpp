@@ -27,7 +27,7 @@ static bool isDistinctRoot(Value root) {
 // One op
 //===----------------------------------------------------------------------===//
 
-static void chooseLoopOrder(Stage &stage) {
+static void chooseLoopOrder(Stage &stage, bool isForGpu) {
   linalg::LinalgOp op = stage.op;
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   ArrayRef<AffineMap> outputs = ArrayRef(maps).take_back(op.getNumDpsInits());
@@ -48,9 +48,9 @@ static void chooseLoopOrder(Stage &stage) {
     if (!llvm::is_contained(parallel, loop))
       others.push_back(loop);
 
-  // The innermost loop should walk along memory.
+  // On a CPU, the innermost loop should walk along memory.
   bool readsAlongOutput =
-      !parallel.empty() && maps.front().getNumResults() != 0 &&
+      !isForGpu && !parallel.empty() && maps.front().getNumResults() != 0 &&
       maps.front().getResults().back().isFunctionOfDim(parallel.back());
   stage.accumulates = !others.empty() && !outputs.empty() &&
                       !readsAlongOutput &&
@@ -67,10 +67,10 @@ static void chooseLoopOrder(Stage &stage) {
 }
 
 /// Linalg leaves disagreeing dynamic sizes undefined; here they fail the run.
-static Stage createStage(linalg::LinalgOp op) {
+static Stage createStage(linalg::LinalgOp op, bool isForGpu) {
   Stage stage;
   stage.op = op;
-  chooseLoopOrder(stage);
+  chooseLoopOrder(stage, isForGpu);
   ImplicitLocOpBuilder b(op.getLoc(), op);
   for (unsigned loop : stage.order) {
     SmallVector<std::pair<Value, unsigned>> dims;
@@ -234,30 +234,31 @@ static void findLocals(LoopKernel &kernel) {
   }
 }
 
-static void launch(LoopKernel kernel, RuntimeBuilder &b) {
-  if (kernel.stages.empty())
-    return;
-  lengthenRows(kernel);
-  findLocals(kernel);
-  b.setLoc(kernel.stages.front().op.getLoc());
-  b.setInsertionPoint(kernel.stages.back().op);
-
-  SmallVector<Value> arguments;
-  func::FuncOp function = emitLoops(kernel, b, arguments);
-  function->setAttr(kKernelAttr, b.getStringAttr(b.getDevice()));
-  if (llvm::all_of(arguments, [](Value value) {
-        return !isa<BaseMemRefType>(value.getType()) || isDistinctRoot(value);
-      }))
-    function->setAttr(kNoAliasAttr, b.getUnitAttr());
-  function = b.addDeduplicated(function);
-
-  auto multiply = [&](int64_t factor, ArrayRef<OpFoldResult> extents) {
-    Value product = arith::ConstantIndexOp::create(b, factor);
-    for (OpFoldResult extent : extents)
-      product = b.createOrFold<arith::MulIOp>(
-          product, getValueOrCreateConstantIndexOp(b, b.getLoc(), extent));
-    return product;
+/// A thread takes an element if all stages have the same ones, and else a warp
+/// takes a row.
+static void chooseLanes(LoopKernel &kernel) {
+  unsigned depth = kernel.stages.front().parallelDepth;
+  auto suitsThread = [&](const Stage &stage) {
+    return stage.parallelDepth == depth && !isWorthAWarp(stage);
   };
+  if (llvm::all_of(kernel.stages, suitsThread) &&
+      (kernel.stages.size() == 1 || canShareRows(kernel.stages, depth)))
+    kernel.depth = depth;
+  else
+    kernel.lanes = kWarpLanes;
+}
+
+static Value multiply(RuntimeBuilder &b, int64_t factor,
+                      ArrayRef<OpFoldResult> extents) {
+  Value product = arith::ConstantIndexOp::create(b, factor);
+  for (OpFoldResult extent : extents)
+    product = b.createOrFold<arith::MulIOp>(
+        product, getValueOrCreateConstantIndexOp(b, b.getLoc(), extent));
+  return product;
+}
+
+/// Estimates the scalar operations of one row.
+static Value emitRowCost(LoopKernel &kernel, RuntimeBuilder &b) {
   Value cost = arith::ConstantIndexOp::create(b, 0);
   for (Stage &stage : kernel.stages) {
     // A transcendental expands to a polynomial.
@@ -266,12 +267,41 @@ static void launch(LoopKernel kernel, RuntimeBuilder &b) {
       steps += step.getName().getDialectNamespace() == "math" ? 16 : 1;
     cost = b.createOrFold<arith::AddIOp>(
         cost,
-        multiply(steps, ArrayRef(stage.extents).drop_front(kernel.depth)));
+        multiply(b, steps, ArrayRef(stage.extents).drop_front(kernel.depth)));
   }
+  return cost;
+}
+
+static void launch(LoopKernel kernel, RuntimeBuilder &b) {
+  if (kernel.stages.empty())
+    return;
+  if (b.isForGpu()) {
+    chooseLanes(kernel);
+  } else {
+    lengthenRows(kernel);
+    findLocals(kernel);
+  }
+  b.setLoc(kernel.stages.front().op.getLoc());
+  b.setInsertionPoint(kernel.stages.back().op);
+
+  SmallVector<Value> arguments;
+  func::FuncOp function =
+      (b.isForGpu() ? emitGpuLoops : emitHostLoops)(kernel, b, arguments);
+  function->setAttr(kKernelAttr, b.getStringAttr(b.getDevice()));
+  if (llvm::all_of(arguments, [](Value value) {
+        return !isa<BaseMemRefType>(value.getType()) || isDistinctRoot(value);
+      }))
+    function->setAttr(kNoAliasAttr, b.getUnitAttr());
+  function = b.addDeduplicated(function);
+
+  Value cost = b.isForGpu() ? arith::ConstantIndexOp::create(b, kernel.lanes)
+                            : emitRowCost(kernel, b);
+
   qkernel::LaunchOp::create(
       b, function.getName(),
       multiply(
-          1, ArrayRef(kernel.stages.front().extents).take_front(kernel.depth)),
+          b, 1,
+          ArrayRef(kernel.stages.front().extents).take_front(kernel.depth)),
       cost, arguments);
   for (Stage &stage : kernel.stages) {
     stage.op->erase();
@@ -321,7 +351,7 @@ static void outlineBlock(Block &block, RuntimeBuilder &builder) {
   };
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
     if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op)) {
-      Stage stage = createStage(linalgOp);
+      Stage stage = createStage(linalgOp, builder.isForGpu());
       absorbFills(stage, run);
       run.push_back(std::move(stage));
     } else if (!isTransparent(op)) {

@@ -134,7 +134,7 @@ static std::optional<Program> readProgram(DictionaryAttr entry) {
     return std::nullopt;
   if (!abi || abi.getValue() != QRT_ABI_VERSION || !name || !target ||
       !mutableInputs || !layers ||
-      layers.getValue().ugt(constants.size() << 16) ||
+      layers.getValue().ugt((constants.size() << 16) + 1) ||
       !llvm::all_of(constants, llvm::IsaPred<ElementsAttr>) ||
       !readSignatures(entry.getAs<ArrayAttr>("inputs"), program.inputs,
                       program.inputQuantization) ||

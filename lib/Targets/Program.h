@@ -26,6 +26,8 @@ struct Program {
   SmallVector<ElementsAttr> constants;
   /// Only prepare reads the constants from this index on.
   int64_t firstPackedConstant = 0;
+  bool runsOnGpu() const { return target == "cuda"; }
+
   int64_t layerCount = 0;
 };
 

@@ -18,6 +18,7 @@ public:
   RuntimeBuilder(ModuleOp module, StringRef device);
 
   StringRef getDevice() const { return device; }
+  bool isForGpu() const { return device == "cuda"; }
   /// qrt_`device`_`name`.
   std::string getSymbol(const Twine &name) const;
   Type getPointerType() { return LLVM::LLVMPointerType::get(getContext()); }

@@ -2,6 +2,7 @@
 
 #include "Dialect/Common.h"
 #include "Targets/ExpandKernels.h"
+#include "Targets/Gpu.h"
 #include "Targets/Lowering.h"
 #include "Targets/RuntimeBuilder.h"
 #include "Targets/Targets.h"
@@ -115,8 +116,12 @@ public:
       if (failed(bufferize(function)))
         return failure();
       checkAccesses(function);
+      if (runtime.isForGpu())
+        moveStoresToGpu(function);
       outlineKernels(function, runtime);
       usesHeap |= planBuffers(function, runtime);
+      if (runtime.isForGpu() && failed(verifyStaysOnGpu(function)))
+        return failure();
     }
     if (usesHeap && failed(run([](OpPassManager &pm) {
           bufferization::buildBufferDeallocationPipeline(pm, {});
@@ -124,8 +129,11 @@ public:
       return failure();
     for (func::FuncOp function : functions)
       checkHeapAllocations(function);
+    auto gpu = runtime.isForGpu()
+                   ? std::make_unique<GpuKernels>(module, runtime)
+                   : nullptr;
     for (auto [function, program] : llvm::zip_equal(functions, programs))
-      emitCalls(function, program, runtime);
+      emitCalls(function, program, runtime, gpu.get());
     module->removeAttr(kExpandedAttr);
     writePrograms(module, programs);
     return success();

@@ -19,6 +19,7 @@ Target::~Target() = default;
 
 TargetRegistry::TargetRegistry() {
   cantFail(add("cpu", createRuntimeTarget("cpu")));
+  cantFail(add("cuda", createRuntimeTarget("cuda")));
   cantFail(add("linalg", createLinalgTarget()));
 }
 

@@ -28,6 +28,9 @@ struct Options {
       "entry",
       cl::desc("Function to compile (default: the only public one, else main)"),
       cl::value_desc("name"), cl::cat(category)};
+  cl::opt<std::string> target{"target", cl::desc("cpu (default) or cuda"),
+                              cl::init("cpu"), cl::value_desc("name"),
+                              cl::cat(category)};
   cl::opt<std::string> cpu{
       "cpu", cl::desc("portable (default), native, or a name such as znver4"),
       cl::init("portable"), cl::value_desc("name"), cl::cat(category)};
@@ -64,10 +67,10 @@ static llvm::Error run(int argc, char **argv) {
   std::string name = options.name.getNumOccurrences() > 0
                          ? options.name
                          : getDefaultModelName(options.model);
-  return compileModel(
-      *module,
-      {name, options.entry, options.cpu, options.linker, options.isStatic},
-      options.output);
+  return compileModel(*module,
+                      {name, options.entry, options.cpu, options.linker,
+                       options.isStatic, options.target},
+                      options.output);
 }
 
 int main(int argc, char **argv) {

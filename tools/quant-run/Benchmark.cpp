@@ -81,9 +81,8 @@ llvm::Error runBenchmark(Model &model, Model *reference, const Sample &sample) {
   const Executable &executable = model.getExecutable();
   std::vector<double> &own = times->front();
   double median = findMedian(own);
-  os << "instruction set " << executable.getInstructionSet() << ", "
-     << executable.getThreads()
-     << (executable.getThreads() == 1 ? " thread\n" : " threads\n");
+  os << executable.describeDevice() << "\n";
+
   os << own.size()
      << llvm::format(" runs, fastest %.3f ms, slowest %.3f ms\n", own.front(),
                      own.back());

@@ -29,6 +29,8 @@ struct Options {
   cl::opt<std::string> target{"target", cl::desc("Where to run (default: cpu)"),
                               cl::init("cpu"), cl::value_desc("name"),
                               cl::cat(category)};
+  cl::opt<int> device{"device", cl::desc("Number of the GPU (default: 0)"),
+                      cl::value_desc("N"), cl::cat(category)};
   cl::opt<int> threads{
       "threads", cl::desc("Number of threads (default: every available CPU)"),
       cl::init(0), cl::cat(category)};
@@ -194,6 +196,7 @@ static llvm::Error run(int argc, char **argv) {
   executableOptions.target = options.target;
   executableOptions.entry = options.entry;
   executableOptions.threads = options.threads;
+  executableOptions.device = options.device;
   executableOptions.releaseSources = true;
   std::unique_ptr<Model> model, reference;
   if (llvm::Error error =

@@ -29,6 +29,8 @@ static int consume(cudaError_t code) {
   return code;
 }
 
+int cuda::consumeError(int code) { return consume(cudaError_t(code)); }
+
 static int copy(void *target, const void *source, size_t bytes,
                 cudaMemcpyKind kind, void *stream) {
   return consume(

@@ -48,6 +48,9 @@ private:
   bool overlapsKernels = false;
 };
 
+/// Returns a cudaError_t, and clears it from the thread's state.
+int consumeError(int code);
+
 /// The frame of every call: gives body(context, checker).
 template <typename Body>
 qrt_status runCall(qrt_context *handle, const char *name, Body body) {

@@ -18,6 +18,11 @@ using namespace qrt::cuda;
 static constexpr int64_t kMaxCount = 1 << 28;
 static constexpr int32_t kDenseTileRows = 16;
 
+static int64_t countRows(qrt_tensor tensor) {
+  --tensor.rank;
+  return countElements(tensor);
+}
+
 namespace {
 class Mixture {
 public:
@@ -25,7 +30,7 @@ public:
           const qrt_tensor *rowScales, const qrt_tensor &output)
       : context(context), experts(experts), input(input),
         rowScales(dataOf<float>(rowScales)), output(output),
-        rows(output.shape[0]), columns(output.shape[1]) {}
+        rows(countRows(output)), columns(output.shape[output.rank - 1]) {}
 
   /// `packed` describes the call on packed experts.
   qrt_status run(const Checker &check, const int64_t *choices,
@@ -93,7 +98,7 @@ qrt_status Mixture::reserve() {
   }
   routing.tileCount =
       int32_t(countTiles(rows, experts.count, routing.tileRows));
-  denseInput = {nullptr, rows, padForBlas(input.shape[1])};
+  denseInput = {nullptr, rows, padForBlas(input.shape[input.rank - 1])};
 
   WorkspacePlan plan;
   int64_t loadsAt = plan.add({experts.count, sizeof(ExpertLoad)});
@@ -138,7 +143,7 @@ qrt_status Mixture::runDense() const {
   operand.data = input.data;
   operand.dtype = input.dtype;
   operand.rows = rows;
-  operand.channels = operand.pixelStride = input.shape[1];
+  operand.channels = operand.pixelStride = input.shape[input.rank - 1];
   QRT_TRY(stageOperand(context, operand, 0, denseInput));
   int planes = input.dtype == QRT_F32 ? 0 : countPlanes(input.dtype);
   return multiplyDenseExperts(context,

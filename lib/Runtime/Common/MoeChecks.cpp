@@ -56,12 +56,11 @@ qrt_status qrt::checkMoe(const Checker &check, const ExpertList &experts,
     QRT_TRY(checkAgreement(check, index, spec, first));
   }
 
-  QRT_TRY(check.tensor(
-      "input", input,
-      tensorType(first.input.dtype, {kAnyExtent, first.inputChannels})));
   Geometry geometry;
   QRT_TRY(
       checkLinear(check, first, input, rowScales, nullptr, output, geometry));
-  return check.tensor("choices", choices,
-                      tensorType(QRT_I64, {geometry.batch}));
+  qrt_tensor perRow = *input;
+  perRow.dtype = QRT_I64;
+  --perRow.rank;
+  return check.tensor("choices", choices, perRow);
 }

@@ -69,6 +69,7 @@ constexpr qrt_status kBadWeights = 16;
 struct LoadOptions {
   uint32_t size;
   int32_t threads;
+  int32_t device;
 };
 
 struct Model;
@@ -81,6 +82,11 @@ void qrt_model_unload(const Description *description, Model *model);
 qrt_status qrt_model_create_instance(const Description *description,
                                      Model *model, int32_t threads,
                                      Instance **instance);
+qrt_status qrt_model_create_stream_instance(const Description *description,
+                                            Model *model, void *stream,
+                                            Instance **instance);
+qrt_status qrt_model_synchronize(const Description *description,
+                                 Instance *instance);
 void qrt_model_destroy_instance(const Description *description,
                                 Instance *instance);
 qrt_status qrt_model_run(const Description *description, Instance *instance,

@@ -9,7 +9,7 @@
 namespace qrt::deploy {
 
 // Values of DLDeviceType and DLDataTypeCode.
-enum { kCpu = 1, kCudaHost = 3, kRocmHost = 11 };
+enum { kCpu = 1 };
 enum : uint8_t { kInt = 0, kUInt = 1, kFloat = 2, kBfloat = 4, kBool = 6 };
 
 static constexpr std::pair<qrt_dtype, uint8_t> kTypeCodes[] = {
@@ -61,10 +61,6 @@ static qrt_status checkStrides(const Checker &check, const char *name,
 qrt_status fromDlPack(const Checker &check, const char *name,
                       const qrt_dltensor &given, const qrt_dltensor &expected,
                       qrt_tensor &tensor) {
-  int device = given.device.device_type;
-  if (device != kCpu && device != kCudaHost && device != kRocmHost)
-    return check.reject("expected %s to be on the CPU, but got device type %d",
-                        name, device);
   qrt_tensor type = convert(expected);
   if (given.ndim < 0 || given.ndim > QRT_MAX_RANK)
     return check.reject("expected %s to be %s, but got rank %d", name,

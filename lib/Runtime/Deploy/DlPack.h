@@ -15,7 +15,7 @@ namespace qrt::deploy {
 /// Points into `tensor` for its shape, and has no strides.
 qrt_dltensor toDlPack(qrt_tensor &tensor);
 
-/// Accepts a dense tensor in host memory that has the type `expected`.
+/// Accepts a dense tensor that has the type `expected`.
 qrt_status fromDlPack(const Checker &check, const char *name,
                       const qrt_dltensor &given, const qrt_dltensor &expected,
                       qrt_tensor &tensor);

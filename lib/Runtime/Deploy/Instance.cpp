@@ -1,7 +1,7 @@
 //===- Instance.cpp - Running a compiled model ----------------------------===//
 
-#include "CPU/Context.h"
 #include "Common/Checker.h"
+#include "Common/Sizes.h"
 #include "Deploy/DlPack.h"
 #include "Deploy/Model.h"
 
@@ -45,10 +45,10 @@ static qrt_status checkArray(const Checker &check, const char *name,
 qrt_status Instance::bind(const Checker &check, const char *name,
                           const qrt_dltensor &given, const Port &port,
                           qrt_tensor &tensor) const {
+  QRT_TRY(checkDevice(*context, check, name, given.device));
   QRT_TRY(fromDlPack(check, name, given, port.type, tensor));
-  const cpu::Context &own = cpu::unwrap(context.get());
-  if (countElements(tensor) != 0 && (own.arena.contains(tensor.data) ||
-                                     own.outputCopies.contains(tensor.data)))
+  if (countElements(tensor) != 0 && lendsMemory(*context, tensor.data))
+
     return check.reject("%s is a result borrowed from this instance, which the "
                         "run would overwrite; copy it first",
                         name);
@@ -127,9 +127,8 @@ qrt_status Instance::run(List<qrt_dltensor> inputs,
   return QRT_OK;
 }
 
-qrt_status qrt_model_create_instance(const Description *description,
-                                     Model *model, int32_t threads,
-                                     Instance **result) {
+static qrt_status createInstance(const Description *description, Model *model,
+                                 Placement placement, Instance **result) {
   qrt_context &errors = threadErrors();
   Checker check(errors, "create_instance");
   QRT_TRY(check.present("a place for the instance", result));
@@ -142,12 +141,25 @@ qrt_status qrt_model_create_instance(const Description *description,
     return errors.fail(QRT_OUT_OF_MEMORY, "cannot allocate an instance");
   ++model->owners;
   instance->model.reset(model);
-  QRT_TRY(createContext(threads, instance->context));
+  placement.device = model->device;
+  QRT_TRY(createContext(placement, instance->context));
   QRT_TRY(instance->tensors.reserve(
       errors, (description->inputs.size + description->outputs.size) *
                   sizeof(qrt_tensor)));
   *result = instance.release();
   return QRT_OK;
+}
+
+qrt_status qrt_model_create_instance(const Description *description,
+                                     Model *model, int32_t threads,
+                                     Instance **result) {
+  return createInstance(description, model, {threads, 0, nullptr}, result);
+}
+
+qrt_status qrt_model_create_stream_instance(const Description *description,
+                                            Model *model, void *stream,
+                                            Instance **result) {
+  return createInstance(description, model, {0, 0, stream}, result);
 }
 
 void qrt_model_destroy_instance(const Description *, Instance *instance) {
@@ -172,6 +184,13 @@ qrt_status qrt_model_run(const Description *description, Instance *instance,
                  instance->context.get());
 }
 
+qrt_status qrt_model_synchronize(const Description *description,
+                                 Instance *instance) {
+  QRT_TRY(checkInstance(Checker(threadErrors(), "synchronize"), description,
+                        instance));
+  return publish(finishWork(*instance->context), instance->context.get());
+}
+
 qrt_status qrt_model_result(const Description *description,
                             const Instance *instance, int32_t index,
                             qrt_dltensor *result) {
@@ -185,6 +204,7 @@ qrt_status qrt_model_result(const Description *description,
   if (!instance->hasResults)
     return check.reject("the instance has not run, or its last run failed");
   *result = toDlPack(instance->results()[index]);
+  result->device = getDevice(*instance->context);
   return QRT_OK;
 }
 

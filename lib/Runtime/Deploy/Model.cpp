@@ -14,17 +14,19 @@ qrt_context &threadErrors() {
 qrt_status publish(qrt_status status, const qrt_context *context) {
   if (status == QRT_OK)
     return QRT_OK;
-  return threadErrors().fail(status, "%s", qrt_cpu_context_error(context));
+  return threadErrors().fail(status, "%s",
+                             context ? context->error : "out of memory");
 }
 
 const char *qrt_model_last_error(const Description *) {
   return threadErrors().error;
 }
 
-qrt_status createContext(int32_t threads, Owned<qrt_context> &context) {
-  qrt_context_options options = {sizeof(options), threads, nullptr};
-  qrt_context *created;
-  qrt_status status = qrt_cpu_context_create(&options, &created);
+qrt_status createContext(const Placement &placement,
+                         Owned<qrt_context> &context) {
+  qrt_context *created = nullptr;
+  qrt_status status = openContext(placement, created);
+
   context.reset(created);
   return publish(status, created);
 }
@@ -78,12 +80,14 @@ qrt_status qrt_model_load(const Description *description, const char *path,
   QRT_TRY(check.present("the path of the weights", path));
   if (options)
     QRT_TRY(check.descriptor(options));
+  LoadOptions chosen = options ? *options : LoadOptions();
   Owned<qrt_context> context;
-  QRT_TRY(createContext(options ? options->threads : 0, context));
+  QRT_TRY(createContext({chosen.threads, chosen.device, nullptr}, context));
   Owned<Model> model(new Model(*description));
   if (!model)
     return errors.fail(QRT_OUT_OF_MEMORY, "cannot allocate a model");
 
+  model->device = chosen.device;
   QRT_TRY(chooseCode(*model));
   QRT_TRY(model->file.open(errors, path));
   if (model->file.checksum() != description->checksum ||

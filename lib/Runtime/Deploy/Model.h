@@ -4,9 +4,9 @@
 #define QRT_DEPLOY_MODEL_H
 
 #include "Common/Buffer.h"
+#include "Deploy/Backend.h"
 #include "Deploy/Description.h"
 #include "Deploy/WeightsFile.h"
-#include "qrt/cpu.h"
 
 #include <atomic>
 
@@ -19,6 +19,7 @@ struct Model : Allocated {
 
   const Description &description;
   const Variant *code = nullptr;
+  int32_t device = 0;
   WeightsFile file;
   /// The `weights` of qrt_run_fn.
   Buffer table;
@@ -28,9 +29,7 @@ struct Model : Allocated {
 
 struct Releaser {
   void operator()(Model *model) const;
-  void operator()(qrt_context *context) const {
-    qrt_cpu_context_destroy(context);
-  }
+  void operator()(qrt_context *context) const { closeContext(context); }
 };
 template <typename T>
 using Owned = std::unique_ptr<T, Releaser>;
@@ -40,7 +39,8 @@ qrt_context &threadErrors();
 /// Passes a failure in `context` on to the thread, and returns `status`.
 qrt_status publish(qrt_status status, const qrt_context *context);
 /// Reports a failure to the thread.
-qrt_status createContext(int32_t threads, Owned<qrt_context> &context);
+qrt_status createContext(const Placement &placement,
+                         Owned<qrt_context> &context);
 
 } // namespace qrt::deploy
 

@@ -8,7 +8,7 @@
 
 using namespace qrt;
 
-static constexpr Fault kNoFault = Fault::None;
+static constexpr Faults kNoFault = {};
 
 qrt_status DeviceContext::configure(const qrt_device_options *options) {
   if (!options)
@@ -35,7 +35,7 @@ qrt_status DeviceContext::configure(const qrt_device_options *options) {
 }
 
 qrt_status DeviceContext::open() {
-  QRT_TRY(faultWord.upload(*this, &kNoFault, sizeof(Fault)));
+  QRT_TRY(faultWord.upload(*this, &kNoFault, sizeof(Faults)));
   isOpen = true;
   return QRT_OK;
 }
@@ -60,18 +60,20 @@ qrt_status DeviceContext::refuse(qrt_status status, const char *format, ...) {
 qrt_status DeviceContext::synchronize() {
   QRT_TRY(checkNotCapturing());
   QRT_TRY(wait());
-  Fault found = Fault::None;
+  Faults found;
   QRT_TRY(
-      check(api.download(&found, fault(), sizeof(Fault), stream), "download"));
+      check(api.download(&found, fault(), sizeof(Faults), stream), "download"));
   QRT_TRY(wait());
-  if (found == Fault::None)
+  if (found.kind == Fault::None && !found.message)
     return QRT_OK;
   QRT_TRY(
-      check(api.upload(fault(), &kNoFault, sizeof(Fault), stream), "upload"));
+      check(api.upload(fault(), &kNoFault, sizeof(Faults), stream), "upload"));
   QRT_TRY(wait());
+  if (found.message)
+    return fail(QRT_MODEL_ERROR, "%s", found.message);
   return fail(QRT_MODEL_ERROR, "%s was out of range",
-              found == Fault::RowIndex ? "packed_rows: an index"
-                                       : "moe: a choice");
+              found.kind == Fault::RowIndex ? "packed_rows: an index"
+                                            : "moe: a choice");
 }
 
 qrt_status DeviceContext::queryCapture(bool &isCapturing) {
@@ -86,17 +88,33 @@ qrt_status DeviceContext::checkNotCapturing() {
   return QRT_OK;
 }
 
-qrt_status DeviceContext::grow(int64_t bytes) {
-  if (own && !own->isCaptured) {
+qrt_status DeviceContext::grow(std::unique_ptr<Workspace> &space,
+                               int64_t bytes) {
+  if (space && !space->isCaptured) {
     QRT_TRY(wait());
-    return own->memory.allocate(*this, bytes);
+    return space->memory.allocate(*this, bytes);
   }
   std::unique_ptr<Workspace> larger(new Workspace);
   if (!larger)
     return refuse(QRT_OUT_OF_MEMORY, "cannot allocate a workspace");
   QRT_TRY(larger->memory.allocate(*this, bytes));
-  larger->outgrown = std::move(own);
-  own = std::move(larger);
+  larger->outgrown = std::move(space);
+  space = std::move(larger);
+  return QRT_OK;
+}
+
+qrt_status DeviceContext::reserveOwn(std::unique_ptr<Workspace> &space,
+                                     int64_t bytes) {
+  bool isCapturing = false;
+  QRT_TRY(queryCapture(isCapturing));
+  if (!space || space->memory.size() < bytes) {
+    if (isCapturing)
+      return refuse(QRT_UNSUPPORTED,
+                    "memory cannot grow during a capture; make the call "
+                    "once before it, or supply a workspace");
+    QRT_TRY(grow(space, bytes));
+  }
+  space->isCaptured |= isCapturing;
   return QRT_OK;
 }
 
@@ -116,16 +134,19 @@ qrt_status DeviceContext::reserve(const WorkspacePlan &plan, char *&base) {
                   bytes, givenBytes);
   }
 
-  bool isCapturing = false;
-  QRT_TRY(queryCapture(isCapturing));
-  if (!own || own->memory.size() < bytes) {
-    if (isCapturing)
-      return refuse(QRT_UNSUPPORTED,
-                    "the workspace cannot grow during a capture; make the call "
-                    "once before it, or supply a workspace");
-    QRT_TRY(grow(bytes));
-  }
-  own->isCaptured |= isCapturing;
+  QRT_TRY(reserveOwn(own, bytes));
   base = own->memory.data();
   return QRT_OK;
+}
+
+qrt_status DeviceContext::reserveArena(int64_t bytes, void *&base) {
+  QRT_TRY(reserveOwn(arena, std::max<int64_t>(bytes, 1)));
+  base = arena->memory.data();
+  return QRT_OK;
+}
+
+bool DeviceContext::isInArena(const void *data) const {
+  return arena && reinterpret_cast<uintptr_t>(data) -
+                          reinterpret_cast<uintptr_t>(arena->memory.data()) <
+                      uintptr_t(arena->memory.size());
 }

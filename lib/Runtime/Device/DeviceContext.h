@@ -14,6 +14,11 @@ namespace qrt {
 /// What a kernel may write to DeviceContext::fault.
 enum class Fault : int32_t { None, RowIndex, ExpertChoice };
 
+struct Faults {
+  Fault kind = Fault::None;
+  const char *message = nullptr;
+};
+
 /// Places the arrays of one call in the workspace.
 class WorkspacePlan {
 public:
@@ -71,7 +76,15 @@ public:
   int64_t neededWorkspace() const { return neededBytes; }
 
   /// On the device.
-  Fault *fault() const { return faultWord.data<Fault>(); }
+  Fault *fault() const { return &faultWord.data<Faults>()->kind; }
+  /// On the device: the host address of a generated kernel's message.
+  const char **faultMessage() const {
+    return &faultWord.data<Faults>()->message;
+  }
+
+  /// Gives the buffers of a lowered model. Growing discards their contents.
+  qrt_status reserveArena(int64_t bytes, void *&base);
+  bool isInArena(const void *data) const;
 
   const DeviceApi &api;
   int32_t device = 0;
@@ -87,12 +100,13 @@ private:
   };
 
   qrt_status queryCapture(bool &isCapturing);
-  qrt_status grow(int64_t bytes);
+  qrt_status grow(std::unique_ptr<Workspace> &space, int64_t bytes);
+  qrt_status reserveOwn(std::unique_ptr<Workspace> &space, int64_t bytes);
 
   const char *call = "context";
   bool isOpen = false;
   DeviceBuffer faultWord;
-  std::unique_ptr<Workspace> own;
+  std::unique_ptr<Workspace> own, arena;
   char *given = nullptr;
   int64_t givenBytes = 0;
   int64_t neededBytes = 0;

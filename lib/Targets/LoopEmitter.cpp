@@ -1,10 +1,9 @@
-//===- EmitLoops.cpp - The body of a loop kernel --------------------------===//
+//===- LoopEmitter.cpp - The body of a loop kernel ------------------------===//
 
+#include "Targets/LoopEmitter.h"
 #include "Dialect/Common.h"
-#include "Targets/LoopKernel.h"
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -16,37 +15,6 @@ bool isBufferView(Operation *op) {
                          memref::CastOp, memref::SubViewOp, memref::ReshapeOp,
                          memref::ReinterpretCastOp>(op);
 }
-
-namespace {
-class LoopEmitter {
-public:
-  LoopEmitter(const LoopKernel &kernel, RuntimeBuilder &builder,
-              SmallVectorImpl<Value> &arguments)
-      : kernel(kernel), b(builder), arguments(arguments) {}
-
-  func::FuncOp emit();
-
-private:
-  Value import(Value outer);
-  Value import(OpFoldResult extent);
-  void importOperands();
-  std::pair<Value, SmallVector<Value>>
-  getAccess(const Stage &stage, OpOperand &operand, ValueRange positions);
-  SmallVector<Value> emitBody(const Stage &stage, ValueRange positions,
-                              ValueRange accumulators);
-  void emitElement(const Stage &stage, ValueRange positions);
-  scf::LoopNest
-  emitNest(const Stage &stage, ValueRange outer, size_t end, ValueRange initial,
-           function_ref<SmallVector<Value>(ValueRange, ValueRange)>);
-  Value collectAssertions();
-
-  const LoopKernel &kernel;
-  RuntimeBuilder &b;
-  SmallVectorImpl<Value> &arguments;
-  func::FuncOp function;
-  IRMapping imported;
-};
-} // namespace
 
 /// Views and integer constants are rebuilt inside, so that LLVM sees strides
 /// and which pointers are distinct. Anything else becomes an argument, so
@@ -176,21 +144,24 @@ scf::LoopNest LoopEmitter::emitNest(
       });
 }
 
+Value LoopEmitter::readStart(const Stage &stage, OpOperand &output,
+                             ValueRange positions) {
+  for (linalg::FillOp fill : stage.fills)
+    if (fill.output() == output.get())
+      return imported.lookup(fill.value());
+  auto [buffer, indices] = getAccess(stage, output, positions);
+  return memref::LoadOp::create(b, buffer, indices);
+}
+
 /// Computes and stores one element of each output.
 void LoopEmitter::emitElement(const Stage &stage, ValueRange positions) {
   linalg::LinalgOp op = stage.op;
   SmallVector<Value> results;
   if (stage.accumulates) {
     SmallVector<Value> initial;
-    for (OpOperand &output : op.getDpsInitsMutable()) {
-      auto [buffer, indices] = getAccess(stage, output, positions);
-      const auto *fill = llvm::find_if(stage.fills, [&](linalg::FillOp fill) {
-        return fill.output() == output.get();
-      });
-      initial.push_back(fill != stage.fills.end()
-                            ? imported.lookup((*fill)->getOperand(0))
-                            : memref::LoadOp::create(b, buffer, indices));
-    }
+    for (OpOperand &output : op.getDpsInitsMutable())
+      initial.push_back(readStart(stage, output, positions));
+
     results = emitNest(stage, positions, stage.order.size(), initial,
                        [&](ValueRange all, ValueRange accumulators) {
                          return emitBody(stage, all, accumulators);
@@ -206,72 +177,34 @@ void LoopEmitter::emitElement(const Stage &stage, ValueRange positions) {
   }
 }
 
-/// A branch to an error would stop vectorization, so each assertion becomes a
-/// running `and`. Returns the message of the first that failed, or null.
-Value LoopEmitter::collectAssertions() {
-  SmallVector<cf::AssertOp> assertions;
-  function.walk([&](cf::AssertOp op) { assertions.push_back(op); });
-  Value message = b.createNull();
-  for (cf::AssertOp assertion : llvm::reverse(assertions)) {
-    auto entry =
-        ImplicitLocOpBuilder::atBlockBegin(b.getLoc(), &function.front());
-    Value held =
-        memref::AllocaOp::create(entry, MemRefType::get({}, b.getI1Type()));
-    memref::StoreOp::create(entry, arith::ConstantIntOp::create(entry, 1, 1),
-                            held, ValueRange());
-    ImplicitLocOpBuilder here(b.getLoc(), assertion);
-    Value both = arith::AndIOp::create(
-        here, memref::LoadOp::create(here, held, ValueRange()),
-        assertion.getArg());
-    memref::StoreOp::create(here, both, held, ValueRange());
-    Value ok = memref::LoadOp::create(b, held, ValueRange());
-    message = LLVM::SelectOp::create(b, ok, message,
-                                     b.createString(assertion.getMsg()));
-    assertion.erase();
-  }
-  return message;
+void LoopEmitter::emitRest(const Stage &stage, ValueRange outer) {
+  emitNest(stage, outer,
+           stage.accumulates ? stage.parallelDepth : stage.order.size(), {},
+           [&](ValueRange positions, ValueRange) {
+             emitElement(stage, positions);
+             return SmallVector<Value>();
+           });
 }
 
-func::FuncOp LoopEmitter::emit() {
-  OpBuilder::InsertionGuard guard(b);
+SmallVector<Value> LoopEmitter::delinearize(Value index,
+                                            ArrayRef<OpFoldResult> extents) {
+  SmallVector<Value> positions(extents.size());
+  for (size_t loop = extents.size(); loop > 1; --loop) {
+    Value extent = import(extents[loop - 1]);
+    positions[loop - 1] = arith::RemUIOp::create(b, index, extent);
+    index = arith::DivUIOp::create(b, index, extent);
+  }
+  if (!positions.empty())
+    positions.front() = index;
+  return positions;
+}
+
+void LoopEmitter::begin(unsigned indices) {
   function = func::FuncOp::create(
       b.getLoc(), "kernel",
-      b.getFunctionType({b.getIndexType(), b.getIndexType()}, {}));
-  Block *entry = function.addEntryBlock();
-  b.setInsertionPointToStart(entry);
+      b.getFunctionType(SmallVector<Type>(indices, b.getIndexType()), {}));
+  b.setInsertionPointToStart(function.addEntryBlock());
   importOperands();
-
-  auto rows =
-      scf::ForOp::create(b, entry->getArgument(0), entry->getArgument(1),
-                         arith::ConstantIndexOp::create(b, 1));
-  b.setInsertionPointToStart(rows.getBody());
-  SmallVector<Value> outer(kernel.depth);
-  Value rest = rows.getInductionVar();
-  for (unsigned loop = kernel.depth; loop > 1; --loop) {
-    Value extent = import(kernel.stages.front().extents[loop - 1]);
-    outer[loop - 1] = arith::RemUIOp::create(b, rest, extent);
-    rest = arith::DivUIOp::create(b, rest, extent);
-  }
-  if (!outer.empty())
-    outer.front() = rest;
-  for (const Stage &stage : kernel.stages)
-    emitNest(stage, outer,
-             stage.accumulates ? stage.parallelDepth : stage.order.size(), {},
-             [&](ValueRange positions, ValueRange) {
-               emitElement(stage, positions);
-               return SmallVector<Value>();
-             });
-
-  b.setInsertionPointAfter(rows);
-  func::ReturnOp::create(b, collectAssertions());
-  function.setFunctionType(
-      b.getFunctionType(entry->getArgumentTypes(), b.getPointerType()));
-  return function;
-}
-
-func::FuncOp emitLoops(const LoopKernel &kernel, RuntimeBuilder &builder,
-                       SmallVectorImpl<Value> &arguments) {
-  return LoopEmitter(kernel, builder, arguments).emit();
 }
 
 } // namespace mlir::qgraph
