@@ -134,8 +134,11 @@ qgraph_add_library(QGraphTargets USES_IR SOURCES
 qgraph_add_library(QGraphPasses USES_IR SOURCES
   Driver/Annotate.cpp
   Driver/Registration.cpp
+  Export/ExportCheckpoint.cpp
+  Export/LayerWeight.cpp
+  Export/Origins.cpp
   Export/ToUpstream.cpp
-  LINK QGraphTargets)
+  LINK QGraphTargets QGraphSupport)
 
 qgraph_add_library(QGraphExecution USES_IR SOURCES
   Execution/CpuDevice.cpp

@@ -171,4 +171,18 @@ def QuantToUpstream
   }];
 }
 
+def QuantExportCheckpoint : Stage<"quant-export-checkpoint"> {
+  let summary = "Write the weights of Q/DQ form as a compressed-tensors checkpoint";
+  let description = [{
+    Writes a copy of the Hugging Face folder `source` in which each quantized
+    layer has this model's codes and scales. A weight that is no rounding of the
+    source's, or that the format cannot hold, is an error. The IR is unchanged.
+  }];
+  let options = [
+    Option<"source", "source", "std::string", [{""}],
+           "The Hugging Face folder that the model came from">,
+    Option<"path", "path", "std::string", [{""}],
+           "The folder to write">];
+}
+
 #endif // QGRAPH_PASSES_TD

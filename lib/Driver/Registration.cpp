@@ -79,6 +79,7 @@ void registerQGraphPassesWithoutJit() {
   registerQuantBindWeights();
   registerQuantConvert();
   registerQuantExplain();
+  registerQuantExportCheckpoint();
   registerQuantFuse();
   registerQuantListLayers();
   registerQuantListSchemes();

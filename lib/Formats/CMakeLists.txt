@@ -5,12 +5,15 @@ qgraph_add_library(QGraphFormats
     Checkpoint.cpp
     CompressedScheme.cpp
     CompressedTensors.cpp
+    CompressedWriter.cpp
     ElementType.cpp
     Exl2.cpp
     Gptq.cpp
     Json.cpp
+    ModelFolder.cpp
     Npy.cpp
     PackedLayer.cpp
+    PackedRows.cpp
     QuantizationConfig.cpp
     Repacking.cpp
     Safetensors.cpp

@@ -101,7 +101,8 @@ listSafetensors(const std::shared_ptr<ByteSource> &source,
   return entries;
 }
 
-llvm::Error writeSafetensors(raw_ostream &os, ArrayRef<ArrayContents> arrays) {
+llvm::Error writeSafetensors(raw_ostream &os, ArrayRef<ArrayContents> arrays,
+                             const llvm::StringMap<std::string> &metadata) {
   static_assert(llvm::endianness::native == llvm::endianness::little,
                 "safetensors data is little-endian");
   // Widest elements first, so that every array is aligned without padding.
@@ -122,6 +123,11 @@ llvm::Error writeSafetensors(raw_ostream &os, ArrayRef<ArrayContents> arrays) {
                      {"data_offsets", {offset, end}}};
     offset = end;
   }
+  json::Object notes;
+  for (const auto &[key, value] : metadata)
+    notes[key] = value;
+  if (!notes.empty())
+    descriptions["__metadata__"] = std::move(notes);
   std::string header;
   llvm::raw_string_ostream(header) << json::Value(std::move(descriptions));
   header.resize(llvm::alignTo(header.size(), 8), ' ');

@@ -16,7 +16,8 @@ llvm::Expected<std::vector<ArrayEntry>>
 listSafetensors(const std::shared_ptr<ByteSource> &source,
                 llvm::StringMap<std::string> *metadata);
 
-llvm::Error writeSafetensors(raw_ostream &os, ArrayRef<ArrayContents> arrays);
+llvm::Error writeSafetensors(raw_ostream &os, ArrayRef<ArrayContents> arrays,
+                             const llvm::StringMap<std::string> &metadata = {});
 
 } // namespace mlir::qgraph
 

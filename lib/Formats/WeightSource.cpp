@@ -2,6 +2,7 @@
 
 #include "Formats/WeightSource.h"
 
+#include "Formats/PackedRows.h"
 #include "Formats/Repacking.h"
 
 namespace mlir::qgraph {
@@ -85,40 +86,6 @@ llvm::Expected<HostTensor> WeightSource::readDense(qrt_dtype dtype) const {
   whole.data = bytes->data();
   whole.owner = std::move(bytes);
   return whole;
-}
-
-static void keepRows(PackedMatrix &matrix, int64_t begin, int64_t count) {
-  auto keep = [&](auto &values) {
-    int64_t stride = values.size() / std::max<int64_t>(matrix.rows, 1);
-    values.resize((begin + count) * stride);
-    values.erase(values.begin(), values.begin() + begin * stride);
-  };
-  keep(matrix.codes);
-  keep(matrix.scales);
-  keep(matrix.zeroPoints);
-  matrix.rows = count;
-}
-
-static void spellOutZeroPoints(PackedMatrix &matrix) {
-  if (matrix.zeroPoints.empty() && !matrix.groupBits.empty())
-    for (int64_t row = 0; row < matrix.rows; ++row)
-      for (int32_t bits : matrix.groupBits)
-        matrix.zeroPoints.push_back(1 << (bits - 1));
-}
-
-static bool canJoin(const PackedMatrix &a, const PackedMatrix &b) {
-  return a.groupBits == b.groupBits && a.groupSizes == b.groupSizes &&
-         a.permutation == b.permutation && a.scaleType == b.scaleType;
-}
-
-static void appendRows(PackedMatrix &matrix, PackedMatrix more) {
-
-  spellOutZeroPoints(matrix);
-  spellOutZeroPoints(more);
-  llvm::append_range(matrix.codes, more.codes);
-  llvm::append_range(matrix.scales, more.scales);
-  llvm::append_range(matrix.zeroPoints, more.zeroPoints);
-  matrix.rows += more.rows;
 }
 
 llvm::Expected<std::vector<PackedMatrix>>

@@ -17,6 +17,9 @@ struct KernelInput {
 
 /// The integers behind `value` if it is dequantized per tensor, else nothing.
 std::optional<KernelInput> getStaticInput(Value value);
+/// The float tensor behind `operand`, if it is quantized exactly as
+/// qkernel.quantize_rows would.
+Value getPerTokenSource(const LayerOperand &operand);
 /// A linear layer's input in canonical form, if it is quantized per token.
 std::optional<KernelInput> buildPerTokenInput(OpBuilder &builder,
                                               const Layer &layer);

@@ -13,9 +13,7 @@ static LayerConfig getConfig(MLIRContext *context,
           getWeights(context, options), /*deriveBias=*/false};
 }
 
-/// The float tensor behind `operand`, if it is quantized exactly as
-/// qkernel.quantize_rows would.
-static Value getPerTokenSource(const LayerOperand &operand) {
+Value getPerTokenSource(const LayerOperand &operand) {
   auto dequantize = operand.get().getDefiningOp<DequantizeOp>();
   if (!dequantize || dequantize.getZeroPoint() || dequantize.getIsUnsigned())
     return nullptr;

@@ -42,7 +42,7 @@ public:
   ~Stage();
 
   std::error_code create();
-  std::error_code write(const FolderEntry &file);
+  llvm::Error write(const FolderEntry &file);
   void remove(const std::string &name);
   std::error_code commit();
 
@@ -115,21 +115,23 @@ std::error_code Stage::create() {
   return createIn(destination);
 }
 
-std::error_code Stage::write(const FolderEntry &file) {
+llvm::Error Stage::write(const FolderEntry &file) {
   if (S_ISDIR(getStatus(destination / file.name).st_mode))
-    return std::make_error_code(std::errc::is_a_directory);
+    return llvm::errorCodeToError(
+        std::make_error_code(std::errc::is_a_directory));
   std::string path = folder / written.emplace_back(file.name);
   llvm::sys::RemoveFileOnSignal(path);
   int descriptor;
   if (std::error_code code = llvm::sys::fs::openFileForWrite(path, descriptor))
-    return code;
+    return llvm::errorCodeToError(code);
   llvm::raw_fd_ostream os(descriptor, /*shouldClose=*/true);
   for (StringRef piece : file.pieces)
     os << piece;
+  llvm::Error error = file.stream ? file.stream(os) : llvm::Error::success();
   os.close();
   std::error_code code = os.error();
   os.clear_error();
-  return code;
+  return error ? std::move(error) : llvm::errorCodeToError(code);
 }
 
 void Stage::remove(const std::string &name) {
@@ -223,9 +225,9 @@ std::error_code Stage::commit() {
 
 llvm::Error writeFolder(StringRef path, ArrayRef<FolderEntry> files,
                         ArrayRef<std::string> stale) {
-  auto report = [](const fs::path &where, std::error_code code) {
+  auto report = [](const fs::path &where, const std::string &reason) {
     return llvm::createStringError("cannot write '" + Twine(where.native()) +
-                                   "': " + code.message());
+                                   "': " + reason);
   };
   std::error_code code;
   fs::path destination = fs::absolute(path.str(), code);
@@ -234,14 +236,15 @@ llvm::Error writeFolder(StringRef path, ArrayRef<FolderEntry> files,
   Stage stage(destination.has_filename() ? destination
                                          : destination.parent_path());
   if (code || (code = stage.create()))
-    return report(path.str(), code);
+    return report(path.str(), code.message());
   for (const FolderEntry &file : files)
-    if ((code = stage.write(file)))
-      return report(fs::path(path.str()) / file.name, code);
+    if (llvm::Error error = stage.write(file))
+      return report(fs::path(path.str()) / file.name,
+                    toString(std::move(error)));
   for (const std::string &name : stale)
     stage.remove(name);
   if ((code = stage.commit()))
-    return report(path.str(), code);
+    return report(path.str(), code.message());
   return llvm::Error::success();
 }
 

@@ -7,6 +7,7 @@
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/Error.h"
 
+#include <functional>
 #include <vector>
 
 namespace mlir::qgraph {
@@ -15,6 +16,8 @@ struct FolderEntry {
   std::string name;
   /// The contents are these, one after another.
   std::vector<StringRef> pieces;
+  /// Writes what follows the pieces, so that it need not fit in memory.
+  std::function<llvm::Error(raw_ostream &)> stream = nullptr;
 };
 
 /// Puts `files` into the folder `path`, which is created if need be, and keeps

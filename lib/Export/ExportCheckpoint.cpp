@@ -1,0 +1,391 @@
+//===- ExportCheckpoint.cpp - Writing a Hugging Face folder ---------------===//
+
+#include "Dialect/Common.h"
+#include "Export/LayerWeight.h"
+#include "Export/Origins.h"
+#include "Formats/ModelFolder.h"
+#include "Formats/PackedRows.h"
+#include "Formats/QuantizationConfig.h"
+#include "Layers/Constants.h"
+#include "Support/OutputFolder.h"
+#include "Transforms/PassDetail.h"
+#include "Transforms/Transforms.h"
+#include "llvm/Support/FileSystem.h"
+
+#include <filesystem>
+#include <map>
+
+namespace mlir::qgraph {
+
+#define GEN_PASS_DEF_QUANTEXPORTCHECKPOINT
+#include "qgraph/Passes.h.inc"
+
+static constexpr StringLiteral kTiedKey = "tie_word_embeddings";
+
+namespace {
+/// Decides what takes the place of each tensor of the source.
+class Exporter {
+public:
+  Exporter(Location loc, Checkpoint &source, ModelConfig &config,
+           ArrayRef<const Layer *> layers)
+      : loc(loc), source(source), config(config), layers(layers),
+        finder(source, layers) {}
+
+  FailureOr<CompressedWriter> run();
+
+private:
+  llvm::Error addLayer(const Layer &layer);
+  llvm::Expected<const Layer *> findTiedEmbedding(const Layer &layer);
+  llvm::Error addTiedHead(const Layer &head, const Layer &embedding);
+  llvm::Error addReplacement(StringRef name, SmallVector<Origin, 1> origins);
+  llvm::Error addDequantized(StringRef name, ArrayRef<Origin> origins);
+  llvm::Error addOtherTensors();
+
+  Location loc;
+  Checkpoint &source;
+  ModelConfig &config;
+  ArrayRef<const Layer *> layers;
+  OriginFinder finder;
+  CompressedWriter writer;
+  /// For a weight of the source, the quantized rows that replace it.
+  std::map<std::string, SmallVector<Origin, 1>> replaced;
+};
+} // namespace
+
+static InFlightDiagnostic emitCannotExport(const Layer &layer) {
+  return emitError(layer.anchor->getLoc())
+         << "cannot export layer '" << escapeControls(layer.name) << "': ";
+}
+
+/// "module" for "module.weight".
+static std::string getModule(StringRef tensor) {
+  return tensor.rsplit('.').first.str();
+}
+
+static llvm::Expected<PackedMatrix> readRows(const Origin &origin) {
+  return readWeightRows(*origin.layer, origin.layerBegin, origin.count);
+}
+
+static MatrixReader makeReader(ArrayRef<Origin> origins) {
+  return [origins = origins.vec()]() -> llvm::Expected<PackedMatrix> {
+    llvm::Expected<PackedMatrix> whole = readRows(origins.front());
+    if (!whole)
+      return whole;
+    for (const Origin &origin : llvm::drop_begin(origins)) {
+      llvm::Expected<PackedMatrix> more = readRows(origin);
+      if (!more)
+        return more;
+      if (!canJoin(*whole, *more))
+        return llvm::createStringError(
+            "it shares tensor " + quote(origin.stored) + " with " +
+            quote(origin.layer->name) + ", which has other groups");
+      appendRows(*whole, std::move(*more));
+    }
+    return whole;
+  };
+}
+
+static bool haveEqualRows(const Origin &a, const Origin &b) {
+  auto first = llvm::expectedToOptional(readRows(a));
+  return first && first == llvm::expectedToOptional(readRows(b));
+}
+
+/// Null unless `layer` is a head that loaders fill from an embedding.
+llvm::Expected<const Layer *> Exporter::findTiedEmbedding(const Layer &layer) {
+  const auto *embedding = llvm::find_if(layers, [&](const Layer *other) {
+    return other->kind == "embedding" &&
+           getWeightShape(*other) == getWeightShape(layer);
+  });
+  if (layer.kind != "linear" || embedding == layers.end())
+    return nullptr;
+  llvm::Expected<bool> isStored = finder.isStored(layer);
+  if (!isStored)
+    return isStored.takeError();
+  bool isTied = config.getValues().getBoolean(kTiedKey).value_or(true) &&
+                (StringRef(layer.name).contains("lm_head") ||
+                 (!*isStored && hasQuantizedWeight(layer)));
+  return isTied ? *embedding : nullptr;
+}
+
+/// The head stays tied if its values are the embedding's. Else it gets its own.
+llvm::Error Exporter::addTiedHead(const Layer &head, const Layer &embedding) {
+  bool isQuantized = hasQuantizedWeight(head);
+  writer.ignore(head.name);
+  if (!isQuantized && !hasQuantizedWeight(embedding))
+    return llvm::Error::success();
+  llvm::Expected<bool> isStored = finder.isStored(head);
+  if (!isStored)
+    return isStored.takeError();
+  OriginFinder::Origins origins =
+      finder.findShared(head, *isStored ? head : embedding);
+  if (!origins)
+    return origins.takeError();
+  const Origin &origin = origins->front();
+  Origin table = origin;
+  table.layer = &embedding;
+  bool staysTied = isQuantized && hasQuantizedWeight(embedding) &&
+                   haveEqualRows(origin, table);
+  if (!staysTied)
+    config.set(kTiedKey, false);
+
+  std::string name = *isStored ? origin.stored : head.name + ".weight";
+  if (*isStored ? !isQuantized : staysTied)
+    return llvm::Error::success();
+  // An entry without rows only keeps the source's tensor out.
+  if (!replaced.try_emplace(name).second)
+    return llvm::Error::success();
+  if (isQuantized || source.lookupPacked(origin.stored))
+    return addDequantized(name, isQuantized ? origin : table);
+  return writer.addCopy(name, *source.lookup(origin.stored));
+}
+
+llvm::Error Exporter::addLayer(const Layer &layer) {
+  llvm::Expected<const Layer *> embedding = findTiedEmbedding(layer);
+  if (!embedding)
+    return embedding.takeError();
+  if (*embedding)
+    return addTiedHead(layer, **embedding);
+  if (!hasQuantizedWeight(layer)) {
+    if (layer.kind == "linear")
+      writer.ignore(layer.name);
+    return llvm::Error::success();
+  }
+  OriginFinder::Origins origins = finder.find(layer);
+  if (!origins)
+    return origins.takeError();
+  for (const Origin &origin : *origins)
+    replaced[origin.stored].push_back(origin);
+  return llvm::Error::success();
+}
+
+/// In the type of the source's tensor, or of its scales if it is packed.
+llvm::Error Exporter::addDequantized(StringRef name, ArrayRef<Origin> origins) {
+  const Origin &first = origins.front();
+  qrt_dtype dtype = QRT_F32;
+  if (source.lookupPacked(first.stored)) {
+    llvm::Expected<PackedMatrix> row =
+        readWeightRows(*first.layer, first.layerBegin, 1);
+    if (!row)
+      return row.takeError();
+    dtype = row->scaleType;
+  } else {
+    llvm::Expected<StoredArray> array =
+        source.lookup(first.stored)->openWhole();
+    if (!array)
+      return array.takeError();
+    for (qrt_dtype other : {QRT_F16, QRT_BF16, QRT_F64})
+      if (getName(other) == array->getLayout().type.getName())
+        dtype = other;
+  }
+  writer.addDequantized(name, dtype,
+                        {first.storedRows, getWeightShape(*first.layer)[1]},
+                        makeReader(origins));
+  return llvm::Error::success();
+}
+
+llvm::Error Exporter::addReplacement(StringRef name,
+                                     SmallVector<Origin, 1> origins) {
+  const Layer &layer = *origins.front().layer;
+  llvm::Expected<InputQuantization> input = getInputQuantization(layer);
+  if (!input)
+    return input.takeError();
+  llvm::sort(origins, [](const Origin &a, const Origin &b) {
+    return std::tie(a.storedBegin, a.layer) < std::tie(b.storedBegin, b.layer);
+  });
+  SmallVector<Origin> distinct;
+  int64_t rows = 0;
+  for (const Origin &origin : origins) {
+    bool isRepeat = !distinct.empty() && origin.storedBegin < rows;
+    if (!(llvm::expectedToOptional(getInputQuantization(*origin.layer)) ==
+          *input) ||
+        (isRepeat && !haveEqualRows(distinct.back(), origin)))
+      return llvm::createStringError("it shares tensor " + quote(name) +
+                                     " with " + quote(origin.layer->name) +
+                                     ", which is quantized differently");
+    if (!isRepeat) {
+      distinct.push_back(origin);
+      rows += origin.count;
+    }
+  }
+  if (rows != origins.front().storedRows)
+    return llvm::createStringError("it shares tensor " + quote(name) +
+                                   " with a layer that stays float");
+  if (layer.kind == "embedding")
+    return addDequantized(name, distinct);
+
+  // The model knows the module by the layer's name, which may have a prefix.
+  std::vector<std::string> names = {getModule(name)};
+  if (layer.kind == "linear" && layer.name != names.front() &&
+      getWeightShape(layer)[0] == rows)
+    names.push_back(layer.name);
+  return writer.addQuantized(names, makeReader(distinct), *input);
+}
+
+/// A packed layer that the model does not use is converted too, since the
+/// source's config is gone.
+llvm::Error Exporter::addOtherTensors() {
+  for (const CheckpointTensor &tensor : source.getTensors()) {
+    StringRef name = tensor.entry.name;
+    std::string module = getModule(name), weight = module + ".weight";
+    const CheckpointTensor *codes =
+        name.ends_with(".bias") ? nullptr : source.lookupPacked(weight);
+    if (!codes && !replaced.count(name.str())) {
+      if (llvm::Error error = writer.addCopy(name, tensor))
+        return error;
+    } else if (codes == &tensor && !replaced.count(weight)) {
+      auto read = [&source = source, weight]() -> llvm::Expected<PackedMatrix> {
+        auto matrix = source.readPacked(weight, -1, -1);
+        if (!matrix)
+          return matrix.takeError();
+        return std::move(**matrix);
+      };
+      if (llvm::Error error = writer.addQuantized(module, read, {}))
+        return addContext("layer " + quote(module), std::move(error));
+    }
+  }
+  return llvm::Error::success();
+}
+
+FailureOr<CompressedWriter> Exporter::run() {
+  for (const Layer *layer : layers)
+    if (llvm::Error error = addLayer(*layer))
+      return emitCannotExport(*layer) << toString(std::move(error));
+  for (const auto &[name, origins] : replaced)
+    if (!origins.empty())
+      if (llvm::Error error = addReplacement(name, origins))
+        return emitCannotExport(*origins.front().layer)
+               << toString(std::move(error));
+  if (llvm::Error error = addOtherTensors())
+    return emitError(loc) << "cannot export " << toString(std::move(error));
+  if (writer.getModules().empty())
+    return emitError(loc) << "nothing to export: no linear layer is quantized, "
+                             "other than a tied head";
+  // Loaders build a head even if neither the file nor the graph has one.
+  writer.ignore("lm_head");
+  writer.finish();
+  config.set(QuantizationConfig::kKey, writer.getConfig());
+  return std::move(writer);
+}
+
+/// The layers that have a matrix. Fails if another kind of weight is quantized.
+static FailureOr<std::vector<const Layer *>>
+selectLayers(ArrayRef<Layer> layers) {
+  std::vector<const Layer *> selected;
+  for (const Layer &layer : layers) {
+    bool hasMatrix =
+        llvm::is_contained({"linear", "moe", "embedding"}, layer.kind);
+    if (hasMatrix && layer.find(OperandRole::Weight))
+      selected.push_back(&layer);
+    else if (hasQuantizedWeight(layer))
+      return emitCannotExport(layer)
+             << "compressed-tensors has no quantized " << layer.kind;
+  }
+  return selected;
+}
+
+static llvm::Error writeFiles(StringRef source, StringRef path,
+                              const ModelConfig &config,
+                              const CompressedWriter &writer) {
+  llvm::Expected<std::vector<std::string>> companions =
+      listCompanionFiles(source);
+  if (!companions)
+    return companions.takeError();
+  std::string text = config.getText();
+  std::vector<FolderEntry> files = {
+      {ModelConfig::kFileName.str(), {text}},
+      {"model.safetensors", {}, [&](raw_ostream &os) {
+         return writer.write(os);
+       }}};
+  for (const std::string &name : *companions)
+    files.push_back({name, {}, [&](raw_ostream &os) {
+                       return copyFile((source + "/" + name).str(), os);
+                     }});
+  return writeFolder(path, files, listRivalFiles(path));
+}
+
+static LogicalResult exportCheckpoint(ModuleOp module, StringRef source,
+                                      StringRef path) {
+  Location loc = module.getLoc();
+  llvm::Expected<ModelConfig> config = ModelConfig::read(source);
+  if (!config)
+    return emitError(loc) << "cannot read the source: "
+                          << toString(config.takeError());
+  llvm::Expected<Checkpoint> checkpoint = Checkpoint::open(source);
+  if (!checkpoint)
+    return emitError(loc) << "cannot read the source: "
+                          << toString(checkpoint.takeError());
+  std::vector<Layer> layers = findLayers(module);
+  FailureOr<std::vector<const Layer *>> selected = selectLayers(layers);
+  if (failed(selected))
+    return failure();
+  FailureOr<CompressedWriter> writer =
+      Exporter(loc, *checkpoint, *config, *selected).run();
+  if (failed(writer))
+    return failure();
+  if (llvm::Error error = writeFiles(source, path, *config, *writer))
+    return emitError(loc) << toString(std::move(error));
+  if (const auto *permuted =
+          llvm::find_if(writer->getModules(),
+                        [](const auto &written) { return written.isPermuted; });
+      permuted != writer->getModules().end())
+    emitWarning(loc) << "layer " << quote(permuted->names.front())
+                     << " has permuted groups (weight_g_idx), which "
+                        "compressed-tensors 0.21 no longer loads";
+  return success();
+}
+
+static LogicalResult checkRequest(ModuleOp module, StringRef source,
+                                  StringRef path) {
+  Location loc = module.getLoc();
+  if (source.empty() || path.empty())
+    return emitError(loc) << "--quant-export-checkpoint needs source=FOLDER, "
+                             "which the model came from, and path=FOLDER";
+  // A path may lead back to the source through a folder that does not exist.
+  std::error_code code;
+  if (llvm::sys::fs::equivalent(
+          source, std::filesystem::weakly_canonical(
+                      std::filesystem::absolute(path.str(), code), code)
+                      .native()))
+    return emitError(loc) << "cannot export into '" << path
+                          << "', which is the source";
+  WalkResult otherStage = module.walk([](Operation *op) {
+    return WalkResult(
+        failure(isa<AnnotateOp>(op) ||
+                isa_and_nonnull<qkernel::QKernelDialect>(op->getDialect())));
+  });
+  if (otherStage.wasInterrupted())
+    return emitError(loc) << "--quant-export-checkpoint needs Q/DQ form: run "
+                             "it after --quant-convert and before --quant-fuse";
+  return verifyHasValues(module, "exporting");
+}
+
+namespace {
+struct ExportCheckpointPass
+    : impl::QuantExportCheckpointBase<ExportCheckpointPass> {
+  using QuantExportCheckpointBase::QuantExportCheckpointBase;
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    QuantExportCheckpointBase::getDependentDialects(registry);
+    getPrepareDialects(registry);
+  }
+
+  void runOnOperation() override {
+    if (failed(checkRequest(getOperation(), source, path)))
+      return signalPassFailure();
+    // A model that was only bound to packed weights has no layers yet. The copy
+    // shares their data, and must be nested for a pipeline to run on it.
+    ModuleOp copy = getOperation().clone();
+    getOperation().push_back(copy);
+    OwningOpRef<ModuleOp> eraseCopy(copy);
+    if (failed(prepare(copy,
+                       [&](OpPassManager &pm, Operation *op) {
+                         return runPipeline(pm, op);
+                       })) ||
+        failed(exportCheckpoint(copy, source, path)))
+      return signalPassFailure();
+    markAllAnalysesPreserved();
+  }
+};
+} // namespace
+
+} // namespace mlir::qgraph

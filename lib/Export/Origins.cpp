@@ -1,0 +1,225 @@
+//===- Origins.cpp - The stored weights that layers came from -------------===//
+
+#include "Export/Origins.h"
+#include "Export/LayerWeight.h"
+#include "Formats/PackedRows.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <cmath>
+
+namespace mlir::qgraph {
+
+namespace {
+/// A dense or packed weight of the checkpoint.
+class StoredMatrix {
+public:
+  /// `rows` and `columns` are what a packed weight must have, unless negative.
+  static llvm::Expected<StoredMatrix> open(Checkpoint &checkpoint,
+                                           const WeightSource::Piece &piece,
+                                           int64_t rows, int64_t columns);
+
+  SmallVector<int64_t> getShape() const {
+    return dense ? dense->getLayout().shape
+                 : SmallVector<int64_t>{packed->rows, packed->columns};
+  }
+  llvm::Expected<std::vector<float>> readRow(int64_t row);
+
+private:
+  std::optional<StoredArray> dense;
+  std::optional<PackedMatrix> packed;
+};
+} // namespace
+
+llvm::Expected<StoredMatrix>
+StoredMatrix::open(Checkpoint &checkpoint, const WeightSource::Piece &piece,
+                   int64_t rows, int64_t columns) {
+  StoredMatrix matrix;
+  if (llvm::Error error = checkpoint.readPacked(piece.name, rows, columns)
+                              .moveInto(matrix.packed))
+    return error;
+  if (!matrix.packed)
+    if (llvm::Error error = piece.tensor->openWhole().moveInto(matrix.dense))
+      return addContext(piece.tensor->describe(), std::move(error));
+  return matrix;
+}
+
+llvm::Expected<std::vector<float>> StoredMatrix::readRow(int64_t row) {
+  if (packed)
+    return dequantizeRow(*packed, row);
+  llvm::Expected<HostTensor> values = dense->readRows(row, 1, QRT_F32);
+  if (!values)
+    return values.takeError();
+  return ArrayRef(static_cast<const float *>(values->data),
+                  getNumElements(values->shape))
+      .vec();
+}
+
+/// Half a step, and the error of a model that held its weights in bf16.
+static bool isRounding(float rounded, float exact, float scale) {
+  return std::abs(rounded - exact) <=
+         0.501F * std::abs(scale) + 0x1p-8F * std::abs(exact);
+}
+
+static llvm::Error checkRounding(const Origin &origin, StoredMatrix &stored,
+                                 const CheckpointTensor &tensor) {
+  llvm::Expected<PackedMatrix> matrix =
+      readWeightRows(*origin.layer, origin.layerBegin, origin.count);
+  if (!matrix)
+    return matrix.takeError();
+  for (int64_t row = 0; row < origin.count; ++row) {
+    llvm::Expected<std::vector<float>> values =
+        stored.readRow(origin.storedBegin + row);
+    if (!values)
+      return addContext(tensor.describe(), values.takeError());
+    std::string difference;
+    forEachCode(
+        *matrix, row,
+        [&, exact = values->data()](int64_t column, int code, int zeroPoint,
+                                    float scale) {
+          float rounded = float(code - zeroPoint) * scale;
+          if (!isRounding(rounded, exact[column], scale) && difference.empty())
+            difference = llvm::formatv(
+                "element [{0}, {1}] is {2:e3} there and {3:e3} here",
+                origin.storedBegin + row, column, exact[column], rounded);
+        });
+    if (!difference.empty())
+      return llvm::createStringError(
+          "its weight is no rounding of " + tensor.describe() + ": " +
+          difference +
+          "; the source is another model, the tensor is transposed, or a scale "
+          "was folded into the layer");
+  }
+  return llvm::Error::success();
+}
+
+static TensorSignature getSignature(const Layer &layer, StringRef module) {
+  return {(module + ".weight").str(), QRT_F32, getWeightShape(layer)};
+}
+
+static std::vector<TensorSignature>
+getSignatures(ArrayRef<const Layer *> layers) {
+  std::vector<TensorSignature> signatures;
+  for (const Layer *layer : layers)
+    signatures.push_back(getSignature(*layer, layer->name));
+  return signatures;
+}
+
+/// The second layer of a module is called "module_1".
+static StringRef dropOrdinal(StringRef name) {
+  auto [module, ordinal] = name.rsplit('_');
+  return llvm::all_of(ordinal, llvm::isDigit) ? module : name;
+}
+
+OriginFinder::OriginFinder(Checkpoint &checkpoint,
+                           ArrayRef<const Layer *> layers)
+    : checkpoint(checkpoint), mapper(checkpoint, getSignatures(layers)) {}
+
+llvm::Expected<std::optional<WeightSource>>
+OriginFinder::findMatrix(const Layer &layer) {
+  llvm::Expected<std::optional<WeightSource>> source =
+      mapper.find(getSignature(layer, layer.name));
+  if (!source || *source)
+    return source;
+  return mapper.find(getSignature(layer, dropOrdinal(layer.name)));
+}
+
+llvm::Expected<bool> OriginFinder::isStored(const Layer &layer) {
+  llvm::Expected<std::optional<WeightSource>> source = findMatrix(layer);
+  if (!source)
+    return source.takeError();
+  return source->has_value();
+}
+
+static llvm::Error makeMismatchError(const CheckpointTensor &tensor,
+                                     ArrayRef<int64_t> expected,
+                                     ArrayRef<int64_t> actual) {
+  if (llvm::equal(llvm::reverse(expected), actual))
+    return llvm::createStringError(
+        tensor.describe() + " is transposed, as in a Conv1D, but "
+                            "compressed-tensors holds only Linear modules");
+  return addContext(tensor.describe(), makeShapeError(expected, actual));
+}
+
+OriginFinder::Origins OriginFinder::compare(const Layer &layer,
+                                            const WeightSource &source) {
+  SmallVector<int64_t> shape = getWeightShape(layer);
+  SmallVector<Origin, 1> origins;
+  int64_t done = 0;
+  for (const WeightSource::Piece &piece : source.pieces) {
+    bool isWhole = source.pieces.size() == 1 && piece.storedRows < 0;
+    SmallVector<int64_t> expected = {isWhole ? shape[0] : piece.storedRows,
+                                     shape[1]};
+    llvm::Expected<StoredMatrix> stored =
+        StoredMatrix::open(checkpoint, piece, expected[0], expected[1]);
+    if (!stored)
+      return stored.takeError();
+    SmallVector<int64_t> actual = stored->getShape();
+    if (!matchesShape(expected, actual))
+      return makeMismatchError(*piece.tensor, expected, actual);
+    Origin &origin = origins.emplace_back(
+        Origin{&layer, piece.name, actual[0], done, piece.begin,
+               piece.count < 0 ? actual[0] : piece.count});
+    if ((done += origin.count) > shape[0])
+      break;
+    if (hasQuantizedWeight(layer))
+      if (llvm::Error error = checkRounding(origin, *stored, *piece.tensor))
+        return error;
+  }
+  if (done != shape[0])
+    return llvm::createStringError("its " + Twine(shape[0]) +
+                                   " rows are not those of " +
+                                   source.describe());
+  return origins;
+}
+
+/// The name does not tell which projection the layer is, so the values do.
+OriginFinder::Origins OriginFinder::findExperts(const Layer &layer) {
+  StringRef name = dropOrdinal(layer.name);
+  SmallVector<int64_t> shape = getWeightShape(layer);
+  std::string reason = "the source has no tensors of the shape " +
+                       formatShape({shape[0] / layer.groups, shape[1]}) +
+                       " for each expert of " + quote(name);
+  shape = {layer.groups, shape[0] / layer.groups, shape[1]};
+  bool isSpecific = false;
+  for (StringRef projection :
+       {"gate_up_proj", "down_proj", "gate_proj", "up_proj"}) {
+    std::optional<WeightSource> source =
+        llvm::expectedToOptional(
+            mapper.find({(name + "." + projection).str(), QRT_F32, shape}))
+            .value_or(std::nullopt);
+    if (!source || source->numExperts == 0)
+      continue;
+    Origins origins = compare(layer, *source);
+    if (origins)
+      return origins;
+    // Only a projection whose shape fits has something to tell.
+    std::string failure = toString(origins.takeError());
+    const WeightSource::Piece &first = source->pieces.front();
+    auto stored = llvm::expectedToOptional(
+        StoredMatrix::open(checkpoint, first, first.storedRows, shape[2]));
+    if (stored &&
+        matchesShape({first.storedRows, shape[2]}, stored->getShape()) &&
+        !std::exchange(isSpecific, true))
+      reason = std::move(failure);
+  }
+  return llvm::createStringError(reason);
+}
+
+OriginFinder::Origins OriginFinder::findShared(const Layer &layer,
+                                               const Layer &owner) {
+  llvm::Expected<std::optional<WeightSource>> source = findMatrix(owner);
+  if (!source)
+    return source.takeError();
+  if (!*source)
+    return llvm::createStringError("the source has no tensor " +
+                                   quote(owner.name + ".weight"));
+  return compare(layer, **source);
+}
+
+OriginFinder::Origins OriginFinder::find(const Layer &layer) {
+  // In a list of experts, each is a module with layers of its own.
+  return layer.groups > 1 ? findExperts(layer) : findShared(layer, layer);
+}
+
+} // namespace mlir::qgraph
