@@ -128,7 +128,8 @@ llvm::Error Exporter::addTiedHead(const Layer &head, const Layer &embedding) {
   if (!staysTied)
     config.set(kTiedKey, false);
 
-  std::string name = *isStored ? origin.stored : head.name + ".weight";
+  std::string name =
+      *isStored ? origin.stored : (dropOrdinal(head.name) + ".weight").str();
   if (*isStored ? !isQuantized : staysTied)
     return llvm::Error::success();
   // An entry without rows only keeps the source's tensor out.
@@ -303,6 +304,25 @@ static llvm::Error writeFiles(StringRef source, StringRef path,
   return writeFolder(path, files, listRivalFiles(path));
 }
 
+/// The format allows more than its loaders take.
+static void warnOfLoaders(Location loc,
+                          ArrayRef<CompressedWriter::Module> modules) {
+  bool hasPermuted = false, hasExpert = false;
+  for (const CompressedWriter::Module &module : modules) {
+    StringRef name = module.names.front();
+    if (module.isPermuted && !std::exchange(hasPermuted, true))
+      emitWarning(loc) << "layer " << quote(name)
+                       << " has permuted groups (weight_g_idx), which "
+                          "compressed-tensors 0.21 no longer loads";
+    if (name.contains(".experts.") &&
+        !(module.isPacked() && module.isSymmetric) &&
+        !std::exchange(hasExpert, true))
+      emitWarning(loc) << "Transformers 5.27 loads only experts that are "
+                          "packed and symmetric, unlike "
+                       << quote(name);
+  }
+}
+
 static LogicalResult exportCheckpoint(ModuleOp module, StringRef source,
                                       StringRef path) {
   Location loc = module.getLoc();
@@ -324,13 +344,7 @@ static LogicalResult exportCheckpoint(ModuleOp module, StringRef source,
     return failure();
   if (llvm::Error error = writeFiles(source, path, *config, *writer))
     return emitError(loc) << toString(std::move(error));
-  if (const auto *permuted =
-          llvm::find_if(writer->getModules(),
-                        [](const auto &written) { return written.isPermuted; });
-      permuted != writer->getModules().end())
-    emitWarning(loc) << "layer " << quote(permuted->names.front())
-                     << " has permuted groups (weight_g_idx), which "
-                        "compressed-tensors 0.21 no longer loads";
+  warnOfLoaders(loc, writer->getModules());
   return success();
 }
 

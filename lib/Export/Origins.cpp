@@ -105,8 +105,7 @@ getSignatures(ArrayRef<const Layer *> layers) {
   return signatures;
 }
 
-/// The second layer of a module is called "module_1".
-static StringRef dropOrdinal(StringRef name) {
+StringRef dropOrdinal(StringRef name) {
   auto [module, ordinal] = name.rsplit('_');
   return llvm::all_of(ordinal, llvm::isDigit) ? module : name;
 }
@@ -212,8 +211,9 @@ OriginFinder::Origins OriginFinder::findShared(const Layer &layer,
   if (!source)
     return source.takeError();
   if (!*source)
-    return llvm::createStringError("the source has no tensor " +
-                                   quote(owner.name + ".weight"));
+    return llvm::createStringError(
+        "the source has no tensor " + quote(owner.name + ".weight") +
+        "; a layer must be named by the path of its module");
   return compare(layer, **source);
 }
 

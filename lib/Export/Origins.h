@@ -19,6 +19,9 @@ struct Origin {
   int64_t count = 0;
 };
 
+/// "module" for "module_1", which is the name of its second layer.
+StringRef dropOrdinal(StringRef name);
+
 /// Finds layers, which are named by their module paths, in a checkpoint.
 class OriginFinder {
 public:

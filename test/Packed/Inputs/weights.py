@@ -86,7 +86,8 @@ def write_graph(path, layers, element="f32"):
             body += f"""
       %zeros{i} = arith.constant dense<0.0> : {y_type}
       %y{i} = linalg.contract indexing_maps = [affine_map<(m, n, k) -> (m, k)>,
-          affine_map<(m, n, k) -> ({"m, " if experts else ""}n, k)>, affine_map<(m, n, k) -> (m, n)>]
+          affine_map<(m, n, k) -> ({"m, " if experts else ""}n, k)>,
+          affine_map<(m, n, k) -> (m, n)>]
           ins(%x{i}, {w} : {x_type}, {w_type}) outs(%zeros{i} : {y_type}) -> {y_type}"""
         body += f' loc("{layer.name}")'
         types.append(w_type if layer.is_embedding else y_type)

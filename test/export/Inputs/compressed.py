@@ -56,6 +56,8 @@ def check_package(ours):
             if any(target == "Linear" or match_name(module, target) for target in scheme.targets)
         )
         own = {k.rpartition(".")[2]: v for k, v in tensors.items() if k.startswith(f"{module}.")}
+        if scheme.input_activations and not scheme.input_activations.dynamic:
+            assert (own["input_scale"].item(), own["input_zero_point"].item()) == (0.125, -8)
         compressor = BaseCompressor.get_value_from_registry(scheme.format)
         theirs = compressor.decompress(own, scheme)["weight"]
         precision = max(torch.finfo(theirs.dtype).eps, 1e-6)
@@ -97,7 +99,7 @@ def check(config, cases):
     layers = list(named.values())
     write_graph("graph.mlir", layers)
     bind("graph.mlir", "source", "float.mlir")
-    # The range holds that of real activations, with a zero point and with 1 on its grid.
+    # A range that holds real activations, with a scale of 1/8 and a zero point of -8.
     probes = make_probes(layers)
     Path("samples").mkdir(exist_ok=True)
     for index, factor in enumerate([-15, 16.875]):
@@ -128,6 +130,7 @@ check(
         ("recipe=mixed.yaml", 0.05),
     ],
 )
+# Transformers loads only experts that are packed and symmetric.
 check(
     MixtralConfig(**SIZES, num_local_experts=3),
     [
