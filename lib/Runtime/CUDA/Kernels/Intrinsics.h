@@ -66,6 +66,16 @@ QRT_DEVICE void admitNextKernel() {
 #endif
 }
 
+// One store to global memory, which is aligned to the size of `words`. Left to
+// itself, nvcc often splits the store of an aligned struct.
+QRT_DEVICE void storeWords(void *address, const uint32_t (&words)[2]) {
+  __stwb(static_cast<uint2 *>(address), make_uint2(words[0], words[1]));
+}
+QRT_DEVICE void storeWords(void *address, const uint32_t (&words)[4]) {
+  __stwb(static_cast<uint4 *>(address),
+         make_uint4(words[0], words[1], words[2], words[3]));
+}
+
 /// Starts to copy 16 aligned bytes from global to shared memory.
 QRT_DEVICE void copyAsync(void *target, const void *source) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(

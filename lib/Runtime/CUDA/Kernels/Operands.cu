@@ -118,11 +118,11 @@ QRT_ITEM_KERNEL stageKernel(QRT_PARAMETER Staging p) {
   }
   QRT_UNROLLED
   for (int plane = 0; plane < kPlanes; ++plane)
-    storeVector(
+    storeWords(
         static_cast<char *>(p.staged.data) +
             (((matrix * kPlanes + plane) * rows + row) * p.staged.depth + k) *
                 kStagedBytes,
-        planes[plane]);
+        planes[plane].values);
 }
 
 /// A warp for each row.

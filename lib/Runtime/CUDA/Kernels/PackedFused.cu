@@ -124,15 +124,16 @@ private:
   QRT_DEVICE void fetchInput(int step, int slot) const {
     int piece = thread % kRowPieces;
     int column = step * kStepColumns + piece * kThreadColumns;
-    const auto *input = static_cast<const uint16_t *>(job.input);
+    bool hasColumn = Bits || column < matrix.stagedDepth;
+    const uint16_t *input = static_cast<const uint16_t *>(job.input) +
+                            firstRow * job.inputStride +
+                            (hasColumn ? column : 0);
     QRT_UNROLLED
     for (int tile = 0; tile < Tiles; ++tile) {
       int row = tile * kTileRows + thread / kRowPieces;
-      bool isPresent = row < rows && (Bits || column < matrix.stagedDepth);
-      copyAsyncOrZero(
-          slotAt(slot) + inputOffset(row, piece),
-          input + (isPresent ? (firstRow + row) * job.inputStride + column : 0),
-          isPresent);
+      copyAsyncOrZero(slotAt(slot) + inputOffset(row, piece),
+                      input + lesser(row, rows - 1) * job.inputStride,
+                      hasColumn && row < rows);
     }
   }
 
@@ -235,10 +236,12 @@ private:
     for (int i = 0; i < 2 * Tiles; ++i) {
       TileSums<float> &tile = totals[i / 2];
       int row = i / 2 * kTileRows + thread % kQuad * 2 + i % 2;
+      Words bits;
+      QRT_UNROLLED
+      for (int c = 0; c < kQuad; ++c)
+        bits[c] = bitsOf(tile.at(i % 2, c));
       if (row < rows)
-        storeVector(sums + (firstRow + row) * stride,
-                    Floats{{tile.at(i % 2, 0), tile.at(i % 2, 1),
-                            tile.at(i % 2, 2), tile.at(i % 2, 3)}});
+        storeWords(sums + (firstRow + row) * stride, bits.values);
     }
   }
 

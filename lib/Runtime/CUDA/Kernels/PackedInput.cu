@@ -72,9 +72,9 @@ stageInputKernel(QRT_PARAMETER InputJob job) {
     for (int i = 0; i < kQuad; ++i)
       reals[i] = sizeof(T) == 1 ? float(int8_t(bits[i]))
                                 : widenFloat(bits[i], job.dtype) * factor;
-    storeVector(staged + position,
-                Vector<uint32_t, 2>{{packHalves(reals[0], reals[1]),
-                                     packHalves(reals[2], reals[3])}});
+    uint32_t pairs[2] = {packHalves(reals[0], reals[1]),
+                         packHalves(reals[2], reals[3])};
+    storeWords(staged + position, pairs);
   }
 }
 

@@ -95,10 +95,10 @@ unpackKernel(QRT_PARAMETER Unpacking p) {
     for (int i = 0; i < kQuad; ++i)
       halves[i] = packHalves(halfOf(pairs.at(i, c), 0) * scale,
                              halfOf(pairs.at(i, c), 1) * scale);
-    storeVector(
-        p.output + (panel * kPanelChannels + channel + c) * matrix.stagedDepth +
-            index * kChunkColumns + thread % kQuad * kThreadColumns,
-        halves);
+    storeWords(p.output +
+                   (panel * kPanelChannels + channel + c) * matrix.stagedDepth +
+                   index * kChunkColumns + thread % kQuad * kThreadColumns,
+               halves.values);
   }
 }
 

@@ -28,10 +28,6 @@ template <typename V>
 QRT_DEVICE V loadVector(const void *address) {
   return *static_cast<const V *>(address);
 }
-template <typename V>
-QRT_DEVICE void storeVector(void *address, const V &value) {
-  *static_cast<V *>(address) = value;
-}
 
 /// How many elements the quad at `first` has, in a run of `size`.
 QRT_DEVICE int quadSize(int64_t first, int64_t size) {
@@ -64,9 +60,21 @@ QRT_DEVICE Words loadBitsAs(const void *data, int64_t index, int count) {
 template <typename T>
 QRT_DEVICE void storeBitsAs(void *data, int64_t index, int count, Words bits) {
   T *address = static_cast<T *>(data) + index;
-  if (isWholeVector(address, count))
-    return storeVector(address, Vector<T, kQuad>{{T(bits[0]), T(bits[1]),
-                                                  T(bits[2]), T(bits[3])}});
+  if (isWholeVector(address, count)) {
+    constexpr uint32_t kLowBytes = 0x0040, kLowHalves = 0x5410;
+    if constexpr (sizeof(T) == 1) {
+      *reinterpret_cast<uint32_t *>(address) =
+          pickBytes(pickBytes(bits[0], bits[1], kLowBytes),
+                    pickBytes(bits[2], bits[3], kLowBytes), kLowHalves);
+    } else if constexpr (sizeof(T) == 2) {
+      uint32_t pairs[2] = {pickBytes(bits[0], bits[1], kLowHalves),
+                           pickBytes(bits[2], bits[3], kLowHalves)};
+      storeWords(address, pairs);
+    } else {
+      storeWords(address, bits.values);
+    }
+    return;
+  }
   QRT_UNROLLED
   for (int i = 0; i < kQuad; ++i)
     if (i < count)
