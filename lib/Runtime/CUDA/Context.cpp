@@ -9,11 +9,6 @@
 using namespace qrt;
 using namespace qrt::cuda;
 
-int tune(const char *name, int fallback) {
-  const char *v = getenv(name);
-  return v ? atoi(v) : fallback;
-} // TUNE
-
 /// mma.m16n8k16 and cp.async need compute capability 8.0.
 static constexpr int kOldestMajor = 8;
 /// The first PTX target with griddepcontrol.
@@ -151,7 +146,6 @@ qrt_status Context::launch(const void *kernel, const LaunchShape &shape,
   config.stream = cudaStream_t(stream);
   config.attrs = &overlap;
   config.numAttrs = overlapsKernels;
-  config.numAttrs &= tune("PDL", 1); // TUNE
   void *parameters[] = {const_cast<void *>(parameter)};
   return check(consume(cudaLaunchKernelExC(&config, kernel, parameters)),
                "launch a kernel");

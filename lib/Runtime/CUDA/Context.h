@@ -7,7 +7,6 @@
 #include "qrt/cuda.h"
 
 struct cublasLtContext;
-int tune(const char *name, int fallback); // TUNE
 
 namespace qrt::cuda {
 

@@ -25,8 +25,8 @@ public:
       : context(context), layer(layer), matrix(layer.matrix), input(input),
         whole(whole), panels(divideCeil(matrix.channels, kPanelChannels)),
         rowBytes(std::max(matrix.stagedDepth, 1) * int64_t(sizeof(uint16_t))),
-        unpacks(whole.rows > tune("FUSED_ROWS", kMostFusedRows) &&
-                input.dtype != QRT_I8 && matrix.stagedDepth > 0) {}
+        unpacks(whole.rows > kMostFusedRows && input.dtype != QRT_I8 &&
+                matrix.stagedDepth > 0) {}
 
   qrt_status run();
 
@@ -55,11 +55,7 @@ private:
 /// The size of equal pieces of `count`, in multiples of `unit` that take at
 /// most kPieceBytes.
 static int64_t choosePiece(int64_t count, int64_t itemBytes, int64_t unit) {
-  int64_t most =
-      std::max<int64_t>((int64_t(tune("PIECE_MB", kPieceBytes >> 20)) << 20) /
-                            itemBytes / unit,
-                        1) *
-      unit;
+  int64_t most = std::max<int64_t>(kPieceBytes / itemBytes / unit, 1) * unit;
   return std::min(count,
                   roundUp(divideCeil(count, divideCeil(count, most)), unit));
 }

@@ -28,8 +28,8 @@ Product::Product(const Operand &lhs, int64_t columns, int rightPlanes,
   int64_t stagedBytes = depth * elementBytes(lhs.dtype);
   int64_t sumBytes =
       padForBlas(columns) * leftPlanes * rightPlanes * sizeof(int32_t);
-  int64_t fitting = (int64_t(tune("BLOCK_MB", kBlockBytes >> 20)) << 20) /
-                    saturatingProduct({lhs.batch, stagedBytes + sumBytes});
+  int64_t fitting =
+      kBlockBytes / saturatingProduct({lhs.batch, stagedBytes + sumBytes});
   blockRows = std::min(lhs.rows, std::max(fitting / kFewestRows, int64_t(1)) *
                                      kFewestRows);
   stagedAt = plan.add({lhs.batch, blockRows, stagedBytes});

@@ -18,14 +18,11 @@ static constexpr int kTileRows = 8;
 static constexpr int kCopyBytes = sizeof(Words);
 static constexpr int kRowBytes = kStepColumns * sizeof(uint16_t);
 static constexpr int kRowPieces = kRowBytes / kCopyBytes;
-#ifndef QRT_RING   // TUNE
-#define QRT_RING 4 // TUNE
-#endif             // TUNE
 
 namespace {
 /// The number of steps in the ring.
 template <int Tiles>
-constexpr int kRing = Tiles <= 2 ? QRT_RING : 3;
+constexpr int kRing = Tiles <= 2 ? 4 : 3;
 
 /// A thread's sums for one tile: four channels of two rows, as two fragments.
 template <typename T>
@@ -317,6 +314,8 @@ qrt_status qrt::cuda::planFused(Context &context, int64_t matrices,
                                 FusedJob &job) {
   // Fewer steps would not fill the ring.
   constexpr int kFewestSteps = 4;
+  // More blocks on a multiprocessor would only add partial sums.
+  constexpr int kMostResident = 4;
   job.splits = 1;
   job.matrices = int32_t(matrices);
   // Leave room for an expert that gets twice its share.
@@ -333,13 +332,11 @@ qrt_status qrt::cuda::planFused(Context &context, int64_t matrices,
   int resident = 0;
   QRT_TRY(context.countResidentBlocks(kernelHandle(variant.kernel), shape,
                                       resident));
-  resident =
-      std::min(resident, tune("PER_SM", 4) * context.multiprocessors); // TUNE
+  resident = std::min(resident, kMostResident * context.multiprocessors);
   job.splits = int32_t(
       std::max<int64_t>(std::min<int64_t>(resident / shape.blocks[0],
                                           job.matrix.stepCount / kFewestSteps),
                         1));
-  job.splits = tune("SPLITS", job.splits); // TUNE
   return QRT_OK;
 }
 
