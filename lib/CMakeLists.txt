@@ -85,6 +85,7 @@ qgraph_add_library(QGraphTransforms USES_IR SOURCES
   Transforms/Borders.cpp
   Transforms/Cleanup.cpp
   Transforms/Convert.cpp
+  Transforms/ExpertProduct.cpp
   Transforms/Explain.cpp
   Transforms/FoldAffine.cpp
   Transforms/Fuse.cpp
@@ -96,6 +97,8 @@ qgraph_add_library(QGraphTransforms USES_IR SOURCES
   Transforms/PropagateLayout.cpp
   Transforms/RaiseExperts.cpp
   Transforms/RaiseFlatGathers.cpp
+  Transforms/RaiseGated.cpp
+  Transforms/RaiseGathered.cpp
   Transforms/Requantize.cpp
   Transforms/Scales.cpp
   Transforms/Sizes.cpp

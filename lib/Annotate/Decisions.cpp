@@ -9,6 +9,7 @@
 #include "Layers/Experts.h"
 #include "Layers/Kinds.h"
 #include "Layers/Layout.h"
+#include "Layers/Packed.h"
 
 namespace mlir::qgraph {
 
@@ -20,31 +21,49 @@ static bool accepts(const Rule &rule, const Layer &layer) {
   return !rule.filter || rule.filter(layer);
 }
 
-/// A group size that no scheme uses is a mistake.
-static LogicalResult checkGroupSizes(ModuleOp module, ArrayRef<Rule> rules) {
-  MLIRContext *context = module.getContext();
-  const Rule *given = nullptr;
-  bool isUsed = false;
-  for (const Rule &rule : rules) {
-    int64_t size = rule.options.groupSize;
-    if (size < -1 || size > INT32_MAX)
-      return emitError(rule.location.value_or(module.getLoc()))
+static std::optional<LayerConfig> getLinearConfig(MLIRContext *context,
+                                                  const Rule &rule) {
+  const Scheme *scheme =
+      getRegistry<SchemeRegistry>(context).lookup(rule.scheme, "linear");
+  return scheme ? std::optional(scheme->getConfig(context, rule.options))
+                : std::nullopt;
+}
+
+/// An option for weights that no scheme uses is a mistake.
+static LogicalResult checkWeightOptions(ModuleOp module, ArrayRef<Rule> rules) {
+  auto locate = [&](const Rule &rule) {
+    return emitError(rule.location.value_or(module.getLoc()));
+  };
+  auto check = [&](auto isGiven, bool needsGroups,
+                   StringRef problem) -> LogicalResult {
+    const Rule *given = nullptr;
+    for (const Rule &rule : rules) {
+      std::optional<LayerConfig> config =
+          getLinearConfig(module.getContext(), rule);
+      if (!isGiven(rule.options))
+        continue;
+      if ((config && config->weight && hasGroups(config->weight)) ==
+          needsGroups)
+        return success();
+      given = &rule;
+    }
+    if (!given)
+      return success();
+    return locate(*given) << "scheme '" << given->scheme << "' " << problem;
+  };
+  for (const Rule &rule : rules)
+    if (int64_t size = rule.options.groupSize; size < -1 || size > INT32_MAX)
+      return locate(rule)
              << "expected a group size from 1 to 2^31 - 1, or -1, but got "
              << size;
-    if (size == 0)
-      continue;
-    given = &rule;
-    const Scheme *scheme =
-        getRegistry<SchemeRegistry>(context).lookup(rule.scheme, "linear");
-    SpecAttr weight =
-        scheme ? scheme->getConfig(context, rule.options).weight : nullptr;
-    isUsed |= weight && hasGroups(weight);
-  }
-  if (!given || isUsed)
-    return success();
-  return emitError(given->location.value_or(module.getLoc()))
-         << "scheme '" << given->scheme
-         << "' has no groups, so it takes no group size";
+  return failure(
+      failed(check([](const SchemeOptions &o) { return o.groupSize != 0; },
+                   true, "has no groups, so it takes no group size")) ||
+      failed(check(
+          [](const SchemeOptions &o) { return o.symmetricWeights.has_value(); },
+          true, "has no groups, so its weights are always symmetric")) ||
+      failed(check([](const SchemeOptions &o) { return !o.perChannel; }, false,
+                   "has at least one scale a channel")));
 }
 
 LogicalResult checkRules(ModuleOp module, ArrayRef<Rule> rules,
@@ -71,13 +90,13 @@ LogicalResult checkRules(ModuleOp module, ArrayRef<Rule> rules,
                    ? "; --quant-list-layers shows the kinds and shapes"
                    : suggest(rule.namePattern, names));
   }
-  return checkGroupSizes(module, rules);
+  return checkWeightOptions(module, rules);
 }
 
 /// Whether the layer was kept float, or is already in Q/DQ form. A float weight
 /// is quantized even behind rounded inputs. Training may have quantized either
 /// side of a product alone, so QAT completes both.
-static bool isDecided(const Layer &layer, bool qat) {
+static bool isDecided(const Layer &layer, const Rule &rule) {
 
   auto isKept = [](const LayerOperand &operand) {
     auto annotation = operand.get().getDefiningOp<AnnotateOp>();
@@ -88,9 +107,15 @@ static bool isDecided(const Layer &layer, bool qat) {
   };
   if (llvm::any_of(layer.operands, isKept))
     return true;
-  if (qat && isProduct(layer))
+  if (rule.options.qat && isProduct(layer))
     return llvm::all_of(ArrayRef(layer.operands).take_front(2), isDone);
   const LayerOperand *weight = layer.find(OperandRole::Weight);
+  // A packed weight may still get activations that are rounded per token.
+  if (weight && isProduct(layer) && !getPackedParts(*weight).empty()) {
+    auto config = getLinearConfig(layer.anchor->getContext(), rule);
+    return !config || !config->activation || !config->activation.getDynamic() ||
+           isDone(layer.operands.front());
+  }
   return weight ? isDone(*weight) : llvm::any_of(layer.operands, isDone);
 }
 
@@ -163,7 +188,7 @@ static Decision decide(const Layer &layer, const Rule &rule, bool isDefault,
   } else if (!rule.force && routes) {
     decision.reason = "it belongs to the routing of experts";
   } else if (!rule.force && readsCache(layer)) {
-    decision.reason = "it reads a float cache in place";
+    decision.reason = "it reads a float cache";
   } else if (!rule.force && isOuterProduct(layer)) {
     decision.reason = "it is an outer product, which integers do not speed up";
   } else if (LayerConfig config = scheme->getConfig(
@@ -189,7 +214,7 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
     bool isDefault = rule == &rules.back();
     followed.insert(rule);
     auto earlier = layer.anchor->getAttrOfType<StringAttr>(kDecisionAttr);
-    bool decided = isDecided(layer, rule->options.qat);
+    bool decided = isDecided(layer, *rule);
     std::string text =
         rule->description + ": " + SchemeRegistry::normalize(rule->scheme);
     bool annotated = earlier && isAnnotated(layer) &&

@@ -7,9 +7,11 @@
 
 namespace mlir::qgraph {
 
-Value Digit::read(ImplicitLocOpBuilder &b, Value index) const {
-  index = b.createOrFold<arith::DivUIOp>(
-      index, arith::ConstantIndexOp::create(b, unit));
+Value Digit::read(ImplicitLocOpBuilder &b, ValueRange position) const {
+  if (isFixed())
+    return arith::ConstantIndexOp::create(b, unit);
+  Value index = b.createOrFold<arith::DivUIOp>(
+      position[axis], arith::ConstantIndexOp::create(b, unit));
   if (ShapedType::isDynamic(size))
     return index;
   return arith::RemUIOp::create(b, index,
@@ -22,6 +24,11 @@ Digits getDigits(Value tensor) {
     if (size != 1)
       digits.push_back({int64_t(axis), 1, size});
   return digits;
+}
+
+static auto getVarying(Digits &digits) {
+  return llvm::make_filter_range(
+      digits, [](const Digit &digit) { return !digit.isFixed(); });
 }
 
 /// Whether the digit keeps its meaning when an axis before its own is merged.
@@ -75,7 +82,7 @@ static std::optional<Digits> regroup(Digits digits, Value from, Value to) {
   auto allAxes = [](Value tensor) {
     return llvm::to_vector<2>(llvm::seq(getTensorType(tensor).getRank()));
   };
-  for (Digit &digit : digits)
+  for (Digit &digit : getVarying(digits))
     if (!merge(digit, allAxes(from), getShape(from)) ||
         !split(digit, allAxes(to), getShape(to)))
       return std::nullopt;
@@ -98,7 +105,7 @@ static std::optional<Digits> moveThroughReshape(Digits digits, Operation *op,
   ArrayRef<int64_t> fine =
       getShape(expand ? expand.getResult() : collapse.getSrc());
   auto *move = bool(expand) == toResult ? split : merge;
-  for (Digit &digit : digits)
+  for (Digit &digit : getVarying(digits))
     if (!move(digit, groups, fine))
       return std::nullopt;
   return digits;
@@ -107,7 +114,7 @@ static std::optional<Digits> moveThroughReshape(Digits digits, Operation *op,
 std::optional<Digits> moveToLoops(Digits digits, OpOperand &operand) {
   AffineMap map = cast<linalg::LinalgOp>(operand.getOwner())
                       .getMatchingIndexingMap(&operand);
-  for (Digit &digit : digits) {
+  for (Digit &digit : getVarying(digits)) {
     auto loop = dyn_cast<AffineDimExpr>(map.getResult(digit.axis));
     if (!loop)
       return std::nullopt;
@@ -123,7 +130,7 @@ std::optional<Digits> moveDigits(Digits digits, OpOperand &from,
       getAxisOfLoop(cast<linalg::LinalgOp>(to.getOwner()), &to);
   if (!moved || !axes)
     return std::nullopt;
-  for (Digit &digit : *moved) {
+  for (Digit &digit : getVarying(*moved)) {
     digit.axis = (*axes)[digit.axis];
     if (digit.axis < 0)
       return std::nullopt;

@@ -14,13 +14,15 @@ namespace mlir::qgraph {
 
 /// (index[axis] / unit) % size. A digit of dynamic size leads its axis.
 struct Digit {
+  /// One that has the same value throughout a tensor.
+  static Digit getFixed(int64_t value) { return {-1, value, 1}; }
+  bool isFixed() const { return axis < 0; }
   int64_t axis = 0, unit = 1, size = ShapedType::kDynamic;
 
   bool operator==(const Digit &other) const {
     return axis == other.axis && unit == other.unit && size == other.size;
   }
-  /// Its value, given the index along `axis`.
-  Value read(ImplicitLocOpBuilder &b, Value index) const;
+  Value read(ImplicitLocOpBuilder &b, ValueRange position) const;
 };
 
 using Digits = SmallVector<Digit>;

@@ -179,8 +179,9 @@ Value buildRowProduct(OpBuilder &builder, const Layer &layer,
   if (choices)
     return qkernel::MoeOp::create(
         builder, loc, type, layer.name, input.data, input.encoding, choices,
-        weights.packed.empty() ? ValueRange(weight) : ValueRange(weights.packed), scales,
-        input.rowScales);
+        weights.packed.empty() ? ValueRange(weight)
+                               : ValueRange(weights.packed),
+        scales, input.rowScales);
   return qkernel::LinearOp::create(
       builder, loc, type, layer.name, input.data, input.encoding, weight,
       scales, bias, input.rowScales,
@@ -189,6 +190,8 @@ Value buildRowProduct(OpBuilder &builder, const Layer &layer,
 
 Value buildWeighted(OpBuilder &builder, const Layer &layer,
                     const KernelInput &input, const KernelWeights &weights) {
+  if (layer.kind == "moe" && !getChoices(layer))
+    return nullptr;
   if (layer.window.spread != Window().spread)
     return restore(builder, layer,
                    buildTransposedConvolution(builder, layer, input, weights));

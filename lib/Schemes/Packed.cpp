@@ -3,6 +3,7 @@
 #include "Layers/Packed.h"
 #include "Dialect/Common.h"
 #include "Layers/Constants.h"
+#include "Layers/Experts.h"
 #include "Layers/Gathers.h"
 #include "Layers/Layout.h"
 #include "Schemes/Builtin.h"
@@ -39,7 +40,8 @@ static Value buildLinear(OpBuilder &builder, const Layer &layer) {
   SmallVector<ReconstructOp> parts = getPackedParts(layer.operands[1]);
   size_t count = parts.size() == 1 ? 1 : parts.size() / layer.groups;
   KernelWeights whole;
-  if (!areCutAlike(parts, count) ||
+  if ((layer.kind == "moe" && !getChoices(layer)) ||
+      !areCutAlike(parts, count) ||
       (parts.size() != 1 && count * layer.groups != parts.size()) ||
       !readFloatBias(layer, whole))
     return nullptr;

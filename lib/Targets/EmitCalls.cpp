@@ -1,5 +1,6 @@
 //===- EmitCalls.cpp - The prepare, run and destroy functions -------------===//
 
+#include "Dialect/Common.h"
 #include "Targets/CallSequence.h"
 #include "Targets/Gpu.h"
 #include "Targets/Lowering.h"
@@ -51,7 +52,8 @@ private:
   GpuKernels *gpu;
   /// The first slot of each call with weights, and their number.
   DenseMap<Operation *, std::pair<size_t, size_t>> slots;
-  DenseMap<Attribute, size_t> packedSlots;
+  /// The first call on packed matrices, by those and the rows of an expert.
+  DenseMap<std::pair<Attribute, int64_t>, Operation *> firstCalls;
   SmallVector<PreparedLayer> layers;
 
   DenseMap<Attribute, size_t> constants;
@@ -82,18 +84,22 @@ func::FuncOp ProgramEmitter::createFunction(StringRef suffix,
 
 void ProgramEmitter::addLayers(qkernel::InvokeOp op) {
   size_t first = layers.size();
+  int64_t rows = hasExperts(op) ? getShape(op.getBuffers().back()).back() : -1;
+  if (readsPackedMatrix(op)) {
+    auto [known, isNew] =
+        firstCalls.try_emplace({op.getWeightsAttr(), rows}, op);
+    if (!isNew) {
+      slots.try_emplace(op, slots.lookup(known->second));
+      return;
+    }
+  }
   if (hasExperts(op)) {
-    int64_t rows =
-        cast<MemRefType>(op.getBuffers().back().getType()).getShape().back();
+
     for (auto matrix : op.getWeightsAttr().getAsRange<ArrayAttr>()) {
       int64_t end = cast<ElementsAttr>(matrix[0]).getShapedType().getDimSize(0);
       for (int64_t row = 0; row < end; row += rows)
         layers.push_back({op, matrix, row, rows});
     }
-  } else if (readsPackedMatrix(op) &&
-             !packedSlots.try_emplace(op.getWeightsAttr(), first).second) {
-    slots[op] = {packedSlots[op.getWeightsAttr()], 1};
-    return;
   } else {
     layers.push_back({op, op.getWeightsAttr()});
   }

@@ -15,9 +15,27 @@ namespace mlir::qgraph {
 #define GEN_PASS_DEF_QUANTFUSE
 #include "qgraph/Passes.h.inc"
 
+/// Also through arithmetic on the constant.
+static bool comesFromPackedMatrix(const LayerOperand &operand) {
+  if (operand.role != OperandRole::Weight || !isConstant(operand.get()))
+    return false;
+  SetVector<Operation *> ops;
+  ops.insert(operand.get().getDefiningOp());
+  for (size_t next = 0; next < ops.size(); ++next) {
+    if (isa<ReconstructOp>(ops[next]))
+      return true;
+    for (Value source : ops[next]->getOperands())
+      if (isa<TensorType>(source.getType()) && isConstant(source))
+        ops.insert(source.getDefiningOp());
+  }
+  return false;
+}
+
 /// Whether a product reads rounded numbers on its second side.
 static bool isQuantizedProduct(const Layer &layer) {
-  return isProduct(layer) && isDequantized(layer.operands[1].get()) &&
+  return isProduct(layer) &&
+         (isDequantized(layer.operands[1].get()) ||
+          comesFromPackedMatrix(layer.operands[1])) &&
          (layer.kind != "matmul" || isDequantized(layer.operands[0].get()));
 }
 
