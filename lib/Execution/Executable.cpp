@@ -5,10 +5,16 @@
 #include "Execution/Device.h"
 #include "Execution/Entry.h"
 #include "Execution/Jit.h"
+#include "Runtime/Common/Context.h"
+#include "Transforms/Paging.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
+#include "qgraph/Dialect/QGraph.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+#include <map>
 
 namespace mlir::qgraph {
 
@@ -63,21 +69,53 @@ LogicalResult Executable::State::start(Location loc) {
   return success();
 }
 
-/// Frees each of `resources` that no run of `program` reads.
-static void releaseSources(DenseSet<Attribute> resources,
-                           const Program &program) {
-  resources.insert_range(program.constants);
-  DenseSet<const void *> live;
-  for (Attribute constant :
-       ArrayRef(program.constants).take_front(program.firstPackedConstant))
-    if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant))
-      live.insert(resource.getRawHandle().getResource());
-  for (Attribute constant : resources)
-    if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant))
-      if (auto *entry = resource.getRawHandle().getResource();
-          !live.contains(entry))
-        entry->setBlob(AsmResourceBlob());
-}
+namespace {
+/// Frees each resource once the runtime has repacked it, so that at most one
+/// layer is in memory twice.
+class SourceReleaser {
+public:
+  SourceReleaser(const DenseSet<Attribute> &resources, const Program &program,
+                 MLIRContext *context)
+      : paging(getRegistry<Paging>(context)) {
+    DenseMap<Entry *, int64_t> lastReaders;
+    auto note = [&](Attribute constant, int64_t layer) {
+      if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant)) {
+        int64_t &last = lastReaders[resource.getRawHandle().getResource()];
+        last = std::max(last, layer);
+      }
+    };
+    for (Attribute constant : resources)
+      note(constant, 0);
+    for (auto [index, constant] : llvm::enumerate(program.constants)) {
+      int64_t packed = int64_t(index) - program.firstPackedConstant;
+      note(constant, packed < 0 ? kEveryRun
+                     : program.lastReaders.empty()
+                         ? program.layerCount
+                         : program.lastReaders[packed]);
+    }
+    for (auto [entry, layer] : lastReaders)
+      pending.emplace(layer, entry);
+  }
+
+  void afterLayer() { releaseUpTo(prepared++); }
+  void finish() { releaseUpTo(kEveryRun - 1); }
+
+private:
+  using Entry = DialectResourceBlobManager::BlobEntry;
+  static constexpr int64_t kEveryRun = INT64_MAX;
+
+  void releaseUpTo(int64_t layer) {
+    for (; !pending.empty() && pending.begin()->first <= layer;
+         pending.erase(pending.begin()))
+      pending.begin()->second->setBlob(AsmResourceBlob());
+    paging.afterLayer();
+  }
+
+  Paging &paging;
+  std::multimap<int64_t, Entry *> pending;
+  int64_t prepared = 0;
+};
+} // namespace
 
 FailureOr<std::unique_ptr<Executable>>
 Executable::compile(OwningOpRef<ModuleOp> module,
@@ -109,10 +147,19 @@ Executable::compile(OwningOpRef<ModuleOp> module,
   if (failed(jit))
     return failure();
   state->jit = std::move(*jit);
+  SourceReleaser releaser(sources, state->program, loc.getContext());
+  qrt_context &context = *state->device->getContext();
+  llvm::SaveAndRestore<void *> userData(context.userData, &releaser);
+  llvm::SaveAndRestore hook(context.onLayerPrepared);
+  if (options.releaseSources)
+    context.onLayerPrepared = [](void *self) {
+      static_cast<SourceReleaser *>(self)->afterLayer();
+    };
   if (failed(state->start(loc)))
     return failure();
   if (options.releaseSources)
-    releaseSources(std::move(sources), state->program);
+    releaser.finish();
+
   return std::unique_ptr<Executable>(new Executable(std::move(state)));
 }
 

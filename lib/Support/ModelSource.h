@@ -25,6 +25,9 @@ public:
   /// Null after a diagnostic.
   OwningOpRef<ModuleOp> parse(MLIRContext &context) const;
 
+  /// Gives back the memory of a mapped file, which is read again where needed.
+  void releasePages() const { storage->dontNeedIfMmap(); }
+
 private:
   explicit ModelSource(std::unique_ptr<llvm::MemoryBuffer> storage)
       : storage(std::move(storage)) {}

@@ -104,11 +104,19 @@ void ProgramEmitter::addLayers(qkernel::InvokeOp op) {
     layers.push_back({op, op.getWeightsAttr()});
   }
   slots[op] = {first, layers.size() - first};
-  for (const PreparedLayer &layer : ArrayRef(layers).drop_front(first))
-    for (Attribute weight : layer.weights)
-      if (auto elements = dyn_cast<ElementsAttr>(weight))
-        if (constants.try_emplace(weight, program.constants.size()).second)
-          program.constants.push_back(elements);
+  for (size_t layer : llvm::seq(first, layers.size())) {
+    for (Attribute weight : layers[layer].weights) {
+      auto elements = dyn_cast<ElementsAttr>(weight);
+      if (!elements)
+        continue;
+      if (constants.try_emplace(weight, program.constants.size()).second) {
+        program.constants.push_back(elements);
+        program.lastReaders.emplace_back();
+      }
+      program.lastReaders[constants[weight] - program.firstPackedConstant] =
+          int64_t(layer);
+    }
+  }
 }
 
 Value ProgramEmitter::describeWeight(CallSequence &calls, Value table,

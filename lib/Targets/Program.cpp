@@ -90,6 +90,7 @@ void writePrograms(ModuleOp module, ArrayRef<Program> programs) {
          {"constants",
           b.getArrayAttr(llvm::to_vector_of<Attribute>(program.constants))},
          {"first_packed", b.getI64IntegerAttr(program.firstPackedConstant)},
+         {"last_readers", b.getDenseI64ArrayAttr(program.lastReaders)},
          {"layers", b.getI64IntegerAttr(program.layerCount)}}));
   module->setAttr(kProgramsAttr, b.getArrayAttr(entries));
 }
@@ -147,6 +148,10 @@ static std::optional<Program> readProgram(DictionaryAttr entry) {
   for (Attribute constant : constants)
     program.constants.push_back(cast<ElementsAttr>(constant));
   program.firstPackedConstant = firstPacked.getValue().getSExtValue();
+  auto lastReaders = entry.getAs<DenseI64ArrayAttr>("last_readers");
+  if (lastReaders && lastReaders.size() + program.firstPackedConstant ==
+                         int64_t(constants.size()))
+    program.lastReaders.assign(lastReaders.asArrayRef());
   program.layerCount = layers.getValue().getSExtValue();
   return program;
 }

@@ -26,9 +26,11 @@ struct Program {
   SmallVector<ElementsAttr> constants;
   /// Only prepare reads the constants from this index on.
   int64_t firstPackedConstant = 0;
-  bool runsOnGpu() const { return target == "cuda"; }
-
+  /// For each of those, the last layer that is prepared from it. May be empty.
+  SmallVector<int64_t> lastReaders;
   int64_t layerCount = 0;
+
+  bool runsOnGpu() const { return target == "cuda"; }
 };
 
 void writePrograms(ModuleOp module, ArrayRef<Program> programs);

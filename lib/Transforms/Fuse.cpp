@@ -6,6 +6,7 @@
 #include "Layers/Constants.h"
 #include "Layers/Kinds.h"
 #include "Layers/Validity.h"
+#include "Transforms/Paging.h"
 #include "Transforms/PassDetail.h"
 #include "Transforms/Transforms.h"
 #include "qgraph/Scheme.h"
@@ -64,6 +65,8 @@ SmallVector<std::pair<std::string, Location>> fuse(ModuleOp module) {
       unfit.emplace_back(layer.name, layer.anchor->getLoc());
     if (!result)
       continue;
+    if (layer.find(OperandRole::Weight))
+      getRegistry<Paging>(context).afterLayer();
     layer.result.replaceUsesWithIf(result, [](OpOperand &use) {
       // Sizes keep coming from the original op's init.
       return !isa<tensor::DimOp>(use.getOwner());

@@ -56,26 +56,35 @@ static float chooseScale(Range range, SpecAttr spec) {
   return scale == 0 ? 1 : std::max(scale, kMinScale);
 }
 
-/// Stores the scales in f16, rounded up, if each keeps a few bits that way.
-static void storeScales(std::vector<float> &scales, PackedMatrix &packed) {
-  bool fitHalf = llvm::all_of(
-      scales, [](float scale) { return scale >= 0x1p-20F && scale <= 65504; });
-  packed.scaleType = fitHalf ? QRT_F16 : QRT_F32;
-  size_t bytes = fitHalf ? 2 : 4;
+static float roundToHalf(float value, llvm::RoundingMode mode) {
+  APFloat half(value);
+  bool losesInfo = false;
+  half.convert(APFloat::IEEEhalf(), mode, &losesInfo);
+  return half.convertToFloat();
+}
+
+/// Whether f16 keeps a few bits of it.
+static bool fitsHalf(float scale) {
+  return scale >= 0x1p-20F && scale <= 65504;
+}
+
+static void storeScales(ArrayRef<float> scales, PackedMatrix &packed) {
+  size_t bytes = packed.scaleType == QRT_F16 ? 2 : 4;
   packed.scales.resize(scales.size() * bytes);
   for (auto [index, scale] : llvm::enumerate(scales)) {
     APFloat stored(scale);
     bool losesInfo = false;
-    if (fitHalf)
-      stored.convert(APFloat::IEEEhalf(), APFloat::rmTowardPositive,
+    if (packed.scaleType == QRT_F16)
+      stored.convert(APFloat::IEEEhalf(), APFloat::rmNearestTiesToEven,
                      &losesInfo);
-    scale = stored.convertToFloat();
     APInt bits = stored.bitcastToAPInt();
     std::memcpy(&packed.scales[index * bytes], bits.getRawData(), bytes);
   }
 }
 
-/// Rounds to the nearest code. Fails on values that no scale covers.
+/// Rounds to the nearest code, then gives each group the scale that fits its
+/// codes best: sum(w * d) / sum(d * d), with d = code - zero point. Fails on
+/// values that no scale covers.
 static std::optional<PackedMatrix> roundMatrix(const MatrixView &matrix,
                                                SpecAttr spec) {
   PackedMatrix packed;
@@ -104,27 +113,39 @@ static std::optional<PackedMatrix> roundMatrix(const MatrixView &matrix,
   });
   if (!llvm::all_of(scales, isValidScale))
     return std::nullopt;
-  storeScales(scales, packed);
+  bool isHalf = llvm::all_of(scales, fitsHalf);
+  packed.scaleType = isHalf ? QRT_F16 : QRT_F32;
 
   int64_t rowBytes = getRowBytes(packed.groupBits, packed.groupSizes);
   packed.codes.resize(packed.rows * rowBytes);
   packed.zeroPoints.resize(spec.getSymmetric() ? 0 : scales.size());
   auto highest = static_cast<float>(spec.getMax());
   forEachGroup([&](int64_t row, int64_t group, int64_t slot) {
-    float scale = scales[slot], zeroPoint = (highest + 1) / 2;
+    float scale = isHalf ? roundToHalf(scales[slot], APFloat::rmTowardPositive)
+                         : scales[slot];
+    float zeroPoint = (highest + 1) / 2;
     if (!spec.getSymmetric()) {
       zeroPoint = std::min(-std::nearbyint(lows[slot] / scale), highest);
       packed.zeroPoints[slot] = uint8_t(zeroPoint);
     }
     uint8_t *codes =
         &packed.codes[row * rowBytes + group * getGroupBytes(bits, step)];
+    double products = 0, squares = 0;
     for (int64_t i = 0; i < packed.groupSizes[group]; ++i) {
-      float code =
-          std::nearbyint(matrix.get(row, group * step + i) * (1 / scale)) +
-          zeroPoint;
-      writeCode(codes, i, bits, unsigned(std::clamp(code, 0.0F, highest)));
+      float value = matrix.get(row, group * step + i);
+      float code = std::clamp(std::nearbyint(value * (1 / scale)) + zeroPoint,
+                              0.0F, highest);
+      writeCode(codes, i, bits, unsigned(code));
+      double steps = code - zeroPoint;
+      products += value * steps;
+      squares += steps * steps;
     }
+    float best = squares == 0 ? scale : float(products / squares);
+    scales[slot] =
+        (isHalf ? fitsHalf(best) : isValidScale(best)) ? best : scale;
   });
+  storeScales(scales, packed);
+
   return packed;
 }
 

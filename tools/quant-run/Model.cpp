@@ -4,7 +4,9 @@
 
 #include "Execution/Entry.h"
 #include "Support/Tool.h"
+#include "Transforms/Paging.h"
 #include "mlir/InitAllDialects.h"
+#include "qgraph/Dialect/QGraph.h"
 #include "qgraph/Registration.h"
 
 namespace mlir::qgraph {
@@ -16,6 +18,9 @@ Model::Model(StringRef path, ModelSource source)
   registerQGraph(registry);
   context.appendDialectRegistry(registry);
   printer.attach(context);
+  getRegistry<Paging>(&context).afterLayer = [this] {
+    this->source.releasePages();
+  };
 }
 
 LogicalResult Model::compile(const ExecutableOptions &options) {
