@@ -44,6 +44,7 @@ endif()
 
 find_package(GTest)
 if(GTest_FOUND)
+  add_subdirectory(doubles/cuda)
   add_subdirectory(unit)
 else()
   message(WARNING "The unit tests need GoogleTest")

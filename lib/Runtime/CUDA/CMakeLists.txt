@@ -30,6 +30,10 @@ set(sources
   ../Device/DeviceBuffer.cpp
   ../Device/DeviceContext.cpp
 )
+# The emulator in test/doubles/cuda includes this file for the two lists.
+if(QRT_CUDA_LISTS_ONLY)
+  return()
+endif()
 list(TRANSFORM QRT_COMMON_SOURCES PREPEND ../ OUTPUT_VARIABLE common)
 
 # Contraction into FMA would change the bits of integer layers.

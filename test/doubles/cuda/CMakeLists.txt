@@ -1,0 +1,58 @@
+# The CUDA runtime on an emulated GPU; see docs/cuda-testing.md. It needs no
+# toolkit, but it does need AddressSanitizer.
+get_filename_component(root ../../.. ABSOLUTE)
+set(runtime ${root}/lib/Runtime)
+set(double_sources BlasLt.cpp Fiber.cpp Grid.cpp Instructions.cpp Machine.cpp RuntimeApi.cpp)
+set(test_sources tests/DoubleTest.cpp tests/EmulatorTest.cpp tests/FailureTest.cpp)
+find_package(GTest REQUIRED)
+
+add_library(qrt_emulator_headers INTERFACE)
+target_compile_features(qrt_emulator_headers INTERFACE cxx_std_17)
+target_compile_options(qrt_emulator_headers INTERFACE -ffp-contract=off -fno-strict-aliasing)
+target_compile_definitions(qrt_emulator_headers INTERFACE
+  QRT_CUDA_INTRINSICS="HostIntrinsics.h")
+target_include_directories(qrt_emulator_headers INTERFACE . include ${root}/include ${runtime})
+set(harness_folders ${root}/test/cuda ${root}/test/unit/Runtime)
+
+if(NOT QRT_SANITIZE)
+  # This target only gives clang-tidy its commands.
+  add_library(qrt_emulator_lint OBJECT EXCLUDE_FROM_ALL
+    ${double_sources} ${test_sources} tests/Golden.cpp)
+  target_include_directories(qrt_emulator_lint PRIVATE ${harness_folders})
+  target_link_libraries(qrt_emulator_lint PRIVATE qrt_emulator_headers GTest::gtest)
+  return()
+endif()
+
+# Only targets that link qrt_cpu directly are instrumented. The double makes its
+# own checks, and the harness is not under test.
+add_library(qrt_emulator STATIC ${double_sources})
+target_compile_options(qrt_emulator PRIVATE -O2 -g1 -fno-omit-frame-pointer -Wall -Wextra)
+target_link_libraries(qrt_emulator PUBLIC qrt_emulator_headers)
+
+# qrt_cpu supplies the sources that all runtimes have in common.
+set(QRT_CUDA_LISTS_ONLY ON)
+include(${runtime}/CUDA/CMakeLists.txt)
+list(TRANSFORM kernels REPLACE ".+" "${runtime}/CUDA/Kernels/\\0.cu")
+list(TRANSFORM sources PREPEND ${runtime}/CUDA/)
+set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
+set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O0)
+add_library(qrt_cuda_emulated STATIC ${kernels} ${sources})
+target_compile_options(qrt_cuda_emulated PRIVATE -O1 -fno-exceptions)
+target_link_libraries(qrt_cuda_emulated PUBLIC qrt_emulator PRIVATE qrt_cpu)
+
+add_library(qrt_emulated_harness STATIC
+  ${root}/test/cuda/Harness.cpp
+  ${root}/test/unit/Runtime/PackedReference.cpp
+  ${root}/test/unit/Runtime/Random.cpp
+  ${root}/test/unit/Runtime/Reference.cpp
+)
+target_compile_options(qrt_emulated_harness PRIVATE -O1 INTERFACE -O0)
+target_include_directories(qrt_emulated_harness PUBLIC ${harness_folders})
+target_link_libraries(qrt_emulated_harness PUBLIC qrt_cuda_emulated)
+
+file(GLOB checks CONFIGURE_DEPENDS ${root}/test/cuda/*Checks.cpp)
+add_executable(qrt-emulated-check ${checks} ${root}/test/cuda/Main.cpp)
+target_link_libraries(qrt-emulated-check PRIVATE qrt_emulated_harness)
+add_test(NAME cuda-emulated-sm90 COMMAND qrt-emulated-check --quick)
+set_tests_properties(cuda-emulated-sm90 PROPERTIES
+  ENVIRONMENT "QRT_EMULATED_DEVICE=90;CUDA_VISIBLE_DEVICES=0")

@@ -1,0 +1,103 @@
+//===- HostIntrinsics.h - Kernels/Intrinsics.h for the host -----*- C++ -*-===//
+//
+// That header says what each of these names means.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QRT_DOUBLES_HOSTINTRINSICS_H
+#define QRT_DOUBLES_HOSTINTRINSICS_H
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#define QRT_KERNEL(threads, blocks) static void
+#define QRT_PARAMETER const
+#define QRT_DEVICE inline
+#define QRT_UNROLLED
+#define QRT_ROLLED
+
+namespace qrt::emulator {
+
+struct Index {
+  unsigned x, y, z;
+};
+
+/// Calls the kernel `handle` on the bytes of its parameter.
+using Invoker = void (*)(const void *handle, const void *parameter);
+void registerKernel(const void *handle, Invoker invoke, size_t parameterBytes);
+
+void awaitCopyGroups(int pending);
+
+} // namespace qrt::emulator
+
+extern qrt::emulator::Index threadIdx, blockIdx, blockDim, gridDim;
+
+namespace qrt::cuda {
+
+template <typename Parameter>
+const void *kernelHandle(void (*kernel)(Parameter)) {
+  static_assert(sizeof(Parameter) <= 4096 &&
+                std::is_trivially_copyable_v<Parameter>);
+  const auto *handle = reinterpret_cast<const void *>(kernel);
+  emulator::registerKernel(
+      handle,
+      [](const void *function, const void *parameter) {
+        reinterpret_cast<void (*)(Parameter)>(const_cast<void *>(function))(
+            *static_cast<const Parameter *>(parameter));
+      },
+      sizeof(Parameter));
+  return handle;
+}
+
+char *sharedMemory();
+void syncBlock();
+uint32_t shuffleXor(uint32_t value, int mask);
+
+/// Threads never run at the same time.
+inline int32_t addAtomically(int32_t *address, int32_t value) {
+  int32_t old = *address;
+  *address = int32_t(uint32_t(old) + uint32_t(value));
+  return old;
+}
+
+void awaitEarlierKernels();
+/// The emulator always admits the next kernel before this one starts.
+inline void admitNextKernel() {}
+
+void copyAsyncOrZero(void *target, const void *source, bool isPresent);
+inline void copyAsync(void *target, const void *source) {
+  copyAsyncOrZero(target, source, true);
+}
+void commitCopies();
+template <int Pending>
+void awaitCopies() {
+  emulator::awaitCopyGroups(Pending);
+}
+
+void multiplyHalves(float (&sums)[4], const uint32_t (&a)[4], uint32_t b0,
+                    uint32_t b1);
+void multiplyBytes(int32_t (&sums)[4], const uint32_t (&a)[4], uint32_t b0,
+                   uint32_t b1);
+
+inline uint32_t maskAndSet(uint32_t value, uint32_t mask, uint32_t bits) {
+  return (value & mask) | bits;
+}
+uint32_t pickBytes(uint32_t low, uint32_t high, uint32_t choice);
+uint32_t subtractHalves(uint32_t a, uint32_t b);
+float widenHalf(uint16_t bits);
+uint32_t packHalves(float low, float high);
+uint32_t packBfloats(float low, float high);
+
+inline uint32_t bitsOf(float value) {
+  return __builtin_bit_cast(uint32_t, value);
+}
+inline float floatOf(uint32_t bits) { return __builtin_bit_cast(float, bits); }
+
+inline float fusedMultiplyAdd(float a, float b, float c) {
+  return __builtin_fmaf(a, b, c);
+}
+
+} // namespace qrt::cuda
+
+#endif // QRT_DOUBLES_HOSTINTRINSICS_H
