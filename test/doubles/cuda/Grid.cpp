@@ -260,6 +260,15 @@ void cuda::awaitEarlierKernels() {
     suspendAs(State::AwaitsKernels);
 }
 
+void emulator::checkAccess(const void *address, size_t bytes, size_t alignment,
+                           bool mayBeShared) {
+  if (uintptr_t(address) & (alignment - 1))
+    dieInThread("a vector is misaligned");
+  if (!(mayBeShared && currentBlock->shared.contains(address, bytes)) &&
+      !machine().isOnDevice(address, bytes, machine().runningDevice))
+    dieInThread("a vector is outside the device's memory");
+}
+
 /// The source is read at once. The target is poisoned until the wait, so that
 /// ASan reports any use of it.
 void cuda::copyAsyncOrZero(void *target, const void *source, bool isPresent) {
@@ -271,8 +280,7 @@ void cuda::copyAsyncOrZero(void *target, const void *source, bool isPresent) {
     dieInThread("another cp.async to the same target is in flight");
   Copy copy = {static_cast<char *>(target), currentThread->committedGroups, {}};
   if (isPresent) {
-    if (!machine().isOnDevice(source, kCopyBytes, machine().runningDevice))
-      dieInThread("the source of cp.async is outside the device's memory");
+    checkAccess(source, kCopyBytes, kCopyBytes, false);
     std::memcpy(copy.bytes, source, kCopyBytes);
   }
   __asan_poison_memory_region(target, kCopyBytes);

@@ -29,6 +29,12 @@ void registerKernel(const void *handle, Invoker invoke, size_t parameterBytes);
 
 void awaitCopyGroups(int pending);
 
+/// Dies unless the address is aligned, and in global memory or, if
+/// `mayBeShared`, in the block's. UBSan does not check the alignment of a
+/// copied struct.
+void checkAccess(const void *address, size_t bytes, size_t alignment,
+                 bool mayBeShared);
+
 } // namespace qrt::emulator
 
 extern qrt::emulator::Index threadIdx, blockIdx, blockDim, gridDim;
@@ -64,6 +70,19 @@ inline int32_t addAtomically(int32_t *address, int32_t value) {
 void awaitEarlierKernels();
 /// The emulator always admits the next kernel before this one starts.
 inline void admitNextKernel() {}
+
+template <typename V>
+V loadVector(const void *address) {
+  emulator::checkAccess(address, sizeof(V), alignof(V), true);
+  return *static_cast<const V *>(address);
+}
+
+template <size_t Count>
+void storeWords(void *address, const uint32_t (&words)[Count]) {
+  static_assert(Count == 2 || Count == 4);
+  emulator::checkAccess(address, sizeof(words), sizeof(words), false);
+  __builtin_memcpy(address, words, sizeof(words));
+}
 
 void copyAsyncOrZero(void *target, const void *source, bool isPresent);
 inline void copyAsync(void *target, const void *source) {

@@ -66,6 +66,12 @@ QRT_DEVICE void admitNextKernel() {
 #endif
 }
 
+/// One load from global or shared memory, which is aligned like `V`.
+template <typename V>
+QRT_DEVICE V loadVector(const void *address) {
+  return *static_cast<const V *>(address);
+}
+
 // One store to global memory, which is aligned to the size of `words`. Left to
 // itself, nvcc often splits the store of an aligned struct.
 QRT_DEVICE void storeWords(void *address, const uint32_t (&words)[2]) {

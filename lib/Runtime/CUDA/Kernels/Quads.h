@@ -24,11 +24,6 @@ struct alignas(sizeof(T) * Count) Vector {
 using Words = Vector<uint32_t, kQuad>;
 using Floats = Vector<float, kQuad>;
 
-template <typename V>
-QRT_DEVICE V loadVector(const void *address) {
-  return *static_cast<const V *>(address);
-}
-
 /// How many elements the quad at `first` has, in a run of `size`.
 QRT_DEVICE int quadSize(int64_t first, int64_t size) {
   return int(lesser<int64_t>(size - first, kQuad));
@@ -156,6 +151,7 @@ QRT_DEVICE Words encode(Floats reals, const Encoder &encoder) {
   Words codes;
   QRT_UNROLLED
   for (int i = 0; i < kQuad; ++i) {
+    // NOLINTNEXTLINE(misc-redundant-expression): false for NaN.
     float value = reals[i] == reals[i]
                       ? clampReal(reals[i], encoder.low, encoder.high)
                       : 0;
