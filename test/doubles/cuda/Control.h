@@ -19,11 +19,11 @@ struct Setup {
 };
 
 /// Replaces the machine, which must hold no resources. The first one follows
-/// QRT_EMULATED_DEVICE, QRT_EMULATOR_SEED and an empty CUDA_VISIBLE_DEVICES.
+/// QRT_EMULATED_DEVICE and QRT_EMULATOR_SEED.
 void install(const Setup &setup);
 
 /// In place of a function's name: a kernel as it runs. Its error is sticky.
-constexpr char kRunningKernel[] = "a running kernel";
+inline constexpr char kRunningKernel[] = "a running kernel";
 
 /// After `skipped` more calls of `function`, the next one gives `code`.
 void injectFailure(const std::string &function, int skipped, int code);

@@ -245,8 +245,6 @@ static Setup readEnvironment() {
     setup.devices = {std::atoi(text)};
   if (const char *text = std::getenv("QRT_EMULATOR_SEED"))
     setup.seed = std::atoi(text);
-  if (const char *text = std::getenv("CUDA_VISIBLE_DEVICES"); text && !*text)
-    setup.devices.clear();
   return setup;
 }
 
