@@ -156,6 +156,10 @@ qgraph_add_library(QGraphExecution USES_IR SOURCES
   Execution/MachineCode.cpp
   LINK QGraphTargets QGraphFormats qrt_cpu)
 
+# The JIT asks a context to tell it of each layer that has been repacked.
+set_property(SOURCE Execution/Executable.cpp PROPERTY INCLUDE_DIRECTORIES
+  ${CMAKE_CURRENT_SOURCE_DIR}/Runtime)
+
 add_subdirectory(Compile)
 
 qgraph_add_library(QGraphCalibrate USES_IR SOURCES

@@ -25,6 +25,11 @@ if(PROJECT_IS_TOP_LEVEL AND QGRAPH_INSTALL
   endif()
 endif()
 
+if(TARGET qrt_cuda)
+  find_package(CUDAToolkit REQUIRED QUIET)
+  cmake_path(GET CUDAToolkit_BIN_DIR PARENT_PATH cuda_toolkit)
+endif()
+
 if(QGRAPH_PYTHON AND QGRAPH_LIT)
   configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
   add_test(NAME lit COMMAND ${QGRAPH_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR})

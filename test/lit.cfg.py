@@ -14,7 +14,7 @@ config.test_exec_root = f"{config.qgraph_build_root}/test"
 
 # lit clears the environment. The exporter needs the user's caches, package
 # index, proxies and certificates.
-KEPT_PREFIXES = ("HF_", "PIP_", "QGRAPH_", "XDG_", "SSL_CERT_")
+KEPT_PREFIXES = ("CUDA_", "HF_", "LD_LIBRARY_PATH", "PIP_", "QGRAPH_", "XDG_", "SSL_CERT_")
 KEPT_SUFFIXES = ("_CA_BUNDLE", "_PROXY", "_proxy")
 for name, value in os.environ.items():
     if name == "HOME" or name.startswith(KEPT_PREFIXES) or name.endswith(KEPT_SUFFIXES):
@@ -34,6 +34,13 @@ configure += [f"-DCMAKE_{name}_COMPILER={path}" for name, path in config.compile
 config.substitutions.append(("%configure", shlex.join(configure)))
 config.substitutions.append(("%cmake", shlex.quote(config.cmake)))
 config.substitutions.append(("%cpack", shlex.quote(config.cpack)))
+
+if config.cuda_toolkit:
+    config.available_features.add("cuda")
+    config.environment["CUDA_HOME"] = config.cuda_toolkit
+    config.substitutions.append(("%cuda", shlex.quote(config.cuda_toolkit)))
+    if os.path.exists("/dev/nvidiactl"):
+        config.available_features.add("gpu")
 
 if data := os.environ.get("QGRAPH_TEST_DATA"):
     config.available_features.add("test-data")

@@ -58,7 +58,7 @@ llvm::Expected<std::vector<float>> StoredMatrix::readRow(int64_t row) {
 /// Half a step, and the error of a model that held its weights in bf16.
 static bool isRounding(float rounded, float exact, float scale) {
   return std::abs(rounded - exact) <=
-         0.501F * std::abs(scale) + 0x1p-8F * std::abs(exact);
+         1.01F * std::abs(scale) + 0x1p-8F * std::abs(exact);
 }
 
 static llvm::Error checkRounding(const Origin &origin, StoredMatrix &stored,

@@ -130,7 +130,7 @@ static std::optional<PackedMatrix> roundMatrix(const MatrixView &matrix,
     }
     uint8_t *codes =
         &packed.codes[row * rowBytes + group * getGroupBytes(bits, step)];
-    double products = 0, squares = 0;
+    double products = 0, squares = 0, farthest = 0;
     for (int64_t i = 0; i < packed.groupSizes[group]; ++i) {
       float value = matrix.get(row, group * step + i);
       float code = std::clamp(std::nearbyint(value * (1 / scale)) + zeroPoint,
@@ -139,8 +139,13 @@ static std::optional<PackedMatrix> roundMatrix(const MatrixView &matrix,
       double steps = code - zeroPoint;
       products += value * steps;
       squares += steps * steps;
+      farthest = std::max(farthest, std::abs(steps));
     }
-    float best = squares == 0 ? scale : float(products / squares);
+    // Outliers matter most, so none moves by more than a quarter of a step.
+    double slack = scale / (4 * farthest);
+    float best = squares == 0 ? scale
+                              : float(std::clamp(products / squares,
+                                                 scale - slack, scale + slack));
     scales[slot] =
         (isHalf ? fitsHalf(best) : isValidScale(best)) ? best : scale;
   });

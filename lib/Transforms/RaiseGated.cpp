@@ -154,6 +154,20 @@ static bool raiseGated(ExpertProduct p, Value gate, ArrayRef<Digit> digits) {
   return true;
 }
 
+/// The digits within a range of `axis`, if those of that axis stay the same.
+static std::optional<Digits> fixDigits(Digits digits, int64_t axis,
+                                       int64_t offset, int64_t extent) {
+  for (Digit &digit : digits) {
+    if (digit.axis != axis)
+      continue;
+    int64_t value = offset / digit.unit;
+    if (value != (offset + extent - 1) / digit.unit)
+      return std::nullopt;
+    digit = Digit::getFixed(digit.size > 0 ? value % digit.size : value);
+  }
+  return digits;
+}
+
 /// Goes back from a factor of `gate`, through the values that nothing reads
 /// where the gate is 0. Returns their products, and the digits in their loops.
 static std::vector<std::pair<ExpertProduct, Digits>>
@@ -183,19 +197,17 @@ findGatedProducts(OpOperand &factor, const Digits &digits) {
     } else if (OpOperand *source = getRearranged(op)) {
       inputs = {source};
     } else if (auto concat = dyn_cast<tensor::ConcatOp>(op)) {
+      auto axis = int64_t(concat.getDim());
       int64_t offset = 0;
       for (OpOperand &part : op->getOpOperands()) {
-        if (getShape(part.get())[concat.getDim()] != 1)
+        int64_t extent = getShape(part.get())[axis];
+        if (extent <= 0)
           break;
-        Digits fixed = own;
-        for (Digit &digit : fixed)
-          if (digit.axis == int64_t(concat.getDim()))
-            digit = Digit::getFixed(digit.size > 0
-                                        ? offset / digit.unit % digit.size
-                                        : offset / digit.unit);
-        gated[pending.emplace_back(&part)] = fixed;
-        ++offset;
+        if (std::optional<Digits> fixed = fixDigits(own, axis, offset, extent))
+          gated[pending.emplace_back(&part)] = *fixed;
+        offset += extent;
       }
+
     } else if (slice && slice.getDroppedDims().none() &&
                llvm::all_of(own, [&](const Digit &digit) {
                  return digit.isFixed() ||

@@ -9,11 +9,13 @@
 
 using namespace qrt;
 
-static constexpr int64_t kHugePage = 2 << 20;
+static constexpr int64_t kHugePage = 2 << 20, kLargestStep = 64 << 20;
 
 qrt_status Buffer::reserve(qrt_context &context, int64_t bytes) {
   if (memory && bytes <= capacity)
     return QRT_OK;
+  // Shapes that grow by a token at a time then allocate only a few times.
+  bytes = std::max(bytes, capacity + std::min(capacity, kLargestStep));
   release();
   if (bytes >= kTooLarge ||
       posix_memalign(&memory, bytes < kHugePage ? kCacheLine : kHugePage,

@@ -9,6 +9,7 @@
 using namespace qrt;
 
 static constexpr Faults kNoFault = {};
+static constexpr int64_t kLargestStep = 64 << 20;
 
 qrt_status DeviceContext::configure(const qrt_device_options *options) {
   if (!options)
@@ -140,6 +141,10 @@ qrt_status DeviceContext::reserve(const WorkspacePlan &plan, char *&base) {
 }
 
 qrt_status DeviceContext::reserveArena(int64_t bytes, void *&base) {
+  // Shapes that grow by a token at a time then allocate only a few times.
+  int64_t size = arena ? arena->memory.size() : 0;
+  if (bytes > size)
+    bytes = std::max(bytes, size + std::min(size, kLargestStep));
   QRT_TRY(reserveOwn(arena, std::max<int64_t>(bytes, 1)));
   base = arena->memory.data();
   return QRT_OK;

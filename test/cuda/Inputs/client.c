@@ -52,8 +52,8 @@ int main(int argc, char **argv) {
   REQUIRE(cudaGraphInstantiate(&replay, graph, 0));
   FILE *in = fopen(argv[2], "rb"), *out = fopen(argv[3], "wb");
   REQUIRE(!in || !out || fread(host, 1, inputBytes, in) != inputBytes);
-  REQUIRE(cudaMemcpyAsync(input.data, host, inputBytes, cudaMemcpyDefault,
-                          stream));
+  REQUIRE(
+      cudaMemcpyAsync(input.data, host, inputBytes, cudaMemcpyDefault, stream));
   REQUIRE(cudaGraphLaunch(replay, stream));
   REQUIRE(net_synchronize(instance));
   REQUIRE(cudaMemcpy(host, output.data, outputBytes, cudaMemcpyDefault));

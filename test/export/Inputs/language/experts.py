@@ -54,6 +54,15 @@ class Listed(Routed):
         return result
 
 
+class Joined(Listed):
+    """The results of those modules are stacked."""
+
+    def forward(self, x: Any) -> Any:
+        weights, indices = self.choose(x)
+        routing = x.new_zeros(x.shape[0], EXPERTS).scatter(1, indices, weights)
+        return (torch.stack([expert(x) for expert in self.experts], 1) * routing[..., None]).sum(1)
+
+
 class Stacked(Routed):
     """One product computes all experts for every token."""
 
@@ -106,6 +115,10 @@ def moe_hf() -> Case:
 
 def moe_list() -> Case:
     return Listed(), (torch.randn(12, WIDTH),)
+
+
+def moe_joined() -> Case:
+    return Joined(), (torch.randn(12, WIDTH),)
 
 
 def moe_stacked() -> Case:

@@ -1,6 +1,6 @@
 """Holds target=cuda to the CPU on seeded random kernels and networks.
 
-Usage: gpu_agreement.py FOLDER FIRST_SEED COUNT
+Usage: agreement.py FOLDER FIRST_SEED COUNT
 """
 
 import sys
