@@ -2,26 +2,46 @@
 
 import os
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from qgraph_export.arguments import Parser, positive_integer
 from qgraph_export.environment import PACKAGE_ROOT
 
-from .workloads import CALIBRATION_IMAGES, EVALUATION_IMAGES, WORKLOADS
+from .workloads import (
+    CALIBRATION_IMAGES,
+    CALIBRATION_TEXT,
+    EVALUATION_IMAGES,
+    EVALUATION_TEXT,
+    WORKLOADS,
+)
 
 PARTS = ("accuracy", "latency", "quantize", "memory", "deploy")
 
 
 @dataclass(frozen=True)
+class Option:
+    """An option that only one check has."""
+
+    flag: str
+    parse: Callable[[str], object]
+    default: object
+    description: str
+
+
+@dataclass(frozen=True)
 class Check:
-    """A command that replaces the benchmark. See docs/validation.md."""
+    """A command that replaces the benchmark. See docs/validation.md and low-bit-benchmarks.md."""
 
     # In the package `validation`.
     module: str
     description: str
     # Relative to `QGRAPH_TEST_DATA`.
-    data: tuple[str, ...]
+    data: tuple[str, ...] = ()
+    options: tuple[Option, ...] = ()
+    # Whether it runs quant-compile.
+    compiles: bool = False
 
 
 CHECKS = {
@@ -36,6 +56,26 @@ CHECKS = {
     "iree": Check(
         "iree", "Runs ResNet-18 in int8 under IREE.", (CALIBRATION_IMAGES, EVALUATION_IMAGES)
     ),
+    "memory": Check(
+        "memory",
+        "Measures the memory and time to quantize a large model, and the memory to run it.",
+        options=(Option("--layers", positive_integer, 120, "of 16 MiB each (120)"),),
+        compiles=True,
+    ),
+    "perplexity": Check(
+        "perplexity",
+        "Measures a language model's perplexity under each scheme.",
+        (EVALUATION_TEXT, CALIBRATION_TEXT),
+        (Option("--tokens", positive_integer, 4096, "rounded up to whole windows of 512 (4096)"),),
+        compiles=True,
+    ),
+    "gemv": Check(
+        "gemv",
+        "Times 4-bit matrix-vector products beside ggml and ONNX Runtime.",
+        options=(Option("--ggml", Path, None, "a folder with libggml-base and libggml-cpu"),),
+    ),
+    "moe": Check("moe", "Times a Mixtral block with 2 and with all of 8 experts.", compiles=True),
+    "decode": Check("decode", "Times a compiled language model's generation.", compiles=True),
 }
 
 
@@ -53,10 +93,13 @@ def parse_arguments(words: list[str]) -> Namespace:
 
 
 def _parse_check(command: str, words: list[str]) -> Namespace:
-    parser = Parser(prog=f"bench {command}", description=CHECKS[command].description)
+    check = CHECKS[command]
+    parser = Parser(prog=f"bench {command}", description=check.description)
     parser.add_argument("--model", action="append", default=[], help="repeatable; default: all")
+    for each in check.options:
+        parser.add_argument(each.flag, type=each.parse, default=each.default, help=each.description)
     _add_build_option(parser, "validation")
-    parser.set_defaults(command=command, needs=CHECKS[command].data)
+    parser.set_defaults(command=command, needs=check.data, compiles=check.compiles)
     return parser.parse_args(words)
 
 
@@ -76,6 +119,7 @@ def _parse_benchmark(words: list[str]) -> Namespace:
     _add_build_option(parser, "bench")
     options = parser.parse_args(words)
     options.command = None
+    options.compiles = True
     options.model = list(dict.fromkeys(options.model or WORKLOADS))
     options.part = options.part or PARTS
     options.threads = options.threads or [1, 2]

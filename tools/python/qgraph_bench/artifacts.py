@@ -4,11 +4,11 @@ import hashlib
 import itertools
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from qgraph_export.environment import PACKAGE_ROOT
+from qgraph_export.environment import EXPORT, PACKAGE_ROOT
 from qgraph_export.errors import UserError, explained
 from qgraph_export.frontends import load_model
 from qgraph_export.images import find_images, image_samples
@@ -72,15 +72,32 @@ class Files:
 def prepare(workload: Workload, data: Path, cache: Path) -> Files:
     """Returns the workload's files, made anew if the exporter or the data has changed."""
     files = Files(cache / workload.name)
-    stamp = files.folder / "fingerprint"
-    fingerprint = _fingerprint(workload, data)
-    if not stamp.exists() or stamp.read_text() != fingerprint:
-        progress(f"exporting {workload.source} to {files.folder}")
-        shutil.rmtree(files.folder, ignore_errors=True)
-        files.folder.mkdir(parents=True)
-        _export(workload, data, files)
-        stamp.write_text(fingerprint)
+    sources = [Path(__file__), *exporter_sources(), *PACKAGE_ROOT.glob("*/requirements.txt")]
+    for name in filter(None, (workload.evaluation, workload.calibration)):
+        sources += [data / name] if workload.is_text else find_images(data / name)
+    refresh(files.folder, workload, sources, lambda: _export(workload, data, files))
     return files
+
+
+def exporter_sources() -> list[Path]:
+    """Returns the files that decide what quant-export writes."""
+    return [*PACKAGE_ROOT.glob("qgraph_export/**/*.py"), EXPORT.requirements]
+
+
+def refresh(
+    folder: Path, settings: object, sources: Iterable[Path], fill: Callable[[], object]
+) -> None:
+    """Empties a folder and fills it, unless it was filled from the same settings and sources."""
+    digest = hashlib.sha256(repr(settings).encode())
+    for path in sorted(sources):
+        digest.update(path.read_bytes())
+    stamp = folder / "fingerprint"
+    if not stamp.exists() or stamp.read_text() != digest.hexdigest():
+        progress(f"making {folder}")
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        fill()
+        stamp.write_text(digest.hexdigest())
 
 
 def images(model: Model, folder: Path, limit: int | None = None) -> Iterable[Tensors]:
@@ -88,17 +105,6 @@ def images(model: Model, folder: Path, limit: int | None = None) -> Iterable[Ten
     transform = model.image_transform()
     assert transform
     return image_samples(find_images(folder)[:limit], transform, model.inputs[0])
-
-
-def _fingerprint(workload: Workload, data: Path) -> str:
-    paths = [Path(__file__), *PACKAGE_ROOT.glob("qgraph_export/**/*.py")]
-    paths += PACKAGE_ROOT.glob("*/requirements.txt")
-    for name in filter(None, (workload.evaluation, workload.calibration)):
-        paths += [data / name] if workload.is_text else find_images(data / name)
-    digest = hashlib.sha256(repr(workload).encode())
-    for path in sorted(paths):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
 
 
 def _export(workload: Workload, data: Path, files: Files) -> None:

@@ -11,7 +11,7 @@ from . import metrics, ort_settings
 from .artifacts import LARGE_CALIBRATION, Files
 from .deployment.measure import measure
 from .ort_settings import Setting
-from .processes import Command, peak_anonymous_bytes, python_module, run, wall_seconds
+from .processes import Command, measure_usage, python_module, run, wall_seconds
 from .report import Row, progress
 from .timing import median_milliseconds
 from .workloads import Workload
@@ -116,8 +116,9 @@ class Comparison:
     def memory(self) -> list[Row]:
         """Shows whether our quantizer's memory grows with the number of samples."""
         self._progress("measuring memory")
+        output = self._scratch / "int8.mlir"
         small, large = (
-            peak_anonymous_bytes(self._our_quantizer(samples, self._scratch / "int8.mlir")) / 2**20
+            measure_usage(self._our_quantizer(samples, output)).anonymous / 2**20
             for samples in (self._files.calibration, self._files.large_calibration)
         )
         growth = large / small - 1

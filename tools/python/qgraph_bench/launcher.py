@@ -16,13 +16,13 @@ def main() -> int:
 
     def launch() -> int:
         options = parse_arguments(sys.argv[1:])
-        if options.data is None:
+        if options.needs and options.data is None:
             print("bench: skipped: QGRAPH_TEST_DATA does not name the folder of benchmark data")
             return 0
         for name in options.needs:
             if not (options.data / name).exists():
                 raise UserError(f"QGRAPH_TEST_DATA has no '{name}': it is '{options.data}'")
-        for tool in ("quant-opt", "quant-run", *([] if options.command else ["quant-compile"])):
+        for tool in ("quant-opt", "quant-run", *(["quant-compile"] if options.compiles else [])):
             if not (options.build / "bin" / tool).exists():
                 raise UserError(f"there is no '{options.build}/bin/{tool}': run tools/dev build")
         module = "qgraph_bench.validation" if options.command else "qgraph_bench"

@@ -1,8 +1,6 @@
 """Runs a model in ONNX Runtime, with the options of quant-run that the benchmark uses."""
 
 import argparse
-import sys
-import time
 from typing import Any
 
 import numpy as np
@@ -10,7 +8,7 @@ import onnxruntime
 
 from qgraph_export.model import Tensors
 
-_WARM_UP_RUNS = 10
+from .timing import serve_blocks
 
 
 def session_options(threads: int) -> Any:
@@ -22,7 +20,7 @@ def session_options(threads: int) -> Any:
     return options
 
 
-def create_session(path: str, options: Any) -> Any:
+def create_session(path: str | bytes, options: Any) -> Any:
     """Loads a model for the CPU."""
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
@@ -52,17 +50,7 @@ def _serve_blocks(session: Any, sample: Tensors) -> None:
     results = [onnxruntime.OrtValue.ortvalue_from_numpy(r) for r in session.run(None, sample)]
     for output, result in zip(session.get_outputs(), results, strict=True):
         binding.bind_ortvalue_output(output.name, result)
-
-    def milliseconds() -> float:
-        start = time.perf_counter()
-        session.run_with_iobinding(binding)
-        return (time.perf_counter() - start) * 1e3
-
-    for _ in range(_WARM_UP_RUNS):
-        milliseconds()
-    print("ready", flush=True)
-    for line in sys.stdin:
-        print(*[milliseconds() for _ in range(int(line))], flush=True)
+    serve_blocks(lambda: session.run_with_iobinding(binding))
 
 
 def main() -> None:

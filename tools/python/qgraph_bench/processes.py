@@ -1,11 +1,13 @@
 """Runs the tools under measurement."""
 
+import re
 import resource
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -14,6 +16,7 @@ from qgraph_export.errors import UserError
 Command = Sequence[str | Path]
 
 _POLL_SECONDS = 0.001
+_MEMORY_FIELD = re.compile(r"(VmHWM|RssAnon):\s*(\d+)")
 
 
 def python_module(name: str) -> list[str | Path]:
@@ -42,31 +45,44 @@ def wall_seconds(command: Command) -> float:
     return time.perf_counter() - start
 
 
+def _children_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def cpu_seconds(command: Command) -> float:
     """Returns the processor time that a command takes, which other programs hardly affect."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    before = _children_seconds()
     run(command)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return _children_seconds() - before
 
 
-def peak_anonymous_bytes(command: Command) -> int:
-    """Returns a command's peak of resident memory that no file backs.
+@dataclass(frozen=True)
+class Usage:
+    """A command's processor time, and its peaks of resident bytes with and without mapped files."""
 
-    The kernel keeps a peak only with mapped files included, so this one is sampled.
+    seconds: float
+    resident: int
+    anonymous: int
+
+
+def measure_usage(command: Command) -> Usage:
+    """Runs a command, and samples its memory.
+
+    The kernel keeps no peak of anonymous memory, and getrusage's includes this process's own.
     """
-    peak = 0
+    peaks = {"VmHWM": 0, "RssAnon": 0}
+    before = _children_seconds()
     with (
         tempfile.TemporaryFile("w+") as output,
         subprocess.Popen(command, stdout=output, stderr=output) as process,
     ):
         status = Path(f"/proc/{process.pid}/status")
         while process.poll() is None:
-            for line in status.read_text().splitlines():
-                if line.startswith("RssAnon:"):
-                    peak = max(peak, int(line.split()[1]) * 1024)
+            for field, kib in _MEMORY_FIELD.findall(status.read_text()):
+                peaks[field] = max(peaks[field], int(kib) * 1024)
             time.sleep(_POLL_SECONDS)
         if process.returncode != 0:
             output.seek(0)
             raise failure(command, process.returncode, output.read())
-    return peak
+    return Usage(_children_seconds() - before, *peaks.values())

@@ -9,7 +9,9 @@ import os
 import signal
 import statistics
 import subprocess
-from collections.abc import Iterator, Mapping
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
 from .processes import Command, failure
@@ -32,10 +34,10 @@ class _Engine:
     def time_block(self, runs: int) -> list[float]:
         assert self._process.stdin
         self._process.send_signal(signal.SIGCONT)
-        print(_WARM_UP_RUNS + runs, file=self._process.stdin, flush=True)
+        print(runs, file=self._process.stdin, flush=True)
         times = [float(word) for word in self._read_line().split()]
         self._suspend()
-        return times[_WARM_UP_RUNS:]
+        return times
 
     def _read_line(self) -> str:
         assert self._process.stdout
@@ -67,16 +69,43 @@ def _start(command: Command) -> Iterator[_Engine]:
             process.kill()
 
 
+def serve_blocks(run: Callable[[], object]) -> None:
+    """Makes this process an engine."""
+
+    def milliseconds() -> float:
+        start = time.perf_counter()
+        run()
+        return (time.perf_counter() - start) * 1e3
+
+    for _ in range(2 * _WARM_UP_RUNS):
+        run()
+    print("ready", flush=True)
+    for line in sys.stdin:
+        print(*[milliseconds() for _ in range(int(line))], flush=True)
+
+
 def median_milliseconds(
     commands: Mapping[str, Command], rounds: int, runs: int
 ) -> dict[str, float]:
     """Returns each engine's median over `rounds` blocks of `runs` runs."""
+    times = _time_blocks(commands, rounds, runs, _WARM_UP_RUNS)
+    return {name: statistics.median(values) for name, values in times.items()}
+
+
+def least_milliseconds(commands: Mapping[str, Command], rounds: int, runs: int) -> dict[str, float]:
+    """Returns each engine's fastest run, which other programs disturb least."""
+    return {name: min(values) for name, values in _time_blocks(commands, rounds, runs, 0).items()}
+
+
+def _time_blocks(
+    commands: Mapping[str, Command], rounds: int, runs: int, discarded: int
+) -> dict[str, list[float]]:
     times: dict[str, list[float]] = {name: [] for name in commands}
     with ExitStack() as stack:
         engines = [(name, stack.enter_context(_start(line))) for name, line in commands.items()]
         for _ in range(rounds):
             for name, engine in engines:
-                times[name] += engine.time_block(runs)
+                times[name] += engine.time_block(discarded + runs)[discarded:]
             # No engine keeps one place in the round.
             engines.append(engines.pop(0))
-    return {name: statistics.median(values) for name, values in times.items()}
+    return times

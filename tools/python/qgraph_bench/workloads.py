@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 CALIBRATION_IMAGES = "imagenet-sample/calibration"
 EVALUATION_IMAGES = "imagenet-sample/evaluation"
+CALIBRATION_TEXT = "wikitext-2/valid.txt"
+EVALUATION_TEXT = "wikitext-2/test.txt"
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ WORKLOADS = {
             "minilm",
             "sentence-transformers/all-MiniLM-L6-v2",
             "W8A8_DYNAMIC",
-            evaluation="wikitext-2/test.txt",
+            evaluation=EVALUATION_TEXT,
             # ONNX Runtime fuses attention and embeddings in this export, but not in a fresh one.
             published_onnx=("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
         ),

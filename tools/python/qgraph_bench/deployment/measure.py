@@ -15,17 +15,18 @@ _RUNS = "10"
 _THREADS = "1"
 
 
-def _build_probe(tools: Path, model: Path, folder: Path) -> Path:
-    run([tools / "quant-compile", model, "--name=net", "-o", folder])
-    sources = [Path(__file__).with_name(name) for name in ("probe.c", "allocations.c")]
+def link(program: str, folder: Path) -> Path:
+    """Builds one of this package's C programs against the model `net` in a folder."""
+    sources = [Path(__file__).with_name(name) for name in (f"{program}.c", "allocations.c")]
     library = [f"-I{folder}", f"-L{folder}", "-lnet", "-Wl,-rpath,$ORIGIN"]
-    run(["cc", "-O2", *sources, *library, "-o", folder / "probe"])
-    return folder / "probe"
+    run(["cc", "-O2", *sources, *library, "-o", folder / program])
+    return folder / program
 
 
 def measure(tools: Path, model: Path, peer_model: Path, sample: Path, folder: Path) -> list[Row]:
     """Takes medians over fresh processes, which both sides start in turn."""
-    probe = _build_probe(tools, model, folder)
+    run([tools / "quant-compile", model, "--name=net", "-o", folder])
+    probe = link("probe", folder)
     raw = folder / "inputs.bin"
     raw.write_bytes(b"".join(array.tobytes() for array in np.load(sample).values()))
     peer = [*python_module("deployment.ort_probe"), peer_model, sample, _THREADS, _RUNS]

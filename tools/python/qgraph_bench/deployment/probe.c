@@ -6,26 +6,7 @@
 
 #define _POSIX_C_SOURCE 200809L
 
-#include "net.h"
-
-#include <stdio.h>
-#include <stdlib.h>
-#include <time.h>
-
-long count_allocations(void);
-
-static void check(int32_t status) {
-  if (status == NET_STATUS_OK)
-    return;
-  fprintf(stderr, "%s\n", net_last_error());
-  exit(1);
-}
-
-static double milliseconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
-}
+#include "common.h"
 
 /// getrusage would include the parent's memory from before exec.
 static long peak_kib(void) {
@@ -38,9 +19,7 @@ static long peak_kib(void) {
 
 static qrt_dltensor read_input(int32_t index) {
   qrt_dltensor input = *net_input_type(index);
-  size_t bytes = input.dtype.bits / 8;
-  for (int axis = 0; axis < input.ndim; ++axis)
-    bytes *= input.shape[axis];
+  size_t bytes = count_bytes(&input);
   input.data = malloc(bytes);
   if (!input.data || fread(input.data, 1, bytes, stdin) != bytes) {
     fprintf(stderr, "cannot read the input '%s'\n", net_input_name(index));

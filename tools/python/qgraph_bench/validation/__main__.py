@@ -3,6 +3,7 @@
 import importlib
 import shutil
 import sys
+from pathlib import Path
 
 from qgraph_export.commands import silence_libraries
 from qgraph_export.errors import run_tool
@@ -19,7 +20,8 @@ def main() -> int:
     folder = options.build.resolve() / "validation" / options.command
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    context = Context(Compiler(options.build / "bin"), options.data, folder, options.model)
+    compiler = Compiler(options.build / "bin")
+    context = Context(compiler, options.data or Path(), folder, options.model, options)
     module = importlib.import_module(f".{CHECKS[options.command].module}", __package__)
     outcome = module.check(context)
     print(outcome)

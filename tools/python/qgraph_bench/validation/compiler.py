@@ -38,11 +38,21 @@ class Compiler:
         """Returns what the passes print, without the IR."""
         return self.opt(model, *options, "-o", "/dev/null")
 
+    def compile(self, model: Path, folder: Path, *options: str) -> Path:
+        """Writes the model's library, as `net`, to `folder`."""
+        run([self.tools / "quant-compile", model, "--name=net", *options, "-o", folder])
+        return folder
+
     def run(self, model: Path, samples: Path) -> Tensors:
         """Returns the model's results."""
         output = model.with_suffix(".results.npz")
         run([self.tools / "quant-run", model, f"--input={samples}", f"--output={output}"])
         return dict(np.load(output))
+
+
+def bind_flag(checkpoint: Path) -> str:
+    """Returns the option of quant-opt that binds a checkpoint."""
+    return f'--quant-bind-weights=path="{checkpoint}"'
 
 
 def mlir_opt(model: Path, *options: str | Path) -> Command:

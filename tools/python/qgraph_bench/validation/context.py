@@ -1,5 +1,6 @@
 """What every check is given."""
 
+from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +12,18 @@ from .compiler import Compiler
 
 @dataclass(frozen=True)
 class Context:
-    """The tools, the data, an empty folder to work in, and the models that the user chose."""
+    """The tools, the data, an empty folder to work in, and what the user chose."""
 
     compiler: Compiler
     data: Path
     folder: Path
     models: Sequence[str]
+    options: Namespace
+
+    @property
+    def cache(self) -> Path:
+        """The folder of files that are kept between runs."""
+        return self.compiler.tools.parent.resolve() / "bench"
 
     def select(self, known: Iterable[str]) -> list[str]:
         """Returns the chosen ones of a check's models, or all of them."""

@@ -1,0 +1,163 @@
+"""Runs a chain of Q4_0 matrices in ggml, with the options of quant-run that the benchmark uses.
+
+ggml is called through ctypes, so a folder of its libraries is enough.
+"""
+
+import argparse
+import ctypes
+import platform
+from ctypes import c_bool, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qgraph_export.errors import UserError
+from qgraph_export.model import Array
+
+from .timing import serve_blocks
+
+_F32, _Q4_0 = 0, 2
+_CONTEXT_BYTES = 1 << 22
+# More than a `ggml_threadpool_params` takes.
+_POOL_PARAMETER_BYTES = 4096
+
+
+class _ContextParameters(ctypes.Structure):
+    _fields_ = (("mem_size", c_size_t), ("mem_buffer", c_void_p), ("no_alloc", c_bool))
+
+
+_P = c_void_p
+# Each function's result, then its parameters.
+_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "init": (_P, _ContextParameters),
+    "row_size": (c_size_t, c_int, c_int64),
+    "quantize_chunk": (c_size_t, c_int, _P, _P, c_int64, c_int64, c_int64, _P),
+    "new_tensor_2d": (_P, _P, c_int, c_int64, c_int64),
+    "mul_mat": (_P, _P, _P, _P),
+    "new_graph": (_P, _P),
+    "build_forward_expand": (None, _P, _P),
+    "threadpool_params_init": (None, _P, c_int),
+    "threadpool_new": (_P, _P),
+    "backend_cpu_init": (_P,),
+    "backend_cpu_reg": (_P,),
+    "backend_cpu_buffer_type": (_P,),
+    "backend_cpu_set_n_threads": (None, _P, c_int),
+    "backend_cpu_set_threadpool": (None, _P, _P),
+    "backend_get_device": (_P, _P),
+    "backend_reg_get_proc_address": (_P, _P, c_char_p),
+    "backend_buft_name": (c_char_p, _P),
+    "backend_alloc_ctx_tensors_from_buft": (_P, _P, _P),
+    "backend_tensor_set": (None, _P, _P, c_size_t, c_size_t),
+    "backend_tensor_get": (None, _P, _P, c_size_t, c_size_t),
+    "backend_graph_compute": (c_int, _P, _P),
+}
+
+
+class Ggml:
+    """The best CPU backend in a folder. The functions are attributes, without `ggml_`."""
+
+    def __init__(self, folder: Path) -> None:
+        base, backends = folder / "libggml-base.so", sorted(folder.glob("libggml-cpu*.so"))
+        if not base.exists() or not backends:
+            raise UserError(f"'{folder}' lacks libggml-base.so or libggml-cpu*.so")
+        self._base = ctypes.CDLL(str(base.resolve()), ctypes.RTLD_GLOBAL)
+        self.path = max(backends, key=_score)
+        self._cpu = ctypes.CDLL(str(self.path.resolve()))
+        if platform.machine() == "x86_64" and not self._cpu.ggml_cpu_has_avx2():
+            raise UserError(f"'{self.path}' was built without AVX2, so it would be timed unfairly")
+        self._backend = self.backend_cpu_init()
+
+    def __getattr__(self, name: str) -> Any:
+        function = getattr(self._cpu, f"ggml_{name}")
+        function.restype, *function.argtypes = _SIGNATURES[name]
+        return function
+
+    def repacked_buffer_type(self) -> int | None:
+        """Returns the buffer type that interleaves rows as llama.cpp does, if the build has it."""
+        name = b"ggml_backend_dev_get_extra_bufts"
+        if address := self.backend_reg_get_proc_address(self.backend_cpu_reg(), name):
+            function = ctypes.CFUNCTYPE(ctypes.POINTER(_P), _P)(address)
+            types, index = function(self.backend_get_device(self._backend)), 0
+            while types[index]:
+                if self.backend_buft_name(types[index]) == b"CPU_REPACK":
+                    return int(types[index])
+                index += 1
+        return None
+
+    def set_threads(self, threads: int) -> None:
+        """Keeps one pool, where ggml would otherwise start threads for each run."""
+        parameters = ctypes.create_string_buffer(_POOL_PARAMETER_BYTES)
+        self.threadpool_params_init(parameters, threads)
+        self.backend_cpu_set_n_threads(self._backend, threads)
+        self.backend_cpu_set_threadpool(self._backend, self.threadpool_new(parameters))
+
+    def compute(self, graph: int) -> None:
+        """Runs a graph."""
+        if status := self.backend_graph_compute(self._backend, graph):
+            raise UserError(f"ggml failed with status {status}")
+
+
+def _score(backend: Path) -> int:
+    """Returns how well a backend suits this CPU. A build for one CPU gives no score."""
+    library = ctypes.CDLL(str(backend.resolve()))
+    return int(library.ggml_backend_score()) if hasattr(library, "ggml_backend_score") else 1
+
+
+def _load_weights(ggml: Ggml, first: Array, layers: int, buffer_type: int) -> list[int]:
+    """Quantizes the first weight, and rotates its rows for the others, as `Chain` does."""
+    width = len(first)
+    blocks = np.empty((width, ggml.row_size(_Q4_0, width)), np.uint8)
+    ggml.quantize_chunk(_Q4_0, first.ctypes.data, blocks.ctypes.data, 0, width, width, None)
+    context = ggml.init(_ContextParameters(_CONTEXT_BYTES, None, True))
+    weights = [ggml.new_tensor_2d(context, _Q4_0, width, width) for _ in range(layers)]
+    ggml.backend_alloc_ctx_tensors_from_buft(context, buffer_type)
+    for layer, weight in enumerate(weights):
+        rotated = np.roll(blocks, layer, axis=0)
+        ggml.backend_tensor_set(weight, rotated.ctypes.data, 0, rotated.nbytes)
+    return weights
+
+
+def _build_graph(ggml: Ggml, weights: list[int], row: Array) -> tuple[int, int]:
+    """Returns the graph and its result."""
+    context = ggml.init(_ContextParameters(_CONTEXT_BYTES, None, True))
+    source = result = ggml.new_tensor_2d(context, _F32, row.size, 1)
+    for weight in weights:
+        result = ggml.mul_mat(context, weight, result)
+    graph = ggml.new_graph(context)
+    ggml.build_forward_expand(graph, result)
+    ggml.backend_alloc_ctx_tensors_from_buft(context, ggml.backend_cpu_buffer_type())
+    ggml.backend_tensor_set(source, row.ctypes.data, 0, row.nbytes)
+    return graph, result
+
+
+def main() -> None:
+    """Writes the chain's result, or times it."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("first_weight")
+    parser.add_argument("layers", type=int)
+    parser.add_argument("--repack", action="store_true")
+    parser.add_argument("--input", required=True)
+    parser.add_argument("--threads", type=int, required=True)
+    mode = parser.add_mutually_exclusive_group(required=True)
+    mode.add_argument("--output")
+    mode.add_argument("--benchmark-blocks", action="store_true")
+    options = parser.parse_args()
+    ggml = Ggml(options.folder)
+    ggml.set_threads(options.threads)
+    buffer_type = ggml.repacked_buffer_type() if options.repack else ggml.backend_cpu_buffer_type()
+    assert buffer_type
+    weights = _load_weights(ggml, np.load(options.first_weight), options.layers, buffer_type)
+    (row,) = np.load(options.input).values()
+    graph, result = _build_graph(ggml, weights, row)
+    if options.benchmark_blocks:
+        serve_blocks(lambda: ggml.compute(graph))
+        return
+    ggml.compute(graph)
+    ggml.backend_tensor_get(result, row.ctypes.data, 0, row.nbytes)
+    np.savez(options.output, row)
+
+
+if __name__ == "__main__":
+    main()

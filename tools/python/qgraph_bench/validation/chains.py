@@ -1,0 +1,103 @@
+"""Generates chains of square linear layers, as a graph and a checkpoint."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from qgraph_export.model import Array
+
+
+class Chain:
+    """Layers without biases. Each weight is the first with its rows rotated, so all differ."""
+
+    def __init__(self, width: int, layers: int) -> None:
+        random = np.random.default_rng(0)
+        self.width, self.layers = width, layers
+        self.input = random.standard_normal((1, width), np.float32)
+        self.first_weight = random.standard_normal((width, width), np.float32) / width**0.5
+
+    def weights(self) -> Iterator[Array]:
+        """Yields each layer's weight, with a row for each output."""
+        return (np.roll(self.first_weight, layer, axis=0) for layer in range(self.layers))
+
+    def expected(self) -> Array:
+        """Returns the result in float."""
+        result = self.input
+        for layer in range(self.layers):
+            result = np.roll(result @ self.first_weight.T, layer, axis=1)
+        return result
+
+    def write(self, folder: Path) -> "ChainFiles":
+        """Writes the model and its input to a new folder."""
+        folder.mkdir()
+        files = ChainFiles(folder)
+        files.graph.write_text(self._graph())
+        self._write_checkpoint(files.checkpoint)
+        np.savez(files.input, x=self.input)
+        self.input.tofile(files.raw_input)
+        return files
+
+    def _graph(self) -> str:
+        row, matrix = f"tensor<1x{self.width}xf32>", f"tensor<{self.width}x{self.width}xf32>"
+        arguments = [f'%x0: {row} {{qgraph.name = "x"}}']
+        body = [
+            f"%zero = arith.constant dense<0.0> : {row}",
+            f"%empty = tensor.empty() : {matrix}",
+        ]
+        for i in range(self.layers):
+            arguments.append(f'%w{i}: {matrix} {{qgraph.name = "layers.{i}.weight"}}')
+            body += [
+                f"%t{i} = linalg.transpose ins(%w{i} : {matrix}) outs(%empty : {matrix}) "
+                "permutation = [1, 0]",
+                f"%x{i + 1} = linalg.matmul ins(%x{i}, %t{i} : {row}, {matrix}) "
+                f"outs(%zero : {row}) -> {row}",
+            ]
+        head = f"func.func @main({', '.join(arguments)}) -> {row} {{"
+        return "\n".join([head, *body, f"return %x{self.layers} : {row}", "}"])
+
+    def _write_checkpoint(self, path: Path) -> None:
+        """Holds one weight at a time, where the safetensors package would need them all."""
+        size = self.first_weight.nbytes
+        tensors = {
+            f"layers.{i}.weight": {
+                "dtype": "F32",
+                "shape": self.first_weight.shape,
+                "data_offsets": (i * size, (i + 1) * size),
+            }
+            for i in range(self.layers)
+        }
+        header = json.dumps(tensors).encode()
+        header += b" " * (-len(header) % 8)
+        with path.open("wb") as file:
+            file.write(len(header).to_bytes(8, "little") + header)
+            file.writelines(self.weights())
+
+
+@dataclass(frozen=True)
+class ChainFiles:
+    """The files of one chain."""
+
+    folder: Path
+
+    @property
+    def graph(self) -> Path:
+        """The model, with its weights as arguments."""
+        return self.folder / "graph.mlir"
+
+    @property
+    def checkpoint(self) -> Path:
+        """The weights, in f32."""
+        return self.folder / "weights.safetensors"
+
+    @property
+    def input(self) -> Path:
+        """One row, for quant-run."""
+        return self.folder / "input.npz"
+
+    @property
+    def raw_input(self) -> Path:
+        """The same row, for a C program."""
+        return self.folder / "input.bin"

@@ -1,0 +1,81 @@
+"""Times a compiled language model, and counts what a long generation allocates."""
+
+from pathlib import Path
+
+from ..deployment.measure import link
+from ..processes import Command, run
+from ..report import progress
+from ..timing import least_milliseconds
+from .context import Context
+from .graphs import LANGUAGE_MODEL, language_model, packing
+from .outcome import Outcome
+
+# The group size of each scheme that has groups.
+_SCHEMES = {"W4A16": 32, "W4A8_DYNAMIC": 32, "W8A16": None}
+_CAPACITY, _LARGE_CAPACITY = 512, 8192
+_PROMPT = 128
+_THREADS = (1, 2)
+_ROUNDS, _TOKEN_RUNS = 4, 10
+_LIMIT_OF_LARGE_CACHE = 1.1
+
+
+def check(context: Context) -> Outcome:
+    """Fails if a generation allocates after its longest shapes, or a larger cache slows it."""
+    schemes = context.select(_SCHEMES)
+    programs = {scheme: _build(context, scheme, _CAPACITY) for scheme in schemes}
+    outcome = Outcome()
+    _measure_speed(programs, outcome)
+    scheme = schemes[0]
+    _compare_capacities(scheme, programs[scheme], _build(context, scheme, _LARGE_CAPACITY), outcome)
+    _count_allocations(programs, outcome)
+    return outcome
+
+
+def _build(context: Context, scheme: str, capacity: int) -> Path:
+    graph = language_model(context.cache, capacity)
+    settings = packing(scheme, _SCHEMES[scheme])
+    return link("decode", graph.cached_library(context.compiler, scheme, settings))
+
+
+def _command(program: Path, mode: str, threads: int, tokens: int, length: int) -> Command:
+    return [program, program.with_name("net.weights"), mode, *map(str, (threads, tokens, length))]
+
+
+def _measure_speed(programs: dict[str, Path], outcome: Outcome) -> None:
+    rows = {scheme: [f"`{scheme}`"] for scheme in programs}
+    head = ["Scheme"]
+    for title, tokens, runs in (("Prompt", _PROMPT, 1), ("Generation", 1, _TOKEN_RUNS)):
+        for threads in _THREADS:
+            head.append(f"{title}, {threads} thread{'s' * (threads > 1)}")
+            progress(head[-1])
+            commands = {
+                scheme: _command(program, "time", threads, tokens, _PROMPT)
+                for scheme, program in programs.items()
+            }
+            for scheme, milliseconds in least_milliseconds(commands, _ROUNDS, runs).items():
+                rows[scheme].append(f"{tokens / milliseconds * 1e3:,.0f}")
+    outcome.add_table(f"{LANGUAGE_MODEL}, tokens a second", head, rows.values())
+
+
+def _compare_capacities(scheme: str, small: Path, large: Path, outcome: Outcome) -> None:
+    progress("comparing capacities")
+    commands = {str(each): _command(each, "time", 1, 1, _PROMPT) for each in (small, large)}
+    base, time = least_milliseconds(commands, 3 * _ROUNDS, _TOKEN_RUNS).values()
+    head = ("Scheme", f"Cache of {_CAPACITY}", f"Cache of {_LARGE_CAPACITY:,}", "Ratio")
+    row = (f"`{scheme}`", f"{base:.2f} ms", f"{time:.2f} ms", f"{time / base:.2f}")
+    outcome.add_table(f"Time of token {_PROMPT}, on 1 thread", head, [row])
+    outcome.require(
+        time <= _LIMIT_OF_LARGE_CACHE * base,
+        f"a cache of {_LARGE_CAPACITY} makes a token {time / base:.2f} times as slow",
+    )
+
+
+def _count_allocations(programs: dict[str, Path], outcome: Outcome) -> None:
+    rows = []
+    for scheme, program in programs.items():
+        progress(f"{scheme}: generating")
+        first, second = run(_command(program, "allocations", 1, _PROMPT, _CAPACITY)).split()
+        rows.append((f"`{scheme}`", first, second))
+        outcome.require(second == "0", f"{scheme}: {second} allocations after the longest shapes")
+    head = ("Scheme", "First generation", "Second generation")
+    outcome.add_table(f"Allocations while generating {_CAPACITY - _PROMPT} tokens", head, rows)

@@ -1,0 +1,66 @@
+"""Exports graphs without their weights, and turns them into quantized libraries."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from qgraph_export import commands
+from qgraph_export.errors import UserError, explained
+
+from ..artifacts import exporter_sources, refresh
+from .compiler import Compiler, bind_flag
+
+LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+@dataclass(frozen=True)
+class Graph:
+    """A model whose weights are arguments, and their checkpoint."""
+
+    path: Path
+    checkpoint: Path
+
+    def compile(self, compiler: Compiler, settings: str, folder: Path) -> Path:
+        """Writes a library to `folder`. `settings` are those of `--quantize`."""
+        model = folder.with_name(f"{folder.name}.mlirbc")
+        compiler.write(self.path, model, bind_flag(self.checkpoint), f"--quantize={settings}")
+        compiler.compile(model, folder, "--cpu=native")
+        model.unlink()
+        return folder
+
+    def cached_library(self, compiler: Compiler, name: str, settings: str) -> Path:
+        """Returns the folder of a library that is kept until the graph or a tool changes."""
+        folder = self.path.with_name(name)
+        library = folder / "library"
+        tools = [compiler.tools / tool for tool in ("quant-opt", "quant-compile")]
+        sources = [self.path, *tools]
+        refresh(folder, settings, sources, lambda: self.compile(compiler, settings, library))
+        return library
+
+
+def export(folder: Path, words: Sequence[str], sources: Sequence[Path] = ()) -> Path:
+    """Returns the graph that quant-export writes, which is kept until it or `sources` change."""
+    path = folder / "graph.mlir"
+
+    def write() -> None:
+        if commands.main([*words, "--weights-as-arguments", "-o", str(path)]):
+            raise UserError(f"cannot export '{words[0]}'")
+
+    refresh(folder, words, [*exporter_sources(), *sources], write)
+    return path
+
+
+def language_model(cache: Path, capacity: int, *, all_logits: bool = False) -> Graph:
+    """Returns the decoder, with a key-value cache of `capacity` tokens."""
+    from huggingface_hub import snapshot_download
+
+    with explained(f"download '{LANGUAGE_MODEL}'"):
+        checkpoint = snapshot_download(LANGUAGE_MODEL, allow_patterns=["*.json", "*.safetensors"])
+    words = [checkpoint, f"--kv-cache={capacity}", *["--all-logits"] * all_logits]
+    folder = cache / f"smollm2-{capacity}{'-all-logits' * all_logits}"
+    return Graph(export(folder, words), Path(checkpoint))
+
+
+def packing(scheme: str, group_size: int | None = None) -> str:
+    """Returns the settings of `--quantize`. Without a group size, the scheme's own applies."""
+    return f"scheme={scheme}" + (f" group-size={group_size}" if group_size else "")

@@ -1,0 +1,66 @@
+"""ONNX Runtime's round-to-nearest quantizer for MatMulNBits."""
+
+import logging
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+from qgraph_export.errors import UserError
+from qgraph_export.model import Array
+
+from ..ort_run import create_session, session_options
+
+_OPSET, _IR_VERSION = 21, 10
+
+
+def quantize_chain(weights: Iterable[Array], rows: int, group_size: int, *, symmetric: bool) -> Any:
+    """Returns a 4-bit model that multiplies `x` by the transpose of each weight in turn."""
+    logging.getLogger("onnxruntime").setLevel(logging.WARNING)
+    chain = None
+    # Layer by layer, since the float weights together may exceed what a protobuf holds.
+    for index, weight in enumerate(weights):
+        model = _float_layer(weight, index, rows)
+        quantizer = MatMulNBitsQuantizer(model, 4, group_size, is_symmetric=symmetric)
+        quantizer.process()
+        layer = quantizer.model.model
+        if [node.op_type for node in layer.graph.node] != ["MatMulNBits"]:
+            raise UserError("ONNX Runtime left a product in float")
+        if chain is None:
+            chain = layer
+        else:
+            chain.graph.node.extend(layer.graph.node)
+            chain.graph.initializer.extend(layer.graph.initializer)
+            chain.graph.output[0].CopyFrom(layer.graph.output[0])
+    return chain
+
+
+def _float_layer(weight: Array, index: int, rows: int) -> Any:
+    source, result = f"x{index}" if index else "x", f"x{index + 1}"
+    graph = helper.make_graph(
+        [helper.make_node("MatMul", [source, f"w{index}"], [result])],
+        "chain",
+        [helper.make_tensor_value_info(source, TensorProto.FLOAT, (rows, weight.shape[1]))],
+        [helper.make_tensor_value_info(result, TensorProto.FLOAT, (rows, weight.shape[0]))],
+        [numpy_helper.from_array(weight.T, f"w{index}")],
+    )
+    opsets = [helper.make_opsetid("", _OPSET)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
+
+
+def set_accuracy_level(model: Any, level: int) -> None:
+    """Chooses the least precision of the activations: 1 is f32, and 4 is int8."""
+    for node in model.graph.node:
+        others = [each for each in node.attribute if each.name != "accuracy_level"]
+        del node.attribute[:]
+        node.attribute.extend([*others, helper.make_attribute("accuracy_level", level)])
+
+
+def round_weight(weight: Array, group_size: int) -> Array:
+    """Returns the weight as MatMulNBits sees it, with zero points: its product with an identity."""
+    inputs = weight.shape[1]
+    model = quantize_chain([weight], inputs, group_size, symmetric=False)
+    session = create_session(model.SerializeToString(), session_options(1))
+    return session.run(None, {"x": np.eye(inputs, dtype=np.float32)})[0].T
