@@ -6,6 +6,7 @@ ggml is called through ctypes, so a folder of its libraries is enough.
 import argparse
 import ctypes
 import platform
+import sys
 from ctypes import c_bool, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from qgraph_export.model import Array
 from .timing import serve_blocks
 
 _F32, _Q4_0 = 0, 2
+_WARNING = 3
 _CONTEXT_BYTES = 1 << 22
 # More than a `ggml_threadpool_params` takes.
 _POOL_PARAMETER_BYTES = 4096
@@ -28,8 +30,10 @@ class _ContextParameters(ctypes.Structure):
 
 
 _P = c_void_p
+_Logger = ctypes.CFUNCTYPE(None, c_int, c_char_p, _P)
 # Each function's result, then its parameters.
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "log_set": (None, _Logger, _P),
     "init": (_P, _ContextParameters),
     "row_size": (c_size_t, c_int, c_int64),
     "quantize_chunk": (c_size_t, c_int, _P, _P, c_int64, c_int64, c_int64, _P),
@@ -54,6 +58,12 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 }
 
 
+@_Logger
+def _log_warnings(level: int, message: bytes, _: int) -> None:
+    if level >= _WARNING:
+        sys.stderr.buffer.write(message)
+
+
 class Ggml:
     """The best CPU backend in a folder. The functions are attributes, without `ggml_`."""
 
@@ -66,6 +76,7 @@ class Ggml:
         self._cpu = ctypes.CDLL(str(self.path.resolve()))
         if platform.machine() == "x86_64" and not self._cpu.ggml_cpu_has_avx2():
             raise UserError(f"'{self.path}' was built without AVX2, so it would be timed unfairly")
+        self.log_set(_log_warnings, None)
         self._backend = self.backend_cpu_init()
 
     def __getattr__(self, name: str) -> Any:

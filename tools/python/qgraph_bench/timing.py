@@ -39,6 +39,12 @@ class _Engine:
         self._suspend()
         return times
 
+    def processor_milliseconds(self) -> float:
+        clock = ctypes.c_int()
+        if ctypes.CDLL(None).clock_getcpuclockid(self._process.pid, ctypes.byref(clock)):
+            raise failure(self._command, self._process.wait())
+        return time.clock_gettime(clock.value) * 1e3
+
     def _read_line(self) -> str:
         assert self._process.stdout
         line: str = self._process.stdout.readline()
@@ -88,24 +94,37 @@ def median_milliseconds(
     commands: Mapping[str, Command], rounds: int, runs: int
 ) -> dict[str, float]:
     """Returns each engine's median over `rounds` blocks of `runs` runs."""
-    times = _time_blocks(commands, rounds, runs, _WARM_UP_RUNS)
+    times = _alternate(
+        commands, rounds, lambda engine: engine.time_block(_WARM_UP_RUNS + runs)[_WARM_UP_RUNS:]
+    )
     return {name: statistics.median(values) for name, values in times.items()}
 
 
-def least_milliseconds(commands: Mapping[str, Command], rounds: int, runs: int) -> dict[str, float]:
-    """Returns each engine's fastest run, which other programs disturb least."""
-    return {name: min(values) for name, values in _time_blocks(commands, rounds, runs, 0).items()}
+def least_milliseconds(
+    commands: Mapping[str, Command], rounds: int, runs: int, threads: int
+) -> dict[str, float]:
+    """Returns the time of a run that other programs disturb least, for engines of `threads`.
+
+    For one thread that is the mean processor time in the fastest block, and else the fastest run.
+    """
+
+    def measure(engine: _Engine) -> list[float]:
+        before = engine.processor_milliseconds()
+        times = engine.time_block(runs)
+        return times if threads > 1 else [(engine.processor_milliseconds() - before) / runs]
+
+    return {name: min(values) for name, values in _alternate(commands, rounds, measure).items()}
 
 
-def _time_blocks(
-    commands: Mapping[str, Command], rounds: int, runs: int, discarded: int
+def _alternate(
+    commands: Mapping[str, Command], rounds: int, measure: Callable[[_Engine], list[float]]
 ) -> dict[str, list[float]]:
     times: dict[str, list[float]] = {name: [] for name in commands}
     with ExitStack() as stack:
         engines = [(name, stack.enter_context(_start(line))) for name, line in commands.items()]
         for _ in range(rounds):
             for name, engine in engines:
-                times[name] += engine.time_block(discarded + runs)[discarded:]
+                times[name] += measure(engine)
             # No engine keeps one place in the round.
             engines.append(engines.pop(0))
     return times

@@ -52,7 +52,8 @@ def _measure_speed(programs: dict[str, Path], outcome: Outcome) -> None:
                 scheme: _command(program, "time", threads, tokens, _PROMPT)
                 for scheme, program in programs.items()
             }
-            for scheme, milliseconds in least_milliseconds(commands, _ROUNDS, runs).items():
+            times = least_milliseconds(commands, _ROUNDS, runs, threads)
+            for scheme, milliseconds in times.items():
                 rows[scheme].append(f"{tokens / milliseconds * 1e3:,.0f}")
     outcome.add_table(f"{LANGUAGE_MODEL}, tokens a second", head, rows.values())
 
@@ -60,7 +61,7 @@ def _measure_speed(programs: dict[str, Path], outcome: Outcome) -> None:
 def _compare_capacities(scheme: str, small: Path, large: Path, outcome: Outcome) -> None:
     progress("comparing capacities")
     commands = {str(each): _command(each, "time", 1, 1, _PROMPT) for each in (small, large)}
-    base, time = least_milliseconds(commands, 3 * _ROUNDS, _TOKEN_RUNS).values()
+    base, time = least_milliseconds(commands, 3 * _ROUNDS, _TOKEN_RUNS, 1).values()
     head = ("Scheme", f"Cache of {_CAPACITY}", f"Cache of {_LARGE_CAPACITY:,}", "Ratio")
     row = (f"`{scheme}`", f"{base:.2f} ms", f"{time:.2f} ms", f"{time / base:.2f}")
     outcome.add_table(f"Time of token {_PROMPT}, on 1 thread", head, [row])

@@ -26,7 +26,7 @@ _ACCURACY_LEVELS = {_INT8: 4, _FLOAT: 1}
 _CACHES_OF_CODES = 3
 _FEWEST_MATRICES = 16
 _THREADS = (1, 2)
-_ROUNDS, _RUNS = 10, 8
+_ROUNDS, _RUNS = 12, 4
 _LIMIT = 1.1
 # A 4-bit matrix adds noise at about -21 dB. An engine that computes something else adds far more.
 _LEAST_SQNR_OF_A_MATRIX = 17
@@ -130,7 +130,7 @@ def _time(engines: list[_Engine], chain: Chain, files: ChainFiles, outcome: Outc
         progress(f"timing on {threads} thread(s)")
         options = (f"--input={files.input}", f"--threads={threads}", "--benchmark-blocks")
         commands = {engine.name: [*engine.command, *options] for engine in engines}
-        times = least_milliseconds(commands, _ROUNDS, _RUNS)
+        times = least_milliseconds(commands, _ROUNDS, _RUNS, threads)
         for engine in engines:
             peers = [e for e in engines if e.is_peer and e.activations == engine.activations]
             ratio = times[engine.name] / min(times[peer.name] for peer in peers)

@@ -15,10 +15,12 @@ from ..ort_run import create_session, session_options
 
 _OPSET, _IR_VERSION = 21, 10
 
+# Importing the quantizer makes every library's logger report its progress.
+logging.getLogger().setLevel(logging.WARNING)
+
 
 def quantize_chain(weights: Iterable[Array], rows: int, group_size: int, *, symmetric: bool) -> Any:
     """Returns a 4-bit model that multiplies `x` by the transpose of each weight in turn."""
-    logging.getLogger("onnxruntime").setLevel(logging.WARNING)
     chain = None
     # Layer by layer, since the float weights together may exceed what a protobuf holds.
     for index, weight in enumerate(weights):
