@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 from qgraph_bench import metrics
-from qgraph_bench.timing import median_milliseconds
+from qgraph_bench.timing import least_milliseconds, median_milliseconds
 from qgraph_bench.validation import detections, products
 
 expected = np.array([[3.0, 4.0], [4.0, 3.0]])
@@ -33,6 +33,18 @@ for line in sys.stdin:
 a, b = f"{sys.argv[1]}.a", f"{sys.argv[1]}.b"
 engines = {"a": [sys.executable, "-c", ENGINE, a, b], "b": [sys.executable, "-c", ENGINE, b, a]}
 assert median_milliseconds(engines, rounds=3, runs=2) == {"a": 1, "b": 1}
+assert least_milliseconds(engines, rounds=3, runs=2, threads=2) == {"a": 1, "b": 1}
+
+# On one thread, an engine's waiting does not count.
+SLEEPER = """
+import sys, time
+print("ready", flush=True)
+for line in sys.stdin:
+    time.sleep(0.2)
+    print(200, flush=True)
+"""
+sleeper = {"a": [sys.executable, "-c", SLEEPER]}
+assert 0 < least_milliseconds(sleeper, rounds=2, runs=1, threads=1)["a"] < 100
 
 # A square is no product of two tensors, and neither is a product that nothing sums.
 GENERIC = """

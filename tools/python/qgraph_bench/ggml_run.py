@@ -58,7 +58,6 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 }
 
 
-@_Logger
 def _log_warnings(level: int, message: bytes, _: int) -> None:
     if level >= _WARNING:
         sys.stderr.buffer.write(message)
@@ -76,7 +75,8 @@ class Ggml:
         self._cpu = ctypes.CDLL(str(self.path.resolve()))
         if platform.machine() == "x86_64" and not self._cpu.ggml_cpu_has_avx2():
             raise UserError(f"'{self.path}' was built without AVX2, so it would be timed unfairly")
-        self.log_set(_log_warnings, None)
+        self._logger = _Logger(_log_warnings)
+        self.log_set(self._logger, None)
         self._backend = self.backend_cpu_init()
 
     def __getattr__(self, name: str) -> Any:
