@@ -15,7 +15,7 @@ _SCHEMES = {"W4A16": 32, "W4A8_DYNAMIC": 32, "W8A16": None}
 _CAPACITY, _LARGE_CAPACITY = 512, 8192
 _PROMPT = 128
 _THREADS = (1, 2)
-_ROUNDS, _TOKEN_RUNS = 4, 10
+_ROUNDS, _CAPACITY_ROUNDS, _TOKEN_RUNS = 6, 40, 4
 _LIMIT_OF_LARGE_CACHE = 1.1
 
 
@@ -61,7 +61,7 @@ def _measure_speed(programs: dict[str, Path], outcome: Outcome) -> None:
 def _compare_capacities(scheme: str, small: Path, large: Path, outcome: Outcome) -> None:
     progress("comparing capacities")
     commands = {str(each): _command(each, "time", 1, 1, _PROMPT) for each in (small, large)}
-    base, time = least_milliseconds(commands, 3 * _ROUNDS, _TOKEN_RUNS, 1).values()
+    base, time = least_milliseconds(commands, _CAPACITY_ROUNDS, _TOKEN_RUNS, 1).values()
     head = ("Scheme", f"Cache of {_CAPACITY}", f"Cache of {_LARGE_CAPACITY:,}", "Ratio")
     row = (f"`{scheme}`", f"{base:.2f} ms", f"{time:.2f} ms", f"{time / base:.2f}")
     outcome.add_table(f"Time of token {_PROMPT}, on 1 thread", head, [row])
@@ -75,8 +75,9 @@ def _count_allocations(programs: dict[str, Path], outcome: Outcome) -> None:
     rows = []
     for scheme, program in programs.items():
         progress(f"{scheme}: generating")
-        first, second = run(_command(program, "allocations", 1, _PROMPT, _CAPACITY)).split()
+        # A longer prompt would itself need more memory than any later token.
+        first, second = run(_command(program, "allocations", 1, 1, _CAPACITY)).split()
         rows.append((f"`{scheme}`", first, second))
         outcome.require(second == "0", f"{scheme}: {second} allocations after the longest shapes")
     head = ("Scheme", "First generation", "Second generation")
-    outcome.add_table(f"Allocations while generating {_CAPACITY - _PROMPT} tokens", head, rows)
+    outcome.add_table(f"Allocations while generating {_CAPACITY - 1} tokens", head, rows)
