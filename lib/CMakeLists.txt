@@ -86,7 +86,6 @@ qgraph_add_library(QGraphTransforms USES_IR SOURCES
   Transforms/Cleanup.cpp
   Transforms/Convert.cpp
   Transforms/ExpertProduct.cpp
-  Transforms/Explain.cpp
   Transforms/FoldAffine.cpp
   Transforms/Fuse.cpp
   Transforms/FuseEpilogues.cpp
@@ -106,6 +105,7 @@ qgraph_add_library(QGraphTransforms USES_IR SOURCES
   LINK QGraphAnnotate QGraphFormats QGraphImport)
 
 qgraph_add_library(QGraphTargets USES_IR SOURCES
+  Targets/Accelerators.cpp
   Targets/Bufferize.cpp
   Targets/CallSequence.cpp
   Targets/Checks.cpp
@@ -123,7 +123,9 @@ qgraph_add_library(QGraphTargets USES_IR SOURCES
   Targets/LinalgTarget.cpp
   Targets/LoopEmitter.cpp
   Targets/Lower.cpp
+  Targets/Offload.cpp
   Targets/OutlineKernels.cpp
+  Targets/Placement.cpp
   Targets/PlanBuffers.cpp
   Targets/Program.cpp
   Targets/ReadCaches.cpp
@@ -136,6 +138,7 @@ qgraph_add_library(QGraphTargets USES_IR SOURCES
 # Every pass that runs no model. It must not link the JIT or a runtime.
 qgraph_add_library(QGraphPasses USES_IR SOURCES
   Driver/Annotate.cpp
+  Driver/Explain.cpp
   Driver/Registration.cpp
   Export/ExportCheckpoint.cpp
   Export/LayerWeight.cpp
@@ -146,7 +149,7 @@ qgraph_add_library(QGraphPasses USES_IR SOURCES
 qgraph_add_library(QGraphExecution USES_IR SOURCES
   Execution/CpuDevice.cpp
   Execution/CudaDevice.cpp
-  Execution/CudaFiles.cpp
+  Execution/DeviceFiles.cpp
   Execution/Entry.cpp
   Execution/Executable.cpp
   Execution/GpuCode.cpp

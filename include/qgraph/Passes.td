@@ -31,6 +31,9 @@ defvar annotateOptions = [
   Option<"recipe", "recipe", "std::string", [{""}],
          "A YAML file of settings and rules, which override these options">];
 
+defvar fallbackOption = Option<"fallback", "fallback", "std::string", [{""}],
+  "cpu runs on the host each layer that Ascend or XPU cannot run">;
+
 // Options are fields of public structs, so new ones come last.
 defvar laterAnnotateOptions = [
   Option<"qat", "qat", "bool", "false",
@@ -38,7 +41,8 @@ defvar laterAnnotateOptions = [
   Option<"target", "target", "std::string", [{""}],
          "A target whose constraints the specs obey, and that must run them">,
   Option<"groupSize", "group-size", "int64_t", "0",
-         "Inputs that share a scale in a packed weight; -1 for all of them">];
+         "Inputs that share a scale in a packed weight; -1 for all of them">,
+  fallbackOption];
 
 defvar calibrateOptions = [
   Option<"calibration", "calibration", "std::string", [{""}],
@@ -65,13 +69,19 @@ def QuantListSchemes : Stage<"quant-list-schemes"> {
   let summary = "Print the layer kinds of each scheme";
 }
 
-def QuantExplain : Stage<"quant-explain"> {
+def QuantExplain : Stage<"quant-explain", loweringDialects> {
   let summary = "Print why each layer is quantized as it is";
   let description = [{
     For an annotated model, prints each layer's rule and specs, or why it stays
     float. Then prints each sharing group with its members and, once calibrated,
     its range and the levels that each member keeps. The IR is unchanged.
+
+    With `target`, it also prints where each layer would run, and how often a run
+    would copy between host and device. For a lowered model it prints only that count.
   }];
+  let options = [
+    Option<"target", "target", "std::string", [{""}],
+           "A target for which to place the layers">];
 }
 
 def QuantBindWeights : Stage<"quant-bind-weights"> {
@@ -140,13 +150,16 @@ def QuantLower : Stage<"quant-lower", loweringDialects> {
     Runs stages 0 and 4 where needed. Each public function `f` becomes
     `f_prepare`, `f_run` and `f_destroy`, with the signatures in `qrt/qrt.h`.
     The ops between layers become threaded loop kernels, and buffers are placed
-    in one arena. A layer that the target cannot run is an error.
+    in one arena. Each layer that the target cannot run is an error, unless
+    `fallback=cpu` leaves it on the host.
 
     `target=linalg` instead keeps each function's signature, and gives integer
     code on tensors, in upstream dialects alone.
   }];
   let options = [
-    Option<"target", "target", "std::string", [{"cpu"}], "cpu, linalg, or a registered target">];
+    Option<"target", "target", "std::string", [{"cpu"}],
+           "cpu, cuda, ascend, xpu, linalg, or a registered target">,
+    fallbackOption];
 }
 
 def Quantize : Stage<"quantize"> {

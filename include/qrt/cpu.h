@@ -31,6 +31,11 @@ const char *qrt_cpu_context_error(const qrt_context *context);
 const char *qrt_cpu_context_isa(const qrt_context *context);
 int32_t qrt_cpu_context_threads(const qrt_context *context);
 void *qrt_cpu_context_user_data(const qrt_context *context);
+/// A model that was lowered for Ascend or XPU runs in a CPU context, and finds
+/// that runtime's context here. The caller still owns it.
+void qrt_cpu_context_set_accelerator(qrt_context *context,
+                                     qrt_context *accelerator);
+qrt_context *qrt_cpu_context_accelerator(const qrt_context *context);
 
 //===----------------------------------------------------------------------===//
 // Layers with weights. Prepare copies all that it needs.

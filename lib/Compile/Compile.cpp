@@ -10,6 +10,7 @@
 #include "Execution/Entry.h"
 #include "Support/OutputFolder.h"
 #include "Support/Tool.h"
+#include "Targets/Accelerators.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
@@ -47,6 +48,10 @@ llvm::Error compileModel(ModuleOp module, const CompileOptions &options,
   if (!replacesModel)
     return replacesModel.takeError();
 
+  if (findAccelerator(options.target))
+    return llvm::createStringError(
+        "a library is for target 'cpu' or 'cuda'; run '" + options.target +
+        "' with quant-run");
   FailureOr<Program> program =
       lowerEntry(module, options.target, options.entry);
   if (failed(program))

@@ -2,7 +2,7 @@
 
 #include "Compile/Linker.h"
 #include "Compile/Embedded.h"
-#include "Execution/CudaFiles.h"
+#include "Execution/DeviceFiles.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ObjCopy/ConfigManager.h"
 #include "llvm/ObjCopy/ObjCopy.h"
@@ -39,7 +39,7 @@ llvm::Expected<Runtime> findRuntime(bool onGpu) {
         {"-Wl,-u,qrt_keep_openmp"},
         {"-l:libgomp.so.1", "-lm", "-ldl"}};
   std::string path, toolkit;
-  if (llvm::Error error = findCudaRuntime("a").moveInto(path))
+  if (llvm::Error error = findDeviceRuntime("cuda", "a").moveInto(path))
     return error;
   if (llvm::Error error = findCudaToolkit().moveInto(toolkit))
     return error;

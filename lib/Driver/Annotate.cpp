@@ -21,16 +21,17 @@ struct AnnotatePass : impl::QuantAnnotateBase<AnnotatePass> {
     options.qat = qat;
     options.groupSize = groupSize;
     quantizer.setScheme(scheme).setOptions(options);
+    const Target *judge = nullptr;
     if (!target.empty()) {
-      const Target *chosen = findTarget(getOperation(), target);
-      if (!chosen)
+      judge = findJudge(getOperation(), target, fallback);
+      if (!judge)
         return signalPassFailure();
-      quantizer.setTarget(chosen);
+      quantizer.setTarget(findTarget(getOperation(), target));
     }
     if ((!recipe.empty() &&
          failed(quantizer.loadRecipe(&getContext(), recipe))) ||
         failed(quantizer.annotate(getOperation())) ||
-        failed(quantizer.validate(getOperation())))
+        failed(quantizer.setTarget(judge).validate(getOperation())))
       signalPassFailure();
   }
 };

@@ -43,8 +43,8 @@ struct QuantizePass : impl::QuantizeBase<QuantizePass> {
   OpPassManager createFirstStages() const {
     OpPassManager stages(ModuleOp::getOperationName());
     stages.addPass(createQuantPrepare());
-    stages.addPass(createQuantAnnotate(
-        {scheme, perChannel, observer, recipe, qat, target, groupSize}));
+    stages.addPass(createQuantAnnotate({scheme, perChannel, observer, recipe,
+                                        qat, target, groupSize, fallback}));
     stages.addPass(
         createQuantCalibrate({calibration, entry, threads,
                               llvm::to_vector(statistics), saveStatistics}));

@@ -1,6 +1,7 @@
 //===- CpuDevice.cpp - Running the JIT's models on the CPU ----------------===//
 
 #include "Execution/Device.h"
+#include "Execution/DeviceFiles.h"
 #include "qrt/cpu.h"
 #include "llvm/ADT/StringSwitch.h"
 
@@ -9,7 +10,7 @@
 namespace mlir::qgraph {
 
 namespace {
-class CpuDevice final : public Device {
+class CpuDevice : public Device {
 public:
   ~CpuDevice() override { qrt_cpu_context_destroy(context); }
 
@@ -38,6 +39,7 @@ public:
         .CALL(arena)
         .CALL(avg_pool2d)
         .CALL(check_input)
+        .CALL(context_accelerator)
         .CALL(conv2d)
         .CALL(conv2d_prepare)
         .CALL(copy_output)
@@ -78,6 +80,55 @@ public:
 private:
   std::map<size_t, std::vector<char>> copies;
 };
+
+/// Inputs and results are on the host, and the model makes its own copies.
+class AcceleratedCpu final : public CpuDevice {
+public:
+  explicit AcceleratedCpu(StringRef target)
+      : target(target), prefix(("qrt_" + target + "_").str()) {}
+  ~AcceleratedCpu() override {
+    if (accelerator)
+      find<void(qrt_context *)>("context_destroy")(accelerator);
+  }
+
+  llvm::Error attach(const ExecutableOptions &options) {
+    if (llvm::Error error = loadDeviceRuntime(target).moveInto(library))
+      return error;
+    qrt_device_options own = {};
+    own.size = sizeof(own);
+    own.device = number = options.device;
+    if (find<qrt_status(const qrt_device_options *, qrt_context **)>(
+            "context_create")(&own, &accelerator) != QRT_OK)
+      return llvm::createStringError(
+          Twine(find<const char *(const qrt_context *)>("context_error")(
+              accelerator)));
+    qrt_cpu_context_set_accelerator(context, accelerator);
+    return llvm::Error::success();
+  }
+
+  std::string describe() const override {
+    return target + " device " + std::to_string(number) + "; on the host, " +
+           CpuDevice::describe();
+  }
+
+  void *lookup(StringRef name) const override {
+    return name.starts_with(prefix)
+               ? library.getAddressOfSymbol(name.str().c_str())
+               : CpuDevice::lookup(name);
+  }
+
+private:
+  template <typename Function>
+  Function *find(StringRef call) const {
+    return reinterpret_cast<Function *>(
+        library.getAddressOfSymbol((prefix + call.str()).c_str()));
+  }
+
+  std::string target, prefix;
+  mutable llvm::sys::DynamicLibrary library;
+  qrt_context *accelerator = nullptr;
+  int number = 0;
+};
 } // namespace
 
 llvm::Expected<std::unique_ptr<Device>>
@@ -87,6 +138,16 @@ openCpu(const ExecutableOptions &options) {
                                    Twine(options.device));
   auto device = std::make_unique<CpuDevice>();
   if (llvm::Error error = device->open(options))
+    return error;
+  return device;
+}
+
+llvm::Expected<std::unique_ptr<Device>>
+openAccelerator(StringRef target, const ExecutableOptions &options) {
+  auto device = std::make_unique<AcceleratedCpu>(target);
+  if (llvm::Error error = device->open(options))
+    return error;
+  if (llvm::Error error = device->attach(options))
     return error;
   return device;
 }

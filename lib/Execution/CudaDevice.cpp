@@ -1,9 +1,8 @@
 //===- CudaDevice.cpp - Running the JIT's models on an NVIDIA GPU ---------===//
 
-#include "Execution/CudaFiles.h"
 #include "Execution/Device.h"
+#include "Execution/DeviceFiles.h"
 #include "qrt/cuda.h"
-#include "llvm/Support/DynamicLibrary.h"
 
 #include <map>
 
@@ -24,14 +23,9 @@ public:
   }
 
   llvm::Error open(const ExecutableOptions &options) {
-    llvm::Expected<std::string> path = findCudaRuntime("so");
-    if (!path)
-      return path.takeError();
-    std::string problem;
-    library = llvm::sys::DynamicLibrary::getLibrary(path->c_str(), &problem);
-    if (!library.isValid())
-      return llvm::createStringError("cannot load the CUDA runtime: " +
-                                     problem);
+    if (llvm::Error error = loadDeviceRuntime("cuda").moveInto(library))
+      return error;
+
     qrt_device_options own = {};
     own.size = sizeof(own);
     own.device = number = options.device;

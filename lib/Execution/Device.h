@@ -33,7 +33,9 @@ protected:
 
 llvm::Expected<std::unique_ptr<Device>>
 openCpu(const ExecutableOptions &options);
-/// Loads the CUDA runtime, which the tools do not link.
+/// The CPU, with the accelerator of that target beside it.
+llvm::Expected<std::unique_ptr<Device>>
+openAccelerator(StringRef target, const ExecutableOptions &options);
 llvm::Expected<std::unique_ptr<Device>>
 openCuda(const ExecutableOptions &options);
 

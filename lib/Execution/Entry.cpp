@@ -29,8 +29,8 @@ static FailureOr<size_t> chooseEntry(Location loc, ArrayRef<StringRef> names,
   return error << "; the functions are " << llvm::join(names, ", ");
 }
 
-static LogicalResult lower(ModuleOp module, StringRef target,
-                           StringRef wanted) {
+static LogicalResult lower(ModuleOp module, StringRef target, StringRef wanted,
+                           StringRef fallback) {
   SmallVector<func::FuncOp> functions;
   SmallVector<StringRef> names;
   for (auto function : module.getOps<func::FuncOp>()) {
@@ -48,20 +48,20 @@ static LogicalResult lower(ModuleOp module, StringRef target,
   functions[*entry].setPublic();
   PassManager passes(module.getContext());
   passes.addPass(createSymbolDCEPass());
-  passes.addPass(createQuantLower({target.str()}));
+  passes.addPass(createQuantLower({target.str(), fallback.str()}));
   if (failed(passes.run(module)))
     return failure();
   // Upstream dialects alone run as generated loops.
   passes.clear();
-  passes.addPass(createQuantLower({"cpu"}));
+  passes.addPass(createQuantLower({"cpu", ""}));
   return module->hasAttr(kExpandedAttr) ? passes.run(module) : success();
 }
 
 FailureOr<Program> lowerEntry(ModuleOp module, StringRef target,
-                              StringRef entry) {
+                              StringRef entry, StringRef fallback) {
   Location loc = module.getLoc();
   bool cameLowered = module->hasAttr(kProgramsAttr);
-  if (!cameLowered && failed(lower(module, target, entry)))
+  if (!cameLowered && failed(lower(module, target, entry, fallback)))
     return failure();
   if (!module->hasAttr(kProgramsAttr))
     return emitError(loc) << "the JIT cannot run target '" << target << "'";

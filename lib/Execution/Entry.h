@@ -11,7 +11,7 @@ namespace mlir::qgraph {
 /// `entry` out of it. An empty `entry` is the only public function, else
 /// `main`.
 FailureOr<Program> lowerEntry(ModuleOp module, StringRef target,
-                              StringRef entry);
+                              StringRef entry, StringRef fallback = "");
 
 /// The bytes that the program reads for each constant. They point into the
 /// attribute, or into an element added to `copies`.

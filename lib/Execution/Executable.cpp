@@ -6,6 +6,7 @@
 #include "Execution/Entry.h"
 #include "Execution/Jit.h"
 #include "Runtime/Common/Context.h"
+#include "Targets/Accelerators.h"
 #include "Transforms/Paging.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -117,6 +118,13 @@ private:
 };
 } // namespace
 
+static llvm::Expected<std::unique_ptr<Device>>
+openDevice(const Program &program, const ExecutableOptions &options) {
+  if (findAccelerator(program.target))
+    return openAccelerator(program.target, options);
+  return program.runsOnGpu() ? openCuda(options) : openCpu(options);
+}
+
 FailureOr<std::unique_ptr<Executable>>
 Executable::compile(OwningOpRef<ModuleOp> module,
                     const ExecutableOptions &options) {
@@ -126,7 +134,7 @@ Executable::compile(OwningOpRef<ModuleOp> module,
   // Running an annotated model in float is no mistake, so it gets no warning.
   dropAnnotations(*module);
   FailureOr<Program> program =
-      lowerEntry(*module, options.target, options.entry);
+      lowerEntry(*module, options.target, options.entry, options.fallback);
   if (failed(program))
     return failure();
 
@@ -134,8 +142,9 @@ Executable::compile(OwningOpRef<ModuleOp> module,
   state->program = std::move(*program);
   if (failed(state->bindConstants(loc)))
     return failure();
-  auto *open = state->program.runsOnGpu() ? openCuda : openCpu;
-  if (llvm::Error error = open(options).moveInto(state->device))
+  if (llvm::Error error =
+          openDevice(state->program, options).moveInto(state->device))
+
     return emitError(loc) << toString(std::move(error));
   auto symbols = options.symbols;
   for (auto function : module->getOps<FunctionOpInterface>())

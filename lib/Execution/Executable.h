@@ -14,11 +14,13 @@ namespace mlir::qgraph {
 
 struct ExecutableOptions {
   std::string target = "cpu";
+  /// As the option of --quant-lower.
+  std::string fallback;
   /// The function to run; empty picks the only public one, else `main`.
   std::string entry;
   /// 0 takes every available CPU.
   int threads = 0;
-  /// The number of the GPU.
+  /// The number of the GPU or accelerator.
   int device = 0;
   /// Frees the resources that the runtime has repacked. No other module may use
   /// them.

@@ -1,7 +1,7 @@
 //===- GpuCode.cpp - From the gpu.module of stage 5 to PTX ----------------===//
 
 #include "Execution/Codegen.h"
-#include "Execution/CudaFiles.h"
+#include "Execution/DeviceFiles.h"
 #include "Targets/Gpu.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"

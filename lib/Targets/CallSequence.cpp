@@ -25,25 +25,55 @@ Value CallSequence::isOk(Value status) {
                                arith::ConstantIntOp::create(b, QRT_OK, 32));
 }
 
-void CallSequence::callIf(Value condition, StringRef symbol,
-                          SmallVector<Value> arguments) {
+Value CallSequence::callIf(Value condition, StringRef symbol,
+                           SmallVector<Value> arguments, Value context) {
   Value status = loadStatus();
   Value enabled = isOk(status);
   if (condition)
     enabled = arith::AndIOp::create(b, enabled, condition);
-  arguments.insert(arguments.begin(),
-                   LLVM::SelectOp::create(b, enabled,
-                                          function.getArgument(kContext),
-                                          b.createNull()));
+  arguments.insert(
+      arguments.begin(),
+      LLVM::SelectOp::create(b, enabled,
+                             context ? context : function.getArgument(kContext),
+                             b.createNull()));
   Value result = b.createCall(symbol, b.getI32Type(), arguments).getResult(0);
   LLVM::StoreOp::create(b, arith::SelectOp::create(b, enabled, result, status),
                         statusSlot);
+  return enabled;
 }
 
 void CallSequence::call(StringRef symbol,
                         function_ref<SmallVector<Value>()> getArguments) {
   usedTensors = 0;
   callIf(nullptr, symbol, getArguments());
+}
+
+void CallSequence::callRuntime(
+    const Twine &name, bool onAccelerator,
+    function_ref<SmallVector<Value>()> getArguments) {
+  if (!onAccelerator)
+    return call(b.getSymbol(name), getArguments);
+  Value context = function.getArgument(kContext);
+  if (!accelerator) {
+    accelerator = b.createCall(b.getSymbol("context_accelerator"),
+                               b.getPointerType(), context)
+                      .getResult(0);
+    check(LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, accelerator,
+                               b.createNull()),
+          ("the model needs a context for '" + b.getTarget() +
+           "'; see qrt_cpu_context_set_accelerator")
+              .str());
+  }
+  usedTensors = 0;
+  Value wasMade =
+      callIf(nullptr, b.getSymbol(name, true), getArguments(), accelerator);
+  Value hasFailed = arith::XOrIOp::create(b, wasMade, isOk(loadStatus()));
+  Value message = b.createCall(b.getSymbol("context_error", true),
+                               b.getPointerType(), accelerator)
+                      .getResult(0);
+  b.createCall(
+      b.getSymbol("fail"), b.getI32Type(),
+      {LLVM::SelectOp::create(b, hasFailed, context, b.createNull()), message});
 }
 
 void CallSequence::check(Value condition, StringRef message) {

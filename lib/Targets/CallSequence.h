@@ -23,6 +23,10 @@ public:
   Value loadStatus();
   /// Calls `symbol(context, getArguments()...)` if nothing has failed so far.
   void call(StringRef symbol, function_ref<SmallVector<Value>()> getArguments);
+  /// Calls the runtime's `name`. An accelerator gets its own context, and its
+  /// message moves to the function's.
+  void callRuntime(const Twine &name, bool onAccelerator,
+                   function_ref<SmallVector<Value>()> getArguments);
   /// Fails the function with `message` unless `condition` holds.
   void check(Value condition, StringRef message);
   /// Leaves the function at once if `status` is an error.
@@ -38,11 +42,14 @@ public:
 
 private:
   Value isOk(Value status);
-  void callIf(Value condition, StringRef symbol, SmallVector<Value> arguments);
+  /// Returns whether the call was made. `context` defaults to that of the
+  /// function.
+  Value callIf(Value condition, StringRef symbol, SmallVector<Value> arguments,
+               Value context = nullptr);
 
   func::FuncOp function;
   RuntimeBuilder &b;
-  Value statusSlot;
+  Value statusSlot, accelerator;
   DenseMap<Type, Value> slots;
   SmallVector<Value> tensors;
   size_t usedTensors = 0;

@@ -52,10 +52,10 @@ private:
   GpuKernels *gpu;
   /// The first slot of each call with weights, and their number.
   DenseMap<Operation *, std::pair<size_t, size_t>> slots;
-  /// The first call on packed matrices, by those and the rows of an expert.
-  DenseMap<std::pair<Attribute, int64_t>, Operation *> firstCalls;
+  /// The first call on packed matrices, by those, the rows of an expert and the
+  /// device.
+  DenseMap<std::tuple<Attribute, int64_t, Attribute>, Operation *> firstCalls;
   SmallVector<PreparedLayer> layers;
-
   DenseMap<Attribute, size_t> constants;
   DenseMap<Attribute, func::FuncOp> tasks;
 };
@@ -86,15 +86,14 @@ void ProgramEmitter::addLayers(qkernel::InvokeOp op) {
   size_t first = layers.size();
   int64_t rows = hasExperts(op) ? getShape(op.getBuffers().back()).back() : -1;
   if (readsPackedMatrix(op)) {
-    auto [known, isNew] =
-        firstCalls.try_emplace({op.getWeightsAttr(), rows}, op);
+    auto [known, isNew] = firstCalls.try_emplace(
+        {op.getWeightsAttr(), rows, op.getOnDeviceAttr()}, op);
     if (!isNew) {
       slots.try_emplace(op, slots.lookup(known->second));
       return;
     }
   }
   if (hasExperts(op)) {
-
     for (auto matrix : op.getWeightsAttr().getAsRange<ArrayAttr>()) {
       int64_t end = cast<ElementsAttr>(matrix[0]).getShapedType().getDimSize(0);
       for (int64_t row = 0; row < end; row += rows)
@@ -151,7 +150,7 @@ void ProgramEmitter::emitPrepare() {
     StringRef kind = isPacked               ? "packed"
                      : hasExperts(layer.op) ? "linear"
                                             : layer.op.getCallee();
-    calls.call(b.getSymbol(kind + "_prepare"), [&] {
+    calls.callRuntime(kind + "_prepare", layer.op.getOnDevice(), [&] {
       constexpr int32_t kPackedDescriptor = sizeof(qrt_packed_desc);
       SmallVector<Value> arguments = {b.createWords(
           isPacked ? ArrayRef(kPackedDescriptor) : layer.op.getDescriptor())};
@@ -168,9 +167,11 @@ void ProgramEmitter::emitDestroy() {
   Value table = createFunction("_destroy", 1, {}).getArgument(0);
   for (size_t layer : llvm::seq<size_t>(program.layerCount)) {
     Value entry = getLayerEntry(table, layer);
-    b.createCall(b.getSymbol(layer < layers.size() ? "layer_destroy"
-                                                   : "program_destroy"),
-                 {}, Value(LLVM::LoadOp::create(b, b.getPointerType(), entry)));
+    b.createCall(
+        layer < layers.size()
+            ? b.getSymbol("layer_destroy", layers[layer].op.getOnDevice())
+            : b.getSymbol("program_destroy"),
+        {}, Value(LLVM::LoadOp::create(b, b.getPointerType(), entry)));
     LLVM::StoreOp::create(b, b.createNull(), entry);
   }
   func::ReturnOp::create(b);
@@ -180,7 +181,7 @@ void ProgramEmitter::emitInvoke(CallSequence &calls, qkernel::InvokeOp op) {
   StringRef callee = hasExperts(op) ? StringRef(kMoe) : op.getCallee();
   ArrayRef<int32_t> descriptor = op.getDescriptor();
   bool observes = callee == "observe";
-  calls.call(observes ? kObserveSymbol.str() : b.getSymbol(callee), [&] {
+  auto getArguments = [&] {
     SmallVector<Value> arguments;
     auto [slot, count] = slots.lookup(op);
     Value entry = op.getWeights()
@@ -207,7 +208,11 @@ void ProgramEmitter::emitInvoke(CallSequence &calls, qkernel::InvokeOp op) {
         b.storeTensor(arguments.back(), *buffer++, dtype);
     }
     return arguments;
-  });
+  };
+  if (observes)
+    calls.call(kObserveSymbol, getArguments);
+  else
+    calls.callRuntime(callee, op.getOnDevice(), getArguments);
 }
 
 /// The qrt_task that unpacks a kernel's arguments and calls it.
@@ -262,7 +267,7 @@ void ProgramEmitter::emitLaunch(CallSequence &calls, qkernel::LaunchOp op) {
 void ProgramEmitter::emit() {
   program.firstPackedConstant = int64_t(program.constants.size());
   SmallVector<Operation *> work, inlineOps;
-  func::CallOp arena;
+  SmallVector<func::CallOp> arenas;
   run.walk([&](Operation *op) {
     if (isa<qkernel::InvokeOp, qkernel::LaunchOp, cf::AssertOp>(op))
       work.push_back(op);
@@ -270,8 +275,10 @@ void ProgramEmitter::emit() {
             op))
       inlineOps.push_back(op);
     if (auto call = dyn_cast<func::CallOp>(op);
-        call && call.getCallee() == b.getSymbol("arena"))
-      arena = call;
+        call &&
+        llvm::is_contained({b.getSymbol("arena"), b.getSymbol("arena", true)},
+                           call.getCallee()))
+      arenas.push_back(call);
     if (auto invoke = dyn_cast<qkernel::InvokeOp>(op);
         invoke && invoke.getWeights())
       addLayers(invoke);
@@ -290,8 +297,14 @@ void ProgramEmitter::emit() {
                              input.value().shape)};
     });
   calls.returnUnlessOk(calls.loadStatus());
-  b.setInsertionPointAfter(arena);
-  calls.returnUnlessOk(arena.getResult(0));
+  for (func::CallOp arena : arenas) {
+    b.setInsertionPoint(arena);
+    calls.callRuntime("arena", /*onAccelerator=*/arena != arenas.front(), [&] {
+      return llvm::to_vector_of<Value>(arena.getOperands().drop_front());
+    });
+    calls.returnUnlessOk(calls.loadStatus());
+    arena.erase();
+  }
 
   for (Operation *op : work) {
     b.setLoc(op->getLoc());

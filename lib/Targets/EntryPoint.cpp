@@ -104,7 +104,7 @@ static void bindResults(func::FuncOp function, Program &program,
 Program createEntryPoint(func::FuncOp function, RuntimeBuilder &b) {
   Program program;
   program.name = function.getName().str();
-  program.target = b.getDevice().str();
+  program.target = b.getTarget().str();
   b.setLoc(function.getLoc());
   bindResults(function, program, b);
 

@@ -2,8 +2,10 @@
 
 #include "Dialect/Common.h"
 #include "Schemes/Encodings.h"
+#include "Targets/Accelerators.h"
 #include "Targets/ExpandKernels.h"
 #include "Targets/Lowering.h"
+#include "Targets/Offload.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/Matchers.h"
@@ -296,8 +298,10 @@ static Call getCall(ObserveOp op) {
 // Rewriting
 //===----------------------------------------------------------------------===//
 
+/// With `device`, the call runs on the accelerator.
 static void replaceWithInvoke(RewriterBase &rewriter, Operation *op,
-                              const Call &call) {
+                              const Call &call,
+                              DeviceCopies *device = nullptr) {
   Location loc = op->getLoc();
   ReifiedRankedShapedTypeDims shapes;
   if (isa<QuantizeOp, DequantizeOp>(op))
@@ -313,7 +317,8 @@ static void replaceWithInvoke(RewriterBase &rewriter, Operation *op,
   for (auto [tensor, dtype] : call.tensors) {
     dtypes.push_back(dtype);
     if (tensor && tensor.getDefiningOp() != op) {
-      buffers.push_back(getBuffer(rewriter, tensor));
+      buffers.push_back(device ? device->get(rewriter, tensor, dtype)
+                               : getBuffer(rewriter, tensor));
     } else if (tensor) {
       ArrayRef<OpFoldResult> sizes =
           shapes[cast<OpResult>(tensor).getResultNumber()];
@@ -323,25 +328,32 @@ static void replaceWithInvoke(RewriterBase &rewriter, Operation *op,
     }
   }
   InvokeOp::create(rewriter, loc, call.callee, buffers, dtypes, call.descriptor,
-                   call.weights);
+                   call.weights, /*on_device=*/device != nullptr);
   SmallVector<Value> results;
-  for (auto [type, buffer] :
+  for (auto [type, buffer, dtype] :
        llvm::zip_equal(op->getResultTypes(),
-                       ArrayRef(buffers).take_back(op->getNumResults())))
-    results.push_back(bufferization::ToTensorOp::create(
-        rewriter, loc, type, buffer, /*restrict=*/true, /*writable=*/true));
+                       ArrayRef(buffers).take_back(op->getNumResults()),
+                       ArrayRef(dtypes).take_back(op->getNumResults())))
+    results.push_back(device ? device->download(rewriter, buffer, dtype)
+                             : bufferization::ToTensorOp::create(
+                                   rewriter, loc, type, buffer,
+                                   /*restrict=*/true, /*writable=*/true));
+
   rewriter.replaceOp(op, results);
 }
 
-void invokeRuntime(func::FuncOp function) {
+void invokeRuntime(func::FuncOp function, const Accelerator *accelerator) {
   IRRewriter rewriter(function.getContext());
+  DeviceCopies device;
   function.walk([&](Operation *op) {
     TypeSwitch<Operation *>(op)
         .Case<LinearOp, MoeOp, Conv2DOp, MatmulOp, PrefixMatmulOp, MaxPool2DOp,
               AvgPool2DOp, LookupOp, RowsOp, QuantizeRowsOp, QuantizeOp,
               DequantizeOp, ObserveOp>([&](auto typed) {
           rewriter.setInsertionPoint(op);
-          replaceWithInvoke(rewriter, op, getCall(typed));
+          replaceWithInvoke(rewriter, op, getCall(typed),
+                            accelerator && accelerator->runs(op) ? &device
+                                                                 : nullptr);
         });
   });
   // Only other readers need the dense matrix.

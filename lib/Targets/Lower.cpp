@@ -2,6 +2,7 @@
 
 #include "Dialect/Common.h"
 #include "Layers/Constants.h"
+#include "Targets/Accelerators.h"
 #include "Targets/Lowering.h"
 #include "Targets/LoweringDialects.h"
 #include "Targets/Targets.h"
@@ -36,8 +37,8 @@ struct LowerPass : impl::QuantLowerBase<LowerPass> {
   }
 
   LogicalResult lower(ModuleOp module) {
-    const Target *chosen = findTarget(module, target);
-    if (!chosen)
+    const Target *judge = findJudge(module, target, fallback);
+    if (!judge)
       return failure();
 
     if (module->hasAttr(kProgramsAttr))
@@ -53,9 +54,11 @@ struct LowerPass : impl::QuantLowerBase<LowerPass> {
       return failure();
     if (!isExpanded)
       fuseAndWarn(module);
-    if (failed(checkKernels(module, *chosen)))
+    if (failed(checkKernels(module, *judge)))
       return failure();
-    return chosen->lower(module, run);
+    if (const Accelerator *accelerator = findAccelerator(target))
+      accelerator->remarkOnLayers(module);
+    return findTarget(module, target)->lower(module, run);
   }
 
   void runOnOperation() override {

@@ -14,11 +14,14 @@
 
 namespace mlir::qgraph {
 
+struct Accelerator;
 class GpuKernels;
 class RuntimeBuilder;
 
-/// The target that calls qrt_`device`_*.
-std::unique_ptr<Target> createRuntimeTarget(StringRef device);
+/// The target that calls qrt_`device`_*, but for the layers that `accelerator`
+/// runs.
+std::unique_ptr<Target>
+createRuntimeTarget(StringRef device, const Accelerator *accelerator = nullptr);
 
 std::unique_ptr<Target> createLinalgTarget();
 
@@ -49,7 +52,7 @@ void readCachesInPlace(func::FuncOp function);
 void fuseElementwise(func::FuncOp function);
 
 /// Replaces qkernel and qgraph ops with qkernel.invoke on buffers.
-void invokeRuntime(func::FuncOp function);
+void invokeRuntime(func::FuncOp function, const Accelerator *accelerator);
 /// The dense buffer type that the ABI passes for `tensor`.
 MemRefType getBufferType(Value tensor);
 /// The buffer of `tensor`, for reading.
@@ -70,9 +73,10 @@ void checkAccesses(func::FuncOp function);
 /// Replaces linalg ops with launches of loop kernels.
 void outlineKernels(func::FuncOp function, RuntimeBuilder &runtime);
 
-/// Places buffers in the context's arena. Returns whether any remain on the
-/// heap, because they are made in a loop or sized by data.
-bool planBuffers(func::FuncOp function, RuntimeBuilder &runtime);
+/// Places buffers in the arenas of the context and its accelerator. Returns
+/// whether any remain on the heap, because they are made in a loop or sized by
+/// data.
+FailureOr<bool> planBuffers(func::FuncOp function, RuntimeBuilder &runtime);
 
 /// Asserts that each heap buffer has a sane size, and was allocated.
 void checkHeapAllocations(func::FuncOp function);

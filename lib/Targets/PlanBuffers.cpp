@@ -1,4 +1,4 @@
-//===- PlanBuffers.cpp - Placing buffers in one arena ---------------------===//
+//===- PlanBuffers.cpp - Placing buffers in arenas ------------------------===//
 //
 // Buffers whose lifetimes do not meet share a slot. A slot is as large as its
 // largest buffer; with dynamic shapes, each run computes that from its inputs.
@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Targets/Lowering.h"
+#include "Targets/Offload.h"
 #include "Targets/RuntimeBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/Transforms/BufferViewFlowAnalysis.h"
@@ -16,7 +17,7 @@
 
 namespace mlir::qgraph {
 
-constexpr int64_t kAlignment = 64;
+constexpr int64_t kHostAlignment = 64, kDeviceAlignment = 512;
 
 namespace {
 struct Buffer {
@@ -25,6 +26,7 @@ struct Buffer {
   size_t first, last;
   /// The bytes for each index of the dynamic dimensions.
   int64_t staticBytes;
+  bool isOnDevice = false;
 };
 
 struct Slot {
@@ -70,7 +72,9 @@ findBuffers(func::FuncOp function, const SetVector<Operation *> &hoistable) {
     Buffer buffer{op, SIZE_MAX, 0, getStorageBytes(type.getElementType())};
     bool freedByHand = false;
     for (Value alias : aliases.resolve(op)) {
-      for (Operation *user : alias.getUsers()) {
+      for (OpOperand &use : alias.getUses()) {
+        Operation *user = use.getOwner();
+        buffer.isOnDevice |= isDeviceBuffer(use);
         freedByHand |= isa<memref::DeallocOp>(user);
         if (isMemoryEffectFree(user) &&
             !user->hasTrait<OpTrait::IsTerminator>())
@@ -127,7 +131,8 @@ static SmallVector<Value> getSizes(RuntimeBuilder &b, memref::AllocOp op) {
   });
 }
 
-static Value emitSlotBytes(RuntimeBuilder &b, const Slot &slot) {
+static Value emitSlotBytes(RuntimeBuilder &b, const Slot &slot,
+                           int64_t alignment) {
   Value largest = b.createI64(0), limit = b.createI64(kMaxBufferBytes);
   for (const Buffer *buffer : slot.buffers) {
     Value bytes = b.createI64(buffer->staticBytes);
@@ -142,32 +147,22 @@ static Value emitSlotBytes(RuntimeBuilder &b, const Slot &slot) {
     largest = b.createOrFold<arith::MaxUIOp>(largest, bytes);
   }
   return b.createOrFold<arith::AndIOp>(
-      b.createOrFold<arith::AddIOp>(largest, b.createI64(kAlignment - 1)),
-      b.createI64(-kAlignment));
+      b.createOrFold<arith::AddIOp>(largest, b.createI64(alignment - 1)),
+      b.createI64(-alignment));
 }
 
-bool planBuffers(func::FuncOp function, RuntimeBuilder &b) {
-  IRRewriter rewriter(function.getContext());
-  (void)runRegionDCE(rewriter, function.getBody());
-  bufferization::hoistBuffersFromLoops(function);
-
-  Block &body = function.front();
-  SetVector<Operation *> hoistable = findHoistable(body);
-  Operation *start = &*llvm::find_if(
-      body, [&](Operation &op) { return !hoistable.contains(&op); });
-  for (Operation *op : hoistable)
-    op->moveBefore(start);
-  std::vector<Buffer> buffers = findBuffers(function, hoistable);
+/// Emits the call that gives an arena, and replaces `buffers` with parts of it.
+static void placeInArena(func::FuncOp function, RuntimeBuilder &b,
+                         ArrayRef<Buffer> buffers, bool isOnDevice) {
   std::vector<Slot> slots = assignSlots(buffers);
-
-  b.setLoc(function.getLoc());
-  b.setInsertionPoint(start);
   SmallVector<Value> offsets = {b.createI64(0)};
   for (const Slot &slot : slots)
-    offsets.push_back(
-        b.createOrFold<arith::AddIOp>(offsets.back(), emitSlotBytes(b, slot)));
+    offsets.push_back(b.createOrFold<arith::AddIOp>(
+        offsets.back(),
+        emitSlotBytes(b, slot,
+                      isOnDevice ? kDeviceAlignment : kHostAlignment)));
   Value base = b.createSlot(b.getPointerType());
-  b.createCall(b.getSymbol("arena"), b.getI32Type(),
+  b.createCall(b.getSymbol("arena", isOnDevice), b.getI32Type(),
                {function.getArgument(kContext), offsets.back(), base});
   base = LLVM::LoadOp::create(b, b.getPointerType(), base);
   for (auto [slot, offset] : llvm::zip(slots, offsets)) {
@@ -179,12 +174,48 @@ bool planBuffers(func::FuncOp function, RuntimeBuilder &b) {
           b.createBuffer(op.getType(), data, getSizes(b, op)));
     }
   }
-  for (Buffer &buffer : buffers)
+}
+
+/// A device has no heap.
+static LogicalResult verifyDeviceBuffersArePlaced(func::FuncOp function) {
+  BufferViewFlowAnalysis aliases(function);
+  for (auto op : function.front().getOps<memref::AllocOp>())
+    for (Value alias : aliases.resolve(op))
+      if (llvm::any_of(alias.getUses(), isDeviceBuffer))
+        return emitError(op.getLoc())
+               << "the size of a tensor on the device must follow from the "
+                  "shapes of the inputs, not from data";
+  return success();
+}
+
+FailureOr<bool> planBuffers(func::FuncOp function, RuntimeBuilder &b) {
+  IRRewriter rewriter(function.getContext());
+  (void)runRegionDCE(rewriter, function.getBody());
+  bufferization::hoistBuffersFromLoops(function);
+
+  Block &body = function.front();
+  SetVector<Operation *> hoistable = findHoistable(body);
+  Operation *start = &*llvm::find_if(
+      body, [&](Operation &op) { return !hoistable.contains(&op); });
+  for (Operation *op : hoistable)
+    op->moveBefore(start);
+  std::vector<Buffer> onHost, onDevice;
+  for (const Buffer &buffer : findBuffers(function, hoistable))
+    (buffer.isOnDevice ? onDevice : onHost).push_back(buffer);
+
+  b.setLoc(function.getLoc());
+  b.setInsertionPoint(start);
+  placeInArena(function, b, onHost, /*isOnDevice=*/false);
+  if (!onDevice.empty())
+    placeInArena(function, b, onDevice, /*isOnDevice=*/true);
+  for (Buffer &buffer : llvm::concat<Buffer>(onHost, onDevice))
     buffer.op.erase();
 
   if (!function.walk([](memref::AllocOp) { return WalkResult::interrupt(); })
            .wasInterrupted())
     return false;
+  if (failed(verifyDeviceBuffersArePlaced(function)))
+    return failure();
   // A result on the heap is freed before the caller reads it.
   for (auto op : body.getOps<qkernel::InvokeOp>())
     if (op.getCallee() == kSetOutput)

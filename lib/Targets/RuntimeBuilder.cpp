@@ -9,15 +9,18 @@
 
 namespace mlir::qgraph {
 
-RuntimeBuilder::RuntimeBuilder(ModuleOp module, StringRef device)
+RuntimeBuilder::RuntimeBuilder(ModuleOp module, StringRef device,
+                               StringRef accelerator)
     : ImplicitLocOpBuilder(module.getLoc(), module.getContext()),
-      module(module), device(device), converter(module.getContext()) {
+      module(module), device(device), accelerator(accelerator),
+      converter(module.getContext()) {
   for (auto symbol : module.getOps<SymbolOpInterface>())
     symbols.insert(symbol.getName());
 }
 
-std::string RuntimeBuilder::getSymbol(const Twine &name) const {
-  return ("qrt_" + device + "_" + name).str();
+std::string RuntimeBuilder::getSymbol(const Twine &name,
+                                      bool onAccelerator) const {
+  return ("qrt_" + (onAccelerator ? accelerator : device) + "_" + name).str();
 }
 
 std::string RuntimeBuilder::getFreeName(StringRef stem) {

@@ -15,12 +15,16 @@ namespace mlir::qgraph {
 /// symbols.
 class RuntimeBuilder : public ImplicitLocOpBuilder {
 public:
-  RuntimeBuilder(ModuleOp module, StringRef device);
+  RuntimeBuilder(ModuleOp module, StringRef device, StringRef accelerator);
 
   StringRef getDevice() const { return device; }
+  /// The accelerator if there is one.
+  StringRef getTarget() const {
+    return accelerator.empty() ? device : accelerator;
+  }
   bool isForGpu() const { return device == "cuda"; }
-  /// qrt_`device`_`name`.
-  std::string getSymbol(const Twine &name) const;
+  /// qrt_`device`_`name`, or the accelerator's call of that name.
+  std::string getSymbol(const Twine &name, bool onAccelerator = false) const;
   Type getPointerType() { return LLVM::LLVMPointerType::get(getContext()); }
 
   Value createI64(int64_t value);
@@ -61,7 +65,7 @@ private:
   std::string getFreeName(StringRef stem);
 
   ModuleOp module;
-  std::string device;
+  std::string device, accelerator;
   LLVMTypeConverter converter;
   llvm::StringSet<> symbols;
   llvm::StringMap<unsigned> ordinals;

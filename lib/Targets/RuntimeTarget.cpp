@@ -1,9 +1,11 @@
 //===- RuntimeTarget.cpp - A target that calls a qrt runtime --------------===//
 
 #include "Dialect/Common.h"
+#include "Targets/Accelerators.h"
 #include "Targets/ExpandKernels.h"
 #include "Targets/Gpu.h"
 #include "Targets/Lowering.h"
+#include "Targets/Offload.h"
 #include "Targets/RuntimeBuilder.h"
 #include "Targets/Targets.h"
 #include "Transforms/Transforms.h"
@@ -28,7 +30,6 @@ static LogicalResult verifyLowerable(func::FuncOp function) {
     else if (isa<CallOpInterface>(op))
       problem = "its callee cannot be inlined, as it is external, recursive or "
                 "no_inline";
-
     else if (op->getNumSuccessors() != 0)
       problem = "control flow must be structured, as in the scf dialect";
     else if (llvm::any_of(op->getResultTypes(),
@@ -60,7 +61,12 @@ static void expandFixedPointKernels(ModuleOp module) {
 namespace {
 class RuntimeTarget final : public Target {
 public:
-  explicit RuntimeTarget(StringRef device) : device(device) {}
+  RuntimeTarget(StringRef device, const Accelerator *accelerator)
+      : device(device), accelerator(accelerator) {}
+
+  TargetConstraints getConstraints() const override {
+    return accelerator ? accelerator->constraints : TargetConstraints();
+  }
 
   std::optional<std::string> whyRejected(Operation *kernel) const override {
     if (isa<qkernel::ObserveOp>(kernel))
@@ -72,6 +78,9 @@ public:
       if (auto shaped = dyn_cast<ShapedType>(type))
         if (shaped.getRank() > QRT_MAX_RANK)
           return "its rank exceeds " + std::to_string(QRT_MAX_RANK);
+    if (auto reason =
+            accelerator ? accelerator->whyRejected(kernel) : std::nullopt)
+      return *reason + "; fallback=cpu runs it on the host";
     return std::nullopt;
   }
 
@@ -103,23 +112,28 @@ public:
     }
 
     expandFixedPointKernels(module);
-    RuntimeBuilder runtime(module, device);
+    RuntimeBuilder runtime(module, device,
+                           accelerator ? accelerator->name : StringLiteral(""));
     SmallVector<Program, 0> programs;
     bool usesHeap = false;
     for (func::FuncOp function : functions) {
-
       readCachesInPlace(function);
       expandQuantization(function, /*keepRuntimeConversions=*/true);
       fuseElementwise(function);
-      invokeRuntime(function);
+      invokeRuntime(function, accelerator);
       programs.push_back(createEntryPoint(function, runtime));
       if (failed(bufferize(function)))
         return failure();
+      if (accelerator)
+        eraseUnreadDownloads(function);
       checkAccesses(function);
       if (runtime.isForGpu())
         moveStoresToGpu(function);
       outlineKernels(function, runtime);
-      usesHeap |= planBuffers(function, runtime);
+      FailureOr<bool> hasHeapBuffers = planBuffers(function, runtime);
+      if (failed(hasHeapBuffers))
+        return failure();
+      usesHeap |= *hasHeapBuffers;
       if (runtime.isForGpu() && failed(verifyStaysOnGpu(function)))
         return failure();
     }
@@ -141,11 +155,13 @@ public:
 
 private:
   std::string device;
+  const Accelerator *accelerator;
 };
 } // namespace
 
-std::unique_ptr<Target> createRuntimeTarget(StringRef device) {
-  return std::make_unique<RuntimeTarget>(device);
+std::unique_ptr<Target> createRuntimeTarget(StringRef device,
+                                            const Accelerator *accelerator) {
+  return std::make_unique<RuntimeTarget>(device, accelerator);
 }
 
 } // namespace mlir::qgraph

@@ -2,6 +2,7 @@
 
 #include "Targets/Targets.h"
 #include "Layers/Constants.h"
+#include "Targets/Accelerators.h"
 #include "Targets/ExpandKernels.h"
 #include "Targets/Lowering.h"
 #include "Transforms/Transforms.h"
@@ -21,6 +22,8 @@ TargetRegistry::TargetRegistry() {
   cantFail(add("cpu", createRuntimeTarget("cpu")));
   cantFail(add("cuda", createRuntimeTarget("cuda")));
   cantFail(add("linalg", createLinalgTarget()));
+  for (const Accelerator &accelerator : getAccelerators())
+    cantFail(add(accelerator.name, createRuntimeTarget("cpu", &accelerator)));
 }
 
 llvm::Error TargetRegistry::add(StringRef name,
@@ -48,6 +51,21 @@ const Target *findTarget(ModuleOp module, StringRef name) {
         << "unknown target '" << name << "'; the known targets are "
         << llvm::join(targets.getNames(), ", ");
   return target;
+}
+
+const Target *findJudge(ModuleOp module, StringRef name, StringRef fallback) {
+  if (!fallback.empty() && !fallback.equals_insensitive("cpu")) {
+    emitError(module.getLoc())
+        << "unknown fallback '" << fallback << "'; the only one is cpu";
+    return nullptr;
+  }
+  return findTarget(module,
+                    !fallback.empty() && findAccelerator(name) ? "cpu" : name);
+}
+
+StringRef getKernelName(Operation *kernel) {
+  auto layer = kernel->getAttrOfType<StringAttr>("layer");
+  return layer ? layer.getValue() : kernel->getName().getStringRef();
 }
 
 static void reject(Location loc, const Target &target, StringRef layer,
@@ -98,6 +116,14 @@ whyUnfit(Operation *kernel, const TargetConstraints &constraints) {
 
 LogicalResult checkKernels(ModuleOp module, const Target &target) {
   bool accepted = true;
+  // An accelerator's constraints do not bind the kernels that stay on the host.
+  const auto &targets = getRegistry<TargetRegistry>(module.getContext());
+  bool isAccelerator =
+      llvm::any_of(getAccelerators(), [&](const Accelerator &known) {
+        return targets.lookup(known.name) == &target;
+      });
+  TargetConstraints constraints =
+      isAccelerator ? TargetConstraints() : target.getConstraints();
   module.walk([&](Operation *op) {
     auto matrix = dyn_cast<ReconstructOp>(op);
     if (auto reason = matrix ? whyNotExpandable(matrix) : std::nullopt) {
@@ -108,12 +134,10 @@ LogicalResult checkKernels(ModuleOp module, const Target &target) {
       return;
     std::optional<std::string> reason = target.whyRejected(op);
     if (!reason)
-      reason = whyUnfit(op, target.getConstraints());
+      reason = whyUnfit(op, constraints);
     if (!reason)
       return;
-    auto layer = op->getAttrOfType<StringAttr>("layer");
-    reject(op->getLoc(), target,
-           layer ? layer.getValue() : op->getName().getStringRef(), *reason);
+    reject(op->getLoc(), target, getKernelName(op), *reason);
     accepted = false;
   });
   return success(accepted);
@@ -140,14 +164,14 @@ LogicalResult lowerForeignOps(ModuleOp module,
   return success();
 }
 
-LogicalResult Target::validate(ModuleOp annotated) const {
+OwningOpRef<ModuleOp> convertCopy(ModuleOp annotated) {
   annotated.getContext()
       ->loadDialect<qkernel::QKernelDialect, linalg::LinalgDialect,
                     cf::ControlFlowDialect>();
   OwningOpRef<ModuleOp> copy = annotated.clone();
   FailureOr<SmallVector<AnnotateOp>> sites = findSitesToCalibrate(*copy);
   if (failed(sites))
-    return failure();
+    return nullptr;
   copy->walk([](arith::ConstantOp op) {
     auto resource = dyn_cast<DenseResourceElementsAttr>(op.getValue());
     if (resource && !getStoredBytes(resource))
@@ -159,6 +183,13 @@ LogicalResult Target::validate(ModuleOp annotated) const {
       op.setRange(ArrayRef({-100.0F, 300.0F}));
 
   if (failed(convert(*copy)))
+    return nullptr;
+  return copy;
+}
+
+LogicalResult Target::validate(ModuleOp annotated) const {
+  OwningOpRef<ModuleOp> copy = convertCopy(annotated);
+  if (!copy)
     return failure();
   auto unfit = fuse(*copy);
   for (auto &[name, loc] : unfit)

@@ -29,7 +29,10 @@ struct Options {
   cl::opt<std::string> target{"target", cl::desc("Where to run (default: cpu)"),
                               cl::init("cpu"), cl::value_desc("name"),
                               cl::cat(category)};
-  cl::opt<int> device{"device", cl::desc("Number of the GPU (default: 0)"),
+  cl::opt<std::string> fallback{
+      "fallback", cl::desc("Where to run the layers that the target cannot"),
+      cl::value_desc("cpu"), cl::cat(category)};
+  cl::opt<int> device{"device", cl::desc("Number of the device (default: 0)"),
                       cl::value_desc("N"), cl::cat(category)};
   cl::opt<int> threads{
       "threads", cl::desc("Number of threads (default: every available CPU)"),
@@ -194,6 +197,7 @@ static llvm::Error run(int argc, char **argv) {
 
   ExecutableOptions executableOptions;
   executableOptions.target = options.target;
+  executableOptions.fallback = options.fallback;
   executableOptions.entry = options.entry;
   executableOptions.threads = options.threads;
   executableOptions.device = options.device;

@@ -244,7 +244,7 @@ def QKernel_InvokeOp : QKernel_InternalOp<"invoke"> {
   let arguments = (ins StrAttr:$callee, Variadic<AnyMemRef>:$buffers,
                        DenseI32ArrayAttr:$dtypes,
                        DenseI32ArrayAttr:$descriptor,
-                       OptionalAttr<ArrayAttr>:$weights);
+                       OptionalAttr<ArrayAttr>:$weights, UnitAttr:$on_device);
 }
 
 def QKernel_LaunchOp : QKernel_InternalOp<"launch"> {

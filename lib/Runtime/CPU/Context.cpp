@@ -53,3 +53,13 @@ int32_t qrt_cpu_context_threads(const qrt_context *context) {
 void *qrt_cpu_context_user_data(const qrt_context *context) {
   return context ? context->userData : nullptr;
 }
+
+void qrt_cpu_context_set_accelerator(qrt_context *context,
+                                     qrt_context *accelerator) {
+  if (context)
+    static_cast<Context *>(context)->accelerator = accelerator;
+}
+
+qrt_context *qrt_cpu_context_accelerator(const qrt_context *context) {
+  return context ? static_cast<const Context *>(context)->accelerator : nullptr;
+}

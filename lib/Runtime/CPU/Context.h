@@ -55,6 +55,7 @@ struct Context : qrt_context {
 
   const Isa *isa = &portableIsa();
   int threads = 1;
+  qrt_context *accelerator = nullptr;
   /// Scratch memory of the current call.
   Buffer workspace;
   /// The sorted rows of qrt_cpu_moe, whose experts use the workspace.

@@ -3,8 +3,11 @@
 #include "Annotate/Annotations.h"
 #include "Dialect/Common.h"
 #include "Layers/Validity.h"
+#include "Targets/LoweringDialects.h"
+#include "Targets/Targets.h"
 #include "Transforms/PassDetail.h"
 #include "Transforms/Scales.h"
+#include "Transforms/Transforms.h"
 #include "llvm/Support/Format.h"
 
 namespace mlir::qgraph {
@@ -88,7 +91,18 @@ static LogicalResult explainGroup(raw_ostream &os, const SharingGroup &group) {
 
 namespace {
 struct ExplainPass : impl::QuantExplainBase<ExplainPass> {
+  using QuantExplainBase::QuantExplainBase;
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    QuantExplainBase::getDependentDialects(registry);
+    if (!target.empty())
+      getPrepareDialects(registry);
+  }
+
   void runOnOperation() override {
+    markAllAnalysesPreserved();
+    if (getOperation()->hasAttr(kProgramsAttr))
+      return printCopies(llvm::outs(), getOperation());
     FailureOr<Sites> sites = resolveSites(getOperation());
     FailureOr<std::vector<Layer>> layers = findValidLayers(getOperation());
     if (failed(sites) || failed(layers))
@@ -98,8 +112,10 @@ struct ExplainPass : impl::QuantExplainBase<ExplainPass> {
     for (const SharingGroup &group : sites->groups)
       if (group.members.size() > 1 && failed(explainGroup(llvm::outs(), group)))
         return signalPassFailure();
+    if (!target.empty() &&
+        failed(printPlacement(llvm::outs(), getOperation(), target)))
+      signalPassFailure();
     llvm::outs().flush();
-    markAllAnalysesPreserved();
   }
 };
 } // namespace

@@ -1,0 +1,76 @@
+//===- DeviceFiles.cpp - Finding toolkits, and our runtimes ---------------===//
+
+#include "Execution/DeviceFiles.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/Program.h"
+
+namespace mlir::qgraph {
+
+namespace fs = llvm::sys::fs;
+
+/// The folder above the bin/ that holds `program`.
+static std::string getPrefix(StringRef program) {
+  SmallString<128> path;
+  if (fs::real_path(program, path))
+    path = program;
+  return llvm::sys::path::parent_path(llvm::sys::path::parent_path(path)).str();
+}
+
+static std::string chooseToolkit() {
+  for (StringRef name : {"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"})
+    if (auto folder = llvm::sys::Process::GetEnv(name);
+        folder && !folder->empty())
+      return *folder;
+  llvm::ErrorOr<std::string> nvcc = llvm::sys::findProgramByName("nvcc");
+  return nvcc ? getPrefix(*nvcc) : "/usr/local/cuda";
+}
+
+llvm::Expected<std::string> findCudaToolkit() {
+  std::string folder = chooseToolkit();
+  if (fs::exists(folder + "/nvvm/libdevice/libdevice.10.bc"))
+    return folder;
+  return llvm::createStringError(
+      "target 'cuda' needs the CUDA toolkit, but '" + folder +
+      "' has no nvvm/libdevice/libdevice.10.bc; set CUDA_HOME");
+}
+
+llvm::Expected<std::string> findDeviceRuntime(StringRef target,
+                                              StringRef extension) {
+  std::string file = ("libqrt_" + target + "." + extension).str();
+  if (auto given =
+          llvm::sys::Process::FindInEnvPath("QGRAPH_RUNTIME_PATH", file))
+    return *given;
+  std::string path =
+      getPrefix(fs::getMainExecutable("", nullptr)) + "/lib/" + file;
+  if (fs::exists(path))
+    return path;
+  return llvm::createStringError(
+      "target '" + target + "' needs '" + path +
+      "', which is missing; build it" +
+      (target == "cuda"  ? " where CMake finds the CUDA toolkit"
+       : target == "xpu" ? " with XPU_SDK_ROOT set to the vendor's SDK"
+                         : "") +
+      ", and name its folder in QGRAPH_RUNTIME_PATH if that is another");
+}
+
+llvm::Expected<llvm::sys::DynamicLibrary> loadDeviceRuntime(StringRef target) {
+  llvm::Expected<std::string> path = findDeviceRuntime(target, "so");
+  if (!path)
+    return path.takeError();
+  std::string problem;
+  auto library = llvm::sys::DynamicLibrary::getLibrary(path->c_str(), &problem);
+  if (library.isValid() &&
+      library.getAddressOfSymbol(
+          ("qrt_" + target + "_context_create").str().c_str()))
+    return library;
+  return llvm::createStringError(
+      "cannot load '" + *path + "': " +
+      (library.isValid()
+           ? "it is not that runtime"
+           : problem +
+                 "; LD_LIBRARY_PATH must lead to the vendor's libraries"));
+}
+
+} // namespace mlir::qgraph

@@ -1,0 +1,26 @@
+//===- DeviceFiles.h - Finding toolkits, and our runtimes -------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_EXECUTION_DEVICEFILES_H
+#define QGRAPH_LIB_EXECUTION_DEVICEFILES_H
+
+#include "mlir/Support/LLVM.h"
+#include "llvm/Support/DynamicLibrary.h"
+#include "llvm/Support/Error.h"
+
+namespace mlir::qgraph {
+
+/// The folder that CUDA_HOME, CUDA_PATH or CUDA_ROOT names, else the one of the
+/// nvcc on PATH, else /usr/local/cuda.
+llvm::Expected<std::string> findCudaToolkit();
+
+/// The path of libqrt_`target`.`extension`: in QGRAPH_RUNTIME_PATH, else in
+/// ../lib from the running tool.
+llvm::Expected<std::string> findDeviceRuntime(StringRef target,
+                                              StringRef extension);
+
+/// The tools do not link these, so that they start without a vendor's SDK.
+llvm::Expected<llvm::sys::DynamicLibrary> loadDeviceRuntime(StringRef target);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_EXECUTION_DEVICEFILES_H

@@ -1,0 +1,130 @@
+//===- Accelerators.cpp - What Ascend and XPU accept ----------------------===//
+
+#include "Targets/Accelerators.h"
+#include "Targets/ExpandKernels.h"
+#include "Targets/Targets.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace mlir::qgraph {
+
+using namespace qkernel;
+
+static EncodingAttr getInputEncoding(Operation *layer) {
+  return layer->getAttrOfType<EncodingAttr>("input_encoding");
+}
+
+static SmallVector<EncodingAttr> getEncodings(Operation *layer) {
+  SmallVector<EncodingAttr> encodings;
+  for (NamedAttribute attribute : layer->getAttrs())
+    if (auto encoding = dyn_cast<EncodingAttr>(attribute.getValue()))
+      encodings.push_back(encoding);
+  return encodings;
+}
+
+/// Null for a kernel without weights.
+static Value getWeight(Operation *kernel) {
+  return TypeSwitch<Operation *, Value>(kernel)
+      .Case<LinearOp, Conv2DOp>([](auto op) { return op.getWeight(); })
+      .Case([](MoeOp op) { return op.getWeights().front(); })
+      .Default(Value());
+}
+
+static ReconstructOp getPackedWeight(Operation *layer) {
+  return getWeight(layer).getDefiningOp<ReconstructOp>();
+}
+
+static bool belongsOnDevice(Operation *kernel) {
+  return getWeight(kernel) &&
+         (getInputEncoding(kernel) || getPackedWeight(kernel));
+}
+
+static std::optional<std::string> whyNotOnAscend(Operation *layer) {
+  if (auto moe = dyn_cast<MoeOp>(layer); moe && !moe.getRowScales())
+    return "its experts need W8A8_DYNAMIC";
+  auto convolution = dyn_cast<Conv2DOp>(layer);
+  if (!convolution)
+    return std::nullopt;
+  if (convolution.getGroups() != 1)
+    return "it has no grouped or depthwise int8 convolution";
+  if (*llvm::max_element(convolution.getStrides()) > 63 ||
+      *llvm::max_element(convolution.getPadding()) > 255 ||
+      *llvm::max_element(convolution.getDilations()) > 255)
+    return "its strides end at 63, and its padding and dilation at 255";
+  return std::nullopt;
+}
+
+static std::optional<std::string> whyNotOnXpu(Operation *layer) {
+  if (isa<MoeOp>(layer))
+    return "it has no kernel for experts";
+  for (EncodingAttr encoding : getEncodings(layer))
+    if (encoding.getZeroPoint() != 0)
+      return "it needs symmetric activations; quantize with target=xpu";
+  ReconstructOp matrix = getPackedWeight(layer);
+  if (matrix && (matrix.getGroupBits().size() > 1 || matrix.getZeroPoints() ||
+                 matrix.getPermutation()))
+    return "its packed weights need one scale a channel, no zero points and "
+           "no permutation";
+  return std::nullopt;
+}
+
+ArrayRef<Accelerator> getAccelerators() {
+  static constexpr int32_t kAscendWidths[] = {4, 8}, kXpuWidths[] = {8};
+  static const Accelerator kAccelerators[] = {
+      {"ascend", {}, whyNotOnAscend, kAscendWidths},
+      {"xpu", {/*symmetric=*/true}, whyNotOnXpu, kXpuWidths}};
+  return kAccelerators;
+}
+
+const Accelerator *findAccelerator(StringRef target) {
+  for (const Accelerator &accelerator : getAccelerators())
+    if (target.equals_insensitive(accelerator.name))
+      return &accelerator;
+  return nullptr;
+}
+
+std::optional<std::string> Accelerator::whyRejected(Operation *kernel) const {
+  if (!belongsOnDevice(kernel))
+    return std::nullopt;
+  if (!isa<func::FuncOp>(kernel->getParentOp()))
+    return "it runs no layer inside a loop or a branch";
+  for (EncodingAttr encoding : getEncodings(kernel)) {
+    if (encoding.getBits() != 8 || encoding.isUnsigned())
+      return "its integer activations are signed and have 8 bits";
+    if (encoding.isFixedPoint())
+      return "it does not requantize in fixed point";
+  }
+  if (getPackedWeight(kernel) && getInputEncoding(kernel))
+    return "its packed weights need float activations";
+  if (getElementTypeOrSelf(getWeight(kernel)).isInteger(16))
+    return "its int8 weights have no zero points";
+  return whyUnsupported(kernel);
+}
+
+bool Accelerator::runs(Operation *kernel) const {
+  return belongsOnDevice(kernel) && !whyRejected(kernel);
+}
+
+void Accelerator::remarkOnLayers(ModuleOp module) const {
+  module.walk([&](Operation *op) {
+    if (!belongsOnDevice(op))
+      return;
+    if (std::optional<std::string> reason = whyRejected(op)) {
+      emitRemark(op->getLoc())
+          << "'" << getKernelName(op) << "' runs on the host, not on '" << name
+          << "': " << *reason;
+      return;
+    }
+    ReconstructOp matrix = getPackedWeight(op);
+    ArrayRef<int32_t> bits =
+        matrix ? matrix.getGroupBits() : ArrayRef<int32_t>();
+    if (bits.empty() ||
+        (llvm::all_equal(bits) && llvm::is_contained(widths, bits.front())))
+      return;
+    emitRemark(op->getLoc())
+        << "the codes of '" << getKernelName(op) << "' are widened to "
+        << *llvm::lower_bound(widths, *llvm::max_element(bits)) << " bits on '"
+        << name << "', without loss";
+  });
+}
+
+} // namespace mlir::qgraph
