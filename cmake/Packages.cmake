@@ -19,6 +19,8 @@ if(QGRAPH_DPKG_SHLIBDEPS)
 endif()
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# dpkg-shlibdeps may find libLLVM through a link that the -dev package owns.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS libllvm22)
 # Only quant-compile, quant-export and find_package(QGraph) need these.
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS
   "python3 (>= 3.11)" python3-venv libmlir-22-dev mlir-22-tools llvm-22-dev

@@ -28,7 +28,7 @@ option(QGRAPH_SANITIZE_THREADS "Build the compiler under ThreadSanitizer" OFF)
 function(qgraph_sanitize target sanitizers)
   target_compile_options(${target} PRIVATE
     -fsanitize=${sanitizers} -fno-sanitize=vptr,function
-    -fno-sanitize-recover=all -gline-tables-only -O1)
+    -fno-sanitize-recover=all -gline-tables-only -O0)
   target_link_options(${target} PUBLIC -fsanitize=${sanitizers})
 endfunction()
 

@@ -20,6 +20,10 @@ public:
   /// A function of the runtime, or null.
   virtual void *lookup(StringRef name) const = 0;
 
+  /// The functions of the runtime that `module` declares.
+  std::vector<std::pair<std::string, void *>>
+  findCallees(ModuleOp module) const;
+
   /// Points input number `index` at memory that a run may read, and write if
   /// `isWritten`.
   virtual llvm::Error place(size_t index, qrt_tensor &input,

@@ -18,6 +18,16 @@
 
 namespace mlir::qgraph {
 
+std::vector<std::pair<std::string, void *>>
+Device::findCallees(ModuleOp module) const {
+  std::vector<std::pair<std::string, void *>> symbols;
+  for (auto function : module.getOps<FunctionOpInterface>())
+    if (void *address =
+            function.isExternal() ? lookup(function.getName()) : nullptr)
+      symbols.emplace_back(function.getName(), address);
+  return symbols;
+}
+
 struct Executable::State {
   ~State() {
     if (destroy)
@@ -137,12 +147,9 @@ Executable::compile(OwningOpRef<ModuleOp> module,
   auto *open = state->program.runsOnGpu() ? openCuda : openCpu;
   if (llvm::Error error = open(options).moveInto(state->device))
     return emitError(loc) << toString(std::move(error));
-  auto symbols = options.symbols;
-  for (auto function : module->getOps<FunctionOpInterface>())
-    if (void *address = function.isExternal()
-                            ? state->device->lookup(function.getName())
-                            : nullptr)
-      symbols.emplace_back(function.getName(), address);
+  auto symbols = state->device->findCallees(*module);
+  llvm::append_range(symbols, options.symbols);
+
   FailureOr<std::unique_ptr<Jit>> jit = Jit::compile(*module, symbols);
   if (failed(jit))
     return failure();

@@ -150,7 +150,6 @@ static std::optional<PackedMatrix> roundMatrix(const MatrixView &matrix,
         (isHalf ? fitsHalf(best) : isValidScale(best)) ? best : scale;
   });
   storeScales(scales, packed);
-
   return packed;
 }
 

@@ -95,7 +95,9 @@ def QGraph_SpecAttr : QGraph_Attr<"Spec", "spec"> {
 
     A `group` spec makes a weight a packed matrix. Its storage is `ui8`, from 0 to
     `2^bits - 1`. Each channel has a scale for every `group_size` inputs, or one in
-    all if that is 0. Scales are rounded up to f16 unless one is below 2^-20.
+    all if that is 0. Once the codes are chosen, each scale is fitted to them by least
+    squares, moving no value by more than a quarter of a step. Scales are f16 unless
+    one is below 2^-20.
 
     No scale is below 2^-100. A `dynamic` spec finds its scale at run time, and
     must be signed and symmetric. Otherwise weights are measured directly and

@@ -1,14 +1,13 @@
-// Runs a compiled model with one input and one output of static shapes: on a
-// stream, then replayed from a CUDA graph on a new input.
+// Runs a compiled model with one input and one f32 output of static shapes: on a stream, then replayed from a CUDA graph on a new input.
 //
-// Usage: client WEIGHTS INPUT OUTPUT, the last two as raw bytes.
+// Usage: client WEIGHTS INPUT EXPECTED, the last two as raw bytes.
 
 #include "net.h"
 
 #include <cuda_runtime_api.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define REQUIRE(call)                                                          \
   do {                                                                         \
@@ -50,18 +49,24 @@ int main(int argc, char **argv) {
   REQUIRE(net_run(instance, &input, 1, &output, 1));
   REQUIRE(cudaStreamEndCapture(stream, &graph));
   REQUIRE(cudaGraphInstantiate(&replay, graph, 0));
-  FILE *in = fopen(argv[2], "rb"), *out = fopen(argv[3], "wb");
+  FILE *in = fopen(argv[2], "rb"), *out = fopen(argv[3], "rb");
   REQUIRE(!in || !out || fread(host, 1, inputBytes, in) != inputBytes);
   REQUIRE(
       cudaMemcpyAsync(input.data, host, inputBytes, cudaMemcpyDefault, stream));
   REQUIRE(cudaGraphLaunch(replay, stream));
   REQUIRE(net_synchronize(instance));
   REQUIRE(cudaMemcpy(host, output.data, outputBytes, cudaMemcpyDefault));
-  REQUIRE(fwrite(host, 1, outputBytes, out) != outputBytes || fclose(out));
+  for (size_t index = 0; index < outputBytes / sizeof(float); ++index) {
+    float expected, actual = ((float *)host)[index];
+    REQUIRE(fread(&expected, sizeof(expected), 1, out) != 1);
+    REQUIRE(!(fabsf(actual - expected) <= 1e-5f * (1 + fabsf(expected))));
+  }
+  fclose(in);
+  fclose(out);
 
   net_destroy_instance(instance);
   net_unload(model);
   free(host);
-  puts("replayed");
+  puts("ok   the graph's replay agrees with the CPU");
   return 0;
 }

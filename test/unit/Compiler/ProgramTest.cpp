@@ -1,6 +1,7 @@
 //===- ProgramTest.cpp - A lowered model through the C ABI ----------------===//
 
 #include "Targets/Program.h"
+#include "Execution/Device.h"
 #include "Execution/Jit.h"
 #include "Fixture.h"
 #include "qgraph/Passes.h"
@@ -37,10 +38,11 @@ func.func @step(%cache: tensor<?x2xf32>, %x: tensor<1x2xf32>, %position: tensor<
       weights.push_back(const_cast<char *>(
           cast<DenseElementsAttr>(constant).getRawData().data()));
     weights.resize(weights.size() + program.layerCount);
-    auto compiled = Jit::compile(*module, {});
+    device = llvm::cantFail(openCpu({}));
+    context = device->getContext();
+    auto compiled = Jit::compile(*module, device->findCallees(*module));
     ASSERT_TRUE(succeeded(compiled)) << compiler.messages;
     jit = std::move(*compiled);
-    ASSERT_EQ(qrt_cpu_context_create(nullptr, &context), QRT_OK);
     ASSERT_EQ(lookup<qrt_prepare_fn>("step_prepare")(context, weights.data()),
               QRT_OK);
   }
@@ -48,7 +50,6 @@ func.func @step(%cache: tensor<?x2xf32>, %x: tensor<1x2xf32>, %position: tensor<
   void TearDown() override {
     if (jit)
       lookup<qrt_destroy_fn>("step_destroy")(weights.data());
-    qrt_cpu_context_destroy(context);
   }
 
   template <typename Function>
@@ -63,6 +64,7 @@ func.func @step(%cache: tensor<?x2xf32>, %x: tensor<1x2xf32>, %position: tensor<
 
   Compiler compiler;
   OwningOpRef<ModuleOp> module;
+  std::unique_ptr<Device> device;
   std::unique_ptr<Jit> jit;
   std::vector<void *> weights;
   qrt_context *context = nullptr;

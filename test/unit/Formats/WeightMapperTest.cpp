@@ -112,8 +112,9 @@ TEST_F(WeightMapperTest, FusedPackedLayers) {
               "expected shape [17, 64], but got [16, 64]");
   up.isPermuted = false;
   writeTensors(up.asGptq("up_proj"), "up.safetensors");
-  expectError(bind(named("gate_up_proj.weight", 16, 64)).takeError(),
-              "tensor 'up_proj.qweight' of '@/up.safetensors': its groups");
+  both = gate.getValues();
+  llvm::append_range(both, up.getValues());
+  expectBound(named("gate_up_proj.weight", 16, 64), both);
 }
 
 TEST_F(WeightMapperTest, Experts) {

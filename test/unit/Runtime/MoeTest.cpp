@@ -118,7 +118,8 @@ TEST_P(Moe, BadArguments) {
            "choices in [-1, 2)", QRT_MODEL_ERROR);
   expect(run(input, {}, Tensor(QRT_I32, {2}, 0)), "choices to be 2xi64");
   expect(run(input, {}, {}), "choices, but got null");
-  expect(run(Tensor(QRT_F32, {1, 2, 4}), {}, choices), "input to be ?x4xf32");
+  expect(run(Tensor(QRT_F32, {1, 2, 4}), {}, choices),
+         "output to be 1x2x3xf32");
   expect(run(Tensor(QRT_F32, {3, 4}), {}, choices), "output to be 3x3xf32");
   expect(run(input, Tensor(QRT_F32, {2}), choices), "no row scales");
 

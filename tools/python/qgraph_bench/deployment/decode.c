@@ -99,7 +99,7 @@ int main(int argc, char **argv) {
   if (argc != 6)
     return 1;
   int threads = atoi(argv[3]), tokens = atoi(argv[4]), length = atoi(argv[5]);
-  net_load_options options = {sizeof(options), threads};
+  net_load_options options = {.size = sizeof(options), .threads = threads};
   net_model *model;
   Sequence sequence;
   check(net_load(argv[1], &options, &model));

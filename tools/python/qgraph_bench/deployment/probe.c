@@ -36,7 +36,7 @@ int main(int argc, char **argv) {
   for (int32_t index = 0; index < NET_NUM_INPUTS; ++index)
     inputs[index] = read_input(index);
 
-  net_load_options options = {sizeof(options), threads};
+  net_load_options options = {.size = sizeof(options), .threads = threads};
   net_model *model;
   net_instance *instance;
   double start = milliseconds();
