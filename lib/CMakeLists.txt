@@ -19,6 +19,8 @@ qgraph_add_library(QGraphDialects USES_IR SOURCES
   Dialect/QGraphOps.cpp
   Dialect/QKernelDialect.cpp
   Dialect/QKernelOps.cpp)
+# TableGen gives the static functions of both dialects the same names.
+set_property(SOURCE Dialect/QKernelDialect.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 
 qgraph_add_library(QGraphLayers USES_IR SOURCES
   Layers/Constants.cpp

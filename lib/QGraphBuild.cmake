@@ -24,11 +24,13 @@ if(NOT "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${build_type}}" MATCHES NDEBUG)
 endif()
 
 option(QGRAPH_SANITIZE_THREADS "Build the compiler under ThreadSanitizer" OFF)
+# Instantiating MLIR's templates takes longer than the rest of most files.
+option(QGRAPH_UNITY_BUILD "Compile and lint a target's files in batches" ON)
 
 function(qgraph_sanitize target sanitizers)
   target_compile_options(${target} PRIVATE
     -fsanitize=${sanitizers} -fno-sanitize=vptr,function
-    -fno-sanitize-recover=all -gline-tables-only -O0)
+    -fno-sanitize-recover=all -gline-tables-only -O1)
   target_link_options(${target} PUBLIC -fsanitize=${sanitizers})
 endfunction()
 
@@ -42,6 +44,8 @@ function(_qgraph_configure target)
   target_link_libraries(${target} PUBLIC
     $<BUILD_INTERFACE:MLIR> $<BUILD_INTERFACE:LLVM> $<INSTALL_INTERFACE:QGraph::MLIR>)
   target_compile_features(${target} INTERFACE cxx_std_17)
+  set_target_properties(${target} PROPERTIES
+    UNITY_BUILD ${QGRAPH_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 14)
   # Scales are defined down to each rounding, so nothing may contract into FMA.
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wno-unused-parameter -fno-exceptions -ffp-contract=off

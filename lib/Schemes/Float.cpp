@@ -13,7 +13,7 @@ static KernelInput getInput(OpBuilder &builder, const Layer &layer,
   return arrange(builder, {operand.get(), nullptr, nullptr}, operand);
 }
 
-static Value buildKernel(OpBuilder &builder, const Layer &layer) {
+static Value buildFloatKernel(OpBuilder &builder, const Layer &layer) {
   if (layer.find(OperandRole::Weight)) {
     std::optional<KernelWeights> weights = readFloatWeights(layer);
     if (!weights)
@@ -35,7 +35,7 @@ void addFloatScheme(SchemeRegistry &registry) {
   llvm::append_range(kinds, kPoolKinds);
   for (StringRef kind : kinds)
     cantFail(registry.add(kFloatScheme, kind,
-                          {kBuiltinOrigin, keepFloat, buildKernel}));
+                          {kBuiltinOrigin, keepFloat, buildFloatKernel}));
 }
 
 } // namespace mlir::qgraph

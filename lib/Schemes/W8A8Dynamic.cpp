@@ -48,7 +48,7 @@ std::optional<KernelInput> buildPerTokenInput(OpBuilder &builder,
   return KernelInput{quantize.getResult(), nullptr, quantize.getScales()};
 }
 
-static Value buildKernel(OpBuilder &builder, const Layer &layer) {
+static Value buildDynamicKernel(OpBuilder &builder, const Layer &layer) {
   std::optional<KernelWeights> weights =
       getPerTokenSource(layer.operands.front())
           ? readIntegerWeights(layer, std::nullopt)
@@ -62,7 +62,7 @@ static Value buildKernel(OpBuilder &builder, const Layer &layer) {
 void addW8A8DynamicScheme(SchemeRegistry &registry) {
   for (StringRef kind : {"linear", "moe"})
     cantFail(registry.add("W8A8_DYNAMIC", kind,
-                          {kBuiltinOrigin, getConfig, buildKernel}));
+                          {kBuiltinOrigin, getConfig, buildDynamicKernel}));
 }
 
 } // namespace mlir::qgraph

@@ -16,20 +16,20 @@
 
 namespace mlir::qgraph {
 
-namespace fs = std::filesystem;
+namespace files = std::filesystem;
 
 /// Of a symbolic link itself. All zeros if there is no such file.
-static struct stat getStatus(const fs::path &path) {
+static struct stat getStatus(const files::path &path) {
   struct stat status = {};
   lstat(path.c_str(), &status);
   return status;
 }
 
-static std::vector<std::string> listNames(const fs::path &folder,
+static std::vector<std::string> listNames(const files::path &folder,
                                           std::error_code &code) {
   std::vector<std::string> names;
-  for (fs::directory_iterator entry(folder, code), end; !code && entry != end;
-       entry.increment(code))
+  for (files::directory_iterator entry(folder, code), end;
+       !code && entry != end; entry.increment(code))
     names.push_back(entry->path().filename());
   return names;
 }
@@ -38,7 +38,8 @@ namespace {
 /// A temporary folder in which the new files are put together.
 class Stage {
 public:
-  explicit Stage(fs::path destination) : destination(std::move(destination)) {}
+  explicit Stage(files::path destination)
+      : destination(std::move(destination)) {}
   ~Stage();
 
   std::error_code create();
@@ -56,7 +57,7 @@ private:
            llvm::is_contained(removed, name);
   }
 
-  fs::path destination, folder;
+  files::path destination, folder;
   std::vector<std::string> written, removed;
   /// The inodes of the destination's other files, which have a link here too.
   llvm::StringMap<ino_t> linked;
@@ -83,31 +84,31 @@ Stage::~Stage() {
 bool Stage::canReplaceDestination() const {
   std::error_code code;
   struct stat status = getStatus(destination);
-  return !fs::equivalent(destination, ".", code) &&
+  return !files::equivalent(destination, ".", code) &&
          status.st_uid == geteuid() &&
          status.st_dev == getStatus(destination.parent_path()).st_dev;
 }
 
 std::error_code Stage::create() {
-  auto createIn = [&](const fs::path &parent) {
-    fs::path path = parent / getTemporaryName();
+  auto createIn = [&](const files::path &parent) {
+    files::path path = parent / getTemporaryName();
     if (mkdir(path.c_str(), S_IRWXU) != 0)
       return llvm::errnoAsErrorCode();
     folder = path;
     return std::error_code();
   };
   std::error_code code;
-  if (!fs::exists(destination, code)) {
-    fs::create_directories(destination.parent_path(), code);
+  if (!files::exists(destination, code)) {
+    files::create_directories(destination.parent_path(), code);
     return code ? code : createIn(destination.parent_path());
   }
-  if (!fs::is_directory(destination, code))
+  if (!files::is_directory(destination, code))
     return std::make_error_code(std::errc::not_a_directory);
   if (access(destination.c_str(), W_OK) != 0)
     return llvm::errnoAsErrorCode();
   // Two mounts of one file system have the same device, but refuse renames.
   if (canReplaceDestination() && !createIn(destination)) {
-    fs::path beside = destination.parent_path() / folder.filename();
+    files::path beside = destination.parent_path() / folder.filename();
     if (rename(folder.c_str(), beside.c_str()) == 0)
       folder = beside;
     return {};
@@ -169,13 +170,13 @@ bool Stage::exchange() {
   for (const std::string &name : listNames(folder, code))
     if (!isReplaced(name) &&
         getStatus(folder / name).st_ino != linked.lookup(name))
-      fs::rename(folder / name, destination / name, code);
+      files::rename(folder / name, destination / name, code);
   return true;
 }
 
 std::error_code Stage::renameEach() {
   struct Step {
-    fs::path target, backup;
+    files::path target, backup;
   };
   std::vector<Step> steps;
   auto replace = [&](const std::string &name, bool hasNewFile) {
@@ -186,13 +187,13 @@ std::error_code Stage::renameEach() {
       // With a link, the name is never missing.
       if (!hasNewFile || linkat(AT_FDCWD, step.target.c_str(), AT_FDCWD,
                                 step.backup.c_str(), /*flags=*/0) != 0)
-        fs::rename(step.target, step.backup, code);
+        files::rename(step.target, step.backup, code);
     }
     if (code)
       return code;
     steps.push_back(step);
     if (hasNewFile)
-      fs::rename(folder / name, step.target, code);
+      files::rename(folder / name, step.target, code);
     return code;
   };
   std::error_code code;
@@ -214,7 +215,7 @@ std::error_code Stage::renameEach() {
 std::error_code Stage::commit() {
   // The stage is private, and takes its permissions from the destination.
   std::error_code code;
-  bool isNew = fs::create_directory(destination, code);
+  bool isNew = files::create_directory(destination, code);
   if (code || exchange())
     return code;
   code = renameEach();
@@ -225,21 +226,21 @@ std::error_code Stage::commit() {
 
 llvm::Error writeFolder(StringRef path, ArrayRef<FolderEntry> files,
                         ArrayRef<std::string> stale) {
-  auto report = [](const fs::path &where, const std::string &reason) {
+  auto report = [](const files::path &where, const std::string &reason) {
     return llvm::createStringError("cannot write '" + Twine(where.native()) +
                                    "': " + reason);
   };
   std::error_code code;
-  fs::path destination = fs::absolute(path.str(), code);
+  files::path destination = files::absolute(path.str(), code);
   if (!code)
-    destination = fs::weakly_canonical(destination, code);
+    destination = files::weakly_canonical(destination, code);
   Stage stage(destination.has_filename() ? destination
                                          : destination.parent_path());
   if (code || (code = stage.create()))
     return report(path.str(), code.message());
   for (const FolderEntry &file : files)
     if (llvm::Error error = stage.write(file))
-      return report(fs::path(path.str()) / file.name,
+      return report(files::path(path.str()) / file.name,
                     toString(std::move(error)));
   for (const std::string &name : stale)
     stage.remove(name);

@@ -1,6 +1,7 @@
 # Every build compiles the harnesses, so that they keep up with the code.
 file(GLOB harnesses CONFIGURE_DEPENDS *.cpp)
 qgraph_add_library(QGraphFuzzHarnesses USES_IR SOURCES ${harnesses} LINK ZLIB::ZLIB)
+set_target_properties(QGraphFuzzHarnesses PROPERTIES UNITY_BUILD OFF)
 
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   return()
@@ -20,7 +21,8 @@ function(qgraph_add_fuzzer reader)
   set(target fuzz-${reader})
   qgraph_add_tool(${target} ${ARGN})
   _qgraph_instrument(${target})
-  target_link_options(${target} PRIVATE -fsanitize=fuzzer)
+  # The instrumented copy of a file comes before the one in a library's batch.
+  target_link_options(${target} PRIVATE -fsanitize=fuzzer LINKER:--allow-multiple-definition)
   set_target_properties(${target} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()

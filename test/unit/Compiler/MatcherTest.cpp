@@ -9,7 +9,7 @@
 using namespace mlir;
 using namespace mlir::qgraph;
 
-static constexpr StringLiteral kModel = R"(
+static constexpr StringLiteral kMatchedModel = R"(
 func.func @main(%x: tensor<5x3xf32>) -> tensor<5x2xf32> {
   %w = arith.constant dense<1.0> : tensor<2x3xf32>
   %b = arith.constant dense<1.0> : tensor<2xf32>
@@ -69,7 +69,8 @@ TEST(Matchers, EachMistakeIsNamed) {
   for (auto [change, message] : mistakes) {
     Compiler compiler;
     addMatcher(compiler, change);
-    EXPECT_FALSE(compiler.run(*compiler.parse(kModel), createQuantPrepare()));
+    EXPECT_FALSE(
+        compiler.run(*compiler.parse(kMatchedModel), createQuantPrepare()));
     EXPECT_TRUE(StringRef(compiler.messages).contains(message))
         << compiler.messages;
   }
@@ -83,7 +84,7 @@ TEST(Matchers, AMistakeFailsEachPassOnce) {
   for (std::unique_ptr<Pass> &pass : passes) {
     Compiler compiler;
     addMatcher(compiler, [](Layer &layer) { layer.result = nullptr; });
-    EXPECT_FALSE(compiler.run(*compiler.parse(kModel), std::move(pass)));
+    EXPECT_FALSE(compiler.run(*compiler.parse(kMatchedModel), std::move(pass)));
     EXPECT_EQ(compiler.messages, "the matcher of 'my.dense' returned an "
                                  "invalid linear layer: 'result' is not set\n");
   }
@@ -96,7 +97,7 @@ TEST(Matchers, AMissingAnnotatorIsTheReason) {
                       ->getRegistry<SchemeRegistry>();
   llvm::cantFail(schemes.add(
       "W8A8", "dense", {"test", schemes.lookup("W8A8", "add")->getConfig, {}}));
-  OwningOpRef<ModuleOp> module = compiler.parse(kModel);
+  OwningOpRef<ModuleOp> module = compiler.parse(kMatchedModel);
   ASSERT_TRUE(succeeded(Quantizer().annotate(*module)));
   std::string text;
   llvm::raw_string_ostream(text) << *module;
