@@ -7,8 +7,8 @@
 
 namespace mlir::qgraph {
 
-static LayerConfig getConfig(MLIRContext *context,
-                             const SchemeOptions &options) {
+static LayerConfig getDynamicConfig(MLIRContext *context,
+                                    const SchemeOptions &options) {
   return {getSymmetricInt8(context, Granularity::Token, /*dynamic=*/true),
           getWeights(context, options), /*deriveBias=*/false};
 }
@@ -61,8 +61,9 @@ static Value buildDynamicKernel(OpBuilder &builder, const Layer &layer) {
 
 void addW8A8DynamicScheme(SchemeRegistry &registry) {
   for (StringRef kind : {"linear", "moe"})
-    cantFail(registry.add("W8A8_DYNAMIC", kind,
-                          {kBuiltinOrigin, getConfig, buildDynamicKernel}));
+    cantFail(
+        registry.add("W8A8_DYNAMIC", kind,
+                     {kBuiltinOrigin, getDynamicConfig, buildDynamicKernel}));
 }
 
 } // namespace mlir::qgraph
