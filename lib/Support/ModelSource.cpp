@@ -8,6 +8,8 @@
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/SourceMgr.h"
 
+#include <sys/mman.h>
+
 namespace mlir::qgraph {
 
 /// The position of the quote that closes the string opened at `open`, or npos.
@@ -136,6 +138,13 @@ OwningOpRef<ModuleOp> ModelSource::parse(MLIRContext &context) const {
   auto sources = std::make_shared<llvm::SourceMgr>();
   sources->AddNewSourceBuffer(getBuffer(), SMLoc());
   return parseSourceFile<ModuleOp>(sources, ParserConfig(&context));
+}
+
+// LLVM's dontNeedIfMmap calls posix_madvise, which glibc ignores.
+void ModelSource::releasePages() const {
+  if (storage->getBufferKind() == llvm::MemoryBuffer::MemoryBuffer_MMap)
+    madvise(const_cast<char *>(storage->getBufferStart()),
+            storage->getBufferSize(), MADV_DONTNEED);
 }
 
 } // namespace mlir::qgraph

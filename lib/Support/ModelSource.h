@@ -26,7 +26,7 @@ public:
   OwningOpRef<ModuleOp> parse(MLIRContext &context) const;
 
   /// Gives back the memory of a mapped file, which is read again where needed.
-  void releasePages() const { storage->dontNeedIfMmap(); }
+  void releasePages() const;
 
 private:
   explicit ModelSource(std::unique_ptr<llvm::MemoryBuffer> storage)
