@@ -9,6 +9,10 @@
 #include "qgraph/Dialect/QGraph.h"
 #include "qgraph/Registration.h"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace mlir::qgraph {
 
 Model::Model(StringRef path, ModelSource source)
@@ -20,6 +24,10 @@ Model::Model(StringRef path, ModelSource source)
   printer.attach(context);
   getRegistry<Paging>(&context).afterLayer = [this] {
     this->source.releasePages();
+#ifdef __GLIBC__
+    // A repacked layer is too large for the hole that its source leaves.
+    malloc_trim(0);
+#endif
   };
 }
 
