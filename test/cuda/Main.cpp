@@ -20,7 +20,9 @@ static constexpr int kSkipped = 77;
 /// Without a driver or a device, calls fail with CUDA's message.
 static bool checkWithoutDevice() {
   int count = 0;
-  std::string reason = cudaGetErrorString(cudaGetDeviceCount(&count));
+  cudaError_t code = cudaGetDeviceCount(&count);
+  std::string reason =
+      cudaGetErrorString(code) + (" (error " + std::to_string(code) + ")");
   qrt_context *context = nullptr;
   bool passed = qrt_cuda_context_create(nullptr, &context) == QRT_DEVICE_ERROR;
   qrt_layer *layer = nullptr;

@@ -96,15 +96,15 @@ qrt_status Context::create(const qrt_device_options *options) {
   QRT_TRY(configure(options));
   int count = 0;
   QRT_TRY(check(consume(cudaGetDeviceCount(&count)), "find a CUDA device"));
-  if (device < 0 || device >= count)
-    return refuse(QRT_INVALID_ARGUMENT,
-                  "expected a device in [0, %d), but got %d", count, device);
+  QRT_TRY(checkDeviceNumber(count));
   DeviceScope scope(api, device);
   QRT_TRY(check(scope.error(), "select the device"));
   QRT_TRY(checkNotCapturing());
   QRT_TRY(checkDevice());
   QRT_TRY(openBlas(*this));
-  return open();
+  QRT_TRY(allocateFaults());
+  open();
+  return QRT_OK;
 }
 
 qrt_status Context::allowSharedMemory(const void *kernel, int bytes) {
@@ -153,11 +153,7 @@ qrt_status Context::launch(const void *kernel, const LaunchShape &shape,
 
 qrt_status qrt_cuda_context_create(const qrt_device_options *options,
                                    qrt_context **result) {
-  if (!result)
-    return QRT_INVALID_ARGUMENT;
-  auto *context = new Context;
-  *result = context;
-  return context ? context->create(options) : QRT_OUT_OF_MEMORY;
+  return createContext<Context>(options, result);
 }
 
 void qrt_cuda_context_destroy(qrt_context *context) {
@@ -165,7 +161,7 @@ void qrt_cuda_context_destroy(qrt_context *context) {
 }
 
 const char *qrt_cuda_context_error(const qrt_context *context) {
-  return context ? context->error : "no context: out of memory";
+  return contextError(context);
 }
 
 void *qrt_cuda_context_user_data(const qrt_context *context) {
@@ -173,11 +169,9 @@ void *qrt_cuda_context_user_data(const qrt_context *context) {
 }
 
 int64_t qrt_cuda_context_workspace_bytes(const qrt_context *context) {
-  return context ? static_cast<const Context *>(context)->neededWorkspace() : 0;
+  return neededWorkspace(context);
 }
 
 qrt_status qrt_cuda_synchronize(qrt_context *handle) {
-  return runCall(handle, "synchronize", [](Context &context, const Checker &) {
-    return context.synchronize();
-  });
+  return synchronizeCall(handle);
 }

@@ -53,19 +53,11 @@ int consumeError(int code);
 /// The frame of every call: gives body(context, checker).
 template <typename Body>
 qrt_status runCall(qrt_context *handle, const char *name, Body body) {
-  if (!handle)
-    return QRT_INVALID_ARGUMENT;
-  auto &context = *static_cast<Context *>(handle);
-  context.skipsWork = context.onlyMeasures;
-  return context.run(name, [&](const Checker &check) -> qrt_status {
-    return body(context, check);
-  });
-}
-
-/// The data of an optional tensor.
-template <typename T = char>
-T *dataOf(const qrt_tensor *tensor) {
-  return tensor ? static_cast<T *>(tensor->data) : nullptr;
+  return runOnDevice<Context>(handle, name,
+                              [&](Context &context, const Checker &check) {
+                                context.skipsWork = context.onlyMeasures;
+                                return body(context, check);
+                              });
 }
 
 inline bool isAligned(const void *address, uintptr_t bytes) {

@@ -73,7 +73,7 @@ qrt_status qrt_cuda_linear(qrt_context *handle, const qrt_layer *prepared,
   return runCall(handle, "linear", [&](Context &context, const Checker &check) {
     const Layer *layer = nullptr;
     QRT_TRY(
-        Layer::cast(context, check, prepared, LayerSpec::Kind::Linear, layer));
+        castLayer(context, check, prepared, LayerSpec::Kind::Linear, layer));
     Geometry geometry;
     QRT_TRY(checkLinear(check, layer->spec, input, rowScales, residual, output,
                         geometry));
@@ -102,7 +102,7 @@ qrt_status qrt_cuda_conv2d(qrt_context *handle, const qrt_layer *prepared,
   return runCall(handle, "conv2d", [&](Context &context, const Checker &check) {
     const Layer *layer = nullptr;
     QRT_TRY(
-        Layer::cast(context, check, prepared, LayerSpec::Kind::Conv2d, layer));
+        castLayer(context, check, prepared, LayerSpec::Kind::Conv2d, layer));
     Geometry geometry;
     QRT_TRY(checkConv2d(check, layer->spec, input, residual, output, geometry));
     return runDense(context, *layer, geometry, *input, nullptr, residual,

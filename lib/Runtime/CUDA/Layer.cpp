@@ -7,26 +7,6 @@
 using namespace qrt;
 using namespace qrt::cuda;
 
-qrt_status Layer::cast(const Context &context, const Checker &check,
-                       const qrt_layer *handle, LayerSpec::Kind kind,
-                       const Layer *&layer) {
-  layer = static_cast<const Layer *>(handle);
-  if (!layer || layer->spec.kind != kind)
-    return check.reject("expected a layer from qrt_cuda_%s_prepare",
-                        kind == LayerSpec::Kind::Linear   ? "linear"
-                        : kind == LayerSpec::Kind::Conv2d ? "conv2d"
-                                                          : "packed");
-  return layer->checkDevice(context, check);
-}
-
-qrt_status Layer::checkDevice(const Context &context,
-                              const Checker &check) const {
-  if (device == context.device)
-    return QRT_OK;
-  return check.reject("expected a layer on device %d, but got one on %d",
-                      context.device, device);
-}
-
 qrt_status Layer::uploadRecord(Context &context) {
   if (spec.kind == LayerSpec::Kind::Conv2d)
     return QRT_OK;
@@ -42,17 +22,6 @@ qrt_status Layer::uploadRecord(Context &context) {
 
 void qrt_cuda_layer_destroy(qrt_layer *layer) {
   delete static_cast<Layer *>(layer);
-}
-
-/// Uploads `count` values, which start as zeros and which `fill` writes.
-template <typename T, typename Fill>
-static qrt_status uploadFilled(Context &context, DeviceBuffer &buffer,
-                               int64_t count, Fill fill) {
-  Buffer host;
-  QRT_TRY(host.reserve(context, count * sizeof(T)));
-  std::fill_n(host.data<T>(), count, T(0));
-  fill(host.data<T>());
-  return buffer.upload(context, host.data(), count * sizeof(T));
 }
 
 /// `Staged` is the type of a depthwise weight.

@@ -4,17 +4,13 @@
 #define QRT_CUDA_LAYER_H
 
 #include "CUDA/Kernels/Experts.h"
-#include "Common/LayerChecks.h"
+#include "Device/DeviceLayer.h"
 
 namespace qrt::cuda {
 
-struct Layer : qrt_layer {
-  /// Checks that `handle` is of this kind, and on the context's device.
-  static qrt_status cast(const Context &context, const Checker &check,
-                         const qrt_layer *handle, LayerSpec::Kind kind,
-                         const Layer *&layer);
+struct Layer : DeviceLayer {
+  static constexpr const char *kRuntime = "qrt_cuda";
 
-  qrt_status checkDevice(const Context &context, const Checker &check) const;
   /// Fills `record` from the other members.
   qrt_status uploadRecord(Context &context);
 
@@ -23,8 +19,6 @@ struct Layer : qrt_layer {
             bias.data<float>()};
   }
 
-  LayerSpec spec;
-  int32_t device = 0;
   /// Depthwise: [tap][channel]. Other dense layers: a StagedOperand whose batch
   /// is the groups. Packed: the panels.
   DeviceBuffer weights;
@@ -49,24 +43,13 @@ struct Layer : qrt_layer {
 template <typename Fill>
 qrt_status prepareLayer(qrt_context *handle, const char *name,
                         qrt_layer **result, Fill fill) {
-  if (result)
-    *result = nullptr;
-  return runCall(
-      handle, name, [&](Context &context, const Checker &check) -> qrt_status {
-        QRT_TRY(check.present("a place for the layer", result));
-        QRT_TRY(context.checkNotCapturing());
-        std::unique_ptr<Layer> layer(new Layer);
-        if (!layer)
-          return context.refuse(QRT_OUT_OF_MEMORY, "cannot allocate a layer");
-        layer->device = context.device;
-        context.skipsWork = false;
-        QRT_TRY(fill(context, check, *layer));
-        QRT_TRY(layer->uploadRecord(context));
-        *result = layer.release();
-        if (context.onLayerPrepared)
-          context.onLayerPrepared(context.userData);
-        return QRT_OK;
-      });
+  auto body = [&](Context &context, const Checker &check,
+                  Layer &layer) -> qrt_status {
+    context.skipsWork = false;
+    QRT_TRY(fill(context, check, layer));
+    return layer.uploadRecord(context);
+  };
+  return prepareOnDevice<Context, Layer>(handle, name, result, body);
 }
 
 /// Uploads the checked constants of a linear layer or a convolution.

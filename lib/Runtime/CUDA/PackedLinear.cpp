@@ -165,8 +165,8 @@ qrt_cuda_packed_linear(qrt_context *handle, const qrt_layer *prepared,
   return runCall(
       handle, "packed_linear", [&](Context &context, const Checker &check) {
         const Layer *layer = nullptr;
-        QRT_TRY(Layer::cast(context, check, prepared, LayerSpec::Kind::Packed,
-                            layer));
+        QRT_TRY(castLayer(context, check, prepared, LayerSpec::Kind::Packed,
+                          layer));
         LayerSpec spec = layer->spec;
         Geometry geometry;
         QRT_TRY(checkPackedLinear(check.withHalves(), desc, input, rowScales,
@@ -187,8 +187,8 @@ qrt_status qrt_cuda_packed_rows(qrt_context *handle, const qrt_layer *prepared,
   return runCall(
       handle, "packed_rows", [&](Context &context, const Checker &check) {
         const Layer *layer = nullptr;
-        QRT_TRY(Layer::cast(context, check, prepared, LayerSpec::Kind::Packed,
-                            layer));
+        QRT_TRY(castLayer(context, check, prepared, LayerSpec::Kind::Packed,
+                          layer));
         QRT_TRY(checkPackedRows(check, layer->spec, indices, output));
         return readRows(context, layer->matrix, dataOf<int64_t>(indices),
                         countElements(*indices), dataOf<float>(output));
@@ -200,8 +200,8 @@ qrt_status qrt_cuda_reconstruct(qrt_context *handle, const qrt_layer *prepared,
   return runCall(
       handle, "reconstruct", [&](Context &context, const Checker &check) {
         const Layer *layer = nullptr;
-        QRT_TRY(Layer::cast(context, check, prepared, LayerSpec::Kind::Packed,
-                            layer));
+        QRT_TRY(castLayer(context, check, prepared, LayerSpec::Kind::Packed,
+                          layer));
         const PackedMatrix &matrix = layer->matrix;
         QRT_TRY(
             check.tensor("output", output,

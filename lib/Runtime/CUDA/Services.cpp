@@ -157,12 +157,7 @@ qrt_status qrt_cuda_launch(qrt_context *handle, const qrt_cuda_program *program,
 }
 
 qrt_status qrt_cuda_arena(qrt_context *handle, int64_t bytes, void **base) {
-  auto body = [&](Context &context, const Checker &check) -> qrt_status {
-    QRT_TRY(check.present("a place for the address", base));
-    QRT_TRY(checkSize(check, bytes));
-    return context.reserveArena(bytes, *base);
-  };
-  return runCall(handle, "arena", body);
+  return arenaCall(handle, bytes, base);
 }
 
 qrt_status qrt_cuda_check_input(qrt_context *handle, const qrt_tensor *inputs,

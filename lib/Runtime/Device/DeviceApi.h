@@ -15,11 +15,14 @@ struct DeviceApi {
   /// Gives memory of the current device, aligned to kDeviceAlignment.
   int (*allocate)(void *&memory, size_t bytes);
   int (*release)(void *memory);
+  /// A copy may ignore the stream, and finish before it returns.
   int (*upload)(void *target, const void *source, size_t bytes, void *stream);
   int (*download)(void *target, const void *source, size_t bytes, void *stream);
   int (*synchronize)(void *stream);
   /// Whether the stream records its work into a graph instead of running it.
+  /// Null if it never does.
   int (*isCapturing)(void *stream, bool &result);
+  /// Never gives null.
   const char *(*describe)(int code);
   int outOfMemoryCode;
 };

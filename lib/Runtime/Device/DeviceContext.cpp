@@ -1,6 +1,7 @@
 //===- DeviceContext.cpp - A stream, its scratch and its errors -----------===//
 
 #include "Device/DeviceContext.h"
+#include "Common/CallChecks.h"
 
 #include <cinttypes>
 #include <cstdarg>
@@ -35,10 +36,16 @@ qrt_status DeviceContext::configure(const qrt_device_options *options) {
   return QRT_OK;
 }
 
-qrt_status DeviceContext::open() {
-  QRT_TRY(faultWord.upload(*this, &kNoFault, sizeof(Faults)));
-  isOpen = true;
-  return QRT_OK;
+qrt_status DeviceContext::checkDeviceNumber(int64_t count) {
+  if (device >= 0 && device < count)
+    return QRT_OK;
+  return refuse(QRT_INVALID_ARGUMENT,
+                "expected a device in [0, %" PRId64 "), but got %d", count,
+                device);
+}
+
+qrt_status DeviceContext::allocateFaults() {
+  return faultWord.upload(*this, &kNoFault, sizeof(Faults));
 }
 
 qrt_status DeviceContext::check(int code, const char *action) {
@@ -46,7 +53,7 @@ qrt_status DeviceContext::check(int code, const char *action) {
     return QRT_OK;
   return refuse(code == api.outOfMemoryCode ? QRT_OUT_OF_MEMORY
                                             : QRT_DEVICE_ERROR,
-                "cannot %s: %s", action, api.describe(code));
+                "cannot %s: %s (error %d)", action, api.describe(code), code);
 }
 
 qrt_status DeviceContext::refuse(qrt_status status, const char *format, ...) {
@@ -61,6 +68,8 @@ qrt_status DeviceContext::refuse(qrt_status status, const char *format, ...) {
 qrt_status DeviceContext::synchronize() {
   QRT_TRY(checkNotCapturing());
   QRT_TRY(wait());
+  if (!faultWord.data())
+    return QRT_OK;
   Faults found;
   QRT_TRY(
       check(api.download(&found, fault(), sizeof(Faults), stream), "download"));
@@ -77,7 +86,21 @@ qrt_status DeviceContext::synchronize() {
                                             : "moe: a choice");
 }
 
+qrt_status DeviceContext::transfer(decltype(DeviceApi::upload) copy,
+                                   const char *action, void *target,
+                                   const void *source, int64_t bytes) {
+  if (bytes == 0 || onlyMeasures)
+    return QRT_OK;
+  QRT_TRY(checkNotCapturing());
+  // The copy may ignore the stream.
+  QRT_TRY(wait());
+  QRT_TRY(check(copy(target, source, bytes, stream), action));
+  return wait();
+}
+
 qrt_status DeviceContext::queryCapture(bool &isCapturing) {
+  if (!api.isCapturing)
+    return QRT_OK;
   return check(api.isCapturing(stream, isCapturing), "query the stream");
 }
 
@@ -154,4 +177,43 @@ bool DeviceContext::isInArena(const void *data) const {
   return arena && reinterpret_cast<uintptr_t>(data) -
                           reinterpret_cast<uintptr_t>(arena->memory.data()) <
                       uintptr_t(arena->memory.size());
+}
+
+qrt_status qrt::synchronizeCall(qrt_context *handle) {
+  auto body = [](DeviceContext &context, const Checker &) {
+    return context.synchronize();
+  };
+  return runOnDevice<DeviceContext>(handle, "synchronize", body);
+}
+
+qrt_status qrt::arenaCall(qrt_context *handle, int64_t bytes, void **base) {
+  auto body = [&](DeviceContext &context, const Checker &check) -> qrt_status {
+    QRT_TRY(check.present("a place for the address", base));
+    QRT_TRY(checkNotNegative(check, "size", bytes));
+    return context.reserveArena(bytes, *base);
+  };
+  return runOnDevice<DeviceContext>(handle, "arena", body);
+}
+
+static qrt_status copyCall(qrt_context *handle, const char *name,
+                           decltype(&DeviceContext::upload) copy,
+                           const qrt_tensor *source, const qrt_tensor *target) {
+  auto body = [&](DeviceContext &context, const Checker &check) -> qrt_status {
+    QRT_TRY(check.wellFormed("the source", source));
+    QRT_TRY(check.tensor("the target", target, *source));
+    return (context.*copy)(target->data, source->data,
+                           countElements(*source) *
+                               elementBytes(source->dtype));
+  };
+  return runOnDevice<DeviceContext>(handle, name, body);
+}
+
+qrt_status qrt::uploadCall(qrt_context *handle, const qrt_tensor *host,
+                           const qrt_tensor *device) {
+  return copyCall(handle, "upload", &DeviceContext::upload, host, device);
+}
+
+qrt_status qrt::downloadCall(qrt_context *handle, const qrt_tensor *device,
+                             const qrt_tensor *host) {
+  return copyCall(handle, "download", &DeviceContext::download, device, host);
 }

@@ -41,8 +41,12 @@ public:
 
   /// Takes `options`, which may be null. Does not touch the device.
   qrt_status configure(const qrt_device_options *options);
-  /// Allocates the context's state on the current device, and enables `run`.
-  qrt_status open();
+  /// Checks the context's device against the `count` that there are.
+  qrt_status checkDeviceNumber(int64_t count);
+  /// Gives kernels a place for their faults, on the current device.
+  qrt_status allocateFaults();
+  /// Enables `run`.
+  void open() { isOpen = true; }
 
   /// Gives body(checker), with the context's device as the current one.
   template <typename Body>
@@ -56,7 +60,8 @@ public:
     return body(Checker(*this, name));
   }
 
-  /// Turns a vendor's code into a status and "<call>: cannot <action>: <why>".
+  /// Turns a vendor's code into a status and the message
+  /// "<call>: cannot <action>: <why> (error <code>)".
   qrt_status check(int code, const char *action);
   __attribute__((format(printf, 3, 4))) qrt_status refuse(qrt_status status,
                                                           const char *format,
@@ -69,6 +74,14 @@ public:
   qrt_status synchronize();
   /// Fails during a capture, which allocating or waiting would invalidate.
   qrt_status checkNotCapturing();
+
+  /// These copy after the queued work, and wait for the copy.
+  qrt_status upload(void *target, const void *source, int64_t bytes) {
+    return transfer(api.upload, "upload", target, source, bytes);
+  }
+  qrt_status download(void *target, const void *source, int64_t bytes) {
+    return transfer(api.download, "download", target, source, bytes);
+  }
 
   /// Gives the workspace, which lasts until the next call. A context that only
   /// measures gives null.
@@ -99,6 +112,8 @@ private:
     std::unique_ptr<Workspace> outgrown;
   };
 
+  qrt_status transfer(decltype(DeviceApi::upload) copy, const char *action,
+                      void *target, const void *source, int64_t bytes);
   qrt_status queryCapture(bool &isCapturing);
   qrt_status grow(std::unique_ptr<Workspace> &space, int64_t bytes);
   qrt_status reserveOwn(std::unique_ptr<Workspace> &space, int64_t bytes);
@@ -111,6 +126,52 @@ private:
   int64_t givenBytes = 0;
   int64_t neededBytes = 0;
 };
+
+/// The body of qrt_*_context_create.
+template <typename Context>
+qrt_status createContext(const qrt_device_options *options,
+                         qrt_context **result) {
+  if (!result)
+    return QRT_INVALID_ARGUMENT;
+  auto *context = new Context;
+  *result = context;
+  return context ? context->create(options) : QRT_OUT_OF_MEMORY;
+}
+
+inline const char *contextError(const qrt_context *context) {
+  return context ? context->error : "no context: out of memory";
+}
+
+inline int64_t neededWorkspace(const qrt_context *context) {
+  return context
+             ? static_cast<const DeviceContext *>(context)->neededWorkspace()
+             : 0;
+}
+
+/// The frame of every call: gives body(context, checker).
+template <typename Context, typename Body>
+qrt_status runOnDevice(qrt_context *handle, const char *name, Body body) {
+  if (!handle)
+    return QRT_INVALID_ARGUMENT;
+  auto &context = *static_cast<Context *>(handle);
+  return context.run(name, [&](const Checker &check) -> qrt_status {
+    return body(context, check);
+  });
+}
+
+// The bodies of the calls of these names.
+qrt_status synchronizeCall(qrt_context *handle);
+qrt_status arenaCall(qrt_context *handle, int64_t bytes, void **base);
+qrt_status uploadCall(qrt_context *handle, const qrt_tensor *host,
+                      const qrt_tensor *device);
+qrt_status downloadCall(qrt_context *handle, const qrt_tensor *device,
+                        const qrt_tensor *host);
+
+/// The data of an optional tensor.
+template <typename T = char>
+T *dataOf(const qrt_tensor *tensor) {
+  return tensor ? static_cast<T *>(tensor->data) : nullptr;
+}
 
 } // namespace qrt
 

@@ -291,13 +291,13 @@ static void expectNoContext(const qrt::emulator::Setup &setup,
 TEST_F(Failure, NoDriver) {
   expectNoContext({{90}, false}, QRT_DEVICE_ERROR,
                   "cannot find a CUDA device: CUDA driver version is "
-                  "insufficient for CUDA runtime version");
+                  "insufficient for CUDA runtime version (error 35)");
 }
 
 TEST_F(Failure, NoDevice) {
-  expectNoContext(
-      {{}}, QRT_DEVICE_ERROR,
-      "cannot find a CUDA device: no CUDA-capable device is detected");
+  expectNoContext({{}}, QRT_DEVICE_ERROR,
+                  "cannot find a CUDA device: no CUDA-capable device is "
+                  "detected (error 100)");
 }
 
 TEST_F(Failure, OldDevice) {
