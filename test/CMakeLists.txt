@@ -47,6 +47,8 @@ if(TARGET qrt_cuda)
   add_subdirectory(cuda)
 endif()
 
+add_subdirectory(doubles/ascend)
+
 find_package(GTest)
 if(GTest_FOUND)
   add_subdirectory(doubles/cuda)

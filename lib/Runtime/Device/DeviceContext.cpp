@@ -142,25 +142,36 @@ qrt_status DeviceContext::reserveOwn(std::unique_ptr<Workspace> &space,
   return QRT_OK;
 }
 
-qrt_status DeviceContext::reserve(const WorkspacePlan &plan, char *&base) {
-  int64_t bytes = plan.bytes();
-  neededBytes = std::max(neededBytes, bytes);
+qrt_status DeviceContext::reserveIn(std::unique_ptr<Workspace> &space,
+                                    int64_t offset, int64_t bytes,
+                                    char *&base) {
+  int64_t end = offset + bytes;
+  neededBytes = std::max(neededBytes, end);
   if (onlyMeasures || bytes == 0) {
     base = nullptr;
     return QRT_OK;
   }
   if (given) {
-    base = given;
-    if (bytes <= givenBytes)
+    base = given + offset;
+    if (end <= givenBytes)
       return QRT_OK;
     return refuse(QRT_OUT_OF_MEMORY,
                   "expected a workspace of %" PRId64 " bytes, but got %" PRId64,
-                  bytes, givenBytes);
+                  end, givenBytes);
   }
 
-  QRT_TRY(reserveOwn(own, bytes));
-  base = own->memory.data();
+  QRT_TRY(reserveOwn(space, bytes));
+  base = space->memory.data();
   return QRT_OK;
+}
+
+qrt_status DeviceContext::reserve(const WorkspacePlan &plan, char *&base) {
+  return reserveIn(own, 0, plan.bytes(), base);
+}
+
+qrt_status DeviceContext::reserveScratch(int64_t reserved, int64_t bytes,
+                                         char *&base) {
+  return reserveIn(scratch, reserved, bytes, base);
 }
 
 qrt_status DeviceContext::reserveArena(int64_t bytes, void *&base) {

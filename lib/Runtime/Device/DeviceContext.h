@@ -86,6 +86,9 @@ public:
   /// Gives the workspace, which lasts until the next call. A context that only
   /// measures gives null.
   qrt_status reserve(const WorkspacePlan &plan, char *&base);
+  /// The same for a vendor's operator, whose needs show only once the call's
+  /// `reserved` bytes are in use. Those stay in place.
+  qrt_status reserveScratch(int64_t reserved, int64_t bytes, char *&base);
   int64_t neededWorkspace() const { return neededBytes; }
 
   /// On the device.
@@ -116,12 +119,14 @@ private:
                       void *target, const void *source, int64_t bytes);
   qrt_status queryCapture(bool &isCapturing);
   qrt_status grow(std::unique_ptr<Workspace> &space, int64_t bytes);
+  qrt_status reserveIn(std::unique_ptr<Workspace> &space, int64_t offset,
+                       int64_t bytes, char *&base);
   qrt_status reserveOwn(std::unique_ptr<Workspace> &space, int64_t bytes);
 
   const char *call = "context";
   bool isOpen = false;
   DeviceBuffer faultWord;
-  std::unique_ptr<Workspace> own, arena;
+  std::unique_ptr<Workspace> own, scratch, arena;
   char *given = nullptr;
   int64_t givenBytes = 0;
   int64_t neededBytes = 0;

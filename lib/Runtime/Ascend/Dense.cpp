@@ -1,0 +1,369 @@
+//===- Dense.cpp - Integer linear layers and convolutions -----------------===//
+
+#include "Ascend/Layer.h"
+
+#include <cinttypes>
+
+using namespace qrt;
+using namespace qrt::ascend;
+
+using Kind = LayerSpec::Kind;
+
+static constexpr int kLargestStride = 63, kLargestDilation = 255;
+static constexpr int64_t kLargestConvExtent = 999999;
+
+//===----------------------------------------------------------------------===//
+// Preparing
+//===----------------------------------------------------------------------===//
+
+qrt_status ascend::requireInput(Context &context, const LayerSpec &spec,
+                                qrt_dtype dtype) {
+  if (spec.input.dtype == dtype)
+    return QRT_OK;
+  return context.refuse(QRT_UNSUPPORTED,
+                        "Ascend needs an %s input here, but got %s",
+                        typeName(dtype), typeName(spec.input.dtype));
+}
+
+namespace {
+/// The checked arguments of a prepare call.
+struct Constants {
+  int at(int64_t index) const {
+    return weight->dtype == QRT_I8 ? dataOf<int8_t>(weight)[index]
+                                   : dataOf<int16_t>(weight)[index];
+  }
+  /// Term number `copy` of the i8 values that add up to a weight.
+  int8_t term(int64_t index, int64_t copy) const {
+    int value = at(index), used = int(copy);
+    return value < 0 ? std::clamp(value - used * INT8_MIN, INT8_MIN, 0)
+                     : std::clamp(value - used * INT8_MAX, 0, INT8_MAX);
+  }
+
+  const qrt_tensor *weight, *scales, *bias;
+};
+
+struct ColumnSums {
+  int64_t correction;
+  /// No part of a sum passes this, with or without the correction.
+  int64_t bound;
+};
+} // namespace
+
+/// Fills `host` with the ColumnSums, and sets `copies` and `sumType`.
+static qrt_status sumColumns(Context &context, const Constants &constants,
+                             Layer &layer, Buffer &host) {
+  QRT_TRY(host.reserve(context, layer.columns() * sizeof(ColumnSums)));
+  int64_t count =
+      countElements(*constants.weight) / std::max<int64_t>(layer.columns(), 1);
+  const qrt_tensor *bias = constants.bias;
+  for (int64_t column = 0; column < layer.columns(); ++column) {
+    int64_t sum = 0, magnitude = 0;
+    for (int64_t index = column * count; index < (column + 1) * count;
+         ++index) {
+      sum += constants.at(index);
+      magnitude += std::abs(constants.at(index));
+      while (constants.term(index, layer.copies) != 0)
+        ++layer.copies;
+    }
+    int64_t start =
+        bias && bias->dtype == QRT_I32 ? dataOf<int32_t>(bias)[column] : 0;
+    int64_t bound = 256 * magnitude + std::abs(start);
+    host.data<ColumnSums>()[column] = {
+        start - layer.spec.input.zero_point * sum, bound};
+    if (bound > INT32_MAX)
+      layer.sumType = Type::I64;
+  }
+  return QRT_OK;
+}
+
+/// Uploads value(column) for each column.
+template <typename T, typename Value>
+static qrt_status uploadColumns(Context &context, const Layer &layer,
+                                DeviceBuffer &buffer, Value value) {
+  return uploadFilled<T>(context, buffer, layer.columns(), [&](T *values) {
+    for (int64_t column = 0; column < layer.columns(); ++column)
+      values[column] = T(value(column));
+  });
+}
+
+/// One unit of CANN's result is unit(column) units of the sum.
+template <typename Unit>
+static qrt_status uploadTerms(Context &context, const Constants &constants,
+                              Layer &layer, Unit unit) {
+  const float *scales = dataOf<float>(constants.scales);
+  QRT_TRY(uploadColumns<float>(context, layer, layer.multipliers, [&](auto n) {
+    return layer.spec.input.scale * scales[n] * unit(n);
+  }));
+  if (!constants.bias || constants.bias->dtype != QRT_F32)
+    return QRT_OK;
+  return layer.bias.upload(context, constants.bias->data,
+                           layer.columns() * sizeof(float));
+}
+
+/// Where the tile of these columns and input channels starts.
+static int64_t tileOffset(const Layer &layer, Range columns, Range channels) {
+  return columns.begin * layer.depth + columns.size() * channels.begin;
+}
+
+static qrt_status uploadLinear(Context &context, const Constants &constants,
+                               Layer &layer) {
+  Buffer host;
+  QRT_TRY(sumColumns(context, constants, layer, host));
+  const auto *sums = host.data<ColumnSums>();
+  int64_t width = layer.spec.inputChannels;
+  layer.depth = layer.copies * width;
+  auto fill = [&](int8_t *tiles) {
+    forEachTile(layer.columns(), kTileExtent, [&](Range columns) {
+      forEachTile(layer.depth, kTileExtent, [&](Range channels) {
+        int8_t *next = tiles + tileOffset(layer, columns, channels);
+        for (int64_t n = columns.begin; n < columns.end; ++n)
+          for (int64_t k = channels.begin; k < channels.end; ++k)
+            *next++ = k < width
+                          ? constants.term(n * width + k, 0)
+                          : constants.term(n * width + k % width, k / width);
+      });
+    });
+  };
+  QRT_TRY(uploadFilled<int8_t>(context, layer.weights,
+                               layer.columns() * layer.depth, fill));
+
+  auto correction = [&](int64_t n) { return sums[n].correction; };
+  if (std::any_of(sums, sums + layer.columns(),
+                  [](ColumnSums sum) { return sum.correction != 0; }))
+    QRT_TRY(layer.sumType == Type::I32
+                ? uploadColumns<int32_t>(context, layer, layer.corrections,
+                                         correction)
+                : uploadColumns<int64_t>(context, layer, layer.corrections,
+                                         correction));
+  return uploadTerms(context, constants, layer, [](int64_t) { return 1.f; });
+}
+
+static qrt_status checkConvExtents(Context &context, Extents extents) {
+  int64_t largest = std::max(extents);
+  if (largest <= kLargestConvExtent)
+    return QRT_OK;
+  return context.refuse(QRT_UNSUPPORTED,
+                        "Ascend convolves extents of up to %" PRId64
+                        ", but got %" PRId64,
+                        kLargestConvExtent, largest);
+}
+
+static qrt_status checkConvLimits(Context &context, const Layer &layer) {
+  const qrt_window &window = layer.spec.window;
+  if (layer.spec.groups != 1)
+    return context.refuse(QRT_UNSUPPORTED,
+                          "Ascend convolves one group, but got %d",
+                          layer.spec.groups);
+  if (std::max(window.stride[0], window.stride[1]) > kLargestStride ||
+      std::max(window.dilation[0], window.dilation[1]) > kLargestDilation)
+    return context.refuse(
+        QRT_UNSUPPORTED, "Ascend takes strides up to %d and dilations up to %d",
+        kLargestStride, kLargestDilation);
+  if (layer.sumType != Type::I32)
+    return context.refuse(QRT_UNSUPPORTED,
+                          "Ascend convolves in int32, which might overflow");
+  return checkConvExtents(context, {layer.columns(), layer.depth,
+                                    window.kernel[0], window.kernel[1]});
+}
+
+static qrt_status uploadConv2d(Context &context, const Constants &constants,
+                               Layer &layer) {
+  Buffer host;
+  QRT_TRY(sumColumns(context, constants, layer, host));
+  const auto *sums = host.data<ColumnSums>();
+  int64_t width = layer.spec.inputChannels;
+  // CANN takes no empty tensor, so no channel becomes one of zero weights.
+  layer.depth = std::max<int64_t>(layer.copies * width, 1);
+  QRT_TRY(checkConvLimits(context, layer));
+
+  int64_t taps = constants.weight->shape[1] * constants.weight->shape[2];
+  auto fill = [&](int8_t *next) {
+    for (int64_t n = 0; n < layer.columns(); ++n)
+      for (int64_t c = 0; c < layer.copies * width; ++c)
+        for (int64_t tap = 0; tap < taps; ++tap)
+          *next++ =
+              constants.term((n * taps + tap) * width + c % width, c / width);
+  };
+  QRT_TRY(uploadFilled<int8_t>(
+      context, layer.weights,
+      saturatingProduct({layer.columns(), layer.depth, taps}), fill));
+
+  auto unit = [&](int64_t n) { return float(halfUnit(double(sums[n].bound))); };
+  QRT_TRY(uploadColumns<float>(context, layer, layer.scales,
+                               [&](int64_t n) { return 1 / unit(n); }));
+  QRT_TRY(uploadColumns<float>(context, layer, layer.corrections, [&](auto n) {
+    return float(sums[n].correction) / unit(n);
+  }));
+  return uploadTerms(context, constants, layer, unit);
+}
+
+qrt_status
+qrt_ascend_linear_prepare(qrt_context *handle, const qrt_linear_desc *desc,
+                          const qrt_tensor *weight, const qrt_tensor *scales,
+                          const qrt_tensor *bias, qrt_layer **result) {
+  auto fill = [&](Context &context, const Checker &check,
+                  Layer &layer) -> qrt_status {
+    QRT_TRY(checkLinearPrepare(check, desc, weight, scales, bias, layer.spec));
+    QRT_TRY(requireInput(context, layer.spec, QRT_I8));
+    if (!cann().quantMatmulV4.plan)
+      QRT_TRY(context.require(cann().quantMatmulV5));
+    return uploadLinear(context, {weight, scales, bias}, layer);
+  };
+  return prepareOnDevice<Context, Layer>(handle, "linear_prepare", result,
+                                         fill);
+}
+
+qrt_status
+qrt_ascend_conv2d_prepare(qrt_context *handle, const qrt_conv2d_desc *desc,
+                          const qrt_tensor *weight, const qrt_tensor *scales,
+                          const qrt_tensor *bias, qrt_layer **result) {
+  auto fill = [&](Context &context, const Checker &check,
+                  Layer &layer) -> qrt_status {
+    QRT_TRY(checkConv2dPrepare(check, desc, weight, scales, bias, layer.spec));
+    QRT_TRY(requireInput(context, layer.spec, QRT_I8));
+    QRT_TRY(context.require(cann().quantConvolution));
+    return uploadConv2d(context, {weight, scales, bias}, layer);
+  };
+  return prepareOnDevice<Context, Layer>(handle, "conv2d_prepare", result,
+                                         fill);
+}
+
+//===----------------------------------------------------------------------===//
+// Running
+//===----------------------------------------------------------------------===//
+
+/// sums = x [m, k] times `weights` [n, k], plus the optional i32 bias.
+static void queueProduct(Queue &queue, const View &x, const View &weights,
+                         const View &bias, const View &sums) {
+  View unit(queue.context.unitScale, Type::F32, {1}), none;
+  constexpr bool kTransposesInput = false, kTransposesWeights = true;
+  if (cann().quantMatmulV5.plan)
+    queue.call(cann().quantMatmulV5, x, weights, none, unit, none, none, none,
+               none, bias, kTransposesInput, kTransposesWeights,
+               /*groupSize=*/0, sums);
+  else
+    queue.call(cann().quantMatmulV4, x, weights, unit, none, none, bias,
+               kTransposesInput, kTransposesWeights, sums);
+}
+
+static void sumTiles(Queue &queue, const Layer &layer, View x,
+                     const View &sums) {
+  int64_t rows = x.shape[0], width = x.shape[1];
+  if (layer.copies > 1) {
+    View repeated = queue.temporary(Type::I8, {rows, layer.copies, width});
+    queue.copy(repeated, x.reshape({rows, 1, width}));
+    x = repeated.reshape({rows, layer.depth});
+  }
+  if (View corrections = layer.perColumn(layer.corrections, layer.sumType))
+    queue.copy(sums, corrections);
+  else
+    queue.fill(sums, 0);
+  View weights(layer.weights, Type::I8, {layer.columns(), layer.depth});
+  forEachTile(layer.depth, kTileExtent, [&](Range channels) {
+    Queue::Scope inputScope(queue);
+    View part = queue.dense(x.slice(1, channels), Type::I8);
+    forEachTile(layer.columns(), kTileExtent, [&](Range columns) {
+      Queue::Scope scope(queue);
+      View product = queue.temporary(Type::I32, {rows, columns.size()});
+      queueProduct(queue, part,
+                   weights.part(tileOffset(layer, columns, channels),
+                                {columns.size(), channels.size()}),
+                   View(), product);
+      queue.add(sums.slice(1, columns), queue.dense(product, layer.sumType));
+    });
+  });
+}
+
+void ascend::queueLinear(Queue &queue, const Layer &layer,
+                         const Operands &operands) {
+  View sums = queue.temporaryLike(operands.output, layer.sumType);
+  if (layer.isOneProduct()) {
+    queueProduct(queue, operands.input,
+                 View(layer.weights, Type::I8, {layer.columns(), layer.depth}),
+                 layer.perColumn(layer.corrections, Type::I32), sums);
+  } else {
+    Queue::Scope scope(queue);
+    sumTiles(queue, layer, operands.input, sums);
+  }
+  finishSums(queue, layer, sums, operands);
+}
+
+/// Writes the f16 `sums` [B, OH, OW, N], as a 3-D convolution of depth 1.
+static void convolve(Queue &queue, const Layer &layer, const Geometry &geometry,
+                     const qrt_tensor *input, const View &sums) {
+  Queue::Scope scope(queue);
+  const Axis &y = geometry.y, &x = geometry.x;
+  int64_t batch = geometry.batch, width = geometry.channels;
+  // CANN would pad with 0, and not with the zero point.
+  View padded =
+      queue.temporary(Type::I8, {batch, layer.depth, 1, y.padded, x.padded});
+  View inside = padded.reshape({batch, layer.copies, width, y.padded, x.padded})
+                    .slice(3, {y.padBefore, y.padBefore + y.input})
+                    .slice(4, {x.padBefore, x.padBefore + x.input});
+  if (inside.size() != padded.size())
+    queue.fill(padded, layer.spec.input.zero_point);
+  queue.copy(inside, View(input, {batch, 1, y.input, x.input, width})
+                         .permute({0, 1, 4, 2, 3}));
+
+  View weights(layer.weights, Type::I8,
+               {layer.columns(), layer.depth, 1, y.kernel, x.kernel});
+  View planes = queue.temporary(
+      Type::F16, {batch, layer.columns(), 1, y.output, x.output});
+  queue.call(cann().quantConvolution, padded.withFormat(Format::Ncdhw),
+             weights.withFormat(Format::Ncdhw),
+             layer.perColumn(layer.corrections, Type::F32),
+             layer.perColumn(layer.scales, Type::F32), /*offset=*/nullptr,
+             Extents{1, y.stride, x.stride}, /*padding=*/Extents{0, 0, 0},
+             Extents{1, y.dilation, x.dilation}, /*transposed=*/false,
+             /*outputPadding=*/nullptr, /*groups=*/1, /*offsetx=*/0,
+             /*roundMode=*/nullptr, planes.withFormat(Format::Ncdhw));
+  queue.copy(sums, planes.reshape({batch, layer.columns(), y.output, x.output})
+                       .permute({0, 2, 3, 1}));
+}
+
+qrt_status qrt_ascend_linear(qrt_context *handle, const qrt_layer *prepared,
+                             const qrt_tensor *input,
+                             const qrt_tensor *rowScales,
+                             const qrt_tensor *residual,
+                             const qrt_tensor *output) {
+  auto body = [&](Context &context, const Checker &check) -> qrt_status {
+    const Layer *layer = nullptr;
+    QRT_TRY(castLayer(context, check, prepared, Kind::Linear, layer));
+    Geometry geometry;
+    QRT_TRY(checkLinear(check, layer->spec, input, rowScales, residual, output,
+                        geometry));
+    if (countElements(*output) == 0)
+      return QRT_OK;
+    Operands operands = makeOperands(layer->spec, geometry.batch, input,
+                                     rowScales, residual, output);
+    return Queue::run(
+        context, [&](Queue &queue) { queueLinear(queue, *layer, operands); });
+  };
+  return runOnDevice<Context>(handle, "linear", body);
+}
+
+qrt_status qrt_ascend_conv2d(qrt_context *handle, const qrt_layer *prepared,
+                             const qrt_tensor *input,
+                             const qrt_tensor *residual,
+                             const qrt_tensor *output) {
+  auto body = [&](Context &context, const Checker &check) -> qrt_status {
+    const Layer *layer = nullptr;
+    QRT_TRY(castLayer(context, check, prepared, Kind::Conv2d, layer));
+    Geometry geometry;
+    QRT_TRY(checkConv2d(check, layer->spec, input, residual, output, geometry));
+    if (countElements(*output) == 0)
+      return QRT_OK;
+    const Axis &y = geometry.y, &x = geometry.x;
+    QRT_TRY(checkConvExtents(context, {geometry.batch, y.padded, x.padded}));
+    int64_t pixels = geometry.outputPixels(), columns = layer->columns();
+    Operands operands =
+        makeOperands(layer->spec, pixels, nullptr, nullptr, residual, output);
+    return Queue::run(context, [&](Queue &queue) {
+      View sums = queue.temporary(
+          Type::F16, {geometry.batch, y.output, x.output, columns});
+      convolve(queue, *layer, geometry, input, sums);
+      finishSums(queue, *layer, sums.reshape({pixels, columns}), operands);
+    });
+  };
+  return runOnDevice<Context>(handle, "conv2d", body);
+}
