@@ -25,8 +25,8 @@ extern "C" {
 // Contexts and memory
 //===----------------------------------------------------------------------===//
 
-/// Loads CANN, from $ASCEND_HOME_PATH/lib64 or the loader's search path. Null
-/// `options` mean device 0 and its default stream; `stream` is an aclrtStream.
+/// Loads CANN, from $ASCEND_HOME_PATH/lib64 if that is set. Null `options` mean
+/// device 0 and its default stream; `stream` is an aclrtStream.
 /// On failure `*context` still carries the message and must be destroyed; it is
 /// null only when host memory ran out.
 qrt_status qrt_ascend_context_create(const qrt_device_options *options,
@@ -41,8 +41,8 @@ int64_t qrt_ascend_context_workspace_bytes(const qrt_context *context);
 /// Waits for the stream.
 qrt_status qrt_ascend_synchronize(qrt_context *context);
 
-/// Device memory of the context, aligned to 256 bytes and grown to at least
-/// `bytes`. Growing discards its contents.
+/// Device memory of the context, grown to at least `bytes`. Growing discards
+/// its contents.
 qrt_status qrt_ascend_arena(qrt_context *context, int64_t bytes, void **base);
 /// These copy between tensors of one type and shape, after the queued work, and
 /// return once the copy is done.
@@ -52,7 +52,7 @@ qrt_status qrt_ascend_download(qrt_context *context, const qrt_tensor *device,
                                const qrt_tensor *host);
 
 //===----------------------------------------------------------------------===//
-// Layers. A residual is f32, i8 or u8, and an output f32 or i8.
+// Layers
 //===----------------------------------------------------------------------===//
 
 /// The input is i8.
@@ -91,15 +91,14 @@ qrt_ascend_packed_linear(qrt_context *context, const qrt_layer *layer,
                          const qrt_tensor *row_scales, const qrt_tensor *bias,
                          const qrt_tensor *residual, const qrt_tensor *output);
 
-/// `experts` is a host array of layers from qrt_ascend_linear_prepare, with row
-/// scales. The call waits for the stream, since it reads the choices to sort
-/// the rows. One out of range gives QRT_MODEL_ERROR.
+/// `experts` is a host array. The call waits for the stream, since it reads the
+/// choices to sort the rows.
 qrt_status qrt_ascend_moe(qrt_context *context, const qrt_layer *const *experts,
                           int64_t count, const qrt_linear_desc *desc,
                           const qrt_tensor *input, const qrt_tensor *row_scales,
                           const qrt_tensor *choices, const qrt_tensor *output);
 
-/// Queued work that uses the layer must have finished.
+/// Waits for the queued work.
 void qrt_ascend_layer_destroy(qrt_layer *layer);
 
 #ifdef __cplusplus
