@@ -147,6 +147,13 @@ qrt_status qrt_cpu_dequantize(qrt_context *context,
 qrt_status qrt_cpu_quantize_rows(qrt_context *context, const qrt_tensor *input,
                                  const qrt_tensor *output,
                                  const qrt_tensor *row_scales);
+/// weight f16, bf16 or f32 [K, N] to codes i8 [K, N] and scales f32 [N], so
+/// that weight is about codes * scales / 127.
+qrt_status qrt_cpu_weight_quantize(qrt_context *context,
+                                   const qrt_weight_quantize_desc *desc,
+                                   const qrt_tensor *weight,
+                                   const qrt_tensor *codes,
+                                   const qrt_tensor *scales);
 /// output[i] = table[(uint8_t)input[i]]. input and output have one shape and
 /// table is [256]. Each of the three is i8 or u8.
 qrt_status qrt_cpu_lookup(qrt_context *context, const qrt_tensor *input,

@@ -131,6 +131,11 @@ qrt_status qrt_cuda_dequantize(qrt_context *context,
 qrt_status qrt_cuda_quantize_rows(qrt_context *context, const qrt_tensor *input,
                                   const qrt_tensor *output,
                                   const qrt_tensor *row_scales);
+qrt_status qrt_cuda_weight_quantize(qrt_context *context,
+                                    const qrt_weight_quantize_desc *desc,
+                                    const qrt_tensor *weight,
+                                    const qrt_tensor *codes,
+                                    const qrt_tensor *scales);
 qrt_status qrt_cuda_lookup(qrt_context *context, const qrt_tensor *input,
                            const qrt_tensor *table, const qrt_tensor *output);
 

@@ -191,6 +191,19 @@ typedef struct qrt_convert_desc {
   int32_t rounding;
 } qrt_convert_desc;
 
+/// The algorithms of weight_quantize.
+enum {
+  /// Symmetric i8, with the largest magnitude of each column as its scale.
+  QRT_WEIGHT_ONLY_INT8 = 0,
+};
+
+typedef struct qrt_weight_quantize_desc {
+  uint32_t size;
+  int32_t algorithm;
+  /// 0 or -1: one scale a column. Groups are unimplemented.
+  int32_t group_size;
+} qrt_weight_quantize_desc;
+
 /// Works on items [begin, end). Returns null, or a message with static storage.
 typedef const char *(*qrt_task)(void *arguments, int64_t begin, int64_t end);
 

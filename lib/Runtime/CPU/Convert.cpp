@@ -2,11 +2,13 @@
 
 #include "CPU/Context.h"
 #include "Common/CallChecks.h"
+#include "Common/Floats.h"
 
 using namespace qrt;
 using namespace qrt::cpu;
 
 static constexpr double kCyclesPerElement = 0.2;
+static constexpr int64_t kColumnBlock = 256;
 
 /// Calls body(first, count) on pieces that start at whole cache lines.
 template <typename Body>
@@ -82,6 +84,62 @@ qrt_status qrt_cpu_quantize_rows(qrt_context *handle, const qrt_tensor *input,
                         scales[row] = context.kernels().quantizeRow(
                             values + row * width, bytes + row * width, width);
                     });
+  return QRT_OK;
+}
+
+/// Quantizes up to kColumnBlock `columns` of `weight`.
+static void quantizeColumns(const Kernels &kernels, const qrt_tensor &weight,
+                            Range columns, char *codes, float *scales) {
+  int64_t depth = weight.shape[0], width = weight.shape[1],
+          count = columns.size();
+  float row[kColumnBlock], factors[kColumnBlock];
+  // Magnitudes order like their bits, with NaN above infinity.
+  int32_t largest[kColumnBlock] = {};
+  for (int64_t k = 0; k < depth; ++k) {
+    readFloats(weight, k * width + columns.begin, count, row);
+    for (int64_t n = 0; n < count; ++n)
+      largest[n] =
+          std::max(largest[n], int32_t(bitsOfFloat(row[n]) & INT32_MAX));
+  }
+  for (int64_t n = 0; n < count; ++n) {
+    float scale = std::max(floatOfBits(largest[n]), kSmallestWeightScale);
+    scales[columns.begin + n] =
+        __builtin_isfinite(scale) ? scale : __builtin_nanf("");
+    factors[n] = 127 / scale;
+  }
+  for (int64_t k = 0; k < depth; ++k) {
+    readFloats(weight, k * width + columns.begin, count, row);
+    for (int64_t n = 0; n < count; ++n)
+      row[n] *= factors[n];
+    kernels.quantize(row, codes + k * width + columns.begin, count,
+                     {1, 0, 1, 1, -127, 127, 0});
+  }
+}
+
+qrt_status qrt_cpu_weight_quantize(qrt_context *handle,
+                                   const qrt_weight_quantize_desc *desc,
+                                   const qrt_tensor *weight,
+                                   const qrt_tensor *codes,
+                                   const qrt_tensor *scales) {
+  if (!handle)
+    return QRT_INVALID_ARGUMENT;
+  Context &context = unwrap(handle);
+  Checker check(context, "weight_quantize");
+  QRT_TRY(checkWeightQuantize(check, desc, weight, codes, scales));
+
+  int64_t width = weight->shape[1];
+  // Each column is read twice.
+  context.runRanges(
+      divideCeil(width, kColumnBlock),
+      2 * weight->shape[0] * kColumnBlock * kCyclesPerElement,
+      [&](Range blocks) {
+        for (int64_t block = blocks.begin; block < blocks.end; ++block)
+          quantizeColumns(context.kernels(), *weight,
+                          {block * kColumnBlock,
+                           std::min((block + 1) * kColumnBlock, width)},
+                          static_cast<char *>(codes->data),
+                          static_cast<float *>(scales->data));
+      });
   return QRT_OK;
 }
 

@@ -46,6 +46,19 @@ qrt_status qrt_cuda_quantize_rows(qrt_context *handle, const qrt_tensor *input,
       });
 }
 
+qrt_status qrt_cuda_weight_quantize(qrt_context *handle,
+                                    const qrt_weight_quantize_desc *desc,
+                                    const qrt_tensor *weight,
+                                    const qrt_tensor *codes,
+                                    const qrt_tensor *scales) {
+  return runCall(
+      handle, "weight_quantize", [&](Context &context, const Checker &check) {
+        QRT_TRY(checkWeightQuantize(check, desc, weight, codes, scales));
+        return quantizeColumns(context, *weight, codes->data,
+                               dataOf<float>(scales));
+      });
+}
+
 qrt_status qrt_cuda_lookup(qrt_context *handle, const qrt_tensor *input,
                            const qrt_tensor *table, const qrt_tensor *output) {
   return runCall(handle, "lookup", [&](Context &context, const Checker &check) {

@@ -113,6 +113,26 @@ qrt_status qrt::checkQuantizeRows(const Checker &check, const qrt_tensor *input,
   return check.tensor("row scales", rowScales, scalesType);
 }
 
+qrt_status qrt::checkWeightQuantize(const Checker &check,
+                                    const qrt_weight_quantize_desc *desc,
+                                    const qrt_tensor *weight,
+                                    const qrt_tensor *codes,
+                                    const qrt_tensor *scales) {
+  QRT_TRY(check.descriptor(desc));
+  if (desc->algorithm != QRT_WEIGHT_ONLY_INT8)
+    return check.unimplemented("algorithm", desc->algorithm,
+                               "weight_only_int8");
+  if (desc->group_size != 0 && desc->group_size != -1)
+    return check.unimplemented("group size", desc->group_size,
+                               "0 or -1, for one scale a column");
+  QRT_TRY(check.floats("weight", weight));
+  QRT_TRY(check.tensor("weight", weight,
+                       tensorType(weight->dtype, {kAnyExtent, kAnyExtent})));
+  QRT_TRY(check.tensor("codes", codes, withElementType(*weight, QRT_I8)));
+  return check.tensor("scales", scales,
+                      tensorType(QRT_F32, {weight->shape[1]}));
+}
+
 qrt_status qrt::checkLookup(const Checker &check, const qrt_tensor *input,
                             const qrt_tensor *table, const qrt_tensor *output) {
   QRT_TRY(checkBytes(check, "input", input));

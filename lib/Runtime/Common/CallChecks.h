@@ -21,6 +21,13 @@ qrt_status checkDequantize(const Checker &check, const qrt_convert_desc &desc,
 qrt_status checkQuantizeRows(const Checker &check, const qrt_tensor *input,
                              const qrt_tensor *output,
                              const qrt_tensor *rowScales);
+/// The scale of a column of zeros in weight_quantize.
+constexpr float kSmallestWeightScale = 1e-30f;
+qrt_status checkWeightQuantize(const Checker &check,
+                               const qrt_weight_quantize_desc *desc,
+                               const qrt_tensor *weight,
+                               const qrt_tensor *codes,
+                               const qrt_tensor *scales);
 qrt_status checkLookup(const Checker &check, const qrt_tensor *input,
                        const qrt_tensor *table, const qrt_tensor *output);
 

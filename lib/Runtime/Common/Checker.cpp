@@ -23,6 +23,13 @@ qrt_status Checker::reject(const char *format, ...) const {
   return context.fail(QRT_INVALID_ARGUMENT, "%s: %s", call, rule);
 }
 
+qrt_status Checker::unimplemented(const char *setting, int32_t value,
+                                  const char *expected) const {
+  return context.fail(QRT_UNSUPPORTED,
+                      "%s: %s %d is unimplemented; expected %s", call, setting,
+                      value, expected);
+}
+
 qrt_status Checker::present(const char *name, const void *pointer) const {
   return pointer ? QRT_OK : reject("expected %s, but got null", name);
 }
@@ -107,6 +114,14 @@ qrt_status Checker::tensor(const char *name, const qrt_tensor *tensor,
     return reject("expected %s to hold %s, but got %s", name, typeName(dtype),
                   TypeText(*tensor).text);
   return QRT_OK;
+}
+
+qrt_status Checker::floats(const char *name, const qrt_tensor *tensor) const {
+  QRT_TRY(wellFormed(name, tensor));
+  if (tensor->dtype == QRT_F32 || isHalfType(tensor->dtype))
+    return QRT_OK;
+  return reject("expected %s to hold f32, f16 or bf16, but got %s", name,
+                TypeText(*tensor).text);
 }
 
 qrt_status Checker::encoding(const char *name,

@@ -36,6 +36,9 @@ public:
   /// Fails with QRT_INVALID_ARGUMENT.
   __attribute__((format(printf, 2, 3))) qrt_status reject(const char *format,
                                                           ...) const;
+  /// Fails with QRT_UNSUPPORTED.
+  qrt_status unimplemented(const char *setting, int32_t value,
+                           const char *expected) const;
 
   qrt_status present(const char *name, const void *pointer) const;
   qrt_status absent(const char *name, const void *pointer) const;
@@ -69,6 +72,8 @@ public:
   /// Well formed, of type `dtype` and at least of rank `minRank`.
   qrt_status tensor(const char *name, const qrt_tensor *tensor, qrt_dtype dtype,
                     int minRank) const;
+  /// Well formed, and of type f32, f16 or bf16.
+  qrt_status floats(const char *name, const qrt_tensor *tensor) const;
 
   /// QRT_F32, or a valid integer encoding.
   qrt_status encoding(const char *name, const qrt_encoding &encoding) const;

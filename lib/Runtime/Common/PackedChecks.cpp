@@ -59,11 +59,8 @@ static int64_t findNonFinite(const void *data, int64_t count, Bits exponent) {
 
 static qrt_status checkScales(const Checker &check, const qrt_tensor *scales,
                               int64_t rows, int64_t groups) {
-  QRT_TRY(check.wellFormed("scales", scales));
+  QRT_TRY(check.floats("scales", scales));
   qrt_dtype dtype = scales->dtype;
-  if (dtype != QRT_F32 && dtype != QRT_F16 && dtype != QRT_BF16)
-    return check.reject("expected scales to hold f32, f16 or bf16, but got %s",
-                        TypeText(*scales).text);
   QRT_TRY(check.tensor("scales", scales, tensorType(dtype, {rows, groups})));
   int64_t count = rows * groups;
   int64_t index =

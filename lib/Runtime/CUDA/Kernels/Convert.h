@@ -14,6 +14,8 @@ qrt_status dequantize(Context &context, const void *input, float *output,
                       int64_t count, const Decoder &decoder);
 qrt_status quantizeRows(Context &context, const float *input, void *output,
                         float *scales, int64_t rows, int64_t width);
+qrt_status quantizeColumns(Context &context, const qrt_tensor &weight,
+                           void *codes, float *scales);
 qrt_status lookup(Context &context, const void *input, const uint8_t *table,
                   void *output, int64_t count);
 
