@@ -43,6 +43,8 @@ add_library(QGraphTestHost OBJECT EXCLUDE_FROM_ALL Package/Inputs/compiler/Host.
 _qgraph_configure(QGraphTestHost)
 
 add_subdirectory(fuzz)
+add_subdirectory(conformance)
+add_subdirectory(doubles/xpu)
 if(TARGET qrt_cuda)
   add_subdirectory(cuda)
 endif()

@@ -110,9 +110,13 @@ if(QRT_BUILD_CUDA)
   endif()
 endif()
 
+add_subdirectory(XPU)
+
 if(QRT_STANDALONE AND QRT_BUILD_TESTS)
   enable_testing()
   add_subdirectory("${QRT_ROOT}/test/unit/Runtime" tests)
+  add_subdirectory("${QRT_ROOT}/test/conformance" conformance)
+  add_subdirectory("${QRT_ROOT}/test/doubles/xpu" doubles/xpu)
   if(QRT_SANITIZE)
     add_subdirectory("${QRT_ROOT}/test/doubles/cuda" emulator)
   endif()

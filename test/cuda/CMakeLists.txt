@@ -8,6 +8,7 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
     message(FATAL_ERROR "Found no CUDA toolkit; set CUDAToolkit_ROOT")
   endif()
   enable_testing()
+  add_subdirectory(../conformance conformance)
 endif()
 find_package(CUDAToolkit REQUIRED QUIET)
 
@@ -18,12 +19,8 @@ add_executable(qrt-cuda-check
   Main.cpp
   MoeChecks.cpp
   PackedChecks.cpp
-  ../unit/Runtime/PackedReference.cpp
-  ../unit/Runtime/Random.cpp
-  ../unit/Runtime/Reference.cpp
 )
-target_include_directories(qrt-cuda-check PRIVATE ../unit/Runtime)
-target_link_libraries(qrt-cuda-check PRIVATE qrt_cuda qrt_cpu)
+target_link_libraries(qrt-cuda-check PRIVATE qrt_test_caller qrt_cuda qrt_cpu)
 
 add_executable(qrt-cuda-bench Bench.cpp)
 target_link_libraries(qrt-cuda-bench PRIVATE qrt_cuda CUDA::cublas)
@@ -37,3 +34,7 @@ add_test(NAME cuda-kernels COMMAND qrt-cuda-check)
 set_tests_properties(cuda-kernels PROPERTIES SKIP_RETURN_CODE 77)
 add_test(NAME cuda-without-device COMMAND qrt-cuda-check --without-device)
 set_tests_properties(cuda-without-device PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=)
+
+qrt_add_conformance(cuda Cuda.cpp qrt_cuda)
+add_test(NAME conformance-cuda COMMAND qrt-conformance-cuda)
+set_tests_properties(conformance-cuda PROPERTIES SKIP_RETURN_CODE 77)

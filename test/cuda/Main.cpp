@@ -15,8 +15,6 @@
 
 using namespace qrt::test;
 
-static constexpr int kSkipped = 77;
-
 /// Without a driver or a device, calls fail with CUDA's message.
 static bool checkWithoutDevice() {
   int count = 0;
@@ -49,47 +47,15 @@ static bool hasDevice() {
   return major >= 8;
 }
 
-static bool runCheck(const Check &check, int seeds) {
-  constexpr int kMostReports = 3;
-  int failures = 0;
-  for (int seed = 0; seed < seeds && failures < kMostReports; ++seed) {
-    Random random(seed);
-    try {
-      check.run(random);
-    } catch (const std::runtime_error &error) {
-      std::printf("FAIL %s, seed %d: %s\n", check.name, seed, error.what());
-      ++failures;
-    }
-  }
-  if (failures == 0)
-    std::printf("ok   %s (%d)\n", check.name, seeds);
-  std::fflush(stdout);
-  return failures == 0;
-}
-
 int main(int argc, char **argv) {
-  bool isQuick = false;
-  std::string only;
-  for (std::string argument : std::vector(argv + 1, argv + argc)) {
-    if (argument == "--without-device")
-      return !checkWithoutDevice();
-    if (argument == "--quick")
-      isQuick = true;
-    else
-      only = argument;
-  }
+  if (argc == 2 && argv[1] == std::string("--without-device"))
+    return !checkWithoutDevice();
   if (!hasDevice())
     return kSkipped;
 
-  int ran = 0, failed = 0;
+  std::vector<Check> all;
   for (const auto &checks :
        {denseChecks(), packedChecks(), moeChecks(), contextChecks()})
-    for (const Check &check : checks) {
-      if ((isQuick && check.isLarge) || (!only.empty() && only != check.name))
-        continue;
-      ++ran;
-      failed += !runCheck(check, isQuick ? (check.seeds + 5) / 6 : check.seeds);
-    }
-  std::printf("%d of %d checks passed\n", ran - failed, ran);
-  return ran == 0 || failed != 0;
+    all.insert(all.end(), checks.begin(), checks.end());
+  return !runChecks(all, {argv + 1, argv + argc});
 }

@@ -12,12 +12,12 @@ target_compile_options(qrt_emulator_headers INTERFACE -ffp-contract=off -fno-str
 target_compile_definitions(qrt_emulator_headers INTERFACE
   QRT_CUDA_INTRINSICS="HostIntrinsics.h")
 target_include_directories(qrt_emulator_headers INTERFACE . include ${root}/include ${runtime})
-set(harness_folders ${root}/test/cuda ${root}/test/unit/Runtime)
+set(harness_folders ${root}/test/cuda ${root}/test/conformance ${root}/test/unit/Runtime)
 
 if(NOT QRT_SANITIZE)
   # This target only gives clang-tidy its commands.
   add_library(qrt_emulator_lint OBJECT EXCLUDE_FROM_ALL
-    ${double_sources} ${test_sources} tests/Golden.cpp)
+    ${double_sources} ${test_sources} tests/Golden.cpp ${root}/test/conformance/Cuda.cpp)
   target_include_directories(qrt_emulator_lint PRIVATE ${harness_folders})
   target_link_libraries(qrt_emulator_lint PRIVATE qrt_emulator_headers GTest::gtest)
   return()
@@ -40,15 +40,10 @@ add_library(qrt_cuda_emulated STATIC ${kernels} ${sources})
 target_compile_options(qrt_cuda_emulated PRIVATE -O1 -fno-exceptions)
 target_link_libraries(qrt_cuda_emulated PUBLIC qrt_emulator PRIVATE qrt_cpu)
 
-add_library(qrt_emulated_harness STATIC
-  ${root}/test/cuda/Harness.cpp
-  ${root}/test/unit/Runtime/PackedReference.cpp
-  ${root}/test/unit/Runtime/Random.cpp
-  ${root}/test/unit/Runtime/Reference.cpp
-)
+add_library(qrt_emulated_harness STATIC ${root}/test/cuda/Harness.cpp)
 target_compile_options(qrt_emulated_harness PRIVATE -O1 INTERFACE -O0)
 target_include_directories(qrt_emulated_harness PUBLIC ${harness_folders})
-target_link_libraries(qrt_emulated_harness PUBLIC qrt_cuda_emulated)
+target_link_libraries(qrt_emulated_harness PUBLIC qrt_test_caller qrt_cuda_emulated)
 
 file(GLOB checks CONFIGURE_DEPENDS ${root}/test/cuda/*Checks.cpp)
 add_executable(qrt-emulated-check ${checks} ${root}/test/cuda/Main.cpp)
@@ -57,6 +52,9 @@ target_link_libraries(qrt-emulated-check PRIVATE qrt_emulated_harness)
 add_test(NAME cuda-emulated-sm90 COMMAND qrt-emulated-check --quick)
 add_test(NAME cuda-emulated-sm89 COMMAND qrt-emulated-check --quick packed-float)
 set_tests_properties(cuda-emulated-sm89 PROPERTIES ENVIRONMENT QRT_EMULATED_DEVICE=89)
+
+qrt_add_conformance(cuda-emulated Cuda.cpp qrt_cuda_emulated)
+add_test(NAME conformance-cuda-emulated COMMAND qrt-conformance-cuda-emulated --quick)
 
 add_executable(qrt-emulator-tests ${test_sources})
 target_link_libraries(qrt-emulator-tests PRIVATE qrt_emulated_harness qrt_cpu GTest::gtest_main)

@@ -1,0 +1,157 @@
+//===- Packed.cpp - Int8 weights beside a float input ---------------------===//
+//
+// XDNN's weight-only product reads and writes f16. So that neither can
+// overflow, each row of the input is divided by its largest magnitude, and each
+// channel of the weights by the sum of its magnitudes. Both are undone in f32.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Common/Floats.h"
+#include "Common/PackedChecks.h"
+#include "XPU/Layer.h"
+
+using namespace qrt;
+using namespace qrt::xpu;
+
+/// No f16 product exceeds this.
+static constexpr float kLargestProduct = 0x1p15f;
+
+/// Code `index` of a stream of `bits`-bit codes.
+static int readCode(const uint8_t *stream, int bits, int64_t index) {
+  int64_t first = index * bits / 8, last = ((index + 1) * bits - 1) / 8;
+  int window = stream[first] | stream[last] << 8;
+  return window >> index * bits % 8 & ((1 << bits) - 1);
+}
+
+static qrt_status uploadMatrix(Context &context, const PackedSource &source,
+                               Layer &layer) {
+  int64_t columns = layer.spec.outputChannels, depth = layer.spec.inputChannels;
+  Buffer scratch;
+  QRT_TRY(scratch.reserve(context, columns * sizeof(float)));
+  // For each channel, the product's real unit over the weight's scale.
+  auto *units = scratch.data<float>();
+
+  int bits = source.bits(0);
+  QRT_TRY(uploadFilled<int8_t>(
+      context, layer.weights, columns * depth, [&](int8_t *weights) {
+        for (int64_t n = 0; n < columns; ++n) {
+          const uint8_t *stream =
+              dataOf<uint8_t>(source.codes) + n * source.codes->shape[1];
+          int64_t magnitudes = 1;
+          for (int64_t k = 0; k < depth; ++k, ++weights) {
+            *weights = int8_t(readCode(stream, bits, k) - (1 << (bits - 1)));
+            magnitudes += std::abs(*weights);
+          }
+          units[n] = float(magnitudes) / kLargestProduct;
+        }
+      }));
+  QRT_TRY(uploadFilled<float>(context, layer.channelMaxima, columns,
+                              [&](float *maxima) {
+                                for (int64_t n = 0; n < columns; ++n)
+                                  maxima[n] = kLargestCode / units[n];
+                              }));
+  return uploadFilled<float>(context, layer.channelFactors, columns,
+                             [&](float *factors) {
+                               readFloats(*source.scales, 0, columns, factors);
+                               for (int64_t n = 0; n < columns; ++n)
+                                 factors[n] *= units[n];
+                             });
+}
+
+qrt_status
+qrt_xpu_packed_prepare(qrt_context *handle, const qrt_packed_desc *desc,
+                       const qrt_tensor *codes, const qrt_tensor *groups,
+                       const qrt_tensor *scales, const qrt_tensor *zeroPoints,
+                       const qrt_tensor *permutation, qrt_layer **result) {
+  auto fill = [&](Context &context, const Checker &check,
+                  Layer &layer) -> qrt_status {
+    PackedSource source = {codes, groups, scales, zeroPoints};
+    QRT_TRY(checkPackedPrepare(check, desc, source, layer.spec));
+    if (source.groupCount() > 1 || zeroPoints || permutation)
+      return context.refuse(QRT_UNSUPPORTED, "an XPU needs a matrix without %s",
+                            zeroPoints    ? "zero points"
+                            : permutation ? "a permutation"
+                                          : "groups");
+    return layer.spec.inputChannels == 0 ? QRT_OK
+                                         : uploadMatrix(context, source, layer);
+  };
+  return prepareOnDevice<Context, Layer>(handle, "packed_prepare", result,
+                                         fill);
+}
+
+namespace {
+/// The arrays of one product, as offsets in the workspace.
+struct Staging {
+  Staging(WorkspacePlan &plan, int64_t rows, int64_t depth, int64_t columns)
+      : rowMaxima(plan.add({rows, sizeof(float)})),
+        floats(plan.add({rows, depth, sizeof(float)})),
+        halves(plan.add({rows, depth, sizeof(float16)})),
+        product(plan.add({rows, columns, sizeof(float16)})) {}
+
+  int64_t rowMaxima, floats, halves, product;
+};
+} // namespace
+
+static qrt_status multiply(const Layer &layer, const qrt_tensor &given,
+                           const Staging &staging, char *workspace,
+                           const Matrix &product) {
+  int64_t m = product.rows, n = product.columns, k = layer.spec.inputChannels;
+  if (k == 0)
+    return product.fill(0);
+  Context &context = product.context;
+  float *rowMaxima = arrayAt(workspace, staging.rowMaxima);
+  float *floats = arrayAt(workspace, staging.floats);
+  auto *halves = arrayAt<float16>(workspace, staging.halves);
+  auto *halfProduct = arrayAt<float16>(workspace, staging.product);
+
+  Matrix input = {context, dataOf<float>(&given), m, k};
+  QRT_TRY(input.findLargest(/*axis=*/1, rowMaxima, floats));
+  QRT_XDNN(context, broadcast_div, input.data, rowMaxima, floats, input.shape(),
+           Extents{m, 1});
+  QRT_XDNN(context, cast, floats, halves, input.size());
+
+  int code = xdnn::gpt_fc_fusion<float16, int8_t, float16, int8_wo_t>(
+      context.operators, halves, layer.weights.data<int8_t>(), halfProduct, m,
+      n, k, /*x_trans=*/false, /*w_trans=*/true, /*x_maxptr=*/nullptr,
+      /*w_maxptr=*/nullptr, /*y_maxptr=*/nullptr, /*ldx=*/k, /*ldw=*/k,
+      /*ldy=*/n, /*alpha=*/1, /*beta=*/0, /*bias=*/nullptr,
+      xdnn::Activation_t::LINEAR, layer.channelMaxima.data<float>());
+  QRT_TRY(context.checkOperator(code, "gpt_fc_fusion"));
+
+  QRT_XDNN(context, cast, halfProduct, product.data, product.size());
+  QRT_TRY(product.multiplyColumns(layer.channelFactors.data<float>()));
+  return product.multiplyRows(rowMaxima);
+}
+
+qrt_status
+qrt_xpu_packed_linear(qrt_context *handle, const qrt_layer *prepared,
+                      const qrt_linear_desc *desc, const qrt_tensor *input,
+                      const qrt_tensor *rowScales, const qrt_tensor *bias,
+                      const qrt_tensor *residual, const qrt_tensor *output) {
+  auto body = [&](Context &context, const Checker &check) -> qrt_status {
+    const Layer *layer = nullptr;
+    QRT_TRY(
+        castLayer(context, check, prepared, LayerSpec::Kind::Packed, layer));
+    LayerSpec spec = layer->spec;
+    Geometry geometry;
+    QRT_TRY(checkPackedLinear(check, desc, input, rowScales, bias, residual,
+                              output, spec, geometry));
+    if (spec.isInteger())
+      return context.refuse(QRT_UNSUPPORTED,
+                            "an XPU needs an input of f32, but got i8");
+    QRT_TRY(checkEpilogue(context, spec.epilogue));
+    WorkspacePlan plan;
+    Results results(context, spec, residual, *output, plan);
+    Staging staging(plan, results.rows, spec.inputChannels, results.columns);
+    char *workspace = nullptr;
+    QRT_TRY(context.reserve(plan, workspace));
+    if (results.isEmpty() || context.onlyMeasures)
+      return QRT_OK;
+
+    Matrix product = results.product(workspace);
+    QRT_TRY(multiply(*layer, *input, staging, workspace, product));
+    QRT_TRY(product.addToColumns(dataOf<float>(bias)));
+    return results.finish(workspace);
+  };
+  return runOnDevice<Context>(handle, "packed_linear", body);
+}
