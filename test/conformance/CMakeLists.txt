@@ -46,6 +46,8 @@ endfunction()
 qrt_test_conformance(cpu Cpu.cpp)
 
 # On real hardware.
+qrt_add_conformance(ascend Ascend.cpp qrt_ascend)
+set_property(TARGET qrt-conformance-ascend PROPERTY EXCLUDE_FROM_ALL ON)
 if(TARGET qrt_xpu)
   qrt_add_conformance(xpu Xpu.cpp qrt_xpu)
 endif()

@@ -67,7 +67,8 @@ static Bounds boundResult(const Tensor &product, const Tensor &biased,
   return {low, high};
 }
 
-static Bounds boundLayer(const Target &target, const WeightedLayer &layer) {
+static Bounds boundLayer(const Target &target, const WeightedLayer &layer,
+                         double extraError = 0) {
   WeightedLayer plain = layer;
   plain.epilogue = kPlainFloat;
   plain.residual = {};
@@ -79,8 +80,8 @@ static Bounds boundLayer(const Target &target, const WeightedLayer &layer) {
       product, biased,
       isFloat ? floatMagnitudes(layer.input, layer.weight, product.shape)
               : product,
-      isFloat ? target.floatError : target.integerError, layer.epilogue,
-      layer.rounding, layer.residual);
+      (isFloat ? target.floatError : target.integerError) + extraError,
+      layer.epilogue, layer.rounding, layer.residual);
 }
 
 //===----------------------------------------------------------------------===//
@@ -229,9 +230,11 @@ void Cases::conv2d(const qrt_epilogue &epilogue) {
                                    layer.scales.abi(), layer.bias.abi(),
                                    &prepared));
   session.keep(prepared);
-  session.ok(session.conv2d(session.context, prepared, session.put(layer.input),
-                            session.put(layer.residual),
-                            session.expect(boundLayer(session.target, layer))));
+  session.ok(session.conv2d(
+      session.context, prepared, session.put(layer.input),
+      session.put(layer.residual),
+      session.expect(
+          boundLayer(session.target, layer, session.target.convolutionError))));
 }
 
 void Cases::packedLinear(const qrt_epilogue &epilogue) {

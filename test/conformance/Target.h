@@ -59,6 +59,8 @@ struct Target {
   /// Relative errors, as docs/conformance.md defines them, of layers with an
   /// integer and a float input. 0 asks for the reference's very values.
   double integerError = 0, floatError = 0;
+  /// What a convolution adds to either.
+  double convolutionError = 0;
 };
 
 /// The relative error of one rounding.

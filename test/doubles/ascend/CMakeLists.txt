@@ -41,3 +41,22 @@ file(MAKE_DIRECTORY ${home}/old/lib64)
 foreach(name libascendcl.so libnnopbase.so)
   file(CREATE_LINK ../../lib64/${name} ${home}/old/lib64/${name} SYMBOLIC)
 endforeach()
+
+# The tests link one library to control the double, which the runtime then finds
+# loaded. The suite refers to it only weakly.
+set(control -Wl,--no-as-needed qrt_cann_ascendcl)
+qrt_test_conformance(ascend-double Ascend.cpp qrt_ascend ${control})
+
+add_executable(qrt-ascend-checks Checks.cpp)
+target_compile_options(qrt-ascend-checks PRIVATE -O0)
+target_compile_definitions(qrt-ascend-checks PRIVATE CANN_HOME="${home}")
+target_link_libraries(qrt-ascend-checks PRIVATE qrt_test_caller qrt_ascend qrt_cpu ${control})
+
+add_dependencies(qrt-conformance-ascend-double qrt_ascend_double)
+add_dependencies(qrt-ascend-checks qrt_ascend_double)
+if(QRT_STANDALONE)
+  add_test(NAME ascend-double COMMAND qrt-ascend-checks)
+  set_tests_properties(conformance-ascend-double PROPERTIES ENVIRONMENT ASCEND_HOME_PATH=${home})
+else()
+  set_property(TARGET qrt-ascend-checks PROPERTY EXCLUDE_FROM_ALL ON)
+endif()

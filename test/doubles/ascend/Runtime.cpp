@@ -1,5 +1,6 @@
 //===- Runtime.cpp - libascendcl: devices, memory and streams -------------===//
 
+#include "../../conformance/Double.h"
 #include "Machine.h"
 
 #include <cstdio>
