@@ -10,7 +10,8 @@ void qrt_xpu_layer_destroy(qrt_layer *layer) {
   delete static_cast<Layer *>(layer);
 }
 
-qrt_status xpu::checkEpilogue(Context &context, const qrt_epilogue &epilogue) {
+qrt_status qrt::xpu::checkEpilogue(Context &context,
+                                   const qrt_epilogue &epilogue) {
   qrt_dtype residual = epilogue.residual.dtype, output = epilogue.output.dtype;
   if (isShortType(residual))
     return context.refuse(
