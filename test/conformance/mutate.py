@@ -36,7 +36,13 @@ def find_failure(table, build):
     """Builds and tests. Gives the first line that tells of a failure, or None."""
     require("cmake", "--build", build, "--target", *table["targets"])
     result = run(
-        "ctest", "--test-dir", build, "-R", table["tests"], "--no-tests=error", "--output-on-failure"
+        "ctest",
+        "--test-dir",
+        build,
+        "-R",
+        table["tests"],
+        "--no-tests=error",
+        "--output-on-failure",
     )
     if result.returncode == 0:
         return None

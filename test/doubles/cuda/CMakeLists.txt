@@ -54,7 +54,7 @@ add_test(NAME cuda-emulated-sm89 COMMAND qrt-emulated-check --quick packed-float
 set_tests_properties(cuda-emulated-sm89 PROPERTIES ENVIRONMENT QRT_EMULATED_DEVICE=89)
 
 qrt_add_conformance(cuda-emulated Cuda.cpp qrt_cuda_emulated)
-add_test(NAME conformance-cuda-emulated COMMAND qrt-conformance-cuda-emulated --quick)
+add_test(NAME conformance-cuda-emulated COMMAND qrt-conformance-cuda-emulated)
 
 add_executable(qrt-emulator-tests ${test_sources})
 target_link_libraries(qrt-emulator-tests PRIVATE qrt_emulated_harness qrt_cpu GTest::gtest_main)
