@@ -1,6 +1,7 @@
 //===- QGraphOps.cpp - Verifiers of the qgraph ops ------------------------===//
 
 #include "Dialect/Common.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "qgraph/Dialect/QGraph.h"
@@ -164,4 +165,27 @@ LogicalResult DynamicScaleOp::verify() {
   if (failed(verifyAxes(*this, getAxes())))
     return failure();
   return verifyParameterShape(*this, getResult(), "result", getAxes());
+}
+
+LogicalResult WeightQuantizeOp::verify() {
+  if (getAlgorithm() != "weight_only_int8")
+    return emitOpError() << "algorithm '" << escapeControls(getAlgorithm())
+                         << "' is unimplemented; expected 'weight_only_int8'";
+  if (auto groupSize = static_cast<int64_t>(getGroupSize()); groupSize != -1)
+    return emitOpError() << "group size " << groupSize
+                         << " is unimplemented; expected -1, a scale a column";
+  ArrayRef<int64_t> shape = getShape(getWeight());
+  if (getShape(getCodes()) != shape || getShape(getScales())[0] != shape[1])
+    return emitOpError() << "expected results of types "
+                         << getCodes().getType().clone(shape) << " and "
+                         << getScales().getType().clone(shape.back());
+  return success();
+}
+
+LogicalResult
+WeightQuantizeOp::reifyResultShapes(OpBuilder &builder,
+                                    ReifiedRankedShapedTypeDims &shapes) {
+  auto sizes = tensor::getMixedSizes(builder, getLoc(), getWeight());
+  shapes = {sizes, {sizes.back()}};
+  return success();
 }

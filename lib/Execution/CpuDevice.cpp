@@ -58,6 +58,7 @@ public:
         .CALL(quantize_rows)
         .CALL(reconstruct)
         .CALL(set_output)
+        .CALL(weight_quantize)
         .Default(nullptr);
 #undef CALL
   }

@@ -17,7 +17,7 @@ namespace mlir::qgraph {
 /// Conversions next to generated code fuse with it. The others have the
 /// runtime's kernels.
 static bool isRuntimeConversion(Operation *op) {
-  if (isa<ReconstructOp>(op))
+  if (isa<ReconstructOp, WeightQuantizeOp>(op))
     return true;
   if (getTensorType(op->getResult(0)).getRank() > QRT_MAX_RANK)
     return false;
@@ -108,14 +108,15 @@ static Value expand(OpBuilder &builder, DequantizeOp op) {
       });
 }
 
-static Value expand(OpBuilder &builder, DynamicScaleOp op) {
-  ImplicitLocOpBuilder b(op.getLoc(), builder);
-  Value input = op.getInput();
+/// max(max(abs(x)) / divisor, floor) for each index of `axes`, or NaN if an
+/// element is not finite.
+static Value findScales(ImplicitLocOpBuilder &b, Value input,
+                        ArrayRef<int64_t> axes, float divisor, float floor) {
   SmallVector iterators(getShape(input).size(), utils::IteratorType::reduction);
   SmallVector<OpFoldResult> sizes;
-  for (int64_t axis : op.getAxes()) {
+  for (int64_t axis : axes) {
     iterators[axis] = utils::IteratorType::parallel;
-    sizes.push_back(tensor::getMixedSize(b, op.getLoc(), input, axis));
+    sizes.push_back(tensor::getMixedSize(b, b.getLoc(), input, axis));
   }
   Value empty = tensor::EmptyOp::create(b, sizes, b.getF32Type());
   Value zeros =
@@ -123,36 +124,59 @@ static Value expand(OpBuilder &builder, DynamicScaleOp op) {
   auto peaks = linalg::GenericOp::create(
       b, empty.getType(), input, zeros,
       ArrayRef{b.getMultiDimIdentityMap(iterators.size()),
-               getAxesMap(input, op.getAxes())},
+               getAxesMap(input, axes)},
       iterators, [](OpBuilder &nested, Location loc, ValueRange x) {
         ImplicitLocOpBuilder b(loc, nested);
         linalg::YieldOp::create(
             b, Value(arith::MaximumFOp::create(b, math::AbsFOp::create(b, x[0]),
                                                x[1])));
       });
-  AffineMap identity = b.getMultiDimIdentityMap(sizes.size());
-  auto scales = linalg::GenericOp::create(
-      b, empty.getType(), peaks.getResult(0), empty,
-      ArrayRef{identity, identity},
-      SmallVector(sizes.size(), utils::IteratorType::parallel),
-      [&](OpBuilder &nested, Location loc, ValueRange x) {
-        ImplicitLocOpBuilder b(loc, nested);
-        Value divisor = createFloat(b, op.getDivisor().convertToFloat());
-        Value scale = arith::MaximumFOp::create(
-            b, arith::DivFOp::create(b, x[0], divisor),
-            createFloat(b, kMinScale));
+  return ElementMap(b, b.getLoc(), peaks.getResult(0))
+      .build(b.getF32Type(), [&](auto &b, ValueRange x) {
+        Value scale =
+            arith::MaximumFOp::create(b,
+                                      b.template createOrFold<arith::DivFOp>(
+                                          x[0], createFloat(b, divisor)),
+                                      createFloat(b, floor));
         Value finite = arith::CmpFOp::create(b, arith::CmpFPredicate::OLE, x[0],
                                              createFloat(b, FLT_MAX));
-        linalg::YieldOp::create(b, Value(arith::SelectOp::create(
-                                       b, finite, scale, createFloat(b, NAN))));
+        return arith::SelectOp::create(b, finite, scale, createFloat(b, NAN));
       });
-  return b.createOrFold<tensor::CastOp>(op.getType(), scales.getResult(0));
+}
+
+static Value expand(OpBuilder &builder, DynamicScaleOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), builder);
+  return b.createOrFold<tensor::CastOp>(
+      op.getType(), findScales(b, op.getInput(), op.getAxes(),
+                               op.getDivisor().convertToFloat(), kMinScale));
+}
+
+static SmallVector<Value> expand(OpBuilder &builder, WeightQuantizeOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), builder);
+  Value weight = op.getWeight();
+  if (!isF32Tensor(weight))
+    weight = ElementMap(b, b.getLoc(), weight)
+                 .build(b.getF32Type(), [](auto &b, ValueRange x) {
+                   return arith::ExtFOp::create(b, b.getF32Type(), x[0]);
+                 });
+  Value scales = findScales(b, weight, 1, /*divisor=*/1, /*floor=*/1e-30F);
+  ElementMap map(b, b.getLoc(), weight);
+  map.add(scales, 1);
+  Value codes = map.build(b.getI8Type(), [](auto &b, ValueRange x) {
+    Value factor = arith::DivFOp::create(b, createFloat(b, 127), x[1]);
+    return encodeScalar(b, arith::MulFOp::create(b, x[0], factor),
+                        createFloat(b, 1),
+                        arith::ConstantIntOp::create(b, 0, 32),
+                        {-127, 127, 8, /*divide=*/false, Rounding::Even});
+  });
+  return {codes, scales};
 }
 
 void expandQuantization(Operation *root, bool keepRuntimeConversions) {
   SmallVector<Operation *> work;
   root->walk([&](Operation *op) {
-    if (isa<QuantizeOp, DequantizeOp, DynamicScaleOp, ReconstructOp>(op) &&
+    if (isa<QuantizeOp, DequantizeOp, DynamicScaleOp, ReconstructOp,
+            WeightQuantizeOp>(op) &&
         !(keepRuntimeConversions && isRuntimeConversion(op)))
       work.push_back(op);
   });
@@ -161,14 +185,17 @@ void expandQuantization(Operation *root, bool keepRuntimeConversions) {
   for (Operation *op : llvm::reverse(work)) {
 
     rewriter.setInsertionPoint(op);
-    Value result = TypeSwitch<Operation *, Value>(op)
-                       .Case([&](ReconstructOp matrix) {
-                         ImplicitLocOpBuilder b(op->getLoc(), rewriter);
-                         return expand(b, matrix);
-                       })
-                       .Case<QuantizeOp, DequantizeOp, DynamicScaleOp>(
-                           [&](auto typed) { return expand(rewriter, typed); });
-    rewriter.replaceOp(op, result);
+    SmallVector<Value> results =
+        TypeSwitch<Operation *, SmallVector<Value>>(op)
+            .Case([&](ReconstructOp matrix) {
+              ImplicitLocOpBuilder b(op->getLoc(), rewriter);
+              return SmallVector{expand(b, matrix)};
+            })
+            .Case<QuantizeOp, DequantizeOp, DynamicScaleOp, WeightQuantizeOp>(
+                [&](auto typed) {
+                  return SmallVector<Value>{expand(rewriter, typed)};
+                });
+    rewriter.replaceOp(op, results);
   }
 }
 

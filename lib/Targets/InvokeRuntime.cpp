@@ -271,6 +271,17 @@ static Call getCall(QuantizeRowsOp op) {
           {}};
 }
 
+static Call getCall(WeightQuantizeOp op) {
+  Value weight = op.getWeight();
+  return Call{"weight_quantize",
+              {{weight, getRuntimeType(getElementTypeOrSelf(weight))},
+               {op.getCodes(), QRT_I8},
+               {op.getScales(), QRT_F32}},
+              {},
+              {}}
+      .with(qrt_weight_quantize_desc{0, QRT_WEIGHT_ONLY_INT8, -1});
+}
+
 static Call getCall(QuantizeOp op) {
   qrt_convert_desc desc = {0, describe(op, getEncoding(op)),
                            describeRounding(getEncoding(op))};
@@ -339,7 +350,7 @@ void invokeRuntime(func::FuncOp function) {
     TypeSwitch<Operation *>(op)
         .Case<LinearOp, MoeOp, Conv2DOp, MatmulOp, PrefixMatmulOp, MaxPool2DOp,
               AvgPool2DOp, LookupOp, RowsOp, QuantizeRowsOp, QuantizeOp,
-              DequantizeOp, ObserveOp>([&](auto typed) {
+              DequantizeOp, WeightQuantizeOp, ObserveOp>([&](auto typed) {
           rewriter.setInsertionPoint(op);
           replaceWithInvoke(rewriter, op, getCall(typed));
         });

@@ -166,3 +166,27 @@ func.func @f(%x: tensor<2x3xf32>) {
       : (tensor<2x3xf32>) -> tensor<3xf32>
   return
 }
+
+// -----
+
+func.func @f(%w: tensor<2x3xf16>) {
+  // expected-error @+1 {{algorithm 'llm.int8' is unimplemented; expected 'weight_only_int8'}}
+  %q, %s = qgraph.weight_quantize %w {algorithm = "llm.int8"} : (tensor<2x3xf16>) -> (tensor<2x3xi8>, tensor<3xf32>)
+  return
+}
+
+// -----
+
+func.func @f(%w: tensor<2x3xf16>) {
+  // expected-error @+1 {{group size 64 is unimplemented}}
+  %q, %s = qgraph.weight_quantize %w {group_size = 64} : (tensor<2x3xf16>) -> (tensor<2x3xi8>, tensor<3xf32>)
+  return
+}
+
+// -----
+
+func.func @f(%w: tensor<2x3xf16>) {
+  // expected-error @+1 {{expected results of types 'tensor<2x3xi8>' and 'tensor<3xf32>'}}
+  %q, %s = qgraph.weight_quantize %w : (tensor<2x3xf16>) -> (tensor<3x2xi8>, tensor<3xf32>)
+  return
+}

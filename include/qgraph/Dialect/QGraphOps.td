@@ -154,4 +154,35 @@ def QGraph_DynamicScaleOp : QGraph_Op<"dynamic_scale"> {
   }];
 }
 
+def QGraph_WeightQuantizeOp : QGraph_Op<"weight_quantize", [
+    DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
+                              ["reifyResultShapes"]>]> {
+  let summary = "Quantizes a weight that is known only at run time";
+  let description = [{
+    `weight` and `codes` are `[K, N]`. For each column, in f32:
+
+    ```
+    scale = max(max(abs(w)), 1e-30)
+    code = clamp(roundeven(w * (127 / scale)), -127, 127)
+    ```
+
+    A scale is the column's largest magnitude, so `w` is about `code * scale / 127`.
+    With `K = 0` it is 1e-30. A column that holds NaN or an infinity gets scale NaN
+    and codes of 0.
+
+    Only the algorithm `weight_only_int8` and the group size -1, which means a scale
+    a column, are implemented.
+
+    ```mlir
+    %codes, %scales = qgraph.weight_quantize %w
+        : (tensor<?x8xf16>) -> (tensor<?x8xi8>, tensor<8xf32>)
+    ```
+  }];
+  let arguments = (ins 2DTensorOf<[F16, BF16, F32]>:$weight,
+                       DefaultValuedStrAttr<StrAttr, "weight_only_int8">:$algorithm,
+                       DefaultValuedAttr<I64Attr, "-1">:$group_size);
+  let results = (outs 2DTensorOf<[I8]>:$codes, 1DTensorOf<[F32]>:$scales);
+  let assemblyFormat = "$weight attr-dict `:` functional-type(operands, results)";
+}
+
 #endif // QGRAPH_DIALECT_QGRAPHOPS_TD
