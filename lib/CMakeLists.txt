@@ -93,6 +93,7 @@ qgraph_add_library(QGraphTransforms USES_IR SOURCES
   Transforms/ListLayers.cpp
   Transforms/ListSchemes.cpp
   Transforms/PackWeights.cpp
+  Transforms/PackedBinder.cpp
   Transforms/Prepare.cpp
   Transforms/PropagateLayout.cpp
   Transforms/RaiseExperts.cpp

@@ -79,7 +79,8 @@ def QuantBindWeights : Stage<"quant-bind-weights"> {
   let description = [{
     Each argument whose `qgraph.name` names a tensor in the checkpoint becomes a
     constant, so that its layer can be quantized. An unnamed argument N binds to a
-    tensor called `argN`.
+    tensor called `argN`. If a ModelSlim checkpoint rounds a layer's input, stage 0
+    runs too, and the result is in Q/DQ form.
   }];
   let options = [
     Option<"path", "path", "std::string", [{""}],

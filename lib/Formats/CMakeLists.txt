@@ -11,6 +11,7 @@ qgraph_add_library(QGraphFormats
     Gptq.cpp
     Json.cpp
     ModelFolder.cpp
+    ModelSlim.cpp
     Npy.cpp
     PackedLayer.cpp
     PackedRows.cpp

@@ -2,7 +2,7 @@
 
 #include "Formats/Checkpoint.h"
 
-#include "Formats/PackedLayer.h"
+#include "Formats/ModelSlim.h"
 #include "Formats/Shards.h"
 #include "Formats/TensorFile.h"
 #include "llvm/Support/FileSystem.h"
@@ -24,7 +24,8 @@ static constexpr PackedFormat kFormats[] = {
     {"gptq", "qweight", readGptq},
     {"awq", "qweight", readAwq},
     {"compressed-tensors", "weight_packed", readCompressedTensors},
-    {"compressed-tensors", "weight", readCompressedTensors}};
+    {"compressed-tensors", "weight", readCompressedTensors},
+    {QuantizationConfig::kModelSlim, "weight", readModelSlim}};
 
 static bool isKnownMethod(StringRef method) {
   return llvm::any_of(kFormats, [&](const PackedFormat &format) {
@@ -80,7 +81,9 @@ void Checkpoint::findPackedWeights() {
     StringRef name = tensor.entry.name, last = getLastComponent(name);
     std::string weight = (name.drop_back(last.size()) + "weight").str();
     if (name == weight) {
-      if (lookup(weight + "_scale") && holdsInt8(tensor))
+      if ((lookup(weight + "_scale") ||
+           lookup((name.drop_back(last.size()) + "deq_scale").str())) &&
+          holdsInt8(tensor))
         packedIndices[weight] = index;
     } else if (!lookup(weight)) {
       if (llvm::any_of(kFormats, [&](const PackedFormat &format) {
@@ -90,6 +93,29 @@ void Checkpoint::findPackedWeights() {
       else if (isUnknown && config->problem.empty() && last != "bias")
         packedIndices.try_emplace(weight, index);
     }
+  }
+}
+
+/// Old descriptions give the weight of a norm the quant type of the model.
+static bool isFloatVector(const CheckpointTensor &tensor) {
+  auto array = llvm::expectedToOptional(tensor.entry.open());
+  return array && array->getLayout().type.isFloat() &&
+         array->getLayout().shape.size() < 2;
+}
+
+void Checkpoint::findDescribedWeights() {
+  for (auto [index, tensor] : llvm::enumerate(tensors)) {
+    StringRef name = tensor.entry.name, prefix = name;
+    if (getLastComponent(name) != "weight" || isFloatVector(tensor))
+      continue;
+    std::string type =
+        llvm::expectedToOptional(getQuantType(*config, name)).value_or("FLOAT");
+    if (type != "FLOAT" || holdsInt8(tensor))
+      packedIndices[name] = index;
+    prefix.consume_back("weight");
+    if (auto bias = indices.find((prefix + "quant_bias").str());
+        type == "W8A8" && bias != indices.end())
+      packedIndices[(prefix + "bias").str()] = bias->second;
   }
 }
 
@@ -115,7 +141,10 @@ llvm::Expected<Checkpoint> Checkpoint::open(StringRef path) {
       checkpoint.config = std::make_shared<QuantizationConfig>(
           QuantizationConfig::find(folder, shard.path, metadata));
   }
-  checkpoint.findPackedWeights();
+  if (checkpoint.config->method == QuantizationConfig::kModelSlim)
+    checkpoint.findDescribedWeights();
+  else
+    checkpoint.findPackedWeights();
   return checkpoint;
 }
 
@@ -144,7 +173,8 @@ static llvm::Expected<PackedMatrix> readLayer(PackedLayer &layer,
   if (config.file.empty())
     return layer.fail(codes,
                       "found no quantization config in its metadata, "
-                      "config.json, quantize_config.json or quant_config.json");
+                      "config.json, quantize_config.json, quant_config.json or "
+                      "quant_model_description.json");
   if (isKnownMethod(method))
     return layer.failConfig("method " + quote(method) +
                             " has no tensor of this name");

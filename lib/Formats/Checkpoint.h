@@ -32,10 +32,12 @@ public:
   static llvm::Expected<Checkpoint> open(StringRef path);
 
   ArrayRef<CheckpointTensor> getTensors() const { return tensors; }
+  const QuantizationConfig &getConfig() const { return *config; }
   /// Null if there is none.
   CheckpointTensor *lookup(StringRef name);
 
-  /// "layer.weight" for each layer that is stored packed, in no order.
+  /// "layer.weight" for each layer that is stored packed, and "layer.bias"
+  /// if its bias is integers too, in no order.
   auto getPackedNames() const { return packedIndices.keys(); }
   /// For "layer.weight", the tensor under "layer." that holds the codes. Null
   /// if there is none, or if a float tensor has that name.
@@ -53,6 +55,7 @@ public:
 private:
   llvm::Error addFile(StringRef file, llvm::StringMap<std::string> &metadata);
   void findPackedWeights();
+  void findDescribedWeights();
 
   std::vector<CheckpointTensor> tensors;
   llvm::StringMap<size_t> indices, packedIndices;

@@ -3,6 +3,7 @@
 #include "Formats/ModelFolder.h"
 
 #include "Formats/ByteSource.h"
+#include "Formats/QuantizationConfig.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -74,7 +75,8 @@ static std::vector<std::string> listFiles(StringRef folder,
 }
 
 static bool isQuantizationConfig(StringRef name) {
-  return name == "quantize_config.json" || name == "quant_config.json";
+  return name == "quantize_config.json" || name == "quant_config.json" ||
+         name == QuantizationConfig::kDescription;
 }
 
 static bool holdsWeights(StringRef name) {
@@ -104,7 +106,7 @@ std::vector<std::string> listRivalFiles(StringRef folder) {
   llvm::erase_if(names, [](StringRef name) {
     bool isShard = name.starts_with("model-") && name.contains("-of-") &&
                    name.ends_with(".safetensors");
-    return !isShard && name != "model.safetensors.index.json" &&
+    return !isShard && !name.ends_with(".safetensors.index.json") &&
            !isQuantizationConfig(name);
   });
   return names;

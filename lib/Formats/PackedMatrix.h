@@ -1,4 +1,5 @@
-//===- PackedMatrix.h - Low-bit weights in their portable layout -*- C++ -*-===//
+//===- PackedMatrix.h - Low-bit weights in their portable layout -*- C++
+//-*-===//
 
 #ifndef QGRAPH_LIB_FORMATS_PACKEDMATRIX_H
 #define QGRAPH_LIB_FORMATS_PACKEDMATRIX_H
@@ -29,6 +30,12 @@ struct PackedMatrix {
   std::vector<uint8_t> zeroPoints;
   /// Empty stands for the identity.
   std::vector<int32_t> permutation;
+
+  /// For a layer of one group that is stored with the encoding of its int8
+  /// input; else 0 and empty. A unit of `bias[n]` is `inputScale * scale[n]`.
+  float inputScale = 0;
+  int32_t inputZeroPoint = 0;
+  std::vector<int32_t> bias;
 };
 
 inline int64_t getGroupBytes(int64_t bits, int64_t size) {

@@ -15,6 +15,7 @@ void keepRows(PackedMatrix &matrix, int64_t begin, int64_t count) {
   keep(matrix.codes);
   keep(matrix.scales);
   keep(matrix.zeroPoints);
+  keep(matrix.bias);
   matrix.rows = count;
 }
 
@@ -27,7 +28,8 @@ static void spellOutZeroPoints(PackedMatrix &matrix) {
 
 bool canJoin(const PackedMatrix &a, const PackedMatrix &b) {
   return a.groupBits == b.groupBits && a.groupSizes == b.groupSizes &&
-         a.permutation == b.permutation && a.scaleType == b.scaleType;
+         a.permutation == b.permutation && a.scaleType == b.scaleType &&
+         a.inputScale == b.inputScale && a.inputZeroPoint == b.inputZeroPoint;
 }
 
 void appendRows(PackedMatrix &matrix, PackedMatrix more) {
@@ -36,12 +38,14 @@ void appendRows(PackedMatrix &matrix, PackedMatrix more) {
   llvm::append_range(matrix.codes, more.codes);
   llvm::append_range(matrix.scales, more.scales);
   llvm::append_range(matrix.zeroPoints, more.zeroPoints);
+  llvm::append_range(matrix.bias, more.bias);
   matrix.rows += more.rows;
 }
 
 bool operator==(const PackedMatrix &a, const PackedMatrix &b) {
   return canJoin(a, b) && a.rows == b.rows && a.codes == b.codes &&
-         a.scales == b.scales && a.zeroPoints == b.zeroPoints;
+         a.scales == b.scales && a.zeroPoints == b.zeroPoints &&
+         a.bias == b.bias;
 }
 
 float getScale(const PackedMatrix &matrix, int64_t row, int64_t group) {

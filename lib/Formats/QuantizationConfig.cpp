@@ -16,10 +16,12 @@ static QuantizationConfig makeConfig(StringRef file,
   config.file = file.str();
   if (llvm::Error error = std::move(values).moveInto(config.values))
     config.problem = toString(std::move(error));
-  // The oldest files of AutoGPTQ and AutoAWQ name no method.
-  StringRef implied = config.values.get("w_bit")  ? "awq"
-                      : config.values.get("bits") ? "gptq"
-                                                  : "";
+  // ModelSlim and the oldest files of AutoGPTQ and AutoAWQ name no method.
+  StringRef implied = file.ends_with(QuantizationConfig::kDescription)
+                          ? QuantizationConfig::kModelSlim.data()
+                      : config.values.get("w_bit") ? "awq"
+                      : config.values.get("bits")  ? "gptq"
+                                                   : "";
   config.method =
       config.values.getString("quant_method").value_or(implied).lower();
   return config;
@@ -42,8 +44,8 @@ QuantizationConfig::find(StringRef folder, StringRef file,
     return makeConfig(
         file,
         parseJsonObject(text->second, (kKey + " in '" + file + "'").str()));
-  for (StringRef name :
-       {"config.json", "quantize_config.json", "quant_config.json"}) {
+  for (StringRef name : {kDescription.data(), "config.json",
+                         "quantize_config.json", "quant_config.json"}) {
     llvm::SmallString<128> path(folder);
     llvm::sys::path::append(path, name);
     if (!llvm::sys::fs::exists(path))

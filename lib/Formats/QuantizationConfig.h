@@ -11,9 +11,14 @@ namespace mlir::qgraph {
 struct QuantizationConfig {
   /// In config.json and in the metadata of a file.
   static constexpr llvm::StringLiteral kKey = "quantization_config";
+  /// The method whose `values` give the quant type of each tensor, and their
+  /// usual file.
+  static constexpr llvm::StringLiteral kModelSlim = "ascend";
+  static constexpr llvm::StringLiteral kDescription =
+      "quant_model_description.json";
 
-  /// Takes the first of: the metadata of `file`, and config.json,
-  /// quantize_config.json and quant_config.json in `folder`.
+  /// Takes the first of: the metadata of `file`, and the description,
+  /// config.json, quantize_config.json and quant_config.json in `folder`.
   static QuantizationConfig find(StringRef folder, StringRef file,
                                  const llvm::StringMap<std::string> &metadata);
 

@@ -49,9 +49,10 @@ static llvm::Expected<std::vector<Shard>> readIndex(StringRef folder,
 }
 
 llvm::Expected<std::vector<Shard>> listShards(StringRef folder) {
-  std::string index = join(folder, "model.safetensors.index.json");
-  if (llvm::sys::fs::exists(index))
-    return readIndex(folder, index);
+  for (const char *stem : {"quant_model_weights", "model"})
+    if (std::string index = join(folder, stem) + ".safetensors.index.json";
+        llvm::sys::fs::exists(index))
+      return readIndex(folder, index);
   llvm::Expected<std::vector<std::string>> files = listFolder(folder);
   if (!files)
     return files.takeError();

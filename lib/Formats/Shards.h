@@ -16,8 +16,8 @@ struct Shard {
   std::vector<std::string> names;
 };
 
-/// The files that model.safetensors.index.json names. Without an index, all
-/// .safetensors and .npz files of the folder. At least one, in name order.
+/// The files that the index of ModelSlim or Hugging Face names. Without one,
+/// all .safetensors and .npz files of the folder. At least one, in name order.
 llvm::Expected<std::vector<Shard>> listShards(StringRef folder);
 
 } // namespace mlir::qgraph

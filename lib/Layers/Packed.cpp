@@ -34,17 +34,11 @@ static Value createPart(OpBuilder &builder, Location loc,
 }
 
 Value createReconstruct(OpBuilder &builder, Location loc,
-                        ArrayRef<PackedMatrix> parts, Type element,
-                        const Twine &name) {
+                        ArrayRef<PackedMatrix> parts, const Twine &name) {
   SmallVector<Value> matrices;
   for (const PackedMatrix &part : parts)
     matrices.push_back(createPart(builder, loc, part, name));
-  Value dense =
-      builder.createOrFold<tensor::ConcatOp>(loc, /*dim=*/0, matrices);
-  if (element.isF32())
-    return dense;
-  return arith::TruncFOp::create(builder, loc,
-                                 getTensorType(dense).clone(element), dense);
+  return builder.createOrFold<tensor::ConcatOp>(loc, /*dim=*/0, matrices);
 }
 
 SmallVector<ReconstructOp> getPackedParts(Value matrix) {

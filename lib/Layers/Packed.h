@@ -11,10 +11,9 @@
 namespace mlir::qgraph {
 
 /// The constants of `parts`, and the ops that give their rows, one part after
-/// the other, as a matrix of `element`: f32, f16 or bf16.
+/// the other, as one f32 matrix.
 Value createReconstruct(OpBuilder &builder, Location loc,
-                        ArrayRef<PackedMatrix> parts, Type element,
-                        const Twine &name);
+                        ArrayRef<PackedMatrix> parts, const Twine &name);
 
 /// The packed matrices whose rows make up `matrix`, or none.
 SmallVector<ReconstructOp> getPackedParts(Value matrix);

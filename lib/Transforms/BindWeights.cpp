@@ -1,14 +1,15 @@
 //===- BindWeights.cpp - Turn arguments into constants --------------------===//
 //
 // Everything that can fail happens before the first change to the IR: matching
-// names, checking headers and calls, and reading the values.
+// names, checking headers and calls, and reading the values. Only rounding the
+// inputs of layers comes later, since it needs the layers.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Dialect/Common.h"
 #include "Formats/WeightMapper.h"
 #include "Layers/Constants.h"
-#include "Layers/Packed.h"
+#include "Transforms/PackedBinder.h"
 #include "Transforms/PassDetail.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/IRMapping.h"
@@ -32,9 +33,10 @@ struct Binding {
 class Binder {
 public:
   Binder(ModuleOp module, StringRef path, Checkpoint &checkpoint)
-      : module(module), path(path), checkpoint(checkpoint) {}
+      : module(module), path(path), checkpoint(checkpoint),
+        packed(module, checkpoint) {}
 
-  LogicalResult run();
+  LogicalResult run(PipelineRunner runPipeline);
 
 private:
   LogicalResult match(func::FuncOp function, bool byPosition,
@@ -50,6 +52,7 @@ private:
   ModuleOp module;
   StringRef path;
   Checkpoint &checkpoint;
+  PackedBinder packed;
   /// By their keys, so that equal weights have one address.
   llvm::StringMap<WeightSource> weights;
   llvm::MapVector<Value, Binding> bindings;
@@ -148,28 +151,6 @@ static llvm::Expected<Value> readDense(OpBuilder &builder,
   }
   return createConstant(builder, loc, type, {bytes.data(), bytes.size()},
                         weight.pieces.front().name);
-}
-
-static llvm::Expected<Value> readPacked(OpBuilder &builder,
-                                        Checkpoint &checkpoint,
-                                        const WeightSource &weight,
-                                        RankedTensorType type) {
-  SmallVector<int64_t> shape(type.getShape());
-  llvm::Expected<std::vector<PackedMatrix>> parts =
-      weight.readPacked(checkpoint, shape);
-  if (!parts)
-    return parts.takeError();
-  Location loc = builder.getUnknownLoc();
-  Type element = type.getElementType();
-  Value value = createReconstruct(builder, loc, *parts, element,
-                                  weight.pieces.front().name);
-
-  if (weight.numExperts == 0)
-    return value;
-  SmallVector<ReassociationIndices> groups = {{0, 1}, {2}};
-  return tensor::ExpandShapeOp::create(
-             builder, loc, RankedTensorType::get(shape, element), value, groups)
-      .getResult();
 }
 
 /// The candidate that `name` misspells or differs from by a prefix such as
@@ -285,9 +266,8 @@ LogicalResult Binder::readValues() {
       builder.setInsertionPointToEnd(
           templates.emplace_back(std::make_unique<Block>()).get());
       llvm::Expected<Value> read =
-          weight.isPacked
-              ? readPacked(builder, checkpoint, weight, binding.type)
-              : readDense(builder, weight, binding.type);
+          weight.isPacked ? packed.read(builder, weight, binding.type)
+                          : readDense(builder, weight, binding.type);
       if (!read)
         return emitCannotBind(argument, weight) << toString(read.takeError());
       value = *read;
@@ -389,7 +369,7 @@ void Binder::rewrite(func::FuncOp function) {
   std::ignore = function.eraseArguments(bound);
 }
 
-LogicalResult Binder::run() {
+LogicalResult Binder::run(PipelineRunner runPipeline) {
   std::vector<TensorSignature> arguments;
   SmallVector<func::FuncOp> functions;
   SymbolTableCollection symbols;
@@ -437,10 +417,11 @@ LogicalResult Binder::run() {
   for (func::FuncOp function : functions)
     rewrite(function);
   warn();
-  return success();
+  return packed.roundInputs(runPipeline);
 }
 
-static LogicalResult bindWeights(ModuleOp module, StringRef path) {
+static LogicalResult bindWeights(ModuleOp module, StringRef path,
+                                 PipelineRunner runPipeline) {
   if (path.empty())
     return emitError(module.getLoc())
            << "--quant-bind-weights needs path=FILE: a .safetensors or .npz "
@@ -449,15 +430,22 @@ static LogicalResult bindWeights(ModuleOp module, StringRef path) {
   if (!checkpoint)
     return emitError(module.getLoc())
            << "cannot read weights: " << toString(checkpoint.takeError());
-  return Binder(module, path, *checkpoint).run();
+  return Binder(module, path, *checkpoint).run(runPipeline);
 }
 
 namespace {
 struct BindWeightsPass : impl::QuantBindWeightsBase<BindWeightsPass> {
   using QuantBindWeightsBase::QuantBindWeightsBase;
 
+  void getDependentDialects(DialectRegistry &registry) const override {
+    QuantBindWeightsBase::getDependentDialects(registry);
+    getPrepareDialects(registry);
+  }
   void runOnOperation() override {
-    if (failed(bindWeights(getOperation(), path)))
+    if (failed(bindWeights(getOperation(), path,
+                           [&](OpPassManager &pm, Operation *op) {
+                             return runPipeline(pm, op);
+                           })))
       signalPassFailure();
   }
 };

@@ -215,9 +215,9 @@ FailureOr<Value> WeightPacker::pack(AnnotateOp op) {
            << "' holds NaN, an infinity, or too wide a range";
   ReconstructOp &known = packed[hash(*rounded)];
   OpBuilder builder(op);
-  Value dense = known ? clone(builder, known)
-                      : createReconstruct(builder, op.getLoc(), *rounded,
-                                          builder.getF32Type(), op.getSite());
+  Value dense =
+      known ? clone(builder, known)
+            : createReconstruct(builder, op.getLoc(), *rounded, op.getSite());
   known = dense.getDefiningOp<ReconstructOp>();
 
   Layout layout(2);

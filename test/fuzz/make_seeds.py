@@ -50,7 +50,8 @@ WORDS = {
     "safetensors": SAFETENSORS,
     "checkpoint": f"""{SAFETENSORS} exl2 gptq gptq_v2 awq compressed-tensors gemv dynamic sym
         group channel tensor actorder input_activations w_bit zero_point false 3 5 7 32 qweight
-        qzeros scales g_idx q_weight weight_packed weight_zero_point weight_g_idx""",
+        qzeros scales g_idx q_weight weight_packed weight_zero_point weight_g_idx ascend FLOAT W8A8
+        W8A8_DYNAMIC W8A16 W4A16 W4A8_DYNAMIC 1.0.0 deq_scale quant_bias weight_offset _second""",
     "recipe": f"""{OBSERVERS} version: scheme: granularity: observer: signed: symmetric: qat:
         inputs: outputs: rules: name: kind: shape: keep-float: W8A8 A8W4 W8A8_DYNAMIC FLOAT
         channel tensor float quantized true false linear add block.fc {{a,b}} [!a-z] [z-a]
@@ -110,10 +111,39 @@ def make_words(*shape: int) -> np.ndarray:
     return np.full(shape, 0x01234567, "i4")
 
 
+def make_modelslim(n: int) -> Iterator[bytes]:
+    def encode(quant_type: str, shape: tuple[int, int], **arrays: np.ndarray) -> bytes:
+        description: dict[str, object] = {"quant_method": "ascend", "version": "1.0.0"}
+        description["fc.weight"] = quant_type
+        return encode_layer(description, weight=np.ones(shape, "i1"), **arrays)
+
+    one, two = np.ones((n, 1), "f4"), np.ones((n, 2), "f4")
+    for deq_scale in (one[:, 0], one[:, 0].view("i4").astype("i8")):
+        yield encode(
+            "W8A8",
+            (n, 32),
+            input_scale=np.ones(1, "f2"),
+            input_offset=np.ones(1, "f2"),
+            deq_scale=deq_scale,
+            quant_bias=make_words(n),
+        )
+    yield encode("W8A16", (n, 32), weight_scale=two, weight_offset=two)
+    yield encode("W4A16", (n, 16), weight_scale=one, weight_offset=one)
+    yield encode(
+        "W4A8_DYNAMIC",
+        (n // 2, 32),
+        weight_scale=one,
+        weight_offset=0 * one,
+        weight_scale_second=two,
+        weight_offset_second=0 * two,
+    )
+
+
 def make_checkpoint() -> Iterator[bytes]:
     """Layers of 32 inputs in two groups, with 8 outputs or none."""
     groups = np.arange(32, dtype="i4") % 2
     for n in (8, 0):
+        yield from make_modelslim(n)
         scales = np.ones((2, n), "f2")
         yield encode_layer(
             {"quant_method": "exl2"},

@@ -24,6 +24,7 @@ class Layer:
     shape: tuple[int, ...]
     weight: str = ""
     is_embedding: bool = False
+    has_bias: bool = False
 
     def __post_init__(self):
         self.weight = self.weight or f"{self.name}.weight"
@@ -83,12 +84,19 @@ def write_graph(path, layers, element="f32"):
             if experts:
                 body += gather(f"%chosen{i}", w, layer.shape, f"%ids{i}", rows, element)
                 w, w_type = f"%chosen{i}", tensor_type((rows, n, k), element)
+            body += f"\n      %start{i} = arith.constant dense<0.0> : {y_type}"
+            start = f"%start{i}"
+            if layer.has_bias:
+                b_type = tensor_type((n,), element)
+                weights[f"%b{i}"] = f'%b{i}: {b_type} {{qgraph.name = "{layer.name}.bias"}}'
+                body += f"""
+      %bias{i} = linalg.broadcast ins(%b{i} : {b_type}) outs({start} : {y_type}) dimensions = [0]"""
+                start = f"%bias{i}"
             body += f"""
-      %zeros{i} = arith.constant dense<0.0> : {y_type}
       %y{i} = linalg.contract indexing_maps = [affine_map<(m, n, k) -> (m, k)>,
           affine_map<(m, n, k) -> ({"m, " if experts else ""}n, k)>,
           affine_map<(m, n, k) -> (m, n)>]
-          ins(%x{i}, {w} : {x_type}, {w_type}) outs(%zeros{i} : {y_type}) -> {y_type}"""
+          ins(%x{i}, {w} : {x_type}, {w_type}) outs({start} : {y_type}) -> {y_type}"""
         body += f' loc("{layer.name}")'
         types.append(w_type if layer.is_embedding else y_type)
     Path(path).write_text(f"""
