@@ -60,6 +60,7 @@ public:
         .CALL(quantize_rows)
         .CALL(reconstruct)
         .CALL(set_output)
+        .CALL(weight_quantize)
         .Default(nullptr);
 #undef CALL
   }
