@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from pathlib import Path
 
 import lit.formats
 
@@ -39,7 +40,7 @@ if config.cuda_toolkit:
     config.available_features.add("cuda")
     config.environment["CUDA_HOME"] = config.cuda_toolkit
     config.substitutions.append(("%cuda", shlex.quote(config.cuda_toolkit)))
-    if os.path.exists("/dev/nvidiactl"):
+    if Path("/dev/nvidiactl").exists():
         config.available_features.add("gpu")
 
 if data := os.environ.get("QGRAPH_TEST_DATA"):

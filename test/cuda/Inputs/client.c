@@ -1,4 +1,5 @@
-// Runs a compiled model with one input and one f32 output of static shapes: on a stream, then replayed from a CUDA graph on a new input.
+// Runs a compiled model with one input and one f32 output of static shapes: on
+// a stream, then replayed from a CUDA graph on a new input.
 //
 // Usage: client WEIGHTS INPUT EXPECTED, the last two as raw bytes.
 
