@@ -151,7 +151,7 @@ def QuantLower : Stage<"quant-lower", loweringDialects> {
     Runs stages 0 and 4 where needed. Each public function `f` becomes
     `f_prepare`, `f_run` and `f_destroy`, with the signatures in `qrt/qrt.h`.
     The ops between layers become threaded loop kernels, and buffers are placed
-    in one arena. Each layer that the target cannot run is an error, unless
+    in an arena. Each layer that the target cannot run is an error, unless
     `fallback=cpu` leaves it on the host.
 
     `target=linalg` instead keeps each function's signature, and gives integer

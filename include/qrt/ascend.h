@@ -51,6 +51,15 @@ qrt_status qrt_ascend_upload(qrt_context *context, const qrt_tensor *host,
 qrt_status qrt_ascend_download(qrt_context *context, const qrt_tensor *device,
                                const qrt_tensor *host);
 
+/// Uploads a tensor once, such as the bias of a packed layer.
+qrt_status qrt_ascend_constant_prepare(qrt_context *context,
+                                       const qrt_tensor *host,
+                                       qrt_constant **constant);
+/// Its address on the device. Null gives null.
+void *qrt_ascend_constant_data(const qrt_constant *constant);
+/// Queued work that reads it must have finished.
+void qrt_ascend_constant_destroy(qrt_constant *constant);
+
 //===----------------------------------------------------------------------===//
 // Layers
 //===----------------------------------------------------------------------===//

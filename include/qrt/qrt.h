@@ -54,6 +54,9 @@ typedef struct qrt_context qrt_context;
 /// Repacked weights and constants. Immutable, so contexts may share it.
 typedef struct qrt_layer qrt_layer;
 
+/// A tensor that an accelerator keeps for every run. Contexts may share it.
+typedef struct qrt_constant qrt_constant;
+
 /// A dense row-major tensor. Entries of `shape` past `rank` are never read.
 typedef struct qrt_tensor {
   void *data;

@@ -56,6 +56,8 @@ static std::optional<std::string> whyNotOnAscend(Operation *layer) {
 static std::optional<std::string> whyNotOnXpu(Operation *layer) {
   if (isa<MoeOp>(layer))
     return "it has no kernel for experts";
+  if (getElementTypeOrSelf(getWeight(layer)).isInteger(16))
+    return "its int8 weights have no zero points";
   for (EncodingAttr encoding : getEncodings(layer))
     if (encoding.getZeroPoint() != 0)
       return "it needs symmetric activations; quantize with target=xpu";
@@ -71,7 +73,11 @@ ArrayRef<Accelerator> getAccelerators() {
   static constexpr int32_t kAscendWidths[] = {4, 8}, kXpuWidths[] = {8};
   static const Accelerator kAccelerators[] = {
       {"ascend", {}, whyNotOnAscend, kAscendWidths},
-      {"xpu", {/*symmetric=*/true}, whyNotOnXpu, kXpuWidths}};
+      {"xpu",
+       {/*symmetric=*/true},
+       whyNotOnXpu,
+       kXpuWidths,
+       /*quantizesWeights=*/true}};
   return kAccelerators;
 }
 
@@ -95,12 +101,13 @@ std::optional<std::string> Accelerator::whyRejected(Operation *kernel) const {
   }
   if (getPackedWeight(kernel) && getInputEncoding(kernel))
     return "its packed weights need float activations";
-  if (getElementTypeOrSelf(getWeight(kernel)).isInteger(16))
-    return "its int8 weights have no zero points";
+
   return whyUnsupported(kernel);
 }
 
 bool Accelerator::runs(Operation *kernel) const {
+  if (isa<WeightQuantizeOp>(kernel))
+    return quantizesWeights && isa<func::FuncOp>(kernel->getParentOp());
   return belongsOnDevice(kernel) && !whyRejected(kernel);
 }
 

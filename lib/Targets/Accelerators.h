@@ -21,6 +21,9 @@ struct Accelerator {
   std::optional<std::string> (*whyUnsupported)(Operation *layer);
   /// The widths of codes that its kernels read.
   ArrayRef<int32_t> widths;
+  /// Whether it runs qgraph.weight_quantize, which is otherwise left to the
+  /// host.
+  bool quantizesWeights = false;
 
   /// Why a kernel that belongs on the device cannot run there. Nothing if it
   /// can, or if it belongs on the host.

@@ -20,6 +20,8 @@ struct PreparedLayer {
   ArrayAttr weights;
   /// An expert takes these rows of the tensors that have one for each channel.
   int64_t firstRow = 0, rows = -1;
+  /// The slot holds a qrt_constant instead of a layer.
+  bool isBias = false;
 };
 
 class ProgramEmitter {
@@ -33,7 +35,9 @@ public:
 private:
   func::FuncOp createFunction(StringRef suffix, unsigned arguments,
                               TypeRange results);
+  void addLayer(PreparedLayer layer);
   void addLayers(qkernel::InvokeOp op);
+  Value describeBias(CallSequence &calls, qkernel::InvokeOp op);
   Value describeWeight(CallSequence &calls, Value table,
                        const PreparedLayer &layer, size_t number);
   void emitPrepare();
@@ -55,6 +59,7 @@ private:
   /// The first call on packed matrices, by those, the rows of an expert and the
   /// device.
   DenseMap<std::tuple<Attribute, int64_t, Attribute>, Operation *> firstCalls;
+  DenseMap<Operation *, size_t> biasSlots;
   SmallVector<PreparedLayer> layers;
   DenseMap<Attribute, size_t> constants;
   DenseMap<Attribute, func::FuncOp> tasks;
@@ -82,7 +87,26 @@ func::FuncOp ProgramEmitter::createFunction(StringRef suffix,
   return function;
 }
 
+void ProgramEmitter::addLayer(PreparedLayer layer) {
+  for (Attribute weight : layer.weights) {
+    auto elements = dyn_cast<ElementsAttr>(weight);
+    if (!elements)
+      continue;
+    if (constants.try_emplace(weight, program.constants.size()).second) {
+      program.constants.push_back(elements);
+      program.lastReaders.emplace_back();
+    }
+    program.lastReaders[constants[weight] - program.firstPackedConstant] =
+        int64_t(layers.size());
+  }
+  layers.push_back(layer);
+}
+
 void ProgramEmitter::addLayers(qkernel::InvokeOp op) {
+  if (ElementsAttr bias = op.getResidentBiasAttr()) {
+    biasSlots[op] = layers.size();
+    addLayer({op, b.getArrayAttr(bias), 0, -1, /*isBias=*/true});
+  }
   size_t first = layers.size();
   int64_t rows = hasExperts(op) ? getShape(op.getBuffers().back()).back() : -1;
   if (readsPackedMatrix(op)) {
@@ -97,25 +121,24 @@ void ProgramEmitter::addLayers(qkernel::InvokeOp op) {
     for (auto matrix : op.getWeightsAttr().getAsRange<ArrayAttr>()) {
       int64_t end = cast<ElementsAttr>(matrix[0]).getShapedType().getDimSize(0);
       for (int64_t row = 0; row < end; row += rows)
-        layers.push_back({op, matrix, row, rows});
+        addLayer({op, matrix, row, rows});
     }
   } else {
-    layers.push_back({op, op.getWeightsAttr()});
+    addLayer({op, op.getWeightsAttr()});
   }
   slots[op] = {first, layers.size() - first};
-  for (size_t layer : llvm::seq(first, layers.size())) {
-    for (Attribute weight : layers[layer].weights) {
-      auto elements = dyn_cast<ElementsAttr>(weight);
-      if (!elements)
-        continue;
-      if (constants.try_emplace(weight, program.constants.size()).second) {
-        program.constants.push_back(elements);
-        program.lastReaders.emplace_back();
-      }
-      program.lastReaders[constants[weight] - program.firstPackedConstant] =
-          int64_t(layer);
-    }
-  }
+}
+
+Value ProgramEmitter::describeBias(CallSequence &calls, qkernel::InvokeOp op) {
+  Value constant = LLVM::LoadOp::create(
+      b, b.getPointerType(),
+      getLayerEntry(run.getArgument(kWeights), biasSlots.at(op)));
+  Value data =
+      b.createCall(b.getSymbol("constant_data", /*onAccelerator=*/true),
+                   b.getPointerType(), constant)
+          .getResult(0);
+  return calls.describe(data, QRT_F32,
+                        op.getResidentBiasAttr().getShapedType().getShape());
 }
 
 Value ProgramEmitter::describeWeight(CallSequence &calls, Value table,
@@ -147,13 +170,16 @@ void ProgramEmitter::emitPrepare() {
                      getLayerEntry(table, layers.size()));
   for (PreparedLayer &layer : layers) {
     bool isPacked = readsPackedMatrix(layer.op);
-    StringRef kind = isPacked               ? "packed"
+    StringRef kind = layer.isBias           ? "constant"
+                     : isPacked             ? "packed"
                      : hasExperts(layer.op) ? "linear"
                                             : layer.op.getCallee();
     calls.callRuntime(kind + "_prepare", layer.op.getOnDevice(), [&] {
       constexpr int32_t kPackedDescriptor = sizeof(qrt_packed_desc);
-      SmallVector<Value> arguments = {b.createWords(
-          isPacked ? ArrayRef(kPackedDescriptor) : layer.op.getDescriptor())};
+      SmallVector<Value> arguments;
+      if (!layer.isBias)
+        arguments.push_back(b.createWords(isPacked ? ArrayRef(kPackedDescriptor)
+                                                   : layer.op.getDescriptor()));
       for (size_t number : llvm::seq(layer.weights.size()))
         arguments.push_back(describeWeight(calls, table, layer, number));
       arguments.push_back(getLayerEntry(table, &layer - layers.begin()));
@@ -167,11 +193,12 @@ void ProgramEmitter::emitDestroy() {
   Value table = createFunction("_destroy", 1, {}).getArgument(0);
   for (size_t layer : llvm::seq<size_t>(program.layerCount)) {
     Value entry = getLayerEntry(table, layer);
-    b.createCall(
-        layer < layers.size()
-            ? b.getSymbol("layer_destroy", layers[layer].op.getOnDevice())
-            : b.getSymbol("program_destroy"),
-        {}, Value(LLVM::LoadOp::create(b, b.getPointerType(), entry)));
+    b.createCall(layer < layers.size()
+                     ? b.getSymbol(layers[layer].isBias ? "constant_destroy"
+                                                        : "layer_destroy",
+                                   layers[layer].op.getOnDevice())
+                     : b.getSymbol("program_destroy"),
+                 {}, Value(LLVM::LoadOp::create(b, b.getPointerType(), entry)));
     LLVM::StoreOp::create(b, b.createNull(), entry);
   }
   func::ReturnOp::create(b);
@@ -201,7 +228,11 @@ void ProgramEmitter::emitInvoke(CallSequence &calls, qkernel::InvokeOp op) {
       arguments.push_back(b.createWords(descriptor));
 
     auto buffer = op.getBuffers().begin();
-    for (qrt_dtype dtype : op.getDtypes()) {
+    for (auto [index, dtype] : llvm::enumerate(op.getDtypes())) {
+      if (index == kPackedBias && op.getResidentBias()) {
+        arguments.push_back(describeBias(calls, op));
+        continue;
+      }
       arguments.push_back(dtype == QRT_NONE ? b.createNull()
                                             : calls.takeTensor());
       if (dtype != QRT_NONE)

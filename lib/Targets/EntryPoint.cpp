@@ -97,7 +97,8 @@ static void bindResults(func::FuncOp function, Program &program,
   for (auto [index, result] : llvm::enumerate(results))
     qkernel::InvokeOp::create(b, kSetOutput, result,
                               program.outputs[index].dtype,
-                              static_cast<int32_t>(index), nullptr);
+                              static_cast<int32_t>(index), nullptr,
+                              /*on_device=*/false, /*resident_bias=*/nullptr);
   terminator->setOperands(Value(arith::ConstantIntOp::create(b, QRT_OK, 32)));
 }
 

@@ -310,10 +310,14 @@ static Call getCall(ObserveOp op) {
 //===----------------------------------------------------------------------===//
 
 /// With `device`, the call runs on the accelerator.
-static void replaceWithInvoke(RewriterBase &rewriter, Operation *op,
-                              const Call &call,
+static void replaceWithInvoke(RewriterBase &rewriter, Operation *op, Call call,
                               DeviceCopies *device = nullptr) {
   Location loc = op->getLoc();
+  ElementsAttr residentBias;
+  if (device && call.callee == "packed_linear")
+    if (Value bias = call.tensors[kPackedBias].first;
+        bias && matchPattern(bias, m_Constant(&residentBias)))
+      call.tensors[kPackedBias] = {nullptr, QRT_NONE};
   ReifiedRankedShapedTypeDims shapes;
   if (isa<QuantizeOp, DequantizeOp>(op))
     shapes = {tensor::getMixedSizes(rewriter, loc, op->getOperand(0))};
@@ -339,7 +343,7 @@ static void replaceWithInvoke(RewriterBase &rewriter, Operation *op,
     }
   }
   InvokeOp::create(rewriter, loc, call.callee, buffers, dtypes, call.descriptor,
-                   call.weights, /*on_device=*/device != nullptr);
+                   call.weights, /*on_device=*/device != nullptr, residentBias);
   SmallVector<Value> results;
   for (auto [type, buffer, dtype] :
        llvm::zip_equal(op->getResultTypes(),

@@ -41,6 +41,9 @@ constexpr StringLiteral kSetOutput = "set_output", kCopyOutput = "copy_output";
 /// Both call qrt_*_moe, on experts that are prepared in different ways.
 constexpr StringLiteral kMoe = "moe", kPackedMoe = "packed_moe";
 
+/// The place of the bias among the tensors of packed_linear.
+constexpr size_t kPackedBias = 2;
+
 /// Rewrites qgraph ops as linalg, so that they fuse with their neighbours. The
 /// runtime has kernels for those that have no such neighbour.
 void expandQuantization(Operation *root, bool keepRuntimeConversions);

@@ -18,7 +18,8 @@ static Value createCopy(OpBuilder &builder, StringRef callee, Value source,
       builder, loc, cast<MemRefType>(source.getType()),
       decomposeMixedValues(memref::getMixedSizes(builder, loc, source)).second);
   InvokeOp::create(builder, loc, callee, {source, target}, {dtype, dtype},
-                   ArrayRef<int32_t>(), nullptr, /*on_device=*/true);
+                   ArrayRef<int32_t>(), nullptr, /*on_device=*/true,
+                   /*resident_bias=*/nullptr);
   return target;
 }
 

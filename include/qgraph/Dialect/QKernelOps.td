@@ -244,7 +244,8 @@ def QKernel_InvokeOp : QKernel_InternalOp<"invoke"> {
   let arguments = (ins StrAttr:$callee, Variadic<AnyMemRef>:$buffers,
                        DenseI32ArrayAttr:$dtypes,
                        DenseI32ArrayAttr:$descriptor,
-                       OptionalAttr<ArrayAttr>:$weights, UnitAttr:$on_device);
+                       OptionalAttr<ArrayAttr>:$weights, UnitAttr:$on_device,
+                       OptionalAttr<ElementsAttr>:$resident_bias);
 }
 
 def QKernel_LaunchOp : QKernel_InternalOp<"launch"> {

@@ -232,6 +232,18 @@ qrt_status qrt_ascend_download(qrt_context *context, const qrt_tensor *device,
   return downloadCall(context, device, host);
 }
 
+qrt_status qrt_ascend_constant_prepare(qrt_context *context,
+                                       const qrt_tensor *host,
+                                       qrt_constant **constant) {
+  return constantPrepareCall(context, host, constant);
+}
+
+void *qrt_ascend_constant_data(const qrt_constant *constant) {
+  return constant ? constant->memory.data() : nullptr;
+}
+
+void qrt_ascend_constant_destroy(qrt_constant *constant) { delete constant; }
+
 void qrt_ascend_layer_destroy(qrt_layer *layer) {
   delete static_cast<Layer *>(layer);
 }

@@ -228,3 +228,21 @@ qrt_status qrt::downloadCall(qrt_context *handle, const qrt_tensor *device,
                              const qrt_tensor *host) {
   return copyCall(handle, "download", &DeviceContext::download, device, host);
 }
+
+qrt_status qrt::constantPrepareCall(qrt_context *handle, const qrt_tensor *host,
+                                    qrt_constant **result) {
+  if (result)
+    *result = nullptr;
+  auto body = [&](DeviceContext &context, const Checker &check) -> qrt_status {
+    QRT_TRY(check.present("a place for the constant", result));
+    QRT_TRY(check.wellFormed("the constant", host));
+    std::unique_ptr<qrt_constant> constant(new qrt_constant);
+    if (!constant)
+      return context.refuse(QRT_OUT_OF_MEMORY, "cannot allocate a constant");
+    QRT_TRY(constant->memory.upload(
+        context, host->data, countElements(*host) * elementBytes(host->dtype)));
+    *result = constant.release();
+    return QRT_OK;
+  };
+  return runOnDevice<DeviceContext>(handle, "constant_prepare", body);
+}

@@ -9,6 +9,10 @@
 
 #include <memory>
 
+struct qrt_constant : qrt::Allocated {
+  qrt::DeviceBuffer memory;
+};
+
 namespace qrt {
 
 /// What a kernel may write to DeviceContext::fault.
@@ -171,6 +175,8 @@ qrt_status uploadCall(qrt_context *handle, const qrt_tensor *host,
                       const qrt_tensor *device);
 qrt_status downloadCall(qrt_context *handle, const qrt_tensor *device,
                         const qrt_tensor *host);
+qrt_status constantPrepareCall(qrt_context *handle, const qrt_tensor *host,
+                               qrt_constant **result);
 
 /// The data of an optional tensor.
 template <typename T = char>

@@ -103,3 +103,15 @@ qrt_status qrt_xpu_download(qrt_context *context, const qrt_tensor *device,
                             const qrt_tensor *host) {
   return downloadCall(context, device, host);
 }
+
+qrt_status qrt_xpu_constant_prepare(qrt_context *context,
+                                    const qrt_tensor *host,
+                                    qrt_constant **constant) {
+  return constantPrepareCall(context, host, constant);
+}
+
+void *qrt_xpu_constant_data(const qrt_constant *constant) {
+  return constant ? constant->memory.data() : nullptr;
+}
+
+void qrt_xpu_constant_destroy(qrt_constant *constant) { delete constant; }
