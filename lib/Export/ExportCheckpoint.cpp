@@ -334,6 +334,10 @@ static LogicalResult exportCheckpoint(ModuleOp module, StringRef source,
   if (!checkpoint)
     return emitError(loc) << "cannot read the source: "
                           << toString(checkpoint.takeError());
+  // Its own scales would be copied beside ours, and quant_bias would be lost.
+  if (checkpoint->getConfig().method == QuantizationConfig::kModelSlim)
+    return emitError(loc) << "cannot export from the source '" << source
+                          << "', which is a ModelSlim checkpoint";
   std::vector<Layer> layers = findLayers(module);
   FailureOr<std::vector<const Layer *>> selected = selectLayers(layers);
   if (failed(selected))
