@@ -32,9 +32,9 @@ namespace {
 /// Where the second code of a byte belongs. The first is in the low nibble.
 enum class Pairing { None, NextRow, NextColumn };
 
-class Reader {
+class ModelSlimReader {
 public:
-  Reader(PackedLayer &layer, StringRef type)
+  ModelSlimReader(PackedLayer &layer, StringRef type)
       : layer(layer), type(type), bits(type.starts_with("W4") ? 4 : 8) {}
 
   llvm::Expected<PackedMatrix> read();
@@ -69,7 +69,7 @@ static bool hasNormalReciprocal(float scale) {
   return scale >= FLT_MIN && scale <= 1 / FLT_MIN;
 }
 
-llvm::Error Reader::readShape() {
+llvm::Error ModelSlimReader::readShape() {
   llvm::Expected<ArrayLayout> stored = layer.getLayout("weight", 2);
   if (!stored)
     return stored.takeError();
@@ -97,8 +97,8 @@ llvm::Error Reader::readShape() {
 
 /// A table of one column may be a vector. Only deq_scale may be int64, which
 /// then holds the bits of f32.
-llvm::Error Reader::readTable(StringRef name, int64_t rows, int64_t columns,
-                              Floats &values) {
+llvm::Error ModelSlimReader::readTable(StringRef name, int64_t rows,
+                                       int64_t columns, Floats &values) {
   SmallVector<int64_t> shape = {rows, columns};
   auto vector = llvm::expectedToOptional(layer.getLayout(name, 1));
   if (vector && columns == 1)
@@ -122,8 +122,9 @@ llvm::Error Reader::readTable(StringRef name, int64_t rows, int64_t columns,
 }
 
 /// Floats that must be integers in [low, high].
-llvm::Error Reader::readOffsets(StringRef name, int64_t rows, int64_t columns,
-                                int low, int high, Floats &offsets) {
+llvm::Error ModelSlimReader::readOffsets(StringRef name, int64_t rows,
+                                         int64_t columns, int low, int high,
+                                         Floats &offsets) {
   if (llvm::Error error = readTable(name, rows, columns, offsets))
     return error;
   for (auto [index, offset] : llvm::enumerate(offsets))
@@ -138,7 +139,7 @@ llvm::Error Reader::readOffsets(StringRef name, int64_t rows, int64_t columns,
 
 /// A weight that was rounded twice has a scale a row, and a second one a group.
 /// Its readers take it to be symmetric.
-llvm::Error Reader::readWeightScales(Floats &scales, Floats &offsets) {
+llvm::Error ModelSlimReader::readWeightScales(Floats &scales, Floats &offsets) {
   int64_t rows = layer.rows;
   if (!layer.find(kSecondScale)) {
     int limit = 1 << (bits - 1);
@@ -163,7 +164,7 @@ llvm::Error Reader::readWeightScales(Floats &scales, Floats &offsets) {
 
 /// deq_scale = input_scale * weight_scale. The rounded quotient gives that
 /// product back, if any f32 does.
-llvm::Error Reader::readStaticScales(Floats &scales) {
+llvm::Error ModelSlimReader::readStaticScales(Floats &scales) {
   if (llvm::Error error = readTable("input_scale", 1, 1, inputScale))
     return error;
   if (!hasNormalReciprocal(inputScale[0]))
@@ -183,7 +184,7 @@ llvm::Error Reader::readStaticScales(Floats &scales) {
   return llvm::Error::success();
 }
 
-llvm::Error Reader::readCodes(MatrixBuilder &builder) {
+llvm::Error ModelSlimReader::readCodes(MatrixBuilder &builder) {
   const auto *stored = static_cast<const int8_t *>(codes.data);
   int middle = 1 << (bits - 1);
   std::vector<uint8_t> line(layer.rows ? layer.columns : 0);
@@ -210,7 +211,7 @@ llvm::Error Reader::readCodes(MatrixBuilder &builder) {
 
 /// quant_bias = bias - input_offset * sum(weight), while our kernels subtract
 /// the zero point themselves.
-llvm::Error Reader::readBias(PackedMatrix &matrix) {
+llvm::Error ModelSlimReader::readBias(PackedMatrix &matrix) {
   if (llvm::Error error =
           layer.readIndices("quant_bias", layer.rows).moveInto(matrix.bias))
     return error;
@@ -229,7 +230,7 @@ llvm::Error Reader::readBias(PackedMatrix &matrix) {
   return llvm::Error::success();
 }
 
-llvm::Expected<PackedMatrix> Reader::read() {
+llvm::Expected<PackedMatrix> ModelSlimReader::read() {
   bool isStatic = type == "W8A8";
   Floats scales, offsets;
   if (llvm::Error error = readShape())
@@ -272,7 +273,7 @@ llvm::Expected<PackedMatrix> readModelSlim(PackedLayer &layer) {
   if (!llvm::is_contained(kModelSlimTypes, *type))
     return layer.failConfig("cannot read integers of quant type " +
                             quote(*type));
-  return Reader(layer, *type).read();
+  return ModelSlimReader(layer, *type).read();
 }
 
 } // namespace mlir::qgraph
