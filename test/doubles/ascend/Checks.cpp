@@ -334,6 +334,19 @@ static void checkStreamAndWorkspace(Random &random) {
   aclrtDestroyStream(stream);
 }
 
+static void checkDestroyingBusyLayer(Random &random) {
+  WeightedLayer layer = drawLinear(random, 2, 3, 4);
+  Runtime runtime;
+  auto *input = runtime.put(layer.input);
+  auto *output = runtime.put(Tensor(QRT_F32, {2, 3}));
+  {
+    Runtime owner;
+    runtime.ok(runtime.linear(runtime.context, owner.prepare(layer), input,
+                              nullptr, nullptr, output));
+  }
+  requireClose(runtime.get(output), Runtime().run(layer));
+}
+
 static void checkStrictness(Random &random) {
   Runtime runtime;
   WeightedLayer layer = drawLinear(random, 1, 1, 1);
@@ -376,6 +389,7 @@ int main(int argc, char **argv) {
                      {"ties-and-nan", 1, checkTiesAndNan},
                      {"refusals", 1, checkRefusals},
                      {"stream-and-workspace", 1, checkStreamAndWorkspace},
+                     {"busy-layer", 1, checkDestroyingBusyLayer},
                      {"strictness", 1, checkStrictness}},
                     {argv + 1, argv + argc});
 }
