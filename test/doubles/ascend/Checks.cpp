@@ -234,9 +234,10 @@ static void checkLargePacked(Random &random) {
   auto check = [&](int64_t columns, std::vector<Group> table, int64_t runs) {
     PackedMatrix matrix(random, columns, table);
     Tensor input = random.tensor(QRT_F32, {2, matrix.depth});
-    // Few terms keep the tolerance below any one of them.
+    // A few terms, with each row's last, keep the tolerance below each of them.
     for (int64_t index = 0; index < input.size() && matrix.depth > 99; ++index)
-      input.set(index, index % 4999 == 0 ? input[index] : 0);
+      if (index % 4999 != 0 && (index + 1) % matrix.depth != 0)
+        input.set(index, 0);
     compare("aclnnWeightQuantBatchMatmulV2", runs,
             packedTolerance(matrix, input), matrix, input);
   };
