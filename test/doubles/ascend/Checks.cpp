@@ -234,9 +234,10 @@ static void checkLargePacked(Random &random) {
   auto check = [&](int64_t columns, std::vector<Group> table, int64_t runs) {
     PackedMatrix matrix(random, columns, table);
     Tensor input = random.tensor(QRT_F32, {2, matrix.depth});
-    // Few terms keep the tolerance below any one of them.
+    // A few terms, with each row's last, keep the tolerance below each of them.
     for (int64_t index = 0; index < input.size() && matrix.depth > 99; ++index)
-      input.set(index, index % 4999 == 0 ? input[index] : 0);
+      if (index % 4999 != 0 && (index + 1) % matrix.depth != 0)
+        input.set(index, 0);
     compare("aclnnWeightQuantBatchMatmulV2", runs,
             packedTolerance(matrix, input), matrix, input);
   };
@@ -334,6 +335,19 @@ static void checkStreamAndWorkspace(Random &random) {
   aclrtDestroyStream(stream);
 }
 
+static void checkDestroyingBusyLayer(Random &random) {
+  WeightedLayer layer = drawLinear(random, 2, 3, 4);
+  Runtime runtime;
+  auto *input = runtime.put(layer.input);
+  auto *output = runtime.put(Tensor(QRT_F32, {2, 3}));
+  {
+    Runtime owner;
+    runtime.ok(runtime.linear(runtime.context, owner.prepare(layer), input,
+                              nullptr, nullptr, output));
+  }
+  requireClose(runtime.get(output), Runtime().run(layer));
+}
+
 static void checkStrictness(Random &random) {
   Runtime runtime;
   WeightedLayer layer = drawLinear(random, 1, 1, 1);
@@ -376,6 +390,7 @@ int main(int argc, char **argv) {
                      {"ties-and-nan", 1, checkTiesAndNan},
                      {"refusals", 1, checkRefusals},
                      {"stream-and-workspace", 1, checkStreamAndWorkspace},
+                     {"busy-layer", 1, checkDestroyingBusyLayer},
                      {"strictness", 1, checkStrictness}},
                     {argv + 1, argv + argc});
 }
