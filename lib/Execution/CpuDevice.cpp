@@ -118,6 +118,10 @@ public:
                : CpuDevice::lookup(name);
   }
 
+  void drain() override {
+    find<qrt_status(qrt_context *)>("synchronize")(accelerator);
+  }
+
 private:
   template <typename Function>
   Function *find(StringRef call) const {

@@ -31,6 +31,9 @@ public:
   /// Ends a run, and points its results at host memory.
   virtual llvm::Error collect(MutableArrayRef<qrt_tensor> results) = 0;
 
+  /// Waits for queued work, which a failed run may leave behind.
+  virtual void drain() {}
+
 protected:
   qrt_context *context = nullptr;
 };

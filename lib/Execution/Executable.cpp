@@ -31,8 +31,10 @@ Device::findCallees(ModuleOp module) const {
 
 struct Executable::State {
   ~State() {
-    if (destroy)
-      destroy(weights.data());
+    if (!destroy)
+      return;
+    device->drain();
+    destroy(weights.data());
   }
 
   LogicalResult bindConstants(Location loc);

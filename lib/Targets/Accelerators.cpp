@@ -1,6 +1,7 @@
 //===- Accelerators.cpp - What Ascend and XPU accept ----------------------===//
 
 #include "Targets/Accelerators.h"
+#include "Dialect/Common.h"
 #include "Targets/ExpandKernels.h"
 #include "Targets/Targets.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -9,8 +10,8 @@ namespace mlir::qgraph {
 
 using namespace qkernel;
 
-static EncodingAttr getInputEncoding(Operation *layer) {
-  return layer->getAttrOfType<EncodingAttr>("input_encoding");
+static bool hasIntegerInput(Operation *layer) {
+  return getElementTypeOrSelf(layer->getOperand(0)).isInteger();
 }
 
 static SmallVector<EncodingAttr> getEncodings(Operation *layer) {
@@ -35,7 +36,7 @@ static ReconstructOp getPackedWeight(Operation *layer) {
 
 static bool belongsOnDevice(Operation *kernel) {
   return getWeight(kernel) &&
-         (getInputEncoding(kernel) || getPackedWeight(kernel));
+         (hasIntegerInput(kernel) || getPackedWeight(kernel));
 }
 
 static std::optional<std::string> whyNotOnAscend(Operation *layer) {
@@ -62,6 +63,9 @@ static std::optional<std::string> whyNotOnXpu(Operation *layer) {
     if (encoding.getZeroPoint() != 0)
       return "it needs symmetric activations; quantize with target=xpu";
   ReconstructOp matrix = getPackedWeight(layer);
+  if (!matrix && ShapedType::getNumElements(
+                     getShape(getWeight(layer)).drop_front()) > 131071)
+    return "its sums end at 131,071 products";
   if (matrix && (matrix.getGroupBits().size() > 1 || matrix.getZeroPoints() ||
                  matrix.getPermutation()))
     return "its packed weights need one scale a channel, no zero points and "
@@ -99,7 +103,7 @@ std::optional<std::string> Accelerator::whyRejected(Operation *kernel) const {
     if (encoding.isFixedPoint())
       return "it does not requantize in fixed point";
   }
-  if (getPackedWeight(kernel) && getInputEncoding(kernel))
+  if (getPackedWeight(kernel) && hasIntegerInput(kernel))
     return "its packed weights need float activations";
 
   return whyUnsupported(kernel);
