@@ -41,7 +41,7 @@ defvar laterAnnotateOptions = [
   Option<"target", "target", "std::string", [{""}],
          "A target whose constraints the specs obey, and that must run them">,
   Option<"groupSize", "group-size", "int64_t", "0",
-         "Inputs that share a scale in a packed weight; -1 for all of them">,
+         "Inputs that share a scale in a packed weight; -1 for all, 0 for the default">,
   fallbackOption];
 
 defvar calibrateOptions = [

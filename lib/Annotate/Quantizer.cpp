@@ -133,7 +133,8 @@ LogicalResult Quantizer::annotate(ModuleOp module) const {
     emitWarning(module.getLoc())
         << "scheme '" << scheme
         << "' applies to no layer, so nothing changes; it takes "
-           "f32, f16 and bf16 layers of its kinds";
+           "f32, f16 and bf16 layers of its kinds, whose weights are constants "
+           "or bound by --quant-bind-weights";
 
   SmallVector<func::FuncOp> borders;
   for (auto function : module.getOps<func::FuncOp>())

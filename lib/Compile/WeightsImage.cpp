@@ -2,6 +2,7 @@
 
 #include "Compile/WeightsImage.h"
 #include "Runtime/Deploy/WeightsFormat.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/Support/MathExtras.h"
 #include "llvm/Support/SwapByteOrder.h"
 
@@ -31,15 +32,20 @@ WeightsImage::WeightsImage(ArrayRef<ArrayRef<char>> constants) {
   uint64_t end = llvm::alignTo(sizeof(WeightsHeader) +
                                    constants.size() * sizeof(WeightsEntry),
                                kWeightsAlignment);
+  // Equal constants, such as a float embedding and its head, share their bytes.
+  llvm::MapVector<StringRef, uint64_t> offsets;
   for (ArrayRef<char> constant : constants) {
-    table += asBytes(WeightsEntry{end, constant.size()});
-    end += llvm::alignTo(constant.size(), kWeightsAlignment);
+    auto [known, isNew] =
+        offsets.try_emplace({constant.data(), constant.size()}, end);
+    table += asBytes(WeightsEntry{known->second, constant.size()});
+    if (isNew)
+      end += llvm::alignTo(constant.size(), kWeightsAlignment);
   }
   WeightsHeader header = {kWeightsMagic, kWeightsVersion,
                           uint32_t(constants.size()), end + sizeof(checksum)};
   appendPadded(storage.emplace_back(asBytes(header).str() + table));
-  for (ArrayRef<char> constant : constants)
-    appendPadded({constant.data(), constant.size()});
+  for (StringRef bytes : llvm::make_first_range(offsets))
+    appendPadded(bytes);
 
   Checksum sum;
   for (StringRef piece : pieces)

@@ -317,9 +317,10 @@ static void warnOfLoaders(Location loc,
     if (name.contains(".experts.") &&
         !(module.isPacked() && module.isSymmetric) &&
         !std::exchange(hasExpert, true))
-      emitWarning(loc) << "Transformers 5.27 loads only experts that are "
-                          "packed and symmetric, unlike "
-                       << quote(name);
+      emitWarning(loc)
+          << "Transformers 5.27 loads only experts that are "
+             "packed and symmetric (symmetric-weights in a recipe), unlike "
+          << quote(name);
   }
 }
 

@@ -71,6 +71,10 @@ static llvm::Expected<int64_t> readGroups(PackedLayer &layer,
       return layer.fail("g_idx", toString(std::move(error)));
     return numGroups;
   }
+  if (numGroups > 1 &&
+      layer.config.values.getBoolean("desc_act").value_or(false) &&
+      !layer.config.values.getBoolean("static_groups").value_or(false))
+    return layer.fail("g_idx", "it is missing, but the config has desc_act");
   int64_t size = layer.config.values.getInteger("group_size").value_or(-1);
   if (hasOverrides(layer) && getNumGroups(layer.columns, size) != numGroups &&
       numGroups > 0 && layer.columns % numGroups == 0)
@@ -104,7 +108,8 @@ static std::vector<uint8_t> decodeZeroPoints(PackedLayer &layer,
   uint32_t mask = (1U << bits) - 1;
   if (llvm::is_contained(zeros, mask))
     layer.warn("qzeros", "writers of GPTQ v1 disagree on zero points of 0, "
-                         "which are read as GPTQModel writes them");
+                         "which are read as GPTQModel writes them; a gptq_v2 "
+                         "checkpoint must say so in its checkpoint_format");
   if (bits == 3) {
     for (uint8_t &zero : zeros)
       zero = (zero + 1) & mask;

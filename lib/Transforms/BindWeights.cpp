@@ -277,9 +277,17 @@ LogicalResult Binder::readValues() {
   return success();
 }
 
+constexpr size_t kMaxListed = 5;
+
+static std::string listFew(ArrayRef<std::string> names) {
+  std::string list = llvm::join(names.take_front(kMaxListed), ", ");
+  if (names.size() > kMaxListed)
+    list += " and " + std::to_string(names.size() - kMaxListed) + " more";
+  return list;
+}
+
 /// A few names, starting with those that are close to an argument's.
 std::string Binder::listUnused() const {
-  constexpr size_t kMaxListed = 5;
   SmallVector<std::string> names;
   size_t numClose = 0;
   for (const CheckpointTensor &weight : checkpoint.getTensors()) {
@@ -295,10 +303,7 @@ std::string Binder::listUnused() const {
       names.insert(names.begin() + numClose++,
                    name + " (did you mean " + quote(close) + "?)");
   }
-  std::string list = llvm::join(ArrayRef(names).take_front(kMaxListed), ", ");
-  if (names.size() > kMaxListed)
-    list += " and " + std::to_string(names.size() - kMaxListed) + " more";
-  return list;
+  return listFew(names);
 }
 
 void Binder::warn() {
@@ -312,6 +317,15 @@ void Binder::warn() {
   if (std::string unused = listUnused(); !unused.empty())
     emitWarning(module.getLoc())
         << "unused tensors in '" << path << "': " << unused;
+  SmallVector<std::string> missing;
+  for (StringRef name : unboundNames)
+    if (name.ends_with(".weight") || name.ends_with(".bias") ||
+        name.contains(".experts."))
+      missing.push_back(quote(name));
+  if (!missing.empty())
+    emitWarning(module.getLoc())
+        << "missing from '" << path
+        << "', and left as inputs: " << listFew(missing);
 }
 
 BitVector Binder::getBoundArguments(func::FuncOp function) const {
