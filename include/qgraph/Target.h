@@ -23,6 +23,8 @@ struct TargetConstraints {
   bool equalAddScales = false;
   /// How results are requantized.
   Rounding rounding = Rounding::Even;
+  /// `symmetric` does not apply to packed weights.
+  bool sparesPackedWeights = false;
 };
 
 class Target {

@@ -31,7 +31,7 @@ extern "C" {
 /// null only when host memory ran out.
 qrt_status qrt_ascend_context_create(const qrt_device_options *options,
                                      qrt_context **context);
-/// Waits for the queued work.
+/// Queued work that uses the context must have finished.
 void qrt_ascend_context_destroy(qrt_context *context);
 /// The message of the last failed call.
 const char *qrt_ascend_context_error(const qrt_context *context);
@@ -107,7 +107,7 @@ qrt_status qrt_ascend_moe(qrt_context *context, const qrt_layer *const *experts,
                           const qrt_tensor *input, const qrt_tensor *row_scales,
                           const qrt_tensor *choices, const qrt_tensor *output);
 
-/// Waits for the queued work.
+/// Queued work that uses the layer must have finished.
 void qrt_ascend_layer_destroy(qrt_layer *layer);
 
 #ifdef __cplusplus

@@ -9,7 +9,7 @@ namespace mlir::qgraph {
 SchemeOptions constrain(SchemeOptions options,
                         const TargetConstraints &constraints) {
   options.symmetricActivations |= constraints.symmetric;
-  if (constraints.symmetric)
+  if (constraints.symmetric && !constraints.sparesPackedWeights)
     options.symmetricWeights = true;
   options.perChannel &= !constraints.perTensorWeights;
   return options;
@@ -67,7 +67,9 @@ static StringRef findViolation(const SharingGroup &group,
   auto spec = cast<SpecAttr>(group.spec);
   if (constraints.powerOfTwoScales && !spec.getPowerOfTwo())
     return "a power-of-two scale";
-  if (constraints.symmetric && !spec.getSymmetric())
+  bool isSpared = constraints.sparesPackedWeights &&
+                  spec.getGranularity() == Granularity::Group;
+  if (constraints.symmetric && !spec.getSymmetric() && !isSpared)
     return "a symmetric spec";
   if (isConstant(first.getInput()))
     return constraints.perTensorWeights && !first.getAxes().empty()

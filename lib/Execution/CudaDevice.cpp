@@ -80,6 +80,8 @@ public:
     return llvm::Error::success();
   }
 
+  void drain() override { CALL(qrt_cuda_synchronize)(context); }
+
 private:
   /// A program without kernels holds the memory.
   struct Input {

@@ -31,7 +31,7 @@ public:
   /// Ends a run, and points its results at host memory.
   virtual llvm::Error collect(MutableArrayRef<qrt_tensor> results) = 0;
 
-  /// Waits for queued work, which a failed run may leave behind.
+  /// Waits for the work that a failed run left queued, and forgets its faults.
   virtual void drain() {}
 
 protected:

@@ -61,16 +61,17 @@ llvm::Expected<llvm::sys::DynamicLibrary> loadDeviceRuntime(StringRef target) {
     return path.takeError();
   std::string problem;
   auto library = llvm::sys::DynamicLibrary::getLibrary(path->c_str(), &problem);
-  if (library.isValid() &&
-      library.getAddressOfSymbol(
-          ("qrt_" + target + "_context_create").str().c_str()))
-    return library;
-  return llvm::createStringError(
-      "cannot load '" + *path + "': " +
-      (library.isValid()
-           ? "it is not that runtime"
-           : problem +
-                 "; LD_LIBRARY_PATH must lead to the vendor's libraries"));
+  if (!library.isValid())
+    return llvm::createStringError(
+        "cannot load '" + *path + "': " + problem +
+        "; LD_LIBRARY_PATH must lead to the vendor's libraries");
+  for (StringRef call :
+       {"context_create", "context_destroy", "context_error", "synchronize"})
+    if (std::string name = ("qrt_" + target + "_" + call).str();
+        !library.getAddressOfSymbol(name.c_str()))
+      return llvm::createStringError("cannot load '" + *path + "': it lacks " +
+                                     name);
+  return library;
 }
 
 } // namespace mlir::qgraph

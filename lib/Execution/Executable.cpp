@@ -220,8 +220,11 @@ Executable::run(ArrayRef<HostTensor> inputs) {
       return error;
   }
   if (state->run(device.getContext(), state->weights.data(), arguments.data(),
-                 results.data()) != QRT_OK)
-    return device.takeError();
+                 results.data()) != QRT_OK) {
+    llvm::Error error = device.takeError();
+    device.drain();
+    return error;
+  }
   if (llvm::Error error = device.collect(results))
     return error;
 

@@ -46,6 +46,21 @@ static void addConversions(MLIRContext *context) {
   context->appendDialectRegistry(registry);
 }
 
+/// libdevice's roots are approximate, and LLVM's is exact, as on the CPU.
+static void makeRootExact(LLVM::CallOp call) {
+  bool isReciprocal = call.getCallee() == "__nv_rsqrtf";
+  if (!isReciprocal && call.getCallee() != "__nv_sqrtf")
+    return;
+  ImplicitLocOpBuilder b(call.getLoc(), call);
+  Value root = LLVM::SqrtOp::create(b, call.getOperand(0));
+  if (isReciprocal)
+    root = LLVM::FDivOp::create(
+        b, LLVM::ConstantOp::create(b, b.getF32Type(), b.getF32FloatAttr(1)),
+        root);
+  call.getResult().replaceAllUsesWith(root);
+  call.erase();
+}
+
 /// The driver compiles this for the device at hand.
 static FailureOr<std::string> compileToPtx(gpu::GPUModuleOp kernels) {
   MLIRContext *context = kernels.getContext();
@@ -65,6 +80,7 @@ static FailureOr<std::string> compileToPtx(gpu::GPUModuleOp kernels) {
   passes.addPass(createReconcileUnrealizedCastsPass());
   if (failed(passes.run(*holder)))
     return failure();
+  kernels.walk(makeRootExact);
 
   // Most math ops call the toolkit's libdevice.
   llvm::Expected<std::string> toolkit = findCudaToolkit();

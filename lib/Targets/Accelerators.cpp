@@ -34,6 +34,13 @@ static ReconstructOp getPackedWeight(Operation *layer) {
   return getWeight(layer).getDefiningOp<ReconstructOp>();
 }
 
+int64_t countProducts(Operation *kernel) {
+  Value weight = getWeight(kernel);
+  if (!weight || !getElementTypeOrSelf(weight).isInteger())
+    return 0;
+  return ShapedType::getNumElements(getShape(weight).drop_front());
+}
+
 static bool belongsOnDevice(Operation *kernel) {
   return getWeight(kernel) &&
          (hasIntegerInput(kernel) || getPackedWeight(kernel));
@@ -41,46 +48,61 @@ static bool belongsOnDevice(Operation *kernel) {
 
 static std::optional<std::string> whyNotOnAscend(Operation *layer) {
   if (auto moe = dyn_cast<MoeOp>(layer); moe && !moe.getRowScales())
-    return "its experts need W8A8_DYNAMIC";
+    return "experts need W8A8_DYNAMIC there";
   auto convolution = dyn_cast<Conv2DOp>(layer);
   if (!convolution)
     return std::nullopt;
   if (convolution.getGroups() != 1)
-    return "it has no grouped or depthwise int8 convolution";
+    return "the vendor has no grouped or depthwise int8 convolution";
   if (*llvm::max_element(convolution.getStrides()) > 63 ||
       *llvm::max_element(convolution.getPadding()) > 255 ||
       *llvm::max_element(convolution.getDilations()) > 255)
-    return "its strides end at 63, and its padding and dilation at 255";
+    return "strides end at 63 there, and padding and dilation at 255";
+  // An input less its zero point reaches 255.
+  int64_t largestWeight =
+      getElementTypeOrSelf(convolution.getWeight()).isInteger(8) ? 128 : 255;
+  if (countProducts(layer) * 255 * largestWeight > INT32_MAX)
+    return "its sums might pass int32";
+  ArrayRef<int64_t> padding = convolution.getPadding();
+  for (auto [axis, size] : llvm::enumerate(getShape(convolution.getInput())))
+    if (size + (axis == 1 || axis == 2 ? padding[axis - 1] + padding[axis + 1]
+                                       : 0) >=
+        1000000)
+      return "a convolution's extents must be below 1,000,000 there";
   return std::nullopt;
 }
 
 static std::optional<std::string> whyNotOnXpu(Operation *layer) {
   if (isa<MoeOp>(layer))
-    return "it has no kernel for experts";
+    return "the runtime has no kernel for experts";
   if (getElementTypeOrSelf(getWeight(layer)).isInteger(16))
-    return "its int8 weights have no zero points";
+    return "the vendor takes no zero points in int8 weights";
   for (EncodingAttr encoding : getEncodings(layer))
     if (encoding.getZeroPoint() != 0)
-      return "it needs symmetric activations; quantize with target=xpu";
+      return "its activations must be symmetric, so quantize the float model "
+             "with target=xpu";
   ReconstructOp matrix = getPackedWeight(layer);
-  if (!matrix && ShapedType::getNumElements(
-                     getShape(getWeight(layer)).drop_front()) > 131071)
-    return "its sums end at 131,071 products";
+  if (countProducts(layer) > kMaxInt8Products)
+    return "its integer sums have over 131,071 products";
+
   if (matrix && (matrix.getGroupBits().size() > 1 || matrix.getZeroPoints() ||
                  matrix.getPermutation()))
-    return "its packed weights need one scale a channel, no zero points and "
-           "no permutation";
+    return "packed weights must be symmetric, with one scale a channel and no "
+           "permutation, as in W8A16";
   return std::nullopt;
 }
 
 ArrayRef<Accelerator> getAccelerators() {
   static constexpr int32_t kAscendWidths[] = {4, 8}, kXpuWidths[] = {8};
+  // Narrow packed weights gain nothing on XPU, so they stay fit for the host.
+  constexpr TargetConstraints kXpuConstraints = [] {
+    TargetConstraints constraints;
+    constraints.symmetric = constraints.sparesPackedWeights = true;
+    return constraints;
+  }();
   static const Accelerator kAccelerators[] = {
       {"ascend", {}, whyNotOnAscend, kAscendWidths},
-      {"xpu",
-       {/*symmetric=*/true},
-       whyNotOnXpu,
-       kXpuWidths,
+      {"xpu", kXpuConstraints, whyNotOnXpu, kXpuWidths,
        /*quantizesWeights=*/true}};
   return kAccelerators;
 }
@@ -96,15 +118,15 @@ std::optional<std::string> Accelerator::whyRejected(Operation *kernel) const {
   if (!belongsOnDevice(kernel))
     return std::nullopt;
   if (!isa<func::FuncOp>(kernel->getParentOp()))
-    return "it runs no layer inside a loop or a branch";
+    return "it lies inside a loop or a branch";
   for (EncodingAttr encoding : getEncodings(kernel)) {
     if (encoding.getBits() != 8 || encoding.isUnsigned())
-      return "its integer activations are signed and have 8 bits";
+      return "integer activations must be signed and have 8 bits";
     if (encoding.isFixedPoint())
-      return "it does not requantize in fixed point";
+      return "the runtime does not requantize in fixed point";
   }
   if (getPackedWeight(kernel) && hasIntegerInput(kernel))
-    return "its packed weights need float activations";
+    return "packed weights need float activations there";
 
   return whyUnsupported(kernel);
 }

@@ -28,19 +28,40 @@ static bool isScalar(Type type) {
          (type.isIntOrFloat() && type.getIntOrFloatBitWidth() <= 64);
 }
 
+int64_t countWords(Type type) {
+  auto buffer = dyn_cast<MemRefType>(type);
+  return buffer ? 3 + 2 * buffer.getRank() : 1;
+}
+
+static StringRef whyNotLaunchable(qkernel::LaunchOp op,
+                                  SymbolTableCollection &symbols) {
+  int64_t words = 0;
+  for (Type type : op.getArguments().getTypes()) {
+    if (!isScalar(type) && !isa<MemRefType>(type))
+      return "a kernel takes only scalars and ranked tensors";
+    words += countWords(type);
+  }
+  StringRef reason =
+      words > kMaxKernelWords ? "it has too many operands for one kernel" : "";
+  symbols.lookupNearestSymbolFrom(op, op.getKernelAttr())
+      ->walk([&](Operation *step) {
+        if (isa<memref::AllocOp>(step))
+          reason = "its body makes a large tensor, or one of dynamic size";
+        else if (isa<math::IPowIOp>(step))
+          reason = "powers of integers are not lowered there";
+      });
+  return reason;
+}
+
 /// Why the host cannot do `op` on device memory, or nothing.
-static StringRef whyNotOnGpu(Operation *op) {
+static StringRef whyNotOnGpu(Operation *op, SymbolTableCollection &symbols) {
   if (isa<memref::AllocOp>(op))
     return "a loop carries its result, or data decides that result's size";
   if (auto load = dyn_cast<memref::LoadOp>(op))
     return isScalar(load.getType()) ? "" : "the host reads only scalars";
   if (auto launch = dyn_cast<qkernel::LaunchOp>(op))
-    return llvm::all_of(launch.getArguments().getTypes(),
-                        [](Type type) {
-                          return isScalar(type) || isa<MemRefType>(type);
-                        })
-               ? ""
-               : "a kernel takes only scalars and ranked tensors";
+    return whyNotLaunchable(launch, symbols);
+
   auto isBuffer = llvm::IsaPred<BaseMemRefType>;
   if (isa<qkernel::InvokeOp>(op) || op->getNumRegions() != 0 ||
       isMemoryEffectFree(op) ||
@@ -51,14 +72,51 @@ static StringRef whyNotOnGpu(Operation *op) {
 }
 
 LogicalResult verifyStaysOnGpu(func::FuncOp function) {
-  WalkResult result = function.walk([](Operation *op) {
-    StringRef reason = whyNotOnGpu(op);
+  SymbolTableCollection symbols;
+  WalkResult result = function.walk([&](Operation *op) {
+    StringRef reason = whyNotOnGpu(op, symbols);
     if (reason.empty())
       return WalkResult::advance();
     emitError(op->getLoc()) << "cannot run this op on a GPU: " << reason;
     return WalkResult::interrupt();
   });
   return failure(result.wasInterrupted());
+}
+
+/// A kernel goes on after a fault, and an index out of range then becomes 0. An
+/// empty tensor has no such element.
+static void skipReadOfNothing(RuntimeBuilder &b, memref::LoadOp op) {
+  MemRefType type = op.getMemRefType();
+  if (type.hasStaticShape() && type.getNumElements() != 0)
+    return;
+  b.setInsertionPoint(op);
+  Value exists = arith::ConstantIntOp::create(b, 1, 1);
+  for (int64_t axis : llvm::seq(type.getRank()))
+    exists = b.createOrFold<arith::AndIOp>(
+        exists, b.createOrFold<arith::CmpIOp>(
+                    arith::CmpIPredicate::ne,
+                    b.createOrFold<memref::DimOp>(op.getMemRef(), axis),
+                    arith::ConstantIndexOp::create(b, 0)));
+  auto guard =
+      scf::IfOp::create(b, op.getType(), exists, /*withElseRegion=*/true);
+  op->replaceAllUsesWith(guard);
+  op->moveBefore(guard.thenBlock(), guard.thenBlock()->begin());
+  b.setInsertionPointToEnd(guard.thenBlock());
+  scf::YieldOp::create(b, op.getResult());
+  b.setInsertionPointToEnd(guard.elseBlock());
+  scf::YieldOp::create(
+      b, b.castTo(op.getType(),
+                  LLVM::ZeroOp::create(b, b.getLlvmType(op.getType()))));
+}
+
+void guardGathers(func::FuncOp function, RuntimeBuilder &builder) {
+  SmallVector<memref::LoadOp> reads;
+  function.walk([&](memref::LoadOp op) {
+    if (op->getParentOfType<linalg::LinalgOp>())
+      reads.push_back(op);
+  });
+  for (memref::LoadOp op : reads)
+    skipReadOfNothing(builder, op);
 }
 
 /// The runtime passes the place for a fault, and the address of the messages,

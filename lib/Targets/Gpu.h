@@ -10,11 +10,19 @@
 
 namespace mlir::qgraph {
 
+/// The 64-bit words of arguments that qrt_cuda_launch passes.
+constexpr int64_t kMaxKernelWords = 509;
+/// The words that a kernel's argument takes.
+int64_t countWords(Type type);
+
 /// The gpu.module, and the global that machine code generation fills from it.
 constexpr StringLiteral kGpuModule = "qgraph_kernels", kGpuCode = "qgraph_ptx";
 
 /// Makes a kernel of each store that the host would do.
 void moveStoresToGpu(func::FuncOp function);
+
+/// Keeps the reads inside linalg ops away from empty tensors.
+void guardGathers(func::FuncOp function, RuntimeBuilder &builder);
 /// Reports a buffer that needs the heap, or that only the host could touch.
 LogicalResult verifyStaysOnGpu(func::FuncOp function);
 

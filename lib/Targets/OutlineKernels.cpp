@@ -1,6 +1,7 @@
 //===- OutlineKernels.cpp - Grouping linalg ops into kernels --------------===//
 
 #include "Dialect/Common.h"
+#include "Targets/Gpu.h"
 #include "Targets/LoopKernel.h"
 #include "Targets/Lowering.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -177,12 +178,27 @@ static bool canShareRows(ArrayRef<Stage> stages, unsigned depth) {
                        [&](Value root) { return scattered.contains(root); });
 }
 
-static bool tryAppend(LoopKernel &kernel, const Stage &stage) {
+/// At least the words that a kernel of these stages takes.
+static int64_t boundWords(ArrayRef<Stage> stages) {
+  SetVector<Value> values;
+  int64_t words = 0;
+  for (const Stage &stage : stages) {
+    values.insert_range(stage.op->getOperands());
+    getUsedValuesDefinedAbove(stage.op->getRegions(), values);
+    words += int64_t(stage.extents.size() + stage.fills.size());
+  }
+  for (Value value : values)
+    words += countWords(value.getType());
+  return words;
+}
+
+static bool tryAppend(LoopKernel &kernel, const Stage &stage, bool isForGpu) {
   constexpr size_t kMaxStages = 24;
   unsigned depth = std::max(kernel.depth, getPreferredDepth(stage));
   kernel.stages.push_back(stage);
   if (kernel.stages.size() > 1 &&
       (depth == 0 || kernel.stages.size() > kMaxStages ||
+       (isForGpu && boundWords(kernel.stages) > kMaxKernelWords) ||
        !canShareRows(kernel.stages, depth))) {
     kernel.stages.pop_back();
     return false;
@@ -287,6 +303,12 @@ static void launch(LoopKernel kernel, RuntimeBuilder &b) {
   SmallVector<Value> arguments;
   func::FuncOp function =
       (b.isForGpu() ? emitGpuLoops : emitHostLoops)(kernel, b, arguments);
+  // A slot in a loop would take more of the stack in each iteration.
+  function.walk([&](memref::AllocaOp op) {
+    if (op->getNumOperands() == 0 &&
+        op.getOperation() != &function.front().front())
+      op->moveBefore(&function.front().front());
+  });
   function->setAttr(kKernelAttr, b.getStringAttr(b.getDevice()));
   if (llvm::all_of(arguments, [](Value value) {
         return !isa<BaseMemRefType>(value.getType()) || isDistinctRoot(value);
@@ -341,10 +363,10 @@ static void outlineBlock(Block &block, RuntimeBuilder &builder) {
   auto flush = [&] {
     LoopKernel kernel;
     for (const Stage &stage : run) {
-      if (tryAppend(kernel, stage))
+      if (tryAppend(kernel, stage, builder.isForGpu()))
         continue;
       launch(std::exchange(kernel, {}), builder);
-      tryAppend(kernel, stage);
+      tryAppend(kernel, stage, builder.isForGpu());
     }
     launch(std::move(kernel), builder);
     run.clear();
@@ -361,7 +383,21 @@ static void outlineBlock(Block &block, RuntimeBuilder &builder) {
   flush();
 }
 
+/// A small tensor that the body of a linalg op makes lasts for one element.
+static void moveToStack(memref::AllocOp op) {
+  constexpr int64_t kMaxElements = 256;
+  if (!isa<linalg::LinalgOp>(op->getParentOp()) ||
+      !op.getType().hasStaticShape() ||
+      op.getType().getNumElements() > kMaxElements)
+    return;
+  OpBuilder builder(op);
+  op->replaceAllUsesWith(
+      memref::AllocaOp::create(builder, op.getLoc(), op.getType()));
+  op.erase();
+}
+
 void outlineKernels(func::FuncOp function, RuntimeBuilder &runtime) {
+  function.walk(moveToStack);
   SetVector<Block *> blocks;
   function.walk([&](linalg::LinalgOp op) { blocks.insert(op->getBlock()); });
   for (Block *block : blocks)

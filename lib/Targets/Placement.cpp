@@ -14,8 +14,9 @@ void printCopies(raw_ostream &os, ModuleOp lowered) {
   lowered.walk([&](func::CallOp call) {
     auto [runtime, name] = call.getCallee().rsplit('_');
     if (runtime.consume_front("qrt_") && findAccelerator(runtime)) {
-      uploads += name == kUpload;
-      downloads += name == kDownload;
+      // The host sorts the rows of experts.
+      uploads += name == kUpload || name == kMoe;
+      downloads += name == kDownload || name == kMoe;
     }
   });
   os << "copies: " << uploads + downloads << " (" << uploads
@@ -42,8 +43,9 @@ LogicalResult printPlacement(raw_ostream &os, ModuleOp module, StringRef name) {
 
   os << "target " << name.lower() << "\n";
   copy->walk([&](Operation *op) {
-    if (!accelerator || !op->hasAttr("layer") ||
-        !isa_and_nonnull<qkernel::QKernelDialect>(op->getDialect()))
+    bool isLayer = op->hasAttr("layer") &&
+                   isa_and_nonnull<qkernel::QKernelDialect>(op->getDialect());
+    if (!accelerator || !(isLayer || isa<WeightQuantizeOp>(op)))
       return;
     os << "  " << escapeControls(getKernelName(op));
     if (std::optional<std::string> reason = accelerator->whyRejected(op))

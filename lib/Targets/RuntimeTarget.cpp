@@ -80,7 +80,10 @@ public:
           return "its rank exceeds " + std::to_string(QRT_MAX_RANK);
     if (auto reason =
             accelerator ? accelerator->whyRejected(kernel) : std::nullopt)
-      return *reason + "; fallback=cpu runs it on the host";
+      return *reason +
+             "; fallback=cpu (--fallback=cpu in quant-run) runs it on the host";
+    if (device == "cuda" && countProducts(kernel) > kMaxInt8Products)
+      return "its integer sums have over 131,071 products";
     return std::nullopt;
   }
 
@@ -127,8 +130,10 @@ public:
       if (accelerator)
         eraseUnreadDownloads(function);
       checkAccesses(function);
-      if (runtime.isForGpu())
+      if (runtime.isForGpu()) {
         moveStoresToGpu(function);
+        guardGathers(function, runtime);
+      }
       outlineKernels(function, runtime);
       FailureOr<bool> hasHeapBuffers = planBuffers(function, runtime);
       if (failed(hasHeapBuffers))
@@ -137,6 +142,8 @@ public:
       if (runtime.isForGpu() && failed(verifyStaysOnGpu(function)))
         return failure();
     }
+    // A generated kernel may allocate too.
+    module.walk([&](memref::AllocOp) { usesHeap = true; });
     if (usesHeap && failed(run([](OpPassManager &pm) {
           bufferization::buildBufferDeallocationPipeline(pm, {});
         })))

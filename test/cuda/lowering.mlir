@@ -2,6 +2,8 @@
 // RUN: quant-opt %t/good.mlir --quant-lower=target=cuda | quant-opt | FileCheck %t/good.mlir --implicit-check-not=qrt_cpu
 // RUN: not quant-opt %t/heap.mlir --quant-lower=target=cuda 2>&1 | FileCheck %t/heap.mlir
 // RUN: quant-opt %t/scalar.mlir --quant-lower=target=cuda | FileCheck %t/scalar.mlir
+// RUN: quant-opt %t/bodies.mlir --quant-lower=target=cuda | FileCheck %t/bodies.mlir
+// RUN: quant-opt %t/bodies.mlir --quant-lower=target=cpu | not grep "memref.alloc("
 
 //--- good.mlir
 // CHECK-LABEL: func.func @main_prepare
@@ -61,4 +63,28 @@ func.func @main(%x: tensor<4xf32>) -> tensor<2xf32> {
   %square = arith.mulf %last, %last : f32
   %pair = tensor.from_elements %last, %square : tensor<2xf32>
   return %pair : tensor<2xf32>
+}
+
+//--- bodies.mlir
+// A gather skips an empty table, and a temporary is on the stack.
+// CHECK-LABEL: gpu.func @kernel_0
+// CHECK: memref.alloca
+// CHECK: scf.for
+// CHECK-NOT: memref.alloc
+// CHECK: scf.if {{.*}} -> (f32)
+// CHECK-NEXT: memref.load {{.*}} : memref<?xf32>
+#map = affine_map<(i) -> (i)>
+func.func @main(%table: tensor<?xf32>, %ids: tensor<4xi64>) -> tensor<4xf32> {
+  %empty = tensor.empty() : tensor<4xf32>
+  %y = linalg.generic {indexing_maps = [#map, #map], iterator_types = ["parallel"]}
+      ins(%ids : tensor<4xi64>) outs(%empty : tensor<4xf32>) {
+  ^bb0(%id: i64, %unused: f32):
+    %i = arith.index_cast %id : i64 to index
+    %x = tensor.extract %table[%i] : tensor<?xf32>
+    %root = math.rsqrt %x : f32
+    %pair = tensor.from_elements %x, %root : tensor<2xf32>
+    %chosen = tensor.extract %pair[%i] : tensor<2xf32>
+    linalg.yield %chosen : f32
+  } -> tensor<4xf32>
+  return %y : tensor<4xf32>
 }

@@ -7,6 +7,7 @@
 #include "Support/OutputFile.h"
 #include "Support/Progress.h"
 #include "Support/Tool.h"
+#include "Targets/Accelerators.h"
 #include "llvm/Support/CommandLine.h"
 
 using namespace mlir;
@@ -206,6 +207,11 @@ static llvm::Error run(int argc, char **argv) {
   if (llvm::Error error =
           Model::load(options.model, executableOptions).moveInto(model))
     return error;
+  // An accelerator's errors would otherwise be in the reference too.
+  if (findAccelerator(options.target)) {
+    executableOptions.target = "cpu";
+    executableOptions.device = 0;
+  }
   if (!options.compare.empty())
     if (llvm::Error error =
             Model::load(options.compare, executableOptions).moveInto(reference))

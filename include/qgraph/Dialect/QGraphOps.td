@@ -168,7 +168,7 @@ def QGraph_WeightQuantizeOp : QGraph_Op<"weight_quantize", [
 
     A scale is the column's largest magnitude, so `w` is about `code * scale / 127`.
     With `K = 0` it is 1e-30. A column that holds NaN or an infinity gets scale NaN
-    and codes of 0.
+    and codes of 0, except on XPU, where its results are unspecified.
 
     Only the algorithm `weight_only_int8` and the group size -1, which means a scale
     a column, are implemented.
