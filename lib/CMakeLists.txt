@@ -172,15 +172,22 @@ qgraph_add_library(QGraphCalibrate USES_IR SOURCES
   Calibrate/Calibrate.cpp
   Calibrate/Functions.cpp
   Calibrate/Histogram.cpp
+  Calibrate/ObservedRun.cpp
   Calibrate/Observer.cpp
   Calibrate/RangeSearch.cpp
   Calibrate/Statistics.cpp
   LINK QGraphExecution QGraphSupport)
 
+qgraph_add_library(QGraphAlgorithms USES_IR SOURCES
+  Algorithms/Equalize.cpp
+  Algorithms/Smooth.cpp
+  Algorithms/WeightMatrix.cpp
+  LINK QGraphCalibrate)
+
 qgraph_add_library(QGraph USES_IR SOURCES
   Driver/JitRegistration.cpp
   Driver/Quantize.cpp
-  LINK QGraphPasses QGraphCalibrate)
+  LINK QGraphPasses QGraphAlgorithms)
 
 # MLIR's C API comes as a file: its target would add a second, static MLIR.
 get_target_property(mlir_capi MLIRCAPIIR LOCATION)

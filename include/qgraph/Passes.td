@@ -108,6 +108,38 @@ def QuantPrepare : Stage<"quant-prepare"> {
   }];
 }
 
+def QuantEqualize : Stage<"quant-equalize"> {
+  let summary = "After stage 0: equalize weight ranges across layers";
+  let description = [{
+    Where a layer's result reaches only other layers with weights, through ReLU,
+    pooling and views, rescales each channel so that its weights have one range on
+    both sides. Needs no samples. Results change only by float rounding.
+  }];
+}
+
+defvar scalingOptions = [
+  annotateOptions[0], laterAnnotateOptions[2], calibrateOptions[0],
+  calibrateOptions[1], calibrateOptions[2]];
+
+def QuantSmooth : Stage<"quant-smooth"> {
+  let summary = "After stage 0: move outliers of activations into weights";
+  let description = [{
+    SmoothQuant, for linear layers. Divides each input channel by
+    `max|x|^alpha / max|w|^(1 - alpha)`, and multiplies its weights by that. Results
+    change only by float rounding.
+  }];
+  let options = scalingOptions;
+}
+
+def QuantAwq : Stage<"quant-awq"> {
+  let summary = "After stage 0: enlarge the weights of large activations";
+  let description = [{
+    AWQ scaling, for linear layers. Divides each input channel by `rms(x)^alpha`, and
+    multiplies its weights by that. Results change only by float rounding.
+  }];
+  let options = scalingOptions;
+}
+
 def QuantAnnotate : Stage<"quant-annotate"> {
   let summary = "Stage 1: mark the edges to quantize";
   let description = [{
@@ -171,7 +203,9 @@ def Quantize : Stage<"quantize"> {
     warning.
   }];
   let options = !listconcat(annotateOptions, calibrateOptions,
-                            laterAnnotateOptions);
+                            laterAnnotateOptions, [
+    ListOption<"algorithms", "algorithms", "std::string",
+               "Run in order after stage 0: equalize, smoothquant or awq">]);
 }
 
 def QuantToUpstream

@@ -2,15 +2,13 @@
 
 #include "Annotate/Sites.h"
 #include "Calibrate/Functions.h"
+#include "Calibrate/ObservedRun.h"
 #include "Calibrate/Statistics.h"
 #include "Dialect/Common.h"
 #include "Execution/Codegen.h"
-#include "Execution/Executable.h"
-#include "Formats/Samples.h"
 #include "Layers/Constants.h"
 #include "Layers/Validity.h"
 #include "Support/OutputFile.h"
-#include "Support/Progress.h"
 #include "Targets/Lowering.h"
 #include "Transforms/PassDetail.h"
 #include "Transforms/Transforms.h"
@@ -94,43 +92,6 @@ static Location getFunctionLoc(Operation *op) {
   return op->getParentOfType<ModuleOp>().getLoc();
 }
 
-/// Whether a dynamic leading axis can count samples. It cannot if it is the
-/// only dynamic axis and the model reduces along it, as along a sequence.
-static bool hasDynamicBatch(ModuleOp module, const Executable &model) {
-  for (const TensorSignature &input : model.getInputs())
-    if (!input.shape.empty() &&
-        llvm::is_contained(ArrayRef(input.shape).drop_front(), -1))
-      return true;
-  WalkResult result = module.walk([](linalg::LinalgOp op) {
-    for (auto [extent, iterator] :
-         llvm::zip_equal(op.getStaticLoopRanges(), op.getIteratorTypesArray()))
-      if (ShapedType::isDynamic(extent) &&
-          iterator == utils::IteratorType::reduction)
-        return WalkResult::interrupt();
-    return WalkResult::advance();
-  });
-  return !result.wasInterrupted();
-}
-
-static llvm::Error runSamples(ModuleOp module, Executable &model,
-                              StringRef path) {
-  auto samples = SampleReader::open(path, model.getInputs(),
-                                    hasDynamicBatch(module, model));
-  if (!samples)
-    return samples.takeError();
-  Progress progress("calibrating", (*samples)->size());
-  for (size_t index : llvm::seq((*samples)->size())) {
-    llvm::Expected<Sample> sample = (*samples)->read(index);
-    if (!sample)
-      return sample.takeError();
-    if (auto outputs = model.run(sample->tensors); !outputs)
-      return llvm::createStringError(sample->description + ": " +
-                                     llvm::toString(outputs.takeError()));
-    progress.advance();
-  }
-  return llvm::Error::success();
-}
-
 static void setRanges(MLIRContext *context, MutableArrayRef<Probe> probes) {
   std::vector<Range> ranges(probes.size());
   parallelFor(context, 0, probes.size(), [&](size_t index) {
@@ -200,20 +161,10 @@ struct CalibratePass : impl::QuantCalibrateBase<CalibratePass> {
   /// Shows the samples to the probes. Sets `function` if it is empty.
   LogicalResult observeSamples(ModuleOp module, std::vector<Probe> &probes,
                                std::string &function) {
-    ExecutableOptions options;
-    options.entry = function;
-    options.threads = threads;
-    options.symbols = {
-        {kObserveSymbol.str(), reinterpret_cast<void *>(observe)}};
-    options.userData = &probes;
-    auto model = Executable::compile(instrument(module, probes), options);
-    if (failed(model))
-      return failure();
-    function = (*model)->getEntry();
-    if (llvm::Error error = runSamples(module, **model, calibration))
-      return emitError(getFunctionLoc(probes.front().op))
-             << llvm::toString(std::move(error));
-    return success();
+    return runObserved(module, instrument(module, probes),
+                       {observe, &probes, calibration, threads,
+                        getFunctionLoc(probes.front().op)},
+                       function);
   }
 
   /// Merges the statistics files and then the samples, and saves the result.

@@ -40,14 +40,30 @@ namespace {
 struct QuantizePass : impl::QuantizeBase<QuantizePass> {
   using QuantizeBase::QuantizeBase;
 
+  /// Null if there is none of that name.
+  std::unique_ptr<Pass> createAlgorithm(StringRef name) const {
+    if (name.equals_insensitive("equalize"))
+      return createQuantEqualize();
+    if (name.equals_insensitive("smoothquant"))
+      return createQuantSmooth(
+          {scheme, groupSize, calibration, entry, threads});
+    if (name.equals_insensitive("awq"))
+      return createQuantAwq({scheme, groupSize, calibration, entry, threads});
+    return nullptr;
+  }
+
   OpPassManager createFirstStages() const {
     OpPassManager stages(ModuleOp::getOperationName());
     stages.addPass(createQuantPrepare());
+    for (StringRef name : algorithms)
+      if (std::unique_ptr<Pass> pass = createAlgorithm(name))
+        stages.addPass(std::move(pass));
     stages.addPass(createQuantAnnotate({scheme, perChannel, observer, recipe,
                                         qat, target, groupSize, fallback}));
     stages.addPass(
         createQuantCalibrate({calibration, entry, threads,
                               llvm::to_vector(statistics), saveStatistics}));
+
     return stages;
   }
 
@@ -56,6 +72,14 @@ struct QuantizePass : impl::QuantizeBase<QuantizePass> {
   }
 
   void runOnOperation() override {
+    for (StringRef name : algorithms) {
+      if (createAlgorithm(name))
+        continue;
+      emitError(getOperation().getLoc())
+          << "unknown algorithm '" << name
+          << "'; the algorithms are equalize, smoothquant and awq";
+      return signalPassFailure();
+    }
     OpPassManager stages = createFirstStages();
     if (failed(runPipeline(stages, getOperation())))
       return signalPassFailure();

@@ -181,4 +181,38 @@ Value skipPrivateViews(Value value) {
 
 Value getViewRoot(Value value) { return traceViews(value).root; }
 
+std::optional<SmallVector<int64_t>> followChannels(Operation *view,
+                                                   ArrayRef<int64_t> axes) {
+  ArrayRef<int64_t> shape = getShape(getViewedOperand(view)->get());
+  SmallVector<int64_t> followed;
+  if (auto expand = dyn_cast<tensor::ExpandShapeOp>(view)) {
+    for (int64_t axis : axes)
+      llvm::append_range(followed, expand.getReassociationIndices()[axis]);
+  } else if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(view)) {
+    SmallVector<int64_t> pending;
+    llvm::copy_if(axes, std::back_inserter(pending),
+                  [&](int64_t axis) { return shape[axis] != 1; });
+    SmallVector<ReassociationIndices> runs = collapse.getReassociationIndices();
+    for (ArrayRef<int64_t> rest = pending; !rest.empty();) {
+      auto *run = llvm::find_if(runs, [&](const ReassociationIndices &merged) {
+        return llvm::is_contained(merged, rest.front());
+      });
+      for (int64_t axis : *run)
+        if (shape[axis] != 1 && (rest.empty() || rest.consume_front() != axis))
+          return std::nullopt;
+      followed.push_back(run - runs.begin());
+    }
+  } else if (auto copy = dyn_cast<linalg::LinalgOp>(view)) {
+    AffineMap input = copy.getMatchingIndexingMap(getViewedOperand(view));
+    if (!input.isPermutation())
+      return std::nullopt;
+    for (int64_t axis : axes)
+      followed.push_back(*copy.getIndexingMapsArray().back().getResultPosition(
+          input.getResult(axis)));
+  } else {
+    return std::nullopt;
+  }
+  return followed;
+}
+
 } // namespace mlir::qgraph

@@ -76,6 +76,11 @@ struct ViewChain {
 /// With `throughAnnotations`, the root is not a value to read from.
 ViewChain traceViews(Value value, bool throughAnnotations = false);
 
+/// Where `axes` of the operand of `view` lie in its result, if `view` is a
+/// transpose or reshape that keeps channels apart from other axes.
+std::optional<SmallVector<int64_t>> followChannels(Operation *view,
+                                                   ArrayRef<int64_t> axes);
+
 } // namespace mlir::qgraph
 
 #endif // QGRAPH_LIB_LAYERS_VIEWS_H
