@@ -17,7 +17,8 @@
 #include "Transforms/Transforms.h"
 #include "qgraph/Scheme.h"
 #include "qrt/cpu.h"
-#include "llvm/ADT/MapVector.h"
+
+#include <random>
 
 namespace mlir::qgraph {
 
@@ -26,9 +27,10 @@ namespace mlir::qgraph {
 #include "qgraph/Passes.h.inc"
 
 namespace {
-/// What the samples showed of one input channel. The range includes 0.
+/// What the samples showed of one input channel. Its range includes 0.
 struct Channel {
   float low = 0, high = 0;
+  /// The sum over the rows of its share of their energy.
   double squares = 0;
 };
 
@@ -40,7 +42,13 @@ struct Readers {
 
   SmallVector<const Layer *> layers;
   std::vector<Channel> channels;
+  /// The rows that are finite and not all zero, and the sum of 1 / their
+  /// energy.
   int64_t rows = 0;
+  double inverseEnergies = 0;
+  /// A uniform choice among those rows, each scaled to an energy of 1.
+  std::vector<std::vector<float>> kept;
+  std::minstd_rand random;
 };
 
 struct Family {
@@ -59,21 +67,42 @@ struct SmoothSettings {
 };
 } // namespace
 
+/// Each row counts alike, as it does after a normalization. Otherwise one token
+/// with huge activations would decide for all.
+static void addRow(Readers &readers, ArrayRef<float> row) {
+  constexpr size_t kKeptRows = 64;
+  double energy = 0;
+  for (float x : row)
+    energy += double(x) * x;
+  if (!std::isnormal(energy))
+    return;
+  readers.inverseEnergies += 1 / energy;
+  for (auto [channel, x] : llvm::zip_equal(readers.channels, row))
+    channel = {std::min(channel.low, x), std::max(channel.high, x),
+               channel.squares + double(x) * x / energy};
+
+  size_t slot = readers.random() % ++readers.rows;
+  if (readers.kept.size() < kKeptRows) {
+    slot = readers.kept.size();
+    readers.kept.emplace_back(row.size());
+  }
+  if (slot < kKeptRows)
+    llvm::transform(row, readers.kept[slot].begin(),
+                    [&](float x) { return float(x / std::sqrt(energy)); });
+}
+
 static qrt_status observeChannels(qrt_context *context, int64_t site,
                                   const qrt_tensor *tensor) {
   if (!context)
     return QRT_INVALID_ARGUMENT;
   Readers &readers = (*static_cast<std::vector<Readers> *>(
       qrt_cpu_context_user_data(context)))[site];
-  const auto *next = static_cast<const float *>(tensor->data);
-  int64_t rows =
-      ShapedType::getNumElements(ArrayRef(tensor->shape, tensor->rank - 1));
-  readers.rows += rows;
-  for (int64_t row = 0; row < rows; ++row)
-    for (Channel &channel : readers.channels)
-      if (float x = *next++; std::isfinite(x))
-        channel = {std::min(channel.low, x), std::max(channel.high, x),
-                   channel.squares + double(x) * x};
+  ArrayRef<float> values(
+      static_cast<const float *>(tensor->data),
+      ShapedType::getNumElements(ArrayRef(tensor->shape, tensor->rank)));
+  for (size_t width = readers.channels.size(); !values.empty();
+       values = values.drop_front(width))
+    addRow(readers, values.take_front(width));
   return QRT_OK;
 }
 
@@ -122,8 +151,30 @@ static double getStep(SpecAttr spec, double low, double high) {
   return width / double(spec.getMax() - spec.getMin());
 }
 
-/// 12 times the expected squared error of a row of results, if each rounding
-/// adds independent noise that is uniform over its step.
+/// The mean over the rows of step^2 / energy.
+static double predictInputNoise(const Readers &readers, SpecAttr spec,
+                                ArrayRef<double> scales) {
+  double noise = 0, low = 0, high = 0;
+  if (!spec.getDynamic()) {
+    for (auto [channel, scale] : llvm::zip_equal(readers.channels, scales)) {
+      low = std::min(low, channel.low / scale);
+      high = std::max(high, channel.high / scale);
+    }
+    return std::pow(getStep(spec, low, high), 2) * readers.inverseEnergies /
+           double(readers.rows);
+  }
+  for (const std::vector<float> &row : readers.kept) {
+    high = 0;
+    for (auto [x, scale] : llvm::zip_equal(row, scales))
+      high = std::max(high, std::abs(x) / scale);
+    noise += std::pow(getStep(spec, 0, high), 2);
+  }
+  return noise / double(readers.kept.size());
+}
+
+/// 12 times the mean squared error of a row of results, per energy of its
+/// input, if each rounding adds independent noise that is uniform over its
+/// step.
 static double predictError(const Readers &readers,
                            ArrayRef<WeightMatrix> weights,
                            const LayerConfig &config, ArrayRef<double> scales) {
@@ -131,13 +182,10 @@ static double predictError(const Readers &readers,
   int64_t groupSize =
       config.weight.getGroupSize() ? config.weight.getGroupSize() : depth;
   std::vector<double> energies(llvm::divideCeil(depth, groupSize));
-  double inputLow = 0, inputHigh = 0;
-  for (auto [k, channel, scale] : llvm::enumerate(readers.channels, scales)) {
+  for (auto [k, channel, scale] : llvm::enumerate(readers.channels, scales))
     energies[k / groupSize] +=
         channel.squares / double(readers.rows) / (scale * scale);
-    inputLow = std::min(inputLow, channel.low / scale);
-    inputHigh = std::max(inputHigh, channel.high / scale);
-  }
+
   double error = 0, weightSquares = 0;
   for (const WeightMatrix &matrix : weights) {
     const float *next = matrix.values.data();
@@ -156,8 +204,8 @@ static double predictError(const Readers &readers,
     }
   }
   if (config.activation)
-    error += std::pow(getStep(config.activation, inputLow, inputHigh), 2) *
-             weightSquares;
+    error +=
+        predictInputNoise(readers, config.activation, scales) * weightSquares;
   return error;
 }
 

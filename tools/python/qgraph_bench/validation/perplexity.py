@@ -25,10 +25,11 @@ _WINDOW = 512
 _CALIBRATION_WINDOWS = 4
 _PEER_GROUP_SIZE = 32
 _FLOAT, _EIGHT_BITS, _FOUR_BITS = "FLOAT", "W8A16", f"W4A16/{_PEER_GROUP_SIZE}"
-# A scheme, and after a slash its group size.
+# A scheme, after a slash its group size, and after a plus an algorithm.
 _SCHEMES = (
     *(_FLOAT, _EIGHT_BITS, _FOUR_BITS, "W4A16/128", "W6A16/128", "W5A16/128"),
     *("W3A16/128", "W2A16/128", "W4A8_DYNAMIC/128", "W8A8_DYNAMIC", "W8A8"),
+    *("W4A16/128+awq", "W8A8+smoothquant"),
 )
 _LIMIT_OF_FLOAT_ERROR = 1e-4
 _LIMIT_OF_EIGHT_BITS = 1.01
@@ -47,14 +48,18 @@ def check(context: Context) -> Outcome:
     count = math.ceil(context.options.tokens / _WINDOW)
     windows = _windows(tokenizer, context.data / EVALUATION_TEXT, count)
     caches = _empty_caches(model.config)
+    samples = _write_calibration(context, tokenizer, caches)
 
     outcome = Outcome()
     results: dict[str, float] = {}
     for name in schemes:
-        scheme, _, group_size = name.partition("/")
+        rounding, _, algorithm = name.partition("+")
+        scheme, _, group_size = rounding.partition("/")
         settings = packing(scheme, int(group_size or 0))
-        if scheme == "W8A8":
-            settings += f' calibration="{_write_calibration(context, tokenizer, caches)}"'
+        if algorithm:
+            settings += f" algorithms={algorithm}"
+        if algorithm or scheme == "W8A8":
+            settings += f' calibration="{samples}"'
         folder = graph.compile(context.compiler, settings, context.folder / name.replace("/", "-"))
         with library.load(folder) as ours:
             losses: list[float] = []
@@ -132,8 +137,9 @@ def _peer_perplexity(model: Any, windows: Array) -> float:
 def _report(results: dict[str, float], tokens: int, outcome: Outcome) -> None:
     rows = []
     for name, value in results.items():
-        scheme, _, group_size = name.partition("/")
-        labels = (f"`{scheme}`", group_size)
+        rounding, _, algorithm = name.partition("+")
+        scheme, _, group_size = rounding.partition("/")
+        labels = (f"`{scheme}`" + (f" with `{algorithm}`" if algorithm else ""), group_size)
         if name == "peer":
             labels = ("ONNX Runtime, 4 bits", str(_PEER_GROUP_SIZE))
         ratio = value / results[_FLOAT]
