@@ -45,8 +45,7 @@ static llvm::Error warmUp(Model &model, const Sample &sample) {
   return timeRuns(model, sample, kWarmUp, ignored);
 }
 
-/// Sorts `times`.
-static double findMedian(std::vector<double> &times) {
+double findMedian(std::vector<double> &times) {
   llvm::sort(times);
   return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
 }
@@ -67,6 +66,17 @@ timeModels(ArrayRef<Model *> models, const Sample &sample) {
     }
   }
   return times;
+}
+
+llvm::Expected<SmallVector<double>> timeBriefly(ArrayRef<Model *> models,
+                                                const Sample &sample) {
+  constexpr Budget kBriefRound = {1, std::chrono::milliseconds(20)};
+  std::vector<std::vector<double>> times(models.size());
+  for (size_t round = 0; round < kNumRounds; ++round)
+    for (auto [model, modelTimes] : llvm::zip_equal(models, times))
+      if (llvm::Error error = timeRuns(*model, sample, kBriefRound, modelTimes))
+        return error;
+  return llvm::map_to_vector(times, findMedian);
 }
 
 llvm::Error runBenchmark(Model &model, Model *reference, const Sample &sample) {

@@ -3,6 +3,16 @@ qgraph_add_tool(quant-run
     Benchmark.cpp
     Comparison.cpp
     Model.cpp
+    Report/Advice.cpp
+    Report/HtmlReport.cpp
+    Report/JsonReport.cpp
+    Report/LayerErrors.cpp
+    Report/LayerTimes.cpp
+    Report/Plots.cpp
+    Report/Report.cpp
+    Report/Reporter.cpp
+    Report/Survey.cpp
+    Report/Watched.cpp
     ResultPrinter.cpp
     ResultWriter.cpp
     Spool.cpp

@@ -1,6 +1,7 @@
 //===- Comparison.cpp - The error of a model against another --------------===//
 
 #include "Model.h"
+#include "Report/Report.h"
 #include "ResultSink.h"
 
 #include "Formats/ElementType.h"
@@ -38,15 +39,22 @@ public:
     }
   }
 
-  void print(raw_ostream &os) const {
-    double sqnr =
-        noise == 0 ? INFINITY : 10 * std::log10(expectedEnergy / noise);
+  ReportedOutput summarize(StringRef name) const {
     double norms = std::sqrt(actualEnergy) * std::sqrt(expectedEnergy);
-    double cosine = norms == 0 ? noise == 0 : product / norms;
-    os << llvm::format("SQNR %.2f dB, cosine %.6f", sqnr, cosine);
+    ReportedOutput output = {
+        name.str(), Energies{expectedEnergy, noise}.getSqnr(),
+        norms == 0 ? noise == 0 : product / norms, std::nullopt};
     if (numRows > 0)
-      os << llvm::format(", top-1 agreement %.1f%% (",
-                         100.0 * numAgreeing / numRows)
+      output.agreement = double(numAgreeing) / double(numRows);
+    return output;
+  }
+
+  void print(raw_ostream &os, const ReportedOutput &output) const {
+    os << output.name
+       << llvm::format(": SQNR %.2f dB, cosine %.6f", output.sqnr,
+                       output.cosine);
+    if (output.agreement)
+      os << llvm::format(", top-1 agreement %.1f%% (", 100 * *output.agreement)
          << numAgreeing << "/" << numRows << ")";
   }
 
@@ -88,7 +96,7 @@ private:
 };
 } // namespace
 
-static std::string formatBytes(int64_t bytes) {
+std::string formatBytes(int64_t bytes) {
   if (bytes < 1000)
     return std::to_string(bytes) + " bytes";
   std::string text;
@@ -101,8 +109,8 @@ static std::string formatBytes(int64_t bytes) {
 namespace {
 class Comparison : public ResultSink {
 public:
-  Comparison(const Model &model, Model &reference)
-      : model(model), reference(reference),
+  Comparison(const Model &model, Model &reference, Report &report)
+      : model(model), reference(reference), report(report),
         statistics(model.getResultNames().size()) {}
 
   llvm::Error add(const Sample &sample, ArrayRef<HostTensor> results) override {
@@ -128,7 +136,7 @@ public:
        << (numSamples == 1 ? " sample\n" : " samples\n");
     for (auto [name, sums] :
          llvm::zip_equal(model.getResultNames(), statistics)) {
-      sums.print(os << name << ": ");
+      sums.print(os, report.outputs.emplace_back(sums.summarize(name)));
       os << "\n";
     }
     int64_t bytes = model.getExecutable().getWeightBytes();
@@ -145,13 +153,14 @@ public:
 private:
   const Model &model;
   Model &reference;
+  Report &report;
   std::vector<ErrorStatistics> statistics;
   size_t numSamples = 0;
 };
 } // namespace
 
-llvm::Expected<std::unique_ptr<ResultSink>> createComparison(const Model &model,
-                                                             Model &reference) {
+llvm::Expected<std::unique_ptr<ResultSink>>
+createComparison(const Model &model, Model &reference, Report &report) {
   size_t count = model.getResultNames().size();
   size_t referenceCount = reference.getResultNames().size();
   if (count != referenceCount)
@@ -159,7 +168,7 @@ llvm::Expected<std::unique_ptr<ResultSink>> createComparison(const Model &model,
                                    " in '" + model.getPath() + "', but " +
                                    Twine(referenceCount) + " in '" +
                                    reference.getPath() + "'");
-  return std::make_unique<Comparison>(model, reference);
+  return std::make_unique<Comparison>(model, reference, report);
 }
 
 } // namespace mlir::qgraph

@@ -15,6 +15,7 @@ public:
   load(StringRef path, const ExecutableOptions &options);
 
   StringRef getPath() const { return path; }
+  const ModelSource &getSource() const { return source; }
   const Executable &getExecutable() const { return *executable; }
   /// Distinct names for the results: their own, else `output0`, `output1`, ...
   ArrayRef<std::string> getResultNames() const { return resultNames; }

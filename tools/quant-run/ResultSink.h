@@ -9,6 +9,7 @@
 namespace mlir::qgraph {
 
 class Model;
+struct Report;
 
 /// Takes the results of each sample in turn.
 class ResultSink {
@@ -33,8 +34,12 @@ createResultWriter(StringRef path, ArrayRef<std::string> names,
                    size_t numSamples);
 
 /// Runs `reference` on the same samples, and prints how far `model` is from it.
-llvm::Expected<std::unique_ptr<ResultSink>> createComparison(const Model &model,
-                                                             Model &reference);
+/// The figures also become the outputs of `report`.
+llvm::Expected<std::unique_ptr<ResultSink>>
+createComparison(const Model &model, Model &reference, Report &report);
+
+/// Such as `11.7 MB`.
+std::string formatBytes(int64_t bytes);
 
 } // namespace mlir::qgraph
 

@@ -2,6 +2,7 @@
 
 #include "Benchmark.h"
 #include "Model.h"
+#include "Report/Reporter.h"
 #include "ResultSink.h"
 
 #include "Support/OutputFile.h"
@@ -45,6 +46,10 @@ struct Options {
   cl::opt<std::string> compare{
       "compare", cl::desc("Print error and size against this model"),
       cl::value_desc("model"), cl::cat(category)};
+  cl::opt<std::string> report{
+      "report",
+      cl::desc("With --compare: each layer's error, as .html or .json"),
+      cl::value_desc("path"), cl::cat(category)};
   cl::opt<bool> benchmark{"benchmark", cl::desc("Time the first sample"),
                           cl::cat(category)};
   cl::opt<bool> benchmarkBlocks{
@@ -75,9 +80,16 @@ static llvm::Error checkOptions(const Options &options) {
                                    Twine(kMaxThreads) + "], but got " +
                                    Twine(options.threads.getValue()));
   for (const cl::opt<std::string> *path :
-       {&options.input, &options.output, &options.compare})
+       {&options.input, &options.output, &options.compare, &options.report})
     if (path->getNumOccurrences() > 0 && path->empty())
       return llvm::createStringError("--" + path->ArgStr + " needs a path");
+  if (!options.report.empty()) {
+    if (options.compare.empty())
+      return llvm::createStringError(
+          "--report needs --compare, with the model from before quantization");
+    if (llvm::Error error = checkReportPath(options.report))
+      return error;
+  }
   bool printsReport = options.benchmark || !options.compare.empty();
   if (options.benchmarkBlocks && (printsReport || !options.output.empty()))
     return llvm::createStringError("--benchmark-blocks cannot be combined with "
@@ -107,9 +119,9 @@ static llvm::Expected<Inputs> openInputs(StringRef path, const Model &model) {
   return inputs;
 }
 
-static llvm::Expected<Sinks> createSinks(const Options &options,
-                                         const Model &model, Model *reference,
-                                         size_t numSamples) {
+static llvm::Expected<Sinks> createSinks(const Options &options, Model &model,
+                                         Model *reference, size_t numSamples,
+                                         Report &report) {
   Sinks sinks;
   if (!options.output.empty())
     if (llvm::Error error =
@@ -118,8 +130,14 @@ static llvm::Expected<Sinks> createSinks(const Options &options,
                 .moveInto(sinks.emplace_back()))
       return error;
   if (reference)
+    if (llvm::Error error = createComparison(model, *reference, report)
+                                .moveInto(sinks.emplace_back()))
+      return error;
+  if (reference && !options.report.empty())
     if (llvm::Error error =
-            createComparison(model, *reference).moveInto(sinks.emplace_back()))
+            createReporter(options.report, model, *reference, options.target,
+                           options.threads, report)
+                .moveInto(sinks.emplace_back()))
       return error;
   if (sinks.empty() && !options.benchmark && !options.benchmarkBlocks)
     sinks.push_back(createResultPrinter(model.getResultNames(), numSamples));
@@ -156,8 +174,9 @@ static llvm::Error runModels(const Options &options, Model &model,
   llvm::Expected<Inputs> inputs = openInputs(options.input, model);
   if (!inputs)
     return inputs.takeError();
+  Report report;
   llvm::Expected<Sinks> sinks =
-      createSinks(options, model, reference, inputs->size());
+      createSinks(options, model, reference, inputs->size(), report);
   if (!sinks)
     return sinks.takeError();
   // Printed results would run into the line of progress.

@@ -1,0 +1,94 @@
+//===- Advice.cpp - Recipe rules for the worst layers ---------------------===//
+
+#include "Report.h"
+
+#include "Dialect/Common.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/Format.h"
+#include "llvm/Support/JSON.h"
+#include "llvm/Support/YAMLParser.h"
+
+namespace mlir::qgraph {
+
+/// A YAML string with the glob that matches `name`.
+static std::string quoteAsGlob(StringRef name) {
+  bool isText = llvm::json::isUTF8(name);
+  std::string glob;
+  for (char c : name) {
+    if (StringRef("\\*?[]{}").contains(c))
+      glob += '\\';
+    // YAML cannot hold bytes that are not UTF-8.
+    glob += isText || static_cast<unsigned char>(c) < 0x80 ? c : '?';
+  }
+  return '"' + llvm::yaml::escape(glob, /*EscapePrintable=*/false) + '"';
+}
+
+/// The cheapest setting that removes most of the layer's own error.
+static StringRef chooseSetting(const Report &report,
+                               const ReportedLayer &layer) {
+  constexpr double kMost = 0.75;
+  const Widths &widths = layer.widths;
+  double inputShare = layer.ownOfInputs->noise / layer.own->noise;
+  if (widths.weight != 0 && widths.weight < 8 && inputShare <= 1 - kMost)
+    return widths.isDynamic ? "scheme: W8A8_DYNAMIC"
+           : widths.input   ? "scheme: W8A8"
+                            : "scheme: W8A16";
+  // More bits over the same range clip just as much.
+  bool clips = llvm::any_of(layer.ranges, [&](size_t index) {
+    const ReportedRange &range = report.ranges[index];
+    return range.clippingNoise > (1 - kMost) * range.noise;
+  });
+  // A 16-bit matmul is no faster than f32.
+  if (widths.input == 8 && !widths.isDynamic && widths.weight != 0 &&
+      inputShare >= kMost && !clips)
+    return "scheme: A16W8";
+  return "keep-float: true";
+}
+
+static std::string suggestRules(const Report &report) {
+  constexpr size_t kMaxRules = 3;
+  constexpr double kMaxDecibelsAboveWorst = 10;
+  std::vector<const ReportedLayer *> worst;
+  for (const ReportedLayer &layer : report.layers)
+    if (layer.ownOfInputs && layer.scheme != "FLOAT" && layer.own->noise > 0)
+      if (!std::isnan(layer.own->getSqnr()))
+        worst.push_back(&layer);
+  llvm::sort(worst, [](const ReportedLayer *a, const ReportedLayer *b) {
+    return std::pair(a->own->getSqnr(), a) < std::pair(b->own->getSqnr(), b);
+  });
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  for (const ReportedLayer *layer : ArrayRef(worst).take_front(kMaxRules)) {
+    double sqnr = layer->own->getSqnr();
+    if (sqnr > worst.front()->own->getSqnr() + kMaxDecibelsAboveWorst)
+      break;
+    os << "  - name: " << quoteAsGlob(layer->name)
+       << llvm::format("  # own SQNR %.1f dB\n    ", sqnr)
+       << chooseSetting(report, *layer) << "\n";
+  }
+  return text.empty() ? text : "rules:\n" + text;
+}
+
+/// A layer's own error is a part of its accumulated one. It can only be far
+/// larger if the layer's inputs mean something else in the two models.
+static bool readsOtherInputs(const ReportedLayer &layer) {
+  constexpr double kMargin = 10;
+  return layer.own &&
+         layer.own->getSqnr() <
+             std::min(layer.accumulated->getSqnr() - kMargin, kExactDecibels);
+}
+
+void advise(Report &report) {
+  auto rewritten = llvm::find_if(report.layers, readsOtherInputs);
+  if (rewritten == report.layers.end()) {
+    report.recipe = suggestRules(report);
+    return;
+  }
+  report.warning =
+      "the inputs of layer '" + escapeControls(rewritten->name) +
+      "' differ between the models by more than rounding, as after a rescaling "
+      "of channels, so the errors of layers mislead and no rules are "
+      "suggested; compare with the float model from after that rewrite";
+}
+
+} // namespace mlir::qgraph

@@ -1,0 +1,264 @@
+//===- LayerErrors.cpp - Measuring the error of each layer ----------------===//
+//
+// One function runs both models in step, so no tensor outlives its readers. For
+// a reference layer f on inputs x, and its twin g whose inputs are rounded by
+// r:
+//
+//   accumulated = (g's result in its own model) - f(x)
+//   own         = g(r(x)) - f(x)
+//   ownOfInputs = f(r(x)) - f(x)
+//
+//===----------------------------------------------------------------------===//
+
+#include "LayerErrors.h"
+#include "Survey.h"
+
+#include "Dialect/Common.h"
+#include "Layers/Layout.h"
+#include "Schemes/Encodings.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/IR/IRMapping.h"
+
+namespace mlir::qgraph {
+
+/// Masks are infinite in both models, and are no signal.
+static double sumSquares(ArrayRef<float> values, bool skipsInfinite) {
+  double sum = 0;
+  for (double x : values)
+    if (!skipsInfinite || !std::isinf(x))
+      sum += x * x;
+  return sum;
+}
+
+static void addToRange(ReportedRange &range, ArrayRef<float> values,
+                       bool divides, Rounding rounding) {
+  float low = 0, high = 0, inverse = 1 / range.scale;
+  auto least = float(range.min - range.zeroPoint),
+       most = float(range.max - range.zeroPoint);
+  for (float x : values) {
+    float code =
+        roundToInteger(divides ? x / range.scale : x * inverse, rounding);
+    bool isClipped = code < least || code > most;
+    range.clipped += isClipped;
+    if (!std::isfinite(x))
+      continue;
+    low = std::min(low, x);
+    high = std::max(high, x);
+    double error =
+        double(x) - double(std::clamp(code, least, most)) * range.scale;
+    range.noise += error * error;
+    range.clippingNoise += isClipped ? error * error : 0;
+  }
+  range.count += values.size();
+  range.histogram.cover(low, high);
+  range.histogram.add(values);
+}
+
+/// x - y, but 0 where both are the same infinity.
+static Value createDifference(OpBuilder &builder, Value x, Value y) {
+  RankedTensorType type = getTensorType(y);
+  Value init = createEmptyLike(builder, y, type.getElementType());
+  auto body = [](OpBuilder &b, Location loc, ValueRange in) {
+    Value zero = arith::ConstantOp::create(b, loc, b.getF32FloatAttr(0));
+    Value same =
+        arith::CmpFOp::create(b, loc, arith::CmpFPredicate::OEQ, in[0], in[1]);
+    Value difference = arith::SubFOp::create(b, loc, in[0], in[1]);
+    linalg::YieldOp::create(
+        b, loc, Value(arith::SelectOp::create(b, loc, same, zero, difference)));
+  };
+  return linalg::GenericOp::create(
+             builder, y.getLoc(), init.getType(), ValueRange{x, y}, init,
+             SmallVector(3, builder.getMultiDimIdentityMap(type.getRank())),
+             SmallVector(type.getRank(), utils::IteratorType::parallel), body)
+      .getResult(0);
+}
+
+/// Applies to `x` the Q/DQ pairs that end in `rounded`.
+static Value roundLike(OpBuilder &builder, Value rounded, Value x) {
+  SmallVector<DequantizeOp> pairs;
+  for (; QuantizeOp op = getRounding(rounded); rounded = op.getInput())
+    pairs.push_back(rounded.getDefiningOp<DequantizeOp>());
+  for (DequantizeOp dequantize : llvm::reverse(pairs)) {
+    QuantizeOp quantize = getRounding(dequantize);
+    IRMapping mapping;
+    mapping.map(quantize.getInput(), x);
+    if (auto scale = quantize.getScale().getDefiningOp<DynamicScaleOp>())
+      builder.clone(*scale, mapping);
+    builder.clone(*quantize, mapping);
+    x = builder.clone(*dequantize, mapping)->getResult(0);
+  }
+  return x;
+}
+
+static SmallVector<Value> getActivations(const Layer &layer) {
+  SmallVector<Value> values;
+  for (const LayerOperand &operand : layer.operands)
+    if (operand.role == OperandRole::Activation)
+      values.push_back(operand.get());
+  return values;
+}
+
+namespace {
+/// The ops of one model, which move to the end of another block on demand.
+class OpStream {
+public:
+  explicit OpStream(Block &source) {
+    for (Operation &op : source.without_terminator()) {
+      positions[&op] = ops.size();
+      ops.push_back(&op);
+    }
+  }
+
+  /// False for a layer inside a loop or a branch.
+  bool holds(const Layer &layer) const {
+    return positions.contains(layer.result.getDefiningOp());
+  }
+
+  void moveThrough(const Layer &layer, Block &target) {
+    size_t end = positions.at(layer.result.getDefiningOp()) + 1;
+    for (; next < end; ++next)
+      ops[next]->moveBefore(&target, target.end());
+  }
+
+  void moveRest(Block &target) {
+    for (; next < ops.size(); ++next)
+      ops[next]->moveBefore(&target, target.end());
+  }
+
+  /// The result of a copy of `layer` whose activations are `inputs`.
+  Value replay(OpBuilder &builder, const Layer &layer,
+               ArrayRef<Value> inputs) const {
+    size_t last = positions.at(layer.result.getDefiningOp());
+    SmallVector<size_t> order;
+    for (Operation *op : layer.ops)
+      if (auto found = positions.find(op);
+          found != positions.end() && found->second <= last)
+        order.push_back(found->second);
+    llvm::sort(order);
+    IRMapping mapping;
+    for (size_t position : order)
+      builder.clone(*ops[position], mapping);
+    // By edge, since two operands may be one value in one model only.
+    for (const LayerOperand &operand : layer.operands)
+      if (operand.role == OperandRole::Activation)
+        mapping.lookup(operand.edge->getOwner())
+            ->setOperand(operand.edge->getOperandNumber(),
+                         inputs.consume_front());
+    return mapping.lookup(layer.result);
+  }
+
+private:
+  std::vector<Operation *> ops;
+  DenseMap<Operation *, size_t> positions;
+  size_t next = 0;
+};
+
+class Weaver {
+public:
+  Weaver(Block &model, Block &reference, Block &target, WatchedProgram &program)
+      : modelOps(model), referenceOps(reference), target(target),
+        builder(model.getParent()->getContext()), program(program) {
+    builder.setInsertionPointToEnd(&target);
+  }
+
+  /// Empty if the layers can be compared.
+  StringRef whyNotCompared(const Layer &layer, const Layer *twin) const {
+    if (!twin)
+      return "the reference has no layer of this name";
+    if (layer.kind != twin->kind ||
+        layer.result.getType() != twin->result.getType() ||
+        !llvm::equal(ValueRange(getActivations(layer)).getTypes(),
+                     ValueRange(getActivations(*twin)).getTypes()))
+      return "the reference's layer of this name has another kind or shape";
+    if (!modelOps.holds(layer) || !referenceOps.holds(*twin))
+      return "it is inside a loop or a branch";
+    return isF32Tensor(layer.result) ? "" : "its result is not f32";
+  }
+
+  void compare(const Layer &layer, const Layer &twin, ReportedLayer &entry) {
+    referenceOps.moveThrough(twin, target);
+    modelOps.moveThrough(layer, target);
+    program.watch(builder, twin.result, [&entry](ArrayRef<float> values) {
+      double signal = sumSquares(values, /*skipsInfinite=*/true);
+      for (auto *sums : {&entry.accumulated, &entry.own, &entry.ownOfInputs})
+        if (*sums)
+          (*sums)->signal += signal;
+    });
+    watchNoise(layer.result, twin.result, entry.accumulated.emplace());
+    if (layer.kind == "moe") {
+      entry.note = "its own error cannot be told from that of its router";
+      return;
+    }
+    SmallVector<Value> exact = getActivations(twin), rounded;
+    for (auto [own, x] : llvm::zip_equal(getActivations(layer), exact))
+      rounded.push_back(roundLike(builder, own, x));
+    watchNoise(modelOps.replay(builder, layer, rounded), twin.result,
+               entry.own.emplace());
+    if (!entry.isHeavy)
+      return;
+    entry.ownOfInputs.emplace();
+    if (rounded != exact)
+      watchNoise(referenceOps.replay(builder, twin, rounded), twin.result,
+                 *entry.ownOfInputs);
+  }
+
+  void finish() { modelOps.moveRest(target); }
+
+private:
+  void watchNoise(Value actual, Value expected, Energies &sums) {
+    program.watch(builder, createDifference(builder, actual, expected),
+                  [&sums](ArrayRef<float> values) {
+                    sums.noise += sumSquares(values, /*skipsInfinite=*/false);
+                  });
+  }
+
+  OpStream modelOps, referenceOps;
+  Block &target;
+  OpBuilder builder;
+  WatchedProgram &program;
+};
+} // namespace
+
+LogicalResult watchLayerErrors(func::FuncOp model, func::FuncOp reference,
+                               WatchedProgram &program, Report &report) {
+  std::vector<Layer> layers = findLayers(model), twins = findLayers(reference);
+  llvm::StringMap<const Layer *> twinsByName;
+  for (const Layer &twin : twins)
+    twinsByName[twin.name] = &twin;
+  SmallVector<QuantizeOp> roundings = survey(layers, report);
+
+  Block &body = model.front(), woven;
+  Weaver weaver(body, reference.front(), woven, program);
+  bool anyCompared = false;
+  for (auto [layer, entry] : llvm::zip_equal(layers, report.layers)) {
+    const Layer *twin = twinsByName.lookup(layer.name);
+    entry.note = weaver.whyNotCompared(layer, twin);
+    if (!entry.note.empty())
+      continue;
+    weaver.compare(layer, *twin, entry);
+    anyCompared = true;
+  }
+  weaver.finish();
+  body.getOperations().splice(body.begin(), woven.getOperations());
+  for (auto [theirs, ours] :
+       llvm::zip_equal(reference.getArguments(), model.getArguments()))
+    theirs.replaceAllUsesWith(ours);
+  // What no compared layer needed goes, since it refers to the ops that moved.
+  reference.eraseBody();
+  // The reference must still see the old contents of a cache.
+  for (unsigned index : llvm::seq(model.getNumResults()))
+    model.removeResultAttr(index,
+                           StringAttr::get(model.getContext(), kAliasesAttr));
+
+  for (auto [op, range] : llvm::zip_equal(roundings, report.ranges)) {
+    OpBuilder builder(op);
+    program.watch(builder, op.getInput(),
+                  [&range = range, divides = op.getDivide(),
+                   rounding = op.getRounding()](ArrayRef<float> values) {
+                    addToRange(range, values, divides, rounding);
+                  });
+  }
+  return success(anyCompared);
+}
+
+} // namespace mlir::qgraph

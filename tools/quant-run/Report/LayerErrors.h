@@ -1,0 +1,20 @@
+//===- LayerErrors.h - Measuring the error of each layer --------*- C++ -*-===//
+
+#ifndef QGRAPH_TOOLS_QUANT_RUN_REPORT_LAYERERRORS_H
+#define QGRAPH_TOOLS_QUANT_RUN_REPORT_LAYERERRORS_H
+
+#include "Report.h"
+#include "Watched.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace mlir::qgraph {
+
+/// Surveys `model` into `report`, and moves the body of `reference` into it.
+/// Each run of `program` then adds to the errors and ranges in `report`. Both
+/// functions must be past stage 0, and take the same arguments.
+LogicalResult watchLayerErrors(func::FuncOp model, func::FuncOp reference,
+                               WatchedProgram &program, Report &report);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_TOOLS_QUANT_RUN_REPORT_LAYERERRORS_H

@@ -1,0 +1,19 @@
+//===- LayerTimes.h - Timing the kernel of each layer -----------*- C++ -*-===//
+
+#ifndef QGRAPH_TOOLS_QUANT_RUN_REPORT_LAYERTIMES_H
+#define QGRAPH_TOOLS_QUANT_RUN_REPORT_LAYERTIMES_H
+
+#include "Report.h"
+#include "Watched.h"
+
+namespace mlir::qgraph {
+
+/// Sets the median time of each layer that has a kernel of its own on the CPU.
+/// Consumes `module`, which is in Q/DQ form.
+llvm::Error timeLayers(OwningOpRef<ModuleOp> module, StringRef entry,
+                       int threads, ArrayRef<HostTensor> inputs,
+                       Report &report);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_TOOLS_QUANT_RUN_REPORT_LAYERTIMES_H

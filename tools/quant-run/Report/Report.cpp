@@ -1,0 +1,33 @@
+//===- Report.cpp - Figures derived from a report's data ------------------===//
+
+#include "Report.h"
+
+namespace mlir::qgraph {
+
+std::optional<double>
+Report::getClippedShare(const ReportedLayer &layer) const {
+  uint64_t count = 0, clipped = 0;
+  for (size_t index : layer.ranges) {
+    count += ranges[index].count;
+    clipped += ranges[index].clipped;
+  }
+  if (count == 0)
+    return std::nullopt;
+  return double(clipped) / double(count);
+}
+
+CoarseHistogram::CoarseHistogram(const Histogram &fine) {
+  constexpr int64_t kMaxBins = 96;
+  int64_t first = fine.getFirstBin();
+  int64_t last = first + int64_t(fine.getCounts().size()) - 1;
+  int shift = 0;
+  while ((last >> shift) - (first >> shift) >= kMaxBins)
+    ++shift;
+  width = std::ldexp(1.0, fine.getExponent() + shift);
+  start = double(first >> shift) * width;
+  counts.resize((last >> shift) - (first >> shift) + 1);
+  for (int64_t bin = first; bin <= last; ++bin)
+    counts[(bin >> shift) - (first >> shift)] += fine.getCounts()[bin - first];
+}
+
+} // namespace mlir::qgraph

@@ -1,0 +1,117 @@
+//===- Report.h - What a report says ----------------------------*- C++ -*-===//
+
+#ifndef QGRAPH_TOOLS_QUANT_RUN_REPORT_REPORT_H
+#define QGRAPH_TOOLS_QUANT_RUN_REPORT_REPORT_H
+
+#include "Calibrate/Histogram.h"
+#include "mlir/Support/LLVM.h"
+
+#include <cmath>
+#include <optional>
+#include <string>
+
+namespace mlir::qgraph {
+
+/// Above this SQNR, only the rounding of f32 is left.
+constexpr double kExactDecibels = 100;
+
+/// sum(y^2) and sum((x - y)^2), with y from the reference.
+struct Energies {
+  double signal = 0, noise = 0;
+
+  double getSqnr() const {
+    return noise == 0 ? INFINITY : 10 * std::log10(signal / noise);
+  }
+};
+
+/// A tensor that is rounded with one static scale.
+struct ReportedRange {
+  std::string name;
+  float scale = 1;
+  int64_t zeroPoint = 0, min = 0, max = 0;
+  /// The values that reach the rounding in the quantized model.
+  Histogram histogram;
+  uint64_t count = 0, clipped = 0;
+  /// The squared error of all finite values, and of the clipped ones.
+  double noise = 0, clippingNoise = 0;
+
+  double getLow() const { return double(min - zeroPoint) * scale; }
+  double getHigh() const { return double(max - zeroPoint) * scale; }
+  double getClippedShare() const {
+    return count ? double(clipped) / double(count) : 0;
+  }
+};
+
+/// How a layer is rounded. 0 bits is float.
+struct Widths {
+  unsigned input = 0, weight = 0;
+  bool isDynamic = false, isPacked = false;
+};
+
+struct ReportedLayer {
+  std::string name, kind, scheme;
+  Widths widths;
+  /// Whether the layer has a weight or multiplies matrices.
+  bool isHeavy = false;
+  /// Indices of the ranges of its inputs.
+  SmallVector<size_t, 2> ranges;
+  /// The error of its result: in the whole model, on the reference's inputs,
+  /// and from rounding those inputs alone.
+  std::optional<Energies> accumulated, own, ownOfInputs;
+  /// Why `accumulated` or `own` is missing.
+  std::string note;
+  std::optional<double> milliseconds;
+};
+
+struct ReportedOutput {
+  std::string name;
+  double sqnr = 0, cosine = 0;
+  std::optional<double> agreement;
+};
+
+/// Ranges that are one, since layers copy integers between them.
+struct ReportedGroup {
+  SmallVector<size_t> ranges, layers;
+};
+
+struct ReportedModel {
+  std::string path;
+  int64_t weightBytes = 0;
+  double milliseconds = 0;
+};
+
+struct Report {
+  ReportedModel model, reference;
+  std::string device;
+  size_t numSamples = 0;
+  std::vector<ReportedOutput> outputs;
+  std::vector<ReportedLayer> layers;
+  std::vector<ReportedRange> ranges;
+  std::vector<ReportedGroup> groups;
+  /// YAML rules, or empty.
+  std::string recipe;
+  /// Why the errors of layers mislead, or empty.
+  std::string warning;
+
+  /// Over all static inputs of the layer.
+  std::optional<double> getClippedShare(const ReportedLayer &layer) const;
+};
+
+/// Bin i counts the nonzero values in [start + i width, start + (i + 1) width).
+struct CoarseHistogram {
+  explicit CoarseHistogram(const Histogram &fine);
+
+  double start = 0, width = 0;
+  std::vector<uint64_t> counts;
+};
+
+/// Sets the recipe to rules that widen the layers with the largest error of
+/// their own, or else sets the warning.
+void advise(Report &report);
+
+void writeJsonReport(raw_ostream &os, const Report &report);
+void writeHtmlReport(raw_ostream &os, const Report &report);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_TOOLS_QUANT_RUN_REPORT_REPORT_H
