@@ -116,7 +116,9 @@ def recipe(path, scheme):
 
 
 def gains(before, after, decibels):
-    first, second = (read(path)["outputs"][0]["sqnr_db"] for path in [before, after])
+    first, second = (
+        float(Path(path).read_text().split("SQNR ")[1].split()[0]) for path in [before, after]
+    )
     assert second > first + float(decibels), (first, second)
 
 
