@@ -77,6 +77,8 @@ static FailureOr<std::string> compileToPtx(gpu::GPUModuleOp kernels) {
   passes.addPass(createLowerAffinePass());
   passes.addPass(createSCFToControlFlowPass());
   passes.addNestedPass<gpu::GPUModuleOp>(createConvertGpuOpsToNVVMOps());
+  // libdevice lacks most functions of integers.
+  passes.addPass(createConvertMathToLLVMPass());
   passes.addPass(createReconcileUnrealizedCastsPass());
   if (failed(passes.run(*holder)))
     return failure();

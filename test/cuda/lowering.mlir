@@ -79,7 +79,9 @@ func.func @main(%table: tensor<?xf32>, %ids: tensor<4xi64>) -> tensor<4xf32> {
   %y = linalg.generic {indexing_maps = [#map, #map], iterator_types = ["parallel"]}
       ins(%ids : tensor<4xi64>) outs(%empty : tensor<4xf32>) {
   ^bb0(%id: i64, %unused: f32):
-    %i = arith.index_cast %id : i64 to index
+    %reflected = math.absi %id : i64
+    %bits = math.ctpop %reflected : i64
+    %i = arith.index_cast %bits : i64 to index
     %x = tensor.extract %table[%i] : tensor<?xf32>
     %root = math.rsqrt %x : f32
     %pair = tensor.from_elements %x, %root : tensor<2xf32>
