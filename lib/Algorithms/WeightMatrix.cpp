@@ -23,9 +23,7 @@ std::optional<WeightMatrix> WeightMatrix::read(const Layer &layer) {
   const LayerOperand *weight = layer.find(OperandRole::Weight);
   if (!weight ||
       !llvm::is_contained({"linear", "conv1d", "conv2d"}, layer.kind) ||
-      isa_and_nonnull<AnnotateOp, DequantizeOp, ReconstructOp>(
-          getViewRoot(weight->get()).getDefiningOp()) ||
-      !isReadOnce(weight->get()))
+      hasFixedScale(weight->get()) || !isReadOnce(weight->get()))
     return std::nullopt;
   std::optional<StridedConstant> constant = readConstant(weight->get());
   if (!constant)

@@ -72,6 +72,11 @@ std::optional<double> readFill(Value tensor) {
   return readUniform(fill ? fill.value() : tensor);
 }
 
+bool hasFixedScale(Value value) {
+  return isa_and_nonnull<AnnotateOp, DequantizeOp, ReconstructOp>(
+      getViewRoot(value).getDefiningOp());
+}
+
 bool isZeroInit(Value init) {
   return init.getDefiningOp<tensor::EmptyOp>() || readUniform(init) == 0.0;
 }

@@ -36,6 +36,9 @@ bool isMultiplyAccumulate(Block &body);
 /// The one op of the body, if it combines the first input with the init.
 Operation *getCombiner(linalg::LinalgOp op);
 
+/// Whether `value` views an annotated or a quantized tensor, which no rewrite
+/// may rescale.
+bool hasFixedScale(Value value);
 /// Whether an accumulator's init is all zeros, or undefined.
 bool isZeroInit(Value init);
 /// Whether `value` is a constant that varies only along `channelAxes`.

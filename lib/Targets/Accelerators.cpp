@@ -34,11 +34,18 @@ static ReconstructOp getPackedWeight(Operation *layer) {
   return getWeight(layer).getDefiningOp<ReconstructOp>();
 }
 
-int64_t countProducts(Operation *kernel) {
+/// The products in each sum of a kernel with dense integer weights, else 0.
+static int64_t countProducts(Operation *kernel) {
   Value weight = getWeight(kernel);
   if (!weight || !getElementTypeOrSelf(weight).isInteger())
     return 0;
   return ShapedType::getNumElements(getShape(weight).drop_front());
+}
+
+std::optional<std::string> whyTooDeep(Operation *kernel) {
+  if (countProducts(kernel) > 131071)
+    return "its integer sums have over 131,071 products";
+  return std::nullopt;
 }
 
 static bool belongsOnDevice(Operation *kernel) {
@@ -82,14 +89,11 @@ static std::optional<std::string> whyNotOnXpu(Operation *layer) {
       return "its activations must be symmetric, so quantize the float model "
              "with target=xpu";
   ReconstructOp matrix = getPackedWeight(layer);
-  if (countProducts(layer) > kMaxInt8Products)
-    return "its integer sums have over 131,071 products";
-
   if (matrix && (matrix.getGroupBits().size() > 1 || matrix.getZeroPoints() ||
                  matrix.getPermutation()))
     return "packed weights must be symmetric, with one scale a channel and no "
            "permutation, as in W8A16";
-  return std::nullopt;
+  return whyTooDeep(layer);
 }
 
 ArrayRef<Accelerator> getAccelerators() {

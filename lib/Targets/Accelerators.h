@@ -33,10 +33,8 @@ struct Accelerator {
   void remarkOnLayers(ModuleOp module) const;
 };
 
-/// The most products of 8-bit integers that int32 always holds.
-constexpr int64_t kMaxInt8Products = 131071;
-/// The products in each sum of a kernel with dense integer weights, else 0.
-int64_t countProducts(Operation *kernel);
+/// Why int32 might not hold a kernel's sums of 8-bit products, or nothing.
+std::optional<std::string> whyTooDeep(Operation *kernel);
 
 ArrayRef<Accelerator> getAccelerators();
 /// In any letter case. Null if the target is no accelerator.

@@ -37,8 +37,7 @@ LogicalResult printPlacement(raw_ostream &os, ModuleOp module, StringRef name) {
     return failure();
   fuse(*copy);
   const Accelerator *accelerator = findAccelerator(name);
-  if (failed(checkKernels(*copy,
-                          accelerator ? *findTarget(module, "cpu") : *target)))
+  if (failed(checkKernels(*copy, *findJudge(module, name, /*fallback=*/"cpu"))))
     return failure();
 
   os << "target " << name.lower() << "\n";

@@ -82,9 +82,7 @@ public:
             accelerator ? accelerator->whyRejected(kernel) : std::nullopt)
       return *reason +
              "; fallback=cpu (--fallback=cpu in quant-run) runs it on the host";
-    if (device == "cuda" && countProducts(kernel) > kMaxInt8Products)
-      return "its integer sums have over 131,071 products";
-    return std::nullopt;
+    return device == "cuda" ? whyTooDeep(kernel) : std::nullopt;
   }
 
   LogicalResult lower(ModuleOp module,

@@ -70,14 +70,10 @@ static bool scaleWeight(OpBuilder &builder, const LayerOperand &weight,
 }
 
 static void foldChain(OpBuilder &builder, const Layer &layer, OpOperand &init) {
-  auto isQuantized = [](Value value) {
-    return isa_and_nonnull<AnnotateOp, DequantizeOp, ReconstructOp>(
-        getViewRoot(value).getDefiningOp());
-  };
   const LayerOperand &weight = *layer.find(OperandRole::Weight);
   ArrayRef<int64_t> axes = getChannelAxes(layer);
   SmallVector<int64_t> shape = pick(getShape(layer.result), axes);
-  if (isQuantized(weight.get()) || isQuantized(init.get()) ||
+  if (hasFixedScale(weight.get()) || hasFixedScale(init.get()) ||
       ShapedType::isDynamicShape(shape))
     return;
   std::vector<double> bias(ShapedType::getNumElements(shape));
