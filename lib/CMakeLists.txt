@@ -54,6 +54,7 @@ qgraph_add_library(QGraphAnnotate USES_IR SOURCES
   Annotate/ObserverName.cpp
   Annotate/Quantizer.cpp
   Annotate/Recipe.cpp
+  Annotate/RecipeFile.cpp
   Annotate/Regions.cpp
   Annotate/Sites.cpp
   Schemes/A16W8.cpp
@@ -91,10 +92,13 @@ qgraph_add_library(QGraphTransforms USES_IR SOURCES
   Transforms/FoldAffine.cpp
   Transforms/Fuse.cpp
   Transforms/FuseEpilogues.cpp
+  Transforms/Grid.cpp
+  Transforms/GroupedWeight.cpp
   Transforms/ListLayers.cpp
   Transforms/ListSchemes.cpp
   Transforms/PackWeights.cpp
   Transforms/PackedBinder.cpp
+  Transforms/Packing.cpp
   Transforms/Prepare.cpp
   Transforms/PropagateLayout.cpp
   Transforms/RaiseExperts.cpp
@@ -175,18 +179,39 @@ qgraph_add_library(QGraphCalibrate USES_IR SOURCES
   Calibrate/ObservedRun.cpp
   Calibrate/Observer.cpp
   Calibrate/RangeSearch.cpp
+  Calibrate/Sampling.cpp
   Calibrate/Statistics.cpp
+  Calibrate/SteppedRun.cpp
   LINK QGraphExecution QGraphSupport)
 
 qgraph_add_library(QGraphAlgorithms USES_IR SOURCES
+  Algorithms/BiasCorrection.cpp
+  Algorithms/Chains.cpp
+  Algorithms/Channels.cpp
+  Algorithms/Cholesky.cpp
+  Algorithms/Clip.cpp
   Algorithms/Equalize.cpp
+  Algorithms/Feedback.cpp
+  Algorithms/Gptq.cpp
+  Algorithms/Patches.cpp
+  Algorithms/Rescaling.cpp
   Algorithms/Smooth.cpp
   Algorithms/WeightMatrix.cpp
   LINK QGraphCalibrate)
+# Eigen is only headers, so nothing that links the library needs it.
+target_include_directories(QGraphAlgorithms SYSTEM PRIVATE
+  $<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>)
 
 qgraph_add_library(QGraph USES_IR SOURCES
+  Driver/AlgorithmPasses.cpp
   Driver/JitRegistration.cpp
   Driver/Quantize.cpp
+  Search/BitBudget.cpp
+  Search/ErrorBound.cpp
+  Search/Judge.cpp
+  Search/Pipeline.cpp
+  Search/Switchboard.cpp
+  Search/Work.cpp
   LINK QGraphPasses QGraphAlgorithms)
 
 # MLIR's C API comes as a file: its target would add a second, static MLIR.

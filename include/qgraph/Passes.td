@@ -56,6 +56,9 @@ defvar calibrateOptions = [
   Option<"saveStatistics", "save-statistics", "std::string", [{""}],
          "Where to write the merged statistics">];
 
+defvar holdOutOption = Option<"holdOut", "hold-out", "unsigned", "0",
+  "Leave out every Nth sample, as a search does to judge its result">;
+
 def QuantListLayers : Stage<"quant-list-layers"> {
   let summary = "Print each layer's name, kind and shapes";
   let description = [{
@@ -117,14 +120,16 @@ def QuantEqualize : Stage<"quant-equalize"> {
   }];
 }
 
-defvar scalingOptions = [
-  annotateOptions[0], laterAnnotateOptions[2], calibrateOptions[0],
-  calibrateOptions[1], calibrateOptions[2]];
+defvar sampleOptions = [
+  calibrateOptions[0], calibrateOptions[1], calibrateOptions[2], holdOutOption];
+defvar scalingOptions = !listconcat(
+  [annotateOptions[0], laterAnnotateOptions[2]], sampleOptions,
+  [annotateOptions[1], annotateOptions[3]]);
 
 def QuantSmooth : Stage<"quant-smooth"> {
   let summary = "After stage 0: move outliers of activations into weights";
   let description = [{
-    SmoothQuant, for linear layers. Divides each input channel by
+    SmoothQuant. Divides each input channel of a layer by
     `max|x|^alpha / max|w|^(1 - alpha)`, and multiplies its weights by that. Results
     change only by float rounding.
   }];
@@ -134,7 +139,7 @@ def QuantSmooth : Stage<"quant-smooth"> {
 def QuantAwq : Stage<"quant-awq"> {
   let summary = "After stage 0: enlarge the weights of large activations";
   let description = [{
-    AWQ scaling, for linear layers. Divides each input channel by `rms(x)^alpha`, and
+    AWQ scaling. Divides each input channel of a layer by `rms(x)^alpha`, and
     multiplies its weights by that. Results change only by float rounding.
   }];
   let options = scalingOptions;
@@ -149,6 +154,34 @@ def QuantAnnotate : Stage<"quant-annotate"> {
   let options = !listconcat(annotateOptions, laterAnnotateOptions);
 }
 
+def QuantClip : Stage<"quant-clip"> {
+  let summary = "After stage 1: clip weights to the range of least squared error";
+  let description = [{
+    Gives the spec of each product's weight the observer `mse`, which stage 3 and
+    `--quant-gptq` obey. Needs no samples.
+  }];
+}
+
+def QuantGptq : Stage<"quant-gptq"> {
+  let summary = "After stage 1: round weights so that their errors cancel";
+  let description = [{
+    GPTQ, for linear layers and convolutions, one after another on the results of
+    those already rounded. A packed weight becomes its packed matrix. Another keeps
+    its annotation, and gets values that stage 3 represents exactly.
+  }];
+  let options = !listconcat(sampleOptions, [
+    Option<"permute", "permute", "bool", "false",
+           "Form groups from inputs of like energy, and store their order">]);
+}
+
+def QuantCorrectBias : Stage<"quant-correct-bias"> {
+  let summary = "After stage 2: take the mean error of rounding out of each bias";
+  let description = [{
+    For linear layers and convolutions. A layer without a bias gets one.
+  }];
+  let options = sampleOptions;
+}
+
 def QuantCalibrate : Stage<"quant-calibrate"> {
   let summary = "Stage 2: record the range of each annotated activation";
   let description = [{
@@ -157,7 +190,7 @@ def QuantCalibrate : Stage<"quant-calibrate"> {
     not count towards a range; NaN is an error. Needs no samples if every spec
     is dynamic or fixed.
   }];
-  let options = calibrateOptions;
+  let options = !listconcat(calibrateOptions, [holdOutOption]);
 }
 
 def QuantConvert : Stage<"quant-convert"> {
@@ -196,7 +229,7 @@ def QuantLower : Stage<"quant-lower", loweringDialects> {
 }
 
 def Quantize : Stage<"quantize"> {
-  let summary = "Stages 0 to 3: prepare, annotate, calibrate and convert";
+  let summary = "Stages 0 to 3, with the algorithms that keep accuracy";
   let description = [{
     Samples fit one function: `entry`, else the only public one with layers, else
     `main`. Under a static scheme, other public functions stay float, with a
@@ -205,7 +238,14 @@ def Quantize : Stage<"quantize"> {
   let options = !listconcat(annotateOptions, calibrateOptions,
                             laterAnnotateOptions, [
     ListOption<"algorithms", "algorithms", "std::string",
-               "Run in order after stage 0: equalize, smoothquant or awq">]);
+               "equalize, smoothquant, awq, clip, gptq, gptq:permute, bias-correction, or none">,
+    holdOutOption,
+    Option<"minSqnr", "min-sqnr", "double", "0",
+           "Widen the cheapest layers until each output reaches this many dB">,
+    Option<"bitsPerWeight", "bits-per-weight", "double", "0",
+           "Spend this many bits a packed weight, scales included, where they help most">,
+    Option<"saveRecipe", "save-recipe", "std::string", [{""}],
+           "Where to write the recipe that reproduces the result">]);
 }
 
 def QuantToUpstream

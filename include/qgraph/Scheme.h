@@ -37,6 +37,8 @@ struct SchemeOptions {
   /// the default.
   int64_t groupSize = 0;
   std::optional<bool> symmetricWeights = std::nullopt;
+  /// The width of each group, in stored order. Empty takes the scheme's.
+  std::vector<int32_t> groupBits = {};
 };
 
 struct Scheme {

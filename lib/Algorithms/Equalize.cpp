@@ -1,52 +1,26 @@
 //===- Equalize.cpp - Cross-layer equalization ----------------------------===//
 //
-// For s > 0, relu(y / s) = relu(y) / s. So a layer may divide an output channel
-// by s, if each layer that reads the channel multiplies its weights by s. With
-// s = sqrt(r1 / r2), the channel's weights have one range on both sides.
+// With s = sqrt(r1 / r2), a channel's weights have one range in the layer that
+// writes it and in those that read it.
 //
 //===----------------------------------------------------------------------===//
 
+#include "Algorithms/Algorithms.h"
+#include "Algorithms/Rescaling.h"
 #include "Algorithms/WeightMatrix.h"
-#include "Dialect/Common.h"
-#include "Layers/Constants.h"
-#include "Layers/Elementwise.h"
-#include "Layers/Layout.h"
-#include "Layers/Matching.h"
-#include "Layers/Validity.h"
-#include "Transforms/PassDetail.h"
-#include "Transforms/Transforms.h"
 
-#include <deque>
+#include <map>
 
 namespace mlir::qgraph {
 
-#define GEN_PASS_DEF_QUANTEQUALIZE
-#include "qgraph/Passes.h.inc"
-
 namespace {
-/// A layer with weights. Only its magnitudes are kept, with the taps merged.
+/// Only a layer's magnitudes are kept, with the taps merged.
 struct Node {
-  const Layer *layer;
   WeightMatrix magnitudes;
   /// What each output channel is divided by, and each input channel multiplied
   /// by.
   std::vector<double> divisors, factors;
-  /// Empty unless the result reaches nothing but these.
   SmallVector<Node *> readers;
-};
-
-class Equalizer {
-public:
-  explicit Equalizer(ArrayRef<Layer> layers);
-  void run();
-
-private:
-  bool findReaders(Value value, ArrayRef<int64_t> axes,
-                   SmallVectorImpl<Node *> &readers) const;
-
-  std::deque<Node> nodes;
-  DenseMap<OpOperand *, Node *> products;
-  DenseMap<OpOperand *, const Layer *> pools;
 };
 } // namespace
 
@@ -60,65 +34,6 @@ static WeightMatrix mergeTaps(WeightMatrix matrix) {
   matrix.columns = matrix.groupChannels;
   matrix.values = std::move(largest);
   return matrix;
-}
-
-/// Whether `axes` of the layer's input are its channels, but for unit axes.
-static bool readsChannels(const Layer &layer, ArrayRef<int64_t> axes) {
-  const LayerOperand &input = layer.operands.front();
-  auto withoutUnits = [&](ArrayRef<int64_t> all) {
-    return llvm::filter_to_vector(
-        all, [&](int64_t axis) { return getShape(input.get())[axis] != 1; });
-  };
-  return withoutUnits(input.layout.back()) == withoutUnits(axes);
-}
-
-static bool isRelu(OpOperand &use) {
-  std::optional<Clamp> clamp = matchClamp(use.getOwner());
-  return clamp && clamp->input == &use && clamp->low == 0 &&
-         clamp->high == INFINITY;
-}
-
-Equalizer::Equalizer(ArrayRef<Layer> layers) {
-  for (const Layer &layer : layers) {
-    if (layer.kind == "max_pool2d" || layer.kind == "avg_pool2d")
-      pools[layer.operands.front().edge] = &layer;
-    if (std::optional<WeightMatrix> matrix = WeightMatrix::read(layer)) {
-      std::vector<double> divisors(matrix->rows, 1),
-          factors(matrix->countInputChannels(), 1);
-      nodes.push_back(
-          {&layer, mergeTaps(std::move(*matrix)), divisors, factors, {}});
-      products[layer.operands.front().edge] = &nodes.back();
-    }
-  }
-  for (Node &node : nodes) {
-    const LayerOperand *bias = node.layer->find(OperandRole::Bias);
-    if ((bias && !readConstant(bias->get())) ||
-        !findReaders(node.layer->result, getChannelAxes(*node.layer),
-                     node.readers))
-      node.readers.clear();
-  }
-}
-
-/// Fails if the channels reach an op through which a scale does not pass.
-bool Equalizer::findReaders(Value value, ArrayRef<int64_t> axes,
-                            SmallVectorImpl<Node *> &readers) const {
-  return llvm::all_of(value.getUses(), [&](OpOperand &use) {
-    Operation *user = use.getOwner();
-    if (!readsElements(use))
-      return true;
-    if (Node *reader = products.lookup(&use)) {
-      readers.push_back(reader);
-      return readsChannels(*reader->layer, axes);
-    }
-    if (const Layer *pool = pools.lookup(&use))
-      return readsChannels(*pool, axes) &&
-             findReaders(pool->result, pool->resultLayout.back(), readers);
-    if (isRelu(use))
-      return findReaders(user->getResult(0), axes, readers);
-    auto followed = getViewedOperand(user) == &use ? followChannels(user, axes)
-                                                   : std::nullopt;
-    return followed && findReaders(user->getResult(0), *followed, readers);
-  });
 }
 
 /// Balances the node against its readers, and returns the largest step's log.
@@ -152,55 +67,46 @@ static double balance(Node &node) {
   return change;
 }
 
-static void divideBias(const Layer &layer, ArrayRef<double> divisors) {
-  const LayerOperand *bias = layer.find(OperandRole::Bias);
-  if (!bias)
-    return;
-  ArrayRef<int64_t> axes = bias->layout.front();
-  std::vector<float> values = requireConstant(bias->get()).gather<float>(axes);
-  for (auto [value, divisor] : llvm::zip_equal(values, divisors))
-    value = float(value / divisor);
-  OpBuilder builder(bias->edge->getOwner());
-  Value constant = createConstant(builder, layer.anchor->getLoc(),
-                                  pick(getShape(bias->get()), axes), values,
-                                  layer.name + ".bias");
-  bias->edge->set(createBroadcastLike(builder, constant, axes, bias->get()));
-}
+LogicalResult equalize(ModuleOp module) {
+  FailureOr<std::vector<Layer>> layers =
+      findLayersWithValues(module, "equalization");
+  if (failed(layers))
+    return failure();
+  std::map<const Layer *, Node> nodes;
+  auto addNode = [&](const Layer *layer) {
+    if (nodes.count(layer))
+      return true;
+    std::optional<WeightMatrix> matrix = WeightMatrix::read(*layer);
+    if (matrix) {
+      std::vector<double> divisors(matrix->rows, 1),
+          factors(matrix->countInputChannels(), 1);
+      nodes[layer] = {mergeTaps(std::move(*matrix)), divisors, factors, {}};
+    }
+    return matrix.has_value();
+  };
+  std::vector<Chain> chains = findChains(*layers);
+  llvm::erase_if(chains, [&](const Chain &chain) {
+    return !addNode(chain.source) || !llvm::all_of(chain.readers, addNode);
+  });
+  for (const Chain &chain : chains)
+    for (const Layer *reader : chain.readers)
+      nodes[chain.source].readers.push_back(&nodes[reader]);
 
-void Equalizer::run() {
   constexpr int kMostSweeps = 50;
   constexpr double kSettled = 1e-3;
   double change = INFINITY;
   for (int sweep = 0; sweep < kMostSweeps && change > kSettled; ++sweep) {
     change = 0;
-    for (Node &node : nodes)
-      if (!node.readers.empty())
-        change = std::max(change, balance(node));
+    for (const Chain &chain : chains)
+      change = std::max(change, balance(nodes[chain.source]));
   }
-  for (Node &node : nodes) {
-    auto isOne = [](double scale) { return scale == 1; };
-    if (llvm::all_of(node.divisors, isOne) && llvm::all_of(node.factors, isOne))
-      continue;
-    WeightMatrix matrix = WeightMatrix::read(*node.layer).value();
-    matrix.forEach([&](float &value, int64_t row, int64_t channel) {
-      value = float(value * node.factors[channel] / node.divisors[row]);
-    });
-    matrix.write(*node.layer);
-    divideBias(*node.layer, node.divisors);
+  std::vector<Rescaling> rescalings;
+  for (const Chain &chain : chains) {
+    ArrayRef<double> scales = nodes[chain.source].divisors;
+    rescalings.push_back({chain, {scales.begin(), scales.end()}});
   }
+  rescale(module, rescalings);
+  return success();
 }
-
-namespace {
-struct EqualizePass : impl::QuantEqualizeBase<EqualizePass> {
-  void runOnOperation() override {
-    FailureOr<std::vector<Layer>> layers = findValidLayers(getOperation());
-    if (failed(layers) ||
-        failed(verifyHasValues(getOperation(), "equalization")))
-      return signalPassFailure();
-    Equalizer(*layers).run();
-    simplify(getOperation());
-  }
-};
-} // namespace
 
 } // namespace mlir::qgraph

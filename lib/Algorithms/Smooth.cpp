@@ -6,143 +6,90 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Algorithms/Algorithms.h"
+#include "Algorithms/Channels.h"
+#include "Algorithms/Rescaling.h"
 #include "Algorithms/WeightMatrix.h"
-#include "Calibrate/ObservedRun.h"
-#include "Dialect/Common.h"
-#include "Execution/Codegen.h"
-#include "Layers/Constants.h"
-#include "Layers/Layout.h"
-#include "Layers/Validity.h"
-#include "Transforms/PassDetail.h"
-#include "Transforms/Transforms.h"
-#include "qgraph/Scheme.h"
-#include "qrt/cpu.h"
-
-#include <random>
+#include "Annotate/Sites.h"
+#include "Layers/Kinds.h"
+#include "Support/HeldWarnings.h"
+#include "mlir/IR/Threading.h"
+#include "llvm/ADT/MapVector.h"
 
 namespace mlir::qgraph {
 
-#define GEN_PASS_DEF_QUANTAWQ
-#define GEN_PASS_DEF_QUANTSMOOTH
-#include "qgraph/Passes.h.inc"
-
 namespace {
-/// What the samples showed of one input channel. Its range includes 0.
-struct Channel {
-  float low = 0, high = 0;
-  /// The sum over the rows of its share of their energy.
-  double squares = 0;
+/// The layers that read one tensor along the same axes.
+struct InputReaders : Chain {
+  Channels channels;
 };
 
-/// The linear layers that read one tensor along the same axes.
-struct Readers {
-  const LayerOperand &getInput() const {
-    return layers.front()->operands.front();
-  }
-
-  SmallVector<const Layer *> layers;
-  std::vector<Channel> channels;
-  /// The rows that are finite and not all zero, and the sum of 1 / their
-  /// energy.
-  int64_t rows = 0;
-  double inverseEnergies = 0;
-  /// A uniform choice among those rows, each scaled to an energy of 1.
-  std::vector<std::vector<float>> kept;
-  std::minstd_rand random;
+/// A reader that will be quantized.
+struct RoundedReader {
+  WeightMatrix matrix;
+  LayerConfig config;
 };
 
 struct Family {
-  /// A channel's scale, from its statistics, its largest weight and 0 < alpha
-  /// <= 1.
-  double (*getScale)(const Channel &, double weight, double alpha);
-  /// The share of the error that may remain, for the division to be worth its
-  /// time.
+  /// A channel's scale, from its largest magnitude, its energy, its largest
+  /// weight and 0 < alpha <= 1.
+  double (*getScale)(double input, double energy, double weight, double alpha);
+  /// The share of the error that may remain, for a division of its own to be
+  /// worth its time.
   double worthwhile;
 };
 
-struct SmoothSettings {
-  StringRef scheme, calibration, entry;
-  SchemeOptions options;
-  int threads;
-};
+using Configs = llvm::StringMap<LayerConfig>;
 } // namespace
 
-/// Each row counts alike, as it does after a normalization. Otherwise one token
-/// with huge activations would decide for all.
-static void addRow(Readers &readers, ArrayRef<float> row) {
-  constexpr size_t kKeptRows = 64;
-  double energy = 0;
-  for (float x : row)
-    energy += double(x) * x;
-  if (!std::isnormal(energy))
-    return;
-  readers.inverseEnergies += 1 / energy;
-  for (auto [channel, x] : llvm::zip_equal(readers.channels, row))
-    channel = {std::min(channel.low, x), std::max(channel.high, x),
-               channel.squares + double(x) * x / energy};
-
-  size_t slot = readers.random() % ++readers.rows;
-  if (readers.kept.size() < kKeptRows) {
-    slot = readers.kept.size();
-    readers.kept.emplace_back(row.size());
+/// The specs that each matrix layer would get.
+static FailureOr<Configs> predictConfigs(ModuleOp module,
+                                         const Quantizer &quantizer) {
+  HeldWarnings repeatedLater(module.getContext());
+  OwningOpRef<ModuleOp> copy = module.clone();
+  if (failed(quantizer.annotate(*copy)))
+    return failure();
+  FailureOr<Sites> sites = resolveSites(*copy);
+  if (failed(sites))
+    return failure();
+  auto groupOf = sites->mapMembers();
+  Configs configs;
+  for (const Layer &layer : findLayers(*copy)) {
+    auto getSpec = [&](size_t operand) {
+      const SharingGroup *group =
+          groupOf.lookup(layer.operands[operand].get().getDefiningOp());
+      return group ? dyn_cast<SpecAttr>(group->spec) : nullptr;
+    };
+    if (isMatrixLayer(layer) && getSpec(1))
+      configs[layer.name] = {getSpec(0), getSpec(1)};
   }
-  if (slot < kKeptRows)
-    llvm::transform(row, readers.kept[slot].begin(),
-                    [&](float x) { return float(x / std::sqrt(energy)); });
+  return configs;
 }
 
-static qrt_status observeChannels(qrt_context *context, int64_t site,
-                                  const qrt_tensor *tensor) {
-  if (!context)
-    return QRT_INVALID_ARGUMENT;
-  Readers &readers = (*static_cast<std::vector<Readers> *>(
-      qrt_cpu_context_user_data(context)))[site];
-  ArrayRef<float> values(
-      static_cast<const float *>(tensor->data),
-      ShapedType::getNumElements(ArrayRef(tensor->shape, tensor->rank)));
-  for (size_t width = readers.channels.size(); !values.empty();
-       values = values.drop_front(width))
-    addRow(readers, values.take_front(width));
-  return QRT_OK;
-}
-
-static std::vector<Readers> groupByInput(ArrayRef<Layer> layers) {
-  std::vector<Readers> groups;
-  DenseMap<std::tuple<Value, ArrayRef<int64_t>, Block *>, size_t> indices;
-  for (const Layer &layer : layers) {
-    std::optional<WeightMatrix> matrix =
-        layer.kind == "linear" ? WeightMatrix::read(layer) : std::nullopt;
-    if (!matrix)
-      continue;
-    const LayerOperand &input = layer.operands.front();
-    auto [known, isNew] = indices.try_emplace(
-        {input.get(), input.layout.back(), input.edge->getOwner()->getBlock()},
-        groups.size());
-    if (isNew)
-      groups.emplace_back().channels.resize(matrix->columns);
-    groups[known->second].layers.push_back(&layer);
+/// Convolutions are scaled only where the layer before can take the division,
+/// since it would end their run of integers.
+static std::vector<InputReaders> groupByInput(ArrayRef<Layer> layers,
+                                              const Configs &configs) {
+  llvm::MapVector<InputKey, InputReaders> groups;
+  for (const Layer &layer : layers)
+    if (isRescalable(layer) && configs.contains(layer.name))
+      groups[getInputKey(layer)].readers.push_back(&layer);
+  for (const Chain &chain : findChains(layers)) {
+    auto *group = groups.find(getInputKey(*chain.readers.front()));
+    SpecAttr spec = configs.lookup(chain.source->name).weight;
+    if (group != groups.end() &&
+        (!spec || spec.getGranularity() != Granularity::Tensor) &&
+        std::is_permutation(chain.readers.begin(), chain.readers.end(),
+                            group->second.readers.begin(),
+                            group->second.readers.end()))
+      group->second.source = chain.source;
   }
-  return groups;
-}
-
-static LogicalResult observeInputs(ModuleOp module,
-                                   std::vector<Readers> &groups,
-                                   const SmoothSettings &settings) {
-  IRMapping mapping;
-  OwningOpRef<ModuleOp> copy(cast<ModuleOp>(module->clone(mapping)));
-  for (auto [site, readers] : llvm::enumerate(groups)) {
-    const LayerOperand &input = readers.getInput();
-    OpBuilder builder(mapping.lookup(input.edge->getOwner()));
-    qkernel::ObserveOp::create(
-        builder, input.get().getLoc(),
-        toCanonical(builder, mapping.lookup(input.get()), input.layout),
-        uint32_t(site));
-  }
-  std::string entry = settings.entry.str();
-  return runObserved(module, std::move(copy),
-                     {observeChannels, &groups, settings.calibration,
-                      settings.threads, module.getLoc()},
-                     entry);
+  std::vector<InputReaders> scalable;
+  for (InputReaders &group : llvm::make_second_range(groups))
+    if (group.source ||
+        llvm::none_of(llvm::make_pointee_range(group.readers), isConvolution))
+      scalable.push_back(std::move(group));
+  return scalable;
 }
 
 /// The distance between two codes, for values in [low, high].
@@ -151,233 +98,180 @@ static double getStep(SpecAttr spec, double low, double high) {
   return width / double(spec.getMax() - spec.getMin());
 }
 
-/// The mean over the rows of step^2 / energy.
-static double predictInputNoise(const Readers &readers, SpecAttr spec,
-                                ArrayRef<double> scales) {
-  double noise = 0, low = 0, high = 0;
+/// The mean over the rows of weight * step^2.
+static double predictInputNoise(const Channels &channels, SpecAttr spec,
+                                ArrayRef<float> scales) {
+  double noise = 0;
+  float low = 0, high = 0;
   if (!spec.getDynamic()) {
-    for (auto [channel, scale] : llvm::zip_equal(readers.channels, scales)) {
-      low = std::min(low, channel.low / scale);
-      high = std::max(high, channel.high / scale);
+    for (auto [k, scale] : llvm::enumerate(scales)) {
+      low = std::min(low, channels.lows[k] / scale);
+      high = std::max(high, channels.highs[k] / scale);
     }
-    return std::pow(getStep(spec, low, high), 2) * readers.inverseEnergies /
-           double(readers.rows);
+    return std::pow(getStep(spec, low, high), 2) * channels.weights /
+           double(channels.rows);
   }
-  for (const std::vector<float> &row : readers.kept) {
+  for (const std::vector<float> &row : channels.kept) {
     high = 0;
     for (auto [x, scale] : llvm::zip_equal(row, scales))
       high = std::max(high, std::abs(x) / scale);
     noise += std::pow(getStep(spec, 0, high), 2);
   }
-  return noise / double(readers.kept.size());
+  return noise / double(channels.kept.size());
 }
 
-/// 12 times the mean squared error of a row of results, per energy of its
-/// input, if each rounding adds independent noise that is uniform over its
-/// step.
-static double predictError(const Readers &readers,
-                           ArrayRef<WeightMatrix> weights,
-                           const LayerConfig &config, ArrayRef<double> scales) {
-  auto depth = int64_t(scales.size());
+/// 12 times the mean squared error of a row of results, if each rounding adds
+/// independent noise that is uniform over its step.
+static double predictError(const Channels &channels, RoundedReader &reader,
+                           ArrayRef<float> scales) {
+  constexpr int64_t kEnoughRows = 128;
+  WeightMatrix &matrix = reader.matrix;
+  SpecAttr spec = reader.config.weight;
   int64_t groupSize =
-      config.weight.getGroupSize() ? config.weight.getGroupSize() : depth;
-  std::vector<double> energies(llvm::divideCeil(depth, groupSize));
-  for (auto [k, channel, scale] : llvm::enumerate(readers.channels, scales))
-    energies[k / groupSize] +=
-        channel.squares / double(readers.rows) / (scale * scale);
+      spec.getGroupSize() ? spec.getGroupSize() : matrix.columns;
+  int64_t stride =
+      matrix.groups == 1 ? std::max<int64_t>(matrix.rows / kEnoughRows, 1) : 1;
+  std::vector<double> energies(scales.size());
+  for (auto [energy, square, scale] :
+       llvm::zip_equal(energies, channels.squares, scales))
+    energy = square / double(channels.rows) / (double(scale) * scale);
 
   double error = 0, weightSquares = 0;
-  for (const WeightMatrix &matrix : weights) {
-    const float *next = matrix.values.data();
-    for (int64_t row = 0; row < matrix.rows; ++row) {
-      for (int64_t first = 0; first < depth; first += groupSize) {
-        double low = 0, high = 0;
-        for (double scale : scales.drop_front(first).take_front(groupSize)) {
-          double w = *next++ * scale;
-          low = std::min(low, w);
-          high = std::max(high, w);
-          weightSquares += w * w;
-        }
-        error += std::pow(getStep(config.weight, low, high), 2) *
-                 energies[first / groupSize];
-      }
-    }
+  for (int64_t row = 0; row < matrix.rows; row += stride) {
+    double low = 0, high = 0, energy = 0;
+    int64_t left = groupSize;
+    auto endGroup = [&] {
+      error += std::pow(getStep(spec, low, high), 2) * energy;
+      low = high = energy = 0;
+      left = groupSize;
+    };
+    matrix.forEachIn(row, [&](double value, int64_t, int64_t channel) {
+      value *= scales[channel];
+      low = std::min(low, value);
+      high = std::max(high, value);
+      weightSquares += value * value;
+      energy += energies[channel];
+      if (--left == 0)
+        endGroup();
+    });
+    endGroup();
   }
-  if (config.activation)
-    error +=
-        predictInputNoise(readers, config.activation, scales) * weightSquares;
-  return error;
+  if (reader.config.activation)
+    error += predictInputNoise(channels, reader.config.activation, scales) *
+             weightSquares;
+  return error * double(stride);
 }
 
 /// Scales around 1, within a ratio of 2^16. A channel that the samples left at
 /// 0, or that has no weights, gets 1.
-static std::vector<double> proposeScales(const Readers &readers,
-                                         ArrayRef<double> largestWeights,
-                                         const Family &family, double alpha) {
-  std::vector<double> logs;
+static std::vector<float> proposeScales(const Channels &channels,
+                                        ArrayRef<float> largestWeights,
+                                        const Family &family, double alpha) {
+  std::vector<float> logs;
   double sum = 0, count = 0;
-  for (auto [channel, weight] :
-       llvm::zip_equal(readers.channels, largestWeights)) {
-    logs.push_back(channel.squares == 0 || weight == 0
+  for (auto [k, weight] : llvm::enumerate(largestWeights)) {
+    logs.push_back(channels.squares[k] == 0 || weight == 0
                        ? NAN
-                       : std::log2(family.getScale(channel, weight, alpha)));
-    if (!std::isnan(logs.back())) {
+                       : float(std::log2(family.getScale(
+                             std::max(-channels.lows[k], channels.highs[k]),
+                             channels.squares[k], weight, alpha))));
+    if (std::isfinite(logs.back())) {
       sum += logs.back();
       ++count;
     }
   }
-  for (double &value : logs)
-    value = std::isnan(value)
-                ? 1
-                : std::exp2(std::clamp(value - sum / count, -8.0, 8.0));
+  const double kLow = getenv("XL") ? atof(getenv("XL")) : 8;
+  for (float &value : logs)
+    value = std::isfinite(value)
+                ? float(std::exp2(std::clamp(value - sum / count, -kLow, 8.0)))
+                : 1;
   return logs;
 }
 
-static void divideInput(const Readers &readers, ArrayRef<double> scales) {
-  const LayerOperand &input = readers.getInput();
-  OpBuilder builder(input.edge->getOwner());
-  for (const Layer *layer : readers.layers)
-    if (Operation *user = layer->operands.front().edge->getOwner();
-        user->isBeforeInBlock(&*builder.getInsertionPoint()))
-      builder.setInsertionPoint(user);
-  std::vector<float> reciprocals;
-  for (double scale : scales)
-    reciprocals.push_back(float(1 / scale));
-  Value x = input.get();
-  // A named location would name the op like its layer.
-  Location loc = builder.getUnknownLoc();
-  ArrayRef<int64_t> axes = input.layout.back();
-  Value factors =
-      createConstant(builder, loc, pick(getShape(x), axes), reciprocals,
-                     readers.layers.front()->name + ".input_scale");
-  Value divided =
-      linalg::MulOp::create(
-          builder, loc,
-          ValueRange{x, createBroadcastLike(builder, factors, axes, x)},
-          createEmptyLike(builder, x, builder.getF32Type()))
-          .getResult(0);
-  for (const Layer *layer : readers.layers)
-    layer->operands.front().edge->set(divided);
-}
-
-static void smoothReaders(const Readers &readers, const LayerConfig &config,
-                          const Family &family) {
-  if (readers.rows == 0 ||
-      ShapedType::isDynamicShape(pick(getShape(readers.getInput().get()),
-                                      readers.getInput().layout.back())))
-    return;
-  std::vector<WeightMatrix> weights;
-  std::vector<double> largest(readers.channels.size()), best;
-  for (const Layer *layer : readers.layers) {
-    weights.push_back(WeightMatrix::read(*layer).value());
-    weights.back().forEach([&](float value, int64_t, int64_t k) {
-      largest[k] = std::max<double>(largest[k], std::abs(value));
+/// Empty if no scales are worth it.
+static std::vector<float> chooseScales(const InputReaders &group,
+                                       const Configs &configs,
+                                       const Family &family) {
+  const Channels &channels = group.channels;
+  if (channels.rows == 0 ||
+      (group.source && !WeightMatrix::read(*group.source)))
+    return {};
+  std::vector<RoundedReader> readers;
+  std::vector<float> largest(channels.squares.size()), best;
+  for (const Layer *layer : group.readers) {
+    std::optional<WeightMatrix> matrix = WeightMatrix::read(*layer);
+    if (!matrix)
+      return {};
+    matrix->forEach([&](float value, int64_t, int64_t k) {
+      largest[k] = std::max(largest[k], std::abs(value));
     });
+    readers.push_back({std::move(*matrix), configs.at(layer->name)});
   }
+  auto predict = [&](ArrayRef<float> scales) {
+    double error = 0;
+    for (RoundedReader &reader : readers)
+      error += predictError(channels, reader, scales);
+    return error;
+  };
   double least =
-      family.worthwhile * predictError(readers, weights, config,
-                                       std::vector<double>(largest.size(), 1));
+      family.worthwhile * predict(std::vector<float>(largest.size(), 1));
   for (int tenths = 1; tenths <= 10; ++tenths) {
-    std::vector<double> scales =
-        proposeScales(readers, largest, family, tenths / 10.0);
-    if (double error = predictError(readers, weights, config, scales);
-        error < least) {
+    std::vector<float> scales =
+        proposeScales(channels, largest, family, tenths / 10.0);
+    if (double error = predict(scales); error < least) {
       least = error;
       best = std::move(scales);
     }
   }
-  if (best.empty())
-    return;
-  for (auto [layer, matrix] : llvm::zip_equal(readers.layers, weights)) {
-    matrix.forEach([&](float &value, int64_t, int64_t k) {
-      value = float(value * best[k]);
-    });
-    matrix.write(*layer);
-  }
-  divideInput(readers, best);
+  return best;
 }
 
-static LogicalResult smooth(ModuleOp module, const SmoothSettings &settings,
-                            const Family &family) {
-  const Scheme *scheme = getRegistry<SchemeRegistry>(module.getContext())
-                             .lookup(settings.scheme, "linear");
-  LayerConfig config =
-      scheme ? scheme->getConfig(module.getContext(), settings.options)
-             : LayerConfig();
-  if (!config.weight)
-    return emitError(module.getLoc())
-           << "scaling needs a scheme that quantizes linear layers, but got '"
-           << settings.scheme << "'";
-  if (settings.calibration.empty())
-    return emitError(module.getLoc()) << "scaling needs samples, whatever the "
-                                         "scheme: pass calibration=PATH";
-  FailureOr<std::vector<Layer>> layers = findValidLayers(module);
-  if (failed(layers) || failed(verifyHasValues(module, "scaling")))
+static LogicalResult smooth(ModuleOp module, const Quantizer &quantizer,
+                            const Sampling &sampling, const Family &family) {
+  const size_t kEnoughSamples = getenv("XS") ? atoi(getenv("XS")) : 16;
+  FailureOr<std::vector<Layer>> layers =
+      findLayersWithValues(module, "scaling");
+  if (failed(layers) || failed(requireSamples(module, sampling, "scaling")))
     return failure();
-  std::vector<Readers> groups = groupByInput(*layers);
-  if (groups.empty()) {
-    emitWarning(module.getLoc()) << "found no linear layer with a float weight "
-                                    "of its own, so nothing is scaled";
+  FailureOr<Configs> configs = predictConfigs(module, quantizer);
+  if (failed(configs))
+    return failure();
+  std::vector<InputReaders> groups = groupByInput(*layers, *configs);
+  if (groups.empty())
     return success();
-  }
-  if (failed(observeInputs(module, groups, settings)))
+  std::vector<Watch> watches;
+  watches.reserve(groups.size());
+  for (InputReaders &group : groups)
+    watches.push_back(group.channels.watch(*group.readers.front()));
+  if (failed(watchRuns(module, watches, sampling.limitTo(kEnoughSamples))))
     return failure();
-  for (const Readers &readers : groups)
-    smoothReaders(readers, config, family);
-  // A division that follows a product joins its weights.
-  simplify(module);
-  foldAffineChains(module);
-  simplify(module);
+  std::vector<Rescaling> rescalings(groups.size());
+  parallelFor(module.getContext(), 0, groups.size(), [&](size_t index) {
+    const InputReaders &group = groups[index];
+    rescalings[index] = {{group.source, group.readers},
+                         chooseScales(group, *configs, family)};
+  });
+  llvm::erase_if(rescalings, [](const Rescaling &rescaling) {
+    return rescaling.scales.empty();
+  });
+  rescale(module, rescalings);
   return success();
 }
 
-namespace {
-template <typename Base>
-struct ScalingPass : Base {
-  using Base::Base;
+LogicalResult smoothQuant(ModuleOp module, const Quantizer &quantizer,
+                          const Sampling &sampling) {
+  auto getScale = [](double input, double, double weight, double alpha) {
+    return std::pow(input, alpha) / std::pow(weight, 1 - alpha);
+  };
+  return smooth(module, quantizer, sampling, {getScale, /*worthwhile=*/0.8});
+}
 
-  void getDependentDialects(DialectRegistry &registry) const override {
-    createQuantCalibrate()->getDependentDialects(registry);
-  }
-
-  void scale(const Family &family) {
-    SchemeOptions options;
-    options.groupSize = this->groupSize;
-    if (this->groupSize < -1) {
-      emitError(this->getOperation().getLoc())
-          << "expected a group size of at least -1";
-      return this->signalPassFailure();
-    }
-    if (failed(smooth(this->getOperation(),
-                      {this->scheme, this->calibration, this->entry, options,
-                       this->threads},
-                      family)))
-      this->signalPassFailure();
-  }
-};
-
-struct SmoothPass : ScalingPass<impl::QuantSmoothBase<SmoothPass>> {
-  using ScalingPass::ScalingPass;
-
-  void runOnOperation() override {
-    auto getScale = [](const Channel &channel, double weight, double alpha) {
-      return std::pow(std::max(-channel.low, channel.high), alpha) /
-             std::pow(weight, 1 - alpha);
-    };
-    scale({getScale, /*worthwhile=*/0.8});
-  }
-};
-
-struct AwqPass : ScalingPass<impl::QuantAwqBase<AwqPass>> {
-  using ScalingPass::ScalingPass;
-
-  void runOnOperation() override {
-    auto getScale = [](const Channel &channel, double, double alpha) {
-      return std::pow(channel.squares, alpha / 2);
-    };
-    scale({getScale, /*worthwhile=*/0.95});
-  }
-};
-} // namespace
+LogicalResult scaleByAwq(ModuleOp module, const Quantizer &quantizer,
+                         const Sampling &sampling) {
+  auto getScale = [](double, double energy, double, double alpha) {
+    return std::pow(energy, alpha / 2);
+  };
+  return smooth(module, quantizer, sampling, {getScale, /*worthwhile=*/0.95});
+}
 
 } // namespace mlir::qgraph

@@ -79,12 +79,8 @@ bool fitsSpec(Attribute given, Attribute wanted) {
   auto plain = dyn_cast_or_null<SpecAttr>(wanted);
   // Another observer is no reason to round again.
   if (auto other = dyn_cast_or_null<SpecAttr>(given); other && plain)
-    return other == SpecAttr::get(plain.getContext(), plain.getStorage(),
-                                  plain.getMin(), plain.getMax(),
-                                  plain.getSymmetric(), plain.getGranularity(),
-                                  plain.getDynamic(), other.getObserver(),
-                                  plain.getPowerOfTwo(), plain.getRounding(),
-                                  plain.getGroupSize());
+    return other == plain.withObserver(other.getObserver());
+
   if (!fixed || !plain)
     return given == wanted;
   int64_t middle = (plain.getMin() + plain.getMax() + 1) / 2;

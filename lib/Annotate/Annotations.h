@@ -74,6 +74,9 @@ private:
   DenseMap<StringAttr, unsigned> suffixes;
 };
 
+/// The axes along which `spec` gives the operand a scale for each index.
+SmallVector<int64_t> getScaleAxes(const LayerOperand &operand, SpecAttr spec);
+
 } // namespace mlir::qgraph
 
 #endif // QGRAPH_LIB_ANNOTATE_ANNOTATIONS_H

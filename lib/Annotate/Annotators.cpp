@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Annotate/Annotations.h"
 #include "Annotate/Regions.h"
 #include "Dialect/Common.h"
 #include "Layers/Kinds.h"
@@ -14,8 +15,7 @@ MLIR_DEFINE_EXPLICIT_TYPE_ID(mlir::qgraph::AnnotatorRegistry)
 
 namespace mlir::qgraph {
 
-static SmallVector<int64_t> getScaleAxes(const LayerOperand &operand,
-                                         SpecAttr spec) {
+SmallVector<int64_t> getScaleAxes(const LayerOperand &operand, SpecAttr spec) {
   if (spec.getGranularity() == Granularity::Tensor || operand.layout.empty())
     return {};
   if (operand.role != OperandRole::Activation)

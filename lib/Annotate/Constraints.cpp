@@ -84,10 +84,7 @@ static StringRef findViolation(const SharingGroup &group,
 LogicalResult verifyConstraints(ModuleOp module, const Sites &sites,
                                 const TargetConstraints &constraints) {
   bool obeyed = true;
-  DenseMap<Operation *, const SharingGroup *> groupOf;
   for (const SharingGroup &group : sites.groups) {
-    for (AnnotateOp op : group.members)
-      groupOf[op] = &group;
     AnnotateOp first = group.members.front();
     if (StringRef need = findViolation(group, constraints); !need.empty()) {
       emitError(first.getLoc())
@@ -98,6 +95,7 @@ LogicalResult verifyConstraints(ModuleOp module, const Sites &sites,
   }
   if (!constraints.equalAddScales)
     return success(obeyed);
+  auto groupOf = sites.mapMembers();
   for (const Layer &layer : findLayers(module)) {
     auto groups =
         llvm::map_range(layer.operands, [&](const LayerOperand &operand) {

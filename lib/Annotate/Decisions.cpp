@@ -62,6 +62,8 @@ static LogicalResult checkWeightOptions(ModuleOp module, ArrayRef<Rule> rules) {
       failed(check(
           [](const SchemeOptions &o) { return o.symmetricWeights.has_value(); },
           true, "has no groups, so its weights are always symmetric")) ||
+      failed(check([](const SchemeOptions &o) { return !o.groupBits.empty(); },
+                   true, "has no groups, so it takes no group-bits")) ||
       failed(check([](const SchemeOptions &o) { return !o.perChannel; }, false,
                    "has at least one scale a channel")));
 }

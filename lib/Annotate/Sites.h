@@ -26,6 +26,15 @@ struct DerivedSite {
 struct Sites {
   std::vector<SharingGroup> groups;
   std::vector<DerivedSite> derived;
+
+  /// The group of each annotation that has one.
+  DenseMap<Operation *, const SharingGroup *> mapMembers() const {
+    DenseMap<Operation *, const SharingGroup *> groupOf;
+    for (const SharingGroup &group : groups)
+      for (AnnotateOp op : group.members)
+        groupOf[op] = &group;
+    return groupOf;
+  }
 };
 
 /// Groups the annotations of `module`, whatever their order, and reports those

@@ -9,35 +9,17 @@
 #include "Layers/Constants.h"
 #include "Layers/Validity.h"
 #include "Support/OutputFile.h"
-#include "Targets/Lowering.h"
+
 #include "Transforms/PassDetail.h"
 #include "Transforms/Transforms.h"
 #include "mlir/IR/Threading.h"
-#include "qrt/cpu.h"
+
 #include "llvm/Support/FileSystem.h"
 
 namespace mlir::qgraph {
 
 #define GEN_PASS_DEF_QUANTCALIBRATE
 #include "qgraph/Passes.h.inc"
-
-/// What the compiled model calls at each site.
-static qrt_status observe(qrt_context *context, int64_t site,
-                          const qrt_tensor *tensor) {
-  if (!context)
-    return QRT_INVALID_ARGUMENT;
-  auto &probes =
-      *static_cast<std::vector<Probe> *>(qrt_cpu_context_user_data(context));
-  Probe &probe = probes[site];
-  auto size = static_cast<size_t>(ShapedType::getNumElements(
-      ArrayRef(tensor->shape, static_cast<size_t>(tensor->rank))));
-  if (probe.observer->observe({static_cast<const float *>(tensor->data), size}))
-    return QRT_OK;
-  return qrt_cpu_fail(
-      context, ("the model computes NaN at site '" + probe.op.getSite() + "'")
-                   .str()
-                   .c_str());
-}
 
 static FailureOr<std::vector<Probe>> createProbes(ModuleOp module) {
   FailureOr<Sites> sites = resolveSites(module);
@@ -58,21 +40,6 @@ static FailureOr<std::vector<Probe>> createProbes(ModuleOp module) {
     }
   }
   return probes;
-}
-
-/// A copy of `module` that shows each probed value to `observe`.
-static OwningOpRef<ModuleOp> instrument(ModuleOp module,
-                                        ArrayRef<Probe> probes) {
-  IRMapping mapping;
-  OwningOpRef<ModuleOp> copy(cast<ModuleOp>(module->clone(mapping)));
-  copy->walk([](qkernel::ObserveOp op) { op.erase(); });
-  for (auto [site, probe] : llvm::enumerate(probes)) {
-    Operation *op = mapping.lookup(probe.op.operator Operation *());
-    OpBuilder builder(op);
-    qkernel::ObserveOp::create(builder, op->getLoc(), op->getOperand(0),
-                               static_cast<uint32_t>(site));
-  }
-  return copy;
 }
 
 /// The one function that holds every probe, or nothing.
@@ -161,10 +128,18 @@ struct CalibratePass : impl::QuantCalibrateBase<CalibratePass> {
   /// Shows the samples to the probes. Sets `function` if it is empty.
   LogicalResult observeSamples(ModuleOp module, std::vector<Probe> &probes,
                                std::string &function) {
-    return runObserved(module, instrument(module, probes),
-                       {observe, &probes, calibration, threads,
-                        getFunctionLoc(probes.front().op)},
-                       function);
+    std::vector<Watch> watches;
+    for (Probe &probe : probes)
+      watches.push_back(
+          {&probe.op.getInputMutable(), {}, [&probe](const Seen &seen) {
+             if (!probe.observer->observe(seen.values))
+               seen.problem = ("the model computes NaN at site '" +
+                               probe.op.getSite() + "'")
+                                  .str();
+           }});
+    Sampling sampling{calibration, function, threads, holdOut};
+    sampling.loc = getFunctionLoc(probes.front().op);
+    return watchRuns(module, watches, sampling, &function);
   }
 
   /// Merges the statistics files and then the samples, and saves the result.

@@ -134,10 +134,7 @@ static void fit(const Layer &layer, const SharingGroup &group,
 
 void fitFunctions(ModuleOp module) {
   Sites sites = resolveSites(module).value_or(Sites());
-  DenseMap<Operation *, const SharingGroup *> groupOf;
-  for (const SharingGroup &group : sites.groups)
-    for (AnnotateOp op : group.members)
-      groupOf[op] = &group;
+  auto groupOf = sites.mapMembers();
 
   for (const Layer &layer : findLayers(module)) {
     if (!isFunction(layer))

@@ -1,66 +1,82 @@
-//===- ObservedRun.cpp - Running samples through an observed model --------===//
+//===- ObservedRun.cpp - Showing a model's tensors to callbacks -----------===//
 
 #include "Calibrate/ObservedRun.h"
-#include "Execution/Executable.h"
-#include "Formats/Samples.h"
+#include "Execution/Entry.h"
+#include "Layers/Layout.h"
 #include "Support/Progress.h"
 #include "Targets/Lowering.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "qgraph/Dialect/QKernel.h"
+#include "qrt/cpu.h"
 
 namespace mlir::qgraph {
 
-/// Whether a dynamic leading axis can count samples. It cannot if it is the
-/// only dynamic axis and the model reduces along it, as along a sequence.
-static bool hasDynamicBatch(ModuleOp module, const Executable &model) {
-  for (const TensorSignature &input : model.getInputs())
-    if (!input.shape.empty() &&
-        llvm::is_contained(ArrayRef(input.shape).drop_front(), -1))
-      return true;
-  WalkResult result = module.walk([](linalg::LinalgOp op) {
-    for (auto [extent, iterator] :
-         llvm::zip_equal(op.getStaticLoopRanges(), op.getIteratorTypesArray()))
-      if (ShapedType::isDynamic(extent) &&
-          iterator == utils::IteratorType::reduction)
-        return WalkResult::interrupt();
-    return WalkResult::advance();
-  });
-  return !result.wasInterrupted();
+static qrt_status callWatcher(qrt_context *context, int64_t site,
+                              const qrt_tensor *tensor) {
+  if (!context)
+    return QRT_INVALID_ARGUMENT;
+  auto &watchers =
+      *static_cast<std::vector<Watcher> *>(qrt_cpu_context_user_data(context));
+  ArrayRef shape(tensor->shape, tensor->rank);
+  Seen seen{shape,
+            {static_cast<const float *>(tensor->data),
+             size_t(getNumElements(shape))}};
+  watchers[site](seen);
+  return seen.problem.empty() ? QRT_OK
+                              : qrt_cpu_fail(context, seen.problem.c_str());
 }
 
-static llvm::Error runSamples(ModuleOp module, Executable &model,
-                              StringRef path) {
-  auto samples = SampleReader::open(path, model.getInputs(),
-                                    hasDynamicBatch(module, model));
-  if (!samples)
-    return samples.takeError();
-  Progress progress("calibrating", (*samples)->size());
-  for (size_t index : llvm::seq((*samples)->size())) {
-    llvm::Expected<Sample> sample = (*samples)->read(index);
-    if (!sample)
-      return sample.takeError();
-    if (auto outputs = model.run(sample->tensors); !outputs)
-      return llvm::createStringError(sample->description + ": " +
-                                     llvm::toString(outputs.takeError()));
-    progress.advance();
-  }
-  return llvm::Error::success();
+void WatchedProgram::watch(OpBuilder &builder, Value tensor, Watcher watcher,
+                           const Layout &layout) {
+  builder.getContext()->loadDialect<qkernel::QKernelDialect>();
+  qkernel::ObserveOp::create(
+      builder, tensor.getLoc(),
+      layout.empty() ? tensor : toCanonical(builder, tensor, layout),
+      uint32_t(watchers.size()), /*ordered=*/!layout.empty());
+  watchers.push_back(std::move(watcher));
 }
 
-LogicalResult runObserved(ModuleOp module, OwningOpRef<ModuleOp> copy,
-                          const Observation &observation, std::string &entry) {
+LogicalResult WatchedProgram::compile(OwningOpRef<ModuleOp> module,
+                                      StringRef entry, int threads) {
   ExecutableOptions options;
   options.entry = entry;
-  options.threads = observation.threads;
+  options.threads = threads;
   options.symbols = {
-      {kObserveSymbol.str(), reinterpret_cast<void *>(observation.observe)}};
-  options.userData = observation.userData;
-  auto model = Executable::compile(std::move(copy), options);
-  if (failed(model))
+      {kObserveSymbol.str(), reinterpret_cast<void *>(callWatcher)}};
+  options.userData = &watchers;
+  auto compiled = Executable::compile(std::move(module), options);
+  if (failed(compiled))
     return failure();
-  entry = (*model)->getEntry();
-  if (llvm::Error error = runSamples(module, **model, observation.samples))
-    return emitError(observation.loc) << llvm::toString(std::move(error));
+  executable = std::move(*compiled);
   return success();
+}
+
+LogicalResult watchRuns(ModuleOp module, ArrayRef<Watch> watches,
+                        const Sampling &sampling, std::string *entry) {
+  FailureOr<func::FuncOp> function = findEntry(module, sampling.entry);
+  if (failed(function))
+    return failure();
+  if (entry)
+    *entry = function->getName();
+  IRMapping mapping;
+  OwningOpRef<ModuleOp> copy(cast<ModuleOp>(module->clone(mapping)));
+  copy->walk([](qkernel::ObserveOp op) { op.erase(); });
+  WatchedProgram program;
+  for (const Watch &watch : watches) {
+    OpBuilder builder(mapping.lookup(watch.edge->getOwner()));
+    program.watch(builder, mapping.lookup(watch.edge->get()), watch.watcher,
+                  watch.layout);
+  }
+  if (failed(program.compile(std::move(copy), function->getName(),
+                             sampling.threads)))
+    return failure();
+  FailureOr<ChosenSamples> samples = ChosenSamples::open(*function, sampling);
+  if (failed(samples))
+    return failure();
+  Progress progress("calibrating", samples->size());
+  return samples->forEach([&](const Sample &sample) {
+    progress.advance();
+    return program.run(sample.tensors).takeError();
+  });
 }
 
 } // namespace mlir::qgraph

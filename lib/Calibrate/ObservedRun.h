@@ -1,30 +1,52 @@
-//===- ObservedRun.h - Running samples through an observed model -*- C++
-//-*-===//
+//===- ObservedRun.h - Showing a model's tensors to callbacks ---*- C++ -*-===//
 
 #ifndef QGRAPH_LIB_CALIBRATE_OBSERVEDRUN_H
 #define QGRAPH_LIB_CALIBRATE_OBSERVEDRUN_H
 
-#include "mlir/IR/BuiltinOps.h"
-#include "mlir/IR/OwningOpRef.h"
-#include "qrt/qrt.h"
+#include "Calibrate/Sampling.h"
+#include "Execution/Executable.h"
+#include "qgraph/Layer.h"
 
 namespace mlir::qgraph {
 
-struct Observation {
-  /// What each qkernel.observe calls, with its site and its tensor.
-  qrt_status (*observe)(qrt_context *, int64_t, const qrt_tensor *);
-  /// What that gets from qrt_cpu_context_user_data.
-  void *userData;
-  StringRef samples;
-  int threads;
-  /// Where a bad sample is reported.
-  Location loc;
+struct Seen {
+  ArrayRef<int64_t> shape;
+  ArrayRef<float> values;
+  /// A watcher sets this to fail the run.
+  mutable std::string problem = {};
 };
 
-/// Runs `copy`, which is `module` with qkernel.observe ops, on each sample.
-/// Sets `entry` if it is empty.
-LogicalResult runObserved(ModuleOp module, OwningOpRef<ModuleOp> copy,
-                          const Observation &observation, std::string &entry);
+using Watcher = std::function<void(const Seen &)>;
+
+/// A module that shows f32 tensors to callbacks while it runs.
+class WatchedProgram {
+public:
+  /// Inserts an op that shows `tensor` to `watcher`: in the canonical form of
+  /// `layout`, or without one in whatever order is cheapest.
+  void watch(OpBuilder &builder, Value tensor, Watcher watcher,
+             const Layout &layout = {});
+  /// This object must stay where it is from here on.
+  LogicalResult compile(OwningOpRef<ModuleOp> module, StringRef entry,
+                        int threads);
+  llvm::Expected<SmallVector<HostTensor>> run(ArrayRef<HostTensor> inputs) {
+    return executable->run(inputs);
+  }
+
+private:
+  std::vector<Watcher> watchers;
+  std::unique_ptr<Executable> executable;
+};
+
+struct Watch {
+  OpOperand *edge;
+  Layout layout;
+  Watcher watcher;
+};
+
+/// Runs a copy of `module` on each sample, without rounding what is only
+/// annotated. Sets `entry` to the function that ran.
+LogicalResult watchRuns(ModuleOp module, ArrayRef<Watch> watches,
+                        const Sampling &sampling, std::string *entry = nullptr);
 
 } // namespace mlir::qgraph
 

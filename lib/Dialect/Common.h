@@ -17,6 +17,7 @@ constexpr StringLiteral kLayerAttr = "qgraph.layer";
 constexpr StringLiteral kDecisionAttr = "qgraph.decision";
 constexpr StringLiteral kReasonAttr = "qgraph.reason";
 constexpr StringLiteral kQuantizedAttr = "qgraph.quantized";
+constexpr StringLiteral kRescaledAttr = "qgraph.rescaled";
 constexpr StringLiteral kVersionAttr = "qgraph.version";
 constexpr StringLiteral kExpandedAttr = "qgraph.expanded";
 constexpr StringLiteral kProgramsAttr = "qgraph.programs";

@@ -39,7 +39,8 @@ LogicalResult SpecAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                IntegerType storage, int64_t min, int64_t max,
                                bool symmetric, Granularity granularity,
                                bool dynamic, StringRef observer,
-                               bool powerOfTwo, Rounding, int64_t groupSize) {
+                               bool powerOfTwo, Rounding, int64_t groupSize,
+                               DenseI32ArrayAttr groupBits) {
   if (failed(verifyStorage(emitError, storage, min, max)))
     return failure();
   if (symmetric && !storage.isUnsigned() && (min >= 0 || max <= 0))
@@ -56,11 +57,22 @@ LogicalResult SpecAttr::verify(function_ref<InFlightDiagnostic()> emitError,
   if (groupSize < 0 || groupSize > INT32_MAX || (groupSize != 0 && !hasGroups))
     return emitError()
            << "expected a group_size from 0 to 2^31 - 1, and only with groups";
+  auto isWidth = [](int32_t bits) { return bits >= 1 && bits <= 8; };
+  if (groupBits &&
+      (!hasGroups || !llvm::all_of(groupBits.asArrayRef(), isWidth)))
+    return emitError()
+           << "expected group_bits from 1 to 8, and only with groups";
   if (dynamic && powerOfTwo)
     return emitError() << "expected a power-of-two spec to be static";
   if (granularity == Granularity::Token && !dynamic)
     return emitError() << "expected a per-token spec to be dynamic";
   return success();
+}
+
+SpecAttr SpecAttr::withObserver(StringRef observer) const {
+  return get(getContext(), getStorage(), getMin(), getMax(), getSymmetric(),
+             getGranularity(), getDynamic(), observer, getPowerOfTwo(),
+             getRounding(), getGroupSize(), getGroupBits());
 }
 
 LogicalResult

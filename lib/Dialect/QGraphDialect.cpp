@@ -52,7 +52,7 @@ QGraphDialect::verifyOperationAttribute(Operation *op,
   if (name == kLayerAttr || name == kDecisionAttr || name == kReasonAttr ||
       name == kKernelAttr)
     return expectKind<StringAttr>(op, attribute, "a string");
-  if (name == kProgramsAttr)
+  if (name == kProgramsAttr || name == kRescaledAttr)
     return expectKind<ArrayAttr>(op, attribute, "an array");
   if (name == kNoAliasAttr || name == kExpandedAttr)
     return success();

@@ -1,37 +1,59 @@
 //===- Annotate.cpp - Stage 1: marking the edges to quantize --------------===//
 
+#include "Driver/Annotate.h"
 #include "Targets/Targets.h"
 #include "Transforms/PassDetail.h"
-#include "qgraph/Quantizer.h"
 
 namespace mlir::qgraph {
 
 #define GEN_PASS_DEF_QUANTANNOTATE
 #include "qgraph/Passes.h.inc"
 
+FailureOr<Recipe> readRecipeIfAny(ModuleOp module, StringRef path) {
+  return path.empty() ? Recipe::createEmpty(module.getLoc())
+                      : Recipe::read(module.getContext(), path);
+}
+
+FailureOr<Quantizer> createQuantizer(ModuleOp module,
+                                     const QuantAnnotateOptions &options,
+                                     const Recipe &recipe) {
+  SchemeOptions schemeOptions;
+  schemeOptions.perChannel = options.perChannel;
+  schemeOptions.observer = options.observer;
+  schemeOptions.qat = options.qat;
+  schemeOptions.groupSize = options.groupSize;
+  Quantizer quantizer;
+  quantizer.setScheme(options.scheme).setOptions(schemeOptions);
+  if (!options.target.empty()) {
+    if (!findJudge(module, options.target, options.fallback))
+      return failure();
+    quantizer.setTarget(findTarget(module, options.target));
+  }
+  if (failed(recipe.configure(quantizer)))
+    return failure();
+  return quantizer;
+}
+
+LogicalResult annotate(ModuleOp module, const QuantAnnotateOptions &options,
+                       const Recipe &recipe) {
+  FailureOr<Quantizer> quantizer = createQuantizer(module, options, recipe);
+  if (failed(quantizer) || failed(quantizer->annotate(module)))
+    return failure();
+  if (!options.target.empty())
+    quantizer->setTarget(findJudge(module, options.target, options.fallback));
+  return quantizer->validate(module);
+}
+
 namespace {
 struct AnnotatePass : impl::QuantAnnotateBase<AnnotatePass> {
   using QuantAnnotateBase::QuantAnnotateBase;
 
   void runOnOperation() override {
-    Quantizer quantizer;
-    SchemeOptions options;
-    options.perChannel = perChannel;
-    options.observer = observer;
-    options.qat = qat;
-    options.groupSize = groupSize;
-    quantizer.setScheme(scheme).setOptions(options);
-    const Target *judge = nullptr;
-    if (!target.empty()) {
-      judge = findJudge(getOperation(), target, fallback);
-      if (!judge)
-        return signalPassFailure();
-      quantizer.setTarget(findTarget(getOperation(), target));
-    }
-    if ((!recipe.empty() &&
-         failed(quantizer.loadRecipe(&getContext(), recipe))) ||
-        failed(quantizer.annotate(getOperation())) ||
-        failed(quantizer.setTarget(judge).validate(getOperation())))
+    FailureOr<Recipe> read = readRecipeIfAny(getOperation(), recipe);
+    if (failed(read) || failed(annotate(getOperation(),
+                                        {scheme, perChannel, observer, recipe,
+                                         qat, target, groupSize, fallback},
+                                        *read)))
       signalPassFailure();
   }
 };

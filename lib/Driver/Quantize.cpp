@@ -1,92 +1,113 @@
 //===- Quantize.cpp - Stages 0 to 3 as one pass ---------------------------===//
 
-#include "Annotate/Sites.h"
-#include "Dialect/Common.h"
+#include "Search/Searches.h"
+#include "Support/OutputFile.h"
 #include "Transforms/PassDetail.h"
-#include "Transforms/Transforms.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/Support/FileSystem.h"
 
 namespace mlir::qgraph {
 
 #define GEN_PASS_DEF_QUANTIZE
 #include "qgraph/Passes.h.inc"
 
-/// The samples fit one function. Static sites in the others have no range.
-static void keepUncalibratedFloat(ModuleOp module) {
-  SetVector<Operation *> functions;
-  Sites sites = resolveSites(module).value_or(Sites());
-  for (const SharingGroup &group : sites.groups)
-    for (AnnotateOp op : group.members)
-      if (!op.getRange() && needsCalibration(op, group))
-        functions.insert(op->getParentOfType<func::FuncOp>());
-  for (Operation *function : functions) {
-    emitWarning(function->getLoc())
-        << "function " << SymbolTable::getSymbolName(function)
-        << " stays float, since the samples are for another; quantize the "
-           "result again with entry= to add it";
-    dropAnnotations(function);
-    auto floats = cast<func::FuncOp>(function);
-    for (unsigned index : llvm::seq(floats.getNumArguments()))
-      if (floats.getArgAttrOfType<UnitAttr>(index, kQuantizedAttr))
-        floats.removeArgAttr(index, kQuantizedAttr);
-    for (unsigned index : llvm::seq(floats.getNumResults()))
-      if (floats.getResultAttrOfType<UnitAttr>(index, kQuantizedAttr))
-        floats.removeResultAttr(
-            index, StringAttr::get(module.getContext(), kQuantizedAttr));
+static LogicalResult checkSearch(ModuleOp module,
+                                 const QuantizeOptions &options,
+                                 const Recipe &recipe) {
+  auto reject = [&] { return emitError(module.getLoc()); };
+  StringRef name = options.minSqnr != 0 ? "min-sqnr" : "bits-per-weight";
+  if (options.minSqnr != 0 && options.bitsPerWeight != 0)
+    return reject() << "expected min-sqnr or bits-per-weight, but not both";
+  if (double value = options.minSqnr + options.bitsPerWeight;
+      !std::isfinite(value) || value < 0)
+    return reject() << "expected a positive number for " << name;
+  if (options.calibration.empty() || !options.statistics.empty() ||
+      !options.saveStatistics.empty())
+    return reject()
+           << name
+           << " needs samples, and takes no statistics: pass calibration=PATH";
+  for (StringRef key : {"inputs", "outputs"})
+    if (const RecipeEntry *entry = recipe.top.find(key);
+        entry && !StringRef(entry->value).equals_insensitive("float"))
+      return emitError(entry->location)
+             << name << " needs float " << key
+             << "; add this line to the recipe that it finds";
+  return success();
+}
+
+static LogicalResult quantize(ModuleOp module, const QuantizeOptions &options,
+                              PipelineRunner runPipeline) {
+  auto report = [&](llvm::Error error) -> LogicalResult {
+    return error
+               ? emitError(module.getLoc()) << llvm::toString(std::move(error))
+               : success();
+  };
+  bool searches = options.minSqnr != 0 || options.bitsPerWeight != 0;
+  FailureOr<Recipe> recipe = readRecipeIfAny(module, options.recipe);
+  if (failed(recipe) ||
+      (searches && failed(checkSearch(module, options, *recipe))))
+    return failure();
+  if (llvm::sys::fs::equivalent(options.calibration, options.saveRecipe))
+    return emitError(module.getLoc())
+           << "save-recipe would overwrite the samples in '"
+           << options.calibration << "'";
+  // Opened first, so that a wrong path fails before a long run.
+  std::unique_ptr<OutputFile> saved;
+  if (!options.saveRecipe.empty() &&
+      failed(report(OutputFile::open(options.saveRecipe).moveInto(saved))))
+    return failure();
+
+  OpPassManager first(ModuleOp::getOperationName());
+  first.addPass(createQuantPrepare());
+  if (failed(runPipeline(first, module)))
+    return failure();
+  FailureOr<Pipeline> pipeline = Pipeline::create(module, options, *recipe);
+  if (failed(pipeline) ||
+      failed(options.minSqnr != 0
+                 ? meetErrorBound(module, *pipeline, options.minSqnr)
+             : searches ? spendBits(module, *pipeline, options.bitsPerWeight,
+                                    runPipeline)
+                        : pipeline->run(module, runPipeline)))
+    return failure();
+  if (saved) {
+    pipeline->getWholeRecipe().print(saved->os());
+    return report(saved->commit());
   }
+  if (searches) {
+    std::string text;
+    llvm::raw_string_ostream os(text);
+    pipeline->getWholeRecipe().print(os);
+    emitRemark(module.getLoc()) << "save-recipe=FILE would keep this recipe:\n"
+                                << StringRef(text).rtrim().str();
+  }
+  return success();
 }
 
 namespace {
 struct QuantizePass : impl::QuantizeBase<QuantizePass> {
   using QuantizeBase::QuantizeBase;
 
-  /// Null if there is none of that name.
-  std::unique_ptr<Pass> createAlgorithm(StringRef name) const {
-    if (name.equals_insensitive("equalize"))
-      return createQuantEqualize();
-    if (name.equals_insensitive("smoothquant"))
-      return createQuantSmooth(
-          {scheme, groupSize, calibration, entry, threads});
-    if (name.equals_insensitive("awq"))
-      return createQuantAwq({scheme, groupSize, calibration, entry, threads});
-    return nullptr;
-  }
-
-  OpPassManager createFirstStages() const {
-    OpPassManager stages(ModuleOp::getOperationName());
-    stages.addPass(createQuantPrepare());
-    for (StringRef name : algorithms)
-      if (std::unique_ptr<Pass> pass = createAlgorithm(name))
-        stages.addPass(std::move(pass));
-    stages.addPass(createQuantAnnotate({scheme, perChannel, observer, recipe,
-                                        qat, target, groupSize, fallback}));
-    stages.addPass(
-        createQuantCalibrate({calibration, entry, threads,
-                              llvm::to_vector(statistics), saveStatistics}));
-
-    return stages;
-  }
-
   void getDependentDialects(DialectRegistry &registry) const override {
-    createFirstStages().getDependentDialects(registry);
+    createQuantPrepare()->getDependentDialects(registry);
+    createQuantCalibrate()->getDependentDialects(registry);
   }
 
   void runOnOperation() override {
-    for (StringRef name : algorithms) {
-      if (createAlgorithm(name))
-        continue;
-      emitError(getOperation().getLoc())
-          << "unknown algorithm '" << name
-          << "'; the algorithms are equalize, smoothquant and awq";
-      return signalPassFailure();
-    }
-    OpPassManager stages = createFirstStages();
-    if (failed(runPipeline(stages, getOperation())))
-      return signalPassFailure();
-    keepUncalibratedFloat(getOperation());
-    stages.clear();
-    stages.addPass(createQuantConvert());
-    if (failed(runPipeline(stages, getOperation())))
+    QuantizeOptions options{scheme,         perChannel,
+                            observer,       recipe,
+                            calibration,    entry,
+                            threads,        llvm::to_vector(statistics),
+                            saveStatistics, qat,
+                            target,         groupSize,
+                            fallback,       llvm::to_vector(algorithms),
+                            holdOut,        minSqnr,
+                            bitsPerWeight,  saveRecipe};
+    // A budget of bits is for packed weights, which the default scheme lacks.
+    if (bitsPerWeight != 0 && scheme == QuantizeOptions().scheme)
+      options.scheme = "W4A16";
+    if (failed(quantize(getOperation(), options,
+                        [&](OpPassManager &passes, Operation *op) {
+                          return runPipeline(passes, op);
+                        })))
       signalPassFailure();
   }
 };

@@ -29,8 +29,7 @@ static FailureOr<size_t> chooseEntry(Location loc, ArrayRef<StringRef> names,
   return error << "; the functions are " << llvm::join(names, ", ");
 }
 
-static LogicalResult lower(ModuleOp module, StringRef target, StringRef wanted,
-                           StringRef fallback) {
+FailureOr<func::FuncOp> findEntry(ModuleOp module, StringRef wanted) {
   SmallVector<func::FuncOp> functions;
   SmallVector<StringRef> names;
   for (auto function : module.getOps<func::FuncOp>()) {
@@ -43,9 +42,17 @@ static LogicalResult lower(ModuleOp module, StringRef target, StringRef wanted,
   FailureOr<size_t> entry = chooseEntry(module.getLoc(), names, wanted);
   if (failed(entry))
     return failure();
+  return functions[*entry];
+}
+
+static LogicalResult lower(ModuleOp module, StringRef target, StringRef wanted,
+                           StringRef fallback) {
+  FailureOr<func::FuncOp> entry = findEntry(module, wanted);
+  if (failed(entry))
+    return failure();
   for (auto symbol : module.getOps<SymbolOpInterface>())
     symbol.setPrivate();
-  functions[*entry].setPublic();
+  entry->setPublic();
   PassManager passes(module.getContext());
   passes.addPass(createSymbolDCEPass());
   passes.addPass(createQuantLower({target.str(), fallback.str()}));

@@ -4,12 +4,15 @@
 #define QGRAPH_LIB_EXECUTION_ENTRY_H
 
 #include "Targets/Program.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace mlir::qgraph {
 
+/// An empty `entry` is the only public function, else `main`.
+FailureOr<func::FuncOp> findEntry(ModuleOp module, StringRef entry);
+
 /// Lowers `module` to stage 5 unless it is there, and takes the description of
-/// `entry` out of it. An empty `entry` is the only public function, else
-/// `main`.
+/// `entry` out of it.
 FailureOr<Program> lowerEntry(ModuleOp module, StringRef target,
                               StringRef entry, StringRef fallback = "");
 

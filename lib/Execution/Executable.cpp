@@ -1,6 +1,7 @@
 //===- Executable.cpp - A model compiled by the JIT -----------------------===//
 
 #include "Execution/Executable.h"
+#include "Dialect/Common.h"
 #include "Execution/Codegen.h"
 #include "Execution/Device.h"
 #include "Execution/Entry.h"
@@ -87,8 +88,8 @@ namespace {
 /// layer is in memory twice.
 class SourceReleaser {
 public:
-  SourceReleaser(const DenseSet<Attribute> &resources, const Program &program,
-                 MLIRContext *context)
+  SourceReleaser(const DenseSet<Attribute> &sources, bool keepsSources,
+                 const Program &program, MLIRContext *context)
       : paging(getRegistry<Paging>(context)) {
     DenseMap<Entry *, int64_t> lastReaders;
     auto note = [&](Attribute constant, int64_t layer) {
@@ -97,8 +98,8 @@ public:
         last = std::max(last, layer);
       }
     };
-    for (Attribute constant : resources)
-      note(constant, 0);
+    for (Attribute constant : sources)
+      note(constant, keepsSources ? kEveryRun : 0);
     for (auto [index, constant] : llvm::enumerate(program.constants)) {
       int64_t packed = int64_t(index) - program.firstPackedConstant;
       note(constant, packed < 0 ? kEveryRun
@@ -143,6 +144,9 @@ Executable::compile(OwningOpRef<ModuleOp> module,
   Location loc = module->getLoc();
   DenseSet<Attribute> sources;
   module->walk([&](arith::ConstantOp op) { sources.insert(op.getValue()); });
+  // What lowering makes belongs to this program alone.
+  bool releases =
+      options.releaseSources || !module->getOperation()->hasAttr(kProgramsAttr);
   // Running an annotated model in float is no mistake, so it gets no warning.
   dropAnnotations(*module);
   FailureOr<Program> program =
@@ -165,17 +169,18 @@ Executable::compile(OwningOpRef<ModuleOp> module,
   if (failed(jit))
     return failure();
   state->jit = std::move(*jit);
-  SourceReleaser releaser(sources, state->program, loc.getContext());
+  SourceReleaser releaser(sources, !options.releaseSources, state->program,
+                          loc.getContext());
   qrt_context &context = *state->device->getContext();
   llvm::SaveAndRestore<void *> userData(context.userData, &releaser);
   llvm::SaveAndRestore hook(context.onLayerPrepared);
-  if (options.releaseSources)
+  if (releases)
     context.onLayerPrepared = [](void *self) {
       static_cast<SourceReleaser *>(self)->afterLayer();
     };
   if (failed(state->start(loc)))
     return failure();
-  if (options.releaseSources)
+  if (releases)
     releaser.finish();
 
   return std::unique_ptr<Executable>(new Executable(std::move(state)));

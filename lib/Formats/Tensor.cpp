@@ -8,6 +8,8 @@
 #include <functional>
 #include <numeric>
 
+#include <vector>
+
 namespace mlir::qgraph {
 
 int64_t getElementSize(qrt_dtype dtype) { return ElementType::get(dtype).size; }
@@ -22,6 +24,14 @@ int64_t getNumElements(ArrayRef<int64_t> shape) {
 StringRef getBytes(const HostTensor &tensor) {
   return StringRef(static_cast<const char *>(tensor.data),
                    getNumElements(tensor.shape) * getElementSize(tensor.dtype));
+}
+
+HostTensor copyTensor(HostTensor tensor) {
+  StringRef bytes = getBytes(tensor);
+  auto owner = std::make_shared<std::vector<char>>(bytes.begin(), bytes.end());
+  tensor.data = owner->data();
+  tensor.owner = std::move(owner);
+  return tensor;
 }
 
 double getElement(const HostTensor &tensor, int64_t index) {

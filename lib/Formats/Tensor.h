@@ -41,6 +41,9 @@ int64_t getNumElements(llvm::ArrayRef<int64_t> shape);
 /// The bytes of all elements.
 llvm::StringRef getBytes(const HostTensor &tensor);
 
+/// A tensor that owns a copy of the data.
+HostTensor copyTensor(HostTensor tensor);
+
 /// Element `index` in row-major order. Integers past 2^53 are rounded.
 double getElement(const HostTensor &tensor, int64_t index);
 

@@ -23,7 +23,10 @@ static SpecAttr getPackedWeights(MLIRContext *context, int bits,
       (1 << bits) - 1, options.symmetricWeights.value_or(bits == 8),
       Granularity::Group,
       /*dynamic=*/false, "minmax", /*power_of_two=*/false, Rounding::Even,
-      std::max<int64_t>(groupSize, 0));
+      std::max<int64_t>(groupSize, 0),
+      options.groupBits.empty()
+          ? DenseI32ArrayAttr()
+          : DenseI32ArrayAttr::get(context, options.groupBits));
 }
 
 /// Whether each expert is cut alike into `count` parts.

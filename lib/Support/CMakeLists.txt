@@ -1,6 +1,7 @@
 qgraph_add_library(QGraphSupport
   SOURCES
     DiagnosticPrinter.cpp
+    HeldWarnings.cpp
     ModelSource.cpp
     OutputFile.cpp
     OutputFolder.cpp

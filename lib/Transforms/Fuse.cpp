@@ -57,6 +57,7 @@ static std::pair<Value, StringRef> buildKernel(const SchemeRegistry &schemes,
 SmallVector<std::pair<std::string, Location>> fuse(ModuleOp module) {
   MLIRContext *context = module.getContext();
   dropAnnotations(module);
+  module->removeAttr(kRescaledAttr);
   const auto &schemes = getRegistry<SchemeRegistry>(context);
   SmallVector<std::pair<std::string, Location>> unfit;
   for (Layer &layer : findLayers(module)) {

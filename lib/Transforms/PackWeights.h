@@ -1,9 +1,10 @@
-//===- PackWeights.h - Rounds weights into packed matrices ------*- C++ -*-===//
+//===- PackWeights.h - Puts packed matrices in place of weights -*- C++ -*-===//
 
 #ifndef QGRAPH_LIB_TRANSFORMS_PACKWEIGHTS_H
 #define QGRAPH_LIB_TRANSFORMS_PACKWEIGHTS_H
 
-#include "qgraph/Dialect/QGraph.h"
+#include "Formats/PackedMatrix.h"
+#include "Transforms/GroupedWeight.h"
 
 #include <map>
 
@@ -14,6 +15,8 @@ public:
   /// The value that replaces `op`, whose spec has groups. Weights that are one
   /// matrix under one spec, such as an embedding and its head, are packed once.
   FailureOr<Value> pack(AnnotateOp op);
+  /// The same, with codes that are already chosen.
+  Value place(const GroupedWeight &weight, const PackedMatrix &matrix);
 
 private:
   /// By a hash of their contents.

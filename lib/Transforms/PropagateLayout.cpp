@@ -217,6 +217,8 @@ static LogicalResult sinkThroughGather(linalg::GenericOp op,
 /// The range of values does not depend on their order.
 static LogicalResult observeSource(qkernel::ObserveOp op,
                                    PatternRewriter &rewriter) {
+  if (op.getOrdered())
+    return failure();
   Operation *view = op.getInput().getDefiningOp();
   if (!isReshape(view) && !isa_and_nonnull<linalg::TransposeOp>(view))
     return failure();

@@ -2,6 +2,8 @@
 
 #include "Transforms/Scales.h"
 #include "Dialect/Common.h"
+#include "Transforms/Grid.h"
+#include "mlir/IR/Threading.h"
 
 namespace mlir::qgraph {
 
@@ -67,6 +69,25 @@ static void appendParameters(Parameters &parameters, bool symmetric, float low,
   parameters.zeroPoints.push_back(static_cast<int32_t>(zeroPoint));
 }
 
+Grid Parameters::getGrid(size_t index) const {
+  return {scales[index], float(zeroPoints[index]), float(min), float(max)};
+}
+
+static void clipRanges(const AnnotatedConstant &constant, SpecAttr spec,
+                       const Parameters &storage,
+                       MutableArrayRef<Span> ranges) {
+  std::vector<std::vector<float>> values(ranges.size());
+  constant.forEach([&](float x, int64_t index) { values[index].push_back(x); });
+  parallelFor(spec.getContext(), 0, ranges.size(), [&](size_t index) {
+    ranges[index] = clipSpan(
+        values[index], {}, ranges[index], spec.getSymmetric(), [&](Span span) {
+          Parameters tried = storage;
+          appendParameters(tried, spec.getSymmetric(), span.low, span.high);
+          return tried.getGrid(0);
+        });
+  });
+}
+
 FailureOr<Parameters> chooseParameters(const SharingGroup &group) {
   if (auto fixed = dyn_cast<FixedSpecAttr>(group.spec)) {
     Parameters parameters = getStorage(fixed);
@@ -84,10 +105,9 @@ FailureOr<Parameters> chooseParameters(const SharingGroup &group) {
 
   // Every range includes 0, so that padding is exact.
   AnnotateOp first = group.members.front();
-  std::vector<std::pair<float, float>> ranges(1);
+  std::vector<Span> ranges(1);
   auto include = [&](float value, int64_t index) {
-    ranges[index] = {std::min(ranges[index].first, value),
-                     std::max(ranges[index].second, value)};
+    ranges[index].include(value);
   };
   for (AnnotateOp op : group.members) {
     if (std::optional<ArrayRef<float>> range = op.getRange();
@@ -108,6 +128,8 @@ FailureOr<Parameters> chooseParameters(const SharingGroup &group) {
       return failure();
     ranges.resize(ShapedType::getNumElements(pick(getShape(op), op.getAxes())));
     constant->forEach(include);
+    if (clipsWeights(spec) && group.members.size() == 1)
+      clipRanges(*constant, spec, parameters, ranges);
   }
   for (auto [low, high] : ranges) {
     appendParameters(parameters, spec.getSymmetric(), low, high);

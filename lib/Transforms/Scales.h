@@ -5,6 +5,7 @@
 
 #include "Annotate/Sites.h"
 #include "Layers/Constants.h"
+#include "Transforms/Grid.h"
 
 namespace mlir::qgraph {
 
@@ -19,6 +20,8 @@ struct Parameters {
   bool dynamic = false;
   bool powerOfTwo = false;
   Rounding rounding = Rounding::Even;
+
+  Grid getGrid(size_t index) const;
 };
 
 /// The values of an annotated constant, without the axes it is broadcast along.

@@ -12,7 +12,6 @@ qgraph_add_tool(quant-run
     Report/Report.cpp
     Report/Reporter.cpp
     Report/Survey.cpp
-    Report/Watched.cpp
     ResultPrinter.cpp
     ResultWriter.cpp
     Spool.cpp

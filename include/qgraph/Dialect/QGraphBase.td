@@ -26,6 +26,7 @@ def QGraph_Dialect : Dialect {
     | `qgraph.decision` | a layer's main op | the rule that it followed, until conversion |
     | `qgraph.reason` | a layer's main op | why that rule left it float, until conversion |
     | `qgraph.quantized` | an argument or result | it is passed as integers; conversion adds its `scale` and `zero_point` |
+    | `qgraph.rescaled` | the module | the channels that algorithms have rescaled, so that a report can do the same to its reference |
     | `qgraph.version` | the module | the format version |
     | `qgraph.expanded` | a module lowered to `linalg` | it runs as it stands, without being raised again |
     | `qgraph.programs` | a lowered module | its entry points and constants |
@@ -97,11 +98,13 @@ def QGraph_SpecAttr : QGraph_Attr<"Spec", "spec"> {
     `2^bits - 1`. Each channel has a scale for every `group_size` inputs, or one in
     all if that is 0. Once the codes are chosen, each scale is fitted to them by least
     squares, moving no value by more than a quarter of a step. Scales are f16 unless
-    one is below 2^-20.
+    one is below 2^-20. `group_bits` gives each group a width of its own, in
+    stored order, in place of `max`.
 
     No scale is below 2^-100. A `dynamic` spec finds its scale at run time, and
-    must be signed and symmetric. Otherwise weights are measured directly and
-    activations by `observer`, during calibration.
+    must be signed and symmetric. Otherwise activations are measured by `observer`,
+    during calibration. Weights take their whole range, or under `mse` the part of
+    it with the least squared error.
   }];
   let parameters = (ins
     "IntegerType":$storage, "int64_t":$min, "int64_t":$max,
@@ -111,14 +114,27 @@ def QGraph_SpecAttr : QGraph_Attr<"Spec", "spec"> {
     StringRefParameter<"", "\"minmax\"">:$observer,
     DefaultValuedParameter<"bool", "false">:$power_of_two,
     DefaultValuedParameter<"Rounding", "Rounding::Even">:$rounding,
-    DefaultValuedParameter<"int64_t", "0">:$group_size);
+    DefaultValuedParameter<"int64_t", "0">:$group_size,
+    OptionalParameter<"DenseI32ArrayAttr">:$group_bits);
   let builders = [
     AttrBuilder<(ins "IntegerType":$storage, "int64_t":$min, "int64_t":$max,
                      "bool":$symmetric, "Granularity":$granularity,
                      "bool":$dynamic, "StringRef":$observer), [{
       return $_get($_ctxt, storage, min, max, symmetric, granularity, dynamic,
-                   observer, false, Rounding::Even, 0);
+                   observer, false, Rounding::Even, 0, DenseI32ArrayAttr());
+    }]>,
+    AttrBuilder<(ins "IntegerType":$storage, "int64_t":$min, "int64_t":$max,
+                     "bool":$symmetric, "Granularity":$granularity,
+                     "bool":$dynamic, "StringRef":$observer,
+                     "bool":$power_of_two, "Rounding":$rounding,
+                     "int64_t":$group_size), [{
+      return $_get($_ctxt, storage, min, max, symmetric, granularity, dynamic,
+                   observer, power_of_two, rounding, group_size,
+                   DenseI32ArrayAttr());
     }]>];
+  let extraClassDeclaration = [{
+    SpecAttr withObserver(StringRef observer) const;
+  }];
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

@@ -225,7 +225,8 @@ class QKernel_InternalOp<string mnemonic>
 
 def QKernel_ObserveOp : QKernel_InternalOp<"observe"> {
   let summary = "Internal: shows a tensor to calibration";
-  let arguments = (ins RankedTensorOf<[F32]>:$input, I32Attr:$site);
+  let arguments = (ins RankedTensorOf<[F32]>:$input, I32Attr:$site,
+                       UnitAttr:$ordered);
 }
 
 def QKernel_PrefixMatmulOp : Op<QKernel_Dialect, "prefix_matmul", [Pure,

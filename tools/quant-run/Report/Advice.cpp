@@ -2,26 +2,12 @@
 
 #include "Report.h"
 
+#include "Annotate/Recipe.h"
 #include "Dialect/Common.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/Format.h"
-#include "llvm/Support/JSON.h"
-#include "llvm/Support/YAMLParser.h"
 
 namespace mlir::qgraph {
-
-/// A YAML string with the glob that matches `name`.
-static std::string quoteAsGlob(StringRef name) {
-  bool isText = llvm::json::isUTF8(name);
-  std::string glob;
-  for (char c : name) {
-    if (StringRef("\\*?[]{}").contains(c))
-      glob += '\\';
-    // YAML cannot hold bytes that are not UTF-8.
-    glob += isText || static_cast<unsigned char>(c) < 0x80 ? c : '?';
-  }
-  return '"' + llvm::yaml::escape(glob, /*EscapePrintable=*/false) + '"';
-}
 
 /// The cheapest setting that removes most of the layer's own error.
 static StringRef chooseSetting(const Report &report,
@@ -62,7 +48,7 @@ static std::string suggestRules(const Report &report) {
     double sqnr = layer->own->getSqnr();
     if (sqnr > worst.front()->own->getSqnr() + kMaxDecibelsAboveWorst)
       break;
-    os << "  - name: " << quoteAsGlob(layer->name)
+    os << "  - name: " << quoteForYaml(getGlobOf(layer->name))
        << llvm::format("  # own SQNR %.1f dB\n    ", sqnr)
        << chooseSetting(report, *layer) << "\n";
   }

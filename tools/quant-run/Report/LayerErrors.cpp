@@ -178,8 +178,8 @@ public:
   void compare(const Layer &layer, const Layer &twin, ReportedLayer &entry) {
     referenceOps.moveThrough(twin, target);
     modelOps.moveThrough(layer, target);
-    program.watch(builder, twin.result, [&entry](ArrayRef<float> values) {
-      double signal = sumSquares(values, /*skipsInfinite=*/true);
+    program.watch(builder, twin.result, [&entry](const Seen &seen) {
+      double signal = sumSquares(seen.values, /*skipsInfinite=*/true);
       for (auto *sums : {&entry.accumulated, &entry.own, &entry.ownOfInputs})
         if (*sums)
           (*sums)->signal += signal;
@@ -207,8 +207,9 @@ public:
 private:
   void watchNoise(Value actual, Value expected, Energies &sums) {
     program.watch(builder, createDifference(builder, actual, expected),
-                  [&sums](ArrayRef<float> values) {
-                    sums.noise += sumSquares(values, /*skipsInfinite=*/false);
+                  [&sums](const Seen &seen) {
+                    sums.noise +=
+                        sumSquares(seen.values, /*skipsInfinite=*/false);
                   });
   }
 
@@ -254,8 +255,8 @@ LogicalResult watchLayerErrors(func::FuncOp model, func::FuncOp reference,
     OpBuilder builder(op);
     program.watch(builder, op.getInput(),
                   [&range = range, divides = op.getDivide(),
-                   rounding = op.getRounding()](ArrayRef<float> values) {
-                    addToRange(range, values, divides, rounding);
+                   rounding = op.getRounding()](const Seen &seen) {
+                    addToRange(range, seen.values, divides, rounding);
                   });
   }
   return success(anyCompared);

@@ -3,8 +3,8 @@
 #ifndef QGRAPH_TOOLS_QUANT_RUN_REPORT_LAYERERRORS_H
 #define QGRAPH_TOOLS_QUANT_RUN_REPORT_LAYERERRORS_H
 
+#include "Calibrate/ObservedRun.h"
 #include "Report.h"
-#include "Watched.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace mlir::qgraph {

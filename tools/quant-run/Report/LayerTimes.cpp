@@ -44,9 +44,9 @@ llvm::Error timeLayers(OwningOpRef<ModuleOp> module, StringRef entry,
         DenseElementsAttr::get(RankedTensorType::get(1, builder.getF32Type()),
                                0.0F));
     program.watch(builder, token,
-                  [&start](ArrayRef<float>) { start = Clock::now(); });
+                  [&start](const Seen &) { start = Clock::now(); });
     builder.setInsertionPointAfter(op);
-    program.watch(builder, token, [&own, &start, &run](ArrayRef<float>) {
+    program.watch(builder, token, [&own, &start, &run](const Seen &) {
       own[run] +=
           std::chrono::duration<double, std::milli>(Clock::now() - start)
               .count();
@@ -56,7 +56,7 @@ llvm::Error timeLayers(OwningOpRef<ModuleOp> module, StringRef entry,
     return makeReportedError();
   // The median leaves out the first, cold run.
   for (; run < kRuns; ++run)
-    if (llvm::Error error = program.run(inputs))
+    if (llvm::Error error = program.run(inputs).takeError())
       return error;
   for (ReportedLayer &layer : report.layers)
     if (auto found = times.find(layer.name); found != times.end())

@@ -3,8 +3,8 @@
 #ifndef QGRAPH_TOOLS_QUANT_RUN_REPORT_LAYERTIMES_H
 #define QGRAPH_TOOLS_QUANT_RUN_REPORT_LAYERTIMES_H
 
+#include "Calibrate/ObservedRun.h"
 #include "Report.h"
-#include "Watched.h"
 
 namespace mlir::qgraph {
 

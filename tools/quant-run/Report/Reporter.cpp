@@ -5,6 +5,7 @@
 #include "LayerErrors.h"
 #include "LayerTimes.h"
 
+#include "Algorithms/Rescaling.h"
 #include "Dialect/Common.h"
 #include "Support/OutputFile.h"
 #include "Support/Tool.h"
@@ -86,6 +87,7 @@ public:
       return error;
     if (llvm::Error error = readLayers(reference, context).moveInto(theirs))
       return error;
+    replayRescalings(*ours, *theirs);
     func::FuncOp function = getEntryOf(model, *ours),
                  twin = getEntryOf(reference, *theirs);
     auto reject = [&](StringRef problem) {
@@ -112,7 +114,7 @@ public:
     if (report.numSamples++ == 0)
       if (llvm::Error error = measureSpeed(sample))
         return error;
-    if (llvm::Error error = program.run(sample.tensors))
+    if (llvm::Error error = program.run(sample.tensors).takeError())
       return llvm::createStringError("the report failed on " +
                                      sample.description + ": " +
                                      toString(std::move(error)));

@@ -1,0 +1,101 @@
+//===- Channels.cpp - What samples show of each input channel -------------===//
+
+#include "Algorithms/Channels.h"
+#include "Dialect/Common.h"
+#include "Layers/Kinds.h"
+#include "Layers/Layout.h"
+
+#include <numeric>
+
+namespace mlir::qgraph {
+
+static double measureEnergy(ArrayRef<float> row) {
+  constexpr size_t kLanes = 8;
+  std::array<double, kLanes> sums = {};
+  for (; row.size() >= kLanes; row = row.drop_front(kLanes))
+    for (size_t lane = 0; lane < kLanes; ++lane)
+      sums[lane] += double(row[lane]) * row[lane];
+  for (double x : row)
+    sums[0] += x * x;
+  return std::accumulate(sums.begin(), sums.end(), 0.0);
+}
+
+static void addRow(Channels &channels, ArrayRef<float> row, bool isToken) {
+  constexpr size_t kKeptRows = 64;
+  double energy = measureEnergy(row);
+  if (!std::isnormal(energy))
+    return;
+  double weight = isToken ? 1 / energy : 1;
+  channels.weights += weight;
+  float *lows = channels.lows.data(), *highs = channels.highs.data();
+  double *squares = channels.squares.data();
+  for (size_t k = 0; k < row.size(); ++k) {
+    float x = row[k];
+    lows[k] = x < lows[k] ? x : lows[k];
+    highs[k] = x > highs[k] ? x : highs[k];
+    squares[k] += weight * x * x;
+  }
+
+  size_t slot = channels.random() % ++channels.rows;
+  if (channels.kept.size() < kKeptRows) {
+    slot = channels.kept.size();
+    channels.kept.emplace_back(row.size());
+  }
+  if (slot < kKeptRows)
+    llvm::transform(
+        row, channels.kept[slot].begin(),
+        [root = std::sqrt(weight)](float x) { return float(x * root); });
+}
+
+Watch Channels::watch(const Layer &layer) {
+  const LayerOperand &input = layer.operands.front();
+  size_t width = getCanonicalShape(getShape(input.get()), input.layout).back();
+  lows.resize(width);
+  highs.resize(width);
+  squares.resize(width);
+  return {input.edge, input.layout,
+          [this, width, isToken = !isConvolution(layer)](const Seen &seen) {
+            for (size_t first = 0; first < seen.values.size(); first += width)
+              addRow(*this, seen.values.slice(first, width), isToken);
+          }};
+}
+
+std::vector<float> weighRows(const Layer &layer, const Seen &input) {
+  const double kUsual = getenv("XU") ? atof(getenv("XU")) : 4;
+  size_t width = input.shape.back();
+  std::vector<double> energies;
+  for (size_t first = 0; first < input.values.size(); first += width)
+    energies.push_back(measureEnergy(input.values.slice(first, width)));
+  SmallVector<double> normal = llvm::filter_to_vector(
+      energies, [](double x) { return std::isnormal(x); });
+  double most = INFINITY;
+  if (!isConvolution(layer) && !normal.empty()) {
+    double *median = normal.begin() + normal.size() / 2;
+    std::nth_element(normal.begin(), median, normal.end());
+    most = kUsual * *median;
+  }
+  std::vector<float> weights(energies.size());
+  for (auto [weight, energy] : llvm::zip_equal(weights, energies))
+    weight = !std::isfinite(energy) ? 0
+             : energy > most        ? float(most / energy)
+                                    : 1;
+  return weights;
+}
+
+void warnOfLayers(ArrayRef<const Layer *> layers, StringRef problem) {
+  if (!layers.empty())
+    emitWarning(layers.front()->anchor->getLoc())
+        << layers.size() << " layer(s), such as '" << layers.front()->name
+        << "', " << problem;
+}
+
+LogicalResult requireSamples(ModuleOp module, const Sampling &sampling,
+                             StringRef algorithm) {
+  if (!sampling.path.empty())
+    return success();
+  return emitError(module.getLoc())
+         << algorithm
+         << " needs samples, whatever the scheme: pass calibration=PATH";
+}
+
+} // namespace mlir::qgraph

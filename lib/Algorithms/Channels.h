@@ -1,0 +1,43 @@
+//===- Channels.h - What samples show of each input channel -----*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_ALGORITHMS_CHANNELS_H
+#define QGRAPH_LIB_ALGORITHMS_CHANNELS_H
+
+#include "Calibrate/ObservedRun.h"
+
+#include <random>
+
+namespace mlir::qgraph {
+
+/// Tokens count alike, whatever their magnitude, as they do after a
+/// normalization. Otherwise one with huge activations would decide for all.
+/// Rows that are not finite, or are all zero, do not count.
+struct Channels {
+  /// Gathers the rows of the layer's input. This object must not move.
+  Watch watch(const Layer &layer);
+
+  /// Each range includes 0.
+  std::vector<float> lows, highs;
+  /// The sum of weight * x^2, and of the weights, which for a token are 1 / its
+  /// energy.
+  std::vector<double> squares;
+  double weights = 0;
+  int64_t rows = 0;
+  /// A uniform choice among the rows, each times the root of its weight.
+  std::vector<std::vector<float>> kept;
+  std::minstd_rand random;
+};
+
+/// A weight for each row of the layer's input: 1, but less for a token with
+/// several times the usual energy, and 0 for one that is not finite.
+std::vector<float> weighRows(const Layer &layer, const Seen &input);
+
+/// One warning for all, which continues "N layer(s), such as X, ".
+void warnOfLayers(ArrayRef<const Layer *> layers, StringRef problem);
+
+LogicalResult requireSamples(ModuleOp module, const Sampling &sampling,
+                             StringRef algorithm);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_ALGORITHMS_CHANNELS_H

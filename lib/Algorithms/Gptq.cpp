@@ -1,0 +1,228 @@
+//===- Gptq.cpp - GPTQ, layer by layer ------------------------------------===//
+
+#include "Algorithms/Algorithms.h"
+#include "Algorithms/Channels.h"
+#include "Algorithms/Feedback.h"
+#include "Calibrate/SteppedRun.h"
+#include "Dialect/Common.h"
+#include "Execution/Entry.h"
+#include "Layers/Kinds.h"
+#include "Support/Progress.h"
+#include "Transforms/PackWeights.h"
+#include "Transforms/Packing.h"
+#include "Transforms/Scales.h"
+#include "Transforms/Transforms.h"
+
+namespace mlir::qgraph {
+
+namespace {
+class Gptq {
+public:
+  Gptq(ArrayRef<Layer> layers, SteppedRun &run, int threads, bool permute)
+      : layers(layers), run(run), multiplier(threads), permute(permute) {}
+
+  /// The layers read one input alike.
+  LogicalResult round(ArrayRef<const Layer *> readers);
+  void warn() const;
+
+private:
+  LogicalResult roundPacked(const WeightMatrix &matrix, AnnotateOp site,
+                            const Feedback &feedback);
+  LogicalResult roundDense(const Layer &layer, WeightMatrix &matrix,
+                           AnnotateOp site, ArrayRef<Feedback> feedbacks);
+
+  ArrayRef<Layer> layers;
+  SteppedRun &run;
+  Multiplier multiplier;
+  bool permute;
+  WeightPacker packer;
+  SmallVector<const Layer *> undersampled, singular, dead;
+};
+} // namespace
+
+LogicalResult Gptq::roundPacked(const WeightMatrix &matrix, AnnotateOp site,
+                                const Feedback &feedback) {
+  FailureOr<GroupedWeight> weight = GroupedWeight::read(site);
+  if (failed(weight))
+    return failure();
+  int64_t groupSize = weight->getSpec().getGroupSize();
+  std::vector<int32_t> order;
+  if (permute && groupSize != 0 && groupSize < matrix.columns)
+    order = feedback.getOrder();
+  std::vector<float> importance = feedback.getImportance();
+  auto positions = llvm::to_vector(llvm::seq(matrix.columns));
+  for (auto [position, column] : llvm::enumerate(order)) {
+    positions[column] = int64_t(position);
+    importance[position] = feedback.getImportance()[column];
+  }
+  FailureOr<Packing> packing = Packing::plan(*weight, importance, order);
+  if (failed(packing))
+    return failure();
+  feedback.run(matrix.values, multiplier,
+               [&](int64_t column, MutableArrayRef<float> values) {
+                 for (auto [row, value] : llvm::enumerate(values)) {
+                   const Grid &grid =
+                       packing->getGrid(int64_t(row), positions[column]);
+                   float code = grid.encode(value);
+                   packing->setCode(int64_t(row), positions[column], code);
+                   value = grid.decode(code);
+                 }
+               });
+  PackedMatrix packed = std::move(*packing).finish();
+
+  // A weight that is tied to this one stays tied.
+  Value root = getViewRoot(site.getInput());
+  for (const Layer &layer : layers) {
+    const LayerOperand *operand = layer.find(OperandRole::Weight);
+    auto other = operand ? operand->get().getDefiningOp<AnnotateOp>() : nullptr;
+    if (!other || other.getSpec() != site.getSpec() ||
+        getViewRoot(other.getInput()) != root)
+      continue;
+    if (auto tied = GroupedWeight::read(other);
+        succeeded(tied) && tied->isSameMatrix(*weight))
+      other.replaceAllUsesWith(packer.place(*tied, packed));
+  }
+  return success();
+}
+
+LogicalResult Gptq::roundDense(const Layer &layer, WeightMatrix &matrix,
+                               AnnotateOp site, ArrayRef<Feedback> feedbacks) {
+  auto spec = cast<SpecAttr>(site.getSpec());
+  FailureOr<Parameters> parameters = chooseParameters({spec, {site}, {}});
+  if (failed(parameters))
+    return failure();
+  // The largest weight under each scale takes the grid's end, so that stage 3
+  // finds the same scale again.
+  auto getScaleIndex = [&](int64_t row) {
+    return site.getAxes().empty() ? 0 : row;
+  };
+  std::vector<int64_t> largest(parameters->scales.size(), -1);
+  for (auto [index, value] : llvm::enumerate(matrix.values))
+    if (int64_t &known =
+            largest[getScaleIndex(int64_t(index) / matrix.columns)];
+        known < 0 || std::abs(value) > std::abs(matrix.values[known]))
+      known = int64_t(index);
+
+  int64_t rows = matrix.rows / matrix.groups;
+  for (auto [group, feedback] : llvm::enumerate(feedbacks)) {
+    int64_t first = int64_t(group) * rows;
+    feedback.run(
+        ArrayRef(matrix.values)
+            .slice(first * matrix.columns, rows * matrix.columns),
+        multiplier, [&](int64_t column, MutableArrayRef<float> values) {
+          for (int64_t row = first; row < first + rows; ++row) {
+            Grid grid = parameters->getGrid(getScaleIndex(row));
+            int64_t index = row * matrix.columns + column;
+            float &value = values[row - first], &weight = matrix.values[index];
+            weight = value = grid.decode(grid.encode(
+                index == largest[getScaleIndex(row)] ? weight : value));
+          }
+        });
+  }
+  matrix.write(layer);
+  site.setSpecAttr(spec.withObserver("minmax"));
+  return success();
+}
+
+LogicalResult Gptq::round(ArrayRef<const Layer *> readers) {
+  const Layer &first = *readers.front();
+  Hessians hessians(first, run.countSamples(), multiplier);
+  if (failed(run.compute(first.operands.front(),
+                         [&](const Seen &input) { hessians.add(input); })))
+    return failure();
+  std::vector<Feedback> feedbacks;
+  for (const Layer *layer : readers) {
+    AnnotateOp site = findWeightSite(*layer);
+    std::optional<WeightMatrix> matrix =
+        site ? WeightMatrix::read(*layer) : std::nullopt;
+    if (!matrix)
+      continue;
+    for (auto group = int64_t(feedbacks.size()); group < matrix->groups;
+         ++group)
+      feedbacks.emplace_back(hessians.take(group), matrix->columns,
+                             hessians.countPatches());
+    if (llvm::all_of(feedbacks, std::mem_fn(&Feedback::isSingular)))
+      singular.push_back(layer);
+    else if (hessians.countPatches() < matrix->columns)
+      undersampled.push_back(layer);
+    else if (llvm::any_of(feedbacks, std::mem_fn(&Feedback::hasDeadColumns)))
+      dead.push_back(layer);
+    if (failed(hasGroups(site.getSpec())
+                   ? roundPacked(*matrix, site, feedbacks.front())
+                   : roundDense(*layer, *matrix, site, feedbacks)))
+      return failure();
+  }
+  return multiplier.check(first.anchor->getLoc());
+}
+
+void Gptq::warn() const {
+  warnOfLayers(singular, "met inputs that are all 0 or not finite, so GPTQ "
+                         "rounds them to nearest");
+  warnOfLayers(undersampled, "met fewer rows of samples than they have inputs, "
+                             "so GPTQ damps them more");
+  warnOfLayers(dead, "have inputs that every sample leaves at 0, whose weights "
+                     "GPTQ rounds to nearest");
+}
+
+static bool suitsGptq(const Layer &layer) {
+  AnnotateOp site = findWeightSite(layer);
+  if (!site)
+    return false;
+  auto spec = cast<SpecAttr>(site.getSpec());
+  return hasGroups(spec)
+             ? layer.groups == 1
+             : spec.getSymmetric() && spec.getMin() == -spec.getMax() &&
+                   ownsWeight(layer);
+}
+
+LogicalResult roundByGptq(ModuleOp module, const Sampling &sampling,
+                          bool permute) {
+  constexpr size_t kEnoughSamples = 128;
+  FailureOr<std::vector<Layer>> layers = findLayersWithValues(module, "GPTQ");
+  if (failed(layers) || failed(requireSamples(module, sampling, "GPTQ")))
+    return failure();
+  FailureOr<func::FuncOp> function = findEntry(module, sampling.entry);
+  if (failed(function))
+    return failure();
+  // Linear layers on one input share a Hessian.
+  std::vector<SmallVector<const Layer *>> steps;
+  DenseMap<InputKey, size_t> stepOf;
+  SmallVector<const Layer *> unsuited;
+  for (const Layer &layer : *layers) {
+    const LayerOperand *weight = layer.find(OperandRole::Weight);
+    if (!isProduct(layer) || !weight ||
+        !weight->get().getDefiningOp<AnnotateOp>() ||
+        !(*function)->isAncestor(layer.anchor))
+      continue;
+    if (layer.anchor->getParentOp() != *function || !suitsGptq(layer)) {
+      unsuited.push_back(&layer);
+      continue;
+    }
+    size_t step = isConvolution(layer)
+                      ? steps.size()
+                      : stepOf.try_emplace(getInputKey(layer), steps.size())
+                            .first->second;
+    steps.resize(std::max(steps.size(), step + 1));
+    steps[step].push_back(&layer);
+  }
+  warnOfLayers(unsuited, "are experts, transposed, shared or inside a loop or "
+                         "branch, so GPTQ leaves them to stage 3");
+  if (steps.empty())
+    return success();
+  FailureOr<SteppedRun> run =
+      SteppedRun::open(*function, sampling.limitTo(kEnoughSamples));
+  if (failed(run))
+    return failure();
+  Gptq gptq(*layers, *run, sampling.threads, permute);
+  Progress progress("rounding", steps.size());
+  for (ArrayRef<const Layer *> readers : steps) {
+    if (failed(gptq.round(readers)))
+      return failure();
+    progress.advance();
+  }
+  gptq.warn();
+  simplify(module);
+  return success();
+}
+
+} // namespace mlir::qgraph

@@ -1,0 +1,148 @@
+//===- Patches.cpp - The Hessian of a layer's squared error ---------------===//
+
+#include "Algorithms/Patches.h"
+#include "Algorithms/Channels.h"
+#include "Dialect/Common.h"
+#include "Layers/Kinds.h"
+#include "Layers/Layout.h"
+#include "qrt/cpu.h"
+
+namespace mlir::qgraph {
+
+/// No power of two, whose strides would meet in the cache.
+constexpr int64_t kBatch = 496;
+
+Multiplier::Multiplier(int threads) {
+  qrt_context_options options = {sizeof(options), threads, nullptr};
+  status = qrt_cpu_context_create(&options, &context);
+}
+
+Multiplier::~Multiplier() { qrt_cpu_context_destroy(context); }
+
+// NOLINTNEXTLINE(readability-non-const-parameter): written through a tensor.
+void Multiplier::multiply(const float *lhs, const float *rhs, float *out,
+                          int64_t m, int64_t k, int64_t n, bool transposed) {
+  qrt_matmul_desc desc = {};
+  desc.size = sizeof(desc);
+  desc.lhs.dtype = desc.rhs.dtype = desc.epilogue.output.dtype = QRT_F32;
+  desc.epilogue.clamp_min = -INFINITY;
+  desc.epilogue.clamp_max = INFINITY;
+  desc.rhs_layout = transposed ? QRT_RHS_TRANSPOSED : 0;
+  qrt_tensor left = {const_cast<float *>(lhs), QRT_F32, 3, {1, m, k}};
+  qrt_tensor right = {const_cast<float *>(rhs),
+                      QRT_F32,
+                      3,
+                      {1, transposed ? n : k, transposed ? k : n}};
+  qrt_tensor result = {out, QRT_F32, 3, {1, m, n}};
+  if (status == QRT_OK)
+    status = qrt_cpu_matmul(context, &desc, &left, &right, nullptr, &result);
+}
+
+LogicalResult Multiplier::check(Location loc) const {
+  if (status == QRT_OK)
+    return success();
+  return emitError(loc) << qrt_cpu_context_error(context);
+}
+
+Hessians::Hessians(const Layer &layer, size_t samples, Multiplier &multiplier)
+    : layer(layer), multiplier(multiplier) {
+  const LayerOperand &weight = *layer.find(OperandRole::Weight);
+  SmallVector<int64_t> shape =
+      getCanonicalShape(getShape(weight.get()), weight.layout);
+  groupChannels = shape.back();
+  size = getNumElements(ArrayRef(shape).drop_front());
+  // More patches than this hardly change the estimate.
+  quota = double(std::max<int64_t>(16 * size, 16384)) / double(samples);
+  batch.resize(layer.groups * size * kBatch);
+  sums.resize(layer.groups);
+  for (std::vector<float> &sum : sums)
+    sum.resize(size * size);
+}
+
+void Hessians::put(int64_t tap, const float *channels, float factor) {
+  for (int64_t group = 0; group < layer.groups; ++group) {
+    float *column =
+        &batch[(group * size + tap * groupChannels) * kBatch + waiting];
+    for (int64_t k = 0; k < groupChannels; ++k)
+      column[k * kBatch] = *channels++ * factor;
+  }
+}
+
+void Hessians::endPatch() {
+  ++patches;
+  if (++waiting == kBatch)
+    flush();
+}
+
+void Hessians::flush() {
+  constexpr int64_t kBlock = 384;
+  if (std::exchange(waiting, 0) == 0)
+    return;
+  std::vector<float> products(std::min(kBlock, size) * size);
+  for (auto [group, sum] : llvm::enumerate(sums)) {
+    const float *columns = &batch[group * size * kBatch];
+    for (int64_t first = 0; first < size; first += kBlock) {
+      int64_t end = std::min(first + kBlock, size), count = size - first;
+      multiplier.multiply(columns + first * kBatch, columns + first * kBatch,
+                          products.data(), count, kBatch, end - first,
+                          /*transposed=*/true);
+      const float *next = products.data();
+      for (int64_t row = first; row < size; ++row)
+        for (int64_t column = first; column < end; ++column)
+          sum[row * size + column] += *next++;
+    }
+  }
+  llvm::fill(batch, 0);
+}
+
+void Hessians::addPatch(const Seen &input, int64_t image, int64_t top,
+                        int64_t left) {
+  const Window &window = layer.window;
+  int64_t height = input.shape[1], width = input.shape[2];
+  for (int64_t tap = 0; tap < size / groupChannels; ++tap) {
+    int64_t y = top + tap / window.kernel[1] * window.dilations[0];
+    int64_t x = left + tap % window.kernel[1] * window.dilations[1];
+    if (y >= 0 && y < height && x >= 0 && x < width)
+      put(tap,
+          &input.values[((image * height + y) * width + x) * input.shape[3]],
+          1);
+  }
+  endPatch();
+}
+
+void Hessians::add(const Seen &input) {
+  auto isTaken = [&](int64_t among) {
+    return double(random()) * double(among) <= quota * std::minstd_rand::max();
+  };
+  if (!isConvolution(layer)) {
+    std::vector<float> weights = weighRows(layer, input);
+    for (auto [row, weight] : llvm::enumerate(weights)) {
+      if (weight == 0 || !isTaken(int64_t(weights.size())))
+        continue;
+      put(0, &input.values[row * size], std::sqrt(weight));
+      endPatch();
+    }
+    return;
+  }
+  const Window &window = layer.window;
+  std::array<SmallVector<int64_t>, 2> starts;
+  for (size_t axis : {0, 1})
+    for (int64_t start = -window.padding[axis];
+         start + (window.kernel[axis] - 1) * window.dilations[axis] <
+         input.shape[axis + 1] + window.padding[axis + 2];
+         start += window.strides[axis])
+      starts[axis].push_back(start);
+  for (int64_t image = 0; image < input.shape[0]; ++image)
+    for (int64_t top : starts[0])
+      for (int64_t left : starts[1])
+        if (isTaken(input.shape[0] *
+                    int64_t(starts[0].size() * starts[1].size())))
+          addPatch(input, image, top, left);
+}
+
+std::vector<float> Hessians::take(int64_t group) {
+  flush();
+  return std::move(sums[group]);
+}
+
+} // namespace mlir::qgraph

@@ -1,0 +1,64 @@
+//===- Patches.h - The Hessian of a layer's squared error -------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_ALGORITHMS_PATCHES_H
+#define QGRAPH_LIB_ALGORITHMS_PATCHES_H
+
+#include "Algorithms/WeightMatrix.h"
+#include "Calibrate/ObservedRun.h"
+
+#include <random>
+
+namespace mlir::qgraph {
+
+/// Row-major f32 products on the CPU runtime, which is several times as fast as
+/// Eigen built for any x86-64.
+class Multiplier {
+public:
+  explicit Multiplier(int threads);
+  Multiplier(const Multiplier &) = delete;
+  Multiplier &operator=(const Multiplier &) = delete;
+  ~Multiplier();
+
+  /// out[m, n] = lhs[m, k] . rhs[k, n], or rhs[n, k] if it is transposed.
+  void multiply(const float *lhs, const float *rhs, float *out, int64_t m,
+                int64_t k, int64_t n, bool transposed);
+  /// Reports the first product that failed.
+  LogicalResult check(Location loc) const;
+
+private:
+  qrt_context *context = nullptr;
+  qrt_status status;
+};
+
+/// Sums x x^T over the patches x of the input that a weight's rows meet, for
+/// each group of a convolution.
+class Hessians {
+public:
+  Hessians(const Layer &layer, size_t samples, Multiplier &multiplier);
+
+  void add(const Seen &input);
+  /// Only the lower triangle is set. Call this once a group, after all `add`s.
+  std::vector<float> take(int64_t group);
+  int64_t countPatches() const { return patches; }
+
+private:
+  void addPatch(const Seen &input, int64_t image, int64_t top, int64_t left);
+  void put(int64_t tap, const float *channels, float factor);
+  void endPatch();
+  void flush();
+
+  const Layer &layer;
+  Multiplier &multiplier;
+  int64_t groupChannels, size;
+  /// How many patches to take from a sample.
+  double quota;
+  /// [groups, size, kBatch], of which `waiting` are filled.
+  std::vector<float> batch;
+  int64_t waiting = 0, patches = 0;
+  std::vector<std::vector<float>> sums;
+  std::minstd_rand random;
+};
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_ALGORITHMS_PATCHES_H

@@ -1,0 +1,55 @@
+//===- Sampling.h - Which samples a pass runs on ----------------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_CALIBRATE_SAMPLING_H
+#define QGRAPH_LIB_CALIBRATE_SAMPLING_H
+
+#include "Formats/Samples.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace mlir::qgraph {
+
+struct Sampling {
+  std::string path, entry;
+  int threads = 0;
+  /// Each sample whose number, counted from 1, is a multiple of this is held
+  /// out.
+  unsigned holdOut = 0;
+  /// Takes the samples that are held out, instead of the others.
+  bool takesHeldOut = false;
+  /// If not 0, this many large samples do, evenly spaced. More are taken of
+  /// small ones, up to 2^21 input values.
+  size_t enough = 0;
+  /// Where a bad sample is reported, if not at the module.
+  std::optional<Location> loc = std::nullopt;
+
+  Sampling limitTo(size_t count) const {
+    Sampling limited = *this;
+    limited.enough = count;
+    return limited;
+  }
+};
+
+class ChosenSamples {
+public:
+  /// Reports samples that do not fit the function.
+  static FailureOr<ChosenSamples> open(func::FuncOp function,
+                                       const Sampling &sampling);
+
+  size_t size() const { return indices.size(); }
+  /// Keeps at most `count`, evenly spaced.
+  void thin(size_t count);
+  /// Reports a sample that cannot be read, or for which `visit` fails.
+  LogicalResult forEach(function_ref<llvm::Error(const Sample &)> visit);
+
+private:
+  ChosenSamples(Location loc, std::unique_ptr<SampleReader> reader)
+      : loc(loc), reader(std::move(reader)) {}
+
+  Location loc;
+  std::unique_ptr<SampleReader> reader;
+  std::vector<size_t> indices;
+};
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_CALIBRATE_SAMPLING_H

@@ -1,0 +1,58 @@
+//===- Pipeline.h - The steps of --quantize after stage 0 -------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_SEARCH_PIPELINE_H
+#define QGRAPH_LIB_SEARCH_PIPELINE_H
+
+#include "Calibrate/Sampling.h"
+#include "Driver/Annotate.h"
+#include "Transforms/Transforms.h"
+
+namespace mlir::qgraph {
+
+enum class Algorithm {
+  Equalize,
+  SmoothQuant,
+  Awq,
+  Clip,
+  Gptq,
+  PermutedGptq,
+  BiasCorrection
+};
+
+/// A pass's options, overridden by a recipe, with the defaults filled in.
+struct Pipeline {
+  /// `module` is after stage 0. Without a list of algorithms, takes those that
+  /// suit its scheme.
+  static FailureOr<Pipeline>
+  create(ModuleOp module, const QuantizeOptions &options, const Recipe &recipe);
+
+  bool uses(Algorithm algorithm) const {
+    return llvm::is_contained(algorithms, algorithm);
+  }
+  Sampling getSampling() const {
+    return {options.calibration, options.entry, options.threads,
+            options.holdOut};
+  }
+  QuantAnnotateOptions getAnnotateOptions() const;
+  /// A recipe that needs no option but the samples, the entry and the target.
+  Recipe getWholeRecipe() const;
+
+  LogicalResult rescale(ModuleOp module) const;
+  LogicalResult annotate(ModuleOp module) const;
+  /// Stage 2, with GPTQ before it and bias correction after.
+  LogicalResult calibrate(ModuleOp module, PipelineRunner runPipeline) const;
+  static LogicalResult convert(ModuleOp module, PipelineRunner runPipeline);
+  /// All four.
+  LogicalResult run(ModuleOp module, PipelineRunner runPipeline) const;
+
+  QuantizeOptions options;
+  Recipe recipe;
+  SmallVector<Algorithm> algorithms;
+};
+
+/// A PipelineRunner for a copy, which no pass manager knows.
+LogicalResult runOnCopy(OpPassManager &passes, Operation *copy);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_SEARCH_PIPELINE_H

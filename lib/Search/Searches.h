@@ -1,0 +1,26 @@
+//===- Searches.h - Choosing a scheme for each layer ------------*- C++ -*-===//
+//
+// Each search takes a module after stage 0, leaves it quantized, and leaves in
+// `pipeline` what gives that result again. Layers that a rule of the recipe
+// matches keep that rule.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QGRAPH_LIB_SEARCH_SEARCHES_H
+#define QGRAPH_LIB_SEARCH_SEARCHES_H
+
+#include "Search/Pipeline.h"
+
+namespace mlir::qgraph {
+
+/// Widens the cheapest layers until the outputs reach `decibels`.
+LogicalResult meetErrorBound(ModuleOp module, Pipeline &pipeline,
+                             double decibels);
+
+/// Gives each group of the packed weights a width.
+LogicalResult spendBits(ModuleOp module, Pipeline &pipeline,
+                        double bitsPerWeight, PipelineRunner runPipeline);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_SEARCH_SEARCHES_H

@@ -1,0 +1,18 @@
+//===- HeldWarnings.cpp - Warnings of work that may be discarded ----------===//
+
+#include "Support/HeldWarnings.h"
+#include "llvm/Support/Threading.h"
+
+namespace mlir::qgraph {
+
+HeldWarnings::HeldWarnings(MLIRContext *context)
+    : handler(context, [this,
+                        owner = llvm::get_threadid()](Diagnostic &diagnostic) {
+        if (owner != llvm::get_threadid() ||
+            diagnostic.getSeverity() != DiagnosticSeverity::Warning)
+          return failure();
+        warnings.emplace_back(diagnostic.getLocation(), diagnostic.str());
+        return success();
+      }) {}
+
+} // namespace mlir::qgraph
