@@ -20,9 +20,9 @@ extern "C" {
 //===----------------------------------------------------------------------===//
 
 /// `options` may be null. The environment variable QRT_ISA forces an
-/// instruction set: avx512vnni, avxvnni, avx2 or portable. On failure
-/// `*context` still carries the message and must be destroyed; it is null only
-/// when memory ran out.
+/// instruction set: avx512vnni, avxvnni, avx2, neoni8mm, neondot or portable.
+/// On failure `*context` still carries the message and must be destroyed; it is
+/// null only when memory ran out.
 qrt_status qrt_cpu_context_create(const qrt_context_options *options,
                                   qrt_context **context);
 void qrt_cpu_context_destroy(qrt_context *context);

@@ -95,6 +95,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
     # GCC 12 warns about its own intrinsics.
     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>
   )
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64" AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  target_compile_definitions(qrt_cpu PRIVATE QRT_ARM_KERNELS)
+  qrt_add_kernels(CPU/Kernels/NeonDot.cpp -march=armv8.2-a+dotprod)
+  qrt_add_kernels(CPU/Kernels/NeonI8mm.cpp -march=armv8.2-a+dotprod+i8mm)
 endif()
 
 if(QRT_SANITIZE)

@@ -93,6 +93,7 @@ private:
 } // namespace
 
 Tile ShareComputer::makeTile(const Panel &panel, Range chunk) const {
+  chunk = gemm.packing.keepPairs(chunk);
   Tile tile = {};
   tile.rowShift = steps == 0 ? 0 : panel.channel * gemm.packing.operandBytes();
   tile.vectors = panel.vectors;

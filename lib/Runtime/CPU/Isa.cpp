@@ -10,6 +10,10 @@
 #ifdef QRT_X86_KERNELS
 #include <cpuid.h>
 #endif
+#ifdef QRT_ARM_KERNELS
+#include <asm/hwcap.h>
+#include <sys/auxv.h>
+#endif
 
 using namespace qrt::cpu;
 
@@ -34,6 +38,14 @@ static bool hasAvx512Vnni() {
 }
 #endif
 
+#ifdef QRT_ARM_KERNELS
+static bool hasNeonDot() { return getauxval(AT_HWCAP) & HWCAP_ASIMDDP; }
+
+static bool hasNeonI8mm() {
+  return hasNeonDot() && (getauxval(AT_HWCAP2) & HWCAP2_I8MM);
+}
+#endif
+
 static bool always() { return true; }
 
 /// The first supported entry wins.
@@ -42,6 +54,10 @@ static constexpr Isa kIsas[] = {
     {"avx512vnni", hasAvx512Vnni, &kAvx512VnniKernels},
     {"avxvnni", hasAvxVnni, &kAvxVnniKernels},
     {"avx2", hasAvx2, &kAvx2Kernels},
+#endif
+#ifdef QRT_ARM_KERNELS
+    {"neoni8mm", hasNeonI8mm, &kNeonI8mmKernels},
+    {"neondot", hasNeonDot, &kNeonDotKernels},
 #endif
     {"portable", always, &kPortableKernels}};
 

@@ -40,6 +40,11 @@ TileKernel Packing::tileKernel() const {
   return isInteger ? kernels->gemmInteger : kernels->gemmFloat;
 }
 
+void Packing::finishPanel(const Panel &panel, char *packed) const {
+  if (hasPairedSteps())
+    kernels->pairSteps(packed + panel.offset, steps(), panel.stepBytes);
+}
+
 /// Writes one step of `panel`. Operand i of column c, for i below `count`, is
 /// source[c * columnStride + i * operandStride].
 template <typename Source, typename Operand>
@@ -80,6 +85,7 @@ static void packAs(const Packing &packing, Range panels, const void *data,
         packStep<Source, Operand>(
             panel, source + (run * packing.runLength + k) * operandStride,
             columnStride, operandStride, packing.runLength - k, step);
+    packing.finishPanel(panel, packed);
   }
 }
 

@@ -58,6 +58,18 @@ struct Packing {
   int64_t bytes() const { return planes * planeBytes(); }
   TileKernel tileKernel() const;
 
+  bool hasPairedSteps() const {
+    return kernels->pairSteps && operandBytes() == 1 && !isDepthwise;
+  }
+  /// Moves the ends of a range of steps so that they separate no pair.
+  Range keepPairs(Range chunk) const {
+    if (!hasPairedSteps())
+      return chunk;
+    return {roundUp(chunk.begin, 2), std::min(roundUp(chunk.end, 2), steps())};
+  }
+  /// Turns a panel of [step][column] words into what the tile reads.
+  void finishPanel(const Panel &panel, char *packed) const;
+
   const Kernels *kernels = nullptr;
   bool isInteger = false;
   /// Integers on the tiles for 16-bit values.

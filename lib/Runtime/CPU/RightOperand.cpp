@@ -137,6 +137,7 @@ void RightOperand::packIntegers(const Gemm &gemm, const Panel &panel,
     for (int64_t column = 0; column < width; ++column)
       wide[column] -= leftZero * part.sums[column];
   }
+  packing.finishPanel(panel, packed);
   std::copy_n(wide, width, corrections + panel.column);
 }
 

@@ -1,4 +1,6 @@
-find_package(GTest REQUIRED)
+if(NOT TARGET GTest::gtest_main)
+  find_package(GTest REQUIRED)
+endif()
 
 add_executable(qrt-tests
   AllocationTest.cpp

@@ -30,10 +30,16 @@ protected:
   std::vector<ContextPtr> contexts;
 };
 
+#ifdef __aarch64__
+constexpr const char *kIsaNames[] = {"neoni8mm", "neondot", "portable"};
+#else
+constexpr const char *kIsaNames[] = {"avx512vnni", "avxvnni", "avx2",
+                                     "portable"};
+#endif
+
 #define QRT_INSTANTIATE_FOR_EVERY_ISA(Suite)                                   \
   INSTANTIATE_TEST_SUITE_P(                                                    \
-      Isa, Suite,                                                              \
-      testing::Values("avx512vnni", "avxvnni", "avx2", "portable"),            \
+      Isa, Suite, testing::ValuesIn(kIsaNames),                                \
       [](const auto &info) { return std::string(info.param); })
 
 testing::AssertionResult matches(const Tensor &actual, const Tensor &expected,

@@ -13,10 +13,10 @@ template <typename V, int Bits>
 QRT_INLINE typename V::Ints
 dotCodes(typename V::Ints sum, typename V::Words codes, typename V::Ints x) {
   using Ints = typename V::Ints;
-  if constexpr (sizeof(typename V::Activation) == 1)
-    return V::dot(sum, (Ints)codes, x);
-  else if constexpr (Bits != kAnyBits && Bits < 8)
+  if constexpr (Bits != kAnyBits && Bits < 8)
     return V::dotSmall(sum, (Ints)codes, x);
+  else if constexpr (sizeof(typename V::Activation) == 1)
+    return V::dot(sum, (Ints)codes, x);
   else
     return V::dotSmall(sum, (Ints)(codes & 0x0f0f0f0f), x) +
            V::dotSmall(Ints{}, (Ints)(codes >> 4 & 0x0f0f0f0f), x) * 16;

@@ -177,6 +177,10 @@ struct Kernels {
   PackKernel packBytes;
   PackKernel packBytesAsShorts;
   PackKernel packShorts;
+  /// If present, `gemmInteger` reads steps in pairs, and this rearranges a
+  /// packed panel for it. A tile then starts at an even step, and ends at one
+  /// or at the panel's end.
+  void (*pairSteps)(char *panel, int64_t steps, int64_t stepBytes);
   /// sums[r] = factor * sum(byte ^ flip) over row r; wraps.
   void (*sumRows)(const char *input, int32_t *sums, int64_t rows, int64_t width,
                   int32_t flip, int32_t factor);
@@ -194,6 +198,8 @@ struct Kernels {
 extern const Kernels kAvx512VnniKernels;
 extern const Kernels kAvxVnniKernels;
 extern const Kernels kAvx2Kernels;
+extern const Kernels kNeonI8mmKernels;
+extern const Kernels kNeonDotKernels;
 extern const Kernels kPortableKernels;
 
 } // namespace qrt::cpu

@@ -105,6 +105,10 @@ struct VectorTraits {
       output[index] = table[uint8_t(input[index])];
   }
 
+  static QRT_INLINE Ints dotSmall(Ints sum, Ints x, Ints w) {
+    return V::dot(sum, x, w);
+  }
+
   /// Both give `b` if either operand is NaN.
   static QRT_INLINE Floats max(Floats a, Floats b) { return a > b ? a : b; }
   static QRT_INLINE Floats min(Floats a, Floats b) { return a < b ? a : b; }
