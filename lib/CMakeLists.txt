@@ -193,6 +193,7 @@ qgraph_add_library(QGraphAlgorithms USES_IR SOURCES
   Algorithms/Equalize.cpp
   Algorithms/Feedback.cpp
   Algorithms/Gptq.cpp
+  Algorithms/NoiseModel.cpp
   Algorithms/Patches.cpp
   Algorithms/Rescaling.cpp
   Algorithms/Smooth.cpp

@@ -133,7 +133,9 @@ def QuantSmooth : Stage<"quant-smooth"> {
     `max|x|^alpha / max|w|^(1 - alpha)`, and multiplies its weights by that. Results
     change only by float rounding.
   }];
-  let options = scalingOptions;
+  let options = !listconcat(scalingOptions, [
+    Option<"perToken", "per-token", "bool", "false",
+           "Under W8A8, mark for a scale a token the layers that no static scale suits">]);
 }
 
 def QuantAwq : Stage<"quant-awq"> {
@@ -238,7 +240,7 @@ def Quantize : Stage<"quantize"> {
   let options = !listconcat(annotateOptions, calibrateOptions,
                             laterAnnotateOptions, [
     ListOption<"algorithms", "algorithms", "std::string",
-               "equalize, smoothquant, awq, clip, gptq, gptq:permute, bias-correction, or none">,
+               "equalize, smoothquant[:per-token], awq, clip, gptq[:permute], bias-correction, or none">,
     holdOutOption,
     Option<"minSqnr", "min-sqnr", "double", "0",
            "Widen the cheapest layers until each output reaches this many dB">,

@@ -12,7 +12,7 @@ namespace mlir::qgraph {
 // will be rounded.
 LogicalResult equalize(ModuleOp module);
 LogicalResult smoothQuant(ModuleOp module, const Quantizer &quantizer,
-                          const Sampling &sampling);
+                          const Sampling &sampling, bool allowsPerToken);
 LogicalResult scaleByAwq(ModuleOp module, const Quantizer &quantizer,
                          const Sampling &sampling);
 

@@ -20,20 +20,23 @@ static double measureEnergy(ArrayRef<float> row) {
   return std::accumulate(sums.begin(), sums.end(), 0.0);
 }
 
-static void addRow(Channels &channels, ArrayRef<float> row, bool isToken) {
+/// Returns its weight.
+static double addRow(Channels &channels, ArrayRef<float> row, bool isToken) {
   constexpr size_t kKeptRows = 64;
   double energy = measureEnergy(row);
   if (!std::isnormal(energy))
-    return;
+ return 0;
   double weight = isToken ? 1 / energy : 1;
   channels.weights += weight;
   float *lows = channels.lows.data(), *highs = channels.highs.data();
-  double *squares = channels.squares.data();
+  float *peaks = channels.peaks[channels.batches % 2].data();
+ double *squares = channels.squares.data();
   for (size_t k = 0; k < row.size(); ++k) {
     float x = row[k];
     lows[k] = x < lows[k] ? x : lows[k];
     highs[k] = x > highs[k] ? x : highs[k];
-    squares[k] += weight * x * x;
+    peaks[k] = std::abs(x) > peaks[k] ? std::abs(x) : peaks[k];
+ squares[k] += weight * x * x;
   }
 
   size_t slot = channels.random() % ++channels.rows;
@@ -45,19 +48,24 @@ static void addRow(Channels &channels, ArrayRef<float> row, bool isToken) {
     llvm::transform(
         row, channels.kept[slot].begin(),
         [root = std::sqrt(weight)](float x) { return float(x * root); });
+ return weight;
 }
 
 Watch Channels::watch(const Layer &layer) {
   const LayerOperand &input = layer.operands.front();
   size_t width = getCanonicalShape(getShape(input.get()), input.layout).back();
-  lows.resize(width);
-  highs.resize(width);
+  for (std::vector<float> *values : {&lows, &highs, &peaks[0], &peaks[1]})
+ values->resize(width);
   squares.resize(width);
   return {input.edge, input.layout,
           [this, width, isToken = !isConvolution(layer)](const Seen &seen) {
-            for (size_t first = 0; first < seen.values.size(); first += width)
-              addRow(*this, seen.values.slice(first, width), isToken);
-          }};
+            double largest = 0;
+ for (size_t first = 0; first < seen.values.size(); first += width)
+   largest = std::max(largest, addRow(*this, seen.values.slice(first, width), isToken));
+ largestWeights += largest;
+ batches += largest != 0;
+
+}};
 }
 
 std::vector<float> weighRows(const Layer &layer, const Seen &input) {

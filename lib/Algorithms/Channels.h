@@ -18,11 +18,15 @@ struct Channels {
 
   /// Each range includes 0.
   std::vector<float> lows, highs;
+  /// The largest magnitudes in the even batches, and in the odd ones.
+  std::array<std::vector<float>, 2> peaks;
   /// The sum of weight * x^2, and of the weights, which for a token are 1 / its
   /// energy.
   std::vector<double> squares;
   double weights = 0;
-  int64_t rows = 0;
+  /// The sum over the batches of the largest weight in each.
+  double largestWeights = 0;
+  int64_t rows = 0, batches = 0;
   /// A uniform choice among the rows, each times the root of its weight.
   std::vector<std::vector<float>> kept;
   std::minstd_rand random;

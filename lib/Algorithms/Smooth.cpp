@@ -7,10 +7,13 @@
 //===----------------------------------------------------------------------===//
 
 #include "Algorithms/Algorithms.h"
-#include "Algorithms/Channels.h"
+
 #include "Algorithms/Rescaling.h"
-#include "Algorithms/WeightMatrix.h"
+
+#include "Algorithms/NoiseModel.h"
+#include "Annotate/Decisions.h"
 #include "Annotate/Sites.h"
+#include "Dialect/Common.h"
 #include "Layers/Kinds.h"
 #include "Support/HeldWarnings.h"
 #include "mlir/IR/Threading.h"
@@ -24,10 +27,11 @@ struct InputReaders : Chain {
   Channels channels;
 };
 
-/// A reader that will be quantized.
-struct RoundedReader {
-  WeightMatrix matrix;
-  LayerConfig config;
+struct Proposal {
+  /// Empty if none are worth it.
+  std::vector<float> scales;
+  Prediction error;
+  bool isPerToken = false;
 };
 
 struct Family {
@@ -37,14 +41,21 @@ struct Family {
   /// The share of the error that may remain, for a division of its own to be
   /// worth its time.
   double worthwhile;
+  /// The least scale. One below 1 enlarges what a channel may yet hold.
+  float least;
 };
 
-using Configs = llvm::StringMap<LayerConfig>;
+struct PlannedLayer : LayerConfig {
+  /// The config with a scale a token, if the layer may take that.
+  std::optional<LayerConfig> perToken;
+};
+using Configs = llvm::StringMap<PlannedLayer>;
 } // namespace
 
 /// The specs that each matrix layer would get.
 static FailureOr<Configs> predictConfigs(ModuleOp module,
-                                         const Quantizer &quantizer) {
+                                         const Quantizer &quantizer,
+                                         bool allowsPerToken) {
   HeldWarnings repeatedLater(module.getContext());
   OwningOpRef<ModuleOp> copy = module.clone();
   if (failed(quantizer.annotate(*copy)))
@@ -54,14 +65,22 @@ static FailureOr<Configs> predictConfigs(ModuleOp module,
     return failure();
   auto groupOf = sites->mapMembers();
   Configs configs;
+  allowsPerToken &= SchemeRegistry::normalize(quantizer.getScheme()) == "W8A8";
+  const Scheme *dynamic = getRegistry<SchemeRegistry>(module.getContext())
+                              .lookup(kPerTokenScheme, "linear");
   for (const Layer &layer : findLayers(*copy)) {
     auto getSpec = [&](size_t operand) {
       const SharingGroup *group =
           groupOf.lookup(layer.operands[operand].get().getDefiningOp());
       return group ? dyn_cast<SpecAttr>(group->spec) : nullptr;
     };
-    if (isMatrixLayer(layer) && getSpec(1))
-      configs[layer.name] = {getSpec(0), getSpec(1)};
+    if (!isMatrixLayer(layer) || !getSpec(1))
+      continue;
+    PlannedLayer &planned =
+        configs[layer.name] = {{getSpec(0), getSpec(1)}, std::nullopt};
+    if (allowsPerToken && layer.kind == "linear" && followsDefault(layer))
+      planned.perToken =
+          dynamic->getConfig(module.getContext(), quantizer.getOptions());
   }
   return configs;
 }
@@ -92,148 +111,117 @@ static std::vector<InputReaders> groupByInput(ArrayRef<Layer> layers,
   return scalable;
 }
 
-/// The distance between two codes, for values in [low, high].
-static double getStep(SpecAttr spec, double low, double high) {
-  double width = spec.getSymmetric() ? 2 * std::max(-low, high) : high - low;
-  return width / double(spec.getMax() - spec.getMin());
+/// Scales around 1. A channel that the samples left at 0, or that has no
+/// weights, gets 1.
+static std::vector<float> proposeScales(ArrayRef<float> peaks, ArrayRef<double> energies,
+   ArrayRef<float> largestWeights, const Family &family, double alpha) {
+  std::vector<float> scales, known;
+  for (auto [peak, energy, weight] : llvm::zip_equal(peaks, energies, largestWeights)) {
+    scales.push_back(float(family.getScale(peak, energy, weight, alpha)));
+    if (std::isnormal(scales.back()))
+      known.push_back(scales.back());
+  }
+  auto median = known.begin() + ptrdiff_t(known.size() / 2);
+  std::nth_element(known.begin(), median, known.end());
+  for (float &scale : scales)
+    scale = std::isnormal(scale) ? std::clamp(scale / *median, getenv("XL") ? float(atof(getenv("XL"))) : family.least, 256.0F) : 1;
+  return scales;
 }
 
-/// The mean over the rows of weight * step^2.
-static double predictInputNoise(const Channels &channels, SpecAttr spec,
-                                ArrayRef<float> scales) {
-  double noise = 0;
-  float low = 0, high = 0;
-  if (!spec.getDynamic()) {
-    for (auto [k, scale] : llvm::enumerate(scales)) {
-      low = std::min(low, channels.lows[k] / scale);
-      high = std::max(high, channels.highs[k] / scale);
-    }
-    return std::pow(getStep(spec, low, high), 2) * channels.weights /
-           double(channels.rows);
+/// By what factor half of the samples exceed the range of the other half, under
+/// scales from that other half. A neuron that seldom fires makes it large.
+static double measureSurprise(const Channels &channels, ArrayRef<float> largestWeights, const Family &family, double alpha) {
+  double surprise = 1;
+  for (size_t half = 0; half < 2 && channels.batches > 1; ++half) {
+    std::array<float, 2> ranges = {};
+    for (auto [k, scale] : llvm::enumerate(proposeScales(channels.peaks[half], channels.squares, largestWeights, family, alpha)))
+      for (size_t each : {0, 1})
+        ranges[each] = std::max(ranges[each], channels.peaks[each][k] / (alpha == 0 ? 1 : scale));
+    surprise *= std::sqrt(std::max(1.0F, ranges[1 - half] / ranges[half]));
   }
-  for (const std::vector<float> &row : channels.kept) {
-    high = 0;
-    for (auto [x, scale] : llvm::zip_equal(row, scales))
-      high = std::max(high, std::abs(x) / scale);
-    noise += std::pow(getStep(spec, 0, high), 2);
-  }
-  return noise / double(channels.kept.size());
+  return surprise;
 }
 
-/// 12 times the mean squared error of a row of results, if each rounding adds
-/// independent noise that is uniform over its step.
-static double predictError(const Channels &channels, RoundedReader &reader,
-                           ArrayRef<float> scales) {
-  constexpr int64_t kEnoughRows = 128;
-  WeightMatrix &matrix = reader.matrix;
-  SpecAttr spec = reader.config.weight;
-  int64_t groupSize =
-      spec.getGroupSize() ? spec.getGroupSize() : matrix.columns;
-  int64_t stride =
-      matrix.groups == 1 ? std::max<int64_t>(matrix.rows / kEnoughRows, 1) : 1;
-  std::vector<double> energies(scales.size());
-  for (auto [energy, square, scale] :
-       llvm::zip_equal(energies, channels.squares, scales))
-    energy = square / double(channels.rows) / (double(scale) * scale);
-
-  double error = 0, weightSquares = 0;
-  for (int64_t row = 0; row < matrix.rows; row += stride) {
-    double low = 0, high = 0, energy = 0;
-    int64_t left = groupSize;
-    auto endGroup = [&] {
-      error += std::pow(getStep(spec, low, high), 2) * energy;
-      low = high = energy = 0;
-      left = groupSize;
-    };
-    matrix.forEachIn(row, [&](double value, int64_t, int64_t channel) {
-      value *= scales[channel];
-      low = std::min(low, value);
-      high = std::max(high, value);
-      weightSquares += value * value;
-      energy += energies[channel];
-      if (--left == 0)
-        endGroup();
-    });
-    endGroup();
-  }
-  if (reader.config.activation)
-    error += predictInputNoise(channels, reader.config.activation, scales) *
-             weightSquares;
-  return error * double(stride);
-}
-
-/// Scales around 1, within a ratio of 2^16. A channel that the samples left at
-/// 0, or that has no weights, gets 1.
-static std::vector<float> proposeScales(const Channels &channels,
-                                        ArrayRef<float> largestWeights,
-                                        const Family &family, double alpha) {
-  std::vector<float> logs;
-  double sum = 0, count = 0;
-  for (auto [k, weight] : llvm::enumerate(largestWeights)) {
-    logs.push_back(channels.squares[k] == 0 || weight == 0
-                       ? NAN
-                       : float(std::log2(family.getScale(
-                             std::max(-channels.lows[k], channels.highs[k]),
-                             channels.squares[k], weight, alpha))));
-    if (std::isfinite(logs.back())) {
-      sum += logs.back();
-      ++count;
-    }
-  }
-  const double kLow = getenv("XL") ? atof(getenv("XL")) : 8;
-  for (float &value : logs)
-    value = std::isfinite(value)
-                ? float(std::exp2(std::clamp(value - sum / count, -kLow, 8.0)))
-                : 1;
-  return logs;
-}
-
-/// Empty if no scales are worth it.
-static std::vector<float> chooseScales(const InputReaders &group,
-                                       const Configs &configs,
-                                       const Family &family) {
-  const Channels &channels = group.channels;
-  if (channels.rows == 0 ||
-      (group.source && !WeightMatrix::read(*group.source)))
-    return {};
-  std::vector<RoundedReader> readers;
-  std::vector<float> largest(channels.squares.size()), best;
-  for (const Layer *layer : group.readers) {
-    std::optional<WeightMatrix> matrix = WeightMatrix::read(*layer);
-    if (!matrix)
-      return {};
-    matrix->forEach([&](float value, int64_t, int64_t k) {
+static Proposal chooseScales(const Channels &channels,
+                             MutableArrayRef<WeightMatrix> matrices,
+                             ArrayRef<LayerConfig> configs,
+                             const Family &family) {
+  std::vector<float> largest(channels.squares.size());
+  for (WeightMatrix &matrix : matrices)
+    matrix.forEach([&](float value, int64_t, int64_t k) {
       largest[k] = std::max(largest[k], std::abs(value));
     });
-    readers.push_back({std::move(*matrix), configs.at(layer->name)});
-  }
   auto predict = [&](ArrayRef<float> scales) {
-    double error = 0;
-    for (RoundedReader &reader : readers)
-      error += predictError(channels, reader, scales);
-    return error;
+    Prediction all;
+    for (auto [matrix, config] : llvm::zip_equal(matrices, configs)) {
+      Prediction own = predictError(channels, matrix, config, scales);
+      all = {all.signal + own.signal, all.noise + own.noise};
+    }
+    return all;
   };
-  double least =
-      family.worthwhile * predict(std::vector<float>(largest.size(), 1));
+  Proposal best{{}, predict(std::vector<float>(largest.size(), 1))};
+  double least = family.worthwhile * best.error.noise;
+  std::vector<float> peaks = channels.peaks[0];
+  for (auto [peak, other] : llvm::zip_equal(peaks, channels.peaks[1]))
+    peak = std::max(peak, other);
+  // Other inputs would be clipped if the scales fit the samples too closely.
+  double mostSurprise = !configs.front().activation ? INFINITY : (getenv("XR") ? atof(getenv("XR")) : 1.4) * measureSurprise(channels, largest, family, 0);
   for (int tenths = 1; tenths <= 10; ++tenths) {
-    std::vector<float> scales =
-        proposeScales(channels, largest, family, tenths / 10.0);
-    if (double error = predict(scales); error < least) {
-      least = error;
-      best = std::move(scales);
+    double alpha = tenths / 10.0;
+    if (measureSurprise(channels, largest, family, alpha) > mostSurprise)
+      break;
+    std::vector<float> scales = proposeScales(peaks, channels.squares, largest, family, alpha);
+
+if (Prediction error = predict(scales); error.noise < least) {
+      least = error.noise;
+      best = {std::move(scales), error};
     }
   }
   return best;
 }
 
+static Proposal propose(const InputReaders &group, const Configs &configs,
+                        const Family &family) {
+  // A static scale stands if the noise is 30 dB down, or within 3 dB of what a
+  // scale a token gives.
+  const double kQuiet = getenv("XQ") ? atof(getenv("XQ")) : 1e-3, kNear = 2;
+  if (group.channels.rows == 0 ||
+      (group.source && !WeightMatrix::read(*group.source)))
+    return {};
+  std::vector<WeightMatrix> matrices;
+  SmallVector<LayerConfig> planned, perToken;
+  for (const Layer *layer : group.readers) {
+    std::optional<WeightMatrix> matrix = WeightMatrix::read(*layer);
+    if (!matrix)
+      return {};
+    matrices.push_back(std::move(*matrix));
+    const PlannedLayer &config = configs.at(layer->name);
+    planned.push_back(static_cast<const LayerConfig &>(config));
+    if (config.perToken)
+      perToken.push_back(*config.perToken);
+  }
+  Proposal best = chooseScales(group.channels, matrices, planned, family);
+  if (perToken.size() != planned.size() ||
+      best.error.noise <= kQuiet * best.error.signal)
+    return best;
+  Proposal other = chooseScales(group.channels, matrices, perToken, family);
+  other.isPerToken = true;
+  if (getenv("XV")) fprintf(stderr,"P %s %.1f %.1f\n", group.readers[0]->name.c_str(), 10*log10(best.error.signal/best.error.noise), 10*log10(other.error.signal/other.error.noise));
+  return best.error.noise > kNear * other.error.noise ? other : best;
+}
+
 static LogicalResult smooth(ModuleOp module, const Quantizer &quantizer,
-                            const Sampling &sampling, const Family &family) {
-  const size_t kEnoughSamples = getenv("XS") ? atoi(getenv("XS")) : 16;
+                            const Sampling &sampling, const Family &family,
+                            bool allowsPerToken) {
+  // Outliers may be in few samples, which calibration would then find.
+  constexpr size_t kEnoughSamples = 256;
+
   FailureOr<std::vector<Layer>> layers =
       findLayersWithValues(module, "scaling");
   if (failed(layers) || failed(requireSamples(module, sampling, "scaling")))
     return failure();
-  FailureOr<Configs> configs = predictConfigs(module, quantizer);
+  FailureOr<Configs> configs =
+      predictConfigs(module, quantizer, allowsPerToken);
   if (failed(configs))
     return failure();
   std::vector<InputReaders> groups = groupByInput(*layers, *configs);
@@ -245,25 +233,31 @@ static LogicalResult smooth(ModuleOp module, const Quantizer &quantizer,
     watches.push_back(group.channels.watch(*group.readers.front()));
   if (failed(watchRuns(module, watches, sampling.limitTo(kEnoughSamples))))
     return failure();
-  std::vector<Rescaling> rescalings(groups.size());
+  std::vector<Proposal> proposals(groups.size());
   parallelFor(module.getContext(), 0, groups.size(), [&](size_t index) {
-    const InputReaders &group = groups[index];
-    rescalings[index] = {{group.source, group.readers},
-                         chooseScales(group, *configs, family)};
+    proposals[index] = propose(groups[index], *configs, family);
   });
-  llvm::erase_if(rescalings, [](const Rescaling &rescaling) {
-    return rescaling.scales.empty();
-  });
+  std::vector<Rescaling> rescalings;
+  for (auto [group, proposal] : llvm::zip_equal(groups, proposals)) {
+    if (!proposal.scales.empty())
+      rescalings.push_back({{group.source, group.readers}, proposal.scales});
+    for (const Layer *layer : group.readers)
+      if (proposal.isPerToken)
+        layer->anchor->setAttr(kPerTokenAttr,
+                               UnitAttr::get(module.getContext()));
+  }
+
   rescale(module, rescalings);
   return success();
 }
 
 LogicalResult smoothQuant(ModuleOp module, const Quantizer &quantizer,
-                          const Sampling &sampling) {
+                          const Sampling &sampling, bool allowsPerToken) {
   auto getScale = [](double input, double, double weight, double alpha) {
     return std::pow(input, alpha) / std::pow(weight, 1 - alpha);
   };
-  return smooth(module, quantizer, sampling, {getScale, /*worthwhile=*/0.8});
+  return smooth(module, quantizer, sampling, {getScale, /*worthwhile=*/0.8, /*least=*/1},
+                allowsPerToken);
 }
 
 LogicalResult scaleByAwq(ModuleOp module, const Quantizer &quantizer,
@@ -271,7 +265,8 @@ LogicalResult scaleByAwq(ModuleOp module, const Quantizer &quantizer,
   auto getScale = [](double, double energy, double, double alpha) {
     return std::pow(energy, alpha / 2);
   };
-  return smooth(module, quantizer, sampling, {getScale, /*worthwhile=*/0.95});
+  return smooth(module, quantizer, sampling, {getScale, /*worthwhile=*/0.95, /*least=*/0.125F},
+                /*allowsPerToken=*/false);
 }
 
 } // namespace mlir::qgraph

@@ -208,6 +208,8 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
   std::vector<Decision> decisions;
   DenseSet<const Rule *> followed;
   DenseSet<Operation *> routing = findRouterLayers(layers);
+  Rule perToken = rules.back();
+  perToken.scheme = kPerTokenScheme;
   bool warned = false;
   for (const Layer &layer : layers) {
     layer.anchor->setAttr(kLayerAttr, StringAttr::get(context, layer.name));
@@ -215,6 +217,9 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
         llvm::find_if(rules, [&](const Rule &r) { return accepts(r, layer); });
     bool isDefault = rule == &rules.back();
     followed.insert(rule);
+    if (isDefault && layer.anchor->hasAttr(kPerTokenAttr) &&
+        SchemeRegistry::normalize(rule->scheme) == "W8A8")
+      rule = &perToken;
     auto earlier = layer.anchor->getAttrOfType<StringAttr>(kDecisionAttr);
     bool decided = isDecided(layer, *rule);
     std::string text =
@@ -257,6 +262,11 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
           << rule.description
           << " has no effect, since earlier rules take all of its layers";
   return decisions;
+}
+
+bool followsDefault(const Layer &layer) {
+  auto decision = layer.anchor->getAttrOfType<StringAttr>(kDecisionAttr);
+  return decision && decision.getValue().starts_with("default:");
 }
 
 void carryOut(const Decision &decision, AnnotationWriter &writer) {

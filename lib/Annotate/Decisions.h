@@ -21,6 +21,9 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
                                  ArrayRef<Layer> layers,
                                  const TargetConstraints &constraints);
 
+/// Whether the layer is annotated, and no rule matched it.
+bool followsDefault(const Layer &layer);
+
 void carryOut(const Decision &decision, AnnotationWriter &writer);
 
 } // namespace mlir::qgraph

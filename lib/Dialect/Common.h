@@ -17,6 +17,7 @@ constexpr StringLiteral kLayerAttr = "qgraph.layer";
 constexpr StringLiteral kDecisionAttr = "qgraph.decision";
 constexpr StringLiteral kReasonAttr = "qgraph.reason";
 constexpr StringLiteral kQuantizedAttr = "qgraph.quantized";
+constexpr StringLiteral kPerTokenAttr = "qgraph.per_token";
 constexpr StringLiteral kRescaledAttr = "qgraph.rescaled";
 constexpr StringLiteral kVersionAttr = "qgraph.version";
 constexpr StringLiteral kExpandedAttr = "qgraph.expanded";
@@ -26,6 +27,9 @@ constexpr StringLiteral kNoAliasAttr = "qgraph.noalias";
 
 /// The quant type that leaves layers alone.
 constexpr StringLiteral kFloatScheme = "FLOAT";
+
+/// What W8A8 becomes for a layer with kPerTokenAttr.
+constexpr StringLiteral kPerTokenScheme = "W8A8_DYNAMIC";
 
 /// The floor of every chosen scale. It only keeps reciprocals finite.
 constexpr float kMinScale = 0x1p-100F;

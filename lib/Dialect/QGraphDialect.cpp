@@ -54,7 +54,7 @@ QGraphDialect::verifyOperationAttribute(Operation *op,
     return expectKind<StringAttr>(op, attribute, "a string");
   if (name == kProgramsAttr || name == kRescaledAttr)
     return expectKind<ArrayAttr>(op, attribute, "an array");
-  if (name == kNoAliasAttr || name == kExpandedAttr)
+  if (name == kNoAliasAttr || name == kPerTokenAttr || name == kExpandedAttr)
     return success();
   if (name != kVersionAttr)
     return reportUnknown(op, attribute);

@@ -45,7 +45,8 @@ template <typename Base>
 struct ScalingPass : SamplingPass<Base> {
   using SamplingPass<Base>::SamplingPass;
 
-  void scale(decltype(smoothQuant) algorithm) {
+  template <typename Algorithm, typename... Flags>
+  void scale(Algorithm algorithm, Flags... flags) {
     ModuleOp module = this->getOperation();
     QuantAnnotateOptions options;
     options.scheme = this->scheme;
@@ -56,14 +57,14 @@ struct ScalingPass : SamplingPass<Base> {
       return this->signalPassFailure();
     FailureOr<Quantizer> quantizer = createQuantizer(module, options, *recipe);
     if (failed(quantizer) ||
-        failed(algorithm(module, *quantizer, this->getSampling())))
+        failed(algorithm(module, *quantizer, this->getSampling(), flags...)))
       this->signalPassFailure();
   }
 };
 
 struct SmoothPass : ScalingPass<impl::QuantSmoothBase<SmoothPass>> {
   using ScalingPass::ScalingPass;
-  void runOnOperation() override { scale(smoothQuant); }
+  void runOnOperation() override { scale(smoothQuant, perToken.getValue()); }
 };
 
 struct AwqPass : ScalingPass<impl::QuantAwqBase<AwqPass>> {

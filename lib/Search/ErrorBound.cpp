@@ -189,10 +189,8 @@ void BoundSearch::addLevels(const Quantizer &quantizer) {
   bool costsBits =
       linear &&
       hasGroups(linear->getConfig(context, quantizer.getOptions()).weight);
-  // Another target may lack the wider kernels.
-  StringRef target = pipeline.options.target;
-  bool widens = target.empty() || target.equals_insensitive("cpu") ||
-                target.equals_insensitive("linalg");
+  bool widens = runsEveryScheme(pipeline.options.target);
+
   for (Switch &each : switches) {
     const Layer &layer = *each.layer;
     SmallVector<StringRef> &names = schemes.emplace_back(1, base.scheme);
@@ -236,6 +234,10 @@ LogicalResult BoundSearch::rank(Switchboard &board) {
       if (failed(error))
         return failure();
       own[level].error = *error;
+      if (getenv("XV"))
+        llvm::errs() << "PROBE " << formatSqnr(*error) << " "
+                     << each.layer->name << " " << schemes[index][level]
+                     << "\n";
       if (*error < negligible)
         break;
     }

@@ -5,14 +5,16 @@
 #include "Annotate/Sites.h"
 #include "Annotate/Suggestion.h"
 #include "Dialect/Common.h"
+#include "Layers/Kinds.h"
+#include "Search/Work.h"
 #include "mlir/Pass/PassManager.h"
 
 namespace mlir::qgraph {
 
 /// In the order of Algorithm.
 constexpr StringLiteral kAlgorithmNames[] = {
-    "equalize",     "smoothquant",    "awq", "clip", "gptq",
-    "gptq:permute", "bias-correction"};
+    "equalize", "smoothquant", "smoothquant:per-token", "awq",
+    "clip",     "gptq",        "gptq:permute",          "bias-correction"};
 
 static FailureOr<SmallVector<Algorithm>>
 parseAlgorithms(ArrayRef<StringRef> names, Location loc) {
@@ -33,6 +35,21 @@ parseAlgorithms(ArrayRef<StringRef> names, Location loc) {
       algorithms.push_back(algorithm);
   }
   return algorithms;
+}
+
+bool runsEveryScheme(StringRef target) {
+  return target.empty() || target.equals_insensitive("cpu") ||
+         target.equals_insensitive("linalg");
+}
+
+/// Whether linear layers do more than the head of a convolutional network.
+static bool isMostlyLinear(ModuleOp module) {
+  double linear = 0, convolving = 0;
+  for (const Layer &layer : findLayers(module))
+    if (layer.kind == "linear" || isConvolution(layer))
+      (isConvolution(layer) ? convolving : linear) +=
+          Work().countOperations(layer);
+  return 4 * linear > convolving;
 }
 
 /// docs/algorithms.md has the measurements behind this choice.
@@ -56,14 +73,19 @@ static SmallVector<Algorithm> chooseAlgorithms(ModuleOp module,
       scheme->getConfig(module.getContext(), quantizer.getOptions());
   if (!config.weight)
     return {};
+  bool isPacked = hasGroups(config.weight);
   SmallVector<Algorithm> algorithms;
-  if (config.weight.getGranularity() == Granularity::Tensor)
+  if (isPacked)
+    algorithms.push_back(Algorithm::Awq);
+  else
     algorithms.push_back(Algorithm::Equalize);
-  algorithms.push_back(hasGroups(config.weight) ? Algorithm::Awq
-                                                : Algorithm::SmoothQuant);
+  if (!isPacked && isMostlyLinear(module))
+    algorithms.push_back(runsEveryScheme(options.target)
+                             ? Algorithm::PerTokenSmoothQuant
+                             : Algorithm::SmoothQuant);
   if (config.weight.getMax() - config.weight.getMin() < INT8_MAX)
     algorithms.append({Algorithm::Clip, Algorithm::Gptq});
-  else if (!hasGroups(config.weight))
+  else if (!isPacked)
     algorithms.push_back(Algorithm::BiasCorrection);
   return algorithms;
 }
@@ -131,14 +153,16 @@ LogicalResult Pipeline::rescale(ModuleOp module) const {
       createQuantizer(module, getAnnotateOptions(), recipe);
   if (failed(quantizer))
     return failure();
-  return success(llvm::all_of(algorithms, [&](Algorithm algorithm) {
-    return succeeded(algorithm == Algorithm::Equalize ? equalize(module)
-                     : algorithm == Algorithm::SmoothQuant
-                         ? smoothQuant(module, *quantizer, getSampling())
-                     : algorithm == Algorithm::Awq
-                         ? scaleByAwq(module, *quantizer, getSampling())
-                         : success());
-  }));
+  for (Algorithm algorithm : algorithms) {
+    bool perToken = algorithm == Algorithm::PerTokenSmoothQuant;
+    if ((algorithm == Algorithm::Equalize && failed(equalize(module))) ||
+        ((algorithm == Algorithm::SmoothQuant || perToken) &&
+         failed(smoothQuant(module, *quantizer, getSampling(), perToken))) ||
+        (algorithm == Algorithm::Awq &&
+         failed(scaleByAwq(module, *quantizer, getSampling()))))
+      return failure();
+  }
+  return success();
 }
 
 LogicalResult Pipeline::annotate(ModuleOp module) const {

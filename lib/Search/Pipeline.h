@@ -12,6 +12,7 @@ namespace mlir::qgraph {
 enum class Algorithm {
   Equalize,
   SmoothQuant,
+  PerTokenSmoothQuant,
   Awq,
   Clip,
   Gptq,
@@ -49,6 +50,9 @@ struct Pipeline {
   Recipe recipe;
   SmallVector<Algorithm> algorithms;
 };
+
+/// Another target may lack the kernels of a scheme that the user did not name.
+bool runsEveryScheme(StringRef target);
 
 /// A PipelineRunner for a copy, which no pass manager knows.
 LogicalResult runOnCopy(OpPassManager &passes, Operation *copy);

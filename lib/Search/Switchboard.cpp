@@ -2,6 +2,7 @@
 
 #include "Search/Switchboard.h"
 #include "Annotate/Annotations.h"
+#include "Annotate/Decisions.h"
 #include "Annotate/Sites.h"
 #include "Dialect/Common.h"
 #include "Layers/Constants.h"
@@ -61,8 +62,8 @@ std::vector<Switch> createSwitches(func::FuncOp function,
                                    ModuleOp annotated) {
   llvm::StringSet<> ruled;
   for (const Layer &layer : findLayers(annotated))
-    if (auto decision = layer.anchor->getAttrOfType<StringAttr>(kDecisionAttr);
-        !decision || !decision.getValue().starts_with("default:"))
+    if (!followsDefault(layer))
+
       ruled.insert(layer.name);
   std::vector<Switch> switches;
   for (const Layer &layer : layers) {
@@ -118,7 +119,8 @@ Value SwitchBuilder::buildVariant(OpBuilder &builder, int32_t level) const {
 
   // A function's chain may read its one input several times.
   DenseMap<std::pair<Value, Attribute>, Value> sites;
-  OpBuilder front = OpBuilder::atBlockBegin(builder.getBlock());
+  OpBuilder front = builder;
+  front.setInsertionPointToStart(builder.getBlock());
   for (auto [index, rounded] : llvm::enumerate(variants.levels[level])) {
     const LayerOperand &operand = layer.operands[index];
     auto spec = dyn_cast_or_null<SpecAttr>(rounded.spec);

@@ -14,6 +14,7 @@ FailureOr<Work> Work::estimate(func::FuncOp function,
     return failure();
   Work work;
   work.samples = chosen->size();
+  work.dynamicSize = 1;
   chosen->thin(1);
   auto measure = [&](const Sample &sample) {
     for (auto [argument, tensor] :

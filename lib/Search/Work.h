@@ -27,7 +27,7 @@ private:
 
   size_t samples = 0;
   /// Stands for every dynamic size.
-  int64_t dynamicSize = 1;
+  int64_t dynamicSize = 128;
 };
 
 } // namespace mlir::qgraph

@@ -29,8 +29,8 @@ public:
     assertDynamicSizes(module);
     simplify(module);
     module.walk([](Operation *op) {
-      for (StringRef name :
-           {kLayerAttr, kDecisionAttr, kReasonAttr, kVersionAttr})
+      for (StringRef name : {kLayerAttr, kDecisionAttr, kReasonAttr,
+                             kPerTokenAttr, kVersionAttr})
         op->removeDiscardableAttr(name);
     });
     module->setAttr(kExpandedAttr, UnitAttr::get(module.getContext()));

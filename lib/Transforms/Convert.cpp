@@ -129,8 +129,8 @@ LogicalResult convert(ModuleOp module) {
         return failure();
   dropAnnotations(module);
   module.walk([](Operation *op) {
-    op->removeDiscardableAttr(kDecisionAttr);
-    op->removeDiscardableAttr(kReasonAttr);
+    for (StringRef name : {kDecisionAttr, kReasonAttr, kPerTokenAttr})
+      op->removeDiscardableAttr(name);
   });
   simplify(module);
   if (failed(quantizeBorders(module)))
