@@ -27,9 +27,9 @@ def main() -> int:
             if "latency" in options.part:
                 for threads in options.threads:
                     rows += comparison.latency(threads, options.rounds, options.runs)
-            if "quantize" in options.part and workload.calibration:
+            if "quantize" in options.part and workload.is_static:
                 rows += comparison.quantization_time()
-            if "memory" in options.part and workload.calibration:
+            if "memory" in options.part and workload.is_static:
                 rows += comparison.memory()
             if "deploy" in options.part and not workload.is_text:
                 rows += comparison.deployment()

@@ -1,12 +1,16 @@
 """Exports each workload's float models, samples and PyTorch results, and caches them."""
 
+import fcntl
 import hashlib
 import itertools
 import re
 import shutil
+import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+import numpy as np
 
 from qgraph_export.environment import EXPORT, PACKAGE_ROOT
 from qgraph_export.errors import UserError, explained
@@ -14,10 +18,9 @@ from qgraph_export.frontends import load_model
 from qgraph_export.images import find_images, image_samples
 from qgraph_export.model import Model, Tensors
 from qgraph_export.samples import write_samples, write_tensors
-from qgraph_export.shapes import InputOptions
+from qgraph_export.shapes import InputOptions, ShapeOption
 from qgraph_export.text import read_lines, text_samples
 
-from .ort_run import split_samples
 from .report import progress
 from .workloads import Workload
 
@@ -25,12 +28,18 @@ LARGE_CALIBRATION = 1000
 _SENTENCES = 200
 _FEWEST_WORDS = 8
 _OPSET = 17
+# Part of each fingerprint: raise it when a change here alters the files.
+_REVISION = 1
 
 
 @dataclass(frozen=True)
 class Files:
-    """The files of one workload. Samples are stacked along their leading axis."""
+    """The files of one workload. Samples are stacked along their leading axis.
 
+    Those that not every measurement needs are made when they are first asked for.
+    """
+
+    workload: Workload
     folder: Path
 
     @property
@@ -39,44 +48,109 @@ class Files:
         return self.folder / "model.mlir"
 
     @property
-    def onnx(self) -> Path:
-        """The float model for ONNX Runtime."""
-        return self.folder / "model.onnx"
-
-    @property
     def evaluation(self) -> Path:
         """The samples that accuracy is measured on."""
         return self.folder / "evaluation.npz"
 
     @property
-    def expected(self) -> Path:
-        """PyTorch's results for them."""
-        return self.folder / "expected.npz"
-
-    @property
     def timed_input(self) -> Path:
-        """The one sample that latency is measured on."""
+        """The one batch that latency is measured on."""
         return self.folder / "timed-input.npz"
 
     @property
     def calibration(self) -> Path:
-        """The samples that both quantizers calibrate on."""
+        """The samples that every quantizer calibrates on."""
         return self.folder / "calibration.npz"
 
     @property
     def large_calibration(self) -> Path:
         """Those samples repeated, to show how memory grows."""
-        return self.folder / "calibration-large.npz"
+
+        def write(path: Path) -> None:
+            samples = itertools.cycle(read_batches(self.calibration))
+            write_samples(itertools.islice(samples, LARGE_CALIBRATION), path)
+
+        return self.derive("calibration-large", "samples.npz", LARGE_CALIBRATION, write)
+
+    @property
+    def onnx(self) -> Path:
+        """The float model as PyTorch exports it."""
+        return self.derive("onnx", "model.onnx", _OPSET, lambda path: _export_onnx(self, path))
+
+    @property
+    def fused_onnx(self) -> Path:
+        """The float model that ONNX Runtime runs fastest."""
+        published = self.workload.published_onnx
+        if not published:
+            return self.onnx
+        return self.derive(
+            "onnx-fused", "model.onnx", published, lambda path: _fetch_and_fuse(*published, path)
+        )
+
+    @property
+    def expected(self) -> Path:
+        """PyTorch's results for the evaluation samples."""
+        return self.expected_of(self.evaluation)
+
+    def expected_of(self, samples: Path) -> Path:
+        """Returns PyTorch's results for the evaluation samples, or for a `head` of them."""
+
+        def write(path: Path) -> None:
+            write_samples(map(load(self.workload).run, read_batches(samples)), path)
+
+        return self.derive(f"expected-{sample_count(samples)}", "results.npz", None, write)
+
+    def head(self, samples: Path, count: int) -> Path:
+        """Returns a file of the first `count` of these samples."""
+        if count >= sample_count(samples):
+            return samples
+        return self.derive(
+            f"{samples.stem}-{count}",
+            "samples.npz",
+            None,
+            lambda path: write_tensors(read_batches(samples, count)[0], path),
+        )
+
+    def derive(
+        self, subfolder: str, name: str, settings: object, write: Callable[[Path], object]
+    ) -> Path:
+        """Returns a file that is kept until its settings or the workload's own files change."""
+        path = self.folder / subfolder / name
+        refresh(path.parent, settings, (), lambda: write(path))
+        return path
 
 
 def prepare(workload: Workload, data: Path, cache: Path) -> Files:
     """Returns the workload's files, made anew if the exporter or the data has changed."""
-    files = Files(cache / workload.name)
-    sources = [Path(__file__), *exporter_sources(), *PACKAGE_ROOT.glob("*/requirements.txt")]
-    for name in filter(None, (workload.evaluation, workload.calibration)):
+    suffix = f"-batch{workload.batch}" if workload.batch > 1 else ""
+    files = Files(workload, cache / f"{workload.name}{suffix}")
+    sources: list[Path] = []
+    for name in (workload.evaluation, workload.calibration):
         sources += [data / name] if workload.is_text else find_images(data / name)
-    refresh(files.folder, workload, sources, lambda: _export(workload, data, files))
+    # Apart from the data, whose paths may sort before or after the exporter's.
+    settings = (_REVISION, workload.source, workload.batch, workload.shape, _hash(sources))
+    refresh(files.folder, settings, exporter_sources(), lambda: _export(data, files))
     return files
+
+
+def load(workload: Workload) -> Model:
+    """Loads the float model in PyTorch."""
+    shape = ShapeOption(None, (workload.batch, *workload.shape))
+    return load_model(workload.source, InputOptions([shape]))
+
+
+def read_batches(path: Path, size: int = 1) -> list[Tensors]:
+    """Reads a .npz file as whole batches."""
+    stacked = dict(np.load(path))
+    starts = range(0, len(next(iter(stacked.values()))) - size + 1, size)
+    return [{name: value[i : i + size] for name, value in stacked.items()} for i in starts]
+
+
+def sample_count(path: Path) -> int:
+    """Returns the number of samples in a .npz file, without reading them."""
+    with zipfile.ZipFile(path) as archive, archive.open(archive.namelist()[0]) as member:
+        np.lib.format.read_magic(member)
+        return int(np.lib.format.read_array_header_1_0(member)[0][0])
 
 
 def exporter_sources() -> list[Path]:
@@ -92,12 +166,15 @@ def refresh(
     for path in sorted(sources):
         digest.update(path.read_bytes())
     stamp = folder / "fingerprint"
-    if not stamp.exists() or stamp.read_text() != digest.hexdigest():
-        progress(f"making {folder}")
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        fill()
-        stamp.write_text(digest.hexdigest())
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with (folder.parent / f".{folder.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not stamp.exists() or stamp.read_text() != digest.hexdigest():
+            progress(f"making {folder}")
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            fill()
+            stamp.write_text(digest.hexdigest())
 
 
 def images(model: Model, folder: Path, limit: int | None = None) -> Iterable[Tensors]:
@@ -107,24 +184,25 @@ def images(model: Model, folder: Path, limit: int | None = None) -> Iterable[Ten
     return image_samples(find_images(folder)[:limit], transform, model.inputs[0])
 
 
-def _export(workload: Workload, data: Path, files: Files) -> None:
+def _hash(paths: Iterable[Path]) -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(paths))).hexdigest()
+
+
+def _export(data: Path, files: Files) -> None:
     from qgraph_export.lowering import write_mlir
 
-    model = load_model(workload.source, InputOptions())
+    workload = files.workload
+    model = load(workload)
     write_mlir(model.to_mlir(), files.mlir)
-    write_samples(_samples(model, data / workload.evaluation), files.evaluation)
-    evaluation = split_samples(str(files.evaluation))
-    write_tensors(evaluation[0], files.timed_input)
-    write_samples(map(model.run, evaluation), files.expected)
-    if workload.calibration:
-        calibration = list(_samples(model, data / workload.calibration))
-        write_samples(calibration, files.calibration)
-        repeated = itertools.islice(itertools.cycle(calibration), LARGE_CALIBRATION)
-        write_samples(repeated, files.large_calibration)
-    if workload.published_onnx:
-        _fetch_and_fuse(*workload.published_onnx, files.onnx)
-    else:
-        _export_onnx(model, evaluation[0], files.onnx)
+    if workload.batch > 1:
+        model = load(replace(workload, batch=1))
+    for source, path in (
+        (workload.calibration, files.calibration),
+        (workload.evaluation, files.evaluation),
+    ):
+        samples = list(_samples(model, data / source))
+        write_samples(samples[: len(samples) - len(samples) % workload.batch], path)
+    write_tensors(read_batches(files.evaluation, workload.batch)[0], files.timed_input)
 
 
 def _samples(model: Model, source: Path) -> Iterable[Tensors]:
@@ -142,11 +220,12 @@ def _sentences(path: Path) -> Iterator[str]:
             yield from (s for s in re.split(r"(?<= \.) ", line) if len(s.split()) >= _FEWEST_WORDS)
 
 
-def _export_onnx(model: Model, sample: Tensors, path: Path) -> None:
+def _export_onnx(files: Files, path: Path) -> None:
     import torch
 
     from qgraph_export.torch_model import TorchModel
 
+    model, sample = load(files.workload), dict(np.load(files.timed_input))
     assert isinstance(model, TorchModel)
     torch.onnx.export(
         model.module,

@@ -82,7 +82,7 @@ class Comparison:
         """Times all four models at batch 1."""
         label = "1 thread" if threads == 1 else f"{threads} threads"
         self._progress(f"timing on {label}")
-        models = (self._our_int8, self._peer_int8, self._files.mlir, self._files.onnx)
+        models = (self._our_int8, self._peer_int8, self._files.mlir, self._files.fused_onnx)
         engines = {model.name: self._engine(model, threads) for model in models}
         int8, peer_int8, f32, peer_f32 = median_milliseconds(engines, rounds, runs).values()
         return [
@@ -145,7 +145,7 @@ class Comparison:
             # Unlike max(), np.max() lets no NaN pass.
             float(np.max([metrics.relative_error(results[k], expected[k]) for k in results]))
             for results in (
-                self._evaluate(m, expected) for m in (self._files.mlir, self._files.onnx)
+                self._evaluate(m, expected) for m in (self._files.mlir, self._files.fused_onnx)
             )
         )
         figure = "f32 error against PyTorch, of the largest output"
@@ -173,7 +173,7 @@ class Comparison:
             return {name: results[name].reshape(expected[name].shape) for name in results}
 
     def _fastest_peer_setting(self) -> Setting:
-        settings = ort_settings.STATIC if self._workload.calibration else ort_settings.DYNAMIC
+        settings = ort_settings.STATIC if self._workload.is_static else ort_settings.DYNAMIC
         for setting in settings:
             run(self._peer_quantizer(setting, self._peer_model(setting)))
         engines = {each.name: self._engine(self._peer_model(each), 1) for each in settings}
@@ -187,13 +187,13 @@ class Comparison:
 
     def _our_quantizer(self, samples: Path, output: Path) -> Command:
         options = f"scheme={self._workload.scheme}"
-        if self._workload.calibration:
+        if self._workload.is_static:
             options += f' calibration="{samples}"'
         return [self._tools / "quant-opt", self._files.mlir, f"--quantize={options}", "-o", output]
 
     def _peer_quantizer(self, setting: Setting, output: Path) -> Command:
-        samples = [self._files.calibration] if self._workload.calibration else []
-        return [*python_module("ort_quantize"), self._files.onnx, output, setting.name, *samples]
+        samples = [self._files.calibration] if self._workload.is_static else []
+        return [*python_module("ort_quantize"), self._files.fused_onnx, output, setting.name, *samples]
 
     def _runner(self, model: Path) -> Command:
         if model.suffix == ".onnx":

@@ -14,11 +14,16 @@ class Workload:
 
     name: str
     source: str
-    scheme: str
-    # A folder of images, or a text file.
-    evaluation: str
-    # A folder of images; a dynamic scheme has none.
-    calibration: str | None = None
+    scheme: str = "W8A8"
+    # Each a folder of images, or a text file.
+    evaluation: str = EVALUATION_IMAGES
+    calibration: str = CALIBRATION_IMAGES
+    # Of each input, without the batch axis.
+    shape: tuple[int, ...] = (3, 224, 224)
+    batch: int = 1
+    is_transformer: bool = False
+    # How many of the evaluation samples are scored, unless the user says otherwise.
+    scored: int = 400
     # The repository and file of a published ONNX export, to use instead of PyTorch's own.
     published_onnx: tuple[str, str] | None = None
 
@@ -27,22 +32,28 @@ class Workload:
         """Whether this is a text encoder rather than an image classifier."""
         return self.evaluation.endswith(".txt")
 
+    @property
+    def is_static(self) -> bool:
+        """Whether the scheme takes the ranges of activations from calibration."""
+        return not self.scheme.endswith("_DYNAMIC")
+
 
 WORKLOADS = {
     workload.name: workload
     for workload in (
-        Workload(
-            "resnet18",
-            "timm/resnet18.a1_in1k",
-            "W8A8",
-            evaluation=EVALUATION_IMAGES,
-            calibration=CALIBRATION_IMAGES,
-        ),
+        Workload("resnet18", "timm/resnet18.a1_in1k"),
+        Workload("resnet50", "timm/resnet50.a1_in1k"),
+        Workload("mobilenet", "timm/mobilenetv2_100.ra_in1k"),
+        Workload("vit", "google/vit-base-patch16-224", is_transformer=True, scored=100),
         Workload(
             "minilm",
             "sentence-transformers/all-MiniLM-L6-v2",
             "W8A8_DYNAMIC",
             evaluation=EVALUATION_TEXT,
+            calibration=CALIBRATION_TEXT,
+            shape=(128,),
+            is_transformer=True,
+            scored=200,
             # ONNX Runtime fuses attention and embeddings in this export, but not in a fresh one.
             published_onnx=("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
         ),
