@@ -7,7 +7,7 @@ import re
 import shutil
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +28,8 @@ LARGE_CALIBRATION = 1000
 _SENTENCES = 200
 _FEWEST_WORDS = 8
 _OPSET = 17
+_CHECKPOINT = "checkpoint"
+_SEEDING_IMAGES = 16
 # Part of each fingerprint: raise it when a change here alters the files.
 _REVISION = 1
 
@@ -92,11 +94,18 @@ class Files:
         """PyTorch's results for the evaluation samples."""
         return self.expected_of(self.evaluation)
 
+    def load(self, batch: int | None = None) -> Model:
+        """Loads the float model in PyTorch."""
+        workload = self.workload
+        source = str(self.folder / _CHECKPOINT) if workload.is_seeded else workload.source
+        shape = ShapeOption(None, (batch or workload.batch, *workload.shape))
+        return load_model(source, InputOptions([shape]))
+
     def expected_of(self, samples: Path) -> Path:
         """Returns PyTorch's results for the evaluation samples, or for a `head` of them."""
 
         def write(path: Path) -> None:
-            write_samples(map(load(self.workload).run, read_batches(samples)), path)
+            write_samples(map(self.load().run, read_batches(samples)), path)
 
         return self.derive(f"expected-{sample_count(samples)}", "results.npz", None, write)
 
@@ -133,10 +142,16 @@ def prepare(workload: Workload, data: Path, cache: Path) -> Files:
     return files
 
 
-def load(workload: Workload) -> Model:
-    """Loads the float model in PyTorch."""
-    shape = ShapeOption(None, (workload.batch, *workload.shape))
-    return load_model(workload.source, InputOptions([shape]))
+def why_unavailable(workload: Workload) -> str | None:
+    """Returns the reason to skip a workload whose model cannot be downloaded."""
+    from huggingface_hub import errors, hf_hub_download
+
+    try:
+        if not workload.is_seeded:
+            hf_hub_download(workload.source, "config.json")
+    except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError):
+        return f"'{workload.source}' cannot be downloaded"
+    return None
 
 
 def read_batches(path: Path, size: int = 1) -> list[Tensors]:
@@ -191,11 +206,16 @@ def _hash(paths: Iterable[Path]) -> str:
 def _export(data: Path, files: Files) -> None:
     from qgraph_export.lowering import write_mlir
 
+    from .seeded import write_checkpoint
+
     workload = files.workload
-    model = load(workload)
+    if workload.is_seeded:
+        chosen = find_images(data / workload.calibration)[:_SEEDING_IMAGES]
+        write_checkpoint(workload.source, chosen, files.folder / _CHECKPOINT)
+    model = files.load()
     write_mlir(model.to_mlir(), files.mlir)
     if workload.batch > 1:
-        model = load(replace(workload, batch=1))
+        model = files.load(batch=1)
     for source, path in (
         (workload.calibration, files.calibration),
         (workload.evaluation, files.evaluation),
@@ -225,7 +245,7 @@ def _export_onnx(files: Files, path: Path) -> None:
 
     from qgraph_export.torch_model import TorchModel
 
-    model, sample = load(files.workload), dict(np.load(files.timed_input))
+    model, sample = files.load(), dict(np.load(files.timed_input))
     assert isinstance(model, TorchModel)
     torch.onnx.export(
         model.module,

@@ -22,6 +22,8 @@ class Workload:
     shape: tuple[int, ...] = (3, 224, 224)
     batch: int = 1
     is_transformer: bool = False
+    # If so, `source` is one of timm's architectures, and only speed is worth measuring.
+    is_seeded: bool = False
     # How many of the evaluation samples are scored, unless the user says otherwise.
     scored: int = 400
     # The repository and file of a published ONNX export, to use instead of PyTorch's own.
@@ -44,6 +46,7 @@ WORKLOADS = {
         Workload("resnet18", "timm/resnet18.a1_in1k"),
         Workload("resnet50", "timm/resnet50.a1_in1k"),
         Workload("mobilenet", "timm/mobilenetv2_100.ra_in1k"),
+        Workload("mobilenet-seeded", "mobilenetv2_100", is_seeded=True),
         Workload("vit", "google/vit-base-patch16-224", is_transformer=True, scored=100),
         Workload(
             "minilm",

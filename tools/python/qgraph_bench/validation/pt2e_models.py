@@ -8,6 +8,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from ..seeded import seeded
+
 
 def _block(inputs: int, outputs: int) -> Any:
     convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
@@ -33,23 +35,9 @@ class _UNet(nn.Module):
         return self.head(x)
 
 
-def _seeded(build: Callable[[], Any], images: Any) -> Any:
-    """Returns a model with random weights, whose batch norms hold the statistics of `images`."""
-    torch.manual_seed(0)
-    model = build()
-    for module in model.modules():
-        if isinstance(module, nn.BatchNorm2d):
-            module.momentum = None
-            nn.init.uniform_(module.weight, 0.5, 1.5)
-            nn.init.normal_(module.bias, std=0.2)
-    with torch.no_grad():
-        model.train()(images)
-    return model
-
-
 # Each takes the calibration images.
 MODELS: dict[str, Callable[[Any], Any]] = {
     "resnet18": lambda _: timm.create_model("resnet18.a1_in1k", pretrained=True),
-    "mobilenetv2": lambda images: _seeded(lambda: timm.create_model("mobilenetv2_100"), images),
-    "unet": lambda images: _seeded(_UNet, images),
+    "mobilenetv2": lambda images: seeded(lambda: timm.create_model("mobilenetv2_100"), images),
+    "unet": lambda images: seeded(_UNet, images),
 }
