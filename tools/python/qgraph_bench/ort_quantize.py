@@ -11,22 +11,22 @@ from onnxruntime import quantization
 
 from qgraph_export.model import Tensors
 
-from .ort_run import split_samples
+from .artifacts import read_batches
 from .ort_settings import SETTINGS, Setting
 
 
 class Samples(quantization.CalibrationDataReader):
     """Hands the rows of a .npz file to ONNX Runtime's calibration."""
 
-    def __init__(self, path: str) -> None:
-        self._samples = iter(split_samples(path))
+    def __init__(self, path: Path, batch: int) -> None:
+        self._samples = iter(read_batches(path, batch))
 
     def get_next(self) -> Tensors | None:
         """Returns None after the last sample."""
         return next(self._samples, None)
 
 
-def _quantize_static(model: str, output: str, setting: Setting, calibration: str) -> None:
+def _quantize_static(model: str, output: str, setting: Setting, samples: Samples) -> None:
     formats, types = quantization.QuantFormat, quantization.QuantType
     with tempfile.TemporaryDirectory() as scratch:
         prepared = Path(scratch) / "prepared.onnx"
@@ -34,7 +34,8 @@ def _quantize_static(model: str, output: str, setting: Setting, calibration: str
         quantization.quantize_static(
             prepared,
             output,
-            Samples(calibration),
+            samples,
+            op_types_to_quantize=["Conv", "Gemm", "MatMul"] if setting.products_only else None,
             quant_format=formats.QOperator if setting.operator_format else formats.QDQ,
             per_channel=setting.per_channel,
             activation_type=types.QInt8 if setting.signed_activations else types.QUInt8,
@@ -59,12 +60,14 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("output")
     parser.add_argument("setting", choices=list(SETTINGS))
-    parser.add_argument("calibration", nargs="?")
+    parser.add_argument("calibration", nargs="?", type=Path)
+    parser.add_argument("--batch", type=int, default=1)
     options = parser.parse_args()
     setting = SETTINGS[options.setting]
     start = time.perf_counter()
     if options.calibration:
-        _quantize_static(options.model, options.output, setting, options.calibration)
+        samples = Samples(options.calibration, options.batch)
+        _quantize_static(options.model, options.output, setting, samples)
     else:
         _quantize_dynamic(options.model, options.output, setting)
     print(time.perf_counter() - start)

@@ -15,6 +15,13 @@ class Setting:
     per_channel: bool = True
     signed_activations: bool = False
     operator_format: bool = False
+    # Whether only convolutions and matrix products are quantized.
+    products_only: bool = False
+
+    @property
+    def is_dynamic(self) -> bool:
+        """Whether the ranges of activations are found at run time."""
+        return self in DYNAMIC
 
 
 STATIC = (
@@ -26,4 +33,11 @@ DYNAMIC = (
     Setting("dynamic-channel", "dynamic, per channel, U8S8"),
     Setting("dynamic-tensor", "dynamic, per tensor, U8S8", per_channel=False),
 )
-SETTINGS = {setting.name: setting for setting in STATIC + DYNAMIC}
+# The default would also round a transformer's residuals, and its scores with their mask added.
+TRANSFORMER = Setting(
+    "qdq-s8s8-products",
+    "static, per channel, QDQ, S8S8, products only",
+    signed_activations=True,
+    products_only=True,
+)
+SETTINGS = {setting.name: setting for setting in (*STATIC, *DYNAMIC, TRANSFORMER)}

@@ -1,0 +1,34 @@
+"""Gives a peer's runtime those options of quant-run that the benchmarks use."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from qgraph_export.model import Tensors
+from qgraph_export.samples import write_samples
+
+from .artifacts import read_batches
+from .timing import serve_blocks
+
+# Takes a model's path, a number of threads and an input, and returns what runs that model.
+Loader = Callable[[str, int, Tensors], Callable[[Tensors], Tensors]]
+
+
+def serve(load: Loader) -> None:
+    """Writes a model's results, a sample at a time, or times it on its whole input."""
+    parser = argparse.ArgumentParser()
+    parser.add_argument("model")
+    parser.add_argument("--input", type=Path, required=True)
+    parser.add_argument("--threads", type=int, required=True)
+    mode = parser.add_mutually_exclusive_group(required=True)
+    mode.add_argument("--output", type=Path)
+    mode.add_argument("--benchmark-blocks", action="store_true")
+    options = parser.parse_args()
+    samples = read_batches(options.input) if options.output else [dict(np.load(options.input))]
+    run = load(options.model, options.threads, samples[0])
+    if options.output:
+        write_samples(map(run, samples), options.output)
+    else:
+        serve_blocks(lambda: run(samples[0]))
