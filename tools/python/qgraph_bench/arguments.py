@@ -28,13 +28,15 @@ class Option:
     parse: Callable[[str], object]
     default: object
     description: str
+    # If there are any, the option is repeatable and gives a list of them.
+    choices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Check:
     """A command that replaces the benchmark. See docs/validation.md and low-bit-benchmarks.md."""
 
-    # In the package `validation`.
+    # In `package`.
     module: str
     description: str
     # Relative to `QGRAPH_TEST_DATA`.
@@ -42,9 +44,31 @@ class Check:
     options: tuple[Option, ...] = ()
     # Whether it runs quant-compile.
     compiles: bool = False
+    package: str = "validation"
 
+
+_TOKENS = Option("--tokens", positive_integer, 4096, "rounded up to whole windows of 512 (4096)")
 
 CHECKS = {
+    "accuracy": Check(
+        "check",
+        "Compares accuracy with ONNX Runtime, NNCF, torchao and llm-compressor.",
+        (CALIBRATION_IMAGES, EVALUATION_IMAGES, CALIBRATION_TEXT, EVALUATION_TEXT),
+        (
+            Option(
+                "--part",
+                str,
+                None,
+                "repeatable; default: peers and latency",
+                ("peers", "latency", "algorithms", "decoder", "search"),
+            ),
+            Option("--samples", positive_integer, None, "the most evaluation samples to score"),
+            Option("--min-sqnr", float, 25.0, "the search's bound, in dB (25)"),
+            _TOKENS,
+        ),
+        compiles=True,
+        package="accuracy",
+    ),
     "corpus": Check("corpus", "Quantizes models from other front ends.", ("models",)),
     "scaling": Check("scaling", "Times the annotation of large graphs.", ("models",)),
     "torchao": Check("pt2e", "Compares scales with torchao's PT2E.", (CALIBRATION_IMAGES,)),
@@ -66,7 +90,7 @@ CHECKS = {
         "perplexity",
         "Measures a language model's perplexity under each scheme.",
         (EVALUATION_TEXT, CALIBRATION_TEXT),
-        (Option("--tokens", positive_integer, 4096, "rounded up to whole windows of 512 (4096)"),),
+        (_TOKENS,),
         compiles=True,
     ),
     "gemv": Check(
@@ -97,7 +121,14 @@ def _parse_check(command: str, words: list[str]) -> Namespace:
     parser = Parser(prog=f"bench {command}", description=check.description)
     parser.add_argument("--model", action="append", default=[], help="repeatable; default: all")
     for each in check.options:
-        parser.add_argument(each.flag, type=each.parse, default=each.default, help=each.description)
+        parser.add_argument(
+            each.flag,
+            action="append" if each.choices else "store",
+            type=each.parse,
+            default=each.default,
+            choices=each.choices or None,
+            help=each.description,
+        )
     _add_build_option(parser, "validation")
     parser.set_defaults(command=command, needs=check.data, compiles=check.compiles)
     return parser.parse_args(words)

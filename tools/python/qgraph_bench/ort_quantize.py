@@ -18,7 +18,7 @@ from .ort_settings import SETTINGS, Setting
 class Samples(quantization.CalibrationDataReader):
     """Hands the rows of a .npz file to ONNX Runtime's calibration."""
 
-    def __init__(self, path: Path, batch: int) -> None:
+    def __init__(self, path: Path, batch: int = 1) -> None:
         self._samples = iter(read_batches(path, batch))
 
     def get_next(self) -> Tensors | None:
@@ -28,6 +28,7 @@ class Samples(quantization.CalibrationDataReader):
 
 def _quantize_static(model: str, output: str, setting: Setting, samples: Samples) -> None:
     formats, types = quantization.QuantFormat, quantization.QuantType
+    products = ["Gemm", "MatMul"] if setting.factors_only else []
     with tempfile.TemporaryDirectory() as scratch:
         prepared = Path(scratch) / "prepared.onnx"
         quantization.quant_pre_process(model, prepared)
@@ -35,7 +36,8 @@ def _quantize_static(model: str, output: str, setting: Setting, samples: Samples
             prepared,
             output,
             samples,
-            op_types_to_quantize=["Conv", "Gemm", "MatMul"] if setting.products_only else None,
+            op_types_to_quantize=["Conv", *products] if products else None,
+            extra_options={"OpTypesToExcludeOutputQuantization": products},
             quant_format=formats.QOperator if setting.operator_format else formats.QDQ,
             per_channel=setting.per_channel,
             activation_type=types.QInt8 if setting.signed_activations else types.QUInt8,

@@ -15,8 +15,8 @@ class Setting:
     per_channel: bool = True
     signed_activations: bool = False
     operator_format: bool = False
-    # Whether only convolutions and matrix products are quantized.
-    products_only: bool = False
+    # Whether only convolutions, and the factors of matrix products, are quantized.
+    factors_only: bool = False
 
     @property
     def is_dynamic(self) -> bool:
@@ -35,9 +35,9 @@ DYNAMIC = (
 )
 # The default would also round a transformer's residuals, and its scores with their mask added.
 TRANSFORMER = Setting(
-    "qdq-s8s8-products",
-    "static, per channel, QDQ, S8S8, products only",
+    "qdq-s8s8-factors",
+    "static, per channel, QDQ, S8S8, factors of products only",
     signed_activations=True,
-    products_only=True,
+    factors_only=True,
 )
 SETTINGS = {setting.name: setting for setting in (*STATIC, *DYNAMIC, TRANSFORMER)}

@@ -1,6 +1,8 @@
 """Quantizes a workload with each peer, as its documentation advises, and caches the model."""
 
+import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -87,4 +89,6 @@ def torchao_model(files: Files) -> PeerModel:
 def _cached(
     files: Files, folder: str, name: str, package: str, write: Callable[[Path], None]
 ) -> Path:
-    return files.derive(folder, name, (_REVISION, version(package)), write)
+    # NNCF draws its progress on the stream that the report goes to.
+    with redirect_stdout(sys.stderr):
+        return files.derive(folder, name, (_REVISION, version(package)), write)

@@ -22,7 +22,8 @@ def main() -> int:
     folder.mkdir(parents=True)
     compiler = Compiler(options.build / "bin")
     context = Context(compiler, options.data or Path(), folder, options.model, options)
-    module = importlib.import_module(f".{CHECKS[options.command].module}", __package__)
+    check = CHECKS[options.command]
+    module = importlib.import_module(f"..{check.package}.{check.module}", __package__)
     outcome = module.check(context)
     print(outcome)
     return int(bool(outcome.failures))

@@ -1,27 +1,17 @@
 """Measures a language model's perplexity under each scheme, beside float and ONNX Runtime."""
 
-import math
-import shutil
-from pathlib import Path
-from typing import Any
-
-import numpy as np
 import torch
-import transformers
 
-from qgraph_export.errors import UserError
-from qgraph_export.model import Array, Tensors
+from qgraph_export.model import Array
 
-from ..deployment import library
 from ..metrics import relative_error
 from ..report import progress
-from ..workloads import CALIBRATION_TEXT, EVALUATION_TEXT
 from .context import Context
-from .graphs import LANGUAGE_MODEL, language_model, packing
+from .graphs import LANGUAGE_MODEL, packing
+from .language import Decoder
 from .nbits import round_weight
 from .outcome import Outcome
 
-_WINDOW = 512
 _CALIBRATION_WINDOWS = 4
 _PEER_GROUP_SIZE = 32
 _FLOAT, _EIGHT_BITS, _FOUR_BITS = "FLOAT", "W8A16", f"W4A16/{_PEER_GROUP_SIZE}"
@@ -40,15 +30,8 @@ _TIE = 1.0001
 def check(context: Context) -> Outcome:
     """Fails if float differs from PyTorch, or W8A16 or W4A16 loses more than its target allows."""
     schemes = list(dict.fromkeys([_FLOAT, *context.select(_SCHEMES)]))
-    torch.set_num_threads(1)
-    torch.set_grad_enabled(False)
-    graph = language_model(context.cache, _WINDOW, all_logits=True)
-    model = transformers.AutoModelForCausalLM.from_pretrained(graph.checkpoint, dtype=torch.float32)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(graph.checkpoint)
-    count = math.ceil(context.options.tokens / _WINDOW)
-    windows = _windows(tokenizer, context.data / EVALUATION_TEXT, count)
-    caches = _empty_caches(model.config)
-    samples = _write_calibration(context, tokenizer, caches)
+    decoder = Decoder(context)
+    samples = decoder.write_calibration(decoder.calibration_windows(_CALIBRATION_WINDOWS))
 
     outcome = Outcome()
     results: dict[str, float] = {}
@@ -60,60 +43,16 @@ def check(context: Context) -> Outcome:
             settings += f" algorithms={algorithm}"
         if algorithm or scheme == "W8A8":
             settings += f' calibration="{samples}"'
-        folder = graph.compile(context.compiler, settings, context.folder / name.replace("/", "-"))
-        with library.load(folder) as ours:
-            losses: list[float] = []
-            for ids in windows:
-                logits = ours.run([ids, np.ones_like(ids), *caches.values()])
-                if name == _FLOAT and not losses:
-                    _compare_float(logits, _logits(model, ids), outcome)
-                losses.append(_loss(logits, ids))
-        shutil.rmtree(folder)
-        results[name] = math.exp(np.mean(losses))
+        with decoder.compiled(settings) as predict:
+            if name == _FLOAT:
+                first = decoder.windows[0]
+                _compare_float(predict(first), decoder.pytorch(first), outcome)
+            results[name] = decoder.perplexity(predict)
         progress(f"{name}: {results[name]:.3f}")
         if name == _FOUR_BITS:
-            results["peer"] = _peer_perplexity(model, windows)
-    _report(results, count * _WINDOW, outcome)
+            results["peer"] = _peer_perplexity(decoder)
+    _report(results, decoder.windows.size, outcome)
     return outcome
-
-
-def _windows(tokenizer: Any, text: Path, count: int) -> Array:
-    """Returns batches of one window each, spread evenly over the text."""
-    ids = np.array(tokenizer(text.read_text("utf-8"), verbose=False)["input_ids"], np.int64)
-    available = len(ids) // _WINDOW
-    if count > available:
-        raise UserError(f"'{text}' has only {available * _WINDOW} tokens in whole windows")
-    windows = ids[: available * _WINDOW].reshape(available, 1, _WINDOW)
-    return windows[np.arange(count) * available // count]
-
-
-def _empty_caches(config: Any) -> Tensors:
-    shape = (1, config.num_key_value_heads, _WINDOW, config.head_dim)
-    return {
-        f"past.{layer}.{part}": np.zeros(shape, np.float32)
-        for layer in range(config.num_hidden_layers)
-        for part in ("key", "value")
-    }
-
-
-def _write_calibration(context: Context, tokenizer: Any, caches: Tensors) -> Path:
-    folder = context.folder / "calibration"
-    folder.mkdir()
-    windows = _windows(tokenizer, context.data / CALIBRATION_TEXT, _CALIBRATION_WINDOWS)
-    for index, ids in enumerate(windows):
-        sample = {"input_ids": ids, "attention_mask": np.ones_like(ids), **caches}
-        np.savez_compressed(folder / f"{index}.npz", **sample)
-    return folder
-
-
-def _logits(model: Any, ids: Array) -> Array:
-    return model(torch.from_numpy(ids), use_cache=False).logits.numpy()
-
-
-def _loss(logits: Array, ids: Array) -> float:
-    """Returns the mean negative log-likelihood of every token but the first."""
-    predictions, targets = torch.from_numpy(logits[0, :-1]), torch.from_numpy(ids[0, 1:])
-    return float(torch.nn.functional.cross_entropy(predictions, targets))
 
 
 def _compare_float(logits: Array, expected: Array, outcome: Outcome) -> None:
@@ -124,12 +63,12 @@ def _compare_float(logits: Array, expected: Array, outcome: Outcome) -> None:
     outcome.require(error <= _LIMIT_OF_FLOAT_ERROR, f"FLOAT differs from PyTorch by {error:.1e}")
 
 
-def _peer_perplexity(model: Any, windows: Array) -> float:
+def _peer_perplexity(decoder: Decoder) -> float:
     """Rounds every matrix of the model in place: the linear layers, and the tied embedding."""
-    for weight in model.parameters():
+    for weight in decoder.module.parameters():
         if weight.ndim == 2:
             weight.copy_(torch.from_numpy(round_weight(weight.numpy(), _PEER_GROUP_SIZE)))
-    result = math.exp(np.mean([_loss(_logits(model, ids), ids) for ids in windows]))
+    result = decoder.perplexity(decoder.pytorch)
     progress(f"ONNX Runtime: {result:.3f}")
     return result
 

@@ -1,0 +1,40 @@
+"""Runs the chosen parts on the chosen models."""
+
+from .. import artifacts
+from ..validation.context import Context
+from ..validation.outcome import Outcome
+from ..workloads import WORKLOADS
+from . import algorithms, comparison, search
+from .scoring import Scorer
+
+_DEFAULT_PARTS = ("peers", "latency")
+
+
+def check(context: Context) -> Outcome:
+    """Fails if a chosen part misses a target."""
+    parts = context.options.part or _DEFAULT_PARTS
+    names = context.select(name for name, each in WORKLOADS.items() if not each.is_seeded)
+    outcome = Outcome()
+    if "peers" in parts or "latency" in parts:
+        comparison.compare(_scorers(context, names, outcome), "latency" in parts, outcome)
+    if "algorithms" in parts:
+        algorithms.tabulate(_scorers(context, names, outcome), outcome)
+    if "search" in parts:
+        for scorer in _scorers(context, list(context.models or ["vit"]), outcome):
+            search.check_bound(scorer, context.options.min_sqnr, outcome)
+    if "decoder" in parts:
+        from . import decoder
+
+        decoder.compare(context, outcome)
+    return outcome
+
+
+def _scorers(context: Context, names: list[str], outcome: Outcome) -> list[Scorer]:
+    scorers = []
+    for workload in map(WORKLOADS.__getitem__, names):
+        if reason := artifacts.why_unavailable(workload):
+            outcome.sections.append(f"SKIPPED: {workload.name}: {reason}.")
+        else:
+            files = artifacts.prepare(workload, context.data, context.cache)
+            scorers.append(Scorer(context, files, context.options.samples or workload.scored))
+    return scorers

@@ -1,0 +1,89 @@
+"""Quantizes one workload with QGraph, and scores any side's model against PyTorch's float."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from qgraph_export.model import Array
+
+from .. import metrics
+from ..artifacts import Files, sample_count
+from ..peer_models import PeerModel
+from ..processes import run
+from ..report import progress
+from ..validation.context import Context
+
+
+@dataclass(frozen=True)
+class Score:
+    """How close the first output is to float."""
+
+    sqnr: float
+    # Top-1 agreement, or for a text encoder the mean cosine of its sentence embeddings.
+    agreement: float
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Scores on the first `limit` evaluation samples."""
+
+    context: Context
+    files: Files
+    limit: int
+
+    @property
+    def name(self) -> str:
+        """The workload's name."""
+        return self.files.workload.name
+
+    @property
+    def samples(self) -> Path:
+        """The samples that are scored."""
+        return self.files.head(self.files.evaluation, self.limit)
+
+    @property
+    def count(self) -> int:
+        """Their number."""
+        return sample_count(self.samples)
+
+    def quantize(self, label: str, settings: str, calibration: Path | None = None) -> Path:
+        """Returns the model that `--quantize` makes with these settings."""
+        progress(f"{self.name}: {settings}")
+        flag = f'--quantize={settings} calibration="{calibration or self.files.calibration}"'
+        output = self.context.folder / f"{self.name}-{label}.mlirbc"
+        return self.context.compiler.write(self.files.mlir, output, flag)
+
+    def results(self, model: Path) -> Array:
+        """Returns the first output of one of our models."""
+        return next(iter(self.context.compiler.run(model, self.samples).values()))
+
+    def peer_results(self, model: PeerModel) -> Array:
+        """Returns the first output of a peer's model, which is kept in that model's folder."""
+
+        def write(path: Path) -> None:
+            threads = f"--threads={len(os.sched_getaffinity(0))}"
+            run([*model.command, f"--input={self.samples}", f"--output={path}", threads])
+
+        folder = f"{model.path.parent.name}/results-{self.count}"
+        return _first(self.files.derive(folder, "results.npz", None, write))
+
+    def score(self, results: Array) -> Score:
+        """Compares a first output with PyTorch's. Padding tokens do not count."""
+        files = self.files
+        # One file serves every smaller number of samples.
+        samples = files.head(files.evaluation, max(self.limit, files.workload.scored))
+        expected = _first(files.expected_of(samples))[: self.count]
+        actual = results.reshape(expected.shape)
+        if not files.workload.is_text:
+            return Score(metrics.sqnr(actual, expected), metrics.top1_agreement(actual, expected))
+        mask = np.load(self.samples)["attention_mask"]
+        return Score(
+            metrics.sqnr(actual[mask != 0], expected[mask != 0]),
+            metrics.embedding_cosine(actual, expected, mask),
+        )
+
+
+def _first(path: Path) -> Array:
+    return next(iter(np.load(path).values()))

@@ -1,0 +1,52 @@
+"""Checks the search for mixed precision: its bound, its time and its recipe."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+
+from ..validation.outcome import Outcome
+from . import coverage, graph_readers
+from .scoring import Scorer
+
+_MOST_TIME_RATIO = 10
+
+
+def check_bound(scorer: Scorer, bound: float, outcome: Outcome) -> None:
+    """Scores what `min-sqnr` finds on evaluation samples, which the search never sees."""
+    recipe = scorer.context.folder / f"{scorer.name}-recipe.yaml"
+    plain, plain_seconds = _timed(scorer, "plain", "algorithms=none")
+    found, seconds = _timed(scorer, "found", f'min-sqnr={bound:g} save-recipe="{recipe}"')
+    repeated = scorer.quantize("repeated", f'recipe="{recipe}"')
+    results = scorer.results(found)
+    sqnr, ratio = scorer.score(results).sqnr, seconds / plain_seconds
+    is_reproduced = found.read_bytes() == repeated.read_bytes() or np.array_equal(
+        results, scorer.results(repeated)
+    )
+    rows = [
+        ("`algorithms=none`", plain, scorer.score(scorer.results(plain)).sqnr, plain_seconds),
+        (f"`min-sqnr={bound:g}`", found, sqnr, seconds),
+    ]
+    outcome.add_table(
+        f"The search on {scorer.files.workload.source}, scored on {scorer.count} samples",
+        ("Settings", "SQNR", "Multiply-adds in int8", "Time to quantize"),
+        (
+            (label, f"{figure:.2f} dB", f"{_int8_share(scorer, model):.2%}", f"{taken:.1f} s")
+            for label, model, figure, taken in rows
+        ),
+    )
+    verdict = "gives the same" if is_reproduced else "gives other"
+    outcome.sections.append(f"It takes {ratio:.1f} times as long. {recipe} {verdict} results.")
+    outcome.require(sqnr >= bound, f"{scorer.name}: the search gives {sqnr:.2f} dB, not {bound:g}")
+    slow = f"{scorer.name}: the search takes over {_MOST_TIME_RATIO} times a plain calibration"
+    outcome.require(ratio <= _MOST_TIME_RATIO, slow)
+    outcome.require(is_reproduced, f"{scorer.name}: the recipe does not reproduce the model")
+
+
+def _timed(scorer: Scorer, label: str, settings: str) -> tuple[Path, float]:
+    start = time.perf_counter()
+    return scorer.quantize(label, settings), time.perf_counter() - start
+
+
+def _int8_share(scorer: Scorer, model: Path) -> float:
+    return coverage.measure(graph_readers.read_mlir(scorer.context.compiler, model)).int8_share

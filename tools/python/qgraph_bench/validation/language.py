@@ -1,0 +1,92 @@
+"""Measures the decoder's perplexity on windows of text, in QGraph and in PyTorch."""
+
+import math
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+
+from qgraph_export.errors import UserError
+from qgraph_export.model import Array
+
+from ..deployment import library
+from ..workloads import CALIBRATION_TEXT, EVALUATION_TEXT
+from .context import Context
+from .graphs import language_model
+
+WINDOW = 512
+
+# Gives the logits of one window of tokens.
+Predictor = Callable[[Array], Array]
+
+
+class Decoder:
+    """The decoder, and the windows that hold the number of tokens that the user chose."""
+
+    def __init__(self, context: Context) -> None:
+        torch.set_num_threads(1)
+        torch.set_grad_enabled(False)
+        self._context = context
+        self.graph = language_model(context.cache, WINDOW, all_logits=True)
+        self.module: Any = transformers.AutoModelForCausalLM.from_pretrained(
+            self.graph.checkpoint, dtype=torch.float32
+        )
+        self._tokenizer = transformers.AutoTokenizer.from_pretrained(self.graph.checkpoint)
+        self.windows = self._windows(EVALUATION_TEXT, math.ceil(context.options.tokens / WINDOW))
+        config = self.module.config
+        shape = (1, config.num_key_value_heads, WINDOW, config.head_dim)
+        self._caches = {
+            f"past.{layer}.{part}": np.zeros(shape, np.float32)
+            for layer in range(config.num_hidden_layers)
+            for part in ("key", "value")
+        }
+
+    def calibration_windows(self, count: int) -> Array:
+        """Returns windows of a text that is never scored."""
+        return self._windows(CALIBRATION_TEXT, count)
+
+    def write_calibration(self, windows: Array) -> Path:
+        """Returns a folder of samples for quant-opt."""
+        folder = self._context.folder / "calibration"
+        folder.mkdir()
+        for index, ids in enumerate(windows):
+            sample = {"input_ids": ids, "attention_mask": np.ones_like(ids), **self._caches}
+            np.savez_compressed(folder / f"{index}.npz", **sample)
+        return folder
+
+    @contextmanager
+    def compiled(self, settings: str) -> Iterator[Predictor]:
+        """Runs the library that these settings of `--quantize` give."""
+        folder = self._context.folder / "library"
+        with library.load(self.graph.compile(self._context.compiler, settings, folder)) as ours:
+            yield lambda ids: ours.run([ids, np.ones_like(ids), *self._caches.values()])
+        shutil.rmtree(folder)
+
+    def pytorch(self, ids: Array) -> Array:
+        """Runs `module`, with whatever weights it now has."""
+        return self.module(torch.from_numpy(ids), use_cache=False).logits.numpy()
+
+    def perplexity(self, predict: Predictor) -> float:
+        """Scores every token but the first of each window."""
+        losses = [
+            torch.nn.functional.cross_entropy(
+                torch.from_numpy(predict(ids)[0, :-1]), torch.from_numpy(ids[0, 1:])
+            ).item()
+            for ids in self.windows
+        ]
+        return math.exp(np.mean(losses))
+
+    def _windows(self, name: str, count: int) -> Array:
+        """Returns batches of one window each, spread evenly over the text."""
+        text = self._context.data / name
+        tokens = self._tokenizer(text.read_text("utf-8"), verbose=False)["input_ids"]
+        available = len(tokens) // WINDOW
+        if count > available:
+            raise UserError(f"'{text}' has only {available * WINDOW} tokens in whole windows")
+        windows = np.array(tokens[: available * WINDOW], np.int64).reshape(available, 1, WINDOW)
+        return windows[np.arange(count) * available // count]
