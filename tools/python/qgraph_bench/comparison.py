@@ -193,7 +193,13 @@ class Comparison:
 
     def _peer_quantizer(self, setting: Setting, output: Path) -> Command:
         samples = [self._files.calibration] if self._workload.is_static else []
-        return [*python_module("ort_quantize"), self._files.fused_onnx, output, setting.name, *samples]
+        return [
+            *python_module("ort_quantize"),
+            self._files.fused_onnx,
+            output,
+            setting.name,
+            *samples,
+        ]
 
     def _runner(self, model: Path) -> Command:
         if model.suffix == ".onnx":

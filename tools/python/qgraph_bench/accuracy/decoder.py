@@ -1,4 +1,4 @@
-"""Compares 4-bit roundings of the decoder by perplexity: plain, AWQ with GPTQ, and a peer's GPTQ."""
+"""Compares the decoder's perplexity at 4 bits: plain rounding, AWQ with GPTQ, a peer's GPTQ."""
 
 import hashlib
 from pathlib import Path

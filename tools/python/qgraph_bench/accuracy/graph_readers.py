@@ -25,7 +25,7 @@ _OPERATORS = _by_name(
         Kind.SOFTMAX: "Softmax",
         Kind.GELU: "Erf Gelu",
         Kind.ROUND: "QuantizeLinear DynamicQuantizeLinear FakeQuantize",
-        Kind.LAYOUT: "DequantizeLinear Flatten Identity MaxPool Reshape Squeeze Transpose Unsqueeze",
+        Kind.LAYOUT: "DequantizeLinear Flatten MaxPool Reshape Squeeze Transpose Unsqueeze",
         Kind.SHAPE: "Shape ShapeOf",
         Kind.OUTPUT: "Result",
     }
