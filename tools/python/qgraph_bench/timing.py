@@ -5,6 +5,7 @@ reads, it runs the model that many times and prints the milliseconds of each run
 """
 
 import ctypes
+import math
 import os
 import signal
 import statistics
@@ -13,12 +14,25 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 
 from .processes import Command, failure
 
 # Runs that are thrown away after each resumption, while caches fill and thread pools wake.
 _WARM_UP_RUNS = 5
+_WARM_UP_SECONDS = 0.2
+_BLOCK_MILLISECONDS = 60
+_ROUNDS, _FEWEST_ROUNDS = 11, 3
+_COMPARISON_MILLISECONDS = 3000
 _PR_SET_PDEATHSIG = 1
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How many blocks each engine runs, and how many runs a block has. None fits the number."""
+
+    rounds: int | None = None
+    runs: int | None = None
 
 
 class _Engine:
@@ -27,6 +41,8 @@ class _Engine:
     def __init__(self, command: Command, process: subprocess.Popen[str]) -> None:
         self._command = command
         self._process = process
+
+    def wait_until_ready(self) -> None:
         while self._read_line() != "ready":
             pass
         self._suspend()
@@ -75,6 +91,16 @@ def _start(command: Command) -> Iterator[_Engine]:
             process.kill()
 
 
+@contextmanager
+def _start_all(commands: Mapping[str, Command]) -> Iterator[dict[str, _Engine]]:
+    """Lets the engines load at the same time."""
+    with ExitStack() as stack:
+        engines = {name: stack.enter_context(_start(line)) for name, line in commands.items()}
+        for engine in engines.values():
+            engine.wait_until_ready()
+        yield engines
+
+
 def serve_blocks(run: Callable[[], object]) -> None:
     """Makes this process an engine."""
 
@@ -83,21 +109,41 @@ def serve_blocks(run: Callable[[], object]) -> None:
         run()
         return (time.perf_counter() - start) * 1e3
 
-    for _ in range(2 * _WARM_UP_RUNS):
+    deadline = time.perf_counter() + _WARM_UP_SECONDS
+    while time.perf_counter() < deadline:
         run()
     print("ready", flush=True)
     for line in sys.stdin:
         print(*[milliseconds() for _ in range(int(line))], flush=True)
 
 
+def block_milliseconds(commands: Mapping[str, Command], plan: Plan) -> dict[str, list[float]]:
+    """Returns the median run of each of each engine's blocks, in the order of the rounds."""
+    with _start_all(commands) as engines:
+        estimates = {engine: _estimate_milliseconds(engine) for engine in engines.values()}
+        runs = {e: plan.runs or math.ceil(_BLOCK_MILLISECONDS / ms) for e, ms in estimates.items()}
+        round_milliseconds = sum(runs[engine] * ms for engine, ms in estimates.items())
+        rounds = int(_COMPARISON_MILLISECONDS / round_milliseconds)
+
+        def measure(engine: _Engine) -> list[float]:
+            # A run that is longer than a block warms itself.
+            discarded = min(_WARM_UP_RUNS, int(_BLOCK_MILLISECONDS / estimates[engine]))
+            return [statistics.median(engine.time_block(discarded + runs[engine])[discarded:])]
+
+        return _alternate(engines, plan.rounds or min(max(rounds, _FEWEST_ROUNDS), _ROUNDS), measure)
+
+
+def _estimate_milliseconds(engine: _Engine) -> float:
+    (first,) = engine.time_block(1)
+    return first if first > _BLOCK_MILLISECONDS else min(engine.time_block(_WARM_UP_RUNS))
+
+
 def median_milliseconds(
     commands: Mapping[str, Command], rounds: int, runs: int
 ) -> dict[str, float]:
     """Returns each engine's median over `rounds` blocks of `runs` runs."""
-    times = _alternate(
-        commands, rounds, lambda engine: engine.time_block(_WARM_UP_RUNS + runs)[_WARM_UP_RUNS:]
-    )
-    return {name: statistics.median(values) for name, values in times.items()}
+    blocks = block_milliseconds(commands, Plan(rounds, runs))
+    return {name: statistics.median(values) for name, values in blocks.items()}
 
 
 def least_milliseconds(
@@ -113,18 +159,18 @@ def least_milliseconds(
         times = engine.time_block(runs)
         return times if threads > 1 else [(engine.processor_milliseconds() - before) / runs]
 
-    return {name: min(values) for name, values in _alternate(commands, rounds, measure).items()}
+    with _start_all(commands) as engines:
+        return {name: min(values) for name, values in _alternate(engines, rounds, measure).items()}
 
 
 def _alternate(
-    commands: Mapping[str, Command], rounds: int, measure: Callable[[_Engine], list[float]]
+    engines: Mapping[str, _Engine], rounds: int, measure: Callable[[_Engine], list[float]]
 ) -> dict[str, list[float]]:
-    times: dict[str, list[float]] = {name: [] for name in commands}
-    with ExitStack() as stack:
-        engines = [(name, stack.enter_context(_start(line))) for name, line in commands.items()]
-        for _ in range(rounds):
-            for name, engine in engines:
-                times[name] += measure(engine)
-            # No engine keeps one place in the round.
-            engines.append(engines.pop(0))
+    times: dict[str, list[float]] = {name: [] for name in engines}
+    order = list(engines)
+    for _ in range(rounds):
+        for name in order:
+            times[name] += measure(engines[name])
+        # No engine keeps one place in the round.
+        order.append(order.pop(0))
     return times

@@ -1,15 +1,14 @@
-// usage: decode WEIGHTS time THREADS TOKENS LENGTH
-//        decode WEIGHTS allocations THREADS TOKENS LENGTH
+// usage: decode WEIGHTS time|logits|allocations THREADS TOKENS LENGTH
 //
 // Runs the language model `net`. `time` is an engine of timing.py, whose run
-// reads the last TOKENS of LENGTH. `allocations` generates from a prompt of
-// TOKENS up to LENGTH, twice, and prints the allocations of each generation.
+// reads the last TOKENS of LENGTH, and `logits` prints the result of that run.
+// `allocations` generates from a prompt of TOKENS up to LENGTH, twice, and
+// prints the allocations of each generation.
 
 #define _POSIX_C_SOURCE 200809L
 
 #include "common.h"
-
-#include <string.h>
+#include "text.h"
 
 /// The tokens and their mask come before the caches.
 enum { IDS, MASK, FIRST_CACHE };
@@ -19,16 +18,8 @@ typedef struct {
   qrt_dltensor inputs[NET_NUM_INPUTS];
   int64_t shapes[FIRST_CACHE][2];
   int64_t *ids;
+  int64_t tokens, length;
 } Sequence;
-
-static void *allocate(size_t bytes) {
-  void *memory = calloc(bytes, 1);
-  if (!memory) {
-    fputs("out of memory\n", stderr);
-    exit(1);
-  }
-  return memory;
-}
 
 /// Makes up a text of `length` tokens.
 static void start(Sequence *sequence, int64_t length) {
@@ -45,7 +36,7 @@ static void start(Sequence *sequence, int64_t length) {
   sequence->ids = sequence->inputs[IDS].data;
   int64_t *mask = sequence->inputs[MASK].data;
   for (int64_t position = 0; position < length; ++position) {
-    sequence->ids[position] = 100 + position * 37 % 1000;
+    sequence->ids[position] = token_at(position);
     mask[position] = 1;
   }
 }
@@ -58,12 +49,18 @@ static void feed(Sequence *sequence, int64_t tokens, int64_t length) {
   check(net_run(sequence->instance, sequence->inputs, NET_NUM_INPUTS, NULL, 0));
 }
 
-static int64_t likeliest_token(Sequence *sequence) {
+static const float *last_logits(Sequence *sequence, int64_t *count) {
   qrt_dltensor result;
   check(net_result(sequence->instance, 0, &result));
-  const float *logits = (float *)((char *)result.data + result.byte_offset);
+  *count = result.shape[2];
+  return (float *)((char *)result.data + result.byte_offset);
+}
+
+static int64_t likeliest_token(Sequence *sequence) {
+  int64_t count;
+  const float *logits = last_logits(sequence, &count);
   int64_t best = 0;
-  for (int64_t token = 1; token < result.shape[2]; ++token)
+  for (int64_t token = 1; token < count; ++token)
     if (logits[token] > logits[best])
       best = token;
   return best;
@@ -80,19 +77,9 @@ static long generate(Sequence *sequence, int64_t prompt, int64_t length) {
   return count_allocations() - before;
 }
 
-static void serve_blocks(Sequence *sequence, int64_t tokens, int64_t length) {
-  feed(sequence, length, length);
-  puts("ready");
-  fflush(stdout);
-  for (int runs; scanf("%d", &runs) == 1;) {
-    while (runs-- > 0) {
-      double before = milliseconds();
-      feed(sequence, tokens, length);
-      printf("%f ", milliseconds() - before);
-    }
-    puts("");
-    fflush(stdout);
-  }
+static void read_last_tokens(void *state) {
+  Sequence *sequence = state;
+  feed(sequence, sequence->tokens, sequence->length);
 }
 
 int main(int argc, char **argv) {
@@ -101,16 +88,24 @@ int main(int argc, char **argv) {
   int threads = atoi(argv[3]), tokens = atoi(argv[4]), length = atoi(argv[5]);
   net_load_options options = {.size = sizeof(options), .threads = threads};
   net_model *model;
-  Sequence sequence;
+  Sequence sequence = {.tokens = tokens, .length = length};
   check(net_load(argv[1], &options, &model));
   check(net_create_instance(model, threads, &sequence.instance));
   start(&sequence, length);
-  if (strcmp(argv[2], "time") == 0) {
-    serve_blocks(&sequence, tokens, length);
+  if (strcmp(argv[2], "allocations") == 0) {
+    long first = generate(&sequence, tokens, length);
+    long second = generate(&sequence, tokens, length);
+    printf("%ld %ld\n", first, second);
     return 0;
   }
-  long first = generate(&sequence, tokens, length);
-  long second = generate(&sequence, tokens, length);
-  printf("%ld %ld\n", first, second);
+  feed(&sequence, length, length);
+  if (strcmp(argv[2], "time") == 0) {
+    serve_blocks(read_last_tokens, &sequence);
+    return 0;
+  }
+  read_last_tokens(&sequence);
+  int64_t count;
+  const float *logits = last_logits(&sequence, &count);
+  print_logits(logits, count);
   return 0;
 }

@@ -1,0 +1,164 @@
+"""What is measured, and how it is judged. Needs only the standard library."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+OURS = "QGraph"
+
+
+@dataclass(frozen=True)
+class Series:
+    """One engine's value in each round. Less is better."""
+
+    engine: str
+    setting: str
+    values: Sequence[float]
+
+    @property
+    def median(self) -> float:
+        """The figure that is reported."""
+        return statistics.median(self.values)
+
+
+@dataclass(frozen=True)
+class Share:
+    """How much of one of the machine's limits QGraph uses."""
+
+    limit: str
+    fraction: float
+
+
+@dataclass(frozen=True)
+class Result:
+    """One row: a case on a number of threads."""
+
+    case: str
+    threads: int
+    series: Sequence[Series]
+    share: Share | None = None
+    unit: str = "ms"
+    # Where a run reads tokens, tables show tokens a second.
+    tokens: int | None = None
+
+    def best(self, engine: str) -> Series | None:
+        """Returns an engine's fastest setting."""
+        own = (each for each in self.series if each.engine == engine)
+        return min(own, key=lambda each: each.median, default=None)
+
+    @property
+    def ours(self) -> Series:
+        """QGraph's values."""
+        return next(each for each in self.series if each.engine == OURS)
+
+    @property
+    def peer(self) -> Series:
+        """The best peer's values."""
+        return min((s for s in self.series if s.engine != OURS), key=lambda each: each.median)
+
+    @property
+    def ratio(self) -> float:
+        """The best peer's figure over ours, so that more than 1 is a lead."""
+        return self.peer.median / self.ours.median
+
+    @property
+    def spread(self) -> tuple[float, float]:
+        """The lowest and the highest ratio within one round."""
+        ratios = [peer / our for peer, our in zip(self.peer.values, self.ours.values, strict=True)]
+        return min(ratios), max(ratios)
+
+
+@dataclass(frozen=True)
+class Target:
+    """Lower bounds on the ratios' geometric mean, on each ratio and on each share."""
+
+    mean: float | None = None
+    ratio: float | None = None
+    share: float | None = None
+
+    def holds_for(self, result: Result) -> bool:
+        """Judges what can be judged from one row."""
+        share = result.share.fraction if result.share else 0
+        return result.ratio >= (self.ratio or 0) and share >= (self.share or 0)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A target, judged on the rows of one number of threads."""
+
+    threads: int
+    rows: int
+    mean: float
+    lowest: float
+    met: bool
+
+
+@dataclass
+class Section:
+    """One table and its target. Notes say how peers were set up, and what was skipped."""
+
+    key: str
+    title: str
+    target: Target
+    results: list[Result] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def verdicts(self) -> list[Verdict]:
+        """Judges each number of threads on its own."""
+        verdicts = []
+        for threads in sorted({each.threads for each in self.results}):
+            rows = [each for each in self.results if each.threads == threads]
+            ratios = [each.ratio for each in rows]
+            mean = statistics.geometric_mean(ratios)
+            met = mean >= (self.target.mean or 0) and all(map(self.target.holds_for, rows))
+            verdicts.append(Verdict(threads, len(rows), mean, min(ratios), met))
+        return verdicts
+
+
+@dataclass(frozen=True)
+class Work:
+    """The least that one run must do."""
+
+    multiply_adds: float = 0
+    streamed_bytes: float = 0
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What some threads can do in a second. The portable kernels have no int8 peak."""
+
+    threads: int
+    isa: str
+    multiply_adds: float | None
+    streamed_bytes: float
+
+    def share(self, work: Work, milliseconds: float) -> Share | None:
+        """Returns the share of the limit that allows the work the least speed."""
+        seconds = milliseconds / 1e3
+        shares = []
+        if work.multiply_adds and self.multiply_adds:
+            shares.append(Share("int8 peak", work.multiply_adds / self.multiply_adds / seconds))
+        if work.streamed_bytes:
+            shares.append(Share("bandwidth", work.streamed_bytes / self.streamed_bytes / seconds))
+        return max(shares, key=lambda each: each.fraction, default=None)
+
+
+@dataclass
+class Findings:
+    """All that one run of the benchmark has found so far."""
+
+    processor: str
+    cpus: int
+    versions: dict[str, str] = field(default_factory=dict)
+    limits: list[Limits] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
+
+    def add_section(self, key: str, title: str, target: Target) -> Section:
+        """Returns a new table, whose rows are reported even if a later one fails."""
+        self.sections.append(Section(key, title, target))
+        return self.sections[-1]
+
+    @property
+    def missed(self) -> bool:
+        """Whether any target is missed."""
+        return any(not verdict.met for each in self.sections for verdict in each.verdicts())
