@@ -1,4 +1,4 @@
-"""Runs a chain of Q4_0 matrices in ggml, with the options of quant-run that the benchmark uses.
+"""Runs a `Chain` of quantized matrices in ggml, with those options of quant-run that are needed.
 
 ggml is called through ctypes, so a folder of its libraries is enough.
 """
@@ -17,8 +17,10 @@ from qgraph_export.errors import UserError
 from qgraph_export.model import Array
 
 from .timing import serve_blocks
+from .validation.chains import Chain
 
-_F32, _Q4_0 = 0, 2
+_F32 = 0
+_TYPES = {"Q4_0": 2, "Q8_0": 8}
 _WARNING = 3
 _CONTEXT_BYTES = 1 << 22
 # More than a `ggml_threadpool_params` takes.
@@ -34,6 +36,7 @@ _Logger = ctypes.CFUNCTYPE(None, c_int, c_char_p, _P)
 # Each function's result, then its parameters.
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "log_set": (None, _Logger, _P),
+    "version": (c_char_p,),
     "init": (_P, _ContextParameters),
     "row_size": (c_size_t, c_int, c_int64),
     "quantize_chunk": (c_size_t, c_int, _P, _P, c_int64, c_int64, c_int64, _P),
@@ -50,6 +53,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "backend_cpu_set_threadpool": (None, _P, _P),
     "backend_get_device": (_P, _P),
     "backend_reg_get_proc_address": (_P, _P, c_char_p),
+    "backend_supports_op": (c_bool, _P, _P),
     "backend_buft_name": (c_char_p, _P),
     "backend_alloc_ctx_tensors_from_buft": (_P, _P, _P),
     "backend_tensor_set": (None, _P, _P, c_size_t, c_size_t),
@@ -96,6 +100,15 @@ class Ggml:
                 index += 1
         return None
 
+    def can_repack(self, kind: str, width: int) -> bool:
+        """Whether this CPU has kernels for such interleaved matrices."""
+        buffer_type = self.repacked_buffer_type()
+        if not buffer_type:
+            return False
+        (weight,) = _allocate_weights(self, _TYPES[kind], width, 1, buffer_type)
+        _, product = _build_graph(self, [weight], np.zeros(width, np.float32))
+        return bool(self.backend_supports_op(self._backend, product))
+
     def set_threads(self, threads: int) -> None:
         """Keeps one pool, where ggml would otherwise start threads for each run."""
         parameters = ctypes.create_string_buffer(_POOL_PARAMETER_BYTES)
@@ -115,14 +128,19 @@ def _score(backend: Path) -> int:
     return int(library.ggml_backend_score()) if hasattr(library, "ggml_backend_score") else 1
 
 
-def _load_weights(ggml: Ggml, first: Array, layers: int, buffer_type: int) -> list[int]:
-    """Quantizes the first weight, and rotates its rows for the others, as `Chain` does."""
-    width = len(first)
-    blocks = np.empty((width, ggml.row_size(_Q4_0, width)), np.uint8)
-    ggml.quantize_chunk(_Q4_0, first.ctypes.data, blocks.ctypes.data, 0, width, width, None)
+def _allocate_weights(ggml: Ggml, kind: int, width: int, count: int, buffer_type: int) -> list[int]:
     context = ggml.init(_ContextParameters(_CONTEXT_BYTES, None, True))
-    weights = [ggml.new_tensor_2d(context, _Q4_0, width, width) for _ in range(layers)]
+    weights = [ggml.new_tensor_2d(context, kind, width, width) for _ in range(count)]
     ggml.backend_alloc_ctx_tensors_from_buft(context, buffer_type)
+    return weights
+
+
+def _load_weights(ggml: Ggml, kind: int, chain: Chain, buffer_type: int) -> list[int]:
+    """Quantizes the first weight, and rotates its rows for the others, as `Chain` does."""
+    first, width = chain.first_weight, chain.width
+    blocks = np.empty((width, ggml.row_size(kind, width)), np.uint8)
+    ggml.quantize_chunk(kind, first.ctypes.data, blocks.ctypes.data, 0, width, width, None)
+    weights = _allocate_weights(ggml, kind, width, chain.layers, buffer_type)
     for layer, weight in enumerate(weights):
         rotated = np.roll(blocks, layer, axis=0)
         ggml.backend_tensor_set(weight, rotated.ctypes.data, 0, rotated.nbytes)
@@ -146,7 +164,8 @@ def main() -> None:
     """Writes the chain's result, or times it."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("first_weight")
+    parser.add_argument("kind", choices=list(_TYPES))
+    parser.add_argument("width", type=int)
     parser.add_argument("layers", type=int)
     parser.add_argument("--repack", action="store_true")
     parser.add_argument("--input", required=True)
@@ -159,7 +178,8 @@ def main() -> None:
     ggml.set_threads(options.threads)
     buffer_type = ggml.repacked_buffer_type() if options.repack else ggml.backend_cpu_buffer_type()
     assert buffer_type
-    weights = _load_weights(ggml, np.load(options.first_weight), options.layers, buffer_type)
+    chain = Chain(options.width, options.layers)
+    weights = _load_weights(ggml, _TYPES[options.kind], chain, buffer_type)
     (row,) = np.load(options.input).values()
     graph, result = _build_graph(ggml, weights, row)
     if options.benchmark_blocks:

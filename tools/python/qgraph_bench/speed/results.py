@@ -29,7 +29,7 @@ class Share:
     fraction: float
 
 
-@dataclass(frozen=True)
+@dataclass
 class Result:
     """One row: a case on a number of threads."""
 

@@ -64,3 +64,8 @@ def language_model(cache: Path, capacity: int, *, all_logits: bool = False) -> G
 def packing(scheme: str, group_size: int | None = None) -> str:
     """Returns the settings of `--quantize`. Without a group size, the scheme's own applies."""
     return f"scheme={scheme}" + (f" group-size={group_size}" if group_size else "")
+
+
+def symmetric_packing(scheme: str, group_size: int) -> str:
+    """Returns the settings for groups without zero points, as in ggml's Q4_0."""
+    return f'{packing(scheme, group_size)} recipe="{Path(__file__).with_name("symmetric.yaml")}"'

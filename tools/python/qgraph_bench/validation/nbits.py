@@ -1,11 +1,15 @@
-"""ONNX Runtime's round-to-nearest quantizer for MatMulNBits."""
+"""ONNX Runtime's quantizers, applied to chains of matrices."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+import onnx
 from onnx import TensorProto, helper, numpy_helper
+from onnxruntime.quantization import QuantType, quantize_dynamic
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
 from qgraph_export.errors import UserError
@@ -16,19 +20,40 @@ from ..ort_run import create_session, session_options
 _OPSET, _IR_VERSION = 21, 10
 
 # Importing the quantizer makes every library's logger report its progress.
-logging.getLogger().setLevel(logging.WARNING)
+logging.getLogger().setLevel(logging.ERROR)
 
 
-def quantize_chain(weights: Iterable[Array], rows: int, group_size: int, *, symmetric: bool) -> Any:
-    """Returns a 4-bit model that multiplies `x` by the transpose of each weight in turn."""
-    chain = None
-    # Layer by layer, since the float weights together may exceed what a protobuf holds.
-    for index, weight in enumerate(weights):
-        model = _float_layer(weight, index, rows)
-        quantizer = MatMulNBitsQuantizer(model, 4, group_size, is_symmetric=symmetric)
+def quantize_chain(
+    weights: Iterable[Array], rows: int, group_size: int, *, symmetric: bool, bits: int = 4
+) -> Any:
+    """Returns a packed model that multiplies `x` by the transpose of each weight in turn."""
+
+    def quantize(layer: Any) -> Any:
+        quantizer = MatMulNBitsQuantizer(layer, bits, group_size, is_symmetric=symmetric)
         quantizer.process()
-        layer = quantizer.model.model
-        if [node.op_type for node in layer.graph.node] != ["MatMulNBits"]:
+        return quantizer.model.model
+
+    return _join(weights, rows, quantize)
+
+
+def quantize_chain_dynamically(weights: Iterable[Array]) -> Any:
+    """Returns such a model for one row, in int8 with a scale for each channel."""
+
+    def quantize(layer: Any) -> Any:
+        with TemporaryDirectory() as scratch:
+            path = Path(scratch) / "layer.onnx"
+            quantize_dynamic(layer, path, per_channel=True, weight_type=QuantType.QInt8)
+            return onnx.load(path)
+
+    return _join(weights, 1, quantize)
+
+
+def _join(weights: Iterable[Array], rows: int, quantize: Callable[[Any], Any]) -> Any:
+    """Goes layer by layer, since the float weights together may exceed what a protobuf holds."""
+    chain = None
+    for index, weight in enumerate(weights):
+        layer = quantize(_float_layer(weight, index, rows))
+        if any(node.op_type == "MatMul" for node in layer.graph.node):
             raise UserError("ONNX Runtime left a product in float")
         if chain is None:
             chain = layer
@@ -42,7 +67,7 @@ def quantize_chain(weights: Iterable[Array], rows: int, group_size: int, *, symm
 def _float_layer(weight: Array, index: int, rows: int) -> Any:
     source, result = f"x{index}" if index else "x", f"x{index + 1}"
     graph = helper.make_graph(
-        [helper.make_node("MatMul", [source, f"w{index}"], [result])],
+        [helper.make_node("MatMul", [source, f"w{index}"], [result], f"layer{index}")],
         "chain",
         [helper.make_tensor_value_info(source, TensorProto.FLOAT, (rows, weight.shape[1]))],
         [helper.make_tensor_value_info(result, TensorProto.FLOAT, (rows, weight.shape[0]))],

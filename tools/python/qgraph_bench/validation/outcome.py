@@ -4,6 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 
+def markdown_table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Returns a table's lines."""
+    lines = [f"| {' | '.join(map(str, row))} |" for row in (head, *rows)]
+    lines.insert(1, "|---" * len(head) + "|")
+    return "\n".join(lines)
+
+
 @dataclass
 class Outcome:
     """Sections of Markdown, and the reasons why the check fails."""
@@ -13,9 +20,7 @@ class Outcome:
 
     def add_table(self, title: str, head: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         """Adds a section that is one table."""
-        lines = [f"| {' | '.join(map(str, row))} |" for row in (head, *rows)]
-        lines.insert(1, "|---" * len(head) + "|")
-        self.sections.append("\n".join([f"### {title}", "", *lines]))
+        self.sections.append(f"### {title}\n\n{markdown_table(head, rows)}")
 
     def require(self, condition: bool, failure: str) -> None:
         """Fails the check unless the condition holds."""

@@ -1,0 +1,74 @@
+"""What every part is given: the options, the machine's limits, and a way to time a row."""
+
+import os
+from argparse import Namespace
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from .. import machine
+from ..report import progress
+from ..timing import Plan, block_milliseconds
+from ..validation.compiler import Compiler
+from .engines import Engine, build_program, confined, runtime_flags
+from .limits import Gauge
+from .results import Findings, Result, Series, Work
+
+_READER = "reader"
+
+
+class Bench:
+    """One run of the benchmark."""
+
+    def __init__(self, options: Namespace) -> None:
+        self.options = options
+        self.compiler = Compiler(options.build / "bin")
+        self.cache: Path = options.build.resolve() / "bench"
+        self.findings = Findings(machine.processor(), len(os.sched_getaffinity(0)))
+        self._gauges: dict[tuple[int, bool], Gauge] = {}
+
+    def build(self, program: str, flags: Sequence[str | Path]) -> Path:
+        """Compiles one of this package's C programs."""
+        return build_program(program, self.cache / "programs", flags)
+
+    def gauge(self, threads: int, *, avx2: bool = False) -> Gauge:
+        """Measures the limits when they are first needed."""
+        if (threads, avx2) not in self._gauges:
+            gauge = self._gauges[threads, avx2] = Gauge(self._limits_program, threads, avx2=avx2)
+            self.findings.limits.append(gauge.limits)
+        return self._gauges[threads, avx2]
+
+    def compare(
+        self,
+        case: str,
+        threads: int,
+        engines: Sequence[Engine],
+        work: Work,
+        *,
+        avx2: bool = False,
+        repeats: int = 1,
+        tokens: int | None = None,
+    ) -> Result:
+        """Times engines in alternating blocks. Each of their runs does the work `repeats` times."""
+        gauge = self.gauge(threads, avx2=avx2)
+        commands = {
+            str(index): confined(engine.command, threads, avx2=avx2)
+            for index, engine in enumerate(engines)
+        }
+        if work.streamed_bytes and not work.multiply_adds:
+            # Bandwidth changes with the load on a shared host, so it is measured in turn.
+            commands[_READER] = gauge.reader
+        blocks = block_milliseconds(commands, Plan(self.options.rounds, self.options.runs))
+        limits = gauge.limits_beside(blocks.pop(_READER)) if _READER in blocks else gauge.limits
+        series = [
+            Series(engine.name, engine.setting, [each / repeats for each in values])
+            for engine, values in zip(engines, blocks.values(), strict=True)
+        ]
+        result = Result(case, threads, series, tokens=tokens)
+        result.share = limits.share(work, result.ours.median)
+        progress(f"{case}, {threads} thread(s): {result.ours.median:.3f} ms, {result.ratio:.2f}x")
+        return result
+
+    @cached_property
+    def _limits_program(self) -> Path:
+        return self.build("limits", runtime_flags(self.options.build))

@@ -1,0 +1,138 @@
+"""Times matrix-vector products that stream from memory, beside ggml and ONNX Runtime."""
+
+import math
+import shutil
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from qgraph_export.errors import UserError
+
+from .. import machine
+from ..artifacts import refresh
+from ..ggml_run import Ggml
+from ..metrics import sqnr
+from ..native_peers import install_llama
+from ..processes import python_module, run
+from ..validation import nbits
+from ..validation.chains import Chain, ChainFiles
+from ..validation.compiler import Compiler, bind_flag
+from ..validation.graphs import symmetric_packing
+from .bench import Bench
+from .engines import Engine
+from .results import OURS, Target, Work
+
+_TARGET = Target(ratio=1, share=0.85)
+_WIDTH, _GROUP_SIZE = 4096, 32
+_CACHES_OF_CODES = 3
+_FEWEST_MATRICES = 16
+_ORT = "ONNX Runtime"
+
+
+@dataclass(frozen=True)
+class _Scheme:
+    """One of QGraph's schemes, whose name says which forms of the peers are like it."""
+
+    name: str
+
+    @property
+    def bits(self) -> int:
+        return int(self.name[1])
+
+    @property
+    def rounds_activations(self) -> bool:
+        return self.name.endswith("A8_DYNAMIC")
+
+    @property
+    def matrix_bytes(self) -> float:
+        """The codes, and an f16 scale for each group or an f32 one for each row."""
+        scales = 2 * _WIDTH**2 / _GROUP_SIZE if self.bits == 4 else 4 * _WIDTH
+        return _WIDTH**2 * self.bits / 8 + scales
+
+    @property
+    def least_sqnr(self) -> float:
+        """Of one matrix. An engine that computes something else adds far more noise."""
+        return 17 if self.bits == 4 else 33
+
+
+def measure(bench: Bench) -> None:
+    """Adds a row for each scheme and number of threads."""
+    cache = machine.last_level_cache_bytes()
+    count = max(_FEWEST_MATRICES, math.ceil(_CACHES_OF_CODES * cache / (_WIDTH**2 / 2)))
+    chain = Chain(_WIDTH, count)
+    section = bench.findings.add_section("gemv", f"GEMV out of cache, 1x{_WIDTH}x{_WIDTH}", _TARGET)
+    section.notes.append(f"{count} matrices; the last-level cache has {cache / 2**20:.0f} MiB.")
+    libraries = bench.options.ggml or install_llama() / "bin"
+    ggml = Ggml(libraries)
+    bench.findings.versions |= {"ggml": ggml.version().decode(), _ORT: version("onnxruntime")}
+    for scheme in map(_Scheme, bench.options.scheme):
+        folder = bench.cache / f"gemv-{scheme.name}"
+        _prepare(scheme, chain, bench.compiler, folder)
+        engines = [
+            Engine(OURS, scheme.name, [bench.compiler.tools / "quant-run", folder / "ours.mlirbc"]),
+            *_ggml_engines(scheme, ggml, chain),
+            *(
+                Engine(_ORT, model.stem, [*python_module("ort_run"), model])
+                for model in sorted(folder.glob("*.onnx"))
+            ),
+        ]
+        row = f"--input={ChainFiles(folder).input}"
+        _check_results(scheme, chain, engines, row)
+        for threads in bench.options.threads:
+            options = (row, f"--threads={threads}", "--benchmark-blocks")
+            timed = [replace(each, command=[*each.command, *options]) for each in engines]
+            work = Work(streamed_bytes=scheme.matrix_bytes)
+            section.results.append(bench.compare(scheme.name, threads, timed, work, repeats=count))
+
+
+def _prepare(scheme: _Scheme, chain: Chain, compiler: Compiler, folder: Path) -> None:
+    """Our model is in the saved form, so it outlives the tools that wrote it."""
+
+    def fill() -> None:
+        files = chain.write(folder / "float")
+        settings = f"scheme={scheme.name}"
+        if scheme.bits == 4:
+            settings = symmetric_packing(scheme.name, _GROUP_SIZE)
+        flags = (bind_flag(files.checkpoint), f"--quantize={settings}")
+        compiler.write(files.graph, folder / "ours.mlirbc", *flags)
+        files.input.rename(ChainFiles(folder).input)
+        shutil.rmtree(files.folder)
+        _write_onnx_models(scheme, chain, folder)
+
+    refresh(folder, (chain.width, chain.layers, _GROUP_SIZE, version("onnxruntime")), (), fill)
+
+
+def _write_onnx_models(scheme: _Scheme, chain: Chain, folder: Path) -> None:
+    model = nbits.quantize_chain(chain.weights(), 1, _GROUP_SIZE, symmetric=True, bits=scheme.bits)
+    nbits.set_accuracy_level(model, 4 if scheme.rounds_activations else 1)
+    (folder / "MatMulNBits.onnx").write_bytes(model.SerializeToString())
+    if scheme.bits == 8 and scheme.rounds_activations:
+        model = nbits.quantize_chain_dynamically(chain.weights())
+        (folder / "DynamicQuantizeMatMul.onnx").write_bytes(model.SerializeToString())
+
+
+def _ggml_engines(scheme: _Scheme, ggml: Ggml, chain: Chain) -> list[Engine]:
+    """ggml always rounds the activations."""
+    if not scheme.rounds_activations:
+        return []
+    kind = f"Q{scheme.bits}_0"
+    command = [*python_module("ggml_run"), ggml.path.parent, kind, str(_WIDTH), str(chain.layers)]
+    engines = [Engine("ggml", kind, command)]
+    if ggml.can_repack(kind, _WIDTH):
+        engines.append(Engine("ggml", f"{kind}, repacked", [*command, "--repack"]))
+    return engines
+
+
+def _check_results(scheme: _Scheme, chain: Chain, engines: list[Engine], row: str) -> None:
+    expected = chain.expected()
+    least = scheme.least_sqnr - 10 * math.log10(chain.layers)
+    with TemporaryDirectory() as scratch:
+        output = Path(scratch) / "result.npz"
+        for engine in engines:
+            run([*engine.command, row, "--threads=1", f"--output={output}"])
+            (result,) = np.load(output).values()
+            if not (decibels := sqnr(result, expected)) >= least:
+                raise UserError(f"{engine.name}, {engine.setting}: the result has {decibels:.1f} dB")

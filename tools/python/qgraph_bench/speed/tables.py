@@ -1,0 +1,77 @@
+"""Prints findings as the Markdown that the docs hold. Needs only the standard library."""
+
+import math
+from collections.abc import Sequence
+
+from ..validation.outcome import markdown_table
+from .results import Findings, Limits, Result, Section, Series, Target, Verdict
+
+
+def format_findings(findings: Findings) -> str:
+    """Returns the machine's description, its limits, and each section with its verdicts."""
+    versions = "".join(f"; {name} {version}" for name, version in findings.versions.items())
+    paragraphs = [f"{findings.processor}, {findings.cpus} CPUs{versions}."]
+    if findings.limits:
+        head = ("Instruction set", "Threads", "int8 peak", "Read bandwidth")
+        paragraphs += ["### Limits", markdown_table(head, map(_limit_cells, findings.limits))]
+    for section in findings.sections:
+        paragraphs.append(f"### {section.title}")
+        if section.results:
+            paragraphs += [_result_table(section), _judgement(section)]
+        paragraphs += section.notes
+    return "\n\n".join(paragraphs)
+
+
+def _limit_cells(limits: Limits) -> Sequence[object]:
+    peak = limits.multiply_adds
+    shown = f"{peak / 1e9:,.0f} G multiply-adds/s" if peak else "not measured"
+    return limits.isa, limits.threads, shown, f"{limits.streamed_bytes / 1e9:.1f} GB/s"
+
+
+def _result_table(section: Section) -> str:
+    engines = list(dict.fromkeys(s.engine for each in section.results for s in each.series))
+    has_shares = any(each.share for each in section.results)
+    rows = []
+    for result in section.results:
+        ratio = f"{result.ratio:.2f}"
+        cells = [result.case, result.threads, *(_figure(result, result.best(e)) for e in engines)]
+        cells.append(ratio if section.target.holds_for(result) else f"**{ratio}**")
+        cells.append("{:.2f} to {:.2f}".format(*result.spread))
+        if has_shares:
+            share = result.share
+            cells.append(f"{share.fraction:.0%} of {share.limit}" if share else "")
+        rows.append(cells)
+    head = ["Case", "Threads", *engines, "Ratio", "Spread", *["Share"] * has_shares]
+    return markdown_table(head, rows)
+
+
+def _figure(result: Result, series: Series | None) -> str:
+    """Gives three digits, or more before the point."""
+    if series is None:
+        return ""
+    value, unit = series.median, result.unit
+    if result.tokens:
+        value, unit = result.tokens / value * 1e3, "tokens/s"
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(value)))}f} {unit}"
+
+
+def _judgement(section: Section) -> str:
+    verdicts = map(_verdict, section.verdicts())
+    return "\n".join([f"The target is {_describe(section.target)}.", "", *verdicts])
+
+
+def _describe(target: Target) -> str:
+    terms = (
+        target.mean and f"a geometric mean of at least {target.mean:g}",
+        target.ratio and f"no ratio below {target.ratio:g}",
+        target.share and f"no share below {target.share:.0%}",
+    )
+    return ", and ".join(filter(None, terms))
+
+
+def _verdict(verdict: Verdict) -> str:
+    return (
+        f"- {verdict.threads} thread{'s' * (verdict.threads > 1)}: "
+        f"{'met' if verdict.met else '**missed**'}; the geometric mean of {verdict.rows} "
+        f"row{'s' * (verdict.rows > 1)} is {verdict.mean:.2f}, and the lowest {verdict.lowest:.2f}."
+    )
