@@ -1,9 +1,10 @@
 """The command line. Needs only the standard library."""
 
 import os
-from argparse import Namespace
+from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from qgraph_export.arguments import Parser, positive_integer
@@ -17,7 +18,18 @@ from .workloads import (
     WORKLOADS,
 )
 
-PARTS = ("accuracy", "latency", "quantize", "memory", "deploy")
+SPEED_PARTS = ("limits", "gemm", "gemv", "latency", "avx2", "decoder", "quantize")
+MODEL_PARTS = ("accuracy", "float", "memory", "deploy")
+_PARTS_WITH_DATA = {"latency", "avx2", "quantize", *MODEL_PARTS}
+_SHAPES = (
+    (1, 4096, 4096),
+    (16, 4096, 4096),
+    (128, 384, 1536),
+    (128, 768, 3072),
+    (512, 4096, 4096),
+    (3136, 576, 64),
+)
+_GEMV_SCHEMES = ("W4A8_DYNAMIC", "W4A16", "W8A8_DYNAMIC", "W8A16")
 
 
 @dataclass(frozen=True)
@@ -69,11 +81,6 @@ CHECKS = {
         (Option("--tokens", positive_integer, 4096, "rounded up to whole windows of 512 (4096)"),),
         compiles=True,
     ),
-    "gemv": Check(
-        "gemv",
-        "Times 4-bit matrix-vector products beside ggml and ONNX Runtime.",
-        options=(Option("--ggml", Path, None, "a folder with libggml-base and libggml-cpu"),),
-    ),
     "moe": Check("moe", "Times a Mixtral block with 2 and with all of 8 experts.", compiles=True),
     "decode": Check("decode", "Times a compiled language model's generation.", compiles=True),
 }
@@ -85,6 +92,8 @@ def parse_arguments(words: list[str]) -> Namespace:
     `command` is None for the benchmark, and `data` where `QGRAPH_TEST_DATA` is unset. `needs` lists
     what must be in that folder.
     """
+    if words[:1] == ["gemv"]:
+        words = ["--part=gemv", "--check", *words[1:]]
     is_check = bool(words) and words[0] in CHECKS
     options = _parse_check(words[0], words[1:]) if is_check else _parse_benchmark(words)
     data = os.environ.get("QGRAPH_TEST_DATA")
@@ -106,28 +115,56 @@ def _parse_check(command: str, words: list[str]) -> Namespace:
 def _parse_benchmark(words: list[str]) -> Namespace:
     parser = Parser(
         prog="bench",
-        description="Measures QGraph beside ONNX Runtime on the data in $QGRAPH_TEST_DATA.",
+        description="Measures QGraph beside its peers. Models read the data in $QGRAPH_TEST_DATA.",
         epilog=f"bench {'|'.join(CHECKS)} runs a check instead; each has its own --help.",
     )
-    add = parser.add_argument
-    add("--model", action="append", choices=list(WORKLOADS), help="repeatable; default: all")
-    add("--part", action="append", choices=PARTS, help="repeatable; default: all")
-    add("--threads", action="append", type=positive_integer, help="repeatable; default: 1 and 2")
-    add("--rounds", type=positive_integer, default=10, help="timed blocks for each process (10)")
-    add("--runs", type=positive_integer, default=20, help="timed runs in a block (20)")
+    add = partial(parser.add_argument_group("rows (each repeatable)").add_argument, action="append")
+    add("--part", choices=SPEED_PARTS + MODEL_PARTS, help=f"default: up to {SPEED_PARTS[-1]}")
+    add("--threads", type=positive_integer, help="default: 1 and 2")
+    add("--shape", type=_gemm_shape, metavar="MxKxN", help="of gemm; default: six")
+    add("--scheme", type=str.upper, choices=_GEMV_SCHEMES, help="of gemv; default: all")
+    add("--model", choices=list(WORKLOADS), help="default: each part's own")
+    add("--batch", type=positive_integer, help="of latency and avx2; default: 1 and 8")
+    add("--tokens", type=positive_integer, help="in the decoder's prompt; default: 128")
+    add = partial(parser.add_argument)
+    add("--rounds", type=positive_integer, help="timed blocks for each engine; default: fitted")
+    add("--runs", type=positive_integer, help="timed runs in a block; default: fitted")
+    add("--ggml", type=Path, metavar="FOLDER", help="another libggml-base and -cpu, for gemv")
+    add("--json", type=_new_file, metavar="FILE", help="also write every value as JSON")
+    add("--plot", type=_new_file, metavar="FILE", help="also draw the ratios as SVG")
     add("--check", action="store_true", help="exit with status 1 if a target is missed")
     _add_build_option(parser, "bench")
     options = parser.parse_args(words)
+    defaults = {
+        "part": SPEED_PARTS,
+        "threads": (1, 2)[: len(os.sched_getaffinity(0))],
+        "shape": _SHAPES,
+        "scheme": _GEMV_SCHEMES,
+        "model": (),
+        "batch": (1, 8),
+        "tokens": (128,),
+    }
+    for name, default in defaults.items():
+        setattr(options, name, list(dict.fromkeys(getattr(options, name) or default)))
     options.command = None
-    options.compiles = True
-    options.model = list(dict.fromkeys(options.model or WORKLOADS))
-    options.part = options.part or PARTS
-    options.threads = options.threads or [1, 2]
-    chosen = map(WORKLOADS.__getitem__, options.model)
-    options.needs = [
-        name for each in chosen for name in (each.evaluation, each.calibration) if name
-    ]
+    options.compiles = bool({"decoder", "deploy"} & set(options.part))
+    chosen = map(WORKLOADS.__getitem__, options.model or WORKLOADS)
+    needs = [name for each in chosen for name in (each.evaluation, each.calibration)]
+    options.needs = needs if _PARTS_WITH_DATA & set(options.part) else []
     return options
+
+
+def _gemm_shape(text: str) -> tuple[int, ...]:
+    if text.count("x") != 2:
+        raise ArgumentTypeError(f"expected MxKxN, such as 128x768x3072, not '{text}'")
+    return tuple(map(positive_integer, text.split("x")))
+
+
+def _new_file(text: str) -> Path:
+    """Finds a wrong path before the measurements, not after them."""
+    if not Path(text).parent.is_dir() or Path(text).is_dir():
+        raise ArgumentTypeError(f"expected a file in an existing folder, not '{text}'")
+    return Path(text)
 
 
 def _add_build_option(parser: Parser, subfolder: str) -> None:

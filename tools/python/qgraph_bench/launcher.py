@@ -1,5 +1,6 @@
 """Starts the benchmark in its own environment. Needs only the standard library."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -18,6 +19,8 @@ def main() -> int:
         options = parse_arguments(sys.argv[1:])
         if options.needs and options.data is None:
             print("bench: skipped: QGRAPH_TEST_DATA does not name the folder of benchmark data")
+            if not options.command:
+                print("bench: --part limits, gemm, gemv and decoder need no data")
             return 0
         for name in options.needs:
             if not (options.data / name).exists():
@@ -25,6 +28,7 @@ def main() -> int:
         for tool in ("quant-opt", "quant-run", *(["quant-compile"] if options.compiles else [])):
             if not (options.build / "bin" / tool).exists():
                 raise UserError(f"there is no '{options.build}/bin/{tool}': run tools/dev build")
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         module = "qgraph_bench.validation" if options.command else "qgraph_bench"
         BENCH.run(["-m", module, *sys.argv[1:]])
 

@@ -38,13 +38,6 @@ def run(command: Command, stdin: IO[bytes] | None = None) -> str:
     return result.stdout
 
 
-def wall_seconds(command: Command) -> float:
-    """Returns how long a command takes, from its start to its exit."""
-    start = time.perf_counter()
-    run(command)
-    return time.perf_counter() - start
-
-
 def _children_seconds() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
@@ -59,20 +52,24 @@ def cpu_seconds(command: Command) -> float:
 
 @dataclass(frozen=True)
 class Usage:
-    """A command's processor time, and its peaks of resident bytes with and without mapped files."""
+    """What a command took, and what it printed."""
 
+    # Of processor time.
     seconds: float
+    # Peaks of resident bytes, with and without mapped files.
     resident: int
     anonymous: int
+    wall_seconds: float
+    output: str
 
 
-def measure_usage(command: Command) -> Usage:
+def measure_usage(command: Command, poll_seconds: float = _POLL_SECONDS) -> Usage:
     """Runs a command, and samples its memory.
 
     The kernel keeps no peak of anonymous memory, and getrusage's includes this process's own.
     """
     peaks = {"VmHWM": 0, "RssAnon": 0}
-    before = _children_seconds()
+    before, start = _children_seconds(), time.perf_counter()
     with (
         tempfile.TemporaryFile("w+") as output,
         subprocess.Popen(command, stdout=output, stderr=output) as process,
@@ -81,8 +78,15 @@ def measure_usage(command: Command) -> Usage:
         while process.poll() is None:
             for field, kib in _MEMORY_FIELD.findall(status.read_text()):
                 peaks[field] = max(peaks[field], int(kib) * 1024)
-            time.sleep(_POLL_SECONDS)
-        if process.returncode != 0:
-            output.seek(0)
-            raise failure(command, process.returncode, output.read())
-    return Usage(_children_seconds() - before, *peaks.values())
+            time.sleep(poll_seconds)
+        wall = time.perf_counter() - start
+        output.seek(0)
+        printed = output.read()
+    if process.returncode != 0:
+        raise failure(command, process.returncode, printed)
+    return Usage(_children_seconds() - before, peaks["VmHWM"], peaks["RssAnon"], wall, printed)
+
+
+def own_memory(field: str) -> int:
+    """Returns the bytes of one field of this process's status, such as VmRSS."""
+    return 1024 * int(Path("/proc/self/status").read_text().partition(f"{field}:")[2].split()[0])

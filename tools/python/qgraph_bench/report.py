@@ -1,12 +1,10 @@
 """Prints results as Markdown."""
 
-import os
-import platform
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
-from pathlib import Path
+
+from .validation.outcome import markdown_table
 
 
 @dataclass(frozen=True)
@@ -25,23 +23,10 @@ def progress(message: str) -> None:
     print(f"bench: {message}", file=sys.stderr, flush=True)
 
 
-def format_report(tables: Mapping[str, Sequence[Row]]) -> str:
-    """Returns the machine's description and a table for each model."""
-    lines = [
-        f"{_processor()}, {len(os.sched_getaffinity(0))} CPUs; "
-        f"ONNX Runtime {version('onnxruntime')}, PyTorch {version('torch')}."
-    ]
+def format_report(tables: Mapping[str, Sequence[Row]]) -> Iterator[str]:
+    """Yields a heading and a table for each model."""
+    results = {None: "", True: "met", False: "**missed**"}
     for title, rows in tables.items():
-        lines += ["", f"### {title}", "", "| Figure | QGraph | ONNX Runtime | Target | Result |"]
-        lines.append("|---|---|---|---|---|")
-        for row in rows:
-            result = "" if row.met is None else "met" if row.met else "**missed**"
-            lines.append(f"| {row.figure} | {row.ours} | {row.peer} | {row.target} | {result} |")
-    return "\n".join(lines)
-
-
-def _processor() -> str:
-    for line in Path("/proc/cpuinfo").read_text().splitlines():
-        if line.startswith("model name"):
-            return line.partition(":")[2].strip()
-    return platform.machine()
+        yield f"### {title}"
+        cells = ((row.figure, row.ours, row.peer, row.target, results[row.met]) for row in rows)
+        yield markdown_table(("Figure", "QGraph", "ONNX Runtime", "Target", "Result"), cells)

@@ -6,26 +6,24 @@ held once Python, NumPy, ONNX Runtime and the input were loaded.
 
 import sys
 import time
-from pathlib import Path
 
-from ..ort_run import create_session, session_options, split_samples
+import numpy as np
 
-
-def _kib(field: str) -> int:
-    return int(Path("/proc/self/status").read_text().partition(f"{field}:")[2].split()[0])
+from ..ort_run import create_session, session_options
+from ..processes import own_memory
 
 
 def main() -> None:
     """Loads the model once, and runs it."""
     model, samples, threads, runs = sys.argv[1:]
-    sample = split_samples(samples)[0]
-    before = _kib("VmRSS")
+    sample = dict(np.load(samples))
+    before = own_memory("VmRSS")
     start = time.perf_counter()
     session = create_session(model, session_options(int(threads)))
     milliseconds = (time.perf_counter() - start) * 1e3
     for _ in range(int(runs)):
         session.run(None, sample)
-    print(milliseconds, _kib("VmHWM") - before)
+    print(milliseconds, (own_memory("VmHWM") - before) // 1024)
 
 
 if __name__ == "__main__":

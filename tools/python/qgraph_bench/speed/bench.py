@@ -24,6 +24,7 @@ class Bench:
         self.options = options
         self.compiler = Compiler(options.build / "bin")
         self.cache: Path = options.build.resolve() / "bench"
+        self.plan = Plan(options.rounds, options.runs)
         self.findings = Findings(machine.processor(), len(os.sched_getaffinity(0)))
         self._gauges: dict[tuple[int, bool], Gauge] = {}
 
@@ -31,7 +32,12 @@ class Bench:
         """Compiles one of this package's C programs."""
         return build_program(program, self.cache / "programs", flags)
 
-    def gauge(self, threads: int, *, avx2: bool = False) -> Gauge:
+    def measure_limits(self) -> None:
+        """Adds the limits of each number of threads."""
+        for threads in self.options.threads:
+            self._gauge(threads, avx2=False)
+
+    def _gauge(self, threads: int, *, avx2: bool) -> Gauge:
         """Measures the limits when they are first needed."""
         if (threads, avx2) not in self._gauges:
             gauge = self._gauges[threads, avx2] = Gauge(self._limits_program, threads, avx2=avx2)
@@ -50,15 +56,15 @@ class Bench:
         tokens: int | None = None,
     ) -> Result:
         """Times engines in alternating blocks. Each of their runs does the work `repeats` times."""
-        gauge = self.gauge(threads, avx2=avx2)
+        gauge = self._gauge(threads, avx2=avx2)
         commands = {
             str(index): confined(engine.command, threads, avx2=avx2)
             for index, engine in enumerate(engines)
         }
-        if work.streamed_bytes and not work.multiply_adds:
+        if work.streamed_bytes:
             # Bandwidth changes with the load on a shared host, so it is measured in turn.
             commands[_READER] = gauge.reader
-        blocks = block_milliseconds(commands, Plan(self.options.rounds, self.options.runs))
+        blocks = block_milliseconds(commands, self.plan)
         limits = gauge.limits_beside(blocks.pop(_READER)) if _READER in blocks else gauge.limits
         series = [
             Series(engine.name, engine.setting, [each / repeats for each in values])

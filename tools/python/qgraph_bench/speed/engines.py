@@ -18,6 +18,10 @@ class Engine:
     setting: str
     command: Command
 
+    def with_options(self, *options: str) -> "Engine":
+        """Returns this engine with a longer command."""
+        return Engine(self.name, self.setting, [*self.command, *options])
+
 
 def build_program(name: str, folder: Path, flags: Sequence[str | Path]) -> Path:
     """Compiles one of this package's C programs into a folder."""

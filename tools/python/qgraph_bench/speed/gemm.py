@@ -33,7 +33,7 @@ def measure(bench: Bench) -> None:
             problem = list(map(str, (threads, m, k, n)))
             _check_codes(case, _engines(ours, peer, ["result", *problem]))
             engines = _engines(ours, peer, ["time", *problem])
-            section.results.append(bench.compare(case, threads, engines, Work(m * k * n, k * n)))
+            section.results.append(bench.compare(case, threads, engines, Work(m * k * n)))
 
 
 def _engines(ours: Path, peer: Path, arguments: list[str]) -> list[Engine]:

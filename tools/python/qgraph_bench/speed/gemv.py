@@ -2,7 +2,7 @@
 
 import math
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -67,7 +67,8 @@ def measure(bench: Bench) -> None:
     section.notes.append(f"{count} matrices; the last-level cache has {cache / 2**20:.0f} MiB.")
     libraries = bench.options.ggml or install_llama() / "bin"
     ggml = Ggml(libraries)
-    bench.findings.versions |= {"ggml": ggml.version().decode(), _ORT: version("onnxruntime")}
+    bench.findings.versions["ggml"] = ggml.version().decode()
+    bench.findings.add_versions("onnxruntime")
     for scheme in map(_Scheme, bench.options.scheme):
         folder = bench.cache / f"gemv-{scheme.name}"
         _prepare(scheme, chain, bench.compiler, folder)
@@ -83,7 +84,7 @@ def measure(bench: Bench) -> None:
         _check_results(scheme, chain, engines, row)
         for threads in bench.options.threads:
             options = (row, f"--threads={threads}", "--benchmark-blocks")
-            timed = [replace(each, command=[*each.command, *options]) for each in engines]
+            timed = [each.with_options(*options) for each in engines]
             work = Work(streamed_bytes=scheme.matrix_bytes)
             section.results.append(bench.compare(scheme.name, threads, timed, work, repeats=count))
 

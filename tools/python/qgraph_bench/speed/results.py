@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from importlib.metadata import version
 
 OURS = "QGraph"
 
@@ -117,7 +118,7 @@ class Section:
 
 @dataclass(frozen=True)
 class Work:
-    """The least that one run must do."""
+    """What bounds one run: its arithmetic, or else the weights that it reads from memory."""
 
     multiply_adds: float = 0
     streamed_bytes: float = 0
@@ -133,14 +134,13 @@ class Limits:
     streamed_bytes: float
 
     def share(self, work: Work, milliseconds: float) -> Share | None:
-        """Returns the share of the limit that allows the work the least speed."""
+        """Returns the share of the limit that bounds the work."""
         seconds = milliseconds / 1e3
-        shares = []
-        if work.multiply_adds and self.multiply_adds:
-            shares.append(Share("int8 peak", work.multiply_adds / self.multiply_adds / seconds))
         if work.streamed_bytes:
-            shares.append(Share("bandwidth", work.streamed_bytes / self.streamed_bytes / seconds))
-        return max(shares, key=lambda each: each.fraction, default=None)
+            return Share("bandwidth", work.streamed_bytes / self.streamed_bytes / seconds)
+        if self.multiply_adds:
+            return Share("int8 peak", work.multiply_adds / self.multiply_adds / seconds)
+        return None
 
 
 @dataclass
@@ -152,6 +152,10 @@ class Findings:
     versions: dict[str, str] = field(default_factory=dict)
     limits: list[Limits] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
+
+    def add_versions(self, *packages: str) -> None:
+        """Records the versions of some Python packages."""
+        self.versions |= {package: version(package) for package in packages}
 
     def add_section(self, key: str, title: str, target: Target) -> Section:
         """Returns a new table, whose rows are reported even if a later one fails."""

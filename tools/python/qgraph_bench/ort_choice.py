@@ -1,0 +1,37 @@
+"""Finds the fastest of ONNX Runtime's int8 forms of a workload, once for each processor."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from . import machine, ort_settings
+from .artifacts import Files
+from .ort_settings import Setting
+from .peer_models import PeerModel, ort_model
+from .report import progress
+from .timing import least_milliseconds
+
+_ROUNDS, _RUNS = 5, 4
+_TIE = 1.03
+
+
+def fastest_ort_model(files: Files) -> tuple[Setting, PeerModel]:
+    """Makes every form that suits the workload, and times them on one thread."""
+    workload = files.workload
+    settings: tuple[Setting, ...] = ort_settings.STATIC
+    if workload.is_transformer:
+        settings = (*ort_settings.DYNAMIC, ort_settings.TRANSFORMER)
+
+    def model(setting: Setting) -> PeerModel:
+        return ort_model(files, setting, fused=setting.is_dynamic)
+
+    def probe(path: Path) -> None:
+        options = (f"--input={files.timed_input}", "--threads=1", "--benchmark-blocks")
+        engines = {each.name: [*model(each).command, *options] for each in settings}
+        times = least_milliseconds(engines, _ROUNDS, max(1, _RUNS // workload.batch), 1)
+        progress("ONNX Runtime: " + ", ".join(f"{k} {ms:.2f} ms" for k, ms in times.items()))
+        # Noise must not decide a tie in favour of a less accurate setting.
+        path.write_text(next(k for k, ms in times.items() if ms <= _TIE * min(times.values())))
+
+    key = (settings, version("onnxruntime"), machine.processor(), machine.features())
+    chosen = ort_settings.SETTINGS[files.derive("ort-fastest", "name", key, probe).read_text()]
+    return chosen, model(chosen)

@@ -1,0 +1,119 @@
+"""Times whole int8 models beside ONNX Runtime and OpenVINO."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from qgraph_export.errors import UserError
+from qgraph_export.model import Tensors
+
+from .. import machine
+from ..artifacts import Files, prepare, why_unavailable
+from ..metrics import sqnr
+from ..ort_choice import fastest_ort_model
+from ..peer_models import openvino_model
+from ..report import progress
+from ..workloads import WORKLOADS
+from .bench import Bench
+from .engines import Engine
+from .results import OURS, Section, Target, Work
+
+_MODELS = ("resnet18", "resnet50", "mobilenet-seeded", "minilm", "vit")
+_TARGET, _AVX2_TARGET = Target(mean=1.2, ratio=1), Target(mean=0.9)
+_AVX2_NOTE = (
+    "ONNX Runtime has no switch that holds it to AVX2, so it is left out. OpenVINO's AVX2 kernels "
+    "add pairs of products in 16 bits, which can saturate; QGraph's sums are exact."
+)
+# A wrong kernel leaves nothing of the signal. `bench accuracy` is the judge of accuracy.
+_LEAST_SQNR = 3
+
+
+class _TimedFiles(Files):
+    """Speed does not depend on the ranges, so one batch calibrates the models that are only timed.
+
+    Those of batch 1 keep all samples, since `bench accuracy` shares them.
+    """
+
+    @property
+    def calibration(self) -> Path:
+        return self.timed_input if self.workload.batch > 1 else super().calibration
+
+
+def measure(bench: Bench) -> None:
+    """Adds a row for each model, batch and number of threads."""
+    _add_rows(bench, bench.findings.add_section("latency", "int8 models", _TARGET), avx2=False)
+
+
+def measure_avx2(bench: Bench) -> None:
+    """Adds the same rows, with every engine held to AVX2."""
+    section = bench.findings.add_section("avx2", "int8 models, held to AVX2", _AVX2_TARGET)
+    if "avx2" not in machine.features():
+        section.notes.append("Skipped: this processor has no AVX2.")
+        return
+    section.notes.append(_AVX2_NOTE)
+    _add_rows(bench, section, avx2=True)
+
+
+def _add_rows(bench: Bench, section: Section, *, avx2: bool) -> None:
+    for name in bench.options.model or _MODELS:
+        if reason := why_unavailable(WORKLOADS[name]):
+            section.notes.append(f"Skipped: {reason}.")
+            continue
+        for batch in bench.options.batch:
+            workload = replace(WORKLOADS[name], batch=batch)
+            files = _TimedFiles(workload, prepare(workload, bench.options.data, bench.cache).folder)
+            engines = _engines(bench, files, avx2=avx2)
+            work = Work(multiply_adds=int(_reference(files)["multiply_adds"]))
+            for threads in bench.options.threads:
+                words = (f"--input={files.timed_input}", f"--threads={threads}")
+                timed = [each.with_options(*words, "--benchmark-blocks") for each in engines]
+                case = f"{name}, batch {batch}"
+                section.results.append(bench.compare(case, threads, timed, work, avx2=avx2))
+
+
+def _engines(bench: Bench, files: Files, *, avx2: bool) -> list[Engine]:
+    ours = [bench.compiler.tools / "quant-run", _our_model(bench, files)]
+    engines = [Engine(OURS, files.workload.scheme, ours)]
+    if not avx2:
+        setting, model = fastest_ort_model(files)
+        engines.append(Engine("ONNX Runtime", setting.description, model.command))
+        bench.findings.add_versions("onnxruntime")
+    bench.findings.add_versions("openvino", "nncf")
+    return [*engines, Engine("OpenVINO", "NNCF's defaults", openvino_model(files).command)]
+
+
+def _our_model(bench: Bench, files: Files) -> Path:
+    """Quantizes on the timed batch and checks the result, whenever a tool has changed."""
+    compiler, workload = bench.compiler, files.workload
+
+    def write(path: Path) -> None:
+        samples = f' calibration="{files.timed_input}"' * workload.is_static
+        compiler.write(files.mlir, path, f"--quantize=scheme={workload.scheme}{samples}")
+        result = next(iter(compiler.run(path, files.timed_input).values()))
+        expected = _reference(files)["result"]
+        decibels = sqnr(result.reshape(expected.shape), expected)
+        progress(f"{files.folder.name}: {decibels:.1f} dB against PyTorch")
+        if not decibels >= _LEAST_SQNR:
+            raise UserError(f"'{path}' does not compute what the float model does")
+
+    tools = ((compiler.tools / tool).read_bytes() for tool in ("quant-opt", "quant-run"))
+    key = (workload.scheme, [hashlib.sha256(tool).hexdigest() for tool in tools])
+    return files.derive("timed", "int8.mlirbc", key, write)
+
+
+def _reference(files: Files) -> Tensors:
+    """Returns PyTorch's first result for the timed batch, and the multiply-adds of its products."""
+
+    def write(path: Path) -> None:
+        from torch.nn.attention import SDPBackend, sdpa_kernel
+        from torch.utils.flop_counter import FlopCounterMode
+
+        model = files.load()
+        # The counter does not know the fused attention of a CPU.
+        with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+            result = next(iter(model.run(dict(np.load(files.timed_input))).values()))
+        np.savez(path, result=result, multiply_adds=counter.get_total_flops() // 2)
+
+    return dict(np.load(files.derive("timed-reference", "reference.npz", None, write)))
