@@ -3,6 +3,7 @@
 import sys
 from argparse import Namespace
 from collections.abc import Callable
+from contextlib import redirect_stdout
 
 from qgraph_export.commands import silence_libraries
 from qgraph_export.errors import explained, run_tool
@@ -38,11 +39,13 @@ def main() -> int:
     bench = Bench(options)
     tables: dict[str, list[Row]] = {}
     try:
-        for name, measure in _SPEED_PARTS.items():
-            if name in options.part:
-                measure(bench)
-        if set(MODEL_PARTS) & set(options.part):
-            _compare_models(bench, tables)
+        # Peers print their progress.
+        with redirect_stdout(sys.stderr):
+            for name, measure in _SPEED_PARTS.items():
+                if name in options.part:
+                    measure(bench)
+            if set(MODEL_PARTS) & set(options.part):
+                _compare_models(bench, tables)
     finally:
         # A failure late in a long run still leaves the figures from before it.
         _report(options, bench.findings, tables)

@@ -19,7 +19,8 @@ def fastest_ort_model(files: Files) -> tuple[Setting, PeerModel]:
     workload = files.workload
     settings: tuple[Setting, ...] = ort_settings.STATIC
     if workload.is_transformer:
-        settings = (*ort_settings.DYNAMIC, ort_settings.TRANSFORMER)
+        # It advises dynamic forms for these. Of the static ones, U8S8 is the fast one on x86.
+        settings = (*ort_settings.DYNAMIC, *[ort_settings.SETTINGS["qdq-u8s8"]] * workload.is_static)
 
     def model(setting: Setting) -> PeerModel:
         return ort_model(files, setting, fused=setting.is_dynamic)

@@ -1,12 +1,12 @@
 """Times a 4-bit language model beside llama.cpp's Q4_0."""
 
 import math
-import sys
 from pathlib import Path
 
 import numpy as np
 from safetensors import safe_open
 
+from qgraph_export.environment import EXPORT, Environment
 from qgraph_export.errors import UserError
 
 from ..artifacts import refresh
@@ -25,6 +25,7 @@ _SMALLEST_CAPACITY = 512
 # Mixed is llama-quantize's default, which keeps the head in more bits. Pure has our bits.
 _PEER_SETTINGS = (("mixed", "flash"), ("pure", "flash"), ("pure", "plain"))
 _LEAST_CORRELATION = 0.7
+_CONVERTER = Environment("gguf", Path(__file__).resolve().with_name("requirements.txt"), EXPORT)
 
 
 def measure(bench: Bench) -> None:
@@ -69,12 +70,9 @@ def _prepare_peer(bench: Bench, checkpoint: Path) -> tuple[Path, Path]:
     program = bench.build("llama", [*includes, *libraries])
 
     def convert() -> None:
-        from huggingface_hub import snapshot_download
-
-        # The converter reads the tokenizer too.
-        snapshot_download(LANGUAGE_MODEL, allow_patterns=["merges.txt"])
+        _CONVERTER.install()
         floats = folder / "f32.gguf"
-        converter = [sys.executable, source / "convert_hf_to_gguf.py"]
+        converter = [_CONVERTER.python, source / "convert_hf_to_gguf.py"]
         run([*converter, checkpoint, "--outtype=f32", f"--outfile={floats}"])
         for mix in dict(_PEER_SETTINGS):
             run([program, floats, "quantize", folder / f"{mix}.gguf", mix])

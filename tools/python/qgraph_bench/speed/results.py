@@ -77,10 +77,13 @@ class Target:
     ratio: float | None = None
     share: float | None = None
 
-    def holds_for(self, result: Result) -> bool:
-        """Judges what can be judged from one row."""
-        share = result.share.fraction if result.share else 0
-        return result.ratio >= (self.ratio or 0) and share >= (self.share or 0)
+    def allows_ratio(self, result: Result) -> bool:
+        """Whether a row's ratio is high enough."""
+        return result.ratio >= (self.ratio or 0)
+
+    def allows_share(self, result: Result) -> bool:
+        """Whether a row's share is high enough."""
+        return (result.share.fraction if result.share else 0) >= (self.share or 0)
 
 
 @dataclass(frozen=True)
@@ -106,12 +109,13 @@ class Section:
 
     def verdicts(self) -> list[Verdict]:
         """Judges each number of threads on its own."""
-        verdicts = []
+        target, verdicts = self.target, []
         for threads in sorted({each.threads for each in self.results}):
             rows = [each for each in self.results if each.threads == threads]
             ratios = [each.ratio for each in rows]
             mean = statistics.geometric_mean(ratios)
-            met = mean >= (self.target.mean or 0) and all(map(self.target.holds_for, rows))
+            allowed = all(target.allows_ratio(row) and target.allows_share(row) for row in rows)
+            met = allowed and mean >= (target.mean or 0)
             verdicts.append(Verdict(threads, len(rows), mean, min(ratios), met))
         return verdicts
 

@@ -33,16 +33,20 @@ def _result_table(section: Section) -> str:
     has_shares = any(each.share for each in section.results)
     rows = []
     for result in section.results:
-        ratio = f"{result.ratio:.2f}"
         cells = [result.case, result.threads, *(_figure(result, result.best(e)) for e in engines)]
-        cells.append(ratio if section.target.holds_for(result) else f"**{ratio}**")
+        cells.append(_marked(f"{result.ratio:.2f}", section.target.allows_ratio(result)))
         cells.append("{:.2f} to {:.2f}".format(*result.spread))
         if has_shares:
             share = result.share
-            cells.append(f"{share.fraction:.0%} of {share.limit}" if share else "")
+            shown = f"{share.fraction:.0%} of {share.limit}" if share else "not measured"
+            cells.append(_marked(shown, section.target.allows_share(result)))
         rows.append(cells)
     head = ["Case", "Threads", *engines, "Ratio", "Spread", *["Share"] * has_shares]
     return markdown_table(head, rows)
+
+
+def _marked(text: str, met: bool) -> str:
+    return text if met else f"**{text}**"
 
 
 def _figure(result: Result, series: Series | None) -> str:
