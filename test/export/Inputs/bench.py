@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 from qgraph_bench import metrics
-from qgraph_bench.timing import least_milliseconds, median_milliseconds
+from qgraph_bench.timing import Plan, block_milliseconds, least_milliseconds, median_milliseconds
 from qgraph_bench.validation import detections, products
 
 expected = np.array([[3.0, 4.0], [4.0, 3.0]])
@@ -34,6 +34,10 @@ a, b = f"{sys.argv[1]}.a", f"{sys.argv[1]}.b"
 engines = {"a": [sys.executable, "-c", ENGINE, a, b], "b": [sys.executable, "-c", ENGINE, b, a]}
 assert median_milliseconds(engines, rounds=3, runs=2) == {"a": 1, "b": 1}
 assert least_milliseconds(engines, rounds=3, runs=2, threads=2) == {"a": 1, "b": 1}
+
+# A slow engine gets the fewest rounds.
+SLOW = "import sys; print('ready', flush=True); [print(5000, flush=True) for _ in sys.stdin]"
+assert block_milliseconds({"a": [sys.executable, "-c", SLOW]}, Plan()) == {"a": [5000] * 3}
 
 # On one thread, an engine's waiting does not count.
 SLEEPER = """

@@ -93,9 +93,7 @@ class Comparison:
         count = sample_count(self._files.calibration)
         growth = large / small - 1
         return [
-            Row(
-                f"Peak memory to quantize, {count} samples", f"{small:.0f} MiB"
-            ),
+            Row(f"Peak memory to quantize, {count} samples", f"{small:.0f} MiB"),
             Row(
                 f"Peak memory to quantize, {LARGE_CALIBRATION:,} samples",
                 f"{large:.0f} MiB ({growth:+.1%})",

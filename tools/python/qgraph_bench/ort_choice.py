@@ -20,7 +20,10 @@ def fastest_ort_model(files: Files) -> tuple[Setting, PeerModel]:
     settings: tuple[Setting, ...] = ort_settings.STATIC
     if workload.is_transformer:
         # It advises dynamic forms for these. Of the static ones, U8S8 is the fast one on x86.
-        settings = (*ort_settings.DYNAMIC, *[ort_settings.SETTINGS["qdq-u8s8"]] * workload.is_static)
+        settings = (
+            *ort_settings.DYNAMIC,
+            *[ort_settings.SETTINGS["qdq-u8s8"]] * workload.is_static,
+        )
 
     def model(setting: Setting) -> PeerModel:
         return ort_model(files, setting, fused=setting.is_dynamic)

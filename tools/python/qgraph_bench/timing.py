@@ -130,7 +130,9 @@ def block_milliseconds(commands: Mapping[str, Command], plan: Plan) -> dict[str,
             discarded = min(_WARM_UP_RUNS, int(_BLOCK_MILLISECONDS / estimates[engine]))
             return [statistics.median(engine.time_block(discarded + runs[engine])[discarded:])]
 
-        return _alternate(engines, plan.rounds or min(max(rounds, _FEWEST_ROUNDS), _ROUNDS), measure)
+        return _alternate(
+            engines, plan.rounds or min(max(rounds, _FEWEST_ROUNDS), _ROUNDS), measure
+        )
 
 
 def _estimate_milliseconds(engine: _Engine) -> float:

@@ -62,8 +62,8 @@ static Layouts convolution_layouts(const Gemm *gemm) {
       1 << 0};
 }
 
-static dnnl_primitive_desc_t choose(dnnl_engine_t engine, const Layouts *layouts,
-                                    int is_matmul) {
+static dnnl_primitive_desc_t choose(dnnl_engine_t engine,
+                                    const Layouts *layouts, int is_matmul) {
   dnnl_primitive_attr_t attributes;
   check(dnnl_primitive_attr_create(&attributes));
   check(dnnl_primitive_attr_set_scales_mask(attributes, DNNL_ARG_WEIGHTS,
@@ -130,13 +130,15 @@ static void *prepare(Gemm *gemm) {
   check(dnnl_stream_create(&product->stream, product->engine,
                            dnnl_stream_default_flags));
   int is_matmul = strcmp(gemm->form, "matmul") == 0;
-  Layouts layouts = is_matmul ? matmul_layouts(gemm) : convolution_layouts(gemm);
+  Layouts layouts =
+      is_matmul ? matmul_layouts(gemm) : convolution_layouts(gemm);
   dnnl_primitive_desc_t desc = choose(product->engine, &layouts, is_matmul);
   check(dnnl_primitive_create(&product->primitive, desc));
 
-  bind_packed_weight(product, layouts.weight,
-                     dnnl_primitive_desc_query_md(desc, dnnl_query_weights_md, 0),
-                     gemm->weight);
+  bind_packed_weight(
+      product, layouts.weight,
+      dnnl_primitive_desc_query_md(desc, dnnl_query_weights_md, 0),
+      gemm->weight);
   bind(product, DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS,
        describe_list(gemm->n, dnnl_f32), gemm->weight_scales);
   bind(product, DNNL_ARG_BIAS, layouts.bias, gemm->bias);

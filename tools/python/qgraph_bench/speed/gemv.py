@@ -136,4 +136,6 @@ def _check_results(scheme: _Scheme, chain: Chain, engines: list[Engine], row: st
             run([*engine.command, row, "--threads=1", f"--output={output}"])
             (result,) = np.load(output).values()
             if not (decibels := sqnr(result, expected)) >= least:
-                raise UserError(f"{engine.name}, {engine.setting}: the result has {decibels:.1f} dB")
+                raise UserError(
+                    f"{engine.name}, {engine.setting}: the result has {decibels:.1f} dB"
+                )

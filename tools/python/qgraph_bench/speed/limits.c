@@ -14,7 +14,13 @@
 #include <omp.h>
 #include <sys/mman.h>
 
-enum { STEPS = 200000, SUMS = 12, LINE = 64, AHEAD = 1024, HUGE_PAGE = 1 << 21 };
+enum {
+  STEPS = 200000,
+  SUMS = 12,
+  LINE = 64,
+  AHEAD = 1024,
+  HUGE_PAGE = 1 << 21
+};
 
 typedef struct {
   const char *isa;
@@ -42,7 +48,8 @@ PEAK_LOOP(loop_avxvnni, "%{vex%} vpdpbusd %%ymm14, %%ymm15, %%ymm\\sum")
 PEAK_LOOP(loop_avx2, "vpmaddubsw %%ymm14, %%ymm15, %%ymm13\n"
                      "vpmaddwd %%ymm12, %%ymm13, %%ymm13\n"
                      "vpaddd %%ymm13, %%ymm\\sum, %%ymm\\sum")
-#define WIDEST_LOADS __attribute__((target_clones("avx512f", "avx2", "default")))
+#define WIDEST_LOADS                                                           \
+  __attribute__((target_clones("avx512f", "avx2", "default")))
 #else
 #define WIDEST_LOADS
 #endif

@@ -16,7 +16,8 @@ typedef struct {
   int tokens, length;
 } Sequence;
 
-static void log_errors(enum ggml_log_level level, const char *text, void *unused) {
+static void log_errors(enum ggml_log_level level, const char *text,
+                       void *unused) {
   if (level == GGML_LOG_LEVEL_ERROR)
     fputs(text, stderr);
 }

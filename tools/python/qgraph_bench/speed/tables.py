@@ -65,12 +65,12 @@ def _judgement(section: Section) -> str:
 
 
 def _describe(target: Target) -> str:
-    terms = (
-        target.mean and f"a geometric mean of at least {target.mean:g}",
-        target.ratio and f"no ratio below {target.ratio:g}",
-        target.share and f"no share below {target.share:.0%}",
-    )
-    return ", and ".join(filter(None, terms))
+    terms = {
+        "a geometric mean of at least {:g}": target.mean,
+        "no ratio below {:g}": target.ratio,
+        "no share below {:.0%}": target.share,
+    }
+    return ", and ".join(term.format(bound) for term, bound in terms.items() if bound)
 
 
 def _verdict(verdict: Verdict) -> str:
