@@ -125,9 +125,9 @@ static void annotateNewBias(const Layer &layer, AnnotateOp weight) {
       builder.getStringAttr(layer.name + ".correction"),
       DerivedSpecAttr::get(builder.getContext(), input.getSiteAttr(),
                            weight.getSiteAttr()),
-      weight.getAxes().empty()
-          ? nullptr
-          : builder.getDenseI64ArrayAttr(getChannelAxes(layer)),
+      weight.getAxes().empty() ? nullptr
+                               : builder.getDenseI64ArrayAttr(getChannelAxes(
+                                     matchProduct(layer.anchor).value())),
       /*range=*/nullptr, builder.getStringAttr(layer.name)));
 }
 
@@ -171,7 +171,7 @@ LogicalResult correctBiases(ModuleOp module, const Sampling &sampling) {
   std::vector<InputSums> all;
   for (const Layer &layer : *layers) {
     if (!findWeightSite(layer) || !readBias(layer) ||
-        !(layer.find(OperandRole::Bias) || isa<linalg::LinalgOp>(layer.anchor)))
+        !(layer.find(OperandRole::Bias) || matchProduct(layer.anchor)))
       continue;
     InputSums &sums = all.emplace_back(InputSums{&layer, std::nullopt});
     auto input = layer.operands.front().get().getDefiningOp<AnnotateOp>();

@@ -21,22 +21,23 @@ static double measureEnergy(ArrayRef<float> row) {
 }
 
 /// Returns its weight.
-static double addRow(Channels &channels, ArrayRef<float> row, bool isToken) {
+static double addRow(ChannelStatistics &channels, ArrayRef<float> row,
+                     bool isToken) {
   constexpr size_t kKeptRows = 64;
   double energy = measureEnergy(row);
   if (!std::isnormal(energy))
- return 0;
+    return 0;
   double weight = isToken ? 1 / energy : 1;
   channels.weights += weight;
   float *lows = channels.lows.data(), *highs = channels.highs.data();
   float *peaks = channels.peaks[channels.batches % 2].data();
- double *squares = channels.squares.data();
+  double *squares = channels.squares.data();
   for (size_t k = 0; k < row.size(); ++k) {
     float x = row[k];
     lows[k] = x < lows[k] ? x : lows[k];
     highs[k] = x > highs[k] ? x : highs[k];
     peaks[k] = std::abs(x) > peaks[k] ? std::abs(x) : peaks[k];
- squares[k] += weight * x * x;
+    squares[k] += weight * x * x;
   }
 
   size_t slot = channels.random() % ++channels.rows;
@@ -48,28 +49,29 @@ static double addRow(Channels &channels, ArrayRef<float> row, bool isToken) {
     llvm::transform(
         row, channels.kept[slot].begin(),
         [root = std::sqrt(weight)](float x) { return float(x * root); });
- return weight;
+  return weight;
 }
 
-Watch Channels::watch(const Layer &layer) {
+Watch ChannelStatistics::watch(const Layer &layer) {
   const LayerOperand &input = layer.operands.front();
   size_t width = getCanonicalShape(getShape(input.get()), input.layout).back();
   for (std::vector<float> *values : {&lows, &highs, &peaks[0], &peaks[1]})
- values->resize(width);
+    values->resize(width);
   squares.resize(width);
   return {input.edge, input.layout,
           [this, width, isToken = !isConvolution(layer)](const Seen &seen) {
             double largest = 0;
- for (size_t first = 0; first < seen.values.size(); first += width)
-   largest = std::max(largest, addRow(*this, seen.values.slice(first, width), isToken));
- largestWeights += largest;
- batches += largest != 0;
-
-}};
+            for (size_t first = 0; first < seen.values.size(); first += width)
+              largest = std::max(
+                  largest,
+                  addRow(*this, seen.values.slice(first, width), isToken));
+            largestWeights += largest;
+            batches += largest != 0;
+          }};
 }
 
 std::vector<float> weighRows(const Layer &layer, const Seen &input) {
-  const double kUsual = getenv("XU") ? atof(getenv("XU")) : 4;
+  constexpr double kUsual = 4;
   size_t width = input.shape.back();
   std::vector<double> energies;
   for (size_t first = 0; first < input.values.size(); first += width)

@@ -12,7 +12,7 @@ namespace mlir::qgraph {
 /// Tokens count alike, whatever their magnitude, as they do after a
 /// normalization. Otherwise one with huge activations would decide for all.
 /// Rows that are not finite, or are all zero, do not count.
-struct Channels {
+struct ChannelStatistics {
   /// Gathers the rows of the layer's input. This object must not move.
   Watch watch(const Layer &layer);
 

@@ -26,15 +26,16 @@ Feedback::Feedback(const std::vector<float> &hessian, int64_t size,
     return std::pair(at(a, a), b) < std::pair(at(b, b), a);
   });
 
-  // Few patches show correlations by chance, so those count for less.
-  double doubt = (getenv("XD") ? atof(getenv("XD")) : 0.25) * double(size) /
-                 double(patches);
-  for (double damping : {getenv("XP") ? atof(getenv("XP")) : 0.01, 0.1, 1.0}) {
+  // Few patches show correlations by chance, so those count for less. With
+  // very few, even the energies are in doubt.
+  double doubt = 0.25 * double(size) / double(patches);
+  for (double damping : {0.01, 0.1, 1.0}) {
     for (int64_t k = 0; k < size; ++k) {
       float *row = &factor[k * size];
       for (int64_t j = k; j < size; ++j)
         row[j] = float(at(columns[k], columns[j]) / mean);
-      row[k] = float(row[k] * (1 + doubt) + damping);
+      row[k] =
+          float(row[k] * (1 + doubt) + damping + 8 * doubt / double(patches));
     }
     singular = !factorInPlace(factor.data(), size);
     if (!singular)

@@ -11,8 +11,8 @@ static double getStep(SpecAttr spec, double low, double high) {
 }
 
 /// The mean over the rows of weight * step^2.
-static double predictInputNoise(const Channels &channels, SpecAttr spec,
-                                ArrayRef<float> scales) {
+static double predictInputNoise(const ChannelStatistics &channels,
+                                SpecAttr spec, ArrayRef<float> scales) {
   double noise = 0;
   float low = 0, high = 0;
   if (!spec.getDynamic()) {
@@ -22,9 +22,9 @@ static double predictInputNoise(const Channels &channels, SpecAttr spec,
     }
     // The weakest token may be the one that matters, as a class token does.
     return std::pow(getStep(spec, low, high), 2) *
-       std::sqrt(channels.weights / double(channels.rows) * channels.largestWeights / double(channels.batches));
-
-}
+           std::sqrt(channels.weights / double(channels.rows) *
+                     channels.largestWeights / double(channels.batches));
+  }
   for (const std::vector<float> &row : channels.kept) {
     high = 0;
     for (auto [x, scale] : llvm::zip_equal(row, scales))
@@ -34,7 +34,7 @@ static double predictInputNoise(const Channels &channels, SpecAttr spec,
   return noise / double(channels.kept.size());
 }
 
-Prediction predictError(const Channels &channels, WeightMatrix &matrix,
+Prediction predictError(const ChannelStatistics &channels, WeightMatrix &matrix,
                         const LayerConfig &config, ArrayRef<float> scales) {
 
   constexpr int64_t kEnoughRows = 128;

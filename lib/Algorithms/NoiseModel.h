@@ -20,7 +20,7 @@ struct Prediction {
 };
 
 /// For the layer's inputs divided by `scales`, and its weights multiplied.
-Prediction predictError(const Channels &channels, WeightMatrix &matrix,
+Prediction predictError(const ChannelStatistics &channels, WeightMatrix &matrix,
                         const LayerConfig &config, ArrayRef<float> scales);
 
 } // namespace mlir::qgraph

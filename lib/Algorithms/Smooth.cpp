@@ -24,7 +24,7 @@ namespace mlir::qgraph {
 namespace {
 /// The layers that read one tensor along the same axes.
 struct InputReaders : Chain {
-  Channels channels;
+  ChannelStatistics channels;
 };
 
 struct Proposal {
@@ -111,38 +111,48 @@ static std::vector<InputReaders> groupByInput(ArrayRef<Layer> layers,
   return scalable;
 }
 
-/// Scales around 1. A channel that the samples left at 0, or that has no
-/// weights, gets 1.
-static std::vector<float> proposeScales(ArrayRef<float> peaks, ArrayRef<double> energies,
-   ArrayRef<float> largestWeights, const Family &family, double alpha) {
+/// Scales around 1. A channel that the samples left at 0 gets 1.
+static std::vector<float> proposeScales(ArrayRef<float> peaks,
+                                        ArrayRef<double> energies,
+                                        ArrayRef<float> largestWeights,
+                                        const Family &family, double alpha) {
   std::vector<float> scales, known;
-  for (auto [peak, energy, weight] : llvm::zip_equal(peaks, energies, largestWeights)) {
+  for (auto [peak, energy, weight] :
+       llvm::zip_equal(peaks, energies, largestWeights)) {
     scales.push_back(float(family.getScale(peak, energy, weight, alpha)));
     if (std::isnormal(scales.back()))
       known.push_back(scales.back());
   }
+  if (known.empty())
+    known = {1};
   auto median = known.begin() + ptrdiff_t(known.size() / 2);
   std::nth_element(known.begin(), median, known.end());
   for (float &scale : scales)
-    scale = std::isnormal(scale) ? std::clamp(scale / *median, getenv("XL") ? float(atof(getenv("XL"))) : family.least, 256.0F) : 1;
+    scale = scale > 0 ? std::clamp(scale / *median, family.least, 256.0F) : 1;
+
   return scales;
 }
 
 /// By what factor half of the samples exceed the range of the other half, under
 /// scales from that other half. A neuron that seldom fires makes it large.
-static double measureSurprise(const Channels &channels, ArrayRef<float> largestWeights, const Family &family, double alpha) {
+static double measureSurprise(const ChannelStatistics &channels,
+                              ArrayRef<float> largestWeights,
+                              const Family &family, double alpha) {
   double surprise = 1;
   for (size_t half = 0; half < 2 && channels.batches > 1; ++half) {
     std::array<float, 2> ranges = {};
-    for (auto [k, scale] : llvm::enumerate(proposeScales(channels.peaks[half], channels.squares, largestWeights, family, alpha)))
+    for (auto [k, scale] :
+         llvm::enumerate(proposeScales(channels.peaks[half], channels.squares,
+                                       largestWeights, family, alpha)))
       for (size_t each : {0, 1})
-        ranges[each] = std::max(ranges[each], channels.peaks[each][k] / (alpha == 0 ? 1 : scale));
+        ranges[each] = std::max(ranges[each], channels.peaks[each][k] /
+                                                  (alpha == 0 ? 1 : scale));
     surprise *= std::sqrt(std::max(1.0F, ranges[1 - half] / ranges[half]));
   }
   return surprise;
 }
 
-static Proposal chooseScales(const Channels &channels,
+static Proposal chooseScales(const ChannelStatistics &channels,
                              MutableArrayRef<WeightMatrix> matrices,
                              ArrayRef<LayerConfig> configs,
                              const Family &family) {
@@ -165,14 +175,18 @@ static Proposal chooseScales(const Channels &channels,
   for (auto [peak, other] : llvm::zip_equal(peaks, channels.peaks[1]))
     peak = std::max(peak, other);
   // Other inputs would be clipped if the scales fit the samples too closely.
-  double mostSurprise = !configs.front().activation ? INFINITY : (getenv("XR") ? atof(getenv("XR")) : 1.4) * measureSurprise(channels, largest, family, 0);
+  double mostSurprise =
+      !configs.front().activation
+          ? INFINITY
+          : 1.4 * measureSurprise(channels, largest, family, 0);
   for (int tenths = 1; tenths <= 10; ++tenths) {
     double alpha = tenths / 10.0;
     if (measureSurprise(channels, largest, family, alpha) > mostSurprise)
       break;
-    std::vector<float> scales = proposeScales(peaks, channels.squares, largest, family, alpha);
+    std::vector<float> scales =
+        proposeScales(peaks, channels.squares, largest, family, alpha);
 
-if (Prediction error = predict(scales); error.noise < least) {
+    if (Prediction error = predict(scales); error.noise < least) {
       least = error.noise;
       best = {std::move(scales), error};
     }
@@ -184,7 +198,7 @@ static Proposal propose(const InputReaders &group, const Configs &configs,
                         const Family &family) {
   // A static scale stands if the noise is 30 dB down, or within 3 dB of what a
   // scale a token gives.
-  const double kQuiet = getenv("XQ") ? atof(getenv("XQ")) : 1e-3, kNear = 2;
+  constexpr double kQuiet = 1e-3, kNear = 2;
   if (group.channels.rows == 0 ||
       (group.source && !WeightMatrix::read(*group.source)))
     return {};
@@ -206,7 +220,6 @@ static Proposal propose(const InputReaders &group, const Configs &configs,
     return best;
   Proposal other = chooseScales(group.channels, matrices, perToken, family);
   other.isPerToken = true;
-  if (getenv("XV")) fprintf(stderr,"P %s %.1f %.1f\n", group.readers[0]->name.c_str(), 10*log10(best.error.signal/best.error.noise), 10*log10(other.error.signal/other.error.noise));
   return best.error.noise > kNear * other.error.noise ? other : best;
 }
 
@@ -256,8 +269,8 @@ LogicalResult smoothQuant(ModuleOp module, const Quantizer &quantizer,
   auto getScale = [](double input, double, double weight, double alpha) {
     return std::pow(input, alpha) / std::pow(weight, 1 - alpha);
   };
-  return smooth(module, quantizer, sampling, {getScale, /*worthwhile=*/0.8, /*least=*/1},
-                allowsPerToken);
+  return smooth(module, quantizer, sampling,
+                {getScale, /*worthwhile=*/0.8, /*least=*/1}, allowsPerToken);
 }
 
 LogicalResult scaleByAwq(ModuleOp module, const Quantizer &quantizer,
@@ -265,7 +278,8 @@ LogicalResult scaleByAwq(ModuleOp module, const Quantizer &quantizer,
   auto getScale = [](double, double energy, double, double alpha) {
     return std::pow(energy, alpha / 2);
   };
-  return smooth(module, quantizer, sampling, {getScale, /*worthwhile=*/0.95, /*least=*/0.125F},
+  return smooth(module, quantizer, sampling,
+                {getScale, /*worthwhile=*/0.95, /*least=*/0.125F},
                 /*allowsPerToken=*/false);
 }
 

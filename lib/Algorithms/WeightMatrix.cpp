@@ -127,7 +127,8 @@ void writeBias(const Layer &layer, const std::vector<float> &values) {
     return setConstant(getUnannotated(*bias), bias->layout.front(), values,
                        layer.name + ".bias");
   setConstant(*cast<linalg::LinalgOp>(layer.anchor).getDpsInitOperand(0),
-              getChannelAxes(layer), values, layer.name + ".bias");
+              getChannelAxes(matchProduct(layer.anchor).value()), values,
+              layer.name + ".bias");
 }
 
 FailureOr<std::vector<Layer>> findLayersWithValues(ModuleOp module,

@@ -55,7 +55,7 @@ AnnotateOp findWeightSite(const Layer &layer);
 
 /// Empty for a layer without one. Fails unless it is a float constant.
 std::optional<std::vector<float>> readBias(const Layer &layer);
-/// The layer must have a bias, or be a linalg op.
+/// The layer must have a bias, or an anchor that matchProduct accepts.
 void writeBias(const Layer &layer, const std::vector<float> &values);
 
 /// Reports a matcher's mistake, or weights that are elided.

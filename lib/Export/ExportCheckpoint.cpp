@@ -391,6 +391,13 @@ struct ExportCheckpointPass
   void runOnOperation() override {
     if (failed(checkRequest(getOperation(), source, path)))
       return signalPassFailure();
+    if (getOperation()->hasAttr(kRescaledAttr)) {
+      emitError(getOperation().getLoc())
+          << "a checkpoint cannot hold channels that were rescaled between "
+             "layers; "
+             "quantize with algorithms=clip,gptq or algorithms=none";
+      return signalPassFailure();
+    }
     // A model that was only bound to packed weights has no layers yet. The copy
     // shares their data, and must be nested for a pipeline to run on it.
     ModuleOp copy = getOperation().clone();

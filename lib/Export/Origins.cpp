@@ -68,30 +68,42 @@ static llvm::Error checkRounding(const Origin &origin, StoredMatrix &stored,
       readWeightRows(*origin.layer, origin.layerBegin, origin.count);
   if (!matrix)
     return matrix.takeError();
+  std::string difference;
+  double signal = 0, noise = 0, steps = 0, products = 0, squares = 0;
   for (int64_t row = 0; row < origin.count; ++row) {
     llvm::Expected<std::vector<float>> values =
         stored.readRow(origin.storedBegin + row);
     if (!values)
       return addContext(tensor.describe(), values.takeError());
-    std::string difference;
     forEachCode(
         *matrix, row,
         [&, exact = values->data()](int64_t column, int code, int zeroPoint,
                                     float scale) {
           float rounded = float(code - zeroPoint) * scale;
+          signal += std::pow(exact[column], 2);
+          noise += std::pow(rounded - exact[column], 2);
+          steps += std::pow(scale, 2);
+          products += double(rounded) * exact[column];
+          squares += std::pow(rounded, 2);
           if (!isRounding(rounded, exact[column], scale) && difference.empty())
             difference = llvm::formatv(
                 "element [{0}, {1}] is {2:e3} there and {3:e3} here",
                 origin.storedBegin + row, column, exact[column], rounded);
         });
-    if (!difference.empty())
-      return llvm::createStringError(
-          "its weight is no rounding of " + tensor.describe() + ": " +
-          difference +
-          "; the source is another model, the tensor is transposed, or a scale "
-          "was folded into the layer");
   }
-  return llvm::Error::success();
+  // Clipping and GPTQ move some weights further, but not by a step on average,
+  // and they scale nothing.
+  auto isNear = [&](double energy) {
+    return std::abs(products - energy) <= 0.04 * energy;
+  };
+  if (difference.empty() || (noise <= steps / 2 && noise <= signal / 2 &&
+                             (isNear(signal) || isNear(squares))))
+
+    return llvm::Error::success();
+  return llvm::createStringError(
+      "its weight is no rounding of " + tensor.describe() + ": " + difference +
+      "; the source is another model, the tensor is transposed, or a scale "
+      "was folded into the layer");
 }
 
 static TensorSignature getSignature(const Layer &layer, StringRef module) {

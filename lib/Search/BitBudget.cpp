@@ -33,7 +33,7 @@ struct BudgetedMatrix {
   GroupedWeight weight;
   SmallVector<size_t> switches = {};
   /// Of a linear layer's input.
-  Channels channels = {};
+  ChannelStatistics channels = {};
   double error = 0;
   /// Where its groups lie among those of all matrices.
   size_t firstGroup = 0, endGroup = 0;

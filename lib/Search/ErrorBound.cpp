@@ -234,10 +234,6 @@ LogicalResult BoundSearch::rank(Switchboard &board) {
       if (failed(error))
         return failure();
       own[level].error = *error;
-      if (getenv("XV"))
-        llvm::errs() << "PROBE " << formatSqnr(*error) << " "
-                     << each.layer->name << " " << schemes[index][level]
-                     << "\n";
       if (*error < negligible)
         break;
     }

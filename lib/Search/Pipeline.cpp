@@ -38,8 +38,7 @@ parseAlgorithms(ArrayRef<StringRef> names, Location loc) {
 }
 
 bool runsEveryScheme(StringRef target) {
-  return target.empty() || target.equals_insensitive("cpu") ||
-         target.equals_insensitive("linalg");
+  return llvm::is_contained({"", "cpu", "cuda", "linalg"}, target.lower());
 }
 
 /// Whether linear layers do more than the head of a convolutional network.
@@ -79,10 +78,10 @@ static SmallVector<Algorithm> chooseAlgorithms(ModuleOp module,
     algorithms.push_back(Algorithm::Awq);
   else
     algorithms.push_back(Algorithm::Equalize);
-  if (!isPacked && isMostlyLinear(module))
-    algorithms.push_back(runsEveryScheme(options.target)
-                             ? Algorithm::PerTokenSmoothQuant
-                             : Algorithm::SmoothQuant);
+  // On an accelerator, a division between two layers would go through the host.
+  if (!isPacked && isMostlyLinear(module) && runsEveryScheme(options.target))
+    algorithms.push_back(Algorithm::PerTokenSmoothQuant);
+
   if (config.weight.getMax() - config.weight.getMin() < INT8_MAX)
     algorithms.append({Algorithm::Clip, Algorithm::Gptq});
   else if (!isPacked)
