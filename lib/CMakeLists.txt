@@ -139,6 +139,7 @@ qgraph_add_library(QGraphTargets USES_IR SOURCES
   Targets/RuntimeBuilder.cpp
   Targets/RuntimeTarget.cpp
   Targets/ScalarCode.cpp
+  Targets/Steps.cpp
   Targets/Targets.cpp
   LINK QGraphTransforms)
 
@@ -164,6 +165,7 @@ qgraph_add_library(QGraphExecution USES_IR SOURCES
   Execution/Jit.cpp
   Execution/LowerToLlvm.cpp
   Execution/MachineCode.cpp
+  Execution/Profile.cpp
   LINK QGraphTargets QGraphFormats qrt_cpu)
 
 # The JIT asks a context to tell it of each layer that has been repacked.

@@ -6,6 +6,7 @@
 #include "Execution/Device.h"
 #include "Execution/Entry.h"
 #include "Execution/Jit.h"
+#include "Execution/Profile.h"
 #include "Runtime/Common/Context.h"
 #include "Targets/Accelerators.h"
 #include "Transforms/Paging.h"
@@ -164,6 +165,8 @@ Executable::compile(OwningOpRef<ModuleOp> module,
     return emitError(loc) << toString(std::move(error));
   auto symbols = state->device->findCallees(*module);
   llvm::append_range(symbols, options.symbols);
+  if (options.profile)
+    symbols.push_back(options.profile->instrument(*module));
 
   FailureOr<std::unique_ptr<Jit>> jit = Jit::compile(*module, symbols);
   if (failed(jit))

@@ -12,6 +12,8 @@
 
 namespace mlir::qgraph {
 
+class Profile;
+
 struct ExecutableOptions {
   std::string target = "cpu";
   /// As the option of --quant-lower.
@@ -29,6 +31,8 @@ struct ExecutableOptions {
   std::vector<std::pair<std::string, void *>> symbols;
   /// What those functions get from qrt_cpu_context_user_data.
   void *userData = nullptr;
+  /// Gets the time of each step of a run.
+  Profile *profile = nullptr;
 };
 
 /// One function of a module, ready to run: compiled, with its weights prepared.

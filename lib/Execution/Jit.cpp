@@ -5,6 +5,7 @@
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
+#include "llvm/Support/Process.h"
 
 namespace mlir::qgraph {
 
@@ -16,6 +17,14 @@ static llvm::orc::SymbolMap getSymbols(llvm::orc::LLJIT &engine,
         llvm::orc::ExecutorAddr::fromPtr(address),
         llvm::JITSymbolFlags::Exported};
   return symbols;
+}
+
+/// Generated loops use no wider instructions than the runtime's kernels.
+static void obeyForcedIsa(llvm::orc::JITTargetMachineBuilder &host) {
+  std::string isa =
+      StringRef(llvm::sys::Process::GetEnv("QRT_ISA").value_or("")).lower();
+  if (host.getTargetTriple().isX86_64() && (isa == "avx2" || isa == "avxvnni"))
+    host.setCPU("x86-64-v3").setFeatures("");
 }
 
 Jit::Jit() = default;
@@ -37,6 +46,7 @@ FailureOr<std::unique_ptr<Jit>> Jit::compile(ModuleOp module, Symbols symbols) {
   auto host = describeHost();
   if (!host)
     return report(host.takeError());
+  obeyForcedIsa(*host);
   auto machine = host->createTargetMachine();
   if (!machine)
     return report(machine.takeError());

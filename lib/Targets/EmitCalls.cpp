@@ -5,6 +5,7 @@
 #include "Targets/Gpu.h"
 #include "Targets/Lowering.h"
 #include "Targets/RuntimeBuilder.h"
+#include "Targets/Steps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -63,6 +64,7 @@ private:
   SmallVector<PreparedLayer> layers;
   DenseMap<Attribute, size_t> constants;
   DenseMap<Attribute, func::FuncOp> tasks;
+  SymbolTableCollection symbols;
 };
 } // namespace
 
@@ -270,6 +272,8 @@ func::FuncOp ProgramEmitter::createTask(qkernel::LaunchOp op,
 }
 
 void ProgramEmitter::emitLaunch(CallSequence &calls, qkernel::LaunchOp op) {
+  b.setLoc(locateStep(op, symbols.lookupNearestSymbolFrom<func::FuncOp>(
+                              op, op.getKernelAttr())));
   calls.call(b.getSymbol("parallel_for"), [&]() -> SmallVector<Value> {
     auto type = LLVM::LLVMStructType::getLiteral(
         b.getContext(),
@@ -341,6 +345,7 @@ void ProgramEmitter::emit() {
     b.setLoc(op->getLoc());
     b.setInsertionPoint(op);
     if (auto invoke = dyn_cast<qkernel::InvokeOp>(op)) {
+      b.setLoc(locateStep(invoke));
       emitInvoke(calls, invoke);
     } else if (auto launch = dyn_cast<qkernel::LaunchOp>(op)) {
       if (gpu)

@@ -342,6 +342,8 @@ static void replaceWithInvoke(RewriterBase &rewriter, Operation *op, Call call,
                                   decomposeMixedValues(sizes).second));
     }
   }
+  if (auto layer = op->getAttrOfType<StringAttr>("layer"))
+    loc = NameLoc::get(layer, loc);
   InvokeOp::create(rewriter, loc, call.callee, buffers, dtypes, call.descriptor,
                    call.weights, /*on_device=*/device != nullptr, residentBias);
   SmallVector<Value> results;

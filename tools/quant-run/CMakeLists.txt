@@ -3,6 +3,7 @@ qgraph_add_tool(quant-run
     Benchmark.cpp
     Comparison.cpp
     Model.cpp
+    ProfilePrinter.cpp
     Report/Advice.cpp
     Report/HtmlReport.cpp
     Report/JsonReport.cpp

@@ -2,9 +2,11 @@
 
 #include "Benchmark.h"
 #include "Model.h"
+#include "ProfilePrinter.h"
 #include "Report/Reporter.h"
 #include "ResultSink.h"
 
+#include "Execution/Profile.h"
 #include "Support/OutputFile.h"
 #include "Support/Progress.h"
 #include "Support/Tool.h"
@@ -52,6 +54,9 @@ struct Options {
       cl::value_desc("path"), cl::cat(category)};
   cl::opt<bool> benchmark{"benchmark", cl::desc("Time the first sample"),
                           cl::cat(category)};
+  cl::opt<bool> profile{"profile",
+                        cl::desc("Time each layer and generated kernel"),
+                        cl::cat(category)};
   cl::opt<bool> benchmarkBlocks{
       "benchmark-blocks",
       cl::desc("Time as many runs as each line of stdin asks for"),
@@ -94,6 +99,12 @@ static llvm::Error checkOptions(const Options &options) {
   if (options.benchmarkBlocks && (printsReport || !options.output.empty()))
     return llvm::createStringError("--benchmark-blocks cannot be combined with "
                                    "--benchmark, --compare or --output");
+  if (options.profile &&
+      (printsReport || options.benchmarkBlocks || options.output == "-" ||
+       !StringRef(options.target).equals_insensitive("cpu")))
+    return llvm::createStringError(
+        "--profile needs the CPU target, and cannot be combined with "
+        "--benchmark, --compare or --output=-");
   if (options.output == "-" && printsReport)
     return llvm::createStringError("--output=- cannot share standard output "
                                    "with --benchmark or --compare");
@@ -139,7 +150,8 @@ static llvm::Expected<Sinks> createSinks(const Options &options, Model &model,
                            options.threads, report)
                 .moveInto(sinks.emplace_back()))
       return error;
-  if (sinks.empty() && !options.benchmark && !options.benchmarkBlocks)
+  if (sinks.empty() && !options.benchmark && !options.benchmarkBlocks &&
+      !options.profile)
     sinks.push_back(createResultPrinter(model.getResultNames(), numSamples));
   return sinks;
 }
@@ -170,7 +182,7 @@ static llvm::Error runSamples(Model &model, const Inputs &inputs,
 }
 
 static llvm::Error runModels(const Options &options, Model &model,
-                             Model *reference) {
+                             Model *reference, Profile &profile) {
   llvm::Expected<Inputs> inputs = openInputs(options.input, model);
   if (!inputs)
     return inputs.takeError();
@@ -186,12 +198,13 @@ static llvm::Error runModels(const Options &options, Model &model,
     if (llvm::Error error = runSamples(model, *inputs, *sinks, showsProgress))
       return error;
 
-  if (options.benchmark || options.benchmarkBlocks) {
+  if (options.benchmark || options.benchmarkBlocks || options.profile) {
     llvm::Expected<Sample> first = inputs->read(0);
     if (!first)
       return first.takeError();
-    if (llvm::Error error = options.benchmark
-                                ? runBenchmark(model, reference, *first)
+    if (llvm::Error error =
+            options.profile     ? printProfile(model, profile, *first)
+            : options.benchmark ? runBenchmark(model, reference, *first)
                                 : serveBenchmarkBlocks(model, *first))
       return error;
   }
@@ -222,6 +235,8 @@ static llvm::Error run(int argc, char **argv) {
   executableOptions.threads = options.threads;
   executableOptions.device = options.device;
   executableOptions.releaseSources = true;
+  Profile profile;
+  executableOptions.profile = options.profile ? &profile : nullptr;
   std::unique_ptr<Model> model, reference;
   if (llvm::Error error =
           Model::load(options.model, executableOptions).moveInto(model))
@@ -235,7 +250,7 @@ static llvm::Error run(int argc, char **argv) {
     if (llvm::Error error =
             Model::load(options.compare, executableOptions).moveInto(reference))
       return error;
-  return runModels(options, *model, reference.get());
+  return runModels(options, *model, reference.get(), profile);
 }
 
 int main(int argc, char **argv) {
