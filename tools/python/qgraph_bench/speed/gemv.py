@@ -43,8 +43,9 @@ class _Scheme:
         return int(self.name[1])
 
     @property
-    def rounds_activations(self) -> bool:
-        return self.name.endswith("A8_DYNAMIC")
+    def peers_round_activations(self) -> bool:
+        """No peer has a kernel for 8-bit weights and float activations."""
+        return self.name.endswith("A8_DYNAMIC") or self.bits == 8
 
     @property
     def matrix_bytes(self) -> float:
@@ -108,16 +109,16 @@ def _prepare(scheme: _Scheme, chain: Chain, compiler: Compiler, folder: Path) ->
 
 def _write_onnx_models(scheme: _Scheme, chain: Chain, folder: Path) -> None:
     model = nbits.quantize_chain(chain.weights(), 1, _GROUP_SIZE, symmetric=True, bits=scheme.bits)
-    nbits.set_accuracy_level(model, 4 if scheme.rounds_activations else 1)
+    nbits.set_accuracy_level(model, 4 if scheme.peers_round_activations else 1)
     (folder / "MatMulNBits.onnx").write_bytes(model.SerializeToString())
-    if scheme.bits == 8 and scheme.rounds_activations:
+    if scheme.bits == 8:
         model = nbits.quantize_chain_dynamically(chain.weights())
         (folder / "DynamicQuantizeMatMul.onnx").write_bytes(model.SerializeToString())
 
 
 def _ggml_engines(scheme: _Scheme, ggml: Ggml, chain: Chain) -> list[Engine]:
     """ggml always rounds the activations."""
-    if not scheme.rounds_activations:
+    if not scheme.peers_round_activations:
         return []
     kind = f"Q{scheme.bits}_0"
     command = [*python_module("ggml_run"), ggml.path.parent, kind, str(_WIDTH), str(chain.layers)]
