@@ -1,7 +1,7 @@
 """Times whole int8 models beside ONNX Runtime and OpenVINO."""
 
 import hashlib
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -30,15 +30,30 @@ _AVX2_NOTE = (
 _LEAST_SQNR = 3
 
 
+@dataclass(frozen=True)
 class _TimedFiles(Files):
-    """Speed does not depend on the ranges, so one batch calibrates the models that are only timed.
+    """The int8 models that are only timed, in a folder of their own.
 
-    Those of batch 1 keep all samples, since `bench accuracy` shares them.
+    Speed does not depend on the ranges, so they calibrate on the timed batch alone.
     """
+
+    exported: Files
+
+    @property
+    def mlir(self) -> Path:
+        return self.exported.mlir
+
+    @property
+    def onnx(self) -> Path:
+        return self.exported.onnx
+
+    @property
+    def timed_input(self) -> Path:
+        return self.exported.timed_input
 
     @property
     def calibration(self) -> Path:
-        return self.timed_input if self.workload.batch > 1 else super().calibration
+        return self.timed_input
 
 
 def measure(bench: Bench) -> None:
@@ -63,9 +78,10 @@ def _add_rows(bench: Bench, section: Section, *, avx2: bool) -> None:
             continue
         for batch in bench.options.batch:
             workload = replace(WORKLOADS[name], batch=batch)
-            files = _TimedFiles(workload, prepare(workload, bench.options.data, bench.cache).folder)
+            exported = prepare(workload, bench.options.data, bench.cache)
+            files = _TimedFiles(workload, exported.folder / "speed", exported)
             engines = _engines(bench, files, avx2=avx2)
-            work = Work(multiply_adds=int(_reference(files)["multiply_adds"]))
+            work = Work(multiply_adds=int(_reference(files.exported)["multiply_adds"]))
             for threads in bench.options.threads:
                 words = (f"--input={files.timed_input}", f"--threads={threads}")
                 timed = [each.with_options(*words, "--benchmark-blocks") for each in engines]
@@ -73,7 +89,7 @@ def _add_rows(bench: Bench, section: Section, *, avx2: bool) -> None:
                 section.results.append(bench.compare(case, threads, timed, work, avx2=avx2))
 
 
-def _engines(bench: Bench, files: Files, *, avx2: bool) -> list[Engine]:
+def _engines(bench: Bench, files: _TimedFiles, *, avx2: bool) -> list[Engine]:
     ours = [bench.compiler.tools / "quant-run", _our_model(bench, files)]
     engines = [Engine(OURS, files.workload.scheme, ours)]
     if not avx2:
@@ -84,23 +100,23 @@ def _engines(bench: Bench, files: Files, *, avx2: bool) -> list[Engine]:
     return [*engines, Engine("OpenVINO", "NNCF's defaults", openvino_model(files).command)]
 
 
-def _our_model(bench: Bench, files: Files) -> Path:
-    """Quantizes on the timed batch and checks the result, whenever a tool has changed."""
+def _our_model(bench: Bench, files: _TimedFiles) -> Path:
+    """Quantizes and checks the result, whenever a tool has changed."""
     compiler, workload = bench.compiler, files.workload
 
     def write(path: Path) -> None:
-        samples = f' calibration="{files.timed_input}"' * workload.is_static
+        samples = f' calibration="{files.calibration}"' * workload.is_static
         compiler.write(files.mlir, path, f"--quantize=scheme={workload.scheme}{samples}")
         result = next(iter(compiler.run(path, files.timed_input).values()))
-        expected = _reference(files)["result"]
+        expected = _reference(files.exported)["result"]
         decibels = sqnr(result.reshape(expected.shape), expected)
-        progress(f"{files.folder.name}: {decibels:.1f} dB against PyTorch")
+        progress(f"{files.exported.folder.name}: {decibels:.1f} dB against PyTorch")
         if not decibels >= _LEAST_SQNR:
             raise UserError(f"'{path}' does not compute what the float model does")
 
     tools = ((compiler.tools / tool).read_bytes() for tool in ("quant-opt", "quant-run"))
     key = (workload.scheme, [hashlib.sha256(tool).hexdigest() for tool in tools])
-    return files.derive("timed", "int8.mlirbc", key, write)
+    return files.derive("qgraph", "int8.mlirbc", key, write)
 
 
 def _reference(files: Files) -> Tensors:
