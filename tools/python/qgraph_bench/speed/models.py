@@ -23,8 +23,9 @@ from .results import OURS, Section, Target, Work
 _MODELS = ("resnet18", "resnet50", "mobilenet-seeded", "minilm", "vit")
 _TARGET, _AVX2_TARGET = Target(mean=1.2, ratio=1), Target(mean=0.9)
 _AVX2_NOTE = (
-    "ONNX Runtime has no switch that holds it to AVX2, so it is left out. OpenVINO's AVX2 kernels "
-    "add pairs of products in 16 bits, which can saturate; QGraph's sums are exact."
+    "ONNX Runtime has no switch that holds it to AVX2, so it is left out. OpenVINO's holds its "
+    "products, but not its layer norms and reductions. Its AVX2 kernels add pairs of products in "
+    "16 bits, which can saturate; QGraph's sums are exact."
 )
 # A wrong kernel leaves nothing of the signal. `bench accuracy` is the judge of accuracy.
 _LEAST_SQNR = 3

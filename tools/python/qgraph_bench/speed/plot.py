@@ -26,8 +26,9 @@ class _Plot:
         for power in range(self._low, self._high + 1):
             x, color = self._x(2.0**power), "#ddd" if power else "#222"
             yield f'<path d="M{x:.1f} {_TOP}V{self.bottom + 10}" stroke="{color}"/>'
+            label = f"{'1/' * (power < 0)}{2 ** abs(power)}"
             for y in (_TOP - 4, self.bottom + 24):
-                yield _text(x, y, f"{2.0**power:g}", 'text-anchor="middle"')
+                yield _text(x, y, label, 'text-anchor="middle"')
 
     def legend(self) -> Iterator[str]:
         for index, threads in enumerate(self._threads):
