@@ -62,6 +62,8 @@ static LogicalResult checkWeightOptions(ModuleOp module, ArrayRef<Rule> rules) {
       failed(check(
           [](const SchemeOptions &o) { return o.symmetricWeights.has_value(); },
           true, "has no groups, so its weights are always symmetric")) ||
+      failed(check([](const SchemeOptions &o) { return !o.groupBits.empty(); },
+                   true, "has no groups, so it takes no group-bits")) ||
       failed(check([](const SchemeOptions &o) { return !o.perChannel; }, false,
                    "has at least one scale a channel")));
 }
@@ -206,6 +208,8 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
   std::vector<Decision> decisions;
   DenseSet<const Rule *> followed;
   DenseSet<Operation *> routing = findRouterLayers(layers);
+  Rule perToken = rules.back();
+  perToken.scheme = kPerTokenScheme;
   bool warned = false;
   for (const Layer &layer : layers) {
     layer.anchor->setAttr(kLayerAttr, StringAttr::get(context, layer.name));
@@ -213,6 +217,9 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
         llvm::find_if(rules, [&](const Rule &r) { return accepts(r, layer); });
     bool isDefault = rule == &rules.back();
     followed.insert(rule);
+    if (isDefault && layer.anchor->hasAttr(kPerTokenAttr) &&
+        SchemeRegistry::normalize(rule->scheme) == "W8A8")
+      rule = &perToken;
     auto earlier = layer.anchor->getAttrOfType<StringAttr>(kDecisionAttr);
     bool decided = isDecided(layer, *rule);
     std::string text =
@@ -255,6 +262,11 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
           << rule.description
           << " has no effect, since earlier rules take all of its layers";
   return decisions;
+}
+
+bool followsDefault(const Layer &layer) {
+  auto decision = layer.anchor->getAttrOfType<StringAttr>(kDecisionAttr);
+  return decision && decision.getValue().starts_with("default:");
 }
 
 void carryOut(const Decision &decision, AnnotationWriter &writer) {

@@ -52,9 +52,9 @@ QGraphDialect::verifyOperationAttribute(Operation *op,
   if (name == kLayerAttr || name == kDecisionAttr || name == kReasonAttr ||
       name == kKernelAttr)
     return expectKind<StringAttr>(op, attribute, "a string");
-  if (name == kProgramsAttr)
+  if (name == kProgramsAttr || name == kRescaledAttr)
     return expectKind<ArrayAttr>(op, attribute, "an array");
-  if (name == kNoAliasAttr || name == kExpandedAttr)
+  if (name == kNoAliasAttr || name == kPerTokenAttr || name == kExpandedAttr)
     return success();
   if (name != kVersionAttr)
     return reportUnknown(op, attribute);
