@@ -15,8 +15,8 @@ static inline void fail(const char *message) {
 
 /// Returns zeroed memory that starts on a cache line.
 static inline void *allocate(size_t bytes) {
-  void *memory = aligned_alloc(64, bytes / 64 * 64 + 64);
-  if (!memory)
+  void *memory;
+  if (posix_memalign(&memory, 64, bytes))
     fail("out of memory");
   return memset(memory, 0, bytes);
 }
