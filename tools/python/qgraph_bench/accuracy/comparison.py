@@ -44,6 +44,8 @@ def compare(scorers: Sequence[Scorer], is_timed: bool, outcome: Outcome) -> None
         static = [peer for peer in peers if peer.is_static]
         _add_figures(scorer, [ours, *peers], is_timed, outcome)
         _add_edges(scorer, ours, static, outcome)
+        totals = {side.coverage.multiply_adds for side in (ours, *peers)}
+        outcome.require(len(totals) == 1, f"{scorer.name}: the graphs differ in multiply-adds")
         best = max(static, key=lambda peer: peer.score.sqnr)
         leads.append(ours.score.sqnr - best.score.sqnr)
         outcome.require(leads[-1] >= 0, f"{scorer.name}: {-leads[-1]:.2f} dB below {best.name}")

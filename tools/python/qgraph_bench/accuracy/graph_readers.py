@@ -111,6 +111,8 @@ def read_openvino(path: Path) -> list[Node]:
             nodes.append(_input(name, element.is_real()))
         elif operator == "Constant" and element.bitwidth == 8:
             nodes.append(Node(name, Kind.ROUND))
+        elif operator == "ScaledDotProductAttention":
+            nodes += _split_attention(op)
         else:
             kind, inputs = _OPERATORS.get(operator, Kind.OTHER), op.input_values()
             count = 0
@@ -141,6 +143,18 @@ def read_torch(path: Path) -> list[Node]:
         else:
             nodes.append(Node(op, Kind.OTHER, operands))
     return nodes
+
+
+def _split_attention(op: Any) -> list[Node]:
+    """OpenVINO's fused attention keeps the softmax's result in float."""
+    name, inputs = op.get_name(), op.input_values()[:3]
+    query, key, value = (each.node.get_name() for each in inputs)
+    keys = inputs[1].shape[-2]
+    return [
+        Node((name, 0), Kind.LINEAR, [query, key], math.prod(inputs[0].shape) * keys),
+        Node((name, 1), Kind.SOFTMAX, [(name, 0)]),
+        Node(name, Kind.LINEAR, [(name, 1), value], math.prod(op.output(0).shape) * keys),
+    ]
 
 
 def _input(name: Any, is_float: bool) -> Node:
