@@ -6,6 +6,7 @@ import torch
 import torchao.quantization.pt2e.quantizer.x86_inductor_quantizer  # noqa: F401  (adds the fusions)
 from torch._inductor import config
 
+from qgraph_export.commands import silence_libraries
 from qgraph_export.model import Tensors
 from qgraph_export.torch_model import results_to_numpy
 
@@ -23,4 +24,5 @@ def _load(path: str, threads: int, _: Tensors) -> Callable[[Tensors], Tensors]:
 
 
 if __name__ == "__main__":
+    silence_libraries()
     serve(_load)
