@@ -197,6 +197,7 @@ qgraph_add_library(QGraphAlgorithms USES_IR SOURCES
   Algorithms/Gptq.cpp
   Algorithms/NoiseModel.cpp
   Algorithms/Patches.cpp
+  Algorithms/Planned.cpp
   Algorithms/Rescaling.cpp
   Algorithms/Smooth.cpp
   Algorithms/WeightMatrix.cpp
@@ -208,13 +209,14 @@ target_include_directories(QGraphAlgorithms SYSTEM PRIVATE
 qgraph_add_library(QGraph USES_IR SOURCES
   Driver/AlgorithmPasses.cpp
   Driver/JitRegistration.cpp
+  Driver/Pipeline.cpp
   Driver/Quantize.cpp
-  Search/BitBudget.cpp
-  Search/ErrorBound.cpp
-  Search/Judge.cpp
-  Search/Pipeline.cpp
-  Search/Switchboard.cpp
-  Search/Work.cpp
+  Driver/ScratchConstants.cpp
+  Driver/Search/BitBudget.cpp
+  Driver/Search/ErrorBound.cpp
+  Driver/Search/Judge.cpp
+  Driver/Search/Switchboard.cpp
+  Driver/Search/Work.cpp
   LINK QGraphPasses QGraphAlgorithms)
 
 # MLIR's C API comes as a file: its target would add a second, static MLIR.

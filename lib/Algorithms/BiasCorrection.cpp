@@ -6,7 +6,7 @@
 
 #include "Algorithms/Algorithms.h"
 #include "Algorithms/Channels.h"
-#include "Algorithms/WeightMatrix.h"
+#include "Algorithms/Patches.h"
 #include "Dialect/Common.h"
 #include "Formats/PackedRows.h"
 #include "Layers/Kinds.h"
@@ -34,16 +34,14 @@ struct InputSums {
 /// The share of the positions along an axis at which a tap misses the padding.
 static double getInsideShare(const Window &window, size_t axis, int64_t size,
                              int64_t tap) {
-  int64_t last = size + window.padding[axis + 2] -
-                 (window.kernel[axis] - 1) * window.dilations[axis];
-  double inside = 0, all = 0;
-  for (int64_t start = -window.padding[axis]; start < last;
-       start += window.strides[axis]) {
+  SmallVector<int64_t> starts = findWindowStarts(window, axis, size);
+  auto isInside = [&](int64_t start) {
     int64_t position = start + tap * window.dilations[axis];
-    inside += position >= 0 && position < size;
-    ++all;
-  }
-  return all == 0 ? 0 : inside / all;
+    return position >= 0 && position < size;
+  };
+  return starts.empty()
+             ? 0
+             : double(llvm::count_if(starts, isInside)) / double(starts.size());
 }
 
 void InputSums::add(const Seen &input) {
@@ -167,10 +165,15 @@ LogicalResult correctBiases(ModuleOp module, const Sampling &sampling) {
   if (failed(sites) ||
       failed(requireSamples(module, sampling, "bias correction")))
     return failure();
+  FailureOr<func::FuncOp> function =
+      findSampledFunction(module, sampling.entry);
+  if (failed(function))
+    return failure();
   auto groupOf = sites->mapMembers();
   std::vector<InputSums> all;
   for (const Layer &layer : *layers) {
-    if (!findWeightSite(layer) || !readBias(layer) ||
+    if (!(*function)->isAncestor(layer.anchor) || !findWeightSite(layer) ||
+        !readBias(layer) ||
         !(layer.find(OperandRole::Bias) || matchProduct(layer.anchor)))
       continue;
     InputSums &sums = all.emplace_back(InputSums{&layer, std::nullopt});

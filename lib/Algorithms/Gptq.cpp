@@ -5,7 +5,7 @@
 #include "Algorithms/Feedback.h"
 #include "Calibrate/SteppedRun.h"
 #include "Dialect/Common.h"
-#include "Execution/Entry.h"
+
 #include "Layers/Kinds.h"
 #include "Support/Progress.h"
 #include "Transforms/PackWeights.h"
@@ -181,7 +181,8 @@ LogicalResult roundByGptq(ModuleOp module, const Sampling &sampling,
   FailureOr<std::vector<Layer>> layers = findLayersWithValues(module, "GPTQ");
   if (failed(layers) || failed(requireSamples(module, sampling, "GPTQ")))
     return failure();
-  FailureOr<func::FuncOp> function = findEntry(module, sampling.entry);
+  FailureOr<func::FuncOp> function =
+      findSampledFunction(module, sampling.entry);
   if (failed(function))
     return failure();
   // Linear layers on one input share a Hessian.

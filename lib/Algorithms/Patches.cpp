@@ -44,6 +44,17 @@ LogicalResult Multiplier::check(Location loc) const {
   return emitError(loc) << qrt_cpu_context_error(context);
 }
 
+SmallVector<int64_t> findWindowStarts(const Window &window, size_t axis,
+                                      int64_t size) {
+  int64_t end = size + window.padding[axis + 2] -
+                (window.kernel[axis] - 1) * window.dilations[axis];
+  SmallVector<int64_t> starts;
+  for (int64_t start = -window.padding[axis]; start < end;
+       start += window.strides[axis])
+    starts.push_back(start);
+  return starts;
+}
+
 Hessians::Hessians(const Layer &layer, size_t samples, Multiplier &multiplier)
     : layer(layer), multiplier(multiplier) {
   const LayerOperand &weight = *layer.find(OperandRole::Weight);
@@ -124,14 +135,9 @@ void Hessians::add(const Seen &input) {
     }
     return;
   }
-  const Window &window = layer.window;
-  std::array<SmallVector<int64_t>, 2> starts;
-  for (size_t axis : {0, 1})
-    for (int64_t start = -window.padding[axis];
-         start + (window.kernel[axis] - 1) * window.dilations[axis] <
-         input.shape[axis + 1] + window.padding[axis + 2];
-         start += window.strides[axis])
-      starts[axis].push_back(start);
+  std::array starts = {findWindowStarts(layer.window, 0, input.shape[1]),
+                       findWindowStarts(layer.window, 1, input.shape[2])};
+
   for (int64_t image = 0; image < input.shape[0]; ++image)
     for (int64_t top : starts[0])
       for (int64_t left : starts[1])

@@ -30,6 +30,10 @@ private:
   qrt_status status;
 };
 
+/// Where each window starts along an axis; negative in the padding.
+SmallVector<int64_t> findWindowStarts(const Window &window, size_t axis,
+                                      int64_t size);
+
 /// Sums x x^T over the patches x of the input that a weight's rows meet, for
 /// each group of a convolution.
 class Hessians {

@@ -11,11 +11,11 @@
 #include "Algorithms/Rescaling.h"
 
 #include "Algorithms/NoiseModel.h"
-#include "Annotate/Decisions.h"
-#include "Annotate/Sites.h"
+
 #include "Dialect/Common.h"
 #include "Layers/Kinds.h"
-#include "Support/HeldWarnings.h"
+
+#include "Algorithms/Planned.h"
 #include "mlir/IR/Threading.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -45,57 +45,20 @@ struct Family {
   float least;
 };
 
-struct PlannedLayer : LayerConfig {
-  /// The config with a scale a token, if the layer may take that.
-  std::optional<LayerConfig> perToken;
-};
-using Configs = llvm::StringMap<PlannedLayer>;
 } // namespace
-
-/// The specs that each matrix layer would get.
-static FailureOr<Configs> predictConfigs(ModuleOp module,
-                                         const Quantizer &quantizer,
-                                         bool allowsPerToken) {
-  HeldWarnings repeatedLater(module.getContext());
-  OwningOpRef<ModuleOp> copy = module.clone();
-  if (failed(quantizer.annotate(*copy)))
-    return failure();
-  FailureOr<Sites> sites = resolveSites(*copy);
-  if (failed(sites))
-    return failure();
-  auto groupOf = sites->mapMembers();
-  Configs configs;
-  allowsPerToken &= SchemeRegistry::normalize(quantizer.getScheme()) == "W8A8";
-  const Scheme *dynamic = getRegistry<SchemeRegistry>(module.getContext())
-                              .lookup(kPerTokenScheme, "linear");
-  for (const Layer &layer : findLayers(*copy)) {
-    auto getSpec = [&](size_t operand) {
-      const SharingGroup *group =
-          groupOf.lookup(layer.operands[operand].get().getDefiningOp());
-      return group ? dyn_cast<SpecAttr>(group->spec) : nullptr;
-    };
-    if (!isMatrixLayer(layer) || !getSpec(1))
-      continue;
-    PlannedLayer &planned =
-        configs[layer.name] = {{getSpec(0), getSpec(1)}, std::nullopt};
-    if (allowsPerToken && layer.kind == "linear" && followsDefault(layer))
-      planned.perToken =
-          dynamic->getConfig(module.getContext(), quantizer.getOptions());
-  }
-  return configs;
-}
 
 /// Convolutions are scaled only where the layer before can take the division,
 /// since it would end their run of integers.
 static std::vector<InputReaders> groupByInput(ArrayRef<Layer> layers,
-                                              const Configs &configs) {
+                                              const PlannedLayers &configs) {
   llvm::MapVector<InputKey, InputReaders> groups;
   for (const Layer &layer : layers)
-    if (isRescalable(layer) && configs.contains(layer.name))
+    if (isRescalable(layer) && configs.contains(layer.name) &&
+        !configs.at(layer.name).readsBorder)
       groups[getInputKey(layer)].readers.push_back(&layer);
   for (const Chain &chain : findChains(layers)) {
     auto *group = groups.find(getInputKey(*chain.readers.front()));
-    SpecAttr spec = configs.lookup(chain.source->name).weight;
+    SpecAttr spec = configs.lookup(chain.source->name).config.weight;
     if (group != groups.end() &&
         (!spec || spec.getGranularity() != Granularity::Tensor) &&
         std::is_permutation(chain.readers.begin(), chain.readers.end(),
@@ -194,7 +157,7 @@ static Proposal chooseScales(const ChannelStatistics &channels,
   return best;
 }
 
-static Proposal propose(const InputReaders &group, const Configs &configs,
+static Proposal propose(const InputReaders &group, const PlannedLayers &configs,
                         const Family &family) {
   // A static scale stands if the noise is 30 dB down, or within 3 dB of what a
   // scale a token gives.
@@ -204,19 +167,19 @@ static Proposal propose(const InputReaders &group, const Configs &configs,
     return {};
   std::vector<WeightMatrix> matrices;
   SmallVector<LayerConfig> planned, perToken;
+  bool hasChoice = false;
   for (const Layer *layer : group.readers) {
     std::optional<WeightMatrix> matrix = WeightMatrix::read(*layer);
     if (!matrix)
       return {};
     matrices.push_back(std::move(*matrix));
-    const PlannedLayer &config = configs.at(layer->name);
-    planned.push_back(static_cast<const LayerConfig &>(config));
-    if (config.perToken)
-      perToken.push_back(*config.perToken);
+    const PlannedLayer &own = configs.at(layer->name);
+    planned.push_back(own.config);
+    perToken.push_back(own.perToken.value_or(own.config));
+    hasChoice |= own.perToken.has_value();
   }
   Proposal best = chooseScales(group.channels, matrices, planned, family);
-  if (perToken.size() != planned.size() ||
-      best.error.noise <= kQuiet * best.error.signal)
+  if (!hasChoice || best.error.noise <= kQuiet * best.error.signal)
     return best;
   Proposal other = chooseScales(group.channels, matrices, perToken, family);
   other.isPerToken = true;
@@ -233,10 +196,12 @@ static LogicalResult smooth(ModuleOp module, const Quantizer &quantizer,
       findLayersWithValues(module, "scaling");
   if (failed(layers) || failed(requireSamples(module, sampling, "scaling")))
     return failure();
-  FailureOr<Configs> configs =
-      predictConfigs(module, quantizer, allowsPerToken);
+  FailureOr<PlannedLayers> configs = planLayers(module, quantizer);
   if (failed(configs))
     return failure();
+  for (auto &entry : *configs)
+    if (!allowsPerToken)
+      entry.second.perToken.reset();
   std::vector<InputReaders> groups = groupByInput(*layers, *configs);
   if (groups.empty())
     return success();
@@ -255,7 +220,7 @@ static LogicalResult smooth(ModuleOp module, const Quantizer &quantizer,
     if (!proposal.scales.empty())
       rescalings.push_back({{group.source, group.readers}, proposal.scales});
     for (const Layer *layer : group.readers)
-      if (proposal.isPerToken)
+      if (proposal.isPerToken && configs->at(layer->name).perToken)
         layer->anchor->setAttr(kPerTokenAttr,
                                UnitAttr::get(module.getContext()));
   }

@@ -1,7 +1,7 @@
 //===- ObservedRun.cpp - Showing a model's tensors to callbacks -----------===//
 
 #include "Calibrate/ObservedRun.h"
-#include "Execution/Entry.h"
+
 #include "Layers/Layout.h"
 #include "Support/Progress.h"
 #include "Targets/Lowering.h"
@@ -52,7 +52,8 @@ LogicalResult WatchedProgram::compile(OwningOpRef<ModuleOp> module,
 
 LogicalResult watchRuns(ModuleOp module, ArrayRef<Watch> watches,
                         const Sampling &sampling, std::string *entry) {
-  FailureOr<func::FuncOp> function = findEntry(module, sampling.entry);
+  FailureOr<func::FuncOp> function =
+      findSampledFunction(module, sampling.entry);
   if (failed(function))
     return failure();
   if (entry)

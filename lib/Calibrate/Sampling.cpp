@@ -2,7 +2,9 @@
 
 #include "Calibrate/Sampling.h"
 #include "Dialect/Common.h"
-#include "Targets/Program.h"
+
+#include "Execution/Entry.h"
+#include "Layers/Kinds.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace mlir::qgraph {
@@ -23,6 +25,20 @@ static bool hasDynamicBatch(ModuleOp module, ArrayRef<TensorSignature> inputs) {
     return WalkResult::advance();
   });
   return !result.wasInterrupted();
+}
+
+FailureOr<func::FuncOp> findSampledFunction(ModuleOp module, StringRef entry) {
+  auto functions =
+      llvm::filter_to_vector(module.getOps<func::FuncOp>(),
+                             [](func::FuncOp each) { return each.isPublic(); });
+  if (entry.empty() && functions.size() > 1) {
+    llvm::erase_if(functions, [](func::FuncOp each) {
+      return llvm::none_of(findLayers(each), isProduct);
+    });
+    if (functions.size() == 1)
+      return functions.front();
+  }
+  return findEntry(module, entry);
 }
 
 FailureOr<ChosenSamples> ChosenSamples::open(func::FuncOp function,
@@ -54,13 +70,16 @@ FailureOr<ChosenSamples> ChosenSamples::open(func::FuncOp function,
   if (sampling.enough == 0 || samples.size() <= sampling.enough)
     return samples;
 
-  constexpr int64_t kEnoughValues = 1 << 21;
+  constexpr int64_t kEnoughValues = 1 << 21, kValuesPerToken = 256;
   llvm::Expected<Sample> first = samples.reader->read(samples.indices.front());
   if (!first)
     return emitError(loc) << llvm::toString(first.takeError());
   int64_t values = 1;
   for (const HostTensor &tensor : first->tensors)
-    values += getNumElements(tensor.shape);
+    values +=
+        getNumElements(tensor.shape) *
+        (llvm::is_contained({QRT_I32, QRT_I64}, tensor.dtype) ? kValuesPerToken
+                                                              : 1);
   samples.thin(std::max<size_t>(sampling.enough, kEnoughValues / values));
   return samples;
 }

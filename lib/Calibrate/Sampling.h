@@ -5,6 +5,7 @@
 
 #include "Formats/Samples.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
 
 namespace mlir::qgraph {
 
@@ -17,7 +18,7 @@ struct Sampling {
   /// Takes the samples that are held out, instead of the others.
   bool takesHeldOut = false;
   /// If not 0, this many large samples do, evenly spaced. More are taken of
-  /// small ones, up to 2^21 input values.
+  /// small ones, up to 2^21 input values, of which an integer counts as 256.
   size_t enough = 0;
   /// Where a bad sample is reported, if not at the module.
   std::optional<Location> loc = std::nullopt;
@@ -28,6 +29,10 @@ struct Sampling {
     return limited;
   }
 };
+
+/// The function that the samples are for: `entry`, else the only public one
+/// with layers, else `main`.
+FailureOr<func::FuncOp> findSampledFunction(ModuleOp module, StringRef entry);
 
 class ChosenSamples {
 public:

@@ -1,6 +1,6 @@
 //===- Quantize.cpp - Stages 0 to 3 as one pass ---------------------------===//
 
-#include "Search/Searches.h"
+#include "Driver/Search/Searches.h"
 #include "Support/OutputFile.h"
 #include "Transforms/PassDetail.h"
 #include "llvm/Support/FileSystem.h"
@@ -46,10 +46,15 @@ static LogicalResult quantize(ModuleOp module, const QuantizeOptions &options,
   if (failed(recipe) ||
       (searches && failed(checkSearch(module, options, *recipe))))
     return failure();
-  if (llvm::sys::fs::equivalent(options.calibration, options.saveRecipe))
-    return emitError(module.getLoc())
-           << "save-recipe would overwrite the samples in '"
-           << options.calibration << "'";
+  SmallVector<std::string> paths = options.statistics;
+  paths.append({options.calibration, options.saveStatistics});
+  for (const std::string &path : paths)
+    if (!path.empty() && (path == options.saveRecipe ||
+                          llvm::sys::fs::equivalent(path, options.saveRecipe)))
+      return emitError(module.getLoc())
+             << "save-recipe would overwrite the samples or statistics in '"
+             << path << "'";
+
   // Opened first, so that a wrong path fails before a long run.
   std::unique_ptr<OutputFile> saved;
   if (!options.saveRecipe.empty() &&
@@ -60,6 +65,10 @@ static LogicalResult quantize(ModuleOp module, const QuantizeOptions &options,
   first.addPass(createQuantPrepare());
   if (failed(runPipeline(first, module)))
     return failure();
+  if (options.minSqnr != 0 && holdsQuantization(module))
+    return emitError(module.getLoc())
+           << "min-sqnr needs a float model to compare with, but this one is "
+              "already annotated or quantized";
   FailureOr<Pipeline> pipeline = Pipeline::create(module, options, *recipe);
   if (failed(pipeline) ||
       failed(options.minSqnr != 0
@@ -102,7 +111,7 @@ struct QuantizePass : impl::QuantizeBase<QuantizePass> {
                             holdOut,        minSqnr,
                             bitsPerWeight,  saveRecipe};
     // A budget of bits is for packed weights, which the default scheme lacks.
-    if (bitsPerWeight != 0 && scheme == QuantizeOptions().scheme)
+    if (bitsPerWeight != 0 && !scheme.hasValue())
       options.scheme = "W4A16";
     if (failed(quantize(getOperation(), options,
                         [&](OpPassManager &passes, Operation *op) {

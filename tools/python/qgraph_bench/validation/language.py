@@ -2,6 +2,7 @@
 
 import math
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -62,7 +63,8 @@ class Decoder:
     @contextmanager
     def compiled(self, settings: str) -> Iterator[Predictor]:
         """Runs the library that these settings of `--quantize` give."""
-        folder = self._context.folder / "library"
+        # A process loads the library at one path only once.
+        folder = Path(tempfile.mkdtemp(dir=self._context.folder)) / "library"
         with library.load(self.graph.compile(self._context.compiler, settings, folder)) as ours:
             yield lambda ids: ours.run([ids, np.ones_like(ids), *self._caches.values()])
         shutil.rmtree(folder)

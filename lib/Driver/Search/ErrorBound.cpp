@@ -7,12 +7,13 @@
 
 #include "Annotate/Sites.h"
 #include "Dialect/Common.h"
-#include "Execution/Entry.h"
+
+#include "Driver/Search/Promotions.h"
+#include "Driver/Search/Searches.h"
+#include "Driver/Search/Switchboard.h"
+#include "Driver/Search/Work.h"
 #include "Layers/Kinds.h"
-#include "Search/Promotions.h"
-#include "Search/Searches.h"
-#include "Search/Switchboard.h"
-#include "Search/Work.h"
+#include "Layers/Views.h"
 #include "Support/HeldWarnings.h"
 #include "Support/Progress.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -69,6 +70,10 @@ private:
   void addLevels(const Quantizer &quantizer);
   LogicalResult rank(Switchboard &board);
   Levels getLevels(size_t steps) const;
+  void followLeaders(Levels &levels) const {
+    for (auto [level, leader] : llvm::zip_equal(levels, leaders))
+      level = levels[leader];
+  }
   FailureOr<Levels> propose(Switchboard &board, double limit, size_t &steps);
   LogicalResult widenUntilMet();
   void accept();
@@ -82,6 +87,8 @@ private:
 
   std::optional<Judge> judge;
   Attempt last;
+  /// The least error of any attempt.
+  double least = INFINITY;
   /// The float model after rescaling, which the switches refer to.
   OwningOpRef<ModuleOp> rescaled;
   std::vector<Layer> layers;
@@ -89,6 +96,8 @@ private:
   /// For each switch and level.
   std::vector<SmallVector<StringRef>> schemes;
   std::vector<SmallVector<Choice>> choices;
+  /// The first switch with the same packed weight, whose level each one takes.
+  std::vector<size_t> leaders;
   std::vector<Promotion> promotions;
 };
 } // namespace
@@ -104,11 +113,11 @@ static std::string formatSqnr(double noise) {
 }
 
 static FailureOr<std::unique_ptr<Executable>>
-compileCopy(ModuleOp module, const Sampling &sampling) {
+compileCopy(ModuleOp module, StringRef entry, int threads) {
   HeldWarnings givenWhenRun(module.getContext());
   ExecutableOptions options;
-  options.entry = sampling.entry;
-  options.threads = sampling.threads;
+  options.entry = entry;
+  options.threads = threads;
   return Executable::compile(module.clone(), options);
 }
 
@@ -116,7 +125,7 @@ LogicalResult BoundSearch::createJudge() {
   constexpr size_t kEnoughSamples = 64;
   Sampling sampling = pipeline.getSampling();
   sampling.takesHeldOut = sampling.holdOut != 0;
-  auto floats = compileCopy(module, sampling);
+  auto floats = compileCopy(module, function.getName(), sampling.threads);
   if (failed(floats))
     return failure();
   FailureOr<Judge> created = Judge::create(
@@ -128,12 +137,14 @@ LogicalResult BoundSearch::createJudge() {
 }
 
 LogicalResult BoundSearch::judgeAttempt() {
-  auto model = compileCopy(*last.module, pipeline.getSampling());
+  auto model =
+      compileCopy(*last.module, function.getName(), pipeline.options.threads);
   if (failed(model))
     return failure();
   FailureOr<Verdict> verdict = judge.value().judge(
       [&](ArrayRef<HostTensor> inputs) { return (*model)->run(inputs); });
   last.verdict = verdict.value_or(Verdict());
+  least = std::min(least, last.verdict.worst);
   return verdict;
 }
 
@@ -143,6 +154,7 @@ LogicalResult BoundSearch::attemptBase() {
   rescaled = module.clone();
   if (failed(pipeline.rescale(*rescaled)))
     return failure();
+  pipeline.scratch.protect(*rescaled);
   last.module = rescaled->clone();
   Roundings roundings;
   if (failed(pipeline.annotate(*last.module)))
@@ -155,7 +167,7 @@ LogicalResult BoundSearch::attemptBase() {
   switches =
       createSwitches(rescaled->lookupSymbol<func::FuncOp>(function.getName()),
                      layers, roundings, *last.module);
-  if (failed(Pipeline::convert(*last.module, runOnCopy)))
+  if (failed(pipeline.convert(*last.module, runOnCopy)))
     return failure();
   last.warnings = held.take();
   return judgeAttempt();
@@ -173,7 +185,7 @@ LogicalResult BoundSearch::attempt(const Levels &levels) {
     rule.add("scheme", names[level]);
   }
   HeldWarnings held(module.getContext());
-  discard(std::exchange(last.module, module.clone()), {module, *rescaled});
+  last.module = module.clone();
   if (failed(pipeline.run(*last.module, runOnCopy)))
     return failure();
   last.warnings = held.take();
@@ -191,11 +203,18 @@ void BoundSearch::addLevels(const Quantizer &quantizer) {
       hasGroups(linear->getConfig(context, quantizer.getOptions()).weight);
   bool widens = runsEveryScheme(pipeline.options.target);
 
+  DenseMap<Value, size_t> firstReaders;
   for (Switch &each : switches) {
     const Layer &layer = *each.layer;
+    const LayerOperand *weight = layer.find(OperandRole::Weight);
+    size_t index = leaders.size();
+    leaders.push_back(
+        weight && costsBits && each.isFree
+            ? firstReaders.try_emplace(getViewRoot(weight->get()), index)
+                  .first->second
+            : index);
     SmallVector<StringRef> &names = schemes.emplace_back(1, base.scheme);
-    if (widens && each.isFree && layer.find(OperandRole::Weight) &&
-        (costsBits || isProduct(layer))) {
+    if (widens && each.isFree && weight && (costsBits || isProduct(layer))) {
       for (StringRef name : base.wider) {
         if (const Scheme *scheme = registry.lookup(name, layer.kind)) {
           each.levels.push_back(
@@ -205,6 +224,8 @@ void BoundSearch::addLevels(const Quantizer &quantizer) {
       }
     }
     names.push_back(kFloatScheme);
+    if (names != schemes[leaders.back()])
+      leaders.back() = index;
     SmallVector<Choice> &own = choices.emplace_back();
     double weights = work.countWeights(layer);
     for (StringRef name : names)
@@ -238,6 +259,15 @@ LogicalResult BoundSearch::rank(Switchboard &board) {
         break;
     }
   }
+  for (auto [index, leader] : llvm::enumerate(leaders)) {
+    if (index == leader)
+      continue;
+    for (auto [own, shared] : llvm::zip_equal(choices[index], choices[leader]))
+      if (double error = std::exchange(own.error, -1);
+          error > 0 && shared.error >= 0)
+        shared.error += error;
+  }
+
   promoteGreedily(choices, [&](Promotion step) {
     promotions.push_back(step);
     return true;
@@ -258,6 +288,7 @@ Levels BoundSearch::getLevels(size_t steps) const {
   Levels levels(switches.size());
   for (Promotion step : ArrayRef(promotions).take_front(steps))
     levels[step.item] = step.level;
+  followLeaders(levels);
   return levels;
 }
 
@@ -291,6 +322,7 @@ FailureOr<Levels> BoundSearch::propose(Switchboard &board, double limit,
       fewer[step.item] = 0;
     }
   }
+  followLeaders(fewer);
   if (fewer == levels)
     return levels;
   FailureOr<Verdict> verdict = board.measure(judge.value(), fewer);
@@ -350,7 +382,10 @@ LogicalResult BoundSearch::run() {
     return emitError(module.getLoc())
            << llvm::formatv("min-sqnr={0} cannot be met: ", decibels).str()
            << "the best SQNR reached with a layer still quantized is "
-           << formatSqnr(last.verdict.worst);
+           << formatSqnr(least);
+  if (last.verdict.cautious > allowed)
+    emitWarning(module.getLoc())
+        << "the bound is met without a margin, so other samples may miss it";
   accept();
   return success();
 }
@@ -359,7 +394,7 @@ LogicalResult meetErrorBound(ModuleOp module, Pipeline &pipeline,
                              double decibels) {
   Sampling all = pipeline.getSampling();
   all.holdOut = 0;
-  FailureOr<func::FuncOp> function = findEntry(module, all.entry);
+  FailureOr<func::FuncOp> function = findSampledFunction(module, all.entry);
   if (failed(function))
     return failure();
   FailureOr<Work> work = Work::estimate(*function, all);

@@ -1,12 +1,13 @@
 //===- Pipeline.cpp - The steps of --quantize after stage 0 ---------------===//
 
-#include "Search/Pipeline.h"
+#include "Driver/Pipeline.h"
 #include "Algorithms/Algorithms.h"
+#include "Algorithms/Planned.h"
 #include "Annotate/Sites.h"
 #include "Annotate/Suggestion.h"
 #include "Dialect/Common.h"
+#include "Driver/Search/Work.h"
 #include "Layers/Kinds.h"
-#include "Search/Work.h"
 #include "mlir/Pass/PassManager.h"
 
 namespace mlir::qgraph {
@@ -51,40 +52,44 @@ static bool isMostlyLinear(ModuleOp module) {
   return 4 * linear > convolving;
 }
 
-/// docs/algorithms.md has the measurements behind this choice.
-static SmallVector<Algorithm> chooseAlgorithms(ModuleOp module,
-                                               const QuantizeOptions &options,
-                                               const Quantizer &quantizer) {
+bool holdsQuantization(ModuleOp module) {
+  return module
+      .walk([](Operation *op) {
+        return WalkResult(
+            failure(isa_and_nonnull<QGraphDialect>(op->getDialect())));
+      })
+      .wasInterrupted();
+}
+
+/// docs/accuracy.md has the measurements behind this choice.
+static FailureOr<SmallVector<Algorithm>>
+chooseAlgorithms(ModuleOp module, const QuantizeOptions &options,
+                 const Quantizer &quantizer) {
+  SmallVector<Algorithm> algorithms;
   // Statistics are of the model as it is, and what is rounded already stands.
-  bool isRounded = module
-                       .walk([](Operation *op) {
-                         return WalkResult(failure(
-                             isa_and_nonnull<QGraphDialect>(op->getDialect())));
-                       })
-                       .wasInterrupted();
-  const Scheme *scheme = getRegistry<SchemeRegistry>(module.getContext())
-                             .lookup(quantizer.getScheme(), "linear");
   if (options.calibration.empty() || !options.statistics.empty() ||
       !options.saveStatistics.empty() || quantizer.getOptions().qat ||
-      isRounded || !scheme)
-    return {};
-  LayerConfig config =
-      scheme->getConfig(module.getContext(), quantizer.getOptions());
-  if (!config.weight)
-    return {};
-  bool isPacked = hasGroups(config.weight);
-  SmallVector<Algorithm> algorithms;
-  if (isPacked)
-    algorithms.push_back(Algorithm::Awq);
-  else
+      holdsQuantization(module))
+    return algorithms;
+  FailureOr<PlannedLayers> planned = planLayers(module, quantizer);
+  if (failed(planned))
+    return failure();
+  bool dense = false, packed = false, narrow = false;
+  for (const auto &entry : *planned) {
+    SpecAttr weight = entry.second.config.weight;
+    (hasGroups(weight) ? packed : dense) = true;
+    narrow |= weight.getMax() - weight.getMin() < INT8_MAX;
+  }
+  if (dense)
     algorithms.push_back(Algorithm::Equalize);
   // On an accelerator, a division between two layers would go through the host.
-  if (!isPacked && isMostlyLinear(module) && runsEveryScheme(options.target))
+  if (dense && isMostlyLinear(module) && runsEveryScheme(options.target))
     algorithms.push_back(Algorithm::PerTokenSmoothQuant);
-
-  if (config.weight.getMax() - config.weight.getMin() < INT8_MAX)
+  if (packed && runsEveryScheme(options.target))
+    algorithms.push_back(Algorithm::Awq);
+  if (narrow)
     algorithms.append({Algorithm::Clip, Algorithm::Gptq});
-  else if (!isPacked)
+  else if (dense)
     algorithms.push_back(Algorithm::BiasCorrection);
   return algorithms;
 }
@@ -92,7 +97,8 @@ static SmallVector<Algorithm> chooseAlgorithms(ModuleOp module,
 FailureOr<Pipeline> Pipeline::create(ModuleOp module,
                                      const QuantizeOptions &options,
                                      const Recipe &recipe) {
-  Pipeline pipeline{options, recipe, {}};
+  Pipeline pipeline{options, recipe, {}, {}};
+  pipeline.scratch.protect(module);
   if (const RecipeEntry *entry = recipe.top.find("hold-out"))
     if (StringRef(entry->value).getAsInteger(10, pipeline.options.holdOut))
       return emitError(entry->location)
@@ -147,7 +153,7 @@ Recipe Pipeline::getWholeRecipe() const {
   return whole;
 }
 
-LogicalResult Pipeline::rescale(ModuleOp module) const {
+LogicalResult Pipeline::rescale(ModuleOp module) {
   FailureOr<Quantizer> quantizer =
       createQuantizer(module, getAnnotateOptions(), recipe);
   if (failed(quantizer))
@@ -160,6 +166,7 @@ LogicalResult Pipeline::rescale(ModuleOp module) const {
         (algorithm == Algorithm::Awq &&
          failed(scaleByAwq(module, *quantizer, getSampling()))))
       return failure();
+    scratch.sweep(module);
   }
   return success();
 }
@@ -202,12 +209,12 @@ static LogicalResult runPass(std::unique_ptr<Pass> pass, ModuleOp module,
   return runPipeline(passes, module);
 }
 
-LogicalResult Pipeline::calibrate(ModuleOp module,
-                                  PipelineRunner runPipeline) const {
+LogicalResult Pipeline::calibrate(ModuleOp module, PipelineRunner runPipeline) {
   bool permutes = uses(Algorithm::PermutedGptq);
   if ((uses(Algorithm::Gptq) || permutes) &&
       failed(roundByGptq(module, getSampling(), permutes)))
     return failure();
+  scratch.sweep(module);
   // Samples that something else reads deserve no warning that stage 2 does not.
   bool areRead =
       options.minSqnr != 0 || options.bitsPerWeight != 0 ||
@@ -228,10 +235,14 @@ LogicalResult Pipeline::calibrate(ModuleOp module,
 }
 
 LogicalResult Pipeline::convert(ModuleOp module, PipelineRunner runPipeline) {
-  return runPass(createQuantConvert(), module, runPipeline);
+  scratch.sweep(module);
+  if (failed(runPass(createQuantConvert(), module, runPipeline)))
+    return failure();
+  scratch.sweep(module);
+  return success();
 }
 
-LogicalResult Pipeline::run(ModuleOp module, PipelineRunner runPipeline) const {
+LogicalResult Pipeline::run(ModuleOp module, PipelineRunner runPipeline) {
   return failure(failed(rescale(module)) || failed(annotate(module)) ||
                  failed(calibrate(module, runPipeline)) ||
                  failed(convert(module, runPipeline)));

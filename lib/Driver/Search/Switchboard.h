@@ -6,10 +6,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QGRAPH_LIB_SEARCH_SWITCHBOARD_H
-#define QGRAPH_LIB_SEARCH_SWITCHBOARD_H
+#ifndef QGRAPH_LIB_DRIVER_SEARCH_SWITCHBOARD_H
+#define QGRAPH_LIB_DRIVER_SEARCH_SWITCHBOARD_H
 
-#include "Search/Judge.h"
+#include "Driver/Search/Judge.h"
 #include "qgraph/Scheme.h"
 
 namespace mlir::qgraph {
@@ -70,9 +70,6 @@ private:
   std::vector<int32_t> floatLevels;
 };
 
-/// Frees the constants of `discarded` that `kept` does not share.
-void discard(OwningOpRef<ModuleOp> discarded, ArrayRef<ModuleOp> kept);
-
 } // namespace mlir::qgraph
 
-#endif // QGRAPH_LIB_SEARCH_SWITCHBOARD_H
+#endif // QGRAPH_LIB_DRIVER_SEARCH_SWITCHBOARD_H

@@ -1,8 +1,8 @@
 //===- Promotions.h - The cheapest order in which to widen layers -*- C++
 //-*-===//
 
-#ifndef QGRAPH_LIB_SEARCH_PROMOTIONS_H
-#define QGRAPH_LIB_SEARCH_PROMOTIONS_H
+#ifndef QGRAPH_LIB_DRIVER_SEARCH_PROMOTIONS_H
+#define QGRAPH_LIB_DRIVER_SEARCH_PROMOTIONS_H
 
 #include "mlir/Support/LLVM.h"
 #include "llvm/ADT/SmallVector.h"
@@ -50,4 +50,4 @@ void promoteGreedily(ArrayRef<SmallVector<Choice>> items, Take take) {
 
 } // namespace mlir::qgraph
 
-#endif // QGRAPH_LIB_SEARCH_PROMOTIONS_H
+#endif // QGRAPH_LIB_DRIVER_SEARCH_PROMOTIONS_H

@@ -1,6 +1,6 @@
 //===- Work.cpp - What a layer and a probe cost ---------------------------===//
 
-#include "Search/Work.h"
+#include "Driver/Search/Work.h"
 #include "Dialect/Common.h"
 #include "Layers/Kinds.h"
 #include "Layers/Layout.h"

@@ -1,6 +1,6 @@
 //===- Switchboard.cpp - A model whose layers switch schemes --------------===//
 
-#include "Search/Switchboard.h"
+#include "Driver/Search/Switchboard.h"
 #include "Annotate/Annotations.h"
 #include "Annotate/Decisions.h"
 #include "Annotate/Sites.h"
@@ -11,8 +11,6 @@
 #include "Transforms/Grid.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/DialectResourceBlobManager.h"
-#include "llvm/ADT/SetOperations.h"
 
 namespace mlir::qgraph {
 
@@ -235,22 +233,6 @@ FailureOr<double> Switchboard::probe(const Judge &judge, size_t index,
   if (failed(verdict))
     return failure();
   return verdict->total;
-}
-
-void discard(OwningOpRef<ModuleOp> discarded, ArrayRef<ModuleOp> kept) {
-  auto findResources = [](ModuleOp module) {
-    DenseSet<DialectResourceBlobManager::BlobEntry *> entries;
-    module.walk([&](arith::ConstantOp op) {
-      if (auto resource = dyn_cast<DenseResourceElementsAttr>(op.getValue()))
-        entries.insert(resource.getRawHandle().getResource());
-    });
-    return entries;
-  };
-  auto own = findResources(*discarded);
-  for (ModuleOp module : kept)
-    llvm::set_subtract(own, findResources(module));
-  for (auto *entry : own)
-    entry->setBlob(AsmResourceBlob());
 }
 
 } // namespace mlir::qgraph

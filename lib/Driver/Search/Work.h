@@ -1,7 +1,7 @@
 //===- Work.h - What a layer and a probe cost -------------------*- C++ -*-===//
 
-#ifndef QGRAPH_LIB_SEARCH_WORK_H
-#define QGRAPH_LIB_SEARCH_WORK_H
+#ifndef QGRAPH_LIB_DRIVER_SEARCH_WORK_H
+#define QGRAPH_LIB_DRIVER_SEARCH_WORK_H
 
 #include "Calibrate/Sampling.h"
 #include "qgraph/Layer.h"
@@ -32,4 +32,4 @@ private:
 
 } // namespace mlir::qgraph
 
-#endif // QGRAPH_LIB_SEARCH_WORK_H
+#endif // QGRAPH_LIB_DRIVER_SEARCH_WORK_H

@@ -1,7 +1,7 @@
 //===- Judge.h - The error of a model's outputs -----------------*- C++ -*-===//
 
-#ifndef QGRAPH_LIB_SEARCH_JUDGE_H
-#define QGRAPH_LIB_SEARCH_JUDGE_H
+#ifndef QGRAPH_LIB_DRIVER_SEARCH_JUDGE_H
+#define QGRAPH_LIB_DRIVER_SEARCH_JUDGE_H
 
 #include "Calibrate/Sampling.h"
 #include "Execution/Executable.h"
@@ -44,4 +44,4 @@ private:
 
 } // namespace mlir::qgraph
 
-#endif // QGRAPH_LIB_SEARCH_JUDGE_H
+#endif // QGRAPH_LIB_DRIVER_SEARCH_JUDGE_H

@@ -1,10 +1,11 @@
 //===- Pipeline.h - The steps of --quantize after stage 0 -------*- C++ -*-===//
 
-#ifndef QGRAPH_LIB_SEARCH_PIPELINE_H
-#define QGRAPH_LIB_SEARCH_PIPELINE_H
+#ifndef QGRAPH_LIB_DRIVER_PIPELINE_H
+#define QGRAPH_LIB_DRIVER_PIPELINE_H
 
 #include "Calibrate/Sampling.h"
 #include "Driver/Annotate.h"
+#include "Driver/ScratchConstants.h"
 #include "Transforms/Transforms.h"
 
 namespace mlir::qgraph {
@@ -38,18 +39,23 @@ struct Pipeline {
   /// A recipe that needs no option but the samples, the entry and the target.
   Recipe getWholeRecipe() const;
 
-  LogicalResult rescale(ModuleOp module) const;
+  LogicalResult rescale(ModuleOp module);
   LogicalResult annotate(ModuleOp module) const;
   /// Stage 2, with GPTQ before it and bias correction after.
-  LogicalResult calibrate(ModuleOp module, PipelineRunner runPipeline) const;
-  static LogicalResult convert(ModuleOp module, PipelineRunner runPipeline);
+  LogicalResult calibrate(ModuleOp module, PipelineRunner runPipeline);
+  LogicalResult convert(ModuleOp module, PipelineRunner runPipeline);
   /// All four.
-  LogicalResult run(ModuleOp module, PipelineRunner runPipeline) const;
+  LogicalResult run(ModuleOp module, PipelineRunner runPipeline);
 
   QuantizeOptions options;
   Recipe recipe;
   SmallVector<Algorithm> algorithms;
+  /// Each step frees what earlier ones made, and its module no longer uses.
+  ScratchConstants scratch;
 };
+
+/// Whether `module` has annotations, Q/DQ ops or packed weights.
+bool holdsQuantization(ModuleOp module);
 
 /// Another target may lack the kernels of a scheme that the user did not name.
 bool runsEveryScheme(StringRef target);
@@ -59,4 +65,4 @@ LogicalResult runOnCopy(OpPassManager &passes, Operation *copy);
 
 } // namespace mlir::qgraph
 
-#endif // QGRAPH_LIB_SEARCH_PIPELINE_H
+#endif // QGRAPH_LIB_DRIVER_PIPELINE_H

@@ -6,10 +6,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QGRAPH_LIB_SEARCH_SEARCHES_H
-#define QGRAPH_LIB_SEARCH_SEARCHES_H
+#ifndef QGRAPH_LIB_DRIVER_SEARCH_SEARCHES_H
+#define QGRAPH_LIB_DRIVER_SEARCH_SEARCHES_H
 
-#include "Search/Pipeline.h"
+#include "Driver/Pipeline.h"
 
 namespace mlir::qgraph {
 
@@ -23,4 +23,4 @@ LogicalResult spendBits(ModuleOp module, Pipeline &pipeline,
 
 } // namespace mlir::qgraph
 
-#endif // QGRAPH_LIB_SEARCH_SEARCHES_H
+#endif // QGRAPH_LIB_DRIVER_SEARCH_SEARCHES_H

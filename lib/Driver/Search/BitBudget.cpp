@@ -9,11 +9,11 @@
 #include "Algorithms/Channels.h"
 #include "Algorithms/WeightMatrix.h"
 #include "Annotate/Sites.h"
-#include "Execution/Entry.h"
-#include "Search/Promotions.h"
-#include "Search/Searches.h"
-#include "Search/Switchboard.h"
-#include "Search/Work.h"
+
+#include "Driver/Search/Promotions.h"
+#include "Driver/Search/Searches.h"
+#include "Driver/Search/Switchboard.h"
+#include "Driver/Search/Work.h"
 #include "Support/HeldWarnings.h"
 #include "Support/Progress.h"
 #include "Transforms/Grid.h"
@@ -159,7 +159,7 @@ static FailureOr<double> planWidths(ModuleOp module, Pipeline &pipeline,
   HeldWarnings repeatedLater(module.getContext());
   OwningOpRef<ModuleOp> rescaled = module.clone();
   FailureOr<func::FuncOp> function =
-      findEntry(*rescaled, pipeline.options.entry);
+      findSampledFunction(*rescaled, pipeline.options.entry);
   if (failed(function) || failed(pipeline.rescale(*rescaled)))
     return failure();
   OwningOpRef<ModuleOp> annotated = rescaled->clone();
@@ -222,7 +222,7 @@ static FailureOr<double> planWidths(ModuleOp module, Pipeline &pipeline,
       rule.add("group-bits", llvm::join(widths, ", "));
     }
   }
-  discard(std::move(rescaled), module);
+
   return spent / weights;
 }
 

@@ -1,6 +1,6 @@
 //===- Judge.cpp - The error of a model's outputs -------------------------===//
 
-#include "Search/Judge.h"
+#include "Driver/Search/Judge.h"
 
 #include <cmath>
 
@@ -24,10 +24,17 @@ FailureOr<Judge> Judge::create(func::FuncOp function, const Sampling &sampling,
     return failure();
   samples->thin(count);
   Judge judge(function.getLoc());
+  // The logits of one sample of a language model can take 100 MB.
+  constexpr size_t kMostBytes = size_t{1} << 30;
+  size_t bytes = 0;
   auto add = [&](const Sample &sample) -> llvm::Error {
+    if (bytes > kMostBytes && judge.cases.size() >= 2)
+      return llvm::Error::success();
     llvm::Expected<SmallVector<HostTensor>> results = reference(sample.tensors);
     if (!results)
       return results.takeError();
+    for (const HostTensor &result : *results)
+      bytes += getBytes(result).size();
     judge.cases.push_back({sample.description,
                            llvm::map_to_vector(sample.tensors, copyTensor),
                            llvm::map_to_vector(*results, copyTensor)});

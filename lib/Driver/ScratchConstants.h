@@ -1,0 +1,30 @@
+//===- ScratchConstants.h - Freeing weights that a step has replaced -*- C++
+//-*-===//
+
+#ifndef QGRAPH_LIB_DRIVER_SCRATCHCONSTANTS_H
+#define QGRAPH_LIB_DRIVER_SCRATCHCONSTANTS_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+
+namespace mlir::qgraph {
+
+/// A context keeps each resource for ever, so every rewrite of the weights
+/// would add a copy of them.
+class ScratchConstants {
+public:
+  /// Never frees those of `module`.
+  void protect(ModuleOp module);
+  /// Frees those that the last sweep found, and that `module` does not use.
+  void sweep(ModuleOp module);
+
+private:
+  using Entries = DenseSet<DialectResourceBlobManager::BlobEntry *>;
+  static Entries find(ModuleOp module);
+
+  Entries kept, live;
+};
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_DRIVER_SCRATCHCONSTANTS_H
