@@ -130,6 +130,7 @@ qgraph_add_library(QGraphTargets USES_IR SOURCES
   Targets/LinalgTarget.cpp
   Targets/LoopEmitter.cpp
   Targets/Lower.cpp
+  Targets/MarkSlices.cpp
   Targets/Offload.cpp
   Targets/OutlineKernels.cpp
   Targets/Placement.cpp
@@ -139,8 +140,10 @@ qgraph_add_library(QGraphTargets USES_IR SOURCES
   Targets/RuntimeBuilder.cpp
   Targets/RuntimeTarget.cpp
   Targets/ScalarCode.cpp
+  Targets/SliceLoop.cpp
   Targets/Steps.cpp
   Targets/Targets.cpp
+  Targets/TuneForCpu.cpp
   LINK QGraphTransforms)
 
 # Every pass that runs no model. It must not link the JIT or a runtime.
@@ -162,6 +165,7 @@ qgraph_add_library(QGraphExecution USES_IR SOURCES
   Execution/Executable.cpp
   Execution/GpuCode.cpp
   Execution/HalfHelpers.cpp
+  Execution/HostMath.cpp
   Execution/Jit.cpp
   Execution/LowerToLlvm.cpp
   Execution/MachineCode.cpp
@@ -176,6 +180,7 @@ add_subdirectory(Compile)
 
 qgraph_add_library(QGraphCalibrate USES_IR SOURCES
   Calibrate/Calibrate.cpp
+  Calibrate/Fingerprint.cpp
   Calibrate/Functions.cpp
   Calibrate/Histogram.cpp
   Calibrate/ObservedRun.cpp
@@ -207,6 +212,7 @@ target_include_directories(QGraphAlgorithms SYSTEM PRIVATE
   $<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>)
 
 qgraph_add_library(QGraph USES_IR SOURCES
+  Driver/AlgorithmChoice.cpp
   Driver/AlgorithmPasses.cpp
   Driver/JitRegistration.cpp
   Driver/Pipeline.cpp

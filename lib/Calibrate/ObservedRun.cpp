@@ -36,10 +36,12 @@ void WatchedProgram::watch(OpBuilder &builder, Value tensor, Watcher watcher,
 }
 
 LogicalResult WatchedProgram::compile(OwningOpRef<ModuleOp> module,
-                                      StringRef entry, int threads) {
+                                      StringRef entry, int threads,
+                                      bool isForStatistics) {
   ExecutableOptions options;
   options.entry = entry;
   options.threads = threads;
+  options.mayTransformFloats = isForStatistics;
   options.symbols = {
       {kObserveSymbol.str(), reinterpret_cast<void *>(callWatcher)}};
   options.userData = &watchers;
@@ -68,7 +70,7 @@ LogicalResult watchRuns(ModuleOp module, ArrayRef<Watch> watches,
                   watch.layout);
   }
   if (failed(program.compile(std::move(copy), function->getName(),
-                             sampling.threads)))
+                             sampling.threads, /*isForStatistics=*/true)))
     return failure();
   FailureOr<ChosenSamples> samples = ChosenSamples::open(*function, sampling);
   if (failed(samples))

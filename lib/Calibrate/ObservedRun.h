@@ -25,9 +25,10 @@ public:
   /// `layout`, or without one in whatever order is cheapest.
   void watch(OpBuilder &builder, Value tensor, Watcher watcher,
              const Layout &layout = {});
-  /// This object must stay where it is from here on.
+  /// This object must stay where it is from here on. Statistics do not need
+  /// the last bits of a float.
   LogicalResult compile(OwningOpRef<ModuleOp> module, StringRef entry,
-                        int threads);
+                        int threads, bool isForStatistics = false);
   llvm::Expected<SmallVector<HostTensor>> run(ArrayRef<HostTensor> inputs) {
     return executable->run(inputs);
   }

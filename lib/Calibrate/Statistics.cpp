@@ -1,15 +1,12 @@
 //===- Statistics.cpp - Saving and merging observers ----------------------===//
 
 #include "Calibrate/Statistics.h"
-#include "Layers/Constants.h"
+#include "Formats/Json.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/IR/Matchers.h"
-#include "qgraph/Dialect/QKernel.h"
+#include "mlir/Support/DebugStringHelper.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/MD5.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/xxhash.h"
 
 #include <map>
 
@@ -21,90 +18,6 @@ namespace json = llvm::json;
 
 constexpr llvm::StringLiteral kFormat = "qgraph-statistics";
 constexpr uint64_t kVersion = 1;
-
-template <typename T>
-static std::string print(T printable) {
-  std::string text;
-  llvm::raw_string_ostream(text) << printable;
-  return text;
-}
-
-//===----------------------------------------------------------------------===//
-// Fingerprints
-//===----------------------------------------------------------------------===//
-
-namespace {
-/// Hashes each constant where it is used, and other ops where they stand.
-class Fingerprinter {
-public:
-  void add(Operation *op) {
-    if (isa<ModuleOp, AnnotateOp, qkernel::ObserveOp>(op) ||
-        op->hasTrait<OpTrait::ConstantLike>())
-      return;
-    operations.update(op->getName().getStringRef());
-    for (Value operand : op->getOperands())
-      addValue(operand);
-    for (Value result : op->getResults())
-      addValue(result);
-    for (Region &region : op->getRegions())
-      for (Block &block : region)
-        for (Value argument : block.getArguments())
-          addValue(argument);
-    auto properties =
-        dyn_cast_or_null<DictionaryAttr>(op->getPropertiesAsAttribute());
-    if (!properties)
-      return;
-    for (NamedAttribute property : properties)
-      update(isa<ElementsAttr>(property.getValue()) && op->getNumOperands() == 0
-                 ? constants
-                 : operations,
-             hash(property.getValue()));
-  }
-
-  Fingerprint finish() {
-    return {operations.final().digest().str().str(),
-            constants.final().digest().str().str()};
-  }
-
-private:
-  static void update(llvm::MD5 &digest, uint64_t number) {
-    digest.update(llvm::utohexstr(number) + ",");
-  }
-
-  uint64_t hash(Attribute attribute) {
-    auto [entry, isNew] = hashes.try_emplace(attribute);
-    if (isNew) {
-      std::optional<ArrayRef<char>> bytes = getStoredBytes(attribute);
-      entry->second =
-          bytes ? llvm::xxh3_64bits(StringRef(bytes->data(), bytes->size()))
-                : llvm::xxh3_64bits(print(attribute));
-    }
-    return entry->second;
-  }
-
-  void addValue(Value value) {
-    while (auto annotate = value.getDefiningOp<AnnotateOp>())
-      value = annotate.getInput();
-    update(operations, hash(TypeAttr::get(value.getType())));
-    if (Attribute constant; matchPattern(value, m_Constant(&constant)))
-      update(constants, hash(constant));
-    else
-      update(operations,
-             numbers.try_emplace(value, numbers.size()).first->second);
-  }
-
-  llvm::MD5 operations, constants;
-  DenseMap<Attribute, uint64_t> hashes;
-  DenseMap<Value, uint64_t> numbers;
-};
-} // namespace
-
-Fingerprint getFingerprint(ModuleOp module) {
-  Fingerprinter fingerprinter;
-  module->walk<WalkOrder::PreOrder>(
-      [&](Operation *op) { fingerprinter.add(op); });
-  return fingerprinter.finish();
-}
 
 //===----------------------------------------------------------------------===//
 // Writing
@@ -137,7 +50,7 @@ void writeStatistics(raw_ostream &os, const Fingerprint &model,
       auto [function, name] = getKey(probe.op);
       site.attribute("function", function);
       site.attribute("site", name);
-      site.attribute("type", print(probe.op.getType()));
+      site.attribute("type", debugString(probe.op.getType()));
       site.attribute("observer", probe.observer->getName());
       probe.observer->save(site);
     });
@@ -159,23 +72,12 @@ void writeStatistics(raw_ostream &os, const Fingerprint &model,
 // Reading
 //===----------------------------------------------------------------------===//
 
-/// The parser recurses, so this must run before it.
 static Error checkNesting(StringRef text) {
-  constexpr int64_t kMaxDepth = 32;
-  int64_t depth = 0;
-  bool inString = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    char c = text[i];
-    if (c == '"')
-      inString = !inString;
-    else if (inString)
-      i += c == '\\';
-    else
-      depth += (c == '[' || c == '{') - (c == ']' || c == '}');
-    if (depth > kMaxDepth)
-      return createStringError("it is nested more than " + Twine(kMaxDepth) +
-                               " levels deep");
-  }
+  constexpr int kMaxDepth = 32;
+  int depth = scanJsonDepth(text, kMaxDepth);
+  if (depth > kMaxDepth)
+    return createStringError("it is nested more than " + Twine(kMaxDepth) +
+                             " levels deep");
   if (depth > 0)
     return createStringError("it is truncated");
   return Error::success();
@@ -251,7 +153,7 @@ matchSites(const json::Array &sites, MutableArrayRef<Probe> probes) {
     if (!entry)
       return makeModelError("it lacks " + describe(key));
     StringRef savedType = *entry.mapped()->getString("type");
-    if (std::string type = print(probe.op.getType()); savedType != type)
+    if (std::string type = debugString(probe.op.getType()); savedType != type)
       return makeModelError(describe(key) + " is a " + savedType +
                             " there, but a " + type + " here");
     matched.push_back(entry.mapped());

@@ -4,22 +4,11 @@
 #define QGRAPH_LIB_DRIVER_PIPELINE_H
 
 #include "Calibrate/Sampling.h"
-#include "Driver/Annotate.h"
+#include "Driver/AlgorithmChoice.h"
 #include "Driver/ScratchConstants.h"
 #include "Transforms/Transforms.h"
 
 namespace mlir::qgraph {
-
-enum class Algorithm {
-  Equalize,
-  SmoothQuant,
-  PerTokenSmoothQuant,
-  Awq,
-  Clip,
-  Gptq,
-  PermutedGptq,
-  BiasCorrection
-};
 
 /// A pass's options, overridden by a recipe, with the defaults filled in.
 struct Pipeline {
@@ -53,12 +42,6 @@ struct Pipeline {
   /// Each step frees what earlier ones made, and its module no longer uses.
   ScratchConstants scratch;
 };
-
-/// Whether `module` has annotations, Q/DQ ops or packed weights.
-bool holdsQuantization(ModuleOp module);
-
-/// Another target may lack the kernels of a scheme that the user did not name.
-bool runsEveryScheme(StringRef target);
 
 /// A PipelineRunner for a copy, which no pass manager knows.
 LogicalResult runOnCopy(OpPassManager &passes, Operation *copy);

@@ -40,6 +40,7 @@ public:
         .CALL(avg_pool2d)
         .CALL(check_input)
         .CALL(context_accelerator)
+        .CALL(context_threads)
         .CALL(conv2d)
         .CALL(conv2d_prepare)
         .CALL(copy_output)

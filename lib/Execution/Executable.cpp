@@ -175,6 +175,7 @@ Executable::compile(OwningOpRef<ModuleOp> module,
   SourceReleaser releaser(sources, !options.releaseSources, state->program,
                           loc.getContext());
   qrt_context &context = *state->device->getContext();
+  context.mayTransformFloats = options.mayTransformFloats;
   llvm::SaveAndRestore<void *> userData(context.userData, &releaser);
   llvm::SaveAndRestore hook(context.onLayerPrepared);
   if (releases)

@@ -27,6 +27,8 @@ struct ExecutableOptions {
   /// Frees the resources that the runtime has repacked. No other module may use
   /// them.
   bool releaseSources = false;
+  /// Lets float convolutions be faster, and off by 1e-5 of their largest value.
+  bool mayTransformFloats = false;
   /// Host functions that the module calls, by name.
   std::vector<std::pair<std::string, void *>> symbols;
   /// What those functions get from qrt_cpu_context_user_data.

@@ -2,6 +2,7 @@
 
 #include "Dialect/Common.h"
 #include "Execution/Codegen.h"
+#include "Execution/HostMath.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ComplexToLLVM/ComplexToLLVM.h"
@@ -113,6 +114,7 @@ void getJitDialects(DialectRegistry &registry) {
 }
 
 LogicalResult lowerToLlvmDialect(ModuleOp module) {
+  speedUpHostMath(module);
   approximateMath(module);
   module.walk(lowerDynamicExpansion);
   if (failed(embedGpuCode(module)))

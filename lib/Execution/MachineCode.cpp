@@ -1,6 +1,6 @@
 //===- MachineCode.cpp - Optimizing and compiling LLVM IR -----------------===//
 //
-// An entry point without loops only makes calls, perhaps thousands. On those,
+// Most entry points only make calls, perhaps thousands. On those,
 // LLVM's optimizer and register allocator take quadratic time and gain nothing,
 // so such functions go into an object of their own, compiled as at -O0.
 //
@@ -34,11 +34,30 @@ llvm::Expected<llvm::orc::JITTargetMachineBuilder> describeHost() {
   return host;
 }
 
+/// Such as a loop over slices, whose own instructions take no time that counts.
+static bool callsRuntime(const llvm::Loop *loop) {
+  return loop->isInnermost() &&
+         llvm::any_of(loop->blocks(), [](const llvm::BasicBlock *block) {
+           return llvm::any_of(
+               *block, [](const llvm::Instruction &instruction) {
+                 const auto *call = dyn_cast<llvm::CallInst>(&instruction);
+                 return call &&
+                        call->getCalledOperand()->getName().starts_with("qrt_");
+               });
+         });
+}
+
 static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   module.setDataLayout(machine.createDataLayout());
   module.setTargetTriple(machine.getTargetTriple());
-  for (llvm::Function &function : module)
+  // x86's conversions to bf16 flush subnormals.
+  std::string features =
+      (machine.getTargetFeatureString() + ",-avx512bf16,-avxneconvert").str();
+  for (llvm::Function &function : module) {
     function.addFnAttr("prefer-vector-width", "512");
+    if (machine.getTargetTriple().isX86())
+      function.addFnAttr("target-features", StringRef(features).ltrim(','));
+  }
 
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
@@ -58,7 +77,8 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
 
   for (llvm::Function &function : module) {
     if (function.isDeclaration() || function.hasLocalLinkage() ||
-        !functions.getResult<llvm::LoopAnalysis>(function).empty())
+        !llvm::all_of(functions.getResult<llvm::LoopAnalysis>(function),
+                      callsRuntime))
       continue;
     llvm::FunctionPassManager cleanUp;
     cleanUp.addPass(llvm::InstSimplifyPass());

@@ -11,11 +11,10 @@ namespace json = llvm::json;
 static constexpr uint64_t kMaxFileBytes = 100'000'000;
 static constexpr int kMaxDepth = 16;
 
-/// LLVM's JSON parser recurses without a limit.
-static bool isNestedTooDeeply(StringRef text) {
+int scanJsonDepth(StringRef text, int limit) {
   int depth = 0;
   bool isInString = false;
-  for (size_t i = 0; i < text.size() && depth <= kMaxDepth; ++i) {
+  for (size_t i = 0; i < text.size() && depth >= 0 && depth <= limit; ++i) {
     char c = text[i];
     if (c == '"')
       isInString = !isInString;
@@ -24,11 +23,11 @@ static bool isNestedTooDeeply(StringRef text) {
     else
       depth += (c == '[' || c == '{') - (c == ']' || c == '}');
   }
-  return depth > kMaxDepth;
+  return depth;
 }
 
 llvm::Expected<json::Object> parseJsonObject(StringRef text, StringRef what) {
-  if (isNestedTooDeeply(text))
+  if (scanJsonDepth(text, kMaxDepth) > kMaxDepth)
     return llvm::createStringError(what + " nests deeper than " +
                                    Twine(kMaxDepth) + " levels");
   llvm::Expected<json::Value> value = json::parse(text);

@@ -8,6 +8,10 @@
 
 namespace mlir::qgraph {
 
+/// LLVM's parser recurses without a limit, so this must run before it. Returns
+/// the depth of brackets at the end, or as soon as it leaves [0, limit].
+int scanJsonDepth(StringRef text, int limit);
+
 /// Messages call the text `what`.
 llvm::Expected<llvm::json::Object> parseJsonObject(StringRef text,
                                                    StringRef what);

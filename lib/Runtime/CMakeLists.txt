@@ -61,7 +61,10 @@ add_library(qrt_cpu STATIC
   CPU/Pool.cpp
   CPU/RightOperand.cpp
   CPU/Services.cpp
+  CPU/Sliding.cpp
   CPU/Stager.cpp
+  CPU/Taming.cpp
+  CPU/Winograd.cpp
   Deploy/KeepOpenMp.cpp
 )
 # quant-compile hands this archive to any linker, without a C++ library.

@@ -5,6 +5,7 @@
 #include "Targets/Gpu.h"
 #include "Targets/Lowering.h"
 #include "Targets/RuntimeBuilder.h"
+#include "Targets/Slicing.h"
 #include "Targets/Steps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -65,6 +66,8 @@ private:
   DenseMap<Attribute, size_t> constants;
   DenseMap<Attribute, func::FuncOp> tasks;
   SymbolTableCollection symbols;
+  /// Set between its markers.
+  std::optional<SliceLoop> slices;
 };
 } // namespace
 
@@ -229,7 +232,7 @@ void ProgramEmitter::emitInvoke(CallSequence &calls, qkernel::InvokeOp op) {
     if (hasExperts(op) || (readsPackedMatrix(op) && !descriptor.empty()))
       arguments.push_back(b.createWords(descriptor));
 
-    auto buffer = op.getBuffers().begin();
+    size_t buffer = 0;
     for (auto [index, dtype] : llvm::enumerate(op.getDtypes())) {
       if (index == kPackedBias && op.getResidentBias()) {
         arguments.push_back(describeBias(calls, op));
@@ -237,8 +240,10 @@ void ProgramEmitter::emitInvoke(CallSequence &calls, qkernel::InvokeOp op) {
       }
       arguments.push_back(dtype == QRT_NONE ? b.createNull()
                                             : calls.takeTensor());
-      if (dtype != QRT_NONE)
-        b.storeTensor(arguments.back(), *buffer++, dtype);
+      if (dtype != QRT_NONE && slices)
+        slices->storeTensor(arguments.back(), op, buffer++, dtype);
+      else if (dtype != QRT_NONE)
+        b.storeTensor(arguments.back(), op.getBuffers()[buffer++], dtype);
     }
     return arguments;
   };
@@ -258,10 +263,15 @@ func::FuncOp ProgramEmitter::createTask(qkernel::LaunchOp op,
                         b.getPointerType()));
   b.addPrivate(task);
   b.setInsertionPointToStart(task.addEntryBlock());
+  Value packed = LLVM::LoadOp::create(b, argumentsType, task.getArgument(0));
+  // The last field is the number of the first row.
+  Value first = LLVM::ExtractValueOp::create(b, packed,
+                                             int64_t(op.getArguments().size()));
   SmallVector<Value> arguments;
   for (Value bound : task.getArguments().drop_front())
-    arguments.push_back(arith::IndexCastOp::create(b, b.getIndexType(), bound));
-  Value packed = LLVM::LoadOp::create(b, argumentsType, task.getArgument(0));
+    arguments.push_back(arith::IndexCastOp::create(
+        b, b.getIndexType(), arith::AddIOp::create(b, first, bound)));
+
   for (auto [index, type] : llvm::enumerate(op.getArguments().getTypes()))
     arguments.push_back(b.castTo(
         type, LLVM::ExtractValueOp::create(b, packed, int64_t(index))));
@@ -275,15 +285,20 @@ void ProgramEmitter::emitLaunch(CallSequence &calls, qkernel::LaunchOp op) {
   b.setLoc(locateStep(op, symbols.lookupNearestSymbolFrom<func::FuncOp>(
                               op, op.getKernelAttr())));
   calls.call(b.getSymbol("parallel_for"), [&]() -> SmallVector<Value> {
+    SmallVector<Value> fields;
+    for (auto [index, value] : llvm::enumerate(op.getArguments())) {
+      Value field = b.castTo(b.getLlvmType(value.getType()), value);
+      fields.push_back(slices ? slices->shiftArgument(op, index, field)
+                              : field);
+    }
+    int64_t rows = getConstantIntValue(op.getCount()).value_or(0);
+    fields.push_back(slices ? slices->getFirst(rows) : b.createI64(0));
     auto type = LLVM::LLVMStructType::getLiteral(
-        b.getContext(),
-        llvm::map_to_vector(op.getArguments(), [&](Value value) {
-          return b.getLlvmType(value.getType());
-        }));
+        b.getContext(), llvm::to_vector(ValueRange(fields).getTypes()));
     Value packed = LLVM::PoisonOp::create(b, type);
-    for (auto [index, value] : llvm::enumerate(op.getArguments()))
-      packed = LLVM::InsertValueOp::create(
-          b, packed, b.castTo(type.getBody()[index], value), int64_t(index));
+    for (auto [index, field] : llvm::enumerate(fields))
+      packed = LLVM::InsertValueOp::create(b, packed, field, int64_t(index));
+
     Value slot = calls.getSlot(type);
     LLVM::StoreOp::create(b, packed, slot);
 
@@ -294,7 +309,9 @@ void ProgramEmitter::emitLaunch(CallSequence &calls, qkernel::LaunchOp op) {
         func::ConstantOp::create(b, task.getFunctionType(), task.getName());
     return {
         b.castTo(b.getPointerType(), address), slot,
-        b.createOrFold<arith::IndexCastOp>(b.getI64Type(), op.getCount()),
+        slices
+            ? slices->getCount(rows)
+            : b.createOrFold<arith::IndexCastOp>(b.getI64Type(), op.getCount()),
         b.createOrFold<arith::IndexCastOp>(b.getI64Type(), op.getItemCost())};
   });
 }
@@ -344,7 +361,12 @@ void ProgramEmitter::emit() {
   for (Operation *op : work) {
     b.setLoc(op->getLoc());
     b.setInsertionPoint(op);
-    if (auto invoke = dyn_cast<qkernel::InvokeOp>(op)) {
+    auto invoke = dyn_cast<qkernel::InvokeOp>(op);
+    if (invoke && beginsSlices(invoke)) {
+      slices.emplace(b, invoke, run.getArgument(kContext));
+    } else if (invoke && endsSlices(invoke)) {
+      slices.reset();
+    } else if (invoke) {
       b.setLoc(locateStep(invoke));
       emitInvoke(calls, invoke);
     } else if (auto launch = dyn_cast<qkernel::LaunchOp>(op)) {

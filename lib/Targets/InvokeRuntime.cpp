@@ -180,22 +180,28 @@ static Call getCall(MoeOp op) {
       .with(desc);
 }
 
-static Call getCall(PrefixMatmulOp op) {
-  qrt_matmul_desc desc = {0,
-                          describe(op.getLhs(), nullptr),
-                          describe(op.getStored(), nullptr),
-                          describeEpilogue(op.getResidual(), op),
-                          0,
-                          QRT_RHS_PREFIX |
-                              (op.getTransposed() ? QRT_RHS_TRANSPOSED : 0)};
+static Call getMatmulCall(const qrt_matmul_desc &desc, Value lhs, Value rhs,
+                          Value residual, Value result) {
   return Call{"matmul",
-              {{op.getLhs(), QRT_F32},
-               {op.getStored(), QRT_F32},
-               {op.getResidual(), desc.epilogue.residual.dtype},
-               {op.getResult(), QRT_F32}},
+              {{lhs, desc.lhs.dtype},
+               {rhs, desc.rhs.dtype},
+               {residual, desc.epilogue.residual.dtype},
+               {result, desc.epilogue.output.dtype}},
               {},
               {}}
       .with(desc);
+}
+
+static Call getCall(PrefixMatmulOp op) {
+  qrt_matmul_desc desc = {0,
+                          describe(op.getLhs(), op.getLhsEncodingAttr()),
+                          describe(op.getStored(), op.getRhsEncodingAttr()),
+                          describeEpilogue(op.getResidual(), op),
+                          describeRounding(op.getOutputEncodingAttr()),
+                          QRT_RHS_PREFIX |
+                              (op.getTransposed() ? QRT_RHS_TRANSPOSED : 0)};
+  desc.epilogue.output = describe(op, op.getOutputEncodingAttr());
+  return getMatmulCall(desc, op.getLhs(), op.getStored(), op.getResidual(), op);
 }
 
 static Call getCall(Conv2DOp op) {
@@ -222,14 +228,7 @@ static Call getCall(MatmulOp op) {
                           describeEpilogue(op),
                           describeRounding(op.getOutputEncodingAttr()),
                           0};
-  return Call{"matmul",
-              {{op.getLhs(), desc.lhs.dtype},
-               {op.getRhs(), desc.rhs.dtype},
-               {op.getResidual(), desc.epilogue.residual.dtype},
-               {op.getResult(), desc.epilogue.output.dtype}},
-              {},
-              {}}
-      .with(desc);
+  return getMatmulCall(desc, op.getLhs(), op.getRhs(), op.getResidual(), op);
 }
 
 template <typename OpT>

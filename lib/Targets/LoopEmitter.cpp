@@ -10,12 +10,6 @@
 
 namespace mlir::qgraph {
 
-bool isBufferView(Operation *op) {
-  return isa_and_nonnull<memref::ExpandShapeOp, memref::CollapseShapeOp,
-                         memref::CastOp, memref::SubViewOp, memref::ReshapeOp,
-                         memref::ReinterpretCastOp>(op);
-}
-
 /// Views and integer constants are rebuilt inside, so that LLVM sees strides
 /// and which pointers are distinct. Anything else becomes an argument, so
 /// kernels that differ only in their scales are compiled once.

@@ -9,6 +9,7 @@
 #ifndef QGRAPH_LIB_TARGETS_LOOPKERNEL_H
 #define QGRAPH_LIB_TARGETS_LOOPKERNEL_H
 
+#include "Targets/Buffers.h"
 #include "Targets/RuntimeBuilder.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
@@ -49,9 +50,6 @@ func::FuncOp emitGpuLoops(const LoopKernel &kernel, RuntimeBuilder &builder,
                           SmallVectorImpl<Value> &arguments);
 /// Whether a warp does the stage's reduction better than one thread.
 bool isWorthAWarp(const Stage &stage);
-
-/// Whether `op` only gives another shape or window to its first operand.
-bool isBufferView(Operation *op);
 
 } // namespace mlir::qgraph
 

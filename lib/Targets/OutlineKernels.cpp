@@ -4,25 +4,15 @@
 #include "Targets/Gpu.h"
 #include "Targets/LoopKernel.h"
 #include "Targets/Lowering.h"
+#include "Targets/Slicing.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "qgraph/Dialect/QKernel.h"
+#include "llvm/ADT/SetOperations.h"
 
 namespace mlir::qgraph {
-
-static Value getRoot(Value buffer) {
-  while (isBufferView(buffer.getDefiningOp()))
-    buffer = buffer.getDefiningOp()->getOperand(0);
-  return buffer;
-}
-
-/// Allocations, inputs and constants never overlap each other.
-static bool isDistinctRoot(Value root) {
-  return isa_and_nonnull<memref::AllocOp, UnrealizedConversionCastOp>(
-      root.getDefiningOp());
-}
 
 //===----------------------------------------------------------------------===//
 // One op
@@ -288,6 +278,24 @@ static Value emitRowCost(LoopKernel &kernel, RuntimeBuilder &b) {
   return cost;
 }
 
+static void describeRows(const LoopKernel &kernel, qkernel::LaunchOp op) {
+  DenseSet<Value> written, scattered;
+  for (const Stage &stage : kernel.stages) {
+    for (const Access &access : getAccesses(stage, kernel.depth)) {
+      if (access.writes)
+        written.insert(getRoot(access.buffer));
+      if (!access.followsRows)
+        scattered.insert(getRoot(access.buffer));
+    }
+  }
+  if (!llvm::set_intersects(written, scattered))
+    setRowUses(op, llvm::map_to_vector(op.getArguments(), [&](Value root) {
+                 return written.contains(root)     ? RowUse::WritesOwnRow
+                        : scattered.contains(root) ? RowUse::ReadsAnywhere
+                                                   : RowUse::ReadsOwnRow;
+               }));
+}
+
 static void launch(LoopKernel kernel, RuntimeBuilder &b) {
   if (kernel.stages.empty())
     return;
@@ -319,22 +327,18 @@ static void launch(LoopKernel kernel, RuntimeBuilder &b) {
   Value cost = b.isForGpu() ? arith::ConstantIndexOp::create(b, kernel.lanes)
                             : emitRowCost(kernel, b);
 
-  qkernel::LaunchOp::create(
+  auto op = qkernel::LaunchOp::create(
       b, function.getName(),
       multiply(
           b, 1,
           ArrayRef(kernel.stages.front().extents).take_front(kernel.depth)),
       cost, arguments);
+  describeRows(kernel, op);
   for (Stage &stage : kernel.stages) {
     stage.op->erase();
     for (linalg::FillOp fill : stage.fills)
       fill.erase();
   }
-}
-
-/// Whether `op` may move before the kernel that surrounds it.
-static bool isTransparent(Operation *op) {
-  return isa<memref::AllocOp, cf::AssertOp>(op) || isMemoryEffectFree(op);
 }
 
 /// Takes over the fills just before `stage` that only start its accumulators.

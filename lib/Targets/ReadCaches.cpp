@@ -72,9 +72,9 @@ void readCachesInPlace(func::FuncOp function) {
         {llvm::to_vector<2>(llvm::seq(last - 1)), {last - 1}, {last}});
     Value rows = getValueOrCreateConstantIndexOp(
         b, op.getLoc(), slice.getMixedSizes()[last - 1]);
-    op.replaceAllUsesWith(Value(
-        qkernel::PrefixMatmulOp::create(b, op.getType(), op.getLhs(), stored,
-                                        rows, op.getResidual(), *transposed)));
+    op.replaceAllUsesWith(Value(qkernel::PrefixMatmulOp::create(
+        b, op.getType(), op.getLhs(), stored, rows, op.getResidual(),
+        *transposed, nullptr, nullptr, nullptr)));
     op.erase();
   });
 }

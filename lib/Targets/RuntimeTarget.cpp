@@ -7,6 +7,7 @@
 #include "Targets/Lowering.h"
 #include "Targets/Offload.h"
 #include "Targets/RuntimeBuilder.h"
+#include "Targets/Slicing.h"
 #include "Targets/Targets.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Dialect/Bufferization/Pipelines/Passes.h"
@@ -119,6 +120,8 @@ public:
     bool usesHeap = false;
     for (func::FuncOp function : functions) {
       readCachesInPlace(function);
+      if (isCpuAlone())
+        tuneForCpu(function);
       expandQuantization(function, /*keepRuntimeConversions=*/true);
       fuseElementwise(function);
       invokeRuntime(function, accelerator);
@@ -133,6 +136,8 @@ public:
         guardGathers(function, runtime);
       }
       outlineKernels(function, runtime);
+      if (isCpuAlone())
+        markSlices(function);
       FailureOr<bool> hasHeapBuffers = planBuffers(function, runtime);
       if (failed(hasHeapBuffers))
         return failure();
@@ -159,6 +164,8 @@ public:
   }
 
 private:
+  bool isCpuAlone() const { return device == "cpu" && !accelerator; }
+
   std::string device;
   const Accelerator *accelerator;
 };

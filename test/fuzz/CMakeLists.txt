@@ -42,10 +42,12 @@ qgraph_add_fuzzer(recipe
     RecipeFuzzer.cpp
     ${lib}/Annotate/ObserverName.cpp
     ${lib}/Annotate/Recipe.cpp
+    ${lib}/Annotate/RecipeFile.cpp
   LINK QGraphAnnotate)
 qgraph_add_fuzzer(statistics
   SOURCES
     StatisticsFuzzer.cpp
+    ${lib}/Calibrate/Fingerprint.cpp
     ${lib}/Calibrate/Histogram.cpp
     ${lib}/Calibrate/Observer.cpp
     ${lib}/Calibrate/RangeSearch.cpp

@@ -234,10 +234,12 @@ def QKernel_PrefixMatmulOp : Op<QKernel_Dialect, "prefix_matmul", [Pure,
                               ["reifyResultShapes"]>]> {
   let summary = "Internal: a matmul with the first rows of each stored matrix";
   let description = "Exists only inside a pass, and may change in any release.";
-  let arguments = (ins 3DTensorOf<[F32]>:$lhs, 3DTensorOf<[F32]>:$stored,
+  let arguments = (ins QKernel_DataOfRank<3>:$lhs, QKernel_DataOfRank<3>:$stored,
                        Index:$rows, Optional<3DTensorOf<[F32]>>:$residual,
-                       UnitAttr:$transposed);
-  let results = (outs 3DTensorOf<[F32]>:$result);
+                       UnitAttr:$transposed, QKernel_Encoding:$lhs_encoding,
+                       QKernel_Encoding:$rhs_encoding,
+                       QKernel_Encoding:$output_encoding);
+  let results = (outs QKernel_DataOfRank<3>:$result);
 }
 
 def QKernel_InvokeOp : QKernel_InternalOp<"invoke"> {

@@ -26,9 +26,26 @@ struct Weights {
   const int64_t *wideCorrections = nullptr;
   const float *multipliers = nullptr;
   const float *bias = nullptr;
+  /// In magnitude; NaN if one is.
+  float largestMultiplier = 0;
+  /// For tamed weights: where each panel's extra steps start and end, which
+  /// step each repeats, and their weights.
+  const int64_t *extraStarts = nullptr, *extraSteps = nullptr;
+  const char *extraPacked = nullptr;
 };
 
 struct Gemm {
+  /// Whether int32 sums of bytes become bytes, perhaps with a residual of
+  /// bytes, through values that all round to an int32.
+  bool requantizesSimply() const;
+  /// Whether they do that, or become floats without a clamp.
+  bool finishesSimply() const;
+
+  /// A panel's tile without its sums, rows and tensors.
+  SumTile makeSumTile(const Panel &panel) const;
+  /// Points `tile` at these rows of the output.
+  void aim(SumTile &tile, const Panel &panel, int64_t row, int rows) const;
+
   Packing packing;
   Geometry geometry;
   Decoder inputEncoding = {};
@@ -63,7 +80,27 @@ struct Grid {
   int panelParts = 1;
 };
 
-/// The fastest grid of at most `threads` shares.
+/// The fastest grid of at most `threads` shares, each of which takes
+/// estimate(its rows, its panels).
+template <typename Estimate>
+Grid chooseGrid(int64_t rows, int64_t panels, int threads, Estimate estimate) {
+  // Cutting by rows leaves each thread's output in its own cache for the next
+  // layer, so a cut by panels has to win clearly.
+  constexpr double kClearWin = 0.97;
+  Grid best;
+  double bestCycles = 0;
+  for (int panelParts = 1; panelParts <= std::min<int64_t>(threads, panels);
+       ++panelParts) {
+    int rowParts = int(std::min<int64_t>(threads / panelParts, rows));
+    double cycles =
+        estimate(divideCeil(rows, rowParts), divideCeil(panels, panelParts));
+    if (panelParts == 1 || cycles < kClearWin * bestCycles) {
+      best = {rowParts, panelParts};
+      bestCycles = cycles;
+    }
+  }
+  return best;
+}
 Grid chooseGrid(const Gemm &gemm, int threads);
 
 /// A rough time for the whole product on one thread.

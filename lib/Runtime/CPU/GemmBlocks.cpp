@@ -32,7 +32,10 @@ static int64_t chooseBlockRows(const Gemm &gemm) {
 }
 
 static int64_t offsetTableBytes(const Gemm &gemm) {
-  return roundUp(gemm.packing.steps() * sizeof(int64_t), kCacheLine);
+  // Extra steps have theirs after the others.
+  return roundUp((1 + gemm.packing.isTamed) * gemm.packing.steps() *
+                     sizeof(int64_t),
+                 kCacheLine);
 }
 
 /// How many steps an int32 sum can take without wrapping.
@@ -40,6 +43,48 @@ static int64_t countSafeSteps(const Gemm &gemm) {
   int64_t largestInput = gemm.inputEncoding.bytes == 1 ? UINT8_MAX : -INT16_MIN;
   return INT32_MAX / (gemm.packing.operandsPerWord() * largestInput *
                       gemm.packing.largestWeight);
+}
+
+static bool hasPlainByteSums(const Gemm &gemm) {
+  return gemm.weights.corrections && !gemm.packing.isShort &&
+         !gemm.rowCorrections;
+}
+
+bool Gemm::requantizesSimply() const {
+  float largest =
+      0x1p31f * weights.largestMultiplier + UINT8_MAX * epilogue.residual.scale;
+  return hasPlainByteSums(*this) && !rowScales && !weights.bias &&
+         epilogue.output.bytes == 1 && epilogue.output.rounding == 0 &&
+         epilogue.output.low <= epilogue.output.high &&
+         (epilogue.residualType == QRT_NONE || epilogue.residual.bytes == 1) &&
+         largest * epilogue.output.inverseScale < 0x1.fp30f;
+}
+
+bool Gemm::finishesSimply() const {
+  if (epilogue.outputType != QRT_F32)
+    return requantizesSimply();
+  return hasPlainByteSums(*this) && epilogue.residual.bytes == 0 &&
+         epilogue.clampMin == -INFINITY && epilogue.clampMax == INFINITY;
+}
+
+SumTile Gemm::makeSumTile(const Panel &panel) const {
+  SumTile tile = {};
+  tile.sumStride = panel.stepBytes;
+  tile.columns = panel.columns;
+  tile.corrections = offsetOrNull(weights.corrections, panel.column);
+  tile.multipliers = offsetOrNull(weights.multipliers, panel.column);
+  tile.bias = offsetOrNull(weights.bias, panel.column);
+  tile.stride = packing.columns();
+  return tile;
+}
+
+void Gemm::aim(SumTile &tile, const Panel &panel, int64_t row, int rows) const {
+  int64_t index = row * tile.stride + panel.column;
+  tile.rows = rows;
+  tile.rowScales = offsetOrNull(rowScales, row);
+  tile.residual =
+      offsetOrNull(residual, index * elementBytes(epilogue.residualType));
+  tile.output = output + index * elementBytes(epilogue.outputType);
 }
 
 /// Whether the sums are already the output.
@@ -60,9 +105,7 @@ public:
       : gemm(gemm), kernels(*gemm.packing.kernels),
         multiply(gemm.packing.tileKernel()), steps(gemm.packing.steps()),
         safeSteps(countSafeSteps(gemm)), planeBytes(gemm.packing.planeBytes()),
-        columns(gemm.packing.columns()),
-        residualBytes(elementBytes(gemm.epilogue.residualType)),
-        outputBytes(elementBytes(gemm.epilogue.outputType)), sums(scratch),
+        columns(gemm.packing.columns()), sums(scratch),
         totals(reinterpret_cast<int64_t *>(sums + kSumBytes)),
         offsets(totals + kTotalBytes / sizeof(int64_t)),
         band(reinterpret_cast<char *>(offsets) + offsetTableBytes(gemm)) {}
@@ -72,17 +115,17 @@ public:
 private:
   template <Summing How>
   void computePanel(Range block, const Panel &panel);
+  void computeAndFinish(Range block, const Panel &panel);
   void multiplyWide(const Tile &tile, const Panel &panel, int64_t row,
                     bool isLastChunk) const;
+  Range findExtraSteps(const Panel &panel) const;
+  Tile makeExtraTile(const Panel &panel) const;
   Tile makeTile(const Panel &panel, Range chunk) const;
-  SumTile makeSumTile(const Panel &panel) const;
-  void finish(SumTile &tile, const Panel &panel, int64_t row, int rows) const;
 
   const Gemm &gemm;
   const Kernels &kernels;
   const TileKernel multiply;
-  const int64_t steps, safeSteps, planeBytes, columns, residualBytes,
-      outputBytes;
+  const int64_t steps, safeSteps, planeBytes, columns;
   // The four parts of the scratch memory.
   char *const sums;
   int64_t *const totals;
@@ -108,25 +151,24 @@ Tile ShareComputer::makeTile(const Panel &panel, Range chunk) const {
   return tile;
 }
 
-SumTile ShareComputer::makeSumTile(const Panel &panel) const {
-  SumTile tile = {};
-  tile.sumStride = panel.stepBytes;
-  tile.columns = panel.columns;
-  tile.corrections = offsetOrNull(gemm.weights.corrections, panel.column);
-  tile.multipliers = offsetOrNull(gemm.weights.multipliers, panel.column);
-  tile.bias = offsetOrNull(gemm.weights.bias, panel.column);
-  tile.stride = columns;
-  return tile;
+Range ShareComputer::findExtraSteps(const Panel &panel) const {
+  if (!gemm.packing.isTamed)
+    return {0, 0};
+  return {gemm.weights.extraStarts[panel.index],
+          gemm.weights.extraStarts[panel.index + 1]};
 }
 
-void ShareComputer::finish(SumTile &tile, const Panel &panel, int64_t row,
-                           int rows) const {
-  int64_t index = row * columns + panel.column;
-  tile.rows = rows;
-  tile.rowScales = offsetOrNull(gemm.rowScales, row);
-  tile.residual = offsetOrNull(gemm.residual, index * residualBytes);
-  tile.output = gemm.output + index * outputBytes;
-  kernels.finish(gemm.epilogue, tile);
+Tile ShareComputer::makeExtraTile(const Panel &panel) const {
+  Range extra = findExtraSteps(panel);
+  for (int64_t step = 0; step < extra.size(); ++step)
+    offsets[steps + step] =
+        offsets[gemm.weights.extraSteps[extra.begin + step]];
+  Tile tile = makeTile(panel, {0, steps});
+  tile.offsets = offsets + steps;
+  tile.steps = extra.size();
+  tile.weights = gemm.weights.extraPacked +
+                 extra.begin * gemm.packing.panelWidth() * kWordBytes;
+  return tile;
 }
 
 /// Adds `tile` to the totals from `row` on. The last chunk leaves them in the
@@ -168,7 +210,8 @@ void ShareComputer::computePanel(Range block, const Panel &panel) {
   // Tiles of nearly equal height, since a very short one is slow.
   int64_t tiles = divideCeil(block.size(), kernels.tileRows);
   int64_t height = block.size() / tiles, tallTiles = block.size() % tiles;
-  int64_t chunks = std::max<int64_t>(divideCeil(steps, kChunkSteps), 1);
+  int64_t ownChunks = std::max<int64_t>(divideCeil(steps, kChunkSteps), 1);
+  int64_t chunks = ownChunks + (findExtraSteps(panel).size() != 0);
   bool sumsAreOutput =
       hasNoEpilogue(gemm) && panel.columns * kWordBytes == panel.stepBytes;
   char *target =
@@ -176,10 +219,12 @@ void ShareComputer::computePanel(Range block, const Panel &panel) {
           ? gemm.output + (block.begin * columns + panel.column) * kWordBytes
           : sums;
   int64_t finishRows = kFinishBytes / panel.stepBytes;
-  SumTile sumTile = makeSumTile(panel);
+  SumTile sumTile = gemm.makeSumTile(panel);
 
   for (int64_t chunk = 0; chunk < chunks; ++chunk) {
-    Tile tile = makeTile(panel, Range{0, steps}.part(chunk, chunks));
+    Tile tile = chunk == ownChunks
+                    ? makeExtraTile(panel)
+                    : makeTile(panel, Range{0, steps}.part(chunk, ownChunks));
     tile.resume = chunk != 0 || How == Summing::ByRow;
     tile.prefetchStride =
         std::min(divideCeil(panel.stepBytes, tiles), kCacheLine);
@@ -206,10 +251,33 @@ void ShareComputer::computePanel(Range block, const Panel &panel) {
       if (needsFinish &&
           (row - finished >= finishRows || row == block.size())) {
         sumTile.sums = sums + (chunks > 1 ? finished : 0) * tile.sumStride;
-        finish(sumTile, panel, block.begin + finished, int(row - finished));
+        gemm.aim(sumTile, panel, block.begin + finished, int(row - finished));
+        kernels.finish(gemm.epilogue, sumTile);
         finished = row;
       }
     }
+  }
+}
+
+void ShareComputer::computeAndFinish(Range block, const Panel &panel) {
+  int64_t tiles = divideCeil(block.size(), kernels.tileRows);
+  int64_t shortTiles = tiles * kernels.tileRows - block.size();
+  if (shortTiles > tiles)
+    return computePanel<Summing::Plain>(block, panel);
+  Tile tile = makeTile(panel, {0, steps});
+  tile.prefetchStride =
+      std::min(divideCeil(panel.stepBytes, tiles), kCacheLine);
+  tile.rows = windows;
+  tile.rowCount = kernels.tileRows;
+  SumTile out = gemm.makeSumTile(panel);
+  for (int64_t count : {tiles - shortTiles, shortTiles}) {
+    gemm.aim(out, panel, block.begin + (tile.rows - windows),
+             int(count * tile.rowCount));
+    if (count != 0)
+      kernels.gemmAndFinish(tile, gemm.epilogue, out);
+    tile.rows += out.rows;
+    tile.prefetch += count * steps * tile.prefetchStride;
+    --tile.rowCount;
   }
 }
 
@@ -221,6 +289,9 @@ void ShareComputer::compute(Share share) {
       gemm.weights.wideCorrections ? &ShareComputer::computePanel<Summing::Wide>
       : gemm.rowCorrections ? &ShareComputer::computePanel<Summing::ByRow>
                             : &ShareComputer::computePanel<Summing::Plain>;
+  if (kernels.gemmAndFinish && !gemm.packing.isDepthwise &&
+      steps <= kChunkSteps && gemm.finishesSimply())
+    computeOne = &ShareComputer::computeAndFinish;
   int64_t blocks = divideCeil(share.rows.size(), blockRows);
   for (int64_t index = 0; index < blocks; ++index) {
     Range block = share.rows.part(index, blocks);

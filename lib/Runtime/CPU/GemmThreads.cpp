@@ -32,23 +32,10 @@ Share Grid::share(const Gemm &gemm, int index) const {
 }
 
 Grid qrt::cpu::chooseGrid(const Gemm &gemm, int threads) {
-  // Cutting by rows leaves each thread's output in its own cache for the next
-  // layer, so a cut by panels has to win clearly.
-  constexpr double kClearWin = 0.97;
-  int64_t rows = gemm.geometry.outputPixels(), panels = gemm.packing.panels();
-  Grid best;
-  double bestCycles = 0;
-  for (int panelParts = 1; panelParts <= std::min<int64_t>(threads, panels);
-       ++panelParts) {
-    int rowParts = int(std::min<int64_t>(threads / panelParts, rows));
-    double cycles = estimateShare(gemm, divideCeil(rows, rowParts),
-                                  divideCeil(panels, panelParts));
-    if (panelParts == 1 || cycles < kClearWin * bestCycles) {
-      best = {rowParts, panelParts};
-      bestCycles = cycles;
-    }
-  }
-  return best;
+  return chooseGrid(gemm.geometry.outputPixels(), gemm.packing.panels(),
+                    threads, [&](int64_t rows, int64_t panels) {
+                      return estimateShare(gemm, rows, panels);
+                    });
 }
 
 qrt_status qrt::cpu::runGemm(Context &context, const Gemm &gemm) {

@@ -2,6 +2,9 @@
 
 #include "CPU/Layer.h"
 #include "CPU/PackedLayer.h"
+#include "CPU/Sliding.h"
+#include "CPU/Taming.h"
+#include "CPU/Winograd.h"
 #include "Common/Encoding.h"
 
 #include <cmath>
@@ -51,6 +54,17 @@ static qrt_status computeCorrections(Context &context, Layer &layer,
       });
 }
 
+qrt_status qrt::cpu::packLayer(Context &context, const Packing &packing,
+                               const qrt_tensor &weight, Buffer &packed) {
+  QRT_TRY(packed.reserve(context, packing.bytes()));
+  context.runRanges(packing.panels(),
+                    double(packing.steps()) * packing.panelWidth(),
+                    [&](Range panels) {
+                      packWeights(packing, panels, weight, packed.data());
+                    });
+  return QRT_OK;
+}
+
 qrt_status qrt::cpu::createLayer(Context &context, const LayerInfo &info,
                                  const qrt_tensor &weight,
                                  const qrt_tensor *scales,
@@ -59,13 +73,6 @@ qrt_status qrt::cpu::createLayer(Context &context, const LayerInfo &info,
   std::unique_ptr<Layer> layer(new Layer(info));
   if (!layer)
     return context.fail(QRT_OUT_OF_MEMORY, "cannot allocate a layer");
-
-  QRT_TRY(layer->packed.reserve(context, packing.bytes()));
-  context.runRanges(
-      packing.panels(), double(packing.steps()) * packing.panelWidth(),
-      [&](Range panels) {
-        packWeights(packing, panels, weight, layer->packed.data());
-      });
 
   bool hasFloatBias = bias && bias->dtype == QRT_F32;
   if (hasFloatBias)
@@ -77,7 +84,12 @@ qrt_status qrt::cpu::createLayer(Context &context, const LayerInfo &info,
     float inputScale = info.hasRowScales ? 1 : info.input.scale;
     QRT_TRY(fillByColumn<float>(
         context, layer->multipliers, packing.columns(), [&](int64_t column) {
-          return inputScale * static_cast<const float *>(scales->data)[column];
+          float multiplier =
+              inputScale * static_cast<const float *>(scales->data)[column];
+          if (std::isnan(multiplier) ||
+              std::abs(multiplier) > layer->largestMultiplier)
+            layer->largestMultiplier = std::abs(multiplier);
+          return multiplier;
         }));
     const auto *integerBias = bias && !hasFloatBias
                                   ? static_cast<const int32_t *>(bias->data)
@@ -87,6 +99,11 @@ qrt_status qrt::cpu::createLayer(Context &context, const LayerInfo &info,
                                    : computeCorrections<int16_t>(
                                          context, *layer, weight, integerBias));
   }
+  QRT_TRY(prepareWinograd(context, *layer, weight));
+  QRT_TRY(packTamedWeights(context, *layer, weight));
+  if (!layer->packing.isTamed)
+    QRT_TRY(packLayer(context, layer->packing, weight, layer->packed));
+  QRT_TRY(packSlidingWeights(context, *layer, weight));
   *result = layer.release();
   if (context.onLayerPrepared)
     context.onLayerPrepared(context.userData);
@@ -124,6 +141,10 @@ Weights Layer::weights() const {
     arrays.wideCorrections = wideCorrections.data<int64_t>();
   arrays.multipliers = multipliers.data<float>();
   arrays.bias = bias.data<float>();
+  arrays.largestMultiplier = largestMultiplier;
+  arrays.extraStarts = extraStarts.data<int64_t>();
+  arrays.extraSteps = extraSteps.data<int64_t>();
+  arrays.extraPacked = extraPacked.data();
   return arrays;
 }
 
@@ -133,7 +154,12 @@ qrt_status Layer::run(Context &context, const Geometry &geometry,
                       const qrt_tensor &output) const {
   Gemm gemm = makeGemm(geometry, values, rowScales, residual, output);
   gemm.weights = weights();
-  return runGemm(context, gemm);
+  if (mayUseWinograd && prefersWinograd(gemm))
+    return runWinograd(context, *this, gemm);
+  if (!sliding.data() || geometry.y.input == 0 || geometry.x.input == 0)
+    return runGemm(context, gemm);
+  runSliding(context, *this, gemm);
+  return QRT_OK;
 }
 
 void qrt_cpu_layer_destroy(qrt_layer *handle) {

@@ -32,7 +32,17 @@ struct Layer : qrt_layer, LayerInfo {
 
   // The arrays of Weights.
   Buffer packed, corrections, wideCorrections, multipliers, bias;
+  Buffer extraStarts, extraSteps, extraPacked;
+  float largestMultiplier = 0;
+  /// Empty unless Sliding.h runs the layer.
+  Buffer sliding;
+  /// For Winograd.h: the corrections of x - 128.
+  Buffer signedCorrections;
+  bool mayUseWinograd = false;
 };
+
+qrt_status packLayer(Context &context, const Packing &packing,
+                     const qrt_tensor &weight, Buffer &packed);
 
 /// Packs the checked `weight`, `scales` and `bias`.
 qrt_status createLayer(Context &context, const LayerInfo &info,

@@ -80,7 +80,8 @@ qrt_status Mixture::reserve(int64_t rows) {
           std::max(workspace, packedGemmBytes(*packed, packedInfo.isInteger(),
                                               rows, context.threads));
     } else if (!last || last->kernels != layer.packing.kernels ||
-               last->isShort != layer.packing.isShort) {
+               last->isShort != layer.packing.isShort ||
+               last->isTamed != layer.packing.isTamed) {
       last = &layer.packing;
       int64_t bytes = scratchBytes(makeGemm(layer, given, rows));
       workspace =

@@ -161,7 +161,6 @@ void PackedProduct::finish(Range block, const Panel &panel,
   SumTile tile = {};
   tile.sums = sums;
   tile.sumStride = layer.stepBytes();
-  tile.rows = int(block.size());
   tile.columns = panel.columns;
   tile.stride = layer.packing.columns();
   float bias[kMaxTileColumns] = {};
@@ -169,11 +168,7 @@ void PackedProduct::finish(Range block, const Panel &panel,
     std::copy_n(gemm.weights.bias + panel.column, panel.columns, bias);
     tile.bias = bias;
   }
-  int64_t first = block.begin * tile.stride + panel.column;
-  tile.rowScales = offsetOrNull(gemm.rowScales, block.begin);
-  tile.residual = offsetOrNull(
-      gemm.residual, first * elementBytes(gemm.epilogue.residualType));
-  tile.output = gemm.output + first * elementBytes(gemm.epilogue.outputType);
+  gemm.aim(tile, panel, block.begin, int(block.size()));
   kernels.finish(gemm.epilogue, tile);
 }
 

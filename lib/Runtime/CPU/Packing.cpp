@@ -17,6 +17,7 @@ Panel Packing::panel(int64_t index) const {
   int64_t perGroup = divideCeil(groupColumns, panelWidth());
   int64_t group = index / perGroup, first = index % perGroup * panelWidth();
   Panel panel;
+  panel.index = index;
   panel.column = group * groupColumns + first;
   panel.columns = int(std::min(panelWidth(), groupColumns - first));
   panel.vectors = int(divideCeil(panel.columns, kernels->lanes));
@@ -35,6 +36,8 @@ int64_t Packing::planeBytes() const {
 TileKernel Packing::tileKernel() const {
   if (isShort)
     return isDepthwise ? kernels->depthwiseShort : kernels->gemmShort;
+  if (isTamed)
+    return kernels->gemmTamed;
   if (isDepthwise)
     return isInteger ? kernels->depthwiseInteger : kernels->depthwiseFloat;
   return isInteger ? kernels->gemmInteger : kernels->gemmFloat;
@@ -89,9 +92,24 @@ static void packAs(const Packing &packing, Range panels, const void *data,
   }
 }
 
+void qrt::cpu::transposePanel(const Packing &packing, const Panel &panel,
+                              const void *matrix, char *packed, uint32_t flip,
+                              int32_t *sums) {
+  packing.kernels->transposeWords(
+      {static_cast<const char *>(matrix) +
+           panel.column * packing.steps() * kWordBytes,
+       packing.steps(), panel.columns, flip, packed + panel.offset,
+       panel.stepBytes, sums});
+  packing.finishPanel(panel, packed);
+}
+
 void qrt::cpu::packWeights(const Packing &packing, Range panels,
                            const qrt_tensor &weights, char *packed) {
-  if (!packing.isInteger)
+  if (packing.hasWholeWords() &&
+      elementBytes(weights.dtype) == packing.operandBytes())
+    for (int64_t index = panels.begin; index < panels.end; ++index)
+      transposePanel(packing, packing.panel(index), weights.data, packed);
+  else if (!packing.isInteger)
     packAs<float, float, false>(packing, panels, weights.data, packed);
   else if (weights.dtype == QRT_I16)
     packAs<int16_t, int16_t, false>(packing, panels, weights.data, packed);
@@ -105,7 +123,8 @@ void qrt::cpu::packFloatMatrix(const Packing &packing, Range panels,
                                const void *matrix, bool isTransposed,
                                char *packed) {
   if (isTransposed)
-    packAs<float, float, false>(packing, panels, matrix, packed);
+    packWeights(packing, panels, {const_cast<void *>(matrix), QRT_F32, 0, {}},
+                packed);
   else
     packAs<float, float, true>(packing, panels, matrix, packed);
 }

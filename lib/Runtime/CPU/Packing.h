@@ -20,6 +20,7 @@
 namespace qrt::cpu {
 
 struct Panel {
+  int64_t index;
   /// The first output channel, and how many there are.
   int64_t column;
   int columns;
@@ -40,13 +41,19 @@ struct Packing {
   int64_t operandBytes() const {
     if (!isInteger)
       return kWordBytes;
-    return isShort ? 2 : kernels->integerBytes;
+    return isShort                        ? 2
+           : isTamed || isOnlyTransformed ? 1
+                                          : kernels->integerBytes;
   }
   int64_t operandsPerWord() const { return kWordBytes / operandBytes(); }
   int64_t stepsPerRun() const {
     return divideCeil(runLength, operandsPerWord());
   }
   int64_t steps() const { return runs * stepsPerRun(); }
+
+  bool hasWholeWords() const {
+    return steps() != 0 && runLength % operandsPerWord() == 0;
+  }
 
   int64_t columns() const { return groups * groupColumns; }
   int64_t panelWidth() const { return kernels->lanes * kernels->tileVectors; }
@@ -74,6 +81,10 @@ struct Packing {
   bool isInteger = false;
   /// Integers on the tiles for 16-bit values.
   bool isShort = false;
+  /// Bytes on an instruction set that would otherwise widen them.
+  bool isTamed = false;
+  /// The same, but only Winograd.h can read them.
+  bool isOnlyTransformed = false;
   /// No packed integer has a larger magnitude.
   int largestWeight = kLargestWeight;
   int planes = 1;
@@ -85,6 +96,12 @@ struct Packing {
   int64_t runs = 1;
   int64_t runLength = 0;
 };
+
+/// Packs a panel of operands that are [column][step], in whole words. The last
+/// two arguments are as in WordPanel.
+void transposePanel(const Packing &packing, const Panel &panel,
+                    const void *matrix, char *packed, uint32_t flip = 0,
+                    int32_t *sums = nullptr);
 
 /// Packs `panels` of weights that are [column][run][runLength].
 void packWeights(const Packing &packing, Range panels,

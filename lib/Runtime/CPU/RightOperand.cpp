@@ -56,8 +56,7 @@ static int64_t restoredBytes(const qrt_matmul_desc &desc,
                              const Packing &packing) {
   if (!packing.isInteger || !(desc.rhs_layout & QRT_RHS_TRANSPOSED))
     return 0;
-  return roundUp(packing.runLength * packing.panelWidth() *
-                     elementBytes(desc.rhs.dtype),
+  return roundUp(packing.runLength * packing.panelWidth() * sizeof(int16_t),
                  kCacheLine);
 }
 
@@ -71,6 +70,22 @@ static void restorePanel(const Panel &panel, int64_t depth, const char *matrix,
   for (int64_t k = 0; k < depth; ++k)
     for (int64_t column = 0; column < panel.columns; ++column)
       *target++ = source[column * depth + k];
+}
+
+/// Copies the columns of `panel`, which are [column][depth] bytes, as centered
+/// shorts, and adds up each.
+static void widenPanel(const Panel &panel, int64_t depth, const char *matrix,
+                       Decoder decoder, char *widened, int32_t *sums) {
+  const auto *__restrict source =
+      reinterpret_cast<const uint8_t *>(matrix) + panel.column * depth;
+  auto *__restrict target = reinterpret_cast<int16_t *>(widened);
+  for (int64_t column = 0; column < panel.columns; ++column) {
+    int32_t sum = 0;
+    for (int64_t k = column * depth; k < (column + 1) * depth; ++k)
+      sum += target[k] =
+          int16_t((source[k] ^ decoder.flip) - decoder.zeroPoint);
+    sums[column] = sum;
+  }
 }
 
 int64_t RightOperand::bytes(const qrt_matmul_desc &desc, const Gemm &gemm) {
@@ -108,9 +123,29 @@ void RightOperand::packIntegers(const Gemm &gemm, const Panel &panel,
   int64_t leftZero = gemm.inputEncoding.zeroPoint;
   int32_t rightZero = packedZeroPoint(packing, desc.rhs);
 
+  int64_t *wide = wideCorrections + panel.column;
+  std::fill_n(wide, width, leftZero * rightZero * depth);
   MatrixPanel part = {};
   part.decoder = makeDecoder(desc.rhs);
   part.decoder.zeroPoint -= rightZero;
+  if ((desc.rhs_layout & QRT_RHS_TRANSPOSED) && packing.planes == 1 &&
+      packing.hasWholeWords() && depth <= kSafeRows) {
+    int32_t *sums = corrections + panel.column;
+    if (packing.operandBytes() == 1) {
+      transposePanel(packing, panel, matrix, packed,
+                     desc.rhs.dtype == QRT_U8 ? 0x80808080 : 0, sums);
+    } else {
+      std::fill_n(sums, width, 0);
+      widenPanel(panel, depth, matrix, part.decoder, restored, sums);
+      Panel first = panel;
+      first.column = 0;
+      transposePanel(packing, first, restored, packed);
+    }
+    for (int64_t column = 0; column < width; ++column)
+      sums[column] = int32_t(wide[column] -= leftZero * sums[column]);
+    return;
+  }
+
   part.rowStride = packing.columns() * part.decoder.bytes;
   int64_t start = panel.column * part.decoder.bytes;
   if (desc.rhs_layout & QRT_RHS_TRANSPOSED) {
@@ -125,8 +160,6 @@ void RightOperand::packIntegers(const Gemm &gemm, const Panel &panel,
   part.stepBytes = panel.stepBytes;
   part.planeBytes = packing.planeBytes();
   part.sums = corrections + panel.column;
-  int64_t *wide = wideCorrections + panel.column;
-  std::fill_n(wide, width, leftZero * rightZero * depth);
   for (int64_t row = 0; row < depth; row += kSafeRows) {
     part.matrix = matrix + start + row * part.rowStride;
     part.rows = std::min(kSafeRows, depth - row);
@@ -153,6 +186,7 @@ void RightOperand::prepare(Gemm &gemm, Share share, const char *matrix) const {
   std::fill_n(multipliers, paddedColumns(gemm),
               desc.lhs.scale * desc.rhs.scale);
   gemm.weights.multipliers = multipliers;
+  gemm.weights.largestMultiplier = multipliers[0];
   int64_t depth = packing.runLength;
   if (hasInt32Sums(desc, depth))
     gemm.weights.corrections = corrections;

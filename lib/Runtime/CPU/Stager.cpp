@@ -27,7 +27,7 @@ static bool canReadInPlace(const Gemm &gemm) {
 
 static StageKernel chooseStageKernel(const Gemm &gemm) {
   const Kernels &kernels = *gemm.packing.kernels;
-  if (!gemm.packing.isShort)
+  if (gemm.packing.operandBytes() == 1)
     return kernels.stageBytes;
   return gemm.inputEncoding.bytes == 1 ? kernels.stageBytesAsShorts
                                        : kernels.stageShorts;

@@ -17,6 +17,8 @@ struct qrt_context : qrt::Allocated {
   void *userData = nullptr;
   /// If set, it gets `userData` each time that a layer has been repacked.
   void (*onLayerPrepared)(void *) = nullptr;
+  /// Lets the CPU use Winograd's convolution on floats, which rounds more.
+  bool mayTransformFloats = false;
 };
 
 /// Each runtime derives its layers from this.

@@ -4,6 +4,10 @@
 
 using namespace qrt::test;
 
+static bool isByte(const qrt_encoding &encoding) {
+  return encoding.dtype == QRT_I8 || encoding.dtype == QRT_U8;
+}
+
 /// Completes a layer whose window and groups are set.
 static void randomize(Random &random, WeightedLayer &layer, const Shape &input,
                       int64_t columns) {
@@ -24,6 +28,28 @@ static void randomize(Random &random, WeightedLayer &layer, const Shape &input,
   if (!random.oneIn(3))
     layer.bias = random.tensor(isInteger && random.oneIn(2) ? QRT_I32 : QRT_F32,
                                {columns});
+  layer.residual = random.tensor(layer.epilogue.residual.dtype,
+                                 windowedShape(input, layer.window, columns));
+}
+
+/// Makes `layer` one of the usual layers of bytes, which have their own
+/// kernels.
+static void randomizeBytes(Random &random, WeightedLayer &layer,
+                           const Shape &input, int64_t columns) {
+  do
+    randomize(random, layer, input, columns);
+  while (layer.weight.dtype != QRT_I8 || !isByte(layer.encoding));
+  layer.rounding = 0;
+  layer.bias = random.tensor(QRT_I32, {columns});
+  auto byteEncoding = [&] {
+    qrt_encoding encoding;
+    do
+      encoding = random.integerEncoding();
+    while (!isByte(encoding));
+    return encoding;
+  };
+  layer.epilogue.output = byteEncoding();
+  layer.epilogue.residual = random.oneIn(3) ? byteEncoding() : kAbsent;
   layer.residual = random.tensor(layer.epilogue.residual.dtype,
                                  windowedShape(input, layer.window, columns));
 }
@@ -135,6 +161,102 @@ TEST_P(WeightedLayerTest, RandomDepthwiseConvolutions) {
         random, layer,
         {random.extent(2), random.extent(10), random.extent(10), layer.groups},
         layer.groups);
+    checkConv2d(layer);
+  });
+}
+
+TEST_P(WeightedLayerTest, SlidingDepthwiseWindows) {
+  forSeeds(150, [&](Random &random) {
+    WeightedLayer layer;
+    layer.window = random.window();
+    layer.window.kernel[0] = layer.window.kernel[1] = random.oneIn(2) ? 3 : 5;
+    layer.window.dilation[1] = 1;
+    layer.groups = 16 * random.between(1, 2);
+    randomizeBytes(
+        random, layer,
+        {random.extent(2), random.extent(8), random.extent(22), layer.groups},
+        layer.groups);
+    checkConv2d(layer);
+  });
+}
+
+static qrt_window threeByThree(Random &random) {
+  qrt_window window = random.window();
+  for (int axis : {0, 1}) {
+    window.kernel[axis] = 3;
+    window.stride[axis] = window.dilation[axis] = 1;
+  }
+  return window;
+}
+
+TEST_P(WeightedLayerTest, WinogradConvolutions) {
+  forSeeds(24, [&](Random &random) {
+    WeightedLayer layer;
+    layer.window = threeByThree(random);
+    // Several chunks and panels, or several blocks.
+    bool isDeep = random.oneIn(3);
+    int side = isDeep ? 12 : 26;
+    Shape input = {
+        random.extent(2), random.extent(side), random.between(8, side),
+        4 * (isDeep ? random.between(14, 24) : random.between(4, 9))};
+    randomizeBytes(random, layer, input, random.between(14, isDeep ? 70 : 33));
+    if (random.oneIn(2))
+      layer.epilogue.output = kFloat;
+    checkConv2d(layer);
+  });
+}
+
+TEST_P(WeightedLayerTest, WinogradSumsAtTheirLimit) {
+  // 9 * 224 * 128 * 128 is below 2^25, and the next depth is not.
+  for (int64_t depth : {224, 228})
+    for (qrt_encoding encoding : withExtremeZeroPoints(kUnsigned))
+      for (std::vector<double> x : {std::vector{0.0}, {0, 0, 255}}) {
+        WeightedLayer layer = constantLinear(encoding, 0, 0, 0);
+        layer.window = {{3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}};
+        layer.input = Tensor(QRT_U8, {1, 16, 16, depth}, x);
+        layer.weight = Tensor(QRT_I8, {16, 3, 3, depth}, -128);
+        layer.scales = Tensor(QRT_F32, {16}, 1);
+        checkConv2d(layer);
+      }
+}
+
+TEST_P(WeightedLayerTest, TilesThatFinishTheirSums) {
+  forSeeds(120, [&](Random &random) {
+    WeightedLayer layer;
+    int64_t rows = random.extent(40), columns = random.extent(140);
+    randomizeBytes(random, layer, {rows, 1, 1, random.extent(20)}, columns);
+    if (random.oneIn(3)) {
+      layer.epilogue = kPlainFloat;
+      layer.epilogue.residual = random.oneIn(2) ? kFloat : kAbsent;
+      layer.residual =
+          random.tensor(layer.epilogue.residual.dtype, {rows, 1, 1, columns});
+      layer.bias = random.tensor(QRT_F32, {columns});
+      if (random.oneIn(2))
+        layer.rowScales = random.scales({rows, 1, 1}, layer.encoding.scale);
+    }
+    checkLinear(layer);
+  });
+}
+
+TEST_P(WeightedLayerTest, RareLargePairsOfWeightsDoNotSaturate) {
+  forSeeds(60, [&](Random &random) {
+    WeightedLayer layer;
+    layer.window = random.window();
+    layer.groups = random.between(1, 2);
+    int64_t channels = random.oneIn(6) ? 700 : random.between(1, 30);
+    randomizeBytes(random, layer, {1, 5, 4, channels * layer.groups},
+                   random.between(1, 20) * layer.groups);
+    layer.epilogue.output = kFloat;
+    layer.input = Tensor(layer.encoding.dtype, layer.input.shape,
+                         layer.encoding.dtype == QRT_U8 ? 255 : 127);
+    // Two of 64 are the most that cannot saturate.
+    int64_t size = layer.weight.size();
+    for (int64_t index = 0; index < size; ++index)
+      layer.weight.set(index, random.oneIn(2) ? 64 : random.between(-64, 64));
+    for (int64_t index = random.between(0, 300); index + 1 < size;
+         index += random.between(1, 900))
+      for (int64_t next : {0, 1})
+        layer.weight.set(index + next, index % 3 == 0 ? -128 : 65);
     checkConv2d(layer);
   });
 }

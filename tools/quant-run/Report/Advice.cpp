@@ -72,8 +72,8 @@ void advise(Report &report) {
   }
   report.warning =
       "the inputs of layer '" + escapeControls(rewritten->name) +
-      "' differ between the models by more than rounding, as after a rescaling "
-      "of channels, so the errors of layers mislead and no rules are "
+      "' differ between the models by more than rounding, as after a rewrite "
+      "of only one, so the errors of layers mislead and no rules are "
       "suggested; compare with the float model from after that rewrite";
 }
 

@@ -8,7 +8,7 @@ using namespace qrt::cpu;
 namespace {
 struct Avx2 : Avx256Traits<Avx2> {
   /// AVX2's u8 x i8 instruction saturates at 255 * 127 + 255 * 127, so both
-  /// operands are widened.
+  /// operands are widened, unless the weights are tamed.
   using Activation = int16_t;
 
   static QRT_INLINE Ints dotShorts(Ints sum, Ints x, Ints w) {
@@ -20,6 +20,16 @@ struct Avx2 : Avx256Traits<Avx2> {
                      (Ints)_mm256_set1_epi16(1));
   }
 };
+
+struct TamedMath : IntegerMath<Avx2, uint8_t> {
+  static QRT_INLINE Sums step(Sums sum, Sums x, Sums w) {
+    return Avx2::dotSmall(sum, x, w);
+  }
+};
 } // namespace
 
-constexpr Kernels qrt::cpu::kAvx2Kernels = makeKernels<Avx2>();
+constexpr Kernels qrt::cpu::kAvx2Kernels = [] {
+  Kernels kernels = makeKernels<Avx2>();
+  kernels.gemmTamed = multiplyTile<Avx2, TamedMath, false>;
+  return kernels;
+}();

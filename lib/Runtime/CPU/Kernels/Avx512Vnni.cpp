@@ -52,8 +52,44 @@ struct Avx512Vnni : VectorTraits<Avx512Vnni, 16> {
     for (int v = 1; v < 4; ++v)
       words = _mm512_mask_shuffle_epi8(words, 0x000f000f000f000fULL << 4 * v,
                                        (__m512i)x[v], lowBytes);
+    return inOrder(words);
+  }
+  static QRT_INLINE Vector<uint8_t, 64> inOrder(__m512i words) {
     Ints order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
     return (Vector<uint8_t, 64>)_mm512_permutexvar_epi32((__m512i)order, words);
+  }
+
+  /// The packs saturate, and work within 128-bit blocks like narrowFour.
+  static QRT_INLINE Vector<uint8_t, 64> narrowClamped(const Ints (&x)[4],
+                                                      int32_t zeroPoint,
+                                                      int32_t low,
+                                                      int32_t high) {
+    // From `low` on, every code is an unsigned byte.
+    auto pack = [&](int first) QRT_INLINE_BODY {
+      return _mm512_adds_epi16(
+          _mm512_packs_epi32((__m512i)x[first], (__m512i)x[first + 1]),
+          _mm512_set1_epi16(int16_t(zeroPoint - low)));
+    };
+    __m512i above = _mm512_min_epu8(_mm512_packus_epi16(pack(0), pack(2)),
+                                    _mm512_set1_epi8(char(high - low)));
+    return inOrder(above) + uint8_t(low);
+  }
+
+  static QRT_INLINE Ints interleave(const char *const *rows, int64_t offset,
+                                    int count, int /*bits*/) {
+    Ints lanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    __m512i words = {};
+    QRT_UNROLL
+    for (int row = 0; row < count; ++row) {
+      __m512i bytes = _mm512_broadcast_i32x4(_mm_loadu_si128(
+          reinterpret_cast<const __m128i *>(rows[row] + offset)));
+      words =
+          row == 0
+              ? _mm512_shuffle_epi8(bytes, (__m512i)(lanes * 0x01010101))
+              : _mm512_mask_shuffle_epi8(words, 0x1111111111111111ULL << row,
+                                         bytes, (__m512i)(lanes * 0x01010101));
+    }
+    return (Ints)words;
   }
 
   /// Permuting bytes needs VBMI, so this permutes pairs of entries, for the
@@ -101,4 +137,8 @@ struct Avx512Vnni : VectorTraits<Avx512Vnni, 16> {
 };
 } // namespace
 
-constexpr Kernels qrt::cpu::kAvx512VnniKernels = makeKernels<Avx512Vnni>();
+constexpr Kernels qrt::cpu::kAvx512VnniKernels = [] {
+  Kernels kernels = makeKernels<Avx512Vnni>();
+  kernels.gemmAndFinish = multiplyAndFinish<Avx512Vnni>;
+  return kernels;
+}();

@@ -89,6 +89,20 @@ struct MatrixPanel {
   int32_t *sums;
 };
 
+/// The columns of a right matrix, each contiguous and of whole words, on their
+/// way into one panel.
+struct WordPanel {
+  const char *matrix;
+  int64_t steps;
+  int columns;
+  /// Applied to each word.
+  uint32_t flip;
+  char *packed;
+  int64_t stepBytes;
+  /// If present, by column and in whole vectors: gets the sum of the bytes.
+  int32_t *sums;
+};
+
 /// A tile of sums on its way to the output. Null pointers mark absent terms.
 /// The sums and the arrays by column are readable in whole vectors.
 struct SumTile {
@@ -137,6 +151,56 @@ struct PoolRow {
   Encoder encoder;
 };
 
+constexpr int kMaxSlidingSize = 5;
+
+/// One row of a depthwise convolution's output.
+struct SlidingRow {
+  /// Those outside [firstInside, endInside) stand for padding, but are
+  /// readable.
+  const char *rows[kMaxSlidingSize];
+  int firstInside, endInside;
+  PoolColumns x;
+  int64_t channels;
+  Decoder decoder;
+  const char *weights;
+  const int32_t *corrections;
+  const float *multipliers;
+  char *output;
+};
+
+/// A tile of 4 x 4 outputs reads 6 x 6 pixels, and has as many points.
+constexpr int kWinogradTile = 4, kWinogradSide = 6;
+constexpr int kWinogradPoints = kWinogradSide * kWinogradSide;
+
+/// Bytes become shorts: a vector of them gives one of the even channels, then
+/// one of the odd. Strides are in bytes.
+struct WinogradInput {
+  const char *const *pixels;
+  int64_t pixelBytes;
+  /// Applied to each word; it makes bytes signed.
+  uint32_t flip;
+  char *output;
+  int64_t pointStride;
+};
+
+/// Some steps of each tap of a panel. A step of bytes becomes two of shorts.
+struct WinogradWeights {
+  const char *packed;
+  int64_t tapStride;
+  int64_t steps;
+  int64_t stepBytes;
+  char *output;
+  int64_t pointStride;
+};
+
+struct WinogradKernels {
+  void (*input)(const WinogradInput &);
+  void (*weights)(const WinogradWeights &);
+  /// Turns a tile's products, [point][column], into 4 lines of 4 rows of sums.
+  void (*output)(const char *products, int64_t stepBytes, char *sums,
+                 int64_t lineBytes);
+};
+
 using TileKernel = void (*)(const Tile &);
 using PackKernel = void (*)(const MatrixPanel &);
 /// Turns quantized values into the activations of tiles: q ^ flip, widened.
@@ -154,6 +218,14 @@ struct Kernels {
   TileKernel gemmInteger;
   TileKernel gemmShort;
   TileKernel gemmFloat;
+  /// If present, for bytes with weights that Taming.h has made safe.
+  TileKernel gemmTamed;
+  /// If present, does `gemmInteger` and `finish` on tiles of `tileRows` rows,
+  /// or of one less, for an epilogue that Gemm::finishesSimply accepts.
+  void (*gemmAndFinish)(const Tile &, const Epilogue &, const SumTile &);
+  void (*sliding)(const SlidingRow &, const Encoder &);
+  /// The first is empty where products of shorts are too slow.
+  WinogradKernels winogradInteger, winogradFloat;
   TileKernel depthwiseInteger;
   TileKernel depthwiseShort;
   TileKernel depthwiseFloat;
@@ -174,6 +246,7 @@ struct Kernels {
   StageKernel stageBytes;
   StageKernel stageBytesAsShorts;
   StageKernel stageShorts;
+  void (*transposeWords)(const WordPanel &);
   PackKernel packBytes;
   PackKernel packBytesAsShorts;
   PackKernel packShorts;

@@ -9,7 +9,9 @@
 #include "CPU/Kernels/FusedKernels.h"
 #include "CPU/Kernels/OperandKernels.h"
 #include "CPU/Kernels/PoolKernels.h"
+#include "CPU/Kernels/SlidingKernels.h"
 #include "CPU/Kernels/TileKernels.h"
+#include "CPU/Kernels/WinogradKernels.h"
 
 namespace qrt::cpu {
 
@@ -30,6 +32,10 @@ constexpr Kernels makeKernels() {
   kernels.depthwiseInteger = multiplyTile<V, IntegerMath<V, Activation>, true>;
   kernels.depthwiseShort = multiplyTile<V, IntegerMath<V, int16_t>, true>;
   kernels.depthwiseFloat = multiplyTile<V, FloatMath<V>, true>;
+  kernels.sliding = slideWindows<V>;
+  if constexpr (V::kHasFastShorts)
+    kernels.winogradInteger = makeWinogradKernels<V, true>();
+  kernels.winogradFloat = makeWinogradKernels<V, false>();
   kernels.startSums = startSums<V>;
   kernels.addToTotals = addToTotals<V>;
   kernels.finish = finishTile<V>;
@@ -38,7 +44,8 @@ constexpr Kernels makeKernels() {
   kernels.fusedInteger = multiplyFused<V, true>;
   kernels.fusedFloat = multiplyFused<V, false>;
   kernels.unpack = unpackSegment<V>;
-  kernels.stageBytes = stage<V, uint8_t, Activation>;
+  kernels.stageBytes = stage<V, uint8_t, uint8_t>;
+  kernels.transposeWords = transposeWords<V>;
   kernels.stageBytesAsShorts = stage<V, uint8_t, int16_t>;
   kernels.stageShorts = stage<V, int16_t, int16_t>;
   kernels.packBytes = packPanel<V, 1, sizeof(Activation)>;

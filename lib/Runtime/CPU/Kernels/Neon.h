@@ -18,6 +18,7 @@ struct NeonTraits : VectorTraits<V, 4> {
   using Bytes = Vector<uint8_t, 16>;
 
   static constexpr int kTileVectors = 4;
+  static constexpr bool kHasFastShorts = false;
   using Activation = uint8_t;
 
   /// Bytes below 128 are the same as int8_t.

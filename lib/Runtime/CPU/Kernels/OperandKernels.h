@@ -5,6 +5,8 @@
 
 #include "CPU/Kernels/Vector.h"
 
+#include <utility>
+
 namespace qrt::cpu {
 
 template <typename V, typename Source, typename Operand>
@@ -65,6 +67,60 @@ void packPanel(const MatrixPanel &shared) {
                                                        count);
             });
       });
+}
+
+template <typename V, int... Lane>
+QRT_INLINE void zipWords(typename V::Words a, typename V::Words b,
+                         typename V::Words *zipped,
+                         std::integer_sequence<int, Lane...>) {
+  zipped[0] =
+      __builtin_shufflevector(a, b, (Lane / 2 + Lane % 2 * V::kLanes)...);
+  zipped[1] = __builtin_shufflevector(
+      a, b, (V::kLanes / 2 + Lane / 2 + Lane % 2 * V::kLanes)...);
+}
+
+template <typename V>
+void transposeWords(const WordPanel &shared) {
+  using Words = typename V::Words;
+  constexpr int kLanes = V::kLanes;
+  const WordPanel panel = shared;
+  for (int64_t column = 0; column < panel.columns; column += kLanes) {
+    typename V::Ints sums = {};
+    forEachVector<kLanes>(panel.steps, [&](int64_t step,
+                                           int64_t count) QRT_INLINE_BODY {
+      Words square[kLanes], zipped[kLanes];
+      QRT_UNROLL
+      for (int row = 0; row < kLanes; ++row)
+        square[row] =
+            column + row < panel.columns
+                ? load<V, Words>(panel.matrix +
+                                     ((column + row) * panel.steps + step) *
+                                         kWordBytes,
+                                 count * kWordBytes) ^
+                      panel.flip
+                : Words{};
+      // Each round of zips moves one bit of the row's number into the column's.
+      QRT_UNROLL
+      for (int round = 1; round < kLanes; round *= 2) {
+        QRT_UNROLL
+        for (int row = 0; row < kLanes / 2; ++row)
+          zipWords<V>(square[row], square[row + kLanes / 2], zipped + 2 * row,
+                      std::make_integer_sequence<int, kLanes>());
+        __builtin_memcpy(square, zipped, sizeof(square));
+      }
+      QRT_UNROLL
+      for (int row = 0; row < count; ++row) {
+        store<V>(panel.packed + (step + row) * panel.stepBytes +
+                     column * kWordBytes,
+                 square[row]);
+        if (panel.sums)
+          sums = V::dotSmall(sums, 0x01010101 - typename V::Ints{},
+                             (typename V::Ints)square[row]);
+      }
+    });
+    if (panel.sums)
+      store<V>(panel.sums + column, sums);
+  }
 }
 
 template <typename V>

@@ -43,32 +43,14 @@ struct FloatMath {
   }
 };
 
-/// Holds Rows x Vectors sums in registers over all steps of the tile.
-template <typename V, typename Math, bool Depthwise, int Rows, int Vectors>
-__attribute__((noinline)) void multiplyFixedTile(const Tile &tile) {
-  using Sums = typename Math::Sums;
+template <typename V, typename Math, bool Depthwise, typename Sums, int Rows,
+          int Vectors>
+QRT_INLINE void addSteps(const Tile &tile, Sums (&sums)[Rows][Vectors]) {
   constexpr int kSpreadBytes = V::kLanes * sizeof(typename Math::Element);
-  char *const memory = tile.sums;
-  const int64_t stride = tile.sumStride;
-
-  Sums sums[Rows][Vectors];
   const char *rows[Rows];
   QRT_UNROLL
-  for (int r = 0; r < Rows; ++r) {
+  for (int r = 0; r < Rows; ++r)
     rows[r] = tile.rows[r] + tile.rowShift;
-    QRT_UNROLL
-    for (int v = 0; v < Vectors; ++v)
-      sums[r][v] = Sums{};
-  }
-  if (tile.resume) {
-    QRT_UNROLL
-    for (int r = 0; r < Rows; ++r) {
-      QRT_UNROLL
-      for (int v = 0; v < Vectors; ++v)
-        sums[r][v] = load<V, Sums>(memory + r * stride + v * V::kBytes);
-    }
-  }
-
   const char *weights = tile.weights;
   uintptr_t prefetch = tile.prefetch;
   for (int64_t step = 0; step < tile.steps; ++step) {
@@ -92,7 +74,32 @@ __attribute__((noinline)) void multiplyFixedTile(const Tile &tile) {
       }
     }
   }
+}
 
+/// Holds Rows x Vectors sums in registers over all steps of the tile.
+template <typename V, typename Math, bool Depthwise, int Rows, int Vectors>
+__attribute__((noinline)) void multiplyFixedTile(const Tile &tile) {
+  using Sums = typename Math::Sums;
+  char *const memory = tile.sums;
+  const int64_t stride = tile.sumStride;
+
+  Sums sums[Rows][Vectors];
+  QRT_UNROLL
+  for (int r = 0; r < Rows; ++r) {
+    QRT_UNROLL
+    for (int v = 0; v < Vectors; ++v)
+      sums[r][v] = Sums{};
+  }
+  if (tile.resume) {
+    QRT_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      QRT_UNROLL
+      for (int v = 0; v < Vectors; ++v)
+        sums[r][v] = load<V, Sums>(memory + r * stride + v * V::kBytes);
+    }
+  }
+
+  addSteps<V, Math, Depthwise>(tile, sums);
   QRT_UNROLL
   for (int r = 0; r < Rows; ++r) {
     QRT_UNROLL

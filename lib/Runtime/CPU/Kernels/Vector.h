@@ -27,7 +27,7 @@
 
 #define QRT_INLINE inline __attribute__((always_inline))
 #define QRT_INLINE_BODY __attribute__((always_inline))
-#define QRT_UNROLL _Pragma("GCC unroll 8")
+#define QRT_UNROLL _Pragma("GCC unroll 16")
 #define QRT_NO_UNROLL _Pragma("GCC unroll 1")
 
 namespace qrt::cpu {
@@ -48,6 +48,8 @@ template <typename V, int Lanes>
 struct VectorTraits {
   static constexpr int kLanes = Lanes;
   static constexpr int kBytes = Lanes * kWordBytes;
+  /// Whether `dotShorts` takes no longer than the product of bytes.
+  static constexpr bool kHasFastShorts = true;
   using Floats = Vector<float, Lanes>;
   using Ints = Vector<int32_t, Lanes>;
   using Words = Vector<uint32_t, Lanes>;
@@ -92,6 +94,33 @@ struct VectorTraits {
     for (int index = 0; index < kBytes; ++index)
       bytes[index] = uint8_t(values[index / Lanes][index % Lanes]);
     return bytes;
+  }
+
+  /// clamp(value + zeroPoint, low, high) as bytes, which may be signed or not.
+  static QRT_INLINE Vector<uint8_t, kBytes>
+  narrowClamped(const Ints (&values)[4], int32_t zeroPoint, int32_t low,
+                int32_t high) {
+    Ints clamped[4], least = low - zeroPoint - Ints{},
+                     most = high - zeroPoint - Ints{};
+    QRT_UNROLL
+    for (int v = 0; v < 4; ++v) {
+      clamped[v] = values[v] > least ? values[v] : least;
+      clamped[v] = clamped[v] < most ? clamped[v] : most;
+    }
+    return V::narrowFour(clamped) + uint8_t(zeroPoint);
+  }
+
+  /// Field r of word i, of `bits` bits, is the byte at rows[r] + offset + i.
+  static QRT_INLINE Ints interleave(const char *const *rows, int64_t offset,
+                                    int count, int bits) {
+    Words words = {};
+    QRT_UNROLL
+    for (int row = 0; row < count; ++row) {
+      Vector<uint8_t, Lanes> bytes;
+      __builtin_memcpy(&bytes, rows[row] + offset, Lanes);
+      words |= (Words)V::widen(bytes) << row * bits;
+    }
+    return (Ints)words;
   }
 
   static QRT_INLINE Vector<float, Lanes / 2> roundLongs(Longs value) {

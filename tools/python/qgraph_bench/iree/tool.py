@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from qgraph_export.errors import run_tool
 from qgraph_export.model import Array
 
 from ..processes import run
+from ..timing import serve_blocks
 
 _HOST_CPU = (
     "--iree-hal-target-device=local",
@@ -22,7 +22,6 @@ _HOST_CPU = (
     "--iree-llvmcpu-target-cpu=host",
     "--iree-opt-level=O3",
 )
-_WARM_UP_RUNS = 3
 
 
 class _Model:
@@ -55,21 +54,6 @@ def _read_samples(path: Path) -> list[list[Array]]:
     return [[each[i : i + 1] for each in stacked] for i in range(len(stacked[0]))]
 
 
-def _serve_blocks(call: Callable[[], Any]) -> None:
-    """Speaks the protocol of timing.py."""
-
-    def milliseconds() -> float:
-        start = time.perf_counter()
-        call()
-        return (time.perf_counter() - start) * 1e3
-
-    for _ in range(_WARM_UP_RUNS):
-        call()
-    print("ready", flush=True)
-    for line in sys.stdin:
-        print(*[milliseconds() for _ in range(int(line))], flush=True)
-
-
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="iree", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
@@ -97,7 +81,7 @@ def main() -> int:
     model = _Model(options.model, options.threads)
     samples = _read_samples(options.input)
     if options.benchmark_blocks:
-        _serve_blocks(model.bind(samples[0]))
+        serve_blocks(model.bind(samples[0]))
         return 0
     columns = map(np.concatenate, zip(*map(model.run, samples), strict=True))
     np.savez(options.output, **{f"output{i}": each for i, each in enumerate(columns)})

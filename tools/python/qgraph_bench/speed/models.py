@@ -20,7 +20,7 @@ from .bench import Bench
 from .engines import Engine
 from .results import OURS, Section, Target, Work
 
-_MODELS = ("resnet18", "resnet50", "mobilenet-seeded", "minilm", "vit")
+_MODELS = ("resnet18", "resnet50", "mobilenet", "minilm", "vit")
 _TARGET, _AVX2_TARGET = Target(mean=1.2, ratio=1), Target(mean=0.9)
 _AVX2_NOTE = (
     "ONNX Runtime has no switch that holds it to AVX2, so it is left out. OpenVINO's holds its "
@@ -73,10 +73,15 @@ def measure_avx2(bench: Bench) -> None:
 
 
 def _add_rows(bench: Bench, section: Section, *, avx2: bool) -> None:
-    for name in bench.options.model or _MODELS:
+    for chosen in bench.options.model or _MODELS:
+        name = chosen
         if reason := why_unavailable(WORKLOADS[name]):
-            section.notes.append(f"Skipped: {reason}.")
-            continue
+            stand_in = f"{name}-seeded"
+            if stand_in not in WORKLOADS:
+                section.notes.append(f"Skipped: {reason}.")
+                continue
+            section.notes.append(f"{stand_in} stands in: {reason}.")
+            name = stand_in
         for batch in bench.options.batch:
             workload = replace(WORKLOADS[name], batch=batch)
             exported = prepare(workload, bench.options.data, bench.cache)

@@ -58,7 +58,7 @@ def _quantize(
     original, samples = make_runnable(compiler, source, model, folder)
     recognised = _recognised(compiler, original)
     quantized = compiler.write(
-        original, folder / "int8.mlirbc", f"--quantize=calibration={samples}"
+        original, folder / "int8.mlirbc", f"--quantize=algorithms=none calibration={samples}"
     )
     kernels = len(
         _INTEGER_KERNEL.findall(compiler.opt(quantized, "--quant-fuse", *WITHOUT_WEIGHTS))

@@ -50,7 +50,8 @@ def check(context: Context) -> Outcome:
     for name, (recipe, least_overlap) in _RECIPES.items():
         progress(name)
         (folder / "recipe.yaml").write_text("version: 1\n" + recipe)
-        flag = f"--quantize=recipe={folder / 'recipe.yaml'} calibration={calibration}"
+        settings = f"recipe={folder / 'recipe.yaml'} calibration={calibration}"
+        flag = f"--quantize=algorithms=none {settings}"
         model = compiler.write(folder / "float.mlir", folder / "quantized.mlirbc", flag)
         result = Agreement.of(compiler.run(model, evaluation), expected)
         found = f"{result.found} of {result.total}"

@@ -19,7 +19,7 @@ _FLOAT, _EIGHT_BITS, _FOUR_BITS = "FLOAT", "W8A16", f"W4A16/{_PEER_GROUP_SIZE}"
 _SCHEMES = (
     *(_FLOAT, _EIGHT_BITS, _FOUR_BITS, "W4A16/128", "W6A16/128", "W5A16/128"),
     *("W3A16/128", "W2A16/128", "W4A8_DYNAMIC/128", "W8A8_DYNAMIC", "W8A8"),
-    *("W4A16/128+awq", "W8A8+smoothquant"),
+    *("W4A16/128+awq", "W8A8+smoothquant", "W8A8+default"),
 )
 _LIMIT_OF_FLOAT_ERROR = 1e-4
 _LIMIT_OF_EIGHT_BITS = 1.01
@@ -39,8 +39,8 @@ def check(context: Context) -> Outcome:
         rounding, _, algorithm = name.partition("+")
         scheme, _, group_size = rounding.partition("/")
         settings = packing(scheme, int(group_size or 0))
-        if algorithm:
-            settings += f" algorithms={algorithm}"
+        if algorithm != "default":
+            settings += f" algorithms={algorithm or 'none'}"
         if algorithm or scheme == "W8A8":
             settings += f' calibration="{samples}"'
         with decoder.compiled(settings) as predict:
@@ -78,7 +78,8 @@ def _report(results: dict[str, float], tokens: int, outcome: Outcome) -> None:
     for name, value in results.items():
         rounding, _, algorithm = name.partition("+")
         scheme, _, group_size = rounding.partition("/")
-        labels = (f"`{scheme}`" + (f" with `{algorithm}`" if algorithm else ""), group_size)
+        suffix = {"": "", "default": " with the default"}.get(algorithm, f" with `{algorithm}`")
+        labels = (f"`{scheme}`{suffix}", group_size)
         if name == "peer":
             labels = ("ONNX Runtime, 4 bits", str(_PEER_GROUP_SIZE))
         ratio = value / results[_FLOAT]
