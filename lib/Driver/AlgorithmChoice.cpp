@@ -20,8 +20,8 @@ StringRef getAlgorithmName(Algorithm algorithm) {
   return kAlgorithmNames[size_t(algorithm)];
 }
 
-FailureOr<SmallVector<Algorithm>>
-parseAlgorithms(ArrayRef<StringRef> names, Location loc) {
+FailureOr<SmallVector<Algorithm>> parseAlgorithms(ArrayRef<StringRef> names,
+                                                  Location loc) {
   SmallVector<Algorithm> algorithms;
   if (names.size() == 1 && names.front().equals_insensitive("none"))
     return algorithms;

@@ -19,10 +19,13 @@ enum class Algorithm {
 };
 
 StringRef getAlgorithmName(Algorithm algorithm);
-FailureOr<SmallVector<Algorithm>> parseAlgorithms(ArrayRef<StringRef> names, Location loc);
+FailureOr<SmallVector<Algorithm>> parseAlgorithms(ArrayRef<StringRef> names,
+                                                  Location loc);
 
 /// The defaults for `module`, which is after stage 0.
-FailureOr<SmallVector<Algorithm>> chooseAlgorithms(ModuleOp module, const QuantizeOptions &options, const Quantizer &quantizer);
+FailureOr<SmallVector<Algorithm>>
+chooseAlgorithms(ModuleOp module, const QuantizeOptions &options,
+                 const Quantizer &quantizer);
 
 /// Whether `module` has annotations, Q/DQ ops or packed weights.
 bool holdsQuantization(ModuleOp module);

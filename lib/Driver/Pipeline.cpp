@@ -54,9 +54,7 @@ Recipe Pipeline::getWholeRecipe() const {
   if (options.qat)
     top.add("qat", "true");
   top.add("algorithms",
-          llvm::join(llvm::map_range(algorithms,
-                                     getAlgorithmName),
-                     ", "));
+          llvm::join(llvm::map_range(algorithms, getAlgorithmName), ", "));
   llvm::erase_if(top.entries, [](const RecipeEntry &entry) {
     return entry.key == "hold-out";
   });
