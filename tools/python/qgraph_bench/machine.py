@@ -22,6 +22,11 @@ def features() -> list[str]:
     return _processor_field("flags", "Features").split()
 
 
+def saturates_bytes() -> bool:
+    """Returns whether the fastest product of bytes adds pairs in 16 bits: x86 without VNNI."""
+    return platform.machine() == "x86_64" and not {"avx512_vnni", "avx_vnni"} & set(features())
+
+
 def last_level_cache_bytes() -> int:
     """Returns 0 where the system does not tell."""
     sizes = Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")

@@ -1,6 +1,7 @@
 """Runs a model in ONNX Runtime, with the options of quant-run that the benchmark uses."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import onnxruntime
@@ -24,8 +25,7 @@ def create_session(path: str | bytes, options: Any) -> Any:
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
 
-def _open_session(path: str, threads: int, sample: Tensors) -> Any:
-    options = session_options(threads)
+def _open_session(path: str, options: Any, sample: Tensors) -> Any:
     # QGraph's model has static shapes, so ONNX Runtime may specialize on them too.
     session = create_session(path, options)
     free = {
@@ -39,9 +39,15 @@ def _open_session(path: str, threads: int, sample: Tensors) -> Any:
     return create_session(path, options) if free else session
 
 
-def _load(path: str, threads: int, example: Tensors) -> Callable[[Tensors], Tensors]:
+def _load(
+    path: str, threads: int, example: Tensors, *, exact: bool = False
+) -> Callable[[Tensors], Tensors]:
     """Bound buffers keep Python's copies out of the times."""
-    session = _open_session(path, threads, example)
+    options = session_options(threads)
+    if exact:
+        # Makes the weights unsigned, for kernels that widen both operands.
+        options.add_session_config_entry("session.x64quantprecision", "1")
+    session = _open_session(path, options, example)
     names = [output.name for output in session.get_outputs()]
     results = dict(zip(names, session.run(None, example), strict=True))
     binding = session.io_binding()
@@ -58,4 +64,4 @@ def _load(path: str, threads: int, example: Tensors) -> Callable[[Tensors], Tens
 
 
 if __name__ == "__main__":
-    serve(_load)
+    serve(_load, partial(_load, exact=True))

@@ -22,11 +22,13 @@ class PeerModel:
     path: Path
     # The module that runs it, with the options of peer_runner.py.
     runner: str
+    # Whether it avoids the kernels that saturate without VNNI. OpenVINO's runner cannot.
+    is_exact: bool = False
 
     @property
     def command(self) -> Command:
         """What runs the model, as `quant-run MODEL` runs one of ours."""
-        return [*python_module(self.runner), self.path]
+        return [*python_module(self.runner), self.path, *["--exact"] * self.is_exact]
 
 
 def ort_model(files: Files, setting: Setting, *, fused: bool = False) -> PeerModel:

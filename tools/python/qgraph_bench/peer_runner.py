@@ -16,18 +16,24 @@ from .timing import serve_blocks
 Loader = Callable[[str, int, Tensors], Callable[[Tensors], Tensors]]
 
 
-def serve(load: Loader) -> None:
-    """Writes a model's results, a sample at a time, or times it on its whole input."""
+def serve(load: Loader, load_exact: Loader | None = None) -> None:
+    """Writes a model's results, a sample at a time, or times it on its whole input.
+
+    `--exact` picks the loader whose products cannot saturate.
+    """
     parser = argparse.ArgumentParser()
     parser.add_argument("model")
     parser.add_argument("--input", type=Path, required=True)
     parser.add_argument("--threads", type=int, required=True)
+    if load_exact:
+        parser.add_argument("--exact", dest="load", action="store_const", const=load_exact)
+    parser.set_defaults(load=load)
     mode = parser.add_mutually_exclusive_group(required=True)
     mode.add_argument("--output", type=Path)
     mode.add_argument("--benchmark-blocks", action="store_true")
     options = parser.parse_args()
     samples = read_batches(options.input) if options.output else [dict(np.load(options.input))]
-    run = load(options.model, options.threads, samples[0])
+    run = options.load(options.model, options.threads, samples[0])
     if options.output:
         write_samples(map(run, samples), options.output)
     else:

@@ -1,6 +1,7 @@
 """Runs a model that torchao has quantized, compiled by Inductor."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 import torchao.quantization.pt2e.quantizer.x86_inductor_quantizer  # noqa: F401  (adds the fusions)
@@ -13,16 +14,19 @@ from qgraph_export.torch_model import results_to_numpy
 from .peer_runner import serve
 
 
-def _load(path: str, threads: int, _: Tensors) -> Callable[[Tensors], Tensors]:
+def _load(
+    path: str, threads: int, _: Tensors, *, exact: bool = False
+) -> Callable[[Tensors], Tensors]:
+    """The exact model is not compiled, so it multiplies the rounded values as floats."""
     torch.set_num_threads(threads)
     torch.set_grad_enabled(False)
     # Only a frozen model gets int8 kernels.
     config.freezing = True
     config.compile_threads = 1
-    model = torch.compile(torch.export.load(path).module())
+    model = torch.compile(torch.export.load(path).module(), disable=exact)
     return lambda sample: results_to_numpy(model(*map(torch.from_numpy, sample.values())))
 
 
 if __name__ == "__main__":
     silence_libraries()
-    serve(_load)
+    serve(_load, partial(_load, exact=True))

@@ -3,11 +3,11 @@
 import json
 import statistics
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
-from .. import ort_settings, peer_models
+from .. import machine, ort_settings, peer_models
 from ..artifacts import refresh, sample_count
 from ..peer_models import PeerModel
 from ..processes import Command
@@ -23,6 +23,10 @@ _LEAST_MEAN_LEAD_DB = 1.0
 _SHARE_TIE = 1e-6
 _ROUNDS = 4
 _RUNS = 5
+_SATURATION_NOTE = (
+    "Without VNNI, the peers' fastest kernels saturate. ONNX Runtime therefore runs its exact "
+    "ones, and torchao runs uncompiled."
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,8 @@ class _Side:
 def compare(scorers: Sequence[Scorer], is_timed: bool, outcome: Outcome) -> None:
     """Requires the best peer's SQNR and share of int8 on each model, and a lead on average."""
     leads = []
+    if machine.saturates_bytes():
+        outcome.sections.append(_SATURATION_NOTE)
     for scorer in scorers:
         peers, ours = _peers(scorer), _ours(scorer)
         static = [peer for peer in peers if peer.is_static]
@@ -76,18 +82,21 @@ def _peers(scorer: Scorer) -> list[_Side]:
         score = scorer.score(scorer.peer_results(model))
         return _Side(name, model.command, score, _cached_coverage(model.path, read), is_static)
 
+    def exact(model: PeerModel) -> PeerModel:
+        return replace(model, is_exact=machine.saturates_bytes())
+
     files = scorer.files
     is_transformer = files.workload.is_transformer
     setting = ort_settings.TRANSFORMER if is_transformer else ort_settings.STATIC[0]
     ort = f"ONNX Runtime {version('onnxruntime')}"
     nncf, torchao = f"NNCF {version('nncf')}", f"torchao {version('torchao')}"
     sides = [
-        side(ort, peer_models.ort_model(files, setting), graph_readers.read_onnx),
+        side(ort, exact(peer_models.ort_model(files, setting)), graph_readers.read_onnx),
         side(nncf, peer_models.openvino_model(files), graph_readers.read_openvino),
-        side(torchao, peer_models.torchao_model(files), graph_readers.read_torch),
+        side(torchao, exact(peer_models.torchao_model(files)), graph_readers.read_torch),
     ]
     if is_transformer:
-        dynamic = peer_models.ort_model(files, ort_settings.DYNAMIC[0])
+        dynamic = exact(peer_models.ort_model(files, ort_settings.DYNAMIC[0]))
         sides.append(side(f"{ort}, dynamic (no target)", dynamic, graph_readers.read_onnx, False))
     return sides
 

@@ -66,7 +66,7 @@ class Scorer:
             threads = f"--threads={len(os.sched_getaffinity(0))}"
             run([*model.command, f"--input={self.samples}", f"--output={path}", threads])
 
-        folder = f"{model.path.parent.name}/results-{self.count}"
+        folder = f"{model.path.parent.name}/results-{self.count}{'-exact' * model.is_exact}"
         return _first(self.files.derive(folder, "results.npz", None, write))
 
     def score(self, results: Array) -> Score:
