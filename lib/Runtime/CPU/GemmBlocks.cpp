@@ -210,7 +210,11 @@ void ShareComputer::computePanel(Range block, const Panel &panel) {
   // Tiles of nearly equal height, since a very short one is slow.
   int64_t tiles = divideCeil(block.size(), kernels.tileRows);
   int64_t height = block.size() / tiles, tallTiles = block.size() % tiles;
-  int64_t ownChunks = std::max<int64_t>(divideCeil(steps, kChunkSteps), 1);
+  // A lone tile reuses no chunk, and streams better when they are long.
+  int64_t ownChunks =
+      block.size() <= kStreamedRows && gemm.packing.isInteger
+          ? 1
+          : std::max<int64_t>(divideCeil(steps, kChunkSteps), 1);
   int64_t chunks = ownChunks + (findExtraSteps(panel).size() != 0);
   bool sumsAreOutput =
       hasNoEpilogue(gemm) && panel.columns * kWordBytes == panel.stepBytes;

@@ -70,7 +70,7 @@ private:
   template <typename T>
   void stageRow(int64_t row) const;
   void computeShare(Share share, char *scratch) const;
-  void multiplyFused(Range block, int64_t panel, char *sums) const;
+  void multiplyFused(Range block, Range panels, char *sums) const;
   void multiplyUnpacked(Range block, int64_t panel, char *sums,
                         char *weights) const;
   void finish(Range block, const Panel &panel, const char *sums) const;
@@ -107,10 +107,11 @@ void PackedProduct::stageRow(int64_t row) const {
   }
 }
 
-void PackedProduct::multiplyFused(Range block, int64_t panel,
-                                  char *sums) const {
+void PackedProduct::multiplyFused(Range block, Range panels, char *sums) const {
   PackedTile tile = {};
-  tile.panel = layer.panel(panel);
+  tile.panel = layer.panel(panels.begin);
+  tile.panelCount = int(panels.size());
+  tile.panelBytes = layer.panelBytes;
   tile.inputStride = stride;
   for (int64_t row = block.begin; row < block.end; row += tile.rowCount) {
     tile.input = staged + row * stride;
@@ -176,15 +177,19 @@ void PackedProduct::computeShare(Share share, char *scratch) const {
   for (int64_t row = share.rows.begin; row < share.rows.end;
        row += kBlockRows) {
     Range block = {row, std::min(row + kBlockRows, share.rows.end)};
-    for (int64_t panel = share.panels.begin; panel < share.panels.end;
-         ++panel) {
-      std::memset(scratch, 0,
-                  roundUp(block.size(), kFusedRows) * layer.stepBytes());
+    int64_t usedBytes = roundUp(block.size(), kFusedRows) * layer.stepBytes();
+    int64_t streams = rows <= kSingleRows ? kStreams : 1;
+    for (int64_t first = share.panels.begin; first < share.panels.end;
+         first += streams) {
+      Range panels = {first, std::min(first + streams, share.panels.end)};
+      std::memset(scratch, 0, panels.size() * usedBytes);
       if (unpacks)
-        multiplyUnpacked(block, panel, scratch, scratch + sumBytes);
+        multiplyUnpacked(block, first, scratch, scratch + sumBytes);
       else
-        multiplyFused(block, panel, scratch);
-      finish(block, layer.packing.panel(panel), scratch);
+        multiplyFused(block, panels, scratch);
+      for (int64_t panel = first; panel < panels.end; ++panel)
+        finish(block, layer.packing.panel(panel),
+               scratch + (panel - first) * usedBytes);
     }
   }
 }

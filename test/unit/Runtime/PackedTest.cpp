@@ -123,7 +123,13 @@ TEST_P(Packed, LongPermutedRows) {
 TEST_P(Packed, ExtremeSumsAreExact) {
   Random random(0);
   // The sums of the longest group do not fit int32.
-  for (Group group : {Group{4, 256}, {6, 256}, {7, 256}, {8, 70000}})
+  for (Group group : {Group{2, 256},
+                      {3, 256},
+                      {4, 256},
+                      {5, 256},
+                      {6, 256},
+                      {7, 256},
+                      {8, 70000}})
     for (int zeroPoint : {0, 255}) {
       PackedMatrix matrix(random, 2, {group});
       matrix.values.assign(matrix.values.size(),

@@ -10,6 +10,7 @@ struct Avx2 : Avx256Traits<Avx2> {
   /// AVX2's u8 x i8 instruction saturates at 255 * 127 + 255 * 127, so both
   /// operands are widened, unless the weights are tamed.
   using Activation = int16_t;
+  static constexpr bool kSumsPairsInHalves = true;
 
   static QRT_INLINE Ints dotShorts(Ints sum, Ints x, Ints w) {
     return (Ints)_mm256_add_epi32((__m256i)sum,
@@ -18,6 +19,10 @@ struct Avx2 : Avx256Traits<Avx2> {
   static QRT_INLINE Ints dotSmall(Ints sum, Ints x, Ints w) {
     return dotShorts(sum, (Ints)_mm256_maddubs_epi16((__m256i)x, (__m256i)w),
                      (Ints)_mm256_set1_epi16(1));
+  }
+  static QRT_INLINE Ints dotHalves(Ints sum, Ints x, Ints w) {
+    return (Ints)_mm256_add_epi16((__m256i)sum,
+                                  _mm256_maddubs_epi16((__m256i)x, (__m256i)w));
   }
 };
 

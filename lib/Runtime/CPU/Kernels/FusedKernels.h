@@ -8,19 +8,49 @@
 
 namespace qrt::cpu {
 
-/// sum + the dot product of unsigned codes and signed bytes within each word.
+/// Sums the dot products of unsigned codes and signed bytes within each word.
 template <typename V, int Bits>
-QRT_INLINE typename V::Ints
-dotCodes(typename V::Ints sum, typename V::Words codes, typename V::Ints x) {
+class CodeSum {
   using Ints = typename V::Ints;
-  if constexpr (Bits != kAnyBits && Bits < 8)
-    return V::dotSmall(sum, (Ints)codes, x);
-  else if constexpr (sizeof(typename V::Activation) == 1)
-    return V::dot(sum, (Ints)codes, x);
-  else
-    return V::dotSmall(sum, (Ints)(codes & 0x0f0f0f0f), x) +
-           V::dotSmall(Ints{}, (Ints)(codes >> 4 & 0x0f0f0f0f), x) * 16;
-}
+  static constexpr bool kIsSmall = Bits != kAnyBits && Bits < 8;
+  /// How many quads the halves of a word can sum, or 0 to use whole words.
+  static constexpr int kHalfQuads = !V::kSumsPairsInHalves || !kIsSmall ? 0
+                                    : Bits <= 4 ? kBlockQuads
+                                                : 1 << (7 - Bits);
+
+public:
+  QRT_INLINE void start(Ints value) { words = value; }
+
+  /// `place` is that of `quad` in its block.
+  QRT_INLINE void add(int64_t quad, int place, typename V::Words codes,
+                      Ints x) {
+    if constexpr (kHalfQuads != 0) {
+      static_assert(kHalfQuads * 2 * ((1 << Bits) - 1) * INT8_MIN >= INT16_MIN);
+      if (place % kHalfQuads == 0 && quad != 0) {
+        words = total();
+        halves = Ints{};
+      }
+      halves = V::dotHalves(halves, (Ints)codes, x);
+    } else if constexpr (kIsSmall) {
+      words = V::dotSmall(words, (Ints)codes, x);
+    } else if constexpr (sizeof(typename V::Activation) == 1) {
+      words = V::dot(words, (Ints)codes, x);
+    } else {
+      words = V::dotSmall(words, (Ints)(codes & 0x0f0f0f0f), x) +
+              V::dotSmall(Ints{}, (Ints)(codes >> 4 & 0x0f0f0f0f), x) * 16;
+    }
+  }
+
+  QRT_INLINE Ints total() const {
+    if constexpr (kHalfQuads != 0)
+      return V::dotShorts(words, halves, 0x00010001 - Ints{});
+    else
+      return words;
+  }
+
+private:
+  Ints words = {}, halves = {};
+};
 
 /// Multiplies `Rows` rows by the segments of a panel that have `Bits` bits.
 template <typename V, int Rows, int Bits>
@@ -41,29 +71,44 @@ public:
                                                int64_t index) {
     const PackedTile tile = shared;
     const PackedSegment *segments = tile.panel.segments;
-    int64_t totals[Rows * Reader::kWidth];
+    const int panels = Rows == 1 ? tile.panelCount : 1;
+    int64_t totals[Rows == 1 ? kStreams : 1][Rows * Reader::kWidth];
     const int bits = segments[index].bits;
     for (; index < tile.panel.segmentCount && segments[index].bits == bits;
          ++index) {
-      Reader reader(tile.panel, segments[index]);
-      Block<Floats> sums;
-      if constexpr (IsInteger) {
-        if (!sumIntegers(tile, reader, index, totals, sums))
-          continue;
-      } else {
-        sumFloats(tile, reader, index, sums);
+      PackedPanel panel = tile.panel;
+      char *output = tile.sums;
+      QRT_NO_UNROLL
+      for (int stream = 0; stream < panels; ++stream) {
+        addSegment<IsInteger>(tile, Reader(panel, segments[index]), index,
+                              totals[stream], output);
+        panel.data += tile.panelBytes;
+        output += kFusedRows * Reader::kStepBytes;
       }
-      Floats scales[kVectors];
-      reader.loadScales(scales);
-      forEach([&](int r, int v) QRT_INLINE_BODY {
-        char *address = tile.sums + r * Reader::kStepBytes + v * V::kBytes;
-        store<V>(address, load<V, Floats>(address) + sums[r][v] * scales[v]);
-      });
     }
     return index;
   }
 
 private:
+  template <bool IsInteger>
+  static QRT_INLINE void addSegment(const PackedTile &tile,
+                                    const Reader &reader, int64_t index,
+                                    int64_t *totals, char *output) {
+    Block<Floats> sums;
+    if constexpr (IsInteger) {
+      if (!sumIntegers(tile, reader, index, totals, sums))
+        return;
+    } else {
+      sumFloats(tile, reader, index, sums);
+    }
+    Floats scales[kVectors];
+    reader.loadScales(scales);
+    forEach([&](int r, int v) QRT_INLINE_BODY {
+      char *address = output + r * Reader::kStepBytes + v * V::kBytes;
+      store<V>(address, load<V, Floats>(address) + sums[r][v] * scales[v]);
+    });
+  }
+
   template <typename Body>
   static QRT_INLINE void forEach(Body body) {
     QRT_UNROLL
@@ -74,12 +119,6 @@ private:
     }
   }
 
-  template <typename T>
-  static QRT_INLINE T join(const Block<T> (&chains)[kChains], int r, int v) {
-    return kChains == 1 ? chains[0][r][v]
-                        : chains[0][r][v] + chains[kChains - 1][r][v];
-  }
-
   static QRT_INLINE void sumFloats(const PackedTile &tile, const Reader &reader,
                                    int64_t index, Block<Floats> &sums) {
     const char *input =
@@ -87,19 +126,22 @@ private:
     CodeCenterer<V> center(reader);
     Block<Floats> chains[kChains] = {};
     reader.template forEachQuad<Bits>(
-        [&](int64_t quad, int parity, const auto &codes) QRT_INLINE_BODY {
+        [&](int64_t quad, int place, const auto &codes) QRT_INLINE_BODY {
           QRT_UNROLL
           for (int i = 0; i < kQuadCodes; ++i)
             forEach([&](int r, int v) QRT_INLINE_BODY {
-              Floats &sum = chains[parity % kChains][r][v];
+              Floats &sum = chains[place % kChains][r][v];
               Floats x =
                   FloatMath<V>::broadcast(input + r * tile.inputStride +
                                           (quad * kQuadCodes + i) * kWordBytes);
               sum = V::multiplyAdd(sum, x, center(codes[v], v, i));
             });
         });
-    forEach([&](int r, int v)
-                QRT_INLINE_BODY { sums[r][v] = join(chains, r, v); });
+    forEach([&](int r, int v) QRT_INLINE_BODY {
+      sums[r][v] = chains[0][r][v];
+      if (kChains == 2)
+        sums[r][v] += chains[kChains - 1][r][v];
+    });
   }
 
   /// Returns whether the group is complete, and then gives its `sums`.
@@ -111,7 +153,9 @@ private:
       return IntegerMath<V, uint8_t>::broadcast(row + r * tile.inputStride +
                                                 word * kWordBytes);
     };
-    Block<Ints> chains[kChains] = {};
+    // An addition of halves has no latency to hide.
+    constexpr int kUsedChains = V::kSumsPairsInHalves ? 1 : kChains;
+    Block<CodeSum<V, Bits>> chains[kUsedChains];
     Ints zeroPoints[kVectors];
     QRT_UNROLL
     for (int v = 0; v < kVectors; ++v)
@@ -119,28 +163,32 @@ private:
     forEach([&](int r, int v) QRT_INLINE_BODY {
       // A segment's sum of bytes fits the low half of a word.
       static_assert(kMaxSegmentCodes * INT8_MIN >= INT16_MIN);
-      chains[0][r][v] = V::dotShorts(
-          Ints{}, broadcast(tile.inputSums, r, index), -zeroPoints[v] & 0xffff);
+      chains[0][r][v].start(V::dotShorts(Ints{},
+                                         broadcast(tile.inputSums, r, index),
+                                         -zeroPoints[v] & 0xffff));
     });
     const char *input = tile.input + segment.staged;
     reader.template forEachQuad<Bits>(
-        [&](int64_t quad, int parity, const auto &codes) QRT_INLINE_BODY {
+        [&](int64_t quad, int place, const auto &codes) QRT_INLINE_BODY {
           forEach([&](int r, int v) QRT_INLINE_BODY {
-            Ints &sum = chains[parity % kChains][r][v];
-            sum = dotCodes<V, Bits>(sum, codes[v], broadcast(input, r, quad));
+            chains[place % kUsedChains][r][v].add(quad, place, codes[v],
+                                                  broadcast(input, r, quad));
           });
         });
+    auto join = [&](int r, int v) QRT_INLINE_BODY {
+      Ints sum = chains[0][r][v].total();
+      return kUsedChains == 1 ? sum
+                              : sum + chains[kUsedChains - 1][r][v].total();
+    };
 
     if (segment.startsGroup && segment.endsGroup) {
-      forEach([&](int r, int v) QRT_INLINE_BODY {
-        sums[r][v] = toFloats<V>(join(chains, r, v));
-      });
+      forEach([&](int r, int v)
+                  QRT_INLINE_BODY { sums[r][v] = toFloats<V>(join(r, v)); });
       return true;
     }
     static constexpr int64_t kZeros[Reader::kWidth] = {};
     Block<Ints> part;
-    forEach([&](int r, int v)
-                QRT_INLINE_BODY { part[r][v] = join(chains, r, v); });
+    forEach([&](int r, int v) QRT_INLINE_BODY { part[r][v] = join(r, v); });
     addToTotals<V>({reinterpret_cast<char *>(part), totals, Rows,
                     Reader::kWidth, /*shift=*/0,
                     segment.startsGroup ? kZeros : nullptr, segment.endsGroup});

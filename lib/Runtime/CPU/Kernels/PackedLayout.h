@@ -27,6 +27,8 @@ constexpr int kMaxCodeBits = 8;
 constexpr int kMaxSegmentCodes = 256;
 /// Fused kernels multiply either one row or this many.
 constexpr int kFusedRows = 4;
+/// So few rows wait for memory, which serves several streams faster than one.
+constexpr int kStreamedRows = 2, kStreams = 4;
 
 /// A group or a part of one; the same in every panel.
 struct PackedSegment {
@@ -51,9 +53,12 @@ struct PackedPanel {
   bool hasZeroPoints;
 };
 
-/// Staged rows of input times one panel.
+/// Staged rows of input times consecutive panels.
 struct PackedTile {
   PackedPanel panel;
+  /// Up to kStreams for one row, and otherwise 1.
+  int panelCount;
+  int64_t panelBytes;
   const char *input;
   /// Beside integer input, each row has sum(q) of each segment as int32.
   const char *inputSums;
@@ -61,7 +66,7 @@ struct PackedTile {
   int64_t inputStride;
   /// 1 or kFusedRows.
   int rowCount;
-  /// The products are added to these floats, [row][channel of the panel].
+  /// The products are added to these floats, [panel][kFusedRows][channel].
   char *sums;
 };
 

@@ -50,8 +50,9 @@ public:
         panel.data + segment.scales + kWidth * scaleBytes + v * V::kLanes));
   }
 
-  /// Calls body(quad, parity, codes) on each quad, whose codes are bytes. With
-  /// a fixed width, the shifts, the masks and `parity` are constants.
+  /// Calls body(quad, place, codes) on each quad, whose codes are bytes. With
+  /// a fixed width, the shifts, the masks and the place in a block of quads are
+  /// constants; otherwise that place is 0.
   template <int Bits, typename Body>
   QRT_INLINE void forEachQuad(Body body) const {
     constexpr int kUnrolled = Bits == kAnyBits ? 1 : kBlockQuads;
@@ -65,7 +66,7 @@ public:
         Words codes[kVectors];
         loadQuad(block, (Bits == kAnyBits ? first * bits % 8 : quad * bits),
                  bits, codes);
-        body(first + quad, quad % 2, codes);
+        body(first + quad, quad, codes);
         if (int64_t(first) + quad + 1 == quads)
           return;
       }
@@ -75,7 +76,7 @@ public:
 private:
   /// The hardware's prefetcher alone stops at each page.
   static QRT_INLINE void prefetch(const char *address, int64_t bytes) {
-    constexpr int64_t kDistance = 4096, kLineBytes = 64;
+    constexpr int64_t kDistance = 2048, kLineBytes = 64;
     QRT_UNROLL
     for (int64_t line = 0; line < bytes; line += kLineBytes)
       __builtin_prefetch(reinterpret_cast<const void *>(

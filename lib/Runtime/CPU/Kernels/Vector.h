@@ -13,6 +13,8 @@
 //   dotShorts(sum, x, w)      the same for any pairs of int16_t
 //   dotSmall(sum, x, w)       the same for bytes below 128 and int8_t; only
 //                             needed if Activation has 16 bits
+//   dotHalves(sum, x, w)      `dotSmall` within each half of a word; only
+//                             needed with kSumsPairsInHalves
 //   multiplyAdd(sum, x, w)    sum + x * w, fused or not
 //   round(x)                  to nearest even; NaN gives 0 in the low 16 bits
 //
@@ -50,6 +52,8 @@ struct VectorTraits {
   static constexpr int kBytes = Lanes * kWordBytes;
   /// Whether `dotShorts` takes no longer than the product of bytes.
   static constexpr bool kHasFastShorts = true;
+  /// Whether `dotHalves` exists, and is faster than `dotSmall`.
+  static constexpr bool kSumsPairsInHalves = false;
   using Floats = Vector<float, Lanes>;
   using Ints = Vector<int32_t, Lanes>;
   using Words = Vector<uint32_t, Lanes>;

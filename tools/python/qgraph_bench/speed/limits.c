@@ -44,14 +44,10 @@ typedef struct {
   }
 PEAK_LOOP(loop_avx512vnni, "vpdpbusd %%zmm14, %%zmm15, %%zmm\\sum")
 PEAK_LOOP(loop_avxvnni, "%{vex%} vpdpbusd %%ymm14, %%ymm15, %%ymm\\sum")
-// The fastest that AVX2 has. It saturates, so the runtime cannot use it.
+// The fastest that AVX2 has. The runtime uses it where it cannot saturate.
 PEAK_LOOP(loop_avx2, "vpmaddubsw %%ymm14, %%ymm15, %%ymm13\n"
                      "vpmaddwd %%ymm12, %%ymm13, %%ymm13\n"
                      "vpaddd %%ymm13, %%ymm\\sum, %%ymm\\sum")
-#define WIDEST_LOADS                                                           \
-  __attribute__((target_clones("avx512f", "avx2", "default")))
-#else
-#define WIDEST_LOADS
 #endif
 
 static const Peak PEAKS[] = {
@@ -79,24 +75,26 @@ static void run_peak(void *state) {
   ((Peak *)state)->loop();
 }
 
-typedef uint64_t Line __attribute__((vector_size(LINE)));
+typedef struct {
+  uint64_t words[LINE / sizeof(uint64_t)];
+} Line;
 
 typedef struct {
   const Line *lines;
   size_t count, streams;
 } Memory;
 
-WIDEST_LOADS static void read_streams(const Line *lines, size_t streams,
-                                      size_t length) {
-  Line sum = {0};
+/// One word brings its whole line, on any instruction set.
+static void read_streams(const Line *lines, size_t streams, size_t length) {
+  uint64_t sum = 0;
   for (size_t index = 0; index < length; ++index) {
     for (size_t stream = 0; stream < streams; ++stream) {
       const Line *line = lines + stream * length + index;
       __builtin_prefetch(line + AHEAD / LINE);
-      sum ^= *line;
+      sum ^= line->words[0];
     }
   }
-  volatile Line kept = sum;
+  volatile uint64_t kept = sum;
   (void)kept;
 }
 
