@@ -28,10 +28,9 @@ struct Weights {
   const float *bias = nullptr;
   /// In magnitude; NaN if one is.
   float largestMultiplier = 0;
-  /// For tamed weights: where each panel's extra steps start and end, which
-  /// step each repeats, and their weights.
+  /// For tamed weights: where each panel's extra steps start and end in
+  /// `extraSteps`, which holds the step that each repeats.
   const int64_t *extraStarts = nullptr, *extraSteps = nullptr;
-  const char *extraPacked = nullptr;
 };
 
 struct Gemm {

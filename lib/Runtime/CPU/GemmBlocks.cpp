@@ -103,10 +103,11 @@ class ShareComputer {
 public:
   ShareComputer(const Gemm &gemm, char *scratch)
       : gemm(gemm), kernels(*gemm.packing.kernels),
-        multiply(gemm.packing.tileKernel()), steps(gemm.packing.steps()),
+        multiply(gemm.packing.tileKernel()),
+        finishing(gemm.packing.finishingKernel()),
         safeSteps(countSafeSteps(gemm)), planeBytes(gemm.packing.planeBytes()),
-        columns(gemm.packing.columns()), sums(scratch),
-        totals(reinterpret_cast<int64_t *>(sums + kSumBytes)),
+        columns(gemm.packing.columns()), steps(gemm.packing.steps()),
+        sums(scratch), totals(reinterpret_cast<int64_t *>(sums + kSumBytes)),
         offsets(totals + kTotalBytes / sizeof(int64_t)),
         band(reinterpret_cast<char *>(offsets) + offsetTableBytes(gemm)) {}
 
@@ -118,14 +119,16 @@ private:
   void computeAndFinish(Range block, const Panel &panel);
   void multiplyWide(const Tile &tile, const Panel &panel, int64_t row,
                     bool isLastChunk) const;
-  Range findExtraSteps(const Panel &panel) const;
-  Tile makeExtraTile(const Panel &panel) const;
+  Panel startPanel(int64_t index);
   Tile makeTile(const Panel &panel, Range chunk) const;
 
   const Gemm &gemm;
   const Kernels &kernels;
   const TileKernel multiply;
-  const int64_t steps, safeSteps, planeBytes, columns;
+  const FinishingKernel finishing;
+  const int64_t safeSteps, planeBytes, columns;
+  /// Of the current panel, with any extra ones.
+  int64_t steps;
   // The four parts of the scratch memory.
   char *const sums;
   int64_t *const totals;
@@ -151,24 +154,16 @@ Tile ShareComputer::makeTile(const Panel &panel, Range chunk) const {
   return tile;
 }
 
-Range ShareComputer::findExtraSteps(const Panel &panel) const {
+Panel ShareComputer::startPanel(int64_t index) {
+  Panel panel = gemm.packing.panel(index);
   if (!gemm.packing.isTamed)
-    return {0, 0};
-  return {gemm.weights.extraStarts[panel.index],
-          gemm.weights.extraStarts[panel.index + 1]};
-}
-
-Tile ShareComputer::makeExtraTile(const Panel &panel) const {
-  Range extra = findExtraSteps(panel);
-  for (int64_t step = 0; step < extra.size(); ++step)
-    offsets[steps + step] =
-        offsets[gemm.weights.extraSteps[extra.begin + step]];
-  Tile tile = makeTile(panel, {0, steps});
-  tile.offsets = offsets + steps;
-  tile.steps = extra.size();
-  tile.weights = gemm.weights.extraPacked +
-                 extra.begin * gemm.packing.panelWidth() * kWordBytes;
-  return tile;
+    return panel;
+  const int64_t *starts = gemm.weights.extraStarts + index;
+  panel.offset += starts[0] * gemm.packing.panelWidth() * kWordBytes;
+  steps = gemm.packing.steps();
+  for (int64_t extra = starts[0]; extra < starts[1]; ++extra)
+    offsets[steps++] = offsets[gemm.weights.extraSteps[extra]];
+  return panel;
 }
 
 /// Adds `tile` to the totals from `row` on. The last chunk leaves them in the
@@ -211,11 +206,9 @@ void ShareComputer::computePanel(Range block, const Panel &panel) {
   int64_t tiles = divideCeil(block.size(), kernels.tileRows);
   int64_t height = block.size() / tiles, tallTiles = block.size() % tiles;
   // A lone tile reuses no chunk, and streams better when they are long.
-  int64_t ownChunks =
-      block.size() <= kStreamedRows && gemm.packing.isInteger
-          ? 1
-          : std::max<int64_t>(divideCeil(steps, kChunkSteps), 1);
-  int64_t chunks = ownChunks + (findExtraSteps(panel).size() != 0);
+  int64_t chunks = block.size() <= kStreamedRows && gemm.packing.isInteger
+                       ? 1
+                       : std::max<int64_t>(divideCeil(steps, kChunkSteps), 1);
   bool sumsAreOutput =
       hasNoEpilogue(gemm) && panel.columns * kWordBytes == panel.stepBytes;
   char *target =
@@ -226,9 +219,7 @@ void ShareComputer::computePanel(Range block, const Panel &panel) {
   SumTile sumTile = gemm.makeSumTile(panel);
 
   for (int64_t chunk = 0; chunk < chunks; ++chunk) {
-    Tile tile = chunk == ownChunks
-                    ? makeExtraTile(panel)
-                    : makeTile(panel, Range{0, steps}.part(chunk, ownChunks));
+    Tile tile = makeTile(panel, Range{0, steps}.part(chunk, chunks));
     tile.resume = chunk != 0 || How == Summing::ByRow;
     tile.prefetchStride =
         std::min(divideCeil(panel.stepBytes, tiles), kCacheLine);
@@ -278,7 +269,7 @@ void ShareComputer::computeAndFinish(Range block, const Panel &panel) {
     gemm.aim(out, panel, block.begin + (tile.rows - windows),
              int(count * tile.rowCount));
     if (count != 0)
-      kernels.gemmAndFinish(tile, gemm.epilogue, out);
+      finishing(tile, gemm.epilogue, out);
     tile.rows += out.rows;
     tile.prefetch += count * steps * tile.prefetchStride;
     --tile.rowCount;
@@ -293,15 +284,14 @@ void ShareComputer::compute(Share share) {
       gemm.weights.wideCorrections ? &ShareComputer::computePanel<Summing::Wide>
       : gemm.rowCorrections ? &ShareComputer::computePanel<Summing::ByRow>
                             : &ShareComputer::computePanel<Summing::Plain>;
-  if (kernels.gemmAndFinish && !gemm.packing.isDepthwise &&
-      steps <= kChunkSteps && gemm.finishesSimply())
+  if (finishing && steps <= kChunkSteps && gemm.finishesSimply())
     computeOne = &ShareComputer::computeAndFinish;
   int64_t blocks = divideCeil(share.rows.size(), blockRows);
   for (int64_t index = 0; index < blocks; ++index) {
     Range block = share.rows.part(index, blocks);
     stager.locate(block, share.rows.end, band, windows);
     for (int64_t panel = share.panels.begin; panel < share.panels.end; ++panel)
-      (this->*computeOne)(block, gemm.packing.panel(panel));
+      (this->*computeOne)(block, startPanel(panel));
   }
 }
 

@@ -144,7 +144,6 @@ Weights Layer::weights() const {
   arrays.largestMultiplier = largestMultiplier;
   arrays.extraStarts = extraStarts.data<int64_t>();
   arrays.extraSteps = extraSteps.data<int64_t>();
-  arrays.extraPacked = extraPacked.data();
   return arrays;
 }
 

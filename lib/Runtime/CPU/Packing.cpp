@@ -17,7 +17,6 @@ Panel Packing::panel(int64_t index) const {
   int64_t perGroup = divideCeil(groupColumns, panelWidth());
   int64_t group = index / perGroup, first = index % perGroup * panelWidth();
   Panel panel;
-  panel.index = index;
   panel.column = group * groupColumns + first;
   panel.columns = int(std::min(panelWidth(), groupColumns - first));
   panel.vectors = int(divideCeil(panel.columns, kernels->lanes));
@@ -41,6 +40,12 @@ TileKernel Packing::tileKernel() const {
   if (isDepthwise)
     return isInteger ? kernels->depthwiseInteger : kernels->depthwiseFloat;
   return isInteger ? kernels->gemmInteger : kernels->gemmFloat;
+}
+
+FinishingKernel Packing::finishingKernel() const {
+  if (isDepthwise)
+    return nullptr;
+  return isTamed ? kernels->gemmTamedAndFinish : kernels->gemmAndFinish;
 }
 
 void Packing::finishPanel(const Panel &panel, char *packed) const {

@@ -20,7 +20,6 @@
 namespace qrt::cpu {
 
 struct Panel {
-  int64_t index;
   /// The first output channel, and how many there are.
   int64_t column;
   int columns;
@@ -64,6 +63,8 @@ struct Packing {
   int64_t planeBytes() const;
   int64_t bytes() const { return planes * planeBytes(); }
   TileKernel tileKernel() const;
+  /// May be null.
+  FinishingKernel finishingKernel() const;
 
   bool hasPairedSteps() const {
     return kernels->pairSteps && operandBytes() == 1 && !isDepthwise;

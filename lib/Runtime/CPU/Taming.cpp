@@ -15,8 +15,7 @@ static bool couldSaturate(const int8_t *pair) {
 /// pair.
 template <typename Visit>
 static void forEachWildStep(const Packing &packing, const Panel &panel,
-                            int8_t *packed, Visit visit) {
-  int8_t *weights = packed + panel.offset;
+                            int8_t *weights, Visit visit) {
   for (int64_t step = 0; step < packing.steps();
        ++step, weights += panel.stepBytes) {
     bool isWild = false;
@@ -38,15 +37,16 @@ qrt_status qrt::cpu::packTamedWeights(Context &context, Layer &layer,
       !layer.corrections.data() || packing.bytes() == 0)
     return QRT_OK;
   packing.isTamed = true;
-  QRT_TRY(packLayer(context, packing, weight, layer.packed));
-  auto *packed = layer.packed.data<int8_t>();
+  Buffer untamed;
+  QRT_TRY(packLayer(context, packing, weight, untamed));
   QRT_TRY(layer.extraStarts.reserve(context,
                                     (packing.panels() + 1) * sizeof(int64_t)));
   auto *starts = layer.extraStarts.data<int64_t>();
   int64_t count = 0;
   for (int64_t index = 0; index < packing.panels(); ++index) {
     starts[index] = count;
-    forEachWildStep(packing, packing.panel(index), packed,
+    Panel panel = packing.panel(index);
+    forEachWildStep(packing, panel, untamed.data<int8_t>() + panel.offset,
                     [&](int64_t, int8_t *) { ++count; });
   }
   starts[packing.panels()] = count;
@@ -55,12 +55,15 @@ qrt_status qrt::cpu::packTamedWeights(Context &context, Layer &layer,
 
   int64_t slotBytes = packing.panelWidth() * kWordBytes;
   QRT_TRY(layer.extraSteps.reserve(context, count * sizeof(int64_t)));
-  QRT_TRY(layer.extraPacked.reserve(context, count * slotBytes));
+  QRT_TRY(layer.packed.reserve(context, packing.bytes() + count * slotBytes));
   auto *steps = layer.extraSteps.data<int64_t>();
-  for (int64_t index = 0; index < packing.panels() && count != 0; ++index) {
+  for (int64_t index = 0; index < packing.panels(); ++index) {
     Panel panel = packing.panel(index);
-    int8_t *extra =
-        layer.extraPacked.data<int8_t>() + starts[index] * slotBytes;
+    int64_t bytes = packing.steps() * panel.stepBytes;
+    int8_t *packed =
+        layer.packed.data<int8_t>() + panel.offset + starts[index] * slotBytes;
+    std::memcpy(packed, untamed.data() + panel.offset, bytes);
+    int8_t *extra = packed + bytes;
     forEachWildStep(packing, panel, packed, [&](int64_t step, int8_t *weights) {
       *steps++ = step;
       std::memset(extra, 0, panel.stepBytes);

@@ -2,7 +2,8 @@
 //
 // vpmaddubsw adds two products of u8 and i8 into an i16, which overflows only
 // if both weights have one sign and magnitudes that sum to more than 128. Such
-// pairs are rare, so one weight of each moves to an extra step of its panel.
+// pairs are rare, so one weight of each moves to an extra step at the end of
+// its panel. Each extra step shifts the later panels by a full-width step.
 //
 //===----------------------------------------------------------------------===//
 

@@ -24,6 +24,15 @@ struct Avx2 : Avx256Traits<Avx2> {
     return (Ints)_mm256_add_epi16((__m256i)sum,
                                   _mm256_maddubs_epi16((__m256i)x, (__m256i)w));
   }
+
+  static QRT_INLINE Ints interleave(const char *const *rows, int64_t offset,
+                                    int count, int /*bits*/) {
+    __m128i first = _mm_loadu_si64(rows[0] + offset);
+    if (count == 1)
+      return (Ints)_mm256_cvtepu8_epi32(first);
+    return (Ints)_mm256_cvtepu8_epi16(
+        _mm_unpacklo_epi8(first, _mm_loadu_si64(rows[1] + offset)));
+  }
 };
 
 struct TamedMath : IntegerMath<Avx2, uint8_t> {
@@ -36,5 +45,7 @@ struct TamedMath : IntegerMath<Avx2, uint8_t> {
 constexpr Kernels qrt::cpu::kAvx2Kernels = [] {
   Kernels kernels = makeKernels<Avx2>();
   kernels.gemmTamed = multiplyTile<Avx2, TamedMath, false>;
+  kernels.gemmAndFinish = multiplyAndFinish<Avx2>;
+  kernels.gemmTamedAndFinish = multiplyAndFinish<Avx2, TamedMath>;
   return kernels;
 }();

@@ -55,8 +55,27 @@ struct Avx256Traits : VectorTraits<V, 8> {
     __m256i words =
         _mm256_unpacklo_epi64(_mm256_unpacklo_epi32(gather(0), gather(1)),
                               _mm256_unpacklo_epi32(gather(2), gather(3)));
+    return inOrder(words);
+  }
+  static QRT_INLINE Vector<uint8_t, 32> inOrder(__m256i words) {
     return (Vector<uint8_t, 32>)_mm256_permutevar8x32_epi32(
         words, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+  }
+
+  /// The packs saturate, and work within halves like narrowFour.
+  static QRT_INLINE Vector<uint8_t, 32> narrowClamped(const Ints (&x)[4],
+                                                      int32_t zeroPoint,
+                                                      int32_t low,
+                                                      int32_t high) {
+    // From `low` on, every code is an unsigned byte.
+    auto pack = [&](int first) QRT_INLINE_BODY {
+      return _mm256_adds_epi16(
+          _mm256_packs_epi32((__m256i)x[first], (__m256i)x[first + 1]),
+          _mm256_set1_epi16(int16_t(zeroPoint - low)));
+    };
+    __m256i above = _mm256_min_epu8(_mm256_packus_epi16(pack(0), pack(2)),
+                                    _mm256_set1_epi8(char(high - low)));
+    return inOrder(above) + uint8_t(low);
   }
 
   /// AVX2 cannot convert int64. Doubles in [2^52, 2^53) are one apart, so

@@ -126,7 +126,7 @@ QRT_INLINE void finishSums(const typename V::Ints (&sums)[Rows][Vectors],
 }
 
 /// Computes `out.rows / Rows` tiles, one below the other.
-template <typename V, Finish How, int Rows, int Vectors>
+template <typename V, typename Math, Finish How, int Rows, int Vectors>
 __attribute__((noinline)) void multiplyAndFinishAs(const Tile &sharedTile,
                                                    const Epilogue &epilogue,
                                                    const SumTile &sharedOut) {
@@ -143,7 +143,7 @@ __attribute__((noinline)) void multiplyAndFinishAs(const Tile &sharedTile,
       for (int v = 0; v < Vectors; ++v)
         sums[r][v] = load<V, typename V::Ints>(out.corrections + v * V::kLanes);
     }
-    addSteps<V, IntegerMath<V, typename V::Activation>, false>(tile, sums);
+    addSteps<V, Math, false>(tile, sums);
     if (out.columns == Vectors * V::kLanes)
       finishSums<V, How, Rows, Vectors, true>(sums, out, row, decoder, encode);
     else
@@ -153,22 +153,25 @@ __attribute__((noinline)) void multiplyAndFinishAs(const Tile &sharedTile,
   }
 }
 
-template <typename V, int Rows = V::kTileRows, int Vectors = V::kTileVectors>
+template <typename V, typename Math = IntegerMath<V, typename V::Activation>,
+          int Rows = V::kTileRows, int Vectors = V::kTileVectors>
 void multiplyAndFinish(const Tile &tile, const Epilogue &epilogue,
                        const SumTile &out) {
   if constexpr (Vectors > 1)
     if (tile.vectors < Vectors)
-      return multiplyAndFinish<V, Rows, Vectors - 1>(tile, epilogue, out);
+      return multiplyAndFinish<V, Math, Rows, Vectors - 1>(tile, epilogue, out);
   if constexpr (Rows == V::kTileRows)
     if (tile.rowCount < Rows)
-      return multiplyAndFinish<V, Rows - 1, Vectors>(tile, epilogue, out);
+      return multiplyAndFinish<V, Math, Rows - 1, Vectors>(tile, epilogue, out);
   if (epilogue.outputType == QRT_F32)
-    multiplyAndFinishAs<V, Finish::Floats, Rows, Vectors>(tile, epilogue, out);
+    multiplyAndFinishAs<V, Math, Finish::Floats, Rows, Vectors>(tile, epilogue,
+                                                                out);
   else if (out.residual)
-    multiplyAndFinishAs<V, Finish::BytesWithResidual, Rows, Vectors>(
+    multiplyAndFinishAs<V, Math, Finish::BytesWithResidual, Rows, Vectors>(
         tile, epilogue, out);
   else
-    multiplyAndFinishAs<V, Finish::Bytes, Rows, Vectors>(tile, epilogue, out);
+    multiplyAndFinishAs<V, Math, Finish::Bytes, Rows, Vectors>(tile, epilogue,
+                                                               out);
 }
 
 } // namespace qrt::cpu

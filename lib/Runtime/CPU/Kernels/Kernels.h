@@ -207,6 +207,9 @@ using PackKernel = void (*)(const MatrixPanel &);
 using StageKernel = void (*)(const char *input, char *output, int64_t count,
                              int32_t flip);
 
+using FinishingKernel = void (*)(const Tile &, const Epilogue &,
+                                 const SumTile &);
+
 struct Kernels {
   int lanes;
   int tileRows;
@@ -220,9 +223,9 @@ struct Kernels {
   TileKernel gemmFloat;
   /// If present, for bytes with weights that Taming.h has made safe.
   TileKernel gemmTamed;
-  /// If present, does `gemmInteger` and `finish` on tiles of `tileRows` rows,
+  /// If present, these do a product and `finish` on tiles of `tileRows` rows,
   /// or of one less, for an epilogue that Gemm::finishesSimply accepts.
-  void (*gemmAndFinish)(const Tile &, const Epilogue &, const SumTile &);
+  FinishingKernel gemmAndFinish, gemmTamedAndFinish;
   void (*sliding)(const SlidingRow &, const Encoder &);
   /// The first is empty where products of shorts are too slow.
   WinogradKernels winogradInteger, winogradFloat;
