@@ -91,8 +91,8 @@ endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   target_compile_definitions(qrt_cpu PRIVATE QRT_X86_KERNELS)
-  qrt_add_kernels(CPU/Kernels/Avx2.cpp -mavx2 -mfma)
-  qrt_add_kernels(CPU/Kernels/AvxVnni.cpp -mavx2 -mfma -mavxvnni)
+  qrt_add_kernels(CPU/Kernels/Avx2.cpp -mavx2 -mfma -mf16c)
+  qrt_add_kernels(CPU/Kernels/AvxVnni.cpp -mavx2 -mfma -mf16c -mavxvnni)
   qrt_add_kernels(CPU/Kernels/Avx512Vnni.cpp
     -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
     # GCC 12 warns about its own intrinsics.

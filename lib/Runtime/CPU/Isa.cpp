@@ -18,12 +18,14 @@
 using namespace qrt::cpu;
 
 #ifdef QRT_X86_KERNELS
+// Not every compiler's __builtin_cpu_supports knows F16C and AVX-VNNI.
 static bool hasAvx2() {
   __builtin_cpu_init();
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  unsigned eax, ebx, ecx, edx;
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+         __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
 }
 
-/// Not every compiler's __builtin_cpu_supports knows this feature.
 static bool hasAvxVnni() {
   unsigned eax, ebx, ecx, edx;
   return hasAvx2() && __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) &&

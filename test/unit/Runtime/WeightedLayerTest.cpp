@@ -239,16 +239,18 @@ TEST_P(WeightedLayerTest, TilesThatFinishTheirSums) {
 }
 
 TEST_P(WeightedLayerTest, RareLargePairsOfWeightsDoNotSaturate) {
-  forSeeds(60, [&](Random &random) {
+  forSeeds(90, [&](Random &random) {
     WeightedLayer layer;
     layer.window = random.window();
     layer.groups = random.between(1, 2);
     int64_t channels = random.oneIn(6) ? 700 : random.between(1, 30);
     randomizeBytes(random, layer, {1, 5, 4, channels * layer.groups},
                    random.between(1, 20) * layer.groups);
-    layer.epilogue.output = kFloat;
-    layer.input = Tensor(layer.encoding.dtype, layer.input.shape,
-                         layer.encoding.dtype == QRT_U8 ? 255 : 127);
+    if (!random.oneIn(3)) {
+      layer.epilogue.output = kFloat;
+      layer.input = Tensor(layer.encoding.dtype, layer.input.shape,
+                           layer.encoding.dtype == QRT_U8 ? 255 : 127);
+    }
     // Two of 64 are the most that cannot saturate.
     int64_t size = layer.weight.size();
     for (int64_t index = 0; index < size; ++index)

@@ -40,6 +40,9 @@ struct Avx256Traits : VectorTraits<V, 8> {
   static QRT_INLINE Ints widen(Vector<int16_t, 8> x) {
     return (Ints)_mm256_cvtepi16_epi32((__m128i)x);
   }
+  static QRT_INLINE Floats widenHalves(Vector<uint16_t, 8> x) {
+    return _mm256_cvtph_ps((__m128i)x);
+  }
   static QRT_INLINE Bytes narrow(Ints x) {
     // Gathers bytes 0, 4, 8 and 12 in each half, then joins the halves.
     __m256i halves =

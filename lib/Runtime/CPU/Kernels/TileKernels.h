@@ -77,20 +77,17 @@ QRT_INLINE void addSteps(const Tile &tile, Sums (&sums)[Rows][Vectors]) {
 }
 
 /// Takes the steps from kStreams places in turn, which only integers allow.
+/// The hardware follows such streams better without prefetch instructions.
 template <typename V, typename Math, typename Sums, int Rows, int Vectors>
 QRT_INLINE void addStreamedSteps(const Tile &tile,
                                  Sums (&sums)[Rows][Vectors]) {
-  constexpr int kStepBytes = Vectors * V::kBytes, kAhead = 1024, kLine = 64;
+  constexpr int kStepBytes = Vectors * V::kBytes;
   const char *rows[Rows];
   QRT_UNROLL
   for (int r = 0; r < Rows; ++r)
     rows[r] = tile.rows[r] + tile.rowShift;
   auto add = [&](int64_t step) QRT_INLINE_BODY {
     const char *weights = tile.weights + step * kStepBytes;
-    QRT_UNROLL
-    for (int line = 0; line < kStepBytes; line += kLine)
-      __builtin_prefetch(reinterpret_cast<const void *>(
-          reinterpret_cast<uintptr_t>(weights) + kAhead + line));
     QRT_UNROLL
     for (int r = 0; r < Rows; ++r) {
       Sums x = Math::broadcast(rows[r] + tile.offsets[step]);

@@ -76,7 +76,7 @@ public:
 private:
   /// The hardware's prefetcher alone stops at each page.
   static QRT_INLINE void prefetch(const char *address, int64_t bytes) {
-    constexpr int64_t kDistance = 2048, kLineBytes = 64;
+    constexpr int64_t kDistance = 8 * kStepBytes, kLineBytes = 64;
     QRT_UNROLL
     for (int64_t line = 0; line < bytes; line += kLineBytes)
       __builtin_prefetch(reinterpret_cast<const void *>(
