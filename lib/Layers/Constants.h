@@ -16,12 +16,12 @@ struct StridedConstant : StridedView {
   /// The elements over `axes`, row-major, at index 0 of every other axis.
   template <typename T>
   std::vector<T> gather(ArrayRef<int64_t> axes) const {
-    SmallVector<int64_t> sizes = pick(shape, axes);
-    std::vector<T> values(ShapedType::getNumElements(sizes));
-    T *next = values.data();
-    forEachOffset(sizes, pick(strides, axes), offset, [&](int64_t index) {
-      *next++ = static_cast<T>(elements[index]);
-    });
+    StridedView view = {pick(shape, axes), pick(strides, axes), offset};
+    std::vector<T> values(ShapedType::getNumElements(view.shape));
+    view.forEachRun(
+        [&](int64_t from, int64_t stride, int64_t count, int64_t to) {
+          elements.read(from, stride, count, values.data() + to);
+        });
     return values;
   }
   template <typename T>

@@ -36,7 +36,29 @@ public:
     }
   }
 
+  /// Converts `count` elements, which lie `stride` apart from `first` on.
+  template <typename T>
+  void read(int64_t first, int64_t stride, int64_t count, T *target) const {
+    if (!splat && storage == Storage::F32)
+      return convert<float>(bytes, first, stride, count, target);
+    if (!splat && storage == Storage::I8)
+      return convert<int8_t>(bytes, first, stride, count, target);
+    for (int64_t i = 0; i < count; ++i)
+      target[i] = static_cast<T>((*this)[first + i * stride]);
+  }
+
 private:
+  template <typename Stored, typename T>
+  static void convert(const char *bytes, int64_t first, int64_t stride,
+                      int64_t count, T *target) {
+    for (int64_t i = 0; i < count; ++i) {
+      Stored value;
+      std::memcpy(&value, bytes + (first + i * stride) * sizeof(Stored),
+                  sizeof(Stored));
+      target[i] = static_cast<T>(value);
+    }
+  }
+
   enum class Storage { Computed, F32, I8, F64, F16, BF16, I16, I32, I64 };
   Elements() = default;
 

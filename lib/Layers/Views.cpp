@@ -14,6 +14,34 @@ SmallVector<int64_t> pick(ArrayRef<int64_t> values, ArrayRef<int64_t> indices) {
   return llvm::map_to_vector(indices, [&](int64_t i) { return values[i]; });
 }
 
+void StridedView::forEachRun(
+    function_ref<void(int64_t, int64_t, int64_t, int64_t)> visit) const {
+  constexpr int64_t kTransposedRun = 64;
+  // Joins contiguous axes, and ensures that there are rows and columns.
+  SmallVector<int64_t> sizes = {1, 1}, steps = {0, 0};
+  for (auto [size, stride] : llvm::zip_equal(shape, strides)) {
+    if (size == 1)
+      continue;
+    if (steps.back() == size * stride) {
+      sizes.back() *= size;
+      steps.back() = stride;
+    } else {
+      sizes.push_back(size);
+      steps.push_back(stride);
+    }
+  }
+  int64_t columns = sizes.pop_back_val(), columnStride = steps.pop_back_val();
+  int64_t rows = sizes.pop_back_val(), rowStride = steps.pop_back_val();
+  int64_t run = columnStride > rowStride ? kTransposedRun : columns, to = 0;
+  forEachOffset(sizes, steps, offset, [&](int64_t from) {
+    for (int64_t column = 0; column < columns; column += run)
+      for (int64_t row = 0; row < rows; ++row)
+        visit(from + row * rowStride + column * columnStride, columnStride,
+              std::min(run, columns - column), to + row * columns + column);
+    to += rows * columns;
+  });
+}
+
 bool StridedView::variesOnlyAlong(ArrayRef<int64_t> axes) const {
   return llvm::all_of(llvm::seq<int64_t>(shape.size()), [&](int64_t axis) {
     return !variesAlong(axis) || llvm::is_contained(axes, axis);

@@ -38,6 +38,12 @@ struct StridedView {
     return strides[axis] != 0 && shape[axis] != 1;
   }
   bool variesOnlyAlong(ArrayRef<int64_t> axes) const;
+
+  /// Covers the view with runs, in an order that suits the cache. The elements
+  /// from row-major index `to` on lie `stride` apart from offset `from` on.
+  void forEachRun(function_ref<void(int64_t from, int64_t stride, int64_t count,
+                                    int64_t to)>
+                      visit) const;
 };
 
 /// The view of `shape` in which only `axes` vary, row-major in their order.

@@ -127,7 +127,12 @@ FailureOr<Parameters> chooseParameters(const SharingGroup &group) {
     if (failed(constant))
       return failure();
     ranges.resize(ShapedType::getNumElements(pick(getShape(op), op.getAxes())));
-    constant->forEach(include);
+    constant->forEachRow([&](ArrayRef<float> values, int64_t index) {
+      Span range = ranges[index];
+      for (float value : values)
+        range.include(value);
+      ranges[index] = range;
+    });
     if (clipsWeights(spec) && group.members.size() == 1)
       clipRanges(*constant, spec, parameters, ranges);
   }

@@ -34,9 +34,24 @@ struct AnnotatedConstant {
   /// Calls `visit(value, index of its scale)` for each value, in order.
   template <typename Visit>
   void forEach(Visit &&visit) const {
+    forEachRow([&](ArrayRef<float> row, int64_t scale) {
+      for (float value : row)
+        visit(value, scale);
+    });
+  }
+  /// The same for consecutive values that have one scale.
+  template <typename Visit>
+  void forEachRow(Visit &&visit) const {
+    ArrayRef<int64_t> outer = shape;
+    int64_t length = 1;
+    for (; !outer.empty() && scaleStrides[outer.size() - 1] == 0;
+         outer = outer.drop_back())
+      length *= outer.back();
     const float *next = values.data();
-    forEachOffset(shape, scaleStrides, 0,
-                  [&](int64_t scale) { visit(*next++, scale); });
+    forEachOffset(outer, scaleStrides, 0, [&](int64_t scale) {
+      visit(ArrayRef(next, length), scale);
+      next += length;
+    });
   }
 };
 

@@ -1,6 +1,7 @@
 qgraph_add_unit_test(qgraph-compiler-tests
-  SOURCES ExtensionTest.cpp MatcherTest.cpp ProgramTest.cpp
+  SOURCES ExtensionTest.cpp MatcherTest.cpp ProgramTest.cpp ViewsTest.cpp
   LINK QGraph)
+target_include_directories(qgraph-compiler-tests PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 
 # Apart from the rest, so that ThreadSanitizer needs few libraries.
 qgraph_add_unit_test(qgraph-thread-tests
