@@ -75,7 +75,7 @@ CHECKS = {
                 ("peers", "latency", "algorithms", "decoder", "search"),
             ),
             Option("--samples", positive_integer, None, "the most evaluation samples to score"),
-            Option("--min-sqnr", float, 25.0, "the search's bound, in dB (25)"),
+            Option("--min-sqnr", float, 30.0, "the search's bound, in dB (30)"),
             _TOKENS,
         ),
         compiles=True,
