@@ -67,6 +67,8 @@ Watch ChannelStatistics::watch(const Layer &layer) {
                   addRow(*this, seen.values.slice(first, width), isToken));
             largestWeights += largest;
             batches += largest != 0;
+            examples =
+                isToken ? rows : examples + (largest != 0) * seen.shape.front();
           }};
 }
 

@@ -27,6 +27,8 @@ struct ChannelStatistics {
   /// The sum over the batches of the largest weight in each.
   double largestWeights = 0;
   int64_t rows = 0, batches = 0;
+  /// Tokens, or for a convolution images, whose pixels are too alike to count.
+  int64_t examples = 0;
   /// A uniform choice among the rows, each times the root of its weight.
   std::vector<std::vector<float>> kept;
   std::minstd_rand random;

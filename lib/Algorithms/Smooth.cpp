@@ -157,12 +157,18 @@ static Proposal chooseScales(const ChannelStatistics &channels,
   return best;
 }
 
+/// With less, the scales would fit the samples and harm all other inputs.
+static bool hasEnoughExamples(const InputReaders &group) {
+  constexpr int64_t kFewestExamples = 16;
+  return group.channels.examples >= kFewestExamples;
+}
+
 static Proposal propose(const InputReaders &group, const PlannedLayers &configs,
-                        const Family &family) {
+                        Family family) {
   // A static scale stands if the noise is 30 dB down, or within 3 dB of what a
   // scale a token gives.
   constexpr double kQuiet = 1e-3, kNear = 2;
-  if (group.channels.rows == 0 ||
+  if (!hasEnoughExamples(group) ||
       (group.source && !WeightMatrix::read(*group.source)))
     return {};
   std::vector<WeightMatrix> matrices;
@@ -178,6 +184,9 @@ static Proposal propose(const InputReaders &group, const PlannedLayers &configs,
     perToken.push_back(own.perToken.value_or(own.config));
     hasChoice |= own.perToken.has_value();
   }
+  // A static range would clip what is enlarged.
+  if (SpecAttr input = planned.front().activation; input && !input.getDynamic())
+    family.least = 1;
   Proposal best = chooseScales(group.channels, matrices, planned, family);
   if (!hasChoice || best.error.noise <= kQuiet * best.error.signal)
     return best;
@@ -216,7 +225,10 @@ static LogicalResult smooth(ModuleOp module, const Quantizer &quantizer,
     proposals[index] = propose(groups[index], *configs, family);
   });
   std::vector<Rescaling> rescalings;
+  SmallVector<const Layer *> unseen;
   for (auto [group, proposal] : llvm::zip_equal(groups, proposals)) {
+    if (!hasEnoughExamples(group))
+      llvm::append_range(unseen, group.readers);
     if (!proposal.scales.empty())
       rescalings.push_back({{group.source, group.readers}, proposal.scales});
     for (const Layer *layer : group.readers)
@@ -224,7 +236,8 @@ static LogicalResult smooth(ModuleOp module, const Quantizer &quantizer,
         layer->anchor->setAttr(kPerTokenAttr,
                                UnitAttr::get(module.getContext()));
   }
-
+  warnOfLayers(unseen, "met fewer than 16 tokens or images that are not all "
+                       "0, and are not scaled; pass more samples");
   rescale(module, rescalings);
   return success();
 }

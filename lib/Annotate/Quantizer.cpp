@@ -134,7 +134,8 @@ LogicalResult Quantizer::annotate(ModuleOp module) const {
         << "scheme '" << scheme
         << "' applies to no layer, so nothing changes; it takes "
            "f32, f16 and bf16 layers of its kinds, whose weights are constants "
-           "or bound by --quant-bind-weights";
+           "or bound by --quant-bind-weights"
+        << (rules.empty() ? "" : ", unless a rule keeps them float");
 
   SmallVector<func::FuncOp> borders;
   for (auto function : module.getOps<func::FuncOp>())

@@ -138,6 +138,11 @@ private:
       std::string key =
           StringRef(getScalar(pair.getKey()).value_or("")).lower();
       llvm::replace(key, '_', '-');
+      if (llvm::is_contained({"min-sqnr", "bits-per-weight", "calibration"},
+                             key))
+        return reject(pair.getKey(), "'" + key +
+                                         "' is an option of --quantize, and no "
+                                         "key of a recipe");
       if (!llvm::is_contained(known, key))
         return reject(pair.getKey(),
                       "unknown key '" + key + "'" + suggest(key, known));

@@ -1,7 +1,6 @@
 //===- AlgorithmChoice.cpp - Which algorithms --quantize runs -------------===//
 
 #include "Driver/AlgorithmChoice.h"
-#include "Algorithms/Algorithms.h"
 #include "Algorithms/Planned.h"
 #include "Annotate/Sites.h"
 #include "Annotate/Suggestion.h"
@@ -28,6 +27,10 @@ FailureOr<SmallVector<Algorithm>> parseAlgorithms(ArrayRef<StringRef> names,
   for (StringRef name : names) {
     std::string spelling = name.trim().lower();
     llvm::replace(spelling, '_', '-');
+    if (spelling.empty())
+      continue;
+    if (spelling == "none")
+      return emitError(loc) << "expected none or algorithms, but not both";
     const StringLiteral *known = llvm::find(kAlgorithmNames, spelling);
     if (known == std::end(kAlgorithmNames))
       return emitError(loc)

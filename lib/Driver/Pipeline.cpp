@@ -23,6 +23,9 @@ FailureOr<Pipeline> Pipeline::create(ModuleOp module,
   if (failed(quantizer))
     return failure();
   const RecipeEntry *listed = recipe.top.find("algorithms");
+  if (listed && !options.algorithms.empty())
+    emitWarning(listed->location)
+        << "these algorithms replace those of the option";
   FailureOr<SmallVector<Algorithm>> algorithms =
       listed ? parseAlgorithms(listed->getItems(), listed->location)
       : options.algorithms.empty()

@@ -6,6 +6,7 @@
 
 #include "Formats/ElementType.h"
 #include "llvm/Support/Format.h"
+#include "llvm/Support/WithColor.h"
 
 #include <cmath>
 
@@ -38,6 +39,9 @@ public:
       }
     }
   }
+
+  bool isFinite() const { return std::isfinite(noise); }
+  bool hasFiniteReference() const { return std::isfinite(expectedEnergy); }
 
   ReportedOutput summarize(StringRef name) const {
     double norms = std::sqrt(actualEnergy) * std::sqrt(expectedEnergy);
@@ -125,6 +129,16 @@ public:
             formatShape(actual.shape) + " in '" + model.getPath() + "', but " +
             formatShape(expected.shape) + " in '" + reference.getPath() + "'");
       sums.add(actual, expected);
+      if (!sums.isFinite() && report.warning.empty()) {
+        report.warning =
+            (sample.description + ": result '" + name +
+             "' holds NaN or infinity in '" +
+             (sums.hasFiniteReference() ? model : reference).getPath() +
+             "', so its figures are not finite")
+                .str();
+        llvm::WithColor::warning(llvm::errs(), "quant-run")
+            << report.warning << "\n";
+      }
     }
     ++numSamples;
     return llvm::Error::success();

@@ -14,6 +14,7 @@
 #include "Driver/Search/Searches.h"
 #include "Driver/Search/Switchboard.h"
 #include "Driver/Search/Work.h"
+#include "Layers/Kinds.h"
 #include "Support/HeldWarnings.h"
 #include "Support/Progress.h"
 #include "Transforms/Grid.h"
@@ -176,27 +177,28 @@ static FailureOr<double> planWidths(ModuleOp module, Pipeline &pipeline,
   if (matrices->empty())
     return emitError(module.getLoc())
            << "bits-per-weight found no packed weight to spend bits on; it "
-              "needs a "
-              "scheme such as W4A16, and layers that no rule matches";
+              "needs a scheme such as W4A16, and layers that no rule matches";
   if (failed(measureMatrices(*function, layers, switches, *matrices,
                              pipeline.getSampling())))
     return failure();
 
   double weights = 0, spent = 0;
+  bool permutes = pipeline.uses(Algorithm::PermutedGptq);
   std::vector<SmallVector<Choice>> groups;
   for (BudgetedMatrix &matrix : *matrices) {
     weights += double(matrix.weight.countRows() * matrix.weight.countColumns());
-    addGroups(matrix, pipeline.uses(Algorithm::PermutedGptq), groups);
+    addGroups(matrix, permutes, groups);
   }
   for (ArrayRef<Choice> widths : groups)
     spent += widths.front().cost;
   if (spent > bitsPerWeight * weights)
     return emitError(module.getLoc())
            << llvm::formatv("bits-per-weight={0} cannot be met: the least is "
-                            "{1:f3}, with "
-                            "2 bits a code and the scales; larger groups have "
-                            "fewer scales",
-                            bitsPerWeight, spent / weights)
+                            "{1:f3}, with 2 bits a code and the scales{2}; "
+                            "larger groups have fewer scales",
+                            bitsPerWeight, spent / weights,
+                            permutes ? ", and 32 bits an input for gptq:permute"
+                                     : "")
                   .str();
   std::vector<int32_t> levels(groups.size());
   promoteGreedily(groups, [&](Promotion step) {
@@ -228,11 +230,13 @@ static FailureOr<double> planWidths(ModuleOp module, Pipeline &pipeline,
 
 LogicalResult spendBits(ModuleOp module, Pipeline &pipeline,
                         double bitsPerWeight, PipelineRunner runPipeline) {
+  bool convolves = llvm::any_of(findLayers(module), isConvolution);
   FailureOr<double> spent = planWidths(module, pipeline, bitsPerWeight);
   if (failed(spent) || failed(pipeline.run(module, runPipeline)))
     return failure();
   emitRemark(module.getLoc())
-      << llvm::formatv("spent {0:f3} bits a weight", *spent).str();
+      << llvm::formatv("spent {0:f3} bits a weight", *spent).str()
+      << (convolves ? "; convolutions are not packed, and not counted" : "");
   return success();
 }
 

@@ -383,7 +383,13 @@ LogicalResult BoundSearch::run() {
            << llvm::formatv("min-sqnr={0} cannot be met: ", decibels).str()
            << "the best SQNR reached with a layer still quantized is "
            << formatSqnr(least);
-  if (last.verdict.cautious > allowed)
+  constexpr size_t kFewestSamples = 4;
+  if (size_t count = judge.value().countSamples();
+      pipeline.options.holdOut != 0 && count < kFewestSamples)
+    emitWarning(module.getLoc())
+        << "the bound is checked on only " << count
+        << " held-out sample(s), so other samples may miss it by far";
+  else if (last.verdict.cautious > allowed)
     emitWarning(module.getLoc())
         << "the bound is met without a margin, so other samples may miss it";
   accept();

@@ -17,6 +17,14 @@ static bool holdsFloats(const HostTensor &tensor) {
                             tensor.dtype);
 }
 
+static bool hasNothingFinite(const HostTensor &tensor) {
+  int64_t count = getNumElements(tensor.shape);
+  return holdsFloats(tensor) && count != 0 &&
+         llvm::none_of(llvm::seq(count), [&](int64_t index) {
+           return std::isfinite(getElement(tensor, index));
+         });
+}
+
 FailureOr<Judge> Judge::create(func::FuncOp function, const Sampling &sampling,
                                size_t count, Runner reference) {
   FailureOr<ChosenSamples> samples = ChosenSamples::open(function, sampling);
@@ -33,6 +41,9 @@ FailureOr<Judge> Judge::create(func::FuncOp function, const Sampling &sampling,
     llvm::Expected<SmallVector<HostTensor>> results = reference(sample.tensors);
     if (!results)
       return results.takeError();
+    if (llvm::any_of(*results, hasNothingFinite))
+      return llvm::createStringError("the float model computes only NaN or "
+                                     "infinity, so no error can be measured");
     for (const HostTensor &result : *results)
       bytes += getBytes(result).size();
     judge.cases.push_back({sample.description,

@@ -29,6 +29,7 @@ public:
                                  Runner reference);
 
   FailureOr<Verdict> judge(Runner model) const;
+  size_t countSamples() const { return cases.size(); }
 
 private:
   struct Case {

@@ -123,8 +123,12 @@ public:
 
   llvm::Error finish() override {
     report.device = model.getExecutable().describeDevice();
-    advise(report);
-    if (!report.warning.empty())
+    // The comparison has printed its own warning, which leaves nothing to
+    // advise.
+    bool isWarned = !report.warning.empty();
+    if (!isWarned)
+      advise(report);
+    if (!isWarned && !report.warning.empty())
       llvm::WithColor::warning(llvm::errs(), "quant-run")
           << report.warning << "\n";
     (isHtml ? writeHtmlReport : writeJsonReport)(file->os(), report);

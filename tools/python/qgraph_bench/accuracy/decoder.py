@@ -18,6 +18,8 @@ from ..validation.outcome import Outcome
 from .llm_compressor import LLM_COMPRESSOR
 
 _GROUP_SIZE = 64
+# A group has an f16 scale and a byte for its zero point.
+_UNIFORM_BITS = 4 + 24 / _GROUP_SIZE
 _CALIBRATION_WINDOWS = 16
 _LEAST_REMOVED = 0.4
 # The peer leaves the embedding, and the head that is tied to it, in float.
@@ -45,12 +47,18 @@ def compare(context: Context, outcome: Outcome) -> None:
             return decoder.perplexity(predict)
 
     plain = ours("algorithms=none")
-    best = ours(f'algorithms=awq,gptq calibration="{decoder.write_calibration(calibration)}"')
+    algorithms = f'algorithms=awq,gptq calibration="{decoder.write_calibration(calibration)}"'
+    best, budget = ours(algorithms), f"bits-per-weight={_UNIFORM_BITS:g}"
 
     def removed(perplexity: float) -> float:
         return (plain - perplexity) / (plain - exact)
 
-    rows = {"Plain rounding": plain, "`awq,gptq`": best, "llm-compressor's GPTQ": peer}
+    rows = {
+        "Plain rounding": plain,
+        "`awq,gptq`": best,
+        f"`awq,gptq` and `{budget}`": ours(f"{algorithms} {budget}"),
+        "llm-compressor's GPTQ": peer,
+    }
     outcome.add_table(
         f"{LANGUAGE_MODEL}, W4A16 in groups of {_GROUP_SIZE}, {decoder.windows.size:,} tokens",
         ("Weights", "Perplexity", "Share of the added perplexity removed"),
