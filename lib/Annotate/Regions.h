@@ -1,5 +1,4 @@
-//===- Regions.h - Which layers between the products run on integers -*- C++
-//-*-===//
+//===- Regions.h - Integer layers between the products ----------*- C++ -*-===//
 
 #ifndef QGRAPH_LIB_ANNOTATE_REGIONS_H
 #define QGRAPH_LIB_ANNOTATE_REGIONS_H

@@ -1,5 +1,4 @@
-//===- Functions.h - Fits the scales around a function to its shape --*- C++
-//-*-===//
+//===- Functions.h - Fitting the scales around a function -------*- C++ -*-===//
 
 #ifndef QGRAPH_LIB_CALIBRATE_FUNCTIONS_H
 #define QGRAPH_LIB_CALIBRATE_FUNCTIONS_H

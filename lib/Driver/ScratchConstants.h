@@ -1,5 +1,4 @@
-//===- ScratchConstants.h - Freeing weights that a step has replaced -*- C++
-//-*-===//
+//===- ScratchConstants.h - Freeing replaced weights ------------*- C++ -*-===//
 
 #ifndef QGRAPH_LIB_DRIVER_SCRATCHCONSTANTS_H
 #define QGRAPH_LIB_DRIVER_SCRATCHCONSTANTS_H

@@ -1,5 +1,4 @@
-//===- PackedMatrix.h - Low-bit weights in their portable layout -*- C++
-//-*-===//
+//===- PackedMatrix.h - Low-bit weights in a portable layout ----*- C++ -*-===//
 
 #ifndef QGRAPH_LIB_FORMATS_PACKEDMATRIX_H
 #define QGRAPH_LIB_FORMATS_PACKEDMATRIX_H

@@ -1,5 +1,4 @@
-//===- IntegerProducts.h - Contractions and convolutions of integers -*- C++
-//-*-===//
+//===- IntegerProducts.h - Products of integers -----------------*- C++ -*-===//
 
 #ifndef QGRAPH_LIB_IMPORT_INTEGERPRODUCTS_H
 #define QGRAPH_LIB_IMPORT_INTEGERPRODUCTS_H

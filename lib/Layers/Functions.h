@@ -1,5 +1,4 @@
-//===- Functions.h - Chains that apply one function to each element -*- C++
-//-*-===//
+//===- Functions.h - Chains that apply one function -------------*- C++ -*-===//
 
 #ifndef QGRAPH_LIB_LAYERS_FUNCTIONS_H
 #define QGRAPH_LIB_LAYERS_FUNCTIONS_H

@@ -1,5 +1,4 @@
-//===- Gathers.h - Generics that read tensors by computed indices -*- C++
-//-*-===//
+//===- Gathers.h - Generics that read by computed indices -------*- C++ -*-===//
 
 #ifndef QGRAPH_LIB_LAYERS_GATHERS_H
 #define QGRAPH_LIB_LAYERS_GATHERS_H

@@ -1,5 +1,4 @@
-//===- Offload.h - Buffers on an accelerator, and the copies of them -*- C++
-//-*-===//
+//===- Offload.h - Buffers on an accelerator --------------------*- C++ -*-===//
 
 #ifndef QGRAPH_LIB_TARGETS_OFFLOAD_H
 #define QGRAPH_LIB_TARGETS_OFFLOAD_H

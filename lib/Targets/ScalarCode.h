@@ -1,5 +1,4 @@
-//===- ScalarCode.h - Rounding to integers, in upstream scalar ops -*- C++
-//-*-===//
+//===- ScalarCode.h - Rounding in upstream scalar ops -----------*- C++ -*-===//
 
 #ifndef QGRAPH_LIB_TARGETS_SCALARCODE_H
 #define QGRAPH_LIB_TARGETS_SCALARCODE_H

@@ -1,5 +1,4 @@
-//===- ExpertProduct.h - A contraction that may become a moe layer -*- C++
-//-*-===//
+//===- ExpertProduct.h - A contraction that may be a moe --------*- C++ -*-===//
 
 #ifndef QGRAPH_LIB_TRANSFORMS_EXPERTPRODUCT_H
 #define QGRAPH_LIB_TRANSFORMS_EXPERTPRODUCT_H

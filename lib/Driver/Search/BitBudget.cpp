@@ -93,10 +93,11 @@ static LogicalResult measureMatrices(func::FuncOp function,
   Progress progress("probing", matrices.size());
   for (BudgetedMatrix &matrix : matrices) {
     for (size_t index : matrix.switches) {
-      FailureOr<double> error = board->probe(*judge, index, 0);
+      FailureOr<Verdict> error = board->probe(*judge, index, 0);
       if (failed(error))
         return failure();
-      matrix.error += *error;
+      // A decoder's many caches would outweigh its logits.
+      matrix.error += error->stateless != 0 ? error->stateless : error->total;
     }
     progress.advance();
   }

@@ -251,11 +251,11 @@ LogicalResult BoundSearch::rank(Switchboard &board) {
       continue;
     own.back().error = 0;
     for (int32_t level = 0; level < each.getFloatLevel(); ++level) {
-      FailureOr<double> error = board.probe(*prober, index, level);
+      FailureOr<Verdict> error = board.probe(*prober, index, level);
       if (failed(error))
         return failure();
-      own[level].error = *error;
-      if (*error < negligible)
+      own[level].error = error->total;
+      if (error->total < negligible)
         break;
     }
   }

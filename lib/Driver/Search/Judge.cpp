@@ -1,6 +1,7 @@
 //===- Judge.cpp - The error of a model's outputs -------------------------===//
 
 #include "Driver/Search/Judge.h"
+#include "Dialect/Common.h"
 
 #include <cmath>
 
@@ -32,6 +33,8 @@ FailureOr<Judge> Judge::create(func::FuncOp function, const Sampling &sampling,
     return failure();
   samples->thin(count);
   Judge judge(function.getLoc());
+  for (unsigned index : llvm::seq(function.getNumResults()))
+    judge.states.push_back(bool(function.getResultAttr(index, kAliasesAttr)));
   // The logits of one sample of a language model can take 100 MB.
   constexpr size_t kMostBytes = size_t{1} << 30;
   size_t bytes = 0;
@@ -80,7 +83,8 @@ static SampleEnergies compareTensors(const HostTensor &actual,
   return sums;
 }
 
-static void addOutput(Verdict &verdict, ArrayRef<SampleEnergies> samples) {
+static void addOutput(Verdict &verdict, ArrayRef<SampleEnergies> samples,
+                      bool isState) {
   // Far above any real error, and still finite in sums.
   constexpr double kRuined = 1e30;
   SampleEnergies all;
@@ -97,6 +101,7 @@ static void addOutput(Verdict &verdict, ArrayRef<SampleEnergies> samples) {
     deviation = std::sqrt(deviation * count / (count - 1)) / all.signal;
   }
   verdict.total += share;
+  verdict.stateless += isState ? 0 : share;
   verdict.worst = std::max(verdict.worst, share);
   verdict.cautious = std::max(verdict.cautious, share + 2 * deviation);
 }
@@ -115,8 +120,8 @@ FailureOr<Verdict> Judge::judge(Runner model) const {
         samples.push_back(compareTensors(actual, expected));
   }
   Verdict verdict;
-  for (ArrayRef<SampleEnergies> samples : outputs)
-    addOutput(verdict, samples);
+  for (auto [samples, isState] : llvm::zip_equal(outputs, states))
+    addOutput(verdict, samples, isState);
   return verdict;
 }
 

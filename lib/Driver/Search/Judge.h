@@ -10,8 +10,8 @@ namespace mlir::qgraph {
 
 /// Energies of noise, as shares of that of the signal.
 struct Verdict {
-  /// The sum over the outputs.
-  double total = 0;
+  /// The sum over the outputs, and over those that overwrite no argument.
+  double total = 0, stateless = 0;
   /// That of the worst output, and the same with two standard errors added,
   /// which other samples are unlikely to exceed.
   double worst = 0, cautious = 0;
@@ -41,6 +41,8 @@ private:
 
   Location loc;
   std::vector<Case> cases;
+  /// For each result, whether it overwrites an argument.
+  SmallVector<bool> states;
 };
 
 } // namespace mlir::qgraph

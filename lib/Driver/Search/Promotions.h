@@ -1,5 +1,4 @@
-//===- Promotions.h - The cheapest order in which to widen layers -*- C++
-//-*-===//
+//===- Promotions.h - The cheapest order of widening ------------*- C++ -*-===//
 
 #ifndef QGRAPH_LIB_DRIVER_SEARCH_PROMOTIONS_H
 #define QGRAPH_LIB_DRIVER_SEARCH_PROMOTIONS_H

@@ -61,7 +61,6 @@ std::vector<Switch> createSwitches(func::FuncOp function,
   llvm::StringSet<> ruled;
   for (const Layer &layer : findLayers(annotated))
     if (!followsDefault(layer))
-
       ruled.insert(layer.name);
   std::vector<Switch> switches;
   for (const Layer &layer : layers) {
@@ -225,14 +224,11 @@ FailureOr<Verdict> Switchboard::measure(const Judge &judge,
       [&](ArrayRef<HostTensor> inputs) { return run(inputs, levels); });
 }
 
-FailureOr<double> Switchboard::probe(const Judge &judge, size_t index,
-                                     int32_t level) {
+FailureOr<Verdict> Switchboard::probe(const Judge &judge, size_t index,
+                                      int32_t level) {
   std::vector<int32_t> levels = floatLevels;
   levels[index] = level;
-  FailureOr<Verdict> verdict = measure(judge, levels);
-  if (failed(verdict))
-    return failure();
-  return verdict->total;
+  return measure(judge, levels);
 }
 
 } // namespace mlir::qgraph

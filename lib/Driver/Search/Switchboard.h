@@ -59,7 +59,7 @@ public:
   FailureOr<Judge> createJudge(const Sampling &sampling, size_t count);
   FailureOr<Verdict> measure(const Judge &judge, ArrayRef<int32_t> levels);
   /// The total error if only one layer is rounded.
-  FailureOr<double> probe(const Judge &judge, size_t index, int32_t level);
+  FailureOr<Verdict> probe(const Judge &judge, size_t index, int32_t level);
 
 private:
   llvm::Expected<SmallVector<HostTensor>> run(ArrayRef<HostTensor> inputs,
