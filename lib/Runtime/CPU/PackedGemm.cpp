@@ -58,6 +58,11 @@ struct PackedWorkspace {
   const int64_t sumBytes, shareBytes;
 };
 
+/// The panels that one tile takes.
+struct PanelSet {
+  int64_t first, count, distance;
+};
+
 class PackedProduct : PackedWorkspace {
 public:
   PackedProduct(const PackedLayer &layer, const Gemm &gemm)
@@ -70,7 +75,7 @@ private:
   template <typename T>
   void stageRow(int64_t row) const;
   void computeShare(Share share, char *scratch) const;
-  void multiplyFused(Range block, Range panels, char *sums) const;
+  void multiplyFused(Range block, PanelSet panels, char *sums) const;
   void multiplyUnpacked(Range block, int64_t panel, char *sums,
                         char *weights) const;
   void finish(Range block, const Panel &panel, const char *sums) const;
@@ -107,11 +112,12 @@ void PackedProduct::stageRow(int64_t row) const {
   }
 }
 
-void PackedProduct::multiplyFused(Range block, Range panels, char *sums) const {
+void PackedProduct::multiplyFused(Range block, PanelSet panels,
+                                  char *sums) const {
   PackedTile tile = {};
-  tile.panel = layer.panel(panels.begin);
-  tile.panelCount = int(panels.size());
-  tile.panelBytes = layer.panelBytes;
+  tile.panel = layer.panel(panels.first);
+  tile.panelCount = int(panels.count);
+  tile.panelBytes = panels.distance * layer.panelBytes;
   tile.inputStride = stride;
   for (int64_t row = block.begin; row < block.end; row += tile.rowCount) {
     tile.input = staged + row * stride;
@@ -178,18 +184,21 @@ void PackedProduct::computeShare(Share share, char *scratch) const {
        row += kBlockRows) {
     Range block = {row, std::min(row + kBlockRows, share.rows.end)};
     int64_t usedBytes = roundUp(block.size(), kFusedRows) * layer.stepBytes();
-    int64_t streams = rows <= kSingleRows ? kStreams : 1;
-    for (int64_t first = share.panels.begin; first < share.panels.end;
-         first += streams) {
-      Range panels = {first, std::min(first + streams, share.panels.end)};
-      std::memset(scratch, 0, panels.size() * usedBytes);
+    // Each stream runs through its own part of the panels.
+    int64_t distance =
+        divideCeil(share.panels.size(), rows <= kSingleRows ? kStreams : 1);
+    for (int64_t first = share.panels.begin;
+         first < share.panels.begin + distance; ++first) {
+      PanelSet panels = {first, divideCeil(share.panels.end - first, distance),
+                         distance};
+      std::memset(scratch, 0, panels.count * usedBytes);
       if (unpacks)
         multiplyUnpacked(block, first, scratch, scratch + sumBytes);
       else
         multiplyFused(block, panels, scratch);
-      for (int64_t panel = first; panel < panels.end; ++panel)
-        finish(block, layer.packing.panel(panel),
-               scratch + (panel - first) * usedBytes);
+      for (int64_t index = 0; index < panels.count; ++index)
+        finish(block, layer.packing.panel(first + index * distance),
+               scratch + index * usedBytes);
     }
   }
 }

@@ -53,7 +53,7 @@ struct PackedPanel {
   bool hasZeroPoints;
 };
 
-/// Staged rows of input times consecutive panels.
+/// Staged rows of input times panels that lie `panelBytes` apart.
 struct PackedTile {
   PackedPanel panel;
   /// Up to kStreams for one row, and otherwise 1.
