@@ -394,8 +394,7 @@ struct ExportCheckpointPass
     if (getOperation()->hasAttr(kRescaledAttr)) {
       emitError(getOperation().getLoc())
           << "a checkpoint cannot hold channels that were rescaled between "
-             "layers; "
-             "quantize with algorithms=clip,gptq or algorithms=none";
+             "layers; quantize with algorithms=clip,gptq or algorithms=none";
       return signalPassFailure();
     }
     // A model that was only bound to packed weights has no layers yet. The copy

@@ -155,7 +155,8 @@ qrt_status Layer::run(Context &context, const Geometry &geometry,
   gemm.weights = weights();
   if (mayUseWinograd && prefersWinograd(gemm))
     return runWinograd(context, *this, gemm);
-  if (!sliding.data() || geometry.y.input == 0 || geometry.x.input == 0)
+  if (!sliding.data() || geometry.y.input == 0 || geometry.x.input == 0 ||
+      geometry.outputPixels() == 0)
     return runGemm(context, gemm);
   runSliding(context, *this, gemm);
   return QRT_OK;

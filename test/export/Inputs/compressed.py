@@ -126,7 +126,7 @@ check(
         ("scheme=W8A16", 1e-5),
         ("scheme=W4A8_DYNAMIC group-size=16", 0.05),
         ("scheme=W8A8_DYNAMIC", 0.05),
-        ("scheme=W8A8 calibration=samples", 0.2),
+        ("scheme=W8A8 calibration=samples algorithms=none", 0.2),
         ("recipe=mixed.yaml", 0.05),
     ],
 )

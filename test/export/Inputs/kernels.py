@@ -45,8 +45,12 @@ options = parser.parse_args()
 for exported in sorted(Path().glob("*.mlir")):
     name, quantized = exported.stem, exported.with_suffix(".mlirbc")
     require_sqnr(exported, name, options.exported)
-    flag = f"--quantize=calibration={name}.in.npz" if options.calibrate else "--quantize"
-    run(["quant-opt", exported, flag, "--emit-bytecode", "-o", quantized])
-    require_sqnr(quantized, name, options.quantized)
+    flags = ["--quantize"]
+    if options.calibrate:
+        # The ops that are printed are those of the last.
+        flags = [f"--quantize=calibration={name}.in.npz {more}" for more in ("", "algorithms=none")]
+    for flag in flags:
+        run(["quant-opt", exported, flag, "--emit-bytecode", "-o", quantized])
+        require_sqnr(quantized, name, options.quantized)
     fused = run(["quant-opt", quantized, "--quant-fuse"])
     print(f"{name}:", *map(describe, OPERATION.finditer(fused)), flush=True)
