@@ -210,7 +210,7 @@ TEST_P(WeightedLayerTest, WinogradSumsAtTheirLimit) {
   // 9 * 224 * 128 * 128 is below 2^25, and the next depth is not.
   for (int64_t depth : {224, 228})
     for (qrt_encoding encoding : withExtremeZeroPoints(kUnsigned))
-      for (std::vector<double> x : {std::vector{0.0}, {0, 0, 255}}) {
+      for (const std::vector<double> &x : {std::vector{0.0}, {0, 0, 255}}) {
         WeightedLayer layer = constantLinear(encoding, 0, 0, 0);
         layer.window = {{3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}};
         layer.input = Tensor(QRT_U8, {1, 16, 16, depth}, x);
