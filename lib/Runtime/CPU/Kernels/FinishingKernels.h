@@ -118,9 +118,10 @@ QRT_INLINE void finishSums(const typename V::Ints (&sums)[Rows][Vectors],
       }
       auto bytes = encode(y);
       QRT_UNROLL
-      for (int r = first; r < first + kGroupRows && r < Rows; ++r)
-        storePiece<V, kRowVectors * V::kLanes>(out.output + indexOf(r, 0),
-                                               bytes, r - first, columns);
+      for (int r = first; r < first + kGroupRows; ++r)
+        if (r < Rows)
+          storePiece<V, kRowVectors * V::kLanes>(out.output + indexOf(r, 0),
+                                                 bytes, r - first, columns);
     }
   }
 }
