@@ -76,8 +76,10 @@ static Value createDifference(OpBuilder &builder, Value x, Value y) {
 /// Applies to `x` the Q/DQ pairs that end in `rounded`.
 static Value roundLike(OpBuilder &builder, Value rounded, Value x) {
   SmallVector<DequantizeOp> pairs;
-  for (; QuantizeOp op = getRounding(rounded); rounded = op.getInput())
+  while (QuantizeOp op = getRounding(rounded)) {
     pairs.push_back(rounded.getDefiningOp<DequantizeOp>());
+    rounded = op.getInput();
+  }
   for (DequantizeOp dequantize : llvm::reverse(pairs)) {
     QuantizeOp quantize = getRounding(dequantize);
     IRMapping mapping;
