@@ -106,14 +106,11 @@ FailureOr<Parameters> chooseParameters(const SharingGroup &group) {
   // Every range includes 0, so that padding is exact.
   AnnotateOp first = group.members.front();
   std::vector<Span> ranges(1);
-  auto include = [&](float value, int64_t index) {
-    ranges[index].include(value);
-  };
   for (AnnotateOp op : group.members) {
     if (std::optional<ArrayRef<float>> range = op.getRange();
         range && op.getAxes().empty()) {
-      include(range->front(), 0);
-      include(range->back(), 0);
+      ranges.front().include(range->front());
+      ranges.front().include(range->back());
       continue;
     }
     if (group.implied.contains(op))

@@ -123,14 +123,13 @@ public:
 
   llvm::Error finish() override {
     report.device = model.getExecutable().describeDevice();
-    // The comparison has printed its own warning, which leaves nothing to
-    // advise.
-    bool isWarned = !report.warning.empty();
-    if (!isWarned)
+    // A warning of the comparison is printed already, and rules out advice.
+    if (report.warning.empty()) {
       advise(report);
-    if (!isWarned && !report.warning.empty())
-      llvm::WithColor::warning(llvm::errs(), "quant-run")
-          << report.warning << "\n";
+      if (!report.warning.empty())
+        llvm::WithColor::warning(llvm::errs(), "quant-run")
+            << report.warning << "\n";
+    }
     (isHtml ? writeHtmlReport : writeJsonReport)(file->os(), report);
     return file->close();
   }
