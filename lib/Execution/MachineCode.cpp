@@ -102,6 +102,17 @@ static void splitAtCalls(llvm::Function &function) {
     call->getParent()->splitBasicBlock(call);
 }
 
+/// A hidden symbol is reached by a 32-bit offset, but the JIT maps each object
+/// wherever there is room. So one object reaches the other through the GOT.
+static void allowDistantDefinitions(llvm::Module &part) {
+  for (llvm::GlobalValue &global : part.global_values()) {
+    if (global.isDeclaration()) {
+      global.setVisibility(llvm::GlobalValue::DefaultVisibility);
+      global.setDSOLocal(false);
+    }
+  }
+}
+
 llvm::Expected<Objects> compileToObjects(llvm::Module &module,
                                          llvm::TargetMachine &machine) {
   optimize(module, machine);
@@ -121,6 +132,7 @@ llvm::Expected<Objects> compileToObjects(llvm::Module &module,
           const auto *function = dyn_cast<llvm::Function>(global);
           return entryPoints == (function && function->hasOptNone());
         });
+    allowDistantDefinitions(*part);
     if (entryPoints)
       llvm::for_each(*part, splitAtCalls);
     if (llvm::Error error = defineHalfHelpers(*part))
