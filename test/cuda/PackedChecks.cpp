@@ -5,7 +5,7 @@
 namespace qrt::test {
 
 /// Up to this many rows, weights are not rounded.
-static constexpr int kFusedRows = 64;
+static constexpr int kFusedRows = 128;
 
 /// Equal groups of whole steps, equal small groups, or any mixture.
 static std::vector<Group> randomGroups(Random &random) {

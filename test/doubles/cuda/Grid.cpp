@@ -2,6 +2,7 @@
 
 #include "Grid.h"
 #include "Fiber.h"
+#include "Hazards.h"
 #include "Machine.h"
 
 #include <sanitizer/asan_interface.h>
@@ -15,8 +16,6 @@ using namespace qrt;
 using namespace qrt::emulator;
 
 Index threadIdx, blockIdx, blockDim, gridDim;
-
-static constexpr size_t kCopyBytes = 16;
 
 namespace {
 /// A cp.async in flight.
@@ -59,6 +58,9 @@ public:
     return size <= bytes &&
            uintptr_t(address) - uintptr_t(data()) <= bytes - size;
   }
+  size_t offsetOf(const void *address) const {
+    return static_cast<const char *>(address) - data();
+  }
   void scramble() {
     __asan_unpoison_memory_region(data(), bytes);
     std::memset(data(), kUnwrittenByte, bytes);
@@ -95,7 +97,7 @@ static size_t volume(Index extents) {
 class qrt::emulator::Block {
 public:
   explicit Block(const Launch &launch)
-      : launch(launch), shared(launch.sharedBytes),
+      : launch(launch), shared(launch.sharedBytes), hazards(launch.sharedBytes),
         threads(volume(launch.threads)) {
     for (size_t flat = 0; flat < threads.size(); ++flat)
       threads[flat].index = unflatten(flat, launch.threads);
@@ -107,6 +109,7 @@ public:
 
   const Launch &launch;
   SharedMemory shared;
+  Hazards hazards;
   bool isEarly = false, hasAwaitedKernels = false;
 
 private:
@@ -127,6 +130,11 @@ static Thread *currentThread;
       blockIdx.y, blockIdx.z, reason);
 }
 
+static void dieOnHazard(const char *hazard) {
+  if (hazard)
+    dieInThread(hazard);
+}
+
 static void suspendAs(State state) {
   currentThread->state = state;
   Fiber::suspend();
@@ -144,6 +152,7 @@ static void serveThreads() {
 void Block::begin(uint32_t flatIndex) {
   index = unflatten(flatIndex, launch.blocks);
   shared.scramble();
+  hazards.passBarrier();
   for (Thread &thread : threads) {
     thread.state = State::Ready;
     thread.copies.clear();
@@ -205,6 +214,8 @@ bool Block::release(State state) {
       thread.state = State::Ready;
       found = true;
     }
+  if (found && state == State::AtBarrier)
+    hazards.passBarrier();
   return found;
 }
 
@@ -264,8 +275,10 @@ void emulator::checkAccess(const void *address, size_t bytes, size_t alignment,
                            bool mayBeShared) {
   if (uintptr_t(address) & (alignment - 1))
     dieInThread("a vector is misaligned");
-  if (!(mayBeShared && currentBlock->shared.contains(address, bytes)) &&
-      !machine().isOnDevice(address, bytes, machine().runningDevice))
+  if (mayBeShared && currentBlock->shared.contains(address, bytes))
+    dieOnHazard(currentBlock->hazards.load(
+        currentBlock->shared.offsetOf(address), currentThread));
+  else if (!machine().isOnDevice(address, bytes, machine().runningDevice))
     dieInThread("a vector is outside the device's memory");
 }
 
@@ -278,6 +291,8 @@ void cuda::copyAsyncOrZero(void *target, const void *source, bool isPresent) {
     dieInThread("the target of cp.async is outside shared memory");
   if (__asan_address_is_poisoned(target))
     dieInThread("another cp.async to the same target is in flight");
+  dieOnHazard(currentBlock->hazards.issueCopy(
+      currentBlock->shared.offsetOf(target), currentThread));
   Copy copy = {static_cast<char *>(target), currentThread->committedGroups, {}};
   if (isPresent) {
     checkAccess(source, kCopyBytes, kCopyBytes, false);
@@ -297,6 +312,8 @@ void emulator::awaitCopyGroups(int pending) {
        ++copy) {
     __asan_unpoison_memory_region(copy->target, kCopyBytes);
     std::memcpy(copy->target, copy->bytes, kCopyBytes);
+    currentBlock->hazards.landCopy(currentBlock->shared.offsetOf(copy->target),
+                                   currentThread);
   }
   copies.erase(copies.begin(), copy);
 }

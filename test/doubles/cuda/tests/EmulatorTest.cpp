@@ -118,6 +118,34 @@ TEST_F(Emulator, CopyChecksItsAddresses) {
   EXPECT_DEATH(run(pipeline, kPastTarget), "outside shared memory");
 }
 
+/// Copies the same words into one place again and again, and loads those of the
+/// thread `Mask` away. So no order of threads gives a wrong result.
+template <unsigned Mask>
+QRT_KERNEL(kThreads, 1)
+refill(Job job) {
+  unsigned own = threadIdx.x * kQuad;
+  for (int round = 0; round < 3; ++round) {
+    copyAsync(sharedWords() + own, job.input + own);
+    commitCopies();
+    awaitCopies<0>();
+    if (job.flaw != kNoBarrier || round == 0)
+      syncBlock();
+    Words other = loadVector<Words>(sharedWords() + (own ^ Mask * kQuad));
+    job.output[threadIdx.x] = other[0] / kQuad ^ Mask;
+    if (job.flaw != kNoSecondBarrier)
+      syncBlock();
+  }
+}
+
+TEST_F(Emulator, HazardShowsThoughTheResultIsRight) {
+  EXPECT_EQ(run(refill<0>, kNoBarrier), counting(kThreads));
+  for (auto *kernel : {refill<1>, refill<kWarpLanes>}) {
+    EXPECT_EQ(run(kernel), counting(kThreads));
+    for (Flaw flaw : {kNoBarrier, kNoSecondBarrier})
+      EXPECT_DEATH(run(kernel, flaw), "no barrier orders") << flaw;
+  }
+}
+
 template <int Offset>
 QRT_KERNEL(kThreads, 1)
 readShared(Job job) {
