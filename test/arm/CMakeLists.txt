@@ -16,7 +16,7 @@ set(BUILD_GMOCK OFF CACHE BOOL "")
 add_subdirectory(${GOOGLETEST_SOURCE} googletest EXCLUDE_FROM_ALL)
 target_compile_options(gtest PRIVATE -O0)
 add_subdirectory(../unit/Runtime tests)
-set_target_properties(qrt-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(qrt_test_cases PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 add_executable(qrt-print-isa PrintIsa.cpp)
 target_link_libraries(qrt-print-isa PRIVATE qrt_cpu)

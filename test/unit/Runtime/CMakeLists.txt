@@ -2,7 +2,7 @@ if(NOT TARGET GTest::gtest_main)
   find_package(GTest REQUIRED)
 endif()
 
-add_executable(qrt-tests
+add_library(qrt_test_cases OBJECT
   AllocationTest.cpp
   BadArgumentTest.cpp
   ContextTest.cpp
@@ -18,12 +18,15 @@ add_executable(qrt-tests
   WeightedLayerTest.cpp
   WeightsFileTest.cpp
 )
-target_compile_features(qrt-tests PRIVATE cxx_std_17)
+target_compile_features(qrt_test_cases PRIVATE cxx_std_17)
 # The reference rounds after every float operation.
-target_compile_options(qrt-tests PRIVATE -O1 -ffp-contract=off)
-target_include_directories(qrt-tests PRIVATE ../../../lib/Runtime)
-target_compile_definitions(qrt-tests PRIVATE
+target_compile_options(qrt_test_cases PRIVATE -O1 -ffp-contract=off)
+target_include_directories(qrt_test_cases PRIVATE ../../../lib/Runtime)
+target_compile_definitions(qrt_test_cases PRIVATE
   QRT_TEST_INPUTS="${CMAKE_CURRENT_SOURCE_DIR}/Inputs")
-target_link_libraries(qrt-tests PRIVATE qrt_cpu GTest::gtest_main)
-target_link_options(qrt-tests PRIVATE LINKER:--wrap=posix_memalign)
+target_link_libraries(qrt_test_cases PUBLIC qrt_cpu GTest::gtest_main)
+target_link_options(qrt_test_cases INTERFACE LINKER:--wrap=posix_memalign)
+
+add_executable(qrt-tests)
+target_link_libraries(qrt-tests PRIVATE qrt_test_cases)
 add_test(NAME qrt-tests COMMAND qrt-tests)
