@@ -15,6 +15,14 @@
 
 namespace qrt::cpu {
 
+/// A weight that taming has moved from its step to an extra one.
+struct MovedWeight {
+  uint16_t step;
+  /// Its byte in the step.
+  uint8_t place;
+  int8_t value;
+};
+
 /// The right operand and the constants by column. The arrays are readable for
 /// kMaxLanes entries past the last column; null marks an absent one.
 struct Weights {
@@ -31,6 +39,9 @@ struct Weights {
   /// For tamed weights: where each panel's extra steps start and end in
   /// `extraSteps`, which holds the step that each repeats.
   const int64_t *extraStarts = nullptr, *extraSteps = nullptr;
+  /// The same for the weights in those steps, which few rows add one by one.
+  const int64_t *movedStarts = nullptr;
+  const MovedWeight *moved = nullptr;
 };
 
 struct Gemm {

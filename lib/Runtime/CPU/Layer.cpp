@@ -144,6 +144,8 @@ Weights Layer::weights() const {
   arrays.largestMultiplier = largestMultiplier;
   arrays.extraStarts = extraStarts.data<int64_t>();
   arrays.extraSteps = extraSteps.data<int64_t>();
+  arrays.movedStarts = movedStarts.data<int64_t>();
+  arrays.moved = moved.data<MovedWeight>();
   return arrays;
 }
 

@@ -32,7 +32,7 @@ struct Layer : qrt_layer, LayerInfo {
 
   // The arrays of Weights.
   Buffer packed, corrections, wideCorrections, multipliers, bias;
-  Buffer extraStarts, extraSteps;
+  Buffer extraStarts, extraSteps, movedStarts, moved;
   float largestMultiplier = 0;
   /// Empty unless Sliding.h runs the layer.
   Buffer sliding;

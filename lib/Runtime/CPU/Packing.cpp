@@ -48,6 +48,15 @@ FinishingKernel Packing::finishingKernel() const {
   return isTamed ? kernels->gemmTamedAndFinish : kernels->gemmAndFinish;
 }
 
+StreamKernel Packing::streamKernel() const {
+  if (isDepthwise || groups != 1)
+    return nullptr;
+  return isShort     ? kernels->streamShort
+         : isTamed   ? kernels->streamTamed
+         : isInteger ? kernels->streamInteger
+                     : kernels->streamFloat;
+}
+
 void Packing::finishPanel(const Panel &panel, char *packed) const {
   if (hasPairedSteps())
     kernels->pairSteps(packed + panel.offset, steps(), panel.stepBytes);

@@ -63,8 +63,9 @@ struct Packing {
   int64_t planeBytes() const;
   int64_t bytes() const { return planes * planeBytes(); }
   TileKernel tileKernel() const;
-  /// May be null.
+  // These two may be null.
   FinishingKernel finishingKernel() const;
+  StreamKernel streamKernel() const;
 
   bool hasPairedSteps() const {
     return kernels->pairSteps && operandBytes() == 1 && !isDepthwise;

@@ -11,18 +11,18 @@ static bool couldSaturate(const int8_t *pair) {
   return pair[0] + pair[1] > 128 || pair[0] + pair[1] < -128;
 }
 
-/// Calls `visit(step, its weights)` for each step of the panel with such a
-/// pair.
+/// Calls `visit(step, its weights, their number)` for each step of the panel
+/// with such pairs.
 template <typename Visit>
 static void forEachWildStep(const Packing &packing, const Panel &panel,
                             int8_t *weights, Visit visit) {
-  for (int64_t step = 0; step < packing.steps();
+  for (int64_t step = 0, steps = packing.steps(); step < steps;
        ++step, weights += panel.stepBytes) {
-    bool isWild = false;
+    uint8_t pairs = 0;
     for (int64_t index = 0; index < panel.stepBytes; index += 2)
-      isWild |= couldSaturate(weights + index);
-    if (isWild)
-      visit(step, weights);
+      pairs += couldSaturate(weights + index);
+    if (pairs != 0)
+      visit(step, weights, pairs);
   }
 }
 
@@ -34,28 +34,37 @@ qrt_status qrt::cpu::packTamedWeights(Context &context, Layer &layer,
   Packing packing = layer.packing;
   if (!packing.kernels->gemmTamed || !packing.isInteger || packing.isShort ||
       packing.isOnlyTransformed || packing.isDepthwise ||
-      !layer.corrections.data() || packing.bytes() == 0)
+      !layer.corrections.data() || packing.bytes() == 0 ||
+      packing.steps() > UINT16_MAX)
     return QRT_OK;
   packing.isTamed = true;
   Buffer untamed;
   QRT_TRY(packLayer(context, packing, weight, untamed));
-  QRT_TRY(layer.extraStarts.reserve(context,
-                                    (packing.panels() + 1) * sizeof(int64_t)));
+  for (Buffer *buffer : {&layer.extraStarts, &layer.movedStarts})
+    QRT_TRY(buffer->reserve(context, (packing.panels() + 1) * sizeof(int64_t)));
   auto *starts = layer.extraStarts.data<int64_t>();
-  int64_t count = 0;
+  auto *movedStarts = layer.movedStarts.data<int64_t>();
+  int64_t count = 0, movedCount = 0;
   for (int64_t index = 0; index < packing.panels(); ++index) {
     starts[index] = count;
+    movedStarts[index] = movedCount;
     Panel panel = packing.panel(index);
     forEachWildStep(packing, panel, untamed.data<int8_t>() + panel.offset,
-                    [&](int64_t, int8_t *) { ++count; });
+                    [&](int64_t, int8_t *, int pairs) {
+                      ++count;
+                      movedCount += pairs;
+                    });
   }
   starts[packing.panels()] = count;
+  movedStarts[packing.panels()] = movedCount;
   if (count > kMostExtraSteps * packing.panels() * packing.steps())
     return QRT_OK;
 
   int64_t slotBytes = packing.panelWidth() * kWordBytes;
   QRT_TRY(layer.extraSteps.reserve(context, count * sizeof(int64_t)));
   QRT_TRY(layer.packed.reserve(context, packing.bytes() + count * slotBytes));
+  QRT_TRY(layer.moved.reserve(context, movedCount * sizeof(MovedWeight)));
+  auto *moved = layer.moved.data<MovedWeight>();
   auto *steps = layer.extraSteps.data<int64_t>();
   for (int64_t index = 0; index < packing.panels(); ++index) {
     Panel panel = packing.panel(index);
@@ -64,14 +73,17 @@ qrt_status qrt::cpu::packTamedWeights(Context &context, Layer &layer,
         layer.packed.data<int8_t>() + panel.offset + starts[index] * slotBytes;
     std::memcpy(packed, untamed.data() + panel.offset, bytes);
     int8_t *extra = packed + bytes;
-    forEachWildStep(packing, panel, packed, [&](int64_t step, int8_t *weights) {
-      *steps++ = step;
-      std::memset(extra, 0, panel.stepBytes);
-      for (int64_t first = 0; first < panel.stepBytes; first += 2)
-        if (couldSaturate(weights + first))
-          std::swap(extra[first], weights[first]);
-      extra += panel.stepBytes;
-    });
+    forEachWildStep(
+        packing, panel, packed, [&](int64_t step, int8_t *weights, int) {
+          *steps++ = step;
+          std::memset(extra, 0, panel.stepBytes);
+          for (int64_t first = 0; first < panel.stepBytes; first += 2)
+            if (couldSaturate(weights + first)) {
+              *moved++ = {uint16_t(step), uint8_t(first), weights[first]};
+              std::swap(extra[first], weights[first]);
+            }
+          extra += panel.stepBytes;
+        });
   }
   layer.packing = packing;
   return QRT_OK;

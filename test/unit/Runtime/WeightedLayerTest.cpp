@@ -54,6 +54,17 @@ static void randomizeBytes(Random &random, WeightedLayer &layer,
                                  windowedShape(input, layer.window, columns));
 }
 
+static void makeLargePairsRare(Random &random, WeightedLayer &layer) {
+  // Two of 64 are the most that cannot saturate.
+  int64_t size = layer.weight.size();
+  for (int64_t index = 0; index < size; ++index)
+    layer.weight.set(index, random.oneIn(2) ? 64 : random.between(-64, 64));
+  for (int64_t index = random.between(0, 300); index + 1 < size;
+       index += random.between(1, 900))
+    for (int64_t next : {0, 1})
+      layer.weight.set(index + next, index % 3 == 0 ? -128 : 65);
+}
+
 /// An integer linear layer with unit scales and constant operands.
 static WeightedLayer constantLinear(qrt_encoding encoding, int64_t depth,
                                     double x, double w) {
@@ -251,14 +262,23 @@ TEST_P(WeightedLayerTest, RareLargePairsOfWeightsDoNotSaturate) {
       layer.input = Tensor(layer.encoding.dtype, layer.input.shape,
                            layer.encoding.dtype == QRT_U8 ? 255 : 127);
     }
-    // Two of 64 are the most that cannot saturate.
-    int64_t size = layer.weight.size();
-    for (int64_t index = 0; index < size; ++index)
-      layer.weight.set(index, random.oneIn(2) ? 64 : random.between(-64, 64));
-    for (int64_t index = random.between(0, 300); index + 1 < size;
-         index += random.between(1, 900))
-      for (int64_t next : {0, 1})
-        layer.weight.set(index + next, index % 3 == 0 ? -128 : 65);
+    makeLargePairsRare(random, layer);
+    checkConv2d(layer);
+  });
+}
+
+TEST_P(WeightedLayerTest, FewRowsStreamManyPanels) {
+  forSeeds(30, [&](Random &random) {
+    checkRandomLinear(random, random.between(1, 2), random.extent(200),
+                      random.between(250, 900));
+    WeightedLayer layer;
+    int side = random.between(1, 2);
+    layer.window.kernel[0] = layer.window.kernel[1] = side;
+    randomizeBytes(
+        random, layer,
+        {1, side, side + random.between(0, 1), random.between(1, 60)},
+        random.between(250, 900));
+    makeLargePairsRare(random, layer);
     checkConv2d(layer);
   });
 }

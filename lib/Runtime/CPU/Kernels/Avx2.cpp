@@ -45,6 +45,7 @@ struct TamedMath : IntegerMath<Avx2, uint8_t> {
 constexpr Kernels qrt::cpu::kAvx2Kernels = [] {
   Kernels kernels = makeKernels<Avx2>();
   kernels.gemmTamed = multiplyTile<Avx2, TamedMath, false>;
+  kernels.streamTamed = multiplyStreams<Avx2, TamedMath>;
   kernels.gemmAndFinish = multiplyAndFinish<Avx2>;
   kernels.gemmTamedAndFinish = multiplyAndFinish<Avx2, TamedMath>;
   return kernels;

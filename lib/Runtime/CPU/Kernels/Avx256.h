@@ -43,6 +43,19 @@ struct Avx256Traits : VectorTraits<V, 8> {
   static QRT_INLINE Floats widenHalves(Vector<uint16_t, 8> x) {
     return _mm256_cvtph_ps((__m128i)x);
   }
+  /// Half of each word makes room for 2^23, which a shuffle then joins to
+  /// either byte of the other half.
+  static constexpr int kPowers = 1;
+  static QRT_INLINE Floats addToPower(Vector<uint32_t, 8> words, int index) {
+    __m256i power = _mm256_set1_epi16(0x4b00);
+    __m256i joined = index < 2
+                         ? _mm256_blend_epi16((__m256i)words, power, 0xaa)
+                         : _mm256_blend_epi16((__m256i)words, power, 0x55);
+    Ints starts = {0, 4, 8, 12, 0, 4, 8, 12};
+    Ints choice =
+        starts * 0x01010101 + (index < 2 ? 0x03020200 : 0x01000000) + index;
+    return (Floats)_mm256_shuffle_epi8(joined, (__m256i)choice);
+  }
   static QRT_INLINE Bytes narrow(Ints x) {
     // Gathers bytes 0, 4, 8 and 12 in each half, then joins the halves.
     __m256i halves =

@@ -59,7 +59,7 @@ class FusedMultiplier {
   using Ints = typename V::Ints;
   using Reader = SegmentReader<V>;
   static constexpr int kVectors = Reader::kVectors;
-  /// A small tile sums even and odd quads apart, to hide the latency of a step.
+  /// A small tile sums even and odd steps apart, to hide their latency.
   static constexpr int kChains = Rows * kVectors < 4 ? 2 : 1;
   template <typename T>
   using Block = T[Rows][kVectors];
@@ -126,11 +126,11 @@ private:
     CodeCenterer<V> center(reader);
     Block<Floats> chains[kChains] = {};
     reader.template forEachQuad<Bits>(
-        [&](int64_t quad, int place, const auto &codes) QRT_INLINE_BODY {
+        [&](int64_t quad, int, const auto &codes) QRT_INLINE_BODY {
           QRT_UNROLL
           for (int i = 0; i < kQuadCodes; ++i)
             forEach([&](int r, int v) QRT_INLINE_BODY {
-              Floats &sum = chains[place % kChains][r][v];
+              Floats &sum = chains[i % kChains][r][v];
               Floats x =
                   FloatMath<V>::broadcast(input + r * tile.inputStride +
                                           (quad * kQuadCodes + i) * kWordBytes);

@@ -44,6 +44,17 @@ struct Tile {
   int64_t prefetchStride;
 };
 
+/// Up to kStreamedRows rows times kStreams / rowCount whole panels.
+struct StreamedTile {
+  const char *rows[kStreamedRows];
+  int rowCount;
+  const char *panels[kStreams];
+  const int64_t *offsets;
+  int64_t steps;
+  /// [panel][row][column]
+  char *sums;
+};
+
 /// sums = lhs * rhs on floats where they lie. Strides count elements, and the
 /// sums are written in whole vectors.
 struct DirectTile {
@@ -202,6 +213,7 @@ struct WinogradKernels {
 };
 
 using TileKernel = void (*)(const Tile &);
+using StreamKernel = void (*)(const StreamedTile &);
 using PackKernel = void (*)(const MatrixPanel &);
 /// Turns quantized values into the activations of tiles: q ^ flip, widened.
 using StageKernel = void (*)(const char *input, char *output, int64_t count,
@@ -223,6 +235,8 @@ struct Kernels {
   TileKernel gemmFloat;
   /// If present, for bytes with weights that Taming.h has made safe.
   TileKernel gemmTamed;
+  /// If present, these do the same four products on few rows.
+  StreamKernel streamInteger, streamShort, streamFloat, streamTamed;
   /// If present, these do a product and `finish` on tiles of `tileRows` rows,
   /// or of one less, for an epilogue that Gemm::finishesSimply accepts.
   FinishingKernel gemmAndFinish, gemmTamedAndFinish;

@@ -10,6 +10,7 @@
 #include "CPU/Kernels/OperandKernels.h"
 #include "CPU/Kernels/PoolKernels.h"
 #include "CPU/Kernels/SlidingKernels.h"
+#include "CPU/Kernels/StreamKernels.h"
 #include "CPU/Kernels/TileKernels.h"
 #include "CPU/Kernels/WinogradKernels.h"
 
@@ -29,6 +30,9 @@ constexpr Kernels makeKernels() {
   kernels.gemmInteger = multiplyTile<V, IntegerMath<V, Activation>, false>;
   kernels.gemmShort = multiplyTile<V, IntegerMath<V, int16_t>, false>;
   kernels.gemmFloat = multiplyTile<V, FloatMath<V>, false>;
+  kernels.streamInteger = multiplyStreams<V, IntegerMath<V, Activation>>;
+  kernels.streamShort = multiplyStreams<V, IntegerMath<V, int16_t>>;
+  kernels.streamFloat = multiplyStreams<V, FloatMath<V>>;
   kernels.depthwiseInteger = multiplyTile<V, IntegerMath<V, Activation>, true>;
   kernels.depthwiseShort = multiplyTile<V, IntegerMath<V, int16_t>, true>;
   kernels.depthwiseFloat = multiplyTile<V, FloatMath<V>, true>;

@@ -48,5 +48,6 @@ struct NeonDot : NeonTraits<NeonDot> {
 constexpr Kernels qrt::cpu::kNeonDotKernels = [] {
   Kernels kernels = makeKernels<NeonDot>();
   kernels.gemmInteger = multiplyNeonTile<NeonDot>;
+  kernels.streamInteger = nullptr;
   return kernels;
 }();

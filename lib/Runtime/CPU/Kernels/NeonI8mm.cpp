@@ -57,6 +57,7 @@ static void pairSteps(char *panel, int64_t steps, int64_t stepBytes) {
 constexpr Kernels qrt::cpu::kNeonI8mmKernels = [] {
   Kernels kernels = makeKernels<NeonI8mm>();
   kernels.gemmInteger = multiplyNeonTile<NeonI8mm>;
+  kernels.streamInteger = nullptr;
   kernels.pairSteps = pairSteps;
   return kernels;
 }();

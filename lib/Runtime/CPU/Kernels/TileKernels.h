@@ -76,38 +76,6 @@ QRT_INLINE void addSteps(const Tile &tile, Sums (&sums)[Rows][Vectors]) {
   }
 }
 
-/// Takes the steps from kStreams places in turn, which only integers allow.
-/// The hardware follows such streams better without prefetch instructions.
-template <typename V, typename Math, typename Sums, int Rows, int Vectors>
-QRT_INLINE void addStreamedSteps(const Tile &tile,
-                                 Sums (&sums)[Rows][Vectors]) {
-  constexpr int kStepBytes = Vectors * V::kBytes;
-  const char *rows[Rows];
-  QRT_UNROLL
-  for (int r = 0; r < Rows; ++r)
-    rows[r] = tile.rows[r] + tile.rowShift;
-  auto add = [&](int64_t step) QRT_INLINE_BODY {
-    const char *weights = tile.weights + step * kStepBytes;
-    QRT_UNROLL
-    for (int r = 0; r < Rows; ++r) {
-      Sums x = Math::broadcast(rows[r] + tile.offsets[step]);
-      QRT_UNROLL
-      for (int v = 0; v < Vectors; ++v)
-        sums[r][v] =
-            Math::step(sums[r][v], x, load<V, Sums>(weights + v * V::kBytes));
-    }
-  };
-  const int64_t length = tile.steps / kStreams;
-  for (int64_t step = 0; step < length; ++step) {
-    QRT_UNROLL
-    for (int stream = 0; stream < kStreams; ++stream)
-      add(stream * length + step);
-  }
-  QRT_NO_UNROLL
-  for (int64_t step = kStreams * length; step < tile.steps; ++step)
-    add(step);
-}
-
 /// Holds Rows x Vectors sums in registers over all steps of the tile.
 template <typename V, typename Math, bool Depthwise, int Rows, int Vectors>
 __attribute__((noinline)) void multiplyFixedTile(const Tile &tile) {
@@ -131,11 +99,7 @@ __attribute__((noinline)) void multiplyFixedTile(const Tile &tile) {
     }
   }
 
-  if constexpr (Rows <= kStreamedRows && !Depthwise &&
-                std::is_integral_v<typename Math::Element>)
-    addStreamedSteps<V, Math>(tile, sums);
-  else
-    addSteps<V, Math, Depthwise>(tile, sums);
+  addSteps<V, Math, Depthwise>(tile, sums);
   QRT_UNROLL
   for (int r = 0; r < Rows; ++r) {
     QRT_UNROLL

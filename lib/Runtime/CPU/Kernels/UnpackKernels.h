@@ -27,7 +27,7 @@ public:
 
   QRT_INLINE void loadScales(Floats (&scales)[kVectors]) const {
     const char *address = panel.data + segment.scales;
-    prefetch(address, kStepBytes);
+    prefetchAhead<V, kPrefetchBytes>(address);
     auto loadShorts = [address](int v) QRT_INLINE_BODY {
       return load<V, Vector<uint16_t, V::kLanes>>(address + v * V::kBytes / 2);
     };
@@ -74,14 +74,7 @@ public:
   }
 
 private:
-  /// The hardware's prefetcher alone stops at each page.
-  static QRT_INLINE void prefetch(const char *address, int64_t bytes) {
-    constexpr int64_t kDistance = 8 * kStepBytes, kLineBytes = 64;
-    QRT_UNROLL
-    for (int64_t line = 0; line < bytes; line += kLineBytes)
-      __builtin_prefetch(reinterpret_cast<const void *>(
-          reinterpret_cast<uintptr_t>(address) + kDistance + line));
-  }
+  static constexpr int kPrefetchBytes = 2048;
 
   static QRT_INLINE uint32_t maskBytes(int bits) {
     return ((1u << bits) - 1) * 0x01010101u;
@@ -92,7 +85,7 @@ private:
     const char *step = block + firstBit / 8 * kStepBytes;
     int shift = firstBit % 8, lowBits = bits < 8 - shift ? bits : 8 - shift;
     if (shift + bits >= 8)
-      prefetch(step, kStepBytes);
+      prefetchAhead<V, kPrefetchBytes>(step);
     QRT_UNROLL
     for (int v = 0; v < kVectors; ++v)
       codes[v] =
@@ -110,9 +103,8 @@ private:
   const PackedSegment &segment;
 };
 
-/// Gives float(code - zero point) exactly, without a conversion. The low byte
-/// of 2^23 and the second byte of 2^15 count ones, so a code in that place is
-/// added to the power, which cancels against the same sum for the zero point.
+/// Gives float(code - zero point) exactly, without a conversion: a power of two
+/// plus the code cancels against the same sum for the zero point.
 template <typename V>
 class CodeCenterer {
 public:
@@ -122,25 +114,20 @@ public:
   QRT_INLINE explicit CodeCenterer(const SegmentReader<V> &reader) {
     QRT_UNROLL
     for (int v = 0; v < V::kTileVectors; ++v) {
-      auto zeroPoints = (Words)reader.loadZeroPoints(v);
-      origins[v][0] = addToPower(zeroPoints, 0);
-      origins[v][1] = addToPower(zeroPoints << 8, 1);
+      QRT_UNROLL
+      for (int index = 0; index < V::kPowers; ++index)
+        origins[v][index] =
+            V::addToPower((Words)reader.loadZeroPoints(v) << 8 * index, index);
     }
   }
 
   /// Code `index` of a quad of vector `v`.
   QRT_INLINE Floats operator()(Words quad, int v, int index) const {
-    return addToPower(quad >> index / 2 * 16, index % 2) -
-           origins[v][index % 2];
+    return V::addToPower(quad, index) - origins[v][index % V::kPowers];
   }
 
 private:
-  static QRT_INLINE Floats addToPower(Words words, int byte) {
-    uint32_t power = uint32_t(127 + 23 - 8 * byte) << 23;
-    return (Floats)((words & 0xffu << 8 * byte) | power);
-  }
-
-  Floats origins[V::kTileVectors][2];
+  Floats origins[V::kTileVectors][V::kPowers];
 };
 
 template <typename V>

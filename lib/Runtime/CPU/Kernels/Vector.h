@@ -87,6 +87,15 @@ struct VectorTraits {
                     (Words)(bits & 0x8000) << 16);
   }
 
+  /// Byte `index` of each word plus a power of two, which depends only on
+  /// index % kPowers. The low byte of 2^23 and the second of 2^15 count ones.
+  static constexpr int kPowers = 2;
+  static QRT_INLINE Floats addToPower(Words words, int index) {
+    int shift = index % 2 * 8;
+    return (Floats)((words >> index / 2 * 16 & 0xffu << shift) |
+                    uint32_t(127 + 23 - shift) << 23);
+  }
+
   /// Keeps the low byte of each lane.
   static QRT_INLINE Vector<uint8_t, Lanes> narrow(Ints value) {
     return __builtin_convertvector(value, Vector<uint8_t, Lanes>);
@@ -162,6 +171,17 @@ QRT_INLINE void store(void *address, T value, int64_t bytes = sizeof(T)) {
   if (bytes != sizeof(T))
     return V::storeFirst(address, value, bytes);
   __builtin_memcpy(address, &value, sizeof(T));
+}
+
+/// Fetches as much as a step of a whole panel, `Distance` bytes after `step`.
+/// The hardware's prefetcher alone stops at each page.
+template <typename V, int Distance>
+QRT_INLINE void prefetchAhead(const char *step) {
+  constexpr int kLineBytes = 64;
+  QRT_UNROLL
+  for (int line = 0; line < V::kTileVectors * V::kBytes; line += kLineBytes)
+    __builtin_prefetch(reinterpret_cast<const void *>(
+        reinterpret_cast<uintptr_t>(step) + Distance + line));
 }
 
 /// x - 0 is x for every x, unlike x + 0, which loses the sign of -0.
