@@ -12,7 +12,8 @@
 
 namespace mlir::qgraph {
 
-/// "; did you mean 'x'?" for the candidate nearest to `word`, if there is any.
+/// "; did you mean 'x'?" for the candidate nearest to `word`, if any is like
+/// it.
 template <typename Range>
 std::string suggest(StringRef word, const Range &candidates) {
   constexpr size_t kMaxLength = 256;
@@ -22,7 +23,9 @@ std::string suggest(StringRef word, const Range &candidates) {
     unsigned distance =
         word.take_front(kMaxLength)
             .edit_distance_insensitive(candidate.take_front(kMaxLength));
-    if (distance < bestDistance)
+    size_t replacingAll =
+        std::min(std::max(word.size(), candidate.size()), kMaxLength);
+    if (distance < bestDistance && distance < replacingAll)
       std::tie(best, bestDistance) = std::pair(candidate, distance);
   }
   return best.empty() ? "" : "; did you mean '" + best.str() + "'?";

@@ -18,6 +18,7 @@
 #include "llvm/Support/SaveAndRestore.h"
 
 #include <map>
+#include <set>
 
 namespace mlir::qgraph {
 
@@ -57,8 +58,11 @@ LogicalResult Executable::State::bindConstants(Location loc) {
   auto constants = getConstantBytes(loc, program, constantCopies);
   if (failed(constants))
     return failure();
+  // Equal constants, such as an embedding and a tied head, are stored once.
+  std::set<StringRef> counted;
   for (ArrayRef<char> bytes : *constants) {
-    weightBytes += static_cast<int64_t>(bytes.size());
+    if (counted.emplace(bytes.data(), bytes.size()).second)
+      weightBytes += static_cast<int64_t>(bytes.size());
     weights.push_back(const_cast<char *>(bytes.data()));
   }
   weights.resize(weights.size() + program.layerCount);
@@ -161,8 +165,9 @@ Executable::compile(OwningOpRef<ModuleOp> module,
     return failure();
   if (llvm::Error error =
           openDevice(state->program, options).moveInto(state->device))
-
-    return emitError(loc) << toString(std::move(error));
+    // The machine is at fault, and no line of the model.
+    return emitError(UnknownLoc::get(loc.getContext()))
+           << toString(std::move(error));
   auto symbols = state->device->findCallees(*module);
   llvm::append_range(symbols, options.symbols);
   if (options.profile)

@@ -2,6 +2,7 @@
 
 #include "Targets/Targets.h"
 #include "Layers/Constants.h"
+#include "Support/HeldWarnings.h"
 #include "Targets/Accelerators.h"
 #include "Targets/ExpandKernels.h"
 #include "Targets/Lowering.h"
@@ -182,6 +183,7 @@ OwningOpRef<ModuleOp> convertCopy(ModuleOp annotated) {
     if (!op.getRange())
       op.setRange(ArrayRef({-100.0F, 300.0F}));
 
+  HeldWarnings aboutInventedRanges(annotated.getContext());
   if (failed(convert(*copy)))
     return nullptr;
   return copy;

@@ -86,6 +86,17 @@ static FailureOr<Value> convertConstant(OpBuilder &builder, AnnotateOp op,
   return createBroadcastLike(builder, values, stored, op.getInput());
 }
 
+static void warnOfWidening(ArrayRef<AnnotateOp> biases, int64_t scales) {
+  if (biases.empty())
+    return;
+  AnnotateOp first = biases.front();
+  InFlightDiagnostic warning = emitWarning(first.getLoc());
+  warning << "widened " << scales << " weight scale(s) so that site '"
+          << first.getSite() << "' fits int32";
+  if (biases.size() > 1)
+    warning << ", as do " << biases.size() - 1 << " more site(s)";
+}
+
 LogicalResult convert(ModuleOp module) {
   FailureOr<Sites> sites = resolveSites(module);
   if (failed(sites) || failed(verifySizeLimits(module)))
@@ -102,9 +113,18 @@ LogicalResult convert(ModuleOp module) {
   auto getInputScale = [&](const DerivedSite &site) {
     return parameters[site.input].scales.front();
   };
-  for (const DerivedSite &site : sites->derived)
-    if (failed(fitBias(site.op, getInputScale(site), parameters[site.weight])))
+  SmallVector<AnnotateOp> largeBiases;
+  int64_t widened = 0;
+  for (const DerivedSite &site : sites->derived) {
+    FailureOr<int64_t> count =
+        fitBias(site.op, getInputScale(site), parameters[site.weight]);
+    if (failed(count))
       return failure();
+    if (*count != 0)
+      largeBiases.push_back(site.op);
+    widened += *count;
+  }
+  warnOfWidening(largeBiases, widened);
 
   WeightPacker packer;
   auto replace = [&](AnnotateOp op, const Parameters &chosen) -> LogicalResult {

@@ -166,7 +166,8 @@ void warnOfLostLevels(const SharingGroup &group, const Parameters &parameters) {
   }
 }
 
-LogicalResult fitBias(AnnotateOp bias, float inputScale, Parameters &weight) {
+FailureOr<int64_t> fitBias(AnnotateOp bias, float inputScale,
+                           Parameters &weight) {
   constexpr double kMaxCode = 0x1p30;
   FailureOr<AnnotatedConstant> constant = readAnnotatedConstant(bias);
   if (failed(constant))
@@ -185,11 +186,7 @@ LogicalResult fitBias(AnnotateOp bias, float inputScale, Parameters &weight) {
   if (!valid)
     return emitError(bias.getLoc())
            << "no f32 scale lets site '" << bias.getSite() << "' fit int32";
-  if (widened)
-    emitWarning(bias.getLoc())
-        << "widened " << widened << " weight scale(s) so that site '"
-        << bias.getSite() << "' fits int32";
-  return success();
+  return widened;
 }
 
 Parameters deriveParameters(float inputScale, const Parameters &weight) {

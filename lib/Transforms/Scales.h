@@ -68,7 +68,9 @@ int64_t countLevels(ArrayRef<float> range, const Parameters &parameters);
 void warnOfLostLevels(const SharingGroup &group, const Parameters &parameters);
 
 /// Widens `weight` until the derived `bias` fits int32 with room to accumulate.
-LogicalResult fitBias(AnnotateOp bias, float inputScale, Parameters &weight);
+/// Returns how many scales lose precision by that.
+FailureOr<int64_t> fitBias(AnnotateOp bias, float inputScale,
+                           Parameters &weight);
 Parameters deriveParameters(float inputScale, const Parameters &weight);
 
 } // namespace mlir::qgraph

@@ -60,6 +60,9 @@ static LogicalResult optimize(const ModelSource &source, raw_ostream &os,
   auto attachOnce = [&](MLIRContext &context) {
     if (!std::exchange(isAttached, true))
       printer.attach(context, [&](Diagnostic &diagnostic) {
+        // Upstream has printed which value, and then reports nothing.
+        if (diagnostic.str().empty())
+          diagnostic << "invalid value of a pass option";
         return isShown(config, diagnostic);
       });
   };
