@@ -46,6 +46,7 @@ add_library(qrt_cpu STATIC
   CPU/CpuCount.cpp
   CPU/DirectMatmul.cpp
   CPU/GemmBlocks.cpp
+  CPU/GemmStreams.cpp
   CPU/GemmThreads.cpp
   CPU/Isa.cpp
   CPU/Kernels/Portable.cpp

@@ -51,6 +51,8 @@ struct Gemm {
   /// Whether they do that, or become floats without a clamp.
   bool finishesSimply() const;
 
+  /// The packing's panel, moved past the extra steps of those before it.
+  Panel findPanel(int64_t index) const;
   /// A panel's tile without its sums, rows and tensors.
   SumTile makeSumTile(const Panel &panel) const;
   /// Points `tile` at these rows of the output.

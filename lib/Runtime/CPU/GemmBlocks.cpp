@@ -8,6 +8,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CPU/Gemm.h"
+#include "CPU/GemmStreams.h"
 #include "CPU/Stager.h"
 
 #include <cmath>
@@ -67,6 +68,14 @@ bool Gemm::finishesSimply() const {
          epilogue.clampMin == -INFINITY && epilogue.clampMax == INFINITY;
 }
 
+Panel Gemm::findPanel(int64_t index) const {
+  Panel panel = packing.panel(index);
+  if (packing.isTamed)
+    panel.offset +=
+        weights.extraStarts[index] * packing.panelWidth() * kWordBytes;
+  return panel;
+}
+
 SumTile Gemm::makeSumTile(const Panel &panel) const {
   SumTile tile = {};
   tile.sumStride = panel.stepBytes;
@@ -117,11 +126,8 @@ private:
   template <Summing How>
   void computePanel(Range block, const Panel &panel);
   void computeAndFinish(Range block, const Panel &panel);
-  int64_t computeStreamed(Range block, Range panels) const;
-  void addMovedWeights(int64_t panel, const char *row, char *target) const;
   void multiplyWide(const Tile &tile, const Panel &panel, int64_t row,
                     bool isLastChunk) const;
-  Panel findPanel(int64_t index) const;
   Panel startPanel(int64_t index);
   Tile makeTile(const Panel &panel, Range chunk) const;
 
@@ -157,16 +163,8 @@ Tile ShareComputer::makeTile(const Panel &panel, Range chunk) const {
   return tile;
 }
 
-Panel ShareComputer::findPanel(int64_t index) const {
-  Panel panel = gemm.packing.panel(index);
-  if (gemm.packing.isTamed)
-    panel.offset += gemm.weights.extraStarts[index] *
-                    gemm.packing.panelWidth() * kWordBytes;
-  return panel;
-}
-
 Panel ShareComputer::startPanel(int64_t index) {
-  Panel panel = findPanel(index);
+  Panel panel = gemm.findPanel(index);
   if (!gemm.packing.isTamed)
     return panel;
   const int64_t *starts = gemm.weights.extraStarts + index;
@@ -283,61 +281,6 @@ void ShareComputer::computeAndFinish(Range block, const Panel &panel) {
   }
 }
 
-void ShareComputer::addMovedWeights(int64_t panel, const char *row,
-                                    char *target) const {
-  const int64_t *starts = gemm.weights.movedStarts + panel, *table = offsets;
-  const MovedWeight *weight = gemm.weights.moved + starts[0],
-                    *end = gemm.weights.moved + starts[1];
-  for (; weight != end; ++weight) {
-    // A panel has too few to start the hardware's prefetcher.
-    constexpr uintptr_t kPrefetchBytes = 2048;
-    __builtin_prefetch(
-        reinterpret_cast<const void *>(uintptr_t(weight) + kPrefetchBytes), 0,
-        2);
-    size_t place = weight->place;
-    reinterpret_cast<uint32_t *>(target)[place / kWordBytes] +=
-        uint8_t(row[table[weight->step] + place % kWordBytes]) * weight->value;
-  }
-}
-
-/// Few rows wait for memory, so each stream runs through its own part of the
-/// panels. Returns the first of those that are left over.
-int64_t ShareComputer::computeStreamed(Range block, Range panels) const {
-  StreamKernel kernel = gemm.packing.streamKernel();
-  if (!kernel || block.size() > kStreamedRows || gemm.weights.wideCorrections ||
-      gemm.rowCorrections)
-    return panels.begin;
-  StreamedTile tile = {};
-  tile.rowCount = int(block.size());
-  std::copy_n(windows, tile.rowCount, tile.rows);
-  tile.offsets = offsets;
-  tile.steps = gemm.packing.steps();
-  tile.sums = sums;
-  int64_t wholeEnd = std::min(panels.end, columns / gemm.packing.panelWidth());
-  int64_t streams = kStreams / tile.rowCount;
-  int64_t length = (wholeEnd - panels.begin) / streams;
-  for (int64_t first = panels.begin; first < panels.begin + length; ++first) {
-    Panel taken[kStreams];
-    for (int stream = 0; stream < streams; ++stream) {
-      taken[stream] = findPanel(first + stream * length);
-      tile.panels[stream] = gemm.weights.packed + taken[stream].offset;
-    }
-    kernel(tile);
-    for (int stream = 0; stream < streams; ++stream) {
-      const Panel &panel = taken[stream];
-      char *own = sums + stream * tile.rowCount * panel.stepBytes;
-      for (int r = 0; gemm.packing.isTamed && r < tile.rowCount; ++r)
-        addMovedWeights(first + stream * length, windows[r],
-                        own + r * panel.stepBytes);
-      SumTile sumTile = gemm.makeSumTile(panel);
-      sumTile.sums = own;
-      gemm.aim(sumTile, panel, block.begin, tile.rowCount);
-      kernels.finish(gemm.epilogue, sumTile);
-    }
-  }
-  return panels.begin + streams * length;
-}
-
 void ShareComputer::compute(Share share) {
   int64_t blockRows = chooseBlockRows(gemm);
   Stager stager(gemm, blockRows);
@@ -352,8 +295,9 @@ void ShareComputer::compute(Share share) {
   for (int64_t index = 0; index < blocks; ++index) {
     Range block = share.rows.part(index, blocks);
     stager.locate(block, share.rows.end, band, windows);
-    for (int64_t panel = computeStreamed(block, share.panels);
-         panel < share.panels.end; ++panel)
+    int64_t first =
+        computeStreamed(gemm, {block, share.panels}, windows, offsets, sums);
+    for (int64_t panel = first; panel < share.panels.end; ++panel)
       (this->*computeOne)(block, startPanel(panel));
   }
 }

@@ -23,24 +23,46 @@ static qrt_status fillByColumn(Context &context, Buffer &buffer,
   return QRT_OK;
 }
 
+template <typename Weight>
+static WeightSums sumWeights(const Weight *weights, int64_t count) {
+  // So many fit 16 bits, in which the compiler's vectors add them fastest.
+  constexpr int64_t kPiece = INT16_MAX / kLargestWeight;
+  WeightSums sums;
+  for (int64_t first = 0; first < count; first += kPiece) {
+    int16_t sum = 0, magnitude = 0;
+    for (int64_t k = first; k < std::min(first + kPiece, count); ++k) {
+      sum += weights[k];
+      magnitude += std::abs(weights[k]);
+    }
+    sums.sum += sum;
+    sums.magnitude += magnitude;
+  }
+  return sums;
+}
+
+WeightSums qrt::cpu::sumColumn(const qrt_tensor &weight, int64_t column,
+                               int64_t depth) {
+  auto sumFrom = [&](const auto *weights) {
+    return sumWeights(weights + column * depth, depth);
+  };
+  return weight.dtype == QRT_I8
+             ? sumFrom(static_cast<const int8_t *>(weight.data))
+             : sumFrom(static_cast<const int16_t *>(weight.data));
+}
+
 /// |acc| <= max|x - zx| * sum|w| + |bias|. If that fits int32 in every column,
 /// sums that wrap on the way still end at the exact value.
-template <typename Weight>
 static qrt_status computeCorrections(Context &context, Layer &layer,
                                      const qrt_tensor &weight,
                                      const int32_t *bias) {
-  const auto *weights = static_cast<const Weight *>(weight.data);
   int64_t columns = layer.packing.columns();
   int64_t depth = layer.packing.runs * layer.packing.runLength;
   int64_t zeroPoint = makeDecoder(layer.input).zeroPoint;
   int64_t largestInput = largestCentered(layer.input);
   bool fitsInt32 = true;
   auto correct = [&](int64_t column) {
-    int64_t sum = 0, magnitude = 0, offset = bias ? bias[column] : 0;
-    for (int64_t k = column * depth; k < (column + 1) * depth; ++k) {
-      sum += weights[k];
-      magnitude += std::abs(weights[k]);
-    }
+    auto [sum, magnitude] = sumColumn(weight, column, depth);
+    int64_t offset = bias ? bias[column] : 0;
     fitsInt32 &= largestInput * magnitude + std::abs(offset) <= INT32_MAX;
     return offset - zeroPoint * sum;
   };
@@ -94,10 +116,7 @@ qrt_status qrt::cpu::createLayer(Context &context, const LayerInfo &info,
     const auto *integerBias = bias && !hasFloatBias
                                   ? static_cast<const int32_t *>(bias->data)
                                   : nullptr;
-    QRT_TRY(weight.dtype == QRT_I8 ? computeCorrections<int8_t>(
-                                         context, *layer, weight, integerBias)
-                                   : computeCorrections<int16_t>(
-                                         context, *layer, weight, integerBias));
+    QRT_TRY(computeCorrections(context, *layer, weight, integerBias));
   }
   QRT_TRY(prepareWinograd(context, *layer, weight));
   QRT_TRY(packTamedWeights(context, *layer, weight));

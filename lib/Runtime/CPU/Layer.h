@@ -41,6 +41,13 @@ struct Layer : qrt_layer, LayerInfo {
   bool mayUseWinograd = false;
 };
 
+/// sum(w) and sum|w|.
+struct WeightSums {
+  int64_t sum = 0, magnitude = 0;
+};
+/// Of one column of integer weights that are [column][depth].
+WeightSums sumColumn(const qrt_tensor &weight, int64_t column, int64_t depth);
+
 qrt_status packLayer(Context &context, const Packing &packing,
                      const qrt_tensor &weight, Buffer &packed);
 

@@ -7,8 +7,11 @@
 using namespace qrt;
 using namespace qrt::cpu;
 
+/// |pair[0] + pair[1]| > 128, in a form that vectorizes.
 static bool couldSaturate(const int8_t *pair) {
-  return pair[0] + pair[1] > 128 || pair[0] + pair[1] < -128;
+  int16_t both;
+  std::memcpy(&both, pair, sizeof(both));
+  return uint16_t(int8_t(both) + (both >> 8) + 128) > 256;
 }
 
 /// Calls `visit(step, its weights, their number)` for each step of the panel
@@ -18,7 +21,7 @@ static void forEachWildStep(const Packing &packing, const Panel &panel,
                             int8_t *weights, Visit visit) {
   for (int64_t step = 0, steps = packing.steps(); step < steps;
        ++step, weights += panel.stepBytes) {
-    uint8_t pairs = 0;
+    int16_t pairs = 0;
     for (int64_t index = 0; index < panel.stepBytes; index += 2)
       pairs += couldSaturate(weights + index);
     if (pairs != 0)

@@ -82,13 +82,8 @@ qrt_status qrt::cpu::prepareWinograd(Context &context, Layer &layer,
   int64_t bytes = (packing.columns() + kMaxLanes) * kWordBytes;
   QRT_TRY(layer.signedCorrections.reserve(context, bytes));
   std::memcpy(layer.signedCorrections.data(), layer.corrections.data(), bytes);
-  const auto *weights = static_cast<const int8_t *>(weight.data);
   for (int64_t column = 0; column < packing.columns(); ++column) {
-    int64_t sum = 0, magnitude = 0;
-    for (int64_t k = column * depth; k < (column + 1) * depth; ++k) {
-      sum += weights[k];
-      magnitude += std::abs(weights[k]);
-    }
+    auto [sum, magnitude] = sumColumn(weight, column, depth);
     if (128 * magnitude >= kLargestSum)
       return QRT_OK;
     layer.signedCorrections.data<uint32_t>()[column] += uint32_t(128 * sum);
