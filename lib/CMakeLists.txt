@@ -55,6 +55,7 @@ qgraph_add_library(QGraphAnnotate USES_IR SOURCES
   Annotate/Quantizer.cpp
   Annotate/Recipe.cpp
   Annotate/RecipeFile.cpp
+  Annotate/RecipePrinter.cpp
   Annotate/Regions.cpp
   Annotate/Sites.cpp
   Schemes/A16W8.cpp

@@ -54,6 +54,7 @@ struct Recipe {
 /// The pattern that matches a layer's name.
 std::string getGlobOf(StringRef name);
 std::string quoteForYaml(StringRef text);
+bool takesList(StringRef key);
 
 } // namespace mlir::qgraph
 

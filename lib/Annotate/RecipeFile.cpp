@@ -1,9 +1,8 @@
-//===- RecipeFile.cpp - Recipes as YAML -----------------------------------===//
+//===- RecipeFile.cpp - Reading recipes from YAML -------------------------===//
 
 #include "Annotate/Recipe.h"
 #include "Annotate/Suggestion.h"
 #include "llvm/ADT/StringSet.h"
-#include "llvm/Support/JSON.h"
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/YAMLParser.h"
 
@@ -18,7 +17,7 @@ constexpr size_t kMaxRecipeBytes = size_t{16} << 20;
 /// A valid recipe nests three deep. The parser recurses when it skips a node.
 constexpr int kMaxRecipeDepth = 64;
 
-static bool isList(StringRef key) {
+bool takesList(StringRef key) {
   return key == "algorithms" || key == "group-bits";
 }
 
@@ -153,8 +152,9 @@ private:
           return failure();
         continue;
       }
-      std::optional<std::string> value =
-          isList(key) ? getList(pair.getValue()) : getScalar(pair.getValue());
+      std::optional<std::string> value = takesList(key)
+                                             ? getList(pair.getValue())
+                                             : getScalar(pair.getValue());
       if (isa_and_nonnull<yaml::NullNode>(pair.getValue()))
         return reject(pair.getKey(), "key '" + key + "' has no value");
       if (!value)
@@ -251,45 +251,6 @@ FailureOr<Recipe> Recipe::read(MLIRContext *context, StringRef path) {
 
 Recipe Recipe::createEmpty(Location loc) {
   return {{{{"version", kRecipeVersion.str(), loc}}, loc}, {}};
-}
-
-std::string getGlobOf(StringRef name) {
-  bool isText = llvm::json::isUTF8(name);
-  std::string glob;
-  for (char c : name) {
-    if (StringRef("\\*?[]{}").contains(c))
-      glob += '\\';
-    // YAML cannot hold bytes that are not UTF-8.
-    glob += isText || static_cast<unsigned char>(c) < 0x80 ? c : '?';
-  }
-  return glob;
-}
-
-std::string quoteForYaml(StringRef text) {
-  return '"' + yaml::escape(text, /*EscapePrintable=*/false) + '"';
-}
-
-static void printSection(raw_ostream &os, const RecipeSection &section,
-                         StringRef first, StringRef indent) {
-  for (const RecipeEntry &entry : section.entries) {
-    bool isPlain = entry.key != "name" && !entry.value.empty() &&
-                   llvm::all_of(entry.value, [](char c) {
-                     return llvm::isAlnum(c) || c == '_' || c == '-';
-                   });
-    os << std::exchange(first, indent) << entry.key << ": "
-       << (isList(entry.key) ? "[" + llvm::join(entry.getItems(), ", ") + "]"
-           : isPlain         ? entry.value
-                             : quoteForYaml(entry.value))
-       << "\n";
-  }
-}
-
-void Recipe::print(raw_ostream &os) const {
-  printSection(os, top, "", "");
-  if (!rules.empty())
-    os << "rules:\n";
-  for (const RecipeSection &rule : rules)
-    printSection(os, rule, "  - ", "    ");
 }
 
 } // namespace mlir::qgraph

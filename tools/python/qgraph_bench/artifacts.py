@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 
 from qgraph_export.environment import EXPORT, PACKAGE_ROOT
-from qgraph_export.errors import UserError, explained
 from qgraph_export.frontends import load_model
 from qgraph_export.images import find_images, image_samples
 from qgraph_export.model import Model, Tensors
@@ -21,13 +20,13 @@ from qgraph_export.samples import write_samples, write_tensors
 from qgraph_export.shapes import InputOptions, ShapeOption
 from qgraph_export.text import read_lines, text_samples
 
+from .float_onnx import OPSET, export_onnx, fetch_and_fuse
 from .report import progress
 from .workloads import Workload
 
 LARGE_CALIBRATION = 1000
 _SENTENCES = 200
 _FEWEST_WORDS = 8
-_OPSET = 17
 _CHECKPOINT = "checkpoint"
 _SEEDING_IMAGES = 16
 # Part of each fingerprint: raise it when a change here alters the files.
@@ -77,7 +76,11 @@ class Files:
     @property
     def onnx(self) -> Path:
         """The float model as PyTorch exports it."""
-        return self.derive("onnx", "model.onnx", _OPSET, lambda path: _export_onnx(self, path))
+
+        def write(path: Path) -> None:
+            export_onnx(self.load(), dict(np.load(self.timed_input)), path)
+
+        return self.derive("onnx", "model.onnx", OPSET, write)
 
     @property
     def fused_onnx(self) -> Path:
@@ -86,7 +89,7 @@ class Files:
         if not published:
             return self.onnx
         return self.derive(
-            "onnx-fused", "model.onnx", published, lambda path: _fetch_and_fuse(*published, path)
+            "onnx-fused", "model.onnx", published, lambda path: fetch_and_fuse(*published, path)
         )
 
     @property
@@ -238,33 +241,3 @@ def _sentences(path: Path) -> Iterator[str]:
     for line in read_lines(path):
         if not line.startswith("="):
             yield from (s for s in re.split(r"(?<= \.) ", line) if len(s.split()) >= _FEWEST_WORDS)
-
-
-def _export_onnx(files: Files, path: Path) -> None:
-    import torch
-
-    from qgraph_export.torch_model import TorchModel
-
-    model, sample = files.load(), dict(np.load(files.timed_input))
-    assert isinstance(model, TorchModel)
-    torch.onnx.export(
-        model.module,
-        tuple(map(torch.tensor, sample.values())),
-        path,
-        input_names=list(sample),
-        output_names=list(model.run(sample)),
-        opset_version=_OPSET,
-        dynamo=False,
-    )
-
-
-def _fetch_and_fuse(repository: str, name: str, path: Path) -> None:
-    from huggingface_hub import hf_hub_download
-    from onnxruntime.transformers.optimizer import optimize_model
-
-    with explained(f"download '{repository}'"):
-        source = hf_hub_download(repository, name)
-    fused = optimize_model(source, model_type="bert")
-    if not fused.is_fully_optimized():
-        raise UserError(f"ONNX Runtime did not fuse '{repository}', so it would be timed unfairly")
-    fused.save_model_to_file(str(path))
