@@ -52,14 +52,25 @@ template <typename Code>
 static Value createCodes(OpBuilder &builder, AnnotateOp op,
                          const AnnotatedConstant &constant,
                          const Parameters &parameters) {
-  std::vector<Code> codes;
-  codes.reserve(constant.values.size());
-  constant.forEach([&](float value, int64_t index) {
-    double code = roundToInteger(value * (1 / parameters.scales[index]),
-                                 parameters.rounding);
-    code = std::clamp(code + parameters.zeroPoints[index],
-                      double(parameters.min), double(parameters.max));
-    codes.push_back(static_cast<Code>(static_cast<int64_t>(code)));
+  std::vector<Code> codes(constant.values.size());
+  Code *next = codes.data();
+  constant.forEachRow([&](ArrayRef<float> row, int64_t index) {
+    // A grid gives the same codes where it applies, and vectorizes.
+    if (sizeof(Code) < sizeof(int32_t) &&
+        parameters.rounding == Rounding::Even) {
+      next = llvm::transform(
+          row, next, [grid = parameters.getGrid(index)](float value) {
+            return static_cast<Code>(static_cast<int32_t>(grid.encode(value)));
+          });
+      return;
+    }
+    for (float value : row) {
+      double code = roundToInteger(value * (1 / parameters.scales[index]),
+                                   parameters.rounding);
+      code = std::clamp(code + parameters.zeroPoints[index],
+                        double(parameters.min), double(parameters.max));
+      *next++ = static_cast<Code>(static_cast<int64_t>(code));
+    }
   });
   return createConstant(builder, op.getLoc(), constant.shape, codes,
                         op.getSite());
@@ -90,11 +101,13 @@ static void warnOfWidening(ArrayRef<AnnotateOp> biases, int64_t scales) {
   if (biases.empty())
     return;
   AnnotateOp first = biases.front();
-  InFlightDiagnostic warning = emitWarning(first.getLoc());
-  warning << "widened " << scales << " weight scale(s) so that site '"
-          << first.getSite() << "' fits int32";
-  if (biases.size() > 1)
-    warning << ", as do " << biases.size() - 1 << " more site(s)";
+  std::string others =
+      biases.size() == 1
+          ? "fits"
+          : "and " + std::to_string(biases.size() - 1) + " more fit";
+  emitWarning(first.getLoc())
+      << "widened " << scales << " weight scale(s) so that site '"
+      << first.getSite() << "' " << others << " int32";
 }
 
 LogicalResult convert(ModuleOp module) {

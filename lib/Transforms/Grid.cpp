@@ -1,4 +1,4 @@
-//===- Grid.cpp - Clipping weights ----------------------------------------===//
+//===- Grid.cpp - Ranges of weights ---------------------------------------===//
 
 #include "Transforms/Grid.h"
 
@@ -6,6 +6,21 @@
 #include <numeric>
 
 namespace mlir::qgraph {
+
+void Span::include(ArrayRef<float> values) {
+  // In lanes, which vectorize.
+  constexpr size_t kLanes = 16;
+  std::array<float, kLanes> lows = {}, highs = {};
+  for (; values.size() >= kLanes; values = values.drop_front(kLanes))
+    for (size_t lane = 0; lane < kLanes; ++lane) {
+      lows[lane] = std::min(lows[lane], values[lane]);
+      highs[lane] = std::max(highs[lane], values[lane]);
+    }
+  for (ArrayRef<float> rest :
+       {values, ArrayRef<float>(lows), ArrayRef<float>(highs)})
+    for (float value : rest)
+      include(value);
+}
 
 static double sumSquaredErrors(ArrayRef<float> values,
                                ArrayRef<float> importance, Grid grid) {

@@ -17,6 +17,7 @@ struct Span {
     low = std::min(low, value);
     high = std::max(high, value);
   }
+  void include(ArrayRef<float> values);
 };
 
 struct Grid {

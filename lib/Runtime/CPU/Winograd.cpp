@@ -17,8 +17,8 @@ using namespace qrt::cpu;
 
 /// The tiles that share one transform of the weights.
 static constexpr int64_t kBlockTiles = 54;
-/// The steps of a chunk, for each point.
-static constexpr int64_t kTransformedSteps = 32;
+/// The steps of a chunk, for each point. Narrow panels leave room for more.
+static constexpr int64_t kFewestSteps = 32, kPointBytes = 4096;
 /// The tiles whose sums go to the epilogue together.
 static constexpr int64_t kFinishTiles = 4;
 
@@ -110,7 +110,8 @@ struct WinogradScratch {
     auto take = [&](int64_t size) {
       return std::exchange(bytes, bytes + roundUp(size, kCacheLine));
     };
-    weightPointStride = kTransformedSteps * stepBytes | kCacheLine;
+    chunkSteps = std::max(kFewestSteps, kPointBytes / stepBytes);
+    weightPointStride = chunkSteps * stepBytes | kCacheLine;
     productTileStride = kWinogradPoints * stepBytes | kCacheLine;
     offsetsAt = take(countPointSteps(gemm) * sizeof(int64_t));
     paddingAt = take(pixelBytes);
@@ -121,7 +122,7 @@ struct WinogradScratch {
   }
 
   int64_t halves, vectorBytes, pixelBytes, inputPointStride, inputTileStride;
-  int64_t weightPointStride, productTileStride;
+  int64_t chunkSteps, weightPointStride, productTileStride;
   int64_t offsetsAt, paddingAt, sumsAt, weightsAt, productsAt, inputsAt;
   int64_t bytes = 0;
 };
@@ -265,7 +266,7 @@ void WinogradShare::compute(Range tiles, Range panels) {
         source % vectorBytes;
   }
   Range steps = {0, pixelBytes / kWordBytes};
-  int64_t chunks = divideCeil(countPointSteps(gemm), kTransformedSteps);
+  int64_t chunks = divideCeil(countPointSteps(gemm), chunkSteps);
   int64_t blocks = divideCeil(tiles.size(), kBlockTiles);
   for (int64_t index = 0; index < blocks; ++index) {
     Range block = tiles.part(index, blocks);
