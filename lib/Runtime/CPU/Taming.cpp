@@ -14,8 +14,8 @@ static bool couldSaturate(const int8_t *pair) {
   return uint16_t(int8_t(both) + (both >> 8) + 128) > 256;
 }
 
-/// Calls `visit(step, its weights, their number)` for each step of the panel
-/// with such pairs.
+/// Calls `visit(step, its weights, pairs)` for each step of the panel that has
+/// any such pairs.
 template <typename Visit>
 static void forEachWildStep(const Packing &packing, const Panel &panel,
                             int8_t *weights, Visit visit) {

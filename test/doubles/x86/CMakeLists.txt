@@ -1,7 +1,7 @@
 # The runtime's tests on the VNNI kernels, compiled for a CPU with AVX2 alone.
-find_path(QRT_SIMDE_INCLUDE_DIR simde/x86/avx512.h)
+find_path(QRT_SIMDE_INCLUDE_DIR simde/x86/avx512/dpwssd.h)
 if(NOT QRT_SIMDE_INCLUDE_DIR)
-  add_test(NAME vnni-emulated COMMAND ${CMAKE_COMMAND} -E echo "SKIPPED: SIMDe is missing")
+  add_test(NAME vnni-emulated COMMAND ${CMAKE_COMMAND} -E echo "SKIPPED: SIMDe is missing or too old")
   set_tests_properties(vnni-emulated PROPERTIES SKIP_REGULAR_EXPRESSION SKIPPED)
   return()
 endif()

@@ -32,12 +32,16 @@ void EveryIsa::SetUp() {
 void EveryIsa::expectResult(
     const Tensor &expected, double tolerance,
     const std::function<qrt_status(qrt_context *, const qrt_tensor *)> &call) {
+  Tensor first;
   for (const ContextPtr &context : contexts) {
     Tensor actual(expected.dtype, expected.shape);
     ASSERT_EQ(call(context.get(), actual.abi()), QRT_OK)
         << qrt_cpu_context_error(context.get());
     ASSERT_TRUE(matches(actual, expected, tolerance))
         << "on " << qrt_cpu_context_threads(context.get()) << " threads";
+    if (context == contexts.front())
+      first = actual;
+    ASSERT_TRUE(matches(actual, first)) << "the thread count changes the bits";
   }
 }
 

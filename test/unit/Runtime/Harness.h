@@ -22,7 +22,8 @@ protected:
   void SetUp() override;
 
   /// Expects call(context, output) to give `expected` in every context. With a
-  /// tolerance of 0 the bits must match, but for the payload of NaN.
+  /// tolerance of 0 the bits must match, but for the payload of NaN. They
+  /// always must between the contexts.
   void expectResult(
       const Tensor &expected, double tolerance,
       const std::function<qrt_status(qrt_context *, const qrt_tensor *)> &call);

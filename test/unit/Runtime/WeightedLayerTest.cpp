@@ -146,6 +146,7 @@ TEST_P(WeightedLayerTest, LinearsOfSeveralBlocksAndChunks) {
   forSeeds(12, [&](Random &random) {
     checkRandomLinear(random, 757, 9, 70);
     checkRandomLinear(random, 8, 2101, 80);
+    checkRandomLinear(random, 1, 2101, 400);
   });
 }
 
@@ -209,7 +210,7 @@ TEST_P(WeightedLayerTest, WinogradConvolutions) {
     int side = isDeep ? 12 : 26;
     Shape input = {
         random.extent(2), random.extent(side), random.between(8, side),
-        4 * (isDeep ? random.between(14, 24) : random.between(4, 9))};
+        4 * (isDeep ? random.between(14, 80) : random.between(4, 9))};
     randomizeBytes(random, layer, input, random.between(14, isDeep ? 70 : 33));
     if (random.oneIn(2))
       layer.epilogue.output = kFloat;

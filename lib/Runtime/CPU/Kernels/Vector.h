@@ -92,7 +92,7 @@ struct VectorTraits {
   static constexpr int kPowers = 2;
   static QRT_INLINE Floats addToPower(Words words, int index) {
     int shift = index % 2 * 8;
-    return (Floats)((words >> index / 2 * 16 & 0xffu << shift) |
+    return (Floats)(((words >> (index / 2 * 16)) & (0xffu << shift)) |
                     uint32_t(127 + 23 - shift) << 23);
   }
 
