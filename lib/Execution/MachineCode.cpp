@@ -55,6 +55,8 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
       (machine.getTargetFeatureString() + ",-avx512bf16,-avxneconvert").str();
   for (llvm::Function &function : module) {
     function.addFnAttr("prefer-vector-width", "512");
+    // Without it, spilled vectors are not aligned and may cross a page.
+    function.addFnAttr("frame-pointer", "all");
     if (machine.getTargetTriple().isX86())
       function.addFnAttr("target-features", StringRef(features).ltrim(','));
   }

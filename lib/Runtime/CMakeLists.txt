@@ -87,7 +87,10 @@ target_compile_options(qrt_cpu PRIVATE
 # Only these files may use instructions that the CPU might lack.
 function(qrt_add_kernels source)
   target_sources(qrt_cpu PRIVATE ${source})
-  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${ARGN}")
+  # Clang aligns spilled vectors only if it has a frame pointer. One that crosses
+  # a page, as the stack's random start may cause, slows a kernel by a third.
+  set_source_files_properties(${source} PROPERTIES
+    COMPILE_OPTIONS "${ARGN};-fno-omit-frame-pointer;-mno-omit-leaf-frame-pointer")
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
