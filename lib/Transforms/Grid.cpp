@@ -10,16 +10,18 @@ namespace mlir::qgraph {
 void Span::include(ArrayRef<float> values) {
   // In lanes, which vectorize.
   constexpr size_t kLanes = 16;
-  std::array<float, kLanes> lows = {}, highs = {};
-  for (; values.size() >= kLanes; values = values.drop_front(kLanes))
-    for (size_t lane = 0; lane < kLanes; ++lane) {
-      lows[lane] = std::min(lows[lane], values[lane]);
-      highs[lane] = std::max(highs[lane], values[lane]);
-    }
-  for (ArrayRef<float> rest :
-       {values, ArrayRef<float>(lows), ArrayRef<float>(highs)})
-    for (float value : rest)
-      include(value);
+  if (values.size() >= kLanes) {
+    std::array<float, kLanes> lows = {}, highs = {};
+    for (; values.size() >= kLanes; values = values.drop_front(kLanes))
+      for (size_t lane = 0; lane < kLanes; ++lane) {
+        lows[lane] = std::min(lows[lane], values[lane]);
+        highs[lane] = std::max(highs[lane], values[lane]);
+      }
+    include(*llvm::min_element(lows));
+    include(*llvm::max_element(highs));
+  }
+  for (float value : values)
+    include(value);
 }
 
 static double sumSquaredErrors(ArrayRef<float> values,

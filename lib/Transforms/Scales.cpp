@@ -125,10 +125,7 @@ FailureOr<Parameters> chooseParameters(const SharingGroup &group) {
       return failure();
     ranges.resize(ShapedType::getNumElements(pick(getShape(op), op.getAxes())));
     constant->forEachRow([&](ArrayRef<float> values, int64_t index) {
-      if (values.size() == 1)
-        ranges[index].include(values.front());
-      else
-        ranges[index].include(values);
+      ranges[index].include(values);
     });
     if (clipsWeights(spec) && group.members.size() == 1)
       clipRanges(*constant, spec, parameters, ranges);
