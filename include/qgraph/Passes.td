@@ -92,12 +92,19 @@ def QuantBindWeights : Stage<"quant-bind-weights"> {
   let description = [{
     Each argument whose `qgraph.name` names a tensor in the checkpoint becomes a
     constant, so that its layer can be quantized. An unnamed argument N binds to a
-    tensor called `argN`. If a ModelSlim checkpoint rounds a layer's input, stage 0
-    runs too, and the result is in Q/DQ form.
+    tensor called `argN`. If the checkpoint rounds a layer's input, stage 0 runs too,
+    and the result is in Q/DQ form. A checkpoint that needs another graph, or lacks a
+    weight that the graph reads, is an error.
   }];
   let options = [
     Option<"path", "path", "std::string", [{""}],
-           "A safetensors or npz file, or a folder of them">];
+           "A safetensors or npz file, or a folder of them">,
+    Option<"partial", "partial", "bool", "false",
+           "Leave the weights that the checkpoint lacks as arguments">,
+    ListOption<"ignoreKeys", "ignore-keys", "std::string",
+               "Keys of the quantization config to treat as absent">,
+    ListOption<"ignoreTensors", "ignore-tensors", "std::string",
+               "Tensors to treat as absent; * stands for any text">];
 }
 
 def QuantPrepare : Stage<"quant-prepare"> {
@@ -272,7 +279,7 @@ def QuantExportCheckpoint : Stage<"quant-export-checkpoint"> {
     Option<"source", "source", "std::string", [{""}],
            "The Hugging Face folder that the model came from">,
     Option<"path", "path", "std::string", [{""}],
-           "The folder to write">];
+           "The folder to write: new, empty, or an earlier export">];
 }
 
 #endif // QGRAPH_PASSES_TD
