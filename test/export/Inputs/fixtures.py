@@ -97,3 +97,7 @@ def damaged():
 def decoders() -> None:
     runpy.run_path(str(Path(__file__).parent / "language" / "decoders.py"))["save_all"]()
     Path("numbers.txt").write_text("5 6 7\n8 9\n")
+
+
+def speech() -> None:
+    runpy.run_path(str(Path(__file__).with_name("speech.py")))["save_all"]()

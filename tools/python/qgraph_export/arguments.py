@@ -13,6 +13,8 @@ examples:
   quant-export timm/resnet18.a1_in1k -o model.mlir
   quant-export timm/resnet18.a1_in1k --images photos/ -o samples.npz
   quant-export sentence-transformers/all-MiniLM-L6-v2 --dynamic 0,1 -o model.mlir
+  quant-export openai/whisper-tiny --encoder -o model.mlir
+  quant-export openai/whisper-tiny --audio clips/ -o samples/
   quant-export net.py:build --shape 1x3x32x32 -o model.mlir
   quant-export openai-community/gpt2 --kv-cache 1024 --weights-as-arguments -o graph.mlir
 """
@@ -47,7 +49,7 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
     """Parses the command line, and rejects options that would have no effect."""
     parser = _make_parser()
     options = parser.parse_args(words)
-    makes_samples = bool(options.images or options.text)
+    makes_samples = options.makes_samples = bool(options.images or options.text or options.audio)
     if not options.install and not (options.model and options.output):
         parser.error("a model and -o are required")
     if (options.mean or options.std) and not options.images:
@@ -55,11 +57,13 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
     if options.tokenizer and not options.text:
         parser.error("--tokenizer needs --text")
     if options.limit and not makes_samples:
-        parser.error("--limit needs --images or --text")
+        parser.error("--limit needs --images, --text or --audio")
     if (options.example_input or options.example_output) and makes_samples:
         parser.error("--example-input and --example-output go with a model, not with samples")
     if options.all_logits and not options.kv_cache:
         parser.error("--all-logits needs --kv-cache")
+    if options.encoder and options.kv_cache:
+        parser.error("an encoder has no cache, so drop --encoder or --kv-cache")
     if options.dynamic and options.kv_cache:
         parser.error("--kv-cache decides which axes are dynamic, so drop --dynamic")
     return options
@@ -81,6 +85,7 @@ def _make_parser() -> Parser:
     )
     add("-o", "--output", type=Path, help="a .mlir file; for samples, a .npz file or a folder")
     add("--install", action="store_true", help="install the pinned packages and stop")
+    add("--encoder", action="store_true", help="take only an encoder-decoder model's encoder")
     add(
         "--weights-as-arguments",
         action="store_true",
@@ -122,6 +127,7 @@ def _make_parser() -> Parser:
     add = samples.add_mutually_exclusive_group().add_argument
     add("--images", type=Path, metavar="FOLDER", help="write a sample for each image")
     add("--text", type=Path, metavar="FILE", help="write a sample for each line")
+    add("--audio", type=Path, metavar="FOLDER", help="write a sample for each sound file")
     add = samples.add_argument
     add("--limit", type=positive_integer, metavar="N", help="take only the first N")
     add("--mean", type=_numbers, metavar="R,G,B", help="subtracted from pixels in 0..1")

@@ -8,6 +8,7 @@ from argparse import Namespace
 from collections.abc import Iterable
 
 from .arguments import parse_arguments
+from .audio import find_clips
 from .errors import UserError, debugging, run_tool
 from .files import check_output_file
 from .frontends import load_model
@@ -24,7 +25,7 @@ def main(words: list[str]) -> int:
     def body() -> int:
         options = parse_arguments(words)
         silence_libraries()
-        if options.images or options.text:
+        if options.makes_samples:
             _export_samples(options)
         else:
             _export_model(options)
@@ -51,6 +52,7 @@ def _load(options: Namespace) -> Model:
         needs_weights=bool(options.example_output) or not options.weights_as_arguments,
         cache_capacity=options.kv_cache,
         all_logits=options.all_logits,
+        encoder_only=options.encoder,
     )
     return load_model(options.model, InputOptions(options.shape, options.dynamic), settings)
 
@@ -59,7 +61,7 @@ def _export_model(options: Namespace) -> None:
     from .lowering import write_mlir
 
     if options.output.suffix.lower() in (".npz", ".npy"):
-        raise UserError(f"to write samples to '{options.output}', give --images or --text")
+        raise UserError(f"to write samples to '{options.output}', give --images, --text or --audio")
     for path in filter(None, (options.output, options.example_input, options.example_output)):
         check_output_file(path)
     model = _load(options)
@@ -81,7 +83,8 @@ def _export_model(options: Namespace) -> None:
 
 def _export_samples(options: Namespace) -> None:
     check_sample_output(options.output)
-    samples = _image_samples(options) if options.images else _text_samples(options)
+    make = _image_samples if options.images else _text_samples if options.text else _audio_samples
+    samples = make(options)
     _report(f"{options.output}: {write_samples(samples, options.output)} sample(s)")
 
 
@@ -105,6 +108,13 @@ def _text_samples(options: Namespace) -> Iterable[Tensors]:
     inputs = [each for each in model.inputs if each.name not in state]
     samples = text_samples(lines, tokenizer, inputs, ragged=not is_stacked(options.output))
     return (sample | state for sample in samples)
+
+
+def _audio_samples(options: Namespace) -> Iterable[Tensors]:
+    paths = find_clips(options.audio)[: options.limit]
+    model = _load(options)
+    _check_batches(len(paths), model, options)
+    return model.audio_samples(paths, ragged=not is_stacked(options.output))
 
 
 def _check_batches(count: int, model: Model, options: Namespace) -> None:

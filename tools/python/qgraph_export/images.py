@@ -10,25 +10,15 @@ from PIL import Image, ImageOps
 from .errors import UserError, explained
 from .model import Array, ImageTransform, Tensors, is_float
 from .shapes import Input
+from .sources import as_input, find_files
 
 _SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 _CHANNEL_COUNTS = (1, 3)
 
 
 def find_images(folder: Path) -> list[Path]:
-    """Lists the images in a folder and below it, in name order, leaving out hidden ones."""
-    if not folder.is_dir():
-        raise UserError(f"there is no folder '{folder}'")
-    paths = sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in _SUFFIXES
-        and not path.is_dir()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
-    if not paths:
-        raise UserError(f"'{folder}' holds no images ({', '.join(_SUFFIXES)})")
-    return paths
+    """Lists the images in a folder and below it."""
+    return find_files(folder, _SUFFIXES, "images")
 
 
 def image_input(inputs: Sequence[Input]) -> Input:
@@ -69,11 +59,7 @@ def image_samples(
     for path in paths:
         with explained(f"read the image '{path}'"), Image.open(path) as image:
             pixels = transform(_upright_8_bit(image))[np.newaxis]
-        fixed = [axis for axis in (1, 2, 3) if axis not in target.dynamic]
-        if any(pixels.shape[axis] != target.sizes[axis] for axis in fixed):
-            shape = "x".join(map(str, pixels.shape))
-            raise UserError(f"'{path}' is {shape} after preprocessing; the model takes {target}")
-        yield {target.name: pixels.astype(target.dtype)}
+        yield {target.name: as_input(pixels, target, path)}
 
 
 def _upright_8_bit(image: Any) -> Any:

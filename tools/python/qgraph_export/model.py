@@ -1,8 +1,9 @@
 """What every front end provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,10 +26,15 @@ class ModelOptions:
     needs_weights: bool = True
     cache_capacity: int | None = None
     all_logits: bool = False
+    # Of an encoder-decoder model.
+    encoder_only: bool = False
 
 
 class Model(ABC):
     """A loaded model whose inputs are decided."""
+
+    # Whether a decoder was left out.
+    is_encoder_only = False
 
     def __init__(self, inputs: Sequence[Input]) -> None:
         self.inputs = list(inputs)
@@ -57,6 +63,10 @@ class Model(ABC):
     def tokenizer(self) -> Any:
         """Returns the model's own Hugging Face tokenizer."""
         raise UserError("this model has no tokenizer: name one with --tokenizer")
+
+    def audio_samples(self, paths: Sequence[Path], *, ragged: bool = False) -> Iterable[Tensors]:
+        """Returns a sample for each sound file. With `ragged`, a dynamic length is not padded."""
+        raise UserError("--audio needs the name or folder of a Transformers speech model")
 
 
 def is_float(dtype: str) -> bool:

@@ -18,6 +18,8 @@ def load_model(source: str, options: InputOptions, settings: ModelOptions | None
     model = _load(source, options, settings)
     if settings.cache_capacity and not model.initial_state():
         raise UserError("--kv-cache needs the name or folder of a Transformers model")
+    if settings.encoder_only and not model.is_encoder_only:
+        raise UserError("--encoder needs a Transformers model with an encoder and a decoder")
     return model
 
 

@@ -1,6 +1,7 @@
-"""Text and image models from Hugging Face Transformers."""
+"""Text, image and speech models from Hugging Face Transformers."""
 
 import inspect
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,25 +9,45 @@ import numpy as np
 import torch
 import transformers
 
+from ..audio import FeatureExtractor
 from ..errors import UserError, explained
-from ..model import ImageTransform, Model, ModelOptions, Tensors
+from ..model import Array, ImageTransform, Model, ModelOptions, Tensors
 from ..shapes import Input, InputOptions
+from ..torch_model import to_torch
 from ..weights import parameters_on_meta
 from .decoder_model import DecoderModel
 from .pretrained import PretrainedModel
 
 _DEFAULT_TOKENS = 128
 _DEFAULT_IMAGE_SIZE = 224
+_AUDIO_INPUTS = ("input_features", "input_values")
 _QUANTIZATION_CONFIGS = ("quantize_config.json", "quant_config.json")
+
+
+class _Encoder(torch.nn.Module):
+    """Holds the whole model, so that layers and weights keep the names that they have there."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, **inputs: Any) -> Any:
+        return self.model.get_encoder()(**inputs)
 
 
 class TransformersModel(PretrainedModel):
     """The architecture that the model's configuration names, in f32, with eager attention."""
 
-    def __init__(self, module: Any, source: str, options: InputOptions) -> None:
+    def __init__(
+        self, module: Any, source: str, options: InputOptions, *, encoder_only: bool = False
+    ) -> None:
         self._config = module.config
-        inputs = options.apply(_default_inputs(module, options))
-        super().__init__(module, inputs, module, source, by_keyword=True)
+        self.is_encoder_only = encoder_only and self._config.is_encoder_decoder
+        exported = called = module
+        if self.is_encoder_only:
+            exported, called, self.root = _Encoder(module), module.get_encoder(), "inner.model"
+        inputs = options.apply(_default_inputs(module, called, source, options))
+        super().__init__(exported, inputs, module, source, by_keyword=True)
 
     def example(self) -> Tensors:
         """Returns random tokens of the vocabulary, none of them masked."""
@@ -51,6 +72,32 @@ class TransformersModel(PretrainedModel):
         mode = "L" if target.sizes[1] == 1 else "RGB"
         return lambda image: np.asarray(processor(image.convert(mode), **options).pixel_values[0])
 
+    def audio_samples(self, paths: Sequence[Path], *, ragged: bool = False) -> Iterator[Tensors]:
+        """Uses the feature extractor that is saved with the model."""
+        main = self.inputs[0]
+        if main.name not in _AUDIO_INPUTS:
+            raise UserError(f"--audio needs a speech model, but this one takes {main}")
+        tokens = [each for each in self.inputs if each.name == "decoder_input_ids"]
+        heard = [each for each in self.inputs if each not in tokens]
+        extractor = FeatureExtractor(self._source, main.name)
+        for sample in extractor.samples(paths, heard, ragged=ragged):
+            yield sample | {each.name: self._transcribe(sample, each) for each in tokens}
+
+    def _transcribe(self, sample: Tensors, target: Input) -> Array:
+        """Returns the decoder's start token, and after it the likeliest token at each step."""
+        model, length = self._pretrained, target.sizes[1]
+        ids = torch.tensor([[model.generation_config.decoder_start_token_id]])
+        if length > 1:
+            if next(model.parameters()).is_meta:
+                raise UserError(f"{target} needs the model to run: drop --weights-as-arguments")
+            inputs = {name: to_torch(value) for name, value in sample.items()}
+            with torch.no_grad():
+                encoded = model.get_encoder()(**inputs)
+                while ids.shape[1] < length:
+                    logits = model(**inputs, encoder_outputs=encoded, decoder_input_ids=ids).logits
+                    ids = torch.cat([ids, logits[:, -1:].argmax(-1)], dim=1)
+        return ids.numpy().astype(target.dtype)
+
 
 def load_transformers(source: str, options: InputOptions, settings: ModelOptions) -> Model:
     """Loads a model by name or folder."""
@@ -60,7 +107,7 @@ def load_transformers(source: str, options: InputOptions, settings: ModelOptions
         return DecoderModel(
             module, source, options, settings.cache_capacity, all_logits=settings.all_logits
         )
-    return TransformersModel(module, source, options)
+    return TransformersModel(module, source, options, encoder_only=settings.encoder_only)
 
 
 def _load(source: str, *, needs_weights: bool) -> Any:
@@ -84,9 +131,10 @@ def _load(source: str, *, needs_weights: bool) -> Any:
     return model_class.from_pretrained(source, config=config, **how)
 
 
-def _default_inputs(module: Any, options: InputOptions) -> list[Input]:
+def _default_inputs(module: Any, called: Any, source: str, options: InputOptions) -> list[Input]:
+    """`called` is the module, or its encoder."""
     config = module.config
-    accepted = inspect.signature(module.forward).parameters
+    accepted = inspect.signature(called.forward).parameters
     main = module.main_input_name
     if main == "input_ids":
         length = min(_DEFAULT_TOKENS, getattr(config, "max_position_embeddings", _DEFAULT_TOKENS))
@@ -98,6 +146,8 @@ def _default_inputs(module: Any, options: InputOptions) -> list[Input]:
         size = getattr(config, "image_size", _DEFAULT_IMAGE_SIZE)
         height, width = (size, size) if isinstance(size, int) else size
         inputs = [Input(main, (1, getattr(config, "num_channels", 3), height, width))]
+    elif main in _AUDIO_INPUTS and all(each.name not in (None, main) for each in options.shapes):
+        inputs = [FeatureExtractor(source, main).default_input()]
     else:
         inputs = [Input(main, None)]
     if config.is_encoder_decoder and "decoder_input_ids" in accepted:
