@@ -11,12 +11,15 @@ from qgraph_export.arguments import Parser, positive_integer
 from qgraph_export.environment import PACKAGE_ROOT
 
 from .workloads import (
+    CALIBRATION_CLIPS,
     CALIBRATION_IMAGES,
     CALIBRATION_TEXT,
+    EVALUATION_CLIPS,
     EVALUATION_IMAGES,
     EVALUATION_TEXT,
     WORKLOADS,
 )
+from .zoo.variants import VARIANT_NAMES
 
 SPEED_PARTS = ("limits", "gemm", "gemv", "latency", "avx2", "decoder", "quantize")
 MODEL_PARTS = ("accuracy", "float", "memory", "deploy")
@@ -56,6 +59,8 @@ class Check:
     options: tuple[Option, ...] = ()
     # Whether it runs quant-compile.
     compiles: bool = False
+    # Options without a value, and their descriptions.
+    switches: tuple[tuple[str, str], ...] = ()
     package: str = "validation"
 
 
@@ -80,6 +85,23 @@ CHECKS = {
         ),
         compiles=True,
         package="accuracy",
+    ),
+    "zoo": Check(
+        "check",
+        "Quantizes pretrained models of many kinds with default settings, and scores them.",
+        (
+            *(CALIBRATION_IMAGES, EVALUATION_IMAGES, CALIBRATION_TEXT, EVALUATION_TEXT),
+            *(CALIBRATION_CLIPS, EVALUATION_CLIPS),
+        ),
+        (
+            Option("--variant", str.lower, None, "repeatable; default: all", VARIANT_NAMES),
+            Option("--jobs", positive_integer, None, "models at a time; default: one a CPU, to 4"),
+        ),
+        switches=(
+            ("--export-only", "fill the cache and compare float with PyTorch; quantize nothing"),
+            ("--reuse-exports", "keep cached exports although the exporter has changed"),
+        ),
+        package="zoo",
     ),
     "corpus": Check("corpus", "Quantizes models from other front ends.", ("models",)),
     "scaling": Check("scaling", "Times the annotation of large graphs.", ("models",)),
@@ -138,6 +160,8 @@ def _parse_check(command: str, words: list[str]) -> Namespace:
             choices=each.choices or None,
             help=each.description,
         )
+    for flag, description in check.switches:
+        parser.add_argument(flag, action="store_true", help=description)
     _add_build_option(parser, "validation")
     parser.set_defaults(command=command, needs=check.data, compiles=check.compiles)
     return parser.parse_args(words)

@@ -3,10 +3,9 @@
 import fcntl
 import hashlib
 import itertools
-import re
 import shutil
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,16 +17,17 @@ from qgraph_export.images import find_images, image_samples
 from qgraph_export.model import Model, Tensors
 from qgraph_export.samples import write_samples, write_tensors
 from qgraph_export.shapes import InputOptions, ShapeOption
-from qgraph_export.text import read_lines, text_samples
+from qgraph_export.text import text_samples
 
+from .corpora import read_sentences, spread
 from .float_onnx import OPSET, export_onnx, fetch_and_fuse
 from .report import progress
 from .workloads import Workload
 
 LARGE_CALIBRATION = 1000
 _SENTENCES = 200
-_FEWEST_WORDS = 8
 _CHECKPOINT = "checkpoint"
+_STAMP = "fingerprint"
 _SEEDING_IMAGES = 16
 # Part of each fingerprint: raise it when a change here alters the files.
 _REVISION = 1
@@ -140,20 +140,24 @@ def prepare(workload: Workload, data: Path, cache: Path) -> Files:
     for name in (workload.evaluation, workload.calibration):
         sources += [data / name] if workload.is_text else find_images(data / name)
     # Apart from the data, whose paths may sort before or after the exporter's.
-    settings = (_REVISION, workload.source, workload.batch, workload.shape, _hash(sources))
+    settings = (_REVISION, workload.source, workload.batch, workload.shape, hash_files(sources))
     refresh(files.folder, settings, exporter_sources(), lambda: _export(data, files))
     return files
 
 
 def why_unavailable(workload: Workload) -> str | None:
     """Returns the reason to skip a workload whose model cannot be downloaded."""
+    return None if workload.is_seeded else why_not_downloadable(workload.source)
+
+
+def why_not_downloadable(source: str) -> str | None:
+    """Returns None for a model that the Hugging Face hub, or its cache here, has."""
     from huggingface_hub import errors, hf_hub_download
 
     try:
-        if not workload.is_seeded:
-            hf_hub_download(workload.source, "config.json")
+        hf_hub_download(source, "config.json")
     except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError):
-        return f"'{workload.source}' cannot be downloaded"
+        return f"'{source}' cannot be downloaded"
     return None
 
 
@@ -183,7 +187,7 @@ def refresh(
     digest = hashlib.sha256(repr(settings).encode())
     for path in sorted(sources):
         digest.update(path.read_bytes())
-    stamp = folder / "fingerprint"
+    stamp = folder / _STAMP
     folder.parent.mkdir(parents=True, exist_ok=True)
     with (folder.parent / f".{folder.name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -195,6 +199,11 @@ def refresh(
             stamp.write_text(digest.hexdigest())
 
 
+def is_filled(folder: Path) -> bool:
+    """Whether `refresh` has filled a folder to the end, from whatever sources."""
+    return (folder / _STAMP).exists()
+
+
 def images(model: Model, folder: Path, limit: int | None = None) -> Iterable[Tensors]:
     """Yields the first images of a folder, with the model's own preprocessing."""
     transform = model.image_transform()
@@ -202,7 +211,8 @@ def images(model: Model, folder: Path, limit: int | None = None) -> Iterable[Ten
     return image_samples(find_images(folder)[:limit], transform, model.inputs[0])
 
 
-def _hash(paths: Iterable[Path]) -> str:
+def hash_files(paths: Iterable[Path]) -> str:
+    """Returns a digest of the files' contents."""
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(paths))).hexdigest()
 
 
@@ -231,13 +241,5 @@ def _export(data: Path, files: Files) -> None:
 def _samples(model: Model, source: Path) -> Iterable[Tensors]:
     if source.is_dir():
         return images(model, source)
-    sentences = list(_sentences(source))
-    chosen = sentences[:: max(1, len(sentences) // _SENTENCES)][:_SENTENCES]
+    chosen = spread(list(read_sentences(source)), _SENTENCES)
     return text_samples(chosen, model.tokenizer(), model.inputs)
-
-
-def _sentences(path: Path) -> Iterator[str]:
-    """Splits WikiText, whose full stops stand alone, and leaves out headings and fragments."""
-    for line in read_lines(path):
-        if not line.startswith("="):
-            yield from (s for s in re.split(r"(?<= \.) ", line) if len(s.split()) >= _FEWEST_WORDS)

@@ -1,6 +1,7 @@
 """Compares results. Arrays hold a sample in each row of their leading axis."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +34,33 @@ def embedding_cosine(actual: Array, expected: Array, mask: Array) -> float:
     left, right = ((states * mask[..., None]).sum(1) for states in (actual, expected))
     norms = np.linalg.norm(left, axis=1) * np.linalg.norm(right, axis=1)
     return float(np.mean((left * right).sum(1) / norms))
+
+
+def perplexity(logits: Iterable[Array], windows: Array) -> float:
+    """Scores every token but the first of each window, by the logits of the token before it."""
+    losses = []
+    for rows, ids in zip(logits, windows, strict=True):
+        shifted = rows[:-1] - rows[:-1].max(-1, keepdims=True)
+        totals = np.exp(shifted).sum(-1, dtype=np.float64)
+        losses.append(np.log(totals) - shifted[np.arange(len(shifted)), ids[1:]])
+    return float(np.exp(np.mean(losses)))
+
+
+def words(transcript: str) -> list[str]:
+    """Splits a transcript, without its letter case and punctuation."""
+    return re.findall(r"[\w']+", transcript.casefold())
+
+
+def word_errors(actual: str, expected: str) -> int:
+    """Returns the fewest words to replace, drop or add to make two transcripts equal."""
+    wanted = words(expected)
+    # Levenshtein's distances from the words so far to each prefix of `wanted`.
+    row = list(range(len(wanted) + 1))
+    for word in words(actual):
+        above, row = row, [row[0] + 1]
+        for index, other in enumerate(wanted):
+            row.append(min(above[index] + (word != other), above[index + 1] + 1, row[-1] + 1))
+    return row[-1]
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 CALIBRATION_IMAGES = "imagenet-sample/calibration"
 EVALUATION_IMAGES = "imagenet-sample/evaluation"
+CALIBRATION_CLIPS = "speech/calibration"
+EVALUATION_CLIPS = "speech/evaluation"
 CALIBRATION_TEXT = "wikitext-2/valid.txt"
 EVALUATION_TEXT = "wikitext-2/test.txt"
 

@@ -60,9 +60,11 @@ _MLIR_ARGUMENT = re.compile(r"(%arg\d+): tensor<\w*?([fi])\d+>")
 _MLIR_SHAPE = re.compile(r"tensor<([\dx]+)x[a-z]")
 
 
-def read_mlir(compiler: Compiler, model: Path) -> list[Node]:
+def read_mlir(compiler: Compiler, model: Path, *, int16_as_int8: bool = False) -> list[Node]:
     """Reads what `--quantize` writes."""
     text = compiler.opt(model, *WITHOUT_WEIGHTS, "--mlir-elide-resource-strings-if-larger=16")
+    if int16_as_int8:
+        text = text.replace("i16>", "i8>")
     nodes = [_input(name, letter == "f") for name, letter in _MLIR_ARGUMENT.findall(text)]
     for match in _MLIR_OP.finditer(text):
         op = match[0]
@@ -73,6 +75,8 @@ def read_mlir(compiler: Compiler, model: Path) -> list[Node]:
         count = 0
         if kind in (Kind.CONVOLUTION, Kind.LINEAR):
             left, right, result, *_ = ([*map(int, s.split("x"))] for s in _MLIR_SHAPE.findall(op))
+            if "conv_2d_ngchw" in op:
+                result[1:3] = [result[1] * result[2]]
             count = _multiply_adds(kind, left, right, result)
         nodes.append(Node(match[1], kind, operands, count))
     results = re.findall(r"^    return ([^:]*):", text, re.MULTILINE)[0]

@@ -47,7 +47,9 @@ class Compiler:
         """Returns the model's results."""
         output = model.with_suffix(".results.npz")
         run([self.tools / "quant-run", model, f"--input={samples}", f"--output={output}"])
-        return dict(np.load(output))
+        results = dict(np.load(output))
+        output.unlink()
+        return results
 
 
 def bind_flag(checkpoint: Path) -> str:

@@ -12,9 +12,10 @@ import numpy as np
 import torch
 import transformers
 
-from qgraph_export.errors import UserError
 from qgraph_export.model import Array
 
+from .. import metrics
+from ..corpora import token_windows
 from ..deployment import library
 from ..workloads import CALIBRATION_TEXT, EVALUATION_TEXT
 from .context import Context
@@ -75,20 +76,7 @@ class Decoder:
 
     def perplexity(self, predict: Predictor) -> float:
         """Scores every token but the first of each window."""
-        losses = [
-            torch.nn.functional.cross_entropy(
-                torch.from_numpy(predict(ids)[0, :-1]), torch.from_numpy(ids[0, 1:])
-            ).item()
-            for ids in self.windows
-        ]
-        return math.exp(np.mean(losses))
+        return metrics.perplexity((predict(ids)[0] for ids in self.windows), self.windows[:, 0])
 
     def _windows(self, name: str, count: int) -> Array:
-        """Returns batches of one window each, spread evenly over the text."""
-        text = self._context.data / name
-        tokens = self._tokenizer(text.read_text("utf-8"), verbose=False)["input_ids"]
-        available = len(tokens) // WINDOW
-        if count > available:
-            raise UserError(f"'{text}' has only {available * WINDOW} tokens in whole windows")
-        windows = np.array(tokens[: available * WINDOW], np.int64).reshape(available, 1, WINDOW)
-        return windows[np.arange(count) * available // count]
+        return token_windows(self._context.data / name, self._tokenizer, WINDOW, count)

@@ -1,0 +1,38 @@
+"""Picks sentences and windows of tokens from the benchmark's texts."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from qgraph_export.errors import UserError
+from qgraph_export.model import Array
+from qgraph_export.text import read_lines
+
+_FEWEST_WORDS = 8
+
+_Item = TypeVar("_Item")
+
+
+def spread(items: Sequence[_Item], count: int) -> list[_Item]:
+    """Returns up to `count` items at equal steps."""
+    return list(items[:: max(1, len(items) // count)][:count])
+
+
+def read_sentences(path: Path) -> Iterator[str]:
+    """Splits WikiText, whose full stops stand alone, and leaves out headings and fragments."""
+    for line in read_lines(path):
+        if not line.startswith("="):
+            yield from (s for s in re.split(r"(?<= \.) ", line) if len(s.split()) >= _FEWEST_WORDS)
+
+
+def token_windows(path: Path, tokenizer: Any, length: int, count: int) -> Array:
+    """Returns batches of one window each, spread evenly over the text."""
+    tokens = tokenizer(path.read_text("utf-8"), verbose=False)["input_ids"]
+    available = len(tokens) // length
+    if count > available:
+        raise UserError(f"'{path}' has only {available * length} tokens in whole windows")
+    windows = np.array(tokens[: available * length], np.int64).reshape(available, 1, length)
+    return windows[np.arange(count) * available // count]

@@ -1,0 +1,105 @@
+"""Exports a model with its samples and PyTorch's results, and keeps them for every build."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from qgraph_export.environment import cache_folder
+from qgraph_export.frontends import load_model
+from qgraph_export.model import ModelOptions
+from qgraph_export.samples import write_samples
+from qgraph_export.shapes import InputOptions, ShapeOption
+
+from ..artifacts import exporter_sources, hash_files, is_filled, refresh
+from ..validation.context import Context
+from .entries import Entry
+from .samples import data_files
+
+# Part of each fingerprint: raise it when a change to the zoo alters the files.
+_REVISION = 1
+
+
+@dataclass(frozen=True)
+class Counts:
+    """A model's size, as PyTorch counts it."""
+
+    # Tied weights count once.
+    weights: int
+    multiply_adds: int
+
+
+@dataclass(frozen=True)
+class Export:
+    """The files of one model. Samples and results are stacked along their leading axis."""
+
+    folder: Path
+
+    @property
+    def model(self) -> Path:
+        """The float model."""
+        return self.folder / "model.mlirbc"
+
+    @property
+    def calibration(self) -> Path:
+        """The samples that `--quantize` gets."""
+        return self.folder / "calibration.npz"
+
+    @property
+    def evaluation(self) -> Path:
+        """The samples that are scored."""
+        return self.folder / "evaluation.npz"
+
+    @property
+    def expected(self) -> Path:
+        """PyTorch's results for those."""
+        return self.folder / "expected.npz"
+
+    @property
+    def counts(self) -> Counts:
+        """The model's size."""
+        return Counts(**json.loads((self.folder / "counts.json").read_text()))
+
+
+def prepare(entry: Entry, context: Context) -> Export:
+    """Returns the model's files, made anew if its entry, the data or the exporter has changed."""
+    task = entry.task
+    sampling = (task.read.__name__, task.calibration, task.evaluation)
+    data = hash_files(data_files(context.data))
+    folder = cache_folder() / "zoo" / entry.name
+    settings = (_REVISION, entry.source, entry.input_shape, entry.encoder, sampling, data)
+    # Two levels, so that `--reuse-exports` overlooks a change of the exporter and nothing else.
+    refresh(folder, settings, (), lambda: None)
+    export = Export(folder / "export")
+    if not (context.options.reuse_exports and is_filled(export.folder)):
+        refresh(export.folder, None, exporter_sources(), lambda: _write(entry, context, export))
+    return export
+
+
+def _write(entry: Entry, context: Context, export: Export) -> None:
+    from torch.utils.flop_counter import FlopCounterMode
+
+    from qgraph_export.lowering import write_mlir
+    from qgraph_export.torch_model import TorchModel
+
+    task = entry.task
+    shapes = [ShapeOption(None, entry.input_shape)] if entry.input_shape else []
+    model = load_model(entry.source, InputOptions(shapes), ModelOptions(encoder_only=entry.encoder))
+    assert isinstance(model, TorchModel)
+    write_samples(
+        task.read(model, context.data, "calibration", task.calibration), export.calibration
+    )
+    samples = list(task.read(model, context.data, "evaluation", task.evaluation))
+    write_samples(samples, export.evaluation)
+    write_samples(map(model.run, samples), export.expected)
+
+    with FlopCounterMode(display=False) as counter:
+        model.run(samples[0])
+    module = model.module.inner
+    weights = (module.model.get_encoder() if entry.encoder else module).parameters()
+    counts = Counts(sum(each.numel() for each in weights), counter.get_total_flops() // 2)
+    (export.folder / "counts.json").write_text(json.dumps(asdict(counts)))
+
+    text = export.model.with_suffix(".mlir")
+    write_mlir(model.to_mlir(), text)
+    context.compiler.write(text, export.model)
+    text.unlink()

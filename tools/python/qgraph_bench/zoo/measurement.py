@@ -1,0 +1,118 @@
+"""Quantizes one model in each of its variants, and scores and times the results."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from qgraph_export.errors import UserError
+
+from ..accuracy.coverage import measure
+from ..accuracy.graph_readers import read_mlir
+from ..processes import Command, Usage, measure_usage
+from ..report import progress
+from ..timing import least_milliseconds
+from ..validation.context import Context
+from .entries import Entry
+from .exports import Export, prepare
+from .tasks import Run
+from .variants import Result, Variant
+
+_WIDENED = re.compile(r"widened (\d+) of \d+ layers")
+_POLL_SECONDS = 0.05
+_ROUNDS = 3
+# A block of runs has about this many multiply-adds, or is one run.
+_BLOCK_MULTIPLY_ADDS = 5 * 10**9
+
+
+@dataclass(frozen=True)
+class FloatResult:
+    """How our float model compares with PyTorch."""
+
+    sqnr: float
+    figure: str
+    weights: int
+    multiply_adds: int
+    pytorch_multiply_adds: int
+
+
+def measure_float(entry: Entry, context: Context) -> FloatResult:
+    """Exports a model unless it is cached, and runs it as it is."""
+    export = prepare(entry, context)
+    # Results are written beside a model, and do not belong in the cache.
+    model = context.folder / f"{entry.name}-float.mlirbc"
+    model.symlink_to(export.model)
+    run = _run(entry, export, model, context)
+    ours = measure(read_mlir(context.compiler, model)).multiply_adds
+    counts = export.counts
+    figure = entry.task.judge(run).text
+    return FloatResult(run.worst_sqnr(), figure, counts.weights, ours, counts.multiply_adds)
+
+
+def measure_variants(
+    entry: Entry, variants: Sequence[Variant], context: Context
+) -> dict[Variant, Result | str]:
+    """Returns each variant's figures, or the message of the tool that failed."""
+    export = prepare(entry, context)
+    results: dict[Variant, Result | str] = {}
+    scored = {}
+    for variant in variants:
+        label = f"{entry.name}-{variant.name}"
+        model = context.folder / f"{label}.mlirbc"
+        try:
+            usage = _quantize(export, variant, model, context)
+            run = _run(entry, export, model, context)
+        except UserError as error:
+            results[variant] = str(error)
+            progress(f"{label}: failed")
+            continue
+        sqnr, figure = run.worst_sqnr(), entry.task.judge(run)
+        progress(f"{label}: {sqnr:.1f} dB, {figure.text}")
+        scored[variant] = (model, usage, sqnr, figure)
+    speed_ups = _speed_ups(export, [model for model, *_ in scored.values()], context)
+    for variant, (model, usage, sqnr, figure) in scored.items():
+        nodes = read_mlir(context.compiler, model, int16_as_int8=True)
+        widened = _WIDENED.search(usage.output)
+        results[variant] = Result(
+            sqnr=sqnr,
+            figure=figure.text,
+            perplexity_ratio=figure.perplexity_ratio,
+            integer_share=measure(nodes).int8_share,
+            bits_per_weight=8 * model.stat().st_size / export.counts.weights,
+            speed_up=speed_ups[model],
+            widened=int(widened[1]) if widened else 0,
+            quantize_seconds=usage.seconds,
+        )
+    return {variant: results[variant] for variant in variants}
+
+
+def _quantize(export: Export, variant: Variant, model: Path, context: Context) -> Usage:
+    """Writes the model, and beside it what `--quantize` said."""
+    flag = f"--quantize=scheme={variant.scheme}"
+    if variant.has_samples:
+        flag += f' calibration="{export.calibration}"'
+    command = context.compiler.opt_command(export.model, flag, "--emit-bytecode", "-o", model)
+    usage = measure_usage(command, _POLL_SECONDS)
+    model.with_suffix(".log").write_text(usage.output)
+    return usage
+
+
+def _run(entry: Entry, export: Export, model: Path, context: Context) -> Run:
+    actual = context.compiler.run(model, export.evaluation)
+    return Run(
+        entry.source, dict(np.load(export.evaluation)), actual, dict(np.load(export.expected))
+    )
+
+
+def _speed_ups(export: Export, models: Sequence[Path], context: Context) -> dict[Path, float]:
+    """Times the first sample on one thread, in processor time, which other jobs hardly affect."""
+    if not models:
+        return {}
+    tool = context.compiler.tools / "quant-run"
+    options = (f"--input={export.evaluation}", "--threads=1", "--benchmark-blocks")
+    engines: dict[str, Command] = {str(m): [tool, m, *options] for m in (export.model, *models)}
+    runs = max(1, _BLOCK_MULTIPLY_ADDS // export.counts.multiply_adds)
+    times = least_milliseconds(engines, _ROUNDS, runs, threads=1)
+    return {model: times[str(export.model)] / times[str(model)] for model in models}
