@@ -18,7 +18,8 @@ qgraph_add_library(QGraphDialects USES_IR SOURCES
   Dialect/QGraphDialect.cpp
   Dialect/QGraphOps.cpp
   Dialect/QKernelDialect.cpp
-  Dialect/QKernelOps.cpp)
+  Dialect/QKernelOps.cpp
+  Dialect/WeightArguments.cpp)
 # TableGen gives the static functions of both dialects the same names.
 set_property(SOURCE Dialect/QKernelDialect.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 
@@ -86,6 +87,7 @@ qgraph_add_library(QGraphImport USES_IR SOURCES
 
 qgraph_add_library(QGraphTransforms USES_IR SOURCES
   Transforms/BindWeights.cpp
+  Transforms/BindingGaps.cpp
   Transforms/Borders.cpp
   Transforms/Cleanup.cpp
   Transforms/Convert.cpp
@@ -110,7 +112,7 @@ qgraph_add_library(QGraphTransforms USES_IR SOURCES
   Transforms/Scales.cpp
   Transforms/Sizes.cpp
   Transforms/Spellings.cpp
-  LINK QGraphAnnotate QGraphFormats QGraphImport)
+  LINK QGraphAnnotate QGraphFormats QGraphImport QGraphSupport)
 
 qgraph_add_library(QGraphTargets USES_IR SOURCES
   Targets/Accelerators.cpp
@@ -153,6 +155,7 @@ qgraph_add_library(QGraphPasses USES_IR SOURCES
   Driver/Explain.cpp
   Driver/Registration.cpp
   Export/ExportCheckpoint.cpp
+  Export/ExportFolder.cpp
   Export/LayerWeight.cpp
   Export/Origins.cpp
   Export/ToUpstream.cpp

@@ -6,15 +6,15 @@
 #include "Calibrate/Statistics.h"
 #include "Dialect/Common.h"
 #include "Execution/Codegen.h"
+#include "Formats/InputFiles.h"
 #include "Layers/Constants.h"
 #include "Layers/Validity.h"
+#include "Support/FileClaims.h"
 #include "Support/OutputFile.h"
 
 #include "Transforms/PassDetail.h"
 #include "Transforms/Transforms.h"
 #include "mlir/IR/Threading.h"
-
-#include "llvm/Support/FileSystem.h"
 
 namespace mlir::qgraph {
 
@@ -110,6 +110,13 @@ struct CalibratePass : impl::QuantCalibrateBase<CalibratePass> {
     getJitDialects(registry);
   }
 
+  LogicalResult initialize(MLIRContext *context) override {
+    return claimFiles(context,
+                      {reading("the samples", listSampleFiles(calibration)),
+                       reading("the statistics", *statistics),
+                       writing("save-statistics", {saveStatistics})});
+  }
+
   /// Without samples or statistics, the ranges in the IR must do.
   LogicalResult keepRanges(ModuleOp module, MutableArrayRef<Probe> probes) {
     if (!saveStatistics.empty())
@@ -173,10 +180,6 @@ struct CalibratePass : impl::QuantCalibrateBase<CalibratePass> {
   }
 
   LogicalResult calibrate(ModuleOp module) {
-    if (llvm::sys::fs::equivalent(calibration, saveStatistics))
-      return emitError(module.getLoc())
-             << "save-statistics would overwrite the samples in '"
-             << calibration.getValue() << "'";
     FailureOr<std::vector<Probe>> probes = createProbes(module);
     if (failed(probes) || failed(findValidLayers(module)))
       return failure();

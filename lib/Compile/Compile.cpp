@@ -7,31 +7,84 @@
 #include "Compile/Names.h"
 #include "Compile/Variants.h"
 #include "Compile/WeightsImage.h"
+#include "Dialect/Common.h"
+#include "Dialect/WeightArguments.h"
 #include "Execution/Entry.h"
+#include "Formats/TensorFile.h"
+#include "Runtime/Deploy/WeightsFormat.h"
+#include "Support/FileClaims.h"
+#include "Support/OutputFile.h"
 #include "Support/OutputFolder.h"
 #include "Support/Tool.h"
 #include "Targets/Accelerators.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
 
 namespace mlir::qgraph {
 
-/// Whether `folder` has a generated header for `name`. Any other is an error.
-static llvm::Expected<bool> holdsModel(StringRef folder, StringRef name) {
+/// Whether `folder` has the file, and `isOurs` knows its contents. Any other
+/// file of that name is an error.
+static llvm::Expected<bool> holdsOwnFile(StringRef folder, StringRef name,
+                                         StringRef mark,
+                                         function_ref<bool(StringRef)> isOurs) {
   namespace fs = llvm::sys::fs;
-  SmallString<128> path = folder;
-  llvm::sys::path::append(path, name + ".h");
+  std::string path = joinPath(folder, name);
+  std::string resolved = joinPath(resolveOutputPath(folder), name);
   fs::file_status status;
   // writeFolder reports a path that cannot be written.
-  if (fs::status(path, status, /*follow=*/false) || fs::is_directory(status))
+  if (fs::status(resolved, status, /*follow=*/false) ||
+      fs::is_directory(status))
     return false;
-  if (fs::is_regular_file(path))
-    if (auto text = llvm::MemoryBuffer::getFile(path);
-        text && isGeneratedHeader(name, (*text)->getBuffer()))
+  if (fs::is_regular_file(resolved))
+    if (auto file = llvm::MemoryBuffer::getFile(
+            resolved, /*IsText=*/false, /*RequiresNullTerminator=*/false);
+        file && isOurs((*file)->getBuffer()))
       return true;
   return llvm::createStringError("will not replace '" + path +
-                                 "', which lacks quant-compile's banner; move "
-                                 "it, or choose another --name");
+                                 "', which lacks quant-compile's " + mark +
+                                 "; move it, or choose another --name");
+}
+
+/// Whether `folder` has the header of an earlier run. Without that, a file in
+/// the way must show by itself that it is from one.
+static llvm::Expected<bool> holdsModel(StringRef folder, StringRef name,
+                                       StringRef libraryName) {
+  llvm::Expected<bool> hasHeader =
+      holdsOwnFile(folder, (name + ".h").str(), "banner", [&](StringRef text) {
+        return isGeneratedHeader(name, text);
+      });
+  if (!hasHeader || *hasHeader)
+    return hasHeader;
+  const auto &magic = qrt::deploy::kWeightsMagic;
+  llvm::Expected<bool> hasWeights = holdsOwnFile(
+      folder, (name + ".weights").str(), "signature", [&](StringRef bytes) {
+        return bytes.starts_with({magic.data(), magic.size()});
+      });
+  if (!hasWeights)
+    return hasWeights;
+  if (llvm::Error error =
+          holdsOwnFile(folder, libraryName, "header and weights beside it",
+                       [&](StringRef) { return *hasWeights; })
+              .takeError())
+    return error;
+  return false;
+}
+
+static LogicalResult checkWeightsAreBound(ModuleOp module, StringRef entry) {
+  if (module->hasAttr(kProgramsAttr))
+    return success();
+  FailureOr<func::FuncOp> function = findEntry(module, entry);
+  if (failed(function))
+    return failure();
+  SmallVector<BlockArgument> weights = findWeightArguments(*function);
+  if (weights.empty())
+    return success();
+  InFlightDiagnostic error = emitError(function->getLoc());
+  error << "the weight " << quote(getArgumentName(weights.front()));
+  if (weights.size() > 1)
+    error << " (and " << weights.size() - 1 << " more)";
+  return error << " has no values: bind a checkpoint with quant-opt "
+                  "--quant-bind-weights, or pass --weights-as-inputs for a "
+                  "library that takes it with each run";
 }
 
 llvm::Error compileModel(ModuleOp module, const CompileOptions &options,
@@ -44,14 +97,32 @@ llvm::Error compileModel(ModuleOp module, const CompileOptions &options,
   llvm::Expected<std::string> linker = findLinker(options.linker);
   if (!linker)
     return linker.takeError();
-  llvm::Expected<bool> replacesModel = holdsModel(folder, options.name);
+  std::string libraryName =
+      "lib" + options.name + (options.isStatic ? ".a" : ".so");
+  llvm::Expected<bool> replacesModel =
+      holdsModel(folder, options.name, libraryName);
   if (!replacesModel)
     return replacesModel.takeError();
+  // The other kind of library would refuse the new weights.
+  std::vector<std::string> stale;
+  if (*replacesModel)
+    stale.push_back("lib" + options.name + (options.isStatic ? ".so" : ".a"));
+  std::vector<std::string> outputs = stale;
+  outputs.insert(outputs.end(),
+                 {options.name + ".weights", options.name + ".h", libraryName});
+  for (std::string &output : outputs)
+    output = joinPath(folder, output);
+  if (llvm::Error error = claimFiles(
+          {reading("the linker", {*linker}), writing("-o", outputs)}))
+    return error;
 
   if (findAccelerator(options.target))
     return llvm::createStringError(
         "a library is for target 'cpu' or 'cuda'; run '" + options.target +
         "' with quant-run");
+  if (!options.takesWeights &&
+      failed(checkWeightsAreBound(module, options.entry)))
+    return makeReportedError();
   FailureOr<Program> program =
       lowerEntry(module, options.target, options.entry);
   if (failed(program))
@@ -73,8 +144,6 @@ llvm::Error compileModel(ModuleOp module, const CompileOptions &options,
           compileInterface(options.name, *program, *cpus, weights.getChecksum())
               .moveInto(objects.emplace_back()))
     return error;
-  std::string libraryName =
-      "lib" + options.name + (options.isStatic ? ".a" : ".so");
   auto library = (options.isStatic ? linkStatic : linkShared)(
       *linker, *runtime, libraryName, objects,
       getExportedSymbols(options.name, *program));
@@ -82,10 +151,6 @@ llvm::Error compileModel(ModuleOp module, const CompileOptions &options,
     return library.takeError();
 
   std::string header = writeHeader(options.name, *program);
-  // The other kind of library would refuse the new weights.
-  std::vector<std::string> stale;
-  if (*replacesModel)
-    stale.push_back("lib" + options.name + (options.isStatic ? ".so" : ".a"));
   return writeFolder(folder,
                      {{options.name + ".weights", weights.getPieces()},
                       {options.name + ".h", {header}},

@@ -19,6 +19,8 @@ struct CompileOptions {
   std::string linker;
   bool isStatic = false;
   std::string target = "cpu";
+  /// Whether weights that were never bound may be inputs of the library.
+  bool takesWeights = false;
 };
 
 /// Writes the three files into `folder`. `module` is at any stage, and is

@@ -2,6 +2,7 @@
 
 #include "Dialect/Common.h"
 #include "Dialect/FormatVersion.h"
+#include "Dialect/WeightArguments.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Transforms/InliningUtils.h"
 #include "qgraph/Dialect/QGraph.h"
@@ -54,6 +55,13 @@ QGraphDialect::verifyOperationAttribute(Operation *op,
     return expectKind<StringAttr>(op, attribute, "a string");
   if (name == kProgramsAttr || name == kRescaledAttr)
     return expectKind<ArrayAttr>(op, attribute, "an array");
+  if (name == kWeightsAttr) {
+    auto names = dyn_cast<ArrayAttr>(attribute.getValue());
+    if (names && llvm::all_of(names, llvm::IsaPred<StringAttr>))
+      return success();
+    return emitError(op->getLoc())
+           << "expected " << attribute.getName() << " to be an array of names";
+  }
   if (name == kNoAliasAttr || name == kPerTokenAttr || name == kExpandedAttr)
     return success();
   if (name != kVersionAttr)

@@ -2,6 +2,8 @@
 
 #include "Algorithms/Algorithms.h"
 #include "Driver/Annotate.h"
+#include "Formats/InputFiles.h"
+#include "Support/FileClaims.h"
 #include "Transforms/PassDetail.h"
 
 namespace mlir::qgraph {
@@ -36,6 +38,10 @@ struct SamplingPass : Base {
   void getDependentDialects(DialectRegistry &registry) const override {
     createQuantCalibrate()->getDependentDialects(registry);
   }
+  LogicalResult initialize(MLIRContext *context) override {
+    return claimFiles(
+        context, reading("the samples", listSampleFiles(this->calibration)));
+  }
   Sampling getSampling() const {
     return {this->calibration, this->entry, this->threads, this->holdOut};
   }
@@ -44,6 +50,12 @@ struct SamplingPass : Base {
 template <typename Base>
 struct ScalingPass : SamplingPass<Base> {
   using SamplingPass<Base>::SamplingPass;
+
+  LogicalResult initialize(MLIRContext *context) override {
+    if (failed(SamplingPass<Base>::initialize(context)))
+      return failure();
+    return claimFiles(context, reading("the recipe", {this->recipe}));
+  }
 
   template <typename Algorithm, typename... Flags>
   void scale(Algorithm algorithm, Flags... flags) {

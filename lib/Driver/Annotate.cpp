@@ -1,6 +1,7 @@
 //===- Annotate.cpp - Stage 1: marking the edges to quantize --------------===//
 
 #include "Driver/Annotate.h"
+#include "Support/FileClaims.h"
 #include "Targets/Targets.h"
 #include "Transforms/PassDetail.h"
 
@@ -47,6 +48,10 @@ LogicalResult annotate(ModuleOp module, const QuantAnnotateOptions &options,
 namespace {
 struct AnnotatePass : impl::QuantAnnotateBase<AnnotatePass> {
   using QuantAnnotateBase::QuantAnnotateBase;
+
+  LogicalResult initialize(MLIRContext *context) override {
+    return claimFiles(context, reading("the recipe", {recipe}));
+  }
 
   void runOnOperation() override {
     FailureOr<Recipe> read = readRecipeIfAny(getOperation(), recipe);

@@ -1,9 +1,10 @@
 //===- Quantize.cpp - Stages 0 to 3 as one pass ---------------------------===//
 
 #include "Driver/Search/Searches.h"
+#include "Formats/InputFiles.h"
+#include "Support/FileClaims.h"
 #include "Support/OutputFile.h"
 #include "Transforms/PassDetail.h"
-#include "llvm/Support/FileSystem.h"
 
 namespace mlir::qgraph {
 
@@ -46,14 +47,6 @@ static LogicalResult quantize(ModuleOp module, const QuantizeOptions &options,
   if (failed(recipe) ||
       (searches && failed(checkSearch(module, options, *recipe))))
     return failure();
-  SmallVector<std::string> paths = options.statistics;
-  paths.append({options.calibration, options.saveStatistics});
-  for (const std::string &path : paths)
-    if (!path.empty() && (path == options.saveRecipe ||
-                          llvm::sys::fs::equivalent(path, options.saveRecipe)))
-      return emitError(module.getLoc())
-             << "save-recipe would overwrite the samples or statistics in '"
-             << path << "'";
 
   // Opened first, so that a wrong path fails before a long run.
   std::unique_ptr<OutputFile> saved;
@@ -98,6 +91,15 @@ struct QuantizePass : impl::QuantizeBase<QuantizePass> {
   void getDependentDialects(DialectRegistry &registry) const override {
     createQuantPrepare()->getDependentDialects(registry);
     createQuantCalibrate()->getDependentDialects(registry);
+  }
+
+  LogicalResult initialize(MLIRContext *context) override {
+    return claimFiles(context,
+                      {reading("the samples", listSampleFiles(calibration)),
+                       reading("the statistics", *statistics),
+                       reading("the recipe", {recipe}),
+                       writing("save-statistics", {saveStatistics}),
+                       writing("save-recipe", {saveRecipe})});
   }
 
   void runOnOperation() override {

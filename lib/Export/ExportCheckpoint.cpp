@@ -1,18 +1,17 @@
 //===- ExportCheckpoint.cpp - Writing a Hugging Face folder ---------------===//
 
 #include "Dialect/Common.h"
+#include "Export/ExportFolder.h"
 #include "Export/LayerWeight.h"
 #include "Export/Origins.h"
+#include "Formats/ConfigKeys.h"
 #include "Formats/ModelFolder.h"
 #include "Formats/PackedRows.h"
 #include "Formats/QuantizationConfig.h"
 #include "Layers/Constants.h"
-#include "Support/OutputFolder.h"
 #include "Transforms/PassDetail.h"
 #include "Transforms/Transforms.h"
-#include "llvm/Support/FileSystem.h"
 
-#include <filesystem>
 #include <map>
 
 namespace mlir::qgraph {
@@ -39,6 +38,7 @@ private:
   llvm::Error addTiedHead(const Layer &head, const Layer &embedding);
   llvm::Error addReplacement(StringRef name, SmallVector<Origin, 1> origins);
   llvm::Error addDequantized(StringRef name, ArrayRef<Origin> origins);
+  llvm::Error addConverted(const std::string &module, const MatrixReader &read);
   llvm::Error addOtherTensors();
 
   Location loc;
@@ -222,6 +222,24 @@ llvm::Error Exporter::addReplacement(StringRef name,
   return writer.addQuantized(names, makeReader(distinct), *input);
 }
 
+/// A packed layer of the source keeps the rounding of its input.
+llvm::Error Exporter::addConverted(const std::string &module,
+                                   const MatrixReader &read) {
+  using Kind = InputQuantization::Kind;
+  llvm::Expected<PackedMatrix> matrix = read();
+  if (!matrix)
+    return matrix.takeError();
+  InputQuantization input;
+  if (matrix->inputRounding == InputRounding::PerTensor)
+    return llvm::createStringError("its input has one dynamic scale");
+  if (matrix->inputRounding == InputRounding::PerToken)
+    input = {Kind::PerToken};
+  if (matrix->inputRounding == InputRounding::Static)
+    input = {Kind::Static, matrix->inputZeroPoint == 0, matrix->inputScale,
+             int8_t(matrix->inputZeroPoint)};
+  return writer.addQuantized(module, read, input);
+}
+
 /// A packed layer that the model does not use is converted too, since the
 /// source's config is gone.
 llvm::Error Exporter::addOtherTensors() {
@@ -240,7 +258,7 @@ llvm::Error Exporter::addOtherTensors() {
           return matrix.takeError();
         return std::move(**matrix);
       };
-      if (llvm::Error error = writer.addQuantized(module, read, {}))
+      if (llvm::Error error = addConverted(module, read))
         return addContext("layer " + quote(module), std::move(error));
     }
   }
@@ -284,26 +302,6 @@ selectLayers(ArrayRef<Layer> layers) {
   return selected;
 }
 
-static llvm::Error writeFiles(StringRef source, StringRef path,
-                              const ModelConfig &config,
-                              const CompressedWriter &writer) {
-  llvm::Expected<std::vector<std::string>> companions =
-      listCompanionFiles(source);
-  if (!companions)
-    return companions.takeError();
-  std::string text = config.getText();
-  std::vector<FolderEntry> files = {
-      {ModelConfig::kFileName.str(), {text}},
-      {"model.safetensors", {}, [&](raw_ostream &os) {
-         return writer.write(os);
-       }}};
-  for (const std::string &name : *companions)
-    files.push_back({name, {}, [&](raw_ostream &os) {
-                       return copyFile((source + "/" + name).str(), os);
-                     }});
-  return writeFolder(path, files, listRivalFiles(path));
-}
-
 /// The format allows more than its loaders take.
 static void warnOfLoaders(Location loc,
                           ArrayRef<CompressedWriter::Module> modules) {
@@ -339,6 +337,11 @@ static LogicalResult exportCheckpoint(ModuleOp module, StringRef source,
   if (checkpoint->getConfig().method == QuantizationConfig::kModelSlim)
     return emitError(loc) << "cannot export from the source '" << source
                           << "', which is a ModelSlim checkpoint";
+  // Our config would not say what else the source's asks for.
+  if (llvm::Error error = checkConfigKeys(*checkpoint, /*allowsUnknown=*/true))
+    return emitError(loc)
+           << "cannot export from the source: "
+           << StringRef(toString(std::move(error))).split("; ").first.str();
   std::vector<Layer> layers = findLayers(module);
   FailureOr<std::vector<const Layer *>> selected = selectLayers(layers);
   if (failed(selected))
@@ -347,26 +350,25 @@ static LogicalResult exportCheckpoint(ModuleOp module, StringRef source,
       Exporter(loc, *checkpoint, *config, *selected).run();
   if (failed(writer))
     return failure();
-  if (llvm::Error error = writeFiles(source, path, *config, *writer))
+  if (llvm::Error error = writeExportFolder(source, path, *config, *writer))
     return emitError(loc) << toString(std::move(error));
   warnOfLoaders(loc, writer->getModules());
   return success();
 }
 
-static LogicalResult checkRequest(ModuleOp module, StringRef source,
-                                  StringRef path) {
-  Location loc = module.getLoc();
+/// Needs no model, so that a wrong path fails before a long run.
+static llvm::Error checkPaths(StringRef source, StringRef path) {
   if (source.empty() || path.empty())
-    return emitError(loc) << "--quant-export-checkpoint needs source=FOLDER, "
-                             "which the model came from, and path=FOLDER";
-  // A path may lead back to the source through a folder that does not exist.
-  std::error_code code;
-  if (llvm::sys::fs::equivalent(
-          source, std::filesystem::weakly_canonical(
-                      std::filesystem::absolute(path.str(), code), code)
-                      .native()))
-    return emitError(loc) << "cannot export into '" << path
-                          << "', which is the source";
+    return llvm::createStringError(
+        "--quant-export-checkpoint needs source=FOLDER, which the model came "
+        "from, and path=FOLDER");
+  if (llvm::Error error = ModelConfig::read(source).takeError())
+    return addContext("cannot read the source", std::move(error));
+  return checkExportFolder(source, path);
+}
+
+static LogicalResult checkStage(ModuleOp module) {
+  Location loc = module.getLoc();
   WalkResult otherStage = module.walk([](Operation *op) {
     return WalkResult(
         failure(isa<AnnotateOp>(op) ||
@@ -388,8 +390,14 @@ struct ExportCheckpointPass
     getPrepareDialects(registry);
   }
 
+  LogicalResult initialize(MLIRContext *context) override {
+    if (llvm::Error error = checkPaths(source, path))
+      return emitError(UnknownLoc::get(context)) << toString(std::move(error));
+    return success();
+  }
+
   void runOnOperation() override {
-    if (failed(checkRequest(getOperation(), source, path)))
+    if (failed(checkStage(getOperation())))
       return signalPassFailure();
     if (getOperation()->hasAttr(kRescaledAttr)) {
       emitError(getOperation().getLoc())

@@ -1,6 +1,6 @@
 //===- Awq.cpp - The packed weights of AWQ's GEMM kernels -----------------===//
 
-#include "Formats/PackedLayer.h"
+#include "Formats/Overrides.h"
 #include "Formats/Repacking.h"
 
 namespace mlir::qgraph {
@@ -42,7 +42,7 @@ static llvm::Error readZeroPoints(PackedLayer &layer, int64_t numGroups,
 
 llvm::Expected<PackedMatrix> readAwq(PackedLayer &layer) {
   // Other versions have the same names for other layouts.
-  for (StringRef key : {"version", "format"})
+  for (StringRef key : {"version", "format", "checkpoint_format"})
     if (StringRef version = layer.config.values.getString(key).value_or("gemm");
         !version.equals_insensitive("gemm"))
       return layer.failConfig("unknown " + key + " " + quote(version) +
@@ -57,7 +57,12 @@ llvm::Expected<PackedMatrix> readAwq(PackedLayer &layer) {
           layer.completeShape(codes->shape[1] * kPerWord, codes->shape[0]))
     return error;
 
+  auto table = llvm::expectedToOptional(layer.getLayout("scales", 2));
   int64_t groupSize = getInteger(layer, "group_size", "q_group_size");
+  if (llvm::Error error =
+          findGroupSize(layer, groupSize, table ? table->shape[0] : 0)
+              .moveInto(groupSize))
+    return error;
   int64_t numGroups = getNumGroups(layer.columns, groupSize);
   HostTensor words, scales;
   if (llvm::Error error =

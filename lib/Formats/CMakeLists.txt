@@ -1,18 +1,23 @@
 qgraph_add_library(QGraphFormats
   SOURCES
+    AutoRound.cpp
     Awq.cpp
     ByteSource.cpp
     Checkpoint.cpp
     CompressedScheme.cpp
+    CompressedTargets.cpp
     CompressedTensors.cpp
     CompressedWriter.cpp
+    ConfigKeys.cpp
     ElementType.cpp
     Exl2.cpp
     Gptq.cpp
+    InputFiles.cpp
     Json.cpp
     ModelFolder.cpp
     ModelSlim.cpp
     Npy.cpp
+    Overrides.cpp
     PackedLayer.cpp
     PackedRows.cpp
     QuantizationConfig.cpp
@@ -24,6 +29,7 @@ qgraph_add_library(QGraphFormats
     StoredArray.cpp
     Tensor.cpp
     TensorFile.cpp
+    UnusedTensors.cpp
     WeightMapper.cpp
     WeightSource.cpp
     ZipReader.cpp

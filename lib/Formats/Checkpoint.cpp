@@ -5,8 +5,8 @@
 #include "Formats/ModelSlim.h"
 #include "Formats/Shards.h"
 #include "Formats/TensorFile.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
 
 namespace mlir::qgraph {
 
@@ -23,13 +23,42 @@ static constexpr PackedFormat kFormats[] = {
     {"exl2", "q_weight", readExl2},
     {"gptq", "qweight", readGptq},
     {"awq", "qweight", readAwq},
+    {QuantizationConfig::kAutoRound, "qweight", readAutoRound},
     {"compressed-tensors", "weight_packed", readCompressedTensors},
     {"compressed-tensors", "weight", readCompressedTensors},
     {QuantizationConfig::kModelSlim, "weight", readModelSlim}};
 
-static bool isKnownMethod(StringRef method) {
+bool isKnownMethod(StringRef method) {
   return llvm::any_of(kFormats, [&](const PackedFormat &format) {
     return format.method == method;
+  });
+}
+
+std::string describeUnknownMethod(StringRef method) {
+  return "unknown method " + quote(method) +
+         "; expected exl2, gptq, awq, auto-round, compressed-tensors or ascend";
+}
+
+/// `*` stands for any text.
+static bool matchesWildcards(StringRef pattern, StringRef name) {
+  if (!pattern.contains('*'))
+    return pattern == name;
+  auto [head, rest] = pattern.split('*');
+  StringRef tail = pattern.rsplit('*').second;
+  if (!name.consume_front(head) || !name.consume_back(tail))
+    return false;
+  for (StringRef piece : llvm::split(rest.drop_back(tail.size()), '*')) {
+    size_t at = name.find(piece);
+    if (at == StringRef::npos)
+      return false;
+    name = name.drop_front(at + piece.size());
+  }
+  return true;
+}
+
+static bool omitsTensor(const Omissions &omissions, StringRef name) {
+  return llvm::any_of(omissions.tensors, [&](StringRef pattern) {
+    return matchesWildcards(pattern, name);
   });
 }
 
@@ -49,8 +78,8 @@ llvm::Expected<StoredArray> CheckpointTensor::openWhole() const {
   return array;
 }
 
-llvm::Error Checkpoint::addFile(StringRef file,
-                                llvm::StringMap<std::string> &metadata) {
+llvm::Error Checkpoint::addFile(StringRef file, const Omissions &omissions) {
+  llvm::StringMap<std::string> metadata;
   llvm::Expected<std::vector<ArrayEntry>> entries = listArrays(file, &metadata);
   if (!entries)
     return addContext("'" + file + "'", entries.takeError());
@@ -59,12 +88,18 @@ llvm::Error Checkpoint::addFile(StringRef file,
       return llvm::createStringError(
           "'" + file +
           "': tensor has no name; expected a .safetensors or .npz file");
+    if (omitsTensor(omissions, entry.name))
+      continue;
     auto [known, isNew] = indices.try_emplace(entry.name, tensors.size());
     if (!isNew)
       return llvm::createStringError(tensors[known->second].describe() +
                                      " is also in '" + file + "'");
     tensors.push_back({std::move(entry), file.str()});
   }
+  if (auto text = metadata.find(QuantizationConfig::kKey);
+      text != metadata.end())
+    configs.insert(configs.begin(), QuantizationConfig::parse(
+                                        file, text->second, omissions.keys));
   return llvm::Error::success();
 }
 
@@ -76,7 +111,8 @@ static bool holdsInt8(const CheckpointTensor &tensor) {
 void Checkpoint::findPackedWeights() {
   // Any tensor may hold the codes of an unknown method. Reading them fails,
   // which is better than a weight that stays an input.
-  bool isUnknown = !config->file.empty() && !isKnownMethod(config->method);
+  const QuantizationConfig &config = getConfig();
+  bool isUnknown = !config.file.empty() && !isKnownMethod(config.method);
   for (auto [index, tensor] : llvm::enumerate(tensors)) {
     StringRef name = tensor.entry.name, last = getLastComponent(name);
     std::string weight = (name.drop_back(last.size()) + "weight").str();
@@ -90,7 +126,7 @@ void Checkpoint::findPackedWeights() {
             return format.codes == last;
           }))
         packedIndices[weight] = index;
-      else if (isUnknown && config->problem.empty() && last != "bias")
+      else if (isUnknown && config.problem.empty() && last != "bias")
         packedIndices.try_emplace(weight, index);
     }
   }
@@ -108,8 +144,8 @@ void Checkpoint::findDescribedWeights() {
     StringRef name = tensor.entry.name, prefix = name;
     if (getLastComponent(name) != "weight" || isFloatVector(tensor))
       continue;
-    std::string type =
-        llvm::expectedToOptional(getQuantType(*config, name)).value_or("FLOAT");
+    std::string type = llvm::expectedToOptional(getQuantType(getConfig(), name))
+                           .value_or("FLOAT");
     if (type != "FLOAT" || holdsInt8(tensor))
       packedIndices[name] = index;
     prefix.consume_back("weight");
@@ -119,29 +155,32 @@ void Checkpoint::findDescribedWeights() {
   }
 }
 
-llvm::Expected<Checkpoint> Checkpoint::open(StringRef path) {
-  std::vector<Shard> shards = {{path.str(), {}}};
-  StringRef folder = llvm::sys::path::parent_path(path);
-  if (llvm::sys::fs::is_directory(path)) {
-    folder = path;
-    if (llvm::Error error = listShards(folder).moveInto(shards))
-      return error;
-  }
+llvm::Expected<Checkpoint> Checkpoint::open(StringRef path,
+                                            const Omissions &omissions) {
   Checkpoint checkpoint;
+  std::vector<Shard> shards = {{path.str(), {}}};
+  if (llvm::sys::fs::is_directory(path)) {
+    if (llvm::Error error = listShards(path).moveInto(shards))
+      return error;
+    if (std::string adapter = joinPath(path, "adapter_config.json");
+        llvm::sys::fs::exists(adapter) &&
+        !llvm::is_contained(omissions.keys, "adapter"))
+      checkpoint.adapterConfig = adapter;
+  }
+  checkpoint.configs =
+      QuantizationConfig::findAll(getCheckpointFolder(path), omissions.keys);
   for (const Shard &shard : shards) {
-    llvm::StringMap<std::string> metadata;
-    if (llvm::Error error = checkpoint.addFile(shard.path, metadata))
+    if (llvm::Error error = checkpoint.addFile(shard.path, omissions))
       return error;
     for (StringRef name : shard.names)
-      if (!checkpoint.lookup(name))
+      if (!checkpoint.lookup(name) && !omitsTensor(omissions, name))
         return llvm::createStringError(
             "'" + shard.path + "': tensor " + quote(name) +
             " is missing, though the index lists it");
-    if (!checkpoint.config || metadata.contains(QuantizationConfig::kKey))
-      checkpoint.config = std::make_shared<QuantizationConfig>(
-          QuantizationConfig::find(folder, shard.path, metadata));
   }
-  if (checkpoint.config->method == QuantizationConfig::kModelSlim)
+  if (checkpoint.configs.empty())
+    checkpoint.configs.emplace_back();
+  if (checkpoint.getConfig().method == QuantizationConfig::kModelSlim)
     checkpoint.findDescribedWeights();
   else
     checkpoint.findPackedWeights();
@@ -178,8 +217,7 @@ static llvm::Expected<PackedMatrix> readLayer(PackedLayer &layer,
   if (isKnownMethod(method))
     return layer.failConfig("method " + quote(method) +
                             " has no tensor of this name");
-  return layer.failConfig("unknown method " + quote(method) +
-                          "; expected exl2, gptq, awq or compressed-tensors");
+  return layer.failConfig(describeUnknownMethod(method));
 }
 
 llvm::Expected<std::optional<PackedMatrix>>
@@ -188,7 +226,7 @@ Checkpoint::readPacked(StringRef name, int64_t rows, int64_t columns) {
   if (!codes)
     return std::nullopt;
   PackedLayer layer{*this,
-                    *config,
+                    getConfig(),
                     warnings,
                     *codes,
                     name.drop_back(getLastComponent(name).size()),

@@ -4,14 +4,13 @@
 #define QGRAPH_LIB_FORMATS_CHECKPOINT_H
 
 #include "Formats/PackedMatrix.h"
+#include "Formats/QuantizationConfig.h"
 #include "Formats/StoredArray.h"
 #include "llvm/ADT/StringMap.h"
 
 #include <optional>
 
 namespace mlir::qgraph {
-
-struct QuantizationConfig;
 
 struct CheckpointTensor {
   ArrayEntry entry;
@@ -24,21 +23,40 @@ struct CheckpointTensor {
   llvm::Expected<StoredArray> openWhole() const;
 };
 
+/// What to treat as absent from a checkpoint.
+struct Omissions {
+  /// Of its configs. `adapter` also stands for an adapter_config.json.
+  ArrayRef<std::string> keys;
+  /// Names, in which `*` stands for any text.
+  ArrayRef<std::string> tensors;
+};
+
+bool isKnownMethod(StringRef method);
+std::string describeUnknownMethod(StringRef method);
+
 /// A .safetensors or .npz file, or a folder of such shards, with the config
 /// that says how its packed weights are stored.
 class Checkpoint {
 public:
   /// Reads only headers. A bad config fails when a packed weight needs it.
-  static llvm::Expected<Checkpoint> open(StringRef path);
+  static llvm::Expected<Checkpoint> open(StringRef path,
+                                         const Omissions &omissions = {});
 
   ArrayRef<CheckpointTensor> getTensors() const { return tensors; }
-  const QuantizationConfig &getConfig() const { return *config; }
+  /// The one that decides the layout, and all of them, starting with that.
+  const QuantizationConfig &getConfig() const { return configs.front(); }
+  ArrayRef<QuantizationConfig> getConfigs() const { return configs; }
+  /// The path of the config of a PEFT adapter in the folder, or an empty one.
+  const std::string &getAdapterConfig() const { return adapterConfig; }
+
+  bool contains(StringRef name) const { return indices.contains(name); }
   /// Null if there is none.
   CheckpointTensor *lookup(StringRef name);
 
   /// "layer.weight" for each layer that is stored packed, and "layer.bias"
   /// if its bias is integers too, in no order.
   auto getPackedNames() const { return packedIndices.keys(); }
+  bool isPacked(StringRef name) const { return packedIndices.contains(name); }
   /// For "layer.weight", the tensor under "layer." that holds the codes. Null
   /// if there is none, or if a float tensor has that name.
   CheckpointTensor *lookupPacked(StringRef name);
@@ -53,13 +71,14 @@ public:
   ArrayRef<std::string> getWarnings() const { return warnings; }
 
 private:
-  llvm::Error addFile(StringRef file, llvm::StringMap<std::string> &metadata);
+  llvm::Error addFile(StringRef file, const Omissions &omissions);
   void findPackedWeights();
   void findDescribedWeights();
 
   std::vector<CheckpointTensor> tensors;
   llvm::StringMap<size_t> indices, packedIndices;
-  std::shared_ptr<const QuantizationConfig> config;
+  std::vector<QuantizationConfig> configs;
+  std::string adapterConfig;
   std::vector<std::string> warnings;
 };
 

@@ -8,6 +8,25 @@ namespace mlir::qgraph {
 
 namespace json = llvm::json;
 
+std::optional<InputRounding> parseInputRounding(const json::Object &group) {
+  const json::Object *input = group.getObject("input_activations");
+  if (!input)
+    return InputRounding::None;
+  bool isDynamic = input->getBoolean("dynamic").value_or(false);
+  StringRef strategy = input->getString("strategy").value_or("tensor");
+  if (input->getString("type").value_or("int") != "int" ||
+      input->getInteger("num_bits").value_or(8) != 8 ||
+      input->getInteger("group_size").value_or(0) != 0 ||
+      input->getString("dynamic") ||
+      (isDynamic && !input->getBoolean("symmetric").value_or(true)))
+    return std::nullopt;
+  if (strategy == "tensor")
+    return isDynamic ? InputRounding::PerTensor : InputRounding::Static;
+  if (strategy == "token" && isDynamic)
+    return InputRounding::PerToken;
+  return std::nullopt;
+}
+
 static llvm::Expected<CompressedScheme> parseScheme(const PackedLayer &layer,
                                                     const json::Object &group) {
   StringRef format = group.getString("format").value_or(
@@ -41,7 +60,12 @@ static llvm::Expected<CompressedScheme> parseScheme(const PackedLayer &layer,
   scheme.isPerTensor = strategy == "tensor";
   scheme.isSymmetric = weights.getBoolean("symmetric").value_or(true);
   scheme.hasGroupIndices = weights.getString("actorder") == "group";
-  scheme.quantizesActivations = group.getObject("input_activations");
+  std::optional<InputRounding> input = parseInputRounding(group);
+  if (!input)
+    return layer.failConfig("its input_activations are not supported");
+  scheme.input = *input;
+  if (const json::Object *arguments = group.getObject("input_activations"))
+    scheme.isInputSymmetric = arguments->getBoolean("symmetric").value_or(true);
   return scheme;
 }
 
@@ -59,7 +83,8 @@ static bool fits(const PackedLayer &layer, const CompressedScheme &scheme) {
                 {-1, scheme.getNumLooseWords(layer.columns)}))
     return false;
   if ((!scheme.isSymmetric && !layer.find("weight_zero_point")) ||
-      (scheme.hasGroupIndices && !layer.find("weight_g_idx")))
+      (scheme.hasGroupIndices && !layer.find("weight_g_idx")) ||
+      (scheme.input == InputRounding::Static && !layer.find("input_scale")))
     return false;
   if (scheme.isPerTensor)
     return !hasShape(layer, "weight_scale", {layer.rows, -1});
@@ -67,20 +92,37 @@ static bool fits(const PackedLayer &layer, const CompressedScheme &scheme) {
                   {layer.rows, getNumGroups(layer.columns, scheme.groupSize)});
 }
 
-/// Whether two schemes that both fit give the same weights. Plain codes are
+/// Whether two schemes that both fit give the same layer. Plain codes are
 /// right at the larger width.
 static bool agree(const PackedLayer &layer, const CompressedScheme &lhs,
                   const CompressedScheme &rhs) {
-  return (lhs.bits == rhs.bits || !layer.find("weight_packed")) &&
+  return lhs.input == rhs.input &&
+         (lhs.bits == rhs.bits || !layer.find("weight_packed")) &&
          (lhs.groupSize == rhs.groupSize ||
           getNumGroups(layer.columns, lhs.groupSize) <= 1);
 }
 
-static bool namesLayer(const json::Object &group, const PackedLayer &layer) {
-  const json::Array *targets = group.getArray("targets");
-  return targets && llvm::any_of(*targets, [&](const json::Value &target) {
-           return target.getAsString() == layer.prefix.rtrim('.');
-         });
+using Candidate = std::pair<const json::Object *, CompressedScheme>;
+
+static bool allAgree(const PackedLayer &layer, ArrayRef<Candidate> candidates) {
+  return llvm::all_of(candidates, [&](const Candidate &candidate) {
+    return agree(layer, candidates.front().second, candidate.second);
+  });
+}
+
+/// Keeps those whose targets match best, and those that may.
+static void keepBestTargeted(const PackedLayer &layer,
+                             SmallVectorImpl<Candidate> &candidates) {
+  auto match = [&](const Candidate &candidate) {
+    return layer.config.targets.match(*candidate.first,
+                                      layer.prefix.rtrim('.'));
+  };
+  auto best = TargetMatcher::Match::None;
+  for (const Candidate &candidate : candidates)
+    best = std::max(best, match(candidate).value_or(best));
+  llvm::erase_if(candidates, [&](const Candidate &candidate) {
+    return match(candidate).value_or(best) < best;
+  });
 }
 
 llvm::Expected<CompressedScheme>
@@ -95,22 +137,25 @@ findCompressedScheme(const PackedLayer &layer) {
   if (groups.empty())
     return layer.failConfig("expected 'config_groups' with 'weights'");
   for (const json::Object *group : llvm::make_second_range(groups))
-    if (namesLayer(*group, layer))
+    if (TargetMatcher::names(*group, layer.prefix.rtrim('.')))
       return parseScheme(layer, *group);
 
-  std::optional<CompressedScheme> found;
-  for (const json::Object *group : llvm::make_second_range(groups)) {
-    auto scheme = llvm::expectedToOptional(parseScheme(layer, *group));
-    if (!scheme || !fits(layer, *scheme))
-      continue;
-    if (found && !agree(layer, *found, *scheme))
-      return layer.failConfig("several of the config_groups fit the layer; "
-                              "name it in the targets of one");
-    if (!found || scheme->bits > found->bits)
-      found = scheme;
-  }
-  if (found)
-    return *found;
+  SmallVector<Candidate> fitting;
+  for (const json::Object *group : llvm::make_second_range(groups))
+    if (auto scheme = llvm::expectedToOptional(parseScheme(layer, *group));
+        scheme && fits(layer, *scheme))
+      fitting.emplace_back(group, *scheme);
+  if (!allAgree(layer, fitting))
+    keepBestTargeted(layer, fitting);
+  if (!allAgree(layer, fitting))
+    return layer.failConfig("several of the config_groups fit the layer; "
+                            "name it in the targets of one");
+  if (!fitting.empty())
+    return llvm::max_element(fitting,
+                             [](const auto &lhs, const auto &rhs) {
+                               return lhs.second.bits < rhs.second.bits;
+                             })
+        ->second;
   // Reading with the only scheme tells what is wrong.
   if (groups.size() == 1)
     return parseScheme(layer, *groups.front().second);

@@ -7,7 +7,7 @@
 
 namespace mlir::qgraph {
 
-/// What one of the `config_groups` says about its weights.
+/// What one of the `config_groups` says about its layers.
 struct CompressedScheme {
   int bits = 8;
   /// 0 for one group in each row.
@@ -15,7 +15,8 @@ struct CompressedScheme {
   bool isPerTensor = false;
   bool isSymmetric = true;
   bool hasGroupIndices = false;
-  bool quantizesActivations = false;
+  InputRounding input = InputRounding::None;
+  bool isInputSymmetric = true;
 
   /// The words for `count` values if none straddles two, as in old files.
   int64_t getNumLooseWords(int64_t count) const {
@@ -23,9 +24,13 @@ struct CompressedScheme {
   }
 };
 
-/// The scheme of a layer whose shape is complete. Targets are module classes
-/// and Python's regular expressions, so the shapes of its tensors choose among
-/// several, unless a target is the layer's very name.
+/// From the `input_activations` of a group. Nothing if they are not supported.
+std::optional<InputRounding>
+parseInputRounding(const llvm::json::Object &group);
+
+/// The scheme of a layer whose shape is complete. A target that is its very
+/// name wins. Else the shapes of its tensors choose, since a checkpoint does
+/// not tell the classes of modules, and then the other targets.
 llvm::Expected<CompressedScheme> findCompressedScheme(const PackedLayer &layer);
 
 } // namespace mlir::qgraph

@@ -25,6 +25,7 @@ private:
   llvm::Error readGroups(int64_t numGroups);
   llvm::Error readZeroPoints(ArrayRef<int64_t> shape, Order order);
   llvm::Error setCodes(const HostTensor &stored);
+  llvm::Error readInput(PackedMatrix &matrix);
 
   PackedLayer &layer;
   const CompressedScheme &scheme;
@@ -153,6 +154,23 @@ llvm::Error Reader::setCodes(const HostTensor &stored) {
   return llvm::Error::success();
 }
 
+llvm::Error Reader::readInput(PackedMatrix &matrix) {
+  matrix.inputRounding = scheme.input;
+  if (scheme.input != InputRounding::Static)
+    return llvm::Error::success();
+  if (llvm::Error error = layer.readInputScale().moveInto(matrix.inputScale))
+    return error;
+  StringRef name = "input_zero_point";
+  if (scheme.isInputSymmetric && !layer.find(name))
+    return llvm::Error::success();
+  llvm::Expected<HostTensor> zeroPoint =
+      layer.read(name, QRT_I8, layer.getUnitShape(name));
+  if (!zeroPoint)
+    return zeroPoint.takeError();
+  matrix.inputZeroPoint = int32_t(getElement(*zeroPoint, 0));
+  return llvm::Error::success();
+}
+
 llvm::Expected<PackedMatrix> Reader::read() {
   llvm::Expected<HostTensor> codes =
       layer.find("weight")
@@ -162,11 +180,8 @@ llvm::Expected<PackedMatrix> Reader::read() {
     return codes.takeError();
   int64_t numGroups = getNumGroups(layer.columns, scheme.groupSize);
   SmallVector<int64_t> shape = {layer.rows, numGroups};
-  if (scheme.isPerTensor) {
-    bool isScalar = llvm::expectedToOptional(layer.getLayout("weight_scale", 0))
-                        .has_value();
-    shape.assign(isScalar ? 0 : 1, 1);
-  }
+  if (scheme.isPerTensor)
+    shape = layer.getUnitShape("weight_scale");
   llvm::Expected<HostTensor> scales = layer.readScales("weight_scale", shape);
   if (!scales)
     return scales.takeError();
@@ -178,11 +193,10 @@ llvm::Expected<PackedMatrix> Reader::read() {
     return error;
   if (llvm::Error error = setCodes(*codes))
     return error;
-  if (scheme.quantizesActivations)
-    layer.warn(
-        "weight_scale",
-        "the config quantizes activations too, but only weights are imported");
-  return builder.finish();
+  PackedMatrix matrix = builder.finish();
+  if (llvm::Error error = readInput(matrix))
+    return error;
+  return matrix;
 }
 
 static llvm::Error readShape(PackedLayer &layer) {

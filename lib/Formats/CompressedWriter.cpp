@@ -422,11 +422,14 @@ static void addTensors(const Module &module,
   }
 }
 
-llvm::Error CompressedWriter::write(raw_ostream &os) const {
+llvm::Error
+CompressedWriter::write(raw_ostream &os,
+                        llvm::StringMap<std::string> metadata) const {
   std::vector<ArrayContents> arrays = dense;
   for (const Module &module : modules)
     addTensors(module, arrays);
-  return writeSafetensors(os, arrays, {{"format", "pt"}});
+  metadata["format"] = "pt";
+  return writeSafetensors(os, arrays, metadata);
 }
 
 } // namespace mlir::qgraph

@@ -73,7 +73,8 @@ public:
   /// The value of `quantization_config`.
   llvm::json::Object getConfig() const;
   /// Writes a safetensors file.
-  llvm::Error write(raw_ostream &os) const;
+  llvm::Error write(raw_ostream &os,
+                    llvm::StringMap<std::string> metadata) const;
 
 private:
   void addDense(ArrayContents array);

@@ -1,6 +1,6 @@
 //===- Gptq.cpp - The packed weights of GPTQ, versions 1 and 2 ------------===//
 
-#include "Formats/PackedLayer.h"
+#include "Formats/Overrides.h"
 #include "Formats/Repacking.h"
 
 namespace mlir::qgraph {
@@ -23,14 +23,6 @@ static llvm::Expected<bool> isVersion1(const PackedLayer &layer) {
     return layer.failConfig("unknown pack_dtype " + quote(word) +
                             "; expected int32");
   return format == "gptq";
-}
-
-/// Whether the config overrides settings for some layers. It selects them by
-/// Python's regular expressions, but their shapes tell as much.
-static bool hasOverrides(const PackedLayer &layer) {
-  const llvm::json::Object *overrides =
-      layer.config.values.getObject("dynamic");
-  return overrides && !overrides->empty();
 }
 
 static llvm::Expected<int> getBits(const PackedLayer &layer,
@@ -75,12 +67,13 @@ static llvm::Expected<int64_t> readGroups(PackedLayer &layer,
       layer.config.values.getBoolean("desc_act").value_or(false) &&
       !layer.config.values.getBoolean("static_groups").value_or(false))
     return layer.fail("g_idx", "it is missing, but the config has desc_act");
-  int64_t size = layer.config.values.getInteger("group_size").value_or(-1);
-  if (hasOverrides(layer) && getNumGroups(layer.columns, size) != numGroups &&
-      numGroups > 0 && layer.columns % numGroups == 0)
-    size = layer.columns / numGroups;
-  builder.setGroupSize(size);
-  return getNumGroups(layer.columns, size);
+  llvm::Expected<int64_t> size = findGroupSize(
+      layer, layer.config.values.getInteger("group_size").value_or(-1),
+      numGroups);
+  if (!size)
+    return size;
+  builder.setGroupSize(*size);
+  return getNumGroups(layer.columns, *size);
 }
 
 /// [groups, rows]. Version 1 stores each zero point less one.
@@ -127,6 +120,11 @@ llvm::Expected<PackedMatrix> readGptq(PackedLayer &layer) {
   llvm::Expected<bool> isOffByOne = isVersion1(layer);
   if (!isOffByOne)
     return isOffByOne.takeError();
+  return readGptqVersion(layer, *isOffByOne);
+}
+
+llvm::Expected<PackedMatrix> readGptqVersion(PackedLayer &layer,
+                                             bool isOffByOne) {
   llvm::Expected<ArrayLayout> codes = layer.getLayout("qweight", 2);
   if (!codes)
     return codes.takeError();
@@ -158,7 +156,7 @@ llvm::Expected<PackedMatrix> readGptq(PackedLayer &layer) {
               .moveInto(zeros))
     return error;
   builder.setScales(scales, MatrixBuilder::Order::GroupsByRows);
-  builder.setZeroPoints(decodeZeroPoints(layer, zeros, *bits, *isOffByOne),
+  builder.setZeroPoints(decodeZeroPoints(layer, zeros, *bits, isOffByOne),
                         MatrixBuilder::Order::GroupsByRows);
   forEachColumn(words, [&](int64_t row, const uint32_t *column) {
     builder.setPackedCodes(row, column);

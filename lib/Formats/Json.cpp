@@ -26,11 +26,32 @@ int scanJsonDepth(StringRef text, int limit) {
   return depth;
 }
 
+/// Python writes floats that are not finite as words that JSON lacks.
+static std::string replacePythonWords(StringRef text) {
+  std::string result;
+  bool isInString = false;
+  while (!text.empty()) {
+    bool startsWord = !isInString && !result.empty() &&
+                      StringRef(":,[- \t\r\n").contains(result.back());
+    if (startsWord && text.consume_front("Infinity")) {
+      result += "1e999   ";
+    } else if (startsWord && text.consume_front("NaN")) {
+      result += "null";
+    } else {
+      StringRef step = text.take_front(text.front() == '\\' ? 2 : 1);
+      isInString ^= step == "\"";
+      result += step;
+      text = text.drop_front(step.size());
+    }
+  }
+  return result;
+}
+
 llvm::Expected<json::Object> parseJsonObject(StringRef text, StringRef what) {
   if (scanJsonDepth(text, kMaxDepth) > kMaxDepth)
     return llvm::createStringError(what + " nests deeper than " +
                                    Twine(kMaxDepth) + " levels");
-  llvm::Expected<json::Value> value = json::parse(text);
+  llvm::Expected<json::Value> value = json::parse(replacePythonWords(text));
   if (!value)
     return addContext("malformed " + what, value.takeError());
   if (json::Object *object = value->getAsObject())

@@ -12,7 +12,8 @@ namespace mlir::qgraph {
 /// the depth of brackets at the end, or as soon as it leaves [0, limit].
 int scanJsonDepth(StringRef text, int limit);
 
-/// Messages call the text `what`.
+/// Takes Python's `Infinity`, and its `NaN` as null. Messages call the text
+/// `what`.
 llvm::Expected<llvm::json::Object> parseJsonObject(StringRef text,
                                                    StringRef what);
 

@@ -75,8 +75,8 @@ static std::vector<std::string> listFiles(StringRef folder,
 }
 
 static bool isQuantizationConfig(StringRef name) {
-  return name == "quantize_config.json" || name == "quant_config.json" ||
-         name == QuantizationConfig::kDescription;
+  return name != ModelConfig::kFileName &&
+         llvm::is_contained(QuantizationConfig::kFileNames, name);
 }
 
 static bool holdsWeights(StringRef name) {

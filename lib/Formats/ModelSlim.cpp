@@ -10,7 +10,6 @@
 
 #include "Formats/Repacking.h"
 
-#include <cfloat>
 #include <cmath>
 
 namespace mlir::qgraph {
@@ -58,16 +57,12 @@ private:
   Pairing pairing = Pairing::None;
   int64_t numGroups = 1;
   HostTensor codes;
-  Floats inputScale, inputOffset;
+  float inputScale = 0;
+  Floats inputOffset;
 };
 } // namespace
 
 static constexpr llvm::StringLiteral kSecondScale = "weight_scale_second";
-
-/// The IR takes no other scale in a conversion.
-static bool hasNormalReciprocal(float scale) {
-  return scale >= FLT_MIN && scale <= 1 / FLT_MIN;
-}
 
 llvm::Error ModelSlimReader::readShape() {
   llvm::Expected<ArrayLayout> stored = layer.getLayout("weight", 2);
@@ -165,19 +160,16 @@ llvm::Error ModelSlimReader::readWeightScales(Floats &scales, Floats &offsets) {
 /// deq_scale = input_scale * weight_scale. The rounded quotient gives that
 /// product back, if any f32 does.
 llvm::Error ModelSlimReader::readStaticScales(Floats &scales) {
-  if (llvm::Error error = readTable("input_scale", 1, 1, inputScale))
+  if (llvm::Error error = layer.readInputScale().moveInto(inputScale))
     return error;
-  if (!hasNormalReciprocal(inputScale[0]))
-    return layer.fail("input_scale", "expected a normal, positive scale");
   if (llvm::Error error =
           readOffsets("input_offset", 1, 1, INT8_MIN, INT8_MAX, inputOffset))
     return error;
   if (llvm::Error error = readTable("deq_scale", layer.rows, 1, scales))
     return error;
   for (auto [row, scale] : llvm::enumerate(scales)) {
-    scale /= inputScale[0];
-    if (!hasNormalReciprocal(scale) ||
-        !hasNormalReciprocal(scale * inputScale[0]))
+    scale /= inputScale;
+    if (!hasNormalReciprocal(scale) || !hasNormalReciprocal(scale * inputScale))
       return layer.fail("deq_scale", "element " + Twine(row) +
                                          " makes no normal, positive scale");
   }
@@ -249,12 +241,15 @@ llvm::Expected<PackedMatrix> ModelSlimReader::read() {
   if (llvm::Error error = readCodes(builder))
     return error;
   PackedMatrix matrix = builder.finish();
+  if (type.ends_with("_DYNAMIC"))
+    matrix.inputRounding = InputRounding::PerToken;
 
   // These repeat what the other tensors say.
   SmallVector<StringRef> repeated = {"scale_bias"};
   if (isStatic) {
     repeated = {"bias", "weight_scale", "weight_offset"};
-    matrix.inputScale = inputScale[0];
+    matrix.inputRounding = InputRounding::Static;
+    matrix.inputScale = inputScale;
     matrix.inputZeroPoint = int32_t(inputOffset[0]);
     if (llvm::Error error = readBias(matrix))
       return error;

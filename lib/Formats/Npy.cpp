@@ -12,7 +12,7 @@ namespace mlir::qgraph {
 using Kind = ElementType::Kind;
 namespace endian = llvm::support::endian;
 
-static constexpr uint64_t kMaxHeaderBytes = 1 << 20;
+static constexpr uint64_t kMaxNpyHeaderBytes = 1 << 20;
 static constexpr std::pair<char, Kind> kKindCodes[] = {{'f', Kind::Float},
                                                        {'i', Kind::Signed},
                                                        {'u', Kind::Unsigned},
@@ -127,7 +127,7 @@ llvm::Expected<StoredArray> openNpy(const std::shared_ptr<ByteSource> &source) {
   uint64_t start = version == 1 ? 10 : 12;
   uint64_t length = version == 1 ? endian::read16le(&(*prefix)[8])
                                  : endian::read32le(&(*prefix)[8]);
-  if (length > kMaxHeaderBytes)
+  if (length > kMaxNpyHeaderBytes)
     return llvm::createStringError(".npy header is past the limit of 1 MiB");
 
   llvm::Expected<std::string> header = source->readString(start, length);

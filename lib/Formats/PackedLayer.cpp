@@ -4,6 +4,7 @@
 
 #include "llvm/ADT/StringExtras.h"
 
+#include <cfloat>
 #include <cmath>
 
 namespace mlir::qgraph {
@@ -108,6 +109,26 @@ llvm::Expected<HostTensor> PackedLayer::readScales(StringRef name,
     if (std::isinf(type.load(bytes.data() + at)))
       return fail(name, "element " + Twine(at / type.size) + " is infinite");
   return scales;
+}
+
+bool hasNormalReciprocal(float scale) {
+  return scale >= FLT_MIN && scale <= 1 / FLT_MIN;
+}
+
+SmallVector<int64_t> PackedLayer::getUnitShape(StringRef name) const {
+  auto array = llvm::expectedToOptional(open(name));
+  return SmallVector<int64_t>(array ? array->getLayout().shape.size() : 1, 1);
+}
+
+llvm::Expected<float> PackedLayer::readInputScale() {
+  StringRef name = "input_scale";
+  llvm::Expected<HostTensor> stored = readScales(name, getUnitShape(name));
+  if (!stored)
+    return stored.takeError();
+  auto scale = float(getElement(*stored, 0));
+  if (!hasNormalReciprocal(scale))
+    return fail(name, "expected a normal, positive scale");
+  return scale;
 }
 
 llvm::Expected<std::vector<int32_t>> PackedLayer::readIndices(StringRef name,

@@ -35,9 +35,14 @@ struct PackedLayer {
   /// Finite floats, in their stored type.
   llvm::Expected<HostTensor> readScales(StringRef name,
                                         ArrayRef<int64_t> shape);
+  /// The static scale of the layer's input, as a scalar or one element.
+  llvm::Expected<float> readInputScale();
   /// A vector of any integer type.
   llvm::Expected<std::vector<int32_t>> readIndices(StringRef name,
                                                    int64_t size);
+
+  /// The shape of a tensor that should hold one element.
+  SmallVector<int64_t> getUnitShape(StringRef name) const;
 
 private:
   llvm::Expected<StoredArray> open(StringRef name) const;
@@ -47,8 +52,15 @@ private:
   std::string describe(StringRef name) const;
 };
 
+/// The IR takes no other scale in a conversion.
+bool hasNormalReciprocal(float scale);
+
 llvm::Expected<PackedMatrix> readExl2(PackedLayer &layer);
 llvm::Expected<PackedMatrix> readGptq(PackedLayer &layer);
+/// Version 1 stores each zero point less one.
+llvm::Expected<PackedMatrix> readGptqVersion(PackedLayer &layer,
+                                             bool isOffByOne);
+llvm::Expected<PackedMatrix> readAutoRound(PackedLayer &layer);
 llvm::Expected<PackedMatrix> readAwq(PackedLayer &layer);
 llvm::Expected<PackedMatrix> readCompressedTensors(PackedLayer &layer);
 

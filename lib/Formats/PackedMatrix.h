@@ -10,6 +10,10 @@
 
 namespace mlir::qgraph {
 
+/// How a layer turns its input into int8. `PerToken` and `PerTensor` find
+/// symmetric scales at run time.
+enum class InputRounding { None, Static, PerToken, PerTensor };
+
 /// A weight of `rows` output channels by `columns` inputs. The columns are
 /// stored in consecutive groups, each with its own size and width in bits.
 ///
@@ -30,10 +34,13 @@ struct PackedMatrix {
   /// Empty stands for the identity.
   std::vector<int32_t> permutation;
 
-  /// For a layer of one group that is stored with the encoding of its int8
-  /// input; else 0 and empty. A unit of `bias[n]` is `inputScale * scale[n]`.
+  /// What a checkpoint says of the layer's input. Both numbers are 0 unless it
+  /// is `Static`.
+  InputRounding inputRounding = InputRounding::None;
   float inputScale = 0;
   int32_t inputZeroPoint = 0;
+  /// For a static layer of one group whose bias is stored as integers; else
+  /// empty. A unit of `bias[n]` is `inputScale * scale[n]`.
   std::vector<int32_t> bias;
 };
 

@@ -26,10 +26,15 @@ static void spellOutZeroPoints(PackedMatrix &matrix) {
         matrix.zeroPoints.push_back(1 << (bits - 1));
 }
 
+bool haveEqualInputs(const PackedMatrix &a, const PackedMatrix &b) {
+  return a.inputRounding == b.inputRounding && a.inputScale == b.inputScale &&
+         a.inputZeroPoint == b.inputZeroPoint;
+}
+
 bool canJoin(const PackedMatrix &a, const PackedMatrix &b) {
   return a.groupBits == b.groupBits && a.groupSizes == b.groupSizes &&
          a.permutation == b.permutation && a.scaleType == b.scaleType &&
-         a.inputScale == b.inputScale && a.inputZeroPoint == b.inputZeroPoint;
+         haveEqualInputs(a, b);
 }
 
 void appendRows(PackedMatrix &matrix, PackedMatrix more) {

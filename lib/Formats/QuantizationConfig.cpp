@@ -2,20 +2,29 @@
 
 #include "Formats/QuantizationConfig.h"
 
-#include "Formats/ByteSource.h"
+#include "Formats/TensorFile.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
 
 namespace mlir::qgraph {
 
 namespace json = llvm::json;
 
+static void eraseKeys(json::Object &object, ArrayRef<std::string> keys) {
+  for (const std::string &key : keys)
+    object.erase(key);
+  for (auto &member : object)
+    if (json::Object *inner = member.second.getAsObject())
+      eraseKeys(*inner, keys);
+}
+
 static QuantizationConfig makeConfig(StringRef file,
-                                     llvm::Expected<json::Object> values) {
+                                     llvm::Expected<json::Object> values,
+                                     ArrayRef<std::string> ignoredKeys) {
   QuantizationConfig config;
   config.file = file.str();
   if (llvm::Error error = std::move(values).moveInto(config.values))
     config.problem = toString(std::move(error));
+  eraseKeys(config.values, ignoredKeys);
   // ModelSlim and the oldest files of AutoGPTQ and AutoAWQ name no method.
   StringRef implied = file.ends_with(QuantizationConfig::kDescription)
                           ? QuantizationConfig::kModelSlim.data()
@@ -23,7 +32,9 @@ static QuantizationConfig makeConfig(StringRef file,
                       : config.values.get("bits")  ? "gptq"
                                                    : "";
   config.method =
-      config.values.getString("quant_method").value_or(implied).lower();
+      config.values.getString("quant_method")
+          .value_or(config.values.getString("method").value_or(implied))
+          .lower();
   return config;
 }
 
@@ -38,25 +49,28 @@ static json::Object *findSection(json::Object &model) {
 }
 
 QuantizationConfig
-QuantizationConfig::find(StringRef folder, StringRef file,
-                         const llvm::StringMap<std::string> &metadata) {
-  if (auto text = metadata.find(kKey); text != metadata.end())
-    return makeConfig(
-        file,
-        parseJsonObject(text->second, (kKey + " in '" + file + "'").str()));
-  for (StringRef name : {kDescription.data(), "config.json",
-                         "quantize_config.json", "quant_config.json"}) {
-    llvm::SmallString<128> path(folder);
-    llvm::sys::path::append(path, name);
+QuantizationConfig::parse(StringRef file, StringRef text,
+                          ArrayRef<std::string> ignoredKeys) {
+  return makeConfig(file,
+                    parseJsonObject(text, (kKey + " in '" + file + "'").str()),
+                    ignoredKeys);
+}
+
+std::vector<QuantizationConfig>
+QuantizationConfig::findAll(StringRef folder,
+                            ArrayRef<std::string> ignoredKeys) {
+  std::vector<QuantizationConfig> configs;
+  for (StringRef name : kFileNames) {
+    std::string path = joinPath(folder, name);
     if (!llvm::sys::fs::exists(path))
       continue;
     llvm::Expected<json::Object> values = readJsonObject(path);
     if (!values || name != "config.json")
-      return makeConfig(path, std::move(values));
-    if (json::Object *section = findSection(*values))
-      return makeConfig(path, std::move(*section));
+      configs.push_back(makeConfig(path, std::move(values), ignoredKeys));
+    else if (json::Object *section = findSection(*values))
+      configs.push_back(makeConfig(path, std::move(*section), ignoredKeys));
   }
-  return {};
+  return configs;
 }
 
 } // namespace mlir::qgraph

@@ -3,8 +3,8 @@
 #ifndef QGRAPH_LIB_FORMATS_QUANTIZATIONCONFIG_H
 #define QGRAPH_LIB_FORMATS_QUANTIZATIONCONFIG_H
 
+#include "Formats/CompressedTargets.h"
 #include "Formats/Json.h"
-#include "llvm/ADT/StringMap.h"
 
 namespace mlir::qgraph {
 
@@ -16,11 +16,17 @@ struct QuantizationConfig {
   static constexpr llvm::StringLiteral kModelSlim = "ascend";
   static constexpr llvm::StringLiteral kDescription =
       "quant_model_description.json";
+  static constexpr llvm::StringLiteral kAutoRound = "auto-round";
+  /// The files that may hold one. The first that does decides the layout.
+  static constexpr llvm::StringLiteral kFileNames[] = {
+      kDescription, "config.json", "quantize_config.json", "quant_config.json",
+      "quantization_config.json"};
 
-  /// Takes the first of: the metadata of `file`, and the description,
-  /// config.json, quantize_config.json and quant_config.json in `folder`.
-  static QuantizationConfig find(StringRef folder, StringRef file,
-                                 const llvm::StringMap<std::string> &metadata);
+  /// From the metadata of `file`. Both drop `ignoredKeys`, at any depth.
+  static QuantizationConfig parse(StringRef file, StringRef text,
+                                  ArrayRef<std::string> ignoredKeys);
+  static std::vector<QuantizationConfig>
+  findAll(StringRef folder, ArrayRef<std::string> ignoredKeys);
 
   /// Where it is from; empty if there is none.
   std::string file;
@@ -29,6 +35,8 @@ struct QuantizationConfig {
   /// In lower case.
   std::string method;
   llvm::json::Object values;
+  /// Keeps its expressions from one layer to the next.
+  mutable TargetMatcher targets;
 };
 
 } // namespace mlir::qgraph

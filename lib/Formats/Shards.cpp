@@ -11,10 +11,9 @@
 
 namespace mlir::qgraph {
 
-static std::string join(StringRef folder, StringRef name) {
-  llvm::SmallString<128> path(folder);
-  llvm::sys::path::append(path, name);
-  return path.str().str();
+StringRef getCheckpointFolder(StringRef path) {
+  return llvm::sys::fs::is_directory(path) ? path
+                                           : llvm::sys::path::parent_path(path);
 }
 
 static llvm::Expected<std::vector<Shard>> readIndex(StringRef folder,
@@ -39,7 +38,7 @@ static llvm::Expected<std::vector<Shard>> readIndex(StringRef folder,
   std::vector<Shard> shards;
   for (auto &[file, names] : contents) {
     llvm::sort(names);
-    shards.push_back({join(folder, file), std::move(names)});
+    shards.push_back({joinPath(folder, file), std::move(names)});
     if (!llvm::sys::fs::exists(shards.back().path))
       return llvm::createStringError(
           "'" + path + "': shard " + quote(file) + " with tensor " +
@@ -49,8 +48,8 @@ static llvm::Expected<std::vector<Shard>> readIndex(StringRef folder,
 }
 
 llvm::Expected<std::vector<Shard>> listShards(StringRef folder) {
-  for (const char *stem : {"quant_model_weights", "model"})
-    if (std::string index = join(folder, stem) + ".safetensors.index.json";
+  for (StringRef name : kIndexNames)
+    if (std::string index = joinPath(folder, name);
         llvm::sys::fs::exists(index))
       return readIndex(folder, index);
   llvm::Expected<std::vector<std::string>> files = listFolder(folder);

@@ -10,6 +10,13 @@
 
 namespace mlir::qgraph {
 
+constexpr llvm::StringLiteral kIndexNames[] = {
+    "quant_model_weights.safetensors.index.json",
+    "model.safetensors.index.json"};
+
+/// `path` itself, or the folder that holds that file.
+StringRef getCheckpointFolder(StringRef path);
+
 struct Shard {
   std::string path;
   /// The tensors that the folder's index promises, in name order.

@@ -35,6 +35,12 @@ llvm::Expected<std::vector<std::string>> listFolder(StringRef folder) {
   return paths;
 }
 
+std::string joinPath(StringRef folder, StringRef name) {
+  llvm::SmallString<128> path(folder);
+  llvm::sys::path::append(path, name);
+  return path.str().str();
+}
+
 static llvm::Expected<std::vector<ArrayEntry>>
 listNpz(const std::shared_ptr<ByteSource> &archive) {
   llvm::Expected<std::vector<ZipEntry>> members = listZipEntries(*archive);

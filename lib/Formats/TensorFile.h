@@ -18,6 +18,7 @@ std::optional<TensorFormat> getFormatOfPath(StringRef path);
 
 /// The paths in a folder that are not hidden, in name order.
 llvm::Expected<std::vector<std::string>> listFolder(StringRef folder);
+std::string joinPath(StringRef folder, StringRef name);
 
 /// Lists a file's arrays. Its contents decide the format, not its name.
 /// `metadata` receives the `__metadata__` of a .safetensors file.

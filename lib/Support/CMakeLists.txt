@@ -1,6 +1,7 @@
 qgraph_add_library(QGraphSupport
   SOURCES
     DiagnosticPrinter.cpp
+    FileClaims.cpp
     HeldWarnings.cpp
     ModelSource.cpp
     OutputFile.cpp

@@ -40,7 +40,20 @@ static std::string followLinks(std::filesystem::path path) {
   return path;
 }
 
-llvm::Error OutputFile::makeError(std::error_code code) const {
+std::string resolveOutputPath(StringRef path) {
+  std::error_code code;
+  std::filesystem::path whole =
+      std::filesystem::absolute(followLinks(path.str()), code);
+  std::filesystem::path resolved =
+      std::filesystem::weakly_canonical(whole, code);
+  if (code)
+    return whole;
+  // Dropping a folder that does not exist may have brought links to light.
+  resolved = std::filesystem::weakly_canonical(resolved, code);
+  return resolved.has_filename() ? resolved : resolved.parent_path();
+}
+
+llvm::Error makeWriteError(StringRef path, std::error_code code) {
   if (!code)
     return llvm::Error::success();
   return llvm::createStringError("cannot write '" + path +
@@ -50,6 +63,22 @@ llvm::Error OutputFile::makeError(std::error_code code) const {
 std::string getTemporaryName() {
   return ".qgraph-" + std::to_string(llvm::sys::Process::getProcessId()) + "-" +
          llvm::utohexstr(llvm::sys::Process::GetRandomNumber()) + ".tmp";
+}
+
+bool isTemporaryName(StringRef name) {
+  return name.starts_with(".qgraph-") && name.ends_with(".tmp");
+}
+
+llvm::Error writeNewFile(StringRef path,
+                         function_ref<llvm::Error(raw_ostream &)> write) {
+  int descriptor = -1;
+  if (std::error_code code = fs::openFileForWrite(path, descriptor))
+    return llvm::errorCodeToError(code);
+  llvm::raw_fd_ostream os(descriptor, /*shouldClose=*/true);
+  llvm::Error error = write(os);
+  os.close();
+  std::error_code code = takeError(os);
+  return error ? std::move(error) : llvm::errorCodeToError(code);
 }
 
 std::error_code OutputFile::openTemporary() {
@@ -94,7 +123,7 @@ std::error_code OutputFile::openStream() {
 llvm::Expected<std::unique_ptr<OutputFile>> OutputFile::open(StringRef path) {
   std::unique_ptr<OutputFile> file(new OutputFile(path));
   if (path != "-")
-    if (llvm::Error error = file->makeError(file->openStream()))
+    if (llvm::Error error = makeWriteError(path, file->openStream()))
       return error;
   return file;
 }
@@ -116,7 +145,7 @@ llvm::Error OutputFile::close() {
     writeError = takeError(*stream);
     stream.reset();
   }
-  return makeError(writeError);
+  return makeWriteError(path, writeError);
 }
 
 llvm::Error OutputFile::commit() {
@@ -125,7 +154,7 @@ llvm::Error OutputFile::commit() {
   if (temporary.empty())
     return llvm::Error::success();
   if (std::error_code code = fs::rename(temporary, destination))
-    return makeError(code);
+    return makeWriteError(path, code);
   llvm::sys::DontRemoveFileOnSignal(temporary);
   temporary.clear();
   return llvm::Error::success();

@@ -32,7 +32,6 @@ private:
   explicit OutputFile(StringRef path) : path(path) {}
   std::error_code openStream();
   std::error_code openTemporary();
-  llvm::Error makeError(std::error_code code) const;
 
   std::string path;
   /// `path` with symbolic links resolved.
@@ -46,6 +45,17 @@ private:
 
 /// A hidden file name that no other process picks.
 std::string getTemporaryName();
+bool isTemporaryName(StringRef name);
+
+/// The absolute path, without links, of what may not exist yet.
+std::string resolveOutputPath(StringRef path);
+
+/// Success if `code` is.
+llvm::Error makeWriteError(StringRef path, std::error_code code);
+
+/// Writes in place, for a file in a temporary folder. Errors name no path.
+llvm::Error writeNewFile(StringRef path,
+                         function_ref<llvm::Error(raw_ostream &)> write);
 
 /// Flushes stdout, and reports any write to it that failed.
 llvm::Error flushStandardOutput();

@@ -122,17 +122,11 @@ llvm::Error Stage::write(const FolderEntry &file) {
         std::make_error_code(std::errc::is_a_directory));
   std::string path = folder / written.emplace_back(file.name);
   llvm::sys::RemoveFileOnSignal(path);
-  int descriptor;
-  if (std::error_code code = llvm::sys::fs::openFileForWrite(path, descriptor))
-    return llvm::errorCodeToError(code);
-  llvm::raw_fd_ostream os(descriptor, /*shouldClose=*/true);
-  for (StringRef piece : file.pieces)
-    os << piece;
-  llvm::Error error = file.stream ? file.stream(os) : llvm::Error::success();
-  os.close();
-  std::error_code code = os.error();
-  os.clear_error();
-  return error ? std::move(error) : llvm::errorCodeToError(code);
+  return writeNewFile(path, [&](raw_ostream &os) {
+    for (StringRef piece : file.pieces)
+      os << piece;
+    return file.stream ? file.stream(os) : llvm::Error::success();
+  });
 }
 
 void Stage::remove(const std::string &name) {
@@ -226,27 +220,17 @@ std::error_code Stage::commit() {
 
 llvm::Error writeFolder(StringRef path, ArrayRef<FolderEntry> files,
                         ArrayRef<std::string> stale) {
-  auto report = [](const files::path &where, const std::string &reason) {
-    return llvm::createStringError("cannot write '" + Twine(where.native()) +
-                                   "': " + reason);
-  };
-  std::error_code code;
-  files::path destination = files::absolute(path.str(), code);
-  if (!code)
-    destination = files::weakly_canonical(destination, code);
-  Stage stage(destination.has_filename() ? destination
-                                         : destination.parent_path());
-  if (code || (code = stage.create()))
-    return report(path.str(), code.message());
+  Stage stage(resolveOutputPath(path));
+  if (std::error_code code = stage.create())
+    return makeWriteError(path, code);
   for (const FolderEntry &file : files)
     if (llvm::Error error = stage.write(file))
-      return report(files::path(path.str()) / file.name,
-                    toString(std::move(error)));
+      return llvm::createStringError(
+          "cannot write '" + (files::path(path.str()) / file.name).native() +
+          "': " + toString(std::move(error)));
   for (const std::string &name : stale)
     stage.remove(name);
-  if ((code = stage.commit()))
-    return report(path.str(), code.message());
-  return llvm::Error::success();
+  return makeWriteError(path, stage.commit());
 }
 
 } // namespace mlir::qgraph

@@ -2,6 +2,7 @@
 
 #include "Support/Tool.h"
 
+#include "Support/FileClaims.h"
 #include "Support/OutputFile.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/PrettyStackTrace.h"
@@ -23,6 +24,7 @@ int runTool(int argc, char **argv, StringRef name,
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
 
+  FileLedger ledger;
   llvm::Error error = body();
   error = llvm::joinErrors(std::move(error), flushStandardOutput());
   int status = error ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -1,14 +1,19 @@
 //===- BindWeights.cpp - Turn arguments into constants --------------------===//
 //
 // Everything that can fail happens before the first change to the IR: matching
-// names, checking headers and calls, and reading the values. Only rounding the
-// inputs of layers comes later, since it needs the layers.
+// names, checking headers and calls, and reading the values. Only what the
+// checkpoint adds to layers comes later, since it needs the layers.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Dialect/Common.h"
+#include "Dialect/WeightArguments.h"
+#include "Formats/ConfigKeys.h"
+#include "Formats/InputFiles.h"
 #include "Formats/WeightMapper.h"
 #include "Layers/Constants.h"
+#include "Support/FileClaims.h"
+#include "Transforms/BindingGaps.h"
 #include "Transforms/PackedBinder.h"
 #include "Transforms/PassDetail.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -34,9 +39,9 @@ class Binder {
 public:
   Binder(ModuleOp module, StringRef path, Checkpoint &checkpoint)
       : module(module), path(path), checkpoint(checkpoint),
-        packed(module, checkpoint) {}
+        packed(module, checkpoint), gaps(module.getLoc(), path, checkpoint) {}
 
-  LogicalResult run(PipelineRunner runPipeline);
+  LogicalResult run(bool isPartial, PipelineRunner runPipeline);
 
 private:
   LogicalResult match(func::FuncOp function, bool byPosition,
@@ -44,7 +49,6 @@ private:
   LogicalResult checkCalls(func::FuncOp function);
   LogicalResult checkUnusedAreWhole();
   LogicalResult readValues();
-  std::string listUnused() const;
   void warn();
   BitVector getBoundArguments(func::FuncOp function) const;
   void rewrite(func::FuncOp function);
@@ -53,13 +57,12 @@ private:
   StringRef path;
   Checkpoint &checkpoint;
   PackedBinder packed;
+  BindingGaps gaps;
   /// By their keys, so that equal weights have one address.
   llvm::StringMap<WeightSource> weights;
   llvm::MapVector<Value, Binding> bindings;
   /// The ops that give each value, outside the IR. Copies share their data.
   std::vector<std::unique_ptr<Block>> templates;
-  /// The names of the arguments that stay inputs.
-  SmallVector<std::string> unboundNames;
   DenseMap<Operation *, SmallVector<Operation *>> users;
 };
 } // namespace
@@ -90,12 +93,9 @@ static TensorSignature getSignature(func::FuncOp function, unsigned index) {
 static InFlightDiagnostic emitCannotBind(Value value, const Twine &what) {
   auto argument = cast<BlockArgument>(value);
   auto function = cast<func::FuncOp>(argument.getOwner()->getParentOp());
-  Location loc = argument.getLoc()->findInstanceOf<FileLineColLoc>()
-                     ? argument.getLoc()
-                     : function.getLoc();
-  return emitError(loc) << "cannot bind " << what << " to argument "
-                        << argument.getArgNumber() << " of '"
-                        << function.getName() << "': ";
+  return emitError(getArgumentLoc(argument))
+         << "cannot bind " << what << " to argument " << argument.getArgNumber()
+         << " of '" << function.getName() << "': ";
 }
 
 static InFlightDiagnostic emitCannotBind(Value value,
@@ -153,31 +153,10 @@ static llvm::Expected<Value> readDense(OpBuilder &builder,
                         weight.pieces.front().name);
 }
 
-/// The candidate that `name` misspells or differs from by a prefix such as
-/// "model.", or an empty string.
-static StringRef findCloseName(StringRef name,
-                               ArrayRef<std::string> candidates) {
-  auto extends = [](StringRef longer, StringRef shorter) {
-    return longer.consume_back(shorter) && longer.ends_with(".");
-  };
-  unsigned limit = std::clamp<size_t>(name.size() / 3, 1, 3);
-  unsigned best = limit + 1;
-  StringRef closest;
-  for (StringRef candidate : candidates) {
-    unsigned distance = extends(name, candidate) || extends(candidate, name)
-                            ? 0
-                            : name.edit_distance_insensitive(
-                                  candidate, /*AllowReplacements=*/true, limit);
-    if (distance < best) {
-      best = distance;
-      closest = candidate;
-    }
-  }
-  return closest;
-}
-
 LogicalResult Binder::match(func::FuncOp function, bool byPosition,
                             WeightMapper &mapper) {
+  DenseSet<Value> weightArguments(llvm::from_range,
+                                  findWeightArguments(function));
   for (BlockArgument argument : function.getArguments()) {
     unsigned index = argument.getArgNumber();
     TensorSignature signature = getSignature(function, index);
@@ -190,7 +169,7 @@ LogicalResult Binder::match(func::FuncOp function, bool byPosition,
     if (llvm::Error error = mapper.find(signature).moveInto(found))
       return emitCannotBind(argument, "a tensor") << toString(std::move(error));
     if (!found) {
-      unboundNames.push_back(std::move(signature.name));
+      gaps.addUnbound(argument, weightArguments.contains(argument));
       continue;
     }
     const WeightSource &weight =
@@ -207,6 +186,7 @@ LogicalResult Binder::match(func::FuncOp function, bool byPosition,
     if (failed(type))
       return failure();
     bindings[argument] = {&weight, *type, nullptr};
+    gaps.addBound(argument, weight);
   }
   return success();
 }
@@ -277,35 +257,6 @@ LogicalResult Binder::readValues() {
   return success();
 }
 
-constexpr size_t kMaxListed = 5;
-
-static std::string listFew(ArrayRef<std::string> names) {
-  std::string list = llvm::join(names.take_front(kMaxListed), ", ");
-  if (names.size() > kMaxListed)
-    list += " and " + std::to_string(names.size() - kMaxListed) + " more";
-  return list;
-}
-
-/// A few names, starting with those that are close to an argument's.
-std::string Binder::listUnused() const {
-  SmallVector<std::string> names;
-  size_t numClose = 0;
-  for (const CheckpointTensor &weight : checkpoint.getTensors()) {
-    if (weight.isUsed)
-      continue;
-    std::string name = quote(weight.entry.name);
-    StringRef close = numClose < kMaxListed
-                          ? findCloseName(weight.entry.name, unboundNames)
-                          : "";
-    if (close.empty())
-      names.push_back(name);
-    else
-      names.insert(names.begin() + numClose++,
-                   name + " (did you mean " + quote(close) + "?)");
-  }
-  return listFew(names);
-}
-
 void Binder::warn() {
   // What is doubtful in one layer usually is in all of them.
   if (ArrayRef<std::string> doubts = checkpoint.getWarnings();
@@ -314,18 +265,7 @@ void Binder::warn() {
     if (doubts.size() > 1)
       warning << " (and " << doubts.size() - 1 << " more)";
   }
-  if (std::string unused = listUnused(); !unused.empty())
-    emitWarning(module.getLoc())
-        << "unused tensors in '" << path << "': " << unused;
-  SmallVector<std::string> missing;
-  for (StringRef name : unboundNames)
-    if (name.ends_with(".weight") || name.ends_with(".bias") ||
-        name.contains(".experts."))
-      missing.push_back(quote(name));
-  if (!missing.empty())
-    emitWarning(module.getLoc())
-        << "missing from '" << path
-        << "', and left as inputs: " << listFew(missing);
+  gaps.warnOfUnused();
 }
 
 BitVector Binder::getBoundArguments(func::FuncOp function) const {
@@ -381,9 +321,10 @@ void Binder::rewrite(func::FuncOp function) {
   }
   // Any list of types is valid for a func.func.
   std::ignore = function.eraseArguments(bound);
+  pruneWeightNames(function);
 }
 
-LogicalResult Binder::run(PipelineRunner runPipeline) {
+LogicalResult Binder::run(bool isPartial, PipelineRunner runPipeline) {
   std::vector<TensorSignature> arguments;
   SmallVector<func::FuncOp> functions;
   SymbolTableCollection symbols;
@@ -410,7 +351,7 @@ LogicalResult Binder::run(PipelineRunner runPipeline) {
     InFlightDiagnostic error = emitError(module.getLoc());
     error << "nothing to bind: no argument names a tensor of '" << path
           << "', which holds "
-          << (checkpoint.getTensors().empty() ? "none" : listUnused());
+          << (checkpoint.getTensors().empty() ? "none" : gaps.listUnused());
     error.attachNote() << "an argument binds to the tensor that its "
                        << kNameAttr << " names, and an unnamed argument N to "
                        << "'argN'";
@@ -420,6 +361,9 @@ LogicalResult Binder::run(PipelineRunner runPipeline) {
     if (failed(checkCalls(function)))
       return failure();
   if (failed(readValues()) || failed(checkUnusedAreWhole()))
+    return failure();
+  packed.takeSpareBiases(gaps.getMultiplied());
+  if (failed(gaps.check(isPartial)))
     return failure();
 
   // Calls go first, so that an argument that is only passed on needs no
@@ -431,20 +375,24 @@ LogicalResult Binder::run(PipelineRunner runPipeline) {
   for (func::FuncOp function : functions)
     rewrite(function);
   warn();
-  return packed.roundInputs(runPipeline);
+  return packed.completeLayers(runPipeline);
 }
 
 static LogicalResult bindWeights(ModuleOp module, StringRef path,
+                                 bool isPartial, const Omissions &omissions,
                                  PipelineRunner runPipeline) {
   if (path.empty())
     return emitError(module.getLoc())
            << "--quant-bind-weights needs path=FILE: a .safetensors or .npz "
               "file, or a folder of them";
-  llvm::Expected<Checkpoint> checkpoint = Checkpoint::open(path);
+  llvm::Expected<Checkpoint> checkpoint = Checkpoint::open(path, omissions);
   if (!checkpoint)
     return emitError(module.getLoc())
            << "cannot read weights: " << toString(checkpoint.takeError());
-  return Binder(module, path, *checkpoint).run(runPipeline);
+  if (llvm::Error error = checkConfigKeys(*checkpoint))
+    return emitError(module.getLoc())
+           << "cannot bind '" << path << "': " << toString(std::move(error));
+  return Binder(module, path, *checkpoint).run(isPartial, runPipeline);
 }
 
 namespace {
@@ -455,8 +403,13 @@ struct BindWeightsPass : impl::QuantBindWeightsBase<BindWeightsPass> {
     QuantBindWeightsBase::getDependentDialects(registry);
     getPrepareDialects(registry);
   }
+  LogicalResult initialize(MLIRContext *context) override {
+    return claimFiles(context,
+                      reading("the checkpoint", listCheckpointFiles(path)));
+  }
   void runOnOperation() override {
-    if (failed(bindWeights(getOperation(), path,
+    if (failed(bindWeights(getOperation(), path, partial,
+                           {*ignoreKeys, *ignoreTensors},
                            [&](OpPassManager &pm, Operation *op) {
                              return runPipeline(pm, op);
                            })))

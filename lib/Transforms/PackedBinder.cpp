@@ -4,6 +4,7 @@
 #include "Dialect/Common.h"
 #include "Formats/ModelSlim.h"
 #include "Formats/PackedRows.h"
+#include "Formats/UnusedTensors.h"
 #include "Layers/Constants.h"
 #include "Layers/Kinds.h"
 #include "Layers/Layout.h"
@@ -12,30 +13,22 @@
 
 namespace mlir::qgraph {
 
-/// Carries a weight's index in `rounded` through stage 0.
-constexpr StringLiteral kRoundedAttr = "rounded_weight";
+/// Carries a weight's index in `weights` through stage 0.
+constexpr StringLiteral kReadWeightAttr = "read_weight";
 
 static StringRef getKind(const WeightSource &weight) {
   return weight.numExperts > 0 ? "moe" : "linear";
 }
 
-LayerConfig PackedBinder::getConfig(StringRef quantType, StringRef kind) const {
-  MLIRContext *context = module->getContext();
-  const Scheme *scheme =
-      getRegistry<SchemeRegistry>(context).lookup(quantType, kind);
-  return scheme ? scheme->getConfig(context, {}) : LayerConfig();
-}
-
-llvm::Expected<std::string>
-PackedBinder::findQuantType(const WeightSource &weight) const {
+llvm::Error PackedBinder::checkQuantType(const WeightSource &weight) const {
   const QuantizationConfig &description = checkpoint.getConfig();
   if (description.method != QuantizationConfig::kModelSlim)
-    return "";
+    return llvm::Error::success();
   std::string first;
   for (const WeightSource::Piece &piece : weight.pieces) {
     llvm::Expected<std::string> type = getQuantType(description, piece.name);
     if (!type)
-      return type;
+      return type.takeError();
     std::string claim = "'" + description.file + "' gives " +
                         quote(piece.name) + " the quant type " + quote(*type);
     bool isRegistered = getRegistry<SchemeRegistry>(module->getContext())
@@ -54,7 +47,7 @@ PackedBinder::findQuantType(const WeightSource &weight) const {
                                      "argument have " + quote(first));
     first = *type;
   }
-  return first;
+  return llvm::Error::success();
 }
 
 llvm::Expected<std::vector<PackedMatrix>>
@@ -62,13 +55,13 @@ PackedBinder::readParts(const WeightSource &weight,
                         MutableArrayRef<int64_t> shape) {
   llvm::Expected<std::vector<PackedMatrix>> parts =
       weight.readPacked(checkpoint, shape);
-  if (!parts || parts->front().inputScale == 0)
+  if (!parts)
     return parts;
   for (auto [part, piece] : llvm::zip(*parts, weight.pieces))
-    if (!canJoin(parts->front(), part))
+    if (!haveEqualInputs(parts->front(), part))
       return llvm::createStringError(
           "one layer rounds its input in one way, but " + quote(piece.name) +
-          " has another input_scale or input_offset than " +
+          " has another input_scale, zero point or strategy than " +
           quote(weight.pieces.front().name));
   return parts;
 }
@@ -158,30 +151,27 @@ llvm::Expected<Value> PackedBinder::read(OpBuilder &builder,
   StringRef name = source.pieces.front().name;
   if (name.ends_with("bias"))
     return readBias(builder, source, type);
-  llvm::Expected<std::string> quantType = findQuantType(source);
-  if (!quantType)
-    return quantType.takeError();
+  if (llvm::Error error = checkQuantType(source))
+    return error;
   SmallVector<int64_t> shape(type.getShape());
   llvm::Expected<std::vector<PackedMatrix>> parts = readParts(source, shape);
   if (!parts)
     return parts.takeError();
 
-  LayerConfig config = getConfig(*quantType, getKind(source));
   PackedMatrix &first = parts->front();
-  bool isByChannel = config.weight &&
-                     config.weight.getGranularity() == Granularity::Channel &&
-                     parts->size() == 1 && first.groupBits.size() <= 1 &&
-                     llvm::all_of(getScales(first), isValidScale);
+  // The int8 kernels take these, and the packed ones any other.
+  bool isByChannel =
+      first.inputRounding != InputRounding::None && parts->size() == 1 &&
+      (first.groupBits.empty() || first.groupBits == std::vector{8}) &&
+      llvm::all_of(getScales(first), isValidScale);
   Location loc = builder.getUnknownLoc();
   Value value = isByChannel ? createInt8Weight(builder, loc, first, name)
                             : createReconstruct(builder, loc, *parts, name);
-  if (config.activation) {
-    for (Operation &op : *builder.getBlock())
-      if (isa<DequantizeOp, ReconstructOp>(op))
-        op.setAttr(kRoundedAttr, builder.getIndexAttr(int64_t(rounded.size())));
-    rounded.push_back({&source, *quantType, first.inputScale,
-                       first.inputZeroPoint, std::move(first.bias)});
-  }
+  weights.push_back({&source, builder.getBlock(), first.inputRounding,
+                     first.inputScale, first.inputZeroPoint,
+                     std::move(first.bias), /*spareBias=*/{}});
+  if (first.inputRounding != InputRounding::None)
+    mark(weights.size() - 1);
   value = castTo(builder, value, type.getElementType());
   if (source.numExperts == 0)
     return value;
@@ -191,31 +181,79 @@ llvm::Expected<Value> PackedBinder::read(OpBuilder &builder,
       .getResult();
 }
 
-/// By token if `spec` is dynamic, and else with the given scale.
-static void roundInput(const Layer &layer, SpecAttr spec, float inputScale,
-                       int32_t inputZeroPoint) {
+void PackedBinder::mark(size_t index) {
+  hasMarks = true;
+  for (Operation &op : *weights[index].block)
+    if (isa<DequantizeOp, ReconstructOp>(op))
+      op.setAttr(kReadWeightAttr, Builder(module).getIndexAttr(int64_t(index)));
+}
+
+/// The biases beside the pieces of `weight`, if all are unused and not all 0.
+static std::optional<WeightSource> findSpareBias(Checkpoint &checkpoint,
+                                                 const WeightSource &weight) {
+  WeightSource bias = weight;
+  bias.isPacked = false;
+  bool isZero = true;
+  for (WeightSource::Piece &piece : bias.pieces) {
+    piece.name.replace(piece.name.rfind("weight"), std::string::npos, "bias");
+    piece.tensor = checkpoint.lookup(piece.name);
+    if (!piece.tensor || piece.tensor->isUsed || weight.numExperts > 0)
+      return std::nullopt;
+    isZero &= holdsOnlyZeros(*piece.tensor);
+  }
+  return isZero ? std::nullopt : std::optional(bias);
+}
+
+void PackedBinder::takeSpareBiases(
+    const DenseSet<const WeightSource *> &multiplied) {
+  // Several weights may be rows of one tensor, so all look before any reads.
+  auto biases = llvm::map_to_vector<0>(weights, [&](const ReadWeight &weight) {
+    return multiplied.contains(weight.source)
+               ? findSpareBias(checkpoint, *weight.source)
+               : std::nullopt;
+  });
+  for (auto [index, bias] : llvm::enumerate(biases)) {
+    if (!bias)
+      continue;
+    auto values = llvm::expectedToOptional(bias->readDense(QRT_F32));
+    // One that cannot be read is reported as unused.
+    for (const WeightSource::Piece &piece : bias->pieces)
+      piece.tensor->isUsed = values.has_value();
+    if (!values)
+      continue;
+    const auto *first = static_cast<const float *>(values->data);
+    weights[index].spareBias.assign(first,
+                                    first + getNumElements(values->shape));
+    mark(index);
+  }
+}
+
+static void roundInput(const Layer &layer, InputRounding rounding,
+                       float inputScale, int32_t inputZeroPoint) {
   const LayerOperand &input = layer.operands.front();
   ImplicitLocOpBuilder b(layer.anchor->getLoc(), input.edge->getOwner());
   RankedTensorType type = getTensorType(input.get());
   SmallVector<int64_t> axes;
   Value scale, zeroPoint;
-  if (spec.getDynamic()) {
+  bool isDynamic = rounding != InputRounding::Static;
+  if (isDynamic) {
     for (int64_t axis : llvm::seq(type.getRank()))
-      if (!llvm::is_contained(input.layout.back(), axis))
+      if (rounding == InputRounding::PerToken &&
+          !llvm::is_contained(input.layout.back(), axis))
         axes.push_back(axis);
     scale = DynamicScaleOp::create(b, type.clone(pick(type.getShape(), axes)),
-                                   input.get(), APFloat(float(spec.getMax())),
-                                   axes);
+                                   input.get(), APFloat(float(INT8_MAX)), axes);
   } else {
     scale = createConstant(b, b.getLoc(), {}, std::vector{inputScale}, "");
     if (inputZeroPoint != 0)
       zeroPoint =
           createConstant(b, b.getLoc(), {}, std::vector{inputZeroPoint}, "");
   }
-  Value codes = QuantizeOp::create(
-      b, type.clone(b.getI8Type()), input.get(), scale, zeroPoint,
-      spec.getMin(), spec.getMax(), axes, /*divide=*/false, spec.getRounding(),
-      /*layer=*/nullptr);
+  Value codes =
+      QuantizeOp::create(b, type.clone(b.getI8Type()), input.get(), scale,
+                         zeroPoint, isDynamic ? -INT8_MAX : INT8_MIN, INT8_MAX,
+                         axes, /*divide=*/false, Rounding::Even,
+                         /*layer=*/nullptr);
   input.edge->set(DequantizeOp::create(b, type, codes, scale, zeroPoint, axes,
                                        /*is_unsigned=*/false,
                                        /*layer=*/nullptr));
@@ -223,7 +261,7 @@ static void roundInput(const Layer &layer, SpecAttr spec, float inputScale,
 
 /// Gives the layer a bias that is in the checkpoint, but in no argument.
 LogicalResult PackedBinder::setBias(const Layer &layer,
-                                    const RoundedWeight &weight) const {
+                                    const ReadWeight &weight) const {
   StringRef name = weight.source->pieces.front().name;
   if (biased.contains(name) ||
       llvm::count(weight.bias, 0) == int64_t(weight.bias.size()))
@@ -259,16 +297,62 @@ LogicalResult PackedBinder::setBias(const Layer &layer,
   return success();
 }
 
-LogicalResult PackedBinder::roundInputs(PipelineRunner runPipeline) {
-  if (rounded.empty())
+LogicalResult PackedBinder::addSpareBias(const Layer &layer,
+                                         const ReadWeight &weight) {
+  if (weight.spareBias.empty())
+    return success();
+  Location loc = layer.anchor->getLoc();
+  ArrayRef<int64_t> channels = layer.operands[1].layout.front();
+  ViewChain chain = traceViews(layer.operands[1].get());
+  ArrayRef<int64_t> shape = getShape(chain.root);
+  auto product = dyn_cast<linalg::LinalgOp>(layer.anchor);
+  auto fail = [&] {
+    return emitError(loc) << "the bias beside " << weight.source->describe()
+                          << " does not fit the layer '" << layer.name
+                          << "', and no argument takes it";
+  };
+  if (!product || shape.size() != 2 || shape[1] == 0 ||
+      shape[0] != int64_t(weight.spareBias.size()))
+    return fail();
+  // The layer may read only some rows of the matrix.
+  StridedConstant rows = {
+      chain.view, Elements(std::vector<double>(weight.spareBias.begin(),
+                                               weight.spareBias.end()))};
+  rows.offset /= shape[1];
+  for (int64_t axis : channels) {
+    if (rows.shape[axis] > 1 && rows.strides[axis] % shape[1] != 0)
+      return fail();
+    rows.strides[axis] /= shape[1];
+  }
+  std::vector<float> values = rows.gather<float>(channels);
+  if (const LayerOperand *own = layer.find(OperandRole::Bias)) {
+    std::optional<StridedConstant> constant = readConstant(own->get());
+    if (!constant || constant->gather<float>(own->layout.front()) != values)
+      return fail();
+    return success();
+  }
+  emitWarning(loc) << "no argument names the bias beside "
+                   << weight.source->describe() << ", so '" << layer.name
+                   << "' gains it";
+  OpOperand &edge = *product.getDpsInitOperand(0);
+  ArrayRef<int64_t> axes = getChannelAxes(layer);
+  OpBuilder builder(product);
+  Value bias = createConstant(builder, loc, pick(getShape(edge.get()), axes),
+                              values, layer.name + ".bias");
+  edge.set(createBroadcastLike(builder, bias, axes, edge.get()));
+  return success();
+}
+
+LogicalResult PackedBinder::completeLayers(PipelineRunner runPipeline) {
+  if (!hasMarks)
     return success();
   if (failed(prepare(module, runPipeline)))
     return failure();
-  DenseMap<Operation *, const RoundedWeight *> weights;
+  DenseMap<Operation *, const ReadWeight *> marked;
   SetVector<Operation *> unread;
   module.walk([&](Operation *op) {
-    if (Attribute index = op->removeAttr(kRoundedAttr)) {
-      weights[op] = &rounded[cast<IntegerAttr>(index).getInt()];
+    if (Attribute index = op->removeAttr(kReadWeightAttr)) {
+      marked[op] = &weights[cast<IntegerAttr>(index).getInt()];
       unread.insert(op);
     }
   });
@@ -279,20 +363,27 @@ LogicalResult PackedBinder::roundInputs(PipelineRunner runPipeline) {
     auto parts = llvm::to_vector_of<Operation *>(getPackedParts(root));
     if (parts.empty())
       parts = {root.getDefiningOp()};
-    const RoundedWeight *weight = weights.lookup(parts.front());
+    const ReadWeight *weight = marked.lookup(parts.front());
     if (!weight)
       continue;
     unread.set_subtract(parts);
-    roundInput(layer, getConfig(weight->quantType, layer.kind).activation,
-               weight->inputScale, weight->inputZeroPoint);
-    if (failed(setBias(layer, *weight)))
+    if (weight->rounding != InputRounding::None)
+      roundInput(layer, weight->rounding, weight->inputScale,
+                 weight->inputZeroPoint);
+    if (failed(setBias(layer, *weight)) || failed(addSpareBias(layer, *weight)))
       return failure();
   }
-  for (Operation *op : unread)
+  for (Operation *op : unread) {
+    std::string name = marked[op]->source->describe();
+    if (!marked[op]->spareBias.empty())
+      return emitError(op->getLoc())
+             << "no argument takes the bias beside " << name
+             << ", and no linear layer reads that weight";
     emitWarning(op->getLoc())
-        << weights[op]->source->describe() << " is " << weights[op]->quantType
-        << ", but no linear or moe layer reads it, so only its weight is "
-           "imported";
+        << name
+        << " has int8 inputs, but no linear or moe layer reads it, so only its "
+           "weight is imported";
+  }
   simplify(module);
   return success();
 }

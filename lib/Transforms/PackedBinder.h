@@ -10,8 +10,8 @@
 
 namespace mlir::qgraph {
 
-/// Where a checkpoint names the scheme of each weight, that scheme decides
-/// the ops of the weight, and how its layers round their inputs.
+/// Builds packed weights, and gives their layers what else the checkpoint says
+/// of them: the rounding of their inputs, and a bias that the graph lacks.
 class PackedBinder {
 public:
   PackedBinder(ModuleOp module, Checkpoint &checkpoint)
@@ -21,33 +21,42 @@ public:
   llvm::Expected<Value> read(OpBuilder &builder, const WeightSource &source,
                              RankedTensorType type);
 
+  /// For when all arguments have been read. Reads the bias of each of the
+  /// `multiplied` weights that is packed, if none of them has taken it.
+  void takeSpareBiases(const DenseSet<const WeightSource *> &multiplied);
+
   /// For when copies of those ops are in the module. Runs stage 0 first, unless
-  /// there is nothing to round.
-  LogicalResult roundInputs(PipelineRunner runPipeline);
+  /// no layer needs anything.
+  LogicalResult completeLayers(PipelineRunner runPipeline);
 
 private:
-  /// A weight whose layers round their inputs.
-  struct RoundedWeight {
+  struct ReadWeight {
     const WeightSource *source;
-    std::string quantType;
+    /// Holds its ops, outside the IR.
+    Block *block;
+    InputRounding rounding;
     float inputScale;
     int32_t inputZeroPoint;
     std::vector<int32_t> bias;
+    std::vector<float> spareBias;
   };
 
-  /// Empty if the checkpoint names none.
-  llvm::Expected<std::string> findQuantType(const WeightSource &weight) const;
-  /// Empty if there is no such scheme.
-  LayerConfig getConfig(StringRef quantType, StringRef kind) const;
+  /// For a ModelSlim checkpoint, which names the scheme of each weight.
+  llvm::Error checkQuantType(const WeightSource &weight) const;
+  /// Makes the weight's ops lead back to it after stage 0.
+  void mark(size_t index);
   llvm::Expected<Value> readBias(OpBuilder &builder, const WeightSource &bias,
                                  RankedTensorType type);
   llvm::Expected<std::vector<PackedMatrix>>
   readParts(const WeightSource &weight, MutableArrayRef<int64_t> shape);
-  LogicalResult setBias(const Layer &layer, const RoundedWeight &weight) const;
+  LogicalResult setBias(const Layer &layer, const ReadWeight &weight) const;
+  static LogicalResult addSpareBias(const Layer &layer,
+                                    const ReadWeight &weight);
 
   ModuleOp module;
   Checkpoint &checkpoint;
-  std::vector<RoundedWeight> rounded;
+  std::vector<ReadWeight> weights;
+  bool hasMarks = false;
   /// The stored weights whose bias an argument has taken.
   llvm::StringSet<> biased;
 };

@@ -29,8 +29,9 @@ static void checkMatrix(const PackedMatrix &matrix) {
   for (auto [index, zero] : llvm::enumerate(matrix.zeroPoints))
     check(zero >> matrix.groupBits[index % numGroups] == 0,
           "a zero point is a code");
-  check(matrix.bias.size() == (matrix.inputScale > 0 ? rows : 0),
-        "each row has a bias exactly if the input has a scale");
+  check(matrix.bias.empty() ||
+            (matrix.bias.size() == rows && matrix.inputScale > 0),
+        "a bias is for each row, and needs the scale of the input");
   std::vector<int32_t> sorted = matrix.permutation;
   llvm::sort(sorted);
   check(sorted.empty() || llvm::equal(sorted, llvm::seq(columns)),

@@ -3,6 +3,7 @@
 #include "Compile/Compile.h"
 #include "Compile/Names.h"
 #include "Support/DiagnosticPrinter.h"
+#include "Support/FileClaims.h"
 #include "Support/Tool.h"
 #include "mlir/InitAllDialects.h"
 #include "qgraph/Registration.h"
@@ -40,6 +41,10 @@ struct Options {
   cl::opt<std::string> linker{
       "linker", cl::desc("C compiler that links (default: cc, gcc or clang)"),
       cl::value_desc("program"), cl::cat(category)};
+  cl::opt<bool> takesWeights{
+      "weights-as-inputs",
+      cl::desc("Let the library take the weights that are not bound"),
+      cl::cat(category)};
 };
 } // namespace
 
@@ -50,6 +55,8 @@ static llvm::Error run(int argc, char **argv) {
       argc, argv, "Compiles a model to a library, a C header and weights\n");
   if (options.output.empty() || options.output == "-")
     return llvm::createStringError("-o needs a folder");
+  if (llvm::Error error = claimFiles(reading("the model", {options.model})))
+    return error;
 
   llvm::Expected<ModelSource> source = ModelSource::load(options.model);
   if (!source)
@@ -69,7 +76,7 @@ static llvm::Error run(int argc, char **argv) {
                          : getDefaultModelName(options.model);
   return compileModel(*module,
                       {name, options.entry, options.cpu, options.linker,
-                       options.isStatic, options.target},
+                       options.isStatic, options.target, options.takesWeights},
                       options.output);
 }
 

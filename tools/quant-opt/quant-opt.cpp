@@ -1,6 +1,7 @@
 //===- quant-opt.cpp - mlir-opt with QGraph's dialects and passes ---------===//
 
 #include "Support/DiagnosticPrinter.h"
+#include "Support/FileClaims.h"
 #include "Support/OutputFile.h"
 #include "Support/Tool.h"
 #include "mlir/IR/BuiltinDialect.h"
@@ -11,6 +12,7 @@
 #include "mlir/Target/LLVMIR/Dialect/All.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "qgraph/Registration.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Process.h"
 
 using namespace mlir;
@@ -73,6 +75,25 @@ static LogicalResult optimize(const ModelSource &source, raw_ostream &os,
   return MlirOptMain(os, source.getBuffer(), registry, config);
 }
 
+/// The passes claim their own files.
+static llvm::Error claimToolFiles(const std::string &input,
+                                  const std::string &output,
+                                  const MlirOptMainConfig &config) {
+  // The result may replace the model, which its claim then protects.
+  bool isInPlace =
+      llvm::sys::fs::equivalent(input == "-" ? "/dev/stdin" : input, output);
+  const tracing::DebugConfig &debug = config.getDebugConfig();
+  return claimFiles(
+      {reading("the model", {isInPlace ? "" : input}),
+       reading("the dialects", {config.getIrdlFile().str()}),
+       writing("-o", {output}),
+       writing("--mlir-generate-reproducer",
+               {config.getReproducerFilename().str()}),
+       writing("--remarks-output-file", {config.getRemarksOutputFile()}),
+       writing("--log-actions-to", {debug.getLogActionsTo().str()}),
+       writing("--profile-actions-to", {debug.getProfileActionsTo().str()})});
+}
+
 static llvm::Error run(int argc, char **argv) {
   registerAllPasses();
   registerQGraphPasses();
@@ -93,6 +114,8 @@ static llvm::Error run(int argc, char **argv) {
     return llvm::Error::success();
   }
 
+  if (llvm::Error error = claimToolFiles(inputPath, outputPath, config))
+    return error;
   if (inputPath == "-" && llvm::sys::Process::StandardInIsUserInput())
     llvm::errs() << "(reading from standard input; Ctrl-D ends it)\n";
   llvm::Expected<ModelSource> source = ModelSource::load(inputPath);

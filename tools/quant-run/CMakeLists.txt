@@ -13,6 +13,7 @@ qgraph_add_tool(quant-run
     Report/Report.cpp
     Report/Reporter.cpp
     Report/Survey.cpp
+    ResultFolder.cpp
     ResultPrinter.cpp
     ResultWriter.cpp
     Spool.cpp

@@ -1,16 +1,14 @@
 //===- ResultWriter.cpp - Results as tensor files -------------------------===//
 
+#include "ResultFolder.h"
 #include "ResultSink.h"
 #include "Spool.h"
 
 #include "Formats/TensorFile.h"
 #include "Support/OutputFile.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
 namespace mlir::qgraph {
-
-namespace fs = llvm::sys::fs;
 
 namespace {
 /// Joins the results of all samples in one file.
@@ -73,28 +71,11 @@ private:
 /// Writes a .npz file for each sample, numbered so that name order is theirs.
 class FolderWriter : public ResultSink {
 public:
-  FolderWriter(StringRef folder, bool isNew, ArrayRef<std::string> names,
-               size_t numSamples)
-      : folder(folder), isNew(isNew), names(names),
-        numDigits(std::max<size_t>(4, std::to_string(numSamples - 1).size())) {}
-
-  ~FolderWriter() override {
-    files.clear();
-    // This removes only an empty folder, as a failed run leaves.
-    if (isNew)
-      std::ignore = fs::remove(folder);
-  }
+  FolderWriter(std::unique_ptr<ResultFolder> folder,
+               ArrayRef<std::string> names)
+      : folder(std::move(folder)), names(names) {}
 
   llvm::Error add(const Sample &, ArrayRef<HostTensor> results) override {
-    std::string number = std::to_string(files.size());
-    SmallString<128> path(folder);
-    llvm::sys::path::append(
-        path, "sample" + std::string(numDigits - number.size(), '0') + number +
-                  ".npz");
-    if (llvm::Error error =
-            OutputFile::open(path).moveInto(files.emplace_back()))
-      return error;
-
     std::vector<ArrayContents> arrays;
     for (auto [name, result] : llvm::zip_equal(names, results))
       arrays.push_back(
@@ -103,37 +84,27 @@ public:
              consume(bytes);
              return llvm::Error::success();
            }});
-    if (llvm::Error error =
-            writeArrays(files.back()->os(), TensorFormat::Npz, arrays))
-      return error;
-    return files.back()->close();
+    return folder->add([&](raw_ostream &os) {
+      return writeArrays(os, TensorFormat::Npz, arrays);
+    });
   }
 
-  llvm::Error commit() override {
-    for (const std::unique_ptr<OutputFile> &file : files)
-      if (llvm::Error error = file->commit())
-        return error;
-    return llvm::Error::success();
-  }
+  llvm::Error commit() override { return folder->commit(); }
 
 private:
-  std::string folder;
-  bool isNew;
+  std::unique_ptr<ResultFolder> folder;
   std::vector<std::string> names;
-  size_t numDigits;
-  std::vector<std::unique_ptr<OutputFile>> files;
 };
 } // namespace
 
 llvm::Expected<std::unique_ptr<ResultSink>>
 createResultWriter(StringRef path, ArrayRef<std::string> names,
                    size_t numSamples) {
-  if (path.ends_with("/") || fs::is_directory(path)) {
-    bool isNew = !fs::exists(path);
-    if (std::error_code code = fs::create_directory(path))
-      return llvm::createStringError("cannot create '" + path +
-                                     "': " + code.message());
-    return std::make_unique<FolderWriter>(path, isNew, names, numSamples);
+  if (ResultFolder::isNamedBy(path)) {
+    auto folder = ResultFolder::open(path, numSamples);
+    if (!folder)
+      return folder.takeError();
+    return std::make_unique<FolderWriter>(std::move(*folder), names);
   }
 
   std::optional<TensorFormat> format = getFormatOfPath(path);

@@ -4,9 +4,12 @@
 #include "Model.h"
 #include "ProfilePrinter.h"
 #include "Report/Reporter.h"
+#include "ResultFolder.h"
 #include "ResultSink.h"
 
 #include "Execution/Profile.h"
+#include "Formats/InputFiles.h"
+#include "Support/FileClaims.h"
 #include "Support/OutputFile.h"
 #include "Support/Progress.h"
 #include "Support/Tool.h"
@@ -109,6 +112,15 @@ static llvm::Error checkOptions(const Options &options) {
     return llvm::createStringError("--output=- cannot share standard output "
                                    "with --benchmark or --compare");
   return llvm::Error::success();
+}
+
+static llvm::Error claimRunFiles(const Options &options) {
+  return claimFiles(
+      {reading("the model", {options.model, options.compare}),
+       reading("the samples", listSampleFiles(options.input)),
+       writing("--output", {options.output}),
+       writing("--output", ResultFolder::listEarlierResults(options.output)),
+       writing("--report", {options.report})});
 }
 
 static llvm::Expected<Inputs> openInputs(StringRef path, const Model &model) {
@@ -226,6 +238,8 @@ static llvm::Error run(int argc, char **argv) {
   cl::ParseCommandLineOptions(argc, argv,
                               "Runs a model at any stage of quantization\n");
   if (llvm::Error error = checkOptions(options))
+    return error;
+  if (llvm::Error error = claimRunFiles(options))
     return error;
 
   ExecutableOptions executableOptions;

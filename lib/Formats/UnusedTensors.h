@@ -1,0 +1,27 @@
+//===- UnusedTensors.h - Tensors that no argument takes ---------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_FORMATS_UNUSEDTENSORS_H
+#define QGRAPH_LIB_FORMATS_UNUSEDTENSORS_H
+
+#include "Formats/Checkpoint.h"
+
+namespace mlir::qgraph {
+
+/// A stored weight that a float argument has taken.
+struct BoundWeight {
+  StringRef name;
+  /// Whether the graph would be wrong without the bias of its layer.
+  bool needsBias;
+};
+
+/// Fails if a tensor that has not been read shows that the checkpoint is for
+/// another graph: it belongs to a bound layer, or its name tells what it does.
+llvm::Error checkUnusedTensors(const Checkpoint &checkpoint,
+                               ArrayRef<BoundWeight> bound);
+
+/// False also if it cannot be read as floats.
+bool holdsOnlyZeros(const CheckpointTensor &tensor);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_FORMATS_UNUSEDTENSORS_H
