@@ -1,6 +1,7 @@
 """Makes the tests' input files in the working folder."""
 
 import runpy
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -101,3 +102,49 @@ def decoders() -> None:
 
 def speech() -> None:
     runpy.run_path(str(Path(__file__).with_name("speech.py")))["save_all"]()
+
+
+def own_inputs() -> None:
+    import onnx
+
+    bert()
+    folder = Path("inputs")
+    folder.mkdir()
+    shutil.copytree("bert", folder / "bert")
+    (folder / "lines.npz").write_text("one two\n")
+    (folder / "sizes.py").write_text("WIDTH = 2\n")
+    np.savez(folder / "weights.npz", x=np.ones((1, 2), "f"))
+    (folder / "net.py").write_text(
+        "import sys, numpy, torch\n"
+        "sys.dont_write_bytecode = True\n"
+        "def build():\n"
+        "    import sizes\n"
+        "    x = torch.tensor(numpy.load('inputs/weights.npz')['x'])\n"
+        "    return torch.nn.Linear(sizes.WIDTH, 2), (x,)\n"
+    )
+    Path("link.mlir").symlink_to(folder / "net.py")
+    torch.onnx.export(torch.nn.Linear(32, 32), (torch.ones(1, 32),), "net.onnx", dynamo=False)
+    how = {"save_as_external_data": True, "location": "net.data"}
+    onnx.save(onnx.load("net.onnx"), folder / "net.onnx", **how)
+    shutil.copytree(folder, "copy")
+
+
+def other_graphs() -> None:
+    import transformers
+    from safetensors.torch import load_file, save_file
+
+    def change(folder: str, drop: str, add: str) -> None:
+        tensors = load_file(f"{folder}/model.safetensors")
+        tensors = {name: each.clone() for name, each in tensors.items() if name != drop}
+        save_file(tensors | {add: torch.ones(2)}, f"{folder}/model.safetensors", {"format": "pt"})
+
+    for folder in ("lacking", "scaled", "adapted"):
+        shutil.copytree("bert", folder)
+    change("lacking", "pooler.dense.bias", "cls.bias")
+    change("scaled", "", "pooler.dense.weight_scale")
+    Path("adapted/adapter_config.json").write_text("{}")
+    config = transformers.Dinov2Config(
+        hidden_size=8, num_hidden_layers=1, num_attention_heads=1, image_size=4, patch_size=2
+    )
+    transformers.Dinov2Model(config).save_pretrained("unread")
+    change("unread", "embeddings.mask_token", "classifier.weight")

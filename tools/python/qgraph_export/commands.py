@@ -10,10 +10,11 @@ from collections.abc import Iterable
 from .arguments import parse_arguments
 from .audio import find_clips
 from .errors import UserError, debugging, run_tool
-from .files import check_output_file
+from .files import check_apart, check_output_file
 from .frontends import load_model
 from .images import find_images, image_input, image_samples, plain_transform
 from .model import Model, ModelOptions, Tensors
+from .reads import named_sources
 from .samples import check_sample_output, is_stacked, write_samples, write_tensors
 from .shapes import InputOptions
 from .text import load_tokenizer, read_lines, text_samples
@@ -39,7 +40,7 @@ def silence_libraries() -> None:
     if debugging():
         return
     warnings.simplefilter("ignore")
-    # Transformers' warnings stay, since they tell of weights that a checkpoint lacks.
+    # Transformers' warnings stay, since they tell of tensors that the model leaves unused.
     logging.getLogger("torch").setLevel(logging.CRITICAL)
     # Importing PyTorch sets its loggers' levels anew, from this variable.
     os.environ.setdefault("TORCH_LOGS", "-all")
@@ -54,7 +55,15 @@ def _load(options: Namespace) -> Model:
         all_logits=options.all_logits,
         encoder_only=options.encoder,
     )
-    return load_model(options.model, InputOptions(options.shape, options.dynamic), settings)
+    outputs = {
+        "-o": options.output,
+        "--example-input": options.example_input,
+        "--example-output": options.example_output,
+    }
+    check_apart(outputs, named_sources(options))
+    model = load_model(options.model, InputOptions(options.shape, options.dynamic), settings)
+    check_apart(outputs, model.sources)
+    return model
 
 
 def _export_model(options: Namespace) -> None:

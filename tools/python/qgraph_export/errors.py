@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
 
@@ -18,6 +18,13 @@ def summarize(error: BaseException) -> str:
     if len(paragraph) > 400:
         return paragraph[:400] + "..."
     return paragraph or type(error).__name__
+
+
+def list_few(names: Collection[str]) -> str:
+    """Quotes the first five names in order, and counts the others."""
+    shown = [repr(name) for name in sorted(names)[:5]]
+    more = len(names) - len(shown)
+    return ", ".join(shown) + (f" and {more} more" if more else "")
 
 
 @contextmanager

@@ -38,6 +38,8 @@ class Model(ABC):
 
     def __init__(self, inputs: Sequence[Input]) -> None:
         self.inputs = list(inputs)
+        # The files that it was made from, beyond those that the command line names.
+        self.sources: list[Path] = []
 
     @abstractmethod
     def to_mlir(self, *, weights_as_arguments: bool = False) -> Any:

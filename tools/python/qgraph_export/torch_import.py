@@ -1,6 +1,6 @@
 """Imports a `torch.export` program into MLIR, with module paths as locations."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from torch.export.graph_signature import InputKind, OutputKind
@@ -9,9 +9,9 @@ from torch_mlir.extras.fx_importer import FxImporter
 
 from .cache_ops import lower_cache_operators
 from .decompositions import decompose
-from .errors import UserError, explained
+from .errors import UserError, explained, list_few
 from .lowering import lower_to_linalg, new_context
-from .weights import weights_to_arguments
+from .weights import read_weights, weights_to_arguments
 
 _TO_TORCH = (
     "func.func(torch-match-quantized-custom-ops),torchdynamo-export-to-torch-backend-pipeline"
@@ -27,10 +27,12 @@ def import_program(
     root: str = "",
     *,
     name_weights: Callable[[Sequence[str]], list[str]] | None = None,
+    missing: Collection[str] = (),
 ) -> Any:
     """Returns the program in linalg on tensors. Layers are named relative to module `root`.
 
     With `name_weights`, the weights are further arguments, whose names it makes from their paths.
+    The program must read none of the `missing` weights.
     """
     with explained("decompose the model's operators"):
         program = decompose(program)
@@ -38,9 +40,14 @@ def import_program(
         if output.kind != OutputKind.USER_OUTPUT:
             name = _relative(str(output.target), root)
             raise UserError(f"the model changes '{name}' in place, so it has no pure form")
+    if lacking := {_relative(name, root) for name in read_weights(program)}.intersection(missing):
+        raise UserError(
+            f"the checkpoint lacks weights that the model reads: {list_few(lacking)}; to take them "
+            "from another, give --weights-as-arguments and bind with partial=true"
+        )
+    weights = []
     if name_weights:
-        weights = [_relative(name, root) for name in weights_to_arguments(program)]
-        arguments = [*arguments, *name_weights(weights)]
+        weights = name_weights([_relative(name, root) for name in weights_to_arguments(program)])
     _expose_transient_buffers(program)
 
     context = new_context()
@@ -52,7 +59,11 @@ def import_program(
     # As in torch.export, a dynamic axis is never a broadcast one, which spares run-time selects.
     function.attributes["torch.assume_strict_symbolic_shapes"] = ir.UnitAttr.get(context)
     lower_cache_operators(function)
-    lower_to_linalg(importer.module, _TO_TORCH, arguments, results)
+    lower_to_linalg(importer.module, _TO_TORCH, [*arguments, *weights], results)
+    if weights:
+        entry = ir.SymbolTable(importer.module.operation)["main"]
+        names = [ir.StringAttr.get(name, context) for name in weights]
+        entry.attributes["qgraph.weights"] = ir.ArrayAttr.get(names, context)
     return importer.module
 
 

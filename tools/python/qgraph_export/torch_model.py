@@ -93,6 +93,8 @@ class TorchModel(Model):
         super().__init__(inputs)
         keywords = [each.name for each in inputs] if by_keyword else None
         self.module = FlatModule(module, keywords).eval()
+        # The weights that its checkpoint lacks, by their paths from `root`.
+        self.missing_weights: set[str] = set()
         _gather_experts(module)
 
     def run(self, tensors: Tensors) -> Tensors:
@@ -128,7 +130,14 @@ class TorchModel(Model):
             )
         names = [each.name for each in self.inputs]
         name_weights = self.checkpoint_names if weights_as_arguments else None
-        return import_program(program, names, results, self.root, name_weights=name_weights)
+        return import_program(
+            program,
+            names,
+            results,
+            self.root,
+            name_weights=name_weights,
+            missing=self.missing_weights,
+        )
 
     def _call(self, tensors: Tensors) -> Any:
         with explained(f"run the model on {', '.join(map(str, self.inputs))}"), torch.no_grad():

@@ -43,6 +43,14 @@ def fake_meta_weights(module: Any) -> None:
             raise UserError(f"buffer '{name}' is not persistent, so it needs values")
 
 
+def read_weights(program: Any) -> list[str]:
+    """Returns the paths of the parameters and buffers that a program reads."""
+    signature = program.graph_signature
+    paths = {**signature.inputs_to_parameters, **signature.inputs_to_buffers}
+    nodes = program.graph.find_nodes(op="placeholder")
+    return [paths[node.name] for node in nodes if node.name in paths and node.users]
+
+
 def weights_to_arguments(program: Any) -> list[str]:
     """Moves what the state dict holds behind the inputs, and returns its names.
 

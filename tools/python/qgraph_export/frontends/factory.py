@@ -13,6 +13,7 @@ import torch
 
 from ..errors import UserError, summarize
 from ..model import Model, Tensors
+from ..reads import recording_reads
 from ..shapes import Input, InputOptions
 from ..torch_model import TorchModel, describe_tensor, to_numpy
 
@@ -36,7 +37,8 @@ class _FactoryModel(TorchModel):
 
 def load_factory(script: Path, function: str, options: InputOptions) -> Model:
     """Calls `function()`, which returns a module, or a module and its example inputs."""
-    made = _call_factory(script, function)
+    with recording_reads() as sources:
+        made = _call_factory(script, function)
     examples: Any
     module, examples = made if isinstance(made, tuple) and len(made) == 2 else (made, ())
     if not isinstance(module, torch.nn.Module):
@@ -54,7 +56,9 @@ def load_factory(script: Path, function: str, options: InputOptions) -> Model:
     else:
         names = list(examples)
     defaults = [describe_tensor(n, examples[n]) if n in examples else Input(n, None) for n in names]
-    return _FactoryModel(module, options.apply(defaults), examples, by_keyword=by_keyword)
+    model = _FactoryModel(module, options.apply(defaults), examples, by_keyword=by_keyword)
+    model.sources = sources
+    return model
 
 
 def _call_factory(script: Path, function: str) -> Any:

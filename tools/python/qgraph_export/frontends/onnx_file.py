@@ -27,13 +27,14 @@ class OnnxModel(Model):
 
     def __init__(self, path: Path, options: InputOptions) -> None:
         with explained(f"read '{path}' as ONNX"):
-            model = onnx.load(path, format="protobuf")
+            model, data_files = _read(path)
         if not model.graph.output:
             raise UserError(f"'{path}' holds no ONNX graph")
         with explained(f"read '{path}' as ONNX"):
             model = _upgrade(model)
         declared = [_describe(value) for value in model.graph.input]
         super().__init__(options.apply(declared))
+        self.sources = data_files
         if self.inputs != declared:
             _set_input_shapes(model.graph, self.inputs)
         with explained(f"infer the shapes in '{path}'"):
@@ -62,6 +63,19 @@ class OnnxModel(Model):
             [value.name for value in self._model.graph.output],
         )
         return module
+
+
+def _read(path: Path) -> tuple[Any, list[Path]]:
+    """Returns the model, and the files that its weights are in."""
+    model = onnx.load(path, format="protobuf", load_external_data=False)
+    names = {
+        entry.value
+        for tensor in onnx.external_data_helper._get_all_tensors(model)
+        for entry in tensor.external_data
+        if entry.key == "location"
+    }
+    onnx.load_external_data_for_model(model, str(path.absolute().parent))
+    return model, [path.parent / name for name in names]
 
 
 def _at_least(opset: int, model: Any) -> Any:

@@ -15,13 +15,13 @@ from ..model import Array, ImageTransform, Model, ModelOptions, Tensors
 from ..shapes import Input, InputOptions
 from ..torch_model import to_torch
 from ..weights import parameters_on_meta
+from .checkpoint import load_checkpoint
 from .decoder_model import DecoderModel
 from .pretrained import PretrainedModel
 
 _DEFAULT_TOKENS = 128
 _DEFAULT_IMAGE_SIZE = 224
 _AUDIO_INPUTS = ("input_features", "input_values")
-_QUANTIZATION_CONFIGS = ("quantize_config.json", "quant_config.json")
 
 
 class _Encoder(torch.nn.Module):
@@ -102,15 +102,19 @@ class TransformersModel(PretrainedModel):
 def load_transformers(source: str, options: InputOptions, settings: ModelOptions) -> Model:
     """Loads a model by name or folder."""
     with explained(f"load the Transformers model '{source}'"):
-        module = _load(source, needs_weights=settings.needs_weights)
+        module, missing = _load(source, needs_weights=settings.needs_weights)
+    model: PretrainedModel
     if settings.cache_capacity:
-        return DecoderModel(
+        model = DecoderModel(
             module, source, options, settings.cache_capacity, all_logits=settings.all_logits
         )
-    return TransformersModel(module, source, options, encoder_only=settings.encoder_only)
+    else:
+        model = TransformersModel(module, source, options, encoder_only=settings.encoder_only)
+    model.missing_weights = missing
+    return model
 
 
-def _load(source: str, *, needs_weights: bool) -> Any:
+def _load(source: str, *, needs_weights: bool) -> tuple[Any, set[str]]:
     config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
     config.use_cache = False
     architecture = (config.architectures or ["AutoModel"])[0]
@@ -120,15 +124,8 @@ def _load(source: str, *, needs_weights: bool) -> Any:
         vars(config).pop("quantization_config", None)
         build = getattr(model_class, "from_config", None) or model_class._from_config
         with parameters_on_meta():
-            return build(config, **how)
-    if getattr(config, "quantization_config", None) or any(
-        (Path(source) / name).exists() for name in _QUANTIZATION_CONFIGS
-    ):
-        raise UserError(
-            f"'{source}' is already quantized, and only --quant-bind-weights reads such weights: "
-            "give --weights-as-arguments, and no --example-output"
-        )
-    return model_class.from_pretrained(source, config=config, **how)
+            return build(config, **how), set()
+    return load_checkpoint(model_class, source, config, **how)
 
 
 def _default_inputs(module: Any, called: Any, source: str, options: InputOptions) -> list[Input]:
