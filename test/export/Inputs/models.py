@@ -81,6 +81,19 @@ class Counts(nn.Module):
         return x + self.calls
 
 
+class ListedConstants(nn.Module):
+    """Operators take a parameter, a buffer and a plain tensor inside lists."""
+
+    def __init__(self):
+        super().__init__()
+        self.table = nn.Parameter(torch.randn(5, 4))
+        self.register_buffer("rows", torch.tensor([4, 0, 2]), persistent=False)
+        self.extra = torch.randn(1, 4)
+
+    def forward(self, x):
+        return torch.cat([self.table, x + self.table[self.rows], self.extra, self.table])
+
+
 def sequence():
     return Sequence(), {"ids": torch.randint(10, (1, 5)), "scale": torch.tensor(0.5)}
 

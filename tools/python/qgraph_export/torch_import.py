@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
+import torch
 from torch.export.graph_signature import InputKind, OutputKind
 from torch_mlir import ir
 from torch_mlir.extras.fx_importer import FxImporter
@@ -49,6 +50,7 @@ def import_program(
     if name_weights:
         weights = name_weights([_relative(name, root) for name in weights_to_arguments(program)])
     _expose_transient_buffers(program)
+    _copy_listed_constants(program)
 
     context = new_context()
     importer = FxImporter(context=context)
@@ -96,3 +98,22 @@ def _expose_transient_buffers(program: Any) -> None:
     for spec in program.graph_signature.input_specs:
         if spec.kind == InputKind.BUFFER and not spec.persistent:
             program.state_dict[spec.target] = program.constants[spec.target]
+
+
+def _copy_listed_constants(program: Any) -> None:
+    """The importer takes no constant in a list, as in `table[buffer]` or `cat([weight, x])`.
+
+    It does take a copy, which then folds away.
+    """
+    specs = program.graph_signature.input_specs
+    constants = {spec.arg.name for spec in specs if spec.kind != InputKind.USER_INPUT}
+    graph = program.graph
+    for node in [each for each in graph.nodes if each.op == "call_function"]:
+        listed = [item for each in node.args if isinstance(each, list | tuple) for item in each]
+        for operand in node.all_input_nodes:
+            if operand.name in constants and operand in listed:
+                with graph.inserting_before(node):
+                    copy = graph.call_function(torch.ops.aten.clone.default, (operand,))
+                copy.meta = {**node.meta, "val": operand.meta["val"]}
+                copy.meta.pop("tensor_meta", None)
+                node.replace_input_with(operand, copy)
