@@ -1,6 +1,7 @@
 //===- Sampling.cpp - Which samples a pass runs on ------------------------===//
 
 #include "Calibrate/Sampling.h"
+#include "Annotate/Annotations.h"
 #include "Dialect/Common.h"
 
 #include "Execution/Entry.h"
@@ -57,6 +58,8 @@ FailureOr<ChosenSamples> ChosenSamples::open(func::FuncOp function,
       return emitError(argument.getLoc())
              << "no sample fits an argument of type " << argument.getType();
     inputs.push_back(getSignature(name ? name.getValue() : "", type));
+    inputs.back().isOverwritten =
+        isOverwritten(function, argument.getArgNumber());
   }
   auto reader = SampleReader::open(sampling.path, inputs,
                                    hasDynamicBatch(module, inputs));

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Calibrate/SteppedRun.h"
+#include "Dialect/Common.h"
 #include "Layers/Constants.h"
 #include "Layers/Layout.h"
 #include "Targets/Program.h"
@@ -14,6 +15,20 @@
 
 namespace mlir::qgraph {
 
+/// The argument of which `value` is the next state, if it replaces only a
+/// slice, as in a key-value cache.
+static BlockArgument getUpdatedCache(Value value) {
+  if (!value.getDefiningOp<tensor::InsertSliceOp>())
+    return nullptr;
+  for (OpOperand &use : value.getUses())
+    if (auto returned = dyn_cast<func::ReturnOp>(use.getOwner()))
+      if (auto alias = returned.getParentOp().getResultAttrOfType<IntegerAttr>(
+              use.getOperandNumber(), kAliasesAttr))
+        return returned.getParentOp().getArgument(
+            alias.getValue().getZExtValue());
+  return nullptr;
+}
+
 /// Whether a value is worth its memory. A matcher must also see the others.
 static bool isWorthKeeping(Value value) {
   auto type = dyn_cast<RankedTensorType>(value.getType());
@@ -21,7 +36,7 @@ static bool isWorthKeeping(Value value) {
   return type && type.getRank() <= QRT_MAX_RANK &&
          getRuntimeType(type.getElementType()) != QRT_NONE &&
          !isa<tensor::EmptyOp, linalg::FillOp, AnnotateOp>(op) &&
-         !getViewedOperand(op) && !isConstant(value);
+         !getViewedOperand(op) && !getUpdatedCache(value) && !isConstant(value);
 }
 
 FailureOr<SteppedRun> SteppedRun::open(func::FuncOp function,
@@ -79,7 +94,8 @@ SteppedRun::Step SteppedRun::planStep(Value wanted) {
   return step;
 }
 
-/// A function of the step's inputs that returns its outputs, then the operand.
+/// A function of the step's inputs that returns its outputs, then the caches
+/// that it updates in place, then the operand.
 OwningOpRef<ModuleOp> SteppedRun::outline(const Step &step,
                                           const LayerOperand &operand) {
   Location loc = function.getLoc();
@@ -101,11 +117,23 @@ OwningOpRef<ModuleOp> SteppedRun::outline(const Step &step,
     builder.clone(*op, mapping);
   auto results = llvm::map_to_vector(
       step.outputs, [&](Value value) { return mapping.lookup(value); });
+  SmallVector<int64_t> aliases;
+  for (Value result : function.front().getTerminator()->getOperands()) {
+    const auto *cache = llvm::find(step.inputs, getUpdatedCache(result));
+    if (cache == step.inputs.end() || !mapping.contains(result) ||
+        llvm::is_contained(aliases, cache - step.inputs.begin()))
+      continue;
+    aliases.push_back(cache - step.inputs.begin());
+    results.push_back(mapping.lookup(result));
+  }
   results.push_back(
       toCanonical(builder, mapping.lookup(operand.get()), operand.layout));
   func::ReturnOp::create(builder, loc, results);
   part.setType(builder.getFunctionType(inputs.getTypes(),
                                        ValueRange(results).getTypes()));
+  for (auto [index, input] : llvm::enumerate(aliases))
+    part.setResultAttr(step.outputs.size() + index, kAliasesAttr,
+                       builder.getI64IntegerAttr(input));
   return module;
 }
 

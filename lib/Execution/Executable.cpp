@@ -52,6 +52,8 @@ struct Executable::State {
   int64_t weightBytes = 0;
   /// Constants that could not be used in place.
   std::vector<std::vector<char>> constantCopies;
+  /// By input number.
+  std::map<size_t, HostTensor> writtenZeros;
 };
 
 LogicalResult Executable::State::bindConstants(Location loc) {
@@ -229,8 +231,17 @@ Executable::run(ArrayRef<HostTensor> inputs) {
                 static_cast<int32_t>(input.shape.size()),
                 {}};
     llvm::copy(input.shape, argument.shape);
-    if (llvm::Error error = device.place(
-            index, argument, llvm::is_contained(program.mutableInputs, index)))
+    bool isWritten = program.inputs[index].isOverwritten;
+    // New zeros cost only the pages that the run touches, unlike a copy.
+    if (isWritten && input.isZeros) {
+      HostTensor &zeros = state->writtenZeros[index];
+      if (llvm::Error error =
+              createZeros(input.dtype, input.shape).moveInto(zeros))
+        return error;
+      argument.data = const_cast<void *>(zeros.data);
+    }
+    if (llvm::Error error =
+            device.place(index, argument, isWritten && !input.isZeros))
       return error;
   }
   if (state->run(device.getContext(), state->weights.data(), arguments.data(),

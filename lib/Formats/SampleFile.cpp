@@ -2,6 +2,7 @@
 
 #include "Formats/SampleFile.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/WithColor.h"
 
@@ -76,6 +77,37 @@ matchEntries(ArrayRef<ArrayEntry> entries,
   return matches;
 }
 
+bool mayBeLeftOut(const TensorSignature &argument) {
+  return argument.isOverwritten &&
+         llvm::none_of(argument.shape, [](int64_t size) { return size < 0; });
+}
+
+/// As `matchEntries`. Where that fails, the arguments that may be left out and
+/// have no entry of their name get none.
+static llvm::Expected<SmallVector<const ArrayEntry *>>
+matchOrLeaveOut(ArrayRef<ArrayEntry> entries,
+                ArrayRef<TensorSignature> arguments) {
+  auto all = matchEntries(entries, arguments);
+  if (all)
+    return all;
+  auto isWanted = [&](const TensorSignature &argument) {
+    return !mayBeLeftOut(argument) ||
+           llvm::any_of(entries, [&](const ArrayEntry &entry) {
+             return !entry.name.empty() && entry.name == argument.name;
+           });
+  };
+  auto wanted = llvm::expectedToOptional(
+      matchEntries(entries, llvm::filter_to_vector<0>(arguments, isWanted)));
+  if (!wanted || wanted->empty())
+    return all;
+  llvm::consumeError(all.takeError());
+  auto *next = wanted->begin();
+  SmallVector<const ArrayEntry *> matches;
+  for (const TensorSignature &argument : arguments)
+    matches.push_back(isWanted(argument) ? *next++ : nullptr);
+  return matches;
+}
+
 static bool isCompatible(ArrayRef<int64_t> expected, ArrayRef<int64_t> actual) {
   return llvm::equal(expected, actual, [](int64_t lhs, int64_t rhs) {
     return lhs < 0 || lhs == rhs;
@@ -112,11 +144,13 @@ llvm::Expected<int64_t> SampleFile::Binding::cut(bool splitDynamicBatch) {
 }
 
 bool SampleFile::hasCommonDynamicBatch() const {
-  return llvm::all_of(bindings, [&](const Binding &binding) {
-    ArrayRef<int64_t> shape = binding.argument.shape;
-    return !shape.empty() && shape[0] < 0 && !binding.isStacked() &&
-           binding.array.getNumRows() == bindings.front().array.getNumRows();
-  });
+  return bindings.size() == numArguments &&
+         llvm::all_of(bindings, [&](const Binding &binding) {
+           ArrayRef<int64_t> shape = binding.argument.shape;
+           return !shape.empty() && shape[0] < 0 && !binding.isStacked() &&
+                  binding.array.getNumRows() ==
+                      bindings.front().array.getNumRows();
+         });
 }
 
 llvm::Error SampleFile::cut(bool splitDynamicBatch) {
@@ -147,26 +181,57 @@ llvm::Error SampleFile::cut(bool splitDynamicBatch) {
   return llvm::Error::success();
 }
 
+/// Zeros must not silently replace a cache that has the wrong name.
+llvm::Error
+SampleFile::checkForMisnamed(ArrayRef<ArrayEntry> entries,
+                             ArrayRef<TensorSignature> arguments,
+                             ArrayRef<const ArrayEntry *> matches) const {
+  if (bindings.size() == numArguments)
+    return llvm::Error::success();
+  for (const ArrayEntry &entry : entries) {
+    auto array = llvm::is_contained(matches, &entry)
+                     ? std::nullopt
+                     : llvm::expectedToOptional(entry.open());
+    if (!array)
+      continue;
+    Binding spare = {{}, 0, "", std::move(*array)};
+    for (auto [index, argument, match] : llvm::enumerate(arguments, matches)) {
+      spare.argument = argument;
+      if (!match && llvm::expectedToOptional(spare.cut(false)) == numSamples)
+        return llvm::createStringError(
+            "'" + path + "': " + getLabel(arguments, index) +
+            " has no array of its name, but array " + quote(entry.name) +
+            " has its shape; rename that array, or remove it to get zeros");
+    }
+  }
+  return llvm::Error::success();
+}
+
 llvm::Expected<SampleFile> SampleFile::open(StringRef path,
                                             ArrayRef<ArrayEntry> entries,
                                             ArrayRef<TensorSignature> arguments,
                                             bool splitDynamicBatch) {
-  auto matches = matchEntries(entries, arguments);
+  auto matches = matchOrLeaveOut(entries, arguments);
   if (!matches)
     return addContext("'" + path + "'", matches.takeError());
 
   SampleFile file;
   file.path = path;
+  file.numArguments = arguments.size();
   for (auto [index, argument, entry] : llvm::enumerate(arguments, *matches)) {
+    if (!entry)
+      continue;
     std::string label = getLabel(arguments, index);
     if (!entry->name.empty() && entry->name != argument.name)
       label += " (array " + quote(entry->name) + ")";
     llvm::Expected<StoredArray> array = entry->open();
     if (!array)
       return addContext("'" + path + "': " + label, array.takeError());
-    file.bindings.push_back({argument, label, std::move(*array)});
+    file.bindings.push_back({argument, index, label, std::move(*array)});
   }
   if (llvm::Error error = file.cut(splitDynamicBatch))
+    return error;
+  if (llvm::Error error = file.checkForMisnamed(entries, arguments, *matches))
     return error;
   return file;
 }
@@ -178,6 +243,7 @@ std::string SampleFile::describe(int64_t index) const {
 llvm::Expected<Sample> SampleFile::read(int64_t index) {
   Sample sample;
   sample.description = describe(index);
+  sample.tensors.resize(numArguments);
   for (Binding &binding : bindings) {
     llvm::Expected<HostTensor> tensor =
         binding.array.readRows(index * binding.rowsPerSample,
@@ -190,7 +256,7 @@ llvm::Expected<Sample> SampleFile::read(int64_t index) {
           ", and the model takes " + formatShape(binding.argument.shape) + ")");
     if (binding.isStacked())
       tensor->shape.erase(tensor->shape.begin());
-    sample.tensors.push_back(std::move(*tensor));
+    sample.tensors[binding.position] = std::move(*tensor);
   }
   sample.isStacked = llvm::any_of(bindings, std::mem_fn(&Binding::isStacked));
   return sample;

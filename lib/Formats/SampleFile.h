@@ -8,6 +8,9 @@
 
 namespace mlir::qgraph {
 
+/// Whether zeros can stand for the argument, as for an empty cache.
+bool mayBeLeftOut(const TensorSignature &argument);
+
 /// One array for each argument of a model, cut into samples.
 class SampleFile {
 public:
@@ -20,11 +23,13 @@ public:
 
   /// At least 1.
   int64_t size() const { return numSamples; }
+  /// The tensor of an argument that is left out has the type QRT_NONE.
   llvm::Expected<Sample> read(int64_t index);
 
 private:
   struct Binding {
     TensorSignature argument;
+    size_t position;
     /// "argument 'x'", with the name of the array if that differs.
     std::string label;
     StoredArray array;
@@ -41,8 +46,12 @@ private:
   std::string describe(int64_t index) const;
   bool hasCommonDynamicBatch() const;
   llvm::Error cut(bool splitDynamicBatch);
+  llvm::Error checkForMisnamed(ArrayRef<ArrayEntry> entries,
+                               ArrayRef<TensorSignature> arguments,
+                               ArrayRef<const ArrayEntry *> matches) const;
 
   std::string path;
+  size_t numArguments = 0;
   std::vector<Binding> bindings;
   int64_t numSamples = 1;
 };

@@ -44,13 +44,17 @@ listTensorFiles(StringRef folder) {
 /// They cannot be samples then, since a .npy file holds a single array.
 static bool isOneFilePerArgument(ArrayRef<std::string> files,
                                  ArrayRef<TensorSignature> arguments) {
-  return arguments.size() > 1 && files.size() == arguments.size() &&
-         llvm::all_of(arguments, [&](const TensorSignature &argument) {
-           return llvm::any_of(files, [&](StringRef file) {
-             return getFormatOfPath(file) == TensorFormat::Npy &&
-                    stem(file) == argument.name;
-           });
-         });
+  size_t named = 0;
+  for (const TensorSignature &argument : arguments) {
+    if (llvm::any_of(files, [&](StringRef file) {
+          return getFormatOfPath(file) == TensorFormat::Npy &&
+                 stem(file) == argument.name;
+        }))
+      ++named;
+    else if (!mayBeLeftOut(argument))
+      return false;
+  }
+  return named > 1 && named == files.size();
 }
 
 static llvm::Expected<std::vector<ArrayEntry>>
@@ -80,7 +84,8 @@ listArraysOfFolder(StringRef folder) {
 
 SampleReader::SampleReader(ArrayRef<TensorSignature> arguments,
                            bool splitDynamicBatch)
-    : arguments(arguments), splitDynamicBatch(splitDynamicBatch) {}
+    : arguments(arguments), zeros(arguments.size()),
+      splitDynamicBatch(splitDynamicBatch) {}
 
 SampleReader::~SampleReader() = default;
 
@@ -138,7 +143,20 @@ llvm::Expected<Sample> SampleReader::read(size_t index) {
   if (static_cast<size_t>(file->size()) != part->end - begin)
     return llvm::createStringError("'" + part->path +
                                    "': file changed while being read");
-  return file->read(index - begin);
+  llvm::Expected<Sample> sample = file->read(index - begin);
+  if (!sample)
+    return sample.takeError();
+  for (auto [tensor, argument, shared] :
+       llvm::zip_equal(sample->tensors, arguments, zeros)) {
+    if (tensor.dtype != QRT_NONE)
+      continue;
+    if (!shared.isZeros)
+      if (llvm::Error error =
+              createZeros(argument.dtype, argument.shape).moveInto(shared))
+        return addContext(sample->description, std::move(error));
+    tensor = shared;
+  }
+  return sample;
 }
 
 } // namespace mlir::qgraph

@@ -23,6 +23,7 @@ struct Sample {
 
 /// Streams samples from a .npy, .npz or .safetensors file, or a folder of them.
 /// docs/tools.md says how arrays are matched to arguments and cut into samples.
+/// An overwritten argument that a file lacks is zeros, shared by all samples.
 class SampleReader {
 public:
   /// Checks every header and shape; values are checked as they are read. With
@@ -52,6 +53,8 @@ private:
   llvm::Error openPart(const Part &part);
 
   std::vector<TensorSignature> arguments;
+  /// For each argument, its zeros once a file has lacked it.
+  std::vector<HostTensor> zeros;
   bool splitDynamicBatch;
   std::vector<Part> parts;
   /// Only one part is open at a time.

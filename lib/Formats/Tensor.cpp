@@ -4,6 +4,8 @@
 
 #include "Formats/ElementType.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/MathExtras.h"
+#include "llvm/Support/Memory.h"
 
 #include <functional>
 #include <numeric>
@@ -27,11 +29,32 @@ StringRef getBytes(const HostTensor &tensor) {
 }
 
 HostTensor copyTensor(HostTensor tensor) {
+  if (tensor.isZeros)
+    return tensor;
   StringRef bytes = getBytes(tensor);
   auto owner = std::make_shared<std::vector<char>>(bytes.begin(), bytes.end());
   tensor.data = owner->data();
   tensor.owner = std::move(owner);
   return tensor;
+}
+
+llvm::Expected<HostTensor> createZeros(qrt_dtype dtype,
+                                       ArrayRef<int64_t> shape) {
+  using llvm::sys::Memory;
+  uint64_t bytes = getElementSize(dtype);
+  for (int64_t extent : shape)
+    bytes = llvm::SaturatingMultiply<uint64_t>(bytes, extent);
+  std::error_code code;
+  auto owner = std::make_shared<llvm::sys::OwningMemoryBlock>(
+      Memory::allocateMappedMemory(std::clamp<uint64_t>(bytes, 1, INT64_MAX),
+                                   /*NearBlock=*/nullptr,
+                                   Memory::MF_READ | Memory::MF_WRITE, code));
+  if (code)
+    return llvm::createStringError("cannot make zeros of type " +
+                                   formatType(dtype, shape) + ": " +
+                                   code.message());
+  return HostTensor{dtype, llvm::to_vector(shape), owner->base(), owner,
+                    /*isZeros=*/true};
 }
 
 double getElement(const HostTensor &tensor, int64_t index) {

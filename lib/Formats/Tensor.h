@@ -7,6 +7,7 @@
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
 
 #include <memory>
 #include <string>
@@ -19,6 +20,8 @@ struct TensorSignature {
   std::string name;
   qrt_dtype dtype = QRT_NONE;
   llvm::SmallVector<int64_t> shape;
+  /// Whether it is an argument that a result overwrites.
+  bool isOverwritten = false;
 };
 
 /// A dense, row-major, native-endian tensor, aligned for its element type.
@@ -28,6 +31,8 @@ struct HostTensor {
   const void *data = nullptr;
   /// Keeps `data` alive; null for a borrowed tensor.
   std::shared_ptr<const void> owner;
+  /// Whether it comes from `createZeros`.
+  bool isZeros = false;
 };
 
 /// In bytes; 0 for QRT_NONE.
@@ -41,8 +46,12 @@ int64_t getNumElements(llvm::ArrayRef<int64_t> shape);
 /// The bytes of all elements.
 llvm::StringRef getBytes(const HostTensor &tensor);
 
-/// A tensor that owns a copy of the data.
+/// A tensor that owns a copy of the data. That of `createZeros` is shared.
 HostTensor copyTensor(HostTensor tensor);
+
+/// Zeros, which take neither time nor memory until their pages are written.
+llvm::Expected<HostTensor> createZeros(qrt_dtype dtype,
+                                       llvm::ArrayRef<int64_t> shape);
 
 /// Element `index` in row-major order. Integers past 2^53 are rounded.
 double getElement(const HostTensor &tensor, int64_t index);

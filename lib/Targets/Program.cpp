@@ -145,6 +145,8 @@ static std::optional<Program> readProgram(DictionaryAttr entry) {
   program.name = name.str();
   program.target = target.str();
   program.mutableInputs.assign(mutableInputs.asArrayRef());
+  for (auto [index, input] : llvm::enumerate(program.inputs))
+    input.isOverwritten = llvm::is_contained(program.mutableInputs, index);
   for (Attribute constant : constants)
     program.constants.push_back(cast<ElementsAttr>(constant));
   program.firstPackedConstant = firstPacked.getValue().getSExtValue();

@@ -1,5 +1,6 @@
 """Stacks of linear layers, for tests of algorithms and searches."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -51,6 +52,13 @@ def quantize(options, status=0, output="out.mlir"):
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == status, (options, result.stderr)
     return result.stderr
+
+
+def measure_megabytes(*command: str) -> float:
+    """Runs a command, and returns its peak of resident memory."""
+    _, status, usage = os.wait4(os.posix_spawnp(command[0], command, os.environ), 0)
+    assert status == 0, command
+    return usage.ru_maxrss / 1024
 
 
 def compute(x, model="out.mlir"):

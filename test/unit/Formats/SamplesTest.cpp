@@ -118,6 +118,43 @@ TEST_P(SamplesTest, KeepsUnequalDynamicBatchesWhole) {
   EXPECT_EQ(reader->size(), 1u);
 }
 
+TEST_P(SamplesTest, SharesZerosForOverwrittenArguments) {
+  writeTensors(makeRows("x", 2, 3));
+  long before = getPeakKilobytes();
+  auto reader = open(
+      {{"cache", QRT_F32, {1 << 14, 1 << 12}, true}, {"x", QRT_F32, {1, 3}}});
+  ASSERT_EQ(reader->size(), 2u);
+  Sample first = cantFail(reader->read(0)), second = cantFail(reader->read(1));
+  EXPECT_EQ(getElement(second.tensors[1], 0), 1);
+  EXPECT_EQ(formatShape(second.tensors[0].shape), "[16384, 4096]");
+  EXPECT_EQ(getElement(second.tensors[0], (1 << 26) - 1), 0);
+  EXPECT_EQ(copyTensor(first.tensors[0]).data, second.tensors[0].data);
+  EXPECT_LT(getPeakKilobytes() - before, 64 << 10);
+}
+
+TEST_P(SamplesTest, LeavesOutOnlyWhatCanBeZeros) {
+  if (GetParam() == TensorFormat::Npy)
+    return;
+  writeTensors({makeRows("x", 1, 3), makeRows("k", 4, 2), makeRows("y", 1, 5)});
+  auto readLast = [&](const TensorSignature &last) -> std::string {
+    auto reader = SampleReader::open(
+        path, {{"x", QRT_F32, {1, 3}}, {"k", QRT_F32, {4, 2}, true}, last});
+    if (!reader)
+      return toString(reader.takeError());
+    Sample sample = cantFail((*reader)->read(0));
+    EXPECT_EQ(getElement(sample.tensors[1], 7), 3);
+    return sample.tensors[2].isZeros ? "zeros" : "read";
+  };
+  EXPECT_EQ(readLast({"v", QRT_F32, {4, 2}, true}), "zeros");
+  EXPECT_EQ(readLast({"y", QRT_F32, {1, 5}, true}), "read");
+  auto fails = [&](const TensorSignature &last, StringRef message) {
+    return StringRef(readLast(last)).contains(message);
+  };
+  EXPECT_TRUE(fails({"v", QRT_F32, {4, 2}, false}, "takes 3 arguments"));
+  EXPECT_TRUE(fails({"v", QRT_F32, {-1, 2}, true}, "takes 3 arguments"));
+  EXPECT_TRUE(fails({"v", QRT_F32, {1, 5}, true}, "array 'y' has its shape"));
+}
+
 TEST_P(SamplesTest, HoldsOneSampleAtATime) {
 #if LLVM_ADDRESS_SANITIZER_BUILD
   GTEST_SKIP() << "AddressSanitizer holds on to freed memory";

@@ -115,8 +115,7 @@ def _text_samples(options: Namespace) -> Iterable[Tensors]:
     _check_batches(len(lines), model, options)
     state = model.initial_state()
     inputs = [each for each in model.inputs if each.name not in state]
-    samples = text_samples(lines, tokenizer, inputs, ragged=not is_stacked(options.output))
-    return (sample | state for sample in samples)
+    return text_samples(lines, tokenizer, inputs, ragged=not is_stacked(options.output))
 
 
 def _audio_samples(options: Namespace) -> Iterable[Tensors]:

@@ -55,7 +55,7 @@ class Model(ABC):
         return {each.name: random_tensor(each, generator) for each in self.inputs}
 
     def initial_state(self) -> Tensors:
-        """Returns the inputs that are the same in every sample, such as empty caches."""
+        """Returns zeros for the inputs that results overwrite, which samples leave out."""
         return {}
 
     def image_transform(self) -> ImageTransform | None:
