@@ -116,25 +116,55 @@ Value getChoices(const Layer &layer) {
              : nullptr;
 }
 
-SmallVector<Operation *> findRouting(Value value) {
-  constexpr size_t kMaxOps = 2048;
-  SetVector<Operation *> ops;
+/// The ops whose tensors `op` reads; none for a product, where routing ends.
+static SmallVector<Operation *> getRoutingSources(Operation *op) {
+  SmallVector<Operation *> sources;
+  if (matchProduct(op) || matchExperts(op))
+    return sources;
   auto follow = [&](Value source) {
     if (isa<TensorType>(source.getType()) && source.getDefiningOp())
-      ops.insert(source.getDefiningOp());
+      sources.push_back(source.getDefiningOp());
   };
-  follow(value);
+  for (OpOperand &operand : op->getOpOperands())
+    if (readsElements(operand))
+      follow(operand.get());
+  visitUsedValuesDefinedAbove(op->getRegions(),
+                              [&](OpOperand *read) { follow(read->get()); });
+  return sources;
+}
+
+bool RoutingSearch::reachesFrom(Operation *last) {
+  // An op comes up twice: to queue its sources, then to gather their answers.
+  SmallVector<std::pair<Operation *, bool>> pending = {{last, false}};
+  while (!pending.empty()) {
+    auto [op, hasAnswers] = pending.pop_back_val();
+    if (hasAnswers) {
+      bool found = llvm::any_of(getRoutingSources(op),
+                                [&](Operation *source) {
+                                  return answers.lookup(source);
+                                }) ||
+                   isWanted(op);
+      answers[op] = found;
+    } else if (answers.try_emplace(op, false).second) {
+      pending.emplace_back(op, true);
+      for (Operation *source : getRoutingSources(op))
+        pending.emplace_back(source, false);
+    }
+  }
+  return answers.lookup(last);
+}
+
+/// The ops that a RoutingSearch sees. Empty if they are too many to be a
+/// router.
+static SmallVector<Operation *> findRouting(Value value) {
+  constexpr size_t kMaxOps = 2048;
+  SetVector<Operation *> ops;
+  if (Operation *last = value.getDefiningOp())
+    ops.insert(last);
   for (size_t next = 0; next < ops.size(); ++next) {
     if (next == kMaxOps)
       return {};
-    Operation *op = ops[next];
-    if (matchProduct(op) || matchExperts(op))
-      continue;
-    for (OpOperand &operand : op->getOpOperands())
-      if (readsElements(operand))
-        follow(operand.get());
-    visitUsedValuesDefinedAbove(op->getRegions(),
-                                [&](OpOperand *read) { follow(read->get()); });
+    ops.insert_range(getRoutingSources(ops[next]));
   }
   return {ops.begin(), ops.end()};
 }

@@ -25,9 +25,21 @@ std::optional<Layer> matchExperts(Operation *op);
 /// The choices of a moe layer, or null if it has another spelling.
 Value getChoices(const Layer &layer);
 
-/// The ops that compute `value`, back to and including the nearest products.
-/// Empty if they are too many to be a router.
-SmallVector<Operation *> findRouting(Value value);
+/// Looks among the ops that compute a value, back to and including the nearest
+/// products. A residual chain has no such end, so the answers are kept, and no
+/// op may be erased meanwhile.
+class RoutingSearch {
+public:
+  explicit RoutingSearch(std::function<bool(Operation *)> isWanted)
+      : isWanted(std::move(isWanted)) {}
+
+  /// Whether a wanted op is among those that lead to `last`, or is `last`.
+  bool reachesFrom(Operation *last);
+
+private:
+  std::function<bool(Operation *)> isWanted;
+  DenseMap<Operation *, bool> answers;
+};
 
 /// The anchors of the layers that choose among experts, read their biases or
 /// weigh their results.

@@ -4,6 +4,7 @@
 #define QGRAPH_LIB_TRANSFORMS_EXPERTPRODUCT_H
 
 #include "Layers/Digits.h"
+#include "Layers/Experts.h"
 
 namespace mlir::qgraph {
 
@@ -47,8 +48,11 @@ Value readAt(ImplicitLocOpBuilder &b, Value tensor, ArrayRef<Digit> digits,
 
 /// Returns the gather that the product no longer needs, or null.
 Operation *raiseGathered(ExpertProduct p);
+/// Finds comparisons with the best results of a router.
+RoutingSearch searchForGates();
 /// `operand` may be a gate, and `factor` is what its owner multiplies it by.
-void raiseBehindGate(OpOperand &operand, OpOperand &factor);
+void raiseBehindGate(OpOperand &operand, OpOperand &factor,
+                     RoutingSearch &gates);
 
 } // namespace mlir::qgraph
 

@@ -24,6 +24,7 @@ void raiseExperts(ModuleOp module) {
       multiplies.push_back(op);
   });
   SetVector<Operation *> gathers;
+  RoutingSearch gates = searchForGates();
   for (Operation *op : multiplies) {
     for (unsigned number : {0, 1}) {
       if (op->use_empty())
@@ -32,7 +33,8 @@ void raiseExperts(ModuleOp module) {
       if (Operation *gather = product ? raiseGathered(*product) : nullptr)
         gathers.insert(gather);
       else
-        raiseBehindGate(op->getOpOperand(number), op->getOpOperand(1 - number));
+        raiseBehindGate(op->getOpOperand(number), op->getOpOperand(1 - number),
+                        gates);
     }
   }
   // The choices repeat these assertions, which would keep the gathers alive.

@@ -28,18 +28,17 @@ static bool findsExtreme(Operation *op) {
                            arith::MinimumFOp, arith::MinNumFOp, arith::CmpFOp>);
 }
 
-/// Whether `value` comes from a comparison with the best results of a router.
-static bool isGate(Value value) {
-  return llvm::any_of(findRouting(value), [](Operation *op) {
-    auto map = dyn_cast<linalg::LinalgOp>(op);
-    if (!map || map.getNumReductionLoops() != 0 || matchClamp(op) ||
-        llvm::none_of(*map.getBlock(),
-                      llvm::IsaPred<arith::CmpIOp, arith::CmpFOp>))
-      return false;
-    SmallVector<Operation *> sources = findRouting(op->getResult(0));
-    return llvm::any_of(sources, findsExtreme) &&
-           llvm::any_of(sources, isRouter);
-  });
+RoutingSearch searchForGates() {
+  return RoutingSearch(
+      [extremes = RoutingSearch(findsExtreme),
+       routers = RoutingSearch(isRouter)](Operation *op) mutable {
+        auto map = dyn_cast<linalg::LinalgOp>(op);
+        return map && map.getNumReductionLoops() == 0 &&
+               llvm::any_of(*map.getBlock(),
+                            llvm::IsaPred<arith::CmpIOp, arith::CmpFOp>) &&
+               !matchClamp(op) && extremes.reachesFrom(op) &&
+               routers.reachesFrom(op);
+      });
 }
 
 /// Rows that a slice drops later may lie beyond the gate.
@@ -230,12 +229,13 @@ findGatedProducts(OpOperand &factor, const Digits &digits) {
   return products;
 }
 
-void raiseBehindGate(OpOperand &operand, OpOperand &factor) {
+void raiseBehindGate(OpOperand &operand, OpOperand &factor,
+                     RoutingSearch &gates) {
   SmallVector<OpOperand *> views;
   Value gate = operand.get();
   while (OpOperand *viewed = getRearranged(gate.getDefiningOp()))
     gate = views.emplace_back(viewed)->get();
-  if (isConstant(gate))
+  if (!gate.getDefiningOp() || isConstant(gate) || isConstant(factor.get()))
     return;
   std::optional<Digits> digits = getDigits(gate);
   for (OpOperand *view : llvm::reverse(views))
@@ -246,7 +246,7 @@ void raiseBehindGate(OpOperand &operand, OpOperand &factor) {
         return llvm::is_contained(*digits, axis);
       }))
     return;
-  if (!getOnlyUse(factor.get()) || !isGate(gate))
+  if (!getOnlyUse(factor.get()) || !gates.reachesFrom(gate.getDefiningOp()))
     return;
   bool skips = false;
   for (auto &[product, inLoops] : findGatedProducts(factor, *digits))
