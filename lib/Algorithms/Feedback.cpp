@@ -7,65 +7,79 @@
 
 namespace mlir::qgraph {
 
-Feedback::Feedback(const std::vector<float> &hessian, int64_t size,
-                   int64_t patches)
-    : size(size), columns(size), factor(size * size), importance(size, 1) {
-  auto at = [&](int64_t a, int64_t b) {
-    return hessian[std::max(a, b) * size + std::min(a, b)];
-  };
-  std::iota(columns.rbegin(), columns.rend(), 0);
+Feedback::Feedback(const BlockMatrix &hessian, int64_t patches)
+    : order(hessian.size),
+      blocks(llvm::divideCeil(hessian.size, hessian.blockSize)),
+      importance(hessian.size, 1) {
+  std::iota(order.begin(), order.end(), 0);
   double mean = 0;
-  for (int64_t k = 0; k < size; ++k) {
-    mean += at(k, k) / double(size);
-    deadColumns |= at(k, k) == 0;
+  for (int64_t k = 0; k < hessian.size; ++k) {
+    mean += hessian.at(k, k) / double(hessian.size);
+    deadColumns |= hessian.at(k, k) == 0;
   }
-  singular = !std::isnormal(mean);
-  if (singular)
-    return;
-  llvm::sort(columns, [&](int32_t a, int32_t b) {
-    return std::pair(at(a, a), b) < std::pair(at(b, b), a);
-  });
+  if (std::isnormal(mean))
+    llvm::sort(order, [&](int32_t a, int32_t b) {
+      return std::pair(hessian.at(b, b), a) < std::pair(hessian.at(a, a), b);
+    });
+  for (int32_t column : llvm::reverse(order))
+    blocks[column / hessian.blockSize].columns.push_back(column);
+  for (Block &block : blocks) {
+    block.factor.resize(block.columns.size() * block.columns.size());
+    if (std::isnormal(mean) && factorize(block, hessian, mean, patches))
+      singular = false;
+    else
+      llvm::fill(block.factor, 0);
+  }
+}
 
+bool Feedback::factorize(Block &block, const BlockMatrix &hessian, double mean,
+                         int64_t patches) {
+  auto &[columns, factor] = block;
+  auto size = int64_t(columns.size());
   // Few patches show correlations by chance, so those count for less. With
   // very few, even the energies are in doubt.
-  double doubt = 0.25 * double(size) / double(patches);
+  double doubt = 0.25 * double(hessian.blockSize) / double(patches);
   for (double damping : {0.01, 0.1, 1.0}) {
     for (int64_t k = 0; k < size; ++k) {
       float *row = &factor[k * size];
       for (int64_t j = k; j < size; ++j)
-        row[j] = float(at(columns[k], columns[j]) / mean);
+        row[j] = float(hessian.at(columns[k], columns[j]) / mean);
       row[k] =
           float(row[k] * (1 + doubt) + damping + 8 * doubt / double(patches));
     }
-    singular = !factorInPlace(factor.data(), size);
-    if (!singular)
-      break;
+    if (!factorInPlace(factor.data(), size))
+      continue;
+    for (int64_t k = 0; k < size; ++k) {
+      float pivot = factor[k * size + k];
+      importance[columns[k]] = pivot * pivot;
+      for (int64_t j = k; j < size; ++j)
+        factor[k * size + j] /= pivot;
+    }
+    return true;
   }
-  if (singular) {
-    llvm::fill(factor, 0);
-    return;
-  }
-  for (int64_t k = 0; k < size; ++k) {
-    float pivot = factor[k * size + k];
-    importance[columns[k]] = pivot * pivot;
-    for (int64_t j = k; j < size; ++j)
-      factor[k * size + j] /= pivot;
-  }
+  return false;
 }
 
-void Feedback::run(
-    ArrayRef<float> weights, Multiplier &multiplier,
-    function_ref<void(int64_t, MutableArrayRef<float>)> round) const {
-  constexpr int64_t kBlock = 48;
-  int64_t rows = int64_t(weights.size()) / size;
+void Feedback::run(ArrayRef<float> weights, Multiplier &multiplier,
+                   Rounder round) const {
+  for (const Block &block : blocks)
+    runBlock(block, weights, multiplier, round);
+}
+
+void Feedback::runBlock(const Block &block, ArrayRef<float> weights,
+                        Multiplier &multiplier, Rounder round) const {
+  constexpr int64_t kStrip = 48;
+  const auto &[columns, factor] = block;
+  auto size = int64_t(columns.size()), width = int64_t(order.size());
+  int64_t rows = int64_t(weights.size()) / width;
   // A column of weights becomes its errors once it is rounded.
-  std::vector<float> errors(weights.size()), targets(kBlock * rows), coupling;
+  std::vector<float> errors(size * rows), targets(kStrip * rows), coupling;
   for (int64_t row = 0; row < rows; ++row)
     for (int64_t k = 0; k < size; ++k)
-      errors[k * rows + row] = weights[row * size + columns[k]];
-  for (int64_t end = size; end > 0; end -= kBlock) {
-    int64_t begin = std::max<int64_t>(end - kBlock, 0);
-    // What the finished blocks add is one product.
+      errors[k * rows + row] = weights[row * width + columns[k]];
+  for (int64_t end = size; end > 0; end -= kStrip) {
+    int64_t begin = std::max<int64_t>(end - kStrip, 0);
+    // What the finished strips add is one product.
     coupling.clear();
     for (int64_t k = begin; k < end; ++k)
       llvm::append_range(coupling,

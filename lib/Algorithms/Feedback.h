@@ -5,7 +5,8 @@
 //   |E U^T|^2 = sum_k U_kk^2 * |E_k + sum_{j > k} E_j U_kj / U_kk|^2
 //
 // So, from the last column to the first, each is rounded after adding that
-// inner sum. This is GPTQ's update, without the inverse of H.
+// inner sum. This is GPTQ's update, without the inverse of H. Where H has
+// blocks, so has U, and errors stay in theirs.
 //
 //===----------------------------------------------------------------------===//
 
@@ -18,13 +19,11 @@ namespace mlir::qgraph {
 
 class Feedback {
 public:
-  /// `hessian` is the lower triangle of a sum over `patches`.
-  Feedback(const std::vector<float> &hessian, int64_t size, int64_t patches);
+  /// `hessian` is a sum over `patches`.
+  Feedback(const BlockMatrix &hessian, int64_t patches);
 
-  /// The columns in the order of rounding: by falling energy.
-  std::vector<int32_t> getOrder() const {
-    return {columns.rbegin(), columns.rend()};
-  }
+  /// The columns by falling energy, which in a block is the order of rounding.
+  const std::vector<int32_t> &getOrder() const { return order; }
   /// What a squared error costs in each column, once later ones have answered
   /// it.
   ArrayRef<float> getImportance() const { return importance; }
@@ -32,18 +31,28 @@ public:
   /// No damping gave a factor, so errors do not cancel.
   bool isSingular() const { return singular; }
 
-  /// `round(column, values)` must round the values of all rows in place.
+  /// Gets a column and the values of all its rows, and rounds them in place.
+  using Rounder = function_ref<void(int64_t, MutableArrayRef<float>)>;
   void run(ArrayRef<float> weights, Multiplier &multiplier,
-           function_ref<void(int64_t, MutableArrayRef<float>)> round) const;
+           Rounder round) const;
 
 private:
-  int64_t size;
-  /// By rising energy, which is the order of `factor`.
-  std::vector<int32_t> columns;
-  /// U_kj / U_kk
-  std::vector<float> factor;
+  struct Block {
+    /// By rising energy, which is the order of `factor`.
+    std::vector<int32_t> columns;
+    /// U_kj / U_kk
+    std::vector<float> factor;
+  };
+
+  bool factorize(Block &block, const BlockMatrix &hessian, double mean,
+                 int64_t patches);
+  void runBlock(const Block &block, ArrayRef<float> weights,
+                Multiplier &multiplier, Rounder round) const;
+
+  std::vector<int32_t> order;
+  std::vector<Block> blocks;
   std::vector<float> importance;
-  bool deadColumns = false, singular = false;
+  bool deadColumns = false, singular = true;
 };
 
 } // namespace mlir::qgraph

@@ -19,7 +19,12 @@ namespace {
 class Gptq {
 public:
   Gptq(ArrayRef<Layer> layers, SteppedRun &run, int threads, bool permute)
-      : layers(layers), run(run), multiplier(threads), permute(permute) {}
+      : run(run), multiplier(threads), permute(permute) {
+    for (const Layer &layer : layers)
+      if (const LayerOperand *weight = layer.find(OperandRole::Weight))
+        if (auto site = weight->get().getDefiningOp<AnnotateOp>())
+          sitesOf[getViewRoot(site.getInput())].push_back(site);
+  }
 
   /// The layers read one input alike.
   LogicalResult round(ArrayRef<const Layer *> readers);
@@ -31,7 +36,8 @@ private:
   LogicalResult roundDense(const Layer &layer, WeightMatrix &matrix,
                            AnnotateOp site, ArrayRef<Feedback> feedbacks);
 
-  ArrayRef<Layer> layers;
+  /// The annotations of each constant.
+  DenseMap<Value, SmallVector<AnnotateOp, 1>> sitesOf;
   SteppedRun &run;
   Multiplier multiplier;
   bool permute;
@@ -71,12 +77,8 @@ LogicalResult Gptq::roundPacked(const WeightMatrix &matrix, AnnotateOp site,
   PackedMatrix packed = std::move(*packing).finish();
 
   // A weight that is tied to this one stays tied.
-  Value root = getViewRoot(site.getInput());
-  for (const Layer &layer : layers) {
-    const LayerOperand *operand = layer.find(OperandRole::Weight);
-    auto other = operand ? operand->get().getDefiningOp<AnnotateOp>() : nullptr;
-    if (!other || other.getSpec() != site.getSpec() ||
-        getViewRoot(other.getInput()) != root)
+  for (AnnotateOp other : sitesOf[getViewRoot(site.getInput())]) {
+    if (other->use_empty() || other.getSpec() != site.getSpec())
       continue;
     if (auto tied = GroupedWeight::read(other);
         succeeded(tied) && tied->isSameMatrix(*weight))
@@ -126,7 +128,7 @@ LogicalResult Gptq::roundDense(const Layer &layer, WeightMatrix &matrix,
 
 LogicalResult Gptq::round(ArrayRef<const Layer *> readers) {
   const Layer &first = *readers.front();
-  Hessians hessians(first, run.countSamples(), multiplier);
+  Hessians hessians(readers, run.countSamples(), multiplier);
   if (failed(run.compute(first.operands.front(),
                          [&](const Seen &input) { hessians.add(input); })))
     return failure();
@@ -139,11 +141,10 @@ LogicalResult Gptq::round(ArrayRef<const Layer *> readers) {
       continue;
     for (auto group = int64_t(feedbacks.size()); group < matrix->groups;
          ++group)
-      feedbacks.emplace_back(hessians.take(group), matrix->columns,
-                             hessians.countPatches());
+      feedbacks.emplace_back(hessians.take(group), hessians.countPatches());
     if (llvm::all_of(feedbacks, std::mem_fn(&Feedback::isSingular)))
       singular.push_back(layer);
-    else if (hessians.countPatches() < matrix->columns)
+    else if (hessians.countPatches() < hessians.getBlockSize())
       undersampled.push_back(layer);
     else if (llvm::any_of(feedbacks, std::mem_fn(&Feedback::hasDeadColumns)))
       dead.push_back(layer);

@@ -9,9 +9,6 @@
 
 namespace mlir::qgraph {
 
-/// No power of two, whose strides would meet in the cache.
-constexpr int64_t kBatch = 496;
-
 Multiplier::Multiplier(int threads) {
   qrt_context_options options = {sizeof(options), threads, nullptr};
   status = qrt_cpu_context_create(&options, &context);
@@ -55,52 +52,75 @@ SmallVector<int64_t> findWindowStarts(const Window &window, size_t axis,
   return starts;
 }
 
-Hessians::Hessians(const Layer &layer, size_t samples, Multiplier &multiplier)
-    : layer(layer), multiplier(multiplier) {
-  const LayerOperand &weight = *layer.find(OperandRole::Weight);
-  SmallVector<int64_t> shape =
-      getCanonicalShape(getShape(weight.get()), weight.layout);
+/// A whole Hessian takes size^2 floats a group, and its factor size^3 steps.
+static int64_t chooseBlockSize(int64_t size, int64_t groups, int64_t weights) {
+  constexpr int64_t kFreeFloats = 1 << 26, kFloatsPerWeight = 16;
+  constexpr int64_t kWidestWhole = 1 << 16, kUnit = 128, kWidestBlock = 1024;
+  int64_t affordable = std::max(kFreeFloats, kFloatsPerWeight * weights) /
+                       std::max<int64_t>(groups * size, 1);
+  if (size <= std::clamp(affordable, kUnit, kWidestWhole))
+    return size;
+  return std::clamp(affordable / kUnit * kUnit, kUnit, kWidestBlock);
+}
+
+Hessians::Hessians(ArrayRef<const Layer *> readers, size_t samples,
+                   Multiplier &multiplier)
+    : layer(*readers.front()), multiplier(multiplier) {
+  auto getWeightShape = [](const Layer &reader) {
+    const LayerOperand &weight = *reader.find(OperandRole::Weight);
+    return getCanonicalShape(getShape(weight.get()), weight.layout);
+  };
+  SmallVector<int64_t> shape = getWeightShape(layer);
   groupChannels = shape.back();
   size = getNumElements(ArrayRef(shape).drop_front());
+  int64_t weights = 0;
+  for (const Layer *reader : readers)
+    weights += getNumElements(getWeightShape(*reader));
+  blockSize = chooseBlockSize(size, layer.groups, weights);
+  // No power of two, whose strides would meet in the cache.
+  batchSize = blockSize == size ? 496 : 112;
   // More patches than this hardly change the estimate.
-  quota = double(std::max<int64_t>(16 * size, 16384)) / double(samples);
-  batch.resize(layer.groups * size * kBatch);
-  sums.resize(layer.groups);
-  for (std::vector<float> &sum : sums)
-    sum.resize(size * size);
+  quota = double(std::max<int64_t>(16 * blockSize, 16384)) / double(samples);
+  batch.resize(layer.groups * size * batchSize);
+  while (int64_t(sums.size()) < layer.groups)
+    sums.emplace_back(size, blockSize);
 }
 
 void Hessians::put(int64_t tap, const float *channels, float factor) {
   for (int64_t group = 0; group < layer.groups; ++group) {
     float *column =
-        &batch[(group * size + tap * groupChannels) * kBatch + waiting];
+        &batch[(group * size + tap * groupChannels) * batchSize + waiting];
     for (int64_t k = 0; k < groupChannels; ++k)
-      column[k * kBatch] = *channels++ * factor;
+      column[k * batchSize] = *channels++ * factor;
   }
 }
 
 void Hessians::endPatch() {
   ++patches;
-  if (++waiting == kBatch)
+  if (++waiting == batchSize)
     flush();
 }
 
 void Hessians::flush() {
-  constexpr int64_t kBlock = 384;
+  constexpr int64_t kStrip = 384;
   if (std::exchange(waiting, 0) == 0)
     return;
-  std::vector<float> products(std::min(kBlock, size) * size);
+  std::vector<float> products(std::min(kStrip, blockSize) * blockSize);
   for (auto [group, sum] : llvm::enumerate(sums)) {
-    const float *columns = &batch[group * size * kBatch];
-    for (int64_t first = 0; first < size; first += kBlock) {
-      int64_t end = std::min(first + kBlock, size), count = size - first;
-      multiplier.multiply(columns + first * kBatch, columns + first * kBatch,
-                          products.data(), count, kBatch, end - first,
+    const float *columns = &batch[group * size * batchSize];
+    for (int64_t first = 0, end = 0; first < size; first = end) {
+      int64_t blockEnd = std::min((first / blockSize + 1) * blockSize, size);
+      end = std::min(first + kStrip, blockEnd);
+      multiplier.multiply(columns + first * batchSize,
+                          columns + first * batchSize, products.data(),
+                          blockEnd - first, batchSize, end - first,
                           /*transposed=*/true);
       const float *next = products.data();
-      for (int64_t row = first; row < size; ++row)
+      for (int64_t row = first; row < blockEnd; ++row) {
+        float *line = &sum.values[sum.getRowOffset(row)];
         for (int64_t column = first; column < end; ++column)
-          sum[row * size + column] += *next++;
+          line[column] += *next++;
+      }
     }
   }
   llvm::fill(batch, 0);
@@ -146,7 +166,7 @@ void Hessians::add(const Seen &input) {
           addPatch(input, image, top, left);
 }
 
-std::vector<float> Hessians::take(int64_t group) {
+BlockMatrix Hessians::take(int64_t group) {
   flush();
   return std::move(sums[group]);
 }

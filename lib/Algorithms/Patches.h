@@ -34,16 +34,39 @@ private:
 SmallVector<int64_t> findWindowStarts(const Window &window, size_t axis,
                                       int64_t size);
 
+/// A symmetric matrix with blocks along its diagonal, and zeros elsewhere. The
+/// last block may be smaller.
+struct BlockMatrix {
+  BlockMatrix(int64_t size, int64_t blockSize)
+      : size(size), blockSize(blockSize), values(size * blockSize) {}
+
+  /// Plus a column of the row's block, this is an index into `values`.
+  int64_t getRowOffset(int64_t row) const {
+    return (row - row / blockSize) * blockSize;
+  }
+  /// Only the lower triangle is stored. Both indices must be in one block.
+  float at(int64_t a, int64_t b) const {
+    return values[getRowOffset(std::max(a, b)) + std::min(a, b)];
+  }
+
+  int64_t size, blockSize;
+  std::vector<float> values;
+};
+
 /// Sums x x^T over the patches x of the input that a weight's rows meet, for
-/// each group of a convolution.
+/// each group of a convolution. If that would dwarf the weights, it sums only
+/// blocks along the diagonal.
 class Hessians {
 public:
-  Hessians(const Layer &layer, size_t samples, Multiplier &multiplier);
+  /// The layers read one input alike.
+  Hessians(ArrayRef<const Layer *> readers, size_t samples,
+           Multiplier &multiplier);
 
   void add(const Seen &input);
-  /// Only the lower triangle is set. Call this once a group, after all `add`s.
-  std::vector<float> take(int64_t group);
+  /// Call this once a group, after all `add`s.
+  BlockMatrix take(int64_t group);
   int64_t countPatches() const { return patches; }
+  int64_t getBlockSize() const { return blockSize; }
 
 private:
   void addPatch(const Seen &input, int64_t image, int64_t top, int64_t left);
@@ -53,13 +76,13 @@ private:
 
   const Layer &layer;
   Multiplier &multiplier;
-  int64_t groupChannels, size;
+  int64_t groupChannels, size, blockSize, batchSize;
   /// How many patches to take from a sample.
   double quota;
-  /// [groups, size, kBatch], of which `waiting` are filled.
+  /// [groups, size, batchSize], of which `waiting` are filled.
   std::vector<float> batch;
   int64_t waiting = 0, patches = 0;
-  std::vector<std::vector<float>> sums;
+  std::vector<BlockMatrix> sums;
   std::minstd_rand random;
 };
 

@@ -10,7 +10,6 @@
 #include "Layers/Constants.h"
 #include "Layers/Layout.h"
 #include "Targets/Program.h"
-#include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::qgraph {
@@ -84,7 +83,11 @@ SteppedRun::Step SteppedRun::planStep(Value wanted) {
       getUsedValuesDefinedAbove(op->getRegions(), needed);
     }
   }
-  step.ops = topologicalSort(step.ops);
+  // Upstream's topologicalSort would walk the whole function at each step.
+  auto ops = step.ops.takeVector();
+  llvm::sort(ops,
+             [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+  step.ops.insert_range(ops);
   done.insert_range(step.ops);
   for (Operation *op : step.ops)
     for (Value result : op->getResults())
