@@ -47,8 +47,9 @@ bool isConstant(Value value) {
   // The bound keeps this query, and evaluation, cheap on any graph.
   constexpr unsigned kMaxOps = 256;
   SmallVector<Value> pending = {value};
-  for (unsigned visited = 0; !pending.empty();) {
-    Operation *op = pending.pop_back_val().getDefiningOp();
+  // Breadth first meets a product before it has gone far up a residual chain.
+  for (size_t next = 0, visited = 0; next < pending.size(); ++next) {
+    Operation *op = pending[next].getDefiningOp();
     if (!op || visited == kMaxOps)
       return false;
     visited += op->getNumOperands() != 0;

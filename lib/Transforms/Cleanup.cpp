@@ -51,6 +51,14 @@ static LogicalResult forwardDim(tensor::DimOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+bool mergeDuplicates(Operation *root) {
+  IRRewriter rewriter(root->getContext());
+  DominanceInfo dominance;
+  bool merged = false;
+  eliminateCommonSubExpressions(rewriter, dominance, root, &merged);
+  return merged;
+}
+
 void simplify(Operation *root, RewritePatternSet patterns) {
   MLIRContext *context = root->getContext();
   for (Dialect *dialect : context->getLoadedDialects())
@@ -69,10 +77,7 @@ void simplify(Operation *root, RewritePatternSet patterns) {
   for (int round = 0; merged && round < kMaxRounds; ++round) {
     (void)applyPatternsGreedily(root, frozen,
                                 GreedyRewriteConfig().setUseTopDownTraversal());
-    IRRewriter rewriter(context);
-    DominanceInfo dominance;
-    merged = false;
-    eliminateCommonSubExpressions(rewriter, dominance, root, &merged);
+    merged = mergeDuplicates(root);
   }
 }
 

@@ -5,8 +5,6 @@
 #include "Transforms/Transforms.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
-#include "mlir/IR/Dominance.h"
-#include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace mlir::qgraph {
@@ -152,6 +150,67 @@ static void hoistAssertions(Block &block) {
   }
 }
 
+namespace {
+/// Gives a size that is known already. Each is the operand of a cast, which
+/// keeps it alive.
+struct ReuseKnownSize : OpRewritePattern<tensor::DimOp> {
+  using Sizes = DenseMap<std::pair<Value, int64_t>, Operation *>;
+
+  ReuseKnownSize(MLIRContext *context, const Sizes &known)
+      : OpRewritePattern(context, /*benefit=*/2), known(known) {}
+
+  LogicalResult matchAndRewrite(tensor::DimOp op,
+                                PatternRewriter &rewriter) const override {
+    Operation *holder =
+        known.lookup({op.getSource(), op.getConstantIndex().value_or(-1)});
+    if (!holder || holder->getOperand(0) == op ||
+        !holder->getBlock()->findAncestorOpInBlock(*op))
+      return failure();
+    rewriter.replaceOp(op, holder->getOperand(0));
+    return success();
+  }
+
+  const Sizes &known;
+};
+} // namespace
+
+/// Rewrites sizes in terms of those of the arguments. Taken in program order,
+/// each stops at the one before; else each would go through the whole model.
+static void resolveSizes(ModuleOp module) {
+  MLIRContext *context = module.getContext();
+  ReuseKnownSize::Sizes known;
+  RewritePatternSet patterns(context);
+  memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
+  tensor::DimOp::getCanonicalizationPatterns(patterns, context);
+  patterns.add<ReuseKnownSize>(context, known);
+  FrozenRewritePatternSet frozen(std::move(patterns));
+
+  SmallVector<tensor::DimOp> sizes;
+  module.walk([&](tensor::DimOp op) {
+    if (op.getConstantIndex() && !op->use_empty())
+      sizes.push_back(op);
+  });
+  SmallVector<Operation *> holders;
+  for (tensor::DimOp op : sizes) {
+    std::pair<Value, int64_t> key(op.getSource(), *op.getConstantIndex());
+    OpBuilder builder(context);
+    builder.setInsertionPointAfter(op);
+    holders.push_back(UnrealizedConversionCastOp::create(
+        builder, op.getLoc(), op.getType(), op.getResult()));
+    (void)applyOpPatternsGreedily(
+        {op}, frozen,
+        GreedyRewriteConfig().setStrictness(
+            GreedyRewriteStrictness::ExistingAndNewOps));
+    known[key] = holders.back();
+  }
+  known.clear();
+  for (Operation *holder : holders)
+    holder->erase();
+  mergeDuplicates(module);
+  (void)applyPatternsGreedily(module, frozen);
+  mergeDuplicates(module);
+}
+
 void assertDynamicSizes(ModuleOp module) {
   bool any = false;
   module.walk([&](Operation *op) {
@@ -168,14 +227,7 @@ void assertDynamicSizes(ModuleOp module) {
 
   // In terms of the arguments' sizes, no later refinement of a type can fold an
   // assertion away, and most are trivial or repeated.
-  MLIRContext *context = module.getContext();
-  RewritePatternSet patterns(context);
-  memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
-  tensor::DimOp::getCanonicalizationPatterns(patterns, context);
-  (void)applyPatternsGreedily(module, std::move(patterns));
-  IRRewriter rewriter(context);
-  DominanceInfo dominance;
-  eliminateCommonSubExpressions(rewriter, dominance, module);
+  resolveSizes(module);
   DenseSet<std::pair<Block *, Value>> asserted;
   SetVector<Block *> blocks;
   module.walk([&](cf::AssertOp op) {

@@ -35,6 +35,8 @@ void fuseAndWarn(ModuleOp module);
 /// common and dead code.
 void simplify(Operation *root, RewritePatternSet patterns);
 void simplify(Operation *root);
+/// Only CSE. Returns whether it changed anything.
+bool mergeDuplicates(Operation *root);
 /// Replaces each annotation with its input.
 void dropAnnotations(Operation *root);
 
