@@ -8,6 +8,7 @@
 
 #include "Import/Conversions.h"
 #include "Import/Import.h"
+#include "Layers/Elementwise.h"
 #include "Layers/Matching.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -35,10 +36,19 @@ static bool isOnTensors(Operation *op) {
          llvm::all_of(op->getResultTypes(), isSupported);
 }
 
+/// PyTorch widens the operands of a product with a bias, and narrows the
+/// result. A widened weight alone says only how it is stored.
+static bool isWidenedActivation(Value value) {
+  Value narrow = getWidened(getViewRoot(value).getDefiningOp());
+  return narrow && isHalf(narrow.getType()) && !isConstant(narrow);
+}
+
 static bool isHalfProduct(linalg::LinalgOp op) {
-  return touchesHalf(op) && isOnTensors(op) && op.getNumDpsInputs() >= 2 &&
+  return isOnTensors(op) && op.getNumDpsInputs() >= 2 &&
          op.getNumReductionLoops() != 0 &&
-         !op.getBlock()->getOps<arith::MulFOp>().empty();
+         !op.getBlock()->getOps<arith::MulFOp>().empty() &&
+         (touchesHalf(op) ||
+          llvm::any_of(op.getDpsInputs(), isWidenedActivation));
 }
 
 static bool isArithmetic(Operation *op) {
