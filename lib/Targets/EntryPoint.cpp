@@ -55,6 +55,7 @@ static bool mayBeOldValue(Value value, Value argument) {
 }
 
 /// Copies each result that updating an argument in place would overwrite.
+/// So too a part of the new value, for which bufferization would copy it all.
 static void saveOldValues(func::FuncOp function, MutableArrayRef<Value> results,
                           RuntimeBuilder &b) {
   for (unsigned update : llvm::seq(function.getNumResults())) {
@@ -64,7 +65,8 @@ static void saveOldValues(func::FuncOp function, MutableArrayRef<Value> results,
       continue;
     Value argument = function.getArgument(input.getValue().getZExtValue());
     for (auto [index, result] : llvm::enumerate(results))
-      if (index != update && mayBeOldValue(result, argument))
+      if ((index != update && mayBeOldValue(result, argument)) ||
+          (result != results[update] && mayBeOldValue(result, results[update])))
         result = bufferization::AllocTensorOp::create(
             b, getTensorType(result), ValueRange(), /*copy=*/result);
   }
