@@ -49,9 +49,11 @@ public:
   /// The path of the config of a PEFT adapter in the folder, or an empty one.
   const std::string &getAdapterConfig() const { return adapterConfig; }
 
-  bool contains(StringRef name) const { return indices.contains(name); }
   /// Null if there is none.
   CheckpointTensor *lookup(StringRef name);
+  const CheckpointTensor *lookup(StringRef name) const {
+    return const_cast<Checkpoint *>(this)->lookup(name);
+  }
 
   /// "layer.weight" for each layer that is stored packed, and "layer.bias"
   /// if its bias is integers too, in no order.

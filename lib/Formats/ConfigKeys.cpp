@@ -37,7 +37,10 @@ static constexpr StringRef kGptqFamilyKeys =
     // Where and by what.
     "meta provider autoround_version model_name_or_path model_file_base_name "
     "device telemetry pack_impl offload_to_disk offload_to_disk_path "
-    "low_gpu_mem_usage low_cpu_mem_usage "
+    "low_gpu_mem_usage low_cpu_mem_usage runtime_format parallel_packing "
+    "compute_device_filter calibration_data_device auto_forward_data_parallel "
+    "vram_strategy dense_vram_strategy dense_vram_strategy_devices gc_mode "
+    "moe_vram_strategy moe_vram_strategy_devices wait_for_submodule_finalizers "
     // The kernels of a loader.
     "use_exllama disable_exllama exllama_config use_cuda_fp16 max_input_length "
     "do_fuse fuse_max_seq_len modules_to_fuse "
@@ -47,7 +50,8 @@ static constexpr StringRef kGptqFamilyKeys =
 
 static constexpr StringRef kCompressedKeys =
     "quant_method version format ignore quantization_status "
-    "global_compression_ratio run_compressed";
+    "global_compression_ratio run_compressed dequantize "
+    "use_optimized_inference";
 static constexpr StringRef kCompressedGroupKeys = "targets format";
 static constexpr StringRef kCompressedArgumentKeys =
     "num_bits type symmetric group_size strategy actorder scale_dtype zp_dtype "
@@ -247,7 +251,7 @@ void KeyChecker::checkModelSlim(const Setting &setting) {
   if (setting.key == "metadata" || setting.key == "optional")
     visitMembers(setting, &KeyChecker::checkUnknown);
   // The other keys name tensors.
-  else if (!setting.key.contains('.') && !checkpoint.contains(setting.key))
+  else if (!setting.key.contains('.') && !checkpoint.lookup(setting.key))
     expectOneOf(kModelSlimKeys, setting);
 }
 

@@ -56,8 +56,14 @@ llvm::Expected<std::vector<Shard>> listShards(StringRef folder) {
   if (!files)
     return files.takeError();
   std::vector<Shard> shards;
+  // Hugging Face has no weights in .npz files, so there they are samples.
+  bool skipsNpz =
+      llvm::sys::fs::exists(joinPath(folder, "model.safetensors")) &&
+      llvm::sys::fs::exists(joinPath(folder, "config.json"));
   for (const std::string &file : *files)
-    if (getFormatOfPath(file).value_or(TensorFormat::Npy) != TensorFormat::Npy)
+    if (std::optional<TensorFormat> format = getFormatOfPath(file);
+        format == TensorFormat::Safetensors ||
+        (format == TensorFormat::Npz && !skipsNpz))
       shards.push_back({file, {}});
   if (shards.empty())
     return llvm::createStringError(

@@ -24,7 +24,8 @@ struct Shard {
 };
 
 /// The files that the index of ModelSlim or Hugging Face names. Without one,
-/// all .safetensors and .npz files of the folder. At least one, in name order.
+/// all .safetensors files of the folder, and its .npz files unless it has a
+/// model.safetensors and a config.json. At least one, in name order.
 llvm::Expected<std::vector<Shard>> listShards(StringRef folder);
 
 } // namespace mlir::qgraph

@@ -32,6 +32,8 @@ private:
   const Checkpoint &checkpoint;
   /// By their names, and by those of their layers.
   llvm::StringMap<const BoundWeight *> owners;
+  /// The table of tokens, if the graph also takes it for its head.
+  const CheckpointTensor *tiedTable = nullptr;
   std::vector<llvm::Regex> patterns;
   bool isQuantized;
 };
@@ -61,15 +63,45 @@ static StringRef getLayerPrefix(StringRef name) {
   return name.take_front(name.rfind('.') + 1);
 }
 
-bool holdsOnlyZeros(const CheckpointTensor &tensor) {
+/// Empty if the tensor cannot be read as floats.
+static std::vector<float> readFirstRows(const CheckpointTensor &tensor,
+                                        int64_t count) {
   auto array = llvm::expectedToOptional(tensor.openWhole());
-  auto values = array ? llvm::expectedToOptional(
-                            array->readRows(0, array->getNumRows(), QRT_F32))
-                      : std::nullopt;
-  return values &&
-         llvm::all_of(ArrayRef(static_cast<const float *>(values->data),
-                               getNumElements(values->shape)),
-                      [](float value) { return value == 0; });
+  auto rows = array ? llvm::expectedToOptional(array->readRows(
+                          0, std::min(count, array->getNumRows()), QRT_F32))
+                    : std::nullopt;
+  if (!rows)
+    return {};
+  const auto *first = static_cast<const float *>(rows->data);
+  return {first, first + getNumElements(rows->shape)};
+}
+
+bool holdsOnlyZeros(const CheckpointTensor &tensor) {
+  std::vector<float> values = readFirstRows(tensor, INT64_MAX);
+  return !values.empty() && llvm::count(values, 0.0F) == int64_t(values.size());
+}
+
+/// Whether two matrices of one width differ by more than rounding explains.
+static bool areUnrelated(const CheckpointTensor &a, const CheckpointTensor &b) {
+  constexpr int64_t kRows = 256;
+  constexpr double kMaxRoundingEnergy = 0.25;
+  std::vector<float> lhs = readFirstRows(a, kRows),
+                     rhs = readFirstRows(b, kRows);
+  if (lhs.size() != rhs.size())
+    return false;
+  double signal = 0, error = 0;
+  for (auto [x, y] : llvm::zip_equal(lhs, rhs)) {
+    signal += double(x) * x;
+    error += double(x - y) * (x - y);
+  }
+  return error > kMaxRoundingEnergy * signal;
+}
+
+static bool isTokenTable(StringRef name) {
+  return name.consume_back(".weight") &&
+         llvm::is_contained({"embed_tokens", "word_embeddings",
+                             "tok_embeddings", "embed_in", "wte", "shared"},
+                            name.drop_front(getLayerPrefix(name).size()));
 }
 
 UnusedChecker::UnusedChecker(const Checkpoint &checkpoint,
@@ -83,6 +115,8 @@ UnusedChecker::UnusedChecker(const Checkpoint &checkpoint,
          {weight.name, layer.consume_back(".weight") ? layer : weight.name})
       if (const BoundWeight *&owner = owners[key]; !owner || weight.needsBias)
         owner = &weight;
+    if (weight.isMultiplied && isTokenTable(weight.name))
+      tiedTable = checkpoint.lookup(weight.name);
   }
   for (const Telltale &telltale : kTelltales)
     patterns.emplace_back(telltale.pattern, llvm::Regex::IgnoreCase);
@@ -117,6 +151,10 @@ std::string UnusedChecker::judge(const CheckpointTensor &tensor) const {
     return "";
   if (StringRef effect = findEffect(name); !effect.empty())
     return effect.str();
+  if (tiedTable && name.ends_with("lm_head.weight") &&
+      areUnrelated(*tiedTable, tensor))
+    return "is a head of its own, where the graph has " +
+           quote(tiedTable->entry.name);
   const BoundWeight *owner = findOwner(name);
   if (!owner)
     return "";

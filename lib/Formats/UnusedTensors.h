@@ -12,6 +12,8 @@ struct BoundWeight {
   StringRef name;
   /// Whether the graph would be wrong without the bias of its layer.
   bool needsBias;
+  /// Whether it is an operand of a product, rather than only a table.
+  bool isMultiplied;
 };
 
 /// Fails if a tensor that has not been read shows that the checkpoint is for

@@ -47,11 +47,18 @@ static constexpr StringRef kWrappers[] = {"model", "transformer", "module",
 static constexpr std::pair<StringRef, StringRef> kExpertLayers[] = {
     {"w1", "gate_proj"}, {"w2", "down_proj"}, {"w3", "up_proj"}};
 
+/// The ends of names in older files, and what they have become.
+static constexpr std::pair<StringRef, StringRef> kRenamedEnds[] = {
+    {".weight_g", ".parametrizations.weight.original0"},
+    {".weight_v", ".parametrizations.weight.original1"},
+    {"LayerNorm.gamma", "LayerNorm.weight"},
+    {"LayerNorm.beta", "LayerNorm.bias"}};
+
 static SmallVector<StringRef> getParts(const Fusion &fusion) {
   return llvm::to_vector(llvm::split(fusion.parts, ' '));
 }
 
-/// Without the prefixes of wrappers, and with the usual names for experts.
+/// Without the prefixes of wrappers, and with the usual names.
 static std::string getUsualForm(StringRef name) {
   while (name.contains('.') &&
          llvm::is_contained(kWrappers, name.split('.').first))
@@ -66,7 +73,11 @@ static std::string getUsualForm(StringRef name) {
       if (isExpert && component == other)
         component = usual;
   }
-  return llvm::join(components, ".");
+  std::string form = llvm::join(components, ".");
+  for (auto [old, usual] : kRenamedEnds)
+    if (StringRef stem = form; stem.consume_back(old))
+      return (stem + usual).str();
+  return form;
 }
 
 /// What prefixes leave of a name. A prefix holds no index of a layer, and

@@ -19,7 +19,8 @@ Location getArgumentLoc(BlockArgument argument) {
 /// Whether `value`, or a view or cast of it, is an operand of a product.
 static bool isMultiplied(Value value) {
   return llvm::any_of(value.getUsers(), [](Operation *user) {
-    if (user->getName().getDialectNamespace() == "tosa" ||
+    StringRef name = user->getName().getStringRef();
+    if (name == "tosa.matmul" || name == "tosa.mul" || name.contains("conv") ||
         user->walk([](arith::MulFOp) { return WalkResult::interrupt(); })
             .wasInterrupted())
       return true;
@@ -123,7 +124,7 @@ LogicalResult BindingGaps::check(bool allowsMissing) const {
     bool needsBias =
         (type && type.getRank() == 1) || multiplied.contains(source);
     for (const WeightSource::Piece &piece : source->pieces)
-      weights.push_back({piece.name, needsBias});
+      weights.push_back({piece.name, needsBias, multiplied.contains(source)});
   }
   if (llvm::Error error = checkUnusedTensors(checkpoint, weights))
     return emitError(loc) << "the checkpoint needs another graph: "

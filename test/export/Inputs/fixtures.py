@@ -1,5 +1,6 @@
 """Makes the tests' input files in the working folder."""
 
+import json
 import runpy
 import shutil
 from pathlib import Path
@@ -148,3 +149,7 @@ def other_graphs() -> None:
     )
     transformers.Dinov2Model(config).save_pretrained("unread")
     change("unread", "embeddings.mask_token", "classifier.weight")
+    Path("t5").mkdir()
+    sizes = {"vocab_size": 8, "d_model": 8, "d_kv": 4, "d_ff": 8, "num_layers": 1, "num_heads": 2}
+    kind = {"model_type": "t5", "architectures": ["T5ForConditionalGeneration"]}
+    Path("t5/config.json").write_text(json.dumps(sizes | kind | {"tie_word_embeddings": False}))

@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+import torch
+import transformers
 from transformers.utils.peft_utils import find_adapter_config_file
 
 from ..errors import UserError, list_few
@@ -44,6 +46,17 @@ def load_checkpoint(model_class: Any, source: str, config: Any, **how: Any) -> t
             "ignore-tensors"
         )
     return module, set(report["missing_keys"])
+
+
+def untie_head(module: Any, source: str) -> None:
+    """Gives a model without values the head of its own that its config.json asks for.
+
+    Some classes, such as T5's, always tie it, until they load a checkpoint that has both.
+    """
+    stored, _ = transformers.PreTrainedConfig.get_config_dict(source)
+    head = module.get_output_embeddings()
+    if stored.get("tie_word_embeddings") is False and hasattr(head, "weight"):
+        head.weight = torch.nn.Parameter(torch.empty_like(head.weight))
 
 
 def _needs_other_graph(module: Any, name: str) -> bool:

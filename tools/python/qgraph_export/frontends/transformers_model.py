@@ -15,7 +15,7 @@ from ..model import Array, ImageTransform, Model, ModelOptions, Tensors
 from ..shapes import Input, InputOptions
 from ..torch_model import to_torch
 from ..weights import parameters_on_meta
-from .checkpoint import load_checkpoint
+from .checkpoint import load_checkpoint, untie_head
 from .decoder_model import DecoderModel
 from .pretrained import PretrainedModel
 
@@ -124,7 +124,9 @@ def _load(source: str, *, needs_weights: bool) -> tuple[Any, set[str]]:
         vars(config).pop("quantization_config", None)
         build = getattr(model_class, "from_config", None) or model_class._from_config
         with parameters_on_meta():
-            return build(config, **how), set()
+            module = build(config, **how)
+        untie_head(module, source)
+        return module, set()
     return load_checkpoint(model_class, source, config, **how)
 
 
