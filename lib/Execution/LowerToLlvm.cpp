@@ -86,17 +86,38 @@ static void lowerDynamicExpansion(memref::ExpandShapeOp op) {
   op.erase();
 }
 
-static void addLoweringPasses(OpPassManager &passes) {
-  passes.addPass(createConvertVectorToSCFPass());
-  passes.addPass(createConvertComplexToStandardPass());
+/// Whether the module has vectors or complex numbers, which few models do.
+static bool hasCompositeScalars(ModuleOp module) {
+  auto isComposite = [](Type type) {
+    return isa<VectorType, ComplexType>(type) ||
+           isa<VectorType, ComplexType>(getElementTypeOrSelf(type));
+  };
+  return module
+      .walk([&](Operation *op) {
+        return WalkResult(
+            failure(op->getName().getDialectNamespace() == "vector" ||
+                    llvm::any_of(op->getOperandTypes(), isComposite) ||
+                    llvm::any_of(op->getResultTypes(), isComposite)));
+      })
+      .wasInterrupted();
+}
+
+/// Each pass takes its time over the entry points, even with nothing to do.
+static void addLoweringPasses(OpPassManager &passes, bool hasComposites) {
+  if (hasComposites) {
+    passes.addPass(createConvertVectorToSCFPass());
+    passes.addPass(createConvertComplexToStandardPass());
+  }
   passes.addPass(memref::createExpandStridedMetadataPass());
   passes.addPass(createLowerAffinePass());
   passes.addPass(createConvertMathToFuncs());
   passes.addPass(createConvertMathToLLVMPass());
   passes.addPass(createConvertMathToLibmPass());
-  passes.addPass(createConvertVectorToLLVMPass());
+  if (hasComposites)
+    passes.addPass(createConvertVectorToLLVMPass());
   passes.addPass(createSCFToControlFlowPass());
-  passes.addPass(createConvertComplexToLLVMPass());
+  if (hasComposites)
+    passes.addPass(createConvertComplexToLLVMPass());
   passes.addPass(createFinalizeMemRefToLLVMConversionPass());
   passes.addPass(createConvertFuncToLLVMPass());
   passes.addPass(createArithToLLVMConversionPass());
@@ -108,7 +129,7 @@ static void addLoweringPasses(OpPassManager &passes) {
 
 void getJitDialects(DialectRegistry &registry) {
   OpPassManager passes(ModuleOp::getOperationName());
-  addLoweringPasses(passes);
+  addLoweringPasses(passes, /*hasComposites=*/true);
   passes.getDependentDialects(registry);
   registerJitTranslations(registry);
 }
@@ -120,7 +141,9 @@ LogicalResult lowerToLlvmDialect(ModuleOp module) {
   if (failed(embedGpuCode(module)))
     return failure();
   PassManager passes(module.getContext());
-  addLoweringPasses(passes);
+  // The LLVM IR is verified once, when it is translated.
+  passes.enableVerifier(false);
+  addLoweringPasses(passes, hasCompositeScalars(module));
   if (failed(passes.run(module)))
     return failure();
 

@@ -13,7 +13,6 @@
 #include "llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
-#include "llvm/Passes/StandardInstrumentations.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/Scalar/DCE.h"
@@ -47,7 +46,40 @@ static bool callsRuntime(const llvm::Loop *loop) {
          });
 }
 
-static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
+/// Lets the other object refer to a definition.
+static void shareDefinition(llvm::GlobalValue &global) {
+  // The prefix keeps the name apart from those of the C library.
+  global.setName("qgraph." + global.getName());
+  global.setLinkage(llvm::GlobalValue::ExternalLinkage);
+  global.setVisibility(llvm::GlobalValue::HiddenVisibility);
+}
+
+/// Moves the functions marked optnone to a module of their own, where not even
+/// the passes over a whole module see them.
+static std::unique_ptr<llvm::Module> extractEntryPoints(llvm::Module &module) {
+  auto isEntryPoint = [](const llvm::GlobalValue *global) {
+    const auto *function = dyn_cast<llvm::Function>(global);
+    return function && function->hasOptNone();
+  };
+  auto isElsewhere = [&](const llvm::User *user) {
+    const auto *instruction = dyn_cast<llvm::Instruction>(user);
+    return !instruction || isEntryPoint(instruction->getFunction());
+  };
+  for (llvm::GlobalValue &global : module.global_values())
+    if (global.hasLocalLinkage() && llvm::any_of(global.users(), isElsewhere))
+      shareDefinition(global);
+  llvm::ValueToValueMapTy mapping;
+  std::unique_ptr<llvm::Module> entryPoints =
+      llvm::CloneModule(module, mapping, isEntryPoint);
+  for (llvm::Function &function : module)
+    if (isEntryPoint(&function))
+      function.deleteBody();
+  return entryPoints;
+}
+
+/// Returns the entry points, which it takes out of `module`.
+static std::unique_ptr<llvm::Module> optimize(llvm::Module &module,
+                                              llvm::TargetMachine &machine) {
   module.setDataLayout(machine.createDataLayout());
   module.setTargetTriple(machine.getTargetTriple());
   // x86's conversions to bf16 flush subnormals.
@@ -67,10 +99,7 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   llvm::ModuleAnalysisManager modules;
   llvm::PipelineTuningOptions tuning;
   tuning.SLPVectorization = true;
-  llvm::PassInstrumentationCallbacks callbacks;
-  llvm::OptNoneInstrumentation skipOptNone(/*DebugLogging=*/false);
-  skipOptNone.registerCallbacks(callbacks);
-  llvm::PassBuilder builder(&machine, tuning, std::nullopt, &callbacks);
+  llvm::PassBuilder builder(&machine, tuning);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(calls);
   builder.registerFunctionAnalyses(functions);
@@ -89,8 +118,11 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
     function.addFnAttr(llvm::Attribute::OptimizeNone);
     function.addFnAttr(llvm::Attribute::NoInline);
   }
+  functions.clear();
+  std::unique_ptr<llvm::Module> entryPoints = extractEntryPoints(module);
   builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O3)
       .run(module, modules);
+  return entryPoints;
 }
 
 /// Instruction selection is superlinear in the size of a block.
@@ -117,30 +149,15 @@ static void allowDistantDefinitions(llvm::Module &part) {
 
 llvm::Expected<Objects> compileToObjects(llvm::Module &module,
                                          llvm::TargetMachine &machine) {
-  optimize(module, machine);
-  for (llvm::GlobalValue &global : module.global_values()) {
-    if (global.hasLocalLinkage()) {
-      // The prefix keeps the name apart from those of the C library.
-      global.setName("qgraph." + global.getName());
-      global.setLinkage(llvm::GlobalValue::ExternalLinkage);
-      global.setVisibility(llvm::GlobalValue::HiddenVisibility);
-    }
-  }
+  std::unique_ptr<llvm::Module> entryPoints = optimize(module, machine);
+  llvm::for_each(*entryPoints, splitAtCalls);
   Objects objects;
-  for (bool entryPoints : {false, true}) {
-    llvm::ValueToValueMapTy mapping;
-    std::unique_ptr<llvm::Module> part = llvm::CloneModule(
-        module, mapping, [&](const llvm::GlobalValue *global) {
-          const auto *function = dyn_cast<llvm::Function>(global);
-          return entryPoints == (function && function->hasOptNone());
-        });
+  for (llvm::Module *part : {&module, entryPoints.get()}) {
     allowDistantDefinitions(*part);
-    if (entryPoints)
-      llvm::for_each(*part, splitAtCalls);
     if (llvm::Error error = defineHalfHelpers(*part))
       return error;
-    machine.setOptLevel(entryPoints ? llvm::CodeGenOptLevel::None
-                                    : llvm::CodeGenOptLevel::Default);
+    machine.setOptLevel(part != &module ? llvm::CodeGenOptLevel::None
+                                        : llvm::CodeGenOptLevel::Default);
     auto object = llvm::orc::SimpleCompiler(machine)(*part);
     if (!object)
       return object.takeError();
