@@ -12,6 +12,7 @@
 #include "Layers/Layout.h"
 #include "Layers/Matching.h"
 #include "Transforms/Transforms.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "qgraph/Dialect/QKernel.h"
 
@@ -34,12 +35,33 @@ static bool comesFromChannelsLast(Value value) {
          transpose.getPermutation() == ArrayRef(getChannelsFirst(value));
 }
 
+/// A tensor like the result of `op`, whose sizes come from the transposes
+/// before it. Those of a channels-last tensor would be traced through every
+/// kernel.
+static Value createEmptyResult(OpBuilder &builder, Operation *op) {
+  Location loc = op->getLoc();
+  RankedTensorType type = getTensorType(op->getResult(0));
+  auto structured = dyn_cast<linalg::LinalgOp>(op);
+  ReifiedRankedShapedTypeDims shapes;
+  if (structured || failed(reifyResultShapes(builder, op, shapes)))
+    shapes = {tensor::getMixedSizes(
+        builder, loc,
+        structured ? structured.getDpsInits().front() : op->getOperand(0))};
+  SmallVector<Value> sizes;
+  for (auto [axis, size] : llvm::enumerate(shapes.front()))
+    if (type.isDynamicDim(axis))
+      sizes.push_back(getValueOrCreateConstantIndexOp(builder, loc, size));
+  return tensor::EmptyOp::create(builder, loc, type, sizes);
+}
+
 static void replaceWithChannelsLast(PatternRewriter &rewriter, Operation *op,
                                     Value value) {
   if (Attribute name = op->getDiscardableAttr(kLayerAttr))
     value.getDefiningOp()->setDiscardableAttr(kLayerAttr, name);
-  rewriter.replaceOp(op,
-                     createTranspose(rewriter, value, getChannelsFirst(value)));
+  rewriter.replaceOp(
+      op, linalg::TransposeOp::create(rewriter, value.getLoc(), value,
+                                      createEmptyResult(rewriter, op),
+                                      getChannelsFirst(value)));
 }
 
 /// The old loops of `op`, in terms of the channels-last ones.
