@@ -129,6 +129,7 @@ qgraph_add_library(QGraphTargets USES_IR SOURCES
   Targets/ExpandQuantization.cpp
   Targets/FuseElementwise.cpp
   Targets/Gpu.cpp
+  Targets/GuardNan.cpp
   Targets/InvokeRuntime.cpp
   Targets/LinalgTarget.cpp
   Targets/LoopEmitter.cpp

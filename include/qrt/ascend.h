@@ -25,6 +25,9 @@ extern "C" {
 // Contexts and memory
 //===----------------------------------------------------------------------===//
 
+/// The QRT_ABI_VERSION that the runtime was built with.
+int32_t qrt_ascend_abi_version(void);
+
 /// Loads CANN, from $ASCEND_HOME_PATH/lib64 if that is set. Null `options` mean
 /// device 0 and its default stream; `stream` is an aclrtStream.
 /// On failure `*context` still carries the message and must be destroyed; it is

@@ -19,6 +19,9 @@ extern "C" {
 // Contexts
 //===----------------------------------------------------------------------===//
 
+/// The QRT_ABI_VERSION that the runtime was built with.
+int32_t qrt_cpu_abi_version(void);
+
 /// `options` may be null. The environment variable QRT_ISA forces an
 /// instruction set: avx512vnni, avxvnni, avx2, neoni8mm, neondot or portable.
 /// On failure `*context` still carries the message and must be destroyed; it is
@@ -44,6 +47,12 @@ qrt_context *qrt_cpu_context_accelerator(const qrt_context *context);
 // Integer: weight i8, or i16 in [-255, 255], with zero point 0; scales f32 [N];
 //          bias i32 [N] in units of input scale * weight scale, or f32 [N].
 //===----------------------------------------------------------------------===//
+
+enum {
+  /// A flag for the `rounding` of a linear layer, convolution or matmul with an
+  /// f32 output and a finite clamp_min: NaN becomes clamp_min, as under fmaxf.
+  QRT_CPU_NAN_TO_MIN = 256,
+};
 
 /// weight is [N, K].
 qrt_status qrt_cpu_linear_prepare(qrt_context *context,

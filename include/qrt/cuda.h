@@ -25,6 +25,9 @@ extern "C" {
 // Contexts
 //===----------------------------------------------------------------------===//
 
+/// The QRT_ABI_VERSION that the runtime was built with.
+int32_t qrt_cuda_abi_version(void);
+
 /// Null `options` mean device 0 and its default stream; `stream` is a
 /// cudaStream_t. On failure `*context` still carries the message and must be
 /// destroyed; it is null only when host memory ran out.

@@ -70,7 +70,7 @@ typedef struct qrt_tensor {
 
 typedef struct qrt_context_options {
   uint32_t size;
-  /// 0 takes every CPU that affinity and the container's quota allow.
+  /// 0 takes OMP_NUM_THREADS, else every CPU that affinity and quota allow.
   int32_t threads;
   void *user_data;
 } qrt_context_options;

@@ -62,6 +62,25 @@ std::vector<std::string> getExportedSymbols(StringRef name,
   return symbols;
 }
 
+/// Reads each constant as late as possible, and frees it as early.
+static std::vector<qrt::deploy::LoadStep> planLoading(const Program &program) {
+  std::vector<qrt::deploy::LoadStep> steps;
+  for (int64_t constant : llvm::seq<int64_t>(program.constants.size())) {
+    auto [first, last] = program.getReaders(constant);
+    // A GPU has its copies before the first layer is prepared.
+    if (last == Program::kEveryRun && program.runsOnGpu())
+      last = 0;
+    steps.push_back({first, constant, /*reads=*/1});
+    if (last != Program::kEveryRun)
+      steps.push_back({last + 1, constant, /*reads=*/0});
+  }
+  llvm::sort(steps, [](const auto &a, const auto &b) {
+    return std::tie(a.preparedLayers, a.reads, a.constant) <
+           std::tie(b.preparedLayers, b.reads, b.constant);
+  });
+  return steps;
+}
+
 namespace {
 /// Builds the structs of Description.h as constants.
 class DescriptionBuilder {
@@ -81,8 +100,8 @@ public:
         {ports(program.inputs, program.inputQuantization, "input", outputOf),
          ports(program.outputs, program.outputQuantization, "output", inputOf),
          variants(cpus), b.getInt64(checksum),
-         b.getInt64(program.constants.size()),
-         b.getInt64(program.layerCount)}));
+         b.getInt64(program.constants.size()), b.getInt64(program.layerCount),
+         loadSteps(program)}));
   }
 
 private:
@@ -150,6 +169,14 @@ private:
             getVariantSymbol(index, suffix), b.getInt8Ty()));
       items.push_back(record(fields));
     }
+    return list(items);
+  }
+
+  llvm::Constant *loadSteps(const Program &program) {
+    SmallVector<llvm::Constant *> items;
+    for (auto [layers, constant, reads] : planLoading(program))
+      items.push_back(record(
+          {b.getInt64(layers), b.getInt64(constant), b.getInt64(reads)}));
     return list(items);
   }
 

@@ -3,6 +3,7 @@
 #include "Compile/Linker.h"
 #include "Compile/Embedded.h"
 #include "Execution/DeviceFiles.h"
+#include "qrt/qrt.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ObjCopy/ConfigManager.h"
 #include "llvm/ObjCopy/ObjCopy.h"
@@ -29,6 +30,19 @@ llvm::Expected<std::string> findLinker(StringRef requested) {
       llvm::join(names, ", ") + "; install one, or name it with --linker");
 }
 
+static llvm::Error checkAbiVersion(llvm::MemoryBufferRef contents) {
+  StringRef path = contents.getBufferIdentifier();
+  auto archive = llvm::object::Archive::create(contents);
+  if (!archive)
+    return llvm::createFileError(path, archive.takeError());
+  std::string symbol = "qrt_model_abi_" + std::to_string(QRT_ABI_VERSION);
+  auto member = (*archive)->findSym(symbol);
+  if (!member)
+    return llvm::createFileError(path, member.takeError());
+  return *member ? llvm::Error::success()
+                 : refuseRuntime(path, "it lacks " + symbol);
+}
+
 llvm::Expected<Runtime> findRuntime(bool onGpu) {
   // Nothing refers to the constructor, which a plugin needs in either form.
   // GNU's OpenMP is on machines without LLVM, and is the one in PyTorch.
@@ -46,6 +60,8 @@ llvm::Expected<Runtime> findRuntime(bool onGpu) {
   auto archive = llvm::MemoryBuffer::getFile(path);
   if (!archive)
     return llvm::createFileError(path, archive.getError());
+  if (llvm::Error error = checkAbiVersion(**archive))
+    return error;
   return Runtime{std::move(*archive),
                  {},
                  {"-L" + toolkit + "/lib64", "-L" + toolkit + "/lib",

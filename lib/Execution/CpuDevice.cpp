@@ -36,6 +36,7 @@ public:
 #define CALL(call)                                                             \
   Case("qrt_cpu_" #call, reinterpret_cast<void *>(&qrt_cpu_##call))
     return llvm::StringSwitch<void *>(name)
+        .CALL(abi_version)
         .CALL(arena)
         .CALL(avg_pool2d)
         .CALL(check_input)

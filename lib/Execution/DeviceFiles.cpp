@@ -1,6 +1,7 @@
 //===- DeviceFiles.cpp - Finding toolkits, and our runtimes ---------------===//
 
 #include "Execution/DeviceFiles.h"
+#include "qrt/qrt.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
@@ -65,13 +66,23 @@ llvm::Expected<llvm::sys::DynamicLibrary> loadDeviceRuntime(StringRef target) {
     return llvm::createStringError(
         "cannot load '" + *path + "': " + problem +
         "; LD_LIBRARY_PATH must lead to the vendor's libraries");
-  for (StringRef call :
-       {"context_create", "context_destroy", "context_error", "synchronize"})
+  for (StringRef call : {"abi_version", "context_create", "context_destroy",
+                         "context_error", "synchronize"})
     if (std::string name = ("qrt_" + target + "_" + call).str();
         !library.getAddressOfSymbol(name.c_str()))
-      return llvm::createStringError("cannot load '" + *path + "': it lacks " +
-                                     name);
+      return refuseRuntime(*path, "it lacks " + name);
+  int32_t version = reinterpret_cast<int32_t (*)()>(library.getAddressOfSymbol(
+      ("qrt_" + target + "_abi_version").str().c_str()))();
+  if (version != QRT_ABI_VERSION)
+    return refuseRuntime(*path, "it has ABI version " + Twine(version));
   return library;
+}
+
+llvm::Error refuseRuntime(StringRef path, const Twine &reason) {
+  return llvm::createStringError(
+      "cannot load '" + path + "': " + reason +
+      "; these tools need a runtime of ABI version " + Twine(QRT_ABI_VERSION) +
+      ", so build it from their sources");
 }
 
 } // namespace mlir::qgraph

@@ -20,6 +20,8 @@ llvm::Expected<std::string> findDeviceRuntime(StringRef target,
 
 /// The tools do not link these, so that they start without a vendor's SDK.
 llvm::Expected<llvm::sys::DynamicLibrary> loadDeviceRuntime(StringRef target);
+/// The error for a runtime of another version.
+llvm::Error refuseRuntime(StringRef path, const Twine &reason);
 
 } // namespace mlir::qgraph
 

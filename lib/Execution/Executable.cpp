@@ -107,13 +107,8 @@ public:
     };
     for (Attribute constant : sources)
       note(constant, keepsSources ? kEveryRun : 0);
-    for (auto [index, constant] : llvm::enumerate(program.constants)) {
-      int64_t packed = int64_t(index) - program.firstPackedConstant;
-      note(constant, packed < 0 ? kEveryRun
-                     : program.lastReaders.empty()
-                         ? program.layerCount
-                         : program.lastReaders[packed]);
-    }
+    for (auto [index, constant] : llvm::enumerate(program.constants))
+      note(constant, program.getReaders(int64_t(index)).second);
     for (auto [entry, layer] : lastReaders)
       pending.emplace(layer, entry);
   }
@@ -123,7 +118,7 @@ public:
 
 private:
   using Entry = DialectResourceBlobManager::BlobEntry;
-  static constexpr int64_t kEveryRun = INT64_MAX;
+  static constexpr int64_t kEveryRun = Program::kEveryRun;
 
   void releaseUpTo(int64_t layer) {
     for (; !pending.empty() && pending.begin()->first <= layer;
@@ -186,8 +181,9 @@ Executable::compile(OwningOpRef<ModuleOp> module,
   llvm::SaveAndRestore<void *> userData(context.userData, &releaser);
   llvm::SaveAndRestore hook(context.onLayerPrepared);
   if (releases)
-    context.onLayerPrepared = [](void *self) {
+    context.onLayerPrepared = [](void *self) -> qrt_status {
       static_cast<SourceReleaser *>(self)->afterLayer();
+      return QRT_OK;
     };
   if (failed(state->start(loc)))
     return failure();

@@ -98,15 +98,19 @@ struct ClampAnalysis {
   }
 
   /// max(a, b) or min(a, b), where one is a clamp and the other a constant.
-  std::optional<Clamp> bound(Value a, Value b, bool isMax) const {
+  /// `ofNan` picks the result if the clamp gives NaN.
+  std::optional<Clamp>
+  bound(Value a, Value b, bool isMax,
+        function_ref<Value(Value nan, Value limit)> ofNan) const {
     if (!clamps.contains(a))
       std::swap(a, b);
     std::optional<double> limit = getConstant(b);
     if (!clamps.contains(a) || !limit || std::isnan(*limit))
       return std::nullopt;
     auto value = static_cast<float>(*limit);
-    return isMax ? clamps.at(a).then(value, INFINITY)
-                 : clamps.at(a).then(-INFINITY, value);
+    float replacement = ofNan(a, b) == a ? NAN : value;
+    return isMax ? clamps.at(a).then(value, INFINITY, replacement)
+                 : clamps.at(a).then(-INFINITY, value, replacement);
   }
 
   bool same(Value a, Value b) const {
@@ -126,10 +130,16 @@ struct ClampAnalysis {
         !llvm::is_contained({P::OLT, P::OLE, P::ULT, P::ULE}, predicate))
       return std::nullopt;
     Value a = compare.getLhs(), b = compare.getRhs();
+    // With NaN, exactly the unordered comparisons hold.
+    auto ofNan = [&](Value, Value) {
+      return llvm::is_contained({P::UGT, P::UGE, P::ULT, P::ULE}, predicate)
+                 ? select.getTrueValue()
+                 : select.getFalseValue();
+    };
     if (same(a, select.getTrueValue()) && same(b, select.getFalseValue()))
-      return bound(a, b, greater);
+      return bound(a, b, greater, ofNan);
     if (same(b, select.getTrueValue()) && same(a, select.getFalseValue()))
-      return bound(a, b, !greater);
+      return bound(a, b, !greater, ofNan);
     return std::nullopt;
   }
 
@@ -137,7 +147,11 @@ struct ClampAnalysis {
     if (isa<arith::MaximumFOp, arith::MaxNumFOp, arith::MinimumFOp,
             arith::MinNumFOp>(op))
       return bound(op->getOperand(0), op->getOperand(1),
-                   isa<arith::MaximumFOp, arith::MaxNumFOp>(op));
+                   isa<arith::MaximumFOp, arith::MaxNumFOp>(op),
+                   [&](Value nan, Value limit) {
+                     return isa<arith::MaxNumFOp, arith::MinNumFOp>(op) ? limit
+                                                                        : nan;
+                   });
     if (auto select = dyn_cast<arith::SelectOp>(op))
       return visitSelect(select);
     auto clamp = dyn_cast<math::ClampFOp>(op);

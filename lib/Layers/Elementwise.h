@@ -5,6 +5,8 @@
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
+#include <cmath>
+
 namespace mlir::qgraph {
 
 /// `op`, if it writes each element of one ranked tensor once, in order, without
@@ -26,11 +28,15 @@ std::optional<std::array<OpOperand *, 2>> matchAdd(Operation *op);
 struct Clamp {
   OpOperand *input;
   float low, high;
+  /// What NaN becomes: a number under maxnumf, and under some selects.
+  float ofNan = NAN;
 
-  /// The bounds of this clamp followed by another.
-  Clamp then(float nextLow, float nextHigh) const {
+  bool keepsNan() const { return std::isnan(ofNan); }
+  /// This clamp followed by another, which turns NaN into `nextOfNan`.
+  Clamp then(float nextLow, float nextHigh, float nextOfNan = NAN) const {
     return {input, std::clamp(low, nextLow, nextHigh),
-            std::clamp(high, nextLow, nextHigh)};
+            std::clamp(high, nextLow, nextHigh),
+            keepsNan() ? nextOfNan : std::clamp(ofNan, nextLow, nextHigh)};
   }
 };
 

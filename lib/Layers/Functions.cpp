@@ -155,6 +155,14 @@ static StringRef classifyUnnamed(ArrayRef<Operation *> ops, Value input) {
   return "unary";
 }
 
+/// Such a chain must see the model's input before it is quantized.
+static bool replacesNanOfInput(Value input, ArrayRef<Operation *> ops) {
+  if (!isa<BlockArgument>(getViewRoot(input)))
+    return false;
+  std::optional<UnaryFunction> function = compose(input, ops);
+  return function && !std::isnan((*function)(NAN));
+}
+
 std::optional<Layer> matchFunction(linalg::LinalgOp op) {
   SmallVector<Value> inputs = op.getDpsInputs();
   llvm::erase_if(inputs, isConstant);
@@ -183,7 +191,8 @@ std::optional<Layer> matchFunction(linalg::LinalgOp op) {
       layer.ops = part;
     }
   }
-  if (layer.kind.empty())
+  if (layer.kind.empty() ||
+      (layer.kind == "unary" && replacesNanOfInput(input, layer.ops)))
     return std::nullopt;
   layer.anchor = op;
   layer.result = layer.ops.back()->getResult(0);

@@ -65,6 +65,7 @@ add_library(qrt_cpu STATIC
   CPU/Sliding.cpp
   CPU/Stager.cpp
   CPU/Taming.cpp
+  CPU/Team.cpp
   CPU/Winograd.cpp
   Deploy/KeepOpenMp.cpp
 )

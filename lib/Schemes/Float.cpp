@@ -2,6 +2,7 @@
 
 #include "Dialect/Common.h"
 #include "Layers/Kinds.h"
+#include "Layers/Matching.h"
 #include "Schemes/Builtin.h"
 #include "Schemes/KernelBuilder.h"
 
@@ -20,6 +21,10 @@ static Value buildFloatKernel(OpBuilder &builder, const Layer &layer) {
       return nullptr;
     return buildWeighted(builder, layer, getInput(builder, layer, 0), *weights);
   }
+  // NaN wins in the kernel, but loses in maxnumf.
+  if (layer.kind == "max_pool2d" &&
+      isa<arith::MaxNumFOp>(getCombiner(cast<linalg::LinalgOp>(layer.anchor))))
+    return nullptr;
   KernelInput input = getInput(builder, layer, 0);
   if (layer.kind == "matmul")
     return buildMatmul(builder, layer, input, getInput(builder, layer, 1));

@@ -42,6 +42,7 @@ private:
   Value describeBias(CallSequence &calls, qkernel::InvokeOp op);
   Value describeWeight(CallSequence &calls, Value table,
                        const PreparedLayer &layer, size_t number);
+  void checkAbiVersion(CallSequence &calls, bool ofAccelerator);
   void emitPrepare();
   void emitDestroy();
   void emitInvoke(CallSequence &calls, qkernel::InvokeOp op);
@@ -99,6 +100,7 @@ void ProgramEmitter::addLayer(PreparedLayer layer) {
       continue;
     if (constants.try_emplace(weight, program.constants.size()).second) {
       program.constants.push_back(elements);
+      program.firstReaders.push_back(int64_t(layers.size()));
       program.lastReaders.emplace_back();
     }
     program.lastReaders[constants[weight] - program.firstPackedConstant] =
@@ -166,10 +168,24 @@ Value ProgramEmitter::describeWeight(CallSequence &calls, Value table,
   return calls.describe(data, getRuntimeType(weight.getElementType()), shape);
 }
 
+/// A program may link the lowered code with a runtime of any version.
+void ProgramEmitter::checkAbiVersion(CallSequence &calls, bool ofAccelerator) {
+  std::string symbol = b.getSymbol("abi_version", ofAccelerator);
+  calls.check(arith::CmpIOp::create(
+                  b, arith::CmpIPredicate::eq,
+                  b.createCall(symbol, b.getI32Type(), {}).getResult(0),
+                  arith::ConstantIntOp::create(b, QRT_ABI_VERSION, 32)),
+              "the model needs ABI version " + std::to_string(QRT_ABI_VERSION) +
+                  ", but " + symbol + " gives another");
+}
+
 void ProgramEmitter::emitPrepare() {
   func::FuncOp function = createFunction("_prepare", 2, b.getI32Type());
   Value table = function.getArgument(kWeights);
   CallSequence calls(function, b);
+  checkAbiVersion(calls, /*ofAccelerator=*/false);
+  if (b.getTarget() != b.getDevice())
+    checkAbiVersion(calls, /*ofAccelerator=*/true);
   if (gpu)
     gpu->emitPrepare(calls, program, table,
                      getLayerEntry(table, layers.size()));

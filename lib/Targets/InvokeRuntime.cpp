@@ -6,9 +6,11 @@
 #include "Targets/ExpandKernels.h"
 #include "Targets/Lowering.h"
 #include "Targets/Offload.h"
+#include "Transforms/FuseClamp.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/Matchers.h"
+#include "qrt/cpu.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::qgraph {
@@ -45,6 +47,12 @@ static int32_t describeRounding(EncodingAttr output) {
     return 0;
   return (output.getDivide() ? QRT_ROUND_DIVIDE : 0) |
          (output.getRounding() == Rounding::Away ? QRT_ROUND_TIES_AWAY : 0);
+}
+
+static int32_t describeFlags(EpilogueOpInterface op) {
+  return op->hasAttr(kNanToMinAttr)
+             ? QRT_CPU_NAN_TO_MIN
+             : describeRounding(op.getOutputEncodingAttr());
 }
 
 static qrt_epilogue describeEpilogue(EpilogueOpInterface op) {
@@ -135,7 +143,7 @@ static Call getCall(LinearOp op) {
   Value rowScales = op.getRowScales();
   qrt_linear_desc desc = {0, describe(op.getInput(), op.getInputEncodingAttr()),
                           rowScales ? 1 : 0, describeEpilogue(op),
-                          describeRounding(op.getOutputEncodingAttr())};
+                          describeFlags(op)};
   if (ReconstructOp matrix = getPackedMatrix(op))
     return Call{"packed_linear",
                 {{op.getInput(), desc.input.dtype},
@@ -211,7 +219,7 @@ static Call getCall(Conv2DOp op) {
       describeWindow(op, getShape(op.getWeight()).slice(1, 2)),
       int32_t(op.getGroups()),
       describeEpilogue(op),
-      describeRounding(op.getOutputEncodingAttr())};
+      describeFlags(op)};
   return Call{"conv2d",
               {{op.getInput(), desc.input.dtype},
                {op.getResidual(), desc.epilogue.residual.dtype},
@@ -226,7 +234,7 @@ static Call getCall(MatmulOp op) {
                           describe(op.getLhs(), op.getLhsEncodingAttr()),
                           describe(op.getRhs(), op.getRhsEncodingAttr()),
                           describeEpilogue(op),
-                          describeRounding(op.getOutputEncodingAttr()),
+                          describeFlags(op),
                           0};
   return getMatmulCall(desc, op.getLhs(), op.getRhs(), op.getResidual(), op);
 }

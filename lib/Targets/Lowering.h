@@ -51,6 +51,9 @@ void expandQuantization(Operation *root, bool keepRuntimeConversions);
 /// Lets each f32 matmul on the first rows of a tensor read that tensor itself.
 void readCachesInPlace(func::FuncOp function);
 
+/// Asserts that no NaN from an input reaches an op that would hide it.
+void guardAgainstNan(func::FuncOp function, const Accelerator *accelerator);
+
 /// Changes no result, but for the last bits of a softmax or a GELU.
 void tuneForCpu(func::FuncOp function);
 

@@ -24,8 +24,12 @@ static void chooseLoopOrder(Stage &stage, bool isForGpu) {
   ArrayRef<AffineMap> outputs = ArrayRef(maps).take_back(op.getNumDpsInits());
   SmallVector<utils::IteratorType> iterators = op.getIteratorTypesArray();
   SmallVector<unsigned> parallel, others;
-  for (AffineExpr expr : outputs.empty() ? ArrayRef<AffineExpr>()
-                                         : outputs.front().getResults()) {
+  // An op that only asserts has no output.
+  AffineMap written =
+      outputs.empty()
+          ? AffineMap::getMultiDimIdentityMap(op.getNumLoops(), op.getContext())
+          : outputs.front();
+  for (AffineExpr expr : written.getResults()) {
     auto loop = dyn_cast<AffineDimExpr>(expr);
     if (loop &&
         iterators[loop.getPosition()] == utils::IteratorType::parallel &&

@@ -53,6 +53,14 @@ DictionaryAttr asQuantization(Attribute attribute) {
   return isValid ? fields : nullptr;
 }
 
+std::pair<int64_t, int64_t> Program::getReaders(int64_t constant) const {
+  int64_t packed = constant - firstPackedConstant;
+  if (packed < 0)
+    return {0, kEveryRun};
+  return {firstReaders.empty() ? 0 : firstReaders[packed],
+          lastReaders.empty() ? layerCount : lastReaders[packed]};
+}
+
 static ArrayAttr writeSignatures(Builder &b,
                                  ArrayRef<TensorSignature> signatures,
                                  ArrayRef<DictionaryAttr> quantizations) {
@@ -90,6 +98,7 @@ void writePrograms(ModuleOp module, ArrayRef<Program> programs) {
          {"constants",
           b.getArrayAttr(llvm::to_vector_of<Attribute>(program.constants))},
          {"first_packed", b.getI64IntegerAttr(program.firstPackedConstant)},
+         {"first_readers", b.getDenseI64ArrayAttr(program.firstReaders)},
          {"last_readers", b.getDenseI64ArrayAttr(program.lastReaders)},
          {"layers", b.getI64IntegerAttr(program.layerCount)}}));
   module->setAttr(kProgramsAttr, b.getArrayAttr(entries));
@@ -150,10 +159,14 @@ static std::optional<Program> readProgram(DictionaryAttr entry) {
   for (Attribute constant : constants)
     program.constants.push_back(cast<ElementsAttr>(constant));
   program.firstPackedConstant = firstPacked.getValue().getSExtValue();
-  auto lastReaders = entry.getAs<DenseI64ArrayAttr>("last_readers");
-  if (lastReaders && lastReaders.size() + program.firstPackedConstant ==
-                         int64_t(constants.size()))
-    program.lastReaders.assign(lastReaders.asArrayRef());
+  auto readReaders = [&](StringRef key, SmallVector<int64_t> &readers) {
+    auto stored = entry.getAs<DenseI64ArrayAttr>(key);
+    if (stored && stored.size() + program.firstPackedConstant ==
+                      int64_t(constants.size()))
+      readers.assign(stored.asArrayRef());
+  };
+  readReaders("first_readers", program.firstReaders);
+  readReaders("last_readers", program.lastReaders);
   program.layerCount = layers.getValue().getSExtValue();
   return program;
 }

@@ -26,10 +26,14 @@ struct Program {
   SmallVector<ElementsAttr> constants;
   /// Only prepare reads the constants from this index on.
   int64_t firstPackedConstant = 0;
-  /// For each of those, the last layer that is prepared from it. May be empty.
-  SmallVector<int64_t> lastReaders;
+  /// For each of those, the first and the last layer that is prepared from it.
+  /// Either may be empty.
+  SmallVector<int64_t> firstReaders, lastReaders;
   int64_t layerCount = 0;
 
+  static constexpr int64_t kEveryRun = INT64_MAX;
+  /// The first and the last layer that may need a constant, or kEveryRun.
+  std::pair<int64_t, int64_t> getReaders(int64_t constant) const;
   bool runsOnGpu() const { return target == "cuda"; }
 };
 

@@ -120,6 +120,7 @@ public:
     bool usesHeap = false;
     for (func::FuncOp function : functions) {
       readCachesInPlace(function);
+      guardAgainstNan(function, accelerator);
       if (isCpuAlone())
         tuneForCpu(function);
       expandQuantization(function, /*keepRuntimeConversions=*/true);

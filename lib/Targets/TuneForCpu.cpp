@@ -7,6 +7,7 @@
 #include "Targets/ExpandKernels.h"
 #include "Targets/Lowering.h"
 #include "Targets/ScalarCode.h"
+#include "Transforms/FuseClamp.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 #include "qgraph/Dialect/QKernel.h"
@@ -150,6 +151,10 @@ static void storeUnsigned(Operation *producer) {
 }
 
 void tuneForCpu(func::FuncOp function) {
+  IRRewriter rewriter(function.getContext());
+  function.walk([&](linalg::LinalgOp op) {
+    (void)fuseClamp(op, rewriter, /*mayMark=*/true);
+  });
   function.walk(multiplyBeforeErf);
   function.walk(multiplyByReciprocal);
   function.walk([](qkernel::QuantizeRowsOp op) {

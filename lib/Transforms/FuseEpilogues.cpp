@@ -5,6 +5,7 @@
 #include "Layers/Elementwise.h"
 #include "Layers/Matching.h"
 #include "Schemes/KernelBuilder.h"
+#include "Transforms/FuseClamp.h"
 #include "Transforms/Transforms.h"
 
 namespace mlir::qgraph {
@@ -72,8 +73,24 @@ static LogicalResult fuseResidual(linalg::LinalgOp op,
   return rewriter.notifyMatchFailure(op, "neither side has a free epilogue");
 }
 
+static bool isFiniteConstant(Value value) {
+  std::optional<StridedConstant> constant = readConstant(value);
+  return constant && llvm::all_of(constant->gatherAll<float>(),
+                                  [](float x) { return std::isfinite(x); });
+}
+
+/// Integers give none, with finite scales and biases.
+static bool mayGiveNan(Operation *kernel) {
+  return !kernel->hasAttr(kNanToMinAttr) &&
+         (isF32Tensor(kernel->getOperand(0)) ||
+          llvm::any_of(kernel->getOperands(), [](Value operand) {
+            return isF32Tensor(operand) && !isFiniteConstant(operand);
+          }));
+}
+
 /// The clamp stays explicit even where saturation would do the same.
-static LogicalResult fuseClamp(linalg::LinalgOp op, PatternRewriter &rewriter) {
+LogicalResult fuseClamp(linalg::LinalgOp op, RewriterBase &rewriter,
+                        bool mayMark) {
   std::optional<Clamp> clamp = matchClamp(op);
   if (!clamp)
     return failure();
@@ -82,11 +99,18 @@ static LogicalResult fuseClamp(linalg::LinalgOp op, PatternRewriter &rewriter) {
   if (!kernel)
     return rewriter.notifyMatchFailure(op, "no kernel has it as only reader");
   if (DenseF32ArrayAttr earlier = kernel.getClampAttr())
-    clamp = Clamp{clamp->input, earlier[0], earlier[1]}.then(clamp->low,
-                                                             clamp->high);
+    clamp = Clamp{clamp->input, earlier[0], earlier[1]}.then(
+        clamp->low, clamp->high, clamp->ofNan);
+  bool needsMark = !clamp->keepsNan() && mayGiveNan(kernel);
+  if ((needsMark && !(mayMark && clamp->ofNan == clamp->low)) ||
+      ((needsMark || kernel->hasAttr(kNanToMinAttr)) &&
+       !std::isfinite(clamp->low)))
+    return rewriter.notifyMatchFailure(op, "the kernel would keep NaN");
   rewriter.modifyOpInPlace(kernel, [&] {
     kernel.setClampAttr(
         rewriter.getDenseF32ArrayAttr({clamp->low, clamp->high}));
+    if (needsMark)
+      kernel->setAttr(kNanToMinAttr, rewriter.getUnitAttr());
   });
   rewriter.replaceOp(op, clamp->input->get());
   return success();
@@ -127,7 +151,7 @@ struct FuseElementwise : OpInterfaceRewritePattern<linalg::LinalgOp> {
   LogicalResult matchAndRewrite(linalg::LinalgOp op,
                                 PatternRewriter &rewriter) const override {
     return success(succeeded(fuseResidual(op, rewriter)) ||
-                   succeeded(fuseClamp(op, rewriter)));
+                   succeeded(fuseClamp(op, rewriter, /*mayMark=*/false)));
   }
 };
 } // namespace

@@ -78,6 +78,59 @@ static void checkBadLayers(Random &random) {
   session.verify();
 }
 
+/// A context of the CPU runtime, or of the one under test, with a layer.
+namespace {
+struct Side : Caller {
+  explicit Side(const Caller &other) : Caller(LayerCalls(other)) {
+    context = other.context;
+  }
+  Side() : Caller(QRT_LAYER_CALLS_OF(qrt_cpu)) {
+    own(qrt_cpu_context_create(nullptr, &context));
+  }
+
+  qrt_layer *prepareLayer() {
+    qrt_linear_desc desc = {sizeof(desc), kSigned, 0, kPlainFloat, 0};
+    qrt_layer *layer = nullptr;
+    ok(prepareLinear(context, &desc, Tensor(QRT_I8, {2, 3}).abi(),
+                     Tensor(QRT_F32, {2}, 1).abi(), nullptr, &layer));
+    keep(layer);
+    return layer;
+  }
+};
+} // namespace
+
+static void checkOtherRuntime(Random &random) {
+  Session session;
+  Side device(session), cpu;
+  if (device.linear == cpu.linear)
+    return;
+  for (auto [own, other] : {std::pair{&device, &cpu}, {&cpu, &device}}) {
+    qrt_layer *foreign = other->prepareLayer();
+    auto refusesLayer = [own = own](qrt_status status) {
+      own->fails(status, QRT_INVALID_ARGUMENT, "a layer from qrt_");
+    };
+    qrt_context *context = own->context;
+    refusesLayer(own->linear(context, foreign, {}, {}, {}, {}));
+    refusesLayer(own->conv2d(context, foreign, {}, {}, {}));
+    refusesLayer(own->packedLinear(context, foreign, {}, {}, {}, {}, {}, {}));
+    if (auto moe = own == &cpu ? qrt_cpu_moe : session.target.moe)
+      refusesLayer(moe(context, &foreign, 1, {}, {}, {}, {}, {}));
+
+    auto refusesContext = [other = other](qrt_status status) {
+      other->fails(status, QRT_INVALID_ARGUMENT, "one of another runtime");
+    };
+    context = other->context;
+    refusesContext(own->linear(context, own->prepareLayer(), {}, {}, {}, {}));
+    refusesContext(own->prepareLinear(context, {}, {}, {}, {}, {}));
+    refusesContext(own->arena(context, 1, {}));
+    // Their owners free them later.
+    own->destroyLayer(foreign);
+    own->destroyContext(context);
+  }
+  queueEachCall(session, random);
+  session.verify();
+}
+
 static void checkBadWeights(Random &) {
   Session session;
   if (!session.target.weightQuantize)
@@ -152,6 +205,7 @@ int main(int argc, char **argv) {
   std::vector<Check> checks = resultChecks();
   checks.push_back({"bad-layers", 1, checkBadLayers});
   checks.push_back({"bad-weights", 1, checkBadWeights});
+  checks.push_back({"other-runtime", 1, checkOtherRuntime});
   if (qrt_double_fail_call)
     checks.push_back({"failures", 1, checkFailures});
   return !runChecks(checks, {argv + 1, argv + argc});

@@ -14,6 +14,7 @@ using namespace qrt::ascend;
 static constexpr int kRepeatedInit = 100002, kNoCurrentDevice = 107002,
                      kOutOfMemory = 207001;
 static constexpr int kHugePagesFirst = 0, kToDevice = 1, kToHost = 2;
+static constexpr int kDeterministic = 0;
 
 /// Older releases have every operator in the last of these.
 static constexpr const char *kOperatorLibraries[] = {
@@ -104,6 +105,8 @@ qrt_status Loader::load(Cann &api) {
           api.createScalar, api.createInts, api.createList, api.destroyTensor,
           api.destroyScalar, api.destroyInts, api.destroyList, api.keepExecutor,
           api.destroyExecutor);
+  for (Options *options : {&api.contextOptions, &api.processOptions})
+    bindAll(options->get, options->set);
   bindAll(api.abs, api.round, api.trunc, api.copy, api.mul, api.div, api.add,
           api.adds, api.clamp, api.muls, api.fill, api.cast, api.nanToNum,
           api.amax, api.indexSelect, api.quantMatmulV4, api.quantMatmulV5,
@@ -119,6 +122,8 @@ qrt_status Loader::load(Cann &api) {
 static Cann loaded;
 
 const Cann &ascend::cann() { return loaded; }
+
+void ascend::forgetCannMessage() { loaded.recentError.call(); }
 
 /// Loads CANN, unless an earlier call has. It then stays in the process.
 static qrt_status loadCann(DeviceContext &context) {
@@ -138,8 +143,7 @@ static int currentDevice(int32_t &device) {
   int code = loaded.getDevice.call(&device);
   if (code != kNoCurrentDevice)
     return code;
-  // Reading the message clears it.
-  loaded.recentError.call();
+  forgetCannMessage();
   device = kNoDevice;
   return 0;
 }
@@ -174,14 +178,14 @@ static constexpr DeviceApi kAscendApi = {
     },
     kOutOfMemory};
 
-Context::Context() : DeviceContext(kAscendApi) {}
+Context::Context() : DeviceContext(kMaker, kAscendApi) {}
 
 qrt_status Context::create(const qrt_device_options *options) {
   QRT_TRY(configure(options));
   QRT_TRY(loadCann(*this));
   // Another context or the host program may have been first.
   if (int code = loaded.init.call(nullptr); code == kRepeatedInit)
-    loaded.recentError.call();
+    forgetCannMessage();
   else
     QRT_TRY(check(code, "initialize CANN"));
   uint32_t count = 0;
@@ -197,13 +201,30 @@ qrt_status Context::create(const qrt_device_options *options) {
   return QRT_OK;
 }
 
+qrt_status Context::turnOnDeterminism() {
+  // The operator's documents name the context's option, while recent releases
+  // read the process's. A stricter level of the host's stays.
+  for (const Options &options :
+       {loaded.contextOptions, loaded.processOptions}) {
+    int64_t level = 0;
+    if (options.get.call(kDeterministic, &level) != 0)
+      forgetCannMessage();
+    if (level == 0)
+      QRT_TRY(
+          check(options.set.call(kDeterministic, 1), "turn on determinism"));
+  }
+  return QRT_OK;
+}
+
+int32_t qrt_ascend_abi_version() { return QRT_ABI_VERSION; }
+
 qrt_status qrt_ascend_context_create(const qrt_device_options *options,
                                      qrt_context **context) {
   return createContext<Context>(options, context);
 }
 
 void qrt_ascend_context_destroy(qrt_context *context) {
-  delete static_cast<Context *>(context);
+  delete castHandle<Context>(context);
 }
 
 const char *qrt_ascend_context_error(const qrt_context *context) {
@@ -211,31 +232,31 @@ const char *qrt_ascend_context_error(const qrt_context *context) {
 }
 
 int64_t qrt_ascend_context_workspace_bytes(const qrt_context *context) {
-  return neededWorkspace(context);
+  return neededWorkspace<Context>(context);
 }
 
 qrt_status qrt_ascend_synchronize(qrt_context *context) {
-  return synchronizeCall(context);
+  return synchronizeCall(Context::kMaker, context);
 }
 
 qrt_status qrt_ascend_arena(qrt_context *context, int64_t bytes, void **base) {
-  return arenaCall(context, bytes, base);
+  return arenaCall(Context::kMaker, context, bytes, base);
 }
 
 qrt_status qrt_ascend_upload(qrt_context *context, const qrt_tensor *host,
                              const qrt_tensor *device) {
-  return uploadCall(context, host, device);
+  return uploadCall(Context::kMaker, context, host, device);
 }
 
 qrt_status qrt_ascend_download(qrt_context *context, const qrt_tensor *device,
                                const qrt_tensor *host) {
-  return downloadCall(context, device, host);
+  return downloadCall(Context::kMaker, context, device, host);
 }
 
 qrt_status qrt_ascend_constant_prepare(qrt_context *context,
                                        const qrt_tensor *host,
                                        qrt_constant **constant) {
-  return constantPrepareCall(context, host, constant);
+  return constantPrepareCall(Context::kMaker, context, host, constant);
 }
 
 void *qrt_ascend_constant_data(const qrt_constant *constant) {
@@ -245,5 +266,5 @@ void *qrt_ascend_constant_data(const qrt_constant *constant) {
 void qrt_ascend_constant_destroy(qrt_constant *constant) { delete constant; }
 
 void qrt_ascend_layer_destroy(qrt_layer *layer) {
-  delete static_cast<Layer *>(layer);
+  delete castHandle<Layer>(layer, Context::kMaker);
 }

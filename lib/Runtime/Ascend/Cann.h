@@ -52,6 +52,12 @@ struct Operator {
              void *stream) = nullptr;
 };
 
+/// The aclSysParamOpt values of one scope.
+struct Options {
+  Function<int(int option, int64_t *)> get;
+  Function<int(int option, int64_t)> set;
+};
+
 struct Cann {
   using Ints = const aclIntArray *;
   using List = const aclTensorList *;
@@ -69,6 +75,9 @@ struct Cann {
       memcpy{"aclrtMemcpy"};
   Function<int(void *)> synchronizeStream{"aclrtSynchronizeStream"};
   Function<int()> synchronizeDevice{"aclrtSynchronizeDevice"};
+  Options contextOptions{{"aclrtCtxGetSysParamOpt"},
+                         {"aclrtCtxSetSysParamOpt"}};
+  Options processOptions{{"aclrtGetSysParamOpt"}, {"aclrtSetSysParamOpt"}};
 
   Function<Tensor(const int64_t *shape, uint64_t rank, Type,
                   const int64_t *strides, int64_t offset, Format,
@@ -115,12 +124,18 @@ struct Cann {
 
 /// Valid once a context has been created.
 const Cann &cann();
+/// Keeps an expected failure out of the message of the next one.
+void forgetCannMessage();
 
 class Context : public DeviceContext {
 public:
+  static constexpr Maker kMaker = {"qrt_ascend"};
+
   Context();
 
   qrt_status create(const qrt_device_options *options);
+  /// Without this, the weight-only product may add its pieces in any order.
+  qrt_status turnOnDeterminism();
 
   template <typename... Operands>
   qrt_status require(const Operator<Operands...> &op) {

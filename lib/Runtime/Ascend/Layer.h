@@ -32,8 +32,6 @@ inline double halfUnit(double bound) {
 }
 
 struct Layer : DeviceLayer {
-  static constexpr const char *kRuntime = "qrt_ascend";
-
   int64_t columns() const { return spec.outputChannels; }
   /// One of the buffers with a value for each column, or an absent view.
   View perColumn(const DeviceBuffer &buffer, Type type) const {

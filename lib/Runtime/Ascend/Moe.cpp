@@ -164,15 +164,17 @@ qrt_status qrt_ascend_moe(qrt_context *handle, const qrt_layer *const *layers,
     auto specOf = [](const qrt_layer *layer) -> const LayerSpec & {
       return static_cast<const Layer *>(layer)->spec;
     };
-    ExpertList experts = {layers, count, specOf, Layer::kRuntime};
+    ExpertList experts = {layers, count, specOf, Context::kMaker};
     LayerSpec packed;
     QRT_TRY(checkMoe(check, experts, desc, input, rowScales, choices, output,
                      packed));
     for (int64_t index = 0; index < count; ++index)
       QRT_TRY(static_cast<const Layer *>(layers[index])
                   ->checkDevice(context, check));
-    if (packed.kind == LayerSpec::Kind::Packed)
+    if (packed.kind == LayerSpec::Kind::Packed) {
       QRT_TRY(requireInput(context, packed, QRT_F32));
+      QRT_TRY(context.turnOnDeterminism());
+    }
     int64_t rows = countElements(*choices);
     Mixture mixture(experts, packed, rows);
     QRT_TRY(mixture.route(context, *choices));

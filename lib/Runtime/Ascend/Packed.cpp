@@ -343,6 +343,7 @@ qrt_ascend_packed_linear(qrt_context *handle, const qrt_layer *prepared,
     QRT_TRY(checkPackedLinear(check, desc, input, rowScales, bias, residual,
                               output, spec, geometry));
     QRT_TRY(requireInput(context, spec, QRT_F32));
+    QRT_TRY(context.turnOnDeterminism());
     if (countElements(*output) == 0)
       return QRT_OK;
     Operands operands =

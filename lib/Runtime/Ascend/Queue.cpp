@@ -198,9 +198,11 @@ qrt_status Queue::launch(const char *name, const Descriptors &descriptors,
       peak.bytes(), std::min<uint64_t>(scratchBytes, kTooLarge), scratch);
   if (reserved == QRT_OK && !context.onlyMeasures)
     return check(run(scratch, scratchBytes, executor, context.stream), "queue");
-  // Only a repeatable executor can be freed without running it.
-  if (cann().keepExecutor.call(executor) == 0)
-    cann().destroyExecutor.call(executor);
+  // CANN asks that an executor be made repeatable before it is destroyed, but
+  // also destroys those that it cannot make so, such as cached ones.
+  if (cann().keepExecutor.call(executor) != 0)
+    forgetCannMessage();
+  cann().destroyExecutor.call(executor);
   return reserved;
 }
 

@@ -10,6 +10,8 @@ using namespace qrt::cpu;
 /// OpenMP aborts if it cannot start a thread, so absurd counts stop here.
 static constexpr int kMaxThreads = 1024;
 
+int32_t qrt_cpu_abi_version() { return QRT_ABI_VERSION; }
+
 qrt_status qrt_cpu_context_create(const qrt_context_options *options,
                                   qrt_context **result) {
   if (!result)
@@ -30,36 +32,40 @@ qrt_status qrt_cpu_context_create(const qrt_context_options *options,
                           kMaxThreads, threads);
   }
   context->threads =
-      threads ? threads : std::min(countUsableCpus(), kMaxThreads);
+      threads ? threads : int(std::min<long>(chooseThreadCount(), kMaxThreads));
   return selectIsa(*context, context->isa);
 }
 
 void qrt_cpu_context_destroy(qrt_context *context) {
-  delete static_cast<Context *>(context);
+  delete castHandle<Context>(context);
 }
 
 const char *qrt_cpu_context_error(const qrt_context *context) {
   return context ? context->error : "no context: out of memory";
 }
 
-const char *qrt_cpu_context_isa(const qrt_context *context) {
-  return context ? static_cast<const Context *>(context)->isa->name : "";
+const char *qrt_cpu_context_isa(const qrt_context *handle) {
+  const auto *context = castHandle<const Context>(handle);
+  return context ? context->isa->name : "";
 }
 
-int32_t qrt_cpu_context_threads(const qrt_context *context) {
-  return context ? static_cast<const Context *>(context)->threads : 0;
+int32_t qrt_cpu_context_threads(const qrt_context *handle) {
+  const auto *context = castHandle<const Context>(handle);
+  return context ? context->threads : 0;
 }
 
-void *qrt_cpu_context_user_data(const qrt_context *context) {
+void *qrt_cpu_context_user_data(const qrt_context *handle) {
+  const auto *context = castHandle<const Context>(handle);
   return context ? context->userData : nullptr;
 }
 
-void qrt_cpu_context_set_accelerator(qrt_context *context,
+void qrt_cpu_context_set_accelerator(qrt_context *handle,
                                      qrt_context *accelerator) {
-  if (context)
-    static_cast<Context *>(context)->accelerator = accelerator;
+  if (auto *context = castHandle<Context>(handle))
+    context->accelerator = accelerator;
 }
 
-qrt_context *qrt_cpu_context_accelerator(const qrt_context *context) {
-  return context ? static_cast<const Context *>(context)->accelerator : nullptr;
+qrt_context *qrt_cpu_context_accelerator(const qrt_context *handle) {
+  const auto *context = castHandle<const Context>(handle);
+  return context ? context->accelerator : nullptr;
 }

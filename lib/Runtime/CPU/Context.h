@@ -4,20 +4,18 @@
 #define QRT_CPU_CONTEXT_H
 
 #include "CPU/Isa.h"
+#include "CPU/Team.h"
 #include "Common/Buffer.h"
 #include "Common/Sizes.h"
 #include "qrt/cpu.h"
 
-#include <omp.h>
-
-/// GCC's `#pragma omp parallel`, which LLVM's OpenMP library implements too.
-/// Clang's pragma would tie a compiled model to LLVM's.
-extern "C" void GOMP_parallel(void (*work)(void *), void *data,
-                              unsigned threads, unsigned flags);
-
 namespace qrt::cpu {
 
 struct Context : qrt_context {
+  static constexpr Maker kMaker = kCpuMaker;
+
+  Context() { maker = kMaker; }
+
   const Kernels &kernels() const { return *isa->kernels; }
 
   /// How many threads a job of about `cycles` keeps usefully busy.
@@ -32,15 +30,8 @@ struct Context : qrt_context {
   void runParts(int parts, Body body) const {
     if (parts == 1)
       return body(0);
-    // Resizing the team is slow, so spare threads join and idle. OpenMP may
-    // also grant fewer threads than requested.
-    auto work = [&] {
-      for (int part = omp_get_thread_num(); part < parts;
-           part += omp_get_num_threads())
-        body(part);
-    };
-    GOMP_parallel([](void *data) { (*static_cast<decltype(work) *>(data))(); },
-                  &work, threads, /*flags=*/0);
+    auto job = [](void *data, int part) { (*static_cast<Body *>(data))(part); };
+    team.run(threads, parts, job, &body);
   }
 
   /// Calls body(range) on non-empty ranges that cover [0, count).
@@ -55,6 +46,7 @@ struct Context : qrt_context {
 
   const Isa *isa = &portableIsa();
   int threads = 1;
+  mutable Team team;
   qrt_context *accelerator = nullptr;
   /// Scratch memory of the current call.
   Buffer workspace;

@@ -28,8 +28,7 @@ qrt_status qrt_cpu_conv2d_prepare(qrt_context *handle,
                                   const qrt_tensor *weight,
                                   const qrt_tensor *weightScales,
                                   const qrt_tensor *bias, qrt_layer **layer) {
-  if (!handle)
-    return QRT_INVALID_ARGUMENT;
+  QRT_TRY(checkContext(handle, kCpuMaker));
   Context &context = unwrap(handle);
   Checker check(context, "conv2d");
   QRT_TRY(check.present("a place for the layer", layer));
@@ -43,10 +42,9 @@ qrt_status qrt_cpu_conv2d_prepare(qrt_context *handle,
 qrt_status qrt_cpu_conv2d(qrt_context *handle, const qrt_layer *prepared,
                           const qrt_tensor *input, const qrt_tensor *residual,
                           const qrt_tensor *output) {
-  if (!handle)
-    return QRT_INVALID_ARGUMENT;
+  QRT_TRY(checkContext(handle, kCpuMaker));
   Checker check(*handle, "conv2d");
-  const auto *layer = static_cast<const Layer *>(prepared);
+  const auto *layer = castHandle<const Layer>(prepared);
   if (!layer || layer->kind != LayerInfo::Kind::Conv2d)
     return check.reject("expected a layer from qrt_cpu_conv2d_prepare");
   Geometry geometry;

@@ -23,8 +23,7 @@ static void runElements(const Context &context, int64_t count, Body body) {
 
 qrt_status qrt_cpu_quantize(qrt_context *handle, const qrt_convert_desc *given,
                             const qrt_tensor *input, const qrt_tensor *output) {
-  if (!handle)
-    return QRT_INVALID_ARGUMENT;
+  QRT_TRY(checkContext(handle, kCpuMaker));
   Context &context = unwrap(handle);
   Checker check(context, "quantize");
   qrt_convert_desc desc;
@@ -46,8 +45,7 @@ qrt_status qrt_cpu_dequantize(qrt_context *handle,
                               const qrt_convert_desc *given,
                               const qrt_tensor *input,
                               const qrt_tensor *output) {
-  if (!handle)
-    return QRT_INVALID_ARGUMENT;
+  QRT_TRY(checkContext(handle, kCpuMaker));
   Context &context = unwrap(handle);
   Checker check(context, "dequantize");
   qrt_convert_desc desc;
@@ -67,8 +65,7 @@ qrt_status qrt_cpu_dequantize(qrt_context *handle,
 qrt_status qrt_cpu_quantize_rows(qrt_context *handle, const qrt_tensor *input,
                                  const qrt_tensor *output,
                                  const qrt_tensor *rowScales) {
-  if (!handle)
-    return QRT_INVALID_ARGUMENT;
+  QRT_TRY(checkContext(handle, kCpuMaker));
   Context &context = unwrap(handle);
   Checker check(context, "quantize_rows");
   QRT_TRY(checkQuantizeRows(check, input, output, rowScales));
@@ -121,8 +118,7 @@ qrt_status qrt_cpu_weight_quantize(qrt_context *handle,
                                    const qrt_tensor *weight,
                                    const qrt_tensor *codes,
                                    const qrt_tensor *scales) {
-  if (!handle)
-    return QRT_INVALID_ARGUMENT;
+  QRT_TRY(checkContext(handle, kCpuMaker));
   Context &context = unwrap(handle);
   Checker check(context, "weight_quantize");
   QRT_TRY(checkWeightQuantize(check, desc, weight, codes, scales));
@@ -145,8 +141,7 @@ qrt_status qrt_cpu_weight_quantize(qrt_context *handle,
 
 qrt_status qrt_cpu_lookup(qrt_context *handle, const qrt_tensor *input,
                           const qrt_tensor *table, const qrt_tensor *output) {
-  if (!handle)
-    return QRT_INVALID_ARGUMENT;
+  QRT_TRY(checkContext(handle, kCpuMaker));
   Context &context = unwrap(handle);
   Checker check(context, "lookup");
   QRT_TRY(checkLookup(check, input, table, output));

@@ -6,6 +6,7 @@
 #include <climits>
 #include <cmath>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <omp.h>
 
@@ -63,7 +64,11 @@ int qrt::cpu::readCpuQuota(const char *membership, const char *mount) {
   return cpus;
 }
 
-int qrt::cpu::countUsableCpus() {
+long qrt::cpu::chooseThreadCount() {
+  // The first number of a list is for the outermost team.
+  if (const char *setting = std::getenv("OMP_NUM_THREADS"))
+    if (long count = std::strtol(setting, nullptr, 10); count > 0)
+      return count;
   // OpenMP counts the affinity mask as it was before it pinned any thread.
   return std::min(omp_get_num_procs(),
                   readCpuQuota("/proc/self/cgroup", "/sys/fs/cgroup"));

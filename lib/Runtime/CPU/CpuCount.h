@@ -5,8 +5,9 @@
 
 namespace qrt::cpu {
 
-/// The smaller of the affinity mask's size and the control group's quota.
-int countUsableCpus();
+/// What OMP_NUM_THREADS asks for, else the smaller of the affinity mask's size
+/// and the control group's quota.
+long chooseThreadCount();
 
 /// The tightest CPU quota, rounded up, among the control groups that the file
 /// `membership` lists and their ancestors under `mount`; INT_MAX without one.

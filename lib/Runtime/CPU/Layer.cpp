@@ -124,9 +124,7 @@ qrt_status qrt::cpu::createLayer(Context &context, const LayerInfo &info,
     QRT_TRY(packLayer(context, layer->packing, weight, layer->packed));
   QRT_TRY(packSlidingWeights(context, *layer, weight));
   *result = layer.release();
-  if (context.onLayerPrepared)
-    context.onLayerPrepared(context.userData);
-  return QRT_OK;
+  return context.announceLayer();
 }
 
 Gemm LayerInfo::makeGemm(const Geometry &geometry) const {
@@ -184,7 +182,7 @@ qrt_status Layer::run(Context &context, const Geometry &geometry,
 }
 
 void qrt_cpu_layer_destroy(qrt_layer *handle) {
-  auto *layer = static_cast<Layer *>(handle);
+  auto *layer = castHandle<Layer>(handle);
   if (layer && layer->kind == LayerInfo::Kind::Packed)
     delete static_cast<PackedLayer *>(layer);
   else

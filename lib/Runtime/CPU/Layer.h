@@ -21,7 +21,9 @@ struct LayerInfo : LayerSpec {
 };
 
 struct Layer : qrt_layer, LayerInfo {
-  explicit Layer(const LayerInfo &info) : LayerInfo(info) {}
+  static constexpr Maker kMaker = kCpuMaker;
+
+  explicit Layer(const LayerInfo &info) : LayerInfo(info) { maker = kMaker; }
 
   Weights weights() const;
 

@@ -10,8 +10,7 @@ qrt_status qrt_cpu_linear_prepare(qrt_context *handle,
                                   const qrt_tensor *weight,
                                   const qrt_tensor *weightScales,
                                   const qrt_tensor *bias, qrt_layer **layer) {
-  if (!handle)
-    return QRT_INVALID_ARGUMENT;
+  QRT_TRY(checkContext(handle, kCpuMaker));
   Context &context = unwrap(handle);
   Checker check(context, "linear");
   QRT_TRY(check.present("a place for the layer", layer));
@@ -28,10 +27,9 @@ qrt_status qrt_cpu_linear(qrt_context *handle, const qrt_layer *prepared,
                           const qrt_tensor *input, const qrt_tensor *rowScales,
                           const qrt_tensor *residual,
                           const qrt_tensor *output) {
-  if (!handle)
-    return QRT_INVALID_ARGUMENT;
+  QRT_TRY(checkContext(handle, kCpuMaker));
   Checker check(*handle, "linear");
-  const auto *layer = static_cast<const Layer *>(prepared);
+  const auto *layer = castHandle<const Layer>(prepared);
   if (!layer || layer->kind != LayerInfo::Kind::Linear)
     return check.reject("expected a layer from qrt_cpu_linear_prepare");
   Geometry geometry;
@@ -46,8 +44,7 @@ qrt_cpu_packed_linear(qrt_context *handle, const qrt_layer *prepared,
                       const qrt_linear_desc *desc, const qrt_tensor *input,
                       const qrt_tensor *rowScales, const qrt_tensor *bias,
                       const qrt_tensor *residual, const qrt_tensor *output) {
-  if (!handle)
-    return QRT_INVALID_ARGUMENT;
+  QRT_TRY(checkContext(handle, kCpuMaker));
   Checker check(*handle, "packed_linear");
   const PackedLayer *layer = nullptr;
   QRT_TRY(PackedLayer::cast(check, prepared, layer));

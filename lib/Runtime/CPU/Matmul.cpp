@@ -26,8 +26,7 @@ qrt_status qrt_cpu_matmul(qrt_context *handle, const qrt_matmul_desc *given,
                           const qrt_tensor *lhs, const qrt_tensor *rhs,
                           const qrt_tensor *residual,
                           const qrt_tensor *output) {
-  if (!handle)
-    return QRT_INVALID_ARGUMENT;
+  QRT_TRY(checkContext(handle, kCpuMaker));
   Context &context = unwrap(handle);
   Checker check(context, "matmul");
   qrt_matmul_desc desc;

@@ -187,7 +187,7 @@ qrt_status Mixture::run(const qrt_linear_desc *desc, const qrt_tensor *input,
   auto specOf = [](const qrt_layer *layer) -> const LayerSpec & {
     return *static_cast<const Layer *>(layer);
   };
-  QRT_TRY(checkMoe(check, {experts, count, specOf, "qrt_cpu"}, desc, input,
+  QRT_TRY(checkMoe(check, {experts, count, specOf, kCpuMaker}, desc, input,
                    rowScales, choices, output, packedInfo));
   const LayerInfo &info = infoOf(expert(0));
   int64_t rows = countElements(*choices);
@@ -215,8 +215,7 @@ qrt_status qrt_cpu_moe(qrt_context *handle, const qrt_layer *const *experts,
                        int64_t count, const qrt_linear_desc *desc,
                        const qrt_tensor *input, const qrt_tensor *rowScales,
                        const qrt_tensor *choices, const qrt_tensor *output) {
-  if (!handle)
-    return QRT_INVALID_ARGUMENT;
+  QRT_TRY(checkContext(handle, kCpuMaker));
   return Mixture(unwrap(handle), experts, count)
       .run(desc, input, rowScales, choices, output);
 }

@@ -19,7 +19,8 @@ static qrt_status copyPermutation(Context &context, const Checker &check,
 
 qrt_status PackedLayer::cast(const Checker &check, const qrt_layer *handle,
                              const PackedLayer *&layer) {
-  if (!handle || static_cast<const Layer *>(handle)->kind != Kind::Packed)
+  const auto *own = castHandle<const Layer>(handle);
+  if (!own || own->kind != Kind::Packed)
     return check.reject("expected a layer from qrt_cpu_packed_prepare");
   layer = static_cast<const PackedLayer *>(handle);
   return QRT_OK;
@@ -30,8 +31,7 @@ qrt_cpu_packed_prepare(qrt_context *handle, const qrt_packed_desc *desc,
                        const qrt_tensor *codes, const qrt_tensor *groups,
                        const qrt_tensor *scales, const qrt_tensor *zeroPoints,
                        const qrt_tensor *permutation, qrt_layer **result) {
-  if (!handle)
-    return QRT_INVALID_ARGUMENT;
+  QRT_TRY(checkContext(handle, kCpuMaker));
   Context &context = unwrap(handle);
   Checker check(context, "packed_prepare");
   QRT_TRY(check.present("a place for the layer", result));
@@ -49,7 +49,5 @@ qrt_cpu_packed_prepare(qrt_context *handle, const qrt_packed_desc *desc,
     QRT_TRY(copyPermutation(context, check, permutation, *layer));
   QRT_TRY(repack(context, source, *layer));
   *result = layer.release();
-  if (context.onLayerPrepared)
-    context.onLayerPrepared(context.userData);
-  return QRT_OK;
+  return context.announceLayer();
 }

@@ -53,8 +53,7 @@ static qrt_status readRows(Context &context, const PackedLayer &layer,
 qrt_status qrt_cpu_packed_rows(qrt_context *handle, const qrt_layer *prepared,
                                const qrt_tensor *indices,
                                const qrt_tensor *output) {
-  if (!handle)
-    return QRT_INVALID_ARGUMENT;
+  QRT_TRY(checkContext(handle, kCpuMaker));
   Checker check(*handle, "packed_rows");
   const PackedLayer *layer = nullptr;
   QRT_TRY(PackedLayer::cast(check, prepared, layer));
@@ -73,8 +72,7 @@ qrt_status qrt_cpu_packed_rows(qrt_context *handle, const qrt_layer *prepared,
 
 qrt_status qrt_cpu_reconstruct(qrt_context *handle, const qrt_layer *prepared,
                                const qrt_tensor *output) {
-  if (!handle)
-    return QRT_INVALID_ARGUMENT;
+  QRT_TRY(checkContext(handle, kCpuMaker));
   Checker check(*handle, "reconstruct");
   const PackedLayer *layer = nullptr;
   QRT_TRY(PackedLayer::cast(check, prepared, layer));

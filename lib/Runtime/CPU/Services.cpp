@@ -15,8 +15,7 @@ static constexpr double kScalarOpsPerCycle = 8;
 qrt_status qrt_cpu_parallel_for(qrt_context *context, qrt_task task,
                                 void *arguments, int64_t count,
                                 int64_t itemCost) {
-  if (!context)
-    return QRT_INVALID_ARGUMENT;
+  QRT_TRY(checkContext(context, kCpuMaker));
   Checker check(*context, "parallel_for");
   if (!task)
     return check.reject("expected a task, but got null");
@@ -32,8 +31,7 @@ qrt_status qrt_cpu_parallel_for(qrt_context *context, qrt_task task,
 }
 
 qrt_status qrt_cpu_arena(qrt_context *context, int64_t bytes, void **base) {
-  if (!context)
-    return QRT_INVALID_ARGUMENT;
+  QRT_TRY(checkContext(context, kCpuMaker));
   Checker check(*context, "arena");
   QRT_TRY(check.present("a place for the address", base));
   QRT_TRY(checkNotNegative(check, "size", bytes));
@@ -45,15 +43,13 @@ qrt_status qrt_cpu_arena(qrt_context *context, int64_t bytes, void **base) {
 
 qrt_status qrt_cpu_check_input(qrt_context *context, const qrt_tensor *inputs,
                                int64_t index, const qrt_tensor *expected) {
-  if (!context)
-    return QRT_INVALID_ARGUMENT;
+  QRT_TRY(checkContext(context, kCpuMaker));
   return checkInput(Checker(*context, "run"), inputs, index, expected);
 }
 
 qrt_status qrt_cpu_set_output(qrt_context *context, qrt_tensor *outputs,
                               int64_t index, const qrt_tensor *result) {
-  if (!context)
-    return QRT_INVALID_ARGUMENT;
+  QRT_TRY(checkContext(context, kCpuMaker));
   QRT_TRY(bindOutput(Checker(*context, "run"), outputs, index, result));
   qrt_tensor &output = outputs[index];
   int64_t bytes = countElements(*result) * elementBytes(result->dtype);
@@ -81,8 +77,7 @@ qrt_status qrt_cpu_copy_output(qrt_context *context, qrt_tensor *outputs,
 }
 
 qrt_status qrt_cpu_fail(qrt_context *context, const char *message) {
-  if (!context)
-    return QRT_INVALID_ARGUMENT;
+  QRT_TRY(checkContext(context, kCpuMaker));
   return context->fail(QRT_MODEL_ERROR, "%s",
                        message ? message : "the model failed");
 }

@@ -19,6 +19,8 @@ struct LaunchShape {
 
 class Context : public DeviceContext {
 public:
+  static constexpr Maker kMaker = {"qrt_cuda"};
+
   Context();
   ~Context();
 

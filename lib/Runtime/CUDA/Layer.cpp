@@ -21,7 +21,7 @@ qrt_status Layer::uploadRecord(Context &context) {
 }
 
 void qrt_cuda_layer_destroy(qrt_layer *layer) {
-  delete static_cast<Layer *>(layer);
+  delete castHandle<Layer>(layer, Context::kMaker);
 }
 
 /// `Staged` is the type of a depthwise weight.

@@ -9,8 +9,6 @@
 namespace qrt::cuda {
 
 struct Layer : DeviceLayer {
-  static constexpr const char *kRuntime = "qrt_cuda";
-
   /// Fills `record` from the other members.
   qrt_status uploadRecord(Context &context);
 

@@ -202,7 +202,7 @@ qrt_status qrt_cuda_moe(qrt_context *handle, const qrt_layer *const *layers,
     auto specOf = [](const qrt_layer *layer) -> const LayerSpec & {
       return static_cast<const Layer *>(layer)->spec;
     };
-    ExpertList experts = {layers, count, specOf, "qrt_cuda"};
+    ExpertList experts = {layers, count, specOf, Context::kMaker};
     LayerSpec packed;
     QRT_TRY(checkMoe(check.withHalves(), experts, desc, input, rowScales,
                      choices, output, packed));

@@ -157,7 +157,7 @@ qrt_status qrt_cuda_launch(qrt_context *handle, const qrt_cuda_program *program,
 }
 
 qrt_status qrt_cuda_arena(qrt_context *handle, int64_t bytes, void **base) {
-  return arenaCall(handle, bytes, base);
+  return arenaCall(Context::kMaker, handle, bytes, base);
 }
 
 qrt_status qrt_cuda_check_input(qrt_context *handle, const qrt_tensor *inputs,
@@ -202,8 +202,7 @@ qrt_status qrt_cuda_copy(qrt_context *handle, void *target, const void *source,
 }
 
 qrt_status qrt_cuda_fail(qrt_context *context, const char *message) {
-  if (!context)
-    return QRT_INVALID_ARGUMENT;
+  QRT_TRY(checkContext(context, Context::kMaker));
   return context->fail(QRT_MODEL_ERROR, "%s",
                        message ? message : "the model failed");
 }

@@ -12,6 +12,10 @@ namespace qrt {
 struct Allocated {
   static void *operator new(size_t size) noexcept { return std::malloc(size); }
   static void operator delete(void *memory) { std::free(memory); }
+  static void *operator new[](size_t size) noexcept {
+    return std::malloc(size);
+  }
+  static void operator delete[](void *memory) { std::free(memory); }
 };
 
 } // namespace qrt

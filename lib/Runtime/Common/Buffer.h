@@ -28,10 +28,9 @@ public:
     return static_cast<T *>(memory);
   }
   bool contains(const void *address) const;
-
-private:
   void release();
 
+private:
   void *memory = nullptr;
   int64_t capacity = 0;
 };

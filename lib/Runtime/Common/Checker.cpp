@@ -2,6 +2,7 @@
 
 #include "Common/Checker.h"
 #include "Common/Sizes.h"
+#include "qrt/cpu.h"
 
 #include <cinttypes>
 #include <cmath>
@@ -52,8 +53,13 @@ qrt_status Checker::descriptorSize(const void *desc, size_t size,
   return QRT_OK;
 }
 
-qrt_status Checker::rounding(int32_t flags) const {
-  if (flags & ~(QRT_ROUND_DIVIDE | QRT_ROUND_TIES_AWAY))
+qrt_status Checker::rounding(int32_t flags,
+                             const qrt_epilogue *epilogue) const {
+  int32_t known = QRT_ROUND_DIVIDE | QRT_ROUND_TIES_AWAY;
+  if (context.maker == kCpuMaker && epilogue &&
+      epilogue->output.dtype == QRT_F32 && std::isfinite(epilogue->clamp_min))
+    known |= QRT_CPU_NAN_TO_MIN;
+  if (flags & ~known)
     return reject("expected a set of QRT_ROUND flags, but got %d", flags);
   return QRT_OK;
 }

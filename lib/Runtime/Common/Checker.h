@@ -61,7 +61,7 @@ public:
     QRT_TRY(descriptorSize(given, given->size, known));
     desc = {};
     std::memcpy(&desc, given, known);
-    return rounding(desc.rounding);
+    return rounding(desc.rounding, findEpilogue(desc));
   }
 
   /// A known type, a possible shape, and aligned data unless it is empty.
@@ -87,7 +87,18 @@ public:
 
 private:
   qrt_status descriptorSize(const void *desc, size_t size, size_t known) const;
-  qrt_status rounding(int32_t flags) const;
+  qrt_status rounding(int32_t flags, const qrt_epilogue *epilogue) const;
+
+  template <typename Desc>
+  static const qrt_epilogue *findEpilogue(const Desc &desc) {
+    return &desc.epilogue;
+  }
+  static const qrt_epilogue *findEpilogue(const qrt_pool2d_desc &) {
+    return nullptr;
+  }
+  static const qrt_epilogue *findEpilogue(const qrt_convert_desc &) {
+    return nullptr;
+  }
 
   qrt_context &context;
   const char *call;

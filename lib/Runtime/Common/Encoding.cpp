@@ -2,6 +2,7 @@
 
 #include "Common/Encoding.h"
 #include "Common/Tensor.h"
+#include "qrt/cpu.h"
 
 #include <algorithm>
 
@@ -41,9 +42,13 @@ Epilogue qrt::makeEpilogue(const qrt_epilogue &epilogue, int32_t rounding) {
   };
   encoder.low = scaled(epilogue.clamp_min);
   encoder.high = scaled(epilogue.clamp_max);
-  return {epilogue.residual.dtype, makeDecoder(epilogue.residual),
-          epilogue.output.dtype,   encoder,
-          epilogue.clamp_min,      epilogue.clamp_max};
+  return {epilogue.residual.dtype,
+          makeDecoder(epilogue.residual),
+          epilogue.output.dtype,
+          encoder,
+          epilogue.clamp_min,
+          epilogue.clamp_max,
+          (rounding & QRT_CPU_NAN_TO_MIN) != 0};
 }
 
 int64_t qrt::largestCentered(const qrt_encoding &encoding) {

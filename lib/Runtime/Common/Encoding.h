@@ -42,6 +42,7 @@ struct Epilogue {
   /// For float output.
   float clampMin;
   float clampMax;
+  bool turnsNanToMin;
 };
 
 // Encodings that are not quantized give all zeros.

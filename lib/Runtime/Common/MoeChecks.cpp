@@ -42,10 +42,11 @@ qrt_status qrt::checkMoe(const Checker &check, const ExpertList &experts,
   LayerSpec first;
   for (int64_t index = 0; index < experts.count; ++index) {
     const qrt_layer *layer = experts.layers[index];
-    if (!layer || experts.specOf(layer).kind == Kind::Conv2d)
+    if (!castHandle<const qrt_layer>(layer, experts.maker) ||
+        experts.specOf(layer).kind == Kind::Conv2d)
       return check.reject("expected expert %" PRId64 " to be a layer from "
                           "%s_linear_prepare or %s_packed_prepare",
-                          index, experts.runtime, experts.runtime);
+                          index, experts.maker.name, experts.maker.name);
     LayerSpec spec = experts.specOf(layer);
     if (spec.kind == Kind::Packed) {
       QRT_TRY(readPackedDescriptor(check, desc, spec));

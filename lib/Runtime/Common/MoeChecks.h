@@ -15,8 +15,7 @@ struct ExpertList {
   const qrt_layer *const *layers;
   int64_t count;
   const LayerSpec &(*specOf)(const qrt_layer *);
-  /// The prefix of the runtime's calls.
-  const char *runtime;
+  Maker maker;
 };
 
 /// Does not read the choices. `packed` gets what `desc` makes of the packed

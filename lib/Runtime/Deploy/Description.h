@@ -51,6 +51,14 @@ struct List {
   int64_t size;
 };
 
+/// A step of loading, which is due once so many layers are prepared.
+struct LoadStep {
+  int64_t preparedLayers;
+  int64_t constant;
+  /// 1 to read the constant, 0 to free it.
+  int64_t reads;
+};
+
 struct Description {
   List<Port> inputs, outputs;
   /// The first that the CPU supports is used.
@@ -59,6 +67,8 @@ struct Description {
   uint64_t checksum;
   int64_t constantCount;
   int64_t layerCount;
+  /// In order.
+  List<LoadStep> loadSteps;
 };
 
 /// The status for a weights file that cannot be used. It leaves room for more
@@ -71,6 +81,11 @@ struct LoadOptions {
   int32_t threads;
   int32_t device;
 };
+
+/// An archive with this folder defines the symbol for its QRT_ABI_VERSION, by
+/// which quant-compile knows that it fits.
+#define QRT_JOIN(first, second) first##second
+#define QRT_MODEL_ABI_SYMBOL(version) QRT_JOIN(qrt_model_abi_, version)
 
 struct Model;
 struct Instance;

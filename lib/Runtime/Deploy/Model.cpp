@@ -4,7 +4,11 @@
 #include "Common/Checker.h"
 #include "Deploy/CpuFeatures.h"
 
+#include <algorithm>
+
 namespace qrt::deploy {
+
+extern "C" const char QRT_MODEL_ABI_SYMBOL(QRT_ABI_VERSION) = 0;
 
 qrt_context &threadErrors() {
   static thread_local qrt_context errors;
@@ -55,20 +59,48 @@ static qrt_status chooseCode(Model &model) {
       model.code->cpu, missing);
 }
 
-static qrt_status prepare(Model &model, qrt_context &context) {
-  int64_t constants = model.description.constantCount;
-  int64_t slots = constants + model.description.layerCount;
-  QRT_TRY(model.table.reserve(context, slots * sizeof(void *)));
-  auto *table = model.table.data<const void *>();
-  for (int64_t slot = 0; slot < slots; ++slot)
-    table[slot] = slot < constants ? model.file.constant(slot) : nullptr;
+namespace {
+/// Holds a layer's constants only while it is repacked, so that at most one
+/// layer is in memory twice.
+struct Loader {
+  qrt_status takeSteps(int64_t preparedLayers) {
+    for (; next != model.description.loadSteps.end() &&
+           next->preparedLayers <= preparedLayers;
+         ++next) {
+      if (next->reads)
+        QRT_TRY(
+            model.file.hold(context, next->constant,
+                            model.table.data<const void *>()[next->constant]));
+      else
+        model.file.release(next->constant);
+    }
+    return QRT_OK;
+  }
 
-  // At most one layer is then in memory twice.
-  context.userData = &model.file;
-  context.onLayerPrepared = [](void *file) {
-    static_cast<WeightsFile *>(file)->releasePages();
+  Model &model;
+  qrt_context &context;
+  const LoadStep *next = model.description.loadSteps.begin();
+  int64_t layers = 0;
+};
+} // namespace
+
+static qrt_status prepare(Model &model, qrt_context &context) {
+  int64_t slots =
+      model.description.constantCount + model.description.layerCount;
+  QRT_TRY(model.table.reserve(context, slots * sizeof(void *)));
+  std::fill_n(model.table.data<void *>(), slots, nullptr);
+
+  Loader loader = {model, context};
+  context.userData = &loader;
+  context.onLayerPrepared = [](void *self) {
+    Loader &loader = *static_cast<Loader *>(self);
+    return loader.takeSteps(++loader.layers);
   };
-  return model.code->prepare(&context, model.table.data<void *>());
+  QRT_TRY(loader.takeSteps(0));
+  QRT_TRY(model.code->prepare(&context, model.table.data<void *>()));
+  QRT_TRY(loader.takeSteps(INT64_MAX));
+  model.file.close();
+  return QRT_OK;
 }
 
 qrt_status qrt_model_load(const Description *description, const char *path,

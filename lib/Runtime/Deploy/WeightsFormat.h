@@ -2,7 +2,8 @@
 //
 // A file is a WeightsHeader, a WeightsEntry for each constant, the constants,
 // and the 8-byte Checksum of all that. Zeros pad the table and each constant to
-// kWeightsAlignment. Numbers are little-endian.
+// kWeightsAlignment. Constants lie in the table's order, and equal ones once.
+// Numbers are little-endian.
 //
 //===----------------------------------------------------------------------===//
 

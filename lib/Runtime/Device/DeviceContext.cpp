@@ -51,9 +51,12 @@ qrt_status DeviceContext::allocateFaults() {
 qrt_status DeviceContext::check(int code, const char *action) {
   if (code == 0)
     return QRT_OK;
-  return refuse(code == api.outOfMemoryCode ? QRT_OUT_OF_MEMORY
-                                            : QRT_DEVICE_ERROR,
-                "cannot %s: %s (error %d)", action, api.describe(code), code);
+  // The XPU's driver negates its codes.
+  int64_t magnitude = std::abs(int64_t(code));
+  return refuse(magnitude == api.outOfMemoryCode ? QRT_OUT_OF_MEMORY
+                                                 : QRT_DEVICE_ERROR,
+                "cannot %s: %s (error %" PRId64 ")", action, api.describe(code),
+                magnitude);
 }
 
 qrt_status DeviceContext::refuse(qrt_status status, const char *format, ...) {
@@ -190,23 +193,25 @@ bool DeviceContext::isInArena(const void *data) const {
                       uintptr_t(arena->memory.size());
 }
 
-qrt_status qrt::synchronizeCall(qrt_context *handle) {
+qrt_status qrt::synchronizeCall(const Maker &maker, qrt_context *handle) {
   auto body = [](DeviceContext &context, const Checker &) {
     return context.synchronize();
   };
-  return runOnDevice<DeviceContext>(handle, "synchronize", body);
+  return runOnDevice<DeviceContext>(handle, "synchronize", body, maker);
 }
 
-qrt_status qrt::arenaCall(qrt_context *handle, int64_t bytes, void **base) {
+qrt_status qrt::arenaCall(const Maker &maker, qrt_context *handle,
+                          int64_t bytes, void **base) {
   auto body = [&](DeviceContext &context, const Checker &check) -> qrt_status {
     QRT_TRY(check.present("a place for the address", base));
     QRT_TRY(checkNotNegative(check, "size", bytes));
     return context.reserveArena(bytes, *base);
   };
-  return runOnDevice<DeviceContext>(handle, "arena", body);
+  return runOnDevice<DeviceContext>(handle, "arena", body, maker);
 }
 
-static qrt_status copyCall(qrt_context *handle, const char *name,
+static qrt_status copyCall(const Maker &maker, qrt_context *handle,
+                           const char *name,
                            decltype(&DeviceContext::upload) copy,
                            const qrt_tensor *source, const qrt_tensor *target) {
   auto body = [&](DeviceContext &context, const Checker &check) -> qrt_status {
@@ -216,20 +221,23 @@ static qrt_status copyCall(qrt_context *handle, const char *name,
                            countElements(*source) *
                                elementBytes(source->dtype));
   };
-  return runOnDevice<DeviceContext>(handle, name, body);
+  return runOnDevice<DeviceContext>(handle, name, body, maker);
 }
 
-qrt_status qrt::uploadCall(qrt_context *handle, const qrt_tensor *host,
-                           const qrt_tensor *device) {
-  return copyCall(handle, "upload", &DeviceContext::upload, host, device);
+qrt_status qrt::uploadCall(const Maker &maker, qrt_context *handle,
+                           const qrt_tensor *host, const qrt_tensor *device) {
+  return copyCall(maker, handle, "upload", &DeviceContext::upload, host,
+                  device);
 }
 
-qrt_status qrt::downloadCall(qrt_context *handle, const qrt_tensor *device,
-                             const qrt_tensor *host) {
-  return copyCall(handle, "download", &DeviceContext::download, device, host);
+qrt_status qrt::downloadCall(const Maker &maker, qrt_context *handle,
+                             const qrt_tensor *device, const qrt_tensor *host) {
+  return copyCall(maker, handle, "download", &DeviceContext::download, device,
+                  host);
 }
 
-qrt_status qrt::constantPrepareCall(qrt_context *handle, const qrt_tensor *host,
+qrt_status qrt::constantPrepareCall(const Maker &maker, qrt_context *handle,
+                                    const qrt_tensor *host,
                                     qrt_constant **result) {
   if (result)
     *result = nullptr;
@@ -244,5 +252,5 @@ qrt_status qrt::constantPrepareCall(qrt_context *handle, const qrt_tensor *host,
     *result = constant.release();
     return QRT_OK;
   };
-  return runOnDevice<DeviceContext>(handle, "constant_prepare", body);
+  return runOnDevice<DeviceContext>(handle, "constant_prepare", body, maker);
 }

@@ -41,7 +41,9 @@ private:
 /// Each accelerator's runtime derives its context from this.
 class DeviceContext : public qrt_context {
 public:
-  explicit DeviceContext(const DeviceApi &api) : api(api) {}
+  DeviceContext(const Maker &runtime, const DeviceApi &api) : api(api) {
+    maker = runtime;
+  }
 
   /// Takes `options`, which may be null. Does not touch the device.
   qrt_status configure(const qrt_device_options *options);
@@ -151,32 +153,33 @@ inline const char *contextError(const qrt_context *context) {
   return context ? context->error : "no context: out of memory";
 }
 
-inline int64_t neededWorkspace(const qrt_context *context) {
-  return context
-             ? static_cast<const DeviceContext *>(context)->neededWorkspace()
-             : 0;
+template <typename Context>
+int64_t neededWorkspace(const qrt_context *handle) {
+  const auto *context = castHandle<const Context>(handle);
+  return context ? context->neededWorkspace() : 0;
 }
 
 /// The frame of every call: gives body(context, checker).
 template <typename Context, typename Body>
-qrt_status runOnDevice(qrt_context *handle, const char *name, Body body) {
-  if (!handle)
-    return QRT_INVALID_ARGUMENT;
+qrt_status runOnDevice(qrt_context *handle, const char *name, Body body,
+                       const Maker &maker = Context::kMaker) {
+  QRT_TRY(checkContext(handle, maker));
   auto &context = *static_cast<Context *>(handle);
   return context.run(name, [&](const Checker &check) -> qrt_status {
     return body(context, check);
   });
 }
 
-// The bodies of the calls of these names.
-qrt_status synchronizeCall(qrt_context *handle);
-qrt_status arenaCall(qrt_context *handle, int64_t bytes, void **base);
-qrt_status uploadCall(qrt_context *handle, const qrt_tensor *host,
-                      const qrt_tensor *device);
-qrt_status downloadCall(qrt_context *handle, const qrt_tensor *device,
-                        const qrt_tensor *host);
-qrt_status constantPrepareCall(qrt_context *handle, const qrt_tensor *host,
-                               qrt_constant **result);
+// The bodies of the calls of these names, in the runtime `maker`.
+qrt_status synchronizeCall(const Maker &maker, qrt_context *handle);
+qrt_status arenaCall(const Maker &maker, qrt_context *handle, int64_t bytes,
+                     void **base);
+qrt_status uploadCall(const Maker &maker, qrt_context *handle,
+                      const qrt_tensor *host, const qrt_tensor *device);
+qrt_status downloadCall(const Maker &maker, qrt_context *handle,
+                        const qrt_tensor *device, const qrt_tensor *host);
+qrt_status constantPrepareCall(const Maker &maker, qrt_context *handle,
+                               const qrt_tensor *host, qrt_constant **result);
 
 /// The data of an optional tensor.
 template <typename T = char>

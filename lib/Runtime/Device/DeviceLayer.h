@@ -23,15 +23,16 @@ struct DeviceLayer : qrt_layer {
   int32_t device = 0;
 };
 
-/// Checks that `handle` is of this kind, and on the context's device.
-/// `Layer::kRuntime` is the prefix of the runtime's calls.
+/// Checks that `handle` is of this kind, and of the context's runtime and
+/// device.
 template <typename Layer>
 qrt_status castLayer(const DeviceContext &context, const Checker &check,
                      const qrt_layer *handle, LayerSpec::Kind kind,
                      const Layer *&layer) {
-  layer = static_cast<const Layer *>(handle);
+  layer = castHandle<const Layer>(handle, context.maker);
   if (!layer || layer->spec.kind != kind)
-    return check.reject("expected a layer from %s_%s_prepare", Layer::kRuntime,
+    return check.reject("expected a layer from %s_%s_prepare",
+                        context.maker.name,
                         kind == LayerSpec::Kind::Linear   ? "linear"
                         : kind == LayerSpec::Kind::Conv2d ? "conv2d"
                                                           : "packed");
@@ -51,12 +52,11 @@ qrt_status prepareOnDevice(qrt_context *handle, const char *name,
     std::unique_ptr<Layer> layer(new Layer);
     if (!layer)
       return context.refuse(QRT_OUT_OF_MEMORY, "cannot allocate a layer");
+    layer->maker = context.maker;
     layer->device = context.device;
     QRT_TRY(fill(context, check, *layer));
     *result = layer.release();
-    if (context.onLayerPrepared)
-      context.onLayerPrepared(context.userData);
-    return QRT_OK;
+    return context.announceLayer();
   };
   return runOnDevice<Context>(handle, name, body);
 }

@@ -20,6 +20,8 @@ constexpr float kLargestCode = 127;
 
 class Context : public DeviceContext {
 public:
+  static constexpr Maker kMaker = {"qrt_xpu"};
+
   Context();
   ~Context();
 

@@ -7,7 +7,7 @@ using namespace qrt;
 using namespace qrt::xpu;
 
 void qrt_xpu_layer_destroy(qrt_layer *layer) {
-  delete static_cast<Layer *>(layer);
+  delete castHandle<Layer>(layer, Context::kMaker);
 }
 
 qrt_status qrt::xpu::checkEpilogue(Context &context,

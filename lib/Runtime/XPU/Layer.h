@@ -9,8 +9,6 @@
 namespace qrt::xpu {
 
 struct Layer : DeviceLayer {
-  static constexpr const char *kRuntime = "qrt_xpu";
-
   /// i8 [N, K], or [N, C / groups, KH, KW].
   DeviceBuffer weights;
   /// For each channel, the value of the weight kLargestCode.

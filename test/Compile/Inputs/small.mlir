@@ -1,4 +1,4 @@
-// min(x * w + 1, limits): a layer that is repacked, and a constant that stays mapped.
+// min(x * w + 1, limits): a layer that is repacked, and a constant that runs read.
 func.func @main(%x: tensor<?x2xf32> {qgraph.name = "x"}) -> tensor<?x3xf32> {
   %w = arith.constant dense<[[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]> : tensor<2x3xf32>
   %limits = arith.constant dense<[100.0, 200.0, 300.0]> : tensor<3xf32>

@@ -2,6 +2,7 @@
 
 #include "Caller.h"
 #include "Control.h"
+#include "Double.h"
 #include "qrt/ascend.h"
 
 #include <cstring>
@@ -266,6 +267,59 @@ static void checkWidening(Random &random) {
           identity);
 }
 
+/// Few rows are rounded to integer terms of their largest value, which loses
+/// more of the small ones beside it than f16 would.
+static void checkOutliers(Random &random) {
+  for (auto [bits, step] : {std::pair{4, 1 / (7.49 * 14.98 * 14.98)},
+                            std::pair{8, 1. / (127 * 254)}}) {
+    PackedMatrix matrix(random, 64,
+                        bits == 4 ? std::vector<Group>(2, {4, 64})
+                                  : std::vector<Group>{{8, 128}});
+    matrix.zeroPoints = matrix.permutation = {};
+    Tensor weights = matrix.dense(), input(QRT_F32, {1, 128}, step * 0.49);
+    input.set(0, 1);
+    Tensor y = Runtime().run(matrix, input);
+    bool exceedsRoundings = false;
+    for (int64_t column = 0; column < 64; ++column) {
+      double exact = 0, terms = 0, magnitudes = 0;
+      for (int64_t k = 0; k < 128; ++k) {
+        double weight = weights[column * 128 + k];
+        exact += input[k] * weight;
+        terms += std::abs(input[k] * weight);
+        magnitudes += std::abs(weight);
+      }
+      double error = std::abs(y[column] - exact);
+      exceedsRoundings |= error > 0x1p-9 * terms;
+      require(error <= 0x1p-9 * terms + step / 2 * magnitudes,
+              "an error exceeds the documented bound");
+    }
+    require(exceedsRoundings || bits == 8, "the input was not split");
+  }
+}
+
+static void checkDeterminism(Random &random) {
+  PackedMatrix matrix(random, 64, std::vector<Group>(2, {4, 64}));
+  WeightedLayer operands = drawLinear(random, 0, 64, 0);
+  operands.input = random.tensor(QRT_F32, {2, matrix.depth});
+  auto repeats = [&](auto run) {
+    Runtime first, second;
+    aclrtSetSysParamOpt(0, 0);
+    aclrtCtxSetSysParamOpt(0, 0);
+    requireClose(run(first), run(second));
+  };
+  repeats(
+      [&](Runtime &runtime) { return runtime.run(matrix, operands.input); });
+  repeats([&](Runtime &runtime) {
+    return runtime.run(std::vector{matrix}, operands, Tensor(QRT_I64, {2}, 0));
+  });
+
+  int64_t level = 2;
+  aclrtSetSysParamOpt(0, level);
+  Runtime().run(matrix, operands.input);
+  aclrtGetSysParamOpt(0, &level);
+  require(level == 2, "the host's stricter level was lowered");
+}
+
 static void checkFourBitMemory(Random &random) {
   Runtime runtime;
   int64_t before = cann::allocatedBytes();
@@ -314,6 +368,11 @@ static void checkStreamAndWorkspace(Random &random) {
   WeightedLayer layer = drawLinear(random, 9, 8, 7);
   Tensor expected = Runtime().run(layer);
   Runtime gauge({0, 0, nullptr, nullptr, nullptr, 0, QRT_DEVICE_MEASURE_ONLY});
+  int64_t objects = qrt_double_live_objects();
+  // CANN cannot make its executors repeatable, since they have run before.
+  Runtime({0, 0, nullptr, nullptr, nullptr, 0, QRT_DEVICE_MEASURE_ONLY})
+      .run(layer);
+  require(qrt_double_live_objects() == objects, "measuring leaks");
   gauge.run(layer);
   int64_t bytes = qrt_ascend_context_workspace_bytes(gauge.context);
 
@@ -385,6 +444,8 @@ int main(int argc, char **argv) {
                      {"large-linear", 1, checkLargeLinear},
                      {"large-packed", 2, checkLargePacked},
                      {"widening", 16, checkWidening},
+                     {"outliers", 1, checkOutliers},
+                     {"determinism", 1, checkDeterminism},
                      {"four-bit-memory", 1, checkFourBitMemory},
                      {"moe", 1, checkMoe},
                      {"ties-and-nan", 1, checkTiesAndNan},

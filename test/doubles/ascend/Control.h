@@ -17,6 +17,9 @@ int64_t allocatedBytes();
 extern "C" {
 int aclrtGetDevice(int32_t *device);
 int aclrtSetDevice(int32_t device);
+int aclrtGetSysParamOpt(int option, int64_t *level);
+int aclrtSetSysParamOpt(int option, int64_t level);
+int aclrtCtxSetSysParamOpt(int option, int64_t level);
 int aclrtMalloc(void **result, size_t bytes, int policy);
 int aclrtFree(void *address);
 int aclrtMemcpy(void *target, size_t room, const void *source, size_t bytes,

@@ -223,6 +223,10 @@ aclOpExecutor *cann::plan(std::initializer_list<const aclTensor *> operands,
   // The products need scratch even for contiguous operands.
   if (operands.size() > 3)
     work.workspaceBytes += 1000;
+  // Writing in place ends in a copy from an address to itself.
+  for (size_t index = 0; index + 1 < work.operands.size(); ++index)
+    work.mayRepeat &=
+        !work.operand(index) || work.operand(index)->data != work.result().data;
   work.attributes = std::move(attributes);
   work.compute = compute;
   work.execute = execute;
@@ -311,13 +315,13 @@ int aclDestroyTensorList(List list) {
 }
 
 int aclSetAclOpExecutorRepeatable(aclOpExecutor *executor) {
-  executor->isRepeatable = true;
-  return 0;
+  executor->isRepeatable = executor->mayRepeat;
+  return executor->isRepeatable
+             ? 0
+             : report(__func__, {ACLNN_ERR_INNER, "it cannot be repeated"});
 }
 
 int aclDestroyAclOpExecutor(aclOpExecutor *executor) {
-  if (!executor->isRepeatable)
-    violate("only a repeatable executor may be destroyed");
   return destroy(executor);
 }
 

@@ -98,7 +98,7 @@ struct aclOpExecutor : Counted {
   std::vector<aclTensor> operands;
   Values attributes;
   Compute compute = nullptr;
-  bool isRepeatable = false;
+  bool mayRepeat = true, isRepeatable = false;
   uint64_t workspaceBytes = 0;
   void *workspace = nullptr;
   /// Runs it; libascendcl.so knows nothing of tensors.
@@ -154,6 +154,9 @@ int guard(const char *name, int injectedCode, Body body) {
 char *resolve(const void *address, int64_t bytes);
 void enqueue(void *stream, const aclOpExecutor &work);
 
+/// Whether both the context and the process ask for it.
+bool isDeterministic();
+
 double roundToHalf(double value);
 /// Ends an operator's first phase.
 aclOpExecutor *plan(std::initializer_list<const aclTensor *> operands,
@@ -169,6 +172,8 @@ int firstPhase(const char *name, uint64_t *bytes, aclOpExecutor **executor,
     requirePresent(bytes, executor);
     *executor = body();
     (*executor)->name = name;
+    // An operator that has run may come from CANN's cache.
+    (*executor)->mayRepeat &= countRuns(name) == 0;
     *bytes = (*executor)->workspaceBytes;
   });
 }

@@ -2,6 +2,8 @@
 
 #include "Machine.h"
 
+#include <math.h>
+
 using namespace cann;
 
 using Work = const aclOpExecutor &;
@@ -154,21 +156,68 @@ CANN_OPERATOR(aclnnGroupedMatmulV4,
 // f16 by int8 or int4
 //===----------------------------------------------------------------------===//
 
+/// Whether CANN multiplies integers, for few rows and weights that are not
+/// transposed.
+static bool splitsInput(Tensor x, Tensor w, int64_t groupSize) {
+  int64_t m = x->shape[0], k = x->shape[1], n = w->shape[1];
+  if (groupSize == 0)
+    return w->type == ACL_INT8 && m <= 64 && k % 32 == 0 && n % 32 == 0;
+  return w->type == ACL_INT4 && (groupSize == 64 || groupSize == 128) &&
+         m <= groupSize / 8 && k % groupSize == 0 && n % 64 == 0;
+}
+
+/// Rounds each group to two int8 or three int4 terms of its largest magnitude.
+static Values splitIntoTerms(Values x, int64_t groupSize, aclDataType type) {
+  Values factors =
+      type == ACL_INT8 ? Values{127, 254} : Values{7.49, 14.98, 14.98};
+  for (double *group = x.data(); group != x.data() + x.size();
+       group += groupSize) {
+    double largest = 0;
+    for (int64_t index = 0; index < groupSize; ++index)
+      largest = fmax(largest, fabs(group[index]));
+    for (int64_t index = 0; index < groupSize && largest != 0; ++index) {
+      double rest = group[index], unit = largest;
+      for (double factor : factors) {
+        unit /= factor;
+        rest -= nearbyint(rest / unit) * unit;
+      }
+      group[index] -= rest;
+    }
+  }
+  return x;
+}
+
 static Values weightQuantMatmul(Work work) {
-  Tensor x = work.operand(0);
-  int64_t k = x->shape[1], n = work.result().shape[1];
+  int64_t m = work.result().shape[0], n = work.result().shape[1];
+  int64_t k = work.operand(0)->shape[1];
   auto groupSize = int64_t(work.attributes[0]);
-  Values w = work.operand(1)->load(), scales = work.operand(2)->load();
+  bool splits = work.attributes[1] != 0, isOrdered = work.attributes[2] != 0;
+  Values x = work.operand(0)->load(), w = work.operand(1)->load();
+  Values scales = work.operand(2)->load();
   Values offsets =
       work.operand(3) ? work.operand(3)->load() : Values(scales.size());
+  Values shifts(splits ? w.size() : 0);
   for (int64_t row = 0; row < k; ++row)
     for (int64_t column = 0; column < n; ++column) {
       int64_t at = row / groupSize * n + column;
       double &weight = w[row * n + column];
-      weight = roundToHalf(roundToHalf(weight + offsets[at]) * scales[at]);
+      if (splits)
+        shifts[row * n + column] = offsets[at] * scales[at];
+      weight =
+          splits ? weight * scales[at]
+                 : roundToHalf(roundToHalf(weight + offsets[at]) * scales[at]);
     }
   Values y(work.result().size());
-  accumulate(y.data(), x->load().data(), w.data(), x->shape[0], k, n);
+  // The offsets meet the input as it was.
+  if (splits) {
+    accumulate(y.data(), x.data(), shifts.data(), m, k, n);
+    x = splitIntoTerms(x, groupSize, work.operand(1)->type);
+  }
+  accumulate(y.data(), x.data(), w.data(), m, k, n);
+  // Stands for cores that add their pieces as they finish.
+  if (!isOrdered && countRuns(work.name) % 2 != 0)
+    for (double &sum : y)
+      sum *= 1 + 0x1p-12;
   return y;
 }
 
@@ -196,7 +245,10 @@ CANN_OPERATOR(aclnnWeightQuantBatchMatmulV2,
     require(is(offset, ACL_FLOAT16, scale->shape), "bad offset");
   }
   require(is(y, ACL_FLOAT16, {m, n}) && y->isContiguous(), "bad result");
-  return plan({x, w, scale, offset, y}, {double(size)}, weightQuantMatmul);
+  return plan({x, w, scale, offset, y},
+              {double(size), double(splitsInput(x, w, groupSize)),
+               double(isDeterministic())},
+              weightQuantMatmul);
 }
 
 //===----------------------------------------------------------------------===//

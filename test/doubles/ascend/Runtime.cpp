@@ -47,6 +47,8 @@ struct Machine {
   /// What a message about that call must contain.
   char failure[64] = "";
   bool isInitialized = false;
+  /// ACL_OPT_DETERMINISTIC, of each device's context and of the process.
+  int64_t contextLevels[kDevices] = {}, processLevel = 0;
   std::vector<Allocation> allocations;
   /// The default stream of each device comes first.
   std::vector<Stream *> streams;
@@ -135,6 +137,33 @@ static void log(const char *name) {
 static void requireDevice() {
   require(currentDevice >= 0, "the thread has no device",
           ACL_ERROR_RT_CONTEXT_NULL);
+}
+
+bool cann::isDeterministic() {
+  return currentDevice >= 0 && machine().contextLevels[currentDevice] != 0 &&
+         machine().processLevel != 0;
+}
+
+static int64_t &findLevel(int option, bool ofContext) {
+  require(option == 0, "only determinism is modelled", ACL_ERROR_INVALID_PARAM);
+  if (!ofContext)
+    return machine().processLevel;
+  requireDevice();
+  return machine().contextLevels[currentDevice];
+}
+
+/// A caller must expect this to fail, so no failure is injected.
+static int getLevel(const char *name, int option, bool ofContext,
+                    int64_t *level) {
+  Lock lock;
+  try {
+    require(findLevel(option, ofContext) != 0, "the option is not set",
+            ACL_ERROR_INVALID_PARAM);
+    *level = findLevel(option, ofContext);
+    return 0;
+  } catch (const Error &error) {
+    return report(name, error);
+  }
 }
 
 static const Allocation *findAllocation(const void *address, int64_t bytes) {
@@ -234,6 +263,24 @@ int aclrtSetDevice(int32_t device) {
             "no such device", ACL_ERROR_RT_INVALID_DEVICEID);
     currentDevice = device;
   });
+}
+
+int aclrtCtxGetSysParamOpt(int option, int64_t *level) {
+  return getLevel(__func__, option, /*ofContext=*/true, level);
+}
+
+int aclrtGetSysParamOpt(int option, int64_t *level) {
+  return getLevel(__func__, option, /*ofContext=*/false, level);
+}
+
+int aclrtCtxSetSysParamOpt(int option, int64_t level) {
+  return guard(__func__, ACL_ERROR_RT_DRV_INTERNAL_ERROR,
+               [&] { findLevel(option, /*ofContext=*/true) = level; });
+}
+
+int aclrtSetSysParamOpt(int option, int64_t level) {
+  return guard(__func__, ACL_ERROR_RT_DRV_INTERNAL_ERROR,
+               [&] { findLevel(option, /*ofContext=*/false) = level; });
 }
 
 int aclrtMalloc(void **result, size_t bytes, int policy) {

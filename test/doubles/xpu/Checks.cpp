@@ -75,6 +75,13 @@ static void checkNoDevice(Random &) {
   unsetenv("QRT_DOUBLE_DEVICES");
 }
 
+static void checkOutOfMemory(Random &) {
+  Runtime runtime;
+  void *base = nullptr;
+  runtime.fails(qrt_xpu_arena(runtime.context, int64_t(1) << 40, &base),
+                QRT_OUT_OF_MEMORY, "out of memory (error 705)");
+}
+
 static void checkNoXft(Random &) {
   Runtime runtime;
   qrt_weight_quantize_desc desc = {sizeof(desc), QRT_WEIGHT_ONLY_INT8, 0};
@@ -164,6 +171,7 @@ static void checkStrictness(Random &) {
 
 int main(int argc, char **argv) {
   return !runChecks({{"no-device", 1, checkNoDevice},
+                     {"out-of-memory", 1, checkOutOfMemory},
                      {"no-xft", 1, checkNoXft},
                      {"stream", 1, checkStreamOfOtherDevice},
                      {"given-workspace", 1, checkGivenWorkspace},

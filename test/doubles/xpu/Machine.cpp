@@ -98,7 +98,7 @@ static bool mustFail(const char *text) {
 /// Counts a call, and gives `code` if it must fail.
 static int inject(int code) {
   char text[sizeof(machine.failure)];
-  std::snprintf(text, sizeof(text), "(error %d)", code);
+  std::snprintf(text, sizeof(text), "(error %d)", std::abs(code));
   return mustFail(text) ? code : 0;
 }
 
@@ -114,7 +114,7 @@ const char *qrt_double_failure() {
 int64_t qrt_double_live_objects() { return machine.liveObjects(); }
 
 //===----------------------------------------------------------------------===//
-// XRE
+// XRE. The driver negates its codes.
 //===----------------------------------------------------------------------===//
 
 /// The allocation of the current device that holds the whole range, or null.
@@ -143,6 +143,7 @@ static Stream *findStream(XPUStream handle) {
 }
 
 const char *xpu_strerror(int code) {
+  code = std::abs(code);
   return code == XPUERR_NOMEM           ? "the device is out of memory"
          : code == XPUERR_INVALID_PARAM ? "invalid argument"
                                         : "the device failed";
@@ -150,14 +151,14 @@ const char *xpu_strerror(int code) {
 
 int xpu_device_count(int *count) {
   *count = countDevices();
-  return inject(XPUERR_NODEV);
+  return inject(-XPUERR_NODEV);
 }
 
 int xpu_set_device(int device) {
-  if (int code = inject(XPUERR_BUSY))
+  if (int code = inject(-XPUERR_BUSY))
     return code;
   if (device < 0 || device >= countDevices())
-    return XPUERR_INVALID_DEVICE;
+    return -XPUERR_INVALID_DEVICE;
   currentDevice = device;
   return XPU_SUCCESS;
 }
@@ -169,16 +170,16 @@ int xpu_current_device(int *device) {
 }
 
 int xpu_malloc(void **memory, uint64_t bytes, XPUMemoryKind) {
-  if (int code = inject(XPUERR_NOMEM))
+  if (int code = inject(-XPUERR_NOMEM))
     return code;
   if (!memory || bytes == 0)
-    return XPUERR_INVALID_PARAM;
+    return -XPUERR_INVALID_PARAM;
   if (bytes > kMemoryBytes)
-    return XPUERR_NOMEM;
+    return -XPUERR_NOMEM;
   void *pages =
       mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (pages == MAP_FAILED)
-    return XPUERR_NOMEM;
+    return -XPUERR_NOMEM;
   // Unwritten bytes are NaN in every float type.
   machine.allocations[uintptr_t(pages)].reset(
       new Allocation{currentDevice, std::vector<char>(bytes, -1)});
@@ -193,19 +194,19 @@ int xpu_free(void *memory) {
   found->second->isFreed = true;
   munmap(memory, found->second->bytes.size());
   machine.allocations.erase(found);
-  return mustFail("") ? XPUERR_BUSY : XPU_SUCCESS;
+  return mustFail("") ? -XPUERR_BUSY : XPU_SUCCESS;
 }
 
 int xpu_memcpy(void *target, const void *source, uint64_t size,
                XPUMemcpyKind kind) {
-  if (int code = inject(XPUERR_DMAABORT))
+  if (int code = inject(-XPUERR_DMAABORT))
     return code;
   bool isUpload = kind == XPU_HOST_TO_DEVICE;
   char *bytes = nullptr;
   if (size == 0 || !target || !source ||
       locate(isUpload ? source : target, 1, bytes) ||
       !locate(isUpload ? target : source, size, bytes))
-    return XPUERR_INVALID_PARAM;
+    return -XPUERR_INVALID_PARAM;
   record(isUpload ? "xpu_memcpy:host_to_device" : "xpu_memcpy:device_to_host");
   // At once, ahead of all queued work.
   std::memcpy(isUpload ? bytes : target, isUpload ? source : bytes, size);
@@ -221,16 +222,16 @@ int xpu_stream_create(XPUStream *handle) {
 }
 
 int xpu_stream_destroy(XPUStream handle) {
-  return machine.streams.erase(handle) ? XPU_SUCCESS : XPUERR_INVALID_PARAM;
+  return machine.streams.erase(handle) ? XPU_SUCCESS : -XPUERR_INVALID_PARAM;
 }
 
 int xpu_wait(XPUStream handle) {
   Stream *stream = findStream(handle);
   if (!stream)
-    return XPUERR_INVALID_PARAM;
+    return -XPUERR_INVALID_PARAM;
   std::vector<Task> tasks;
   tasks.swap(stream->tasks);
-  if (int code = inject(XPUERR_KEXCEPTION))
+  if (int code = inject(-XPUERR_KEXCEPTION))
     return code;
   for (const Task &task : tasks) {
     for (const auto &allocation : task.used)

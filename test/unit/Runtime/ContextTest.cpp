@@ -6,6 +6,8 @@
 #include <climits>
 #include <filesystem>
 #include <fstream>
+#include <sys/wait.h>
+#include <unistd.h>
 
 using namespace qrt::test;
 
@@ -25,6 +27,65 @@ TEST(Context, Options) {
   EXPECT_STREQ(qrt_cpu_context_error(createContext("", -1, &status).get()),
                "context: expected a thread count in [0, 1024], but got -1");
   EXPECT_EQ(status, QRT_INVALID_ARGUMENT);
+}
+
+TEST(Context, OmpNumThreadsIsTheDefault) {
+  auto threads = [](int asked) {
+    return qrt_cpu_context_threads(createContext("", asked).get());
+  };
+  unsetenv("OMP_NUM_THREADS");
+  int usable = threads(0);
+  for (auto [setting, expected] : {std::pair{"1", 1},
+                                   {"5", 5},
+                                   {" 3,2", 3},
+                                   {"99999999999", 1024},
+                                   {"", usable},
+                                   {"0", usable},
+                                   {"many", usable}}) {
+    setenv("OMP_NUM_THREADS", setting, 1);
+    EXPECT_EQ(threads(0), expected) << setting;
+    EXPECT_EQ(threads(2), 2);
+  }
+  unsetenv("OMP_NUM_THREADS");
+}
+
+/// Whether each of three parts runs once, on a thread of its own.
+static bool usesThreeThreads(qrt_context *context) {
+  qrt_task note = [](void *threads, int64_t begin, int64_t) -> const char * {
+    static_cast<pthread_t *>(threads)[begin] = pthread_self();
+    return nullptr;
+  };
+  pthread_t threads[3] = {};
+  return qrt_cpu_parallel_for(context, note, threads, 3, 1 << 20) == QRT_OK &&
+         std::set<pthread_t>{{}, threads[0], threads[1], threads[2]}.size() ==
+             4;
+}
+
+template <typename Body>
+static bool holdsInChild(Body body) {
+  pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    _exit(!body());
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status == 0;
+}
+
+TEST(Context, KeepsItsThreadsAfterFork) {
+  ContextPtr context = createContext("", 3);
+  auto works = [&] {
+    return usesThreeThreads(context.get()) &&
+           usesThreeThreads(createContext("", 3).get());
+  };
+  auto destroys = [&] { return context.reset(), true; };
+  ASSERT_TRUE(works());
+  EXPECT_TRUE(holdsInChild([&] {
+    return works() && holdsInChild([&] { return works() && destroys(); }) &&
+           holdsInChild(destroys) && works() && destroys();
+  }));
+  EXPECT_TRUE(works());
 }
 
 TEST(Context, IsaNameIgnoresCase) {

@@ -53,6 +53,11 @@ QRT_INLINE void finishColumns(const Epilogue &epilogue, const SumTile &tile,
 
     char *output = tile.output + index * OutputBytes;
     if constexpr (OutputBytes == kWordBytes) {
+      if (epilogue.turnsNanToMin) {
+        QRT_UNROLL
+        for (int v = 0; v < Vectors; ++v)
+          y[v] = V::max(y[v], splat<V>(epilogue.clampMin));
+      }
       QRT_UNROLL
       for (int v = 0; v < Vectors; ++v)
         store<V>(output + v * V::kBytes,

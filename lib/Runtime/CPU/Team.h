@@ -1,0 +1,36 @@
+//===- Team.h - The threads that share a job --------------------*- C++ -*-===//
+//
+// They are OpenMP's, but for a forked process. There GCC's OpenMP would wait
+// forever for the parent's threads, so a team starts its own.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QRT_CPU_TEAM_H
+#define QRT_CPU_TEAM_H
+
+namespace qrt::cpu {
+
+class Team {
+public:
+  using Job = void (*)(void *data, int part);
+
+  Team() = default;
+  Team(const Team &) = delete;
+  Team &operator=(const Team &) = delete;
+  ~Team();
+
+  /// Calls job(data, part) for each part in [0, parts), on up to `size`
+  /// threads. The caller is one of them, and `size` never changes.
+  void run(int size, int parts, Job job, void *data);
+
+private:
+  class Workers;
+
+  Workers *workers = nullptr;
+  /// How many forks lay behind the process that started the workers.
+  unsigned generation = 0;
+};
+
+} // namespace qrt::cpu
+
+#endif // QRT_CPU_TEAM_H
