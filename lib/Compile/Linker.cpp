@@ -51,7 +51,7 @@ llvm::Expected<Runtime> findRuntime(bool onGpu) {
         llvm::MemoryBuffer::getMemBuffer(getRuntimeArchive(), "",
                                          /*RequiresNullTerminator=*/false),
         {"-Wl,-u,qrt_keep_openmp"},
-        {"-l:libgomp.so.1", "-lm", "-ldl"}};
+        {"-l:libgomp.so.1", "-lm", "-ldl", "-lpthread"}};
   std::string path, toolkit;
   if (llvm::Error error = findDeviceRuntime("cuda", "a").moveInto(path))
     return error;
