@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <cstring>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -169,6 +170,14 @@ qrt_status WeightsFile::hold(qrt_context &context, int64_t index,
 }
 
 void WeightsFile::release(int64_t index) {
-  if (Extent *extent = findExtent(index); extent && --extent->holders == 0)
-    extent->bytes.release();
+  Extent *extent = findExtent(index);
+  if (!extent || --extent->holders != 0)
+    return;
+  // malloc would keep the pages, as a hole between the repacked layers.
+  int64_t page = sysconf(_SC_PAGESIZE);
+  char *data = extent->bytes.data();
+  int64_t skipped = roundUp(intptr_t(data), page) - intptr_t(data);
+  if (int64_t pages = (int64_t(extent->size) - skipped) / page; pages > 0)
+    madvise(data + skipped, pages * page, MADV_DONTNEED);
+  extent->bytes.release();
 }
