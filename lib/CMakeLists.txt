@@ -31,6 +31,7 @@ qgraph_add_library(QGraphLayers USES_IR SOURCES
   Layers/Elementwise.cpp
   Layers/Evaluator.cpp
   Layers/Experts.cpp
+  Layers/Flow.cpp
   Layers/Functions.cpp
   Layers/Gathers.cpp
   Layers/Layer.cpp
@@ -52,6 +53,7 @@ qgraph_add_library(QGraphAnnotate USES_IR SOURCES
   Annotate/Annotators.cpp
   Annotate/Constraints.cpp
   Annotate/Decisions.cpp
+  Annotate/FirstChoices.cpp
   Annotate/ObserverName.cpp
   Annotate/Quantizer.cpp
   Annotate/Recipe.cpp
@@ -66,6 +68,7 @@ qgraph_add_library(QGraphAnnotate USES_IR SOURCES
   Schemes/IntegerCopy.cpp
   Schemes/KernelBuilder.cpp
   Schemes/Packed.cpp
+  Schemes/RowScaledMatmul.cpp
   Schemes/Scheme.cpp
   Schemes/StaticScheme.cpp
   Schemes/Table.cpp
@@ -110,6 +113,7 @@ qgraph_add_library(QGraphTransforms USES_IR SOURCES
   Transforms/RaiseGathered.cpp
   Transforms/Requantize.cpp
   Transforms/Scales.cpp
+  Transforms/ScratchConstants.cpp
   Transforms/Sizes.cpp
   Transforms/Spellings.cpp
   LINK QGraphAnnotate QGraphFormats QGraphImport QGraphSupport)
@@ -193,6 +197,7 @@ qgraph_add_library(QGraphCalibrate USES_IR SOURCES
   Calibrate/RangeSearch.cpp
   Calibrate/Sampling.cpp
   Calibrate/Statistics.cpp
+  Calibrate/Step.cpp
   Calibrate/SteppedRun.cpp
   LINK QGraphExecution QGraphSupport)
 
@@ -216,19 +221,36 @@ qgraph_add_library(QGraphAlgorithms USES_IR SOURCES
 target_include_directories(QGraphAlgorithms SYSTEM PRIVATE
   $<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>)
 
+qgraph_add_library(QGraphEvaluate USES_IR SOURCES
+  Evaluate/BlankSamples.cpp
+  Evaluate/Blocks.cpp
+  Evaluate/Disturbance.cpp
+  Evaluate/Judge.cpp
+  Evaluate/Masks.cpp
+  Evaluate/Measure.cpp
+  Evaluate/Sensitivity.cpp
+  Evaluate/Switchboard.cpp
+  Evaluate/Switches.cpp
+  Evaluate/Work.cpp
+  Evaluate/Yardstick.cpp
+  LINK QGraphCalibrate)
+
 qgraph_add_library(QGraph USES_IR SOURCES
   Driver/AlgorithmChoice.cpp
   Driver/AlgorithmPasses.cpp
   Driver/JitRegistration.cpp
   Driver/Pipeline.cpp
   Driver/Quantize.cpp
-  Driver/ScratchConstants.cpp
   Driver/Search/BitBudget.cpp
+  Driver/Search/Check.cpp
   Driver/Search/ErrorBound.cpp
-  Driver/Search/Judge.cpp
-  Driver/Search/Switchboard.cpp
-  Driver/Search/Work.cpp
-  LINK QGraphPasses QGraphAlgorithms)
+  Driver/Search/Ladders.cpp
+  Driver/Search/Planner.cpp
+  Driver/Search/Repair.cpp
+  Driver/Search/Summary.cpp
+  Driver/Search/Trials.cpp
+  Driver/Search/Widening.cpp
+  LINK QGraphPasses QGraphAlgorithms QGraphEvaluate)
 
 # MLIR's C API comes as a file: its target would add a second, static MLIR.
 get_target_property(mlir_capi MLIRCAPIIR LOCATION)

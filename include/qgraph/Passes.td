@@ -243,6 +243,9 @@ def Quantize : Stage<"quantize"> {
     Samples fit one function: `entry`, else the only public one with layers, else
     `main`. Under a static scheme, other public functions stay float, with a
     warning.
+
+    Given samples, it runs its result beside float, widens layers if that is far
+    off, and gives a summary as a remark.
   }];
   let options = !listconcat(annotateOptions, calibrateOptions,
                             laterAnnotateOptions, [
@@ -254,7 +257,9 @@ def Quantize : Stage<"quantize"> {
     Option<"bitsPerWeight", "bits-per-weight", "double", "0",
            "Spend this many bits a packed weight, scales included, where they help most">,
     Option<"saveRecipe", "save-recipe", "std::string", [{""}],
-           "Where to write the recipe that reproduces the result">]);
+           "Where to write the recipe that reproduces the result">,
+    Option<"repair", "repair", "bool", "true",
+           "Widen the layers that ruin the result; false only measures it">]);
 }
 
 def QuantToUpstream

@@ -10,6 +10,7 @@
 namespace mlir::qgraph {
 
 class Target;
+struct TargetConstraints;
 
 /// An empty filter accepts every layer.
 using LayerFilter = std::function<bool(const Layer &)>;
@@ -117,6 +118,8 @@ public:
 
   StringRef getScheme() const { return scheme; }
   const SchemeOptions &getOptions() const { return options; }
+  /// Those of its target.
+  TargetConstraints getConstraints() const;
 
   /// A layer follows the first rule that accepts it, else the settings above.
   Quantizer &addRule(Rule rule);

@@ -25,6 +25,16 @@ struct TargetConstraints {
   Rounding rounding = Rounding::Even;
   /// `symmetric` does not apply to packed weights.
   bool sparesPackedWeights = false;
+  /// It has the kernels of every built-in scheme, so a layer may get another
+  /// scheme than the user named.
+  bool runsEveryScheme = false;
+
+  /// Those of the CPU, which also hold where no target is named.
+  static TargetConstraints getNone() {
+    TargetConstraints none;
+    none.runsEveryScheme = true;
+    return none;
+  }
 };
 
 class Target {

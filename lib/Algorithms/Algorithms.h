@@ -3,7 +3,8 @@
 #ifndef QGRAPH_LIB_ALGORITHMS_ALGORITHMS_H
 #define QGRAPH_LIB_ALGORITHMS_ALGORITHMS_H
 
-#include "Calibrate/Sampling.h"
+#include "Calibrate/ObservedRun.h"
+#include "Transforms/Grid.h"
 #include "qgraph/Quantizer.h"
 
 namespace mlir::qgraph {
@@ -21,8 +22,22 @@ LogicalResult clipWeights(ModuleOp module);
 LogicalResult roundByGptq(ModuleOp module, const Sampling &sampling,
                           bool permute);
 
-/// After stage 2.
-LogicalResult correctBiases(ModuleOp module, const Sampling &sampling);
+/// The sums, for each column of a layer's weight, of the inputs that it meets.
+struct InputSums {
+  void add(const Layer &layer, const Seen &input);
+
+  /// Of the input, if its scale is static.
+  std::optional<Grid> grid;
+  /// By tap, then by channel.
+  std::vector<double> exact = {}, rounded = {};
+  /// Of all rows, and of those that are far smaller than the mean row.
+  double weights = 0, quietWeights = 0;
+};
+
+/// After stage 2. `known` gets the sums by layer name. If it has some from
+/// other annotations of the same float model, the model is not run again.
+LogicalResult correctBiases(ModuleOp module, const Sampling &sampling,
+                            llvm::StringMap<InputSums> &known);
 
 } // namespace mlir::qgraph
 

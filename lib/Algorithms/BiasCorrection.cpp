@@ -9,25 +9,22 @@
 #include "Algorithms/Patches.h"
 #include "Dialect/Common.h"
 #include "Formats/PackedRows.h"
+#include "Layers/Flow.h"
 #include "Layers/Kinds.h"
 #include "Layers/Matching.h"
 #include "Transforms/Packing.h"
 #include "Transforms/Scales.h"
 #include "Transforms/Transforms.h"
 
+#include <numeric>
+
 namespace mlir::qgraph {
 
 namespace {
-/// The sums, for each column of a layer's weight, of the inputs that it meets.
-struct InputSums {
-  void add(const Seen &input);
-
+struct Corrected {
   const Layer *layer;
   /// Of the input, if its scale is static.
   std::optional<Grid> grid;
-  /// By tap, then by channel.
-  std::vector<double> exact = {}, rounded = {};
-  double weights = 0;
 };
 } // namespace
 
@@ -44,10 +41,23 @@ static double getInsideShare(const Window &window, size_t axis, int64_t size,
              : double(llvm::count_if(starts, isInside)) / double(starts.size());
 }
 
-void InputSums::add(const Seen &input) {
+/// The rows with under a quarter of the length of their mean, `sums` / `rows`.
+static double countQuietRows(const Seen &input, ArrayRef<float> sums,
+                             double rows) {
+  auto measure = [](ArrayRef<float> row) {
+    return std::inner_product(row.begin(), row.end(), row.begin(), 0.0);
+  };
+  double quiet = measure(sums) / (16 * rows * rows), count = 0;
+  for (size_t first = 0; first < input.values.size(); first += sums.size())
+    count += measure(input.values.slice(first, sums.size())) < quiet;
+  return count;
+}
+
+void InputSums::add(const Layer &layer, const Seen &input) {
   size_t width = input.shape.back();
   std::vector<float> sums(width), roundedSums(width);
-  for (auto [row, weight] : llvm::enumerate(weighRows(*layer, input))) {
+  double earlier = weights;
+  for (auto [row, weight] : llvm::enumerate(weighRows(layer, input))) {
     if (weight == 0)
       continue;
     weights += weight;
@@ -58,12 +68,16 @@ void InputSums::add(const Seen &input) {
       for (size_t k = 0; k < width; ++k)
         roundedSums[k] += weight * own->decode(own->encode(x[k]));
   }
-  const Window &window = layer->window;
+  // The length of a few channels is mostly chance.
+  constexpr size_t kFewestChannels = 32;
+  if (!layer.find(OperandRole::Bias) && width >= kFewestChannels)
+    quietWeights += countQuietRows(input, sums, weights - earlier);
+  const Window &window = layer.window;
   int64_t taps = window.kernel[0] * window.kernel[1];
   exact.resize(taps * width);
   rounded.resize(exact.size());
   for (int64_t tap = 0; tap < taps; ++tap) {
-    double share = !isConvolution(*layer)
+    double share = !isConvolution(layer)
                        ? 1
                        : getInsideShare(window, 0, input.shape[1],
                                         tap / window.kernel[1]) *
@@ -129,9 +143,10 @@ static void annotateNewBias(const Layer &layer, AnnotateOp weight) {
       /*range=*/nullptr, builder.getStringAttr(layer.name)));
 }
 
-static LogicalResult correctBias(const InputSums &sums, AnnotateOp site,
-                                 const SharingGroup &group) {
-  const Layer &layer = *sums.layer;
+static LogicalResult correctBias(const Corrected &target, const InputSums &sums,
+                                 AnnotateOp site, const SharingGroup &group) {
+  const Layer &layer = *target.layer;
+  const std::optional<Grid> &grid = target.grid;
   std::optional<WeightMatrix> matrix = WeightMatrix::read(layer);
   if (!matrix)
     return success();
@@ -139,7 +154,9 @@ static LogicalResult correctBias(const InputSums &sums, AnnotateOp site,
   addProducts(*matrix, sums.exact, 1 / sums.weights, errors);
   if (failed(roundLikeConversion(*matrix, site, group)))
     return failure();
-  addProducts(*matrix, sums.rounded, -1 / sums.weights, errors);
+  // A layer that has been widened since hardly rounds its input.
+  addProducts(*matrix, grid == sums.grid ? sums.rounded : sums.exact,
+              -1 / sums.weights, errors);
   std::vector<float> bias = readBias(layer).value();
   bool isNew = bias.empty();
   bias.resize(matrix->rows);
@@ -147,16 +164,33 @@ static LogicalResult correctBias(const InputSums &sums, AnnotateOp site,
     if (auto corrected = float(value + error); std::isfinite(corrected))
       value = corrected;
   writeBias(layer, bias);
-  if (isNew && sums.grid && sums.grid->max - sums.grid->min <= UINT8_MAX &&
+  if (isNew && grid && grid->max - grid->min <= UINT8_MAX &&
       !hasGroups(group.spec))
     annotateNewBias(layer, site);
   return success();
 }
 
-LogicalResult correctBiases(ModuleOp module, const Sampling &sampling) {
+static LogicalResult gatherSums(ModuleOp module, ArrayRef<Corrected> targets,
+                                const Sampling &sampling,
+                                llvm::StringMap<InputSums> &known) {
   constexpr size_t kEnoughSamples = 16;
+  std::vector<Watch> watches;
+  for (const Corrected &target : targets) {
+    const Layer &layer = *target.layer;
+    InputSums &sums = known[layer.name] = {target.grid};
+    const LayerOperand &input = layer.operands.front();
+    watches.push_back({input.edge, input.layout,
+                       [&](const Seen &seen) { sums.add(layer, seen); }});
+  }
+  return watchRuns(module, watches, sampling.limitTo(kEnoughSamples));
+}
+
+LogicalResult correctBiases(ModuleOp module, const Sampling &sampling,
+                            llvm::StringMap<InputSums> &known) {
   // The mean of fewer rows is mostly noise.
   constexpr double kFewestRows = 8;
+  // A new bias would drown quiet rows, such as silence, for a later norm.
+  constexpr double kMostQuietRows = 0.01;
   FailureOr<std::vector<Layer>> layers =
       findLayersWithValues(module, "bias correction");
   if (failed(layers))
@@ -170,13 +204,16 @@ LogicalResult correctBiases(ModuleOp module, const Sampling &sampling) {
   if (failed(function))
     return failure();
   auto groupOf = sites->mapMembers();
-  std::vector<InputSums> all;
+  std::vector<Corrected> all;
   for (const Layer &layer : *layers) {
     if (!(*function)->isAncestor(layer.anchor) || !findWeightSite(layer) ||
         !readBias(layer) ||
         !(layer.find(OperandRole::Bias) || matchProduct(layer.anchor)))
       continue;
-    InputSums &sums = all.emplace_back(InputSums{&layer, std::nullopt});
+    // A correction could push a result that is near 0 below it.
+    if (mustStayPositive(layer.result))
+      continue;
+    Corrected &target = all.emplace_back(Corrected{&layer, std::nullopt});
     auto input = layer.operands.front().get().getDefiningOp<AnnotateOp>();
     if (const SharingGroup *group = groupOf.lookup(input);
         group && input.getAxes().empty()) {
@@ -184,25 +221,20 @@ LogicalResult correctBiases(ModuleOp module, const Sampling &sampling) {
       if (failed(parameters))
         return failure();
       if (!parameters->dynamic)
-        sums.grid = parameters->getGrid(0);
+        target.grid = parameters->getGrid(0);
     }
   }
-  if (all.empty())
-    return success();
-  std::vector<Watch> watches;
-  for (InputSums &sums : all) {
-    const LayerOperand &input = sums.layer->operands.front();
-    watches.push_back({input.edge, input.layout,
-                       [&sums](const Seen &seen) { sums.add(seen); }});
-  }
-  if (failed(watchRuns(module, watches, sampling.limitTo(kEnoughSamples))))
+  if (known.empty() && !all.empty() &&
+      failed(gatherSums(module, all, sampling, known)))
     return failure();
   SmallVector<const Layer *> unseen;
-  for (const InputSums &sums : all) {
-    AnnotateOp site = findWeightSite(*sums.layer);
+  for (const Corrected &target : all) {
+    const InputSums &sums = known[target.layer->name];
+    AnnotateOp site = findWeightSite(*target.layer);
     if (sums.weights < kFewestRows)
-      unseen.push_back(sums.layer);
-    else if (failed(correctBias(sums, site, *groupOf.at(site))))
+      unseen.push_back(target.layer);
+    else if (sums.quietWeights <= kMostQuietRows * sums.weights &&
+             failed(correctBias(target, sums, site, *groupOf.at(site))))
       return failure();
   }
   warnOfLayers(unseen,

@@ -46,7 +46,9 @@ FailureOr<PlannedLayers> planLayers(ModuleOp module,
         {getSpec(0), getSpec(1)},
         std::nullopt,
         getGroup(0) && holdsQuantizedArgument(*getGroup(0))};
-    if (layer.kind == "linear" && followsDefault(layer) &&
+    if (layer.kind == "linear" &&
+        llvm::is_contained({StringLiteral("W8A8"), kPerTokenScheme},
+                           getDefaultScheme(layer)) &&
         SchemeRegistry::normalize(quantizer.getScheme()) == "W8A8")
       own.perToken = dynamic->getConfig(context, quantizer.getOptions());
   }

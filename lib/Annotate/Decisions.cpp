@@ -2,6 +2,7 @@
 
 #include "Annotate/Decisions.h"
 #include "Annotate/Constraints.h"
+#include "Annotate/FirstChoices.h"
 #include "Annotate/ObserverName.h"
 #include "Annotate/Suggestion.h"
 #include "Dialect/Common.h"
@@ -165,8 +166,10 @@ static bool readsCache(const Layer &layer) {
          isOverwritten(function, cast<BlockArgument>(value).getArgNumber());
 }
 
-static Decision decide(const Layer &layer, const Rule &rule, bool isDefault,
-                       bool routes, const TargetConstraints &constraints) {
+/// `first` is null unless `rule` is the default.
+static Decision decide(const Layer &layer, const Rule &rule,
+                       const FirstChoices *first, bool routes,
+                       const TargetConstraints &constraints) {
   MLIRContext *context = layer.anchor->getContext();
   Decision decision;
   decision.layer = &layer;
@@ -176,7 +179,7 @@ static Decision decide(const Layer &layer, const Rule &rule, bool isDefault,
       getRegistry<SchemeRegistry>(context).lookup(rule.scheme, layer.kind);
   const LayerOperand *weight = layer.find(OperandRole::Weight);
   if (isFloatScheme(rule.scheme)) {
-    decision.keepFloat = !isDefault;
+    decision.keepFloat = !first;
   } else if (!scheme || !annotators.lookup(layer.kind)) {
     std::string cause = scheme ? "the lack of an annotator" : "the scheme";
     decision.reason = cause + " leaves " + layer.kind + " layers alone";
@@ -193,9 +196,15 @@ static Decision decide(const Layer &layer, const Rule &rule, bool isDefault,
     decision.reason = "it reads a float cache";
   } else if (!rule.force && isOuterProduct(layer)) {
     decision.reason = "it is an outer product, which integers do not speed up";
+  } else if (StringRef reason =
+                 first && !decision.forced ? first->whyFloat(layer) : "";
+             !reason.empty()) {
+    decision.reason = reason;
   } else if (LayerConfig config = scheme->getConfig(
                  context, constrain(rule.options, constraints));
              config.activation || config.weight) {
+    if (first)
+      first->refine(layer, config);
     decision.config = constrain(config, layer, constraints);
   }
   return decision;
@@ -208,8 +217,8 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
   std::vector<Decision> decisions;
   DenseSet<const Rule *> followed;
   DenseSet<Operation *> routing = findRouterLayers(layers);
-  Rule perToken = rules.back();
-  perToken.scheme = kPerTokenScheme;
+  FirstChoices first(layers, rules, constraints.runsEveryScheme);
+  Rule wider = rules.back();
   bool warned = false;
   for (const Layer &layer : layers) {
     layer.anchor->setAttr(kLayerAttr, StringAttr::get(context, layer.name));
@@ -217,9 +226,11 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
         llvm::find_if(rules, [&](const Rule &r) { return accepts(r, layer); });
     bool isDefault = rule == &rules.back();
     followed.insert(rule);
-    if (isDefault && layer.anchor->hasAttr(kPerTokenAttr) &&
-        SchemeRegistry::normalize(rule->scheme) == "W8A8")
-      rule = &perToken;
+    if (StringRef scheme = first.getScheme(layer);
+        isDefault && !scheme.empty()) {
+      wider.scheme = scheme;
+      rule = &wider;
+    }
     auto earlier = layer.anchor->getAttrOfType<StringAttr>(kDecisionAttr);
     bool decided = isDecided(layer, *rule);
     std::string text =
@@ -239,10 +250,10 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
       emitWarning(layer.anchor->getLoc())
           << "layers that are already annotated, such as '" << layer.name
           << "', do not change to " << SchemeRegistry::normalize(rule->scheme);
-    decisions.push_back(decided ? Decision()
-                                : decide(layer, *rule, isDefault,
-                                         routing.contains(layer.anchor),
-                                         constraints));
+    decisions.push_back(
+        decided ? Decision()
+                : decide(layer, *rule, isDefault ? &first : nullptr,
+                         routing.contains(layer.anchor), constraints));
     Decision &decision = decisions.back();
     decision.layer = &layer;
     decision.stands = stands;
@@ -264,9 +275,10 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
   return decisions;
 }
 
-bool followsDefault(const Layer &layer) {
+StringRef getDefaultScheme(const Layer &layer) {
   auto decision = layer.anchor->getAttrOfType<StringAttr>(kDecisionAttr);
-  return decision && decision.getValue().starts_with("default:");
+  StringRef text = decision ? decision.getValue() : "";
+  return text.consume_front("default: ") ? text : "";
 }
 
 void carryOut(const Decision &decision, AnnotationWriter &writer) {

@@ -21,8 +21,8 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
                                  ArrayRef<Layer> layers,
                                  const TargetConstraints &constraints);
 
-/// Whether the layer is annotated, and no rule matched it.
-bool followsDefault(const Layer &layer);
+/// The scheme of an annotated layer that no rule matched, else nothing.
+StringRef getDefaultScheme(const Layer &layer);
 
 void carryOut(const Decision &decision, AnnotationWriter &writer);
 

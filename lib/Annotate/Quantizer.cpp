@@ -55,6 +55,10 @@ Quantizer &Quantizer::setTarget(const Target *newTarget) {
   return *this;
 }
 
+TargetConstraints Quantizer::getConstraints() const {
+  return target ? target->getConstraints() : TargetConstraints::getNone();
+}
+
 Quantizer &Quantizer::addRule(Rule rule) {
   if (rule.description.empty())
     rule.description = "rule " + std::to_string(rules.size() + 1);
@@ -109,8 +113,7 @@ LogicalResult Quantizer::annotate(ModuleOp module) const {
   allRules.push_back({nullptr, scheme, options, "default", std::nullopt, ""});
   if (failed(checkRules(module, allRules, layers)))
     return failure();
-  TargetConstraints constraints =
-      target ? target->getConstraints() : TargetConstraints();
+  TargetConstraints constraints = getConstraints();
   FailureOr<SpecAttr> borderSpec = SpecAttr();
   if (quantizedInputs || quantizedOutputs)
     borderSpec = getBorderSpec(module, allRules.back(), constraints);

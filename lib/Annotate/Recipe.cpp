@@ -10,10 +10,8 @@
 
 namespace mlir::qgraph {
 
-/// Leaves `flag` alone if the key is absent.
-static LogicalResult readFlag(const RecipeSection &section, StringRef key,
-                              bool &flag, StringRef yes = "true",
-                              StringRef no = "false") {
+LogicalResult readFlag(const RecipeSection &section, StringRef key, bool &flag,
+                       StringRef yes, StringRef no) {
   const RecipeEntry *entry = section.find(key);
   if (!entry)
     return success();

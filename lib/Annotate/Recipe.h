@@ -17,7 +17,10 @@ struct RecipeEntry {
 
   SmallVector<StringRef> getItems() const {
     SmallVector<StringRef> items;
-    llvm::SplitString(value, items, ", \t\r\n");
+    // The name of a result may hold a space.
+    llvm::SplitString(value, items, key == "logits" ? "," : ", \t\r\n");
+    for (StringRef &item : items)
+      item = item.trim();
     return items;
   }
 };
@@ -50,6 +53,10 @@ struct Recipe {
   RecipeSection top;
   std::vector<RecipeSection> rules;
 };
+
+/// Leaves `flag` alone if the key is absent.
+LogicalResult readFlag(const RecipeSection &section, StringRef key, bool &flag,
+                       StringRef yes = "true", StringRef no = "false");
 
 /// The pattern that matches a layer's name.
 std::string getGlobOf(StringRef name);

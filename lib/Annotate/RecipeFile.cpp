@@ -18,7 +18,7 @@ constexpr size_t kMaxRecipeBytes = size_t{16} << 20;
 constexpr int kMaxRecipeDepth = 64;
 
 bool takesList(StringRef key) {
-  return key == "algorithms" || key == "group-bits";
+  return key == "algorithms" || key == "group-bits" || key == "logits";
 }
 
 namespace {
@@ -122,11 +122,11 @@ private:
         "scheme",    "granularity", "observer",   "signed",
         "symmetric", "qat",         "group-size", "symmetric-weights"};
     if (isRule)
-      known.append(
-          {"name", "kind", "shape", "keep-float", "force", "group-bits"});
+      known.append({"name", "kind", "shape", "keep-float", "force",
+                    "group-bits", "widened"});
     else
-      known.append(
-          {"version", "inputs", "outputs", "rules", "algorithms", "hold-out"});
+      known.append({"version", "inputs", "outputs", "rules", "algorithms",
+                    "hold-out", "repair", "logits"});
     auto *mapping = dyn_cast_or_null<yaml::MappingNode>(node);
     if (!mapping)
       return reject(node, "expected 'key: value' lines");

@@ -23,19 +23,29 @@ std::string quoteForYaml(StringRef text) {
   return '"' + llvm::yaml::escape(text, /*EscapePrintable=*/false) + '"';
 }
 
+static std::string formatScalar(StringRef text) {
+  bool isPlain = !text.empty() && llvm::all_of(text, [](char c) {
+    return llvm::isAlnum(c) || c == '_' || c == '-';
+  });
+  return isPlain ? text.str() : quoteForYaml(text);
+}
+
+static std::string formatValue(const RecipeEntry &entry) {
+  if (!takesList(entry.key))
+    return entry.key == "name" ? quoteForYaml(entry.value)
+                               : formatScalar(entry.value);
+  // Only the names of results are the user's own text.
+  auto items = llvm::map_to_vector(entry.getItems(), [&](StringRef item) {
+    return entry.key == "logits" ? formatScalar(item) : item.str();
+  });
+  return "[" + llvm::join(items, ", ") + "]";
+}
+
 static void printSection(raw_ostream &os, const RecipeSection &section,
                          StringRef first, StringRef indent) {
-  for (const RecipeEntry &entry : section.entries) {
-    bool isPlain = entry.key != "name" && !entry.value.empty() &&
-                   llvm::all_of(entry.value, [](char c) {
-                     return llvm::isAlnum(c) || c == '_' || c == '-';
-                   });
+  for (const RecipeEntry &entry : section.entries)
     os << std::exchange(first, indent) << entry.key << ": "
-       << (takesList(entry.key) ? "[" + llvm::join(entry.getItems(), ", ") + "]"
-           : isPlain            ? entry.value
-                                : quoteForYaml(entry.value))
-       << "\n";
-  }
+       << formatValue(entry) << "\n";
 }
 
 void Recipe::print(raw_ostream &os) const {

@@ -22,7 +22,7 @@ static bool isStatic(Attribute spec) {
 }
 
 bool hasGroups(Attribute spec) {
-  auto plain = dyn_cast<SpecAttr>(spec);
+  auto plain = dyn_cast_or_null<SpecAttr>(spec);
   return plain && plain.getGranularity() == Granularity::Group;
 }
 

@@ -1,5 +1,6 @@
 //===- Calibrate.cpp - Stage 2: ranges from sample runs -------------------===//
 
+#include "Calibrate/Calibrate.h"
 #include "Annotate/Sites.h"
 #include "Calibrate/Functions.h"
 #include "Calibrate/ObservedRun.h"
@@ -15,6 +16,7 @@
 #include "Transforms/PassDetail.h"
 #include "Transforms/Transforms.h"
 #include "mlir/IR/Threading.h"
+#include "qgraph/Quantizer.h"
 
 namespace mlir::qgraph {
 
@@ -102,6 +104,189 @@ static AnnotateOp findUnreached(MutableArrayRef<Probe> probes,
 }
 
 namespace {
+class Calibration {
+public:
+  Calibration(ModuleOp module, Sampling sampling, StatisticsFiles files,
+              Observations *known)
+      : module(module), sampling(std::move(sampling)), files(files),
+        known(known) {}
+  LogicalResult run();
+
+private:
+  LogicalResult keepRanges();
+  LogicalResult observe(MutableArrayRef<Probe> watched);
+  LogicalResult gather();
+  LogicalResult gatherMissing();
+  void addSpareProbes();
+  std::pair<size_t, std::string> getKey(Probe &probe);
+  LogicalResult reportUnreached();
+
+  ModuleOp module;
+  Sampling sampling;
+  StatisticsFiles files;
+  Observations *known;
+  /// The spare ones are on dynamic sites, whose ranges only a search reads.
+  std::vector<Probe> probes, spares;
+  DenseMap<Value, size_t> numbers;
+};
+} // namespace
+
+/// Without samples or statistics, the ranges in the IR must do.
+LogicalResult Calibration::keepRanges() {
+  if (!files.saved.empty())
+    return emitError(module.getLoc())
+           << "there is nothing to save in '" << files.saved
+           << "': pass calibration=PATH or statistics=PATH";
+  for (Probe &probe : probes)
+    if (!probe.op.getRange())
+      return emitError(probe.op.getLoc())
+             << "site '" << probe.op.getSite()
+             << "' is static, so it needs calibration samples: pass "
+                "calibration=PATH, or use a dynamic scheme";
+  return success();
+}
+
+/// Shows the samples to these probes and to the spare ones.
+LogicalResult Calibration::observe(MutableArrayRef<Probe> watched) {
+  if (sampling.path.empty() || watched.empty())
+    return success();
+  std::vector<Watch> watches;
+  for (Probe &probe : watched)
+    watches.push_back(
+        {&probe.op.getInputMutable(), {}, [&probe](const Seen &seen) {
+           if (!probe.observer->observe(seen.values))
+             seen.problem =
+                 ("the model computes NaN at site '" + probe.op.getSite() + "'")
+                     .str();
+         }});
+  for (Probe &spare : spares)
+    watches.push_back(
+        {&spare.op.getInputMutable(), {}, [&spare](const Seen &seen) {
+           spare.observer->observe(seen.values);
+         }});
+  sampling.loc = getFunctionLoc(watched.front().op);
+  return watchRuns(module, watches, sampling, &sampling.entry);
+}
+
+/// Merges the statistics files and then the samples, and saves the result.
+LogicalResult Calibration::gather() {
+  auto report = [&](llvm::Error error) -> LogicalResult {
+    if (!error)
+      return success();
+    return emitError(probes.empty() ? module.getLoc()
+                                    : getFunctionLoc(probes.front().op))
+           << llvm::toString(std::move(error));
+  };
+  // Opened first, so that a wrong path fails before a long run.
+  std::unique_ptr<OutputFile> output;
+  if (!files.saved.empty() &&
+      failed(report(OutputFile::open(files.saved).moveInto(output))))
+    return failure();
+  Fingerprint fingerprint;
+  if (output || !files.merged.empty())
+    fingerprint = getFingerprint(module);
+  for (const std::string &path : files.merged)
+    if (failed(report(mergeStatistics(path, fingerprint, probes))))
+      return failure();
+  if (known)
+    addSpareProbes();
+  if (failed(observe(probes)))
+    return failure();
+  for (Probe &probe : llvm::concat<Probe>(probes, spares))
+    if (known && probe.observer->isReached())
+      known->observers.try_emplace(getKey(probe), probe.observer);
+  if (!output)
+    return success();
+  writeStatistics(output->os(), fingerprint, probes);
+  return report(output->commit());
+}
+
+void Calibration::addSpareProbes() {
+  module.walk([&](AnnotateOp op) {
+    // An unsigned site holds probabilities, which stay as they are.
+    if (auto spec = dyn_cast<SpecAttr>(op.getSpec());
+        spec && spec.getDynamic() && spec.getSymmetric())
+      spares.push_back({op,
+                        {INT16_MIN, INT16_MAX, /*symmetric=*/false},
+                        cantFail(Observer::create(known->spareObserver))});
+  });
+}
+
+/// Annotations have no numbers, so those of the other values do not move.
+std::pair<size_t, std::string> Calibration::getKey(Probe &probe) {
+  if (numbers.empty())
+    module.walk([&](Block *block) {
+      for (Value argument : block->getArguments())
+        numbers.try_emplace(argument, numbers.size());
+      for (Operation &op : *block)
+        if (!isa<AnnotateOp>(op))
+          for (Value result : op.getResults())
+            numbers.try_emplace(result, numbers.size());
+    });
+  Value tensor = probe.op.getInput();
+  while (auto earlier = tensor.getDefiningOp<AnnotateOp>())
+    tensor = earlier.getInput();
+  return {numbers.at(tensor), probe.observer->getName().str()};
+}
+
+/// What this run sees is not kept, so that its result does not depend on which
+/// other annotations were tried before.
+LogicalResult Calibration::gatherMissing() {
+  std::vector<Probe> missing;
+  for (Probe &probe : probes) {
+    if (auto found = known->observers.find(getKey(probe));
+        found != known->observers.end())
+      probe.observer = found->second;
+    else
+      missing.push_back(probe);
+  }
+  return observe(missing);
+}
+
+LogicalResult Calibration::reportUnreached() {
+  AnnotateOp unreached = findUnreached(probes, sampling.entry);
+  if (!unreached)
+    return success();
+  if (files.saved.empty())
+    return emitError(unreached.getLoc())
+           << "no calibration sample reached site '" << unreached.getSite()
+           << "'; add samples that do, or keep it float";
+  emitWarning(unreached.getLoc())
+      << "no calibration sample reached site '" << unreached.getSite()
+      << "', so it has no range until merged with statistics that do";
+  return success();
+}
+
+LogicalResult Calibration::run() {
+  FailureOr<std::vector<Probe>> created = createProbes(module);
+  if (failed(created) || failed(findValidLayers(module)))
+    return failure();
+  probes = std::move(*created);
+  if (sampling.path.empty() && files.merged.empty())
+    return keepRanges();
+  if (!probes.empty()) {
+    if (failed(verifyHasValues(module, "calibration")))
+      return failure();
+    if (sampling.entry.empty())
+      sampling.entry = findProbedFunction(probes);
+  }
+  if (failed(known && !known->observers.empty() ? gatherMissing() : gather()))
+    return failure();
+  setRanges(module.getContext(), probes);
+  for (Probe &spare : spares)
+    if (Range range = spare.observer->getRange(spare.codes);
+        spare.observer->isReached())
+      spare.op.setRange(ArrayRef({range.low, range.high}));
+  fitFunctions(module);
+  return reportUnreached();
+}
+
+LogicalResult calibrate(ModuleOp module, Sampling sampling,
+                        StatisticsFiles files, Observations *known) {
+  return Calibration(module, std::move(sampling), files, known).run();
+}
+
+namespace {
 struct CalibratePass : impl::QuantCalibrateBase<CalibratePass> {
   using QuantCalibrateBase::QuantCalibrateBase;
 
@@ -117,104 +302,15 @@ struct CalibratePass : impl::QuantCalibrateBase<CalibratePass> {
                        writing("save-statistics", {saveStatistics})});
   }
 
-  /// Without samples or statistics, the ranges in the IR must do.
-  LogicalResult keepRanges(ModuleOp module, MutableArrayRef<Probe> probes) {
-    if (!saveStatistics.empty())
-      return emitError(module.getLoc())
-             << "there is nothing to save in '" << saveStatistics.getValue()
-             << "': pass calibration=PATH or statistics=PATH";
-    for (Probe &probe : probes)
-      if (!probe.op.getRange())
-        return emitError(probe.op.getLoc())
-               << "site '" << probe.op.getSite()
-               << "' is static, so it needs calibration samples: pass "
-                  "calibration=PATH, or use a dynamic scheme";
-    return success();
-  }
-
-  /// Shows the samples to the probes. Sets `function` if it is empty.
-  LogicalResult observeSamples(ModuleOp module, std::vector<Probe> &probes,
-                               std::string &function) {
-    std::vector<Watch> watches;
-    for (Probe &probe : probes)
-      watches.push_back(
-          {&probe.op.getInputMutable(), {}, [&probe](const Seen &seen) {
-             if (!probe.observer->observe(seen.values))
-               seen.problem = ("the model computes NaN at site '" +
-                               probe.op.getSite() + "'")
-                                  .str();
-           }});
-    Sampling sampling{calibration, function, threads, holdOut};
-    sampling.loc = getFunctionLoc(probes.front().op);
-    return watchRuns(module, watches, sampling, &function);
-  }
-
-  /// Merges the statistics files and then the samples, and saves the result.
-  LogicalResult gather(ModuleOp module, std::vector<Probe> &probes,
-                       std::string &function) {
-    auto report = [&](llvm::Error error) -> LogicalResult {
-      if (!error)
-        return success();
-      return emitError(probes.empty() ? module.getLoc()
-                                      : getFunctionLoc(probes.front().op))
-             << llvm::toString(std::move(error));
-    };
-    // Opened first, so that a wrong path fails before a long run.
-    std::unique_ptr<OutputFile> output;
-    if (!saveStatistics.empty() &&
-        failed(report(OutputFile::open(saveStatistics).moveInto(output))))
-      return failure();
-    Fingerprint fingerprint;
-    if (output || !statistics.empty())
-      fingerprint = getFingerprint(module);
-    for (const std::string &path : statistics)
-      if (failed(report(mergeStatistics(path, fingerprint, probes))))
-        return failure();
-    if (!calibration.empty() && !probes.empty() &&
-        failed(observeSamples(module, probes, function)))
-      return failure();
-    if (!output)
-      return success();
-    writeStatistics(output->os(), fingerprint, probes);
-    return report(output->commit());
-  }
-
-  LogicalResult calibrate(ModuleOp module) {
-    FailureOr<std::vector<Probe>> probes = createProbes(module);
-    if (failed(probes) || failed(findValidLayers(module)))
-      return failure();
-    if (calibration.empty() && statistics.empty())
-      return keepRanges(module, *probes);
-    std::string function = entry;
-    if (!probes->empty()) {
-      if (failed(verifyHasValues(module, "calibration")))
-        return failure();
-      if (function.empty())
-        function = findProbedFunction(*probes);
-    } else if (!calibration.empty()) {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    auto sites = findSitesToCalibrate(module);
+    if (succeeded(sites) && sites->empty() && !calibration.empty())
       emitWarning(module.getLoc()) << "no site needs calibration, so '"
                                    << calibration.getValue() << "' is not read";
-    }
-    if (failed(gather(module, *probes, function)))
-      return failure();
-    setRanges(&getContext(), *probes);
-    fitFunctions(module);
-
-    AnnotateOp unreached = findUnreached(*probes, function);
-    if (!unreached)
-      return success();
-    if (saveStatistics.empty())
-      return emitError(unreached.getLoc())
-             << "no calibration sample reached site '" << unreached.getSite()
-             << "'; add samples that do, or keep it float";
-    emitWarning(unreached.getLoc())
-        << "no calibration sample reached site '" << unreached.getSite()
-        << "', so it has no range until merged with statistics that do";
-    return success();
-  }
-
-  void runOnOperation() override {
-    if (failed(calibrate(getOperation())))
+    if (failed(sites) ||
+        failed(calibrate(module, {calibration, entry, threads, holdOut},
+                         {*statistics, saveStatistics})))
       signalPassFailure();
   }
 };

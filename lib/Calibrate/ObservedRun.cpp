@@ -78,7 +78,11 @@ LogicalResult watchRuns(ModuleOp module, ArrayRef<Watch> watches,
   Progress progress("calibrating", samples->size());
   return samples->forEach([&](const Sample &sample) {
     progress.advance();
-    return program.run(sample.tensors).takeError();
+    llvm::Expected<SmallVector<HostTensor>> results =
+        program.run(sample.tensors);
+    if (results && sampling.witness)
+      sampling.witness(sample, *results);
+    return results.takeError();
   });
 }
 

@@ -12,7 +12,7 @@ struct Probe {
   AnnotateOp op;
   /// Those of the site's sharing group.
   Codes codes;
-  std::unique_ptr<Observer> observer;
+  std::shared_ptr<Observer> observer;
 };
 
 } // namespace mlir::qgraph

@@ -96,8 +96,11 @@ void ChosenSamples::thin(size_t count) {
 }
 
 LogicalResult
-ChosenSamples::forEach(function_ref<llvm::Error(const Sample &)> visit) {
+ChosenSamples::forEach(function_ref<llvm::Error(const Sample &)> visit,
+                       function_ref<bool()> isDone) {
   for (size_t index : indices) {
+    if (isDone && isDone())
+      break;
     llvm::Expected<Sample> sample = reader->read(index);
     if (!sample)
       return emitError(loc) << llvm::toString(sample.takeError());

@@ -22,6 +22,8 @@ struct Sampling {
   size_t enough = 0;
   /// Where a bad sample is reported, if not at the module.
   std::optional<Location> loc = std::nullopt;
+  /// Is shown the results of each run of the whole model.
+  std::function<void(const Sample &, ArrayRef<HostTensor>)> witness = nullptr;
 
   Sampling limitTo(size_t count) const {
     Sampling limited = *this;
@@ -44,7 +46,8 @@ public:
   /// Keeps at most `count`, evenly spaced.
   void thin(size_t count);
   /// Reports a sample that cannot be read, or for which `visit` fails.
-  LogicalResult forEach(function_ref<llvm::Error(const Sample &)> visit);
+  LogicalResult forEach(function_ref<llvm::Error(const Sample &)> visit,
+                        function_ref<bool()> isDone = nullptr);
 
 private:
   ChosenSamples(Location loc, std::unique_ptr<SampleReader> reader)

@@ -7,36 +7,9 @@
 
 #include "Calibrate/SteppedRun.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
 #include "Layers/Layout.h"
-#include "Targets/Program.h"
-#include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::qgraph {
-
-/// The argument of which `value` is the next state, if it replaces only a
-/// slice, as in a key-value cache.
-static BlockArgument getUpdatedCache(Value value) {
-  if (!value.getDefiningOp<tensor::InsertSliceOp>())
-    return nullptr;
-  for (OpOperand &use : value.getUses())
-    if (auto returned = dyn_cast<func::ReturnOp>(use.getOwner()))
-      if (auto alias = returned.getParentOp().getResultAttrOfType<IntegerAttr>(
-              use.getOperandNumber(), kAliasesAttr))
-        return returned.getParentOp().getArgument(
-            alias.getValue().getZExtValue());
-  return nullptr;
-}
-
-/// Whether a value is worth its memory. A matcher must also see the others.
-static bool isWorthKeeping(Value value) {
-  auto type = dyn_cast<RankedTensorType>(value.getType());
-  Operation *op = value.getDefiningOp();
-  return type && type.getRank() <= QRT_MAX_RANK &&
-         getRuntimeType(type.getElementType()) != QRT_NONE &&
-         !isa<tensor::EmptyOp, linalg::FillOp, AnnotateOp>(op) &&
-         !getViewedOperand(op) && !getUpdatedCache(value) && !isConstant(value);
-}
 
 FailureOr<SteppedRun> SteppedRun::open(func::FuncOp function,
                                        const Sampling &sampling) {
@@ -70,24 +43,9 @@ bool SteppedRun::isReadLater(Value value) const {
   return false;
 }
 
-SteppedRun::Step SteppedRun::planStep(Value wanted) {
-  Step step;
-  SetVector<Value> needed;
-  needed.insert(wanted);
-  for (size_t next = 0; next < needed.size(); ++next) {
-    Value value = needed[next];
-    if (kept.contains(value)) {
-      step.inputs.insert(value);
-    } else if (Operation *op = value.getDefiningOp(); step.ops.insert(op)) {
-      needed.insert_range(op->getOperands());
-      getUsedValuesDefinedAbove(op->getRegions(), needed);
-    }
-  }
-  // Upstream's topologicalSort would walk the whole function at each step.
-  auto ops = step.ops.takeVector();
-  llvm::sort(ops,
-             [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
-  step.ops.insert_range(ops);
+Step SteppedRun::planStep(Value wanted) {
+  Step step =
+      Step::plan(wanted, [&](Value value) { return kept.contains(value); });
   done.insert_range(step.ops);
   for (Operation *op : step.ops)
     for (Value result : op->getResults())
@@ -101,42 +59,21 @@ SteppedRun::Step SteppedRun::planStep(Value wanted) {
 /// that it updates in place, then the operand.
 OwningOpRef<ModuleOp> SteppedRun::outline(const Step &step,
                                           const LayerOperand &operand) {
-  Location loc = function.getLoc();
-  OwningOpRef<ModuleOp> module = ModuleOp::create(loc);
-  auto builder = OpBuilder::atBlockEnd(module->getBody());
-  for (Operation &symbol : *function->getBlock())
-    if (auto other = dyn_cast<func::FuncOp>(symbol);
-        !other || other.isPrivate())
-      if (other != function)
-        builder.clone(symbol);
-  ValueRange inputs = step.inputs.getArrayRef();
-  auto part =
-      func::FuncOp::create(builder, loc, function.getName(),
-                           builder.getFunctionType(inputs.getTypes(), {}));
-  builder.setInsertionPointToStart(part.addEntryBlock());
-  IRMapping mapping;
-  mapping.map(inputs, part.getArguments());
-  for (Operation *op : step.ops)
-    builder.clone(*op, mapping);
-  auto results = llvm::map_to_vector(
-      step.outputs, [&](Value value) { return mapping.lookup(value); });
-  SmallVector<int64_t> aliases;
+  IRMapping copies;
+  OwningOpRef<ModuleOp> module = step.outline(function, copies);
+  auto part = module->lookupSymbol<func::FuncOp>(function.getName());
+  OpBuilder builder(part.front().getTerminator());
+  DenseSet<Value> updated;
   for (Value result : function.front().getTerminator()->getOperands()) {
     const auto *cache = llvm::find(step.inputs, getUpdatedCache(result));
-    if (cache == step.inputs.end() || !mapping.contains(result) ||
-        llvm::is_contained(aliases, cache - step.inputs.begin()))
-      continue;
-    aliases.push_back(cache - step.inputs.begin());
-    results.push_back(mapping.lookup(result));
+    if (cache != step.inputs.end() && copies.contains(result) &&
+        updated.insert(*cache).second)
+      part.setResultAttr(
+          appendResult(part, copies.lookup(result)), kAliasesAttr,
+          builder.getI64IntegerAttr(cache - step.inputs.begin()));
   }
-  results.push_back(
-      toCanonical(builder, mapping.lookup(operand.get()), operand.layout));
-  func::ReturnOp::create(builder, loc, results);
-  part.setType(builder.getFunctionType(inputs.getTypes(),
-                                       ValueRange(results).getTypes()));
-  for (auto [index, input] : llvm::enumerate(aliases))
-    part.setResultAttr(step.outputs.size() + index, kAliasesAttr,
-                       builder.getI64IntegerAttr(input));
+  appendResult(
+      part, toCanonical(builder, copies.lookup(operand.get()), operand.layout));
   return module;
 }
 

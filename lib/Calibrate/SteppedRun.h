@@ -4,6 +4,7 @@
 #define QGRAPH_LIB_CALIBRATE_STEPPEDRUN_H
 
 #include "Calibrate/ObservedRun.h"
+#include "Calibrate/Step.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace mlir::qgraph {
@@ -23,12 +24,6 @@ public:
                         function_ref<void(const Seen &)> see);
 
 private:
-  struct Step {
-    SetVector<Operation *> ops;
-    SetVector<Value> inputs;
-    SmallVector<Value> outputs;
-  };
-
   SteppedRun(func::FuncOp function, int threads)
       : function(function), threads(threads) {}
   Step planStep(Value wanted);

@@ -47,8 +47,9 @@ LogicalResult SpecAttr::verify(function_ref<InFlightDiagnostic()> emitError,
     return emitError() << "expected a signed symmetric range to surround 0, "
                           "but got ["
                        << min << ", " << max << "]";
-  if (dynamic && (!symmetric || storage.isUnsigned()))
-    return emitError() << "expected a dynamic spec to be signed and symmetric";
+  if (dynamic && (storage.isUnsigned() ? symmetric || min != 0 : !symmetric))
+    return emitError() << "expected a dynamic spec to be signed and symmetric, "
+                          "or else unsigned, affine and from 0";
   bool hasGroups = granularity == Granularity::Group;
   if (hasGroups && (!storage.isUnsignedInteger(8) || min != 0 ||
                     !llvm::isPowerOf2_64(max + 1) || powerOfTwo))

@@ -88,6 +88,8 @@ QGraphDialect::verifyRegionArgAttribute(Operation *op, unsigned, unsigned,
 
 LogicalResult QGraphDialect::verifyRegionResultAttribute(
     Operation *op, unsigned region, unsigned result, NamedAttribute attribute) {
+  if (attribute.getName() == kLogitsAttr)
+    return expectKind<BoolAttr>(op, attribute, "true or false");
   auto function = dyn_cast<FunctionOpInterface>(op);
   if (!function || attribute.getName() != kAliasesAttr)
     return verifyRegionArgAttribute(op, region, result, attribute);

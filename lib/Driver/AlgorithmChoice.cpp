@@ -5,8 +5,9 @@
 #include "Annotate/Sites.h"
 #include "Annotate/Suggestion.h"
 #include "Dialect/Common.h"
-#include "Driver/Search/Work.h"
+#include "Evaluate/Work.h"
 #include "Layers/Kinds.h"
+#include "qgraph/Target.h"
 
 namespace mlir::qgraph {
 
@@ -44,17 +45,14 @@ FailureOr<SmallVector<Algorithm>> parseAlgorithms(ArrayRef<StringRef> names,
   return algorithms;
 }
 
-bool runsEveryScheme(StringRef target) {
-  return llvm::is_contained({"", "cpu", "cuda", "linalg"}, target.lower());
-}
-
 /// Whether linear layers do more than the head of a convolutional network.
 static bool isMostlyLinear(ModuleOp module) {
   double linear = 0, convolving = 0;
+  Work work;
   for (const Layer &layer : findLayers(module))
     if (layer.kind == "linear" || isConvolution(layer))
       (isConvolution(layer) ? convolving : linear) +=
-          Work().countOperations(layer);
+          work.countOperations(layer);
   return 4 * linear > convolving;
 }
 
@@ -89,9 +87,10 @@ chooseAlgorithms(ModuleOp module, const QuantizeOptions &options,
   if (dense)
     algorithms.push_back(Algorithm::Equalize);
   // On an accelerator, a division between two layers would go through the host.
-  if (dense && isMostlyLinear(module) && runsEveryScheme(options.target))
+  bool divides = quantizer.getConstraints().runsEveryScheme;
+  if (dense && isMostlyLinear(module) && divides)
     algorithms.push_back(Algorithm::PerTokenSmoothQuant);
-  if (packed && runsEveryScheme(options.target))
+  if (packed && divides)
     algorithms.push_back(Algorithm::Awq);
   if (narrow)
     algorithms.append({Algorithm::Clip, Algorithm::Gptq});

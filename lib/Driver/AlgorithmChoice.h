@@ -30,9 +30,6 @@ chooseAlgorithms(ModuleOp module, const QuantizeOptions &options,
 /// Whether `module` has annotations, Q/DQ ops or packed weights.
 bool holdsQuantization(ModuleOp module);
 
-/// Another target may lack the kernels of a scheme that the user did not name.
-bool runsEveryScheme(StringRef target);
-
 } // namespace mlir::qgraph
 
 #endif // QGRAPH_LIB_DRIVER_ALGORITHMCHOICE_H

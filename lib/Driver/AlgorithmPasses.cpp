@@ -96,7 +96,8 @@ struct CorrectBiasPass
     : SamplingPass<impl::QuantCorrectBiasBase<CorrectBiasPass>> {
   using SamplingPass::SamplingPass;
   void runOnOperation() override {
-    if (failed(correctBiases(getOperation(), getSampling())))
+    llvm::StringMap<InputSums> sums;
+    if (failed(correctBiases(getOperation(), getSampling(), sums)))
       signalPassFailure();
   }
 };

@@ -1,27 +1,37 @@
 //===- Pipeline.cpp - The steps of --quantize after stage 0 ---------------===//
 
 #include "Driver/Pipeline.h"
-#include "Algorithms/Algorithms.h"
 #include "Annotate/Sites.h"
 #include "Dialect/Common.h"
-#include "mlir/Pass/PassManager.h"
+#include "Support/HeldWarnings.h"
 
 namespace mlir::qgraph {
 
 FailureOr<Pipeline> Pipeline::create(ModuleOp module,
                                      const QuantizeOptions &options,
                                      const Recipe &recipe) {
-  Pipeline pipeline{options, recipe, {}, {}};
+  Pipeline pipeline(options, recipe);
   pipeline.scratch.protect(module);
   if (const RecipeEntry *entry = recipe.top.find("hold-out"))
     if (StringRef(entry->value).getAsInteger(10, pipeline.options.holdOut))
       return emitError(entry->location)
              << "expected a whole number for 'hold-out', but got '"
              << entry->value << "'";
-  FailureOr<Quantizer> quantizer =
-      createQuantizer(module, pipeline.getAnnotateOptions(), recipe);
+  for (const RecipeSection &rule : recipe.rules)
+    if (bool widened = false; failed(readFlag(rule, "widened", widened)))
+      return failure();
+  // Either place may turn the repair off.
+  bool repairs = true;
+  if (failed(readFlag(recipe.top, "repair", repairs)))
+    return failure();
+  pipeline.options.repair &= repairs;
+  FailureOr<Quantizer> quantizer = pipeline.createOwnQuantizer(module);
   if (failed(quantizer))
     return failure();
+  if (const SchemeOptions &own = quantizer->getOptions();
+      !own.observer.empty() || own.qat)
+    pipeline.observations.spareObserver =
+        own.observer.empty() ? "moving_average" : own.observer;
   const RecipeEntry *listed = recipe.top.find("algorithms");
   if (listed && !options.algorithms.empty())
     emitWarning(listed->location)
@@ -35,7 +45,43 @@ FailureOr<Pipeline> Pipeline::create(ModuleOp module,
   if (failed(algorithms))
     return failure();
   pipeline.algorithms = *algorithms;
+  pipeline.isPlain =
+      algorithms->empty() && (listed || !options.algorithms.empty());
   return pipeline;
+}
+
+Sampling Pipeline::getSampling() const {
+  Sampling sampling{options.calibration, options.entry, options.threads,
+                    options.holdOut};
+  sampling.witness = witness;
+  return sampling;
+}
+
+static bool isWidened(const RecipeSection &rule) {
+  bool widened = false;
+  return succeeded(readFlag(rule, "widened", widened)) && widened;
+}
+
+bool Pipeline::hasWidenedLayers() const {
+  return llvm::any_of(recipe.rules, isWidened);
+}
+
+void Pipeline::widen(const Layer &layer, StringRef key, StringRef value) {
+  RecipeSection &rule =
+      recipe.rules.emplace_back(RecipeSection{{}, layer.anchor->getLoc()});
+  rule.add("name", getGlobOf(layer.name));
+  rule.add(key, value);
+  rule.add("widened", "true");
+}
+
+Recipe Pipeline::getOwnRecipe() const {
+  Recipe own = recipe;
+  llvm::erase_if(own.rules, isWidened);
+  return own;
+}
+
+FailureOr<Quantizer> Pipeline::createOwnQuantizer(ModuleOp module) const {
+  return createQuantizer(module, getAnnotateOptions(), getOwnRecipe());
 }
 
 QuantAnnotateOptions Pipeline::getAnnotateOptions() const {
@@ -59,16 +105,17 @@ Recipe Pipeline::getWholeRecipe() const {
   top.add("algorithms",
           llvm::join(llvm::map_range(algorithms, getAlgorithmName), ", "));
   llvm::erase_if(top.entries, [](const RecipeEntry &entry) {
-    return entry.key == "hold-out";
+    return entry.key == "hold-out" || entry.key == "repair";
   });
   if (options.holdOut != 0)
     top.add("hold-out", Twine(options.holdOut));
+  if (!options.repair)
+    top.add("repair", "false");
   return whole;
 }
 
 LogicalResult Pipeline::rescale(ModuleOp module) {
-  FailureOr<Quantizer> quantizer =
-      createQuantizer(module, getAnnotateOptions(), recipe);
+  FailureOr<Quantizer> quantizer = createOwnQuantizer(module);
   if (failed(quantizer))
     return failure();
   for (Algorithm algorithm : algorithms) {
@@ -85,7 +132,11 @@ LogicalResult Pipeline::rescale(ModuleOp module) {
 }
 
 LogicalResult Pipeline::annotate(ModuleOp module) const {
-  if (failed(qgraph::annotate(module, getAnnotateOptions(), recipe)))
+  return annotate(module, recipe);
+}
+
+LogicalResult Pipeline::annotate(ModuleOp module, const Recipe &rules) const {
+  if (failed(qgraph::annotate(module, getAnnotateOptions(), rules)))
     return failure();
   return uses(Algorithm::Clip) ? clipWeights(module) : success();
 }
@@ -115,56 +166,50 @@ static void keepUncalibratedFloat(ModuleOp module) {
   }
 }
 
-static LogicalResult runPass(std::unique_ptr<Pass> pass, ModuleOp module,
-                             PipelineRunner runPipeline) {
-  OpPassManager passes(ModuleOp::getOperationName());
-  passes.addPass(std::move(pass));
-  return runPipeline(passes, module);
-}
-
-LogicalResult Pipeline::calibrate(ModuleOp module, PipelineRunner runPipeline) {
-  bool permutes = uses(Algorithm::PermutedGptq);
-  if ((uses(Algorithm::Gptq) || permutes) &&
-      failed(roundByGptq(module, getSampling(), permutes)))
-    return failure();
-  scratch.sweep(module);
-  // Samples that something else reads deserve no warning that stage 2 does not.
-  bool areRead =
-      options.minSqnr != 0 || options.bitsPerWeight != 0 ||
-      llvm::any_of(algorithms, [](Algorithm each) {
-        return each != Algorithm::Equalize && each != Algorithm::Clip;
-      });
-  auto sites = findSitesToCalibrate(module);
-  if (failed(sites) ||
-      failed(runPass(createQuantCalibrate(
-                         {areRead && sites->empty() ? "" : options.calibration,
-                          options.entry, options.threads, options.statistics,
-                          options.saveStatistics, options.holdOut}),
-                     module, runPipeline)))
+LogicalResult Pipeline::calibrate(ModuleOp module) {
+  hasCalibrated = true;
+  Sampling sampling = getSampling();
+  if (usesGptq()) {
+    // Later runs are on rounded weights, which differ for each mix.
+    sampling.witness = nullptr;
+    observations.observers.clear();
+    inputSums.clear();
+    if (failed(roundByGptq(module, sampling, uses(Algorithm::PermutedGptq))))
+      return failure();
+    scratch.sweep(module);
+  }
+  if (failed(qgraph::calibrate(module, sampling,
+                               {options.statistics, options.saveStatistics},
+                               &observations)))
     return failure();
   keepUncalibratedFloat(module);
-  return uses(Algorithm::BiasCorrection) ? correctBiases(module, getSampling())
-                                         : success();
+  return uses(Algorithm::BiasCorrection)
+             ? correctBiases(module, sampling, inputSums)
+             : success();
 }
 
-LogicalResult Pipeline::convert(ModuleOp module, PipelineRunner runPipeline) {
+LogicalResult Pipeline::round(ModuleOp module, Roundings *roundings) {
+  // A recipe gives the bits of the search that found it, by the same steps.
+  if (!hasCalibrated && hasWidenedLayers() && !usesGptq()) {
+    HeldWarnings repeatedLater(module.getContext());
+    OwningOpRef<ModuleOp> copy = module.clone();
+    if (failed(annotate(*copy, getOwnRecipe())) || failed(calibrate(*copy)))
+      return failure();
+  }
+  if (failed(annotate(module)))
+    return failure();
+  // GPTQ takes the annotations of packed weights, and stage 2 gives the ranges.
+  if (roundings && usesGptq())
+    collectRoundings(module, *roundings);
+  if (failed(calibrate(module)))
+    return failure();
+  if (roundings)
+    collectRoundings(module, *roundings);
   scratch.sweep(module);
-  if (failed(runPass(createQuantConvert(), module, runPipeline)))
+  if (failed(convert(module)))
     return failure();
   scratch.sweep(module);
   return success();
-}
-
-LogicalResult Pipeline::run(ModuleOp module, PipelineRunner runPipeline) {
-  return failure(failed(rescale(module)) || failed(annotate(module)) ||
-                 failed(calibrate(module, runPipeline)) ||
-                 failed(convert(module, runPipeline)));
-}
-
-LogicalResult runOnCopy(OpPassManager &passes, Operation *copy) {
-  PassManager manager(copy->getContext());
-  static_cast<OpPassManager &>(manager) = passes;
-  return manager.run(copy);
 }
 
 } // namespace mlir::qgraph

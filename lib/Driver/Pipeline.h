@@ -3,15 +3,18 @@
 #ifndef QGRAPH_LIB_DRIVER_PIPELINE_H
 #define QGRAPH_LIB_DRIVER_PIPELINE_H
 
-#include "Calibrate/Sampling.h"
+#include "Algorithms/Algorithms.h"
+#include "Calibrate/Calibrate.h"
 #include "Driver/AlgorithmChoice.h"
-#include "Driver/ScratchConstants.h"
+#include "Evaluate/Switches.h"
+#include "Transforms/ScratchConstants.h"
 #include "Transforms/Transforms.h"
 
 namespace mlir::qgraph {
 
 /// A pass's options, overridden by a recipe, with the defaults filled in.
-struct Pipeline {
+class Pipeline {
+public:
   /// `module` is after stage 0. Without a list of algorithms, takes those that
   /// suit its scheme.
   static FailureOr<Pipeline>
@@ -20,31 +23,48 @@ struct Pipeline {
   bool uses(Algorithm algorithm) const {
     return llvm::is_contained(algorithms, algorithm);
   }
-  Sampling getSampling() const {
-    return {options.calibration, options.entry, options.threads,
-            options.holdOut};
+  bool usesGptq() const {
+    return uses(Algorithm::Gptq) || uses(Algorithm::PermutedGptq);
   }
-  QuantAnnotateOptions getAnnotateOptions() const;
+  Sampling getSampling() const;
+  /// That of the user's own rules, without the widened layers.
+  FailureOr<Quantizer> createOwnQuantizer(ModuleOp module) const;
   /// A recipe that needs no option but the samples, the entry and the target.
   Recipe getWholeRecipe() const;
+  bool hasWidenedLayers() const;
+  /// Adds a rule that rescaling and the first calibration do not see, so that
+  /// any number of mixes can share their work.
+  void widen(const Layer &layer, StringRef key, StringRef value);
 
   LogicalResult rescale(ModuleOp module);
   LogicalResult annotate(ModuleOp module) const;
-  /// Stage 2, with GPTQ before it and bias correction after.
-  LogicalResult calibrate(ModuleOp module, PipelineRunner runPipeline);
-  LogicalResult convert(ModuleOp module, PipelineRunner runPipeline);
-  /// All four.
-  LogicalResult run(ModuleOp module, PipelineRunner runPipeline);
+  /// Stages 1 to 3 of a rescaled model. Later calls reuse what the first one
+  /// has measured, so they must get copies of the same model.
+  LogicalResult round(ModuleOp module, Roundings *roundings = nullptr);
 
   QuantizeOptions options;
   Recipe recipe;
   SmallVector<Algorithm> algorithms;
+  /// Whether the user has asked for no algorithm at all.
+  bool isPlain = false;
   /// Each step frees what earlier ones made, and its module no longer uses.
   ScratchConstants scratch;
-};
+  /// Is shown the results of the runs that are still in float.
+  decltype(Sampling::witness) witness;
 
-/// A PipelineRunner for a copy, which no pass manager knows.
-LogicalResult runOnCopy(OpPassManager &passes, Operation *copy);
+private:
+  Pipeline(QuantizeOptions options, Recipe recipe)
+      : options(std::move(options)), recipe(std::move(recipe)) {}
+  QuantAnnotateOptions getAnnotateOptions() const;
+  Recipe getOwnRecipe() const;
+  LogicalResult annotate(ModuleOp module, const Recipe &rules) const;
+  /// Stage 2, with GPTQ before it and bias correction after.
+  LogicalResult calibrate(ModuleOp module);
+
+  bool hasCalibrated = false;
+  Observations observations;
+  llvm::StringMap<InputSums> inputSums;
+};
 
 } // namespace mlir::qgraph
 

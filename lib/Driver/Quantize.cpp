@@ -1,8 +1,13 @@
 //===- Quantize.cpp - Stages 0 to 3 as one pass ---------------------------===//
 
+#include "Annotate/Suggestion.h"
+#include "Dialect/Common.h"
 #include "Driver/Search/Searches.h"
+#include "Evaluate/BlankSamples.h"
+#include "Evaluate/Judge.h"
 #include "Formats/InputFiles.h"
 #include "Support/FileClaims.h"
+#include "Support/HeldWarnings.h"
 #include "Support/OutputFile.h"
 #include "Transforms/PassDetail.h"
 
@@ -12,8 +17,7 @@ namespace mlir::qgraph {
 #include "qgraph/Passes.h.inc"
 
 static LogicalResult checkSearch(ModuleOp module,
-                                 const QuantizeOptions &options,
-                                 const Recipe &recipe) {
+                                 const QuantizeOptions &options) {
   auto reject = [&] { return emitError(module.getLoc()); };
   StringRef name = options.minSqnr != 0 ? "min-sqnr" : "bits-per-weight";
   if (options.minSqnr != 0 && options.bitsPerWeight != 0)
@@ -26,13 +30,65 @@ static LogicalResult checkSearch(ModuleOp module,
     return reject()
            << name
            << " needs samples, and takes no statistics: pass calibration=PATH";
-  for (StringRef key : {"inputs", "outputs"})
-    if (const RecipeEntry *entry = recipe.top.find(key);
-        entry && !StringRef(entry->value).equals_insensitive("float"))
-      return emitError(entry->location)
-             << name << " needs float " << key
-             << "; add this line to the recipe that it finds";
   return success();
+}
+
+/// Marks each result as the recipe's key `logits` says, if it has one.
+static LogicalResult markLogits(ModuleOp module, const Pipeline &pipeline) {
+  const RecipeEntry *entry = pipeline.recipe.top.find("logits");
+  if (!entry)
+    return success();
+  FailureOr<func::FuncOp> function =
+      findSampledFunction(module, pipeline.options.entry);
+  if (failed(function))
+    return failure();
+  SmallVector<std::string> names = getResultNames(*function);
+  SmallVector<StringRef> listed = entry->getItems();
+  for (StringRef name : listed)
+    if (!llvm::is_contained(names, name) &&
+        !(listed.size() == 1 && name.equals_insensitive("none")))
+      return emitError(entry->location)
+             << "'logits' lists '" << name << "', which is no result"
+             << suggest(name, names);
+  for (auto [index, name] : llvm::enumerate(names))
+    function->setResultAttr(
+        index, kLogitsAttr,
+        BoolAttr::get(module.getContext(), llvm::is_contained(listed, name)));
+  return success();
+}
+
+static LogicalResult refuseBlankSamples(ModuleOp module,
+                                        const Pipeline &pipeline) {
+  const QuantizeOptions &options = pipeline.options;
+  if (options.calibration.empty() || !options.statistics.empty())
+    return success();
+  FailureOr<StringRef> blankness = [&]() -> FailureOr<StringRef> {
+    HeldErrors repeatedIfItMatters(module.getContext());
+    FailureOr<func::FuncOp> function =
+        findSampledFunction(module, options.entry);
+    if (failed(function))
+      return failure();
+    return findBlankness(*function, pipeline.getSampling());
+  }();
+  if (failed(blankness) || blankness->empty())
+    return success();
+  bool refuses = options.repair && !pipeline.isPlain;
+  (refuses ? emitError(module.getLoc()) : emitWarning(module.getLoc()))
+      << "every sample in '" << options.calibration << "' is all " << *blankness
+      << ", so none can calibrate; pass inputs like the real ones"
+      << (refuses ? ", or repair=false to use these anyway" : "");
+  return failure(refuses);
+}
+
+static LogicalResult runSearchOrRepair(ModuleOp module, Pipeline &pipeline) {
+  QuantizeOptions &options = pipeline.options;
+  if (options.minSqnr == 0 && options.bitsPerWeight == 0)
+    return checkAndRepair(module, pipeline);
+  // The saved recipe must not repair what the search has chosen.
+  options.repair = false;
+  return options.minSqnr != 0
+             ? meetErrorBound(module, pipeline, options.minSqnr)
+             : spendBits(module, pipeline, options.bitsPerWeight);
 }
 
 static LogicalResult quantize(ModuleOp module, const QuantizeOptions &options,
@@ -44,8 +100,7 @@ static LogicalResult quantize(ModuleOp module, const QuantizeOptions &options,
   };
   bool searches = options.minSqnr != 0 || options.bitsPerWeight != 0;
   FailureOr<Recipe> recipe = readRecipeIfAny(module, options.recipe);
-  if (failed(recipe) ||
-      (searches && failed(checkSearch(module, options, *recipe))))
+  if (failed(recipe) || (searches && failed(checkSearch(module, options))))
     return failure();
 
   // Opened first, so that a wrong path fails before a long run.
@@ -63,12 +118,9 @@ static LogicalResult quantize(ModuleOp module, const QuantizeOptions &options,
            << "min-sqnr needs a float model to compare with, but this one is "
               "already annotated or quantized";
   FailureOr<Pipeline> pipeline = Pipeline::create(module, options, *recipe);
-  if (failed(pipeline) ||
-      failed(options.minSqnr != 0
-                 ? meetErrorBound(module, *pipeline, options.minSqnr)
-             : searches ? spendBits(module, *pipeline, options.bitsPerWeight,
-                                    runPipeline)
-                        : pipeline->run(module, runPipeline)))
+  if (failed(pipeline) || failed(markLogits(module, *pipeline)) ||
+      failed(refuseBlankSamples(module, *pipeline)) ||
+      failed(runSearchOrRepair(module, *pipeline)))
     return failure();
   if (saved) {
     pipeline->getWholeRecipe().print(saved->os());
@@ -111,7 +163,8 @@ struct QuantizePass : impl::QuantizeBase<QuantizePass> {
                             target,         groupSize,
                             fallback,       llvm::to_vector(algorithms),
                             holdOut,        minSqnr,
-                            bitsPerWeight,  saveRecipe};
+                            bitsPerWeight,  saveRecipe,
+                            repair};
     // A budget of bits is for packed weights, which the default scheme lacks.
     if (bitsPerWeight != 0 && !scheme.hasValue())
       options.scheme = "W4A16";

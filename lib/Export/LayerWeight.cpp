@@ -165,6 +165,15 @@ llvm::Expected<PackedMatrix> readWeightRows(const Layer &layer, int64_t begin,
   return matrix;
 }
 
+/// Whether the layer is a wide one among layers of int8, as a head is.
+static bool isAmongBytes(const Layer &layer) {
+  return layer.anchor->getParentOfType<func::FuncOp>()
+      .walk([](QuantizeOp op) {
+        return WalkResult(failure(op.getType().getElementTypeBitWidth() == 8));
+      })
+      .wasInterrupted();
+}
+
 llvm::Expected<InputQuantization> getInputQuantization(const Layer &layer) {
   using Kind = InputQuantization::Kind;
   const LayerOperand *input = layer.find(OperandRole::Activation);
@@ -175,6 +184,9 @@ llvm::Expected<InputQuantization> getInputQuantization(const Layer &layer) {
   if (getPerTokenSource(*input))
     return InputQuantization{Kind::PerToken};
   qkernel::EncodingAttr encoding = getEncoding(dequantize);
+  // The format has no 16-bit integers, and floats serve such a layer as well.
+  if (encoding && encoding.getBits() == 16 && isAmongBytes(layer))
+    return InputQuantization();
   if (!encoding || encoding.getBits() != 8)
     return llvm::createStringError("its input is neither float nor int8 with a "
                                    "scale for the tensor or for each token");

@@ -65,6 +65,10 @@ Value buildDecodingGather(OpBuilder &builder, const Layer &layer);
 /// A table of what the layer's ops compute.
 Value buildFunction(OpBuilder &builder, const Layer &layer);
 
+/// A matmul whose left side has a scale for each row. The kernel multiplies the
+/// codes, and each row of its result then takes its scale.
+Value buildRowScaledMatmul(OpBuilder &builder, const Layer &layer);
+
 // These return their result in canonical form.
 
 /// For a linear or moe layer.

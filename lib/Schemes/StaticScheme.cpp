@@ -58,7 +58,8 @@ static Value buildKernel(OpBuilder &builder, const Layer &layer) {
   const LayerOperand &operand = layer.operands.front();
   std::optional<KernelInput> input = getStaticInput(operand.get());
   if (!input)
-    return nullptr;
+    return layer.kind == "matmul" ? buildRowScaledMatmul(builder, layer)
+                                  : nullptr;
   if (layer.find(OperandRole::Weight)) {
     std::optional<KernelWeights> weights =
         readIntegerWeights(layer, input->encoding.getScaleValue());

@@ -64,6 +64,9 @@ void addW8A8DynamicScheme(SchemeRegistry &registry) {
     cantFail(
         registry.add("W8A8_DYNAMIC", kind,
                      {kBuiltinOrigin, getDynamicConfig, buildDynamicKernel}));
+  cantFail(
+      registry.add("W8A8_DYNAMIC", "embedding",
+                   {kBuiltinOrigin, getDynamicConfig, buildDecodingGather}));
 }
 
 } // namespace mlir::qgraph

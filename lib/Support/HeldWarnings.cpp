@@ -15,4 +15,20 @@ HeldWarnings::HeldWarnings(MLIRContext *context)
         return success();
       }) {}
 
+void emitWarnings(const HeldWarnings::List &warnings) {
+  for (const auto &[loc, text] : warnings)
+    emitWarning(loc, text);
+}
+
+HeldErrors::HeldErrors(MLIRContext *context)
+    : handler(context,
+              [this, owner = llvm::get_threadid()](Diagnostic &diagnostic) {
+                if (owner != llvm::get_threadid() ||
+                    diagnostic.getSeverity() != DiagnosticSeverity::Error)
+                  return failure();
+                if (first.empty())
+                  first = diagnostic.str();
+                return success();
+              }) {}
+
 } // namespace mlir::qgraph

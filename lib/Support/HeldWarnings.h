@@ -20,6 +20,19 @@ private:
   ScopedDiagnosticHandler handler;
 };
 
+void emitWarnings(const HeldWarnings::List &warnings);
+
+/// Keeps back the errors of work that may fail without harm.
+class HeldErrors {
+public:
+  explicit HeldErrors(MLIRContext *context);
+  const std::string &getFirst() const { return first; }
+
+private:
+  std::string first;
+  ScopedDiagnosticHandler handler;
+};
+
 } // namespace mlir::qgraph
 
 #endif // QGRAPH_LIB_SUPPORT_HELDWARNINGS_H

@@ -15,6 +15,10 @@ public:
     return whyNotExpandable(kernel);
   }
 
+  TargetConstraints getConstraints() const override {
+    return TargetConstraints::getNone();
+  }
+
   LogicalResult lower(ModuleOp module,
                       PipelineRunner runPipeline) const override {
     if (failed(lowerForeignOps(module, runPipeline)) ||

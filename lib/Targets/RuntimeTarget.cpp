@@ -66,7 +66,8 @@ public:
       : device(device), accelerator(accelerator) {}
 
   TargetConstraints getConstraints() const override {
-    return accelerator ? accelerator->constraints : TargetConstraints();
+    return accelerator ? accelerator->constraints
+                       : TargetConstraints::getNone();
   }
 
   std::optional<std::string> whyRejected(Operation *kernel) const override {

@@ -1,6 +1,7 @@
 //===- Borders.cpp - Integer arguments and results ------------------------===//
 
 #include "Dialect/Common.h"
+#include "Layers/Constants.h"
 #include "Schemes/Encodings.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -65,6 +66,48 @@ LogicalResult quantizeBorders(ModuleOp module) {
     if (function.getBody().hasOneBlock() && failed(moveBorders(function)))
       return failure();
   return success();
+}
+
+/// The scale and the zero point that `describe` has written.
+static std::pair<Value, Value> readDescription(ImplicitLocOpBuilder &b,
+                                               DictionaryAttr description) {
+  auto scale = float(description.getAs<FloatAttr>("scale").getValueAsDouble());
+  auto zeroPoint =
+      int32_t(description.getAs<IntegerAttr>("zero_point").getInt());
+  return {createConstant(b, b.getLoc(), {}, std::vector{scale}, ""),
+          createConstant(b, b.getLoc(), {}, std::vector{zeroPoint}, "")};
+}
+
+void restoreFloatBorders(func::FuncOp function, FunctionType type) {
+  auto b =
+      ImplicitLocOpBuilder::atBlockBegin(function.getLoc(), &function.front());
+  StringAttr name = b.getStringAttr(kQuantizedAttr);
+  for (auto [index, argument] : llvm::enumerate(function.getArguments())) {
+    Type codes = argument.getType();
+    if (codes == type.getInput(index))
+      continue;
+    auto [scale, zeroPoint] = readDescription(
+        b, cast<DictionaryAttr>(function.removeArgAttr(index, name)));
+    unsigned bits = getElementTypeOrSelf(codes).getIntOrFloatBitWidth();
+    argument.setType(type.getInput(index));
+    auto quantize = QuantizeOp::create(b, codes, argument, scale, zeroPoint,
+                                       llvm::minIntN(bits), llvm::maxIntN(bits),
+                                       ArrayRef<int64_t>(), /*divide=*/false,
+                                       Rounding::Even, /*layer=*/nullptr);
+    argument.replaceAllUsesExcept(quantize, quantize);
+  }
+  Operation *terminator = function.front().getTerminator();
+  b.setInsertionPoint(terminator);
+  for (auto [index, result] : llvm::enumerate(terminator->getOpOperands())) {
+    if (result.get().getType() == type.getResult(index))
+      continue;
+    auto [scale, zeroPoint] = readDescription(
+        b, cast<DictionaryAttr>(function.removeResultAttr(index, name)));
+    result.set(DequantizeOp::create(b, type.getResult(index), result.get(),
+                                    scale, zeroPoint, ArrayRef<int64_t>(),
+                                    /*is_unsigned=*/false, /*layer=*/nullptr));
+  }
+  function.setFunctionType(type);
 }
 
 } // namespace mlir::qgraph

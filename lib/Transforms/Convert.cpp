@@ -21,7 +21,8 @@ static std::pair<Value, Value> createParameters(OpBuilder &builder,
   Location loc = op.getLoc();
   SmallVector<int64_t> shape = pick(getShape(op), op.getAxes());
   if (parameters.dynamic) {
-    auto divisor = static_cast<float>(parameters.max - parameters.min) / 2;
+    auto divisor = static_cast<float>(parameters.max - parameters.min) /
+                   (parameters.isUnsigned ? 1.0F : 2.0F);
     return {DynamicScaleOp::create(builder, loc, op.getType().clone(shape),
                                    op.getInput(), APFloat(divisor),
                                    op.getAxes()),

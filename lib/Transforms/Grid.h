@@ -34,6 +34,10 @@ struct Grid {
     return ((steps + kRounder) - kRounder) + zeroPoint;
   }
   float decode(float code) const { return (code - zeroPoint) * scale; }
+  bool operator==(const Grid &other) const {
+    return scale == other.scale && zeroPoint == other.zeroPoint &&
+           min == other.min && max == other.max;
+  }
 };
 
 inline bool clipsWeights(SpecAttr spec) {

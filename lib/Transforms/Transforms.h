@@ -3,6 +3,7 @@
 #ifndef QGRAPH_LIB_TRANSFORMS_TRANSFORMS_H
 #define QGRAPH_LIB_TRANSFORMS_TRANSFORMS_H
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/PatternMatch.h"
 #include "qgraph/Target.h"
@@ -42,6 +43,8 @@ void dropAnnotations(Operation *root);
 
 /// Makes integers of the arguments and results marked `qgraph.quantized`.
 LogicalResult quantizeBorders(ModuleOp module);
+/// Gives `function` the type that it had before that, and keeps its roundings.
+void restoreFloatBorders(func::FuncOp function, FunctionType type);
 
 /// Folds batch norm, bias and scaling into convolutions and linear layers, and
 /// leaves each product with a zero or per-channel init.

@@ -2,6 +2,7 @@ qgraph_add_tool(quant-run
   SOURCES
     Benchmark.cpp
     Comparison.cpp
+    Meaning.cpp
     Model.cpp
     ProfilePrinter.cpp
     Report/Advice.cpp

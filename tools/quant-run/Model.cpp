@@ -31,10 +31,12 @@ Model::Model(StringRef path, ModelSource source)
   };
 }
 
-LogicalResult Model::compile(const ExecutableOptions &options) {
+LogicalResult Model::compile(const ExecutableOptions &options,
+                             Reading reading) {
   OwningOpRef<ModuleOp> module = source.parse(context);
   if (!module)
     return failure();
+  meaning = readMeaning(*module, options.entry, reading);
   FailureOr<std::unique_ptr<Executable>> compiled =
       Executable::compile(std::move(module), options);
   if (failed(compiled))
@@ -45,12 +47,12 @@ LogicalResult Model::compile(const ExecutableOptions &options) {
 }
 
 llvm::Expected<std::unique_ptr<Model>>
-Model::load(StringRef path, const ExecutableOptions &options) {
+Model::load(StringRef path, const ExecutableOptions &options, Reading reading) {
   llvm::Expected<ModelSource> source = ModelSource::load(path);
   if (!source)
     return source.takeError();
   std::unique_ptr<Model> model(new Model(path, std::move(*source)));
-  if (failed(model->compile(options)))
+  if (failed(model->compile(options, reading)))
     return makeReportedError();
   return model;
 }

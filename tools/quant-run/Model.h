@@ -3,6 +3,8 @@
 #ifndef QGRAPH_TOOLS_QUANT_RUN_MODEL_H
 #define QGRAPH_TOOLS_QUANT_RUN_MODEL_H
 
+#include "Meaning.h"
+
 #include "Execution/Executable.h"
 #include "Formats/Samples.h"
 #include "Support/DiagnosticPrinter.h"
@@ -12,11 +14,13 @@ namespace mlir::qgraph {
 class Model {
 public:
   static llvm::Expected<std::unique_ptr<Model>>
-  load(StringRef path, const ExecutableOptions &options);
+  load(StringRef path, const ExecutableOptions &options,
+       Reading reading = Reading::None);
 
   StringRef getPath() const { return path; }
   const ModelSource &getSource() const { return source; }
   const Executable &getExecutable() const { return *executable; }
+  const Meaning &getMeaning() const { return meaning; }
   /// Distinct names for the results: their own, else `output0`, `output1`, ...
   ArrayRef<std::string> getResultNames() const { return resultNames; }
 
@@ -25,7 +29,7 @@ public:
 
 private:
   Model(StringRef path, ModelSource source);
-  LogicalResult compile(const ExecutableOptions &options);
+  LogicalResult compile(const ExecutableOptions &options, Reading reading);
 
   std::string path;
   // Each of these four refers to those before it.
@@ -34,6 +38,7 @@ private:
   MLIRContext context;
   std::unique_ptr<Executable> executable;
   std::vector<std::string> resultNames;
+  Meaning meaning;
 };
 
 } // namespace mlir::qgraph

@@ -38,9 +38,6 @@ createResultWriter(StringRef path, ArrayRef<std::string> names,
 llvm::Expected<std::unique_ptr<ResultSink>>
 createComparison(const Model &model, Model &reference, Report &report);
 
-/// Such as `11.7 MB`.
-std::string formatBytes(int64_t bytes);
-
 } // namespace mlir::qgraph
 
 #endif // QGRAPH_TOOLS_QUANT_RUN_RESULTSINK_H

@@ -253,7 +253,10 @@ static llvm::Error run(int argc, char **argv) {
   executableOptions.profile = options.profile ? &profile : nullptr;
   std::unique_ptr<Model> model, reference;
   if (llvm::Error error =
-          Model::load(options.model, executableOptions).moveInto(model))
+          Model::load(options.model, executableOptions,
+                      options.compare.empty() ? Reading::None
+                                              : Reading::Signature)
+              .moveInto(model))
     return error;
   // An accelerator's errors would otherwise be in the reference too.
   if (findAccelerator(options.target)) {
@@ -262,7 +265,8 @@ static llvm::Error run(int argc, char **argv) {
   }
   if (!options.compare.empty())
     if (llvm::Error error =
-            Model::load(options.compare, executableOptions).moveInto(reference))
+            Model::load(options.compare, executableOptions, Reading::Graph)
+                .moveInto(reference))
       return error;
   return runModels(options, *model, reference.get(), profile);
 }

@@ -22,6 +22,8 @@ def QGraph_Dialect : Dialect {
     |---|---|---|
     | `qgraph.name` | an argument or result | its name in tensor files |
     | `qgraph.aliases` | a result | the index of the argument that it overwrites |
+    | `qgraph.logits` | a result | `true` or `false`: whether it is judged as logits, whatever its graph and values suggest |
+    | `qgraph.weights` | a function | the names of its arguments that are weights |
     | `qgraph.layer` | a layer's main op | the layer's name |
     | `qgraph.decision` | a layer's main op | the rule that it followed, until conversion |
     | `qgraph.reason` | a layer's main op | why that rule left it float, until conversion |
@@ -102,8 +104,9 @@ def QGraph_SpecAttr : QGraph_Attr<"Spec", "spec"> {
     one is below 2^-20. `group_bits` gives each group a width of its own, in
     stored order, in place of `max`.
 
-    No scale is below 2^-100. A `dynamic` spec finds its scale at run time, and
-    must be signed and symmetric. Otherwise activations are measured by `observer`,
+    No scale is below 2^-100. A `dynamic` spec finds its scale at run time. It is
+    signed and symmetric, or for values that are never negative it is unsigned from
+    0, with `scale = hi / max`. Otherwise activations are measured by `observer`,
     during calibration. Weights take their whole range, or under `mse` the part of
     it with the least squared error.
   }];

@@ -9,14 +9,12 @@
 #include "Algorithms/Channels.h"
 #include "Algorithms/WeightMatrix.h"
 #include "Annotate/Sites.h"
-
+#include "Dialect/Common.h"
+#include "Driver/Search/Check.h"
 #include "Driver/Search/Promotions.h"
 #include "Driver/Search/Searches.h"
-#include "Driver/Search/Switchboard.h"
-#include "Driver/Search/Work.h"
+#include "Driver/Search/Summary.h"
 #include "Layers/Kinds.h"
-#include "Support/HeldWarnings.h"
-#include "Support/Progress.h"
 #include "Transforms/Grid.h"
 #include "Transforms/GroupedWeight.h"
 
@@ -51,7 +49,7 @@ findMatrices(ArrayRef<Switch> switches, ArrayRef<Layer> annotated) {
     const LayerOperand *operand =
         twins.at(each.layer->name)->find(OperandRole::Weight);
     auto site = operand ? operand->get().getDefiningOp<AnnotateOp>() : nullptr;
-    if (!each.isFree || !site || !hasGroups(site.getSpec()))
+    if (!each.isFree() || !site || !hasGroups(site.getSpec()))
       continue;
     FailureOr<GroupedWeight> weight = GroupedWeight::read(site);
     if (failed(weight))
@@ -66,40 +64,35 @@ findMatrices(ArrayRef<Switch> switches, ArrayRef<Layer> annotated) {
   return matrices;
 }
 
-static LogicalResult measureMatrices(func::FuncOp function,
-                                     ArrayRef<Layer> layers,
-                                     ArrayRef<Switch> switches,
-                                     MutableArrayRef<BudgetedMatrix> matrices,
-                                     const Sampling &sampling) {
+static LogicalResult measureMatrices(Trials &trials,
+                                     MutableArrayRef<BudgetedMatrix> matrices) {
   constexpr size_t kEnoughSamples = 16;
+  ArrayRef<Switch> switches = trials.getSwitches();
+  func::FuncOp function = trials.getFunction();
   std::vector<Watch> watches;
   for (BudgetedMatrix &matrix : matrices)
     for (size_t index : matrix.switches)
       if (const Layer &layer = *switches[index].layer; isMatrixLayer(layer))
         watches.push_back(matrix.channels.watch(layer));
-  FailureOr<Work> work = Work::estimate(function, sampling);
-  if (failed(work) ||
-      failed(watchRuns(function->getParentOfType<ModuleOp>(), watches,
-                       sampling.limitTo(kEnoughSamples))))
+  if (failed(watchRuns(
+          function->getParentOfType<ModuleOp>(), watches,
+          trials.getPipeline().getSampling().limitTo(kEnoughSamples))))
     return failure();
-  FailureOr<Switchboard> board =
-      Switchboard::compile(function, switches, sampling.threads);
-  if (failed(board))
+  auto sensitivities =
+      trials.probe(switches, /*verdict=*/nullptr, /*negligible=*/0);
+  if (failed(sensitivities))
     return failure();
-  FailureOr<Judge> judge = board->createJudge(
-      sampling, work->countProbeSamples(layers, switches.size()));
-  if (failed(judge))
-    return failure();
-  Progress progress("probing", matrices.size());
   for (BudgetedMatrix &matrix : matrices) {
     for (size_t index : matrix.switches) {
-      FailureOr<Verdict> error = board->probe(*judge, index, 0);
-      if (failed(error))
-        return failure();
+      double all = 0, stateless = 0;
+      for (auto [result, loss] :
+           llvm::enumerate((*sensitivities)[index].front().losses)) {
+        all += loss;
+        stateless += function.getResultAttr(result, kAliasesAttr) ? 0 : loss;
+      }
       // A decoder's many caches would outweigh its logits.
-      matrix.error += error->stateless != 0 ? error->stateless : error->total;
+      matrix.error += stateless != 0 ? stateless : all;
     }
-    progress.advance();
   }
   return success();
 }
@@ -155,23 +148,32 @@ static void addGroups(BudgetedMatrix &matrix, bool permutes,
   matrix.endGroup = groups.size();
 }
 
-/// Adds a rule for each layer, and returns the bits spent on a weight.
-static FailureOr<double> planWidths(ModuleOp module, Pipeline &pipeline,
-                                    double bitsPerWeight) {
-  HeldWarnings repeatedLater(module.getContext());
-  OwningOpRef<ModuleOp> rescaled = module.clone();
-  FailureOr<func::FuncOp> function =
-      findSampledFunction(*rescaled, pipeline.options.entry);
-  if (failed(function) || failed(pipeline.rescale(*rescaled)))
+/// The budget decides for a language model's head too, so every free layer
+/// starts from the default scheme.
+static OwningOpRef<ModuleOp> annotateAlike(Trials &trials, StringRef scheme) {
+  OwningOpRef<ModuleOp> annotated = trials.annotate();
+  std::vector<WidenedLayer> others;
+  for (const Switch &each : trials.getSwitches())
+    if (each.isFree() && each.scheme != scheme)
+      others.push_back({each.layer, scheme});
+  return !annotated || others.empty() ? std::move(annotated)
+                                      : trials.annotate(others);
+}
+
+/// Gives each layer its widths, and returns the bits spent on a weight.
+static FailureOr<double> planWidths(Trials &trials, double bitsPerWeight,
+                                    std::vector<WidenedLayer> &planned) {
+  ModuleOp module = trials.getFloatModel();
+  Pipeline &pipeline = trials.getPipeline();
+  FailureOr<Quantizer> quantizer = pipeline.createOwnQuantizer(module);
+  OwningOpRef<ModuleOp> annotated =
+      succeeded(quantizer)
+          ? annotateAlike(trials,
+                          SchemeRegistry::normalize(quantizer->getScheme()))
+          : nullptr;
+  if (!annotated)
     return failure();
-  OwningOpRef<ModuleOp> annotated = rescaled->clone();
-  if (failed(pipeline.annotate(*annotated)))
-    return failure();
-  Roundings roundings;
-  collectRoundings(*annotated, roundings);
-  std::vector<Layer> layers = findLayers(*rescaled);
-  std::vector<Switch> switches =
-      createSwitches(*function, layers, roundings, *annotated);
+  ArrayRef<Switch> switches = trials.getSwitches();
   auto matrices = findMatrices(switches, findLayers(*annotated));
   if (failed(matrices))
     return failure();
@@ -179,8 +181,7 @@ static FailureOr<double> planWidths(ModuleOp module, Pipeline &pipeline,
     return emitError(module.getLoc())
            << "bits-per-weight found no packed weight to spend bits on; it "
               "needs a scheme such as W4A16, and layers that no rule matches";
-  if (failed(measureMatrices(*function, layers, switches, *matrices,
-                             pipeline.getSampling())))
+  if (failed(measureMatrices(trials, *matrices)))
     return failure();
 
   double weights = 0, spent = 0;
@@ -217,27 +218,38 @@ static FailureOr<double> planWidths(ModuleOp module, Pipeline &pipeline,
         ArrayRef(levels).slice(matrix.firstGroup,
                                matrix.endGroup - matrix.firstGroup),
         [](int32_t level) { return std::to_string(kWidths[level]); });
-    for (size_t index : matrix.switches) {
-      const Layer &layer = *switches[index].layer;
-      RecipeSection &rule = pipeline.recipe.rules.emplace_back(
-          RecipeSection{{}, layer.anchor->getLoc()});
-      rule.add("name", getGlobOf(layer.name));
-      rule.add("group-bits", llvm::join(widths, ", "));
-    }
+    for (size_t index : matrix.switches)
+      planned.push_back(
+          {switches[index].layer, "", /*blame=*/0, llvm::join(widths, ", ")});
   }
-
   return spent / weights;
 }
 
 LogicalResult spendBits(ModuleOp module, Pipeline &pipeline,
-                        double bitsPerWeight, PipelineRunner runPipeline) {
-  bool convolves = llvm::any_of(findLayers(module), isConvolution);
-  FailureOr<double> spent = planWidths(module, pipeline, bitsPerWeight);
-  if (failed(spent) || failed(pipeline.run(module, runPipeline)))
+                        double bitsPerWeight) {
+  FailureOr<func::FuncOp> function =
+      findSampledFunction(module, pipeline.options.entry);
+  if (failed(function))
     return failure();
-  emitRemark(module.getLoc())
-      << llvm::formatv("spent {0:f3} bits a weight", *spent).str()
-      << (convolves ? "; convolutions are not packed, and not counted" : "");
+  FailureOr<Judge> judge = openCheck(*function, pipeline);
+  if (failed(judge))
+    return failure();
+  Trials trials(*function, pipeline, std::move(*judge));
+  if (failed(trials.rescale()))
+    return failure();
+  std::vector<WidenedLayer> planned;
+  FailureOr<double> spent = planWidths(trials, bitsPerWeight, planned);
+  std::unique_ptr<Trial> trial =
+      succeeded(spent) ? trials.build(std::move(planned)) : nullptr;
+  if (!trial)
+    return failure();
+  std::string note = llvm::formatv("spent {0:f3} bits a weight", *spent);
+  if (llvm::any_of(trials.getLayers(), isConvolution))
+    note += "; convolutions are not packed, and not counted";
+  if (judgeOrAccept(trials, *trial))
+    acceptAndSummarize(trials, *trial, note);
+  else
+    emitRemark(module.getLoc(), note);
   return success();
 }
 

@@ -11,7 +11,7 @@
 
 namespace mlir::qgraph {
 
-/// One way to quantize an item. A negative error was not measured.
+/// One way to quantize an item.
 struct Choice {
   double cost, error;
 };
@@ -29,11 +29,13 @@ void promoteGreedily(ArrayRef<SmallVector<Choice>> items, Take take) {
   auto offer = [&](size_t item, int32_t from) {
     std::pair<double, int32_t> best = {0, 0};
     const Choice &now = items[item][from];
-    for (auto level = from + 1; level < int32_t(items[item].size()); ++level)
-      if (const Choice &next = items[item][level]; next.error >= 0)
-        best = std::max(best, {(now.error - next.error) /
-                                   std::max(next.cost - now.cost, 1.0),
-                               level});
+    for (auto level = from + 1; level < int32_t(items[item].size()); ++level) {
+      const Choice &next = items[item][level];
+      double gain =
+          (now.error - next.error) / std::max(next.cost - now.cost, 1.0);
+      if (gain > best.first)
+        best = {gain, level};
+    }
     if (best.second != 0)
       steps.emplace(best.first, item, best.second);
   };

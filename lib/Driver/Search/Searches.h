@@ -1,7 +1,7 @@
 //===- Searches.h - Choosing a scheme for each layer ------------*- C++ -*-===//
 //
-// Each search takes a module after stage 0, leaves it quantized, and leaves in
-// `pipeline` what gives that result again. Layers that a rule of the recipe
+// Each of these takes a module after stage 0, leaves it quantized, and leaves
+// in `pipeline` what gives that result again. Layers that a rule of the recipe
 // matches keep that rule.
 //
 //===----------------------------------------------------------------------===//
@@ -13,13 +13,16 @@
 
 namespace mlir::qgraph {
 
+/// Runs the result beside float, and widens the layers that ruin it.
+LogicalResult checkAndRepair(ModuleOp module, Pipeline &pipeline);
+
 /// Widens the cheapest layers until the outputs reach `decibels`.
 LogicalResult meetErrorBound(ModuleOp module, Pipeline &pipeline,
                              double decibels);
 
 /// Gives each group of the packed weights a width.
 LogicalResult spendBits(ModuleOp module, Pipeline &pipeline,
-                        double bitsPerWeight, PipelineRunner runPipeline);
+                        double bitsPerWeight);
 
 } // namespace mlir::qgraph
 

@@ -9,12 +9,39 @@
 
 namespace mlir::qgraph {
 
+namespace {
+struct Suspect {
+  const ReportedLayer *layer;
+  /// Its own, and the part of that which its rounded inputs cause.
+  double loss, lossOfInputs;
+  /// The KL, if that is what sets the loss.
+  std::optional<double> divergence;
+};
+} // namespace
+
+/// A layer that gives logits is judged as they are.
+static Suspect assess(const Report &report, const ReportedLayer &layer) {
+  Suspect suspect{&layer, layer.own->noise / layer.own->signal,
+                  layer.ownOfInputs->noise / layer.own->signal, std::nullopt};
+  if (!layer.ownScores ||
+      llvm::none_of(report.outputs, [&](const ReportedOutput &output) {
+        return output.kind == OutputKind::Logits && output.head == layer.name;
+      }))
+    return suspect;
+  const ErrorSums &own = *layer.ownScores;
+  if (own.getLoss(OutputKind::Logits) == own.getLoss(OutputKind::Values))
+    return suspect;
+  return {&layer, own.getLoss(OutputKind::Logits),
+          layer.scoresOfInputs->getLoss(OutputKind::Logits),
+          own.getDivergence()};
+}
+
 /// The cheapest setting that removes most of the layer's own error.
-static StringRef chooseSetting(const Report &report,
-                               const ReportedLayer &layer) {
+static StringRef chooseSetting(const Report &report, const Suspect &suspect) {
   constexpr double kMost = 0.75;
+  const ReportedLayer &layer = *suspect.layer;
   const Widths &widths = layer.widths;
-  double inputShare = layer.ownOfInputs->noise / layer.own->noise;
+  double inputShare = suspect.lossOfInputs / suspect.loss;
   if (widths.weight != 0 && widths.weight < 8 && inputShare <= 1 - kMost)
     return widths.isDynamic ? "scheme: W8A8_DYNAMIC"
            : widths.input   ? "scheme: W8A8"
@@ -33,24 +60,25 @@ static StringRef chooseSetting(const Report &report,
 
 static std::string suggestRules(const Report &report) {
   constexpr size_t kMaxRules = 3;
-  constexpr double kMaxDecibelsAboveWorst = 10;
-  std::vector<const ReportedLayer *> worst;
+  constexpr double kLeastShareOfWorst = 0.1;
+  std::vector<Suspect> worst;
   for (const ReportedLayer &layer : report.layers)
     if (layer.ownOfInputs && layer.scheme != "FLOAT" && layer.own->noise > 0)
       if (!std::isnan(layer.own->getSqnr()))
-        worst.push_back(&layer);
-  llvm::sort(worst, [](const ReportedLayer *a, const ReportedLayer *b) {
-    return std::pair(a->own->getSqnr(), a) < std::pair(b->own->getSqnr(), b);
+        worst.push_back(assess(report, layer));
+  llvm::sort(worst, [](const Suspect &a, const Suspect &b) {
+    return std::pair(b.loss, a.layer) < std::pair(a.loss, b.layer);
   });
   std::string text;
   llvm::raw_string_ostream os(text);
-  for (const ReportedLayer *layer : ArrayRef(worst).take_front(kMaxRules)) {
-    double sqnr = layer->own->getSqnr();
-    if (sqnr > worst.front()->own->getSqnr() + kMaxDecibelsAboveWorst)
+  for (const Suspect &suspect : ArrayRef(worst).take_front(kMaxRules)) {
+    if (suspect.loss < kLeastShareOfWorst * worst.front().loss)
       break;
-    os << "  - name: " << quoteForYaml(getGlobOf(layer->name))
-       << llvm::format("  # own SQNR %.1f dB\n    ", sqnr)
-       << chooseSetting(report, *layer) << "\n";
+    os << "  - name: " << quoteForYaml(getGlobOf(suspect.layer->name))
+       << llvm::format("  # own SQNR %.1f dB", suspect.layer->own->getSqnr());
+    if (suspect.divergence)
+      os << llvm::format(", KL %.3g", *suspect.divergence);
+    os << "\n    " << chooseSetting(report, suspect) << "\n";
   }
   return text.empty() ? text : "rules:\n" + text;
 }

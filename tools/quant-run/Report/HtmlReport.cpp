@@ -1,8 +1,8 @@
 //===- HtmlReport.cpp - A report as one self-contained page ---------------===//
 
-#include "../ResultSink.h"
 #include "PageAssets.h"
 #include "Plots.h"
+#include "Support/Bytes.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Format.h"
@@ -29,10 +29,14 @@ static void writeSummary(raw_ostream &os, const Report &report) {
                reference.milliseconds / model.milliseconds);
   for (const ReportedOutput &output : report.outputs) {
     os << "<div>SQNR of " << escapeMarkup(output.name)
-       << format("<b>%.2f dB</b><small>cosine %.6f", output.sqnr,
-                 output.cosine);
-    if (output.agreement)
-      os << format(", top-1 agreement %.1f%%", 100 * *output.agreement);
+       << format("<b>%.2f dB</b><small>cosine %.6f", output.sums.getSqnr(),
+                 output.sums.getCosine());
+    if (std::optional<double> agreement = output.sums.getAgreement())
+      os << format(", top-1 agreement %.1f%%", 100 * *agreement);
+    if (output.kind == OutputKind::Logits)
+      os << format(", KL %.3g", output.sums.getDivergence());
+    if (output.kind == OutputKind::Labels)
+      os << format(", equal %.1f%%", 100 * output.sums.getEqualShare());
     os << "</small></div>\n";
   }
   os << "</div>\n";

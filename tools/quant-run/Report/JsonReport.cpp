@@ -34,10 +34,17 @@ static json::Object toJson(const ReportedModel &model) {
 }
 
 static json::Object toJson(const ReportedOutput &output, const Report &) {
-  return json::Object{{"name", toJsonText(output.name)},
-                      {"sqnr_db", toJsonNumber(output.sqnr)},
-                      {"cosine", toJsonNumber(output.cosine)},
-                      {"top1_agreement", toJsonNumber(output.agreement)}};
+  const ErrorSums &sums = output.sums;
+  auto getIf = [&](OutputKind kind, double figure) {
+    return output.kind == kind ? toJsonNumber(figure) : nullptr;
+  };
+  return json::Object{
+      {"name", toJsonText(output.name)},
+      {"sqnr_db", toJsonNumber(sums.getSqnr())},
+      {"cosine", toJsonNumber(sums.getCosine())},
+      {"top1_agreement", toJsonNumber(sums.getAgreement())},
+      {"kl", getIf(OutputKind::Logits, sums.getDivergence())},
+      {"equal_share", getIf(OutputKind::Labels, sums.getEqualShare())}};
 }
 
 static json::Object toJson(const ReportedLayer &layer, const Report &report) {

@@ -14,6 +14,7 @@
 #include "Survey.h"
 
 #include "Dialect/Common.h"
+#include "Layers/Flow.h"
 #include "Layers/Layout.h"
 #include "Schemes/Encodings.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -177,7 +178,8 @@ public:
     return isF32Tensor(layer.result) ? "" : "its result is not f32";
   }
 
-  void compare(const Layer &layer, const Layer &twin, ReportedLayer &entry) {
+  void compare(const Layer &layer, const Layer &twin, bool isHead,
+               ReportedLayer &entry) {
     referenceOps.moveThrough(twin, target);
     modelOps.moveThrough(layer, target);
     program.watch(builder, twin.result, [&entry](const Seen &seen) {
@@ -194,14 +196,19 @@ public:
     SmallVector<Value> exact = getActivations(twin), rounded;
     for (auto [own, x] : llvm::zip_equal(getActivations(layer), exact))
       rounded.push_back(roundLike(builder, own, x));
-    watchNoise(modelOps.replay(builder, layer, rounded), twin.result,
-               entry.own.emplace());
+    Value own = modelOps.replay(builder, layer, rounded);
+    watchNoise(own, twin.result, entry.own.emplace());
     if (!entry.isHeavy)
       return;
+    Value ofInputs = rounded == exact
+                         ? twin.result
+                         : referenceOps.replay(builder, twin, rounded);
     entry.ownOfInputs.emplace();
     if (rounded != exact)
-      watchNoise(referenceOps.replay(builder, twin, rounded), twin.result,
-                 *entry.ownOfInputs);
+      watchNoise(ofInputs, twin.result, *entry.ownOfInputs);
+    if (isHead)
+      watchScores(twin, {{own, &entry.ownScores.emplace()},
+                         {ofInputs, &entry.scoresOfInputs.emplace()}});
   }
 
   void finish() { modelOps.moveRest(target); }
@@ -213,6 +220,28 @@ private:
                     sums.noise +=
                         sumSquares(seen.values, /*skipsInfinite=*/false);
                   });
+  }
+
+  /// Compares each tensor with the result of `twin`, as logits.
+  void watchScores(const Layer &twin,
+                   ArrayRef<std::pair<Value, ErrorSums *>> tensors) {
+    auto view = [](const Seen &seen) {
+      return HostTensor{QRT_F32, llvm::to_vector(seen.shape),
+                        seen.values.data(), nullptr};
+    };
+    auto expected = std::make_shared<HostTensor>();
+    program.watch(
+        builder, twin.result,
+        [=](const Seen &seen) { *expected = copyTensor(view(seen)); },
+        twin.resultLayout);
+    for (auto [tensor, sums] : tensors)
+      program.watch(
+          builder, tensor,
+          [=, sums = sums](const Seen &seen) {
+            *sums += ErrorSums::compare(view(seen), *expected,
+                                        /*takesSoftmax=*/true);
+          },
+          twin.resultLayout);
   }
 
   OpStream modelOps, referenceOps;
@@ -230,6 +259,11 @@ LogicalResult watchLayerErrors(func::FuncOp model, func::FuncOp reference,
     twinsByName[twin.name] = &twin;
   SmallVector<QuantizeOp> roundings = survey(layers, report);
 
+  Producers producers = mapProducers(twins);
+  DenseSet<const Layer *> heads;
+  for (Value result : reference.front().getTerminator()->getOperands())
+    heads.insert(findHead(result, producers));
+
   Block &body = model.front(), woven;
   Weaver weaver(body, reference.front(), woven, program);
   bool anyCompared = false;
@@ -238,7 +272,7 @@ LogicalResult watchLayerErrors(func::FuncOp model, func::FuncOp reference,
     entry.note = weaver.whyNotCompared(layer, twin);
     if (!entry.note.empty())
       continue;
-    weaver.compare(layer, *twin, entry);
+    weaver.compare(layer, *twin, heads.contains(twin), entry);
     anyCompared = true;
   }
   weaver.finish();

@@ -4,6 +4,7 @@
 #define QGRAPH_TOOLS_QUANT_RUN_REPORT_REPORT_H
 
 #include "Calibrate/Histogram.h"
+#include "Evaluate/Measure.h"
 #include "mlir/Support/LLVM.h"
 
 #include <cmath>
@@ -58,6 +59,8 @@ struct ReportedLayer {
   /// The error of its result: in the whole model, on the reference's inputs,
   /// and from rounding those inputs alone.
   std::optional<Energies> accumulated, own, ownOfInputs;
+  /// The last two again, through a softmax, if its result may become logits.
+  std::optional<ErrorSums> ownScores, scoresOfInputs;
   /// Why `accumulated` or `own` is missing.
   std::string note;
   std::optional<double> milliseconds;
@@ -65,8 +68,10 @@ struct ReportedLayer {
 
 struct ReportedOutput {
   std::string name;
-  double sqnr = 0, cosine = 0;
-  std::optional<double> agreement;
+  OutputKind kind;
+  ErrorSums sums;
+  /// The layer whose sums it holds, or empty.
+  std::string head;
 };
 
 /// Ranges that are one, since layers copy integers between them.

@@ -27,17 +27,6 @@ llvm::Error checkReportPath(StringRef path) {
       "expected --report to end in .html or .json, but got '" + path + "'");
 }
 
-/// Empty if `module` still has its layers.
-static StringRef findLateStage(ModuleOp module) {
-  if (module->hasAttr(kProgramsAttr) || module->hasAttr(kExpandedAttr))
-    return "lowered";
-  WalkResult result = module.walk([](Operation *op) {
-    return WalkResult(
-        failure(isa_and_nonnull<qkernel::QKernelDialect>(op->getDialect())));
-  });
-  return result.wasInterrupted() ? "fused" : "";
-}
-
 static func::FuncOp getEntryOf(const Model &model, ModuleOp module) {
   return module.lookupSymbol<func::FuncOp>(model.getExecutable().getEntry());
 }

@@ -1,7 +1,7 @@
 //===- ScratchConstants.h - Freeing replaced weights ------------*- C++ -*-===//
 
-#ifndef QGRAPH_LIB_DRIVER_SCRATCHCONSTANTS_H
-#define QGRAPH_LIB_DRIVER_SCRATCHCONSTANTS_H
+#ifndef QGRAPH_LIB_TRANSFORMS_SCRATCHCONSTANTS_H
+#define QGRAPH_LIB_TRANSFORMS_SCRATCHCONSTANTS_H
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -15,15 +15,18 @@ public:
   /// Never frees those of `module`.
   void protect(ModuleOp module);
   /// Frees those that the last sweep found, and that `module` does not use.
-  void sweep(ModuleOp module);
+  void sweep(ModuleOp module) { replace(find(module)); }
+  /// Frees all that the last sweep found.
+  void sweepAll() { replace({}); }
 
 private:
   using Entries = DenseSet<DialectResourceBlobManager::BlobEntry *>;
   static Entries find(ModuleOp module);
+  void replace(Entries used);
 
   Entries kept, live;
 };
 
 } // namespace mlir::qgraph
 
-#endif // QGRAPH_LIB_DRIVER_SCRATCHCONSTANTS_H
+#endif // QGRAPH_LIB_TRANSFORMS_SCRATCHCONSTANTS_H

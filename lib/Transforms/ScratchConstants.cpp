@@ -1,6 +1,6 @@
 //===- ScratchConstants.cpp - Freeing weights that a step has replaced ----===//
 
-#include "Driver/ScratchConstants.h"
+#include "Transforms/ScratchConstants.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace mlir::qgraph {
@@ -18,8 +18,8 @@ void ScratchConstants::protect(ModuleOp module) {
   kept.insert_range(find(module));
 }
 
-void ScratchConstants::sweep(ModuleOp module) {
-  for (auto *entry : std::exchange(live, find(module)))
+void ScratchConstants::replace(Entries used) {
+  for (auto *entry : std::exchange(live, std::move(used)))
     if (!live.contains(entry) && !kept.contains(entry))
       entry->setBlob(AsmResourceBlob());
 }

@@ -1,0 +1,39 @@
+//===- FirstChoices.h - Layers that a scheme would ruin ---------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_ANNOTATE_FIRSTCHOICES_H
+#define QGRAPH_LIB_ANNOTATE_FIRSTCHOICES_H
+
+#include "Layers/Flow.h"
+#include "qgraph/Quantizer.h"
+
+namespace mlir::qgraph {
+
+/// What the graph alone says against the default scheme. A rule that matches a
+/// layer stands above all of it.
+class FirstChoices {
+public:
+  /// The last rule is the default. `mayMixSchemes` is false for a target that
+  /// may lack the kernels of a scheme that the user did not name.
+  FirstChoices(ArrayRef<Layer> layers, ArrayRef<Rule> rules,
+               bool mayMixSchemes);
+
+  /// Empty unless the layer should stay float.
+  StringRef whyFloat(const Layer &layer) const;
+  /// The scheme that takes the default's place, or nothing.
+  StringRef getScheme(const Layer &layer) const {
+    return schemes.lookup(&layer);
+  }
+  /// Gives the probabilities of attention a scale for each row.
+  void refine(const Layer &layer, LayerConfig &config) const;
+
+private:
+  void widenVocabularies(ArrayRef<Layer> layers, ArrayRef<Rule> rules);
+
+  Producers producers;
+  bool mayMixSchemes;
+  DenseMap<const Layer *, StringRef> schemes;
+};
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_ANNOTATE_FIRSTCHOICES_H

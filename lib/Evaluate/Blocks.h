@@ -1,0 +1,33 @@
+//===- Blocks.h - Cutting a model where little is alive ---------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_EVALUATE_BLOCKS_H
+#define QGRAPH_LIB_EVALUATE_BLOCKS_H
+
+#include "Calibrate/Step.h"
+#include "Evaluate/Switches.h"
+#include "Evaluate/Work.h"
+
+namespace mlir::qgraph {
+
+/// A few layers, and the ops between them.
+struct ModelBlock {
+  Step step;
+  /// Indices of its switches.
+  SmallVector<size_t> switches;
+  /// Pairs of a result of the function and the step's output that gives it.
+  SmallVector<std::pair<size_t, size_t>> results;
+  /// The step's outputs that later blocks read.
+  SmallVector<size_t> carried;
+  /// Its inputs that no later block reads.
+  SmallVector<Value> spent;
+};
+
+/// In program order. `lasting`, if any, is the result of a switch, and is
+/// carried to the end.
+std::vector<ModelBlock> cutIntoBlocks(func::FuncOp function,
+                                      ArrayRef<Switch> switches,
+                                      const Work &work, Value lasting);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_EVALUATE_BLOCKS_H

@@ -1,0 +1,232 @@
+//===- Judge.cpp - The error of a model's outputs -------------------------===//
+
+#include "Evaluate/Judge.h"
+#include "Dialect/Common.h"
+#include "Execution/Entry.h"
+#include "Execution/Executable.h"
+#include "Support/HeldWarnings.h"
+#include "Support/Progress.h"
+#include "Transforms/Transforms.h"
+
+namespace mlir::qgraph {
+
+const OutputVerdict &Verdict::getWorst() const {
+  return *llvm::max_element(outputs,
+                            [](const OutputVerdict &a, const OutputVerdict &b) {
+                              return a.loss < b.loss;
+                            });
+}
+
+SmallVector<std::string> getResultNames(func::FuncOp function) {
+  SmallVector<TensorSignature> results(function.getNumResults());
+  for (auto [index, result] : llvm::enumerate(results))
+    if (auto name = function.getResultAttrOfType<StringAttr>(index, kNameAttr))
+      result.name = name.str();
+  return llvm::to_vector(getDistinctNames(results, "output"));
+}
+
+FailureOr<Judge> Judge::open(func::FuncOp function, const Sampling &sampling,
+                             size_t count, size_t bytes) {
+  FailureOr<ChosenSamples> chosen = ChosenSamples::open(function, sampling);
+  if (failed(chosen))
+    return failure();
+  chosen->thin(count);
+  Judge judge(function, sampling.threads, bytes);
+  auto keep = [&](const Sample &sample) {
+    judge.samples.push_back(
+        {llvm::map_to_vector(sample.tensors, copyTensor), sample.description});
+    judge.references[sample.description] = std::nullopt;
+    return llvm::Error::success();
+  };
+  if (failed(chosen->forEach(keep)))
+    return failure();
+  return judge;
+}
+
+/// Pages of zeros, which are most of a key-value cache, take no memory.
+static HostTensor copySparsely(const HostTensor &tensor, int64_t &bytesLeft) {
+  constexpr size_t kPage = 4096, kLarge = 64 * kPage;
+  StringRef bytes = getBytes(tensor);
+  std::optional<HostTensor> copy =
+      bytes.size() < kLarge
+          ? std::nullopt
+          : llvm::expectedToOptional(createZeros(tensor.dtype, tensor.shape));
+  if (!copy) {
+    bytesLeft -= int64_t(bytes.size());
+    return copyTensor(tensor);
+  }
+  copy->isZeros = false;
+  auto *target = static_cast<char *>(const_cast<void *>(copy->data));
+  for (size_t first = 0; first < bytes.size(); first += kPage) {
+    StringRef page = bytes.substr(first, kPage);
+    if (page.front() == 0 && page.drop_front() == page.drop_back())
+      continue;
+    llvm::copy(page, target + first);
+    bytesLeft -= kPage;
+  }
+  return *copy;
+}
+
+void Judge::witness(const Sample &sample, ArrayRef<HostTensor> results) {
+  auto found = references.find(sample.description);
+  if (found == references.end() || found->second)
+    return;
+  SmallVector<HostTensor> &copies = found->second.emplace();
+  for (const HostTensor &result : results)
+    copies.push_back(copySparsely(result, bytesLeft));
+  if (bytesLeft > 0)
+    return;
+  // The logits of one sample of a language model can take 100 MB.
+  auto isMissing = [&](const Sample &each) {
+    return !references.lookup(each.description);
+  };
+  if (samples.size() - llvm::count_if(samples, isMissing) >= 2)
+    for (const Sample &each : samples)
+      if (isMissing(each))
+        references.erase(each.description);
+}
+
+static FailureOr<std::unique_ptr<Executable>>
+compileToJudge(OwningOpRef<ModuleOp> module, StringRef entry, int threads) {
+  HeldWarnings givenWhenRun(module->getContext());
+  ExecutableOptions options;
+  options.entry = entry;
+  options.threads = threads;
+  return Executable::compile(std::move(module), options);
+}
+
+LogicalResult Judge::complete() {
+  std::unique_ptr<Executable> floats;
+  for (const Sample &sample : samples) {
+    auto found = references.find(sample.description);
+    if (found == references.end() || found->second)
+      continue;
+    if (!floats) {
+      auto compiled =
+          compileToJudge(function->getParentOfType<ModuleOp>().clone(),
+                         function.getName(), threads);
+      if (failed(compiled))
+        return failure();
+      floats = std::move(*compiled);
+    }
+    llvm::Expected<SmallVector<HostTensor>> results =
+        floats->run(sample.tensors);
+    if (!results)
+      return emitError(function.getLoc())
+             << sample.description << ": " << toString(results.takeError());
+    witness(sample, *results);
+  }
+  llvm::erase_if(samples, [&](const Sample &sample) {
+    return !references.contains(sample.description);
+  });
+  return success();
+}
+
+bool Judge::ignoreConstantOutputs() {
+  for (size_t output : llvm::seq(function.getNumResults()))
+    if (llvm::all_equal(llvm::map_range(samples, [&](const Sample &sample) {
+          return getBytes(references.at(sample.description).value()[output]);
+        })))
+      ignored.insert(output);
+  return ignored.size() < function.getNumResults();
+}
+
+const Sample *Judge::findUndefinedResult() const {
+  auto hasNothingFinite = [](const HostTensor &tensor) {
+    int64_t count = getNumElements(tensor.shape);
+    return count != 0 && llvm::none_of(llvm::seq(count), [&](int64_t index) {
+             return std::isfinite(getElement(tensor, index));
+           });
+  };
+  for (const Sample &sample : samples)
+    if (llvm::any_of(references.at(sample.description).value(),
+                     hasNothingFinite))
+      return &sample;
+  return nullptr;
+}
+
+/// For each sample, how much lower the loss would be without it.
+static std::vector<double> leaveOneOut(ArrayRef<ErrorSums> bySample,
+                                       OutputKind kind) {
+  std::vector<ErrorSums> after(bySample.size() + 1);
+  for (size_t index : llvm::reverse(llvm::seq(bySample.size())))
+    (after[index] = after[index + 1]) += bySample[index];
+  double loss = after.front().getLoss(kind);
+  std::vector<double> changes;
+  ErrorSums before;
+  for (auto [own, others] :
+       llvm::zip_first(bySample, llvm::drop_begin(after))) {
+    changes.push_back(own.broken != 0
+                          ? kRuinedLoss
+                          : loss - (others += before).getLoss(kind));
+    before += own;
+  }
+  return changes;
+}
+
+OutputVerdict Judge::judgeOutput(size_t output, ArrayRef<ErrorSums> bySample,
+                                 MutableArrayRef<double> blame) {
+  OutputVerdict verdict;
+  for (const ErrorSums &sums : bySample)
+    verdict.sums += sums;
+  const HostTensor &first =
+      references.at(samples.front().description).value()[output];
+  verdict.kind = yardstick.getKind(output, first.dtype, verdict.sums);
+  yardstick.settle(output, verdict.kind);
+  if (ignored.contains(output))
+    return verdict;
+  verdict.loss = verdict.sums.getLoss(verdict.kind);
+  for (auto [sum, change] :
+       llvm::zip_equal(blame, leaveOneOut(bySample, verdict.kind)))
+    sum += change;
+  // A KL comes from rare rows, so its deviation would be as large as itself.
+  OutputKind plain =
+      verdict.kind == OutputKind::Logits ? OutputKind::Values : verdict.kind;
+  verdict.plainLoss = verdict.sums.getLoss(plain);
+  // The jackknife's estimate.
+  double squares = 0;
+  for (double change : leaveOneOut(bySample, plain))
+    squares += change * change;
+  verdict.deviation = std::sqrt(squares * (1 - 1 / double(bySample.size())));
+  return verdict;
+}
+
+FailureOr<Verdict> Judge::judge(ModuleOp quantized) {
+  OwningOpRef<ModuleOp> copy = quantized.clone();
+  restoreFloatBorders(copy->lookupSymbol<func::FuncOp>(function.getName()),
+                      function.getFunctionType());
+  auto model = compileToJudge(std::move(copy), function.getName(), threads);
+  if (failed(model))
+    return failure();
+  Verdict verdict;
+  verdict.weightBytes = (*model)->getWeightBytes();
+  std::vector<std::vector<ErrorSums>> outputs(function.getNumResults());
+  ErrorSums ruined;
+  ruined.broken = 1;
+  ruined.noise = NAN;
+  Progress progress("checking", samples.size());
+  for (const Sample &sample : samples) {
+    progress.advance();
+    // A rounded index can be out of range, which wider layers may mend.
+    llvm::Expected<SmallVector<HostTensor>> results =
+        (*model)->run(sample.tensors);
+    if (!results)
+      verdict.fault = sample.description + ": " + toString(results.takeError());
+    for (auto [output, expected] :
+         llvm::enumerate(references.at(sample.description).value()))
+      outputs[output].push_back(
+          results && (*results)[output].shape == expected.shape
+              ? yardstick.compare(output, (*results)[output], expected,
+                                  sample.tensors)
+              : ruined);
+  }
+  verdict.blame.resize(samples.size());
+  for (auto [output, name] : llvm::enumerate(getResultNames(function))) {
+    verdict.outputs.push_back(
+        judgeOutput(output, outputs[output], verdict.blame));
+    verdict.outputs.back().name = name;
+  }
+  return verdict;
+}
+
+} // namespace mlir::qgraph

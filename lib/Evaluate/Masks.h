@@ -1,0 +1,27 @@
+//===- Masks.h - Arguments that hide positions ------------------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_EVALUATE_MASKS_H
+#define QGRAPH_LIB_EVALUATE_MASKS_H
+
+#include "Formats/Tensor.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "qgraph/Layer.h"
+
+namespace mlir::qgraph {
+
+/// An argument of zeros and ones, of which one value hides a position from a
+/// softmax or a max pool.
+struct Mask {
+  unsigned argument;
+  /// 0 in Transformers, and 1 in PyTorch's own layers.
+  double hiding;
+
+  /// For each element, whether it is not hidden. Empty unless all are 0 or 1.
+  SmallVector<bool> findVisible(const HostTensor &tensor) const;
+};
+
+SmallVector<Mask, 1> findMasks(func::FuncOp function, ArrayRef<Layer> layers);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_EVALUATE_MASKS_H

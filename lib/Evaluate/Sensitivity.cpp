@@ -1,0 +1,239 @@
+//===- Sensitivity.cpp - What each layer's rounding costs -----------------===//
+//
+// One block at a time is compiled. Each of its layers is rounded alone, at each
+// level, which starts a disturbance, and the disturbances of earlier blocks
+// pass through it in float. Only a few are carried on: the weakest are added
+// up, and share what their sum does from there. So the layers that matter are
+// followed alone to the outputs, and the time grows only as the depth does.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Evaluate/Sensitivity.h"
+#include "Evaluate/Disturbance.h"
+#include "Evaluate/Switchboard.h"
+#include "Support/Progress.h"
+
+namespace mlir::qgraph {
+
+constexpr size_t kCarriedDisturbances = 8;
+
+size_t countProbeSamples(ArrayRef<Layer> layers, const Work &work,
+                         size_t calibrated) {
+  constexpr double kFewSeconds = 5e10, kRunsPerSample = 20, kEnough = 32;
+  double operations = 1;
+  for (const Layer &layer : layers)
+    operations += work.countOperations(layer);
+  double runs = std::max(double(calibrated), kFewSeconds / operations);
+  return size_t(std::clamp(runs / kRunsPerSample, 1.0, kEnough));
+}
+
+namespace {
+/// What a run of a block did to the results that it gives.
+using ResultLosses = SmallVector<std::pair<size_t, double>>;
+
+class Prober {
+public:
+  Prober(const Probing &probing, ArrayRef<Sample> samples);
+  FailureOr<std::vector<Sensitivity>> run();
+
+private:
+  LogicalResult visit(const ModelBlock &block);
+  SmallVector<HostTensor> getInputs(const LiveTensors &changed,
+                                    size_t sample) const;
+  LogicalResult runExactly(Switchboard &board);
+  ResultLosses pass(Switchboard &board, Disturbance &disturbance,
+                    std::optional<Switchboard::Setting> setting);
+  void probe(Switchboard &board, size_t place);
+  void blame(const Disturbance &disturbance, const ResultLosses &losses);
+  void mergeWeakest();
+
+  Probing probing;
+  ArrayRef<Sample> samples;
+  std::vector<Sensitivity> sensitivities;
+  std::vector<int32_t> probedLevels;
+  std::vector<Disturbance> disturbances;
+  LiveTensors exact;
+  const ModelBlock *block = nullptr;
+  /// For each sample, the exact outputs of that block.
+  std::vector<SmallVector<HostTensor>> expected;
+};
+} // namespace
+
+Prober::Prober(const Probing &probing, ArrayRef<Sample> samples)
+    : probing(probing), samples(samples) {
+  for (const Switch &each : probing.switches)
+    sensitivities.emplace_back(
+        each.getFloatLevel() + 1,
+        Effect{Losses(this->probing.function.getNumResults())});
+  probedLevels.resize(sensitivities.size(), 1);
+}
+
+SmallVector<HostTensor> Prober::getInputs(const LiveTensors &changed,
+                                          size_t sample) const {
+  return llvm::map_to_vector(block->step.inputs, [&](Value value) {
+    if (auto argument = dyn_cast<BlockArgument>(value))
+      return samples[sample].tensors[argument.getArgNumber()];
+    return (changed.contains(value) ? changed : exact)
+        .find(value)
+        ->second[sample];
+  });
+}
+
+LogicalResult Prober::runExactly(Switchboard &board) {
+  expected.clear();
+  for (auto [index, sample] : llvm::enumerate(samples)) {
+    auto outputs = board.run(getInputs({}, index), std::nullopt);
+    if (!outputs)
+      return emitError(probing.function.getLoc())
+             << sample.description << ": " << toString(outputs.takeError());
+    expected.push_back(llvm::map_to_vector(*outputs, copyTensor));
+    for (size_t output : block->carried)
+      exact[block->step.outputs[output]].push_back(expected.back()[output]);
+  }
+  return success();
+}
+
+/// Runs the block on the disturbed tensors, and adds those that it changes.
+ResultLosses Prober::pass(Switchboard &board, Disturbance &disturbance,
+                          std::optional<Switchboard::Setting> setting) {
+  std::vector<ErrorSums> sums(block->results.size());
+  LiveTensors outputs;
+  for (auto [index, sample] : llvm::enumerate(samples)) {
+    auto actual = llvm::expectedToOptional(
+        board.run(getInputs(disturbance.tensors, index), setting));
+    if (!actual) {
+      // A run that fails, as on an index out of range, gives no result at all.
+      disturbance.tensors.clear();
+      return llvm::map_to_vector(
+          llvm::seq<size_t>(probing.function.getNumResults()),
+          [](size_t result) { return std::pair(result, kRuinedLoss); });
+    }
+    for (auto [own, place] : llvm::zip_equal(sums, block->results)) {
+      auto [result, output] = place;
+      const HostTensor &x = (*actual)[output], &y = expected[index][output];
+      if (x.shape == y.shape)
+        own += probing.yardstick.compare(result, x, y, sample.tensors);
+      else
+        ++own.broken;
+    }
+    for (size_t output : block->carried)
+      outputs[block->step.outputs[output]].push_back(
+          copyTensor((*actual)[output]));
+  }
+  for (auto &[value, bySample] : outputs)
+    if (!llvm::equal(llvm::map_range(bySample, getBytes),
+                     llvm::map_range(exact[value], getBytes)))
+      disturbance.tensors[value] = std::move(bySample);
+  ResultLosses losses;
+  for (auto [own, place] : llvm::zip_equal(sums, block->results)) {
+    auto [result, output] = place;
+    losses.emplace_back(result, own.getLoss(probing.yardstick.getKind(
+                                    result, expected[0][output].dtype, own)));
+  }
+  return losses;
+}
+
+void Prober::blame(const Disturbance &disturbance, const ResultLosses &losses) {
+  for (auto [layer, level, share] : disturbance.causes) {
+    Effect &effect = sensitivities[layer][level];
+    effect.peak = std::max(effect.peak, share * disturbance.strength);
+    for (auto [result, loss] : losses)
+      effect.losses[result] += share * loss;
+  }
+}
+
+void Prober::probe(Switchboard &board, size_t place) {
+  size_t index = block->switches[place];
+  const Switch &each = probing.switches[index];
+  for (int32_t level = 0; level < each.getFloatLevel(); ++level) {
+    Disturbance disturbance{{}, {{index, level, /*share=*/1}}};
+    ResultLosses losses = pass(board, disturbance, {{place, level}});
+    disturbance.measure(exact);
+    double all = disturbance.strength;
+    for (auto [result, loss] : losses)
+      all += loss;
+    blame(disturbance, losses);
+    disturbances.push_back(std::move(disturbance));
+    probedLevels[index] = level + 1;
+    if (all <= probing.negligible)
+      return;
+  }
+}
+
+void Prober::mergeWeakest() {
+  auto isStronger = [](const Disturbance &a, const Disturbance &b) {
+    return a.strength > b.strength;
+  };
+  llvm::erase_if(disturbances,
+                 [](const Disturbance &each) { return each.strength == 0; });
+  while (disturbances.size() > kCarriedDisturbances) {
+    llvm::sort(disturbances, isStronger);
+    Disturbance weakest = std::move(disturbances.back());
+    disturbances.pop_back();
+    disturbances.back().absorb(std::move(weakest), exact);
+  }
+}
+
+LogicalResult Prober::visit(const ModelBlock &next) {
+  block = &next;
+  if (block->step.outputs.empty())
+    return success();
+  Switchboard board;
+  if (failed(board.compile(probing.function, *block, probing.switches,
+                           probing.threads)) ||
+      failed(runExactly(board)))
+    return failure();
+  auto isSpent = [&](const auto &entry) {
+    return llvm::is_contained(block->spent, entry.first);
+  };
+  for (Disturbance &disturbance : disturbances) {
+    if (llvm::none_of(block->step.inputs, [&](Value input) {
+          return disturbance.tensors.contains(input);
+        }))
+      continue;
+    ResultLosses losses = pass(board, disturbance, std::nullopt);
+    disturbance.tensors.remove_if(isSpent);
+    disturbance.measure(exact);
+    blame(disturbance, losses);
+  }
+  for (size_t place : llvm::seq(block->switches.size()))
+    probe(board, place);
+  exact.remove_if(isSpent);
+  mergeWeakest();
+  return success();
+}
+
+FailureOr<std::vector<Sensitivity>> Prober::run() {
+  // On so few samples hardly a label flips, so the error of the last layer
+  // counts for integer results too.
+  SmallVector<size_t> labels;
+  for (auto [result, type] : llvm::enumerate(probing.function.getResultTypes()))
+    if (getElementTypeOrSelf(type).isInteger())
+      labels.push_back(result);
+  Value last;
+  for (const Switch &each : probing.switches)
+    if (!labels.empty() &&
+        each.layer->anchor->getParentOp() == probing.function)
+      last = each.layer->result;
+  std::vector<ModelBlock> blocks =
+      cutIntoBlocks(probing.function, probing.switches, probing.work, last);
+  Progress progress("probing", blocks.size());
+  for (const ModelBlock &each : blocks) {
+    if (failed(visit(each)))
+      return failure();
+    progress.advance();
+  }
+  for (const Disturbance &disturbance : disturbances)
+    for (size_t result : labels)
+      blame(disturbance, {{result, disturbance.strength}});
+  for (auto [levels, probed] : llvm::zip_equal(sensitivities, probedLevels))
+    std::fill(levels.begin() + probed, levels.end() - 1, levels[probed - 1]);
+  return std::move(sensitivities);
+}
+
+FailureOr<std::vector<Sensitivity>>
+measureSensitivities(const Probing &probing, ArrayRef<Sample> samples) {
+  return Prober(probing, samples).run();
+}
+
+} // namespace mlir::qgraph

@@ -1,0 +1,43 @@
+//===- Switchboard.h - A block whose layers switch schemes ------*- C++ -*-===//
+//
+// One compilation serves every probe of a block: each layer is a chain of
+// scf.if over its levels, chosen by an extra argument. Only a layer's own
+// operands are rounded, and no algorithm but rescaling and clipping applies.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QGRAPH_LIB_EVALUATE_SWITCHBOARD_H
+#define QGRAPH_LIB_EVALUATE_SWITCHBOARD_H
+
+#include "Evaluate/Blocks.h"
+#include "Execution/Executable.h"
+#include "Transforms/ScratchConstants.h"
+
+namespace mlir::qgraph {
+
+class Switchboard {
+public:
+  /// A level for one of the block's switches, counted within the block.
+  struct Setting {
+    size_t place;
+    int32_t level;
+  };
+
+  /// Frees the weights of the levels.
+  ~Switchboard();
+
+  LogicalResult compile(func::FuncOp function, const ModelBlock &block,
+                        ArrayRef<Switch> switches, int threads);
+  /// Every other layer is float. The results are valid until the next run.
+  llvm::Expected<SmallVector<HostTensor>> run(ArrayRef<HostTensor> inputs,
+                                              std::optional<Setting> setting);
+
+private:
+  std::unique_ptr<Executable> executable;
+  std::vector<int32_t> floatLevels;
+  ScratchConstants scratch;
+};
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_EVALUATE_SWITCHBOARD_H

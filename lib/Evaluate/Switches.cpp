@@ -1,0 +1,81 @@
+//===- Switches.cpp - The ways in which each layer may be rounded ---------===//
+
+#include "Evaluate/Switches.h"
+#include "Annotate/Annotations.h"
+#include "Annotate/Decisions.h"
+#include "Annotate/Sites.h"
+#include "Dialect/Common.h"
+#include "Layers/Kinds.h"
+#include "Transforms/Grid.h"
+
+namespace mlir::qgraph {
+
+static DenseF32ArrayAttr getRange(const SharingGroup &group) {
+  Span span;
+  if (auto fixed = dyn_cast<FixedSpecAttr>(group.spec))
+    for (int64_t code : {fixed.getMin(), fixed.getMax()})
+      span.include(float(double(code - fixed.getZeroPoint()) *
+                         fixed.getScale().getValueAsDouble()));
+  for (AnnotateOp member : group.members)
+    for (float end : member.getRange().value_or(ArrayRef<float>()))
+      span.include(end);
+  return span.low == span.high ? nullptr
+                               : DenseF32ArrayAttr::get(group.spec.getContext(),
+                                                        {span.low, span.high});
+}
+
+/// A view takes the spec of its readers, and the rest read floats.
+static bool mayRoundOperands(const Layer &layer) {
+  return !isView(layer) && layer.kind != "clamp" && layer.kind != "softmax" &&
+         !layer.anchor->hasAttr(kReasonAttr);
+}
+
+void collectRoundings(ModuleOp module, Roundings &roundings) {
+  Sites sites = resolveSites(module).value_or(Sites());
+  auto groupOf = sites.mapMembers();
+  for (const Layer &layer : findLayers(module)) {
+    if (!mayRoundOperands(layer))
+      continue;
+    auto &[operands, scheme] = roundings[layer.name];
+    scheme = getDefaultScheme(layer);
+    operands.resize(layer.operands.size() -
+                    (layer.find(OperandRole::Bias) != nullptr));
+    for (auto [rounded, operand] : llvm::zip_first(operands, layer.operands)) {
+      auto site = operand.get().getDefiningOp<AnnotateOp>();
+      if (const SharingGroup *group = groupOf.lookup(site))
+        rounded = {group->spec, llvm::to_vector(site.getAxes()),
+                   getRange(*group)};
+      else if (operand.role != OperandRole::Weight)
+        rounded = {};
+    }
+  }
+}
+
+std::vector<Switch> createSwitches(func::FuncOp function,
+                                   ArrayRef<Layer> layers,
+                                   const Roundings &roundings) {
+  std::vector<Switch> switches;
+  for (const Layer &layer : layers) {
+    auto [operands, scheme] = roundings.lookup(layer.name);
+    if (function->isAncestor(layer.anchor) &&
+        llvm::any_of(operands, [](const RoundedOperand &operand) {
+          return bool(operand.spec);
+        }))
+      switches.push_back({&layer, {operands}, scheme});
+  }
+  return switches;
+}
+
+void Switch::addLevel(const LayerConfig &config) {
+  RoundedOperands level = levels.front();
+  for (auto [rounded, operand] : llvm::zip_first(level, layer->operands)) {
+    SpecAttr spec =
+        operand.role == OperandRole::Weight ? config.weight : config.activation;
+    rounded.spec = spec;
+    if (spec)
+      rounded.axes = getScaleAxes(operand, spec);
+  }
+  levels.push_back(level);
+}
+
+} // namespace mlir::qgraph

@@ -1,0 +1,56 @@
+//===- Yardstick.h - The measure that suits each output ---------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_EVALUATE_YARDSTICK_H
+#define QGRAPH_LIB_EVALUATE_YARDSTICK_H
+
+#include "Evaluate/Masks.h"
+#include "Evaluate/Measure.h"
+
+namespace mlir::qgraph {
+
+/// What the graph of a function says of how to judge its outputs.
+class Yardstick {
+public:
+  /// Knows nothing of the graph, so any float output may be logits.
+  Yardstick() = default;
+  /// `function` is at stage 0 to 3.
+  explicit Yardstick(func::FuncOp function);
+
+  /// Takes over what the results of `function` state with qgraph.logits.
+  void obey(func::FuncOp function);
+  /// The same, from the yardstick of another form of the model.
+  void obey(const Yardstick &other);
+  /// Fixes the kind of an output, for comparisons on too few values to tell.
+  void settle(size_t output, OutputKind kind);
+
+  /// Skips the positions that the `inputs` mask.
+  ErrorSums compare(size_t output, const HostTensor &actual,
+                    const HostTensor &expected,
+                    ArrayRef<HostTensor> inputs) const;
+  OutputKind getKind(size_t output, qrt_dtype dtype,
+                     const ErrorSums &sums) const;
+
+  /// The name of the product whose sums the output holds, or nothing.
+  StringRef getHead(size_t output) const;
+  ArrayRef<Mask> getMasks() const { return masks; }
+
+private:
+  struct Output {
+    std::optional<bool> isLogits;
+    bool mayBeLogits = true;
+    std::string head;
+  };
+
+  const Output &get(size_t output) const {
+    return output < outputs.size() ? outputs[output] : unknown;
+  }
+  Output &edit(size_t output);
+
+  std::vector<Output> outputs;
+  Output unknown;
+  SmallVector<Mask, 1> masks;
+};
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_EVALUATE_YARDSTICK_H

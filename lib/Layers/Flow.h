@@ -1,0 +1,42 @@
+//===- Flow.h - Where a layer's values come from and go ---------*- C++ -*-===//
+//
+// Each question follows single elements, through views and elementwise ops, and
+// gives up after a fixed number of them.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QGRAPH_LIB_LAYERS_FLOW_H
+#define QGRAPH_LIB_LAYERS_FLOW_H
+
+#include "qgraph/Layer.h"
+
+namespace mlir::qgraph {
+
+/// The layer that computes each value. It points into the list of layers.
+using Producers = DenseMap<Value, const Layer *>;
+Producers mapProducers(ArrayRef<Layer> layers);
+
+/// The tensors whose elements `op` moves or rounds, and does nothing else to.
+SmallVector<Value, 2> getMovedTensors(Operation *op);
+
+/// The product whose sums `value` holds, after at most a bias, a scale, a cap
+/// and a mask, as logits do. Null if there is none.
+const Layer *findHead(Value value, const Producers &producers);
+
+/// Whether `value` is the result of a softmax, some of it perhaps set to 0.
+bool holdsProbabilities(Value value, const Producers &producers);
+
+/// Whether a large constant may have been put in place of elements, or added.
+bool holdsFiniteMask(Value value);
+
+/// Whether elements of `value` are cast to integers.
+bool feedsIndices(Value value);
+bool feedsLogarithm(Value value);
+/// Whether they reach a function that is NaN below 0.
+bool mustStayPositive(Value value);
+/// Whether they are read only as angles, by sines and cosines.
+bool feedsOnlySines(Value value);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_LAYERS_FLOW_H
