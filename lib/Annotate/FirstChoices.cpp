@@ -42,8 +42,8 @@ static int64_t countWeightRows(const Layer &layer) {
   return getCanonicalShape(getShape(weight->get()), weight->layout).front();
 }
 
-/// A table of fewer rows than bytes have values, and than its own width, holds
-/// classes or types.
+/// A vocabulary has at least a token for each byte, or for each input. Smaller
+/// tables hold classes or types.
 static bool scoresVocabulary(const Layer &layer) {
   constexpr int64_t kBytes = 256;
   if (layer.kind != "linear")

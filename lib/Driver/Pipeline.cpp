@@ -102,8 +102,10 @@ Recipe Pipeline::getWholeRecipe() const {
     top.add("observer", options.observer);
   if (options.qat)
     top.add("qat", "true");
-  top.add("algorithms",
-          llvm::join(llvm::map_range(algorithms, getAlgorithmName), ", "));
+  // An empty list would turn the repair off.
+  if (!algorithms.empty() || isPlain)
+    top.add("algorithms",
+            llvm::join(llvm::map_range(algorithms, getAlgorithmName), ", "));
   llvm::erase_if(top.entries, [](const RecipeEntry &entry) {
     return entry.key == "hold-out" || entry.key == "repair";
   });
@@ -166,6 +168,25 @@ static void keepUncalibratedFloat(ModuleOp module) {
   }
 }
 
+/// Gives headroom to the layers that have been widened to 16 bits.
+static void addHeadroom(ModuleOp module, const Recipe &recipe) {
+  llvm::StringSet<> widened;
+  for (const RecipeSection &rule : recipe.rules)
+    if (const RecipeEntry *name = rule.find("name"); name && isWidened(rule))
+      widened.insert(name->value);
+  if (widened.empty())
+    return;
+  DenseSet<Operation *> done;
+  for (const Layer &layer : findLayers(module)) {
+    auto site = layer.operands.empty()
+                    ? nullptr
+                    : layer.operands.front().get().getDefiningOp<AnnotateOp>();
+    if (site && widened.contains(getGlobOf(layer.name)) &&
+        done.insert(site).second)
+      site.setRangeAttr(withHeadroom(site.getRangeAttr(), site.getSpec()));
+  }
+}
+
 LogicalResult Pipeline::calibrate(ModuleOp module) {
   hasCalibrated = true;
   Sampling sampling = getSampling();
@@ -183,6 +204,7 @@ LogicalResult Pipeline::calibrate(ModuleOp module) {
                                &observations)))
     return failure();
   keepUncalibratedFloat(module);
+  addHeadroom(module, recipe);
   return uses(Algorithm::BiasCorrection)
              ? correctBiases(module, sampling, inputSums)
              : success();

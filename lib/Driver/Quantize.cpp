@@ -72,7 +72,9 @@ static LogicalResult refuseBlankSamples(ModuleOp module,
   }();
   if (failed(blankness) || blankness->empty())
     return success();
-  bool refuses = options.repair && !pipeline.isPlain;
+  // Other shards may make up for this one.
+  bool refuses =
+      options.repair && !pipeline.isPlain && options.saveStatistics.empty();
   (refuses ? emitError(module.getLoc()) : emitWarning(module.getLoc()))
       << "every sample in '" << options.calibration << "' is all " << *blankness
       << ", so none can calibrate; pass inputs like the real ones"

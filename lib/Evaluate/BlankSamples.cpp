@@ -14,8 +14,8 @@ static bool isFilledWith(const HostTensor &tensor, double value) {
 
 /// Masks and caches do not count, nor do integers that are all 1, which are a
 /// mask even where the graph does not show it.
-static bool isAllZero(func::FuncOp function, ArrayRef<Mask> masks,
-                      const Sample &sample) {
+static bool holdsOnlyZeros(func::FuncOp function, ArrayRef<Mask> masks,
+                           const Sample &sample) {
   bool found = false;
   for (auto [index, tensor] : llvm::enumerate(sample.tensors)) {
     if (isOverwritten(function, index) || getNumElements(tensor.shape) == 0 ||
@@ -45,9 +45,9 @@ FailureOr<StringRef> findBlankness(func::FuncOp function,
       return getNumElements(tensor.shape) != 0 &&
              isFilledWith(tensor, mask.hiding);
     });
-    (isAllZero(function, masks, sample) ? zero
-     : isMasked                         ? masked
-                                        : other) = true;
+    (holdsOnlyZeros(function, masks, sample) ? zero
+     : isMasked                              ? masked
+                                             : other) = true;
     return llvm::Error::success();
   };
   if (failed(all->forEach(classify, /*isDone=*/[&] { return other; })))

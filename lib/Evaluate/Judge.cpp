@@ -43,26 +43,28 @@ FailureOr<Judge> Judge::open(func::FuncOp function, const Sampling &sampling,
   return judge;
 }
 
-/// Pages of zeros, which are most of a key-value cache, take no memory.
-static HostTensor copySparsely(const HostTensor &tensor, int64_t &bytesLeft) {
+HostTensor copySparsely(const HostTensor &tensor, int64_t *bytesLeft) {
   constexpr size_t kPage = 4096, kLarge = 64 * kPage;
+  auto spend = [&](size_t bytes) {
+    if (bytesLeft)
+      *bytesLeft -= int64_t(bytes);
+  };
   StringRef bytes = getBytes(tensor);
   std::optional<HostTensor> copy =
       bytes.size() < kLarge
           ? std::nullopt
           : llvm::expectedToOptional(createZeros(tensor.dtype, tensor.shape));
   if (!copy) {
-    bytesLeft -= int64_t(bytes.size());
+    spend(bytes.size());
     return copyTensor(tensor);
   }
   copy->isZeros = false;
   auto *target = static_cast<char *>(const_cast<void *>(copy->data));
   for (size_t first = 0; first < bytes.size(); first += kPage) {
-    StringRef page = bytes.substr(first, kPage);
-    if (page.front() == 0 && page.drop_front() == page.drop_back())
-      continue;
-    llvm::copy(page, target + first);
-    bytesLeft -= kPage;
+    if (StringRef page = bytes.substr(first, kPage); !isAllZero(page)) {
+      llvm::copy(page, target + first);
+      spend(page.size());
+    }
   }
   return *copy;
 }
@@ -73,7 +75,7 @@ void Judge::witness(const Sample &sample, ArrayRef<HostTensor> results) {
     return;
   SmallVector<HostTensor> &copies = found->second.emplace();
   for (const HostTensor &result : results)
-    copies.push_back(copySparsely(result, bytesLeft));
+    copies.push_back(copySparsely(result, &bytesLeft));
   if (bytesLeft > 0)
     return;
   // The logits of one sample of a language model can take 100 MB.

@@ -70,6 +70,9 @@ private:
   DenseSet<size_t> ignored;
 };
 
+/// Pages of zeros, which are most of a key-value cache, take no memory.
+HostTensor copySparsely(const HostTensor &tensor, int64_t *bytesLeft = nullptr);
+
 /// The result's own name, else `output` and its index.
 SmallVector<std::string> getResultNames(func::FuncOp function);
 

@@ -13,6 +13,8 @@
 #include "Layers/Matching.h"
 #include "Layers/ScalarOps.h"
 
+#include <set>
+
 namespace mlir::qgraph {
 
 namespace {
@@ -20,7 +22,7 @@ using Possible = SmallVector<double, 4>;
 
 class MaskFlow {
 public:
-  MaskFlow(func::FuncOp function, BlockArgument argument, double value);
+  MaskFlow(BlockArgument argument, double value);
 
   bool reaches(Value tensor) const { return known.contains(tensor); }
   bool hidesAllOf(Value tensor) const {
@@ -83,13 +85,6 @@ void MaskFlow::visitScalar(Operation *op) {
 }
 
 void MaskFlow::visitMap(linalg::LinalgOp map) {
-  bool depends = false;
-  map->walk([&](Operation *op) {
-    for (Value operand : op->getOperands())
-      depends |= reaches(operand);
-  });
-  if (!depends)
-    return;
   for (OpOperand *input : map.getDpsInputOperands())
     (reaches(input->get()) ? known : others)
         .insert({map.getMatchingBlockArgument(input), get(input->get())});
@@ -99,17 +94,27 @@ void MaskFlow::visitMap(linalg::LinalgOp map) {
     known.insert({map->getResult(0), get(yielded)});
 }
 
-MaskFlow::MaskFlow(func::FuncOp function, BlockArgument argument,
-                   double value) {
+MaskFlow::MaskFlow(BlockArgument argument, double value) {
+  auto isEarlier = [](Operation *a, Operation *b) {
+    return a->isBeforeInBlock(b);
+  };
+  std::set<Operation *, decltype(isEarlier)> pending(isEarlier);
+  auto addReaders = [&](Value tensor) {
+    for (Operation *user : tensor.getUsers())
+      pending.insert(argument.getOwner()->findAncestorOpInBlock(*user));
+  };
   known[argument] = {value};
-  for (Operation &op : function.front()) {
-    if (auto map = dyn_cast<linalg::LinalgOp>(op); map && isSimpleMap(map)) {
+  addReaders(argument);
+  while (!pending.empty()) {
+    Operation *op = pending.extract(pending.begin()).value();
+    if (auto map = dyn_cast<linalg::LinalgOp>(op); map && isSimpleMap(map))
       visitMap(map);
-      continue;
-    }
-    for (Value source : getMovedTensors(&op))
-      if (reaches(source))
-        known.insert({op.getResult(0), get(source)});
+    else
+      for (Value source : getMovedTensors(op))
+        if (reaches(source))
+          known.insert({op->getResult(0), get(source)});
+    if (op->getNumResults() == 1 && reaches(op->getResult(0)))
+      addReaders(op->getResult(0));
   }
 }
 
@@ -120,9 +125,10 @@ SmallVector<Mask, 1> findMasks(func::FuncOp function, ArrayRef<Layer> layers) {
       scores.push_back(layer.operands.front().get());
   SmallVector<Mask, 1> masks;
   for (BlockArgument argument : function.getArguments()) {
-    if (scores.empty() || isOverwritten(function, argument.getArgNumber()))
+    if (scores.empty() || !function.getBody().hasOneBlock() ||
+        isOverwritten(function, argument.getArgNumber()))
       continue;
-    MaskFlow zeros(function, argument, 0), ones(function, argument, 1);
+    MaskFlow zeros(argument, 0), ones(argument, 1);
     const Value *hidden = llvm::find_if(scores, [&](Value tensor) {
       return zeros.reaches(tensor) && ones.reaches(tensor) &&
              zeros.hidesAllOf(tensor) != ones.hidesAllOf(tensor);

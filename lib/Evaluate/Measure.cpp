@@ -8,8 +8,8 @@
 
 namespace mlir::qgraph {
 
-/// A logit this low has been masked.
-constexpr double kMaskedLogit = -1e4;
+/// A logit this low has been masked, with -10000 or less.
+constexpr double kMaskedLogit = -9e3;
 
 /// Rows run along the last axis, or the last before unit ones, as in NxCx1x1.
 static int64_t getRowSize(ArrayRef<int64_t> shape) {
@@ -31,19 +31,26 @@ static void loadRow(const HostTensor &tensor, int64_t first,
     element = type.load(std::exchange(next, next + type.size));
 }
 
+bool isAllZero(StringRef bytes) {
+  return bytes.empty() ||
+         (bytes.front() == 0 && bytes.drop_front() == bytes.drop_back());
+}
+
 /// Most rows of a key-value cache are never written.
 static bool isZeroRow(const HostTensor &tensor, int64_t first, int64_t count) {
   int64_t size = getElementSize(tensor.dtype);
-  StringRef bytes = getBytes(tensor).substr(first * size, count * size);
-  return bytes.front() == 0 && bytes.drop_front() == bytes.drop_back();
+  return isAllZero(getBytes(tensor).substr(first * size, count * size));
 }
 
 static void addElements(ErrorSums &sums, ArrayRef<double> actual,
-                        ArrayRef<double> expected) {
+                        ArrayRef<double> expected, double peak) {
+  // Where the other elements are small, a mask may also have been added.
+  bool mayAddMask = std::abs(peak) < -kMaskedLogit / 4;
   ErrorSums row;
   for (auto [x, y] : llvm::zip_equal(actual, expected)) {
     // A mask is the same in both models, and is no signal.
-    if (x == y && (y <= kMaskedLogit || std::isinf(y)))
+    if (y <= kMaskedLogit ? x == y || (mayAddMask && x <= kMaskedLogit)
+                          : x == y && std::isinf(y))
       continue;
     if (!std::isfinite(y)) {
       ++row.undefined;
@@ -51,6 +58,7 @@ static void addElements(ErrorSums &sums, ArrayRef<double> actual,
     }
     ++row.elements;
     row.differing += x != y;
+    row.nonzero += x != 0 || y != 0;
     row.broken += !std::isfinite(x);
     row.signal += y * y;
     row.noise += (x - y) * (x - y);
@@ -84,7 +92,9 @@ static void addSoftmax(ErrorSums &sums, ArrayRef<double> actual,
   ++sums.softmaxRows;
   sums.divergence += std::max(gap / mass + std::log(actualMass / mass), 0.0);
   sums.variance += squares / count - std::pow(sum / count, 2);
-  sums.sharpness += std::log(count / mass) + depth / mass;
+  double entropy = std::log(mass) - depth / mass;
+  sums.entropy += entropy;
+  sums.sharpness += std::log(count) - entropy;
 }
 
 ErrorSums ErrorSums::compare(const HostTensor &actual,
@@ -107,10 +117,10 @@ ErrorSums ErrorSums::compare(const HostTensor &actual,
     }
     loadRow(actual, first, x);
     loadRow(expected, first, y);
-    addElements(sums, x, y);
+    auto actualPeak = llvm::max_element(x), expectedPeak = llvm::max_element(y);
+    addElements(sums, x, y, *expectedPeak);
     if (rowSize == 1)
       continue;
-    auto actualPeak = llvm::max_element(x), expectedPeak = llvm::max_element(y);
     sums.agreeing += actualPeak - x.begin() == expectedPeak - y.begin();
     if (takesSoftmax)
       addSoftmax(sums, x, y, *actualPeak, *expectedPeak);
@@ -120,12 +130,13 @@ ErrorSums ErrorSums::compare(const HostTensor &actual,
 
 ErrorSums &ErrorSums::operator+=(const ErrorSums &other) {
   using S = ErrorSums;
-  for (double S::*sum : {&S::signal, &S::noise, &S::energy, &S::product,
-                         &S::divergence, &S::variance, &S::sharpness})
+  for (double S::*sum :
+       {&S::signal, &S::noise, &S::energy, &S::product, &S::divergence,
+        &S::variance, &S::entropy, &S::sharpness})
     this->*sum += other.*sum;
   for (int64_t S::*count :
-       {&S::elements, &S::differing, &S::broken, &S::undefined, &S::rows,
-        &S::agreeing, &S::softmaxRows})
+       {&S::elements, &S::differing, &S::nonzero, &S::broken, &S::undefined,
+        &S::rows, &S::agreeing, &S::softmaxRows})
     this->*count += other.*count;
   return *this;
 }
@@ -154,12 +165,14 @@ double ErrorSums::getEqualShare() const {
 }
 
 bool ErrorSums::looksLikeLogits() const {
-  // Trained logits spread by a few units. Far wider rows are measurements, on
-  // which a softmax would ask for a precision that nobody needs.
-  constexpr double kLeastSharpness = 0.25, kWidestSpread = 16;
+  // Trained logits spread by a few units, unless some classes never occur. Far
+  // wider rows with one sure winner are measurements, on which a softmax would
+  // ask for a precision that nobody needs.
+  constexpr double kLeastSharpness = 0.25, kWidestSpread = 16, kUnsure = 0.7;
   auto count = double(softmaxRows);
   return count != 0 && sharpness >= kLeastSharpness * count &&
-         variance <= kWidestSpread * kWidestSpread * count;
+         (variance <= kWidestSpread * kWidestSpread * count ||
+          entropy >= kUnsure * count);
 }
 
 double ErrorSums::getLoss(OutputKind kind) const {
@@ -169,10 +182,11 @@ double ErrorSums::getLoss(OutputKind kind) const {
   if (noise == 0)
     return 0;
   // Labels flip in proportion to the amplitude of the noise. A few flips may be
-  // chance, so their standard deviation is forgiven.
+  // chance, so their standard deviation is forgiven. A background of zeros
+  // would hide the loss of all else.
   if (kind == OutputKind::Labels)
     return std::pow(
-        (double(differing) - std::sqrt(differing)) / double(elements), 2);
+        (double(differing) - std::sqrt(differing)) / double(nonzero), 2);
   double loss = noise / signal;
   if (kind == OutputKind::Logits)
     loss = std::max(loss, getDivergence() / kDivergencePerLoss);

@@ -52,15 +52,18 @@ struct ErrorSums {
 
   /// sum(y^2), sum((x - y)^2), sum(x^2) and sum(x y).
   double signal = 0, noise = 0, energy = 0, product = 0;
-  int64_t elements = 0, differing = 0;
+  /// `nonzero` counts those of which x or y is not 0.
+  int64_t elements = 0, differing = 0, nonzero = 0;
   /// Elements whose x is not finite though y is, and whose y is not finite.
   int64_t broken = 0, undefined = 0;
   int64_t rows = 0, agreeing = 0;
   /// Over the rows that took a softmax: the KL from the reference, the variance
-  /// of y, and the KL of softmax(y) from equal probabilities.
+  /// of y, the entropy of softmax(y), and its KL from equal probabilities.
   int64_t softmaxRows = 0;
-  double divergence = 0, variance = 0, sharpness = 0;
+  double divergence = 0, variance = 0, entropy = 0, sharpness = 0;
 };
+
+bool isAllZero(StringRef bytes);
 
 /// Whether the exponentials of the first row add up to 1.
 bool holdsLogProbabilities(const HostTensor &tensor);

@@ -86,7 +86,8 @@ LogicalResult Prober::runExactly(Switchboard &board) {
     if (!outputs)
       return emitError(probing.function.getLoc())
              << sample.description << ": " << toString(outputs.takeError());
-    expected.push_back(llvm::map_to_vector(*outputs, copyTensor));
+    expected.push_back(llvm::map_to_vector(
+        *outputs, [](const HostTensor &x) { return copySparsely(x); }));
     for (size_t output : block->carried)
       exact[block->step.outputs[output]].push_back(expected.back()[output]);
   }

@@ -66,12 +66,22 @@ std::vector<Switch> createSwitches(func::FuncOp function,
   return switches;
 }
 
+DenseF32ArrayAttr withHeadroom(DenseF32ArrayAttr range, Attribute spec) {
+  auto plain = dyn_cast_or_null<SpecAttr>(spec);
+  if (!range || !plain || plain.getStorage().getWidth() != 16 ||
+      std::max(-range[0], range[1]) > kMaskMagnitude)
+    return range;
+  return DenseF32ArrayAttr::get(range.getContext(),
+                                {2 * range[0], 2 * range[1]});
+}
+
 void Switch::addLevel(const LayerConfig &config) {
   RoundedOperands level = levels.front();
   for (auto [rounded, operand] : llvm::zip_first(level, layer->operands)) {
     SpecAttr spec =
         operand.role == OperandRole::Weight ? config.weight : config.activation;
     rounded.spec = spec;
+    rounded.range = withHeadroom(rounded.range, spec);
     if (spec)
       rounded.axes = getScaleAxes(operand, spec);
   }

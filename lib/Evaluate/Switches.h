@@ -32,6 +32,9 @@ using Roundings = llvm::StringMap<RoundedLayer>;
 /// views. A weight that has lost its annotation keeps its entry.
 void collectRoundings(ModuleOp module, Roundings &roundings);
 
+/// A layer that is widened to 16 bits spends one on inputs beyond those seen.
+DenseF32ArrayAttr withHeadroom(DenseF32ArrayAttr range, Attribute spec);
+
 struct Switch {
   /// Of the float module, which must outlive the switch.
   const Layer *layer;

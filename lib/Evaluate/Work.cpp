@@ -6,6 +6,7 @@
 #include "Layers/Layout.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::qgraph {
 
@@ -89,10 +90,20 @@ double Work::countWeights(const Layer &layer) const {
                 : 0;
 }
 
+/// A loop whose bounds are not constant counts once.
+static double countTrips(Operation *op) {
+  double trips = 1;
+  for (auto loop = op->getParentOfType<scf::ForOp>(); loop;
+       loop = loop->getParentOfType<scf::ForOp>())
+    if (std::optional<APInt> count = loop.getStaticTripCount())
+      trips *= count->roundToDouble();
+  return trips;
+}
+
 double Work::countOperations(const Layer &layer) const {
   // An element of a loop between layers takes about as long as this many.
   constexpr double kPerElement = 16;
-  double results = countElements(layer.result);
+  double results = countElements(layer.result) * countTrips(layer.anchor);
   if (!isProduct(layer))
     return kPerElement * results;
   const LayerOperand &side = layer.operands[layer.kind == "matmul" ? 0 : 1];

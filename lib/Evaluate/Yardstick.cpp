@@ -13,7 +13,8 @@ Yardstick::Yardstick(func::FuncOp function) {
   Producers producers = mapProducers(layers);
   for (Value result : function.front().getTerminator()->getOperands()) {
     const Layer *head = findHead(result, producers);
-    outputs.push_back({std::nullopt, head != nullptr, head ? head->name : ""});
+    outputs.push_back({std::nullopt, head != nullptr, head ? head->name : "",
+                       isRoundedFloat(result)});
   }
   masks = findMasks(function, layers);
   obey(function);
@@ -72,7 +73,7 @@ ErrorSums Yardstick::compare(size_t output, const HostTensor &actual,
 
 OutputKind Yardstick::getKind(size_t output, qrt_dtype dtype,
                               const ErrorSums &sums) const {
-  if (holdsLabels(dtype))
+  if (holdsLabels(dtype) && !get(output).isMagnitude)
     return OutputKind::Labels;
   return sums.softmaxRows != 0 &&
                  get(output).isLogits.value_or(sums.looksLikeLogits())

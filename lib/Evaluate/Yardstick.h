@@ -32,13 +32,14 @@ public:
 
   /// The name of the product whose sums the output holds, or nothing.
   StringRef getHead(size_t output) const;
-  ArrayRef<Mask> getMasks() const { return masks; }
 
 private:
   struct Output {
     std::optional<bool> isLogits;
     bool mayBeLogits = true;
     std::string head;
+    /// Integers that are rounded floats, such as coordinates.
+    bool isMagnitude = false;
   };
 
   const Output &get(size_t output) const {

@@ -71,13 +71,34 @@ static bool endsInChannels(const Layer &convolution, ArrayRef<int64_t> shape) {
                              .back();
 }
 
-/// The one tensor of which `op` moves the elements, or maps each.
+/// Null unless `op` moves the elements of one tensor, or maps each.
 static Value getOnlySource(Operation *op) {
   SmallVector<Value, 2> sources = getMovedTensors(op);
   if (linalg::LinalgOp map = asMap(op);
       sources.empty() && map && !matchClamp(op))
     sources = getVaryingFloats(map);
   return sources.size() == 1 ? sources.front() : nullptr;
+}
+
+/// Whether `value` comes from an argument or from integers, with no sum.
+static bool mayBeMask(Value value) {
+  for (size_t step = 0; step < kMaxFlowSteps; ++step) {
+    Operation *op = value.getDefiningOp();
+    if (Value source = getOnlySource(op))
+      value = source;
+    else
+      return !op || (asMap(op) && getVaryingFloats(asMap(op)).empty());
+  }
+  return false;
+}
+
+/// The tensor to which `op` adds a mask, or null.
+static Value getMaskedSource(Operation *op) {
+  if (!isa_and_nonnull<arith::AddFOp>(matchBinary(op)))
+    return nullptr;
+  SmallVector<Value, 2> terms = getVaryingFloats(cast<linalg::LinalgOp>(op));
+  llvm::erase_if(terms, mayBeMask);
+  return terms.size() == 1 ? terms.front() : nullptr;
 }
 
 const Layer *findHead(Value value, const Producers &producers) {
@@ -89,9 +110,11 @@ const Layer *findHead(Value value, const Producers &producers) {
     if (layer && isProduct(*layer))
       return !isConvolution(*layer) || endsInChannels(*layer, shape) ? layer
                                                                      : nullptr;
-    value = layer && layer->kind == "avg_pool2d"
-                ? layer->operands.front().get()
-                : getOnlySource(value.getDefiningOp());
+    Operation *op = value.getDefiningOp();
+    value = layer && layer->kind == "avg_pool2d" ? layer->operands.front().get()
+                                                 : getOnlySource(op);
+    if (!value && op)
+      value = getMaskedSource(op);
   }
   return nullptr;
 }
@@ -161,6 +184,23 @@ bool holdsFiniteMask(Value value) {
     if (writesMask(map))
       return true;
     values.insert_range(getVaryingFloats(map));
+  }
+  return false;
+}
+
+bool isRoundedFloat(Value value) {
+  SetVector<Value> values;
+  values.insert(value);
+  for (size_t next = 0; next < std::min(values.size(), kMaxFlowSteps); ++next) {
+    Operation *op = values[next].getDefiningOp();
+    values.insert_range(getMovedTensors(op));
+    linalg::LinalgOp map = asMap(op);
+    if (!map || !getGatheredElements(op).empty() ||
+        getElementTypeOrSelf(values[next]).isInteger(1))
+      continue;
+    if (computes<arith::FPToSIOp, arith::FPToUIOp>(map))
+      return true;
+    values.insert_range(map.getDpsInputs());
   }
   return false;
 }

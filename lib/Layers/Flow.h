@@ -29,6 +29,9 @@ bool holdsProbabilities(Value value, const Producers &producers);
 /// Whether a large constant may have been put in place of elements, or added.
 bool holdsFiniteMask(Value value);
 
+/// Whether the integers of `value` were cast from floats.
+bool isRoundedFloat(Value value);
+
 /// Whether elements of `value` are cast to integers.
 bool feedsIndices(Value value);
 bool feedsLogarithm(Value value);

@@ -42,7 +42,9 @@ static std::string judgeIfPossible(Trials &trials, Trial &trial) {
   if (failed(judge.complete()))
     return errors.getFirst();
   if (!judge.ignoreConstantOutputs())
-    return "its outputs are the same for every sample";
+    return judge.findUndefinedResult()
+               ? "the float model computes only NaN or infinity"
+               : "its outputs are the same for every sample";
   return failed(trials.judge(trial)) ? errors.getFirst() : "";
 }
 

@@ -98,12 +98,17 @@ std::vector<Ladder> addWiderLevels(MutableArrayRef<Switch> switches,
                   .first->second;
           ladders[first].schemes == ladder.schemes)
         ladder.leader = first;
+    // Storing a result takes as long as many multiply-adds, which is most of
+    // the time of a depthwise layer.
+    constexpr double kPerResult = 32;
     double weights = work.countWeights(layer);
+    double operations =
+        work.countOperations(layer) +
+        (isProduct(layer) ? kPerResult * work.countElements(layer.result) : 0);
     for (StringRef name : ladder.schemes)
-      ladder.costs.push_back(
-          costsBits ? findRung(name).bits * weights
-                    : findRung(name).time *
-                          std::max(work.countOperations(layer), weights));
+      ladder.costs.push_back(costsBits ? findRung(name).bits * weights
+                                       : findRung(name).time *
+                                             std::max(operations, weights));
   }
   return ladders;
 }

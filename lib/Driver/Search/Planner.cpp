@@ -192,9 +192,9 @@ SmallVector<size_t> Planner::sortByHarm() const {
 }
 
 SmallVector<size_t> Planner::findOutliers() const {
-  // At most a tenth of the layers and about a third of the weights, each far
-  // above the mean of the others.
-  constexpr double kMostWeights = 0.35, kFarAbove = 8;
+  // At most a tenth of the layers, each far above the mean of the others. They
+  // hold at most about a third of the weights, unless one causes nearly all.
+  constexpr double kFarAbove = 8, kMostWeights = 0.35, kLittleLeft = 0.1;
   SmallVector<size_t> order = sortByHarm();
   std::vector<double> rests(order.size() + 1);
   double weightsLeft = 0;
@@ -205,7 +205,8 @@ SmallVector<size_t> Planner::findOutliers() const {
   size_t found = 0, most = std::max<size_t>(order.size() / 10, 1);
   for (size_t count = 1; count <= most && count < order.size(); ++count) {
     size_t last = order[count - 1];
-    if ((weightsLeft -= weightCounts[last]) < 0)
+    if ((weightsLeft -= weightCounts[last]) < 0 &&
+        (count > 1 || rests[1] > kLittleLeft * rests.front()))
       break;
     if (rests[count] < rests.front() / 2 &&
         getHarm(last) > kFarAbove * rests[count] / double(order.size() - count))

@@ -11,9 +11,12 @@ namespace mlir::qgraph {
 /// 20 dB. The check runs on samples that calibration has seen, so it asks for
 /// 1 to 2 dB more.
 constexpr LossBound kUsable = {0.01, /*leastMargin=*/1.26, /*mostMargin=*/1.58};
+/// A repair has seen them once more, and asks for 2 to 3 dB.
+constexpr LossBound kRepaired = {0.01, /*leastMargin=*/1.58, /*mostMargin=*/2};
 /// What fewer bits must still reach: a result that is finite.
-constexpr LossBound kFinite = {100, /*leastMargin=*/1, /*mostMargin=*/1};
-constexpr StringLiteral kUsableText = "20 dB, and for logits a KL of 0.03";
+constexpr LossBound kFinite = {1e20, /*leastMargin=*/1, /*mostMargin=*/1};
+constexpr StringLiteral kUsableText =
+    "20 dB (for logits also a KL of 0.03, for labels 90% equal)";
 
 namespace {
 class Repair {
@@ -25,8 +28,9 @@ public:
 private:
   LogicalResult meet(Planner &planner, const LossBound &bound);
   LogicalResult widenOutliers(const Planner &planner);
-  /// Takes the mix if it is better than the present one.
-  LogicalResult improve(const Planner &planner, const Levels &levels);
+  /// Takes the mix if its loss is below `tolerance` times the present one.
+  LogicalResult improve(const Planner &planner, const Levels &levels,
+                        double tolerance = 1);
   void warnOfRules(const Planner &planner, ArrayRef<size_t> culprits);
 
   Trials &trials;
@@ -34,19 +38,22 @@ private:
 };
 } // namespace
 
-LogicalResult Repair::improve(const Planner &planner, const Levels &levels) {
-  if (trial && levels == planner.getBase())
+LogicalResult Repair::improve(const Planner &planner, const Levels &levels,
+                              double tolerance) {
+  if (trial->widened.empty() && levels == planner.getBase())
     return success();
   std::unique_ptr<Trial> other = trials.run(planner.describe(levels));
   if (!other)
     return failure();
-  if (!trial || other->verdict.getLoss() < trial->verdict.getLoss())
+  if (other->verdict.getLoss() < tolerance * trial->verdict.getLoss())
     trial = std::move(other);
   return success();
 }
 
 void Repair::warnOfRules(const Planner &planner, ArrayRef<size_t> culprits) {
   constexpr size_t kMostNames = 8;
+  // The saved recipe gives this result as it is.
+  trials.getPipeline().options.repair = false;
   InFlightDiagnostic warning = emitWarning(trials.getLoc());
   warning << "the result is far from float: " << describeWorst(trial->verdict)
           << "; the cause is what you chose for ";
@@ -63,7 +70,8 @@ void Repair::warnOfRules(const Planner &planner, ArrayRef<size_t> culprits) {
 
 static bool quantizesBorders(const Recipe &recipe) {
   return llvm::any_of(recipe.top.entries, [](const RecipeEntry &entry) {
-    return StringRef(entry.value).equals_insensitive("quantized");
+    return (entry.key == "inputs" || entry.key == "outputs") &&
+           StringRef(entry.value).equals_insensitive("quantized");
   });
 }
 
@@ -75,6 +83,7 @@ LogicalResult Repair::meet(Planner &planner, const LossBound &bound) {
       bound.getBudgets(planner.predict(planner.getBase()), trial->verdict);
   Losses ruled = planner.predictRuled();
   SmallVector<size_t> culprits = planner.findRuledCulprits();
+  double tolerance = 1;
   if (llvm::all_of_zip(ruled, budgets, [&](double loss, double budget) {
         return loss <= kMostOfTheBudget * budget;
       })) {
@@ -88,14 +97,15 @@ LogicalResult Repair::meet(Planner &planner, const LossBound &bound) {
              << "; at best " << describeWorst(trial->verdict)
              << ". repair=false takes the model as it is, and min-sqnr sets "
                 "another bound";
-    trial.reset();
+    // A far cheaper mix may be hardly worse.
+    tolerance = 2;
     budgets.assign(budgets.size(), bound.loss);
   }
   // The user's choices stand, and the other layers get a budget of their own.
   for (auto [budget, loss] : llvm::zip_equal(budgets, ruled))
     budget += loss;
   size_t steps = 0;
-  if (failed(improve(planner, planner.propose(budgets, steps))))
+  if (failed(improve(planner, planner.propose(budgets, steps), tolerance)))
     return failure();
   if (!bound.isMet(trial->verdict))
     warnOfRules(planner, culprits);
@@ -116,7 +126,7 @@ LogicalResult Repair::widenOutliers(const Planner &planner) {
 
 LogicalResult Repair::run(bool hasFewBits) {
   const Verdict &verdict = trial->verdict;
-  const LossBound &bound = hasFewBits ? kFinite : kUsable;
+  const LossBound &bound = hasFewBits ? kFinite : kRepaired;
   // A recipe that a repair has saved gives that result again, if it may.
   bool isSettled = trials.getPipeline().hasWidenedLayers()
                        ? bound.isMet(verdict)

@@ -2,6 +2,7 @@
 
 #include "Driver/Search/Trials.h"
 #include "Annotate/Annotations.h"
+#include "Transforms/ScratchConstants.h"
 
 namespace mlir::qgraph {
 
@@ -123,6 +124,8 @@ FailureOr<std::vector<Sensitivity>> Trials::probe(ArrayRef<Switch> probed,
 void Trials::accept(Trial &trial) {
   emitWarnings(trial.warnings);
   setRules(trial.widened);
+  if (pipeline.hasWidenedLayers())
+    renameNewConstants(*trial.module, module);
   module.getBodyRegion().takeBody(trial.module->getBodyRegion());
   module->setAttrs(trial.module->getOperation()->getAttrDictionary());
   trial.weights = {};

@@ -53,7 +53,9 @@ static Widths getWidths(const Layer &layer) {
       }
     } else if (dequantize && widths.input == 0) {
       widths.input = dequantize.getInput().getType().getElementTypeBitWidth();
-      widths.isDynamic = !isConstant(dequantize.getScale());
+      // A matmul's scale for each row belongs to its static scheme.
+      widths.isDynamic =
+          layer.kind != "matmul" && !isConstant(dequantize.getScale());
     }
   }
   return widths;
