@@ -43,6 +43,8 @@ public:
                                        const Sampling &sampling);
 
   size_t size() const { return indices.size(); }
+  /// With those that are held out or thinned away.
+  size_t countOffered() const { return reader->size(); }
   /// Keeps at most `count`, evenly spaced.
   void thin(size_t count);
   /// Reports a sample that cannot be read, or for which `visit` fails.

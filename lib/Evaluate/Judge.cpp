@@ -32,6 +32,7 @@ FailureOr<Judge> Judge::open(func::FuncOp function, const Sampling &sampling,
     return failure();
   chosen->thin(count);
   Judge judge(function, sampling.threads, bytes);
+  judge.offered = chosen->countOffered();
   auto keep = [&](const Sample &sample) {
     judge.samples.push_back(
         {llvm::map_to_vector(sample.tensors, copyTensor), sample.description});

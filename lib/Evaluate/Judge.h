@@ -51,6 +51,8 @@ public:
   FailureOr<Verdict> judge(ModuleOp quantized);
 
   ArrayRef<Sample> getSamples() const { return samples; }
+  /// How many samples there were to choose from.
+  size_t countOffered() const { return offered; }
   const Yardstick &getYardstick() const { return yardstick; }
 
 private:
@@ -64,6 +66,7 @@ private:
   Yardstick yardstick;
   int threads;
   int64_t bytesLeft;
+  size_t offered = 0;
   std::vector<Sample> samples;
   /// By the sample's description.
   llvm::StringMap<std::optional<SmallVector<HostTensor>>> references;

@@ -13,11 +13,11 @@ FailureOr<Judge> openCheck(func::FuncOp function, const Pipeline &pipeline) {
 }
 
 /// Such weights only stand in for real ones, as in a test of the IR.
-static bool hasSplatWeights(func::FuncOp function, ArrayRef<Layer> layers) {
+static bool hasSplatWeights(func::FuncOp function) {
   bool found = false;
-  for (const Layer &layer : layers) {
+  for (const Layer &layer : findLayers(function)) {
     const LayerOperand *weight = layer.find(OperandRole::Weight);
-    if (!weight || !function->isAncestor(layer.anchor))
+    if (!weight)
       continue;
     if (!readUniform(weight->get()))
       return false;
@@ -35,7 +35,8 @@ static std::string judgeIfPossible(Trials &trials, Trial &trial) {
     return "it has no result";
   if (judge.getSamples().size() == 1)
     return "a single sample cannot show how the result fares on others";
-  if (hasSplatWeights(trials.getFunction(), trials.getLayers()))
+  if (hasSplatWeights(trials.getFloatModel().lookupSymbol<func::FuncOp>(
+          trials.getFunction().getName())))
     return "its weights are splats";
   // Another compiler's scheme may build ops that only its own target runs.
   HeldErrors errors(trials.getLoc().getContext());

@@ -8,11 +8,18 @@
 
 namespace mlir::qgraph {
 
-/// 20 dB. The check runs on samples that calibration has seen, so it asks for
-/// 1 to 2 dB more.
-constexpr LossBound kUsable = {0.01, /*leastMargin=*/1.26, /*mostMargin=*/1.58};
-/// A repair has seen them once more, and asks for 2 to 3 dB.
-constexpr LossBound kRepaired = {0.01, /*leastMargin=*/1.58, /*mostMargin=*/2};
+constexpr double kUsableLoss = 0.01;
+
+/// The check runs on samples that calibration has seen, so it asks for more
+/// than 20 dB: `margin`, up to 1 dB by their scatter, and up to 1 dB if they
+/// are few.
+static LossBound getUsableBound(double margin, size_t calibrated) {
+  margin += std::min(16 / double(calibrated), 1.0);
+  return {kUsableLoss, 1 / toLoss(margin), 1 / toLoss(margin + 1)};
+}
+
+/// A repair has seen the samples once more.
+constexpr double kCheckMargin = 0.5, kRepairMargin = 2;
 /// What fewer bits must still reach: a result that is finite.
 constexpr LossBound kFinite = {1e20, /*leastMargin=*/1, /*mostMargin=*/1};
 constexpr StringLiteral kUsableText =
@@ -93,7 +100,7 @@ LogicalResult Repair::meet(Planner &planner, const LossBound &bound) {
     if (culprits.empty() && !quantizesBorders(trials.getPipeline().recipe))
       return emitError(trials.getLoc())
              << "no mix of schemes with a quantized product reaches "
-             << (bound.loss == kUsable.loss ? kUsableText : "a finite result")
+             << (bound.loss == kUsableLoss ? kUsableText : "a finite result")
              << "; at best " << describeWorst(trial->verdict)
              << ". repair=false takes the model as it is, and min-sqnr sets "
                 "another bound";
@@ -119,26 +126,29 @@ LogicalResult Repair::widenOutliers(const Planner &planner) {
   llvm::erase_if(outliers, [&](size_t index) {
     return planner.getSwitch(index).isFree();
   });
-  if (!outliers.empty() && !kUsable.isMet(trial->verdict))
+  if (!outliers.empty() && trial->verdict.getLoss() > kUsableLoss)
     warnOfRules(planner, outliers);
   return success();
 }
 
 LogicalResult Repair::run(bool hasFewBits) {
   const Verdict &verdict = trial->verdict;
-  const LossBound &bound = hasFewBits ? kFinite : kRepaired;
+  size_t calibrated = trials.getJudge().countOffered();
+  LossBound bound =
+      hasFewBits ? kFinite : getUsableBound(kRepairMargin, calibrated);
   // A recipe that a repair has saved gives that result again, if it may.
-  bool isSettled = trials.getPipeline().hasWidenedLayers()
-                       ? bound.isMet(verdict)
-                   : hasFewBits ? kUsable.isMet(verdict)
-                                : kUsable.isMetSafely(verdict);
+  bool isSettled =
+      trials.getPipeline().hasWidenedLayers() ? bound.isMet(verdict)
+      : hasFewBits
+          ? verdict.getLoss() <= kUsableLoss
+          : getUsableBound(kCheckMargin, calibrated).isMetSafely(verdict);
   if (!isSettled) {
     // Under few bits, only a layer well above the mean needs its wider levels.
     constexpr double kOutliersOnly = 4;
     bool seeksOutliers = hasFewBits && bound.isMet(verdict);
     FailureOr<Planner> planner = Planner::create(
         trials, verdict,
-        seeksOutliers ? kOutliersOnly * kUsable.loss : kUsable.loss);
+        seeksOutliers ? kOutliersOnly * kUsableLoss : kUsableLoss);
     if (failed(planner) ||
         failed(seeksOutliers ? widenOutliers(*planner) : meet(*planner, bound)))
       return failure();
@@ -173,7 +183,7 @@ static LogicalResult check(func::FuncOp function, Judge judge,
     return Repair(trials, std::move(trial)).run(fewBits);
   acceptAndSummarize(
       trials, *trial,
-      fewBits || kUsable.isMet(trial->verdict)
+      fewBits || trial->verdict.getLoss() <= kUsableLoss
           ? ""
           : ("this misses " + kUsableText + ", and the repair is off").str());
   return success();

@@ -102,21 +102,18 @@ std::unique_ptr<Trial> Trials::run(std::vector<WidenedLayer> widened) {
 FailureOr<std::vector<Sensitivity>> Trials::probe(ArrayRef<Switch> probed,
                                                   const Verdict *verdict,
                                                   double negligible) {
-  Sampling sampling = pipeline.getSampling();
-  FailureOr<ChosenSamples> all = ChosenSamples::open(getFunction(), sampling);
-  if (failed(all))
-    return failure();
   ArrayRef<Sample> judged = referee.getSamples();
   auto order = llvm::to_vector(llvm::seq(judged.size()));
   if (verdict)
     llvm::sort(order, [&](size_t a, size_t b) {
       return std::pair(verdict->blame[b], a) < std::pair(verdict->blame[a], b);
     });
-  auto samples = llvm::map_to_vector<0>(
-      ArrayRef(order).take_front(countProbeSamples(layers, work, all->size())),
-      [&](size_t index) { return judged[index]; });
+  auto samples =
+      llvm::map_to_vector<0>(ArrayRef(order).take_front(countProbeSamples(
+                                 layers, work, referee.countOffered())),
+                             [&](size_t index) { return judged[index]; });
   return measureSensitivities({getFunction(), probed, work,
-                               referee.getYardstick(), sampling.threads,
+                               referee.getYardstick(), pipeline.options.threads,
                                negligible},
                               samples);
 }
