@@ -88,7 +88,9 @@ class Model:
 
     def softmax(self, x):
         out = self.emit("tensor.empty() : RESULT", x.shape)
-        text = f"linalg.softmax dimension({len(x.shape) - 1}) ins({typed([x])}) outs({typed([out])})"
+        text = (
+            f"linalg.softmax dimension({len(x.shape) - 1}) ins({typed([x])}) outs({typed([out])})"
+        )
         return self.emit(text + " -> RESULT", x.shape)
 
     def hide(self, x, mask, equation, hiding=0, value=-1e9):

@@ -66,6 +66,11 @@ def packing(scheme: str, group_size: int | None = None) -> str:
     return f"scheme={scheme}" + (f" group-size={group_size}" if group_size else "")
 
 
+def uniform_packing(scheme: str, group_size: int) -> str:
+    """Returns the settings under which the head and the embedding get the scheme too."""
+    return f'{packing(scheme, group_size)} recipe="{Path(__file__).with_name("uniform.yaml")}"'
+
+
 def symmetric_packing(scheme: str, group_size: int) -> str:
     """Returns the settings for groups without zero points, as in ggml's Q4_0."""
     return f'{packing(scheme, group_size)} recipe="{Path(__file__).with_name("symmetric.yaml")}"'

@@ -57,8 +57,8 @@ class Decoder:
         folder = self._context.folder / "calibration"
         folder.mkdir()
         for index, ids in enumerate(windows):
-            sample = {"input_ids": ids, "attention_mask": np.ones_like(ids), **self._caches}
-            np.savez_compressed(folder / f"{index}.npz", **sample)
+            sample = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
+            np.savez(folder / f"{index}.npz", **sample)
         return folder
 
     @contextmanager

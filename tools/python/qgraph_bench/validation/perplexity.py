@@ -7,7 +7,7 @@ from qgraph_export.model import Array
 from ..metrics import relative_error
 from ..report import progress
 from .context import Context
-from .graphs import LANGUAGE_MODEL, packing
+from .graphs import LANGUAGE_MODEL, packing, uniform_packing
 from .language import Decoder
 from .nbits import round_weight
 from .outcome import Outcome
@@ -38,7 +38,7 @@ def check(context: Context) -> Outcome:
     for name in schemes:
         rounding, _, algorithm = name.partition("+")
         scheme, _, group_size = rounding.partition("/")
-        settings = packing(scheme, int(group_size or 0))
+        settings = uniform_packing(scheme, int(group_size)) if group_size else packing(scheme)
         if algorithm != "default":
             settings += f" algorithms={algorithm or 'none'}"
         if algorithm or scheme == "W8A8":

@@ -24,7 +24,7 @@ _LEAST_FLOAT_SQNR = 60
 _MOST_MISCOUNT = 0.01
 _HEAD = (
     *("Model", "Scheme", "SQNR", "Task's figure", "In integers", "Bits a weight", "Speed-up"),
-    *("Widened", "Time to quantize"),
+    *("Widened", "Time to quantize", "Repair"),
 )
 _FLOAT_HEAD = ("Model", "Weights", "Multiply-adds", "SQNR", "Task's figure")
 
@@ -102,6 +102,7 @@ def _cells(result: Result | str) -> Sequence[object]:
         f"{result.speed_up:.2f}",
         result.widened,
         f"{result.quantize_seconds:.0f} s",
+        "" if result.repair_ratio is None else f"{result.repair_ratio:.1f}",
     )
 
 

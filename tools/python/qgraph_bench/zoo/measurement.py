@@ -84,19 +84,34 @@ def measure_variants(
             speed_up=speed_ups[model],
             widened=int(widened[1]) if widened else 0,
             quantize_seconds=usage.seconds,
+            repair_ratio=_repair_ratio(export, variant, model, usage, context) if widened else None,
         )
     return {variant: results[variant] for variant in variants}
 
 
-def _quantize(export: Export, variant: Variant, model: Path, context: Context) -> Usage:
+def _quantize(
+    export: Export, variant: Variant, model: Path, context: Context, more: str = ""
+) -> Usage:
     """Writes the model, and beside it what `--quantize` said."""
-    flag = f"--quantize=scheme={variant.scheme}"
+    flag = f"--quantize=scheme={variant.scheme}{more}"
     if variant.has_samples:
         flag += f' calibration="{export.calibration}"'
     command = context.compiler.opt_command(export.model, flag, "--emit-bytecode", "-o", model)
     usage = measure_usage(command, _POLL_SECONDS)
     model.with_suffix(".log").write_text(usage.output)
     return usage
+
+
+def _repair_ratio(
+    export: Export, variant: Variant, repaired: Path, usage: Usage, context: Context
+) -> float:
+    model = repaired.with_stem(f"{repaired.stem}-unrepaired")
+    unrepaired, plain = (
+        _quantize(export, variant, model, context, more).seconds
+        for more in (" repair=false", " algorithms=none")
+    )
+    model.unlink()
+    return (usage.seconds - unrepaired) / plain
 
 
 def _run(entry: Entry, export: Export, model: Path, context: Context) -> Run:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 LEAST_MEAN_INTEGER_SHARE = 0.9
+MOST_REPAIR_RATIO = 4
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Result:
     speed_up: float
     widened: int
     quantize_seconds: float
+    # The time that widening added, over that of a plain calibration.
+    repair_ratio: float | None = None
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ class Variant:
             yield f"{bits:.2f} bits a weight, above {self.most_bits_per_weight}"
         if self.must_beat_float and result.speed_up <= 1:
             yield f"{result.speed_up:.2f} times the speed of float"
+        if result.repair_ratio is not None and result.repair_ratio > MOST_REPAIR_RATIO:
+            yield f"the repair takes {result.repair_ratio:.1f} times a plain calibration"
 
 
 W8A8 = Variant("W8A8", least_integer_share=0.6)
