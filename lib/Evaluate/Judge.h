@@ -53,7 +53,7 @@ public:
   ArrayRef<Sample> getSamples() const { return samples; }
   /// How many samples there were to choose from.
   size_t countOffered() const { return offered; }
-  const Yardstick &getYardstick() const { return yardstick; }
+  Yardstick &getYardstick() { return yardstick; }
 
 private:
   Judge(func::FuncOp function, int threads, size_t bytes)

@@ -64,6 +64,7 @@ static void addElements(ErrorSums &sums, ArrayRef<double> actual,
     row.noise += (x - y) * (x - y);
     row.energy += x * x;
     row.product += x * y;
+    row.sum += y;
   }
   sums += row;
 }
@@ -130,14 +131,18 @@ ErrorSums ErrorSums::compare(const HostTensor &actual,
 
 ErrorSums &ErrorSums::operator+=(const ErrorSums &other) {
   using S = ErrorSums;
-  for (double S::*sum :
-       {&S::signal, &S::noise, &S::energy, &S::product, &S::divergence,
+  for (double S::*total :
+       {&S::signal, &S::noise, &S::energy, &S::product, &S::sum, &S::divergence,
         &S::variance, &S::entropy, &S::sharpness})
-    this->*sum += other.*sum;
+    this->*total += other.*total;
   for (int64_t S::*count :
        {&S::elements, &S::differing, &S::nonzero, &S::broken, &S::undefined,
         &S::rows, &S::agreeing, &S::softmaxRows})
     this->*count += other.*count;
+  parts.resize(std::max(parts.size(), other.parts.size()));
+  for (auto [more, part] : llvm::zip_first(other.parts, parts))
+    part = {part.count + more.count, part.sum + more.sum,
+            part.signal + more.signal, part.noise + more.noise};
   return *this;
 }
 
@@ -175,8 +180,21 @@ bool ErrorSums::looksLikeLogits() const {
           entropy >= kUnsure * count);
 }
 
+double ErrorSums::getPartLoss() const {
+  // A part that varies less than this is a constant.
+  constexpr double kLeastVariation = 1e-5;
+  double loss = 0;
+  for (const PartSums &part : parts)
+    if (part.signal > 0)
+      loss = std::max(
+          loss,
+          part.noise / std::max(part.signal - part.sum * part.sum / part.count,
+                                kLeastVariation * part.signal));
+  return loss;
+}
+
 double ErrorSums::getLoss(OutputKind kind) const {
-  constexpr double kDivergencePerLoss = 3;
+  constexpr double kDivergencePerLoss = 3, kPartLossPerLoss = 10;
   if (broken != 0)
     return kRuinedLoss;
   if (noise == 0)
@@ -190,6 +208,8 @@ double ErrorSums::getLoss(OutputKind kind) const {
   double loss = noise / signal;
   if (kind == OutputKind::Logits)
     loss = std::max(loss, getDivergence() / kDivergencePerLoss);
+  if (kind == OutputKind::Variations)
+    loss = std::max(loss, getPartLoss() / kPartLossPerLoss);
   return loss < kRuinedLoss ? loss : kRuinedLoss;
 }
 
@@ -202,6 +222,10 @@ std::string ErrorSums::describe(OutputKind kind) const {
        << agreeing << "/" << rows << ")";
   if (kind == OutputKind::Logits)
     os << llvm::format(", KL %.3g", getDivergence());
+  if (getLoss(kind) > getLoss(OutputKind::Values) &&
+      kind == OutputKind::Variations)
+    os << llvm::format(", %.2f dB about the mean of a part",
+                       toDecibels(getPartLoss()));
   if (kind == OutputKind::Labels)
     os << llvm::format(", equal %.1f%% (", 100 * getEqualShare())
        << elements - differing << "/" << elements << ")";

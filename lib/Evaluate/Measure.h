@@ -14,6 +14,8 @@ namespace mlir::qgraph {
 enum class OutputKind {
   /// Judged by SQNR.
   Values,
+  /// Also, 10 dB more kindly, by the SQNR of each part without its mean.
+  Variations,
   /// Also by what a softmax over the last axis makes of them.
   Logits,
   /// Integers, of which a near one is as wrong as a far one.
@@ -26,6 +28,11 @@ constexpr double kRuinedLoss = 1e30;
 
 inline double toLoss(double decibels) { return std::pow(10, -decibels / 10); }
 inline double toDecibels(double loss) { return -10 * std::log10(loss); }
+
+/// sum(y), sum(y^2) and sum((x - y)^2), for a part of a result.
+struct PartSums {
+  double count = 0, sum = 0, signal = 0, noise = 0;
+};
 
 /// Sums over the elements x of a result and y of its reference.
 struct ErrorSums {
@@ -45,13 +52,16 @@ struct ErrorSums {
   /// Whether a softmax of the reference is neither flat nor saturated.
   bool looksLikeLogits() const;
 
+  /// The worst part's noise, as a share of the variation about its mean.
+  double getPartLoss() const;
+
   /// 20 dB, a KL of 0.03 and a tenth of wrong labels are all a loss of 0.01.
   double getLoss(OutputKind kind) const;
   /// Such as "SQNR 31.25 dB, cosine 0.999625, top-1 agreement 97.0% (97/100)".
   std::string describe(OutputKind kind) const;
 
-  /// sum(y^2), sum((x - y)^2), sum(x^2) and sum(x y).
-  double signal = 0, noise = 0, energy = 0, product = 0;
+  /// sum(y^2), sum((x - y)^2), sum(x^2), sum(x y) and sum(y).
+  double signal = 0, noise = 0, energy = 0, product = 0, sum = 0;
   /// `nonzero` counts those of which x or y is not 0.
   int64_t elements = 0, differing = 0, nonzero = 0;
   /// Elements whose x is not finite though y is, and whose y is not finite.
@@ -61,6 +71,7 @@ struct ErrorSums {
   /// of y, the entropy of softmax(y), and its KL from equal probabilities.
   int64_t softmaxRows = 0;
   double divergence = 0, variance = 0, entropy = 0, sharpness = 0;
+  SmallVector<PartSums, 1> parts;
 };
 
 bool isAllZero(StringRef bytes);

@@ -3,6 +3,7 @@
 #include "Evaluate/Yardstick.h"
 #include "Dialect/Common.h"
 #include "Layers/Flow.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::qgraph {
 
@@ -15,6 +16,14 @@ Yardstick::Yardstick(func::FuncOp function) {
     const Layer *head = findHead(result, producers);
     outputs.push_back({std::nullopt, head != nullptr, head ? head->name : "",
                        isRoundedFloat(result)});
+    if (auto concat = result.getDefiningOp<tensor::ConcatOp>()) {
+      Output &output = outputs.back();
+      output.axis = int64_t(concat.getDim());
+      for (Value part : concat.getInputs())
+        output.sizes.push_back(getShape(part)[output.axis]);
+      if (ShapedType::isDynamicShape(output.sizes))
+        output.sizes.clear();
+    }
   }
   masks = findMasks(function, layers);
   obey(function);
@@ -26,10 +35,13 @@ Yardstick::Output &Yardstick::edit(size_t output) {
 }
 
 void Yardstick::obey(func::FuncOp function) {
-  for (unsigned index : llvm::seq(function.getNumResults()))
+  for (unsigned index : llvm::seq(function.getNumResults())) {
     if (auto stated =
-            function.getResultAttrOfType<BoolAttr>(index, kLogitsAttr))
+            function.getResultAttrOfType<BoolAttr>(index, kLogitsAttr)) {
       edit(index).isLogits = stated.getValue();
+      edit(index).isStated = true;
+    }
+  }
 }
 
 void Yardstick::obey(const Yardstick &other) {
@@ -53,6 +65,25 @@ static bool holdsFloats(qrt_dtype dtype) {
   return llvm::is_contained({QRT_F16, QRT_BF16, QRT_F32, QRT_F64}, dtype);
 }
 
+/// Elements [first, first + size) along `axis`.
+static HostTensor cutPart(const HostTensor &whole, int64_t axis, int64_t first,
+                          int64_t size) {
+  int64_t step = getElementSize(whole.dtype) *
+                 getNumElements(ArrayRef(whole.shape).drop_front(axis + 1));
+  auto bytes = std::make_shared<std::vector<char>>();
+  for (StringRef left = getBytes(whole); !left.empty();
+       left = left.drop_front(step * whole.shape[axis]))
+    llvm::append_range(*bytes, left.substr(first * step, size * step));
+  return {whole.dtype,
+          {int64_t(bytes->size()) / getElementSize(whole.dtype)},
+          bytes->data(),
+          bytes};
+}
+
+static PartSums toPart(const ErrorSums &sums) {
+  return {double(sums.elements), sums.sum, sums.signal, sums.noise};
+}
+
 ErrorSums Yardstick::compare(size_t output, const HostTensor &actual,
                              const HostTensor &expected,
                              ArrayRef<HostTensor> inputs) const {
@@ -68,17 +99,30 @@ ErrorSums Yardstick::compare(size_t output, const HostTensor &actual,
   bool takesSoftmax = holdsFloats(expected.dtype) &&
                       role.isLogits.value_or(role.mayBeLogits ||
                                              holdsLogProbabilities(expected));
-  return ErrorSums::compare(actual, expected, takesSoftmax, visible);
+  ErrorSums sums = ErrorSums::compare(actual, expected, takesSoftmax, visible);
+  if (!looksCloser)
+    return sums;
+  sums.parts = {toPart(sums)};
+  int64_t first = 0;
+  for (int64_t size :
+       visible.empty() ? ArrayRef(role.sizes) : ArrayRef<int64_t>()) {
+    sums.parts.push_back(toPart(ErrorSums::compare(
+        cutPart(actual, role.axis, first, size),
+        cutPart(expected, role.axis, first, size), /*takesSoftmax=*/false)));
+    first += size;
+  }
+  return sums;
 }
 
 OutputKind Yardstick::getKind(size_t output, qrt_dtype dtype,
                               const ErrorSums &sums) const {
   if (holdsLabels(dtype) && !get(output).isMagnitude)
     return OutputKind::Labels;
-  return sums.softmaxRows != 0 &&
-                 get(output).isLogits.value_or(sums.looksLikeLogits())
-             ? OutputKind::Logits
-             : OutputKind::Values;
+  const Output &role = get(output);
+  if (sums.softmaxRows != 0 && role.isLogits.value_or(sums.looksLikeLogits()))
+    return OutputKind::Logits;
+  return looksCloser && !role.isStated ? OutputKind::Variations
+                                       : OutputKind::Values;
 }
 
 } // namespace mlir::qgraph

@@ -20,6 +20,9 @@ public:
   void obey(func::FuncOp function);
   /// The same, from the yardstick of another form of the model.
   void obey(const Yardstick &other);
+  /// An offset, or the larger operands of a concat, can hide a ruined result
+  /// from its SQNR. From now on, plain values are judged as variations.
+  void lookCloser() { looksCloser = true; }
   /// Fixes the kind of an output, for comparisons on too few values to tell.
   void settle(size_t output, OutputKind kind);
 
@@ -40,6 +43,10 @@ private:
     std::string head;
     /// Integers that are rounded floats, such as coordinates.
     bool isMagnitude = false;
+    /// The axis of the concat that it is, if any, and the sizes along that.
+    int64_t axis = 0;
+    SmallVector<int64_t> sizes = {};
+    bool isStated = false;
   };
 
   const Output &get(size_t output) const {
@@ -49,6 +56,7 @@ private:
 
   std::vector<Output> outputs;
   Output unknown;
+  bool looksCloser = false;
   SmallVector<Mask, 1> masks;
 };
 

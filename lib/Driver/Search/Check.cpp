@@ -8,8 +8,12 @@ namespace mlir::qgraph {
 FailureOr<Judge> openCheck(func::FuncOp function, const Pipeline &pipeline) {
   constexpr size_t kEnoughSamples = 16, kMostSamples = 1024;
   constexpr size_t kMostBytes = size_t{256} << 20;
-  return Judge::open(function, pipeline.getSampling().limitTo(kEnoughSamples),
-                     kMostSamples, kMostBytes);
+  FailureOr<Judge> judge =
+      Judge::open(function, pipeline.getSampling().limitTo(kEnoughSamples),
+                  kMostSamples, kMostBytes);
+  if (succeeded(judge))
+    judge->getYardstick().lookCloser();
+  return judge;
 }
 
 /// Such weights only stand in for real ones, as in a test of the IR.
@@ -35,8 +39,7 @@ static std::string judgeIfPossible(Trials &trials, Trial &trial) {
     return "it has no result";
   if (judge.getSamples().size() == 1)
     return "a single sample cannot show how the result fares on others";
-  if (hasSplatWeights(trials.getFloatModel().lookupSymbol<func::FuncOp>(
-          trials.getFunction().getName())))
+  if (hasSplatWeights(trials.getSource()))
     return "its weights are splats";
   // Another compiler's scheme may build ops that only its own target runs.
   HeldErrors errors(trials.getLoc().getContext());
@@ -45,7 +48,8 @@ static std::string judgeIfPossible(Trials &trials, Trial &trial) {
   if (!judge.ignoreConstantOutputs())
     return judge.findUndefinedResult()
                ? "the float model computes only NaN or infinity"
-               : "its outputs are the same for every sample";
+               : "its outputs are the same for every sample, so the samples "
+                 "may be too";
   return failed(trials.judge(trial)) ? errors.getFirst() : "";
 }
 

@@ -250,11 +250,17 @@ std::vector<WidenedLayer> Planner::describe(const Levels &levels) const {
   double all = 0;
   for (size_t index : llvm::seq(switches.size()))
     all += getHarm(index);
+  // Layers with one weight share its blame.
+  std::vector<double> readers(switches.size());
+  for (const Ladder &ladder : ladders)
+    ++readers[ladder.leader];
   std::vector<WidenedLayer> widened;
   for (auto [each, ladder] : llvm::zip_equal(switches, ladders))
     if (int32_t level = levels[ladder.leader]; level != 0)
-      widened.push_back({each.layer, ladder.schemes[level],
-                         all == 0 ? 0 : getHarm(ladder.leader) / all});
+      widened.push_back(
+          {each.layer, ladder.schemes[level],
+           all == 0 ? 0
+                    : getHarm(ladder.leader) / all / readers[ladder.leader]});
   return widened;
 }
 

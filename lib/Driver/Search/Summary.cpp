@@ -14,9 +14,13 @@ std::string describeWorst(const Verdict &verdict) {
   if (!verdict.fault.empty())
     return "it fails on " + verdict.fault;
   const OutputVerdict &worst = verdict.getWorst();
-  return "'" + escapeControls(worst.name) + "' " +
-         (worst.sums.broken != 0 ? "is not finite"
-                                 : "has " + worst.sums.describe(worst.kind));
+  std::string name = "'" + escapeControls(worst.name) + "'";
+  if (worst.sums.broken != 0)
+    return name + " is not finite";
+  if (worst.kind == OutputKind::Labels)
+    return llvm::formatv("{0} has {1:P1} of its labels equal", name,
+                         worst.sums.getEqualShare());
+  return name + " has " + worst.sums.describe(worst.kind);
 }
 
 static int64_t countConstantBytes(func::FuncOp function) {
@@ -67,7 +71,7 @@ void acceptAndSummarize(Trials &trials, Trial &trial, StringRef note) {
      << (trial.verdict.outputs.size() == 1 ? "" : "the worst output: ")
      << describeWorst(trial.verdict) << "\n  weights "
      << formatBytes(trial.verdict.weightBytes) << ", from "
-     << formatBytes(countConstantBytes(trials.getFunction()))
+     << formatBytes(countConstantBytes(trials.getSource()))
      << llvm::format("; %.1f%% of the multiply-adds in integers",
                      100 * measureIntegerShare(trials, *trial.module));
   if (!trial.widened.empty() && trial.widened.front().groupBits.empty()) {

@@ -53,6 +53,7 @@ public:
 
   Location getLoc() { return module.getLoc(); }
   ModuleOp getFloatModel() const { return module; }
+  func::FuncOp getSource() { return module.lookupSymbol<func::FuncOp>(entry); }
   /// These belong to a rescaled float copy without annotations.
   func::FuncOp getFunction() { return bare->lookupSymbol<func::FuncOp>(entry); }
   ArrayRef<Layer> getLayers() const { return layers; }

@@ -16,7 +16,14 @@ struct LossBound {
                     std::clamp(plain + 2 * output.deviation,
                                leastMargin * plain, mostMargin * plain));
   }
-  bool isMet(const Verdict &verdict) const { return verdict.getLoss() <= loss; }
+  /// The variations of an output are worth a repair, but no failure.
+  bool isMet(const Verdict &verdict) const {
+    return llvm::all_of(verdict.outputs, [&](const OutputVerdict &output) {
+      return output.loss <= loss ||
+             (output.kind == OutputKind::Variations &&
+              output.sums.getLoss(OutputKind::Values) <= loss);
+    });
+  }
   bool isMetSafely(const Verdict &verdict) const {
     return llvm::all_of(verdict.outputs, [&](const OutputVerdict &output) {
       return getCautious(output) <= loss;

@@ -47,12 +47,18 @@ class Model:
         """As in einsum. The body reads %a, %b and %o, and defines %r."""
         *terms, result = re.split(",|->", equation)
         loops = list(dict.fromkeys(result + "".join(terms)))
-        sizes = {k: n for term, x in zip(terms, inputs) for k, n in zip(term, x.shape)}
+        sizes = {
+            k: n
+            for term, x in zip(terms, inputs, strict=True)
+            for k, n in zip(term, x.shape, strict=True)
+        }
         shape = shape or [sizes[k] for k in result]
         out = init or self.emit("tensor.empty() : RESULT", shape, element)
         maps = [f"affine_map<({', '.join(loops)}) -> ({', '.join(t)})>" for t in [*terms, result]]
         kinds = ['"parallel"' if k in result else '"reduction"' for k in loops]
-        scalars = [f"%{k}: {x.element}" for k, x in zip("abc", inputs)] + [f"%o: {element}"]
+        scalars = [f"%{k}: {x.element}" for k, x in zip("abc", inputs, strict=False)] + [
+            f"%o: {element}"
+        ]
         text = f"""linalg.generic {{indexing_maps = [{", ".join(maps)}],
             iterator_types = [{", ".join(kinds)}]}} ins({typed(inputs)}) outs({typed([out])}) {{
           ^bb0({", ".join(scalars)}):
@@ -67,7 +73,7 @@ class Model:
 
     def product(self, equation, a, b, name):
         terms, result = equation.split("->")
-        sizes = dict(zip(terms.replace(",", ""), a.shape + b.shape))
+        sizes = dict(zip(terms.replace(",", ""), a.shape + b.shape, strict=True))
         body = "%p = arith.mulf %a, %b : f32\n%r = arith.addf %o, %p : f32"
         zeros = self.full([sizes[k] for k in result])
         return self.generic(equation, [a, b], body, init=zeros, name=name)
