@@ -5,6 +5,7 @@
 #include "Dialect/Common.h"
 #include "Layers/Kinds.h"
 #include "Layers/Layout.h"
+#include "Layers/Matching.h"
 #include "Schemes/Builtin.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -24,6 +25,9 @@ FirstChoices::FirstChoices(ArrayRef<Layer> layers, ArrayRef<Rule> rules,
 StringRef FirstChoices::whyFloat(const Layer &layer) const {
   if (layer.kind == "embedding" && feedsIndices(layer.result))
     return "its table holds indices";
+  // Such as the first step of a recurrence, on its initial state.
+  if (isProduct(layer) && readFill(layer.operands.front().get()) == 0.0)
+    return "its input is always 0";
   if (isProduct(layer) && feedsLogarithm(layer.result))
     return "a logarithm would magnify the error of its small results";
   if (isProduct(layer) && feedsOnlySines(layer.result))
@@ -70,6 +74,20 @@ static StringRef chooseHeadScheme(MLIRContext *context, const Rule &rule,
                                                               : "W8A16";
 }
 
+/// The first token carries huge values through a language model, which its last
+/// blocks cancel. With a scale a token, what remains of that token is noise.
+void FirstChoices::widenLastBlocks(ArrayRef<Layer> layers, const Layer &head) {
+  constexpr size_t kLayersForEach = 15;
+  SmallVector<const Layer *> body;
+  for (const Layer &layer : layers.take_front(&head - layers.begin()))
+    if (layer.kind == "linear" &&
+        layer.anchor->getBlock() == head.anchor->getBlock())
+      body.push_back(&layer);
+  for (const Layer *layer :
+       ArrayRef(body).take_back(body.size() / kLayersForEach))
+    schemes[layer] = "W8A16";
+}
+
 /// The last hidden state of a language model has huge channels, and its logits
 /// share an offset that hides the error which softmax sees. A head is a linear
 /// layer that scores the rows of an embedding.
@@ -98,6 +116,9 @@ void FirstChoices::widenVocabularies(ArrayRef<Layer> layers,
           llvm::any_of(rules.drop_back(), isRuled))
         continue;
       schemes[head] = scheme;
+      if (mayMixSchemes &&
+          SchemeRegistry::normalize(rules.back().scheme) == kPerTokenScheme)
+        widenLastBlocks(layers, *head);
       if (scheme != kFloatScheme)
         for (const Layer *table : tables)
           schemes[table] = scheme;

@@ -28,6 +28,7 @@ public:
 
 private:
   void widenVocabularies(ArrayRef<Layer> layers, ArrayRef<Rule> rules);
+  void widenLastBlocks(ArrayRef<Layer> layers, const Layer &head);
 
   Producers producers;
   bool mayMixSchemes;
