@@ -171,38 +171,43 @@ static bool computes(linalg::LinalgOp map) {
   return llvm::any_of(*map.getBlock(), llvm::IsaPred<Ops...>);
 }
 
-bool holdsFiniteMask(Value value) {
+/// Whether `value` comes from a map that `isWanted`, through moves and through
+/// maps that `passes`, by the operands that `getSources` gives.
+static bool
+comesFrom(Value value, function_ref<bool(linalg::LinalgOp)> passes,
+          function_ref<bool(linalg::LinalgOp)> isWanted,
+          function_ref<SmallVector<Value>(linalg::LinalgOp)> getSources) {
   SetVector<Value> values;
   values.insert(value);
   for (size_t next = 0; next < std::min(values.size(), kMaxFlowSteps); ++next) {
     Operation *op = values[next].getDefiningOp();
     values.insert_range(getMovedTensors(op));
     linalg::LinalgOp map = asMap(op);
-    // These turn a mask into an ordinary number.
-    if (!map || matchClamp(op) || computes<math::ExpOp, math::TanhOp>(map))
+    if (!map || !passes(map))
       continue;
-    if (writesMask(map))
+    if (isWanted(map))
       return true;
-    values.insert_range(getVaryingFloats(map));
+    values.insert_range(getSources(map));
   }
   return false;
 }
 
+bool holdsFiniteMask(Value value) {
+  // The others turn a mask into an ordinary number.
+  auto keepsMask = [](linalg::LinalgOp map) {
+    return !matchClamp(map) && !computes<math::ExpOp, math::TanhOp>(map);
+  };
+  return comesFrom(value, keepsMask, writesMask, getVaryingFloats);
+}
+
 bool isRoundedFloat(Value value) {
-  SetVector<Value> values;
-  values.insert(value);
-  for (size_t next = 0; next < std::min(values.size(), kMaxFlowSteps); ++next) {
-    Operation *op = values[next].getDefiningOp();
-    values.insert_range(getMovedTensors(op));
-    linalg::LinalgOp map = asMap(op);
-    if (!map || !getGatheredElements(op).empty() ||
-        getElementTypeOrSelf(values[next]).isInteger(1))
-      continue;
-    if (computes<arith::FPToSIOp, arith::FPToUIOp>(map))
-      return true;
-    values.insert_range(map.getDpsInputs());
-  }
-  return false;
+  auto keepsNumber = [](linalg::LinalgOp map) {
+    return getGatheredElements(map).empty() &&
+           !getElementTypeOrSelf(map->getResult(0)).isInteger(1);
+  };
+  return comesFrom(value, keepsNumber,
+                   computes<arith::FPToSIOp, arith::FPToUIOp>,
+                   [](linalg::LinalgOp map) { return map.getDpsInputs(); });
 }
 
 namespace {

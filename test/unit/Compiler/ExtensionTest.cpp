@@ -5,6 +5,7 @@
 #include "qgraph/Passes.h"
 #include "qgraph/Quantizer.h"
 #include "qgraph/Target.h"
+#include "llvm/Support/Regex.h"
 
 #include <gtest/gtest.h>
 #include <thread>
@@ -109,7 +110,8 @@ TEST(Extensions, ATargetRejectsOrLowers) {
   EXPECT_EQ(compiler.messages,
             "target 'npu' cannot run 'linear_0': it is float\n");
 
-  module = compiler.parse(kModel);
+  // A product that feeds a sine would stay float.
+  module = compiler.parse(llvm::Regex("math.sin").sub("math.absf", kModel));
   QuantizeOptions options;
   options.scheme = "W8A8_DYNAMIC";
   ASSERT_TRUE(compiler.run(*module, createQuantize(options)));
