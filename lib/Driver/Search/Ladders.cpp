@@ -101,14 +101,17 @@ std::vector<Ladder> addWiderLevels(MutableArrayRef<Switch> switches,
     // Storing a result takes as long as many multiply-adds, which is most of
     // the time of a depthwise layer.
     constexpr double kPerResult = 32;
+    // So does loading a weight. This also keeps a large table in 8 bits.
+    constexpr double kPerWeight = 16;
     double weights = work.countWeights(layer);
     double operations =
         work.countOperations(layer) +
         (isProduct(layer) ? kPerResult * work.countElements(layer.result) : 0);
     for (StringRef name : ladder.schemes)
-      ladder.costs.push_back(costsBits ? findRung(name).bits * weights
-                                       : findRung(name).time *
-                                             std::max(operations, weights));
+      ladder.costs.push_back(
+          costsBits ? findRung(name).bits * weights
+                    : findRung(name).time *
+                          std::max(operations, kPerWeight * weights));
   }
   return ladders;
 }
