@@ -95,6 +95,7 @@ compileToJudge(OwningOpRef<ModuleOp> module, StringRef entry, int threads) {
   ExecutableOptions options;
   options.entry = entry;
   options.threads = threads;
+  options.runsBriefly = true;
   return Executable::compile(std::move(module), options);
 }
 

@@ -124,6 +124,7 @@ LogicalResult Switchboard::compile(func::FuncOp function,
   ExecutableOptions options;
   options.entry = function.getName();
   options.threads = threads;
+  options.runsBriefly = true;
   auto compiled = Executable::compile(std::move(module), options);
   if (succeeded(compiled))
     executable = std::move(*compiled);

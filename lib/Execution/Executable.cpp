@@ -170,7 +170,8 @@ Executable::compile(OwningOpRef<ModuleOp> module,
   if (options.profile)
     symbols.push_back(options.profile->instrument(*module));
 
-  FailureOr<std::unique_ptr<Jit>> jit = Jit::compile(*module, symbols);
+  FailureOr<std::unique_ptr<Jit>> jit =
+      Jit::compile(*module, symbols, options.runsBriefly);
   if (failed(jit))
     return failure();
   state->jit = std::move(*jit);

@@ -29,6 +29,8 @@ struct ExecutableOptions {
   bool releaseSources = false;
   /// Lets float convolutions be faster, and off by 1e-5 of their largest value.
   bool mayTransformFloats = false;
+  /// For a few runs, which take less time than compiling does.
+  bool runsBriefly = false;
   /// Host functions that the module calls, by name.
   std::vector<std::pair<std::string, void *>> symbols;
   /// What those functions get from qrt_cpu_context_user_data.

@@ -30,7 +30,8 @@ static void obeyForcedIsa(llvm::orc::JITTargetMachineBuilder &host) {
 Jit::Jit() = default;
 Jit::~Jit() { engine.reset(); }
 
-FailureOr<std::unique_ptr<Jit>> Jit::compile(ModuleOp module, Symbols symbols) {
+FailureOr<std::unique_ptr<Jit>> Jit::compile(ModuleOp module, Symbols symbols,
+                                             bool runsBriefly) {
   auto report = [&](llvm::Error error) {
     return emitError(module.getLoc())
            << "cannot compile the model: " << llvm::toString(std::move(error));
@@ -50,7 +51,7 @@ FailureOr<std::unique_ptr<Jit>> Jit::compile(ModuleOp module, Symbols symbols) {
   auto machine = host->createTargetMachine();
   if (!machine)
     return report(machine.takeError());
-  auto objects = compileToObjects(*translated, **machine);
+  auto objects = compileToObjects(*translated, **machine, runsBriefly);
   if (!objects)
     return report(objects.takeError());
   auto engine =

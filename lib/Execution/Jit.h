@@ -21,8 +21,8 @@ public:
 
   /// Compiles a stage 5 module for this CPU, lowering it in place. It is linked
   /// against the CPU runtime and `symbols`.
-  static FailureOr<std::unique_ptr<Jit>> compile(ModuleOp module,
-                                                 Symbols symbols);
+  static FailureOr<std::unique_ptr<Jit>>
+  compile(ModuleOp module, Symbols symbols, bool runsBriefly);
   ~Jit();
 
   llvm::Expected<void *> lookup(StringRef name);

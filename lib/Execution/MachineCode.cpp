@@ -78,8 +78,8 @@ static std::unique_ptr<llvm::Module> extractEntryPoints(llvm::Module &module) {
 }
 
 /// Returns the entry points, which it takes out of `module`.
-static std::unique_ptr<llvm::Module> optimize(llvm::Module &module,
-                                              llvm::TargetMachine &machine) {
+static std::unique_ptr<llvm::Module>
+optimize(llvm::Module &module, llvm::TargetMachine &machine, bool runsBriefly) {
   module.setDataLayout(machine.createDataLayout());
   module.setTargetTriple(machine.getTargetTriple());
   // x86's conversions to bf16 flush subnormals.
@@ -98,7 +98,7 @@ static std::unique_ptr<llvm::Module> optimize(llvm::Module &module,
   llvm::CGSCCAnalysisManager calls;
   llvm::ModuleAnalysisManager modules;
   llvm::PipelineTuningOptions tuning;
-  tuning.SLPVectorization = true;
+  tuning.SLPVectorization = tuning.LoopUnrolling = !runsBriefly;
   llvm::PassBuilder builder(&machine, tuning);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(calls);
@@ -148,8 +148,10 @@ static void allowDistantDefinitions(llvm::Module &part) {
 }
 
 llvm::Expected<Objects> compileToObjects(llvm::Module &module,
-                                         llvm::TargetMachine &machine) {
-  std::unique_ptr<llvm::Module> entryPoints = optimize(module, machine);
+                                         llvm::TargetMachine &machine,
+                                         bool runsBriefly) {
+  std::unique_ptr<llvm::Module> entryPoints =
+      optimize(module, machine, runsBriefly);
   llvm::for_each(*entryPoints, splitAtCalls);
   Objects objects;
   for (llvm::Module *part : {&module, entryPoints.get()}) {
