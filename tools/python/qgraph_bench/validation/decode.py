@@ -7,7 +7,7 @@ from ..processes import Command, run
 from ..report import progress
 from ..timing import least_milliseconds
 from .context import Context
-from .graphs import LANGUAGE_MODEL, language_model, packing
+from .graphs import LANGUAGE_MODEL, language_model, uniform_packing
 from .outcome import Outcome
 
 # The group size of each scheme that has groups.
@@ -33,7 +33,7 @@ def check(context: Context) -> Outcome:
 
 def _build(context: Context, scheme: str, capacity: int) -> Path:
     graph = language_model(context.cache, capacity)
-    settings = packing(scheme, _SCHEMES[scheme])
+    settings = uniform_packing(scheme, _SCHEMES[scheme])
     return link("decode", graph.cached_library(context.compiler, scheme, settings))
 
 

@@ -66,7 +66,7 @@ def packing(scheme: str, group_size: int | None = None) -> str:
     return f"scheme={scheme}" + (f" group-size={group_size}" if group_size else "")
 
 
-def uniform_packing(scheme: str, group_size: int) -> str:
+def uniform_packing(scheme: str, group_size: int | None) -> str:
     """Returns the settings under which the head and the embedding get the scheme too."""
     return f'{packing(scheme, group_size)} recipe="{Path(__file__).with_name("uniform.yaml")}"'
 
