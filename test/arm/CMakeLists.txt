@@ -38,11 +38,18 @@ function(add_choice_test name cpu request expected)
     PASS_REGULAR_EXPRESSION "^${expected}\n$")
 endfunction()
 
+# qemu aborts when the child of any threaded program starts a thread. CTest
+# lists this test as not run.
+set(after_fork Context.KeepsItsThreadsAfterFork)
+add_test(NAME ${after_fork} COMMAND qrt-tests --gtest_filter=${after_fork})
+set_tests_properties(${after_fork} PROPERTIES DISABLED TRUE)
+
 foreach(isa cpu IN ZIP_LISTS isas cpus)
   set(others ${isas})
   list(REMOVE_ITEM others ${isa})
   list(JOIN others ":*/" others)
-  add_test(NAME ${isa} COMMAND qrt-tests --gtest_brief=1 --gtest_filter=-*/${others})
+  add_test(NAME ${isa} COMMAND qrt-tests --gtest_brief=1
+    --gtest_filter=-${after_fork}:*/${others})
   set_tests_properties(${isa} PROPERTIES
     ENVIRONMENT "QEMU_CPU=${cpu};OMP_WAIT_POLICY=passive"
     FAIL_REGULAR_EXPRESSION SKIPPED)
