@@ -22,7 +22,7 @@ public:
   /// Compiles a stage 5 module for this CPU, lowering it in place. It is linked
   /// against the CPU runtime and `symbols`.
   static FailureOr<std::unique_ptr<Jit>>
-  compile(ModuleOp module, Symbols symbols, bool runsBriefly);
+  compile(ModuleOp module, Symbols symbols, bool runsBriefly = false);
   ~Jit();
 
   llvm::Expected<void *> lookup(StringRef name);
