@@ -37,8 +37,7 @@ llvm::Expected<llvm::orc::JITTargetMachineBuilder> describeHost();
 
 using Objects = SmallVector<std::unique_ptr<llvm::MemoryBuffer>, 2>;
 /// Optimizes `module`, and compiles it to objects that must be linked together.
-/// Code that `runsBriefly` is not unrolled, which halves the time to compile
-/// it.
+/// Code that `runsBriefly` is not unrolled, and so compiles faster.
 llvm::Expected<Objects> compileToObjects(llvm::Module &module,
                                          llvm::TargetMachine &machine,
                                          bool runsBriefly = false);
