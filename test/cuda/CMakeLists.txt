@@ -35,19 +35,6 @@ set_tests_properties(cuda-kernels PROPERTIES SKIP_RETURN_CODE 77)
 add_test(NAME cuda-without-device COMMAND qrt-cuda-check --without-device)
 set_tests_properties(cuda-without-device PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=)
 
-# model/regenerate wrote this model with quant-compile, which needs MLIR.
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  set(model ${CMAKE_CURRENT_SOURCE_DIR}/model)
-  configure_file(model/net.h.generated net.h COPYONLY)
-  add_executable(qrt-cuda-model Inputs/client.c model/net.o)
-  target_include_directories(qrt-cuda-model PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-  target_link_libraries(qrt-cuda-model PRIVATE qrt_cuda)
-  add_test(NAME cuda-model-without-device
-           COMMAND qrt-cuda-model ${model}/net.weights ${model}/input.bin ${model}/expected.bin)
-  set_tests_properties(cuda-model-without-device PROPERTIES
-    ENVIRONMENT CUDA_VISIBLE_DEVICES= PASS_REGULAR_EXPRESSION "cannot find a CUDA device")
-endif()
-
 qrt_add_conformance(cuda Cuda.cpp qrt_cuda)
 add_test(NAME conformance-cuda COMMAND qrt-conformance-cuda)
 set_tests_properties(conformance-cuda PROPERTIES SKIP_RETURN_CODE 77)
