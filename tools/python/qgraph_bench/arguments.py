@@ -129,6 +129,20 @@ CHECKS = {
     ),
     "moe": Check("moe", "Times a Mixtral block with 2 and with all of 8 experts.", compiles=True),
     "decode": Check("decode", "Times a compiled language model's generation.", compiles=True),
+    "gpu-models": Check(
+        "check",
+        "Compiles whole models into a folder whose run.py times them on a GPU, beside PyTorch.",
+        options=(
+            Option("--out", Path, None, "the folder; default: validation/gpu-models/out"),
+            Option("--target", str, "cuda", "cuda (default), or cpu to try the folder without one"),
+        ),
+        compiles=True,
+        switches=(
+            ("--tiny", "take small sizes"),
+            ("--requantize", "export and quantize again, rather than only compile"),
+        ),
+        package="gpu",
+    ),
 }
 
 
