@@ -68,7 +68,8 @@ def _resnet(batch: int, size: int) -> Model:
 
 def _bert(batch: int, tokens: int, **sizes: int) -> Model:
     case = Case(f"batch {batch} of {tokens} tokens", (batch, tokens))
-    return Model("bert", {"model_type": "bert", **sizes}, "W8A8", (case,), 20)
+    # A last bit in a norm flips codes, which leaves 35 dB. Another sequence's result has 10.
+    return Model("bert", {"model_type": "bert", **sizes}, "W8A8", (case,), 28)
 
 
 def _llama(long: int, short: int, **sizes: int) -> Model:

@@ -21,6 +21,8 @@ _ENDS = ("model.embed_tokens.weight", "lm_head.weight")
 # Relative to weights that keep their input's magnitude. With more, a deep stack of random layers
 # soon gives all tokens one state, and the comparison would no longer tell them apart.
 _GAIN = 0.7
+# Attention that is spread evenly over a long prompt adds so little that a fault in it would pass.
+_SHARPENED = ("q_proj.weight", "k_proj.weight")
 
 
 def write_checkpoint(model: Model, folder: Path) -> Shapes:
@@ -41,7 +43,8 @@ def _matrix(model: Model, name: str, shape: tuple[int, ...]) -> Matrix:
 
 def _weight(model: Model, name: str, shape: tuple[int, ...]) -> Any:
     matrix = _matrix(model, name, shape)
-    values: Array = matrix.values(1 if "embed" in name else _GAIN * matrix.columns**-0.5)
+    gain = 2 * _GAIN if name.endswith(_SHARPENED) else _GAIN
+    values: Array = matrix.values(1 if "embed" in name else gain * matrix.columns**-0.5)
     # A quantized convolution has its input channels last.
     return torch.from_numpy(values).reshape(shape[0], *shape[2:], shape[1]).movedim(-1, 1)
 
