@@ -2,7 +2,7 @@
 
 A line `SETUP: FUNCTION` calls that function of fixtures.py. A line `CASE: NAME WORDS` exports to
 NAME.mlir, with an example in NAME.in.npz and NAME.out.npz, and `FACTORIES: FILE` does that for each
-entry of that file's `FACTORIES`.
+entry of that file's `FACTORIES`. Their tests compare the results, so these skip the export's check.
 """
 
 import runpy
@@ -15,7 +15,7 @@ from qgraph_export.commands import main, silence_libraries
 
 def export_case(name: str, *words: str) -> None:
     examples = ["--example-input", f"{name}.in.npz", "--example-output", f"{name}.out.npz"]
-    if main([*words, "-o", f"{name}.mlir", *examples]):
+    if main([*words, "--no-check", "-o", f"{name}.mlir", *examples]):
         sys.exit(1)
 
 

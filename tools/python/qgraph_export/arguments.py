@@ -60,6 +60,8 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
         parser.error("--limit needs --images, --text or --audio")
     if (options.example_input or options.example_output) and makes_samples:
         parser.error("--example-input and --example-output go with a model, not with samples")
+    if options.no_check and makes_samples:
+        parser.error("--no-check goes with a model, not with samples")
     if options.all_logits and not options.kv_cache:
         parser.error("--all-logits needs --kv-cache")
     if options.encoder and options.kv_cache:
@@ -120,6 +122,7 @@ def _make_parser() -> Parser:
     add("--all-logits", action="store_true", help="return every new token's logits, not the last")
 
     add = parser.add_argument_group("checking an export").add_argument
+    add("--no-check", action="store_true", help="do not run the export beside its source")
     add("--example-input", type=Path, metavar="NPZ", help="also write one valid input")
     add("--example-output", type=Path, metavar="NPZ", help="also write the source's result for it")
 

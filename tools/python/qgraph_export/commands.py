@@ -6,6 +6,7 @@ import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Iterable
+from pathlib import Path
 
 from .arguments import parse_arguments
 from .audio import find_clips
@@ -37,6 +38,7 @@ def main(words: list[str]) -> int:
 
 def silence_libraries() -> None:
     """Hides the libraries' deprecation notices and logged tracebacks, unless debugging."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     if debugging():
         return
     warnings.simplefilter("ignore")
@@ -67,6 +69,7 @@ def _load(options: Namespace) -> Model:
 
 
 def _export_model(options: Namespace) -> None:
+    from .check import check_export
     from .lowering import write_mlir
 
     if options.output.suffix.lower() in (".npz", ".npy"):
@@ -76,7 +79,14 @@ def _export_model(options: Namespace) -> None:
     model = _load(options)
     example = model.example()
     results = model.run(example) if options.example_output else {}
-    write_mlir(model.to_mlir(weights_as_arguments=options.weights_as_arguments), options.output)
+    module = model.to_mlir(weights_as_arguments=options.weights_as_arguments)
+    notes: list[str] = []
+
+    def check(path: Path) -> None:
+        notes.extend(check_export(model, path))
+
+    skips = options.no_check or options.weights_as_arguments
+    write_mlir(module, options.output, None if skips else check)
     if options.example_input:
         write_tensors(example, options.example_input)
     if options.example_output:
@@ -88,6 +98,8 @@ def _export_model(options: Namespace) -> None:
     if options.weights_as_arguments:
         takes.append("its weights")
     _report(f"{options.output}: takes {', '.join(takes)}")
+    for note in notes:
+        _report(note)
 
 
 def _export_samples(options: Namespace) -> None:

@@ -14,6 +14,8 @@ from typing import NoReturn
 from .errors import UserError, explained
 
 PACKAGE_ROOT = Path(__file__).resolve().parents[1]
+# Names the folder of quant-run and quant-opt.
+TOOLS_VARIABLE = "QGRAPH_BIN"
 _OLDEST_PYTHON = (3, 11)
 
 

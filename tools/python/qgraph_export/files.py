@@ -19,7 +19,7 @@ def check_apart(outputs: Mapping[str, Path | None], inputs: Iterable[Path]) -> N
     writers: dict[object, str] = {}
     for option, path in outputs.items():
         # A device or a pipe holds nothing to lose.
-        if path is None or (path.exists() and not path.is_file() and not path.is_dir()):
+        if path is None or _is_stream(path):
             continue
         for each in [path, *(path.iterdir() if path.is_dir() else [])]:
             other = writers.setdefault(_identify(each), option)
@@ -28,6 +28,10 @@ def check_apart(outputs: Mapping[str, Path | None], inputs: Iterable[Path]) -> N
     for path in inputs:
         if os.path.exists(path) and (writer := writers.get(_identify(path))):  # noqa: PTH110
             raise UserError(f"{writer} would overwrite the input '{path}'")
+
+
+def _is_stream(path: Path) -> bool:
+    return path.exists() and not path.is_file() and not path.is_dir()
 
 
 def _identify(path: Path) -> object:
@@ -65,8 +69,9 @@ def check_sample_folder(path: Path) -> None:
 
 @contextmanager
 def scratch_beside(path: Path) -> Iterator[Path]:
-    """Yields a temporary folder on the file system of `path`."""
-    with tempfile.TemporaryDirectory(prefix=".quant-export-", dir=path.resolve().parent) as name:
+    """Yields a temporary folder on the file system of `path`, unless that is a device or pipe."""
+    folder = None if _is_stream(path) else path.resolve().parent
+    with tempfile.TemporaryDirectory(prefix=".quant-export-", dir=folder) as name:
         yield Path(name)
 
 
@@ -75,7 +80,7 @@ def replacing_file(path: Path) -> Iterator[BinaryIO]:
     """Yields a stream whose content becomes `path` once the block succeeds."""
     check_output_file(path)
     with explained(f"write '{path}'"):
-        if path.exists() and not path.is_file():
+        if _is_stream(path):
             # A device or a pipe must be written to, never replaced.
             with path.open("wb") as stream:
                 yield stream

@@ -1,6 +1,6 @@
 """Lowers torch-mlir's dialect to upstream linalg on tensors, and writes the result."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +9,8 @@ from torch_mlir import ir
 from torch_mlir.dialects import torch as torch_dialect
 from torch_mlir.passmanager import PassManager
 
-from .errors import UserError
-from .files import replacing_file
+from .errors import UserError, explained
+from .files import replacing_file, scratch_beside
 from .views import lower_dynamic_view
 
 _TO_LINALG = "torch-backend-to-linalg-on-tensors-backend-pipeline"
@@ -48,10 +48,21 @@ def lower_to_linalg(
         _name_signature(module, arguments, results)
 
 
-def write_mlir(module: Any, path: Path) -> None:
-    """Writes text, since torch-mlir's bytecode may be newer than the tools that read it."""
+def mlir_text(module: Any) -> bytes:
+    """Prints text, since torch-mlir's bytecode may be newer than the tools that read it."""
+    text: bytes = module.operation.get_asm(binary=True, enable_debug_info=True)
+    return text
+
+
+def write_mlir(module: Any, path: Path, check: Callable[[Path], None] | None = None) -> None:
+    """Writes the module if `check` accepts a copy of it, which lies in a temporary folder."""
+    text = mlir_text(module)
+    if check:
+        with explained(f"check '{path}'"), scratch_beside(path) as scratch:
+            (scratch / "model.mlir").write_bytes(text)
+            check(scratch / "model.mlir")
     with replacing_file(path) as stream:
-        stream.write(module.operation.get_asm(binary=True, enable_debug_info=True))
+        stream.write(text)
 
 
 def _run_passes(module: Any, passes: str) -> None:

@@ -17,6 +17,11 @@ Tensors = dict[str, Array]
 # Maps a PIL image to one input without its batch axis.
 ImageTransform = Callable[[Any], Array]
 
+# What reordering a long sum in f32 can change.
+FLOAT_PRECISION = 1e-5
+# What a bias in int32, or another way of requantizing, can change.
+QUANTIZED_PRECISION = 1e-3
+
 
 @dataclass(frozen=True)
 class ModelOptions:
@@ -35,6 +40,8 @@ class Model(ABC):
 
     # Whether a decoder was left out.
     is_encoder_only = False
+    # What `run` runs the model in, for messages.
+    framework = "its source"
 
     def __init__(self, inputs: Sequence[Input]) -> None:
         self.inputs = list(inputs)
@@ -53,6 +60,44 @@ class Model(ABC):
         """Returns one valid input, the same on every call."""
         generator = np.random.default_rng(0)
         return {each.name: random_tensor(each, generator) for each in self.inputs}
+
+    # The hooks of the export's check. Only `run` is required.
+
+    def reference(self, tensors: Tensors) -> Tensors:
+        """Returns what the export must give, in order. A `UserError` refuses the inputs."""
+        return self.run(tensors)
+
+    def precision(self) -> float:
+        """Returns the relative error that one op may have, which is large in a quantized model."""
+        return FLOAT_PRECISION
+
+    def disturbed(self, tensors: Tensors, generator: np.random.Generator) -> Tensors:
+        """Returns the reference under noise of that size, to show what rounding can move."""
+        return self.reference(
+            {name: with_noise(each, self.precision(), generator) for name, each in tensors.items()}
+        )
+
+    def random_results(self) -> dict[str, str]:
+        """Returns the results that depend on a random operator, each with that operator's name."""
+        return {}
+
+    def further_examples(self) -> dict[str, Tensors]:
+        """Returns inputs, by their descriptions, that no scaled or resized example is like."""
+        return {}
+
+    def covers(self, tensors: Tensors) -> bool:
+        """Whether these sizes meet what the last `to_mlir` has asserted."""
+        return True
+
+    def layers(self) -> "Model | None":
+        """Returns a model with the same inputs whose results are this one's layers, in order."""
+        return None
+
+    def describe_result(self, name: str) -> str:
+        """Says which layer a result of `layers()` is."""
+        return f"'{name}'"
+
+    # The hooks of samples.
 
     def initial_state(self) -> Tensors:
         """Returns zeros for the inputs that results overwrite, which samples leave out."""
@@ -86,6 +131,13 @@ def random_tensor(description: Input, generator: np.random.Generator) -> Array:
     if is_float(description.dtype):
         return np.asarray(generator.standard_normal(description.sizes), description.dtype)
     return np.asarray(generator.integers(0, 2, description.sizes), description.dtype)
+
+
+def with_noise(tensor: Array, precision: float, generator: np.random.Generator) -> Array:
+    """Moves each float by about `precision` times itself."""
+    if not is_float(tensor.dtype.name):
+        return tensor
+    return np.asarray(tensor * generator.normal(1, precision, tensor.shape), tensor.dtype)
 
 
 def result_names(names: Sequence[str | None]) -> list[str]:

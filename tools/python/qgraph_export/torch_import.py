@@ -39,16 +39,20 @@ def import_program(
         program = decompose(program)
     for output in program.graph_signature.output_specs:
         if output.kind != OutputKind.USER_OUTPUT:
-            name = _relative(str(output.target), root)
+            name = relative_path(str(output.target), root)
             raise UserError(f"the model changes '{name}' in place, so it has no pure form")
-    if lacking := {_relative(name, root) for name in read_weights(program)}.intersection(missing):
+    if lacking := {relative_path(name, root) for name in read_weights(program)}.intersection(
+        missing
+    ):
         raise UserError(
             f"the checkpoint lacks weights that the model reads: {list_few(lacking)}; to take them "
             "from another, give --weights-as-arguments and bind with partial=true"
         )
     weights = []
     if name_weights:
-        weights = name_weights([_relative(name, root) for name in weights_to_arguments(program)])
+        weights = name_weights(
+            [relative_path(name, root) for name in weights_to_arguments(program)]
+        )
     _expose_transient_buffers(program)
     _copy_listed_constants(program)
 
@@ -71,25 +75,26 @@ def import_program(
 
 def _with_layer_locations(cache_class: type, root: str) -> type:
     def get_node_location(cache: Any, node: Any) -> Any:
-        return ir.Location.name(_layer_name(node, root), context=cache._c)
+        return ir.Location.name(layer_name(node, root), context=cache._c)
 
     members = {"__slots__": (), "get_node_location": get_node_location}
     return type("LayerLocations", (cache_class,), members)
 
 
-def _layer_name(node: Any, root: str) -> str:
+def layer_name(node: Any, root: str) -> str:
     """Returns the innermost module's path; a call in the top module keeps its own name."""
     if node.op == "placeholder":
         return "main"
     stack = list((node.meta.get("nn_module_stack") or {}).values())
-    path = _relative(stack[-1][0], root) if stack else ""
+    path = relative_path(stack[-1][0], root) if stack else ""
     if path and path != _NO_MODULE:
         return path
     origin = node.meta.get("from_node")
     return str(origin[0].name if origin else node.name)
 
 
-def _relative(path: str, root: str) -> str:
+def relative_path(path: str, root: str) -> str:
+    """Returns a module's path from `root`, which is empty for that one and those around it."""
     return "" if f"{root}.".startswith(f"{path}.") else path.removeprefix(f"{root}.")
 
 

@@ -13,6 +13,13 @@ from .errors import UserError, debugging, explained
 from .model import Array, Model, Tensors, result_names, storable
 from .shapes import Input
 from .torch_import import import_program
+from .torch_layers import ModuleLayers, describe_layer
+from .torch_reference import (
+    Arithmetic,
+    InSinglePrecision,
+    WithRoundingNoise,
+    find_random_results,
+)
 from .weights import fake_meta_weights
 
 
@@ -88,6 +95,7 @@ class TorchModel(Model):
 
     # The module that layers and weights are named relative to.
     root = "inner"
+    framework = "PyTorch"
 
     def __init__(self, module: Any, inputs: Sequence[Input], *, by_keyword: bool = False) -> None:
         super().__init__(inputs)
@@ -95,11 +103,39 @@ class TorchModel(Model):
         self.module = FlatModule(module, keywords).eval()
         # The weights that its checkpoint lacks, by their paths from `root`.
         self.missing_weights: set[str] = set()
+        # These are known once it is traced.
+        self._arithmetic = Arithmetic()
+        self._random_results: dict[str, str] = {}
         _gather_experts(module)
 
     def run(self, tensors: Tensors) -> Tensors:
         """Runs the module eagerly."""
         return results_to_numpy(self._call(tensors))
+
+    def reference(self, tensors: Tensors) -> Tensors:
+        """Runs in f32 where QGraph does, and rounds only the results."""
+        if not self._arithmetic.is_widened:
+            return self.run(tensors)
+        with InSinglePrecision():
+            wide = self._call(tensors)
+        return results_to_numpy(wide)
+
+    def precision(self) -> float:
+        """Follows from the narrowest type in the trace."""
+        return self._arithmetic.precision
+
+    def disturbed(self, tensors: Tensors, generator: np.random.Generator) -> Tensors:
+        """Adds noise within the model, whose inputs may be exact."""
+        with WithRoundingNoise(self.precision(), int(generator.integers(2**31))):
+            return self.reference(tensors)
+
+    def random_results(self) -> dict[str, str]:
+        """Follows the trace from each random operator."""
+        return self._random_results
+
+    def layers(self) -> Model:
+        """Returns the results of submodules and of functions."""
+        return LayersOf(self, ModuleLayers(self.module, self.root))
 
     def checkpoint_names(self, names: Sequence[str]) -> list[str]:
         """Returns what a checkpoint calls these entries of the state dict."""
@@ -110,8 +146,8 @@ class TorchModel(Model):
         example = self.example()
         return tuple(to_torch(_widen(example[each.name], each)) for each in self.inputs)
 
-    def to_mlir(self, *, weights_as_arguments: bool = False) -> Any:
-        """Traces the module with `torch.export` and lowers the trace."""
+    def trace(self, *, weights_as_arguments: bool) -> tuple[Any, list[str | None]]:
+        """Returns the program from `torch.export`, and the names of its results."""
         if any(parameter.is_meta for parameter in self.module.parameters()):
             if not weights_as_arguments:
                 raise UserError("the model's weights have no values: give --weights-as-arguments")
@@ -128,6 +164,13 @@ class TorchModel(Model):
             program = torch.export.export(
                 self.module, arguments, dynamic_shapes=(dynamic,) if any(dynamic) else None
             )
+        return program, results
+
+    def to_mlir(self, *, weights_as_arguments: bool = False) -> Any:
+        """Traces the module and lowers the trace."""
+        program, results = self.trace(weights_as_arguments=weights_as_arguments)
+        self._arithmetic = Arithmetic.of(program)
+        self._random_results = find_random_results(program, results)
         names = [each.name for each in self.inputs]
         name_weights = self.checkpoint_names if weights_as_arguments else None
         return import_program(
@@ -142,6 +185,26 @@ class TorchModel(Model):
     def _call(self, tensors: Tensors) -> Any:
         with explained(f"run the model on {', '.join(map(str, self.inputs))}"), torch.no_grad():
             return self.module.call(*(to_torch(tensors[each.name]) for each in self.inputs))
+
+
+class LayersOf(TorchModel):
+    """`recorder` takes the inputs of `whole`, and returns the values of its layers."""
+
+    def __init__(self, whole: TorchModel, recorder: Any) -> None:
+        super().__init__(recorder, whole.inputs)
+        self._whole = whole
+
+    def example(self) -> Tensors:
+        """Returns the whole model's."""
+        return self._whole.example()
+
+    def tracing_arguments(self) -> tuple[Any, ...]:
+        """Returns the whole model's."""
+        return self._whole.tracing_arguments()
+
+    def describe_result(self, name: str) -> str:
+        """Gives the module's path and the function that it calls."""
+        return describe_layer(name)
 
 
 def _gather_experts(module: Any) -> None:

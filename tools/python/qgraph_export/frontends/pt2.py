@@ -1,5 +1,6 @@
 """A program saved by `torch.export.save`."""
 
+import functools
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -10,14 +11,29 @@ import torch.ao.quantization.fx._decomposed  # Defines the operators of PT2E's c
 from torch.utils import _pytree as pytree
 
 from ..errors import UserError, explained
-from ..model import Model, Tensors
+from ..model import Model
 from ..shapes import InputOptions
-from ..torch_import import import_program
-from ..torch_model import describe_tensor, flatten_results, results_to_numpy, to_torch
+from ..torch_layers import ProgramLayers
+from ..torch_model import LayersOf, TorchModel, describe_tensor, flatten_results
 
 
-class Pt2Model(Model):
+class _Program(torch.nn.Module):
+    """Calls an exported program with flat arguments."""
+
+    def __init__(self, program: Any) -> None:
+        super().__init__()
+        self._spec = program.call_spec.in_spec
+        self.unlifted = functools.cache(program.module)
+
+    def forward(self, *tensors: Any) -> Any:
+        arguments, keywords = pytree.tree_unflatten(tensors, self._spec)
+        return self.unlifted()(*arguments, **keywords)
+
+
+class Pt2Model(TorchModel):
     """An exported program. Its shapes were decided when it was traced."""
+
+    root = ""
 
     def __init__(self, path: Path, options: InputOptions) -> None:
         if not zipfile.is_zipfile(path):
@@ -36,22 +52,16 @@ class Pt2Model(Model):
             if options.dynamic or changed - old.dynamic or old.dtype != new.dtype:
                 raise UserError(f"'{path}' was traced for {old}; export it again to change that")
         super().__init__(
-            [replace(new, dynamic=old.dynamic) for old, new in zip(traced, inputs, strict=True)]
+            _Program(self._program),
+            [replace(new, dynamic=old.dynamic) for old, new in zip(traced, inputs, strict=True)],
         )
 
-    def run(self, tensors: Tensors) -> Tensors:
-        """Runs the program in PyTorch."""
-        leaves = [to_torch(tensors[each.name]) for each in self.inputs]
-        arguments, keywords = pytree.tree_unflatten(leaves, self._program.call_spec.in_spec)
-        with explained("run the program"), torch.no_grad():
-            return results_to_numpy(self._program.module()(*arguments, **keywords))
-
-    def to_mlir(self, *, weights_as_arguments: bool = False) -> Any:
-        """Lowers the program as it was traced."""
+    def trace(self, *, weights_as_arguments: bool) -> tuple[Any, list[str | None]]:
+        """Returns the program as it was traced."""
         spec = self._program.call_spec.out_spec
         nested = pytree.tree_unflatten([torch.empty(0)] * spec.num_leaves, spec)
-        results = [name for name, _ in flatten_results(nested)]
-        names = [each.name for each in self.inputs]
-        return import_program(
-            self._program, names, results, name_weights=list if weights_as_arguments else None
-        )
+        return self._program, [name for name, _ in flatten_results(nested)]
+
+    def layers(self) -> Model:
+        """Returns the values of the program's nodes."""
+        return LayersOf(self, ProgramLayers(self.module.inner.unlifted()))

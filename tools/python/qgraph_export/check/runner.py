@@ -1,0 +1,62 @@
+"""Runs exported IR with quant-run."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ..environment import PACKAGE_ROOT, TOOLS_VARIABLE
+from ..errors import UserError
+from ..model import Tensors
+from ..samples import write_tensors
+
+
+def find_tool(name: str) -> str:
+    """Looks beside quant-export, in the prefix or source tree that holds it, and on PATH."""
+    folders = [
+        os.environ.get(TOOLS_VARIABLE),
+        PACKAGE_ROOT.parents[1] / "build" / "bin",
+        PACKAGE_ROOT.parents[1].parent / "bin" if PACKAGE_ROOT.parent.name == "qgraph" else None,
+        os.environ.get("PATH"),
+    ]
+    tool = shutil.which(name, path=os.pathsep.join(map(str, filter(None, folders))))
+    if tool is None:
+        raise UserError(f"the export's check needs {name}: put it on PATH, or give --no-check")
+    return tool
+
+
+def run_tool(name: str, *words: str | Path) -> str | None:
+    """Returns the tool's first error, if it fails."""
+    command = [find_tool(name), *words]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    if done.returncode == 0:
+        return None
+    errors = [line.partition("error: ")[2] for line in done.stderr.splitlines()]
+    return next(filter(None, errors), f"{name} ended with status {done.returncode}")
+
+
+def run_samples(model: Path, samples: Sequence[Tensors]) -> list[Tensors | str]:
+    """Returns each sample's results, or the message with which the model refuses it."""
+    outcomes: dict[int, Tensors | str] = {}
+    with tempfile.TemporaryDirectory(dir=model.parent) as name:
+        inputs, outputs = Path(name, "in"), Path(name, "out")
+        inputs.mkdir()
+        pending = {index: inputs / f"{index:04}.npz" for index in range(len(samples))}
+        for index, path in pending.items():
+            write_tensors(samples[index], path)
+        words = [f"--input={inputs}"] if samples[0] else []
+        while pending and (error := run_tool("quant-run", model, *words, f"--output={outputs}/")):
+            refused = next((i for i, path in pending.items() if f"{path}'" in error), None)
+            if refused is None:
+                raise UserError(f"the export does not run: {error.replace(str(model), 'it')}")
+            path = pending.pop(refused)
+            outcomes[refused] = error.partition(f"{path}'")[2].lstrip(": ")
+            path.unlink()
+        for index, path in zip(pending, sorted(outputs.glob("*.npz")), strict=True):
+            with np.load(path) as archive:
+                outcomes[index] = dict(archive)
+    return [outcomes[index] for index in range(len(samples))]
