@@ -139,6 +139,7 @@ qgraph_add_library(QGraphTargets USES_IR SOURCES
   Targets/LoopEmitter.cpp
   Targets/Lower.cpp
   Targets/MarkSlices.cpp
+  Targets/NameInputs.cpp
   Targets/Offload.cpp
   Targets/OutlineKernels.cpp
   Targets/Placement.cpp

@@ -46,6 +46,8 @@ enum {
   /// One byte, 0 or 1.
   QRT_BOOL = 10,
   QRT_U16 = 11,
+  QRT_U32 = 12,
+  QRT_U64 = 13,
 };
 
 /// Threads, workspace and last error. One caller uses a context at a time.

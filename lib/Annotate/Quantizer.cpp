@@ -6,6 +6,7 @@
 #include "Annotate/Sites.h"
 #include "Dialect/Common.h"
 #include "Dialect/FormatVersion.h"
+#include "Dialect/SourceDialects.h"
 #include "Layers/Kinds.h"
 #include "Layers/Matching.h"
 #include "Layers/Validity.h"
@@ -104,11 +105,27 @@ static void warnOfUnmatchedConvolutions(ModuleOp module,
   });
 }
 
+/// Reports the ops of a front end's dialect that nobody has registered.
+static LogicalResult verifyIsLowered(ModuleOp module) {
+  WalkResult result = module.walk([](Operation *op) -> WalkResult {
+    StringRef advice = getLoweringAdvice(op->getName().getDialectNamespace());
+    if (op->isRegistered() || advice.empty())
+      return WalkResult::advance();
+    return emitError(op->getLoc())
+           << "cannot quantize '" << op->getName() << "': " << advice;
+  });
+  return failure(result.wasInterrupted());
+}
+
 LogicalResult Quantizer::annotate(ModuleOp module) const {
   FailureOr<std::vector<Layer>> found = findValidLayers(module);
   if (failed(found))
     return failure();
   std::vector<Layer> &layers = *found;
+  if (llvm::none_of(layers,
+                    [](const Layer &layer) { return isProduct(layer); }) &&
+      failed(verifyIsLowered(module)))
+    return failure();
   std::vector<Rule> allRules = rules;
   allRules.push_back({nullptr, scheme, options, "default", std::nullopt, ""});
   if (failed(checkRules(module, allRules, layers)))

@@ -58,7 +58,8 @@ StringRef Yardstick::getHead(size_t output) const { return get(output).head; }
 
 /// Bytes and shorts are magnitudes, such as pixels or sound.
 static bool holdsLabels(qrt_dtype dtype) {
-  return llvm::is_contained({QRT_BOOL, QRT_I32, QRT_I64}, dtype);
+  return llvm::is_contained({QRT_BOOL, QRT_I32, QRT_I64, QRT_U32, QRT_U64},
+                            dtype);
 }
 
 static bool holdsFloats(qrt_dtype dtype) {

@@ -7,7 +7,7 @@
 #include "Execution/Entry.h"
 #include "Execution/Jit.h"
 #include "Execution/Profile.h"
-#include "Runtime/Common/Context.h"
+#include "Runtime/Common/FailedRun.h"
 #include "Targets/Accelerators.h"
 #include "Transforms/Paging.h"
 #include "Transforms/Transforms.h"
@@ -241,8 +241,18 @@ Executable::run(ArrayRef<HostTensor> inputs) {
             device.place(index, argument, isWritten && !input.isZeros))
       return error;
   }
-  if (state->run(device.getContext(), state->weights.data(), arguments.data(),
-                 results.data()) != QRT_OK) {
+  qrt_status status = state->run(device.getContext(), state->weights.data(),
+                                 arguments.data(), results.data());
+  if (status == QRT_MODEL_ERROR) {
+    std::vector<std::string> names = getDistinctNames(program.inputs, "input");
+    qrt::describeFailedInputs(
+        *device.getContext(), arguments.data(), names.size(), [&](size_t i) {
+          ArrayRef<int64_t> shape = program.inputs[i].shape;
+          return qrt::DeclaredInput{names[i].c_str(), shape.data(),
+                                    shape.size()};
+        });
+  }
+  if (status != QRT_OK) {
     llvm::Error error = device.takeError();
     device.drain();
     return error;

@@ -24,23 +24,17 @@ struct KnownType {
 } // namespace
 
 static constexpr KnownType kKnownTypes[] = {
-    {Kind::Float, 4, "f32", QRT_F32},
-    {Kind::Float, 8, "f64", QRT_F64},
-    {Kind::Float, 2, "f16", QRT_F16},
-    {Kind::BFloat, 2, "bf16", QRT_BF16},
-    {Kind::Signed, 1, "i8", QRT_I8},
-    {Kind::Signed, 2, "i16", QRT_I16},
-    {Kind::Signed, 4, "i32", QRT_I32},
-    {Kind::Signed, 8, "i64", QRT_I64},
-    {Kind::Unsigned, 1, "ui8", QRT_U8},
-    {Kind::Unsigned, 2, "ui16", QRT_NONE},
-    {Kind::Unsigned, 4, "ui32", QRT_NONE},
-    {Kind::Unsigned, 8, "ui64", QRT_NONE},
+    {Kind::Float, 4, "f32", QRT_F32},     {Kind::Float, 8, "f64", QRT_F64},
+    {Kind::Float, 2, "f16", QRT_F16},     {Kind::BFloat, 2, "bf16", QRT_BF16},
+    {Kind::Signed, 1, "i8", QRT_I8},      {Kind::Signed, 2, "i16", QRT_I16},
+    {Kind::Signed, 4, "i32", QRT_I32},    {Kind::Signed, 8, "i64", QRT_I64},
+    {Kind::Unsigned, 1, "ui8", QRT_U8},   {Kind::Unsigned, 2, "ui16", QRT_U16},
+    {Kind::Unsigned, 4, "ui32", QRT_U32}, {Kind::Unsigned, 8, "ui64", QRT_U64},
     {Kind::Bool, 1, "i1", QRT_BOOL}};
 
 ElementType ElementType::get(qrt_dtype dtype) {
   for (const KnownType &known : kKnownTypes)
-    if (known.dtype == dtype && dtype != QRT_NONE)
+    if (known.dtype == dtype)
       return {known.kind, known.size};
   return {};
 }

@@ -10,7 +10,7 @@
 
 namespace mlir::qgraph {
 
-/// How a file stores one element. Files hold more types than `qrt_dtype` has.
+/// How a file stores one element.
 struct ElementType {
   enum class Kind { Float, BFloat, Signed, Unsigned, Bool };
 

@@ -1,6 +1,7 @@
 //===- DiagnosticPrinter.cpp - Diagnostics of readable size ---------------===//
 
 #include "Support/DiagnosticPrinter.h"
+#include "Dialect/SourceDialects.h"
 
 #include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/MLIRContext.h"
@@ -8,6 +9,7 @@
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Regex.h"
 #include "llvm/Support/SourceMgr.h"
 
 namespace mlir::qgraph {
@@ -79,6 +81,30 @@ static bool isSpecialFile(StringRef path) {
   return !llvm::sys::fs::status(path, status) && is_other(status);
 }
 
+/// MLIR suggests flags for a dialect that it lacks, which do not help with one
+/// of a front end. `source` is the model's file.
+static StringRef adviseOnParseError(const Diagnostic &diagnostic,
+                                    const llvm::SourceMgr &source) {
+  std::string message = diagnostic.str();
+  if (diagnostic.getSeverity() != DiagnosticSeverity::Error ||
+      !llvm::Regex("unregistered dialect|[Dd]ialect .* (not found|is unknown)")
+           .match(message))
+    return {};
+  // Of an op in generic form, only the source gives the dialect.
+  if (auto place = dyn_cast<FileLineColLoc>(diagnostic.getLocation())) {
+    const auto &file = source.getBufferInfo(source.getMainFileID());
+    if (const char *line = file.getPointerForLineNumber(place.getLine()))
+      message += StringRef(line, file.Buffer->getBufferEnd() - line)
+                     .take_front(kMaxSourceColumns)
+                     .split('\n')
+                     .first;
+  }
+  for (auto [name, advice] : kSourceDialects)
+    if (llvm::Regex(("[`'\"!#]" + name + "[.'<]").str()).match(message))
+      return advice;
+  return {};
+}
+
 namespace {
 struct Handler : SourceMgrDiagnosticHandler {
   using SourceMgrDiagnosticHandler::emitDiagnostic;
@@ -132,6 +158,12 @@ void DiagnosticPrinter::attach(MLIRContext &context,
         state->hideSpecialFiles(diagnostic.getLocation());
         for (Diagnostic &note : diagnostic.getNotes())
           state->hideSpecialFiles(note.getLocation());
+        if (StringRef advice = adviseOnParseError(diagnostic, state->sources);
+            !advice.empty()) {
+          state->handler.emitDiagnostic(diagnostic.getLocation(), advice,
+                                        DiagnosticSeverity::Error);
+          return success();
+        }
         state->handler.emitDiagnostic(diagnostic);
         return success();
       });

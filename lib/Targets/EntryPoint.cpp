@@ -19,8 +19,8 @@ LogicalResult verifyEntryPoint(func::FuncOp function) {
                << role << " " << index << " of '" << function.getName()
                << "' has type " << type
                << ", but must be a dense tensor of rank " << QRT_MAX_RANK
-               << " or less, of f16, bf16, f32, f64, i1, i8, ui8, i16, i32 or "
-                  "i64";
+               << " or less, of f16, bf16, f32, f64, i1, or signless or "
+                  "unsigned integers of 8, 16, 32 or 64 bits";
     }
     return success();
   };

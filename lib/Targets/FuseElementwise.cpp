@@ -103,14 +103,14 @@ static LogicalResult decomposeReshape(tensor::ReshapeOp op,
   return success();
 }
 
-/// TOSA changes signedness with a cast that bufferization does not know.
-static LogicalResult decomposeSignCast(UnrealizedConversionCastOp op,
-                                       PatternRewriter &rewriter) {
+/// Signedness changes by casts that bufferization does not know.
+template <typename CastOp>
+static LogicalResult decomposeSignCast(CastOp op, PatternRewriter &rewriter) {
   if (op->getNumOperands() != 1 || op->getNumResults() != 1)
     return failure();
   Value input = op->getOperand(0);
   auto from = dyn_cast<RankedTensorType>(input.getType());
-  auto to = dyn_cast<RankedTensorType>(op.getType(0));
+  auto to = dyn_cast<RankedTensorType>(op->getResult(0).getType());
   if (!from || !to || from.getShape() != to.getShape() ||
       !to.getElementType().isInteger() ||
       !from.getElementType().isInteger(to.getElementTypeBitWidth()))
@@ -139,7 +139,8 @@ static void decompose(func::FuncOp function) {
       [&](linalg::UnPackOp op) { (void)linalg::lowerUnPack(rewriter, op); });
   RewritePatternSet patterns(function.getContext());
   patterns.add(decomposeReshape);
-  patterns.add(decomposeSignCast);
+  patterns.add(decomposeSignCast<tensor::BitcastOp>);
+  patterns.add(decomposeSignCast<UnrealizedConversionCastOp>);
   patterns.add(widenAfterReading);
   linalg::populateDecomposePadPatterns(patterns);
   tensor::populateDecomposeTensorConcatPatterns(patterns);

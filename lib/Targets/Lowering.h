@@ -51,6 +51,9 @@ void expandQuantization(Operation *root, bool keepRuntimeConversions);
 /// Lets each f32 matmul on the first rows of a tensor read that tensor itself.
 void readCachesInPlace(func::FuncOp function);
 
+/// Has the checks of sizes and indices name the inputs that they are about.
+void nameInputsInChecks(func::FuncOp function);
+
 /// Asserts that no NaN from an input reaches an op that would hide it.
 void guardAgainstNan(func::FuncOp function, const Accelerator *accelerator);
 

@@ -61,6 +61,15 @@ static void chooseLoopOrder(Stage &stage, bool isForGpu) {
   llvm::append_range(stage.order, others);
 }
 
+static std::string describeMismatch(Operation *op, OpFoldResult extent) {
+  auto name = op->getLoc()->findInstanceOf<NameLoc>();
+  std::optional<int64_t> fixed = getConstantIntValue(extent);
+  return "the input shapes do not fit " +
+         (name ? "'" + escapeControls(name.getName()) + "'" : "an op") +
+         (fixed ? ": a size must be " + std::to_string(*fixed)
+                : ": its operands differ in size");
+}
+
 /// Linalg leaves disagreeing dynamic sizes undefined; here they fail the run.
 static Stage createStage(linalg::LinalgOp op, bool isForGpu) {
   Stage stage;
@@ -86,7 +95,7 @@ static Stage createStage(linalg::LinalgOp op, bool isForGpu) {
             arith::CmpIOp::create(
                 b, arith::CmpIPredicate::eq, cast<Value>(size),
                 getValueOrCreateConstantIndexOp(b, op.getLoc(), extent)),
-            "two sizes that must be equal differ");
+            describeMismatch(op, extent));
   }
   return stage;
 }

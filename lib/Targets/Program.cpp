@@ -6,7 +6,7 @@
 
 namespace mlir::qgraph {
 
-static std::array<std::pair<qrt_dtype, Type>, 10>
+static std::array<std::pair<qrt_dtype, Type>, 13>
 getRuntimeTypes(MLIRContext *context) {
   Builder b(context);
   return {{{QRT_F32, b.getF32Type()},
@@ -15,6 +15,9 @@ getRuntimeTypes(MLIRContext *context) {
            {QRT_BF16, b.getBF16Type()},
            {QRT_I8, b.getI8Type()},
            {QRT_U8, b.getIntegerType(8, /*isSigned=*/false)},
+           {QRT_U16, b.getIntegerType(16, /*isSigned=*/false)},
+           {QRT_U32, b.getIntegerType(32, /*isSigned=*/false)},
+           {QRT_U64, b.getIntegerType(64, /*isSigned=*/false)},
            {QRT_I16, b.getI16Type()},
            {QRT_I32, b.getI32Type()},
            {QRT_I64, b.getI64Type()},

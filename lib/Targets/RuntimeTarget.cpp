@@ -1,6 +1,7 @@
 //===- RuntimeTarget.cpp - A target that calls a qrt runtime --------------===//
 
 #include "Dialect/Common.h"
+#include "Dialect/SourceDialects.h"
 #include "Targets/Accelerators.h"
 #include "Targets/ExpandKernels.h"
 #include "Targets/Gpu.h"
@@ -24,8 +25,10 @@ static LogicalResult verifyLowerable(func::FuncOp function) {
       "func",    "index", "linalg",        "math",    "memref", "qgraph",
       "qkernel", "scf",   "tensor",        "ub",      "vector"};
   WalkResult result = function.walk([](Operation *op) {
-    StringRef problem;
-    if (!llvm::is_contained(kDialects, op->getName().getDialectNamespace()))
+    StringRef dialect = op->getName().getDialectNamespace(), problem;
+    if (!getLoweringAdvice(dialect).empty())
+      problem = getLoweringAdvice(dialect);
+    else if (!llvm::is_contained(kDialects, dialect))
       problem = "QGraph has no lowering for its dialect; a compiler that "
                 "embeds QGraph can add one to the ReferenceRegistry";
     else if (isa<CallOpInterface>(op))
@@ -121,6 +124,7 @@ public:
     bool usesHeap = false;
     for (func::FuncOp function : functions) {
       readCachesInPlace(function);
+      nameInputsInChecks(function);
       guardAgainstNan(function, accelerator);
       if (isCpuAlone())
         tuneForCpu(function);

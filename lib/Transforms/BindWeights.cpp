@@ -70,8 +70,9 @@ private:
 static qrt_dtype getStorableType(Type element) {
   std::string name;
   llvm::raw_string_ostream(name) << element;
-  for (qrt_dtype dtype : {QRT_F32, QRT_F64, QRT_F16, QRT_BF16, QRT_I8, QRT_I16,
-                          QRT_I32, QRT_I64, QRT_U8, QRT_BOOL})
+  for (qrt_dtype dtype :
+       {QRT_F32, QRT_F64, QRT_F16, QRT_BF16, QRT_I8, QRT_I16, QRT_I32, QRT_I64,
+        QRT_U8, QRT_U16, QRT_U32, QRT_U64, QRT_BOOL})
     if (getName(dtype) == name)
       return dtype;
   return QRT_NONE;
@@ -111,8 +112,9 @@ static FailureOr<RankedTensorType> getConstantType(Value argument,
   auto ranked = dyn_cast<RankedTensorType>(argument.getType());
   if (!type || (ranked && ranked.getEncoding()) ||
       getStorableType(type.getElementType()) == QRT_NONE)
-    return fail() << "expected a dense tensor of f16, bf16, f32, f64, i1, i8, "
-                     "ui8, i16, i32 or i64, but the argument has type "
+    return fail() << "expected a dense tensor of f16, bf16, f32, f64, i1, or "
+                     "signless or unsigned integers of 8, 16, 32 or 64 bits, "
+                     "but the argument has type "
                   << argument.getType();
   if (weight.isPacked) {
     if (ranked &&

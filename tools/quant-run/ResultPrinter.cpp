@@ -19,6 +19,8 @@ static void printElement(raw_ostream &os, const HostTensor &tensor,
   double value = getElement(tensor, index);
   if (tensor.dtype == QRT_I64)
     os << static_cast<const int64_t *>(tensor.data)[index];
+  else if (tensor.dtype == QRT_U64)
+    os << static_cast<const uint64_t *>(tensor.data)[index];
   else if (!ElementType::get(tensor.dtype).isFloat())
     os << static_cast<int64_t>(value);
   else if (std::isnan(value))

@@ -18,10 +18,10 @@ struct TypeInfo {
 
 static TypeInfo describe(qrt_dtype dtype) {
   // Indexed by qrt_dtype.
-  static constexpr TypeInfo kTypes[] = {{"none", 0}, {"f32", 4},  {"f64", 8},
-                                        {"f16", 2},  {"bf16", 2}, {"i8", 1},
-                                        {"ui8", 1},  {"i16", 2},  {"i32", 4},
-                                        {"i64", 8},  {"i1", 1},   {"ui16", 2}};
+  static constexpr TypeInfo kTypes[] = {
+      {"none", 0}, {"f32", 4},  {"f64", 8},  {"f16", 2}, {"bf16", 2},
+      {"i8", 1},   {"ui8", 1},  {"i16", 2},  {"i32", 4}, {"i64", 8},
+      {"i1", 1},   {"ui16", 2}, {"ui32", 4}, {"ui64", 8}};
   if (dtype < 0 || dtype >= qrt_dtype(std::size(kTypes)))
     return {"unknown", 0};
   return kTypes[dtype];

@@ -16,7 +16,8 @@ static constexpr std::pair<qrt_dtype, uint8_t> kTypeCodes[] = {
     {QRT_F32, kFloat},   {QRT_F64, kFloat}, {QRT_F16, kFloat},
     {QRT_BF16, kBfloat}, {QRT_I8, kInt},    {QRT_I16, kInt},
     {QRT_I32, kInt},     {QRT_I64, kInt},   {QRT_U8, kUInt},
-    {QRT_U16, kUInt},    {QRT_BOOL, kBool}};
+    {QRT_U16, kUInt},    {QRT_U32, kUInt},  {QRT_U64, kUInt},
+    {QRT_BOOL, kBool}};
 
 qrt_dltensor toDlPack(qrt_tensor &tensor) {
   qrt_dltensor result = {};

@@ -1,6 +1,7 @@
 //===- Instance.cpp - Running a compiled model ----------------------------===//
 
 #include "Common/Checker.h"
+#include "Common/FailedRun.h"
 #include "Common/Sizes.h"
 #include "Deploy/DlPack.h"
 #include "Deploy/Model.h"
@@ -121,10 +122,15 @@ qrt_status Instance::run(List<qrt_dltensor> inputs,
     QRT_TRY(checkSuppliedOutput(check, i));
   }
 
-  QRT_TRY(model->code->run(context.get(), model->table.data<void *>(),
-                           arguments(), results()));
-  hasResults = true;
-  return QRT_OK;
+  qrt_status status = model->code->run(
+      context.get(), model->table.data<void *>(), arguments(), results());
+  if (status == QRT_MODEL_ERROR)
+    describeFailedInputs(*context, arguments(), inputs.size, [&](size_t i) {
+      const Port &port = ports.inputs.items[i];
+      return DeclaredInput{port.name, port.type.shape, size_t(port.type.ndim)};
+    });
+  hasResults = status == QRT_OK;
+  return status;
 }
 
 static qrt_status createInstance(const Description *description, Model *model,
