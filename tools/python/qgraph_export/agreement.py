@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..model import Array, is_float, storable
+from .model import Array, is_float, storable
 
 # In f32, the zoo's largest error is about a tenth of this.
 TOLERANCE = 1e-3
@@ -26,6 +26,11 @@ class Error:
             self.largest <= tolerance + _NOISE_MARGIN * noise.largest
             and self.typical <= tolerance + _NOISE_MARGIN * noise.typical
         )
+
+
+def tolerance_for(precision: float) -> float:
+    """Returns the error that a result may always have, in a model whose ops have `precision`."""
+    return max(TOLERANCE, 4 * precision)
 
 
 def measure(got: Array, expected: Array) -> Error:

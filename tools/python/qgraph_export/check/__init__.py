@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from ..agreement import describe_form, describe_values, measure, tolerance_for
 from ..errors import UserError, debugging
 from ..lowering import mlir_text
 from ..model import Model, Tensors
-from .agreement import TOLERANCE, describe_form, describe_values, measure
 from .runner import run_samples
 from .trials import Trial, make_trials
 
@@ -48,7 +48,7 @@ def _differences(
     model: Model, trial: Trial, results: Tensors, skipped: Collection[str] = ()
 ) -> Iterator[tuple[str, str]]:
     """Yields, in order, each result that is wrong, and how."""
-    tolerance = max(TOLERANCE, 4 * model.precision())
+    tolerance = tolerance_for(model.precision())
 
     @functools.cache
     def disturbed(run: int) -> Tensors:
@@ -67,6 +67,8 @@ def _differences(
             if got.shape == expected.shape or all(e.shape == expected.shape for e in others):
                 yield name, how
             continue
+        if trial.is_degenerate and got.dtype.kind == "f":
+            got = np.where(np.isnan(expected), np.nan, got)
         error = measure(got, expected)
         if debugging():
             print(f"check: {trial.description}: {name}: {error}", file=sys.stderr)

@@ -25,6 +25,11 @@ class Trial:
     inputs: Tensors
     expected: Tensors
 
+    @property
+    def is_degenerate(self) -> bool:
+        """Whether the source's NaN only means that it has no result, as for 0 / 0 on zeros."""
+        return not any(tensor.any() for tensor in self.inputs.values())
+
 
 def make_trials(model: Model) -> list[Trial]:
     """Returns the example first. Other inputs are left out if the source refuses them."""
