@@ -39,6 +39,7 @@ qgraph_add_library(QGraphLayers USES_IR SOURCES
   Layers/Matching.cpp
   Layers/Movement.cpp
   Layers/Packed.cpp
+  Layers/PlainProducts.cpp
   Layers/Pooling.cpp
   Layers/Resampling.cpp
   Layers/ScalarOps.cpp

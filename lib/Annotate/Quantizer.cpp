@@ -9,6 +9,7 @@
 #include "Dialect/SourceDialects.h"
 #include "Layers/Kinds.h"
 #include "Layers/Matching.h"
+#include "Layers/PlainProducts.h"
 #include "Layers/Validity.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Verifier.h"
@@ -89,22 +90,6 @@ static FailureOr<SpecAttr> getBorderSpec(ModuleOp module, const Rule &rule,
          << rule.scheme << "'";
 }
 
-/// Such as a convolution over three axes.
-static void warnOfUnmatchedConvolutions(ModuleOp module,
-                                        ArrayRef<Layer> layers) {
-  DenseSet<Operation *> anchors;
-  for (const Layer &layer : layers)
-    anchors.insert(layer.anchor);
-  module.walk([&](linalg::LinalgOp op) {
-    if (!anchors.contains(op) && op.getNumDpsInputs() == 2 &&
-        op->getNumResults() == 1 && isF32Tensor(op->getResult(0)) &&
-        isMultiplyAccumulate(*op.getBlock()) &&
-        linalg::isaConvolutionOpInterface(op))
-      emitWarning(op.getLoc()) << "this convolution matches no layer kind, so "
-                                  "it stays float and runs as plain loops";
-  });
-}
-
 /// Reports the ops of a front end's dialect that nobody has registered.
 static LogicalResult verifyIsLowered(ModuleOp module) {
   WalkResult result = module.walk([](Operation *op) -> WalkResult {
@@ -137,7 +122,7 @@ LogicalResult Quantizer::annotate(ModuleOp module) const {
   if (failed(borderSpec))
     return failure();
 
-  warnOfUnmatchedConvolutions(module, layers);
+  warnOfPlainProducts(module, layers);
   std::vector<Decision> decisions =
       applyRules(module, allRules, layers, constraints);
   limitToIntegerRegions(decisions, quantizedOutputs ? *borderSpec : nullptr);

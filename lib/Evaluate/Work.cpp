@@ -4,9 +4,9 @@
 #include "Dialect/Common.h"
 #include "Layers/Kinds.h"
 #include "Layers/Layout.h"
+#include "Layers/PlainProducts.h"
 #include "Transforms/Transforms.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::qgraph {
 
@@ -63,7 +63,6 @@ Work::Work(func::FuncOp function, ArrayRef<Layer> layers,
 }
 
 SmallVector<int64_t> Work::getSizes(Value tensor) const {
-  constexpr int64_t kUsualSize = 128;
   auto type = dyn_cast<RankedTensorType>(tensor.getType());
   SmallVector<int64_t> shape = sizes.lookup(tensor);
   if (shape.empty() && type)
@@ -88,16 +87,6 @@ double Work::countWeights(const Layer &layer) const {
   return weight ? multiplyAll(getCanonicalShape(getSizes(weight->get()),
                                                 weight->layout))
                 : 0;
-}
-
-/// A loop whose bounds are not constant counts once.
-static double countTrips(Operation *op) {
-  double trips = 1;
-  for (auto loop = op->getParentOfType<scf::ForOp>(); loop;
-       loop = loop->getParentOfType<scf::ForOp>())
-    if (std::optional<APInt> count = loop.getStaticTripCount())
-      trips *= count->roundToDouble();
-  return trips;
 }
 
 double Work::countOperations(const Layer &layer) const {

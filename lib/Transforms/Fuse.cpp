@@ -5,6 +5,7 @@
 #include "Dialect/FormatVersion.h"
 #include "Layers/Constants.h"
 #include "Layers/Kinds.h"
+#include "Layers/PlainProducts.h"
 #include "Layers/Validity.h"
 #include "Transforms/Paging.h"
 #include "Transforms/PassDetail.h"
@@ -94,6 +95,7 @@ void fuseAndWarn(ModuleOp module) {
   for (auto &[name, loc] : fuse(module))
     emitWarning(loc) << "no integer kernel fits the quantization of '" << name
                      << "', so it keeps its rounding but runs in f32";
+  warnOfPlainProducts(module);
 }
 
 namespace {

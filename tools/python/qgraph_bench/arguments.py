@@ -103,6 +103,21 @@ CHECKS = {
         ),
         package="zoo",
     ),
+    "onnx-nodes": Check(
+        "nodes",
+        "Exports and runs ONNX's own node tests, and counts the outcomes by operator.",
+        options=(
+            Option("--match", str, "", "only the cases whose name has this regular expression"),
+            Option("--every", positive_integer, 1, "only every Nth of those cases (1)"),
+        ),
+        switches=(("--self-check", "also count the right exports that their own check refuses"),),
+        package="onnx",
+    ),
+    "onnx-models": Check(
+        "models",
+        "Runs published ONNX files beside ONNX Runtime, and times both.",
+        package="onnx",
+    ),
     "corpus": Check("corpus", "Quantizes models from other front ends.", ("models",)),
     "scaling": Check("scaling", "Times the annotation of large graphs.", ("models",)),
     "torchao": Check("pt2e", "Compares scales with torchao's PT2E.", (CALIBRATION_IMAGES,)),

@@ -67,6 +67,10 @@ class Model(ABC):
         """Returns what the export must give, in order. A `UserError` refuses the inputs."""
         return self.run(tensors)
 
+    def why_unchecked(self) -> str | None:
+        """Returns the reason, if the source runs no example."""
+        return None
+
     def precision(self) -> float:
         """Returns the relative error that one op may have, which is large in a quantized model."""
         return FLOAT_PRECISION

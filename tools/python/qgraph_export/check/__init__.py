@@ -19,6 +19,8 @@ _NOISY_RUNS = 4
 
 def check_export(model: Model, path: Path) -> list[str]:
     """Checks the IR in `path`, whose folder is for scratch files. Returns lines for the user."""
+    if why := model.why_unchecked():
+        return [f"note: the export is unchecked, as no example suits the model: {why}"]
     trials = make_trials(model)
     random = model.random_results()
     notes = [f"note: '{name}' is unchecked: {why} is random" for name, why in random.items()]

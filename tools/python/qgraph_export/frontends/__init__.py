@@ -36,9 +36,9 @@ def _load(source: str, options: InputOptions, settings: ModelOptions) -> Model:
     if suffix == ".py":
         raise UserError(f"name the function that builds the model, as in {source}:build")
     if suffix == ".onnx":
-        from .onnx_file import OnnxModel
+        from .onnx_file import load_onnx
 
-        return OnnxModel(_existing_file(path), options)
+        return load_onnx(_existing_file(path), options)
     if suffix == ".pt2":
         from .pt2 import Pt2Model
 

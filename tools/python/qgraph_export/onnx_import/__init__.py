@@ -1,0 +1,1 @@
+"""Writes an ONNX graph as linalg on tensors, one operator at a time."""

@@ -1,0 +1,180 @@
+"""If, Loop and Scan."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ...linalg.code import code, require
+from ...linalg.control import Pattern, branch, joint_pattern, repeat, repeat_while
+from ...linalg.elements import BOOL
+from ...linalg.scalars import Scalar
+from ...linalg.sizes import RefusedError, Size, at_least, less, maximum, variable
+from ...linalg.tensors import Tensor, empty
+from ...linalg.views import (
+    conform,
+    flip,
+    insert,
+    move_axis,
+    narrow,
+    pick,
+    replaced,
+    reshape,
+    stack,
+    unsqueeze,
+)
+from ..registry import Node, fixed_axis, integer, operator
+from .shapes import size_tensor
+
+Body = Callable[..., list[Any]]
+# Takes the iteration's number and the carried values. Returns the next ones, then the collected.
+Step = Callable[[Size, Sequence[Any]], list[Any]]
+
+
+@operator("If")
+def _if(condition: Tensor, *, then_branch: Body, else_branch: Body) -> tuple[Any, ...]:
+    return tuple(branch(integer(condition), then_branch, else_branch))
+
+
+def _rehearse(step: Step, carried: Sequence[Tensor]) -> tuple[list[Any], list[Any]]:
+    """Converts the body to no effect, until it is clear which carried sizes vary.
+
+    Returns the patterns of the results, and the results of an iteration.
+    """
+    outer = code().names_so_far()
+    patterns: list[Pattern] = [list(x.shape) for x in carried]
+    while True:
+        with code().region():
+            pairs = zip(patterns, carried, strict=True)
+            before = [Tensor.named(code().new_name(), p, x.dtype, "") for p, x in pairs]
+            after = step(variable(code().new_name(), ""), before)
+        found = [joint_pattern(a, b, outer) or [] for a, b in zip(before, after, strict=False)]
+        if found == patterns:
+            break
+        patterns = found
+    return [*patterns, *(joint_pattern(x, x, outer) for x in after[len(carried) :])], after
+
+
+def _store(row: Tensor, rows: Tensor, index: Size) -> Tensor:
+    return insert(unsqueeze(conform(row, rows.shape[1:]), 0), rows, [index, *[0] * row.rank])
+
+
+def _with_room(rows: Tensor, row: Tensor, index: Size) -> Tensor:
+    """Doubles a full buffer, so that a long loop takes linear time."""
+
+    def grown() -> list[Tensor]:
+        larger = empty([2 * index + 1, *row.shape], rows.dtype)
+        return [insert(reshape(rows, [index, *row.shape]), larger, [0] * rows.rank)]
+
+    result: Tensor = branch(less(index, rows.shape[0]), lambda: [rows], grown)[0]
+    return result
+
+
+def _unroll(count: int, step: Step, carried: Sequence[Any]) -> list[Any]:
+    """A sequence cannot be carried at run time."""
+    rows = []
+    for index in range(count):
+        results = step(index, carried)
+        carried = results[: len(carried)]
+        rows.append(results[len(carried) :])
+    return [*carried, *(stack(column, 0) for column in zip(*rows, strict=True))]
+
+
+@operator("Loop")
+def _loop(
+    trips: Tensor | None = None, condition: Tensor | None = None, *initial: Any, body: Body
+) -> tuple[Any, ...]:
+    limit = None if trips is None else maximum(integer(trips), 0)
+    count = len(initial)
+
+    def step(index: Size, carried: Sequence[Any]) -> list[Any]:
+        """The condition comes last."""
+        goes_on, *results = body(size_tensor(index), Tensor.of(True, BOOL), *carried)
+        return [*results, reshape(goes_on, [])]
+
+    starts = 1 if condition is None else integer(condition)
+    if not all(isinstance(each, Tensor) for each in initial):
+        require(int(limit is not None), "a number of trips in order to carry a sequence")
+        *results, conditions = _unroll(int(limit or 0) * int(starts), step, initial)
+        for each in [] if condition is None else conditions.sizes()[:-1]:
+            require(each, "to make every trip in order to carry a sequence")
+        return tuple(results)
+    (*patterns, _), (*results, goes_on) = _rehearse(step, initial)
+    rows = patterns[count:]
+    is_counted = limit is not None and (condition is None or goes_on.constant == 1)
+    is_counted &= all(None not in row for row in rows)
+    room = limit * starts if is_counted and limit is not None else 0
+    buffers = [
+        empty([room, *(0 if size is None else size for size in row)], x.dtype)
+        for row, x in zip(rows, results[count:], strict=True)
+    ]
+    patterns[count:] = [[room if is_counted else None, *row] for row in rows]
+
+    def trip(number: Scalar, _: Scalar, *state: Tensor) -> list[Any]:
+        index = at_least(number.size(), 0)
+        *results, goes_on = step(index, state[:count])
+        stored = [
+            _store(row, rows if is_counted else _with_room(rows, row, index), index)
+            for row, rows in zip(results[count:], state[count:], strict=True)
+        ]
+        flag = Scalar.of(True, BOOL) if condition is None else goes_on.at()
+        return [number + 1, flag, *results[:count], *stored]
+
+    made, _, *state = repeat_while(
+        [Scalar.of(0), Scalar.of(starts, BOOL), *initial, *buffers],
+        lambda number, flag, *_: flag if limit is None else flag & (number < limit),
+        trip,
+        [None, None, *patterns],
+    )
+    length = room if is_counted else made.size()
+    return *state[:count], *(narrow(rows, 0, 0, length) for rows in state[count:])
+
+
+def iterate(length: Size, step: Step, initial: Sequence[Tensor]) -> list[Tensor]:
+    """Returns the last carried values, whose shapes stay the same, and then the collected ones."""
+    count = len(initial)
+    with code().region():
+        before = [x.renamed(code().new_name()) for x in initial]
+        outer = code().names_so_far()
+        rows = step(variable(code().new_name(), ""), before)[count:]
+    if any(None in (joint_pattern(x, x, outer) or []) for x in rows):
+        raise RefusedError("collects a value whose shape is computed inside the loop")
+
+    def trip(index: Size, *state: Tensor) -> list[Tensor]:
+        results = step(index, state[:count])
+        pairs = zip(results[count:], state[count:], strict=True)
+        return [*results[:count], *(_store(row, buffer, index) for row, buffer in pairs)]
+
+    return repeat(length, [*initial, *(empty([length, *x.shape], x.dtype) for x in rows)], trip)
+
+
+@operator("Scan")
+def _scan(
+    *inputs: Tensor,
+    body: Body,
+    num_scan_inputs: int,
+    scan_input_axes: Sequence[int] = (),
+    scan_input_directions: Sequence[int] = (),
+    scan_output_axes: Sequence[int] = (),
+    scan_output_directions: Sequence[int] = (),
+    node: Node,
+) -> tuple[Tensor, ...]:
+    require(int(node.opset > 8), "operator set 9 or later")
+    count = len(inputs) - num_scan_inputs
+
+    def arranged(tensors: Sequence[Tensor], axes: Sequence[int], directions: Sequence[int]) -> Any:
+        zeros = [0] * len(tensors)
+        for x, axis, back in zip(tensors, axes or zeros, directions or zeros, strict=True):
+            yield x, fixed_axis(axis, x.rank), back
+
+    scanned = list(arranged(inputs[count:], scan_input_axes, scan_input_directions))
+    length = scanned[0][0].shape[scanned[0][1]]
+    for x, axis, _ in scanned:
+        conform(x, replaced(x.shape, axis, length))
+
+    def step(index: Size, carried: Sequence[Any]) -> list[Any]:
+        rows = (pick(x, axis, length - 1 - index if back else index) for x, axis, back in scanned)
+        return body(*carried, *rows)
+
+    results = iterate(length, step, inputs[:count])
+    collected = arranged(results[count:], scan_output_axes, scan_output_directions)
+    moved = (move_axis(flip(x, [0]) if back else x, 0, axis) for x, axis, back in collected)
+    return *results[:count], *moved

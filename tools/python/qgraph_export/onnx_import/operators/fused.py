@@ -1,0 +1,71 @@
+"""The float operators into which ONNX Runtime's optimizer fuses several of ONNX's own."""
+
+from typing import Any
+
+from ...linalg.tensors import Tensor, full
+from ...linalg.views import move_axis
+from ..registry import MICROSOFT, operator
+from .activations import gelu, sigmoid
+from .normalizations import layer_norm, rms_norm
+from .products import matmul, swap_last
+
+
+def _biased(x: Tensor, bias: Tensor | None) -> Tensor:
+    return x if bias is None else x + bias
+
+
+@operator(f"{MICROSOFT}BiasGelu", widens=True)
+def _bias_gelu(x: Tensor, bias: Tensor) -> Tensor:
+    return gelu(x + bias)
+
+
+@operator(f"{MICROSOFT}FastGelu", widens=True)
+def _fast_gelu(x: Tensor, bias: Tensor | None = None) -> Tensor:
+    return gelu(_biased(x, bias), approximate="tanh")
+
+
+@operator(f"{MICROSOFT}QuickGelu", widens=True)
+def _quick_gelu(x: Tensor, *, alpha: float = 1.702) -> Tensor:
+    return x * sigmoid(x * alpha)
+
+
+@operator(f"{MICROSOFT}FusedMatMul", widens=True)
+def _fused_matmul(
+    a: Tensor,
+    b: Tensor,
+    *,
+    alpha: float = 1,
+    trans_a: int = 0,
+    trans_b: int = 0,
+    trans_batch_a: int = 0,
+    trans_batch_b: int = 0,
+) -> Tensor:
+    def arranged(x: Tensor, swaps: int, swaps_batch: int) -> Tensor:
+        x = move_axis(x, 0, -2) if swaps_batch else x
+        return swap_last(x) if swaps else x
+
+    y = matmul(arranged(a, trans_a, trans_batch_a), arranged(b, trans_b, trans_batch_b))
+    return y if alpha == 1 else y * alpha
+
+
+@operator(f"{MICROSOFT}SkipLayerNormalization", widens=True)
+def _skip_layer_norm(
+    x: Tensor,
+    skip: Tensor,
+    scale: Tensor,
+    shift: Tensor | None = None,
+    bias: Tensor | None = None,
+    *,
+    epsilon: float = 1e-12,
+) -> tuple[Any, ...]:
+    total = _biased(x, bias) + skip
+    return *layer_norm(total, scale, shift, epsilon=epsilon), total
+
+
+@operator(f"{MICROSOFT}SkipSimplifiedLayerNormalization", widens=True)
+def _skip_rms_norm(
+    x: Tensor, skip: Tensor, scale: Tensor, bias: Tensor | None = None, *, epsilon: float = 1e-12
+) -> tuple[Any, ...]:
+    total = _biased(x, bias) + skip
+    y, factor = rms_norm(total, scale, epsilon=epsilon)
+    return y, full(factor.shape, 0, factor.dtype), factor, total

@@ -1,0 +1,93 @@
+"""Operators that write elements at indices from another tensor, one after the other."""
+
+from collections.abc import Callable, Sequence
+
+from ...linalg.code import require
+from ...linalg.control import repeat_over
+from ...linalg.elements import INT64, is_float
+from ...linalg.sizes import Size, product
+from ...linalg.tensors import Shape, Tensor, full
+from ...linalg.views import conform, replaced, reshape
+from ..registry import fixed_axis, one_of, operator
+from .gathers import read_index, read_tuple
+from .shapes import valid_shape
+
+_COMBINERS = {"none": None, "add": "add", "mul": "multiply", "max": "maximum", "min": "minimum"}
+
+
+def scatter(x: Tensor, updates: Tensor, target: Callable[[Shape], Shape], reduction: str) -> Tensor:
+    """Writes each update at the position that `target` gives for its own."""
+    if reduction == "mean":
+        totals = scatter(x, updates, target, "add")
+        counts = scatter(full(x.shape, 1, INT64), full(updates.shape, 1, INT64), target, "add")
+        counts = counts.to(x.dtype)
+        if is_float(x.dtype):
+            return totals / counts
+        below: Tensor = (totals.apply("remainder", counts) < 0).to(x.dtype)
+        return totals / counts - below
+    combiner = one_of("reduction", reduction, _COMBINERS)
+
+    def step(at: Shape, result: Tensor) -> list[Tensor]:
+        place, new = target(at), updates.at(*at)
+        return [result.updated(new.apply(combiner, result.at(*place)) if combiner else new, *place)]
+
+    result: Tensor = repeat_over(updates.shape, [x], step)[0]
+    return result
+
+
+@operator("ScatterElements", "Scatter", widens=True)
+def _scatter_elements(
+    x: Tensor, indices: Tensor, updates: Tensor, *, axis: int, reduction: str = "none"
+) -> Tensor:
+    axis = fixed_axis(axis, x.rank)
+    require(int(x.rank == indices.rank), "indices of the data's rank")
+
+    def target(at: Shape) -> Shape:
+        return replaced(at, axis, read_index(indices.at(*at), x.shape[axis]))
+
+    return scatter(x, conform(updates, indices.shape), target, reduction)
+
+
+@operator("ScatterND", widens=True)
+def _scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = "none") -> Tensor:
+    outer = indices.rank - 1
+    updates = conform(updates, [*indices.shape[:-1], *x.shape[int(indices.shape[-1]) :]])
+    return scatter(
+        x, updates, lambda at: [*read_tuple(indices, at[:outer], x.shape), *at[outer:]], reduction
+    )
+
+
+@operator("TensorScatter")
+def _tensor_scatter(
+    cache: Tensor, update: Tensor, starts: Tensor | None = None, *, axis: int, mode: str
+) -> Tensor:
+    axis = fixed_axis(axis, cache.rank)
+    wraps = one_of("mode", mode, {"linear": False, "circular": True})
+
+    def target(at: Shape) -> Shape:
+        index = at[axis] + (0 if starts is None else starts.at(at[0]).size())
+        return replaced(at, axis, index % cache.shape[axis] if wraps else index)
+
+    update = conform(update, replaced(cache.shape, axis, update.shape[axis]))
+    return scatter(cache, update, target, "none")
+
+
+@operator("MaxUnpool")
+def _max_unpool(
+    x: Tensor,
+    indices: Tensor,
+    output_shape: Tensor | None = None,
+    *,
+    kernel_shape: Sequence[int],
+    pads: Sequence[int] = (),
+    strides: Sequence[int] = (),
+) -> Tensor:
+    rank = len(kernel_shape)
+    pads, strides = pads or [0] * 2 * rank, strides or [1] * rank
+    shape: list[Size] = list(x.shape)
+    for i, (kernel, stride) in enumerate(zip(kernel_shape, strides, strict=True)):
+        shape[2 + i] = (shape[2 + i] - 1) * stride + kernel - pads[i] - pads[rank + i]
+    if output_shape is not None:
+        shape = list(valid_shape(output_shape.sizes()))
+    indices, zeros = conform(indices, x.shape), full([product(shape)], 0, x.dtype)
+    return reshape(scatter(zeros, x, lambda at: [indices.at(*at).size()], "none"), shape)

@@ -1,0 +1,151 @@
+"""The table of operators.
+
+A converter takes a node's inputs by position and its attributes by name. A node with an input or
+an attribute that its converter does not name is refused, so that none is ever dropped in silence.
+"""
+
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import onnx
+
+from ..linalg.code import require
+from ..linalg.elements import FLOAT32, DType, is_half, spell
+from ..linalg.sizes import RefusedError, Size, at_most, equal, less, minimum, select
+from ..linalg.tensors import Shape, Tensor
+
+Converter = TypeVar("Converter", bound=Callable[..., Any])
+# An input that older operator sets have as an attribute.
+Integers = Tensor | Sequence[int] | int | None
+
+
+@dataclass(frozen=True)
+class Node:
+    """What a converter with a parameter `node` learns of its node."""
+
+    name: str
+    opset: int
+    # Whether each output has a name.
+    outputs: Sequence[bool]
+
+
+@dataclass(frozen=True)
+class Operator:
+    """A converter, and how to call it."""
+
+    convert: Callable[..., Any]
+    signature: inspect.Signature
+    # Whether it computes half precision in f32.
+    widens: bool
+    # The attributes that change no result.
+    ignores: Sequence[str]
+
+    def parameter(self, attribute: str) -> str | None:
+        """The parameter that takes an attribute: `trans_a` for `transA`, or `min_` for `min`."""
+        name = re.sub("(?<=[a-z])(?=[A-Z])", "_", attribute).lower()
+        return next((x for x in (name, f"{name}_") if x in self.signature.parameters), None)
+
+    def call(self, inputs: Sequence[Any], keywords: dict[str, Any]) -> list[Any]:
+        """Returns the node's outputs."""
+        halves = [x.dtype for x in inputs if isinstance(x, Tensor) and is_half(x.dtype)]
+        narrow = halves[0] if self.widens and halves and inputs[0].dtype != FLOAT32 else None
+        if self.widens:
+            inputs = [x if x is None else widened(x) for x in inputs]
+        results = self.convert(*inputs, **keywords)
+        results = list(results) if isinstance(results, tuple) else [results]
+        return [
+            x.to(narrow) if narrow is not None and x is not None and x.dtype == FLOAT32 else x
+            for x in results
+        ]
+
+
+OPERATORS: dict[str, Operator] = {}
+MICROSOFT = "com.microsoft."
+
+
+def operator(
+    *names: str, widens: bool = False, ignores: Sequence[str] = ()
+) -> Callable[[Converter], Converter]:
+    """Registers a converter. It returns one output, or a tuple."""
+
+    def register(convert: Converter) -> Converter:
+        for name in names:
+            OPERATORS[name] = Operator(convert, inspect.signature(convert), widens, ignores)
+        return convert
+
+    return register
+
+
+def element_type(code: int) -> DType:
+    """Returns the type that ONNX means by this number."""
+    dtype = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(code))
+    spell(dtype)
+    return dtype
+
+
+def widened(x: Tensor) -> Tensor:
+    """Converts half precision to f32."""
+    return x.to(FLOAT32) if is_half(x.dtype) else x
+
+
+def integers(given: Integers) -> list[Size]:
+    """Returns the elements of an input or an attribute."""
+    if isinstance(given, Tensor):
+        return given.sizes()
+    return [] if given is None else [given] if isinstance(given, int) else list(given)
+
+
+def integer(given: Integers) -> Size:
+    """Returns the one element of an input or an attribute."""
+    sizes = integers(given)
+    require(int(len(sizes) == 1), f"one integer, not {len(sizes)}")
+    return sizes[0]
+
+
+def from_end(index: Size, size: Size) -> Size:
+    """Counts a negative index from the end."""
+    return select(less(index, 0), index + size, index)
+
+
+def checked_axis(axis: Size, rank: int) -> Size:
+    """Returns an axis counted from the start."""
+    require(minimum(at_most(-rank, axis), less(axis, rank)), f"one of {rank} axes, not {axis}")
+    return from_end(axis, rank)
+
+
+def fixed_axis(axis: Size, rank: int) -> int:
+    """Returns an axis that must be known now, counted from the start."""
+    return int(checked_axis(axis, rank))
+
+
+def by_axis(axes: Shape, values: Shape, defaults: Shape) -> list[Size]:
+    """Returns `defaults` with a value in the place of each of `axes`."""
+    require(int(len(axes) == len(values)), f"{len(axes)} values, not {len(values)}")
+    result = list(defaults)
+    for given, value in zip(axes, values, strict=True):
+        axis = checked_axis(given, len(result))
+        result = [select(equal(axis, i), value, old) for i, old in enumerate(result)]
+    return result
+
+
+def flag_axes(axes: Shape, rank: int) -> list[Size]:
+    """Returns for each axis whether it is among these."""
+    return by_axis(axes, [1] * len(axes), [0] * rank)
+
+
+def one_of(what: str, given: Any, choices: dict[Any, Any]) -> Any:
+    """Looks up the value of an attribute."""
+    if given not in choices:
+        raise RefusedError(f"has the {what} '{given}'")
+    return choices[given]
+
+
+def constant(x: Tensor, what: str) -> Any:
+    """Returns the elements of an input that cannot be computed at run time."""
+    if x.constant is None:
+        raise RefusedError(f"needs a constant as its {what}")
+    return x.constant
