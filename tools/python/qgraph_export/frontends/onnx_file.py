@@ -32,7 +32,7 @@ def load_onnx(path: Path, options: InputOptions) -> "OnnxModel":
     if not model.graph.output:
         raise UserError(f"'{path}' holds no ONNX graph")
     with explained(f"read '{path}' as ONNX"):
-        return OnnxModel(model, path.absolute().parent, options)
+        return OnnxModel(model, path.parent, options)
 
 
 class OnnxModel(Model):

@@ -80,7 +80,7 @@ class Reference:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 4
         options.add_session_config_entry(
-            "session.model_external_initializers_file_folder_path", str(self._folder)
+            "session.model_external_initializers_file_folder_path", str(self._folder.absolute())
         )
         text = _without_shortcuts(self._model, self._folder).SerializeToString()
         try:

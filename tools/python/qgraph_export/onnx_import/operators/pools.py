@@ -62,11 +62,12 @@ def average_pool(
     divisor: Any = product(kernel_shape)
     if ceil_mode or not count_include_pad:
         sizes = [_window_sizes(each, bool(count_include_pad), x) for each in slides]
-        divisor = math.prod(  # type: ignore[misc]
+        divisor = math.prod(
             along(size, axis, x.rank) if isinstance(size, Tensor) else size
             for axis, size in enumerate(sizes, 2)
         )
-    return _pool(x, slides, "add", window) / divisor
+    means: Tensor = _pool(x, slides, "add", window) / divisor
+    return means
 
 
 @operator("LpPool", widens=True)

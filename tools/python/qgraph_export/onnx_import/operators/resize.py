@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import Any
 
 from ...linalg.code import require
-from ...linalg.elements import FLOAT32, INT64, extremes, is_float
+from ...linalg.elements import FLOAT32, FLOAT64, INT64, extremes, is_float
 from ...linalg.reductions import accumulator, reduce
 from ...linalg.scalars import Scalar
 from ...linalg.sizes import Size, at_least, maximum
@@ -44,7 +44,11 @@ class _Axis:
             return (new_size > 1).choose(spread, (start + end) * 0.5 * (size - 1))
         ways: dict[str, Callable[[], Tensor]] = {
             "half_pixel": lambda: centred,
-            "half_pixel_symmetric": lambda: centred + (size - new_size / self.scale) / 2,
+            "half_pixel_symmetric": lambda: (
+                (size / 2 * (1 - new_size / (self.scale * size))).to(FLOAT64)
+                + (at.to(FLOAT64) + 0.5) / self.scale.to(FLOAT64)
+                - 0.5
+            ).to(FLOAT32),
             "pytorch_half_pixel": lambda: (new_size > 1).choose(centred, 0),
             "align_corners": lambda: at * (size - 1) / gaps,
             "asymmetric": lambda: at / self.scale,
