@@ -7,11 +7,11 @@
 // RUN: quant-run %t.mlir --benchmark --threads=1 2>&1 | FileCheck %s --check-prefix=SHARES
 
 // Of 2000 multiply-adds, the two layers have 300 and 100.
-// CHECK: warning: 'volume' fits no kernel, so it runs as plain loops; it has 40.0% of the model's multiply-adds
-// CHECK: warning: 'double' {{.*}} it has 5.0%
-// CHECK: warning: 'wide' {{.*}} it has 10.0%
-// CHECK: warning: 'spelled out' {{.*}} it has 25.0%
-// FUSED: warning: 'free weight' {{.*}} it has 5.0%
+// CHECK: warning: {{.*}}'volume' fits no kernel, so it runs as plain loops; it has 40.0% of the model's multiply-adds
+// CHECK: warning: {{.*}}'double' {{.*}} it has 5.0%
+// CHECK: warning: {{.*}}'wide' {{.*}} it has 10.0%
+// CHECK: warning: {{.*}}'spelled out' {{.*}} it has 25.0%
+// FUSED: warning: {{.*}}'free weight' {{.*}} it has 5.0%
 // SHARES: it has 40.0%
 
 #id2 = affine_map<(i, j) -> (i, j)>

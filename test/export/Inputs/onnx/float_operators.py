@@ -33,7 +33,9 @@ def convolutions(g: Graph, count: int) -> None:
         weight = g.floats(8, 4 // group, *how["kernel_shape"])
         g.attempt("Conv", x, weight, g.choose(None, g.floats(8)), **how)
         how["output_padding"] = [g.choose(0, stride - 1) for stride in how["strides"]]
-        g.attempt("ConvTranspose", x, g.floats(4, 2, *how["kernel_shape"]), g.floats(2 * group), **how)
+        g.attempt(
+            "ConvTranspose", x, g.floats(4, 2, *how["kernel_shape"]), g.floats(2 * group), **how
+        )
 
 
 def pools(g: Graph, count: int) -> None:
@@ -53,13 +55,17 @@ def resizes(g: Graph, count: int) -> None:
         how = {"mode": ("nearest", "linear", "cubic")[i % 3], "axes": [2, 3]}
         how["coordinate_transformation_mode"] = g.choose(*modes)
         if how["mode"] == "nearest":
-            how["nearest_mode"] = g.choose("floor", "ceil", "round_prefer_floor", "round_prefer_ceil")
+            how["nearest_mode"] = g.choose(
+                "floor", "ceil", "round_prefer_floor", "round_prefer_ceil"
+            )
         else:
             how["antialias"] = g.choose(0, 0, 1)
             how["exclude_outside"] = g.choose(0, 1) if how["mode"] == "cubic" else 0
         scales = F32([g.choose(0.5, 0.6, 1.5, 2, 2.3) for _ in range(2)])
         targets = g.choose((scales, None), (None, [g.choose(1, 4, 15), g.choose(3, 13, 20)]))
-        region = F32([0.1, 0.2, 0.9, 1.1]) if "crop" in how["coordinate_transformation_mode"] else None
+        region = (
+            F32([0.1, 0.2, 0.9, 1.1]) if "crop" in how["coordinate_transformation_mode"] else None
+        )
         g.attempt("Resize", x, region, *targets, extrapolation_value=7.0, **how)
 
 
@@ -67,7 +73,9 @@ def sampling(g: Graph, count: int) -> None:
     x, grid = g.input("n", 2, "h", "w"), g.input("n", 3, 5, 2)
     for i in range(count):
         how = {"mode": ("nearest", "linear", "cubic")[i % 3], "align_corners": g.choose(0, 1)}
-        g.attempt("GridSample", x, grid, padding_mode=g.choose("zeros", "border", "reflection"), **how)
+        g.attempt(
+            "GridSample", x, grid, padding_mode=g.choose("zeros", "border", "reflection"), **how
+        )
 
 
 def movement(g: Graph, count: int) -> None:
@@ -77,8 +85,12 @@ def movement(g: Graph, count: int) -> None:
         steps = [g.choose(1, 2, -1, -3) for _ in range(2)]
         g.attempt("Slice", x, *map(g.choose(list, g.given), [*ends, [-1, 1], steps]))
         mode = g.choose("constant", "edge", "reflect", "wrap")
-        g.attempt("Pad", x, g.choose(list, g.given)(g.integers(-2, 3, 4)), F32(5), [1, 2], mode=mode)
-    g.returns(g.node("Reshape", g.node("Reshape", x, [0, -1]), g.node("Shape", g.node("Transpose", x))))
+        g.attempt(
+            "Pad", x, g.choose(list, g.given)(g.integers(-2, 3, 4)), F32(5), [1, 2], mode=mode
+        )
+    g.returns(
+        g.node("Reshape", g.node("Reshape", x, [0, -1]), g.node("Shape", g.node("Transpose", x)))
+    )
     g.returns(g.node("Tile", x, [2, 1, 3]), *g.node("Split", x, axis=2, num_outputs=2, outputs=2))
     # An axis of a name of its own may turn out to be 1, and then it broadcasts.
     g.returns(g.node("Add", x, g.node("Slice", x, [0], g.given([1]), [1])))
@@ -99,7 +111,14 @@ def products(g: Graph, count: int) -> None:
     a, b, square = g.input("n", "h", 3, "w"), g.input("h", "w", 5), g.input(5, 5)
     for _ in range(count):
         how = {"alpha": 0.5, "beta": g.choose(0.0, 2.0), "transA": g.choose(0, 1)}
-        g.attempt("Gemm", square, g.floats(5, 5), g.choose(None, g.floats(5)), transB=g.choose(0, 1), **how)
+        g.attempt(
+            "Gemm",
+            square,
+            g.floats(5, 5),
+            g.choose(None, g.floats(5)),
+            transB=g.choose(0, 1),
+            **how,
+        )
     g.returns(g.node("MatMul", a, b), g.node("MatMul", b, square), g.node("MatMul", b, g.floats(5)))
     g.returns(g.node("Einsum", a, b, square, equation="nhcw,hwk,kk->cn"))
     g.returns(g.node("Einsum", a, a, equation="...ij,...kj"))

@@ -131,7 +131,9 @@ def compare(graph: Graph, name: str, *, fixed: bool = False, step: float = 0) ->
     """
     model, samples = graph.model(), graph.samples[: 1 if fixed else None]
     for value in model.graph.input if fixed else ():
-        for axis, size in zip(value.type.tensor_type.shape.dim, samples[0][value.name].shape, strict=True):
+        for axis, size in zip(
+            value.type.tensor_type.shape.dim, samples[0][value.name].shape, strict=True
+        ):
             axis.dim_value = size
     onnx.save(model, f"{name}.onnx")
     assert main([f"{name}.onnx", "-o", f"{name}.mlir", "--no-check"]) == 0
@@ -164,6 +166,8 @@ def print_kernels(name: str) -> None:
     command = ["quant-opt", f"{name}.mlir", "--quant-prepare", "--quant-fuse"]
     fused = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     packed = set(re.findall(r"(%\w+) = qgraph.reconstruct", fused))
-    kernels = re.findall(r'= qkernel\.(\w+) "[^"]*" (%\w+)(?:, (%\w+))?.*: \(?tensor<[\d?x]*(\w+)>', fused)
+    kernels = re.findall(
+        r'= qkernel\.(\w+) "[^"]*" (%\w+)(?:, (%\w+))?.*: \(?tensor<[\d?x]*(\w+)>', fused
+    )
     words = (f"{op}.{'packed' if {a, b} & packed else element}" for op, a, b, element in kernels)
     print(f"{name} runs on:", *words, flush=True)

@@ -15,7 +15,9 @@ F32, U8, I8 = np.float32, np.uint8, np.int8
 
 
 def _rounded(g: Graph, x: Any, scale: Any, zero: Any, **how: Any) -> Any:
-    return g.node("DequantizeLinear", g.node("QuantizeLinear", x, scale, zero, **how), scale, zero, **how)
+    return g.node(
+        "DequantizeLinear", g.node("QuantizeLinear", x, scale, zero, **how), scale, zero, **how
+    )
 
 
 def _scales(g: Graph, *shape: int) -> Any:
@@ -25,7 +27,9 @@ def _scales(g: Graph, *shape: int) -> Any:
 def _weight(g: Graph, shape: list[int], axis: int) -> Any:
     """Unsigned, with zero points on both sides of 128."""
     zeros = g.random.integers(100, 156, shape[axis]).astype(U8)
-    return g.node("DequantizeLinear", g.codes(U8, *shape), _scales(g, shape[axis]), zeros, axis=axis)
+    return g.node(
+        "DequantizeLinear", g.codes(U8, *shape), _scales(g, shape[axis]), zeros, axis=axis
+    )
 
 
 def _nibbles(g: Graph, dtype: Any, *shape: int) -> Any:
@@ -35,13 +39,28 @@ def _nibbles(g: Graph, dtype: Any, *shape: int) -> Any:
 
 def qdq(g: Graph) -> None:
     image = _rounded(g, g.input("n", 4, "h", "w"), F32(0.03), U8(131))
-    g.returns(g.node("Conv", image, _weight(g, [6, 2, 3, 3], 0), group=2, auto_pad="SAME_UPPER", strides=[2, 2]))
-    g.returns(g.node("ConvTranspose", image, _weight(g, [4, 3, 4, 4], 1), strides=[2, 2], pads=[1] * 4))
+    g.returns(
+        g.node(
+            "Conv",
+            image,
+            _weight(g, [6, 2, 3, 3], 0),
+            group=2,
+            auto_pad="SAME_UPPER",
+            strides=[2, 2],
+        )
+    )
+    g.returns(
+        g.node("ConvTranspose", image, _weight(g, [4, 3, 4, 4], 1), strides=[2, 2], pads=[1] * 4)
+    )
     volume = _rounded(g, g.input("n", 2, 5, "h", "w"), F32(0.03), I8(-7))
     g.returns(g.node("Conv", volume, _weight(g, [4, 2, 3, 2, 2], 0), pads=[1, 0, 1, 1, 1, 0]))
     x = g.input("n", "h", 24)
     pair = _rounded(g, g.floats(24, 200) / 8, _scales(g, 200), np.zeros(200, I8), axis=1)
-    for zero, scale in ((np.int16(5), 2e-4), (np.uint16(30000), 2e-4), (np.array(3, ml_dtypes.uint4), 0.4)):
+    for zero, scale in (
+        (np.int16(5), 2e-4),
+        (np.uint16(30000), 2e-4),
+        (np.array(3, ml_dtypes.uint4), 0.4),
+    ):
         g.returns(g.node("MatMul", _rounded(g, x, F32(scale), zero), pair))
     narrow = g.node("DequantizeLinear", _nibbles(g, ml_dtypes.int4, 5, 24), _scales(g, 5), axis=0)
     rows = g.node("Flatten", _rounded(g, x, F32(0.03), I8(0)), axis=2)
@@ -96,7 +115,9 @@ def qoperators(g: Graph) -> None:
     rows = g.node("QuantizeLinear", g.input("n", "h", 16), *a)
     matrix = g.codes(U8, 16, 5), _scales(g, 5), g.codes(U8, 5)
     g.returns(g.node("QLinearMatMul", rows, *a, *matrix, *c))
-    g.returns(g.node("QLinearMatMul", rows, *a, g.node("Transpose", rows, perm=[0, 2, 1]), *b, *grid(0.2)))
+    g.returns(
+        g.node("QLinearMatMul", rows, *a, g.node("Transpose", rows, perm=[0, 2, 1]), *b, *grid(0.2))
+    )
     flat, bias = g.node("Flatten", rows, axis=2), np.int32(g.integers(-5000, 5000, 5))
     g.returns(g.node("ms.QGemm", flat, *a, *matrix, bias, alpha=0.5))
 
