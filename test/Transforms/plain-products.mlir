@@ -4,7 +4,7 @@
 // RUN:   | FileCheck %s --check-prefixes=CHECK,FUSED --implicit-check-not=warning
 // RUN: quant-opt %s --quantize=scheme=W8A16 -o /dev/null 2>&1 \
 // RUN:   | FileCheck %s --implicit-check-not="plain loops"
-// RUN: quant-run %t.mlir --benchmark --threads=1 2>&1 | FileCheck %s --check-prefix=SHARES
+// RUN: quant-opt %t.mlir --quant-lower -o /dev/null 2>&1 | FileCheck %s --check-prefix=SHARES
 
 // Of 2000 multiply-adds, the two layers have 300 and 100.
 // CHECK: warning: {{.*}}'volume' fits no kernel, so it runs as plain loops; it has 40.0% of the model's multiply-adds
