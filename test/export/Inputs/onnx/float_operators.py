@@ -166,6 +166,43 @@ def control_flow(g: Graph, _: int) -> None:
     g.returns(g.node("If", g.node("Less", g.node("Size", x), 30), **branches))
 
 
+def fused(g: Graph, _: int) -> None:
+    x, row = g.input("n", "h", 8), g.floats(8)
+    g.returns(
+        g.node("ms.BiasGelu", x, row), g.node("ms.FastGelu", x, row), g.node("ms.QuickGelu", x)
+    )
+    g.returns(g.node("ms.FusedMatMul", x, x, transB=1, alpha=0.3))
+    g.returns(g.node("ms.SkipLayerNormalization", x, g.node("Tanh", x), row, -row, row))
+    g.returns(g.node("ms.SkipSimplifiedLayerNormalization", x, g.node("Tanh", x), row))
+    ids = g.input("n", "h", make=lambda *shape: np.int32(g.random.integers(0, 2, shape)))
+    tables = g.floats(5, 8), g.floats(12, 8), g.floats(2, 8)
+    g.returns(*g.node("ms.EmbedLayerNormalization", ids, ids, *tables, row, row, ids, outputs=2))
+    lengths = g.input("n", make=lambda n: np.int32([5, 2][:n]))
+    for mask, causal in ((lengths, 0), (ids, 0), (None, 1)):
+        how = {"num_heads": 2, "unidirectional": causal}
+        g.returns(g.node("ms.Attention", x, g.floats(8, 24) / 3, g.floats(24), mask, **how))
+        g.returns(g.node("ms.MultiHeadAttention", x, x, x, g.floats(24), mask, **how))
+    angles = g.floats(40, 2)
+    for interleaved in (0, 1):
+        tables = np.cos(angles), np.sin(angles)
+        g.returns(g.node("ms.RotaryEmbedding", x, [3], *tables, interleaved=interleaved))
+
+
+def cached_attention(g: Graph, _: int) -> None:
+    angles = g.floats(40, 8)
+    for tokens, past in ((5, 0), (1, "h"), (3, "h")):
+        inputs = [g.input(1, tokens, width) for width in (64, 32, 32)]
+        inputs += [g.input(1, 2, past, 16) for _ in range(2)]
+        total = g.node("Add", g.node("Shape", inputs[-1], start=2, end=3), [tokens])
+        inputs += [g.node("Cast", g.node("Sub", total, [n]), to=6) for n in (1, 0)]
+        how = {"num_heads": 4, "kv_num_heads": 2, "do_rotary": 1}
+        how |= (
+            {"local_window_size": 4, "softcap": 2.0, "rotary_interleaved": 1} if tokens > 1 else {}
+        )
+        tables = np.cos(angles), np.sin(angles)
+        g.returns(*g.node("ms.GroupQueryAttention", *inputs, *tables, outputs=3, **how))
+
+
 FAMILIES: list[Callable[[Graph, int], None]] = [
     convolutions,
     pools,
@@ -176,6 +213,8 @@ FAMILIES: list[Callable[[Graph, int], None]] = [
     products,
     recurrence,
     control_flow,
+    fused,
+    cached_attention,
 ]
 
 for family in FAMILIES:

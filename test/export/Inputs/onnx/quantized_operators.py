@@ -154,6 +154,29 @@ def recurrent(g: Graph) -> None:
     g.returns(g.node("ms.DynamicQuantizeLSTM", *inputs, direction="bidirectional", hidden_size=4))
 
 
+def transformer(g: Graph) -> None:
+    ids = g.input("n", "h", make=lambda *shape: np.int32(g.random.integers(0, 2, shape)))
+    stored = [g.codes(U8, *shape) for shape in ((5, 8), (12, 8), (2, 8), (8,), (8,))]
+    grids = [*map(F32, _scales(g, 5)), *g.codes(U8, 5)]
+    g.returns(*g.node("ms.QEmbedLayerNormalization", ids, ids, *stored, ids, *grids, outputs=2))
+    x = g.input("n", "h", 8)
+    codes, scale, zero = g.node("DynamicQuantizeLinear", x, outputs=3)
+    inputs = (
+        codes,
+        g.codes(U8, 8, 24),
+        g.floats(24),
+        scale,
+        _scales(g, 24),
+        ids,
+        zero,
+        g.codes(U8, 24),
+    )
+    g.returns(g.node("ms.QAttention", *inputs, num_heads=2))
+    for kind in (0, 1):
+        how = {"K": 8, "N": 6, "block_size": 16, "quant_type": kind}
+        g.returns(g.node("ms.MatMulBnb4", x, g.codes(U8, 24), _scales(g, 3), **how))
+
+
 # Each with the step by which a rounded tie may move a result.
 FAMILIES: dict[Callable[[Graph], None], float] = {
     qdq: 0,
@@ -163,6 +186,7 @@ FAMILIES: dict[Callable[[Graph], None], float] = {
     dynamic: 0,
     exact_sums: 0,
     recurrent: 0,
+    transformer: 0,
 }
 
 for family, step in FAMILIES.items():

@@ -192,6 +192,15 @@ def product(sizes: Iterable[Size]) -> Size:
     return math.prod(sizes)
 
 
+def are_one_together(a: Size, b: Size) -> bool:
+    """Whether one size is the other, cut off at 2 or more, as a table's slice is."""
+    for whole, cut in ((a, b), (b, a)):
+        atom = cut.atom if isinstance(cut, Symbol) else None
+        if atom and atom.kind == "min" and whole in atom.operands:
+            return all(size == whole or bounds(size)[0] > 1 for size in atom.operands)
+    return a == b
+
+
 def first_not_one(a: Size, b: Size) -> Size:
     """The size that two broadcast to, in a form that does not depend on the order of doing so."""
     members: set[Size] = set()

@@ -24,6 +24,7 @@ from .scalars import Scalar, Value, operand_types
 from .sizes import (
     Size,
     Symbol,
+    are_one_together,
     at_least,
     bounds,
     equal,
@@ -287,7 +288,8 @@ def aligned(x: Tensor, shape: Shape) -> tuple[Tensor, Axes]:
     axes = [None if n == 1 and shape[i] != 1 else i for i, n in enumerate(x.shape, first)]
     if tuple(wanted) == x.shape:
         return x, axes
-    steps = [1 if n == own else 1 - equal(own, 1) for own, n in zip(x.shape, wanted, strict=True)]
+    pairs = zip(x.shape, wanted, strict=True)
+    steps = [1 if are_one_together(own, size) else 1 - equal(own, 1) for own, size in pairs]
     if all(step == 1 for step in steps):
         return retyped(x, wanted), axes
     return generate(wanted, lambda at: x.at(*(i * n for i, n in zip(at, steps, strict=True)))), axes
@@ -307,6 +309,9 @@ def retyped(x: Tensor, shape: Shape) -> Tensor:
 def _broadcast_size(a: Size, b: Size) -> Size:
     if a == b or 1 in (a, b):
         return b if a == 1 else a
+    if are_one_together(a, b):
+        require(equal(a, b), f"{a} to equal {b}")
+        return maximum(a, b)
     fits = maximum(equal(a, b), maximum(equal(a, 1), equal(b, 1)))
     require(fits, f"{a} and {b} to be equal, or one of them to be 1")
     certain = [size for size in (a, b) if equal(size, 1) == 0]

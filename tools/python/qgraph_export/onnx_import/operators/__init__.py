@@ -3,6 +3,7 @@
 from . import (  # noqa: F401
     activations,
     arithmetic,
+    attention,
     control_flow,
     convolutions,
     creation,

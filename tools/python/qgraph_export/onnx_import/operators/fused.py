@@ -1,13 +1,18 @@
-"""The float operators into which ONNX Runtime's optimizer fuses several of ONNX's own."""
+"""The operators into which ONNX Runtime's optimizer fuses several of ONNX's own."""
 
 from typing import Any
 
+from ...linalg.elements import INT32
+from ...linalg.reductions import reduce
 from ...linalg.tensors import Tensor, full
-from ...linalg.views import move_axis
+from ...linalg.views import move_axis, reshape
 from ..registry import MICROSOFT, operator
 from .activations import gelu, sigmoid
+from .creation import count_up
+from .gathers import gather
 from .normalizations import layer_norm, rms_norm
 from .products import matmul, swap_last
+from .quantization import Grid, dequantize
 
 
 def _biased(x: Tensor, bias: Tensor | None) -> Tensor:
@@ -69,3 +74,38 @@ def _skip_rms_norm(
     total = _biased(x, bias) + skip
     y, factor = rms_norm(total, scale, epsilon=epsilon)
     return y, full(factor.shape, 0, factor.dtype), factor, total
+
+
+@operator(f"{MICROSOFT}EmbedLayerNormalization", ignores=["mask_index_type"])
+def _embed(
+    ids: Tensor,
+    segments: Tensor | None,
+    word_table: Tensor,
+    place_table: Tensor,
+    segment_table: Tensor | None,
+    scale: Tensor,
+    shift: Tensor,
+    mask: Tensor | None = None,
+    places: Tensor | None = None,
+    *,
+    epsilon: float = 1e-12,
+) -> tuple[Tensor, ...]:
+    """Also returns each sequence's length, and the sum before its normalization."""
+    total = gather(word_table, ids, axis=0)
+    total += gather(place_table, count_up(ids.shape[1]) if places is None else places, axis=0)
+    if segments is not None and segment_table is not None:
+        total += gather(segment_table, segments, axis=0)
+    lengths = full(ids.shape[:1], 0, INT32)
+    if mask is not None:
+        lengths = reshape(reduce(mask.equals(1).to(INT32), "add", [1]), ids.shape[:1])
+    return layer_norm(total, scale, shift, epsilon=epsilon)[0], lengths, total
+
+
+@operator(f"{MICROSOFT}QEmbedLayerNormalization")
+def _embed_quantized(
+    ids: Tensor, segments: Tensor | None, *inputs: Any, epsilon: float = 1e-12
+) -> tuple[Tensor, ...]:
+    """The inputs are the codes of five parameters, the mask, five scales and five zero points."""
+    stored = zip(inputs[:5], inputs[6:11], inputs[11:], strict=True)
+    real: list[Any] = [x if x is None else dequantize(x, Grid(*grid)) for x, *grid in stored]
+    return _embed(ids, segments, *real, *inputs[5:6], epsilon=epsilon)

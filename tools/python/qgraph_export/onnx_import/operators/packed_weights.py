@@ -90,3 +90,23 @@ def _gather_block_quantized(
         zero_points = Tensor.of(zeros, dtype)
     real = dequantize(table, Grid(scales, zero_points, quantize_axis, block_size))
     return gather(real, indices, axis=gather_axis).to(scales.dtype)
+
+
+# The sixteen values of bitsandbytes' FP4 and NF4.
+_FP4 = np.array([0, 1 / 16, 8, 12, 4, 6, 2, 3]) / 12
+_NF4 = (
+    *(-1.0, -0.6961928, -0.52507305, -0.3949175, -0.28444138, -0.18477343, -0.091050036, 0.0),
+    *(0.0795803, 0.1609302, 0.2461123, 0.33791524, 0.44070983, 0.562617, 0.72295684, 1.0),
+)
+
+
+@operator(f"{MICROSOFT}MatMulBnb4")
+def _matmul_bnb4(
+    a: Tensor, b: Tensor, peaks: Tensor, *, k: int, n: int, block_size: int, quant_type: int
+) -> Tensor:
+    """No kernel reads these uneven grids, so the weight becomes f32."""
+    values = np.array(one_of("quant_type", quant_type, {0: [*_FP4, *-_FP4], 1: _NF4}), FLOAT32)
+    codes = _unpack(constant(b, "weight").reshape(-1, 1), 4)[:, ::-1].ravel()[: n * k]
+    steps = constant(peaks, "absmax").astype(FLOAT32).repeat(block_size)[: n * k]
+    weight = Tensor.of((values[codes] * steps).reshape(n, k))
+    return matmul(widened(a), transpose(weight, [1, 0])).to(a.dtype)
