@@ -108,7 +108,9 @@ CHECKS = {
         "Exports and runs ONNX's own node tests, and counts the outcomes by operator.",
         options=(
             Option("--match", str, "", "only the cases whose name has this regular expression"),
-            Option("--every", positive_integer, 1, "only every Nth of those cases (1)"),
+            Option(
+                "--every", positive_integer, 1, "only every Nth case, and those of quantization"
+            ),
         ),
         switches=(("--self-check", "also count the right exports that their own check refuses"),),
         package="onnx",

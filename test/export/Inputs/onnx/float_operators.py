@@ -43,7 +43,8 @@ def pools(g: Graph, count: int) -> None:
     for i in range(count):
         x, how = images[i % 3], _window(g, i % 3 + 1)
         how["ceil_mode"] = int("pads" in how and g.choose(0, 1, 1))
-        g.attempt("AveragePool", x, count_include_pad=g.choose(0, 1), **how)
+        is_disputed = how["ceil_mode"] and max(how["dilations"]) > 1
+        g.attempt("AveragePool", x, count_include_pad=0 if is_disputed else g.choose(0, 1), **how)
         g.attempt("MaxPool", x, outputs=g.choose(1, 2), storage_order=g.choose(0, 1), **how)
 
 
@@ -104,6 +105,8 @@ def selection(g: Graph, count: int) -> None:
         g.attempt("CumSum", x, g.choose(0, 1, -1), exclusive=g.choose(0, 1), reverse=g.choose(0, 1))
     places = g.node("Transpose", g.node("NonZero", x))
     g.returns(g.node("ScatterND", x, places, g.node("Exp", g.node("GatherND", x, places))))
+    flags = g.node("Gather", g.random.random(99) < 0.5, g.node("Cast", x, to=7))
+    g.returns(g.node("Where", flags, x, F32(9)))
     g.returns(*g.node("Unique", x, sorted=0, outputs=4), g.node("ArgMax", x, axis=1))
 
 
@@ -151,7 +154,7 @@ def control_flow(g: Graph, _: int) -> None:
         return [goes_on, g.node("Concat", rows, last, axis=0), g.node("Tanh", last), index]
 
     body = g.body([(np.int64, []), (bool, []), (F32, [None, 3])], grow)
-    for trips, condition in ((4, None), (None, True), (g.given(3), True), (g.given(30), True)):
+    for trips, condition in ((9, None), (None, True), (g.given(3), True), (g.given(30), True)):
         g.returns(*g.node("Loop", trips, condition, x, body=body, outputs=3))
 
     def add(total: str, row: str) -> list[str]:

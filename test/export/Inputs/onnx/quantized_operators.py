@@ -177,6 +177,19 @@ def transformer(g: Graph) -> None:
         g.returns(g.node("ms.MatMulBnb4", x, g.codes(U8, 24), _scales(g, 3), **how))
 
 
+def half(g: Graph) -> None:
+    f16 = np.float16
+    x = g.input("n", "h", 32, make=lambda *shape: f16(g.floats(*shape)))
+    weight = g.node("DequantizeLinear", g.codes(I8, 32, 6), f16(_scales(g, 6)), axis=1)
+    g.returns(
+        g.node("MatMul", _rounded(g, x, f16(0.03), I8(3)), weight), g.node("MatMul", x, weight)
+    )
+    stored = g.codes(U8, 2100, 2, 8), f16(_scales(g, 2100, 2))
+    g.returns(g.node("ms.MatMulNBits", x, *stored, K=32, N=2100, bits=4, block_size=16))
+    stored = _nibbles(g, ml_dtypes.int4, 32, 2100), f16(_scales(g, 2, 2100))
+    g.returns(g.node("MatMul", x, g.node("DequantizeLinear", *stored, axis=0, block_size=16)))
+
+
 # Each with the step by which a rounded tie may move a result.
 FAMILIES: dict[Callable[[Graph], None], float] = {
     qdq: 0,
@@ -187,6 +200,7 @@ FAMILIES: dict[Callable[[Graph], None], float] = {
     exact_sums: 0,
     recurrent: 0,
     transformer: 0,
+    half: 0,
 }
 
 for family, step in FAMILIES.items():

@@ -48,7 +48,11 @@ def check(context: Context) -> Outcome:
     """Runs the chosen cases."""
     options, cases = context.options, _load_cases()
     operators = {case.name: case.model.graph.node[0].op_type for case in cases}
-    chosen = [case for case in cases if re.search(options.match, case.name)][:: options.every]
+    chosen = [
+        case
+        for index, case in enumerate(x for x in cases if re.search(options.match, x.name))
+        if index % options.every == 0 or _QUANTIZATION.search(operators[case.name])
+    ]
     results = []
     for case in chosen:
         values = [*case.model.graph.input, *case.model.graph.output]

@@ -25,7 +25,9 @@ def check_export(model: Model, path: Path) -> list[str]:
     random = model.random_results()
     notes = [f"note: '{name}' is unchecked: {why} is random" for name, why in random.items()]
     checked = 0
-    outcomes = run_samples(path, [trial.inputs for trial in trials])
+    slow_layers: list[str] = []
+    outcomes = run_samples(path, [trial.inputs for trial in trials], slow_layers)
+    notes += [f"note: {each}" for each in slow_layers]
     for trial, outcome in zip(trials, outcomes, strict=True):
         if isinstance(outcome, str):
             if trial is trials[0]:

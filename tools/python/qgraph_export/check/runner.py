@@ -1,6 +1,7 @@
 """Runs exported IR with quant-run."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -13,6 +14,8 @@ from ..environment import PACKAGE_ROOT, TOOLS_VARIABLE
 from ..errors import UserError
 from ..model import Tensors
 from ..samples import write_tensors
+
+_SLOW_LAYER = re.compile(r"warning: (?:loc\(.*\): )?(.*(?:runs as plain loops|runs in f32).*)")
 
 
 def find_tool(name: str) -> str:
@@ -29,17 +32,21 @@ def find_tool(name: str) -> str:
     return tool
 
 
-def run_tool(name: str, *words: str | Path) -> str | None:
-    """Returns the tool's first error, if it fails."""
+def run_tool(name: str, *words: str | Path, slow_layers: list[str] | None = None) -> str | None:
+    """Returns the tool's first error, if it fails, and else notes the layers that it warns of."""
     command = [find_tool(name), *words]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if done.returncode == 0:
+        if slow_layers is not None:
+            slow_layers += _SLOW_LAYER.findall(done.stderr)
         return None
     errors = [line.partition("error: ")[2] for line in done.stderr.splitlines()]
     return next(filter(None, errors), f"{name} ended with status {done.returncode}")
 
 
-def run_samples(model: Path, samples: Sequence[Tensors]) -> list[Tensors | str]:
+def run_samples(
+    model: Path, samples: Sequence[Tensors], slow_layers: list[str] | None = None
+) -> list[Tensors | str]:
     """Returns each sample's results, or the message with which the model refuses it."""
     outcomes: dict[int, Tensors | str] = {}
     with tempfile.TemporaryDirectory(dir=model.parent) as name:
@@ -49,7 +56,8 @@ def run_samples(model: Path, samples: Sequence[Tensors]) -> list[Tensors | str]:
         for index, path in pending.items():
             write_tensors(samples[index], path)
         words = [f"--input={inputs}"] if samples[0] else []
-        while pending and (error := run_tool("quant-run", model, *words, f"--output={outputs}/")):
+        words.append(f"--output={outputs}/")
+        while pending and (error := run_tool("quant-run", model, *words, slow_layers=slow_layers)):
             refused = next((i for i, path in pending.items() if f"{path}'" in error), None)
             if refused is None:
                 raise UserError(f"the export does not run: {error.replace(str(model), 'it')}")

@@ -97,14 +97,17 @@ class OnnxModel(Model):
 
     def _candidates(self) -> Iterator[Tensors]:
         sizes = _LARGER_SIZES if any(each.dynamic - {0} for each in self.inputs) else ()
-        for example in (super().example(), *map(self._example_of, sizes)):
+        examples = [super().example(), *map(self._example_of, sizes)]
+        if any(map(_squeezes_any_axis, self._model.graph.node)):
+            examples.insert(0, self._example_of(2, batch=2))
+        for example in examples:
             if self.covers(example):
                 yield example
                 yield {
                     k: x if is_float(x.dtype.name) else np.ones_like(x) for k, x in example.items()
                 }
 
-    def _example_of(self, size: int) -> Tensors:
+    def _example_of(self, size: int, batch: int = 1) -> Tensors:
         """Returns an input whose symbolic axes have this size, but for the batch."""
         inputs = self._model.graph.input
         batches = {
@@ -116,7 +119,10 @@ class OnnxModel(Model):
         for value, each in zip(inputs, self.inputs, strict=True):
             names = axis_names(value)
             grown = {i for i in each.dynamic if (names[i] not in batches if i in names else i > 0)}
-            shape = tuple(size if i in grown else n for i, n in enumerate(each.sizes))
+            shape = tuple(
+                size if i in grown else batch if i in each.dynamic else n
+                for i, n in enumerate(each.sizes)
+            )
             tensors[each.name] = random_tensor(replace(each, shape=shape), generator)
         return tensors
 
@@ -168,6 +174,11 @@ class OnnxModel(Model):
         """Names the node that gives it."""
         node = next(node for node in self._model.graph.node if name in node.output)
         return f"'{node_name(node)}' ({operator_name(node)})"
+
+
+def _squeezes_any_axis(node: Any) -> bool:
+    """Such a node would drop a symbolic axis of size 1, which the export refuses."""
+    return bool(node.op_type == "Squeeze" and not node.attribute and len(node.input) == 1)
 
 
 def _upgrade(model: Any) -> Any:

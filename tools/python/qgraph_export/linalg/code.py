@@ -86,10 +86,17 @@ class Code:
 
     def emit_constant(self, text: str) -> str:
         """Adds an op that has no operands to the start of the function."""
+        with self.at_start():
+            return self.emit(text)
+
+    @contextmanager
+    def at_start(self) -> Iterator[None]:
+        """Puts the ops that are added meanwhile among the constants."""
         outer, self.blocks = self.blocks, [self.constants]
-        name = self.emit(text)
-        self.blocks = outer
-        return name
+        try:
+            yield
+        finally:
+            self.blocks = outer
 
     def is_from_constants(self, name: str) -> bool:
         """Whether a value depends on no argument."""

@@ -8,6 +8,7 @@ from .code import code
 from .elements import (
     BOOL,
     FLOAT32,
+    FLOAT64,
     INT64,
     DType,
     bit_width,
@@ -181,6 +182,8 @@ class Scalar(Value):
     def compute(cls, primitive: str, operands: Sequence[Any]) -> Self:
         dtypes = operand_types(primitive, operands)
         dtype, known = dtypes[-1], PRIMITIVES[primitive]
+        if dtype == FLOAT64 and primitive in _NEAR_ZERO:
+            return cls(_NEAR_ZERO[primitive](operands[0]).name, dtype)
         op = known.floats if is_float(dtype) else known[2 + is_unsigned(dtype)]
         if op is None:
             raise RefusedError(f"is not defined for {dtype}")
@@ -224,3 +227,19 @@ class Scalar(Value):
             return result
         spare = 8 - bit_width(dtype)
         return result.apply("shift_left", spare).apply("shift_right", spare)
+
+
+def _expm1(x: Scalar) -> Scalar:
+    power = x.apply("exp")
+    corrected = power.equals(1).choose(x, (power - 1) * x / power.apply("log"))
+    return (abs(x) < 1).choose(corrected, power - 1)
+
+
+def _log1p(x: Scalar) -> Scalar:
+    total = x + 1
+    corrected = total.equals(1).choose(x, total.apply("log") * x / (total - 1))
+    return (abs(x) < 1).choose(corrected, total.apply("log"))
+
+
+# In f64, MLIR computes exp(x) - 1 and log(1 + x). Kahan's quotients cancel the rounding near 1.
+_NEAR_ZERO = {"expm1": _expm1, "log1p": _log1p}

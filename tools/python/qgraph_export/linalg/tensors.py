@@ -104,8 +104,11 @@ class Tensor(Value):
             return code().emit(f"tensor.from_elements {names} : {self.type}")
         if self.dtype == BOOL and self.known.size >= _SMALLEST_INTEGER_WEIGHT:
             # Releases of MLIR store many booleans in different ways.
-            return elementwise(lambda x: x.to(BOOL), Tensor.of(self.known, INT8)).name
-        self._name = _emit_constant(self.known.astype(storage(self.dtype), copy=False), self.type)
+            with code().at_start():
+                self._name = elementwise(lambda x: x.to(BOOL), Tensor.of(self.known, INT8)).name
+        else:
+            stored = self.known.astype(storage(self.dtype), copy=False)
+            self._name = _emit_constant(stored, self.type)
         return self._name
 
     @property

@@ -89,7 +89,14 @@ def element_type(code: int) -> DType:
 
 def widened(x: Tensor) -> Tensor:
     """Converts half precision to f32."""
-    return x.to(FLOAT32) if is_half(x.dtype) else x
+    return recast(x, FLOAT32) if is_half(x.dtype) else x
+
+
+def recast(x: Tensor, dtype: DType) -> Tensor:
+    """Converts between float types, and keeps what is known of the origin."""
+    result = x.to(dtype)
+    result.origin = x.origin
+    return result
 
 
 def integers(given: Integers) -> list[Size]:

@@ -82,6 +82,7 @@ def _unroll(count: int, step: Step, carried: Sequence[Any]) -> list[Any]:
 def _loop(
     trips: Tensor | None = None, condition: Tensor | None = None, *initial: Any, body: Body
 ) -> tuple[Any, ...]:
+    """As in ONNX Runtime, the body's condition counts even if the node has none."""
     limit = None if trips is None else maximum(integer(trips), 0)
     count = len(initial)
 
@@ -94,12 +95,12 @@ def _loop(
     if not all(isinstance(each, Tensor) for each in initial):
         require(int(limit is not None), "a number of trips in order to carry a sequence")
         *results, conditions = _unroll(int(limit or 0) * int(starts), step, initial)
-        for each in [] if condition is None else conditions.sizes()[:-1]:
+        for each in conditions.sizes()[:-1]:
             require(each, "to make every trip in order to carry a sequence")
         return tuple(results)
     (*patterns, _), (*results, goes_on) = _rehearse(step, initial)
     rows = patterns[count:]
-    is_counted = limit is not None and (condition is None or goes_on.constant == 1)
+    is_counted = limit is not None and goes_on.constant == 1
     is_counted &= all(None not in row for row in rows)
     room = limit * starts if is_counted and limit is not None else 0
     buffers = [
@@ -115,8 +116,7 @@ def _loop(
             _store(row, rows if is_counted else _with_room(rows, row, index), index)
             for row, rows in zip(results[count:], state[count:], strict=True)
         ]
-        flag = Scalar.of(True, BOOL) if condition is None else goes_on.at()
-        return [number + 1, flag, *results[:count], *stored]
+        return [number + 1, goes_on.at(), *results[:count], *stored]
 
     made, _, *state = repeat_while(
         [Scalar.of(0), Scalar.of(starts, BOOL), *initial, *buffers],

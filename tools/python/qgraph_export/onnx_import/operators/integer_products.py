@@ -53,6 +53,14 @@ class _Factor:
         middle = extremes(codes.dtype)[0] + 128
         return _Factor(codes, np.array(middle), 0, zero_point.to(INT32) - middle)
 
+    def in_bytes(self) -> "_Factor":
+        """Makes the middle code the centre of a weight that would else take 16 bits."""
+        middle = extremes(self.codes.dtype)[0] + 128
+        if self.codes.constant is None or self.rest is not None or (self.centre == middle).all():
+            return self
+        rest = Tensor.of(self.centre.astype(INT32) - middle)
+        return _Factor(self.codes, np.array(middle), 0, rest)
+
     def steps(self, axis: int = 0, start: int = 0, size: Size | None = None) -> Tensor:
         """Returns `codes - centre` in f32, or a stretch of it."""
         codes = self.codes
@@ -104,7 +112,7 @@ def matmul_integer(
     rows, columns = a if a.rank > 1 else unsqueeze(a, 0), b if b.rank > 1 else unsqueeze(b, 1)
     rows = conform(rows, [*rows.shape[:-1], columns.shape[-2]])
     left = _Factor.of(rows, None if a_zero is None else by_row(a_zero), None)
-    right = _Factor.of(columns, b_zero, 1 if columns.rank == 2 else None)
+    right = _Factor.of(columns, b_zero, 1 if columns.rank == 2 else None).in_bytes()
     axes = rows.rank - 1, columns.rank - 2
     terms = []
     if left.rest is not None:

@@ -5,10 +5,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from ...linalg.code import require
 from ...linalg.elements import BOOL, INT64
 from ...linalg.reductions import accumulator, fold_windows, mean, neutral, reduce
 from ...linalg.scalars import Scalar
-from ...linalg.sizes import Size, at_most, clamp, divide_up, less, minimum, product
+from ...linalg.sizes import Size, at_most, clamp, divide_up, equal, less, minimum, product
 from ...linalg.tensors import Axes, Shape, Tensor, empty, full, generate, generic
 from ...linalg.views import along
 from ..registry import Node, operator
@@ -59,6 +60,10 @@ def average_pool(
     """What overhangs the padding is never counted."""
     window = Window(auto_pad, pads, strides, dilations, ceil_mode)
     slides = window.slides(x.shape[2:], kernel_shape)
+    for each in slides if ceil_mode and count_include_pad else ():
+        if each.dilation > 1:
+            why = "ONNX's reference and ONNX Runtime count differently"
+            require(equal(each.overhang, each.after), f"no dilated window to overhang, which {why}")
     divisor: Any = product(kernel_shape)
     if ceil_mode or not count_include_pad:
         sizes = [_window_sizes(each, bool(count_include_pad), x) for each in slides]

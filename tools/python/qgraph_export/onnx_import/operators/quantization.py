@@ -18,7 +18,7 @@ from ...linalg.scalars import Scalar
 from ...linalg.sizes import RefusedError, divide_up
 from ...linalg.tensors import Tensor, can_fold, elementwise, generate
 from ...linalg.views import ViewOf, along, conform, move_axis, replaced, reshape
-from ..registry import MICROSOFT, constant, element_type, fixed_axis, operator
+from ..registry import MICROSOFT, constant, element_type, fixed_axis, operator, recast
 
 
 @dataclass(frozen=True)
@@ -209,7 +209,7 @@ def _dequantize_linear(
     output_dtype: int = 0,
 ) -> Any:
     real = dequantize(codes, Grid(scale, zero_point, axis, block_size))
-    return real.to(element_type(output_dtype) if output_dtype else scale.dtype)
+    return recast(real, element_type(output_dtype) if output_dtype else scale.dtype)
 
 
 @operator("DynamicQuantizeLinear")
