@@ -17,7 +17,7 @@ from ..model import Model, Tensors, is_float, random_tensor, with_noise
 from ..onnx_import.function import axis_names, import_model
 from ..onnx_import.graph import node_name, operator_name, opset_versions
 from ..shapes import Input, InputOptions
-from .onnx_reference import Reference, find_random_values, precision_of
+from .onnx_reference import Reference, find_grids, find_random_values, precision_of
 
 # Earlier operator sets broadcast by attributes.
 _OLDEST_OPSET = 7
@@ -133,7 +133,10 @@ class OnnxModel(Model):
         return {"symbolic axes of size 37": self._example_of(37)}
 
     def covers(self, tensors: Tensors) -> bool:
-        """Whether axes of one name have one size."""
+        """Whether axes of one name have one size, and no scale is 0."""
+        grids = (tensors[name] for name in find_grids(self._model) if name in tensors)
+        if any(is_float(x.dtype.name) and not x.all() for x in grids):
+            return False
         sizes: dict[str, int] = {}
         return all(
             sizes.setdefault(name, tensors[value.name].shape[axis])

@@ -59,7 +59,7 @@ class Reference:
     def disturbed(self, generator: np.random.Generator) -> "Reference":
         """Returns the model with its weights and scales moved by about its precision."""
         model, precision = copy.deepcopy(self._model), precision_of(self._model)
-        scales = {name for node in model.graph.node if _rounds(node) for name in node.input}
+        scales = find_grids(model)
         for tensor in model.graph.initializer:
             # A file of its own holds a weight that may not fit into one message.
             if not tensor.external_data and (
@@ -109,6 +109,12 @@ def precision_of(model: Any) -> float:
     halves = {TensorProto.FLOAT16: 2.0**-10, TensorProto.BFLOAT16: 2.0**-7}
     usual = QUANTIZED_PRECISION if any(map(_rounds, nodes)) else FLOAT_PRECISION
     return max([usual, *(step for kind, step in halves.items() if kind in types)])
+
+
+def find_grids(model: Any) -> set[str]:
+    """Returns what quantizing operators read beside their data: the floats among it are scales."""
+    nodes = [node for node in model.graph.node if _rounds(node)]
+    return {name for node in nodes for name in node.input[1:]}
 
 
 def find_random_values(model: Any) -> dict[str, str]:

@@ -124,6 +124,8 @@ def _loop(
         trip,
         [None, None, *patterns],
     )
+    if any(None in row for row in rows):
+        require(less(0, made.size()), "one trip, which gives the shape of what it collects")
     length = room if is_counted else made.size()
     return *state[:count], *(narrow(rows, 0, 0, length) for rows in state[count:])
 
