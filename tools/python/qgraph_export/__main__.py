@@ -2,6 +2,17 @@
 
 import sys
 
-from .commands import main
+from .arguments import parse_arguments
+from .errors import run_tool
+from .isolation import supervise
 
-sys.exit(main(sys.argv[1:]))
+
+def _main() -> int:
+    options = parse_arguments(sys.argv[1:])
+    supervise(filter(None, (options.output, options.example_input, options.example_output)))
+    from .commands import main
+
+    return main(sys.argv[1:])
+
+
+sys.exit(run_tool("quant-export", _main))

@@ -83,7 +83,7 @@ def _make_parser() -> Parser:
     add(
         "model",
         nargs="?",
-        help="a timm or Hugging Face name or folder, FILE.pt2, FILE.onnx or FILE.py:FACTORY",
+        help="a timm or Hugging Face name or folder, FILE.py:FACTORY, or FILE.{pt2,onnx,mlir}",
     )
     add("-o", "--output", type=Path, help="a .mlir file; for samples, a .npz file or a folder")
     add("--install", action="store_true", help="install the pinned packages and stop")

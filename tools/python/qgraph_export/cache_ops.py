@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch_mlir import ir
 
-from .emit import builtin_type, constant_index, emit, to_index
+from .emit import builtin_type, constant_index, emit, replace_operators, to_index
 
 _ROWS = 2
 
@@ -30,23 +30,18 @@ first_rows.register_fake(lambda cache, n: cache.new_empty(cache.shape[1], n, cac
 
 def lower_cache_operators(function: Any) -> None:
     """Replaces both operators with slices, in a function that has just been imported."""
-    for op in [each.operation for each in function.regions[0].blocks[0]]:
-        if op.name == "torch.operator" and op.attributes["name"].value.startswith("torch.qgraph."):
-            _lower(op)
+    replace_operators(function, "qgraph", _lower)
 
 
-def _lower(operator: Any) -> None:
-    with ir.InsertionPoint(operator), operator.location:
-        *tensors, number = operator.operands
-        cache, *rows = (emit("torch_c.to_builtin_tensor", builtin_type(t), t) for t in tensors)
-        if rows:
-            count = emit("tensor.dim", ir.IndexType.get(), rows[0], constant_index(_ROWS))
-            result = _slice([rows[0], cache], cache.type, [to_index(number)], count)
-        else:
-            result = _slice([cache], builtin_type(operator.result), [], to_index(number))
-        replacement = emit("torch_c.from_builtin_tensor", operator.result.type, result)
-    operator.result.replace_all_uses_with(replacement)
-    operator.erase()
+def _lower(operator: Any) -> Any:
+    *tensors, number = operator.operands
+    cache, *rows = (emit("torch_c.to_builtin_tensor", builtin_type(t), t) for t in tensors)
+    if rows:
+        count = emit("tensor.dim", ir.IndexType.get(), rows[0], constant_index(_ROWS))
+        result = _slice([rows[0], cache], cache.type, [to_index(number)], count)
+    else:
+        result = _slice([cache], builtin_type(operator.result), [], to_index(number))
+    return emit("torch_c.from_builtin_tensor", operator.result.type, result)
 
 
 def _slice(tensors: list[Any], result_type: Any, start: list[Any], count: Any) -> Any:

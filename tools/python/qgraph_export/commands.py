@@ -70,12 +70,16 @@ def _load(options: Namespace) -> Model:
 
 def _export_model(options: Namespace) -> None:
     from .check import check_export
+    from .check.graph import check_graph
+    from .check.runner import find_tool
     from .lowering import write_mlir
 
     if options.output.suffix.lower() in (".npz", ".npy"):
         raise UserError(f"to write samples to '{options.output}', give --images, --text or --audio")
     for path in filter(None, (options.output, options.example_input, options.example_output)):
         check_output_file(path)
+    if not options.no_check:
+        find_tool("quant-run")
     model = _load(options)
     example = model.example()
     results = model.run(example) if options.example_output else {}
@@ -83,10 +87,9 @@ def _export_model(options: Namespace) -> None:
     notes: list[str] = []
 
     def check(path: Path) -> None:
-        notes.extend(check_export(model, path))
+        notes.extend((check_graph if options.weights_as_arguments else check_export)(model, path))
 
-    skips = options.no_check or options.weights_as_arguments
-    write_mlir(module, options.output, None if skips else check)
+    write_mlir(module, options.output, None if options.no_check else check)
     if options.example_input:
         write_tensors(example, options.example_input)
     if options.example_output:

@@ -7,6 +7,9 @@ from typing import Any
 import torch
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
+from .elementwise import elementwise_decompositions
+from .movement import movement_decompositions
+from .pooling import pooling_decompositions
 from .routing import routing_decompositions
 
 
@@ -26,14 +29,19 @@ def decompose(program: Any) -> Any:
 def decompositions() -> Mapping[Any, Any]:
     """Returns torch-mlir's table of decompositions with ours added."""
     aten = torch.ops.aten
+    table = get_decomposition_table()
     return {
-        **get_decomposition_table(),
+        **table,
+        **elementwise_decompositions(),
+        **movement_decompositions(table),
+        **pooling_decompositions(table),
         **routing_decompositions(),
         aten.cumsum.default: _cumsum,
         aten.fake_quantize_per_channel_affine.default: _fake_quantize_per_channel,
         aten.fake_quantize_per_tensor_affine.tensor_qparams: _fake_quantize,
         aten.gelu.default: _gelu,
         aten.native_layer_norm.default: _layer_norm,
+        aten.rms_norm.default: _rms_norm,
     }
 
 
@@ -87,3 +95,11 @@ def _layer_norm(
     if bias is not None:
         result = result + bias
     return result.to(values.dtype), mean.to(values.dtype), inverse_deviation.to(values.dtype)
+
+
+def _rms_norm(values: Any, shape: Sequence[int], weight: Any = None, eps: Any = None) -> Any:
+    """torch-mlir takes no epsilon for 0, where PyTorch takes that of the arithmetic's type."""
+    wide = values.to(torch.promote_types(values.dtype, torch.float32))
+    squares = (wide * wide).mean(list(range(-len(shape), 0)), keepdim=True)
+    result = wide * torch.rsqrt(squares + (torch.finfo(wide.dtype).eps if eps is None else eps))
+    return (result if weight is None else result * weight).to(values.dtype)

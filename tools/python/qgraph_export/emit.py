@@ -1,6 +1,7 @@
 """Builds upstream ops in the midst of torch-mlir's, at the current insertion point."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from torch_mlir import ir
@@ -32,3 +33,12 @@ def builtin_type(value: Any) -> Any:
         return None
     element = re.sub("^[su]i", "i", match[2])
     return ir.Type.parse(f"tensor<{'x'.join([*filter(None, match[1].split(',')), element])}>")
+
+
+def replace_operators(function: Any, namespace: str, lower: Callable[[Any], Any]) -> None:
+    """Replaces each of our own operators in a function that has just been imported."""
+    for op in [each.operation for each in function.regions[0].blocks[0]]:
+        if op.name == "torch.operator" and op.attributes["name"].value.split(".")[1] == namespace:
+            with ir.InsertionPoint(op), op.location:
+                op.result.replace_all_uses_with(lower(op))
+            op.erase()

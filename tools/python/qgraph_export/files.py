@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from .errors import UserError, explained
+from .isolation import SCRATCH_PREFIX
 
 _SAMPLE_NAME = re.compile(r"sample-\d+\.npz")
 
@@ -71,7 +72,7 @@ def check_sample_folder(path: Path) -> None:
 def scratch_beside(path: Path) -> Iterator[Path]:
     """Yields a temporary folder on the file system of `path`, unless that is a device or pipe."""
     folder = None if _is_stream(path) else path.resolve().parent
-    with tempfile.TemporaryDirectory(prefix=".quant-export-", dir=folder) as name:
+    with tempfile.TemporaryDirectory(prefix=f"{SCRATCH_PREFIX}{os.getpid()}-", dir=folder) as name:
         yield Path(name)
 
 

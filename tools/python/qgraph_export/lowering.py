@@ -1,5 +1,6 @@
 """Lowers torch-mlir's dialect to upstream linalg on tensors, and writes the result."""
 
+import io
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,14 +10,22 @@ from torch_mlir import ir
 from torch_mlir.dialects import torch as torch_dialect
 from torch_mlir.passmanager import PassManager
 
+from .emit import emit
 from .errors import UserError, explained
 from .files import replacing_file, scratch_beside
+from .isolation import CrashError, isolated
 from .views import lower_dynamic_view
 
+FROM_TORCH_EXPORT = (
+    "func.func(torch-match-quantized-custom-ops),torchdynamo-export-to-torch-backend-pipeline"
+)
 _TO_LINALG = "torch-backend-to-linalg-on-tensors-backend-pipeline"
 _UPSTREAM_DIALECTS = frozenset(
     ("affine", "arith", "builtin", "cf", "complex", "func", "linalg", "math", "scf", "tensor")
 )
+_ZERO_RECIPROCAL = "unimplemented: tensor with zero element"
+# Some patterns never finish. This, and 0.1 s an op, is far more than any other needs.
+_LOWERING_SECONDS = 120
 # Smaller constants are more likely shapes and indices than weights.
 _SMALLEST_INTEGER_RESOURCE = 64
 
@@ -24,28 +33,49 @@ _SMALLEST_INTEGER_RESOURCE = 64
 def new_context() -> Any:
     """Returns an MLIR context that the importers can build in."""
     context = ir.Context()
+    # A forked process has none of a pool's threads.
+    context.enable_multithreading(False)
     torch_dialect.register_dialect(context)
     # Only running the pipeline loads `torch_c`, in which dynamic views are rewritten.
     with context, ir.Location.unknown():
-        _run_passes(ir.Module.create(), _TO_LINALG)
+        run_passes(ir.Module.create(), _TO_LINALG)
     return context
 
 
-def lower_to_linalg(
-    module: Any, to_torch: str, arguments: Sequence[str], results: Sequence[str | None]
-) -> None:
-    """Runs the importer's own pipeline `to_torch`, lowers to linalg, and names the signature."""
+def lower_to_linalg(module: Any, to_torch: str) -> Any:
+    """Runs the importer's own pipeline `to_torch`, and lowers in place. This may crash."""
     with module.context, ir.Location.unknown():
-        _run_passes(module, to_torch)
-        for view in [op for op in _all_operations(module) if op.name == "torch.aten.view"]:
+        run_passes(module, to_torch)
+        for view in [op for op in all_operations(module) if op.name == "torch.aten.view"]:
             lower_dynamic_view(view)
-        _run_passes(module, _TO_LINALG)
-        operations = _all_operations(module)
-        _reject_foreign_operations(operations)
-        for operation in operations:
-            if operation.name == "arith.constant":
-                _move_to_resource(operation)
-        _name_signature(module, arguments, results)
+        run_passes(module, _TO_LINALG)
+        _mend(module)
+        finish_lowering(module)
+    return module
+
+
+def finish_lowering(module: Any) -> None:
+    """Makes sure that only upstream ops are left, and turns weights into resources."""
+    operations = all_operations(module)
+    _reject_foreign_operations(operations)
+    for operation in operations:
+        if operation.name == "arith.constant":
+            _move_to_resource(operation)
+
+
+def lower_safely(module: Any, lower: Callable[[Any], Any]) -> Any:
+    """Returns what `lower` makes of the module in another process, so that a crash is an error."""
+
+    def work() -> bytes:
+        stream = io.BytesIO()
+        lower(module).operation.write_bytecode(stream)
+        return stream.getvalue()
+
+    seconds = _LOWERING_SECONDS + len(all_operations(module)) // 10
+    try:
+        return ir.Module.parse(isolated(work, seconds), new_context())
+    except CrashError as error:
+        raise UserError(f"torch-mlir {error}") from error
 
 
 def mlir_text(module: Any) -> bytes:
@@ -65,7 +95,8 @@ def write_mlir(module: Any, path: Path, check: Callable[[Path], None] | None = N
         stream.write(text)
 
 
-def _run_passes(module: Any, passes: str) -> None:
+def run_passes(module: Any, passes: str) -> None:
+    """Runs a pipeline, and reports its first error."""
     try:
         PassManager.parse(f"builtin.module({passes})").run(module.operation)
     except ir.MLIRError as error:
@@ -79,7 +110,8 @@ def _describe(error: Any) -> str:
     return f"{first.message.splitlines()[0][:300]} at {first.location}"
 
 
-def _all_operations(module: Any) -> list[Any]:
+def all_operations(module: Any) -> list[Any]:
+    """Lists the ops in post-order."""
     operations = []
 
     def visit(operation: Any) -> Any:
@@ -88,6 +120,28 @@ def _all_operations(module: Any) -> list[Any]:
 
     module.operation.walk(visit)
     return operations
+
+
+def _mend(module: Any) -> None:
+    """Lets a reciprocal of 0 be infinite, and draws random numbers without a global."""
+    operations = all_operations(module)
+    for number, op in enumerate(operations):
+        if op.name == "ml_program.global_load":
+            # Multiples of 2^64 / phi give each draw a seed far from the others.
+            seed = (number + 1) * 0x9E3779B97F4A7C15 % 2**63
+            with ir.InsertionPoint(op):
+                value = ir.Attribute.parse(f"dense<{seed}> : tensor<i64>")
+                op.result.replace_all_uses_with(emit("arith.constant", op.result.type, value=value))
+    unwanted = [
+        op
+        for op in operations
+        if op.name.startswith("ml_program.global")
+        or (op.name == "cf.assert" and op.attributes["msg"].value == _ZERO_RECIPROCAL)
+    ]
+    for op in unwanted:
+        op.erase()
+    if unwanted:
+        run_passes(module, "canonicalize")
 
 
 def _reject_foreign_operations(operations: Sequence[Any]) -> None:
@@ -110,20 +164,3 @@ def _move_to_resource(constant: Any) -> None:
         constant.attributes["value"] = ir.DenseResourceElementsAttr.get_from_buffer(
             np.array(value), name, value.type
         )
-
-
-def _name_signature(module: Any, arguments: Sequence[str], results: Sequence[str | None]) -> None:
-    def attributes(names: Sequence[str | None]) -> Any:
-        return ir.ArrayAttr.get(
-            [ir.DictAttr.get({"qgraph.name": ir.StringAttr.get(n)} if n else {}) for n in names]
-        )
-
-    entry = next(op for op in module.body if "sym_visibility" not in op.attributes)
-    entry.attributes["sym_name"] = ir.StringAttr.get("main")
-    entry.attributes["arg_attrs"] = attributes(arguments)
-    for argument, name in zip(entry.regions[0].blocks[0].arguments, arguments, strict=True):
-        argument.set_location(ir.Location.name(name))
-    if any(results):
-        entry.attributes["res_attrs"] = attributes(results)
-    for name in [name for name in entry.attributes if name.startswith("torch.")]:
-        del entry.attributes[name]

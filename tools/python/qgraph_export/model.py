@@ -68,7 +68,7 @@ class Model(ABC):
         return self.run(tensors)
 
     def why_unchecked(self) -> str | None:
-        """Returns the reason, if the source runs no example."""
+        """Says why there is no reference, if there is none."""
         return None
 
     def precision(self) -> float:
@@ -100,6 +100,20 @@ class Model(ABC):
     def describe_result(self, name: str) -> str:
         """Says which layer a result of `layers()` is."""
         return f"'{name}'"
+
+    # The hooks of the check where the weights are arguments.
+
+    def count_weights(self) -> int:
+        """Returns the number of their elements."""
+        raise NotImplementedError
+
+    def write_weights(self, path: Path) -> bool:
+        """Writes the arguments as safetensors. Returns whether it had to seed their values."""
+        raise NotImplementedError
+
+    def one_block(self) -> "Model | None":
+        """Returns a smaller model with the same operators, if there is one."""
+        return None
 
     # The hooks of samples.
 

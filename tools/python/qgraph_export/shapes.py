@@ -16,8 +16,11 @@ DTYPES = {
     "i8": "int8",
     "ui8": "uint8",
     "i16": "int16",
+    "ui16": "uint16",
     "i32": "int32",
+    "ui32": "uint32",
     "i64": "int64",
+    "ui64": "uint64",
 }
 
 
@@ -36,7 +39,7 @@ class Input:
         if self.shape is None:
             raise UserError(
                 f"the shape of input '{self.name}' is unknown: "
-                f"give it as in --shape {self.name}=1x3x224x224"
+                f"give its sizes as in --shape {self.name}=AxBxC"
             )
         return self.shape
 
@@ -108,6 +111,17 @@ class InputOptions:
                 axes = {axis for axis in dynamic.axes if axis < len(each.sizes)}
                 inputs[each.name] = replace(each, dynamic=each.dynamic | axes)
         return list(inputs.values())
+
+    def choose_sizes(self, declared: Sequence[Input], fact: str) -> list[Input]:
+        """For a model whose types are fixed: chooses the examples' sizes along dynamic axes."""
+        inputs = InputOptions(self.shapes).apply(declared)
+        for old, new in zip(declared, inputs, strict=True):
+            changed = {axis for axis, size in enumerate(old.sizes) if size != new.sizes[axis]}
+            if self.dynamic or changed - old.dynamic or old.dtype != new.dtype:
+                raise UserError(f"{fact} {old}; export it again to change that")
+        return [
+            replace(new, dynamic=old.dynamic) for old, new in zip(declared, inputs, strict=True)
+        ]
 
     def _shapes_by_input(self, defaults: Sequence[Input]) -> list[tuple[str, ShapeOption]]:
         named = [(option.name, option) for option in self.shapes if option.name]

@@ -9,14 +9,14 @@ from torch_mlir import ir
 from torch_mlir.extras.fx_importer import FxImporter
 
 from .cache_ops import lower_cache_operators
-from .decompositions import decompose
 from .errors import UserError, explained, list_few
-from .lowering import lower_to_linalg, new_context
+from .lowering import FROM_TORCH_EXPORT, lower_safely, lower_to_linalg, new_context
+from .signature import Signature
+from .size_ops import lower_size_operators, mark_size_operators
+from .unsigned import compute_in_signed, unsigned_positions
+from .unsupported import list_unsupported, never_lowers
 from .weights import read_weights, weights_to_arguments
 
-_TO_TORCH = (
-    "func.func(torch-match-quantized-custom-ops),torchdynamo-export-to-torch-backend-pipeline"
-)
 # What torch.export records for the size queries that it adds itself.
 _NO_MODULE = "_empty_nn_module_stack_from_metadata_hook"
 
@@ -30,15 +30,13 @@ def import_program(
     name_weights: Callable[[Sequence[str]], list[str]] | None = None,
     missing: Collection[str] = (),
 ) -> Any:
-    """Returns the program in linalg on tensors. Layers are named relative to module `root`.
+    """Returns a decomposed program in linalg on tensors, with layers named from module `root`.
 
     With `name_weights`, the weights are further arguments, whose names it makes from their paths.
     The program must read none of the `missing` weights.
     """
-    with explained("decompose the model's operators"):
-        program = decompose(program)
     for output in program.graph_signature.output_specs:
-        if output.kind != OutputKind.USER_OUTPUT:
+        if output.kind not in (OutputKind.USER_OUTPUT, OutputKind.TOKEN):
             name = relative_path(str(output.target), root)
             raise UserError(f"the model changes '{name}' in place, so it has no pure form")
     if lacking := {relative_path(name, root) for name in read_weights(program)}.intersection(
@@ -54,22 +52,63 @@ def import_program(
             [relative_path(name, root) for name in weights_to_arguments(program)]
         )
     _expose_transient_buffers(program)
-    _copy_listed_constants(program)
+    weight_nodes = {
+        spec.arg.name
+        for spec in program.graph_signature.input_specs
+        if spec.kind != InputKind.USER_INPUT
+    }
+    inputs = [n for n in program.graph.find_nodes(op="placeholder") if n.name not in weight_nodes]
+    outputs = list(program.graph.output_node().args[0])
+    signature = Signature(
+        [*arguments, *weights], results, unsigned_positions(inputs), unsigned_positions(outputs)
+    )
+    with explained("decompose the model's operators"):
+        compute_in_signed(program)
+        mark_size_operators(program.graph)
+    _copy_listed_constants(program, weight_nodes)
 
+    module = _lower(program, root)
+    signature.apply(module)
+    if weights:
+        entry = ir.SymbolTable(module.operation)["main"]
+        names = [ir.StringAttr.get(name, module.context) for name in weights]
+        entry.attributes["qgraph.weights"] = ir.ArrayAttr.get(names, module.context)
+    return module
+
+
+def _lower(program: Any, root: str) -> Any:
+    # Importing puts the weights in place of their nodes.
+    graph = torch.fx.Graph()
+    graph.output(graph.graph_copy(program.graph, {}))
+    try:
+        if any(map(never_lowers, graph.nodes)):
+            raise UserError("the model indexes with a mask")
+        with explained("import the model into MLIR"):
+            module = _import(root, lambda importer: importer.import_frozen_program(program))
+        return lower_safely(module, lambda each: lower_to_linalg(each, FROM_TORCH_EXPORT))
+    except UserError as error:
+
+        def lower_alone(part: Any) -> None:
+            lower_to_linalg(
+                _import(root, lambda each: each.import_stateless_graph(part)), FROM_TORCH_EXPORT
+            )
+
+        if listed := list_unsupported(graph, lower_alone, lambda node: layer_name(node, root)):
+            raise UserError(f"the model has unsupported operators: {listed}") from error
+        raise
+
+
+def _import(root: str, read: Callable[[Any], Any]) -> Any:
+    """`read` has an importer make a function."""
     context = new_context()
     importer = FxImporter(context=context)
     # The importer's only hook for locations is this private one; its version is pinned.
     importer._cc.__class__ = _with_layer_locations(type(importer._cc), root)
-    with explained("import the model into MLIR"):
-        function = importer.import_frozen_program(program)
+    function = read(importer)
     # As in torch.export, a dynamic axis is never a broadcast one, which spares run-time selects.
     function.attributes["torch.assume_strict_symbolic_shapes"] = ir.UnitAttr.get(context)
     lower_cache_operators(function)
-    lower_to_linalg(importer.module, _TO_TORCH, [*arguments, *weights], results)
-    if weights:
-        entry = ir.SymbolTable(importer.module.operation)["main"]
-        names = [ir.StringAttr.get(name, context) for name in weights]
-        entry.attributes["qgraph.weights"] = ir.ArrayAttr.get(names, context)
+    lower_size_operators(function)
     return importer.module
 
 
@@ -105,13 +144,11 @@ def _expose_transient_buffers(program: Any) -> None:
             program.state_dict[spec.target] = program.constants[spec.target]
 
 
-def _copy_listed_constants(program: Any) -> None:
+def _copy_listed_constants(program: Any, constants: Collection[str]) -> None:
     """The importer takes no constant in a list, as in `table[buffer]` or `cat([weight, x])`.
 
     It does take a copy, which then folds away.
     """
-    specs = program.graph_signature.input_specs
-    constants = {spec.arg.name for spec in specs if spec.kind != InputKind.USER_INPUT}
     graph = program.graph
     for node in [each for each in graph.nodes if each.op == "call_function"]:
         listed = [item for each in node.args if isinstance(each, list | tuple) for item in each]

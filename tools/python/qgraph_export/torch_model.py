@@ -1,26 +1,36 @@
 """The common part of all front ends that yield a `torch.nn.Module`."""
 
+import copy
 import io
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext, redirect_stderr
+from contextlib import nullcontext, redirect_stderr, suppress
+from pathlib import Path
 from typing import Any
 
 import ml_dtypes  # noqa: F401  (gives NumPy the type "bfloat16")
 import numpy as np
 import torch
+from torch._subclasses.fake_tensor import is_fake
 
+from .agreement import measure, tolerance_for
+from .assumptions import Assumptions
+from .blocks import drop_repeated_blocks
+from .conditions import Condition, assert_at_entry
+from .decompositions import decompose
 from .errors import UserError, debugging, explained
 from .model import Array, Model, Tensors, result_names, storable
+from .pooling import DynamicPools
 from .shapes import Input
-from .torch_import import import_program
+from .torch_import import import_program, relative_path
 from .torch_layers import ModuleLayers, describe_layer
 from .torch_reference import (
     Arithmetic,
     InSinglePrecision,
     WithRoundingNoise,
     find_random_results,
+    run_program,
 )
-from .weights import fake_meta_weights
+from .weights import fake_meta_weights, seed_weights
 
 
 def to_torch(array: Array) -> Any:
@@ -106,6 +116,8 @@ class TorchModel(Model):
         # These are known once it is traced.
         self._arithmetic = Arithmetic()
         self._random_results: dict[str, str] = {}
+        self._assertions: list[tuple[Condition, str]] = []
+        self._weight_paths: dict[str, str] = {}
         _gather_experts(module)
 
     def run(self, tensors: Tensors) -> Tensors:
@@ -137,6 +149,44 @@ class TorchModel(Model):
         """Returns the results of submodules and of functions."""
         return LayersOf(self, ModuleLayers(self.module, self.root))
 
+    def state(self) -> dict[str, Any]:
+        """Returns the parameters and persistent buffers by their paths from `root`."""
+        state = self.module.state_dict(keep_vars=True)
+        return {relative_path(name, self.root): each for name, each in state.items()}
+
+    def count_weights(self) -> int:
+        """Counts tied weights once."""
+        return sum(each.numel() for each in set(self.state().values()))
+
+    def write_weights(self, path: Path) -> bool:
+        """The module keeps the values that it seeds."""
+        from safetensors.torch import save_file
+
+        was_seeded = seed_weights(self.module)
+        state = self.state()
+        weights = {name: state[each].detach() for name, each in self._weight_paths.items()}
+        # The format holds no view of a larger tensor.
+        save_file(
+            {
+                k: w
+                if w.is_contiguous() and w.nbytes == w.untyped_storage().nbytes()
+                else w.clone(memory_format=torch.contiguous_format)
+                for k, w in weights.items()
+            },
+            path,
+        )
+        return was_seeded
+
+    def one_block(self) -> Model | None:
+        """Drops the repeated blocks of lists, if the module still runs without them."""
+        block = copy.copy(self)
+        block.module = drop_repeated_blocks(self.module)
+        try:
+            block.trace(weights_as_arguments=True)
+        except UserError:
+            return None
+        return block
+
     def checkpoint_names(self, names: Sequence[str]) -> list[str]:
         """Returns what a checkpoint calls these entries of the state dict."""
         return list(names)
@@ -152,34 +202,94 @@ class TorchModel(Model):
             if not weights_as_arguments:
                 raise UserError("the model's weights have no values: give --weights-as-arguments")
             fake_meta_weights(self.module.inner)
-        elif not flatten_results(self._call(self.example())):
+        elif self._has_values() and not flatten_results(self._call(self.example())):
             raise UserError("the model returns no tensors")
         arguments = self.tracing_arguments()
-        results: list[str | None] = []
-        self.module.record_names = results.extend
-        dynamic = tuple(dict.fromkeys(e.dynamic, torch.export.Dim.DYNAMIC) for e in self.inputs)
-        # On failure, torch.export prints the whole graph that it had traced until then.
-        quiet = nullcontext() if debugging() else redirect_stderr(io.StringIO())
-        with explained("trace the model with torch.export"), torch.no_grad(), quiet:
-            program = torch.export.export(
-                self.module, arguments, dynamic_shapes=(dynamic,) if any(dynamic) else None
-            )
-        return program, results
+        traced = self._export(arguments)
+        if Assumptions(traced[0]).has_unit_accident():
+            doubled = [
+                tensor.repeat([2 if axis in each.dynamic else 1 for axis in range(tensor.ndim)])
+                for tensor, each in zip(arguments, self.inputs, strict=True)
+            ]
+            with suppress(UserError):
+                larger = self._export(tuple(doubled))
+                shapes = [each.shape for each in arguments]
+                if all(c.holds(shapes) for c in Assumptions(larger[0]).conditions(lambda _: True)):
+                    return larger
+        return traced
 
     def to_mlir(self, *, weights_as_arguments: bool = False) -> Any:
-        """Traces the module and lowers the trace."""
+        """Traces the module, lowers the trace, and asserts what the trace assumes of sizes."""
         program, results = self.trace(weights_as_arguments=weights_as_arguments)
         self._arithmetic = Arithmetic.of(program)
         self._random_results = find_random_results(program, results)
+        assumptions = Assumptions(program)
+        with explained("decompose the model's operators"):
+            program = decompose(program)
         names = [each.name for each in self.inputs]
-        name_weights = self.checkpoint_names if weights_as_arguments else None
-        return import_program(
+        self._assertions = self.own_assertions() + [
+            (condition, f"the model was traced for {condition.describe(names)}")
+            for condition in assumptions.conditions(lambda axes: self._works_at_one(program, axes))
+        ]
+        name_weights = self._name_weights if weights_as_arguments else None
+        module = import_program(
             program,
             names,
             results,
             self.root,
             name_weights=name_weights,
             missing=self.missing_weights,
+        )
+        assert_at_entry(module, self._assertions)
+        return module
+
+    def own_assertions(self) -> list[tuple[Condition, str]]:
+        """Returns conditions to check before those of the trace, each with its message."""
+        return []
+
+    def covers(self, tensors: Tensors) -> bool:
+        """Evaluates the assertions."""
+        shapes = [tensors[each.name].shape for each in self.inputs]
+        return all(condition.holds(shapes) for condition, _ in self._assertions)
+
+    def _has_values(self) -> bool:
+        return not any(map(is_fake, self.module.parameters()))
+
+    def _name_weights(self, paths: Sequence[str]) -> list[str]:
+        names = self.checkpoint_names(paths)
+        self._weight_paths = dict(zip(names, paths, strict=True))
+        return names
+
+    def _export(self, arguments: tuple[Any, ...]) -> tuple[Any, list[str | None]]:
+        results: list[str | None] = []
+        self.module.record_names = results.extend
+        dynamic = tuple(dict.fromkeys(e.dynamic, torch.export.Dim.DYNAMIC) for e in self.inputs)
+        # On failure, torch.export prints the whole graph that it had traced until then.
+        quiet = nullcontext() if debugging() else redirect_stderr(io.StringIO())
+        pools = DynamicPools() if any(dynamic) else nullcontext()
+        with explained("trace the model with torch.export"), torch.no_grad(), quiet, pools:
+            program = torch.export.export(
+                self.module, arguments, dynamic_shapes=(dynamic,) if any(dynamic) else None
+            )
+        return program, results
+
+    def _works_at_one(self, program: Any, axes: Sequence[tuple[int, int]]) -> bool:
+        """Whether the trace is the model where these axes have size 1, as far as a run can tell."""
+        if self._random_results or not self._has_values():
+            return True
+        tensors = self.example()
+        for position, axis in axes:
+            name = self.inputs[position].name
+            tensors[name] = tensors[name].take([0], axis)
+        try:
+            expected = self.run(tensors)
+        except UserError:
+            return True
+        got = run_program(program, [to_torch(tensors[each.name]) for each in self.inputs])
+        tolerance = tolerance_for(self.precision())
+        return got is not None and all(
+            leaf.shape == value.shape and measure(to_numpy(leaf), value).typical <= tolerance
+            for leaf, value in zip(got, expected.values(), strict=False)
         )
 
     def _call(self, tensors: Tensors) -> Any:

@@ -61,6 +61,21 @@ def find_random_results(program: Any, names: Sequence[str | None]) -> dict[str, 
     }
 
 
+def run_program(program: Any, inputs: Sequence[Any]) -> list[Any] | None:
+    """Runs a program without its checks of sizes. Returns None if an operator fails."""
+    given = iter(inputs)
+    weights = {**program.state_dict, **program.constants}
+    arguments = [
+        next(given) if spec.target is None else weights[spec.target]
+        for spec in program.graph_signature.input_specs
+    ]
+    try:
+        with torch.no_grad():
+            return list(program.graph_module(*arguments))
+    except Exception:
+        return None
+
+
 def _is_random(node: Any) -> bool:
     if torch.Tag.nondeterministic_seeded not in getattr(node.target, "tags", ()):
         return False

@@ -17,10 +17,10 @@ from .trials import Trial, make_trials
 _NOISY_RUNS = 4
 
 
-def check_export(model: Model, path: Path) -> list[str]:
+def check_export(model: Model, path: Path, remark: str = "") -> list[str]:
     """Checks the IR in `path`, whose folder is for scratch files. Returns lines for the user."""
-    if why := model.why_unchecked():
-        return [f"note: the export is unchecked, as no example suits the model: {why}"]
+    if reason := model.why_unchecked():
+        return [f"note: the export is unchecked: {reason}"]
     trials = make_trials(model)
     random = model.random_results()
     notes = [f"note: '{name}' is unchecked: {why} is random" for name, why in random.items()]
@@ -44,7 +44,7 @@ def check_export(model: Model, path: Path) -> list[str]:
             )
         checked += 1
     if len(random) < len(trials[0].expected):
-        notes.append(f"checked: agrees with {model.framework} on {checked} input(s)")
+        notes.append(f"checked: agrees with {model.framework} on {checked} input(s){remark}")
     return notes
 
 

@@ -29,13 +29,17 @@ def find_tool(name: str) -> str:
     tool = shutil.which(name, path=os.pathsep.join(map(str, filter(None, folders))))
     if tool is None:
         raise UserError(f"the export's check needs {name}: put it on PATH, or give --no-check")
-    return tool
+    return str(Path(tool).absolute())
 
 
-def run_tool(name: str, *words: str | Path, slow_layers: list[str] | None = None) -> str | None:
+def run_tool(
+    name: str, *words: str | Path, folder: Path | None = None, slow_layers: list[str] | None = None
+) -> str | None:
     """Returns the tool's first error, if it fails, and else notes the layers that it warns of."""
     command = [find_tool(name), *words]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    done = subprocess.run(
+        command, cwd=folder, capture_output=True, text=True, errors="replace", check=False
+    )
     if done.returncode == 0:
         if slow_layers is not None:
             slow_layers += _SLOW_LAYER.findall(done.stderr)

@@ -12,6 +12,9 @@ from ..model import Array, Model, Tensors, is_float
 _SMALL = 1e-4
 # An axis up to this size is cheap to grow further.
 _SHORT_AXIS = 64
+# Large tensors, such as a long cache, get fewer trials.
+_MOST_BYTES = 2**29
+_FEWEST_TRIALS = 4
 
 # An input's name and one of its axes.
 Axis = tuple[str, int]
@@ -26,6 +29,11 @@ class Trial:
     expected: Tensors
 
     @property
+    def bytes(self) -> int:
+        """The size of its tensors."""
+        return sum(each.nbytes for each in (*self.inputs.values(), *self.expected.values()))
+
+    @property
     def is_degenerate(self) -> bool:
         """Whether the source's NaN only means that it has no result, as for 0 / 0 on zeros."""
         return not any(tensor.any() for tensor in self.inputs.values())
@@ -36,6 +44,8 @@ def make_trials(model: Model) -> list[Trial]:
     example = model.example()
     trials = [Trial("the example", example, model.reference(example))]
     for description, inputs in _other_inputs(model, example):
+        if len(trials) >= _FEWEST_TRIALS and sum(t.bytes for t in trials) > _MOST_BYTES:
+            break
         if not model.covers(inputs) or any(_are_equal(inputs, old.inputs) for old in trials):
             continue
         try:
@@ -46,9 +56,9 @@ def make_trials(model: Model) -> list[Trial]:
 
 
 def _other_inputs(model: Model, example: Tensors) -> Iterator[tuple[str, Tensors]]:
+    yield from model.further_examples().items()
     yield "small values", {name: _shrink(tensor) for name, tensor in example.items()}
     yield "zeros", {name: np.zeros_like(tensor) for name, tensor in example.items()}
-    yield from model.further_examples().items()
     for sizes in _other_sizes(model, example):
         inputs = {name: _resize(name, tensor, sizes) for name, tensor in example.items()}
         changed = [name for name in inputs if inputs[name].shape != example[name].shape]

@@ -8,8 +8,8 @@ from ..errors import UserError, explained
 from ..model import Model, ModelOptions
 from ..shapes import InputOptions
 
-_FORMS = "a timm or Hugging Face name or folder, a .pt2 or .onnx file, or FILE.py:FACTORY"
-_FILE_SUFFIXES = (".onnx", ".pt2", ".pt", ".pth", ".safetensors", ".mlir")
+_FORMS = "a timm or Hugging Face name or folder, a .pt2, .onnx or .mlir file, or FILE.py:FACTORY"
+_FILE_SUFFIXES = (".pt", ".pth", ".safetensors")
 
 
 def load_model(source: str, options: InputOptions, settings: ModelOptions | None = None) -> Model:
@@ -43,6 +43,10 @@ def _load(source: str, options: InputOptions, settings: ModelOptions) -> Model:
         from .pt2 import Pt2Model
 
         return Pt2Model(_existing_file(path), options)
+    if suffix in (".mlir", ".mlirbc"):
+        from .mlir_file import load_mlir
+
+        return load_mlir(_existing_file(path), options)
     if path.exists() or suffix in _FILE_SUFFIXES:
         raise UserError(f"cannot export '{source}': expected {_FORMS}")
     if source.startswith(("/", ".", "~")) or source.endswith("/") or source.count("/") > 1:

@@ -9,18 +9,16 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch_mlir import ir
 
+from ..conditions import Condition, size_name
 from ..decoder import Decoder, unsupported
-from ..emit import constant_index, emit
 from ..errors import UserError, explained
-from ..model import Tensors
+from ..model import Tensors, random_tensor
 from ..shapes import Input, InputOptions
 from .pretrained import PretrainedModel
 
 _DEFAULT_TOKENS = 128
 _TOKEN_INPUTS = ("input_ids", "attention_mask")
 _ATTENTION_LAYERS = {"attention", "full_attention", "sliding_attention", "chunked_attention"}
-# `sle`, as a predicate of `arith.cmpi`.
-_LESS_OR_EQUAL = 3
 
 
 class DecoderModel(PretrainedModel):
@@ -54,13 +52,32 @@ class DecoderModel(PretrainedModel):
         return (*tokens, *(torch.empty(each.sizes) for each in self._caches))
 
     def to_mlir(self, *, weights_as_arguments: bool = False) -> Any:
-        """Also marks the caches as updated in place, and checks the lengths."""
+        """Also marks the caches as updated in place."""
         module = super().to_mlir(weights_as_arguments=weights_as_arguments)
-        entry = next(op for op in module.body if op.attributes["sym_name"].value == "main")
-        with module.context, ir.Location.name("attention_mask"):
-            _mark_aliases(entry)
-            _check_lengths(entry.regions[0].blocks[0], self._capacity)
+        with module.context:
+            _mark_aliases(ir.SymbolTable(module.operation)["main"])
         return module
+
+    def own_assertions(self) -> list[tuple[Condition, str]]:
+        """Asserts, before any cache is written, that 1 <= tokens <= length <= capacity."""
+        tokens, length, capacity = size_name(0, 1), size_name(1, 1), self._capacity
+        return [
+            (Condition(f"1 <= {tokens}"), "input_ids is empty"),
+            (Condition(f"{tokens} <= {length}"), "attention_mask is shorter than input_ids"),
+            (Condition(f"{length} <= {capacity}"), f"the cache holds only {capacity} tokens"),
+        ]
+
+    def further_examples(self) -> dict[str, Tensors]:
+        """Returns one token and then two after earlier ones, of which the first is masked."""
+        generator = np.random.default_rng(0)
+        caches = {each.name: random_tensor(each, generator) for each in self._caches}
+        ids, length = self.example()["input_ids"], min(self._capacity, 7)
+        mask = (np.arange(length) > 0).astype(np.int64)[np.newaxis]
+        return {
+            f"a step of {tokens}": {"input_ids": ids[:, :tokens], "attention_mask": mask, **caches}
+            for tokens in (1, 2)
+            if tokens < length
+        }
 
 
 def _check(model: Any, capacity: int) -> None:
@@ -113,20 +130,3 @@ def _mark_aliases(entry: Any) -> None:
         name = cache["qgraph.name"]
         caches[index] = ir.DictAttr.get({"qgraph.name": name, "qgraph.aliases": argument})
     entry.attributes["res_attrs"] = ir.ArrayAttr.get([logits, *caches])
-
-
-def _check_lengths(block: Any, capacity: int) -> None:
-    """Asserts, before any cache is written, that 1 <= tokens <= length <= capacity."""
-    with ir.InsertionPoint.at_block_begin(block):
-        one, index = constant_index(1), ir.IndexType.get()
-        tokens, length = (emit("tensor.dim", index, block.arguments[i], one) for i in (0, 1))
-        predicate = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), _LESS_OR_EQUAL)
-        for low, high, message in (
-            (one, tokens, "input_ids is empty"),
-            (tokens, length, "attention_mask is shorter than input_ids"),
-            (length, constant_index(capacity), f"the cache holds only {capacity} tokens"),
-        ):
-            holds = emit(
-                "arith.cmpi", ir.IntegerType.get_signless(1), low, high, predicate=predicate
-            )
-            ir.Operation.create("cf.assert", [], [holds], {"msg": ir.StringAttr.get(message)})

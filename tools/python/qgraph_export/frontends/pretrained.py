@@ -1,11 +1,13 @@
 """The common part of models from Transformers, with a key-value cache or without."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from transformers.conversion_mapping import get_model_conversion_mapping
 from transformers.core_model_loading import PrefixChange, WeightRenaming, apply_renamings
 
+from ..blocks import shrink_config
+from ..model import Model
 from ..shapes import Input
 from ..text import load_tokenizer
 from ..torch_model import TorchModel
@@ -26,6 +28,12 @@ class PretrainedModel(TorchModel):
         super().__init__(module, inputs, by_keyword=by_keyword)
         self._pretrained = pretrained
         self._source = source
+        # Makes the same model without weights, from another configuration.
+        self.rebuild: Callable[[Any], Model] | None = None
+
+    def one_block(self) -> Model | None:
+        """Also has a small vocabulary and narrow feed-forward layers."""
+        return self.rebuild(shrink_config(self._pretrained.config)) if self.rebuild else None
 
     def tokenizer(self) -> Any:
         """Returns the tokenizer that is saved with the model."""

@@ -2,7 +2,6 @@
 
 import functools
 import zipfile
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -45,22 +44,21 @@ class Pt2Model(TorchModel):
         if not all(name in values for name in names):
             raise UserError(f"'{path}' has inputs that are not tensors")
         traced = [describe_tensor(name, values[name]) for name in names]
-        # A shape can only choose the size of samples along the axes that are dynamic already.
-        inputs = InputOptions(options.shapes).apply(traced)
-        for old, new in zip(traced, inputs, strict=True):
-            changed = {axis for axis, size in enumerate(old.sizes) if size != new.sizes[axis]}
-            if options.dynamic or changed - old.dynamic or old.dtype != new.dtype:
-                raise UserError(f"'{path}' was traced for {old}; export it again to change that")
-        super().__init__(
-            _Program(self._program),
-            [replace(new, dynamic=old.dynamic) for old, new in zip(traced, inputs, strict=True)],
-        )
+        inputs = options.choose_sizes(traced, f"'{path}' was traced for")
+        super().__init__(_Program(self._program), inputs)
 
     def trace(self, *, weights_as_arguments: bool) -> tuple[Any, list[str | None]]:
         """Returns the program as it was traced."""
         spec = self._program.call_spec.out_spec
         nested = pytree.tree_unflatten([torch.empty(0)] * spec.num_leaves, spec)
         return self._program, [name for name, _ in flatten_results(nested)]
+
+    def state(self) -> dict[str, Any]:
+        """Returns the program's own."""
+        return dict(self._program.state_dict)
+
+    def one_block(self) -> None:
+        """A program has no blocks."""
 
     def layers(self) -> Model:
         """Returns the values of the program's nodes."""

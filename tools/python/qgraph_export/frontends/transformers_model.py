@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from ..torch_model import to_torch
 from ..weights import parameters_on_meta
 from .checkpoint import load_checkpoint, untie_head
 from .decoder_model import DecoderModel
+from .image_processor import ImageProcessor
 from .pretrained import PretrainedModel
 
 _DEFAULT_TOKENS = 128
@@ -62,15 +64,8 @@ class TransformersModel(PretrainedModel):
 
     def image_transform(self) -> ImageTransform:
         """Returns the image processor that is saved with the model."""
-        with explained(f"load the image processor of '{self._source}'"):
-            processor = transformers.AutoImageProcessor.from_pretrained(self._source)
         target = self.inputs[0]
-        options = {}
-        # A detector's processor keeps each image's aspect ratio, which a fixed size cannot.
-        if getattr(processor, "size", {}).get("longest_edge") and not target.dynamic & {2, 3}:
-            options["size"] = {"height": target.sizes[2], "width": target.sizes[3]}
-        mode = "L" if target.sizes[1] == 1 else "RGB"
-        return lambda image: np.asarray(processor(image.convert(mode), **options).pixel_values[0])
+        return ImageProcessor(self._source, target.sizes[1]).transform(target)
 
     def audio_samples(self, paths: Sequence[Path], *, ragged: bool = False) -> Iterator[Tensors]:
         """Uses the feature extractor that is saved with the model."""
@@ -101,21 +96,25 @@ class TransformersModel(PretrainedModel):
 
 def load_transformers(source: str, options: InputOptions, settings: ModelOptions) -> Model:
     """Loads a model by name or folder."""
+
+    def build(config: Any, *, needs_weights: bool = False) -> Model:
+        with explained(f"load the Transformers model '{source}'"):
+            module, missing = _load(source, config, needs_weights=needs_weights)
+        model: PretrainedModel
+        if capacity := settings.cache_capacity:
+            model = DecoderModel(module, source, options, capacity, all_logits=settings.all_logits)
+        else:
+            model = TransformersModel(module, source, options, encoder_only=settings.encoder_only)
+        model.missing_weights = missing
+        model.rebuild = build
+        return model
+
     with explained(f"load the Transformers model '{source}'"):
-        module, missing = _load(source, needs_weights=settings.needs_weights)
-    model: PretrainedModel
-    if settings.cache_capacity:
-        model = DecoderModel(
-            module, source, options, settings.cache_capacity, all_logits=settings.all_logits
-        )
-    else:
-        model = TransformersModel(module, source, options, encoder_only=settings.encoder_only)
-    model.missing_weights = missing
-    return model
+        config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+    return build(config, needs_weights=settings.needs_weights)
 
 
-def _load(source: str, *, needs_weights: bool) -> tuple[Any, set[str]]:
-    config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+def _load(source: str, config: Any, *, needs_weights: bool) -> tuple[Any, set[str]]:
     config.use_cache = False
     architecture = (config.architectures or ["AutoModel"])[0]
     model_class = getattr(transformers, architecture, transformers.AutoModel)
@@ -142,9 +141,7 @@ def _default_inputs(module: Any, called: Any, source: str, options: InputOptions
             names.append("token_type_ids")
         inputs = [Input(name, (1, length), "int64") for name in names if name in accepted]
     elif main == "pixel_values":
-        size = getattr(config, "image_size", _DEFAULT_IMAGE_SIZE)
-        height, width = (size, size) if isinstance(size, int) else size
-        inputs = [Input(main, (1, getattr(config, "num_channels", 3), height, width))]
+        inputs = [Input(main, (1, *_image_shape(config, source)))]
     elif main in _AUDIO_INPUTS and all(each.name not in (None, main) for each in options.shapes):
         inputs = [FeatureExtractor(source, main).default_input()]
     else:
@@ -158,3 +155,12 @@ def _default_inputs(module: Any, called: Any, source: str, options: InputOptions
                 raise UserError(f"the model has no input '{option.name}'; its inputs are: {known}")
             inputs.append(Input(option.name, None))
     return inputs
+
+
+def _image_shape(config: Any, source: str) -> tuple[int, ...]:
+    """The configuration may give the size of training instead, so it comes second."""
+    channels = getattr(config, "num_channels", 3)
+    with suppress(UserError):
+        return tuple(ImageProcessor(source, channels).shape)
+    size = getattr(config, "image_size", _DEFAULT_IMAGE_SIZE)
+    return (channels, *((size, size) if isinstance(size, int) else size))

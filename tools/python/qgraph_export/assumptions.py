@@ -1,0 +1,147 @@
+"""Finds what a `torch.export` program assumes of the dynamic sizes of its inputs."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import sympy
+from torch.utils import _pytree as pytree
+from torch.utils._sympy.printers import PythonPrinter
+
+from .conditions import Condition, size_name
+
+Shapes = Sequence[Sequence[int]]
+
+_SAVED_SIZE = re.compile(r"(L(?:\[[^\]]*\]|\.\w+)+?)\.size\(\)\[(\d+)\]")
+# Where PyTorch asks about a size only to choose strides, which the IR does not have.
+_LAYOUT_QUESTION = re.compile(r"contiguous|stride|non_overlapping")
+
+
+class Assumptions:
+    """Reads a program, whose symbols then gather those of its decomposition too."""
+
+    def __init__(self, program: Any) -> None:
+        self._program = program
+        values = {node.name: node.meta.get("val") for node in program.graph.nodes}
+        self._tensors = [values[name] for name in program.graph_signature.user_inputs]
+        self._axes = {
+            (position, axis): size
+            for position, tensor in enumerate(self._tensors)
+            for axis, size in enumerate(tensor.shape)
+            if not isinstance(size, int)
+        }
+        self._environment = next((size.node.shape_env for size in self._axes.values()), None)
+
+    def has_unit_accident(self) -> bool:
+        """Whether a size within the model was 1 at the traced sizes, and became a constant."""
+        return self._environment is not None and any(
+            isinstance(guard.expr, sympy.Eq)
+            and guard.expr.rhs == 1
+            and _LAYOUT_QUESTION.search(str(guard.sloc.framework_loc))
+            for guard in self._environment.guards
+        )
+
+    def conditions(self, works_at_one: Callable[[list[tuple[int, int]]], bool]) -> list[Condition]:
+        """Returns what must hold for the program to be the model.
+
+        A trace takes every size to be 2 or more, and asks of many whether they are 1. That counts
+        only for axes on which `works_at_one` finds that the model then does something else.
+        """
+        if self._environment is None:
+            return []
+        variables, found = self._variables()
+        printer = _Printer(variables)
+        groups: dict[Any, list[tuple[int, int]]] = {}
+        for axis, size in self._axes.items():
+            groups.setdefault(size.node.expr, []).append(axis)
+        needs_two = {axis for axes in groups.values() if not works_at_one(axes) for axis in axes}
+        for expression in self._expressions():
+            if expression.free_symbols and expression.free_symbols <= set(variables):
+                found.append(printer.doprint(expression))
+        found += self._saved_guards()
+        found += self._ranges(variables)
+        found += [f"{size_name(*axis)} >= 2" for axis in sorted(needs_two)]
+        conditions = [c for text in dict.fromkeys(found) for c in self._assertable(Condition(text))]
+        return [c for c in conditions if not c.text.endswith("!= 1") or needs_two & set(c.axes)]
+
+    def _variables(self) -> tuple[dict[Any, str], list[str]]:
+        """Returns each symbol in terms of an axis, and how the other axes follow from those."""
+        variables: dict[Any, str] = {}
+        equations = []
+        for axis, size in sorted(self._axes.items(), key=lambda e: not e[1].node.expr.is_Symbol):
+            expression, name = size.node.expr, size_name(*axis)
+            unknown = expression.free_symbols - set(variables)
+            if len(unknown) == 1 and expression.is_polynomial():
+                # Such as the `2 * half + 1` of a derived `Dim`.
+                (symbol,) = unknown
+                offset, factor = expression.subs(symbol, 0), expression.coeff(symbol)
+                if expression != symbol:
+                    name = f"(({name} - {_Printer(variables).doprint(offset)}) // {factor})"
+                variables[symbol] = name
+            if expression.free_symbols <= set(variables):
+                text = _Printer(variables).doprint(expression)
+                equations += [f"{size_name(*axis)} == {text}"] * (text != size_name(*axis))
+        return variables, equations
+
+    def _expressions(self) -> Iterator[Any]:
+        environment = self._environment
+        assert environment is not None
+        for guard in environment.guards:
+            yield environment.replace(guard.expr)
+        for assertions in environment.deferred_runtime_asserts.values():
+            yield from (environment.replace(each.expr) for each in assertions)
+        for node in self._program.graph.nodes:
+            if str(node.target) == "aten._assert_scalar.default" and hasattr(node.args[0], "meta"):
+                yield sympy.sympify(node.args[0].meta["val"])
+
+    def _saved_guards(self) -> list[str]:
+        """A program from a file has its guards only as code."""
+        if self._is_live():
+            return []
+        return [_SAVED_SIZE.sub(self._saved_size, code) for code in self._program._guards_code]
+
+    def _is_live(self) -> bool:
+        assert self._environment is not None
+        sources = [each for some in self._environment.var_to_sources.values() for each in some]
+        return any(each.name.startswith("L[") for each in sources)
+
+    def _saved_size(self, match: re.Match[str]) -> str:
+        spec = self._program.call_spec.in_spec
+        arguments, keywords = pytree.tree_unflatten(list(range(spec.num_leaves)), spec)
+        names = self._program.module_call_graph[0].signature.forward_arg_names or []
+        # A function that takes *args has them under one name.
+        for scope in (dict(zip(names, arguments, strict=False)) | keywords, None):
+            for path, position in pytree.tree_leaves_with_path(scope or arguments):
+                key = pytree.keystr(path)
+                if match[1] == f"L{key}" or (not scope and match[1].partition("]")[2] == key):
+                    return size_name(position, int(match[2]))
+        return match[0]
+
+    def _ranges(self, variables: dict[Any, str]) -> Iterator[str]:
+        for symbol, name in variables.items():
+            bounds = self._program.range_constraints.get(symbol)
+            if bounds is not None and bounds.lower > 2:
+                yield f"{name} >= {bounds.lower}"
+            if bounds is not None and bounds.upper.is_Integer:
+                yield f"{name} <= {bounds.upper}"
+
+    def _assertable(self, condition: Condition) -> list[Condition]:
+        """What cannot be computed at run time is known to hold only at the traced sizes."""
+        traced = [
+            [n if isinstance(n, int) else n.node.hint or 2 for n in t.shape] for t in self._tensors
+        ]
+        try:
+            condition.holds(traced)
+        except (NotImplementedError, SyntaxError, TypeError):
+            axes = condition.axes or list(self._axes)
+            return [Condition(f"{size_name(i, axis)} == {traced[i][axis]}") for i, axis in axes]
+        return [condition] if condition.axes else []
+
+
+class _Printer(PythonPrinter):
+    def __init__(self, variables: dict[Any, str]) -> None:
+        super().__init__()
+        self._variables = variables
+
+    def _print_Symbol(self, symbol: Any) -> str:  # noqa: N802
+        return self._variables[symbol]
