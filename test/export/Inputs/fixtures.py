@@ -153,3 +153,64 @@ def other_graphs() -> None:
     sizes = {"vocab_size": 8, "d_model": 8, "d_kv": 4, "d_ff": 8, "num_layers": 1, "num_heads": 2}
     kind = {"model_type": "t5", "architectures": ["T5ForConditionalGeneration"]}
     Path("t5/config.json").write_text(json.dumps(sizes | kind | {"tie_word_embeddings": False}))
+
+
+def large_config() -> None:
+    import transformers
+
+    sizes = {"hidden_size": 64, "num_attention_heads": 4, "num_hidden_layers": 2}
+    config = transformers.LlamaConfig(vocab_size=2**23, intermediate_size=2**20, **sizes)
+    config.architectures = ["LlamaForCausalLM"]
+    config.save_pretrained("large")
+
+
+def guarded_pt2() -> None:
+    factories = runpy.run_path(str(Path(__file__).with_name("checked.py")))
+    for name, factory, size in (
+        ("branches", "branches", torch.export.Dim.DYNAMIC),
+        ("parity", "branches_on_parity", torch.export.Dim.DYNAMIC),
+        ("derived", "branches_on_parity", 2 * torch.export.Dim("half")),
+    ):
+        module, x = factories[factory]()
+        program = torch.export.export(module, (x,), dynamic_shapes=({0: size},))
+        torch.export.save(program, f"{name}.pt2")
+
+
+def dialects() -> None:
+    from onnx import load, shape_inference
+    from torch_mlir import fx
+    from torch_mlir.extras import onnx_importer
+
+    from qgraph_export.lowering import new_context
+
+    torch.manual_seed(0)
+    module, x = _small(), torch.randn(2, 3, 8, 8)
+    np.save("in.npy", x)
+    np.savez("expected.npz", output0=module(x).detach())
+    shapes = ({0: torch.export.Dim.DYNAMIC},)
+    Path("torch.mlir").write_text(str(fx.export_and_import(module, x, dynamic_shapes=shapes)))
+    axes = {"input_names": ["x"], "dynamic_axes": {"x": {0: "batch"}}}
+    torch.onnx.export(module, (x,), "small.onnx", opset_version=17, dynamo=False, **axes)
+    info = onnx_importer.ModelInfo(shape_inference.infer_shapes(load("small.onnx")))
+    imported = info.create_module(context=new_context()).operation
+    onnx_importer.NodeImporter.define_function(info.main_graph, imported).import_all()
+    with Path("onnx.mlirbc").open("wb") as stream:
+        imported.write_bytecode(stream)
+
+
+def cropping_model() -> None:
+    """Like DINOv2, it was trained at a larger size than its processor gives."""
+    import transformers
+
+    config = transformers.Dinov2Config(
+        hidden_size=8, num_hidden_layers=1, num_attention_heads=1, image_size=16, patch_size=4
+    )
+    transformers.Dinov2Model(config).save_pretrained("cropping")
+    sizes = {"size": {"shortest_edge": 10}, "crop_size": {"height": 8, "width": 8}}
+    transformers.BitImageProcessor(**sizes).save_pretrained("cropping")
+
+
+def bad_tokens() -> None:
+    for name, ids in (("long", [[1] * 17]), ("unknown", [[1, 8]])):
+        zeros = np.zeros_like(ids)
+        np.savez(name, input_ids=ids, attention_mask=zeros + 1, token_type_ids=zeros)
