@@ -25,7 +25,9 @@ def of(function, *shape, **parts):
 def differs_when_traced(eager, traced):
     """A model whose second layer is `eager` in PyTorch and `traced` in its export."""
     middle = Calls(lambda _, x: (traced if torch.compiler.is_exporting() else eager)(x))
-    return nn.Sequential(nn.Linear(8, 8, bias=False), middle, nn.Linear(8, 2, bias=False)), randn(4, 8)
+    return nn.Sequential(nn.Linear(8, 8, bias=False), middle, nn.Linear(8, 2, bias=False)), randn(
+        4, 8
+    )
 
 
 def wrong():
@@ -48,14 +50,21 @@ def delicate():
 
     def body(net, x):
         y = net.layer(x)
-        flat = functional.layer_norm(y.softmax(1).sum(1, keepdim=True).expand(-1, 8) + y * 1e-7, (8,), eps=1e-12)
+        flat = functional.layer_norm(
+            y.softmax(1).sum(1, keepdim=True).expand(-1, 8) + y * 1e-7, (8,), eps=1e-12
+        )
         return x.log(), 1 / (x - x), (y * 3e4).round() % 2, (x * 0).topk(2).indices, flat
 
     return of(body, 64, 8, layer=nn.Linear(8, 8))
 
 
 def noisy():
-    return of(lambda _, x: {"noisy": x + torch.randn_like(x), "plain": functional.dropout(x, training=False)})
+    return of(
+        lambda _, x: {
+            "noisy": x + torch.randn_like(x),
+            "plain": functional.dropout(x, training=False),
+        }
+    )
 
 
 def unloaded():

@@ -40,8 +40,9 @@ def sizes():
             x.roll(-9, 2),
             x.roll(5, 1),
             x.roll(3),
-            x / math.sqrt(x.shape[2]),
-            x[..., : int(x.shape[2] * 0.7)] * max(x.shape[2], 9),
+            x[..., -9:].sum(2) + x[..., :12].sum(2),
+            x / x.shape[2] ** 0.5,
+            x[..., : math.floor(x.shape[2] * 0.7)] * max(x.shape[2], 9),
         ),
         randn(1, 4, 7),
     )

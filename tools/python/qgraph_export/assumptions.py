@@ -1,20 +1,27 @@
 """Finds what a `torch.export` program assumes of the dynamic sizes of its inputs."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
+from unittest.mock import patch
 
 import sympy
+import torch
+from torch._subclasses import fake_impls
 from torch.utils import _pytree as pytree
 from torch.utils._sympy.printers import PythonPrinter
 
 from .conditions import Condition, size_name
 
-Shapes = Sequence[Sequence[int]]
+# An input's position, and one of its axes.
+Axis = tuple[int, int]
 
 _SAVED_SIZE = re.compile(r"(L(?:\[[^\]]*\]|\.\w+)+?)\.size\(\)\[(\d+)\]")
 # Where PyTorch asks about a size only to choose strides, which the IR does not have.
-_LAYOUT_QUESTION = re.compile(r"contiguous|stride|non_overlapping")
+_LAYOUT_QUESTION = re.compile(r"contiguous|_strides|non_overlapping|in __lt__|_clone_meta")
+# An index this large stands for the end.
+_ENDLESS = 2**31 - 1
 
 
 class Assumptions:
@@ -35,13 +42,11 @@ class Assumptions:
     def has_unit_accident(self) -> bool:
         """Whether a size within the model was 1 at the traced sizes, and became a constant."""
         return self._environment is not None and any(
-            isinstance(guard.expr, sympy.Eq)
-            and guard.expr.rhs == 1
-            and _LAYOUT_QUESTION.search(str(guard.sloc.framework_loc))
+            isinstance(guard.expr, sympy.Eq) and guard.expr.rhs == 1 and _is_about_layout(guard)
             for guard in self._environment.guards
         )
 
-    def conditions(self, works_at_one: Callable[[list[tuple[int, int]]], bool]) -> list[Condition]:
+    def conditions(self, works_at_one: Callable[[list[Axis]], bool]) -> list[Condition]:
         """Returns what must hold for the program to be the model.
 
         A trace takes every size to be 2 or more, and asks of many whether they are 1. That counts
@@ -51,18 +56,37 @@ class Assumptions:
             return []
         variables, found = self._variables()
         printer = _Printer(variables)
-        groups: dict[Any, list[tuple[int, int]]] = {}
-        for axis, size in self._axes.items():
-            groups.setdefault(size.node.expr, []).append(axis)
-        needs_two = {axis for axes in groups.values() if not works_at_one(axes) for axis in axes}
+        needs_two, at_one = self._unit_conditions(works_at_one)
         for expression in self._expressions():
             if expression.free_symbols and expression.free_symbols <= set(variables):
                 found.append(printer.doprint(expression))
-        found += self._saved_guards()
-        found += self._ranges(variables)
-        found += [f"{size_name(*axis)} >= 2" for axis in sorted(needs_two)]
+        if not self._is_live():
+            found += self._saved_guards()
+            found += self._ranges(variables)
+        found += at_one
         conditions = [c for text in dict.fromkeys(found) for c in self._assertable(Condition(text))]
         return [c for c in conditions if not c.text.endswith("!= 1") or needs_two & set(c.axes)]
+
+    def _unit_conditions(
+        self, works_at_one: Callable[[list[Axis]], bool]
+    ) -> tuple[set[Axis], list[str]]:
+        """Returns the axes that must not be 1, and the conditions on all that may not be."""
+        groups: dict[Any, list[Axis]] = {}
+        for axis, size in self._axes.items():
+            groups.setdefault(size.node.expr, []).append(axis)
+        needs_two: set[Axis] = set()
+        found = []
+        for axes in groups.values():
+            if works_at_one(axes):
+                continue
+            # PyTorch may broadcast a batch of 1 over the others', and the trace does not.
+            others = [each for each in self._axes if each[1] == axes[0][1] and each not in axes]
+            found.append(f"{size_name(*axes[0])} >= 2")
+            if others and works_at_one(axes + others):
+                found[-1] += " or " + " and ".join(f"{size_name(*each)} == 1" for each in others)
+            else:
+                needs_two.update(axes)
+        return needs_two, found
 
     def _variables(self) -> tuple[dict[Any, str], list[str]]:
         """Returns each symbol in terms of an axis, and how the other axes follow from those."""
@@ -87,7 +111,10 @@ class Assumptions:
         environment = self._environment
         assert environment is not None
         for guard in environment.guards:
-            yield environment.replace(guard.expr)
+            # A size that equals a number has become that number, whoever asked.
+            fixes = isinstance(guard.expr, sympy.Eq) and any(e.is_number for e in guard.expr.args)
+            if fixes or not _is_about_layout(guard):
+                yield environment.replace(guard.expr)
         for assertions in environment.deferred_runtime_asserts.values():
             yield from (environment.replace(each.expr) for each in assertions)
         for node in self._program.graph.nodes:
@@ -96,11 +123,10 @@ class Assumptions:
 
     def _saved_guards(self) -> list[str]:
         """A program from a file has its guards only as code."""
-        if self._is_live():
-            return []
         return [_SAVED_SIZE.sub(self._saved_size, code) for code in self._program._guards_code]
 
     def _is_live(self) -> bool:
+        """Whether it was traced in this process, so that its symbols know all their guards."""
         assert self._environment is not None
         sources = [each for some in self._environment.var_to_sources.values() for each in some]
         return any(each.name.startswith("L[") for each in sources)
@@ -136,6 +162,26 @@ class Assumptions:
             axes = condition.axes or list(self._axes)
             return [Condition(f"{size_name(i, axis)} == {traced[i][axis]}") for i, axis in axes]
         return [condition] if condition.axes else []
+
+
+def _is_about_layout(guard: Any) -> bool:
+    place = str(guard.sloc.framework_loc)
+    return "/torch/" in place and bool(_LAYOUT_QUESTION.search(place.rpartition(", line ")[2]))
+
+
+@contextmanager
+def general_slices() -> Iterator[None]:
+    """Keeps a trace of `x[:100]` on fewer rows from assuming that there are never more."""
+    choose = fake_impls._compute_slice_index
+
+    def clamp(size: Any, index: Any) -> Any:
+        hint = size.node.hint if isinstance(size, torch.SymInt) else None
+        if hint is None or not isinstance(index, int) or not hint < abs(index) < _ENDLESS:
+            return choose(size, index)
+        return torch.sym_min(index, size) if index > 0 else torch.sym_max(index + size, 0)
+
+    with patch.object(fake_impls, "_compute_slice_index", clamp):
+        yield
 
 
 class _Printer(PythonPrinter):

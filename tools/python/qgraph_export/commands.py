@@ -20,6 +20,8 @@ from .samples import check_sample_output, is_stacked, write_samples, write_tenso
 from .shapes import InputOptions
 from .text import load_tokenizer, read_lines, text_samples
 
+_MOST_CONDITIONS = 6
+
 
 def main(words: list[str]) -> int:
     """Runs one command line and returns the exit status."""
@@ -94,6 +96,10 @@ def _export_model(options: Namespace) -> None:
         write_tensors(example, options.example_input)
     if options.example_output:
         write_tensors(results, options.example_output)
+    _describe_export(model, options, notes)
+
+
+def _describe_export(model: Model, options: Namespace, notes: list[str]) -> None:
     state = model.initial_state()
     takes = [str(each) for each in model.inputs if each.name not in state]
     if state:
@@ -101,6 +107,10 @@ def _export_model(options: Namespace) -> None:
     if options.weights_as_arguments:
         takes.append("its weights")
     _report(f"{options.output}: takes {', '.join(takes)}")
+    if conditions := model.conditions():
+        more = len(conditions) - _MOST_CONDITIONS
+        shown = "; ".join(conditions[:_MOST_CONDITIONS])
+        notes.append(f"traced for: {shown}" + (f"; and {more} more" if more > 0 else ""))
     for note in notes:
         _report(note)
 

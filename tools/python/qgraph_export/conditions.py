@@ -50,6 +50,7 @@ class Condition:
     def describe(self, names: Sequence[str]) -> str:
         """Writes it with the inputs' names."""
         text = ast.unparse(ast.parse(self.text, mode="eval"))
+        text = re.sub(r"\b(math\.|torch\._?sym_)", "", text)
         return _SIZE.sub(lambda size: f"{names[int(size[1])]}.shape[{size[2]}]", text)
 
     def emit_assertion(self, arguments: Sequence[Any], message: str) -> None:

@@ -14,6 +14,7 @@ from .errors import UserError, debugging, summarize
 
 SCRATCH_PREFIX = ".quant-export-"
 _PR_SET_PDEATHSIG = 1
+_SMALL_JOB_SECONDS = 20
 
 
 class CrashError(UserError):
@@ -48,6 +49,20 @@ def isolated(work: Callable[[], bytes], seconds: int) -> bytes:
         if status:
             raise UserError(reply.read().decode() or "cannot write a temporary file")
         return reply.read()
+
+
+def succeeds(work: Callable[..., object], *arguments: object) -> bool:
+    """Whether a small job ends without an error or a crash."""
+
+    def quietly() -> bytes:
+        work(*arguments)
+        return b""
+
+    try:
+        isolated(quietly, _SMALL_JOB_SECONDS)
+    except UserError:
+        return False
+    return True
 
 
 def supervise(outputs: Iterable[Path]) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from torch_mlir import ir
+from torch_mlir._mlir_libs import _stablehlo
 from torch_mlir.dialects import torch as torch_dialect
 from torch_mlir.passmanager import PassManager
 
@@ -36,6 +37,7 @@ def new_context() -> Any:
     # A forked process has none of a pool's threads.
     context.enable_multithreading(False)
     torch_dialect.register_dialect(context)
+    _stablehlo.register_dialect(context)
     # Only running the pipeline loads `torch_c`, in which dynamic views are rewritten.
     with context, ir.Location.unknown():
         run_passes(ir.Module.create(), _TO_LINALG)

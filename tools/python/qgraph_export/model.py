@@ -89,6 +89,10 @@ class Model(ABC):
         """Returns inputs, by their descriptions, that no scaled or resized example is like."""
         return {}
 
+    def conditions(self) -> list[str]:
+        """Returns what the last `to_mlir` has found that the sizes must meet, for the user."""
+        return []
+
     def covers(self, tensors: Tensors) -> bool:
         """Whether these sizes meet what the last `to_mlir` has asserted."""
         return True

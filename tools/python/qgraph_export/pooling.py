@@ -1,6 +1,7 @@
 """Decomposes the pools that torch-mlir gets wrong, or right only at the traced size."""
 
 import math
+import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -53,19 +54,24 @@ def _lowest(values: Any) -> Any:
 def _max_pool(
     rank: int,
     values: Any,
-    kernel: Any,
+    kernel_size: Any,
     stride: Any = (),
     padding: Any = 0,
     dilation: Any = 1,
     ceil_mode: bool = False,
 ) -> Any:
-    window = [_each_axis(each, rank) for each in (kernel, stride or kernel, padding, dilation)]
+    window = [_each_axis(e, rank) for e in (kernel_size, stride or kernel_size, padding, dilation)]
     if values.ndim == rank + 1:
-        return _max_pool(rank, values[None], kernel, stride, padding, dilation, ceil_mode)[0]
+        return _max_pool(rank, values[None], kernel_size, stride, padding, dilation, ceil_mode)[0]
     if rank == 1:
-        rows = [[unit, *each] for unit, each in zip((1, 1, 0, 1), window, strict=True)]
-        return aten.max_pool2d_with_indices(values.unsqueeze(2), *rows, ceil_mode)[0].squeeze(2)
-    return getattr(aten, f"max_pool{rank}d_with_indices")(values, *window, ceil_mode)[0]
+        size, step, margin, gap = (
+            [unit, *each] for unit, each in zip((1, 1, 0, 1), window, strict=True)
+        )
+        return _max_pool(2, values.unsqueeze(2), size, step, margin, gap, ceil_mode).squeeze(2)
+    pool = getattr(aten, f"max_pool{rank}d_with_indices").default
+    if ceil_mode:
+        return _max_pool_with_indices(pool, values, kernel_size, stride, padding, dilation, True)[0]
+    return pool(values, *window)[0]
 
 
 def _max_pool_with_indices(
@@ -96,38 +102,49 @@ def _max_pool_with_indices(
 
 
 class DynamicPools(TorchFunctionMode):
-    """PyTorch's `max_pool1d` fixes its input's length as it is traced, unlike `max_pool2d`."""
+    """Decomposes pools before they are traced, where PyTorch's own would restrict the sizes.
+
+    `max_pool1d` fixes its input's length, and `ceil_mode` asks where the last window starts.
+    """
 
     def __torch_function__(
         self, function: Any, _types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         options = dict(kwargs or {})
-        if getattr(function, "__name__", "").lstrip("_") != "max_pool1d":
-            return function(*args, **options)
-        options.pop("return_indices", None)
-        names = ("input", "kernel_size", "stride", "padding", "dilation", "ceil_mode")
-        options |= dict(zip(names, args, strict=False))
-        return _max_pool(1, options.pop("input"), options.pop("kernel_size"), **options)
+        pool = re.fullmatch(r"_?(max|avg)_pool(\d)d", getattr(function, "__name__", ""))
+        result = NotImplemented
+        if pool and args:
+            given = {k: value for k, value in options.items() if k != "return_indices"}
+            result = (_max_pool if pool[1] == "max" else _average_pool)(
+                int(pool[2]), *args, **given
+            )
+        return function(*args, **options) if result is NotImplemented else result
 
 
 def _average_pool(
     rank: int,
     values: Any,
-    kernel: Any,
+    kernel_size: Any,
     stride: Any = (),
     padding: Any = 0,
     ceil_mode: bool = False,
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Any:
-    kernel, stride, padding = (_each_axis(e, rank) for e in (kernel, stride or kernel, padding))
+    kernel, stride, padding = (
+        _each_axis(each, rank) for each in (kernel_size, stride or kernel_size, padding)
+    )
     options = (ceil_mode, count_include_pad, divisor_override)
+
+    def pool(rank: int, *arguments: Any) -> Any:
+        result = _average_pool(rank, *arguments)
+        return getattr(aten, f"avg_pool{rank}d")(*arguments) if result is NotImplemented else result
+
     if values.ndim == rank + 1:
-        pool = getattr(aten, f"avg_pool{rank}d")
-        return pool(values[None], kernel, stride, padding, *options)[0]
+        return pool(rank, values[None], kernel, stride, padding, *options)[0]
     if rank == 1:
         window = ([1, *kernel], [1, *stride], [0, *padding])
-        return aten.avg_pool2d(values.unsqueeze(2), *window, *options).squeeze(2)
+        return pool(2, values.unsqueeze(2), *window, *options).squeeze(2)
     sizes = values.shape[2:]
     if not ceil_mode or (
         is_static(sizes)

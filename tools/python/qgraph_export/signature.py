@@ -47,12 +47,16 @@ class Signature:
         end = block.operations[len(block.operations) - 1]
         for argument in (block.arguments[position] for position in self.unsigned_arguments):
             signless = argument.type
+            if signless.element_type.is_unsigned:
+                continue
             argument.set_type(_unsigned(signless))
             with ir.InsertionPoint.at_block_begin(block):
                 cast = emit("tensor.bitcast", signless, argument)
             argument.replace_all_uses_except(cast, cast.owner.operation)
         for position in self.unsigned_results:
             result = end.operands[position]
+            if result.type.element_type.is_unsigned:
+                continue
             with ir.InsertionPoint(end):
                 end.operands[position] = emit("tensor.bitcast", _unsigned(result.type), result)
         types = [[each.type for each in values] for values in (block.arguments, end.operands)]

@@ -13,7 +13,7 @@ import torch
 from torch._subclasses.fake_tensor import is_fake
 
 from .agreement import measure, tolerance_for
-from .assumptions import Assumptions
+from .assumptions import Assumptions, general_slices
 from .blocks import drop_repeated_blocks
 from .conditions import Condition, assert_at_entry
 from .decompositions import decompose
@@ -116,7 +116,7 @@ class TorchModel(Model):
         # These are known once it is traced.
         self._arithmetic = Arithmetic()
         self._random_results: dict[str, str] = {}
-        self._assertions: list[tuple[Condition, str]] = []
+        self._conditions: list[Condition] = []
         self._weight_paths: dict[str, str] = {}
         _gather_experts(module)
 
@@ -220,16 +220,19 @@ class TorchModel(Model):
 
     def to_mlir(self, *, weights_as_arguments: bool = False) -> Any:
         """Traces the module, lowers the trace, and asserts what the trace assumes of sizes."""
-        program, results = self.trace(weights_as_arguments=weights_as_arguments)
+        with general_slices():
+            program, results = self.trace(weights_as_arguments=weights_as_arguments)
         self._arithmetic = Arithmetic.of(program)
         self._random_results = find_random_results(program, results)
         assumptions = Assumptions(program)
-        with explained("decompose the model's operators"):
-            program = decompose(program)
+        with explained("decompose the model's operators"), general_slices():
+            traced, program = program, decompose(program)
         names = [each.name for each in self.inputs]
-        self._assertions = self.own_assertions() + [
-            (condition, f"the model was traced for {condition.describe(names)}")
-            for condition in assumptions.conditions(lambda axes: self._works_at_one(program, axes))
+        self._conditions = assumptions.conditions(
+            lambda axes: self._works_at_one(traced, program, axes)
+        )
+        assertions = self.own_assertions() + [
+            (each, f"the model was traced for {each.describe(names)}") for each in self._conditions
         ]
         name_weights = self._name_weights if weights_as_arguments else None
         module = import_program(
@@ -240,17 +243,22 @@ class TorchModel(Model):
             name_weights=name_weights,
             missing=self.missing_weights,
         )
-        assert_at_entry(module, self._assertions)
+        assert_at_entry(module, assertions)
         return module
 
     def own_assertions(self) -> list[tuple[Condition, str]]:
         """Returns conditions to check before those of the trace, each with its message."""
         return []
 
+    def conditions(self) -> list[str]:
+        """Returns those of the trace."""
+        return [each.describe([e.name for e in self.inputs]) for each in self._conditions]
+
     def covers(self, tensors: Tensors) -> bool:
         """Evaluates the assertions."""
         shapes = [tensors[each.name].shape for each in self.inputs]
-        return all(condition.holds(shapes) for condition, _ in self._assertions)
+        own = [condition for condition, _ in self.own_assertions()]
+        return all(condition.holds(shapes) for condition in own + self._conditions)
 
     def _has_values(self) -> bool:
         return not any(map(is_fake, self.module.parameters()))
@@ -273,7 +281,7 @@ class TorchModel(Model):
             )
         return program, results
 
-    def _works_at_one(self, program: Any, axes: Sequence[tuple[int, int]]) -> bool:
+    def _works_at_one(self, traced: Any, decomposed: Any, axes: Sequence[tuple[int, int]]) -> bool:
         """Whether the trace is the model where these axes have size 1, as far as a run can tell."""
         if self._random_results or not self._has_values():
             return True
@@ -281,15 +289,19 @@ class TorchModel(Model):
         for position, axis in axes:
             name = self.inputs[position].name
             tensors[name] = tensors[name].take([0], axis)
+        arguments = [to_torch(tensors[each.name]) for each in self.inputs]
+        if not all(c.holds([e.shape for e in arguments]) for c, _ in self.own_assertions()):
+            return True
         try:
-            expected = self.run(tensors)
+            expected = list(self.run(tensors).values())
         except UserError:
             return True
-        got = run_program(program, [to_torch(tensors[each.name]) for each in self.inputs])
-        tolerance = tolerance_for(self.precision())
-        return got is not None and all(
-            leaf.shape == value.shape and measure(to_numpy(leaf), value).typical <= tolerance
-            for leaf, value in zip(got, expected.values(), strict=False)
+        # The decomposition rounds otherwise, so only its shapes count, which `squeeze` changes.
+        values, shapes = (run_program(each, arguments) for each in (traced, decomposed))
+        return len(values) == len(shapes) == len(expected) and all(
+            got.shape == other.shape == right.shape
+            and measure(to_numpy(got), right).is_within(tolerance_for(self.precision()))
+            for got, other, right in zip(values, shapes, expected, strict=True)
         )
 
     def _call(self, tensors: Tensors) -> Any:

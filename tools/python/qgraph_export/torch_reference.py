@@ -61,8 +61,8 @@ def find_random_results(program: Any, names: Sequence[str | None]) -> dict[str, 
     }
 
 
-def run_program(program: Any, inputs: Sequence[Any]) -> list[Any] | None:
-    """Runs a program without its checks of sizes. Returns None if an operator fails."""
+def run_program(program: Any, inputs: Sequence[Any]) -> list[Any]:
+    """Runs a program without its checks of sizes. Returns nothing if an operator fails."""
     given = iter(inputs)
     weights = {**program.state_dict, **program.constants}
     arguments = [
@@ -73,7 +73,7 @@ def run_program(program: Any, inputs: Sequence[Any]) -> list[Any] | None:
         with torch.no_grad():
             return list(program.graph_module(*arguments))
     except Exception:
-        return None
+        return []
 
 
 def _is_random(node: Any) -> bool:

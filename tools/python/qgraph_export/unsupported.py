@@ -7,13 +7,11 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
-from .errors import UserError
-from .isolation import isolated
+from .isolation import succeeds
 
 # These lower only in patterns of several ops.
 _IN_PATTERNS = ("quantized_decomposed", "qgraph")
 _MOST_PLACES = 3
-_MOST_SECONDS = 20
 
 
 def list_unsupported(
@@ -29,7 +27,9 @@ def list_unsupported(
             continue
         form = f"{node.target} {pytree.tree_map(_describe_operand, (node.args, node.kwargs))}"
         if form not in verdicts:
-            verdicts[form] = not never_lowers(node) and _lowers(node, lower)
+            verdicts[form] = not never_lowers(node) and succeeds(
+                lambda each: lower(_alone(each)), node
+            )
         if not verdicts[form]:
             places.setdefault(_source_name(node), {})[layer_name(node)] = None
     return "; ".join(f"{name} in {_list_places(list(some))}" for name, some in places.items())
@@ -40,18 +40,6 @@ def never_lowers(node: Any) -> bool:
     return node.target is torch.ops.aten.index.Tensor and any(
         each is not None and each.meta["val"].dtype == torch.bool for each in node.args[1]
     )
-
-
-def _lowers(node: Any, lower: Callable[[Any], object]) -> bool:
-    def work() -> bytes:
-        lower(_alone(node))
-        return b""
-
-    try:
-        isolated(work, _MOST_SECONDS)
-    except UserError:
-        return False
-    return True
 
 
 def _alone(node: Any) -> Any:

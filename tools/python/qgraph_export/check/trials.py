@@ -42,6 +42,12 @@ class Trial:
 def make_trials(model: Model) -> list[Trial]:
     """Returns the example first. Other inputs are left out if the source refuses them."""
     example = model.example()
+    if not model.covers(example):
+        # A trace takes a dynamic size of 1 for 2, and may then cover no less.
+        units = [
+            (e.name, i) for e in model.inputs for i in e.dynamic if example[e.name].shape[i] == 1
+        ]
+        example = {name: _resize(name, x, dict.fromkeys(units, 2)) for name, x in example.items()}
     trials = [Trial("the example", example, model.reference(example))]
     for description, inputs in _other_inputs(model, example):
         if len(trials) >= _FEWEST_TRIALS and sum(t.bytes for t in trials) > _MOST_BYTES:

@@ -1,7 +1,6 @@
 """A model in torch-mlir's dialects or in StableHLO."""
 
 import re
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +19,10 @@ from ..lowering import (
 from ..model import Model, Tensors, result_names
 from ..shapes import Input, InputOptions
 from ..signature import Signature, public_functions
+from .mlir_unsupported import list_unsupported_ops
 from .mlir_values import describe_type, given_names
 
-_STABLEHLO_TO_LINALG = (
-    "inline,stablehlo-convert-to-signless,stablehlo-legalize-to-linalg,canonicalize"
-)
+_STABLEHLO_TO_LINALG = "inline,stablehlo-legalize-to-linalg,canonicalize"
 # Along a dynamic axis, unless --shape gives one.
 _EXAMPLE_SIZE = 16
 
@@ -43,9 +41,6 @@ def load_mlir(path: Path, options: InputOptions) -> Model:
         name.startswith("onnx.") for name in names
     ):
         return _load_as_onnx(module, path, options)
-    if names:
-        listed = "; ".join(dict.fromkeys(name.removeprefix("torch.") for name in names))
-        raise UserError(f"the model has unsupported operators: {listed}")
     dialects = {op.name.partition(".")[0] for op in operations}
     if "stablehlo" in dialects:
         return MlirModel(module, path, options)
@@ -68,17 +63,11 @@ def _parse(data: bytes, path: Path) -> Any:
 
 
 def _load_as_onnx(module: Any, path: Path, options: InputOptions) -> Model:
-    from .mlir_to_onnx import write_onnx
+    from .mlir_to_onnx import to_onnx
     from .onnx_file import OnnxModel
 
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, f"{path.stem}.onnx")
-        with explained(f"read the ONNX operators of '{path}'"):
-            write_onnx(module, copy)
-        try:
-            return OnnxModel(copy, options)
-        except UserError as error:
-            raise UserError(str(error).replace(str(copy), str(path))) from error
+    with explained(f"read the ONNX operators of '{path}'"):
+        return OnnxModel(to_onnx(module), path.parent, options)
 
 
 class MlirModel(Model):
@@ -166,8 +155,19 @@ class TorchDialectModel(MlirModel):
         try:
             self.run(self.example())
         except UserError as error:
-            return str(error)
+            return f"no example suits the model: {error}"
         return None
+
+    def to_mlir(self, *, weights_as_arguments: bool = False) -> Any:
+        """A failure lists every operator that does not lower."""
+        try:
+            return super().to_mlir(weights_as_arguments=weights_as_arguments)
+        except UserError as error:
+            if not weights_as_arguments and (names := list_unsupported_ops(self._function)):
+                raise UserError(
+                    f"the model has unsupported operators: {'; '.join(names)}"
+                ) from error
+            raise
 
     def _lower(self, module: Any) -> Any:
         return lower_to_linalg(module, FROM_TORCH_EXPORT)

@@ -1,7 +1,6 @@
 """Turns a function in `torch.onnx` back into ONNX, which it spells node for node."""
 
 import re
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,8 +17,8 @@ _ATTRIBUTE_PREFIX = "torch.onnx."
 _GRAPH_ATTRIBUTES = {"If": ("else_branch", "then_branch"), "Loop": ("body",), "Scan": ("body",)}
 
 
-def write_onnx(module: Any, path: Path) -> None:
-    """Writes the module's public function, with its weights in a file beside it."""
+def to_onnx(module: Any) -> Any:
+    """Returns the module's public function as a model."""
     function = public_functions(module)[0]
     versions = {"": function.attributes["torch.onnx_meta.opset_version"].value}
     if "torch.onnx_meta.opset_versions" in function.attributes:
@@ -35,8 +34,7 @@ def write_onnx(module: Any, path: Path) -> None:
         output.name = name
     opsets = [helper.make_opsetid(*each) for each in versions.items()]
     oldest = helper.find_min_ir_version_for(opsets, ignore_unknown=True)
-    model = helper.make_model(graph, opset_imports=opsets, ir_version=max(oldest, 4))
-    onnx.save(model, path, save_as_external_data=True, location="weights")
+    return helper.make_model(graph, opset_imports=opsets, ir_version=max(oldest, 4))
 
 
 class _Writer:
@@ -103,6 +101,6 @@ class _Writer:
     def _read_attribute(self, value: Any) -> Any:
         if isinstance(value, ir.ArrayAttr):
             return [self._read_attribute(each) for each in value]
-        if isinstance(value, ir.DenseElementsAttr | ir.DenseResourceElementsAttr):
+        if not isinstance(value, ir.StringAttr) and isinstance(value.type, ir.RankedTensorType):
             return numpy_helper.from_array(read_constant(value, self._module))
         return value.value

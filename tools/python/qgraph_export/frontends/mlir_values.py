@@ -42,7 +42,7 @@ def given_names(function: Any, key: str, count: int) -> list[str | None]:
 def read_constant(value: Any, module: Any) -> Array:
     """Returns the elements of a dense attribute or of a resource."""
     kind = describe_type("a constant", value.type, 1)
-    if isinstance(value, ir.DenseResourceElementsAttr):
+    if not isinstance(value, ir.DenseElementsAttr):
         key = str(value).partition("<")[2].rpartition("> :")[0].strip('"')
         if key not in _read_resources(module):
             raise UserError(f"the file lacks the values of '{key}'")

@@ -93,7 +93,7 @@ class OnnxModel(Model):
 
     def why_unchecked(self) -> str | None:
         """A file does not say which values its inputs may have, such as a shape's."""
-        return self._refusal if self._example is None else None
+        return f"no example suits the model: {self._refusal}" if self._example is None else None
 
     def _candidates(self) -> Iterator[Tensors]:
         sizes = _LARGER_SIZES if any(each.dynamic - {0} for each in self.inputs) else ()

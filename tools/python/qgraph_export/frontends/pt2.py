@@ -39,6 +39,7 @@ class Pt2Model(TorchModel):
             raise UserError(f"'{path}' is not a whole archive from torch.export.save")
         with explained(f"load '{path}'"), path.open("rb") as stream:
             self._program = torch.export.load(stream)
+        _forget_derived_ranges(self._program)
         values = {node.name: node.meta.get("val") for node in self._program.graph.nodes}
         names = self._program.graph_signature.user_inputs
         if not all(name in values for name in names):
@@ -63,3 +64,12 @@ class Pt2Model(TorchModel):
     def layers(self) -> Model:
         """Returns the values of the program's nodes."""
         return LayersOf(self, ProgramLayers(self.module.inner.unlifted()))
+
+
+def _forget_derived_ranges(program: Any) -> None:
+    """Loading files a size such as `2 * half` among the symbols, where decomposing trips on it."""
+    for node in program.graph.find_nodes(op="placeholder"):
+        if isinstance(node.meta.get("val"), torch.Tensor):
+            ranges = getattr(node.meta["val"].fake_mode.shape_env, "var_to_range", {})
+            for key in [key for key in ranges if not key.is_Symbol]:
+                del ranges[key]
