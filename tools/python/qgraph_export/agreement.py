@@ -54,7 +54,8 @@ def describe_values(got: Array, expected: Array) -> str:
     """Shows the element that differs most."""
     place = np.unravel_index(np.argmax(_element_errors(got, expected)), got.shape)
     where = f" at {list(map(int, place))}" if place else ""
-    return f"is {got[place].item():.7g} instead of {expected[place].item():.7g}{where}"
+    digits = ".7g" if _holds_floats(expected) else ""
+    return f"is {got[place].item():{digits}} instead of {expected[place].item():{digits}}{where}"
 
 
 def _holds_floats(array: Array) -> bool:

@@ -27,6 +27,7 @@ def elementwise_decompositions() -> dict[Any, Any]:
         aten.hypot.default: _hypot,
         aten.isfinite.default: lambda x: x - x == 0 if x.is_floating_point() else x == x,
         aten.mul.Tensor: partial(_in_32_bits, aten.mul.Tensor),
+        aten.neg.default: _negate,
         aten.pow.Tensor_Scalar: _power,
         aten.signbit.default: _sign_bit,
     }
@@ -64,6 +65,11 @@ def _clamp(values: Any, low: Any = None, high: Any = None) -> Any:
     if _holds_integers(values) and (isinstance(low, float) or isinstance(high, float)):
         return values.float().clamp(low, high)
     return NotImplemented
+
+
+def _negate(values: Any) -> Any:
+    """torch-mlir negates an integer in f32."""
+    return torch.zeros_like(values) - values if _holds_integers(values) else NotImplemented
 
 
 def _power(values: Any, exponent: Any) -> Any:
