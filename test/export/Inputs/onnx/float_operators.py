@@ -97,6 +97,27 @@ def movement(g: Graph, count: int) -> None:
     g.returns(g.node("Add", x, g.node("Slice", x, [0], g.given([1]), [1])))
 
 
+def reshapes(g: Graph, count: int) -> None:
+    """Chains that regroup symbolic axes, whose sizes the compiler must not confuse."""
+    x = g.input("n", "h", 6, "w")
+    factors = [g.node("Shape", x, start=axis, end=axis + 1) for axis in (0, 1, 3)]
+    factors += [[2], [3], [1]]
+    for _ in range(count):
+        y = x
+        for _ in range(3):
+            sizes: list[Any] = []
+            for index in g.choose(g.random.permutation(6), [0, 1, 3, 4, 5, 2]):
+                merges = sizes and g.choose(0, 1)
+                sizes.append(
+                    g.node("Mul", sizes.pop(), factors[index]) if merges else factors[index]
+                )
+            if g.choose(0, 1):
+                sizes[g.choose(0, -1)] = [-1]
+            y = g.node("Reshape", y, g.node("Concat", *sizes, axis=0))
+            y = g.node(g.choose("Identity", "Identity", "Neg", "Transpose"), y)
+        g.returns(y)
+
+
 def selection(g: Graph, count: int) -> None:
     x = g.node("Round", g.node("Mul", g.input("n", "h", "w"), F32(2)))
     for _ in range(count):
@@ -212,6 +233,7 @@ FAMILIES: list[Callable[[Graph, int], None]] = [
     resizes,
     sampling,
     movement,
+    reshapes,
     selection,
     products,
     recurrence,

@@ -55,9 +55,9 @@ _PIPER = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 _FILES = {
     "minilm": _minilm("", 90, is_quantized=False),
     "minilm-fp16": _minilm("_fp16", 40, is_quantized=False),
-    "minilm-quantized": _minilm("_quantized", 20),
-    "minilm-int8": _minilm("_int8", 20),
-    "minilm-uint8": _minilm("_uint8", 20),
+    "minilm-quantized": _minilm("_quantized", 15),
+    "minilm-int8": _minilm("_int8", 15),
+    "minilm-uint8": _minilm("_uint8", 15),
     "minilm-q4": _minilm("_q4", 90),
     "minilm-q4f16": _minilm("_q4f16", 40),
     "minilm-bnb4": _minilm("_bnb4", 90),

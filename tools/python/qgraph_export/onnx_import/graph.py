@@ -136,7 +136,7 @@ class Scope:
                 keywords["node"] = Node(label[1], version, [bool(name) for name in node.output])
             while inputs and inputs[-1] is None:
                 inputs.pop()
-            _check_inputs(known, inputs, keywords)
+            keywords = known.bind(inputs, keywords)
         elif not (schema and (schema.has_function or schema.has_context_dependent_function)):
             raise RefusedError("is not supported")
         if any(each is MISSING for each in inputs):
@@ -276,13 +276,6 @@ def _find_schema(node: Any, version: int) -> Any:
     if not onnx.defs.has(node.op_type, version, _domain(node.domain)):
         return None
     return onnx.defs.get_schema(node.op_type, version, _domain(node.domain))
-
-
-def _check_inputs(known: Operator, inputs: Sequence[Any], keywords: dict[str, Any]) -> None:
-    try:
-        known.signature.bind(*inputs, **keywords)
-    except TypeError as error:
-        raise RefusedError(f"has {len(inputs)} inputs: {error}") from None
 
 
 def _definition(

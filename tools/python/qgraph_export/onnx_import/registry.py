@@ -1,13 +1,14 @@
 """The table of operators.
 
-A converter takes a node's inputs by position and its attributes by name. A node with an input or
-an attribute that its converter does not name is refused, so that none is ever dropped in silence.
+A converter takes a node's inputs by position and its attributes by name, or as the fields of a
+dataclass. A node with an input or an attribute that its converter does not name is refused, so that
+none is ever dropped in silence.
 """
 
 import inspect
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -47,7 +48,27 @@ class Operator:
     def parameter(self, attribute: str) -> str | None:
         """The parameter that takes an attribute: `trans_a` for `transA`, or `min_` for `min`."""
         name = re.sub("(?<=[a-z])(?=[A-Z])", "_", attribute).lower()
-        return next((x for x in (name, f"{name}_") if x in self.signature.parameters), None)
+        grouped = [each.name for group in self._groups().values() for each in fields(group)]
+        known = [*self.signature.parameters, *grouped]
+        return next((x for x in (name, f"{name}_") if x in known), None)
+
+    def bind(self, inputs: Sequence[Any], attributes: dict[str, Any]) -> dict[str, Any]:
+        """Returns the keywords of a call, with the attributes gathered into their groups."""
+        keywords = dict(attributes)
+        for name, group in self._groups().items():
+            own = [each.name for each in fields(group) if each.name in keywords]
+            keywords[name] = group(**{key: keywords.pop(key) for key in own})
+        try:
+            self.signature.bind(*inputs, **keywords)
+        except TypeError as error:
+            raise RefusedError(f"has {len(inputs)} inputs: {error}") from None
+        return keywords
+
+    def _groups(self) -> dict[str, Any]:
+        types = {name: each.annotation for name, each in self.signature.parameters.items()}
+        return {
+            name: kind for name, kind in types.items() if is_dataclass(kind) and kind is not Node
+        }
 
     def call(self, inputs: Sequence[Any], keywords: dict[str, Any]) -> list[Any]:
         """Returns the node's outputs."""

@@ -43,6 +43,7 @@ class Slide:
 class Window:
     """The attributes that all sliding operators share. An empty list means the default."""
 
+    kernel_shape: Sequence[int] = ()
     auto_pad: str = "NOTSET"
     pads: Sequence[int] = ()
     strides: Sequence[int] = ()
@@ -71,11 +72,12 @@ class Window:
 
     def share(self, total: Size) -> tuple[Size, Size]:
         """Shares padding out between the two ends of an axis."""
-        half = total // 2
-        return (half, total - half) if self.auto_pad == "SAME_UPPER" else (total - half, half)
+        small, large = total // 2, at_least(total - total // 2, 0)
+        return (small, large) if self.auto_pad == "SAME_UPPER" else (large, small)
 
-    def slides(self, sizes: Shape, kernel: Shape) -> list[Slide]:
-        """Returns the geometry of each spatial axis."""
+    def slides(self, sizes: Shape, kernel: Shape = ()) -> list[Slide]:
+        """Returns the geometry of each spatial axis. By default the kernel is `kernel_shape`."""
+        kernel = kernel or self.kernel_shape
         require(int(len(sizes) == len(kernel) > 0), f"an input with {len(kernel)} spatial axes")
         result = []
         for axis, (stride, dilation) in enumerate(self.steps(len(sizes))):

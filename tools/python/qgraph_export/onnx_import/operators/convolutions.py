@@ -92,9 +92,9 @@ def add_bias(y: Tensor, bias: Tensor | None) -> Tensor:
     return y if bias is None else y + along(conform(bias, [y.shape[1]]), 1, y.rank)
 
 
-def find_slides(x: Tensor, weight: Tensor, kernel: Sequence[int], window: Window) -> list[Slide]:
+def find_slides(x: Tensor, weight: Tensor, window: Window) -> list[Slide]:
     """Returns the geometry of a convolution."""
-    conform(weight, [*weight.shape[:2], *(kernel or weight.shape[2:])])
+    conform(weight, [*weight.shape[:2], *(window.kernel_shape or weight.shape[2:])])
     return window.slides(x.shape[2:], weight.shape[2:])
 
 
@@ -104,15 +104,11 @@ def convolve(
     weight: Tensor,
     bias: Tensor | None = None,
     *,
-    auto_pad: str = "NOTSET",
-    pads: Sequence[int] = (),
-    strides: Sequence[int] = (),
-    dilations: Sequence[int] = (),
-    kernel_shape: Sequence[int] = (),
+    window: Window,
     group: int = 1,
 ) -> Tensor:
     """Over any number of axes."""
-    slides = find_slides(x, weight, kernel_shape, Window(auto_pad, pads, strides, dilations))
+    slides = find_slides(x, weight, window)
     return add_bias(slide_weights(x, weight, slides, group), bias)
 
 
@@ -131,18 +127,16 @@ def _convolve_transposed(
     weight: Tensor,
     bias: Tensor | None = None,
     *,
-    auto_pad: str,
+    window: Window,
     group: int,
-    pads: Sequence[int] = (),
-    strides: Sequence[int] = (),
-    dilations: Sequence[int] = (),
-    kernel_shape: Sequence[int] = (),
     output_padding: Sequence[int] = (),
     output_shape: Sequence[int] = (),
 ) -> Tensor:
     """A convolution of the input, spread out over zeros, with the mirrored weight."""
-    window, rank = Window(auto_pad, pads, strides, dilations), x.rank - 2
-    weight = conform(weight, [x.shape[1], weight.shape[1], *(kernel_shape or weight.shape[2:])])
+    rank = x.rank - 2
+    weight = conform(
+        weight, [x.shape[1], weight.shape[1], *(window.kernel_shape or weight.shape[2:])]
+    )
     steps, before, after = window.steps(rank), [], []
     for axis, (stride, dilation) in enumerate(steps):
         size, reach = x.shape[2 + axis], (weight.shape[2 + axis] - 1) * dilation
@@ -170,7 +164,7 @@ def _convolve_transposed(
     )
     swapped = transpose(mirrored, [0, 2, 1, *range(3, mirrored.rank)])
     weight = reshape(swapped, [group * swapped.shape[1], *swapped.shape[2:]])
-    return convolve(x, weight, bias, dilations=dilations, group=group)
+    return convolve(x, weight, bias, window=Window(dilations=window.dilations), group=group)
 
 
 @operator("Col2Im", widens=True)
@@ -179,12 +173,10 @@ def _columns_to_image(
     image_shape: Tensor,
     block_shape: Tensor,
     *,
-    pads: Sequence[int] = (),
-    strides: Sequence[int] = (),
-    dilations: Sequence[int] = (),
+    window: Window,
 ) -> Tensor:
     image, block = valid_shape(image_shape.sizes()), valid_shape(block_shape.sizes())
-    slides = Window("NOTSET", pads, strides, dilations).slides(image, block)
+    slides = window.slides(image, block)
     require(less(0, product(block)), "a block that is not empty")
     batch, channels = columns.shape[0], columns.shape[1] // product(block)
     counts = [each.count for each in slides]
@@ -195,9 +187,9 @@ def _columns_to_image(
         column: Size = 0
         hits: Size = 1
         for each, index, offset in zip(slides, at[2:], offsets, strict=True):
-            window = clamp((index - each.source(0, offset)) // each.stride, 0, each.count - 1)
-            hits = minimum(hits, equal(each.source(window, offset), index))
-            row, column = row * each.kernel + offset, column * each.count + window
+            place = clamp((index - each.source(0, offset)) // each.stride, 0, each.count - 1)
+            hits = minimum(hits, equal(each.source(place, offset), index))
+            row, column = row * each.kernel + offset, column * each.count + place
         return total + Scalar.of(hits, BOOL).choose(columns.at(at[0], row, column), 0)
 
     return fold_window(accumulator([batch, channels, *image], 0, columns), block, step)

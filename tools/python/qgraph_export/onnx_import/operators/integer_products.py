@@ -143,14 +143,10 @@ def _convolve_integers(
     x_zero: Tensor | None = None,
     weight_zero: Tensor | None = None,
     *,
-    auto_pad: str,
+    window: Window,
     group: int,
-    pads: Sequence[int] = (),
-    strides: Sequence[int] = (),
-    dilations: Sequence[int] = (),
-    kernel_shape: Sequence[int] = (),
 ) -> Tensor:
-    slides = find_slides(x, weight, kernel_shape, Window(auto_pad, pads, strides, dilations))
+    slides = find_slides(x, weight, window)
     x = conform(x, replaced(x.shape, 1, weight.shape[1] * group))
     x_zero = None if x_zero is None else reshape(x_zero, [])
     weight_zero = None if weight_zero is None else along(weight_zero, 0, weight.rank)

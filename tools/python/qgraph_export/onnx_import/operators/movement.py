@@ -55,6 +55,8 @@ def _slice_axis(size: Size, start: Size, end: Size, step: Size) -> tuple[Size, S
     step = clamp(step, -(2**40), 2**40)
     first = clamp(from_end(start, size), 0, size - back)
     last = clamp(from_end(end, size), -back, size - back)
+    # To ONNX Runtime, and so to exporters, the largest integer is an open end in both directions.
+    last = select(back * maximum(equal(end, 2**31 - 1), equal(end, 2**63 - 1)), -1, last)
     length = select(back, maximum(first, last) - last, maximum(last, first) - first)
     return first, divide_up(at_least(length, 0), at_least(select(back, -step, step), 1)), step
 

@@ -49,23 +49,17 @@ def _window_sizes(slide: Slide, counts_padding: bool, like: Tensor) -> Any:
 def average_pool(
     x: Tensor,
     *,
-    kernel_shape: Sequence[int],
-    auto_pad: str = "NOTSET",
-    pads: Sequence[int] = (),
-    strides: Sequence[int] = (),
-    dilations: Sequence[int] = (),
-    ceil_mode: int = 0,
+    window: Window,
     count_include_pad: int = 0,
 ) -> Tensor:
     """What overhangs the padding is never counted."""
-    window = Window(auto_pad, pads, strides, dilations, ceil_mode)
-    slides = window.slides(x.shape[2:], kernel_shape)
-    for each in slides if ceil_mode and count_include_pad else ():
+    slides = window.slides(x.shape[2:])
+    for each in slides if window.ceil_mode and count_include_pad else ():
         if each.dilation > 1:
             why = "ONNX's reference and ONNX Runtime count differently"
             require(equal(each.overhang, each.after), f"no dilated window to overhang, which {why}")
-    divisor: Any = product(kernel_shape)
-    if ceil_mode or not count_include_pad:
+    divisor: Any = product(window.kernel_shape)
+    if window.ceil_mode or not count_include_pad:
         sizes = [_window_sizes(each, bool(count_include_pad), x) for each in slides]
         divisor = math.prod(
             along(size, axis, x.rank) if isinstance(size, Tensor) else size
@@ -79,16 +73,10 @@ def average_pool(
 def _lp_pool(
     x: Tensor,
     *,
-    kernel_shape: Sequence[int],
+    window: Window,
     p: int,
-    auto_pad: str = "NOTSET",
-    pads: Sequence[int] = (),
-    strides: Sequence[int] = (),
-    dilations: Sequence[int] = (),
-    ceil_mode: int = 0,
 ) -> Tensor:
-    window = Window(auto_pad, pads, strides, dilations, ceil_mode)
-    slides = window.slides(x.shape[2:], kernel_shape)
+    slides = window.slides(x.shape[2:])
     return _pool(abs(x).apply("power", p), slides, "add", window).apply("power", 1 / p)
 
 
@@ -96,17 +84,11 @@ def _lp_pool(
 def _max_pool(
     x: Tensor,
     *,
-    kernel_shape: Sequence[int],
-    auto_pad: str = "NOTSET",
-    pads: Sequence[int] = (),
-    strides: Sequence[int] = (),
-    dilations: Sequence[int] = (),
-    ceil_mode: int = 0,
+    window: Window,
     storage_order: int = 0,
     node: Node,
 ) -> tuple[Tensor, ...]:
-    window = Window(auto_pad, pads, strides, dilations, ceil_mode)
-    slides = window.slides(x.shape[2:], kernel_shape)
+    slides = window.slides(x.shape[2:])
     largest = on_real_values(x, lambda values: _pool(values, slides, "maximum", window))
     if not any(node.outputs[1:]):
         return (largest,)
@@ -123,7 +105,7 @@ def _max_pool(
         return [wins.choose(element, best), wins.choose(Scalar.of(flat), found)]
 
     inits = [accumulator(largest.shape, 0, x), full(largest.shape, Scalar.of(-1), INT64)]
-    return largest, fold_windows(inits, kernel_shape, step)[1]
+    return largest, fold_windows(inits, window.kernel_shape, step)[1]
 
 
 @operator("GlobalAveragePool", widens=True)

@@ -1,7 +1,6 @@
 """The QOperator format: each operator is its float one, between a dequantize and a quantize."""
 
 import inspect
-from collections.abc import Sequence
 from typing import Any
 
 from ...linalg.code import require
@@ -9,6 +8,7 @@ from ...linalg.elements import FLOAT32, INT32
 from ...linalg.tensors import Tensor
 from ...linalg.views import move_axis, reshape
 from ..registry import MICROSOFT, OPERATORS, Node, operator, widened
+from ..windows import Window
 from . import reductions  # noqa: F401  (registers ReduceMean)
 from .activations import leaky_relu, sigmoid, softmax
 from .convolutions import convolve
@@ -51,11 +51,7 @@ def _convolve(
     y_zero: Zero,
     bias: Tensor | None = None,
     *,
-    auto_pad: str = "NOTSET",
-    pads: Sequence[int] = (),
-    strides: Sequence[int] = (),
-    dilations: Sequence[int] = (),
-    kernel_shape: Sequence[int] = (),
+    window: Window,
     group: int = 1,
     channels_last: int = 0,
 ) -> Tensor:
@@ -63,11 +59,7 @@ def _convolve(
         _real(move_axis(x, -1, 1) if channels_last else x, x_scale, x_zero),
         _real(weight, weight_scale, weight_zero, 0),
         _bias(bias, x_scale, weight_scale),
-        auto_pad=auto_pad,
-        pads=pads,
-        strides=strides,
-        dilations=dilations,
-        kernel_shape=kernel_shape,
+        window=window,
         group=group,
     )
     codes = _codes(y, y_scale, y_zero, x)

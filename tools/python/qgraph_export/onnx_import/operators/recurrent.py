@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from ...linalg.code import require
 from ...linalg.elements import INT64
@@ -140,17 +139,7 @@ def _run(
     return move_axis(y, 2, 0) if settings.layout else y, *states
 
 
-def _with_settings(convert: Any) -> Any:
-    """Lets a converter's `**settings` take exactly the shared attributes."""
-    own = list(inspect.signature(convert).parameters.values())[:-1]
-    convert.__signature__ = inspect.Signature(
-        [*own, *inspect.signature(_Settings).parameters.values()]
-    )
-    return convert
-
-
 @operator("RNN", widens=True)
-@_with_settings
 def _rnn(
     x: Tensor,
     weights: Tensor,
@@ -158,9 +147,10 @@ def _rnn(
     bias: Tensor | None = None,
     lengths: Tensor | None = None,
     initial: Tensor | None = None,
-    **attributes: Any,
+    *,
+    settings: _Settings,
 ) -> tuple[Tensor, ...]:
-    settings, size = _Settings(**attributes), int(recurrence.shape[2])
+    size = int(recurrence.shape[2])
 
     def cell(own: _Direction, inputs: Tensor, h: Tensor) -> list[Tensor]:
         return [own.functions[0](settings.clipped(inputs + own.recur(h, 0, 1)))]
@@ -170,7 +160,6 @@ def _rnn(
 
 
 @operator("GRU", widens=True)
-@_with_settings
 def _gru(
     x: Tensor,
     weights: Tensor,
@@ -180,9 +169,9 @@ def _gru(
     initial: Tensor | None = None,
     *,
     linear_before_reset: int = 0,
-    **attributes: Any,
+    settings: _Settings,
 ) -> tuple[Tensor, ...]:
-    settings, size = _Settings(**attributes), int(recurrence.shape[2])
+    size = int(recurrence.shape[2])
 
     def cell(own: _Direction, inputs: Tensor, h: Tensor) -> list[Tensor]:
         f, g = own.functions
@@ -200,7 +189,6 @@ def _gru(
 
 
 @operator("LSTM", f"{MICROSOFT}DynamicQuantizeLSTM", widens=True)
-@_with_settings
 def _lstm(
     x: Tensor,
     weights: Tensor,
@@ -212,10 +200,10 @@ def _lstm(
     peepholes: Tensor | None = None,
     *grids: Tensor,
     input_forget: int = 0,
-    **attributes: Any,
+    settings: _Settings,
 ) -> tuple[Tensor, ...]:
     """`grids` has the scale and zero point of each weight, which is then stored transposed."""
-    settings, size = _Settings(**attributes), int(recurrence.shape[1 if grids else 2])
+    size = int(recurrence.shape[1 if grids else 2])
 
     def cell(own: _Direction, inputs: Tensor, h: Tensor, c: Tensor) -> list[Tensor]:
         f, g, last = own.functions

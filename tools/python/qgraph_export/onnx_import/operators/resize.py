@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
-from ...linalg.code import require
+from ...linalg.code import code, require
 from ...linalg.elements import FLOAT32, FLOAT64, INT64, extremes, is_float
 from ...linalg.reductions import accumulator, reduce
 from ...linalg.scalars import Scalar
 from ...linalg.sizes import Size, at_least, maximum
 from ...linalg.tensors import Shape, Tensor, generate, generic, position
 from ...linalg.views import along, pick, replaced, unsqueeze
-from ..registry import Node, fixed_axis, integer, one_of, operator, widened
+from ..registry import Node, fixed_axis, integer, one_of, operator
 from .creation import count_up
 from .shapes import valid_shape
 
@@ -70,9 +70,11 @@ class _Axis:
         return places.clamp(0, _real(self.size - 1)).to(INT64)
 
 
+# ONNX Runtime takes what is this near a half for one.
+_TIE = 1e-6
 _NEAREST: dict[str, Callable[[Tensor], Tensor]] = {
-    "round_prefer_floor": lambda x: (x - 0.5).apply("ceil"),
-    "round_prefer_ceil": lambda x: (x + 0.5).apply("floor"),
+    "round_prefer_floor": lambda x: (x.to(FLOAT64) - (0.5 + _TIE)).apply("ceil").to(FLOAT32),
+    "round_prefer_ceil": lambda x: (x.to(FLOAT64) + (0.5 + _TIE)).apply("floor").to(FLOAT32),
     "floor": lambda x: x.apply("floor"),
     "ceil": lambda x: x.apply("ceil"),
 }
@@ -135,15 +137,19 @@ def _filter_axis(x: Tensor, axis: int, indices: Tensor, weights: Tensor) -> Tens
     return generic(x.rank + 1, inputs, [(accumulator(shape, 0, x), range(x.rank))], step)[0]
 
 
-def _interpolate(x: Tensor, filters: dict[int, tuple[Tensor, Tensor]], shape: Shape) -> Any:
-    y = x if is_float(x.dtype) else x.to(FLOAT32)
+def _interpolate(
+    x: Tensor, filters: dict[int, tuple[Tensor, Tensor]], shape: Shape, name: str
+) -> Any:
+    y = x if x.dtype == FLOAT64 else x.to(FLOAT32)
     filters = {axis: (indices, weights.to(y.dtype)) for axis, (indices, weights) in filters.items()}
     if len(filters) <= 2 and all(indices.shape[1] == 2 for indices, _ in filters.values()):
         taps: Any = {
             axis: [tuple(pick(table, 1, tap) for table in tables) for tap in (0, 1)]
             for axis, tables in filters.items()
         }
+        code().layer = name
         return _blend(y, taps, shape).to(x.dtype)
+    code().layer = name
     for axis, tables in filters.items():
         y = _filter_axis(y, axis, *tables)
     return (y if is_float(x.dtype) else y.apply("round").clamp(*extremes(x.dtype))).to(x.dtype)
@@ -209,15 +215,18 @@ def _resize(
     if not resized:
         return x
     shape = [resized[i].new_size if i in resized else size for i, size in enumerate(x.shape)]
+    # The node's own name is kept for the op that reads the image.
+    code().layer = f"{node.name}/taps"
     places = {i: each.coordinates(coordinate_transformation_mode) for i, each in resized.items()}
     if mode == "nearest":
         taps: Any = {i: [(resized[i].nearest(places[i], nearest_mode), None)] for i in resized}
+        code().layer = node.name
         y = _blend(x, taps, shape)
     else:
         cubic = one_of("mode", mode, {"linear": None, "bilinear": None, "cubic": cubic_coeff_a})
         options = cubic, antialias, exclude_outside
         filters = {i: _filter(each, places[i], *options) for i, each in resized.items()}
-        y = _interpolate(widened(x), filters, shape).to(x.dtype)
+        y = _interpolate(x, filters, shape, node.name)
     for i, each in resized.items() if crops else ():
         outside = (places[i] < 0) | (places[i] > _real(each.size - 1))
         y = along(outside, i, x.rank).choose(extrapolation_value, y)

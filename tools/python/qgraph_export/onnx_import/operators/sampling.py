@@ -104,13 +104,10 @@ def _deformable_convolution(
     *,
     group: int,
     offset_group: int,
-    pads: Sequence[int] = (),
-    strides: Sequence[int] = (),
-    dilations: Sequence[int] = (),
-    kernel_shape: Sequence[int] = (),
+    window: Window,
 ) -> Tensor:
     """Samples the patches, and multiplies them with the weight."""
-    slides = find_slides(x, weight, kernel_shape, Window("NOTSET", pads, strides, dilations))
+    slides = find_slides(x, weight, window)
     batch, channels = x.shape[:2]
     rank, kernel, counts = len(slides), weight.shape[2:], [each.count for each in slides]
     offsets = conform(offsets, [batch, offset_group * product(kernel) * rank, *counts])
@@ -118,15 +115,15 @@ def _deformable_convolution(
         mask = conform(mask, [batch, offset_group * product(kernel), *counts])
 
     def element(at: Shape) -> Scalar:
-        window, tap = at[2 + rank :], at[1] // (channels // offset_group)
+        place, tap = at[2 + rank :], at[1] // (channels // offset_group)
         for index, size in zip(at[2:], kernel, strict=False):
             tap = tap * size + index
         places = [
-            offsets.at(at[0], tap * rank + i, *window) + each.source(window[i], at[2 + i])
+            offsets.at(at[0], tap * rank + i, *place) + each.source(place[i], at[2 + i])
             for i, each in enumerate(slides)
         ]
-        value = sample(x, at[:2], [linear_taps(place) for place in places])
-        return value if mask is None else value * mask.at(at[0], tap, *window)
+        value = sample(x, at[:2], [linear_taps(each) for each in places])
+        return value if mask is None else value * mask.at(at[0], tap, *place)
 
     patches, depth = (
         generate([batch, channels, *kernel, *counts], element),

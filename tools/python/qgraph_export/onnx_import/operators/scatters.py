@@ -1,14 +1,15 @@
 """Operators that write elements at indices from another tensor, one after the other."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from ...linalg.code import require
 from ...linalg.control import repeat_over
 from ...linalg.elements import INT64, is_float
-from ...linalg.sizes import Size, product
+from ...linalg.sizes import product
 from ...linalg.tensors import Shape, Tensor, full
 from ...linalg.views import conform, replaced, reshape
 from ..registry import fixed_axis, one_of, operator
+from ..windows import Window
 from .gathers import read_index, read_tuple
 from .shapes import valid_shape
 
@@ -78,15 +79,12 @@ def _max_unpool(
     indices: Tensor,
     output_shape: Tensor | None = None,
     *,
-    kernel_shape: Sequence[int],
-    pads: Sequence[int] = (),
-    strides: Sequence[int] = (),
+    window: Window,
 ) -> Tensor:
-    rank = len(kernel_shape)
-    pads, strides = pads or [0] * 2 * rank, strides or [1] * rank
-    shape: list[Size] = list(x.shape)
-    for i, (kernel, stride) in enumerate(zip(kernel_shape, strides, strict=True)):
-        shape[2 + i] = (shape[2 + i] - 1) * stride + kernel - pads[i] - pads[rank + i]
+    shape = list(x.shape)
+    for i, (stride, dilation) in enumerate(window.steps(x.rank - 2)):
+        reach = (window.kernel_shape[i] - 1) * dilation + 1
+        shape[2 + i] = (shape[2 + i] - 1) * stride + reach - sum(window.given_padding(i))
     if output_shape is not None:
         shape = list(valid_shape(output_shape.sizes()))
     indices, zeros = conform(indices, x.shape), full([product(shape)], 0, x.dtype)
