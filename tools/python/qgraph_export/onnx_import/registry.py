@@ -79,7 +79,7 @@ class Operator:
         results = self.convert(*inputs, **keywords)
         results = list(results) if isinstance(results, tuple) else [results]
         return [
-            x.to(narrow) if narrow is not None and x is not None and x.dtype == FLOAT32 else x
+            _narrowed(x, narrow) if narrow is not None and x.dtype == FLOAT32 else x
             for x in results
         ]
 
@@ -108,8 +108,23 @@ def element_type(code: int) -> DType:
     return dtype
 
 
+@dataclass(frozen=True)
+class _Narrowed:
+    """The origin of an operator's result in half precision."""
+
+    wide: Tensor
+
+
+def _narrowed(x: Tensor, dtype: DType) -> Tensor:
+    result = x.to(dtype)
+    result.origin = _Narrowed(x)
+    return result
+
+
 def widened(x: Tensor) -> Tensor:
-    """Converts half precision to f32."""
+    """Converts half precision to f32. As in ONNX Runtime, what was f32 is not rounded first."""
+    if isinstance(x.origin, _Narrowed):
+        return x.origin.wide
     return recast(x, FLOAT32) if is_half(x.dtype) else x
 
 
