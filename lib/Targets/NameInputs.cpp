@@ -132,6 +132,34 @@ private:
 };
 } // namespace
 
+/// `size` is that of the axis that `op` indexes, if it is static.
+static std::string describeBadIndex(Operation *op, BlockArgument input,
+                                    std::optional<int64_t> size) {
+  std::string message =
+      "an index from '" + getInputName(input) + "' is out of range";
+  if (auto name = op->getLoc()->findInstanceOf<NameLoc>())
+    message += " in '" + escapeControls(name.getName()) + "'";
+  if (size)
+    message += llvm::formatv(": it must be from 0 to {0}", *size - 1);
+  return message;
+}
+
+/// torch-mlir checks an index against its upper bound and then against 0. Those
+/// checks stay where a kernel has replaced the lookup.
+static void rewordBounds(cf::AssertOp op, const IndexSources &sources) {
+  auto below = op.getArg().getDefiningOp<arith::CmpIOp>();
+  BlockArgument input = below ? sources.lookup(below.getLhs()) : nullptr;
+  if (!input || op.getMsg() != "index must be smaller than dim size")
+    return;
+  op.setMsg(describeBadIndex(op, input, getConstantIntValue(below.getRhs())));
+  Operation *next = op->getNextNode();
+  while (next && !isa<cf::AssertOp>(next))
+    next = next->getNextNode();
+  if (auto above = cast_or_null<cf::AssertOp>(next);
+      above && above.getMsg() == "index must be larger or equal to 0")
+    above.setMsg(op.getMsg());
+}
+
 /// Gives an index from an input a check of its own, before the general one.
 static void checkLookup(tensor::ExtractOp op, const IndexSources &sources) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
@@ -139,27 +167,20 @@ static void checkLookup(tensor::ExtractOp op, const IndexSources &sources) {
     BlockArgument input = sources.lookup(index);
     if (!input)
       continue;
-    std::string message =
-        "an index from '" + getInputName(input) + "' is out of range";
-    if (auto name = op.getLoc()->findInstanceOf<NameLoc>())
-      message += " in '" + escapeControls(name.getName()) + "'";
-    if (int64_t size = getShape(op.getTensor())[axis];
-        ShapedType::isStatic(size))
-      message += llvm::formatv(": it must be from 0 to {0}", size - 1);
-    // These are torch-mlir's checks of the same index.
-    for (cf::AssertOp earlier : op->getBlock()->getOps<cf::AssertOp>())
-      if (earlier.getMsg().starts_with("index must be "))
-        earlier.setMsg(message);
-    Value inRange = b.createOrFold<arith::CmpIOp>(
-        arith::CmpIPredicate::ult, index,
-        b.createOrFold<tensor::DimOp>(op.getTensor(), axis));
-    cf::AssertOp::create(b, inRange, message);
+    Value size = b.createOrFold<tensor::DimOp>(op.getTensor(), axis);
+    cf::AssertOp::create(
+        b,
+        b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ult, index, size),
+        describeBadIndex(op, input, getConstantIntValue(size)));
   }
 }
 
 void nameInputsInChecks(func::FuncOp function) {
-  function.walk(addFormula);
   IndexSources sources(function);
+  function.walk([&](cf::AssertOp op) {
+    addFormula(op);
+    rewordBounds(op, sources);
+  });
   function.walk([&](tensor::ExtractOp op) { checkLookup(op, sources); });
 }
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from .model import Array, is_float, storable
 
-# In f32, the zoo's largest error is about a tenth of this.
+# On their examples, pretrained models in f32 have up to a tenth of this.
 TOLERANCE = 1e-3
 # How many times the source's own movement under rounding noise an error may be.
 _NOISE_MARGIN = 3

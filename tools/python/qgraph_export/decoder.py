@@ -132,6 +132,14 @@ class Decoder(torch.nn.Module):
         transformers.AttentionMaskInterface.register(_IMPLEMENTATION, _make_mask)
         model.set_attn_implementation(_IMPLEMENTATION)
 
+    def own_logits(self, input_ids: Any) -> Any:
+        """Returns the logits that the model gives with its own attention."""
+        self.model.set_attn_implementation("eager")
+        try:
+            return self.model(input_ids=input_ids, logits_to_keep=self._logits_to_keep).logits
+        finally:
+            self.model.set_attn_implementation(_IMPLEMENTATION)
+
     def forward(self, input_ids: Any, attention_mask: Any, *caches: Any) -> dict[str, Any]:
         """Without caches, the tokens are the first and the results hold just their rows."""
         step = _Step(input_ids.shape[1], attention_mask, caches or None)

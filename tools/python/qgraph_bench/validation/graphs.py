@@ -43,7 +43,7 @@ def export(folder: Path, words: Sequence[str], sources: Sequence[Path] = ()) -> 
     path = folder / "graph.mlir"
 
     def write() -> None:
-        if commands.main([*words, "--weights-as-arguments", "-o", str(path)]):
+        if commands.main([*words, "--weights-as-arguments", "--no-check", "-o", str(path)]):
             raise UserError(f"cannot export '{words[0]}'")
 
     refresh(folder, words, [*exporter_sources(), *sources], write)

@@ -1,6 +1,7 @@
 """Runs an export beside its source, and fails if they differ. `Model` has the hooks."""
 
 import functools
+import os
 import sys
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -11,7 +12,7 @@ from ..agreement import describe_form, describe_values, measure, tolerance_for
 from ..errors import UserError, debugging
 from ..lowering import mlir_text
 from ..model import Model, Tensors
-from .runner import run_samples
+from .runner import run_samples, run_tool
 from .trials import Trial, make_trials
 
 _NOISY_RUNS = 4
@@ -20,6 +21,8 @@ _NOISY_RUNS = 4
 def check_export(model: Model, path: Path, remark: str = "") -> list[str]:
     """Checks the IR in `path`, whose folder is for scratch files. Returns lines for the user."""
     if reason := model.why_unchecked():
+        if error := run_tool("quant-opt", path, "--emit-bytecode", "-o", os.devnull):
+            raise UserError(f"the export is invalid: {error}")
         return [f"note: the export is unchecked: {reason}"]
     trials = make_trials(model)
     random = model.random_results()

@@ -16,6 +16,8 @@ _MOST_WEIGHTS_IN_A_BLOCK = 600_000_000
 def check_graph(model: Model, path: Path) -> list[str]:
     """Checks the IR in `path`, or that of one block if it is too large, and says which."""
     what, count = "the graph", model.count_weights()
+    if b"qgraph.weights" not in path.read_bytes():
+        return check_export(model, path)
     if count > _MOST_WEIGHTS:
         block = model.one_block()
         what = "a graph of one block"

@@ -14,6 +14,7 @@ from ..decoder import Decoder, unsupported
 from ..errors import UserError, explained
 from ..model import Tensors, random_tensor
 from ..shapes import Input, InputOptions
+from ..torch_model import to_numpy, to_torch
 from .pretrained import PretrainedModel
 
 _DEFAULT_TOKENS = 128
@@ -57,6 +58,15 @@ class DecoderModel(PretrainedModel):
         with module.context:
             _mark_aliases(ir.SymbolTable(module.operation)["main"])
         return module
+
+    def reference(self, tensors: Tensors) -> Tensors:
+        """Takes a whole prompt's logits from Transformers' own attention, without a cache."""
+        results = super().reference(tensors)
+        ids, mask = tensors["input_ids"], tensors["attention_mask"]
+        if ids.shape == mask.shape and mask.all():
+            with explained("run the model without a cache"), torch.no_grad():
+                results["logits"] = to_numpy(self.module.inner.own_logits(to_torch(ids)))
+        return results
 
     def own_assertions(self) -> list[tuple[Condition, str]]:
         """Asserts, before any cache is written, that 1 <= tokens <= length <= capacity."""
