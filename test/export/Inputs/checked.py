@@ -96,3 +96,10 @@ def branches_on_parity():
 
 def shrinks_to_one():
     return nn.Sequential(nn.Conv2d(3, 4, 3, 2, 1), nn.Conv2d(4, 4, 3, 2, 1)), randn(1, 3, 4, 4)
+
+
+def deep():
+    with torch.device("meta"):
+        return nn.Sequential(*(nn.Linear(3000, 3000) for _ in range(24))), randn(
+            2, 3000, device="cpu"
+        )

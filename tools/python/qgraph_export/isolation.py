@@ -67,7 +67,7 @@ def succeeds(work: Callable[..., object], *arguments: object) -> bool:
 
 def supervise(outputs: Iterable[Path]) -> None:
     """Returns in a child. This process exits with its status, or with an error if it crashes."""
-    awaited = {signal.SIGCHLD, signal.SIGINT}
+    awaited = {signal.SIGCHLD, signal.SIGHUP, signal.SIGINT, signal.SIGTERM}
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
     child = _fork()
@@ -77,14 +77,16 @@ def supervise(outputs: Iterable[Path]) -> None:
     while not (ended := os.waitpid(child, os.WNOHANG))[0]:
         event = signal.sigwaitinfo(awaited)
         # A terminal interrupts both processes itself.
-        if event.si_signo == signal.SIGINT and event.si_pid:
-            os.kill(child, signal.SIGINT)
+        if event.si_signo != signal.SIGCHLD and (event.si_pid or event.si_signo != signal.SIGINT):
+            os.kill(child, event.si_signo)
     status = os.waitstatus_to_exitcode(ended[1])
     if status >= 0:
         sys.exit(status)
     for folder in {Path(tempfile.gettempdir()), *(path.resolve().parent for path in outputs)}:
         for scratch in folder.glob(f"{SCRATCH_PREFIX}{child}-*"):
             shutil.rmtree(scratch, ignore_errors=True)
+    if -status in awaited:
+        sys.exit(128 - status)
     raise CrashError(
         f"the model's code or a library {_describe_signal(-status)} "
         "(PYTHONFAULTHANDLER=1 shows where)"
