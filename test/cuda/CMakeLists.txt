@@ -22,11 +22,12 @@ add_executable(qrt-cuda-check
 )
 target_link_libraries(qrt-cuda-check PRIVATE qrt_test_caller qrt_cuda qrt_cpu)
 
-add_executable(qrt-cuda-bench Bench.cpp)
+add_executable(qrt-cuda-bench Bench.cpp Stopwatch.cpp)
 target_link_libraries(qrt-cuda-bench PRIVATE qrt_cuda CUDA::cublas)
 
 foreach(program qrt-cuda-check qrt-cuda-bench)
   target_compile_features(${program} PRIVATE cxx_std_17)
+  target_include_directories(${program} PRIVATE ../../lib/Runtime)
   target_compile_options(${program} PRIVATE -O1 -ffp-contract=off)
 endforeach()
 

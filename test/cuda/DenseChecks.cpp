@@ -124,6 +124,18 @@ static void checkLinear(Random &random) {
   checkLinearOfSize(random, encoding, rows, columns, channelCount(random, 300));
 }
 
+/// Several tiles each way, and more steps than a ring has slots.
+static void checkTiles(Random &random) {
+  WeightedLayer layer;
+  layer.encoding = kSigned;
+  layer.encoding.zero_point = random.between(-128, 127);
+  int rows = random.between(1, 400), depth = channelCount(random, 700);
+  addConstants(random, {channelCount(random, 400), depth}, layer);
+  layer.weight = random.tensor(QRT_I8, layer.weight.shape);
+  layer.input = random.tensor(QRT_I8, {rows, depth});
+  compareLinear(random, layer, rows);
+}
+
 /// More sums than one block of the workspace holds.
 static void checkLargeLinear(Random &random) {
   qrt_encoding encoding = random.oneIn(2) ? kSigned : random.anyEncoding();
@@ -144,6 +156,22 @@ static void checkOverflow(Random &random) {
   compareLinear(random, layer, 2);
 }
 
+static void compareConv2d(Random &random, WeightedLayer &layer) {
+  Shape shape =
+      windowedShape(layer.input.shape, layer.window, layer.weight.shape[0]);
+  layer.residual = random.tensor(layer.epilogue.residual.dtype, shape);
+  qrt_conv2d_desc desc = {sizeof(desc), layer.encoding, layer.window,
+                          layer.groups, layer.epilogue, layer.rounding};
+  compare(random, toleranceOf(layer.encoding, layer.epilogue), [&](Runtime &r) {
+    qrt_layer *prepared = nullptr;
+    r.ok(r.prepareConv2d(r.context, &desc, layer.weight.abi(),
+                         layer.scales.abi(), layer.bias.abi(), &prepared));
+    r.ok(r.conv2d(r.context, r.keep(prepared), r.put(layer.input),
+                  r.put(layer.residual),
+                  r.result(layer.epilogue.output.dtype, shape)));
+  });
+}
+
 static void checkConv2d(Random &random) {
   WeightedLayer layer;
   layer.encoding = random.anyEncoding();
@@ -161,18 +189,26 @@ static void checkConv2d(Random &random) {
   layer.input = random.tensor(layer.encoding.dtype,
                               {random.extent(3), random.extent(12),
                                random.extent(12), channels * layer.groups});
-  Shape shape = windowedShape(layer.input.shape, layer.window, columns);
-  layer.residual = random.tensor(layer.epilogue.residual.dtype, shape);
-  qrt_conv2d_desc desc = {sizeof(desc), layer.encoding, layer.window,
-                          layer.groups, layer.epilogue, layer.rounding};
-  compare(random, toleranceOf(layer.encoding, layer.epilogue), [&](Runtime &r) {
-    qrt_layer *prepared = nullptr;
-    r.ok(r.prepareConv2d(r.context, &desc, layer.weight.abi(),
-                         layer.scales.abi(), layer.bias.abi(), &prepared));
-    r.ok(r.conv2d(r.context, r.keep(prepared), r.put(layer.input),
-                  r.put(layer.residual),
-                  r.result(layer.epilogue.output.dtype, shape)));
-  });
+  compareConv2d(random, layer);
+}
+
+/// Signed bytes in whole vectors, whose windows a product may read in place.
+static void checkWindows(Random &random) {
+  WeightedLayer layer;
+  layer.encoding = kSigned;
+  layer.encoding.zero_point = random.between(-128, 127);
+  layer.window = random.window();
+  layer.groups = random.oneIn(4) ? 2 : 1;
+  int channels = 16 * random.between(1, 5);
+  addConstants(random,
+               {layer.groups * random.between(1, 140), layer.window.kernel[0],
+                layer.window.kernel[1], channels},
+               layer);
+  layer.weight = random.tensor(QRT_I8, layer.weight.shape);
+  layer.input =
+      random.tensor(QRT_I8, {random.between(1, 3), random.between(1, 16),
+                             random.between(1, 16), channels * layer.groups});
+  compareConv2d(random, layer);
 }
 
 static void checkMatmulOfSize(Random &random, int64_t batch, int64_t rows,
@@ -215,8 +251,10 @@ std::vector<Check> denseChecks() {
   return {{"conversions", 120, checkConversions},
           {"pools", 120, checkPools},
           {"linear", 240, checkLinear},
+          {"tiles", 90, checkTiles},
           {"overflow", 12, checkOverflow},
           {"conv2d", 300, checkConv2d},
+          {"windows", 90, checkWindows},
           {"matmul", 240, checkMatmul},
           {"large-linear", 3, checkLargeLinear, true},
           {"large-matmul", 3, checkLargeMatmul, true}};

@@ -1,6 +1,7 @@
 //===- Harness.cpp - One case on both runtimes ----------------------------===//
 
 #include "Harness.h"
+#include "CUDA/Context.h"
 
 #include <cuda_runtime_api.h>
 
@@ -76,13 +77,37 @@ Tensor Runtime::get(const qrt_tensor *tensor) const {
   return widen({bits, tensor->dtype});
 }
 
+bool roundsWeights(int64_t rows) {
+  int major = 0;
+  requireCuda(
+      cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0));
+  return major == 9 || rows > 128;
+}
+
+double typicalSum(const PackedMatrix &matrix) {
+  Tensor dense = matrix.dense();
+  double largest = 0;
+  for (int64_t index = 0, size = dense.size(); index < size; ++index)
+    largest = std::max(largest, std::abs(dense[index]));
+  return largest * std::sqrt(matrix.depth);
+}
+
 void compare(Random &random, double tolerance,
              const std::function<void(Runtime &)> &body) {
-  Runtime cpu, cuda(kDefaultOptions, random.oneIn(4));
+  Runtime cpu, gpu(kDefaultOptions, random.oneIn(4));
+  auto &device = *static_cast<cuda::Context *>(gpu.context);
+  if (!random.oneIn(3))
+    device.multiprocessors = random.between(1, 7);
+  int draw = random.between(0, 1 << 20);
+  device.userData = &draw;
+  if (!random.oneIn(4))
+    device.chooseTiling = [](void *draw, const cuda::Tiling *, int count) {
+      return *static_cast<int *>(draw) % count;
+    };
   body(cpu);
-  body(cuda);
+  body(gpu);
   for (size_t index = 0; index < cpu.results.size(); ++index)
-    requireClose(cuda.get(cuda.results[index]), cpu.get(cpu.results[index]),
+    requireClose(gpu.get(gpu.results[index]), cpu.get(cpu.results[index]),
                  tolerance);
 }
 

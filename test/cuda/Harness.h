@@ -59,9 +59,16 @@ private:
 constexpr qrt_device_options kDefaultOptions = {
     sizeof(kDefaultOptions), 0, nullptr, nullptr, nullptr, 0, 0};
 
-/// Runs `body` on both runtimes and compares their results.
+/// Runs `body` on both runtimes and compares their results. The device often
+/// gets a random tiling and few multiprocessors, so that small cases reach what
+/// large ones would.
 void compare(Random &random, double tolerance,
              const std::function<void(Runtime &)> &body);
+
+/// Whether a packed product of so many float rows rounds its weights to f16.
+bool roundsWeights(int64_t rows);
+/// The size of a sum of K random products with values up to 1.
+double typicalSum(const PackedMatrix &matrix);
 
 std::vector<Check> contextChecks();
 std::vector<Check> denseChecks();

@@ -2,6 +2,8 @@
 
 #include "Harness.h"
 
+#include <optional>
+
 namespace qrt::test {
 
 static std::vector<Group> randomGroups(Random &random, int depth,
@@ -63,15 +65,25 @@ static void compareMixture(Random &random, int count, int rows, int columns) {
                          ? count - 1
                          : random.between(-1, count - 1));
 
+  // An expert without a matrix is dense.
+  std::vector<std::optional<PackedMatrix>> matrices(count);
+  double tolerance = isFloat ? 1e-3 : 0;
+  for (auto &matrix : matrices) {
+    if (kinds == kDense || (kinds == kBoth && random.oneIn(2)))
+      continue;
+    matrix.emplace(random, columns, randomGroups(random, depth, uniformBits));
+    if (isFloat && roundsWeights(1))
+      tolerance = std::max(tolerance, typicalSum(*matrix) * 0x1p-10);
+  }
+
   int seed = random.between(0, 1 << 30);
-  compare(random, isFloat ? 1e-3 : 0, [&](Runtime &r) {
+  compare(random, tolerance, [&](Runtime &r) {
     Random same(seed);
-    std::vector<const qrt_layer *> experts(count);
-    for (const qrt_layer *&expert : experts)
-      expert = kinds == kDense || (kinds == kBoth && same.oneIn(2))
-                   ? prepareDense(same, r, desc, {columns, depth})
-                   : r.prepare({same, columns,
-                                randomGroups(same, depth, uniformBits)});
+    std::vector<const qrt_layer *> experts;
+    experts.reserve(count);
+    for (const auto &matrix : matrices)
+      experts.push_back(matrix ? r.prepare(*matrix)
+                               : prepareDense(same, r, desc, {columns, depth}));
     qrt_linear_desc own = desc;
     own.input.dtype = r.typeFor(dtype);
     r.ok(r.moe(r.context, experts.data(), count,
@@ -83,7 +95,7 @@ static void compareMixture(Random &random, int count, int rows, int columns) {
 
 static void checkMixture(Random &random) {
   int count = random.between(1, 6);
-  int rows = random.extent(8 << random.between(0, 4));
+  int rows = random.extent(8 << random.between(0, 6));
   compareMixture(random, count, rows, random.extent(200));
 }
 

@@ -4,9 +4,6 @@
 
 namespace qrt::test {
 
-/// Up to this many rows, weights are not rounded.
-static constexpr int kFusedRows = 128;
-
 /// Equal groups of whole steps, equal small groups, or any mixture.
 static std::vector<Group> randomGroups(Random &random) {
   int kind = random.between(0, 2);
@@ -15,8 +12,9 @@ static std::vector<Group> randomGroups(Random &random) {
         random.between(1, 7),
         {random.oneIn(2) ? 4 : 8, 128 * random.between(1, 2)});
   if (kind == 1)
-    return std::vector<Group>(random.between(1, 40),
-                              {random.between(1, 8), 32});
+    return std::vector<Group>(
+        random.between(1, 40),
+        {random.between(1, 8), 32 * random.between(1, 2)});
   std::vector<Group> groups(random.extent(14));
   for (Group &group : groups)
     group = {random.between(1, 8), random.extent(200)};
@@ -24,17 +22,8 @@ static std::vector<Group> randomGroups(Random &random) {
 }
 
 static PackedMatrix randomMatrix(Random &random) {
-  int rows = random.extent(300);
+  int rows = random.extent(random.oneIn(4) ? 700 : 300);
   return {random, rows, randomGroups(random)};
-}
-
-/// The size of a sum of K random products with values up to 1.
-static double typicalSum(const PackedMatrix &matrix) {
-  Tensor dense = matrix.dense();
-  double largest = 0;
-  for (int64_t index = 0, size = dense.size(); index < size; ++index)
-    largest = std::max(largest, std::abs(dense[index]));
-  return largest * std::sqrt(matrix.depth);
 }
 
 static void checkRows(Random &random) {
@@ -70,7 +59,7 @@ static void compareProduct(Random &random, const PackedMatrix &matrix,
   if (dtype != QRT_I8) {
     double typical = typicalSum(matrix);
     tolerance =
-        1e-6 + typical * (isHalf && rows <= kFusedRows ? 0x1p-18 : 0x1p-10);
+        1e-6 + typical * (isHalf && !roundsWeights(rows) ? 0x1p-18 : 0x1p-10);
     if (isHalf && random.oneIn(2)) {
       epilogue.residual.dtype = epilogue.output.dtype = dtype;
       residual = randomHalves(random, dtype, shape);
@@ -124,6 +113,14 @@ static void checkRange(Random &random) {
   });
 }
 
+/// The weights exceed f16, although their f16 scales do not.
+static void checkLargeScales(Random &random) {
+  PackedMatrix matrix(random, 70, {{8, 128}, {4, 64}});
+  matrix.scaleType = QRT_F16;
+  matrix.scales = Tensor(QRT_U16, {matrix.rows, 2}, 0x7bff);
+  compareProduct(random, matrix, QRT_F32, random.oneIn(2) ? 5 : 200);
+}
+
 /// Many splits, then several pieces of panels, then several blocks of rows.
 static void checkLargeProduct(Random &random) {
   PackedMatrix wide(random, 4200, std::vector<Group>(64, {4, 128}));
@@ -154,6 +151,7 @@ std::vector<Check> packedChecks() {
           {"packed-float", 480, checkFloatProduct},
           {"packed-integer", 120, checkIntegerProduct},
           {"packed-range", 12, checkRange},
+          {"packed-large-scales", 6, checkLargeScales},
           {"packed-long-group", 1, checkLongGroup, true},
           {"large-packed", 1, checkLargeProduct, true}};
 }

@@ -3,22 +3,28 @@ set(QRT_CUDA_ARCHITECTURES 80 89 90 CACHE STRING
 set(QRT_CUDA_FLAGS "" CACHE STRING "More options for nvcc, as a list")
 
 set(kernels
-  Convert
-  DenseExperts
-  Finish
-  Operands
-  PackedFused
-  PackedInput
-  PackedRepack
-  PackedUnpack
-  Routing
-  Windows
+  Hopper/ByteProduct
+  Hopper/PackedProduct
+  Kernels/Convert
+  Kernels/DenseExperts
+  Kernels/Finish
+  Kernels/Operands
+  Kernels/PackedFused
+  Kernels/PackedInput
+  Kernels/PackedInteger
+  Kernels/PackedRepack
+  Kernels/PackedUnpack
+  Kernels/Routing
+  Kernels/Windows
 )
 set(sources
   Blas.cpp
   Context.cpp
   Dense.cpp
   Elementwise.cpp
+  Hopper/BytePlan.cpp
+  Hopper/PackedPlan.cpp
+  Hopper/TensorMap.cpp
   Layer.cpp
   Matmul.cpp
   Moe.cpp
@@ -40,19 +46,22 @@ list(TRANSFORM QRT_COMMON_SOURCES PREPEND ../ OUTPUT_VARIABLE common)
 set(flags -std=c++17 -O3 -fmad=false -Xcompiler=-fPIC,-fno-exceptions,-fno-threadsafe-statics
     -I${QRT_ROOT}/include -I${CMAKE_CURRENT_SOURCE_DIR}/.. ${QRT_CUDA_FLAGS})
 foreach(architecture IN LISTS QRT_CUDA_ARCHITECTURES)
-  list(APPEND flags -gencode=arch=compute_${architecture},code=sm_${architecture})
+  list(APPEND Kernels_targets -gencode=arch=compute_${architecture},code=sm_${architecture})
 endforeach()
 list(GET QRT_CUDA_ARCHITECTURES -1 newest)
-list(APPEND flags -gencode=arch=compute_${newest},code=compute_${newest})
+list(APPEND Kernels_targets -gencode=arch=compute_${newest},code=compute_${newest})
+set(Hopper_targets -gencode=arch=compute_90a,code=sm_90a)
 
 # Enabling the CUDA language would impose it on every project that links this.
 set(objects "")
 foreach(kernel IN LISTS kernels)
-  set(source ${CMAKE_CURRENT_SOURCE_DIR}/Kernels/${kernel}.cu)
-  set(object ${CMAKE_CURRENT_BINARY_DIR}/${kernel}.cu.o)
+  set(source ${CMAKE_CURRENT_SOURCE_DIR}/${kernel}.cu)
+  cmake_path(GET kernel PARENT_PATH folder)
+  cmake_path(GET kernel FILENAME name)
+  set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.cu.o)
   add_custom_command(OUTPUT ${object}
     COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${CUDAToolkit_NVCC_EXECUTABLE} ${flags}
-            -MD -MF ${object}.d -c ${source} -o ${object}
+            ${${folder}_targets} -MD -MF ${object}.d -c ${source} -o ${object}
     DEPENDS ${source} DEPFILE ${object}.d
     COMMENT "Building CUDA object ${kernel}.cu.o" VERBATIM)
   list(APPEND objects ${object})

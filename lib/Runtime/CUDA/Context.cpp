@@ -2,7 +2,9 @@
 
 #include "CUDA/Context.h"
 #include "CUDA/Blas.h"
+#include "CUDA/Hopper/TensorMap.h"
 #include "CUDA/Kernels/Convert.h"
+#include "Device/DeviceLayer.h"
 
 #include <cuda_runtime_api.h>
 
@@ -89,7 +91,19 @@ qrt_status Context::checkDevice() {
   QRT_TRY(check(consume(cudaFuncGetAttributes(&attributes, sampleKernel())),
                 "load the kernels"));
   overlapsKernels = attributes.ptxVersion >= kOverlapTarget;
+  // No later device has wgmma.
+  hasWarpgroups = overlapsKernels && major == 9 && minor == 0;
   return QRT_OK;
+}
+
+qrt_status Context::openWarpgroups() {
+  QRT_TRY(openTensorMaps(*this));
+  return uploadFilled<int32_t>(*this, arrivals, 4 * int64_t(multiprocessors),
+                               [](int32_t *) {});
+}
+
+qrt_status Context::refuseGrid() {
+  return refuse(QRT_UNSUPPORTED, "the tensors are too large for one grid");
 }
 
 qrt_status Context::create(const qrt_device_options *options) {
@@ -103,6 +117,8 @@ qrt_status Context::create(const qrt_device_options *options) {
   QRT_TRY(checkDevice());
   QRT_TRY(openBlas(*this));
   QRT_TRY(allocateFaults());
+  if (hasWarpgroups)
+    QRT_TRY(openWarpgroups());
   open();
   return QRT_OK;
 }
@@ -133,19 +149,21 @@ qrt_status Context::launch(const void *kernel, const LaunchShape &shape,
   if (x == 0 || y == 0 || z == 0 || skipsWork)
     return QRT_OK;
   if (x > INT32_MAX || y > UINT16_MAX || z > UINT16_MAX)
-    return refuse(QRT_UNSUPPORTED, "the tensors are too large for one grid");
+    return refuseGrid();
   QRT_TRY(allowSharedMemory(kernel, shape.sharedBytes));
 
-  cudaLaunchAttribute overlap = {};
-  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  overlap.val.programmaticStreamSerializationAllowed = 1;
+  cudaLaunchAttribute attributes[2] = {};
+  attributes[0].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  attributes[0].val.programmaticStreamSerializationAllowed = 1;
+  attributes[1].id = cudaLaunchAttributeClusterDimension;
+  attributes[1].val.clusterDim = {unsigned(shape.cluster), 1, 1};
   cudaLaunchConfig_t config = {};
   config.gridDim = dim3(x, y, z);
   config.blockDim = dim3(shape.threads);
   config.dynamicSmemBytes = shape.sharedBytes;
   config.stream = cudaStream_t(stream);
-  config.attrs = &overlap;
-  config.numAttrs = overlapsKernels;
+  config.attrs = attributes;
+  config.numAttrs = overlapsKernels + (shape.cluster > 1);
   void *parameters[] = {const_cast<void *>(parameter)};
   return check(consume(cudaLaunchKernelExC(&config, kernel, parameters)),
                "launch a kernel");

@@ -10,11 +10,15 @@ struct cublasLtContext;
 
 namespace qrt::cuda {
 
+struct Tiling;
+
 struct LaunchShape {
   /// Along x, y and z.
   int64_t blocks[3];
   int threads;
   int sharedBytes = 0;
+  /// The blocks of a cluster, along x.
+  int cluster = 1;
 };
 
 class Context : public DeviceContext {
@@ -33,6 +37,7 @@ public:
   /// How many blocks of `shape` the whole device holds at once.
   qrt_status countResidentBlocks(const void *kernel, const LaunchShape &shape,
                                  int &count);
+  qrt_status refuseGrid();
 
   int multiprocessors = 0;
   /// The most shared memory that a block may have.
@@ -41,8 +46,18 @@ public:
   /// Set during a call that only measures: its launches are dropped.
   bool skipsWork = false;
 
+  /// Whether the kernels of Hopper/ can run. The rest of these are for them.
+  bool hasWarpgroups = false;
+  void *encodeTensorMap = nullptr;
+  /// Four i32 for each multiprocessor, which are 0 between kernels.
+  DeviceBuffer arrivals;
+  /// Optional: tests and benchmarks pick a tiling's index, to try them all.
+  int (*chooseTiling)(void *userData, const Tiling *tilings,
+                      int count) = nullptr;
+
 private:
   qrt_status checkDevice();
+  qrt_status openWarpgroups();
   qrt_status allowSharedMemory(const void *kernel, int bytes);
 
   /// Whether a kernel may start before the previous one has finished.

@@ -36,7 +36,8 @@ static qrt_status runDense(Context &context, const Layer &layer,
 
   int64_t columns = spec.outputChannels / spec.groups;
   WorkspacePlan plan;
-  Product product(lhs, columns, layer.planes, plan);
+  Product product(context, lhs, {columns, layer.planes, 0, layer.fitsInt32},
+                  plan);
   char *workspace = nullptr;
   QRT_TRY(context.reserve(plan, workspace));
   if (context.onlyMeasures)
@@ -48,8 +49,7 @@ static qrt_status runDense(Context &context, const Layer &layer,
   job.results = results;
   job.termBatchStride = job.outputBatchStride = columns;
   job.outputRowStride = spec.outputChannels;
-  return product.run(context, workspace, layer.weights.data(), 0,
-                     layer.fitsInt32, job);
+  return product.run(context, workspace, layer.weights.data(), job);
 }
 
 qrt_status qrt_cuda_linear_prepare(qrt_context *handle,

@@ -33,14 +33,20 @@ static qrt_status runMatmul(Context &context, const qrt_matmul_desc &desc,
                             const Results &results) {
   bool isInteger = lhs.dtype != QRT_F32;
   int64_t depth = lhs.channels, columns = rhs.rows;
-  if (isInteger)
+  RightSide right = {columns, countPlanes(rhs.dtype), 0, false};
+  if (isInteger) {
     QRT_TRY(checkIntegerDepth(context, depth));
+    right.rowFactor = planeOffset(rhs.dtype) - desc.rhs.zero_point;
+    right.fitsInt32 =
+        depth * largestCentered(desc.lhs) * largestCentered(desc.rhs) <=
+        INT32_MAX;
+  }
   StagedOperand staged = {nullptr, padForBlas(columns), padForBlas(depth)};
   WorkspacePlan plan;
   int64_t stagedAt =
       plan.add({rhs.batch, staged.rows, staged.depth, elementBytes(rhs.dtype)});
   int64_t correctionsAt = plan.add({rhs.batch, staged.rows, sizeof(int64_t)});
-  Product product(lhs, columns, countPlanes(rhs.dtype), plan);
+  Product product(context, lhs, right, plan);
   char *workspace = nullptr;
   QRT_TRY(context.reserve(plan, workspace));
   if (context.onlyMeasures)
@@ -53,23 +59,18 @@ static qrt_status runMatmul(Context &context, const qrt_matmul_desc &desc,
   job.outputRowStride = columns;
   job.outputBatchStride = lhs.rows * columns;
   if (!isInteger)
-    return product.run(context, workspace, staged.data, 0, false, job);
+    return product.run(context, workspace, staged.data, job);
 
   job.multiplier = desc.lhs.scale * desc.rhs.scale;
   int64_t leftZero = desc.lhs.zero_point - planeOffset(lhs.dtype);
-  int64_t rightZero = desc.rhs.zero_point - planeOffset(rhs.dtype);
   if (leftZero != 0) {
     auto *corrections = reinterpret_cast<int64_t *>(workspace + correctionsAt);
     QRT_TRY(sumRows(context, rhs, staged, -leftZero,
-                    depth * leftZero * rightZero, corrections));
+                    -depth * leftZero * right.rowFactor, corrections));
     job.terms.corrections = corrections;
     job.termBatchStride = staged.rows;
   }
-  bool fitsInt32 =
-      depth * largestCentered(desc.lhs) * largestCentered(desc.rhs) <=
-      INT32_MAX;
-  return product.run(context, workspace, staged.data, -rightZero, fitsInt32,
-                     job);
+  return product.run(context, workspace, staged.data, job);
 }
 
 qrt_status qrt_cuda_matmul(qrt_context *handle, const qrt_matmul_desc *given,

@@ -5,11 +5,13 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CUDA/Hopper/PackedProduct.h"
 #include "CUDA/Layer.h"
 #include "CUDA/Product.h"
 #include "Common/MoeChecks.h"
 
 #include <cinttypes>
+#include <cmath>
 
 using namespace qrt;
 using namespace qrt::cuda;
@@ -40,6 +42,10 @@ private:
   const Layer &expert(int64_t index) const {
     return *static_cast<const Layer *>(experts.layers[index]);
   }
+  bool usesWarpgroups() const {
+    return context.hasWarpgroups && !fused.isInteger && columns > 0 &&
+           fused.matrix.stepCount > 0;
+  }
   qrt_status survey(const Checker &check);
   qrt_status reserve();
   qrt_status sortRows() const;
@@ -55,6 +61,8 @@ private:
   bool hasDense = false, hasPacked = false;
   Routing routing = {};
   FusedJob fused = {};
+  PackedPlan tiles;
+  char *workspace = nullptr;
   StagedOperand denseInput = {};
   void *packedInput = nullptr;
   float *rangeScales = nullptr;
@@ -79,8 +87,8 @@ qrt_status Mixture::survey(const Checker &check) {
     bound.stepCount = std::max(bound.stepCount, matrix.stepCount);
     bound.largestStepBytes =
         std::max(bound.largestStepBytes, matrix.largestStepBytes);
-    if (bound.uniformBits != matrix.uniformBits)
-      bound.uniformBits = 0;
+    bound.largestRoundedBytes =
+        std::max(bound.largestRoundedBytes, matrix.largestRoundedBytes);
   }
   return QRT_OK;
 }
@@ -89,10 +97,14 @@ qrt_status Mixture::reserve() {
   routing.rows = int32_t(rows);
   routing.experts = int32_t(experts.count);
   routing.tileRows = kDenseTileRows;
-  if (hasPacked) {
-    fused.rows = rows;
-    fused.inputStride = fused.matrix.stagedDepth;
-    fused.isInteger = input.dtype == QRT_I8;
+  WorkspacePlan plan;
+  fused.rows = {nullptr, rows, fused.matrix.stagedDepth};
+  fused.isInteger = input.dtype == QRT_I8;
+  if (usesWarpgroups()) {
+    tiles.choose(context, fused.matrix, rows, experts.count, plan);
+    fused.splits = 1;
+    routing.tileRows = tiles.tileRows();
+  } else if (hasPacked) {
     QRT_TRY(planFused(context, experts.count, fused));
     routing.tileRows = fused.blockRows;
   }
@@ -100,7 +112,6 @@ qrt_status Mixture::reserve() {
       int32_t(countTiles(rows, experts.count, routing.tileRows));
   denseInput = {nullptr, rows, padForBlas(input.shape[input.rank - 1])};
 
-  WorkspacePlan plan;
   int64_t loadsAt = plan.add({experts.count, sizeof(ExpertLoad)});
   int64_t tilesAt = plan.add({routing.tileCount, sizeof(ExpertTile)});
   int64_t slotsAt = plan.add({rows, sizeof(int32_t)});
@@ -108,21 +119,20 @@ qrt_status Mixture::reserve() {
   int64_t scalesAt = plan.add({rows, sizeof(float)});
   int64_t denseAt =
       plan.add({hasDense, rows, denseInput.depth, elementBytes(input.dtype)});
-  int64_t packedAt = plan.add({rows, fused.inputStride, sizeof(uint16_t)});
+  int64_t packedAt = plan.add({rows, fused.rows.stride, sizeof(uint16_t)});
   int64_t sumsAt = plan.add(
       {fused.splits, rows, roundUp(columns, kPanelChannels), sizeof(float)});
-  char *workspace = nullptr;
   QRT_TRY(context.reserve(plan, workspace));
   if (context.onlyMeasures)
     return QRT_OK;
   routing.loads = reinterpret_cast<ExpertLoad *>(workspace + loadsAt);
-  fused.tiles = routing.tiles =
+  fused.rows.tiles = routing.tiles =
       reinterpret_cast<ExpertTile *>(workspace + tilesAt);
   routing.packedSlots = reinterpret_cast<int32_t *>(workspace + slotsAt);
   routing.sourceRows = reinterpret_cast<int32_t *>(workspace + sourcesAt);
   rangeScales = reinterpret_cast<float *>(workspace + scalesAt);
   denseInput.data = workspace + denseAt;
-  fused.input = packedInput = workspace + packedAt;
+  fused.rows.data = packedInput = workspace + packedAt;
   fused.sums = reinterpret_cast<float *>(workspace + sumsAt);
   return QRT_OK;
 }
@@ -155,14 +165,24 @@ qrt_status Mixture::runDense() const {
 qrt_status Mixture::runPacked(FinishJob &job) const {
   InputJob staging = {
       fused.matrix,  input.data,         input.dtype, rows,
-      packedInput,   fused.inputStride,  nullptr,     routing.choices,
+      packedInput,   fused.rows.stride,  nullptr,     routing.choices,
       routing.loads, routing.packedSlots};
   job.rowScales = rowScales;
   if (needsRangeScales(input.dtype))
     job.rowScales = staging.rowScales = rangeScales;
   QRT_TRY(stageInput(context, staging));
   describeSums(fused, job);
-  return multiplyFused(context, fused);
+  if (!usesWarpgroups())
+    return multiplyFused(context, fused);
+  // The kernel's own epilogue only applies the channel scales.
+  Finishing sums;
+  sums.rows = rows;
+  sums.columns = columns;
+  sums.outputRowStride = job.sumRowStride;
+  sums.results = {
+      makeEpilogue({{}, -INFINITY, INFINITY, {QRT_F32, 0, 0, 0, 0}}, 0),
+      nullptr, reinterpret_cast<char *>(fused.sums)};
+  return tiles.run(context, fused.rows, sums, workspace);
 }
 
 qrt_status Mixture::run(const Checker &check, const int64_t *choices,

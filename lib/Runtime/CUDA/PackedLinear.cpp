@@ -1,11 +1,14 @@
 //===- PackedLinear.cpp - Calls on a packed matrix ------------------------===//
 //
-// Few rows take the fused kernel, as do any number of integer rows. Many float
-// rows share panels that are unpacked to f16 for cuBLASLt.
+// Float rows take the warpgroups' kernel where the device has them. Elsewhere
+// few take the fused kernel, and many share panels that are unpacked to f16 for
+// cuBLASLt. Integer rows take the fused kernel if they fill the device with it,
+// and are otherwise split along K.
 //
 //===----------------------------------------------------------------------===//
 
 #include "CUDA/Blas.h"
+#include "CUDA/Hopper/PackedProduct.h"
 #include "CUDA/Layer.h"
 #include "Common/PackedChecks.h"
 
@@ -18,39 +21,57 @@ static constexpr int64_t kMostFusedRows = 128;
 static constexpr int64_t kPieceBytes = 64 << 20;
 
 namespace {
+enum class Method { Warpgroups, Split, Fused, Unpacked };
+
 class PackedProduct {
 public:
   PackedProduct(Context &context, const Layer &layer, const qrt_tensor &input,
                 const FinishJob &whole)
-      : context(context), layer(layer), matrix(layer.matrix), input(input),
-        whole(whole), panels(divideCeil(matrix.channels, kPanelChannels)),
+      : context(context), matrix(layer.matrix), input(input), whole(whole),
+        panels(divideCeil(matrix.channels, kPanelChannels)),
         rowBytes(std::max(matrix.stagedDepth, 1) * int64_t(sizeof(uint16_t))),
-        unpacks(whole.rows > kMostFusedRows && input.dtype != QRT_I8 &&
-                matrix.stagedDepth > 0) {}
+        method(chooseMethod()) {}
 
   qrt_status run();
 
 private:
+  Method chooseMethod() const;
   qrt_status reserve();
-  qrt_status stage(int64_t row, FinishJob &job, const void *&staged) const;
-  qrt_status runFused(const void *staged, FinishJob job) const;
-  qrt_status runUnpacked(const void *staged, const FinishJob &job) const;
+  qrt_status stage(int64_t row, FinishJob &job, PackedRows &staged) const;
+  qrt_status multiplyBlock(const PackedRows &staged,
+                           const FinishJob &job) const;
+  qrt_status runFused(const PackedRows &staged, FinishJob job) const;
+  qrt_status runUnpacked(const PackedRows &staged, const FinishJob &job) const;
 
   Context &context;
-  const Layer &layer;
   const PackedMatrix &matrix;
   const qrt_tensor &input;
   /// Lacks only the sums.
   const FinishJob &whole;
   const int64_t panels, rowBytes;
-  const bool unpacks;
+  const Method method;
   int64_t blockRows = 0, blockPanels = 0;
+  PackedPlan tiles;
   FusedJob fused = {};
   char *workspace = nullptr;
   // Offsets in the workspace.
   int64_t stagedAt = 0, scalesAt = 0, sumsAt = 0, weightsAt = 0, scratchAt = 0;
 };
 } // namespace
+
+Method PackedProduct::chooseMethod() const {
+  if (matrix.stagedDepth == 0)
+    return Method::Fused;
+  if (input.dtype == QRT_I8) {
+    // Each 8 rows of a split product decode the weights again.
+    bool fillsDevice = panels * divideCeil(whole.rows, 16) >
+                       2 * int64_t(context.multiprocessors);
+    return whole.rows > 8 && fillsDevice ? Method::Fused : Method::Split;
+  }
+  if (context.hasWarpgroups)
+    return Method::Warpgroups;
+  return whole.rows > kMostFusedRows ? Method::Unpacked : Method::Fused;
+}
 
 /// The size of equal pieces of `count`, in multiples of `unit` that take at
 /// most kPieceBytes.
@@ -61,36 +82,50 @@ static int64_t choosePiece(int64_t count, int64_t itemBytes, int64_t unit) {
 }
 
 qrt_status PackedProduct::reserve() {
-  blockPanels =
-      unpacks ? choosePiece(panels, kPanelChannels * rowBytes, 1) : panels;
-  int64_t sumBytes = blockPanels * kPanelChannels * sizeof(float);
+  blockPanels = method == Method::Unpacked
+                    ? choosePiece(panels, kPanelChannels * rowBytes, 1)
+                    : panels;
+  int64_t sumBytes =
+      method == Method::Warpgroups || method == Method::Split
+          ? 0
+          : blockPanels * kPanelChannels * int64_t(sizeof(float));
   blockRows =
       choosePiece(whole.rows, std::max(rowBytes, sumBytes), kMostFusedRows);
   WorkspacePlan plan;
-  if (unpacks) {
-    weightsAt = plan.add({blockPanels, kPanelChannels, rowBytes});
-    scratchAt = plan.add({kBlasScratchBytes});
-  } else {
+  switch (method) {
+  case Method::Warpgroups:
+    tiles.choose(context, matrix, blockRows, 0, plan);
+    break;
+  case Method::Split:
+    break;
+  case Method::Fused:
     fused.matrix = matrix;
-    fused.inputStride = matrix.stagedDepth;
-    fused.rows = blockRows;
+    fused.rows.count = blockRows;
     fused.isInteger = input.dtype == QRT_I8;
     QRT_TRY(planFused(context, 1, fused));
+    sumsAt = plan.add({fused.splits, blockRows, sumBytes});
+    break;
+  case Method::Unpacked:
+    weightsAt = plan.add({blockPanels, kPanelChannels, rowBytes});
+    scratchAt = plan.add({kBlasScratchBytes});
+    sumsAt = plan.add({blockRows, sumBytes});
   }
   stagedAt = plan.add({blockRows, rowBytes});
   scalesAt = plan.add({blockRows, sizeof(float)});
-  sumsAt = plan.add({unpacks ? 1 : fused.splits, blockRows, sumBytes});
   return context.reserve(plan, workspace);
 }
 
 /// Finds or makes the f16 rows of `job`, which start at `row`.
 qrt_status PackedProduct::stage(int64_t row, FinishJob &job,
-                                const void *&staged) const {
-  staged = dataOf(&input) + row * matrix.depth * elementBytes(input.dtype);
-  if (input.dtype == QRT_F16 && !matrix.columns && isAligned(staged, 16))
+                                PackedRows &staged) const {
+  const char *first =
+      dataOf(&input) + row * matrix.depth * elementBytes(input.dtype);
+  staged = {first, job.rows, matrix.stagedDepth};
+  if (input.dtype == QRT_F16 && !matrix.columns &&
+      matrix.depth == matrix.stagedDepth && isAligned(first, 16))
     return QRT_OK;
   InputJob staging = {matrix,
-                      staged,
+                      first,
                       input.dtype,
                       job.rows,
                       workspace + stagedAt,
@@ -99,42 +134,50 @@ qrt_status PackedProduct::stage(int64_t row, FinishJob &job,
   if (needsRangeScales(input.dtype))
     job.rowScales = staging.rowScales =
         reinterpret_cast<float *>(workspace + scalesAt);
-  staged = staging.staged;
+  staged.data = staging.staged;
   return stageInput(context, staging);
 }
 
-qrt_status PackedProduct::runFused(const void *staged, FinishJob job) const {
+qrt_status PackedProduct::runFused(const PackedRows &staged,
+                                   FinishJob job) const {
   FusedJob block = fused;
-  block.input = staged;
-  block.rows = job.rows;
+  block.rows = staged;
   block.sums = reinterpret_cast<float *>(workspace + sumsAt);
   QRT_TRY(multiplyFused(context, block));
   describeSums(block, job);
   return finish(context, job);
 }
 
-qrt_status PackedProduct::runUnpacked(const void *staged,
+qrt_status PackedProduct::runUnpacked(const PackedRows &staged,
                                       const FinishJob &job) const {
-  const float *channelScales = layer.multipliers.data<float>();
   for (int64_t panel = 0; panel < panels; panel += blockPanels) {
     Range range = {panel, std::min(panel + blockPanels, panels)};
     int64_t first = panel * kPanelChannels;
     FinishJob piece = job;
     piece.sumRowStride = range.size() * kPanelChannels;
     piece.columns = std::min(piece.sumRowStride, job.columns - first);
-    piece.terms.multipliers = channelScales + first;
+    piece.terms.multipliers = matrix.channelScales + first;
     if (job.terms.bias)
       piece.terms.bias += first;
     piece.results = job.results.advanced(first);
-    QRT_TRY(unpackPanels(context, matrix, channelScales, range,
-                         workspace + weightsAt));
-    QRT_TRY(
-        multiply(context, {QRT_F16, 1, job.rows, piece.sumRowStride,
-                           matrix.stagedDepth, staged, workspace + weightsAt,
-                           workspace + sumsAt, workspace + scratchAt}));
+    QRT_TRY(unpackPanels(context, matrix, range, workspace + weightsAt));
+    QRT_TRY(multiply(context,
+                     {QRT_F16, 1, job.rows, piece.sumRowStride,
+                      matrix.stagedDepth, staged.data, workspace + weightsAt,
+                      workspace + sumsAt, workspace + scratchAt}));
     QRT_TRY(finish(context, piece));
   }
   return QRT_OK;
+}
+
+qrt_status PackedProduct::multiplyBlock(const PackedRows &staged,
+                                        const FinishJob &job) const {
+  if (method == Method::Warpgroups)
+    return tiles.run(context, staged, job, workspace);
+  if (method == Method::Split)
+    return multiplySplit(context, matrix, staged, job);
+  return method == Method::Fused ? runFused(staged, job)
+                                 : runUnpacked(staged, job);
 }
 
 qrt_status PackedProduct::run() {
@@ -150,9 +193,9 @@ qrt_status PackedProduct::run() {
     job.results = whole.results.advanced(row * whole.columns);
     if (job.rowScales)
       job.rowScales += row;
-    const void *staged = nullptr;
+    PackedRows staged = {};
     QRT_TRY(stage(row, job, staged));
-    QRT_TRY(unpacks ? runUnpacked(staged, job) : runFused(staged, job));
+    QRT_TRY(multiplyBlock(staged, job));
   }
   return QRT_OK;
 }

@@ -15,37 +15,64 @@ using namespace qrt::cuda;
 /// Keeps offsets in a panel and staged positions well inside 32 bits.
 static constexpr int64_t kMaxExtent = 1 << 28;
 
-/// Fills `steps` and `chunks`, and the sizes in `matrix` that follow from them.
-static void layOutChunks(const PackedSource &source, PackedMatrix &matrix,
-                         PackedStep *steps, ChunkSource *chunks) {
+/// Chunks past the last group's continue it, without columns.
+static void listChunks(const PackedSource &source, int64_t count,
+                       ChunkSource *chunks) {
   int64_t index = 0, stream = 0;
-  bool isUniform = matrix.stagedDepth % kStepColumns == 0;
-  int32_t firstBits = 0;
   for (int64_t group = 0; group < source.groupCount(); ++group) {
     int32_t bits = source.bits(group), size = source.size(group);
-    for (int32_t first = 0; first < size; first += kChunkColumns, ++index) {
-      int place = index % kStepChunks;
-      PackedStep &step = steps[index / kStepChunks];
-      if (place == 0)
-        step = {uint32_t(matrix.panelBytes / kOffsetUnit), 0};
-      bool hasHeader = place == 0 || first == 0;
-      uint32_t format = bits | (hasHeader ? kHasHeader : 0) |
-                        (size - first <= kChunkColumns ? kEndsGroup : 0);
-      step.formats |= format << 8 * place;
-      chunks[index] = {stream + streamBytes(bits, first), int32_t(group),
-                       std::min(size - first, kChunkColumns)};
-      matrix.panelBytes +=
-          (hasHeader ? matrix.headerBytes : 0) + bits * kBytesPerBit;
-      matrix.largestStepBytes = std::max(
-          matrix.largestStepBytes,
-          int32_t(matrix.panelBytes - int64_t(step.offset) * kOffsetUnit));
-      firstBits = index == 0 ? bits : firstBits;
-      isUniform &= bits == firstBits && hasHeader == (place == 0);
-    }
+    for (int32_t first = 0; first < size; first += kChunkColumns)
+      chunks[index++] = {stream + streamBytes(bits, first), int32_t(group),
+                         std::min(size - first, kChunkColumns), bits};
     stream += streamBytes(bits, size);
   }
-  steps[matrix.stepCount] = {uint32_t(matrix.panelBytes / kOffsetUnit), 0};
-  matrix.uniformBits = isUniform ? firstBits : 0;
+  for (; index < count; ++index)
+    chunks[index] = {0, chunks[index - 1].group, 0, chunks[index - 1].bits};
+}
+
+/// Fills `steps`, and the sizes in `matrix` that follow from them.
+static void layOutSteps(const ChunkSource *chunks, PackedMatrix &matrix,
+                        PackedStep *steps) {
+  const ChunkSource *end = chunks + int64_t(matrix.stepCount) * kStepChunks;
+  for (int32_t index = 0; index < matrix.stepCount; ++index) {
+    PackedStep &step = steps[index];
+    step = {uint32_t(matrix.panelBytes / kOffsetUnit), 0, 0, 0, 1};
+    for (int place = 0; place < kStepChunks; ++place, ++chunks) {
+      step.bits = std::max(step.bits, uint8_t(chunks->bits));
+      step.groupEnds |= (chunks + 1 == end || chunks[1].group != chunks->group)
+                        << place;
+    }
+    step.headers = step.groupEnds & 0b0101   ? 4
+                   : step.groupEnds & 0b0010 ? 2
+                                             : 1;
+    int32_t rounded = step.headers * matrix.headerBytes +
+                      step.bits * kStepChunks * kBytesPerBit;
+    int32_t bytes = rounded + step.headers * matrix.givenBytes;
+    matrix.panelBytes += bytes;
+    matrix.largestStepBytes = std::max(matrix.largestStepBytes, bytes);
+    matrix.largestRoundedBytes = std::max(matrix.largestRoundedBytes, rounded);
+  }
+  bool isUniform = matrix.stepCount > 0;
+  for (int32_t index = matrix.stepCount - 2; index >= 0; --index) {
+    PackedStep &step = steps[index], &next = steps[index + 1];
+    if (step.bits == next.bits && step.headers == next.headers)
+      step.run = uint8_t(std::min(next.run + 1, UINT8_MAX));
+    else
+      isUniform = false;
+  }
+  if (!isUniform)
+    return;
+  matrix.uniformBits = steps->bits;
+  matrix.uniformHeaders = steps->headers;
+}
+
+/// Whether the scales are f16 that need no channel scales.
+static bool areSmallHalves(const qrt_tensor &scales) {
+  constexpr uint16_t kLimit = (15 + kScaleExponent + 1) << 10;
+  const auto *bits = dataOf<uint16_t>(&scales);
+  return scales.dtype == QRT_F16 &&
+         std::all_of(bits, bits + countElements(scales),
+                     [](uint16_t half) { return (half & INT16_MAX) < kLimit; });
 }
 
 /// Uploads the input column of each staged position, unless they are the same.
@@ -63,7 +90,7 @@ static qrt_status uploadColumns(Context &context, const ChunkSource *chunks,
       ++next;
     }
     columns[position] = column;
-    isIdentity &= column == position;
+    isIdentity &= column == position || position >= layer.matrix.depth;
   }
   if (isIdentity)
     return QRT_OK;
@@ -87,19 +114,18 @@ static qrt_status fillPanels(Context &context, const PackedSource &source,
   QRT_TRY(layer.multipliers.allocate(context,
                                      panels * kPanelChannels * sizeof(float)));
   matrix.panels = layer.weights.data();
+  matrix.channelScales = layer.multipliers.data<float>();
 
   DeviceBuffer chunks, codes, scales, zeroPoints;
-  QRT_TRY(
-      chunks.upload(context, hostChunks,
-                    matrix.stagedDepth / kChunkColumns * sizeof(ChunkSource)));
+  QRT_TRY(chunks.upload(context, hostChunks,
+                        sizeof(ChunkSource) * kStepChunks * matrix.stepCount));
   QRT_TRY(uploadTensor(context, source.codes, codes));
   QRT_TRY(uploadTensor(context, source.scales, scales));
   QRT_TRY(uploadTensor(context, source.zeroPoints, zeroPoints));
-  qrt_status launched =
-      repack(context,
-             {matrix, chunks.data<ChunkSource>(), codes.data<uint8_t>(),
-              zeroPoints.data<uint8_t>(), scales.data(), source.codes->shape[1],
-              source.groupCount(), layer.multipliers.data<float>()});
+  qrt_status launched = repack(
+      context, {matrix, chunks.data<ChunkSource>(), codes.data<uint8_t>(),
+                zeroPoints.data<uint8_t>(), scales.data(),
+                source.codes->shape[1], source.groupCount()});
   QRT_TRY(context.wait());
   return launched;
 }
@@ -125,16 +151,17 @@ static qrt_status uploadPacked(Context &context, const PackedSource &source,
   matrix.scaleType = source.scales->dtype;
   matrix.scaleBytes = int32_t(elementBytes(matrix.scaleType));
   matrix.hasZeroPoints = source.zeroPoints != nullptr;
-  matrix.headerBytes =
-      kPanelChannels * (matrix.scaleBytes + matrix.hasZeroPoints);
+  matrix.headerBytes = kHalfScalesBytes + kPanelChannels * matrix.hasZeroPoints;
+  if (!areSmallHalves(*source.scales))
+    matrix.givenBytes = kPanelChannels * matrix.scaleBytes;
 
   Buffer steps, chunks;
-  int64_t stepBytes = (matrix.stepCount + 1) * sizeof(PackedStep);
+  int64_t stepBytes = matrix.stepCount * sizeof(PackedStep);
+  int64_t chunkCount = int64_t(matrix.stepCount) * kStepChunks;
   QRT_TRY(steps.reserve(context, stepBytes));
-  QRT_TRY(chunks.reserve(context,
-                         stagedDepth / kChunkColumns * sizeof(ChunkSource)));
-  layOutChunks(source, matrix, steps.data<PackedStep>(),
-               chunks.data<ChunkSource>());
+  QRT_TRY(chunks.reserve(context, chunkCount * sizeof(ChunkSource)));
+  listChunks(source, chunkCount, chunks.data<ChunkSource>());
+  layOutSteps(chunks.data<ChunkSource>(), matrix, steps.data<PackedStep>());
   QRT_TRY(layer.steps.upload(context, steps.data(), stepBytes));
   QRT_TRY(
       uploadColumns(context, chunks.data<ChunkSource>(), permutation, layer));

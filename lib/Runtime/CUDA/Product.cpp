@@ -1,6 +1,7 @@
 //===- Product.cpp - Dense products with an epilogue ----------------------===//
 
 #include "CUDA/Product.h"
+#include "CUDA/Hopper/ByteProduct.h"
 
 #include <cinttypes>
 
@@ -21,21 +22,34 @@ qrt_status cuda::checkIntegerDepth(Context &context, int64_t depth) {
                         kLimit, depth);
 }
 
-Product::Product(const Operand &lhs, int64_t columns, int rightPlanes,
-                 WorkspacePlan &plan)
-    : lhs(lhs), columns(columns), depth(padForBlas(lhs.depth())),
-      leftPlanes(countPlanes(lhs.dtype)), rightPlanes(rightPlanes) {
+Product::Product(const Context &context, const Operand &lhs,
+                 const RightSide &rhs, WorkspacePlan &plan)
+    : lhs(lhs), rhs(rhs), depth(padForBlas(lhs.depth())), blockRows(lhs.rows),
+      leftPlanes(countPlanes(lhs.dtype)) {
+  int planes = leftPlanes * rhs.planes;
+  kind = lhs.dtype == QRT_F32           ? SumKind::Real
+         : rhs.fitsInt32 && planes == 1 ? SumKind::Narrow
+                                        : SumKind::Wide;
+  isFused = context.hasWarpgroups && kind == SumKind::Narrow;
+  bool isInPlace = false;
+  if (isFused && rhs.rowFactor == 0) {
+    gathers = !isAlreadyStaged() && canGather(lhs);
+    isInPlace = gathers || isAlreadyStaged();
+  }
+
   int64_t stagedBytes = depth * elementBytes(lhs.dtype);
   int64_t sumBytes =
-      padForBlas(columns) * leftPlanes * rightPlanes * sizeof(int32_t);
+      isFused ? 0 : padForBlas(rhs.columns) * planes * int64_t(sizeof(int32_t));
   int64_t fitting =
       kBlockBytes / saturatingProduct({lhs.batch, stagedBytes + sumBytes});
-  blockRows = std::min(lhs.rows, std::max(fitting / kFewestRows, int64_t(1)) *
-                                     kFewestRows);
-  stagedAt = plan.add({lhs.batch, blockRows, stagedBytes});
-  rowSumsAt = plan.add({lhs.batch, blockRows, sizeof(int64_t)});
+  if (!isInPlace)
+    blockRows = std::min(lhs.rows, std::max(fitting / kFewestRows, int64_t(1)) *
+                                       kFewestRows);
+  stagedAt = plan.add({!isInPlace, lhs.batch, blockRows, stagedBytes});
+  rowSumsAt =
+      plan.add({rhs.rowFactor != 0, lhs.batch, blockRows, sizeof(int64_t)});
   sumsAt = plan.add({lhs.batch, blockRows, sumBytes});
-  scratchAt = plan.add({kBlasScratchBytes});
+  scratchAt = plan.add({!isFused, kBlasScratchBytes});
 }
 
 bool Product::isAlreadyStaged() const {
@@ -49,22 +63,41 @@ bool Product::isAlreadyStaged() const {
          lhs.pixelStride == depth && hasDenseBatch && isAligned(lhs.data, 16);
 }
 
-qrt_status Product::run(Context &context, char *workspace, const void *rhs,
-                        int64_t rowFactor, bool fitsInt32,
-                        FinishJob job) const {
-  bool isReal = lhs.dtype == QRT_F32;
-  job.kind = isReal                                       ? SumKind::Real
-             : fitsInt32 && leftPlanes * rightPlanes == 1 ? SumKind::Narrow
-                                                          : SumKind::Wide;
+qrt_status Product::runBlock(Context &context, char *workspace, int64_t row,
+                             const void *stagedRhs,
+                             const FinishJob &block) const {
+  StagedOperand left = {workspace + stagedAt, block.rows, depth};
+  if (isAlreadyStaged())
+    left.data = static_cast<char *>(const_cast<void *>(lhs.data)) +
+                row * depth * elementBytes(lhs.dtype);
+  else if (!gathers)
+    QRT_TRY(stageOperand(context, lhs, row, left));
+  if (rhs.rowFactor)
+    QRT_TRY(sumRows(context, lhs, left, rhs.rowFactor, 0,
+                    const_cast<int64_t *>(block.rowCorrections)));
+  if (isFused)
+    return multiplyBytes(
+        context, gathers ? &lhs : nullptr, left,
+        {const_cast<void *>(stagedRhs), padForBlas(rhs.columns), depth}, block);
+  QRT_TRY(multiply(context, {kind == SumKind::Real ? QRT_F32 : QRT_I8,
+                             lhs.batch, leftPlanes * block.rows,
+                             block.sumRowStride, depth, left.data, stagedRhs,
+                             workspace + sumsAt, workspace + scratchAt}));
+  return finish(context, block);
+}
+
+qrt_status Product::run(Context &context, char *workspace,
+                        const void *stagedRhs, FinishJob job) const {
+  job.kind = kind;
   job.batch = lhs.batch;
-  job.columns = columns;
+  job.columns = rhs.columns;
   job.sums = workspace + sumsAt;
   job.parts = leftPlanes;
-  job.rightPlanes = rightPlanes;
-  job.rightPlaneStride = padForBlas(columns);
-  job.sumRowStride = rightPlanes * job.rightPlaneStride;
-  auto *rowSums = reinterpret_cast<int64_t *>(workspace + rowSumsAt);
-  job.rowCorrections = rowFactor ? rowSums : nullptr;
+  job.rightPlanes = rhs.planes;
+  job.rightPlaneStride = padForBlas(rhs.columns);
+  job.sumRowStride = rhs.planes * job.rightPlaneStride;
+  if (rhs.rowFactor)
+    job.rowCorrections = reinterpret_cast<int64_t *>(workspace + rowSumsAt);
 
   for (int64_t row = 0; row < lhs.rows; row += blockRows) {
     FinishJob block = job;
@@ -74,20 +107,7 @@ qrt_status Product::run(Context &context, char *workspace, const void *rhs,
     block.results = job.results.advanced(row * job.outputRowStride);
     if (job.rowScales)
       block.rowScales += row;
-
-    StagedOperand staged = {workspace + stagedAt, block.rows, depth};
-    if (isAlreadyStaged())
-      staged.data = static_cast<char *>(const_cast<void *>(lhs.data)) +
-                    row * depth * elementBytes(lhs.dtype);
-    else
-      QRT_TRY(stageOperand(context, lhs, row, staged));
-    if (rowFactor)
-      QRT_TRY(sumRows(context, lhs, staged, rowFactor, 0, rowSums));
-    QRT_TRY(multiply(context, {isReal ? QRT_F32 : QRT_I8, lhs.batch,
-                               leftPlanes * block.rows, job.sumRowStride, depth,
-                               staged.data, rhs, workspace + sumsAt,
-                               workspace + scratchAt}));
-    QRT_TRY(finish(context, block));
+    QRT_TRY(runBlock(context, workspace, row, stagedRhs, block));
   }
   return QRT_OK;
 }

@@ -17,25 +17,40 @@ inline int64_t padForBlas(int64_t extent) {
 /// Refuses a depth at which a sum of byte products could overflow i32.
 qrt_status checkIntegerDepth(Context &context, int64_t depth);
 
-/// Stages an operand, multiplies it through cuBLASLt and finishes the sums, in
-/// blocks of rows that bound the workspace.
+/// The right side of a product, which the caller stages.
+struct RightSide {
+  int64_t columns;
+  int planes;
+  /// This times each row's sum of the staged lhs is added to its sums.
+  int64_t rowFactor;
+  /// Whether every sum with its corrections does.
+  bool fitsInt32;
+};
+
+/// Stages an operand, multiplies it and finishes the sums, in blocks of rows
+/// that bound the workspace. Warpgroups do the last two at once for i32 sums of
+/// bytes, and cuBLASLt multiplies the rest.
 class Product {
 public:
   /// Adds the product's arrays to `plan`.
-  Product(const Operand &lhs, int64_t columns, int rightPlanes,
+  Product(const Context &context, const Operand &lhs, const RightSide &rhs,
           WorkspacePlan &plan);
 
-  /// `rhs` is staged. `job` has the terms and the results of the whole product.
-  /// `rowFactor` times each row's sum of the staged lhs is added to its sums.
-  qrt_status run(Context &context, char *workspace, const void *rhs,
-                 int64_t rowFactor, bool fitsInt32, FinishJob job) const;
+  /// `job` has the terms and the results of the whole product.
+  qrt_status run(Context &context, char *workspace, const void *stagedRhs,
+                 FinishJob job) const;
 
 private:
   bool isAlreadyStaged() const;
+  qrt_status runBlock(Context &context, char *workspace, int64_t row,
+                      const void *stagedRhs, const FinishJob &block) const;
 
   Operand lhs;
-  int64_t columns, depth, blockRows;
-  int leftPlanes, rightPlanes;
+  RightSide rhs;
+  int64_t depth, blockRows;
+  int leftPlanes;
+  SumKind kind;
+  bool isFused, gathers = false;
   // Offsets in the workspace.
   int64_t stagedAt, rowSumsAt, sumsAt, scratchAt;
 };

@@ -32,7 +32,7 @@ target_link_libraries(qrt_emulator PUBLIC qrt_emulator_headers)
 # qrt_cpu supplies the sources that all runtimes have in common.
 set(QRT_CUDA_LISTS_ONLY ON)
 include(${runtime}/CUDA/CMakeLists.txt)
-list(TRANSFORM kernels REPLACE ".+" "${runtime}/CUDA/Kernels/\\0.cu")
+list(TRANSFORM kernels REPLACE ".+" "${runtime}/CUDA/\\0.cu")
 list(TRANSFORM sources PREPEND ${runtime}/CUDA/)
 set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
 set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O0)

@@ -1,7 +1,7 @@
 //===- Convert.cu - Element-wise conversions ------------------------------===//
 
 #include "CUDA/Kernels/Convert.h"
-#include "CUDA/Kernels/Quads.h"
+#include "CUDA/Kernels/Strips.h"
 #include "Common/CallChecks.h"
 
 using namespace qrt;
@@ -42,7 +42,7 @@ QRT_ITEM_KERNEL quantizeKernel(QRT_PARAMETER Conversion<Encoder> p) {
   if (first >= p.count)
     return;
   int count = quadSize(first, p.count);
-  Floats reals = loadReals(p.input, QRT_F32, {}, first, count);
+  Floats reals = loadReals(p.input, QRT_F32, first, count);
   storeBits(p.output, p.rule.bytes, first, count, encode(reals, p.rule));
 }
 
@@ -55,7 +55,7 @@ QRT_ITEM_KERNEL dequantizeKernel(QRT_PARAMETER Conversion<Decoder> p) {
   Words bits = loadBits(p.input, p.rule.bytes, first, count);
   QRT_UNROLLED
   for (int i = 0; i < kQuad; ++i)
-    bits[i] = bitsOf(float(center(bits[i], p.rule)) * p.rule.scale);
+    bits[i] = bitsOf(decodeReal(bits[i], p.rule));
   storeBitsAs<uint32_t>(p.output, first, count, bits);
 }
 
@@ -97,7 +97,7 @@ QRT_ITEM_KERNEL quantizeRowsKernel(QRT_PARAMETER RowQuantization p) {
   Encoder encoder = {1, 0, scale, 1 / scale, -127, 127, 0};
   for (int64_t k = threadIdx.x * kQuad; k < p.width; k += stride) {
     int count = quadSize(k, p.width);
-    Floats reals = loadReals(p.input, QRT_F32, {}, row + k, count);
+    Floats reals = loadReals(p.input, QRT_F32, row + k, count);
     storeBitsAs<uint8_t>(p.output, row + k, count, encode(reals, encoder));
   }
 }
@@ -112,8 +112,7 @@ QRT_ITEM_KERNEL quantizeColumnsKernel(QRT_PARAMETER ColumnQuantization p) {
 
   Words largest = {};
   for (int64_t k = firstRow; k < depth; k += kStripRows) {
-    Floats reals =
-        loadReals(p.weight, p.dtype, {}, k * p.width + column, count);
+    Floats reals = loadReals(p.weight, p.dtype, k * p.width + column, count);
     QRT_UNROLLED
     for (int i = 0; i < kQuad; ++i)
       largest[i] = greater<uint32_t>(largest[i], bitsOf(reals[i]) & INT32_MAX);
@@ -140,7 +139,7 @@ QRT_ITEM_KERNEL quantizeColumnsKernel(QRT_PARAMETER ColumnQuantization p) {
   }
   for (int64_t k = firstRow; k < depth; k += kStripRows) {
     int64_t index = k * p.width + column;
-    Floats reals = loadReals(p.weight, p.dtype, {}, index, count);
+    Floats reals = loadReals(p.weight, p.dtype, index, count);
     QRT_UNROLLED
     for (int i = 0; i < kQuad; ++i)
       reals[i] *= factors[i];

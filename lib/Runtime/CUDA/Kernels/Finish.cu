@@ -4,8 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "CUDA/Kernels/Finish.h"
-#include "CUDA/Kernels/Quads.h"
+#include "CUDA/Kernels/Finishing.h"
 
 using namespace qrt;
 using namespace qrt::cuda;
@@ -37,8 +36,7 @@ static QRT_DEVICE Floats addPartialSums(const FinishJob &job,
 }
 
 static QRT_DEVICE Floats addPlanes(const FinishJob &job, const uint32_t *sums,
-                                   const int64_t (&corrections)[kQuad],
-                                   int64_t rowCorrection) {
+                                   const Finisher<1> &finisher) {
   int64_t total[kQuad] = {};
   for (int left = 0; left < job.parts; ++left)
     for (int right = 0; right < job.rightPlanes; ++right) {
@@ -51,7 +49,8 @@ static QRT_DEVICE Floats addPlanes(const FinishJob &job, const uint32_t *sums,
   Floats reals;
   QRT_UNROLLED
   for (int i = 0; i < kQuad; ++i)
-    reals[i] = float(total[i] + corrections[i] + rowCorrection);
+    reals[i] = float(total[i] + finisher.columnCorrection(i) +
+                     finisher.rowCorrection(0));
   return reals;
 }
 
@@ -63,17 +62,16 @@ QRT_ITEM_KERNEL finishKernel(QRT_PARAMETER FinishJob job) {
   int64_t column = (itemIndex() - strip * quads) * kQuad;
   int64_t matrix = strip < strips ? 0 : strip / strips;
   int64_t firstRow = (strip - matrix * strips) * Rows;
-  int count = quadSize(column, job.columns);
   beginKernel();
   if (matrix >= job.batch)
     return;
 
-  int64_t output =
-      matrix * job.outputBatchStride + firstRow * job.outputRowStride + column;
   int64_t sumRow = Rows == 1 && job.sumRows ? job.sumRows[firstRow] : firstRow;
   if (Rows == 1 && sumRow < 0) {
     if (sumRow == kZeroRow)
-      storeBitsAs<uint32_t>(job.results.output, output, count, {});
+      storeBitsAs<uint32_t>(job.results.output,
+                            outputIndex(job, matrix, firstRow, column),
+                            quadSize(column, job.columns), {});
     return;
   }
   const uint32_t *sums = static_cast<const uint32_t *>(job.sums) +
@@ -85,44 +83,18 @@ QRT_ITEM_KERNEL finishKernel(QRT_PARAMETER FinishJob job) {
     if (firstRow + r < job.rows)
       loaded[r] = loadVector<Words>(sums + r * job.sumRowStride);
 
-  int64_t term = matrix * job.termBatchStride + column;
-  Floats multipliers =
-      loadOr(job.terms.multipliers, term, count, job.multiplier);
-  Floats bias = loadOr(job.terms.bias, term, count, -0.0f);
-  int64_t corrections[kQuad] = {};
-  QRT_UNROLLED
-  for (int i = 0; i < kQuad; ++i)
-    if (Kind != SumKind::Real && job.terms.corrections && i < count)
-      corrections[i] = job.terms.corrections[term + i];
-
-  QRT_UNROLLED
-  for (int r = 0; r < Rows; ++r) {
-    int64_t row = firstRow + r;
-    if (row >= job.rows)
-      break;
-    int64_t rowCorrection =
-        job.rowCorrections ? job.rowCorrections[matrix * job.rows + row] : 0;
-    Floats reals;
-    if constexpr (Kind == SumKind::Wide) {
-      reals = addPlanes(job, sums + r * job.sumRowStride, corrections,
-                        rowCorrection);
-    } else if constexpr (Kind == SumKind::Real && Rows == 1) {
-      reals = addPartialSums(job, sums, loaded[r]);
-    } else {
-      QRT_UNROLLED
-      for (int i = 0; i < kQuad; ++i)
-        reals[i] = Kind == SumKind::Real
-                       ? floatOf(loaded[r][i])
-                       : float(int32_t(loaded[r][i] + uint32_t(corrections[i]) +
-                                       uint32_t(rowCorrection)));
-    }
-    float rowScale = job.rowScales ? job.rowScales[row] : 1;
-    QRT_UNROLLED
-    for (int i = 0; i < kQuad; ++i)
-      reals[i] = reals[i] * (rowScale * multipliers[i]) + bias[i];
-    storeResults(job.results.epilogue, reals, job.results.residual,
-                 job.results.output, output + r * job.outputRowStride, count);
-  }
+  Finisher<Rows> finisher(job, job.terms, matrix, firstRow, 1, column);
+  if constexpr (Kind == SumKind::Narrow)
+    return finisher.finishIntegers(loaded);
+  Floats reals[Rows];
+  if constexpr (Kind == SumKind::Wide)
+    reals[0] = addPlanes(job, sums, finisher);
+  else if constexpr (Rows == 1)
+    reals[0] = addPartialSums(job, sums, loaded[0]);
+  else
+    forEachElement<Rows>(
+        [&](int r, int i) { reals[r][i] = floatOf(loaded[r][i]); });
+  finisher.finish(reals);
 }
 
 qrt_status qrt::cuda::finish(Context &context, const FinishJob &job) {

@@ -41,26 +41,10 @@ enum class SumKind {
   Wide
 };
 
-// Entries of FinishJob::sumRows for rows without sums.
-constexpr int32_t kZeroRow = -1;
-constexpr int32_t kSkippedRow = -2;
-
 /// y = float(sum + corrections) * (row scale * multiplier) + bias, and then the
 /// epilogue, for [batch][rows][columns]. Strides count elements.
-struct FinishJob {
-  SumKind kind = SumKind::Real;
+struct Finishing {
   int64_t batch = 1, rows = 0, columns = 0;
-
-  /// Readable in whole quads, all aligned to 16 bytes.
-  const void *sums = nullptr;
-  int64_t sumRowStride = 0, sumBatchStride = 0;
-  /// The partial sums of Real, or the left planes of Wide.
-  int32_t parts = 1;
-  int64_t partStride = 0;
-  int32_t rightPlanes = 1;
-  int64_t rightPlaneStride = 0;
-  /// Optional, for Real sums and an f32 output: where each row's sums are.
-  const int32_t *sumRows = nullptr;
 
   ColumnTerms terms = {};
   int64_t termBatchStride = 0;
@@ -73,6 +57,25 @@ struct FinishJob {
 
   Results results = {};
   int64_t outputRowStride = 0, outputBatchStride = 0;
+};
+
+// Entries of FinishJob::sumRows for rows without sums.
+constexpr int32_t kZeroRow = -1;
+constexpr int32_t kSkippedRow = -2;
+
+/// The same for sums that an earlier kernel left in memory.
+struct FinishJob : Finishing {
+  SumKind kind = SumKind::Real;
+  /// Readable in whole quads, all aligned to 16 bytes.
+  const void *sums = nullptr;
+  int64_t sumRowStride = 0, sumBatchStride = 0;
+  /// The partial sums of Real, or the left planes of Wide.
+  int32_t parts = 1;
+  int64_t partStride = 0;
+  int32_t rightPlanes = 1;
+  int64_t rightPlaneStride = 0;
+  /// Optional, for Real sums and an f32 output: where each row's sums are.
+  const int32_t *sumRows = nullptr;
 };
 
 qrt_status finish(Context &context, const FinishJob &job);

@@ -40,10 +40,16 @@ QRT_DEVICE char *sharedMemory() {
 }
 
 QRT_DEVICE void syncBlock() { __syncthreads(); }
+QRT_DEVICE void syncWarp() { __syncwarp(); }
 
 /// The `value` of lane `lane ^ mask`. The whole warp must call it.
 QRT_DEVICE uint32_t shuffleXor(uint32_t value, int mask) {
   return __shfl_xor_sync(~0u, value, mask);
+}
+
+/// The `value` of that lane. The whole warp must call it.
+QRT_DEVICE uint32_t shuffleFrom(uint32_t value, int lane) {
+  return __shfl_sync(~0u, value, lane);
 }
 
 /// Returns the old value.
@@ -70,6 +76,11 @@ QRT_DEVICE void admitNextKernel() {
 template <typename V>
 QRT_DEVICE V loadVector(const void *address) {
   return *static_cast<const V *>(address);
+}
+
+/// Starts to bring the line at `address` into the L2 cache.
+QRT_DEVICE void prefetchLine(const void *address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
 // One store to global memory, which is aligned to the size of `words`. Left to
@@ -108,6 +119,16 @@ QRT_DEVICE void commitCopies() {
 template <int Pending>
 QRT_DEVICE void awaitCopies() {
   asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+}
+
+/// Loads four matrices of 8 x 8 f16 from shared memory over a warp. Lane l
+/// names row l % 8 of matrix l / 8, and gets pair l % 4 of row l / 4 of each.
+QRT_DEVICE void loadMatrices(const void *row, uint32_t (&pairs)[4]) {
+  asm volatile(
+      "ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+      : "=r"(pairs[0]), "=r"(pairs[1]), "=r"(pairs[2]), "=r"(pairs[3])
+      : "r"(uint32_t(__cvta_generic_to_shared(row)))
+      : "memory");
 }
 
 /// sums += a * b over a warp, in the fragments of mma.m16n8k16 for f16.
@@ -149,6 +170,21 @@ QRT_DEVICE uint32_t subtractHalves(uint32_t a, uint32_t b) {
   return result;
 }
 
+/// a * b on pairs of f16.
+QRT_DEVICE uint32_t scaleHalves(uint32_t a, uint32_t b) {
+  uint32_t result;
+  asm("mul.rn.f16x2 %0, %1, %2;" : "=r"(result) : "r"(a), "r"(b));
+  return result;
+}
+
+/// Half 0 or 1 of `pair`, twice. Arithmetic on pairs does this for free.
+QRT_DEVICE uint32_t repeatHalf(uint32_t pair, int half) {
+  uint16_t halves[2];
+  asm("mov.b32 {%0, %1}, %2;" : "=h"(halves[0]), "=h"(halves[1]) : "r"(pair));
+  asm("mov.b32 %0, {%1, %1};" : "=r"(pair) : "h"(halves[half]));
+  return pair;
+}
+
 QRT_DEVICE float widenHalf(uint16_t bits) {
   float result;
   asm("cvt.f32.f16 %0, %1;" : "=f"(result) : "h"(bits));
@@ -171,6 +207,16 @@ QRT_DEVICE uint32_t packBfloats(float low, float high) {
 
 QRT_DEVICE uint32_t bitsOf(float value) { return __float_as_uint(value); }
 QRT_DEVICE float floatOf(uint32_t bits) { return __uint_as_float(bits); }
+
+/// The result is NaN if `value` is. A zero may lose its sign.
+QRT_DEVICE float clampKeepingNaN(float value, float low, float high) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(value) : "f"(low));
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(value) : "f"(high));
+  return value;
+}
+
+/// If one is NaN, the other.
+QRT_DEVICE float lesserNumber(float a, float b) { return fminf(a, b); }
 
 /// a * b + c with one rounding. The compiler contracts nothing by itself.
 QRT_DEVICE float fusedMultiplyAdd(float a, float b, float c) {

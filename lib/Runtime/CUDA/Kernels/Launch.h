@@ -9,6 +9,7 @@
 namespace qrt::cuda {
 
 constexpr int kWarpLanes = 32;
+constexpr int kLineBytes = 128;
 /// The block size of kernels whose threads work alone.
 constexpr int kItemThreads = 256;
 #define QRT_ITEM_KERNEL QRT_KERNEL(kItemThreads, 3)

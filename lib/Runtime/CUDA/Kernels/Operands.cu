@@ -159,10 +159,7 @@ qrt_status qrt::cuda::stageOperand(Context &context, const Operand &operand,
   Staging staging = {operand, staged, firstRow, operand.depth(), 0, false};
   // Subtracting the offset flips the top bit of each unsigned byte.
   staging.flip = isReal ? 0 : planeOffset(dtype);
-  staging.isVectorized =
-      operand.channelStride == 1 && isAligned(operand.data, sizeof(Words)) &&
-      operand.channels % piece == 0 && operand.pixelStride % piece == 0 &&
-      operand.batchStride % piece == 0;
+  staging.isVectorized = operand.hasWholePieces(piece);
   void (*kernel)(Staging) = stageKernel<uint32_t>;
   if (!isReal)
     kernel = isByteType(dtype) ? stageKernel<uint8_t> : stageKernel<uint16_t>;

@@ -23,6 +23,12 @@ inline int32_t planeOffset(qrt_dtype dtype) {
 /// has windows of one pixel. Strides count elements.
 struct Operand {
   int64_t depth() const { return y.kernel * x.kernel * channels; }
+  /// Whether each pixel is whole pieces of `elements`, aligned to 16 bytes.
+  bool hasWholePieces(int64_t elements) const {
+    return channelStride == 1 && isAligned(data, 16) &&
+           channels % elements == 0 && pixelStride % elements == 0 &&
+           batchStride % elements == 0;
+  }
 
   const void *data = nullptr;
   qrt_dtype dtype = QRT_F32;

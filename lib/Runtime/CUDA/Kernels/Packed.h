@@ -4,15 +4,17 @@
 // chunks. Four chunks are a step. The rows, here called channels, are cut into
 // panels of 128, which hold their steps one after the other.
 //
-// A chunk may start with a header: the panel's scales in their given type, then
-// its zero points if there are any. The first chunk of each group and of each
-// step has one, so that a step can be used alone.
+// A step starts with 1, 2 or 4 headers, each for an equal share of its chunks:
+// the panel's scales over their channel scales as f16, then its zero points if
+// there are any. The codes follow, all as wide as the step's widest group's,
+// and zeros fill up the last step. Unless those f16 are the given scales, the
+// step ends with each header's scales in their given type.
 //
-// Then come `bits` words for each of 128 threads. Thread t has the channels
-// from t / 4 * 4 and the columns from t % 4 * 8, which is what it feeds to
-// mma.m16n8k16. Pair 4 * i + c holds columns 2 * i and 2 * i + 1 of channel c.
-// The low halves of the words are a stream of the pairs' first codes, and the
-// high halves of their second ones, so that one mask extracts both.
+// A chunk has `bits` words for each of 128 threads. Thread t has the channels
+// from t / 4 * 4, and what it feeds to mma or wgmma of their columns: pair
+// 4 * i + c is columns 8 * i + 2 * (t % 4) and the next, of channel c. The low
+// halves of the words are a stream of the pairs' first codes, and the high
+// halves of their second ones, so that one mask extracts both.
 //
 //===----------------------------------------------------------------------===//
 
@@ -33,53 +35,57 @@ constexpr int kStepChunks = 4;
 constexpr int kStepColumns = kStepChunks * kChunkColumns;
 /// The size of a chunk's codes, divided by their width.
 constexpr int kBytesPerBit = kPanelChannels * kChunkColumns / 8;
+constexpr int kHalfScalesBytes = kPanelChannels * sizeof(uint16_t);
+/// Scales below 2^(kScaleExponent + 1) keep 255 times as much inside f16.
+constexpr int kScaleExponent = 6;
 /// Headers and codes are multiples of this.
 constexpr int kOffsetUnit = 128;
-
-// The fields of a chunk's format, which is 0 past the last chunk.
-constexpr uint32_t kFormatBits = 0x0f;
-constexpr uint32_t kHasHeader = 0x10;
-constexpr uint32_t kEndsGroup = 0x20;
 
 struct alignas(8) PackedStep {
   /// From the start of the panel, in kOffsetUnit.
   uint32_t offset;
-  /// A byte for each chunk, lowest first.
-  uint32_t formats;
+  uint8_t bits, headers;
+  /// Bit c tells whether chunk c is the last of its group.
+  uint8_t groupEnds;
+  /// At least so many steps from here on have this width and these headers.
+  uint8_t run;
 };
 
 struct PackedMatrix {
   const char *panels;
   int64_t panelBytes;
-  /// One more than `stepCount`: the last holds the end of the panel.
   const PackedStep *steps;
-  /// The input column at each staged position, or -1. Null for the identity.
+  /// The input column at each staged position, or -1. Null if the columns keep
+  /// their places.
   const int32_t *columns;
+  /// By channel: a power of two that brings its weights into the range of f16.
+  const float *channelScales;
   int32_t channels, depth, stagedDepth, stepCount;
   qrt_dtype scaleType;
-  int32_t scaleBytes, headerBytes, largestStepBytes;
+  /// `givenBytes` are a header's scales at the end of its step, or 0.
+  int32_t scaleBytes, headerBytes, givenBytes;
+  /// With and without the given scales.
+  int32_t largestStepBytes, largestRoundedBytes;
   bool hasZeroPoints;
-  /// The width of the codes if each step is whole and in one group, and all
-  /// groups are equally wide. Otherwise 0.
-  int32_t uniformBits;
+  /// The width and the headers of every step, or 0 if steps differ in them.
+  uint8_t uniformBits, uniformHeaders;
 };
 
 /// Where a chunk lies in the portable layout.
 struct ChunkSource {
   /// In bytes from the start of a row.
   int64_t offset;
-  int32_t group, size;
+  int32_t group, size, bits;
 };
 
 /// The arguments of qrt_cuda_packed_prepare, on the device.
 struct RepackJob {
   PackedMatrix matrix;
+  /// Four for each step.
   const ChunkSource *chunks;
   const uint8_t *codes, *zeroPoints;
   const void *scales;
   int64_t rowBytes, groups;
-  /// By channel: a power of two that brings its weights into the range of f16.
-  float *channelScales;
 };
 
 /// Writes the matrix's panels and the channel scales.
@@ -91,9 +97,10 @@ qrt_status readRows(Context &context, const PackedMatrix &matrix,
 
 /// Writes `panels` of W / channel scale as f16 [channel][staged position].
 qrt_status unpackPanels(Context &context, const PackedMatrix &matrix,
-                        const float *channelScales, Range panels, void *output);
+                        Range panels, void *output);
 
-/// Rows of activations on their way to f16 [rows][stride], in staged order.
+/// Rows of activations on their way to f16 [rows][stride], in staged order and
+/// filled up with zeros.
 struct InputJob {
   PackedMatrix matrix;
   const void *input;
@@ -116,19 +123,24 @@ inline bool needsRangeScales(qrt_dtype dtype) {
 
 qrt_status stageInput(Context &context, const InputJob &job);
 
-/// The product of staged rows and a matrix, as f32 partial sums
+/// f16 [count][stride] in staged order. Both its address and its stride are
+/// multiples of 16 bytes, and columns past the stride count as zeros.
+struct PackedRows {
+  const void *data;
+  int64_t count, stride;
+  /// Optional. Each tile then brings its rows and its matrix, and the product's
+  /// matrix only bounds their sizes.
+  const ExpertTile *tiles = nullptr;
+};
+
+/// The product of rows and a matrix, as f32 partial sums
 /// [splits][rows][channels of all panels].
 struct FusedJob {
   PackedMatrix matrix;
-  const void *input;
-  int64_t inputStride;
-  int64_t rows;
+  PackedRows rows;
   /// Whether the rows hold integers, whose sums are exact in each group.
   bool isInteger;
   float *sums;
-  /// Optional. Each tile then brings its rows and its matrix, and `matrix` only
-  /// bounds their sizes.
-  const ExpertTile *tiles;
   // Set by planFused.
   int32_t matrices, blockRows, splits;
 };
@@ -144,11 +156,15 @@ inline void describeSums(const FusedJob &job, FinishJob &finishing) {
   finishing.sums = job.sums;
   finishing.sumRowStride = roundUp(job.matrix.channels, kPanelChannels);
   finishing.parts = job.splits;
-  finishing.partStride = job.rows * finishing.sumRowStride;
+  finishing.partStride = job.rows.count * finishing.sumRowStride;
 }
 
 qrt_status planFused(Context &context, int64_t matrices, FusedJob &job);
 qrt_status multiplyFused(Context &context, const FusedJob &job);
+
+/// The finished product of a few integer rows, which is split along K.
+qrt_status multiplySplit(Context &context, const PackedMatrix &matrix,
+                         const PackedRows &rows, const Finishing &finishing);
 
 } // namespace qrt::cuda
 

@@ -24,17 +24,8 @@ namespace {
 template <int Tiles>
 constexpr int kRing = Tiles <= 2 ? 4 : 3;
 
-/// A thread's sums for one tile: four channels of two rows, as two fragments.
-template <typename T>
-struct TileSums {
-  QRT_DEVICE T &at(int row, int channel) {
-    return fragments[channel / 2][channel % 2 * 2 + row];
-  }
-  T fragments[2][4];
-};
-
-/// One block's work. `Bits` is the matrix's uniformBits, or 0 for any matrix.
-template <int Bits, int Tiles, bool IsInteger>
+/// One block's work.
+template <int Tiles, bool IsInteger>
 class Block {
 public:
   QRT_DEVICE Block(const FusedJob &job, const PackedMatrix &matrix,
@@ -65,7 +56,7 @@ public:
     int slot = 0, freeSlot = kAhead;
     QRT_ROLLED
     for (int step = begin; step < end; ++step) {
-      uint32_t formats = Bits ? 0 : matrix.steps[step].formats;
+      PackedStep format = IsInteger ? matrix.steps[step] : stepAt(matrix, step);
       awaitCopies<kAhead - 1>();
       syncBlock();
       if (step + kAhead < end) {
@@ -73,10 +64,7 @@ public:
         fetchInput(step + kAhead, freeSlot);
       }
       commitCopies();
-      if constexpr (Bits != 0)
-        multiplyUniform(slotAt(slot));
-      else
-        multiplyMixed(slotAt(slot), formats);
+      multiplyStep(slotAt(slot), format);
       freeSlot = slot;
       slot = slot == kAhead ? 0 : slot + 1;
     }
@@ -91,143 +79,113 @@ private:
     return sharedMemory() + slot * slotBytes;
   }
 
-  /// Odd rows swap halves of 128 bytes, so that two rows fill all banks.
+  /// The XOR spreads one piece of eight rows over all banks.
   static QRT_DEVICE int inputOffset(int row, int piece) {
-    return row * kRowBytes + (piece ^ row % 2 * kQuad) * kCopyBytes;
+    return row * kRowBytes + (piece ^ row % kTileRows) * kCopyBytes;
   }
 
-  QRT_DEVICE void fetchWeights(int step, int slot) const {
-    constexpr int kRoundBytes = kPanelThreads * kCopyBytes;
-    int own = thread * kCopyBytes;
-    const char *source = matrix.panels + panel * matrix.panelBytes + own;
-    char *target = slotAt(slot) + kRows * kRowBytes + own;
-    if constexpr (Bits != 0) {
-      source += int64_t(step) * matrix.largestStepBytes;
-      QRT_UNROLLED
-      for (int round = 0; round < Bits; ++round)
-        copyAsync(target + round * kRoundBytes, source + round * kRoundBytes);
-      if (own < matrix.headerBytes)
-        copyAsync(target + Bits * kRoundBytes, source + Bits * kRoundBytes);
-    } else {
-      uint32_t offset = matrix.steps[step].offset;
-      int bytes = (matrix.steps[step + 1].offset - offset) * kOffsetUnit;
-      source += int64_t(offset) * kOffsetUnit;
-      QRT_ROLLED
-      for (int done = 0; done + own < bytes; done += kRoundBytes)
-        copyAsync(target + done, source + done);
-    }
+  QRT_DEVICE void fetchWeights(int index, int slot) const {
+    PackedStep step = stepAt(matrix, index);
+    const char *source = dataOf(matrix, panel, step);
+    char *target = slotAt(slot) + kRows * kRowBytes;
+    QRT_ROLLED
+    for (int byte = thread * kCopyBytes, bytes = bytesOf(matrix, step);
+         byte < bytes; byte += kPanelThreads * kCopyBytes)
+      copyAsync(target + byte, source + byte);
   }
 
   QRT_DEVICE void fetchInput(int step, int slot) const {
     int piece = thread % kRowPieces;
     int column = step * kStepColumns + piece * kThreadColumns;
-    bool hasColumn = Bits || column < matrix.stagedDepth;
-    const uint16_t *input = static_cast<const uint16_t *>(job.input) +
-                            firstRow * job.inputStride +
+    bool hasColumn = column < job.rows.stride;
+    const uint16_t *input = static_cast<const uint16_t *>(job.rows.data) +
+                            firstRow * job.rows.stride +
                             (hasColumn ? column : 0);
     QRT_UNROLLED
     for (int tile = 0; tile < Tiles; ++tile) {
       int row = tile * kTileRows + thread / kRowPieces;
       copyAsyncOrZero(slotAt(slot) + inputOffset(row, piece),
-                      input + lesser(row, rows - 1) * job.inputStride,
+                      input + lesser(row, rows - 1) * job.rows.stride,
                       hasColumn && row < rows);
     }
   }
 
-  QRT_DEVICE void multiplyChunk(TileSums<float> &sums, const Pairs &pairs,
-                                const char *input, int tile, int chunk) const {
+  QRT_DEVICE void multiplyTile(TileSums<float> &sums, const Pairs &pairs,
+                               const char *input, int tile, int chunk) const {
     int lane = thread % kWarpLanes;
-    auto x =
-        loadVector<Words>(input + inputOffset(tile * kTileRows + lane / kQuad,
-                                              chunk * kQuad + lane % kQuad));
-    QRT_UNROLLED
-    for (int i = 0; i < kQuad; i += 2) {
-      QRT_UNROLLED
-      for (int c = 0; c < kQuad; c += 2)
-        multiplyHalves(sums.fragments[c / 2],
-                       {pairs.at(i, c), pairs.at(i, c + 1), pairs.at(i + 1, c),
-                        pairs.at(i + 1, c + 1)},
-                       x[i], x[i + 1]);
-    }
+    uint32_t x[kQuad];
+    loadMatrices(input + inputOffset(tile * kTileRows + lane % kTileRows,
+                                     chunk * kQuad + lane / kTileRows),
+                 x);
+    multiplyChunk(sums, pairs, x);
   }
 
   QRT_DEVICE void addScaled(int tile, TileSums<float> &sums,
-                            const Header &header) {
+                            const Floats &scales) {
     QRT_UNROLLED
     for (int i = 0; i < 2 * kQuad; ++i) {
       float &total = totals[tile].at(i / kQuad, i % kQuad);
-      total = fusedMultiplyAdd(sums.at(i / kQuad, i % kQuad),
-                               header.scales[i % kQuad], total);
+      total = fusedMultiplyAdd(sums.at(i / kQuad, i % kQuad), scales[i % kQuad],
+                               total);
     }
   }
 
-  /// The sums of a chunk are integers below 2^20, and so exact.
+  /// The sums of a step are integers below 2^22, and so exact.
   QRT_DEVICE void addExactly(int tile, TileSums<float> &sums,
-                             const Header &header, bool endsGroup) {
+                             const Floats &scales, bool endsGroup) {
     QRT_UNROLLED
     for (int i = 0; i < 2 * kQuad; ++i) {
       int64_t &sum = groupSums[tile].at(i / kQuad, i % kQuad);
       sum += int32_t(sums.at(i / kQuad, i % kQuad));
       if (endsGroup) {
-        totals[tile].at(i / kQuad, i % kQuad) +=
-            float(sum) * header.scales[i % kQuad];
+        totals[tile].at(i / kQuad, i % kQuad) += float(sum) * scales[i % kQuad];
         sum = 0;
       }
     }
   }
 
-  QRT_DEVICE void multiplyUniform(const char *input) {
-    const char *data = input + kRows * kRowBytes;
-    Header header = loadHeader(matrix, data, thread, Bits);
-    // Eight tiles leave no registers for a whole step of decoded weights.
-    constexpr int kSpan = Tiles < 8 ? kStepChunks : kStepChunks / 2;
-    QRT_ROLLED
-    for (int first = 0; first < kStepChunks; first += kSpan) {
-      Pairs pairs[kSpan];
-      QRT_UNROLLED
-      for (int i = 0; i < kSpan; ++i)
-        pairs[i] = decodeAs<Bits>(data + matrix.headerBytes +
-                                      (first + i) * Bits * kBytesPerBit,
-                                  thread, header.zeroPoints);
+  /// Scales the sums of every `Share` chunks, which have one header.
+  template <int Share, int Span>
+  QRT_DEVICE void multiplySpan(const char *input, const StepData &step,
+                               const Pairs (&pairs)[Span], int first,
+                               unsigned groupEnds) {
+    QRT_UNROLLED
+    for (int start = 0; start < Span; start += Share) {
+      Floats scales = step.loadScales(first + start, thread);
       QRT_UNROLLED
       for (int tile = 0; tile < Tiles; ++tile) {
         TileSums<float> sums = {};
         QRT_UNROLLED
-        for (int i = 0; i < kSpan; ++i)
-          multiplyChunk(sums, pairs[i], input, tile, first + i);
-        addScaled(tile, sums, header);
+        for (int i = start; i < start + Share; ++i)
+          multiplyTile(sums, pairs[i], input, tile, first + i);
+        if constexpr (IsInteger)
+          addExactly(tile, sums, scales,
+                     groupEnds >> (first + start + Share - 1) & 1);
+        else
+          addScaled(tile, sums, scales);
       }
     }
   }
 
-  QRT_DEVICE void multiplyMixed(const char *input, uint32_t formats) {
-    const char *data = input + kRows * kRowBytes;
-    Header header = {};
+  QRT_DEVICE void multiplyStep(const char *input, PackedStep format) {
+    // Eight tiles leave no registers for a whole step of decoded weights.
+    constexpr int kSpan = Tiles < 8 ? kStepChunks : kStepChunks / 2;
+    StepData step(matrix, format, input + kRows * kRowBytes);
     QRT_ROLLED
-    for (int chunk = 0; formats != 0; ++chunk, formats >>= 8) {
-      int bits = formats & kFormatBits;
-      if (formats & kHasHeader) {
-        header = loadHeader(matrix, data, thread, bits);
-        data += matrix.headerBytes;
-      }
-      Pairs pairs = decode(bits, data, thread, header.zeroPoints);
-      data += bits * kBytesPerBit;
-      QRT_UNROLLED
-      for (int tile = 0; tile < Tiles; ++tile) {
-        TileSums<float> sums = {};
-        multiplyChunk(sums, pairs, input, tile, chunk);
-        if constexpr (IsInteger)
-          addExactly(tile, sums, header, formats & kEndsGroup);
-        else
-          addScaled(tile, sums, header);
-      }
+    for (int first = 0; first < kStepChunks; first += kSpan) {
+      Pairs pairs[kSpan];
+      decode(step, first, thread, pairs);
+      if (step.headers * kSpan <= kStepChunks)
+        multiplySpan<kSpan>(input, step, pairs, first, format.groupEnds);
+      else
+        multiplySpan<1>(input, step, pairs, first, format.groupEnds);
     }
   }
 
   QRT_DEVICE void store() {
     int64_t stride = (int64_t(matrix.channels) + kPanelChannels - 1) /
                      kPanelChannels * kPanelChannels;
-    float *sums = job.sums + blockIdx.y * job.rows * stride +
+    float *sums = job.sums + blockIdx.y * job.rows.count * stride +
                   panel * kPanelChannels + thread / kQuad * kQuad;
     QRT_UNROLLED
     for (int i = 0; i < 2 * Tiles; ++i) {
@@ -256,7 +214,7 @@ struct Variant {
 };
 } // namespace
 
-template <int Bits, int Tiles, bool IsInteger>
+template <int Tiles, bool IsInteger>
 QRT_KERNEL(kPanelThreads, Tiles > 2 || IsInteger ? 2 : 4)
 fusedKernel(QRT_PARAMETER FusedJob job) {
   constexpr int kRows = Tiles * kTileRows;
@@ -266,44 +224,38 @@ fusedKernel(QRT_PARAMETER FusedJob job) {
   unsigned rowBlock = blockIdx.x % rowBlocks;
   PackedMatrix matrix = job.matrix;
   int64_t firstRow = int64_t(rowBlock) * kRows;
-  int rows = int(lesser<int64_t>(job.rows - firstRow, kRows));
-  if (job.tiles) {
+  int rows = int(lesser<int64_t>(job.rows.count - firstRow, kRows));
+  if (job.rows.tiles) {
     awaitEarlierKernels();
-    ExpertTile tile = job.tiles[rowBlock];
+    ExpertTile tile = job.rows.tiles[rowBlock];
     if (!tile.expert || !tile.expert->isPacked)
       return;
     matrix = tile.expert->matrix;
     firstRow = tile.firstSlot;
     rows = tile.rows;
   }
-  Block<Bits, Tiles, IsInteger>(job, matrix, blockIdx.x / rowBlocks, firstRow,
-                                rows)
+  Block<Tiles, IsInteger>(job, matrix, blockIdx.x / rowBlocks, firstRow, rows)
       .run();
 }
 
-template <int Tiles>
-static Variant floatVariant(int bits) {
-  void (*kernel)(FusedJob) = fusedKernel<0, Tiles, false>;
-  if (bits == 4 || bits == 8)
-    kernel =
-        bits == 4 ? fusedKernel<4, Tiles, false> : fusedKernel<8, Tiles, false>;
-  return {kernel, Tiles * kTileRows, kRing<Tiles>};
+template <int Tiles, bool IsInteger = false>
+static Variant variantOf() {
+  return {fusedKernel<Tiles, IsInteger>, Tiles * kTileRows, kRing<Tiles>};
 }
 
 /// The smallest variant that holds `rows`, or else the largest.
 static Variant findVariant(const FusedJob &job, int64_t rows) {
   if (job.isInteger)
-    return {fusedKernel<0, 2, true>, 2 * kTileRows, kRing<2>};
-  int bits = job.matrix.uniformBits;
-  return rows <= kTileRows       ? floatVariant<1>(bits)
-         : rows <= 2 * kTileRows ? floatVariant<2>(bits)
-         : rows <= 4 * kTileRows ? floatVariant<4>(bits)
-                                 : floatVariant<8>(bits);
+    return variantOf<2, true>();
+  return rows <= kTileRows       ? variantOf<1>()
+         : rows <= 2 * kTileRows ? variantOf<2>()
+         : rows <= 4 * kTileRows ? variantOf<4>()
+                                 : variantOf<8>();
 }
 
 static LaunchShape shapeOf(const FusedJob &job, const Variant &variant) {
   int64_t blocks = divideCeil(job.matrix.channels, kPanelChannels) *
-                   countTiles(job.rows, job.matrices, variant.rows);
+                   countTiles(job.rows.count, job.matrices, variant.rows);
   return {{blocks, job.splits, 1},
           kPanelThreads,
           variant.ring *
@@ -320,7 +272,7 @@ qrt_status qrt::cuda::planFused(Context &context, int64_t matrices,
   job.matrices = int32_t(matrices);
   // Leave room for an expert that gets twice its share.
   Variant variant =
-      findVariant(job, std::min(job.rows, 2 * job.rows / matrices));
+      findVariant(job, std::min(job.rows.count, 2 * job.rows.count / matrices));
   if (shapeOf(job, variant).sharedBytes > context.sharedLimit)
     variant = findVariant(job, variant.rows / 2);
   job.blockRows = variant.rows;

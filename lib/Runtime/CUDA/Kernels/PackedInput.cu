@@ -55,17 +55,16 @@ stageInputKernel(QRT_PARAMETER InputJob job) {
 
   uint16_t *staged = static_cast<uint16_t *>(job.staged) + slot * job.stride;
   for (int64_t position = (blockIdx.y * kThreads + threadIdx.x) * kQuad;
-       position < matrix.stagedDepth;
-       position += gridDim.y * kThreads * kQuad) {
+       position < job.stride; position += gridDim.y * kThreads * kQuad) {
     Words bits;
-    if (matrix.columns) {
+    if (matrix.columns && position < matrix.stagedDepth) {
       auto columns =
           loadVector<Vector<int32_t, kQuad>>(matrix.columns + position);
       QRT_UNROLLED
       for (int i = 0; i < kQuad; ++i)
         bits[i] = columns[i] < 0 ? 0 : row[columns[i]];
     } else {
-      bits = loadBitsAs<T>(row, position, kQuad);
+      bits = loadBitsAs<T>(row, position, quadSize(position, matrix.depth));
     }
     Floats reals;
     QRT_UNROLLED

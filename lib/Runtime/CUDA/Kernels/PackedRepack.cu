@@ -5,9 +5,6 @@
 using namespace qrt;
 using namespace qrt::cuda;
 
-/// Scales below 2^7 keep 255 times as much inside f16.
-static constexpr int kScaleExponent = 6;
-
 static QRT_DEVICE uint32_t scaleBits(const RepackJob &job, int64_t entry) {
   return loadBits(job.scales, job.matrix.scaleBytes, entry, 1)[0];
 }
@@ -25,25 +22,34 @@ static QRT_DEVICE uint32_t readCode(const uint8_t *stream, int bits,
 QRT_KERNEL(kPanelThreads, 2) repackKernel(QRT_PARAMETER RepackJob job) {
   beginKernel();
   const PackedMatrix &matrix = job.matrix;
-  unsigned chunks = matrix.stagedDepth / kChunkColumns;
+  unsigned chunks = matrix.stepCount * kStepChunks;
   int64_t panel = blockIdx.x / chunks;
-  int thread = threadIdx.x;
-  Chunk chunk(matrix, panel, blockIdx.x % chunks);
-  ChunkSource source = job.chunks[blockIdx.x % chunks];
+  int thread = threadIdx.x, index = blockIdx.x % chunks;
+  int chunk = index % kStepChunks;
+  StepData step(matrix, panel, index / kStepChunks);
+  ChunkSource source = job.chunks[index];
 
-  if (chunk.hasHeader) {
-    char *header = const_cast<char *>(chunk.header);
+  if (chunk * step.headers % kStepChunks == 0) {
+    char *header = const_cast<char *>(step.header(chunk));
     int64_t channel = panel * kPanelChannels + thread;
     int64_t entry = channel * job.groups + source.group;
     bool exists = channel < matrix.channels;
-    storeBits(header, matrix.scaleBytes, thread, 1,
-              {{exists ? scaleBits(job, entry) : 0}});
+    uint32_t scale = exists ? scaleBits(job, entry) : 0;
+    float relative = widenFloat(scale, matrix.scaleType) *
+                     invertPowerOfTwo(matrix.channelScales[channel]);
+    storeBitsAs<uint16_t>(header, thread, 1, {{packHalves(relative, 0)}});
     if (matrix.hasZeroPoints)
-      header[kPanelChannels * matrix.scaleBytes + thread] =
-          exists ? job.zeroPoints[entry] : 0;
+      header[kHalfScalesBytes + thread] = exists ? job.zeroPoints[entry] : 0;
+    if (matrix.givenBytes)
+      storeBits(const_cast<char *>(step.givenScales(chunk)), matrix.scaleBytes,
+                thread, 1, {{scale}});
   }
 
-  auto *words = reinterpret_cast<uint32_t *>(const_cast<char *>(chunk.codes));
+  auto *words =
+      reinterpret_cast<uint32_t *>(const_cast<char *>(step.codes(chunk)));
+  // The default zero point is that of the step's width.
+  uint32_t lift =
+      matrix.hasZeroPoints ? 0 : ((1u << step.bits) - (1u << source.bits)) / 2;
   uint32_t streams[2] = {};
   int filled = 0, word = 0;
   QRT_ROLLED
@@ -52,17 +58,18 @@ QRT_KERNEL(kPanelThreads, 2) repackKernel(QRT_PARAMETER RepackJob job) {
         panel * kPanelChannels + thread / kQuad * kQuad + pair % kQuad;
     QRT_UNROLLED
     for (int half = 0; half < 2; ++half) {
-      int column = thread % kQuad * kThreadColumns + pair / kQuad * 2 + half;
+      int column = columnOf(thread, pair / kQuad) + half;
       if (channel < matrix.channels && column < source.size)
         streams[half] |=
-            readCode(job.codes + channel * job.rowBytes + source.offset,
-                     chunk.bits, column)
+            (readCode(job.codes + channel * job.rowBytes + source.offset,
+                      source.bits, column) +
+             lift)
             << filled;
     }
-    filled += chunk.bits;
+    filled += step.bits;
     if (filled < 16)
       continue;
-    words[wordIndex(chunk.bits, thread, word++)] =
+    words[wordIndex(step.bits, thread, word++)] =
         (streams[0] & 0xffff) | streams[1] << 16;
     streams[0] >>= 16;
     streams[1] >>= 16;
@@ -83,14 +90,15 @@ QRT_KERNEL(kPanelThreads, 2) channelScalesKernel(QRT_PARAMETER RepackJob job) {
           job.matrix.scaleType);
       largest = greater<uint32_t>(largest, bitsOf(scale) & INT32_MAX);
     }
-  job.channelScales[channel] = rangeScale(largest, kScaleExponent);
+  const_cast<float *>(job.matrix.channelScales)[channel] =
+      job.matrix.givenBytes ? rangeScale(largest, kScaleExponent) : 1;
 }
 
 qrt_status qrt::cuda::repack(Context &context, const RepackJob &job) {
   int64_t panels = divideCeil(job.matrix.channels, kPanelChannels);
-  int64_t chunks = job.matrix.stagedDepth / kChunkColumns;
-  QRT_TRY(launch(context, repackKernel,
-                 {{panels * chunks, 1, 1}, kPanelThreads}, job));
-  return launch(context, channelScalesKernel, {{panels, 1, 1}, kPanelThreads},
+  int64_t chunks = int64_t(job.matrix.stepCount) * kStepChunks;
+  QRT_TRY(launch(context, channelScalesKernel, {{panels, 1, 1}, kPanelThreads},
+                 job));
+  return launch(context, repackKernel, {{panels * chunks, 1, 1}, kPanelThreads},
                 job);
 }

@@ -16,7 +16,6 @@ struct RowReading {
 
 struct Unpacking {
   PackedMatrix matrix;
-  const float *channelScales;
   int64_t firstPanel;
   uint16_t *output;
 };
@@ -45,26 +44,47 @@ QRT_ITEM_KERNEL readRowsKernel(QRT_PARAMETER RowReading p) {
   uint32_t own[kQuad] = {};
   float scale = 0;
   if (exists) {
-    Chunk chunk(matrix, channel / kPanelChannels, piece / kQuad);
+    int chunk = piece / kQuad % kStepChunks;
+    StepData step(matrix, channel / kPanelChannels,
+                  piece / kQuad / kStepChunks);
     int thread = int(channel % kPanelChannels) / kQuad * kQuad + piece % kQuad;
-    Header header = loadHeader(matrix, chunk.header, thread, chunk.bits);
-    Pairs pairs = decode(chunk.bits, chunk.codes, thread, header.zeroPoints);
+    Floats scales = step.loadScales(chunk, thread);
+    Pairs pairs[1];
+    decode(step, chunk, thread, pairs);
     QRT_UNROLLED
     for (int c = 0; c < kQuad; ++c) {
       bool isOwn = c == channel % kQuad;
-      scale = isOwn ? header.scales[c] : scale;
+      scale = isOwn ? scales[c] : scale;
       QRT_UNROLLED
       for (int i = 0; i < kQuad; ++i)
-        own[i] = isOwn ? pairs.at(i, c) : own[i];
+        own[i] = isOwn ? pairs[0].at(i, c) : own[i];
     }
   }
   QRT_UNROLLED
   for (int i = 0; i < kThreadColumns; ++i) {
-    int position = piece * kThreadColumns + i;
+    int position =
+        piece / kQuad * kChunkColumns + columnOf(piece, i / 2) + i % 2;
     int column = matrix.columns ? matrix.columns[position] : position;
-    if (column >= 0)
+    if (column >= 0 && column < matrix.depth)
       p.output[row * matrix.depth + column] = halfOf(own[i / 2], i % 2) * scale;
   }
+}
+
+/// Word i of lane l becomes word l of lane i, among four neighbouring lanes.
+static QRT_DEVICE Words transposeAcrossLanes(Words words) {
+  QRT_UNROLLED
+  for (int mask = 1; mask < kQuad; mask *= 2) {
+    bool isUpper = threadIdx.x & mask;
+    QRT_UNROLLED
+    for (int low = 0; low < kQuad; ++low) {
+      if (low & mask)
+        continue;
+      uint32_t got = shuffleXor(isUpper ? words[low] : words[low | mask], mask);
+      words[low] = isUpper ? got : words[low];
+      words[low | mask] = isUpper ? words[low | mask] : got;
+    }
+  }
+  return words;
 }
 
 /// A block for each step of each panel. Sixteen neighbouring threads write the
@@ -78,27 +98,25 @@ unpackKernel(QRT_PARAMETER Unpacking p) {
               threadIdx.x / kQuad % kStepChunks;
   int channel = threadIdx.x / (kQuad * kStepChunks) * kQuad;
   int thread = channel + threadIdx.x % kQuad;
-  if (index * kChunkColumns >= matrix.stagedDepth)
-    return awaitEarlierKernels();
 
-  Chunk chunk(matrix, p.firstPanel + panel, index);
-  Header header = loadHeader(matrix, chunk.header, thread, chunk.bits);
-  Pairs pairs = decode(chunk.bits, chunk.codes, thread, header.zeroPoints);
-  auto divisors = loadVector<Floats>(
-      p.channelScales + (p.firstPanel + panel) * kPanelChannels + channel);
+  StepData step(matrix, p.firstPanel + panel, index / kStepChunks);
+  Pairs pairs[1];
+  decode(step, index % kStepChunks, thread, pairs);
+  pairs[0].scale(step.loadHalfScales(index % kStepChunks, thread));
   awaitEarlierKernels();
   QRT_UNROLLED
   for (int c = 0; c < kQuad; ++c) {
-    float scale = header.scales[c] * invertPowerOfTwo(divisors[c]);
     Words halves;
     QRT_UNROLLED
     for (int i = 0; i < kQuad; ++i)
-      halves[i] = packHalves(halfOf(pairs.at(i, c), 0) * scale,
-                             halfOf(pairs.at(i, c), 1) * scale);
-    storeWords(p.output +
-                   (panel * kPanelChannels + channel + c) * matrix.stagedDepth +
-                   index * kChunkColumns + thread % kQuad * kThreadColumns,
-               halves.values);
+      halves[i] = pairs[0].at(i, c);
+    halves = transposeAcrossLanes(halves);
+    if (index * kChunkColumns < matrix.stagedDepth)
+      storeWords(p.output +
+                     (panel * kPanelChannels + channel + c) *
+                         matrix.stagedDepth +
+                     index * kChunkColumns + thread % kQuad * kThreadColumns,
+                 halves.values);
   }
 }
 
@@ -111,10 +129,9 @@ qrt_status qrt::cuda::readRows(Context &context, const PackedMatrix &matrix,
 }
 
 qrt_status qrt::cuda::unpackPanels(Context &context, const PackedMatrix &matrix,
-                                   const float *channelScales, Range panels,
-                                   void *output) {
+                                   Range panels, void *output) {
   return launch(
       context, unpackKernel,
       {{panels.size() * matrix.stepCount, 1, 1}, kStepChunks * kPanelThreads},
-      {matrix, channelScales, panels.begin, static_cast<uint16_t *>(output)});
+      {matrix, panels.begin, static_cast<uint16_t *>(output)});
 }

@@ -1,14 +1,12 @@
 //===- Quads.h - Four elements of a tensor at a time ------------*- C++ -*-===//
-//
-// The arithmetic here is that of docs/runtime.md, rounding for rounding.
-//
-//===----------------------------------------------------------------------===//
 
 #ifndef QRT_CUDA_KERNELS_QUADS_H
 #define QRT_CUDA_KERNELS_QUADS_H
 
 #include "CUDA/Kernels/Launch.h"
 #include "Common/Encoding.h"
+
+#include <cmath>
 
 namespace qrt::cuda {
 
@@ -52,24 +50,28 @@ QRT_DEVICE Words loadBitsAs(const void *data, int64_t index, int count) {
   return bits;
 }
 
+/// Stores the low bits of each word, at an aligned address.
+template <typename T>
+QRT_DEVICE void storeQuad(T *address, const Words &bits) {
+  constexpr uint32_t kLowBytes = 0x0040, kLowHalves = 0x5410;
+  if constexpr (sizeof(T) == 1) {
+    *reinterpret_cast<uint32_t *>(address) =
+        pickBytes(pickBytes(bits[0], bits[1], kLowBytes),
+                  pickBytes(bits[2], bits[3], kLowBytes), kLowHalves);
+  } else if constexpr (sizeof(T) == 2) {
+    uint32_t pairs[2] = {pickBytes(bits[0], bits[1], kLowHalves),
+                         pickBytes(bits[2], bits[3], kLowHalves)};
+    storeWords(address, pairs);
+  } else {
+    storeWords(address, bits.values);
+  }
+}
+
 template <typename T>
 QRT_DEVICE void storeBitsAs(void *data, int64_t index, int count, Words bits) {
   T *address = static_cast<T *>(data) + index;
-  if (isWholeVector(address, count)) {
-    constexpr uint32_t kLowBytes = 0x0040, kLowHalves = 0x5410;
-    if constexpr (sizeof(T) == 1) {
-      *reinterpret_cast<uint32_t *>(address) =
-          pickBytes(pickBytes(bits[0], bits[1], kLowBytes),
-                    pickBytes(bits[2], bits[3], kLowBytes), kLowHalves);
-    } else if constexpr (sizeof(T) == 2) {
-      uint32_t pairs[2] = {pickBytes(bits[0], bits[1], kLowHalves),
-                           pickBytes(bits[2], bits[3], kLowHalves)};
-      storeWords(address, pairs);
-    } else {
-      storeWords(address, bits.values);
-    }
-    return;
-  }
+  if (isWholeVector(address, count))
+    return storeQuad(address, bits);
   QRT_UNROLLED
   for (int i = 0; i < kQuad; ++i)
     if (i < count)
@@ -116,14 +118,23 @@ QRT_DEVICE int32_t center(uint32_t bits, const Decoder &decoder) {
   return (int16_t(bits) ^ decoder.flip) - decoder.zeroPoint;
 }
 
-QRT_DEVICE Floats loadReals(const void *data, qrt_dtype dtype,
-                            const Decoder &decoder, int64_t index, int count) {
+/// float(q - zero point) * scale. An unsigned number in the low bits of the
+/// float 2^23 adds itself to it, which is cheaper than a conversion.
+QRT_DEVICE float decodeReal(uint32_t bits, const Decoder &decoder) {
+  int32_t shift = decoder.bytes == 1 ? 0 : 0x8000;
+  uint32_t toFloat = bitsOf(0x1p23f) | uint16_t(decoder.flip ^ shift);
+  float zero = 0x1p23f + float(decoder.zeroPoint + shift);
+  return (floatOf(bits ^ toFloat) - zero) * decoder.scale;
+}
+
+/// `count` values of f32, f16 or bf16, then zeros.
+QRT_DEVICE Floats loadReals(const void *data, qrt_dtype dtype, int64_t index,
+                            int count) {
   Words bits = loadBits(data, bytesOf(dtype), index, count);
   Floats reals;
   QRT_UNROLLED
   for (int i = 0; i < kQuad; ++i)
-    reals[i] = isFloat(dtype) ? widenFloat(bits[i], dtype)
-                              : float(center(bits[i], decoder)) * decoder.scale;
+    reals[i] = widenFloat(bits[i], dtype);
   return reals;
 }
 
@@ -133,67 +144,12 @@ QRT_DEVICE float clampReal(float value, float low, float high) {
   return high < value ? high : value;
 }
 
-QRT_DEVICE Words encode(Floats reals, const Encoder &encoder) {
-  // Adding 1.5 * 2^23 rounds to an integer, which lands in the low bits.
-  constexpr float kRounder = 0x1.8p23f;
-  if (encoder.rounding & QRT_ROUND_DIVIDE) {
-    QRT_UNROLLED
-    for (int i = 0; i < kQuad; ++i)
-      reals[i] /= encoder.scale;
-  } else {
-    QRT_UNROLLED
-    for (int i = 0; i < kQuad; ++i)
-      reals[i] *= encoder.inverseScale;
-  }
-  // The last bit of a tie below 2^22 is 0. Setting it moves ties away from zero
-  // and takes no other value onto or across a tie.
-  uint32_t lastBit = encoder.rounding & QRT_ROUND_TIES_AWAY ? 1 : 0;
-  Words codes;
-  QRT_UNROLLED
-  for (int i = 0; i < kQuad; ++i) {
-    // NOLINTNEXTLINE(misc-redundant-expression): false for NaN.
-    float value = reals[i] == reals[i]
-                      ? clampReal(reals[i], encoder.low, encoder.high)
-                      : 0;
-    codes[i] = bitsOf(floatOf(bitsOf(value) | lastBit) + kRounder) -
-               bitsOf(kRounder) + encoder.zeroPoint;
-  }
-  return codes;
-}
-
-/// Adds the residual to `reals`, then clamps, encodes and stores them.
-QRT_DEVICE void storeResults(const Epilogue &epilogue, Floats reals,
-                             const void *residual, void *output, int64_t index,
-                             int count) {
-  if (epilogue.residualType != QRT_NONE) {
-    Floats terms = loadReals(residual, epilogue.residualType, epilogue.residual,
-                             index, count);
-    QRT_UNROLLED
-    for (int i = 0; i < kQuad; ++i)
-      reals[i] += terms[i];
-  }
-  qrt_dtype dtype = epilogue.outputType;
-  Words bits;
-  if (isFloat(dtype)) {
-    QRT_UNROLLED
-    for (int i = 0; i < kQuad; ++i) {
-      float value = clampReal(reals[i], epilogue.clampMin, epilogue.clampMax);
-      bits[i] = dtype == QRT_F32   ? bitsOf(value)
-                : dtype == QRT_F16 ? packHalves(value, 0)
-                                   : packBfloats(value, 0);
-    }
-  } else {
-    bits = encode(reals, epilogue.output);
-  }
-  storeBits(output, bytesOf(dtype), index, count, bits);
-}
-
 /// `count` floats of an optional array, or else copies of `fallback`.
 QRT_DEVICE Floats loadOr(const float *data, int64_t index, int count,
                          float fallback) {
   if (!data)
     return {{fallback, fallback, fallback, fallback}};
-  return loadReals(data, QRT_F32, {}, index, count);
+  return loadReals(data, QRT_F32, index, count);
 }
 
 } // namespace qrt::cuda

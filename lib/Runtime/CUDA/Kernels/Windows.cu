@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "CUDA/Kernels/Quads.h"
+#include "CUDA/Kernels/Strips.h"
 #include "CUDA/Kernels/Windows.h"
 
 #include <type_traits>
@@ -75,9 +75,9 @@ struct Site {
     }
   }
 
-  QRT_DEVICE void store(Floats reals) const {
-    storeResults(job.results.epilogue, reals, job.results.residual,
-                 job.results.output, output, count);
+  QRT_DEVICE void store(Floats quad) const {
+    Floats reals[1] = {quad};
+    storeResults(job.results, reals, {output, 0, 1, count});
   }
 
   const WindowJob &job;

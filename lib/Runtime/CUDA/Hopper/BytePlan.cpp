@@ -1,0 +1,91 @@
+//===- BytePlan.cpp - The tiles of an int8 product ------------------------===//
+
+#include "CUDA/Hopper/ByteProduct.h"
+
+using namespace qrt;
+using namespace qrt::cuda;
+
+bool cuda::canGather(const Operand &operand) {
+  const Axis &y = operand.y, &x = operand.x;
+  int64_t images = operand.rows / (y.output * x.output);
+  // A word marks a window's padding, and places are 32 bits.
+  return operand.dtype == QRT_I8 && operand.depth() > 0 &&
+         operand.hasWholePieces(16) && y.kernel * x.kernel <= 32 &&
+         saturatingProduct({images, y.padded, x.padded, operand.pixelStride}) <=
+             INT32_MAX;
+}
+
+/// Completes the counts of tiles in `job`.
+static int64_t countTiles(const Tiling &tiling, ByteJob &job) {
+  const Finishing &result = job.finishing;
+  int64_t rows = divideCeil(result.rows, int64_t(tiling.rows) * tiling.cluster);
+  int64_t columns = divideCeil(result.columns, tiling.columns);
+  job.rowTiles = int32_t(rows);
+  job.columnTiles = int32_t(columns);
+  return saturatingProduct({result.batch, rows, columns});
+}
+
+/// The constants are fitted to `qrt-cuda-bench --tilings` on an H100.
+static int64_t estimateCycles(const Context &context, const Tiling &tiling,
+                              ByteJob &job) {
+  constexpr int kCyclesPerColumn = 4, kL2BytesPerCycle = 40;
+  constexpr int kEpiloguePerColumn = 16, kTileCycles = 500;
+  constexpr int kClusterCycles = 1000;
+  int64_t copied =
+      (job.lhsRows + tiling.columns / tiling.cluster) * int64_t(kTileRowBytes);
+  int64_t step = std::max<int64_t>(tiling.columns * kCyclesPerColumn,
+                                   copied / kL2BytesPerCycle);
+  int64_t tile =
+      job.steps * step + tiling.columns * kEpiloguePerColumn + kTileCycles;
+  int64_t waves = divideCeil(countTiles(tiling, job),
+                             context.multiprocessors / tiling.cluster);
+  return saturatingProduct({waves, tile}) +
+         (tiling.cluster > 1 ? kClusterCycles : 0);
+}
+
+static Tiling chooseTiling(const Context &context, ByteJob &job) {
+  Candidates candidates;
+  for (int columns : {64, 128, 256})
+    for (int cluster : {1, 2}) {
+      Tiling tiling = {kByteTileRows, columns, 1, cluster};
+      if (cluster > context.multiprocessors)
+        continue;
+      tiling.cycles = estimateCycles(context, tiling, job);
+      candidates.add(tiling);
+    }
+  return candidates.choose(context);
+}
+
+qrt_status cuda::multiplyBytes(Context &context, const Operand *windows,
+                               const StagedOperand &lhs,
+                               const StagedOperand &rhs,
+                               const Finishing &finishing) {
+  ByteJob job = {};
+  job.finishing = finishing;
+  job.steps = int32_t(divideCeil(rhs.depth, kTileRowBytes));
+  job.lhsRows = int32_t(std::min<int64_t>(finishing.rows, kByteTileRows));
+  Tiling tiling = chooseTiling(context, job);
+  int64_t tiles = countTiles(tiling, job);
+  if (std::max({tiles, finishing.rows, finishing.columns}) > INT32_MAX / 2)
+    return context.refuseGrid();
+  job.tiles = int32_t(tiles);
+  job.cluster = tiling.cluster;
+
+  constexpr int kFixedBytes = kTileAlignment + kSliceBytes + kBarrierBytes;
+  int slotBytes = (tiling.rows + tiling.columns) * kTileRowBytes;
+  job.slots =
+      std::min((context.sharedLimit - kFixedBytes) / slotBytes, kMostSlots);
+
+  if (windows)
+    job.windows = *windows;
+  else
+    QRT_TRY(mapTiles(context, {lhs.data, finishing.batch, lhs.rows, lhs.depth},
+                     job.lhsRows, job.lhs));
+  QRT_TRY(mapTiles(context, {rhs.data, finishing.batch, rhs.rows, rhs.depth},
+                   tiling.columns / tiling.cluster, job.rhs));
+  int64_t clusters =
+      std::min<int64_t>(tiles, context.multiprocessors / tiling.cluster);
+  return launchByteProduct(context, job, tiling.columns,
+                           clusters * tiling.cluster,
+                           kFixedBytes + job.slots * slotBytes);
+}

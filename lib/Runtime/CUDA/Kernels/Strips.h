@@ -1,0 +1,159 @@
+//===- Strips.h - From real results to stored ones --------------*- C++ -*-===//
+//
+// The arithmetic here is that of docs/runtime.md, rounding for rounding. Each
+// choice of type or rounding is made once for a strip of quads, so that one
+// kernel serves every epilogue at little cost.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QRT_CUDA_KERNELS_STRIPS_H
+#define QRT_CUDA_KERNELS_STRIPS_H
+
+#include "CUDA/Kernels/Finish.h"
+#include "CUDA/Kernels/Quads.h"
+
+namespace qrt::cuda {
+
+/// Quads of a tensor, one below the other. Those past `rows` do not exist.
+struct Strip {
+  int64_t first, stride;
+  int rows, columns;
+};
+
+/// Calls visit(quad, element).
+template <int Count, typename Visit>
+QRT_DEVICE void forEachElement(Visit visit) {
+  QRT_UNROLLED
+  for (int i = 0; i < Count * kQuad; ++i)
+    visit(i / kQuad, i % kQuad);
+}
+
+template <typename T, int Count>
+QRT_DEVICE void loadStrip(const void *data, const Strip &strip,
+                          Words (&bits)[Count]) {
+  const T *first = static_cast<const T *>(data) + strip.first;
+  if (!isWholeVector(first, strip.columns) || strip.stride % kQuad != 0)
+    return forEachElement<Count>([&](int r, int i) {
+      bits[r][i] =
+          r < strip.rows && i < strip.columns ? first[r * strip.stride + i] : 0;
+    });
+  Vector<T, kQuad> quads[Count] = {};
+  QRT_UNROLLED
+  for (int r = 0; r < Count; ++r)
+    if (r < strip.rows)
+      quads[r] = loadVector<Vector<T, kQuad>>(first + r * strip.stride);
+  forEachElement<Count>([&](int r, int i) { bits[r][i] = quads[r][i]; });
+}
+
+template <typename T, int Count>
+QRT_DEVICE void storeStrip(void *data, const Strip &strip,
+                           const Words (&bits)[Count]) {
+  T *first = static_cast<T *>(data) + strip.first;
+  if (!isWholeVector(first, strip.columns) || strip.stride % kQuad != 0)
+    return forEachElement<Count>([&](int r, int i) {
+      if (r < strip.rows && i < strip.columns)
+        first[r * strip.stride + i] = T(bits[r][i]);
+    });
+  QRT_UNROLLED
+  for (int r = 0; r < Count; ++r)
+    if (r < strip.rows)
+      storeQuad(first + r * strip.stride, bits[r]);
+}
+
+/// The low bits of each code are q.
+template <int Count>
+QRT_DEVICE void encode(Floats (&reals)[Count], const Encoder &encoder,
+                       Words (&codes)[Count]) {
+  // Adding 1.5 * 2^23 rounds to an integer, which lands in the low bits.
+  constexpr float kRounder = 0x1.8p23f;
+  auto update = [&](auto function) {
+    forEachElement<Count>(
+        [&](int r, int i) { reals[r][i] = function(reals[r][i]); });
+  };
+  if (encoder.rounding & QRT_ROUND_DIVIDE)
+    update([&](float y) { return y / encoder.scale; });
+  else
+    update([&](float y) { return y * encoder.inverseScale; });
+  update(
+      [&](float y) { return clampKeepingNaN(y, encoder.low, encoder.high); });
+  // The last bit of a tie below 2^22 is 0. Setting it moves ties away from zero
+  // and takes no other value onto or across a tie.
+  if (encoder.rounding & QRT_ROUND_TIES_AWAY)
+    update([](float y) { return floatOf(bitsOf(y) | 1); });
+  // This is above every code, so only NaN becomes it. It ends in the zero
+  // point.
+  float zero = float(encoder.zeroPoint), forNaN = kRounder + 0x1p18f + zero;
+  forEachElement<Count>([&](int r, int i) {
+    codes[r][i] = bitsOf(lesserNumber(reals[r][i] + kRounder + zero, forNaN));
+  });
+}
+
+QRT_DEVICE Words encode(Floats quad, const Encoder &encoder) {
+  Floats reals[1] = {quad};
+  Words codes[1];
+  encode(reals, encoder, codes);
+  return codes[0];
+}
+
+template <int Count>
+QRT_DEVICE void addResidual(const Results &results, Floats (&reals)[Count],
+                            const Strip &strip) {
+  qrt_dtype dtype = results.epilogue.residualType;
+  Words bits[Count];
+  auto add = [&](auto decode) {
+    forEachElement<Count>(
+        [&](int r, int i) { reals[r][i] += decode(bits[r][i]); });
+  };
+  if (dtype == QRT_F32) {
+    loadStrip<uint32_t>(results.residual, strip, bits);
+    return add([](uint32_t value) { return floatOf(value); });
+  }
+  if (bytesOf(dtype) == 1)
+    loadStrip<uint8_t>(results.residual, strip, bits);
+  else
+    loadStrip<uint16_t>(results.residual, strip, bits);
+  if (isFloat(dtype))
+    return add([&](uint32_t value) { return widenFloat(value, dtype); });
+  add([&](uint32_t code) {
+    return decodeReal(code, results.epilogue.residual);
+  });
+}
+
+/// Adds the residual to `reals`, then clamps, encodes and stores them.
+template <int Count>
+QRT_DEVICE void storeResults(const Results &results, Floats (&reals)[Count],
+                             const Strip &strip) {
+  const Epilogue &epilogue = results.epilogue;
+  if (epilogue.residualType != QRT_NONE)
+    addResidual(results, reals, strip);
+  qrt_dtype dtype = epilogue.outputType;
+  Words bits[Count];
+  auto convert = [&](auto function) {
+    forEachElement<Count>(
+        [&](int r, int i) { bits[r][i] = function(reals[r][i]); });
+  };
+  if (!isFloat(dtype)) {
+    encode(reals, epilogue.output, bits);
+    if (bytesOf(dtype) == 1)
+      return storeStrip<uint8_t>(results.output, strip, bits);
+    return storeStrip<uint16_t>(results.output, strip, bits);
+  }
+  if (epilogue.clampMin > -INFINITY || epilogue.clampMax < INFINITY)
+    forEachElement<Count>([&](int r, int i) {
+      reals[r][i] =
+          clampReal(reals[r][i], epilogue.clampMin, epilogue.clampMax);
+    });
+  if (dtype == QRT_F32) {
+    convert([](float y) { return bitsOf(y); });
+    return storeStrip<uint32_t>(results.output, strip, bits);
+  }
+  if (dtype == QRT_F16)
+    convert([](float y) { return packHalves(y, 0); });
+  else
+    convert([](float y) { return packBfloats(y, 0); });
+  storeStrip<uint16_t>(results.output, strip, bits);
+}
+
+} // namespace qrt::cuda
+
+#endif // QRT_CUDA_KERNELS_STRIPS_H
