@@ -2,8 +2,11 @@
 # toolkit, but it does need AddressSanitizer.
 get_filename_component(root ../../.. ABSOLUTE)
 set(runtime ${root}/lib/Runtime)
-set(double_sources BlasLt.cpp Fiber.cpp Grid.cpp Instructions.cpp Machine.cpp RuntimeApi.cpp)
-set(test_sources tests/DoubleTest.cpp tests/EmulatorTest.cpp tests/FailureTest.cpp)
+set(double_sources Barriers.cpp BlasLt.cpp Copies.cpp DriverApi.cpp Fiber.cpp Grid.cpp
+  Instructions.cpp Machine.cpp PhaseBarrier.cpp RuntimeApi.cpp Warpgroups.cpp)
+set(test_sources tests/DoubleTest.cpp tests/EmulatorTest.cpp tests/FailureTest.cpp
+  tests/HopperTest.cpp)
+set_source_files_properties(tests/HopperTest.cpp PROPERTIES COMPILE_DEFINITIONS QRT_EMULATED_SM90A)
 find_package(GTest REQUIRED)
 
 add_library(qrt_emulator_headers INTERFACE)
@@ -35,6 +38,9 @@ include(${runtime}/CUDA/CMakeLists.txt)
 list(TRANSFORM kernels REPLACE ".+" "${runtime}/CUDA/\\0.cu")
 list(TRANSFORM sources PREPEND ${runtime}/CUDA/)
 set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
+set(hopper_kernels ${kernels})
+list(FILTER hopper_kernels INCLUDE REGEX "/Hopper/[^/]+$")
+set_source_files_properties(${hopper_kernels} PROPERTIES COMPILE_DEFINITIONS QRT_EMULATED_SM90A)
 set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O0)
 add_library(qrt_cuda_emulated STATIC ${kernels} ${sources})
 target_compile_options(qrt_cuda_emulated PRIVATE -O1 -fno-exceptions)

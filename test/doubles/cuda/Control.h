@@ -11,7 +11,7 @@
 namespace qrt::emulator {
 
 struct Setup {
-  /// Each device's compute capability: 75, 80, 89 or 90.
+  /// Each device's compute capability: 75, 80, 89, 90 or 100.
   std::vector<int> devices = {90};
   bool hasDriver = true;
   /// Decides the order of blocks, warps and lanes.

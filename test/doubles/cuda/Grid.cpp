@@ -1,81 +1,15 @@
 //===- Grid.cpp - Running the threads of a kernel -------------------------===//
 
-#include "Grid.h"
-#include "Fiber.h"
-#include "Hazards.h"
-#include "Machine.h"
+#include "Block.h"
 
-#include <sanitizer/asan_interface.h>
-
-#include <algorithm>
-#include <cstring>
 #include <numeric>
-#include <utility>
 
 using namespace qrt;
 using namespace qrt::emulator;
 
 Index threadIdx, blockIdx, blockDim, gridDim;
-
-namespace {
-/// A cp.async in flight.
-struct Copy {
-  char *target;
-  int64_t group;
-  char bytes[kCopyBytes];
-};
-
-enum class State { Ready, InWarp, AtBarrier, AwaitsKernels, Done };
-
-struct Thread {
-  Index index;
-  State state;
-  std::unique_ptr<Fiber> fiber;
-  WarpInstruction instruction;
-  void *operands;
-  std::vector<Copy> copies;
-  int64_t committedGroups;
-};
-
-/// Shared memory between wide poisoned margins, aligned to 16 and no more.
-class SharedMemory {
-public:
-  explicit SharedMemory(size_t bytes) : bytes(bytes) {
-    static Arena arenas[2];
-    arena = &arenas[arenas[0].isTaken];
-    arena->isTaken = true;
-    if (!std::exchange(arena->isPoisoned, true))
-      __asan_poison_memory_region(arena->bytes, sizeof(arena->bytes));
-  }
-  SharedMemory(const SharedMemory &) = delete;
-  ~SharedMemory() {
-    __asan_poison_memory_region(data(), bytes);
-    arena->isTaken = false;
-  }
-
-  char *data() const { return arena->bytes + kLargest + 16; }
-  bool contains(const void *address, size_t size) const {
-    return size <= bytes &&
-           uintptr_t(address) - uintptr_t(data()) <= bytes - size;
-  }
-  size_t offsetOf(const void *address) const {
-    return static_cast<const char *>(address) - data();
-  }
-  void scramble() {
-    __asan_unpoison_memory_region(data(), bytes);
-    std::memset(data(), kUnwrittenByte, bytes);
-  }
-
-private:
-  static constexpr size_t kLargest = 256 << 10;
-  struct Arena {
-    alignas(32) char bytes[3 * kLargest];
-    bool isTaken, isPoisoned;
-  };
-  Arena *arena;
-  size_t bytes;
-};
-} // namespace
+Block *emulator::currentBlock;
+Thread *emulator::currentThread;
 
 static Index unflatten(uint32_t index, Index extents) {
   return {index % extents.x, index / extents.x % extents.y,
@@ -93,74 +27,66 @@ static size_t volume(Index extents) {
   return size_t(extents.x) * extents.y * extents.z;
 }
 
-/// The state of whichever block of a grid is running.
-class qrt::emulator::Block {
-public:
-  explicit Block(const Launch &launch)
-      : launch(launch), shared(launch.sharedBytes), hazards(launch.sharedBytes),
-        threads(volume(launch.threads)) {
-    for (size_t flat = 0; flat < threads.size(); ++flat)
-      threads[flat].index = unflatten(flat, launch.threads);
-  }
-
-  void begin(uint32_t flatIndex);
-  /// Runs to the end, or if `isEarly` until it waits for earlier kernels.
-  void run();
-
-  const Launch &launch;
-  SharedMemory shared;
-  Hazards hazards;
-  bool isEarly = false, hasAwaitedKernels = false;
-
-private:
-  void resume(Thread &thread);
-  void runWarp(size_t first);
-  /// Readies the threads that are in `state`, and tells whether there were any.
-  bool release(State state);
-
-  Index index = {};
-  std::vector<Thread> threads;
-};
-
-static Block *currentBlock;
-static Thread *currentThread;
-
-[[noreturn]] static void dieInThread(const char *reason) {
+void emulator::dieInThread(const char *reason) {
   die("thread %u of block (%u, %u, %u): %s", threadIdx.x, blockIdx.x,
       blockIdx.y, blockIdx.z, reason);
 }
 
-static void dieOnHazard(const char *hazard) {
-  if (hazard)
-    dieInThread(hazard);
+void emulator::suspendFor(const Wait &wait) {
+  currentThread->wait = wait;
+  Fiber::suspend();
 }
 
-static void suspendAs(State state) {
-  currentThread->state = state;
-  Fiber::suspend();
+void emulator::runInWarp(WarpInstruction instruction, void *operands) {
+  currentThread->instruction = instruction;
+  currentThread->operands = operands;
+  suspendFor({});
+}
+
+Block &emulator::findBlock(int rank) {
+  std::deque<Block> &blocks = currentBlock->cluster.blocks;
+  if (size_t(rank) >= blocks.size())
+    dieInThread("the cluster has no block of this rank");
+  if (blocks[rank].hasEnded())
+    dieInThread("the other block of the cluster has ended");
+  return blocks[rank];
+}
+
+static void checkEndOf(const Block &block) {
+  constexpr size_t kGroupThreads = 4 * kLanes;
+  for (const auto &[address, barrier] : block.barriers)
+    if (barrier.hasCopies())
+      dieInThread("the block ended while a copy to it is in flight");
+  const std::vector<Thread> &threads = block.threads;
+  for (size_t flat = 0; flat < threads.size(); ++flat) {
+    size_t last = flat | (kGroupThreads - 1);
+    if (threads[flat].trace !=
+        (last < threads.size() ? threads[last].trace : 0))
+      dieInThread("only a part of a warpgroup ran a wgmma or a setmaxnreg");
+  }
 }
 
 /// A fiber serves one thread after another.
 static void serveThreads() {
   for (;;) {
-    const Launch &launch = currentBlock->launch;
+    Block &block = *currentBlock;
+    const Launch &launch = block.cluster.launch;
     launch.invoke(launch.handle, launch.parameter.data());
-    suspendAs(State::Done);
+    if (!currentThread->products.empty())
+      dieInThread("the thread ended while its wgmma is in flight");
+    currentThread->hasEnded = true;
+    for (Gathering *gathering : {&block.gathering, &block.cluster.gathering}) {
+      --gathering->live;
+      if (gathering->tryToPass())
+        block.hazards.passBarrier();
+    }
+    if (block.hasEnded())
+      checkEndOf(block);
+    suspendFor({});
   }
 }
 
-void Block::begin(uint32_t flatIndex) {
-  index = unflatten(flatIndex, launch.blocks);
-  shared.scramble();
-  hazards.passBarrier();
-  for (Thread &thread : threads) {
-    thread.state = State::Ready;
-    thread.copies.clear();
-    thread.committedGroups = 0;
-  }
-}
-
-void Block::resume(Thread &thread) {
+static void resume(Thread &thread) {
   // Never destroyed, since the machine may run work as the program ends.
   static auto &idle = *new std::vector<std::unique_ptr<Fiber>>;
   if (!thread.fiber) {
@@ -172,148 +98,130 @@ void Block::resume(Thread &thread) {
   currentThread = &thread;
   threadIdx = thread.index;
   thread.fiber->resume();
-  if (thread.state == State::Done)
+  if (thread.hasEnded)
     idle.push_back(std::move(thread.fiber));
 }
 
-void Block::runWarp(size_t first) {
-  Thread *lanes = &threads[first];
-  unsigned count = std::min<size_t>(threads.size() - first, kLanes);
+/// Tells whether any lane could run.
+static bool runWarp(Block &block, size_t first) {
+  currentBlock = &block;
+  blockIdx = block.index;
+  Thread *lanes = &block.threads[first];
+  unsigned count = std::min<size_t>(block.threads.size() - first, kLanes);
+  auto isReady = [](const Thread &thread) {
+    return !thread.hasEnded && !thread.instruction && thread.wait.isOver();
+  };
+  if (std::none_of(lanes, lanes + count, isReady))
+    return false;
   for (;;) {
     // An odd stride visits every lane.
     unsigned draw = machine().random(), stride = draw / kLanes | 1;
     for (unsigned step = 0; step < kLanes; ++step) {
       unsigned lane = (draw + step * stride) % kLanes;
-      if (lane < count && lanes[lane].state == State::Ready)
+      if (lane < count && isReady(lanes[lane]))
         resume(lanes[lane]);
     }
 
-    void *operands[kLanes];
-    unsigned arrived = 0, agreeing = 0;
-    for (unsigned lane = 0; lane < count; ++lane) {
-      if (lanes[lane].state == State::AwaitsKernels)
-        return;
-      arrived += lanes[lane].state == State::InWarp;
-      agreeing += lanes[lane].instruction == lanes[0].instruction;
-      operands[lane] = lanes[lane].operands;
-    }
-    if (arrived == 0)
-      return;
-    if (arrived != kLanes || agreeing != kLanes)
-      dieInThread("only a part of the warp reached a shuffle or an mma");
-    lanes[0].instruction(operands);
+    WarpInstruction instruction = lanes[0].instruction;
+    auto agrees = [&](Thread &lane) { return lane.instruction == instruction; };
+    if (!instruction || std::count_if(lanes, lanes + count, agrees) != kLanes)
+      return true;
     for (unsigned lane = 0; lane < kLanes; ++lane)
-      lanes[lane].state = State::Ready;
+      lanes[lane].instruction = nullptr;
+    instruction(lanes);
   }
 }
 
-bool Block::release(State state) {
-  bool found = false;
-  for (Thread &thread : threads)
-    if (thread.state == state) {
-      thread.state = State::Ready;
-      found = true;
+/// Names the first of each run of threads that wait for the same.
+[[noreturn]] static void reportDeadlock(const Cluster &cluster) {
+  std::string waits;
+  for (const Block &block : cluster.blocks) {
+    const char *previous = nullptr;
+    for (const Thread &thread : block.threads) {
+      const char *subject =
+          thread.instruction
+              ? "at an instruction that only a part of the warp reached"
+              : thread.wait.subject;
+      if (subject && subject != previous)
+        waits += "\n  thread " + std::to_string(thread.index.x) + " of block " +
+                 std::to_string(block.index.x) + " waits " + subject;
+      previous = subject;
     }
-  if (found && state == State::AtBarrier)
-    hazards.passBarrier();
-  return found;
-}
-
-void Block::run() {
-  currentBlock = this;
-  blockIdx = index;
-  blockDim = launch.threads;
-  gridDim = launch.blocks;
-  // A barrier waits for the threads that have not ended.
-  do {
-    for (size_t warp : shuffledIndices((threads.size() + kLanes - 1) / kLanes))
-      runWarp(warp * kLanes);
-  } while (!release(State::AwaitsKernels) && release(State::AtBarrier));
+  }
+  die("deadlock:%s", waits.c_str());
 }
 
 Grid::Grid(const Launch &launch)
-    : order(shuffledIndices(volume(launch.blocks))),
-      block(std::make_unique<Block>(launch)) {}
+    : order(shuffledIndices(volume(launch.blocks) / launch.cluster)),
+      warps(shuffledIndices((volume(launch.threads) + kLanes - 1) / kLanes *
+                            launch.cluster)),
+      cluster(std::make_unique<Cluster>(launch)) {
+  for (unsigned rank = 0; rank < launch.cluster; ++rank) {
+    Block &block = cluster->blocks.emplace_back(
+        *cluster, volume(launch.threads), launch.sharedBytes);
+    for (size_t flat = 0; flat < block.threads.size(); ++flat)
+      block.threads[flat].index = unflatten(flat, launch.threads);
+  }
+}
 
 Grid::~Grid() = default;
 
+void Grid::begin(uint32_t clusterIndex) {
+  const Launch &launch = cluster->launch;
+  uint32_t flat = clusterIndex * launch.cluster;
+  cluster->gathering = {volume(launch.threads) * launch.cluster};
+  for (Block &block : cluster->blocks) {
+    block.index = unflatten(flat++, launch.blocks);
+    block.shared.scramble();
+    block.hazards.passBarrier();
+    block.tileRows.reset(block.shared.endAddress());
+    block.gathering = {block.threads.size()};
+    block.barriers.clear();
+    for (Thread &thread : block.threads) {
+      thread.hasEnded = thread.hasBegunProducts = false;
+      thread.copies.clear();
+      thread.trace = thread.productGroups = thread.finishedProductGroups = 0;
+    }
+  }
+}
+
+void Grid::run() {
+  blockDim = cluster->launch.threads;
+  gridDim = cluster->launch.blocks;
+  size_t size = cluster->blocks.size();
+  auto &lateWork = cluster->lateWork;
+  while (cluster->gathering.live > 0) {
+    std::shuffle(warps.begin(), warps.end(), machine().random);
+    bool hasRun = false;
+    for (uint32_t warp : warps)
+      hasRun |= runWarp(cluster->blocks[warp % size], warp / size * kLanes);
+    if (hasRun)
+      continue;
+    if (lateWork.empty() && cluster->hasItsTurn)
+      reportDeadlock(*cluster);
+    if (lateWork.empty())
+      return;
+    std::swap(lateWork[machine().random() % lateWork.size()], lateWork.back());
+    lateWork.back()();
+    lateWork.pop_back();
+  }
+}
+
 void Grid::startEarly() {
-  block->begin(order[0]);
-  block->isEarly = hasStarted = true;
-  block->run();
-  block->isEarly = false;
+  begin(order[0]);
+  hasStarted = true;
+  cluster->hasItsTurn = 0;
+  run();
+  cluster->hasItsTurn = 1;
 }
 
 void Grid::finish() {
   for (uint32_t index : order) {
     if (!std::exchange(hasStarted, false))
-      block->begin(index);
-    block->run();
+      begin(index);
+    run();
   }
   // The next kernel would wait for this one alone.
-  if (block->launch.overlaps && !block->hasAwaitedKernels)
+  if (cluster->launch.overlaps && !cluster->hasAwaitedKernels)
     die("an overlapping kernel ended without waiting for earlier ones");
-}
-
-void emulator::runInWarp(WarpInstruction instruction, void *operands) {
-  currentThread->instruction = instruction;
-  currentThread->operands = operands;
-  suspendAs(State::InWarp);
-}
-
-char *cuda::sharedMemory() { return currentBlock->shared.data(); }
-
-void cuda::syncBlock() { suspendAs(State::AtBarrier); }
-
-void cuda::awaitEarlierKernels() {
-  currentBlock->hasAwaitedKernels = true;
-  if (currentBlock->isEarly)
-    suspendAs(State::AwaitsKernels);
-}
-
-void emulator::checkAccess(const void *address, size_t bytes, size_t alignment,
-                           bool mayBeShared) {
-  if (uintptr_t(address) & (alignment - 1))
-    dieInThread("a vector is misaligned");
-  if (mayBeShared && currentBlock->shared.contains(address, bytes))
-    dieOnHazard(currentBlock->hazards.load(
-        currentBlock->shared.offsetOf(address), currentThread));
-  else if (!machine().isOnDevice(address, bytes, machine().runningDevice))
-    dieInThread("a vector is outside the device's memory");
-}
-
-/// The source is read at once. The target is poisoned until the wait, so that
-/// ASan reports any use of it.
-void cuda::copyAsyncOrZero(void *target, const void *source, bool isPresent) {
-  if ((uintptr_t(target) | uintptr_t(source)) % kCopyBytes != 0)
-    dieInThread("an address of cp.async is not aligned to 16 bytes");
-  if (!currentBlock->shared.contains(target, kCopyBytes))
-    dieInThread("the target of cp.async is outside shared memory");
-  if (__asan_address_is_poisoned(target))
-    dieInThread("another cp.async to the same target is in flight");
-  dieOnHazard(currentBlock->hazards.issueCopy(
-      currentBlock->shared.offsetOf(target), currentThread));
-  Copy copy = {static_cast<char *>(target), currentThread->committedGroups, {}};
-  if (isPresent) {
-    checkAccess(source, kCopyBytes, kCopyBytes, false);
-    std::memcpy(copy.bytes, source, kCopyBytes);
-  }
-  __asan_poison_memory_region(target, kCopyBytes);
-  currentThread->copies.push_back(copy);
-}
-
-void cuda::commitCopies() { ++currentThread->committedGroups; }
-
-void emulator::awaitCopyGroups(int pending) {
-  std::vector<Copy> &copies = currentThread->copies;
-  auto copy = copies.begin();
-  for (; copy != copies.end() &&
-         copy->group < currentThread->committedGroups - pending;
-       ++copy) {
-    __asan_unpoison_memory_region(copy->target, kCopyBytes);
-    std::memcpy(copy->target, copy->bytes, kCopyBytes);
-    currentBlock->hazards.landCopy(currentBlock->shared.offsetOf(copy->target),
-                                   currentThread);
-  }
-  copies.erase(copies.begin(), copy);
 }

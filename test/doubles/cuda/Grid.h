@@ -1,9 +1,9 @@
 //===- Grid.h - Running the threads of a kernel -----------------*- C++ -*-===//
 //
-// Blocks run one at a time, in a shuffled order. So do the warps of a block,
-// each as far as the next barrier, and the lanes of a warp, each as far as the
-// next instruction that needs them all. Threads thus drift as far apart as the
-// kernel lets them.
+// Clusters run one at a time, in a shuffled order. So do the warps of a
+// cluster, each until it has to wait, and the lanes of a warp, each as far as
+// the next instruction that needs them all. Threads thus drift as far apart as
+// the kernel lets them.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,19 +17,25 @@
 
 namespace qrt::emulator {
 
-constexpr int kLanes = 32;
+constexpr unsigned kLargestCluster = 2;
 
 struct Launch {
+  struct alignas(kParameterAlignment) Line {
+    char bytes[kParameterAlignment];
+  };
+
   const void *handle;
   Invoker invoke;
-  std::vector<char> parameter;
+  std::vector<Line> parameter;
   Index blocks, threads;
   size_t sharedBytes;
+  /// The blocks of a cluster, along x.
+  unsigned cluster;
   /// Whether it may start before the previous kernel has finished.
   bool overlaps;
 };
 
-class Block;
+struct Cluster;
 
 /// One run of a launch. At most two exist at a time.
 class Grid {
@@ -37,21 +43,18 @@ public:
   explicit Grid(const Launch &launch);
   ~Grid();
 
-  /// Runs one block until its threads wait for earlier kernels.
+  /// Runs one cluster until its threads wait for earlier kernels.
   void startEarly();
   void finish();
 
 private:
-  std::vector<uint32_t> order;
-  std::unique_ptr<Block> block;
+  void begin(uint32_t clusterIndex);
+  void run();
+
+  std::vector<uint32_t> order, warps;
+  std::unique_ptr<Cluster> cluster;
   bool hasStarted = false;
 };
-
-/// Computes an instruction from the operands of all lanes.
-using WarpInstruction = void (*)(void *const (&operands)[kLanes]);
-
-/// Returns once the whole warp has called this, and `instruction` has run.
-void runInWarp(WarpInstruction instruction, void *operands);
 
 } // namespace qrt::emulator
 

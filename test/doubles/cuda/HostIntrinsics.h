@@ -7,6 +7,13 @@
 #ifndef QRT_DOUBLES_HOSTINTRINSICS_H
 #define QRT_DOUBLES_HOSTINTRINSICS_H
 
+// The build defines this where nvcc's target would be sm_90a.
+#ifdef QRT_EMULATED_SM90A
+#include "HopperIntrinsics.h"
+#else
+#define QRT_EMULATED_SM90A 0
+#endif
+
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -23,9 +30,12 @@ struct Index {
   unsigned x, y, z;
 };
 
+constexpr size_t kParameterAlignment = 128;
+
 /// Calls the kernel `handle` on the bytes of its parameter.
 using Invoker = void (*)(const void *handle, const void *parameter);
-void registerKernel(const void *handle, Invoker invoke, size_t parameterBytes);
+void registerKernel(const void *handle, Invoker invoke, size_t parameterBytes,
+                    bool isSm90a = false);
 
 void awaitCopyGroups(int pending);
 
@@ -44,6 +54,7 @@ namespace qrt::cuda {
 template <typename Parameter>
 const void *kernelHandle(void (*kernel)(Parameter)) {
   static_assert(sizeof(Parameter) <= 4096 &&
+                alignof(Parameter) <= emulator::kParameterAlignment &&
                 std::is_trivially_copyable_v<Parameter>);
   const auto *handle = reinterpret_cast<const void *>(kernel);
   emulator::registerKernel(
@@ -52,13 +63,15 @@ const void *kernelHandle(void (*kernel)(Parameter)) {
         reinterpret_cast<void (*)(Parameter)>(const_cast<void *>(function))(
             *static_cast<const Parameter *>(parameter));
       },
-      sizeof(Parameter));
+      sizeof(Parameter), QRT_EMULATED_SM90A);
   return handle;
 }
 
 char *sharedMemory();
 void syncBlock();
+void syncWarp();
 uint32_t shuffleXor(uint32_t value, int mask);
+uint32_t shuffleFrom(uint32_t value, int lane);
 
 /// Threads never run at the same time.
 inline int32_t addAtomically(int32_t *address, int32_t value) {
@@ -77,6 +90,8 @@ V loadVector(const void *address) {
   return *static_cast<const V *>(address);
 }
 
+inline void prefetchLine(const void *) {}
+
 template <size_t Count>
 void storeWords(void *address, const uint32_t (&words)[Count]) {
   static_assert(Count == 2 || Count == 4);
@@ -94,6 +109,7 @@ void awaitCopies() {
   emulator::awaitCopyGroups(Pending);
 }
 
+void loadMatrices(const void *row, uint32_t (&pairs)[4]);
 void multiplyHalves(float (&sums)[4], const uint32_t (&a)[4], uint32_t b0,
                     uint32_t b1);
 void multiplyBytes(int32_t (&sums)[4], const uint32_t (&a)[4], uint32_t b0,
@@ -104,6 +120,10 @@ inline uint32_t maskAndSet(uint32_t value, uint32_t mask, uint32_t bits) {
 }
 uint32_t pickBytes(uint32_t low, uint32_t high, uint32_t choice);
 uint32_t subtractHalves(uint32_t a, uint32_t b);
+uint32_t scaleHalves(uint32_t a, uint32_t b);
+inline uint32_t repeatHalf(uint32_t pair, int half) {
+  return (pair >> 16 * half & 0xffff) * 0x10001;
+}
 float widenHalf(uint16_t bits);
 uint32_t packHalves(float low, float high);
 uint32_t packBfloats(float low, float high);
@@ -112,6 +132,9 @@ inline uint32_t bitsOf(float value) {
   return __builtin_bit_cast(uint32_t, value);
 }
 inline float floatOf(uint32_t bits) { return __builtin_bit_cast(float, bits); }
+
+float clampKeepingNaN(float value, float low, float high);
+float lesserNumber(float a, float b);
 
 inline float fusedMultiplyAdd(float a, float b, float c) {
   return __builtin_fmaf(a, b, c);

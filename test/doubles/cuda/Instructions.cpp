@@ -1,6 +1,6 @@
 //===- Instructions.cpp - PTX arithmetic, after NVIDIA's PTX ISA ----------===//
 
-#include "Grid.h"
+#include "Block.h"
 
 #include <cmath>
 
@@ -55,6 +55,25 @@ uint32_t cuda::subtractHalves(uint32_t a, uint32_t b) {
                     widenHalf(a >> 16) - widenHalf(b >> 16));
 }
 
+/// f32 holds the product exactly.
+uint32_t cuda::scaleHalves(uint32_t a, uint32_t b) {
+  return packHalves(widenHalf(a) * widenHalf(b),
+                    widenHalf(a >> 16) * widenHalf(b >> 16));
+}
+
+/// -0 is less than +0, and two NaN give the canonical one.
+float cuda::lesserNumber(float a, float b) {
+  if (std::isnan(a) && std::isnan(b))
+    return floatOf(INT32_MAX);
+  return std::isnan(b) || a < b || (a == b && std::signbit(a)) ? a : b;
+}
+
+float cuda::clampKeepingNaN(float value, float low, float high) {
+  if (std::isnan(value) || std::isnan(low) || std::isnan(high))
+    return floatOf(INT32_MAX);
+  return lesserNumber(-lesserNumber(-value, -low), high);
+}
+
 uint32_t cuda::pickBytes(uint32_t low, uint32_t high, uint32_t choice) {
   uint64_t bytes = uint64_t(high) << 32 | low;
   uint32_t result = 0;
@@ -66,8 +85,14 @@ uint32_t cuda::pickBytes(uint32_t low, uint32_t high, uint32_t choice) {
 namespace {
 struct Shuffle {
   uint32_t value;
-  int mask;
+  /// The source is lane `(own & kept) ^ mask`.
+  int kept, mask;
   uint32_t result;
+};
+
+struct MatrixRow {
+  uint32_t row[4];
+  uint32_t *pairs;
 };
 
 /// One lane's registers.
@@ -92,18 +117,42 @@ struct Bytes {
 };
 } // namespace
 
-static void shuffleLanes(void *const (&operands)[kLanes]) {
+static void shuffleLanes(Thread *lanes) {
   for (int lane = 0; lane < kLanes; ++lane) {
-    auto &own = *static_cast<Shuffle *>(operands[lane]);
-    int other = (lane ^ own.mask) & (kLanes - 1);
-    own.result = static_cast<Shuffle *>(operands[other])->value;
+    auto &own = lanes[lane].operandsAs<Shuffle>();
+    int other = ((lane & own.kept) ^ own.mask) & (kLanes - 1);
+    own.result = lanes[other].operandsAs<Shuffle>().value;
   }
 }
 
 uint32_t cuda::shuffleXor(uint32_t value, int mask) {
-  Shuffle operands = {value, mask, 0};
+  Shuffle operands = {value, kLanes - 1, mask, 0};
   runInWarp(shuffleLanes, &operands);
   return operands.result;
+}
+
+uint32_t cuda::shuffleFrom(uint32_t value, int lane) {
+  Shuffle operands = {value, 0, lane, 0};
+  runInWarp(shuffleLanes, &operands);
+  return operands.result;
+}
+
+static void spreadRows(Thread *lanes) {
+  for (int lane = 0; lane < kLanes; ++lane)
+    for (int matrix = 0; matrix < 4; ++matrix)
+      lanes[lane].operandsAs<MatrixRow>().pairs[matrix] =
+          lanes[8 * matrix + lane / 4].operandsAs<MatrixRow>().row[lane % 4];
+}
+
+void cuda::loadMatrices(const void *row, uint32_t (&pairs)[4]) {
+  MatrixRow operands = {{}, pairs};
+  constexpr size_t kBytes = sizeof(operands.row);
+  if (!currentBlock->shared.contains(row, kBytes) ||
+      __asan_address_is_poisoned(row))
+    dieInThread("a row of ldmatrix is outside shared memory, or in flight");
+  checkAccess(row, kBytes, kBytes, true);
+  std::memcpy(operands.row, row, kBytes);
+  runInWarp(spreadRows, &operands);
 }
 
 /// mma.m16n8k16 on f16 and mma.m16n8k32 on s8. With group = lane / 4 and
@@ -113,12 +162,12 @@ uint32_t cuda::shuffleXor(uint32_t value, int mask) {
 /// and sum r is C[group + 8 * (r / 2)][2 * member + r % 2]. PTX leaves the
 /// order and rounding of float sums open.
 template <typename Type>
-static void multiplyFragments(void *const (&operands)[kLanes]) {
+static void multiplyFragments(Thread *lanes) {
   using Sum = typename Type::Sum;
   constexpr int kCount = Type::kPerRegister, kDepth = 8 * kCount;
   Sum a[16][kDepth], b[kDepth][8], product[16][8] = {};
   for (int lane = 0; lane < kLanes; ++lane) {
-    auto &own = *static_cast<Fragments<Sum> *>(operands[lane]);
+    auto &own = lanes[lane].operandsAs<Fragments<Sum>>();
     int group = lane / 4, member = lane % 4;
     for (int i = 0; i < kCount; ++i) {
       for (int r = 0; r < 4; ++r)
@@ -134,7 +183,7 @@ static void multiplyFragments(void *const (&operands)[kLanes]) {
         product[row][column] += a[row][k] * b[k][column];
   for (int lane = 0; lane < kLanes; ++lane)
     for (int r = 0; r < 4; ++r)
-      static_cast<Fragments<Sum> *>(operands[lane])->sums[r] +=
+      lanes[lane].operandsAs<Fragments<Sum>>().sums[r] +=
           product[lane / 4 + 8 * (r / 2)][2 * (lane % 4) + r % 2];
 }
 

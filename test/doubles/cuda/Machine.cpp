@@ -15,11 +15,13 @@ using namespace qrt::emulator;
 
 static constexpr size_t kDeviceBytes = size_t(2) << 30, kAlignment = 256;
 
-/// T4, A100, L4 and H100.
-static constexpr DeviceModel kModels[] = {{75, 40, 1024, 16, 64 << 10, 0},
-                                          {80, 108, 2048, 32, 164 << 10, 1024},
-                                          {89, 58, 1536, 24, 100 << 10, 1024},
-                                          {90, 132, 2048, 32, 228 << 10, 1024}};
+/// T4, A100, L4, H100 and B200.
+static constexpr DeviceModel kModels[] = {
+    {75, 40, 1024, 16, 64 << 10, 0},
+    {80, 108, 2048, 32, 164 << 10, 1024},
+    {89, 58, 1536, 24, 100 << 10, 1024},
+    {90, 132, 2048, 32, 228 << 10, 1024},
+    {100, 148, 2048, 32, 228 << 10, 1024}};
 
 void emulator::die(const char *format, ...) {
   std::fflush(stdout);
@@ -37,7 +39,8 @@ static const DeviceModel &findModel(int capability) {
   for (const DeviceModel &model : kModels)
     if (model.capability == capability)
       return model;
-  die("expected compute capability 75, 80, 89 or 90, but got %d", capability);
+  die("expected compute capability 75, 80, 89, 90 or 100, but got %d",
+      capability);
 }
 
 Machine::Machine(const Setup &setup)

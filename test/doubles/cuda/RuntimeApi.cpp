@@ -6,6 +6,8 @@
 
 #include "Machine.h"
 
+#include <cuda.h>
+
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -34,6 +36,7 @@ struct Kernel {
   /// Null for a kernel of a library, whose handle is a CUkern_st.
   Invoker invoke;
   size_t parameterBytes;
+  bool isSm90a;
 };
 } // namespace
 
@@ -47,8 +50,8 @@ static std::map<const void *, Kernel> &kernels() {
 }
 
 void emulator::registerKernel(const void *handle, Invoker invoke,
-                              size_t parameterBytes) {
-  kernels()[handle] = {invoke, parameterBytes};
+                              size_t parameterBytes, bool isSm90a) {
+  kernels()[handle] = {invoke, parameterBytes, isSm90a};
 }
 
 static cudaError_t report(cudaError_t code) {
@@ -105,6 +108,8 @@ const char *cudaGetErrorString(cudaError_t code) {
   case cudaErrorStreamCaptureImplicit:
     return "operation would make the legacy stream depend on a capturing "
            "blocking stream";
+  case cudaErrorInvalidClusterSize:
+    return "a kernel launch error has occurred due to cluster misconfiguration";
   }
   return "unrecognized error code";
 }
@@ -113,6 +118,19 @@ cudaError_t cudaGetLastError() {
   cudaError_t last = std::exchange(machine().lastError, cudaSuccess);
   cudaError_t lasting = machine().enter(__func__);
   return lasting ? lasting : last;
+}
+
+/// A symbol that the driver lacks is no error, but gives null.
+cudaError_t
+cudaGetDriverEntryPointByVersion(const char *symbol, void **function,
+                                 unsigned version, unsigned long long,
+                                 cudaDriverEntryPointQueryResult *) {
+  TRY(machine().enter(__func__));
+  bool isKnown =
+      std::strcmp(symbol, "cuTensorMapEncodeTiled") == 0 && version >= 12000;
+  *function =
+      isKnown ? reinterpret_cast<void *>(cuTensorMapEncodeTiled) : nullptr;
+  return cudaSuccess;
 }
 
 //===----------------------------------------------------------------------===//
@@ -335,7 +353,9 @@ cudaError_t cudaGraphExecDestroy(cudaGraphExec_t instance) {
 static cudaError_t checkKernel(const void *kernel) {
   if (kernels().count(kernel) == 0)
     return cudaErrorInvalidDeviceFunction;
-  return machine().device().capability < kOldestImage
+  int capability = machine().device().capability;
+  return capability < kOldestImage ||
+                 (kernels()[kernel].isSm90a && capability != 90)
              ? cudaErrorNoKernelImageForDevice
              : cudaSuccess;
 }
@@ -402,12 +422,22 @@ static cudaError_t launchKernel(const cudaLaunchConfig_t &config,
   REQUIRE(stream.device == machine().currentDevice,
           cudaErrorInvalidResourceHandle);
   bool overlaps = false;
+  dim3 cluster;
   for (unsigned index = 0; index < config.numAttrs; ++index) {
     const cudaLaunchAttribute &attribute = config.attrs[index];
-    REQUIRE(attribute.id == cudaLaunchAttributeProgrammaticStreamSerialization,
-            cudaErrorInvalidValue);
-    overlaps = attribute.val.programmaticStreamSerializationAllowed;
+    const auto &size = attribute.val.clusterDim;
+    if (attribute.id == cudaLaunchAttributeClusterDimension)
+      cluster = {size.x, size.y, size.z};
+    else if (attribute.id == cudaLaunchAttributeProgrammaticStreamSerialization)
+      overlaps = attribute.val.programmaticStreamSerializationAllowed;
+    else
+      return report(cudaErrorInvalidValue);
   }
+  if (!isWithin(cluster, {kLargestCluster, 1, 1}))
+    die("only clusters of one or two blocks along x are emulated");
+  REQUIRE(blocks.x % cluster.x == 0 &&
+              (cluster.x == 1 || machine().device().capability >= 90),
+          cudaErrorInvalidClusterSize);
   if (overlaps && machine().device().capability < 90)
     die("only kernels of compute capability 9.0 can wait for earlier ones");
 
@@ -423,15 +453,18 @@ static cudaError_t launchKernel(const cudaLaunchConfig_t &config,
           machine().loadedLaunches.push_back(record);
         })));
   }
-  const auto *parameter = static_cast<const char *>(parameters[0]);
-  auto launch = std::make_shared<Launch>(
-      Launch{handle,
-             kernel.invoke,
-             {parameter, parameter + kernel.parameterBytes},
-             {blocks.x, blocks.y, blocks.z},
-             {threads.x, threads.y, threads.z},
-             config.dynamicSmemBytes,
-             overlaps});
+  std::vector<Launch::Line> parameter(
+      (kernel.parameterBytes + kParameterAlignment - 1) / kParameterAlignment);
+  std::memcpy(parameter.data(), parameters[0], kernel.parameterBytes);
+  auto launch =
+      std::make_shared<Launch>(Launch{handle,
+                                      kernel.invoke,
+                                      std::move(parameter),
+                                      {blocks.x, blocks.y, blocks.z},
+                                      {threads.x, threads.y, threads.z},
+                                      config.dynamicSmemBytes,
+                                      cluster.x,
+                                      overlaps});
   return report(machine().enqueue(stream, {nullptr, std::move(launch), true}));
 }
 

@@ -29,6 +29,7 @@ enum cudaError_t : int {
   cudaErrorStreamCaptureUnsupported = 900,
   cudaErrorStreamCaptureInvalidated = 901,
   cudaErrorStreamCaptureImplicit = 906,
+  cudaErrorInvalidClusterSize = 912,
 };
 
 enum cudaMemcpyKind {
@@ -54,12 +55,15 @@ enum cudaStreamCaptureStatus {
 enum cudaStreamCaptureMode { cudaStreamCaptureModeGlobal };
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize = 8 };
 enum cudaLaunchAttributeID {
+  cudaLaunchAttributeClusterDimension = 4,
   cudaLaunchAttributeProgrammaticStreamSerialization = 6
 };
+enum cudaDriverEntryPointQueryResult : int;
 enum cudaJitOption : int;
 enum cudaLibraryOption : int;
 
 constexpr unsigned cudaStreamDefault = 0, cudaStreamNonBlocking = 1;
+constexpr unsigned cudaEnableDefault = 0;
 
 using cudaStream_t = struct CUstream_st *;
 using cudaGraph_t = struct CUgraph_st *;
@@ -81,6 +85,9 @@ struct cudaLaunchAttribute {
   cudaLaunchAttributeID id;
   union {
     int programmaticStreamSerializationAllowed;
+    struct {
+      unsigned x, y, z;
+    } clusterDim;
   } val;
 };
 
@@ -94,6 +101,10 @@ struct cudaLaunchConfig_t {
 
 const char *cudaGetErrorString(cudaError_t code);
 cudaError_t cudaGetLastError();
+cudaError_t cudaGetDriverEntryPointByVersion(
+    const char *symbol, void **function, unsigned version,
+    unsigned long long flags,
+    cudaDriverEntryPointQueryResult *status = nullptr);
 
 cudaError_t cudaGetDeviceCount(int *count);
 cudaError_t cudaGetDevice(int *device);

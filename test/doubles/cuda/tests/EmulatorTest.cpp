@@ -303,5 +303,19 @@ TEST_F(Emulator, EveryHalfAndEveryTie) {
   EXPECT_EQ(packBfloats(NAN, 0x1.ffp127f), 0x7f807fffu);
   EXPECT_EQ(subtractHalves(packHalves(1031, 1), packHalves(1032, 0.25f)),
             packHalves(-1, 0.75f));
+  // The second product is a tie between two subnormal numbers.
+  EXPECT_EQ(
+      scaleHalves(packHalves(-3, 0x3p-24f), repeatHalf(packHalves(7, 0.5f), 1)),
+      packHalves(-1.5f, 0x2p-24f));
   EXPECT_EQ(pickBytes(0x33221100, 0x77665544, 0x0752), 0x00775522u);
+}
+
+TEST_F(Emulator, BoundsTreatNaNAsPtxDoes) {
+  EXPECT_EQ(lesserNumber(NAN, 2), 2);
+  EXPECT_EQ(lesserNumber(2, NAN), 2);
+  EXPECT_TRUE(std::signbit(lesserNumber(0.0f, -0.0f)));
+  EXPECT_TRUE(std::isnan(clampKeepingNaN(NAN, 0, 1)));
+  EXPECT_FALSE(std::signbit(clampKeepingNaN(-0.0f, 0, 1)));
+  EXPECT_EQ(clampKeepingNaN(-INFINITY, -2, 1), -2);
+  EXPECT_EQ(clampKeepingNaN(3, -2, 1), 1);
 }

@@ -52,16 +52,20 @@ struct Placement {
   bool overlaps = false;
   cudaStream_t stream = nullptr;
   dim3 blocks = 1;
+  unsigned cluster = 1;
 };
 
 template <typename Parameter>
 cudaError_t start(void (*kernel)(Parameter), const Placement &placement,
                   Parameter parameter) {
-  cudaLaunchAttribute overlap = {
-      cudaLaunchAttributeProgrammaticStreamSerialization, {placement.overlaps}};
+  cudaLaunchAttribute attributes[] = {
+      {cudaLaunchAttributeProgrammaticStreamSerialization,
+       {placement.overlaps}},
+      {cudaLaunchAttributeClusterDimension, {}}};
+  attributes[1].val.clusterDim = {placement.cluster, 1, 1};
   cudaLaunchConfig_t config = {
       placement.blocks, placement.threads, placement.sharedBytes,
-      placement.stream, &overlap,          1};
+      placement.stream, attributes,        2};
   void *parameters[] = {&parameter};
   return cudaLaunchKernelExC(&config, cuda::kernelHandle(kernel), parameters);
 }
