@@ -54,9 +54,10 @@ target_link_libraries(qrt_emulated_harness PUBLIC qrt_test_caller qrt_cuda_emula
 file(GLOB checks CONFIGURE_DEPENDS ${root}/test/cuda/*Checks.cpp)
 add_executable(qrt-emulated-check ${checks} ${root}/test/cuda/Main.cpp)
 target_link_libraries(qrt-emulated-check PRIVATE qrt_emulated_harness)
-# sm_90 overlaps kernels, and sm_89 has the least shared memory.
+# sm_90 has warpgroups and overlaps kernels. sm_89 takes the other paths, with
+# the least shared memory.
 add_test(NAME cuda-emulated-sm90 COMMAND qrt-emulated-check --quick)
-add_test(NAME cuda-emulated-sm89 COMMAND qrt-emulated-check --quick packed-float)
+add_test(NAME cuda-emulated-sm89 COMMAND qrt-emulated-check --quick)
 set_tests_properties(cuda-emulated-sm89 PROPERTIES ENVIRONMENT QRT_EMULATED_DEVICE=89)
 
 qrt_add_conformance(cuda-emulated Cuda.cpp qrt_cuda_emulated)
@@ -66,9 +67,9 @@ add_executable(qrt-emulator-tests ${test_sources})
 target_link_libraries(qrt-emulator-tests PRIVATE qrt_emulated_harness qrt_cpu GTest::gtest_main)
 target_link_options(qrt-emulator-tests PRIVATE LINKER:--wrap=malloc,--wrap=posix_memalign)
 # Tests that expect a report would spend most of their time on its symbols.
-add_test(NAME cuda-emulator COMMAND qrt-emulator-tests --gtest_filter=-Failure.*)
+add_test(NAME cuda-emulator COMMAND qrt-emulator-tests --gtest_filter=-Failure*)
 set_tests_properties(cuda-emulator PROPERTIES ENVIRONMENT ASAN_OPTIONS=symbolize=0)
-add_test(NAME cuda-emulated-failures COMMAND qrt-emulator-tests --gtest_filter=Failure.*)
+add_test(NAME cuda-emulated-failures COMMAND qrt-emulator-tests --gtest_filter=Failure*)
 
 add_executable(qrt-emulated-golden tests/Golden.cpp)
 target_link_libraries(qrt-emulated-golden PRIVATE qrt_emulated_harness)

@@ -16,6 +16,13 @@ using namespace qrt::test;
 
 using Failure = Fixture;
 
+/// Products take other paths on 9.0 than on other devices.
+class Sweep : public Fixture, public testing::WithParamInterface<int> {
+  void SetUp() override { install({{GetParam()}}); }
+};
+INSTANTIATE_TEST_SUITE_P(Failure, Sweep, testing::Values(89, 90),
+                         testing::PrintToStringParamName());
+
 /// The host allocations to allow before one fails, or -1.
 static int allowedAllocations = -1;
 
@@ -235,37 +242,49 @@ static void sweepBlasCalls(const char *function, cublasStatus_t code,
         withdrawFailure, expected, cublasLtGetStatusString(code));
 }
 
-TEST_F(Failure, EachDeviceAllocation) {
+TEST_P(Sweep, EachDeviceAllocation) {
   sweepCalls("cudaMalloc", cudaErrorMemoryAllocation, QRT_OUT_OF_MEMORY);
 }
 
-TEST_F(Failure, EachHostAllocation) {
+TEST_P(Sweep, EachHostAllocation) {
   sweep([](int place) { allowedAllocations = place; },
         [] { return std::exchange(allowedAllocations, -1) < 0; },
         QRT_OUT_OF_MEMORY, "");
 }
 
-TEST_F(Failure, EachLaunch) {
+TEST_P(Sweep, EachLaunch) {
   sweepCalls("cudaLaunchKernelExC", cudaErrorLaunchOutOfResources);
 }
 
-TEST_F(Failure, EachRunningKernel) {
+TEST_P(Sweep, EachRunningKernel) {
   sweepCalls(kRunningKernel, cudaErrorLaunchFailure);
 }
 
-TEST_F(Failure, EachCopy) {
+TEST_P(Sweep, EachCopy) {
   sweepCalls("cudaMemcpyAsync", cudaErrorInvalidValue);
 }
 
-TEST_F(Failure, EachQuery) {
+TEST_P(Sweep, EachQuery) {
   sweepCalls("cudaFuncGetAttributes", cudaErrorNoKernelImageForDevice);
   for (const char *function : {"cudaDeviceGetAttribute", "cudaFuncSetAttribute",
-                               "cudaStreamIsCapturing",
-                               "cudaOccupancyMaxActiveBlocksPerMultiprocessor"})
+                               "cudaStreamIsCapturing"})
     sweepCalls(function, cudaErrorInvalidValue);
 }
 
+TEST_F(Failure, EachDriverCall) {
+  for (const char *function :
+       {"cudaGetDriverEntryPointByVersion", "cuTensorMapEncodeTiled"})
+    sweepCalls(function, cudaErrorInvalidValue);
+}
+
+TEST_F(Failure, EachOccupancyQuery) {
+  install({{89}});
+  sweepCalls("cudaOccupancyMaxActiveBlocksPerMultiprocessor",
+             cudaErrorInvalidValue);
+}
+
 TEST_F(Failure, EachBlasCall) {
+  install({{89}});
   sweepBlasCalls("cublasLtCreate", CUBLAS_STATUS_ALLOC_FAILED,
                  QRT_OUT_OF_MEMORY);
   sweepBlasCalls("cublasLtMatmulAlgoGetHeuristic", CUBLAS_STATUS_NOT_SUPPORTED,
@@ -304,6 +323,12 @@ TEST_F(Failure, OldDevice) {
   expectNoContext(
       {{75}}, QRT_UNSUPPORTED,
       "expected compute capability 8.0 or later, but device 0 has 7.5");
+}
+
+/// It cannot run the kernels for sm_90a.
+TEST_F(Failure, LaterDevice) {
+  install({{100}});
+  EXPECT_TRUE(Scenario().run(refuseFailure));
 }
 
 TEST_F(Failure, AnotherDeviceIsCurrent) {
