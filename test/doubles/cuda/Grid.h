@@ -17,7 +17,7 @@
 
 namespace qrt::emulator {
 
-constexpr unsigned kLargestCluster = 2;
+constexpr unsigned kLargestCluster = 2, kMostGrids = 4;
 
 struct Launch {
   struct alignas(kParameterAlignment) Line {
@@ -37,7 +37,7 @@ struct Launch {
 
 struct Cluster;
 
-/// One run of a launch. At most two exist at a time.
+/// One run of a launch. At most kMostGrids exist at a time.
 class Grid {
 public:
   explicit Grid(const Launch &launch);

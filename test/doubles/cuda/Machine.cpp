@@ -181,6 +181,22 @@ cudaError_t Machine::enqueue(Stream &stream, Work work) {
   return cudaSuccess;
 }
 
+/// Starts the overlapping kernels that follow entry `index`. One that touches
+/// memory too soon thus meets it before that entry has.
+static void startFollowers(const std::vector<Work> &queue, size_t index,
+                           std::vector<std::unique_ptr<Grid>> &grids) {
+  size_t end = std::min(queue.size(), index + kMostGrids);
+  for (size_t next = index + 1; next < end; ++next) {
+    const Launch *launch = queue[next].launch.get();
+    if (!launch || !launch->overlaps)
+      return;
+    if (grids[next])
+      continue;
+    grids[next] = std::make_unique<Grid>(*launch);
+    grids[next]->startEarly();
+  }
+}
+
 void Machine::drain(Stream &stream) {
   std::vector<Work> queue = std::exchange(stream.queued, {});
   if (queue.empty())
@@ -193,22 +209,16 @@ void Machine::drain(Stream &stream) {
   runningDevice = stream.device;
   forOwnMemory(__asan_unpoison_memory_region);
   cudaError_t &error = devices[stream.device].stickyError;
-  std::unique_ptr<Grid> early;
+  std::vector<std::unique_ptr<Grid>> grids(queue.size());
   for (size_t index = 0; index < queue.size() && !error; ++index) {
     const Work &work = queue[index];
-    std::unique_ptr<Grid> grid = std::exchange(early, nullptr);
     if (work.isKernel)
       error = cudaError_t(takeFailure(kRunningKernel));
-    if (work.launch && !grid && !error)
-      grid = std::make_unique<Grid>(*work.launch);
-    // A kernel that touches memory too soon meets it before this one has.
-    const Launch *next =
-        index + 1 < queue.size() ? queue[index + 1].launch.get() : nullptr;
-    if (work.isKernel && next && next->overlaps && !error) {
-      early = std::make_unique<Grid>(*next);
-      early->startEarly();
-    }
-    if (grid)
+    if (work.isKernel && !error)
+      startFollowers(queue, index, grids);
+    if (work.launch && !grids[index] && !error)
+      grids[index] = std::make_unique<Grid>(*work.launch);
+    if (std::unique_ptr<Grid> grid = std::move(grids[index]))
       grid->finish();
     else if (!error)
       work.run();

@@ -17,7 +17,7 @@ namespace qrt::emulator {
 class SharedMemory {
 public:
   explicit SharedMemory(size_t bytes) : bytes(bytes) {
-    static Arena arenas[2 * kLargestCluster];
+    static Arena arenas[kMostGrids * kLargestCluster];
     arena = std::find_if(std::begin(arenas), std::end(arenas),
                          [](const Arena &other) { return !other.isTaken; });
     arena->isTaken = true;

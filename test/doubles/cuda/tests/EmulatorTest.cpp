@@ -226,14 +226,18 @@ QRT_KERNEL(kThreads, 1) forward(Job job) {
 }
 
 TEST_F(Emulator, OverlappingKernelStartsEarly) {
-  auto chain = [](Flaw flaw) {
+  auto chain = [](Flaw flaw, int kernelsBetween = 0) {
     Array<uint32_t> input(counting(kThreads)), middle(kThreads), last(kThreads);
     start(forward, {kThreads, 0, true}, {input.data, middle.data, kNone});
+    while (kernelsBetween-- > 0)
+      start(forward, {kThreads, 0, true}, {input.data, input.data, kNone});
     start(forward, {kThreads, 0, true}, {middle.data, last.data, flaw});
     return last.read();
   };
   EXPECT_EQ(chain(kNone), counting(kThreads));
   EXPECT_NE(chain(kEarlyRead), counting(kThreads));
+  EXPECT_EQ(chain(kNone, 2), counting(kThreads));
+  EXPECT_NE(chain(kEarlyRead, 2), counting(kThreads));
   EXPECT_DEATH(chain(kNoWait), "without waiting for earlier ones");
 }
 
