@@ -39,3 +39,10 @@ set_tests_properties(cuda-without-device PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEV
 qrt_add_conformance(cuda Cuda.cpp qrt_cuda)
 add_test(NAME conformance-cuda COMMAND qrt-conformance-cuda)
 set_tests_properties(conformance-cuda PROPERTIES SKIP_RETURN_CODE 77)
+
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  set(programs qrt-cuda-check qrt-cuda-bench qrt-conformance-cuda)
+  set_target_properties(${programs} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS ${programs} DESTINATION . COMPONENT gpu-kit)
+  install(PROGRAMS check-machine-code run-checks DESTINATION . COMPONENT gpu-kit)
+endif()

@@ -8,11 +8,36 @@ using namespace qrt::cuda;
 bool cuda::canGather(const Operand &operand) {
   const Axis &y = operand.y, &x = operand.x;
   int64_t images = operand.rows / (y.output * x.output);
-  // A word marks a window's padding, and places are 32 bits.
   return operand.dtype == QRT_I8 && operand.depth() > 0 &&
-         operand.hasWholePieces(16) && y.kernel * x.kernel <= 32 &&
-         saturatingProduct({images, y.padded, x.padded, operand.pixelStride}) <=
+         operand.hasWholePieces(16) && y.kernel * x.kernel <= kMostWindowTaps &&
+         saturatingProduct({images, y.padded, x.padded, operand.pixelStride}) +
+                 saturatingProduct({operand.batch, operand.batchStride}) <=
              INT32_MAX;
+}
+
+static Windows describeWindows(const Operand &operand) {
+  auto narrow = [](const Axis &axis, int64_t pixelBytes) {
+    return WindowAxis{int32_t(axis.input),
+                      int32_t(axis.kernel),
+                      int32_t(axis.stride),
+                      int32_t(axis.dilation),
+                      int32_t(axis.padBefore),
+                      uint32_t(axis.output),
+                      uint32_t(axis.dilation * uint64_t(pixelBytes))};
+  };
+  auto divisorOf = [](int64_t value) {
+    return SmallDivisor{uint32_t(value),
+                        uint32_t(divideCeil(int64_t(1) << 31, value))};
+  };
+  return {static_cast<const char *>(operand.data),
+          int32_t(operand.rows),
+          int32_t(operand.pixelStride),
+          int32_t(operand.batchStride),
+          narrow(operand.y, operand.x.input * operand.pixelStride),
+          narrow(operand.x, operand.pixelStride),
+          divisorOf(operand.channels / 16),
+          divisorOf(operand.x.kernel),
+          uint8_t(operand.zeroPoint) * 0x01010101u};
 }
 
 /// Completes the counts of tiles in `job`.
@@ -61,7 +86,7 @@ qrt_status cuda::multiplyBytes(Context &context, const Operand *windows,
                                const StagedOperand &rhs,
                                const Finishing &finishing) {
   ByteJob job = {};
-  job.finishing = finishing;
+  job.finishing = markedIfUsual(finishing);
   job.steps = int32_t(divideCeil(rhs.depth, kTileRowBytes));
   job.lhsRows = int32_t(std::min<int64_t>(finishing.rows, kByteTileRows));
   Tiling tiling = chooseTiling(context, job);
@@ -77,7 +102,7 @@ qrt_status cuda::multiplyBytes(Context &context, const Operand *windows,
       std::min((context.sharedLimit - kFixedBytes) / slotBytes, kMostSlots);
 
   if (windows)
-    job.windows = *windows;
+    job.windows = describeWindows(*windows);
   else
     QRT_TRY(mapTiles(context, {lhs.data, finishing.batch, lhs.rows, lhs.depth},
                      job.lhsRows, job.lhs));

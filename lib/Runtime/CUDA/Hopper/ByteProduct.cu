@@ -8,13 +8,12 @@
 
 #include "CUDA/Hopper/ByteProduct.h"
 #include "CUDA/Hopper/Pipeline.h"
+#include "CUDA/Hopper/WindowCopier.h"
 
 using namespace qrt;
 using namespace qrt::cuda;
 
 static constexpr int kLhsBytes = kByteTileRows * kTileRowBytes;
-static constexpr int kPieceBytes = sizeof(Words);
-static constexpr int kRowPieces = kTileRowBytes / kPieceBytes;
 
 namespace {
 struct ByteTile {
@@ -27,84 +26,6 @@ struct ByteTile {
     column = place.column * columns;
   }
   int matrix, row, column;
-};
-
-/// Copies the windows of a convolution into a tile, so that they never exist as
-/// a matrix in global memory. A warp has 32 rows, and a thread the same piece
-/// of every fourth of them.
-class WindowCopier {
-public:
-  QRT_DEVICE explicit WindowCopier(const Operand &windows)
-      : windows(windows), lane(threadIdx.x % kWarpLanes) {}
-
-  /// Each lane places one window, and hands it to the lanes that copy it.
-  QRT_DEVICE void moveTo(const ByteTile &tile) {
-    const Axis &y = windows.y, &x = windows.x;
-    unsigned row = lesser<int>(tile.row + threadIdx.x, int(windows.rows) - 1);
-    unsigned line = row / unsigned(x.output);
-    unsigned image = line / unsigned(y.output);
-    int top = int(line - image * y.output) * int(y.stride) - int(y.padBefore);
-    int left = int(row - line * x.output) * int(x.stride) - int(x.padBefore);
-    int origin = ((int(image) * int(y.input) + top) * int(x.input) + left) *
-                 int(windows.pixelStride);
-    uint32_t inLine = findPresentTaps(x, left, 1, 1);
-    uint32_t present = findPresentTaps(y, top, inLine, int(x.kernel));
-    QRT_UNROLLED
-    for (int i = 0; i < kRows; ++i) {
-      origins[i] = int(shuffleFrom(origin, i * kRowStep + lane / kRowPieces));
-      presentTaps[i] = shuffleFrom(present, i * kRowStep + lane / kRowPieces);
-    }
-    data = static_cast<const char *>(windows.data) +
-           tile.matrix * windows.batchStride;
-  }
-
-  /// Past the last tap, the other operand has zeros.
-  QRT_DEVICE void copy(char *tile, int step) const {
-    const Axis &y = windows.y, &x = windows.x;
-    int piece = lane % kRowPieces;
-    unsigned k = step * kTileRowBytes + piece * kPieceBytes;
-    unsigned tap = k / unsigned(windows.channels);
-    unsigned tapY = tap / unsigned(x.kernel), tapX = tap % unsigned(x.kernel);
-    if (tapY >= unsigned(y.kernel))
-      return;
-    int pixel =
-        int(tapY) * int(y.dilation * x.input) + int(tapX) * int(x.dilation);
-    int offset =
-        pixel * int(windows.pixelStride) + int(k % unsigned(windows.channels));
-    uint32_t padding = uint8_t(windows.zeroPoint) * 0x01010101u;
-    QRT_UNROLLED
-    for (int i = 0; i < kRows; ++i) {
-      int row = threadIdx.x - lane + i * kRowStep + lane / kRowPieces;
-      char *target =
-          tile + row * kTileRowBytes + (piece ^ row % kRowPieces) * kPieceBytes;
-      if (presentTaps[i] >> tap & 1)
-        copyAsync(target, data + (origins[i] + offset));
-      else
-        *reinterpret_cast<Words *>(target) = {
-            {padding, padding, padding, padding}};
-    }
-  }
-
-private:
-  static constexpr int kRowStep = kWarpLanes / kRowPieces;
-  static constexpr int kRows = kWarpLanes / kRowStep;
-
-  /// `pattern`, shifted by `width` for each tap, where that is no padding.
-  static QRT_DEVICE uint32_t findPresentTaps(const Axis &axis, int first,
-                                             uint32_t pattern, int width) {
-    uint32_t taps = 0;
-    QRT_ROLLED
-    for (int tap = 0; tap < int(axis.kernel); ++tap)
-      if (unsigned(first + tap * int(axis.dilation)) < unsigned(axis.input))
-        taps |= pattern << tap * width;
-    return taps;
-  }
-
-  const Operand &windows;
-  const char *data = nullptr;
-  int lane;
-  int origins[kRows] = {};
-  uint32_t presentTaps[kRows] = {};
 };
 
 template <int Columns>
@@ -168,7 +89,7 @@ private:
     WindowCopier windows(job.windows);
     forEachTile([&](const ByteTile &tile) {
       if (gathers)
-        windows.moveTo(tile);
+        windows.moveTo(tile.matrix, tile.row);
       QRT_ROLLED
       for (int step = 0; step < job.steps; ++step, ring.advance()) {
         ring.awaitEmpty();
@@ -198,7 +119,11 @@ private:
     QRT_ROLLED
     for (int step = 0; step < job.steps; ++step, ring.advance()) {
       ring.awaitFull();
+#ifndef NOFENCE
       if (gathers)
+#else
+      if (false)
+#endif
         showStoresToProducts();
       uint32_t lhs = sharedAddress(slot()) / kOperandUnit,
                rhs = lhs + kLhsBytes / kOperandUnit;
@@ -219,7 +144,7 @@ private:
   }
 
   /// The XOR spreads the pairs that four rows store over all banks.
-  static QRT_DEVICE int sliceOffset(int row, int column) {
+  static QRT_DEVICE int sliceOffset(unsigned row, unsigned column) {
     return (row * kSliceColumns + (column ^ row % 4 * 8)) * sizeof(uint32_t);
   }
 
@@ -234,19 +159,22 @@ private:
       QRT_UNROLLED
       for (int pair = 0; pair < kPairs; ++pair) {
         int first = 2 * (constant * kPairs + pair);
-        *reinterpret_cast<Vector<uint32_t, 2> *>(
-            slice + sliceOffset(pair % 2 * 8 + lane / kQuad,
-                                pair / 2 * 8 + lane % kQuad * 2)) = {
+        int column = pair / 2 * 8;
+        // In two parts, so that four registers hold all addresses.
+        int offset = sliceOffset(lane / kQuad, column % 32 + lane % kQuad * 2) +
+                     sliceOffset(pair % 2 * 8, column / 32 * 32);
+        *reinterpret_cast<Vector<uint32_t, 2> *>(slice + offset) = {
             {sums[first], sums[first + 1]}};
       }
     }
   }
 
   /// A thread gets the same quad of every second row of its warp's slice.
+  template <typename Form>
   QRT_DEVICE void finishTile(const Sums &sums, const ByteTile &tile,
                              int warp) const {
     constexpr int kRowStep = kWarpLanes / kSliceQuads;
-    constexpr int kCount = kWarpRows / kRowStep;
+    constexpr int kCount = Form::kIsUsual ? kWarpRows / kRowStep : 2;
     const Finishing &finishing = job.finishing;
     char *slice = slices + warp * sliceOffset(kWarpRows, 0);
     int lane = threadIdx.x % kWarpLanes;
@@ -259,29 +187,40 @@ private:
       int firstColumn = tile.column + index * kSliceColumns;
       if (firstColumn >= finishing.columns)
         break;
-      Finisher<kCount> finisher(finishing, finishing.terms, tile.matrix,
-                                firstRow + row, kRowStep, firstColumn + column);
-      syncWarp();
-      storeSlice(sums, index, slice);
-      syncWarp();
-      Words quads[kCount];
-      QRT_UNROLLED
-      for (int i = 0; i < kCount; ++i)
-        quads[i] =
-            loadVector<Words>(slice + sliceOffset(row + i * kRowStep, column));
-      finisher.finishIntegers(quads);
+      QRT_ROLLED
+      for (int top = 0; top < kWarpRows; top += kCount * kRowStep) {
+        Finisher<kCount, Form> finisher(finishing, finishing.terms, tile.matrix,
+                                        firstRow + top + row, kRowStep,
+                                        firstColumn + column);
+        if (top == 0) {
+          syncWarp();
+          storeSlice(sums, index, slice);
+          syncWarp();
+        }
+        Words quads[kCount];
+        QRT_UNROLLED
+        for (int i = 0; i < kCount; ++i)
+          quads[i] = loadVector<Words>(
+              slice + sliceOffset(row + i % 2 * kRowStep, column) +
+              sliceOffset(top + i / 2 * 4, 0));
+        finisher.finishIntegers(quads);
+      }
     }
   }
 
   QRT_DEVICE void consume(int warp) {
     int group = warp / kGroupWarps;
     forEachTile([&](const ByteTile &tile) {
-      prefetchResidual(job.finishing, tile.matrix,
+      prefetchEpilogue(job.finishing, job.finishing.terms, tile.matrix,
                        tile.row + group * kGroupRows, kGroupRows, tile.column,
                        Columns);
       Sums sums = {};
       multiply(sums, group);
-      finishTile(sums, tile, warp);
+      withForm<UsualForm<QRT_I8, QRT_NONE>, UsualForm<QRT_I8, QRT_I8>,
+               UsualForm<QRT_F32, QRT_NONE>, UsualForm<QRT_F32, QRT_F32>,
+               UsualForm<QRT_F32, QRT_I8>>(job.finishing, [&](auto form) {
+        finishTile<decltype(form)>(sums, tile, warp);
+      });
     });
   }
 

@@ -15,11 +15,36 @@ constexpr int kByteTileRows = 128;
 constexpr int kSliceColumns = 64;
 constexpr int kSliceBytes = kByteTileRows * kSliceColumns * sizeof(int32_t);
 
+/// A word marks a window's padding.
+constexpr int kMostWindowTaps = 32;
+
+/// n / value = n * reciprocal >> 31, while n * value is below 2^31.
+struct SmallDivisor {
+  uint32_t value, reciprocal;
+};
+
+/// An Axis in 32 bits.
+struct WindowAxis {
+  int32_t input, kernel, stride, dilation, padBefore;
+  uint32_t output, tapBytes;
+};
+
+/// An Operand that the kernel can gather, in 32 bits.
+struct Windows {
+  const char *data;
+  int32_t count, pixelBytes, groupBytes;
+  WindowAxis y, x;
+  /// The pieces of 16 bytes in a tap, and the taps in a line of the window.
+  SmallDivisor tapPieces, lineTaps;
+  /// The zero point in each byte.
+  uint32_t padding;
+};
+
 /// What the kernel takes.
 struct ByteJob {
   TensorMap lhs, rhs;
   /// Stands in for `lhs` if it has data.
-  Operand windows;
+  Windows windows;
   Finishing finishing;
   /// The rows that `lhs` fills of a tile.
   int32_t lhsRows;

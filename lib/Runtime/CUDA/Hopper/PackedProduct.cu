@@ -76,14 +76,16 @@ private:
     QRT_DEVICE float &at(int quad, int channel) {
       return products[channel / 2][quad / 2 * 4 + channel % 2 * 2 + quad % 2];
     }
-    QRT_DEVICE Words bitsAt(int quad) {
-      return {{bitsOf(at(quad, 0)), bitsOf(at(quad, 1)), bitsOf(at(quad, 2)),
-               bitsOf(at(quad, 3))}};
+    /// Sums travel in fragments, whose registers are neighbours. Fragment f has
+    /// two channels in the rows of quads f and f ^ 1.
+    QRT_DEVICE Words bitsAt(int fragment) const {
+      const float *own = products[fragment % 2] + fragment / 2 * kQuad;
+      return {{bitsOf(own[0]), bitsOf(own[1]), bitsOf(own[2]), bitsOf(own[3])}};
     }
-    QRT_DEVICE void add(int quad, Floats terms) {
+    QRT_DEVICE void add(int fragment, Floats terms) {
       QRT_UNROLLED
-      for (int channel = 0; channel < kQuad; ++channel)
-        at(quad, channel) += terms[channel];
+      for (int i = 0; i < kQuad; ++i)
+        products[fragment % 2][fragment / 2 * kQuad + i] += terms[i];
     }
     QRT_DEVICE void pin() {
       pinRegisters(products[0]);
@@ -201,13 +203,15 @@ private:
     uint32_t input = sharedAddress(slotInput()) / kOperandUnit;
     ring.awaitFull();
     ChunkCodes<Bits> codes(step, 0, thread());
+    HalfScales scales = step.loadHalfScales(0, thread());
     QRT_UNROLLED
     for (int chunk = 0; chunk < kStepChunks; ++chunk) {
-      HalfScales scales = step.loadHalfScales(chunk, thread());
       Pairs pairs = decode(codes);
-      if (chunk + 1 < kStepChunks)
-        codes = ChunkCodes<Bits>(step, chunk + 1, thread());
       pairs.scale(scales);
+      if (chunk + 1 < kStepChunks) {
+        codes = ChunkCodes<Bits>(step, chunk + 1, thread());
+        scales = step.loadHalfScales(chunk + 1, thread());
+      }
       pinRegisters(pairs.values);
       beginProducts();
       QRT_UNROLLED
@@ -259,18 +263,18 @@ private:
   /// Gives the first consumer the sums of both.
   QRT_DEVICE void joinConsumers(Sums &sums, int group) const {
     constexpr int kBarrier = 1 + kConsumers;
-    Words *quads = reinterpret_cast<Words *>(exchange) + thread();
+    Words *fragments = reinterpret_cast<Words *>(exchange) + thread();
     // The previous tile's sums may not have been read yet.
     syncThreads(kBarrier, kConsumers * kGroupThreads);
     QRT_UNROLLED
-    for (int quad = 0; quad < kQuads; ++quad)
+    for (int f = 0; f < kQuads; ++f)
       if (group == 1)
-        quads[quad * kGroupThreads] = sums.bitsAt(quad);
+        fragments[f * kGroupThreads] = sums.bitsAt(f);
     syncThreads(kBarrier, kConsumers * kGroupThreads);
     QRT_UNROLLED
-    for (int quad = 0; quad < kQuads; ++quad)
+    for (int f = 0; f < kQuads; ++f)
       if (group == 0)
-        sums.add(quad, loadVector<Floats>(quads + quad * kGroupThreads));
+        sums.add(f, loadVector<Floats>(fragments + f * kGroupThreads));
   }
 
   /// Tells whether this block came last, and then gives it the sums of all.
@@ -280,15 +284,15 @@ private:
     unsigned start = segment.sharedTile * schedule.steps,
              share = schedule.share;
     int first = start / share, last = (start + schedule.steps - 1) / share;
-    auto quadsOf = [&](int block) {
+    auto fragmentsOf = [&](int block) {
       // A block shares at most its first tile and its last.
       int tile = 2 * block + (block * share < start);
       return reinterpret_cast<Words *>(job.partialSums) +
              (tile * job.panels + group) * kQuads * kGroupThreads + thread();
     };
-    // Quads beyond the rows hold nothing of use.
-    auto exists = [&](int quad) {
-      return quad / 2 * 8 + thread() % kQuad * 2 + quad % 2 < segment.rows;
+    // Fragments beyond the rows hold nothing of use.
+    auto exists = [&](int f) {
+      return f / 2 * 8 + thread() % kQuad * 2 < segment.rows;
     };
     int32_t *arrivals = job.arrivals + segment.sharedTile * job.panels + group;
     auto isLast = [&](auto count) {
@@ -301,10 +305,10 @@ private:
     if (kIsHalfBlock || !isFirst ||
         !isLast([](int32_t *counter) { return readArrivals(counter); })) {
       QRT_UNROLLED
-      for (int quad = 0; quad < kQuads; ++quad)
-        if (exists(quad))
-          storeWords(quadsOf(blockIdx.x) + quad * kGroupThreads,
-                     sums.bitsAt(quad).values);
+      for (int f = 0; f < kQuads; ++f)
+        if (exists(f))
+          storeWords(fragmentsOf(blockIdx.x) + f * kGroupThreads,
+                     sums.bitsAt(f).values);
       syncThreads(1 + group, kGroupThreads);
       if (!isLast([](int32_t *counter) { return countArrival(counter); }))
         return false;
@@ -314,48 +318,47 @@ private:
     if (!isFirst)
       sums = {};
     // Loading the sums of a few blocks before adding any hides their latency.
-    constexpr int kAhead = kQuads < 16 ? 16 / kQuads : 1;
+    constexpr int kAhead = kQuads < 8 ? 16 / kQuads : 1;
     QRT_ROLLED
     for (int block = first + isFirst; block <= last; block += kAhead) {
       QRT_UNROLLED
       for (int i = 0; i < kAhead * kQuads; ++i) {
-        int quad = i % kQuads, from = block + i / kQuads;
-        sums.add(quad,
-                 from <= last && exists(quad)
-                     ? loadVector<Floats>(quadsOf(from) + quad * kGroupThreads)
+        int f = i % kQuads, from = block + i / kQuads;
+        sums.add(f,
+                 from <= last && exists(f)
+                     ? loadVector<Floats>(fragmentsOf(from) + f * kGroupThreads)
                      : Floats{});
       }
     }
     return true;
   }
 
+  QRT_DEVICE ColumnTerms termsOf(const Segment &segment) const {
+    return {nullptr, segment.matrix.channelScales, job.finishing.terms.bias};
+  }
+
   /// A strip has every eighth row of up to 32.
+  template <typename Form>
   QRT_DEVICE void finishTile(Sums &sums, const Segment &segment,
                              int panel) const {
-    constexpr int kCount = Rows < 32 ? Rows / 8 : 4;
-    ColumnTerms terms = job.finishing.terms;
-    terms.multipliers = segment.matrix.channelScales;
+    constexpr int kCount = Rows < 32 ? Rows / 8 : Form::kIsUsual ? 4 : 2;
+    constexpr int kStrips = kQuads / kCount;
     QRT_ROLLED
-    for (int strip = 0; strip < kQuads / kCount; ++strip) {
-      int row = strip / 2 * 32 + thread() % kQuad * 2 + strip % 2;
-      if (row >= segment.rows)
-        continue;
-      Finisher<kCount> finisher(
-          job.finishing, terms, 0, segment.firstRow + row, 8,
+    for (int strip = 0; strip < kStrips; ++strip) {
+      int row = strip / 2 * kCount * 8 + thread() % kQuad * 2 + strip % 2;
+      Finisher<kCount, Form> finisher(
+          job.finishing, termsOf(segment), 0, segment.firstRow + row, 8,
           panel * kPanelChannels + thread() / kQuad * kQuad,
           segment.rows - row);
       Floats reals[kCount];
       // Only constants may index registers.
       QRT_UNROLLED
-      for (int constant = 0; constant < kQuads / kCount; ++constant) {
-        if (constant != 0 && constant != strip)
-          continue;
-        QRT_UNROLLED
-        for (int i = 0; i < kCount * kQuad; ++i)
-          reals[i / kQuad][i % kQuad] =
-              sums.at((constant / 2 * kCount + i / kQuad) * 2 + constant % 2,
-                      i % kQuad);
-      }
+      for (int constant = 0; constant < kStrips; ++constant)
+        if (constant == 0 || constant == strip)
+          forEachElement<kCount>([&](int r, int channel) {
+            reals[r][channel] = sums.at(
+                (constant / 2 * kCount + r) * 2 + constant % 2, channel);
+          });
       finisher.finish(reals);
     }
   }
@@ -365,8 +368,8 @@ private:
       ring.slot = stepsToSkip = group;
     forEachSegment([&](const Segment &segment) {
       int panel = segment.firstPanel + (job.panels == 2 ? group : 0);
-      prefetchResidual(job.finishing, 0, segment.firstRow, segment.rows,
-                       panel * kPanelChannels, kPanelChannels);
+      prefetchEpilogue(job.finishing, termsOf(segment), 0, segment.firstRow,
+                       segment.rows, panel * kPanelChannels, kPanelChannels);
       Sums sums = {};
       multiply(sums, segment, group);
       if (Rows <= kMostNarrowRows && job.panels == 1) {
@@ -375,7 +378,10 @@ private:
           return;
       }
       if (segment.sharedTile < 0 || joinBlocks(sums, segment, group))
-        finishTile(sums, segment, panel);
+        withForm<UsualForm<QRT_F16, QRT_NONE>, UsualForm<QRT_F32, QRT_NONE>,
+                 UsualForm<QRT_F32, QRT_F32>>(job.finishing, [&](auto form) {
+          finishTile<decltype(form)>(sums, segment, panel);
+        });
     });
   }
 

@@ -87,18 +87,29 @@ struct TilePlace {
   int row, column;
 };
 
-/// The warpgroup fetches the residual of a tile, for the epilogue to find.
-QRT_DEVICE void prefetchResidual(const Finishing &job, int64_t matrix,
-                                 int64_t firstRow, int rows,
-                                 int64_t firstColumn, int columns) {
+/// The warpgroup fetches what the epilogue of a tile reads.
+QRT_DEVICE void prefetchEpilogue(const Finishing &job, const ColumnTerms &terms,
+                                 int matrix, int firstRow, int rows,
+                                 int firstColumn, int columns) {
+  int thread = threadIdx.x % kGroupThreads;
+  rows = lesser(rows, int(job.rows) - firstRow);
+  columns = lesser(columns, int(job.columns) - firstColumn);
+  auto fetch = [&](const auto *data, int64_t first, int count) {
+    constexpr int kSectorBytes = 32;
+    if (int index = thread * int(kSectorBytes / sizeof(*data));
+        data && index < count)
+      prefetchLineToL1(data + first + index);
+  };
+  int64_t term = matrix * job.termBatchStride + firstColumn;
+  fetch(terms.corrections, term, columns);
+  fetch(terms.multipliers, term, columns);
+  fetch(terms.bias, term, columns);
+  fetch(job.rowScales, firstRow, rows);
   if (!job.results.residual)
     return;
   int bytes = bytesOf(job.results.epilogue.residualType);
-  rows = int(lesser<int64_t>(rows, job.rows - firstRow));
-  columns = int(lesser<int64_t>(columns, job.columns - firstColumn));
   QRT_ROLLED
-  for (int row = threadIdx.x % kGroupThreads; row < rows;
-       row += kGroupThreads) {
+  for (int row = thread; row < rows; row += kGroupThreads) {
     const char *first =
         job.results.residual +
         outputIndex(job, matrix, firstRow + row, firstColumn) * bytes;

@@ -49,8 +49,7 @@ static QRT_DEVICE Floats addPlanes(const FinishJob &job, const uint32_t *sums,
   Floats reals;
   QRT_UNROLLED
   for (int i = 0; i < kQuad; ++i)
-    reals[i] = float(total[i] + finisher.columnCorrection(i) +
-                     finisher.rowCorrection(0));
+    reals[i] = float(total[i] + finisher.correction(0, i));
   return reals;
 }
 

@@ -57,7 +57,31 @@ struct Finishing {
 
   Results results = {};
   int64_t outputRowStride = 0, outputBatchStride = 0;
+
+  /// Whether all quads are whole and aligned, with the default rounding and no
+  /// row corrections. It only allows faster code.
+  bool isUsual = false;
 };
+
+/// `job`, with `isUsual` set if that is so.
+inline Finishing markedIfUsual(Finishing job) {
+  const Results &results = job.results;
+  auto isQuadAligned = [](const void *data, qrt_dtype dtype) {
+    return isAligned(data, 4 * elementBytes(dtype));
+  };
+  job.isUsual =
+      (job.columns | job.outputRowStride | job.outputBatchStride |
+       job.termBatchStride) %
+              4 ==
+          0 &&
+      isQuadAligned(results.output, results.epilogue.outputType) &&
+      (results.epilogue.residualType == QRT_NONE ||
+       isQuadAligned(results.residual, results.epilogue.residualType)) &&
+      isQuadAligned(job.terms.multipliers, QRT_F32) &&
+      isQuadAligned(job.terms.bias, QRT_F32) &&
+      results.epilogue.output.rounding == 0 && !job.rowCorrections;
+  return job;
+}
 
 // Entries of FinishJob::sumRows for rows without sums.
 constexpr int32_t kZeroRow = -1;

@@ -83,6 +83,11 @@ QRT_DEVICE void prefetchLine(const void *address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
+/// The same for the multiprocessor's own cache.
+QRT_DEVICE void prefetchLineToL1(const void *address) {
+  asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
+}
+
 // One store to global memory, which is aligned to the size of `words`. Left to
 // itself, nvcc often splits the store of an aligned struct.
 QRT_DEVICE void storeWords(void *address, const uint32_t (&words)[2]) {
@@ -107,6 +112,17 @@ QRT_DEVICE void copyAsyncOrZero(void *target, const void *source,
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(
                    uint32_t(__cvta_generic_to_shared(target))),
                "l"(source), "r"(isPresent ? 16 : 0)
+               : "memory");
+}
+
+/// The same if `isPresent`. Otherwise it stores `word` four times, at once.
+QRT_DEVICE void copyAsyncOrFill(void *target, const void *source,
+                                bool isPresent, uint32_t word) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0;"
+               "  @p cp.async.cg.shared.global [%0], [%1], 16;"
+               "  @!p st.shared.v4.b32 [%0], {%3, %3, %3, %3}; }" ::"r"(
+                   uint32_t(__cvta_generic_to_shared(target))),
+               "l"(source), "r"(uint32_t(isPresent)), "r"(word)
                : "memory");
 }
 

@@ -215,7 +215,7 @@ struct Variant {
 } // namespace
 
 template <int Tiles, bool IsInteger>
-QRT_KERNEL(kPanelThreads, Tiles > 2 || IsInteger ? 2 : 4)
+QRT_KERNEL(kPanelThreads, Tiles > 2 || IsInteger ? 2 : 5 - Tiles)
 fusedKernel(QRT_PARAMETER FusedJob job) {
   constexpr int kRows = Tiles * kTileRows;
   // Blocks that read the same weights start together.

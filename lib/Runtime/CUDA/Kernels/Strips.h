@@ -18,6 +18,8 @@ namespace qrt::cuda {
 struct Strip {
   int64_t first, stride;
   int rows, columns;
+  /// Set if the quads are known to be whole and aligned.
+  bool isWhole = false;
 };
 
 /// Calls visit(quad, element).
@@ -28,28 +30,40 @@ QRT_DEVICE void forEachElement(Visit visit) {
     visit(i / kQuad, i % kQuad);
 }
 
+template <typename T>
+QRT_DEVICE bool hasWholeQuads(const T *first, const Strip &strip) {
+  return strip.isWhole ||
+         (isWholeVector(first, strip.columns) && strip.stride % kQuad == 0);
+}
+
+/// Leaves each quad packed in its first words, so that nothing waits for it.
 template <typename T, int Count>
 QRT_DEVICE void loadStrip(const void *data, const Strip &strip,
-                          Words (&bits)[Count]) {
+                          Words (&quads)[Count]) {
+  constexpr int kWords = sizeof(T), kPerWord = kQuad / kWords;
   const T *first = static_cast<const T *>(data) + strip.first;
-  if (!isWholeVector(first, strip.columns) || strip.stride % kQuad != 0)
+  if (!hasWholeQuads(first, strip))
     return forEachElement<Count>([&](int r, int i) {
-      bits[r][i] =
-          r < strip.rows && i < strip.columns ? first[r * strip.stride + i] : 0;
+      if (r < strip.rows && i < strip.columns)
+        quads[r][i / kPerWord] |= uint32_t(first[r * strip.stride + i])
+                                  << i % kPerWord * 8 * kWords;
     });
-  Vector<T, kQuad> quads[Count] = {};
   QRT_UNROLLED
-  for (int r = 0; r < Count; ++r)
+  for (int r = 0; r < Count; ++r) {
+    Vector<uint32_t, kWords> words = {};
     if (r < strip.rows)
-      quads[r] = loadVector<Vector<T, kQuad>>(first + r * strip.stride);
-  forEachElement<Count>([&](int r, int i) { bits[r][i] = quads[r][i]; });
+      words = loadVector<decltype(words)>(first + r * strip.stride);
+    QRT_UNROLLED
+    for (int i = 0; i < kWords; ++i)
+      quads[r][i] = words[i];
+  }
 }
 
 template <typename T, int Count>
 QRT_DEVICE void storeStrip(void *data, const Strip &strip,
                            const Words (&bits)[Count]) {
   T *first = static_cast<T *>(data) + strip.first;
-  if (!isWholeVector(first, strip.columns) || strip.stride % kQuad != 0)
+  if (!hasWholeQuads(first, strip))
     return forEachElement<Count>([&](int r, int i) {
       if (r < strip.rows && i < strip.columns)
         first[r * strip.stride + i] = T(bits[r][i]);
@@ -96,36 +110,43 @@ QRT_DEVICE Words encode(Floats quad, const Encoder &encoder) {
 }
 
 template <int Count>
-QRT_DEVICE void addResidual(const Results &results, Floats (&reals)[Count],
-                            const Strip &strip) {
+QRT_DEVICE void loadResidual(const Results &results, const Strip &strip,
+                             Words (&quads)[Count]) {
+  forEachElement<Count>([&](int r, int i) { quads[r][i] = 0; });
   qrt_dtype dtype = results.epilogue.residualType;
-  Words bits[Count];
-  auto add = [&](auto decode) {
-    forEachElement<Count>(
-        [&](int r, int i) { reals[r][i] += decode(bits[r][i]); });
-  };
-  if (dtype == QRT_F32) {
-    loadStrip<uint32_t>(results.residual, strip, bits);
-    return add([](uint32_t value) { return floatOf(value); });
-  }
+  if (dtype == QRT_NONE)
+    return;
   if (bytesOf(dtype) == 1)
-    loadStrip<uint8_t>(results.residual, strip, bits);
+    loadStrip<uint8_t>(results.residual, strip, quads);
+  else if (bytesOf(dtype) == 2)
+    loadStrip<uint16_t>(results.residual, strip, quads);
   else
-    loadStrip<uint16_t>(results.residual, strip, bits);
-  if (isFloat(dtype))
-    return add([&](uint32_t value) { return widenFloat(value, dtype); });
-  add([&](uint32_t code) {
-    return decodeReal(code, results.epilogue.residual);
+    loadStrip<uint32_t>(results.residual, strip, quads);
+}
+
+template <int Count>
+QRT_DEVICE void addResidual(const Epilogue &epilogue, Floats (&reals)[Count],
+                            const Words (&quads)[Count]) {
+  qrt_dtype dtype = epilogue.residualType;
+  forEachElement<Count>([&](int r, int i) {
+    uint32_t bits = bytesOf(dtype) == 1 ? pickBytes(quads[r][0], 0, 0x4440 + i)
+                    : bytesOf(dtype) == 2
+                        ? uint16_t(quads[r][i / 2] >> i % 2 * 16)
+                        : quads[r][i];
+    reals[r][i] += isFloat(dtype) ? widenFloat(bits, dtype)
+                                  : decodeReal(bits, epilogue.residual);
   });
 }
 
-/// Adds the residual to `reals`, then clamps, encodes and stores them.
+/// Adds what loadResidual gave to `reals`, then clamps, encodes and stores
+/// them.
 template <int Count>
 QRT_DEVICE void storeResults(const Results &results, Floats (&reals)[Count],
+                             const Words (&residual)[Count],
                              const Strip &strip) {
   const Epilogue &epilogue = results.epilogue;
   if (epilogue.residualType != QRT_NONE)
-    addResidual(results, reals, strip);
+    addResidual(epilogue, reals, residual);
   qrt_dtype dtype = epilogue.outputType;
   Words bits[Count];
   auto convert = [&](auto function) {

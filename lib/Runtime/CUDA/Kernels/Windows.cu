@@ -77,7 +77,10 @@ struct Site {
 
   QRT_DEVICE void store(Floats quad) const {
     Floats reals[1] = {quad};
-    storeResults(job.results, reals, {output, 0, 1, count});
+    Strip strip = {output, 0, 1, count};
+    Words residual[1];
+    loadResidual(job.results, strip, residual);
+    storeResults(job.results, reals, residual, strip);
   }
 
   const WindowJob &job;
