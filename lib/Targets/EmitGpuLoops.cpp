@@ -1,13 +1,14 @@
 //===- EmitGpuLoops.cpp - A loop kernel on the threads of a GPU -----------===//
 //
-// A row goes to one thread, or to a block of one warp. The lanes of that warp
-// share out the elements of each stage, or the terms of its reduction.
+// A row goes to one thread, or to a block. The lanes of that block share out
+// the elements of each stage, or the terms of its reduction.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Targets/LoopEmitter.h"
 #include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -42,6 +43,26 @@ bool isWorthAWarp(const Stage &stage) {
           first.getResults().back().isFunctionOfDim(stage.order.back()));
 }
 
+Value emitBlockLanes(const LoopKernel &kernel, RuntimeBuilder &b) {
+  constexpr int64_t kElementsPerWarp = 8 * kWarpLanes, kMostWarps = 16;
+  auto constant = [&](int64_t value) -> Value {
+    return arith::ConstantIndexOp::create(b, value);
+  };
+  Value warps = constant(1);
+  for (const Stage &stage : kernel.stages) {
+    Value length = constant(1);
+    for (OpFoldResult extent : llvm::drop_begin(stage.extents, kernel.depth))
+      length = b.createOrFold<arith::MulIOp>(
+          length, getValueOrCreateConstantIndexOp(b, b.getLoc(), extent));
+    warps = b.createOrFold<arith::MaxUIOp>(
+        warps,
+        b.createOrFold<arith::DivUIOp>(length, constant(kElementsPerWarp)));
+  }
+  return b.createOrFold<arith::MulIOp>(
+      b.createOrFold<arith::MinUIOp>(warps, constant(kMostWarps)),
+      constant(kWarpLanes));
+}
+
 namespace {
 class GpuEmitter : LoopEmitter {
 public:
@@ -54,13 +75,16 @@ private:
   scf::ForOp
   shareOut(ValueRange outer, ArrayRef<OpFoldResult> extents, ValueRange initial,
            function_ref<SmallVector<Value>(ValueRange, ValueRange)> body);
+  Value combine(Operation *combiner, Value x, Value y);
+  /// Gives the first lane the combination of every lane's `value`.
+  Value combineLanes(Operation *combiner, Value value);
   void emitReduction(const Stage &stage, Operation *combiner, ValueRange outer);
-  void emitOnWarp(const Stage &stage, ValueRange outer);
+  void emitOnBlock(const Stage &stage, ValueRange outer);
   Value constant(int64_t value) {
     return arith::ConstantIndexOp::create(b, value);
   }
 
-  Value lane;
+  Value lane, lanes;
 };
 } // namespace
 
@@ -71,7 +95,7 @@ scf::ForOp GpuEmitter::shareOut(
   for (OpFoldResult extent : extents)
     count = b.createOrFold<arith::MulIOp>(count, import(extent));
   return scf::ForOp::create(
-      b, lane, count, constant(kWarpLanes), initial,
+      b, lane, count, lanes, initial,
       [&](OpBuilder &, Location, Value index, ValueRange carried) {
         SmallVector<Value> positions(outer);
         llvm::append_range(positions, delinearize(index, extents));
@@ -79,13 +103,33 @@ scf::ForOp GpuEmitter::shareOut(
       });
 }
 
+Value GpuEmitter::combine(Operation *combiner, Value x, Value y) {
+  Operation *copy = b.clone(*combiner);
+  copy->setOperands({x, y});
+  return copy->getResult(0);
+}
+
+Value GpuEmitter::combineLanes(Operation *combiner, Value value) {
+  if (kernel.lanes == kWarpLanes) {
+    for (int32_t distance = kWarpLanes / 2; distance != 0; distance /= 2)
+      value = combine(combiner, value,
+                      gpu::ShuffleOp::create(b, value, distance, kWarpLanes,
+                                             gpu::ShuffleMode::XOR)
+                          .getShuffleResult());
+    return value;
+  }
+  auto reduce = gpu::AllReduceOp::create(b, value, nullptr, /*uniform=*/true);
+  OpBuilder::InsertionGuard guard(b);
+  Block *body =
+      b.createBlock(&reduce.getBody(), {}, {value.getType(), value.getType()},
+                    {b.getLoc(), b.getLoc()});
+  gpu::YieldOp::create(
+      b, combine(combiner, body->getArgument(0), body->getArgument(1)));
+  return reduce;
+}
+
 void GpuEmitter::emitReduction(const Stage &stage, Operation *combiner,
                                ValueRange outer) {
-  auto combine = [&](Value x, Value y) {
-    Operation *copy = b.clone(*combiner);
-    copy->setOperands({x, y});
-    return copy->getResult(0);
-  };
   SmallVector<Value> positions(outer);
   positions.resize(stage.parallelDepth, constant(0));
   Value neutral = arith::ConstantOp::create(
@@ -97,23 +141,19 @@ void GpuEmitter::emitReduction(const Stage &stage, Operation *combiner,
                  return emitBody(stage, all, accumulators);
                })
           .getResult(0);
-  for (int32_t distance = kWarpLanes / 2; distance != 0; distance /= 2)
-    total =
-        combine(total, gpu::ShuffleOp::create(b, total, distance, kWarpLanes,
-                                              gpu::ShuffleMode::XOR)
-                           .getShuffleResult());
+  total = combineLanes(combiner, total);
 
   auto first = scf::IfOp::create(
       b, arith::CmpIOp::create(b, arith::CmpIPredicate::eq, lane, constant(0)));
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(first.thenBlock());
   OpOperand &output = *linalg::LinalgOp(stage.op).getDpsInitOperand(0);
-  total = combine(readStart(stage, output, positions), total);
+  total = combine(combiner, readStart(stage, output, positions), total);
   auto [buffer, indices] = getAccess(stage, output, positions);
   memref::StoreOp::create(b, total, buffer, indices);
 }
 
-void GpuEmitter::emitOnWarp(const Stage &stage, ValueRange outer) {
+void GpuEmitter::emitOnBlock(const Stage &stage, ValueRange outer) {
   ArrayRef<OpFoldResult> elements = ArrayRef(stage.extents)
                                         .take_front(stage.parallelDepth)
                                         .drop_front(kernel.depth);
@@ -133,11 +173,12 @@ func::FuncOp GpuEmitter::emit() {
   lane = gpu::ThreadIdOp::create(b, kX);
   Value first = gpu::BlockIdOp::create(b, kX);
   Value step = gpu::GridDimOp::create(b, kX);
+  lanes = kernel.lanes > 1 ? constant(kernel.lanes)
+                           : gpu::BlockDimOp::create(b, kX);
   if (kernel.lanes == 1) {
-    Value threads = gpu::BlockDimOp::create(b, kX);
-    first = arith::AddIOp::create(b, arith::MulIOp::create(b, first, threads),
-                                  lane);
-    step = arith::MulIOp::create(b, step, threads);
+    first =
+        arith::AddIOp::create(b, arith::MulIOp::create(b, first, lanes), lane);
+    step = arith::MulIOp::create(b, step, lanes);
   }
   auto rows =
       scf::ForOp::create(b, first, function.front().getArgument(0), step);
@@ -152,9 +193,10 @@ func::FuncOp GpuEmitter::emit() {
       emitRest(stage, outer);
       continue;
     }
-    if (&stage != kernel.stages.begin())
+    // The previous row may still be reading the locals.
+    if (&stage != kernel.stages.begin() || !kernel.locals.empty())
       gpu::BarrierOp::create(b);
-    emitOnWarp(stage, outer);
+    emitOnBlock(stage, outer);
   }
   function.setFunctionType(
       b.getFunctionType(function.front().getArgumentTypes(), {}));

@@ -32,9 +32,10 @@ struct LoopKernel {
   SmallVector<Stage, 0> stages;
   /// How many leading loops the stages share; together they count the rows.
   unsigned depth = 0;
-  /// Buffers that hold one row at a time, on the stack.
+  /// Buffers that hold one row at a time, on the stack or in shared memory.
   SmallVector<Value> locals;
-  /// On a GPU, the threads that share a row: 1 or a warp.
+  /// On a GPU, the threads that share a row: 1, or a block of whole warps. It
+  /// is dynamic if the rows' length is.
   int64_t lanes = 1;
 };
 
@@ -50,6 +51,8 @@ func::FuncOp emitGpuLoops(const LoopKernel &kernel, RuntimeBuilder &builder,
                           SmallVectorImpl<Value> &arguments);
 /// Whether a warp does the stage's reduction better than one thread.
 bool isWorthAWarp(const Stage &stage);
+/// The threads of the block that takes a row. It folds for static rows.
+Value emitBlockLanes(const LoopKernel &kernel, RuntimeBuilder &builder);
 
 } // namespace mlir::qgraph
 

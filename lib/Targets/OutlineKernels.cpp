@@ -223,8 +223,7 @@ static void lengthenRows(LoopKernel &kernel) {
     --kernel.depth;
 }
 
-static void findLocals(LoopKernel &kernel) {
-  int64_t stackBytes = int64_t{64} * 1024;
+static void findLocals(LoopKernel &kernel, int64_t freeBytes) {
   DenseSet<Operation *> members;
   llvm::MapVector<Value, bool> followsRows;
   for (const Stage &stage : kernel.stages) {
@@ -246,25 +245,28 @@ static void findLocals(LoopKernel &kernel) {
       continue;
     int64_t bytes = ShapedType::getNumElements(row) *
                     getStorageBytes(getElementTypeOrSelf(buffer));
-    if (bytes <= stackBytes) {
-      stackBytes -= bytes;
+    if (bytes <= freeBytes) {
+      freeBytes -= bytes;
       kernel.locals.push_back(buffer);
     }
   }
 }
 
-/// A thread takes an element if all stages have the same ones, and else a warp
-/// takes a row.
-static void chooseLanes(LoopKernel &kernel) {
+/// A thread takes an element if all stages have the same ones, and else a block
+/// takes a row. Returns the lanes.
+static Value chooseLanes(LoopKernel &kernel, RuntimeBuilder &b) {
   unsigned depth = kernel.stages.front().parallelDepth;
   auto suitsThread = [&](const Stage &stage) {
     return stage.parallelDepth == depth && !isWorthAWarp(stage);
   };
   if (llvm::all_of(kernel.stages, suitsThread) &&
-      (kernel.stages.size() == 1 || canShareRows(kernel.stages, depth)))
+      (kernel.stages.size() == 1 || canShareRows(kernel.stages, depth))) {
     kernel.depth = depth;
-  else
-    kernel.lanes = kWarpLanes;
+    return arith::ConstantIndexOp::create(b, 1);
+  }
+  Value lanes = emitBlockLanes(kernel, b);
+  kernel.lanes = getConstantIntValue(lanes).value_or(ShapedType::kDynamic);
+  return lanes;
 }
 
 static Value multiply(RuntimeBuilder &b, int64_t factor,
@@ -312,14 +314,20 @@ static void describeRows(const LoopKernel &kernel, qkernel::LaunchOp op) {
 static void launch(LoopKernel kernel, RuntimeBuilder &b) {
   if (kernel.stages.empty())
     return;
-  if (b.isForGpu()) {
-    chooseLanes(kernel);
-  } else {
-    lengthenRows(kernel);
-    findLocals(kernel);
-  }
   b.setLoc(kernel.stages.front().op.getLoc());
   b.setInsertionPoint(kernel.stages.back().op);
+  Value cost;
+  if (b.isForGpu()) {
+    // More would keep a multiprocessor from holding many threads.
+    constexpr int64_t kBytesPerLane = 80;
+    cost = chooseLanes(kernel, b);
+    findLocals(kernel, kBytesPerLane * std::max<int64_t>(kernel.lanes, 1));
+  } else {
+    constexpr int64_t kStackBytes = int64_t{64} * 1024;
+    lengthenRows(kernel);
+    findLocals(kernel, kStackBytes);
+    cost = emitRowCost(kernel, b);
+  }
 
   SmallVector<Value> arguments;
   func::FuncOp function =
@@ -336,9 +344,6 @@ static void launch(LoopKernel kernel, RuntimeBuilder &b) {
       }))
     function->setAttr(kNoAliasAttr, b.getUnitAttr());
   function = b.addDeduplicated(function);
-
-  Value cost = b.isForGpu() ? arith::ConstantIndexOp::create(b, kernel.lanes)
-                            : emitRowCost(kernel, b);
 
   auto op = qkernel::LaunchOp::create(
       b, function.getName(),

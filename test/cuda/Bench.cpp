@@ -1,11 +1,12 @@
 //===- Bench.cpp - Times the CUDA runtime beside cuBLAS in f16 ------------===//
 //
-// usage: qrt-cuda-bench [--tilings] [few | rows | widths | moe | w8a8 |
-// conv]...
+// usage: qrt-cuda-bench [--tilings | --portable] [PART...]
+// The parts are few, rows, widths, moe, w8a8 and conv.
 //
 // Packed products rotate through copies of their weights, so that none is still
 // in the L2 cache. All data is random. --tilings also times each tiling that
-// the runtime considers, beside its estimate.
+// the runtime considers, beside its estimate. --portable times the kernels of
+// devices other than sm_90.
 //
 //===----------------------------------------------------------------------===//
 
@@ -47,15 +48,18 @@ struct Case {
   /// Of the weights that a call reads.
   int64_t bytes;
   int copies;
-  double peerMicroseconds;
+  /// Does the same work in so many calls.
+  Work peer;
+  int peerCalls = 1;
 };
 
 class Bench {
 public:
-  explicit Bench(bool triesTilings) : triesTilings(triesTilings) {
+  Bench(bool triesTilings, bool isPortable) : triesTilings(triesTilings) {
     qrt_device_options options = {sizeof(options), 0, this, watch.stream,
                                   nullptr,         0, 0};
     ok(qrt_cuda_context_create(&options, &context));
+    static_cast<qrt::cuda::Context *>(context)->hasWarpgroups &= !isPortable;
     watch.describeDevice();
   }
   ~Bench() { qrt_cuda_context_destroy(context); }
@@ -80,19 +84,20 @@ private:
   qrt_context *context = nullptr;
   bool triesTilings;
   std::vector<Tiling> tilings;
-  size_t tried = 0;
+  int tried = 0;
 };
 
 } // namespace
 
 void Bench::report(const Case &line, const std::function<void(int)> &call) {
-  double ours = watch.time(line.copies, call);
+  std::vector<double> times = watch.time({{line.copies, call}, line.peer});
+  double ours = times[0], theirs = times[1] * line.peerCalls;
   std::printf("%-22s %6d x %5d x %5d %7.1f us %5.0f GB/s %5.0f TOPS | f16 "
               "%7.1f us | %.2fx\n",
               line.name, int(line.rows), int(line.n), int(line.k), ours,
               1e-3 * double(line.bytes) / ours,
-              2e-6 * double(line.rows * line.n * line.k) / ours,
-              line.peerMicroseconds, line.peerMicroseconds / ours);
+              2e-6 * double(line.rows * line.n * line.k) / ours, theirs,
+              theirs / ours);
   if (triesTilings)
     reportTilings(line.copies, call);
   std::fflush(stdout);
@@ -104,7 +109,7 @@ void Bench::reportTilings(int copies, const std::function<void(int)> &call) {
   chooser = [](void *bench, const Tiling *tilings, int count) {
     auto &self = *static_cast<Bench *>(bench);
     self.tilings.assign(tilings, tilings + count);
-    return int(self.tried);
+    return self.tried;
   };
   tilings.clear();
   tried = 0;
@@ -112,13 +117,24 @@ void Bench::reportTilings(int copies, const std::function<void(int)> &call) {
   int64_t best = INT64_MAX;
   for (const Tiling &tiling : tilings)
     best = std::min(best, tiling.cycles);
-  for (; tried < tilings.size(); ++tried) {
-    Tiling tiling = tilings[tried];
-    if (2 * tiling.cycles <= 3 * best + 10000)
+  std::vector<Tiling> timed;
+  std::vector<Work> works;
+  for (int index = 0; index < int(tilings.size()); ++index) {
+    if (3 * tilings[index].cycles > 4 * best + 15000)
+      continue;
+    timed.push_back(tilings[index]);
+    works.push_back({copies, [&, index](int copy) {
+                       tried = index;
+                       call(copy);
+                     }});
+  }
+  if (!works.empty()) {
+    std::vector<double> times = watch.time(works);
+    for (size_t index = 0; index < timed.size(); ++index)
       std::printf("    tile %3d x %3d, splits %d, cluster %d: %8d cycles "
                   "estimated, %7.1f us\n",
-                  tiling.rows, tiling.columns, tiling.splits, tiling.cluster,
-                  int(tiling.cycles), watch.time(copies, call));
+                  timed[index].rows, timed[index].columns, timed[index].splits,
+                  timed[index].cluster, int(timed[index].cycles), times[index]);
   }
   chooser = nullptr;
 }
@@ -175,7 +191,7 @@ void Bench::timePacked(const Format &format, int64_t n, int64_t k,
     qrt_tensor rowScales = {watch.floats.get(), QRT_F32, 1, {m}};
     qrt_tensor output = {watch.outputs.get(), real.dtype, 2, {m, n}};
     report({format.name, m, n, k, bytes, int(layers.size()),
-            watch.timeHalves(m, n, k, copiesOf(2 * n * k))},
+            watch.multiplyHalves(m, n, k, copiesOf(2 * n * k))},
            [&](int copy) {
              ok(qrt_cuda_packed_linear(context, layers[copy].get(), &desc,
                                        &input, isInteger ? &rowScales : nullptr,
@@ -205,7 +221,8 @@ void Bench::timeMoe(const Format &format, int64_t n, int64_t k) {
     qrt_tensor output = {watch.outputs.get(), QRT_F32, 2, {m, n}};
     int chosen = std::min(m, kExperts);
     report({format.name, m, n, k, chosen * bytes, int(layers.size()),
-            chosen * watch.timeHalves(m / chosen, n, k, copiesOf(2 * n * k))},
+            watch.multiplyHalves(m / chosen, n, k, copiesOf(2 * n * k)),
+            chosen},
            [&](int copy) {
              for (int index = 0; index < kExperts; ++index)
                experts[index] =
@@ -233,7 +250,7 @@ void Bench::timeW8A8(int64_t m, int64_t n, int64_t k) {
     Layer owner(layer, qrt_cuda_layer_destroy);
     qrt_tensor output = {watch.outputs.get(), result.dtype, 2, {m, n}};
     report({isDynamic ? "W8A8 row scales to f32" : "W8A8 static to i8", m, n, k,
-            n * k, 1, watch.timeHalves(m, n, k, 1)},
+            n * k, 1, watch.multiplyHalves(m, n, k, 1)},
            [&](int) {
              ok(qrt_cuda_linear(context, layer, &input,
                                 isDynamic ? &rowScales : nullptr, nullptr,
@@ -272,7 +289,7 @@ void Bench::timeConv(int64_t side, int64_t n, int64_t channels, int kernel) {
   qrt_tensor output = residual;
   output.data = watch.outputs.get();
   report({kernel == 1 ? "W8A8 1x1 convolution" : "W8A8 3x3 convolution", m, n,
-          k, n * k, 1, watch.timeHalves(m, n, k, 1)},
+          k, n * k, 1, watch.multiplyHalves(m, n, k, 1)},
          [&](int) {
            ok(qrt_cuda_conv2d(context, layer, &input,
                               adds ? &residual : nullptr, &output));
@@ -280,7 +297,7 @@ void Bench::timeConv(int64_t side, int64_t n, int64_t channels, int kernel) {
 }
 
 static void run(std::set<std::string> arguments) {
-  Bench bench(arguments.erase("--tilings"));
+  Bench bench(arguments.erase("--tilings"), arguments.erase("--portable"));
   bool wantsAll = arguments.empty();
   auto wants = [&](const char *name) {
     return arguments.erase(name) || wantsAll;

@@ -98,6 +98,7 @@ void compare(Random &random, double tolerance,
   auto &device = *static_cast<cuda::Context *>(gpu.context);
   if (!random.oneIn(3))
     device.multiprocessors = random.between(1, 7);
+  device.hasWarpgroups &= !random.oneIn(4);
   int draw = random.between(0, 1 << 20);
   device.userData = &draw;
   if (!random.oneIn(4))

@@ -61,7 +61,7 @@ constexpr qrt_device_options kDefaultOptions = {
 
 /// Runs `body` on both runtimes and compares their results. The device often
 /// gets a random tiling and few multiprocessors, so that small cases reach what
-/// large ones would.
+/// large ones would. Sometimes it gets the kernels of other architectures.
 void compare(Random &random, double tolerance,
              const std::function<void(Runtime &)> &body);
 

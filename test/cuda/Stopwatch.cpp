@@ -66,55 +66,74 @@ Stopwatch::~Stopwatch() {
   cudaStreamDestroy(stream);
 }
 
-double Stopwatch::time(int copies, const std::function<void(int)> &call) {
-  constexpr int kFewestCalls = 8, kFewestReplays = 3, kMostReplays = 15;
-  constexpr float kEnoughMilliseconds = 15;
-  int calls = (kFewestCalls + copies - 1) / copies * copies;
-  call(0);
+cudaGraphExec_t Stopwatch::capture(const Work &work, int calls) {
+  work.call(0);
   cudaGraph_t graph = nullptr;
   cudaGraphExec_t instance = nullptr;
   ok(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
   for (int index = 0; index < calls; ++index)
-    call(index % copies);
+    work.call(index % work.copies);
   ok(cudaStreamEndCapture(stream, &graph));
   ok(cudaGraphInstantiate(&instance, graph, 0));
-  std::vector<float> milliseconds;
-  for (float total = 0;
-       milliseconds.size() < kFewestReplays ||
-       (milliseconds.size() < kMostReplays && total < kEnoughMilliseconds);
-       total += milliseconds.back()) {
-    // The untimed replay keeps the device busy while the timed one is queued.
-    ok(cudaGraphLaunch(instance, stream));
-    ok(cudaEventRecord(start, stream));
-    ok(cudaGraphLaunch(instance, stream));
-    ok(cudaEventRecord(stop, stream));
-    ok(cudaEventSynchronize(stop));
-    ok(cudaEventElapsedTime(&milliseconds.emplace_back(), start, stop));
-  }
-  ok(cudaGraphExecDestroy(instance));
   ok(cudaGraphDestroy(graph));
-  std::sort(milliseconds.begin(), milliseconds.end());
-  return milliseconds[milliseconds.size() / 2] * 1e3 / calls;
+  return instance;
 }
 
-double Stopwatch::timeHalves(int64_t m, int64_t n, int64_t k, int copies) {
-  const float one = 1, zero = 0;
-  return time(copies, [&](int copy) {
-    ok(cublasGemmEx(blas, CUBLAS_OP_T, CUBLAS_OP_N, int(n), int(m), int(k),
-                    &one, static_cast<uint16_t *>(weights.get()) + copy * n * k,
-                    CUDA_R_16F, int(k), floats.get(), CUDA_R_16F, int(k), &zero,
-                    outputs.get(), CUDA_R_16F, int(n), CUBLAS_COMPUTE_32F,
-                    CUBLAS_GEMM_DEFAULT));
-  });
+std::vector<double> Stopwatch::time(const std::vector<Work> &works) {
+  constexpr int kFewestCalls = 8, kFewestRounds = 3, kMostRounds = 15;
+  constexpr double kEnoughMilliseconds = 50;
+  std::vector<int> calls;
+  std::vector<cudaGraphExec_t> graphs;
+  for (const Work &work : works) {
+    calls.push_back((kFewestCalls + work.copies - 1) / work.copies *
+                    work.copies);
+    graphs.push_back(capture(work, calls.back()));
+  }
+  std::vector<std::vector<float>> times(works.size());
+  double total = 0;
+  for (int round = 0; round < kFewestRounds ||
+                      (round < kMostRounds && total < kEnoughMilliseconds);
+       ++round)
+    for (size_t index = 0; index < works.size(); ++index) {
+      // The untimed replay keeps the device busy while the timed one is queued.
+      ok(cudaGraphLaunch(graphs[index], stream));
+      ok(cudaEventRecord(start, stream));
+      ok(cudaGraphLaunch(graphs[index], stream));
+      ok(cudaEventRecord(stop, stream));
+      ok(cudaEventSynchronize(stop));
+      ok(cudaEventElapsedTime(&times[index].emplace_back(), start, stop));
+      total += times[index].back();
+    }
+  std::vector<double> medians;
+  for (size_t index = 0; index < works.size(); ++index) {
+    ok(cudaGraphExecDestroy(graphs[index]));
+    std::vector<float> &own = times[index];
+    std::sort(own.begin(), own.end());
+    medians.push_back(own[own.size() / 2] * 1e3 / calls[index]);
+  }
+  return medians;
+}
+
+Work Stopwatch::multiplyHalves(int64_t m, int64_t n, int64_t k, int copies) {
+  return {copies, [this, m, n, k](int copy) {
+            const float one = 1, zero = 0;
+            ok(cublasGemmEx(
+                blas, CUBLAS_OP_T, CUBLAS_OP_N, int(n), int(m), int(k), &one,
+                static_cast<uint16_t *>(weights.get()) + copy * n * k,
+                CUDA_R_16F, int(k), floats.get(), CUDA_R_16F, int(k), &zero,
+                outputs.get(), CUDA_R_16F, int(n), CUBLAS_COMPUTE_32F,
+                CUBLAS_GEMM_DEFAULT));
+          }};
 }
 
 void Stopwatch::describeDevice() {
   cudaDeviceProp device;
   ok(cudaGetDeviceProperties(&device, 0));
-  double copy = time(1, [&](int) {
-    ok(cudaMemcpyAsync(outputs.get(), weights.get(), kRotatedBytes,
-                       cudaMemcpyDeviceToDevice, stream));
-  });
+  double copy =
+      time({{1, [&](int) {
+               ok(cudaMemcpyAsync(outputs.get(), weights.get(), kRotatedBytes,
+                                  cudaMemcpyDeviceToDevice, stream));
+             }}})[0];
   std::printf("%s, CUDA %d, %d MiB of L2; a copy moves %.0f GB/s\n",
               device.name, CUDART_VERSION, device.l2CacheSize >> 20,
               2e-3 * kRotatedBytes / copy);

@@ -25,16 +25,22 @@ Memory upload(const void *data, int64_t bytes);
 /// How many copies of some weights it takes for none to stay in the L2 cache.
 inline int copiesOf(int64_t bytes) { return int(kRotatedBytes / bytes) + 1; }
 
+/// call(copy), for each copy of some weights.
+struct Work {
+  int copies;
+  std::function<void(int)> call;
+};
+
 class Stopwatch {
 public:
   Stopwatch();
   ~Stopwatch();
 
-  /// The microseconds of call(copy), from the median replay of a CUDA graph
-  /// that calls it for every copy.
-  double time(int copies, const std::function<void(int)> &call);
-  /// The same for cuBLAS on f16, with f32 sums.
-  double timeHalves(int64_t m, int64_t n, int64_t k, int copies);
+  /// The microseconds of one call of each. Their graphs are replayed in turn,
+  /// so that all meet the same clocks, and the medians count.
+  std::vector<double> time(const std::vector<Work> &works);
+  /// cuBLAS on f16, with f32 sums.
+  Work multiplyHalves(int64_t m, int64_t n, int64_t k, int copies);
   void describeDevice();
 
   cudaStream_t stream = nullptr;
@@ -42,6 +48,9 @@ public:
   Memory floats, bytes, outputs;
 
 private:
+  /// Adds `calls` of the work to a new graph.
+  cudaGraphExec_t capture(const Work &work, int calls);
+
   cudaEvent_t start = nullptr, stop = nullptr;
   cublasHandle_t blas = nullptr;
   Memory blasWorkspace, weights;

@@ -98,7 +98,7 @@ qrt_status Context::checkDevice() {
 
 qrt_status Context::openWarpgroups() {
   QRT_TRY(openTensorMaps(*this));
-  return uploadFilled<int32_t>(*this, arrivals, 4 * int64_t(multiprocessors),
+  return uploadFilled<int32_t>(*this, arrivals, 8 * int64_t(multiprocessors),
                                [](int32_t *) {});
 }
 

@@ -49,7 +49,7 @@ public:
   /// Whether the kernels of Hopper/ can run. The rest of these are for them.
   bool hasWarpgroups = false;
   void *encodeTensorMap = nullptr;
-  /// Four i32 for each multiprocessor, which are 0 between kernels.
+  /// Eight i32 for each multiprocessor, which are 0 between kernels.
   DeviceBuffer arrivals;
   /// Optional: tests and benchmarks pick a tiling's index, to try them all.
   int (*chooseTiling)(void *userData, const Tiling *tilings,

@@ -91,6 +91,7 @@ V loadVector(const void *address) {
 }
 
 inline void prefetchLine(const void *) {}
+inline void prefetchLineToL1(const void *) {}
 
 template <size_t Count>
 void storeWords(void *address, const uint32_t (&words)[Count]) {
@@ -102,6 +103,13 @@ void storeWords(void *address, const uint32_t (&words)[Count]) {
 void copyAsyncOrZero(void *target, const void *source, bool isPresent);
 inline void copyAsync(void *target, const void *source) {
   copyAsyncOrZero(target, source, true);
+}
+inline void copyAsyncOrFill(void *target, const void *source, bool isPresent,
+                            uint32_t word) {
+  if (isPresent)
+    return copyAsync(target, source);
+  for (int i = 0; i < 4; ++i)
+    static_cast<uint32_t *>(target)[i] = word;
 }
 void commitCopies();
 template <int Pending>

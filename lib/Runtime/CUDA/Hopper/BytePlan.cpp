@@ -53,13 +53,16 @@ static int64_t countTiles(const Tiling &tiling, ByteJob &job) {
 /// The constants are fitted to `qrt-cuda-bench --tilings` on an H100.
 static int64_t estimateCycles(const Context &context, const Tiling &tiling,
                               ByteJob &job) {
-  constexpr int kCyclesPerColumn = 4, kL2BytesPerCycle = 40;
-  constexpr int kEpiloguePerColumn = 16, kTileCycles = 500;
-  constexpr int kClusterCycles = 1000;
+  constexpr int kCyclesPerColumn = 4, kCopiedPerCycle = 1024;
+  constexpr int kLeastStepCycles = 380, kGatherCycles = 900;
+  constexpr int kEpiloguePerColumn = 24, kTileCycles = 1000;
+  constexpr int kClusterCycles = 500;
+  // Sharing columns saves a little time, and with it power.
   int64_t copied =
       (job.lhsRows + tiling.columns / tiling.cluster) * int64_t(kTileRowBytes);
-  int64_t step = std::max<int64_t>(tiling.columns * kCyclesPerColumn,
-                                   copied / kL2BytesPerCycle);
+  int64_t step = std::max(tiling.columns * kCyclesPerColumn,
+                          job.windows.data ? kGatherCycles : kLeastStepCycles) +
+                 copied / kCopiedPerCycle;
   int64_t tile =
       job.steps * step + tiling.columns * kEpiloguePerColumn + kTileCycles;
   int64_t waves = divideCeil(countTiles(tiling, job),
@@ -89,6 +92,8 @@ qrt_status cuda::multiplyBytes(Context &context, const Operand *windows,
   job.finishing = markedIfUsual(finishing);
   job.steps = int32_t(divideCeil(rhs.depth, kTileRowBytes));
   job.lhsRows = int32_t(std::min<int64_t>(finishing.rows, kByteTileRows));
+  if (windows)
+    job.windows = describeWindows(*windows);
   Tiling tiling = chooseTiling(context, job);
   int64_t tiles = countTiles(tiling, job);
   if (std::max({tiles, finishing.rows, finishing.columns}) > INT32_MAX / 2)
@@ -101,9 +106,7 @@ qrt_status cuda::multiplyBytes(Context &context, const Operand *windows,
   job.slots =
       std::min((context.sharedLimit - kFixedBytes) / slotBytes, kMostSlots);
 
-  if (windows)
-    job.windows = describeWindows(*windows);
-  else
+  if (!windows)
     QRT_TRY(mapTiles(context, {lhs.data, finishing.batch, lhs.rows, lhs.depth},
                      job.lhsRows, job.lhs));
   QRT_TRY(mapTiles(context, {rhs.data, finishing.batch, rhs.rows, rhs.depth},

@@ -41,11 +41,15 @@ public:
     if (threadIdx.x == 0)
       ring.init(1 + (gathers ? kGroupThreads : 0),
                 job.cluster * kConsumers * kGroupWarps);
+    else if (threadIdx.x == kWarpLanes)
+      prefetchMap(job.rhs);
+    else if (threadIdx.x == 2 * kWarpLanes && !gathers)
+      prefetchMap(job.lhs);
     syncCluster();
     awaitEarlierKernels();
     if (int warp = warpIndex(); warp < kGroupWarps) {
       shrinkRegistersTo<56>();
-      produce();
+      produce(warp == 0 && electLane());
     } else {
       growRegistersTo<224>();
       consume(warp - kGroupWarps);
@@ -83,8 +87,8 @@ private:
                    tile.column + half, tile.matrix, ring.full());
   }
 
-  QRT_DEVICE void produce() {
-    if (!gathers && threadIdx.x != 0)
+  QRT_DEVICE void produce(bool copiesMatrices) {
+    if (!gathers && !copiesMatrices)
       return;
     WindowCopier windows(job.windows);
     forEachTile([&](const ByteTile &tile) {
@@ -93,7 +97,7 @@ private:
       QRT_ROLLED
       for (int step = 0; step < job.steps; ++step, ring.advance()) {
         ring.awaitEmpty();
-        if (threadIdx.x == 0)
+        if (copiesMatrices)
           copyMatrices(tile, step);
         if (!gathers)
           continue;
@@ -119,14 +123,9 @@ private:
     QRT_ROLLED
     for (int step = 0; step < job.steps; ++step, ring.advance()) {
       ring.awaitFull();
-#ifndef NOFENCE
       if (gathers)
-#else
-      if (false)
-#endif
         showStoresToProducts();
-      uint32_t lhs = sharedAddress(slot()) / kOperandUnit,
-               rhs = lhs + kLhsBytes / kOperandUnit;
+      uint32_t lhs = operandAt(slot()), rhs = lhs + kLhsBytes / kOperandUnit;
       lhs += group * kGroupRows * kTileRowBytes / kOperandUnit;
       beginProducts();
       QRT_UNROLLED
@@ -174,7 +173,10 @@ private:
   QRT_DEVICE void finishTile(const Sums &sums, const ByteTile &tile,
                              int warp) const {
     constexpr int kRowStep = kWarpLanes / kSliceQuads;
-    constexpr int kCount = Form::kIsUsual ? kWarpRows / kRowStep : 2;
+    // As many rows as the registers hold beside the sums.
+    constexpr int kCount = !Form::kIsUsual                           ? 2
+                           : Form::kHasWideResidual && Columns > 128 ? 4
+                                                                     : 8;
     const Finishing &finishing = job.finishing;
     char *slice = slices + warp * sliceOffset(kWarpRows, 0);
     int lane = threadIdx.x % kWarpLanes;
@@ -182,16 +184,17 @@ private:
     int firstRow = tile.row + warp * kWarpRows;
     if (firstRow >= finishing.rows)
       return;
+    Finisher<Form> finisher(finishing, finishing.terms, tile.matrix,
+                            firstRow + row, kWarpRows);
     QRT_ROLLED
     for (int index = 0; index < Columns / kSliceColumns; ++index) {
       int firstColumn = tile.column + index * kSliceColumns;
       if (firstColumn >= finishing.columns)
         break;
+      finisher.moveToColumn(firstColumn + column);
       QRT_ROLLED
       for (int top = 0; top < kWarpRows; top += kCount * kRowStep) {
-        Finisher<kCount, Form> finisher(finishing, finishing.terms, tile.matrix,
-                                        firstRow + top + row, kRowStep,
-                                        firstColumn + column);
+        auto rows = finisher.template takeRows<kCount>(top, kRowStep);
         if (top == 0) {
           syncWarp();
           storeSlice(sums, index, slice);
@@ -203,7 +206,7 @@ private:
           quads[i] = loadVector<Words>(
               slice + sliceOffset(row + i % 2 * kRowStep, column) +
               sliceOffset(top + i / 2 * 4, 0));
-        finisher.finishIntegers(quads);
+        finisher.finishIntegers(rows, quads);
       }
     }
   }

@@ -35,6 +35,16 @@ QRT_DEVICE void growRegistersTo() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Registers));
 }
 
+/// True in one lane of the warp, all of which must call it. The compiler then
+/// knows that the copies which follow are issued once.
+QRT_DEVICE bool electLane() {
+  uint32_t isElected;
+  asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff;"
+               "  selp.u32 %0, 1, 0, p; }"
+               : "=r"(isElected));
+  return isElected;
+}
+
 /// Waits until `threads` threads, in whole warps, have named this `barrier`,
 /// which is 1 to 15. Tells whether any of them voted true.
 QRT_DEVICE bool syncThreads(int barrier, int threads, bool vote = false) {
@@ -140,6 +150,10 @@ QRT_DEVICE void copyBytes(void *target, const void *source, int bytes,
       : "memory");
 }
 
+QRT_DEVICE void prefetchMap(const TensorMap &map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(&map));
+}
+
 /// Fills a tile from this place in `map`, a kernel's parameter, with zeros for
 /// what lies outside the matrix.
 QRT_DEVICE void copyTile(void *tile, const TensorMap &map, int byte, int row,
@@ -174,8 +188,7 @@ QRT_DEVICE void showStoresToProducts() {
 // The four warps of a warpgroup start sums[64][N] += a[64][32 bytes] * b', and
 // go on. Warp w has the rows from 16 * w, in the fragments of mma.m16n8: sums
 // 4 * j and up are those of the columns from 8 * j. An operand in shared memory
-// is the address of 32 bytes in row 0, 8, 16 or so of a tile, as if unswizzled,
-// divided by 16.
+// is the operandAt 32 bytes in row 0, 8, 16 or so of a tile, as if unswizzled.
 //===----------------------------------------------------------------------===//
 
 /// Stops the compiler from moving a use of these registers across this point.
@@ -208,6 +221,11 @@ QRT_DEVICE void awaitProducts() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
 }
 
+/// It counts 16 bytes.
+QRT_DEVICE uint32_t operandAt(const void *pointer) {
+  return (sharedAddress(pointer) & 0x3ffff) >> 4;
+}
+
 /// Bits 32 and up hold the distance between groups of 8 rows, and the swizzle.
 QRT_DEVICE uint64_t describeOperand(uint32_t operand) {
   constexpr uint64_t kLayout = 1ull << 62 | (1024ull >> 4) << 32;
@@ -233,7 +251,6 @@ QRT_DEVICE uint64_t describeOperand(uint32_t operand) {
 #define QRT_SUMS_32(as, i) QRT_SUMS_16(as, i), QRT_SUMS_16(as, i + 16)
 #define QRT_SUMS_48(as, i) QRT_SUMS_32(as, i), QRT_SUMS_16(as, i + 32)
 #define QRT_SUMS_64(as, i) QRT_SUMS_32(as, i), QRT_SUMS_32(as, i + 32)
-#define QRT_SUMS_80(as, i) QRT_SUMS_64(as, i), QRT_SUMS_16(as, i + 64)
 #define QRT_SUMS_128(as, i) QRT_SUMS_64(as, i), QRT_SUMS_64(as, i + 64)
 
 /// On f16, with `a` in the fragments of mma.m16n8k16.
@@ -252,7 +269,6 @@ QRT_HALF_PRODUCT(32, 16, "{%16,%17,%18,%19},%20")
 QRT_HALF_PRODUCT(64, 32, "{%32,%33,%34,%35},%36")
 QRT_HALF_PRODUCT(96, 48, "{%48,%49,%50,%51},%52")
 QRT_HALF_PRODUCT(128, 64, "{%64,%65,%66,%67},%68")
-QRT_HALF_PRODUCT(160, 80, "{%80,%81,%82,%83},%84")
 
 /// On signed bytes. The sums wrap around.
 #define QRT_BYTE_PRODUCT(columns, count, operands)                             \

@@ -24,7 +24,7 @@ bool PackedPlan::sizeRing(const Context &context) {
 }
 
 bool PackedPlan::layOut(const Context &context) {
-  int64_t processors = context.multiprocessors;
+  int64_t processors = context.multiprocessors * int64_t(blocksEach());
   int64_t rowTiles = countTiles(rows, experts ? experts : 1, tiling.rows);
   int64_t columnTiles = divideCeil(matrix.channels, tiling.columns);
   tiles = saturatingProduct({rowTiles, columnTiles});
@@ -41,7 +41,7 @@ bool PackedPlan::layOut(const Context &context) {
     blocks = shared < tiles ? processors : divideCeil(shared * steps, share);
   } else {
     share = divideCeil(steps, tiling.splits);
-    if (tiles * tiling.splits > 2 * processors ||
+    if (tiles * tiling.splits > 2 * int64_t(context.multiprocessors) ||
         divideCeil(steps, share) != tiling.splits)
       return false;
     shared = tiles;
@@ -55,13 +55,9 @@ bool PackedPlan::layOut(const Context &context) {
 
 /// The constants are fitted to `qrt-cuda-bench --tilings` on an H100.
 int64_t PackedPlan::estimateCycles(const Context &context) const {
-  constexpr int kDecodeCycles = 400, kCyclesPerRow = 8;
-  constexpr int kTileCycles = 600, kEpiloguePerRow = 10;
-  constexpr int kMeetingCycles = 2500, kPartialPerRow = 12;
-  int panels = tiling.columns / kPanelChannels;
-  int64_t step = panels * std::max(kDecodeCycles + tiling.rows,
-                                   tiling.rows * kCyclesPerRow + 40);
-  int64_t ending = kTileCycles + panels * tiling.rows * kEpiloguePerRow;
+  constexpr int kStepCycles = 500, kStepPerRow = 6, kLoneStepCycles = 150;
+  constexpr int kTileCycles = 1000, kEpiloguePerRow = 15;
+  constexpr int kMeetingCycles = 2500, kPartialPerRow = 8;
   int64_t used = tiles;
   if (experts) {
     // An expert may get a quarter more than its share.
@@ -69,20 +65,32 @@ int64_t PackedPlan::estimateCycles(const Context &context) const {
     used = chosen * divideCeil(rows * 5 / 4, chosen * tiling.rows) *
            schedule.columnTiles;
   }
-  int64_t whole = schedule.sharedTiles ? schedule.wholeTiles : used;
+  // What the busiest multiprocessor gets.
+  int64_t sharing = 0, whole = divideCeil(used, context.multiprocessors);
+  if (schedule.sharedTiles) {
+    sharing = divideCeil(blocks * used / tiles, context.multiprocessors);
+    whole = schedule.wholeTiles / context.multiprocessors;
+  }
+  int panels = tiling.columns / kPanelChannels;
+  int64_t step = kStepCycles + tiling.rows * kStepPerRow;
+  // A half block is placed beside another even while multiprocessors are idle.
+  if (blocksEach() == 2 && whole + sharing == 1)
+    step *= 2;
+  else if (blocksEach() == 1)
+    step += kLoneStepCycles;
+  int64_t ending = kTileCycles + panels * tiling.rows * kEpiloguePerRow;
   int64_t cycles =
-      saturatingProduct({divideCeil(whole, context.multiprocessors),
-                         schedule.steps * step + ending});
+      saturatingProduct(
+          {whole * schedule.steps + sharing * schedule.share, panels, step}) +
+      (whole + sharing) * ending / blocksEach();
   if (schedule.sharedTiles == 0)
     return cycles;
-  int64_t parts = tiling.splits == kStreamed
-                      ? divideCeil(schedule.steps, schedule.share) + 1
-                      : tiling.splits;
-  int64_t waves = divideCeil(blocks, context.multiprocessors);
-  return cycles + waves * schedule.share * step +
-         divideCeil(schedule.share, schedule.steps) * ending +
-         kMeetingCycles * (tiling.splits == kStreamed ? 2 : 1) +
-         parts * panels * tiling.rows * kPartialPerRow;
+  int64_t parts = divideCeil(schedule.steps, schedule.share);
+  int64_t meeting =
+      kMeetingCycles + parts * panels * tiling.rows * kPartialPerRow;
+  if (tiling.splits != kStreamed)
+    return cycles + meeting;
+  return cycles + 2 * meeting + schedule.share / schedule.steps * ending;
 }
 
 void PackedPlan::choose(const Context &context, const PackedMatrix &matrix,
@@ -97,7 +105,7 @@ void PackedPlan::choose(const Context &context, const PackedMatrix &matrix,
     if (!experts && tileRows < std::min<int64_t>(rows, kMostHalfBlockRows))
       continue;
     for (int panels : {1, 2})
-      for (int splits : {1, 2, 3, 4, 6, 8, kStreamed}) {
+      for (int splits : {1, 2, 3, 4, 6, 8, 16, kStreamed}) {
         tiling = {tileRows, panels * kPanelChannels, splits};
         if ((panels == 1 && tileRows > kMostNarrowRows) || !layOut(context))
           continue;

@@ -45,16 +45,16 @@ public:
     admitNextKernel();
     if (threadIdx.x == 0)
       ring.init(2, job.panels * kGroupWarps);
+    else if (threadIdx.x == kWarpLanes)
+      prefetchMap(job.input);
     syncCluster();
     if (int warp = warpIndex(); warp < kGroupWarps) {
       shrinkRegistersTo<kIsHalfBlock ? 32 : 40>();
       // Weights are constant, and fill the ring while the input is computed.
       if (warp != 0 || job.experts)
         awaitEarlierKernels();
-      if (threadIdx.x == 0)
-        copyWeights();
-      else if (threadIdx.x == kWarpLanes)
-        copyInput();
+      if (warp < 2 && electLane())
+        warp == 0 ? copyWeights() : copyInput();
     } else {
       growRegistersTo<kIsHalfBlock ? 104 : 232>();
       awaitEarlierKernels();
@@ -64,6 +64,8 @@ public:
 
 private:
   static constexpr bool kIsHalfBlock = Rows <= kMostHalfBlockRows;
+  /// Half a block with 32 rows has no registers for a second chunk.
+  static constexpr int kPendingChunks = Rows == 32 ? 0 : 1;
   /// A step's input is two tiles.
   static constexpr int kTileBytes = Rows * kTileRowBytes;
   static constexpr int kInputBytes = 2 * kTileBytes;
@@ -193,6 +195,8 @@ private:
 
   /// Gives back the slot of the previous step, if there was one.
   QRT_DEVICE void release() const {
+    // The first lane speaks for the loads of all.
+    syncWarp();
     if (previous && threadIdx.x % kWarpLanes == 0)
       arrive(previous);
   }
@@ -200,7 +204,7 @@ private:
   /// The last chunk is still being multiplied on return.
   template <int Bits>
   QRT_DEVICE void multiplyStep(Sums &sums, const StepData &step) {
-    uint32_t input = sharedAddress(slotInput()) / kOperandUnit;
+    uint32_t input = operandAt(slotInput());
     ring.awaitFull();
     ChunkCodes<Bits> codes(step, 0, thread());
     HalfScales scales = step.loadHalfScales(0, thread());
@@ -226,7 +230,7 @@ private:
                            input + offset / kOperandUnit);
       }
       commitProducts();
-      awaitProducts<1>();
+      awaitProducts<kPendingChunks>();
       if (chunk == 0)
         release();
     }
@@ -337,29 +341,41 @@ private:
     return {nullptr, segment.matrix.channelScales, job.finishing.terms.bias};
   }
 
-  /// A strip has every eighth row of up to 32.
+  /// A strip has every eighth row of a few. Its number is a constant in the
+  /// usual forms, and otherwise selects its sums.
+  template <int Count, typename Form>
+  QRT_DEVICE void finishStrip(const Finisher<Form> &finisher, Sums &sums,
+                              int strip) const {
+    auto rows =
+        finisher.template takeRows<Count>(strip / 2 * Count * 8 + strip % 2, 8);
+    Floats reals[Count];
+    QRT_UNROLLED
+    for (int own = 0; own < kQuads / Count; ++own)
+      if (own == 0 || own == strip)
+        forEachElement<Count>([&](int r, int channel) {
+          reals[r][channel] =
+              sums.at((own / 2 * Count + r) * 2 + own % 2, channel);
+        });
+    finisher.finish(rows, reals);
+  }
+
   template <typename Form>
   QRT_DEVICE void finishTile(Sums &sums, const Segment &segment,
                              int panel) const {
-    constexpr int kCount = Rows < 32 ? Rows / 8 : Form::kIsUsual ? 4 : 2;
-    constexpr int kStrips = kQuads / kCount;
-    QRT_ROLLED
-    for (int strip = 0; strip < kStrips; ++strip) {
-      int row = strip / 2 * kCount * 8 + thread() % kQuad * 2 + strip % 2;
-      Finisher<kCount, Form> finisher(
-          job.finishing, termsOf(segment), 0, segment.firstRow + row, 8,
-          panel * kPanelChannels + thread() / kQuad * kQuad,
-          segment.rows - row);
-      Floats reals[kCount];
-      // Only constants may index registers.
+    int row = thread() % kQuad * 2;
+    Finisher<Form> finisher(job.finishing, termsOf(segment), 0,
+                            segment.firstRow + row, segment.rows - row);
+    finisher.moveToColumn(panel * kPanelChannels + thread() / kQuad * kQuad);
+    if constexpr (Form::kIsUsual) {
+      constexpr int kCount = Rows > 32 ? 4 : Rows > 8 ? 2 : 1;
       QRT_UNROLLED
-      for (int constant = 0; constant < kStrips; ++constant)
-        if (constant == 0 || constant == strip)
-          forEachElement<kCount>([&](int r, int channel) {
-            reals[r][channel] = sums.at(
-                (constant / 2 * kCount + r) * 2 + constant % 2, channel);
-          });
-      finisher.finish(reals);
+      for (int strip = 0; strip < kQuads / kCount; ++strip)
+        finishStrip<kCount>(finisher, sums, strip);
+    } else {
+      constexpr int kCount = kIsHalfBlock ? 1 : 2;
+      QRT_ROLLED
+      for (int strip = 0; strip < kQuads / kCount; ++strip)
+        finishStrip<kCount>(finisher, sums, strip);
     }
   }
 

@@ -10,9 +10,9 @@
 namespace qrt::cuda {
 
 /// The rows of the tiles that have a kernel.
-constexpr int kPackedTileRows[] = {8, 16, 32, 64, 96, 128, 160};
-/// Up to these rows, a block takes half of a multiprocessor. The next kernel
-/// can then fill its ring while this one runs.
+constexpr int kPackedTileRows[] = {8, 16, 32, 64, 96, 128};
+/// Up to these rows, a block takes half of a multiprocessor. Decoding then
+/// limits it, and twice the warps hide more of its latency.
 constexpr int kMostHalfBlockRows = 32;
 /// Up to these rows, a tile may be a single panel.
 constexpr int kMostNarrowRows = 64;
@@ -60,6 +60,8 @@ public:
 private:
   /// Sets the members that follow from `tiling`, and tells whether it can run.
   bool layOut(const Context &context);
+  /// Of a multiprocessor.
+  int blocksEach() const { return tiling.rows <= kMostHalfBlockRows ? 2 : 1; }
   bool sizeRing(const Context &context);
   int64_t estimateCycles(const Context &context) const;
 

@@ -9,7 +9,7 @@
 using namespace qrt;
 using namespace qrt::cuda;
 
-static constexpr int kManyRows = 4;
+static constexpr int kManyRows = 2;
 
 static QRT_DEVICE Floats addPartialSums(const FinishJob &job,
                                         const uint32_t *sums, Words first) {
@@ -36,7 +36,8 @@ static QRT_DEVICE Floats addPartialSums(const FinishJob &job,
 }
 
 static QRT_DEVICE Floats addPlanes(const FinishJob &job, const uint32_t *sums,
-                                   const Finisher<1> &finisher) {
+                                   const Finisher<> &finisher,
+                                   const Finisher<>::Rows<1> &rows) {
   int64_t total[kQuad] = {};
   for (int left = 0; left < job.parts; ++left)
     for (int right = 0; right < job.rightPlanes; ++right) {
@@ -49,7 +50,7 @@ static QRT_DEVICE Floats addPlanes(const FinishJob &job, const uint32_t *sums,
   Floats reals;
   QRT_UNROLLED
   for (int i = 0; i < kQuad; ++i)
-    reals[i] = float(total[i] + finisher.correction(0, i));
+    reals[i] = float(total[i] + finisher.correction(rows, 0, i));
   return reals;
 }
 
@@ -82,18 +83,20 @@ QRT_ITEM_KERNEL finishKernel(QRT_PARAMETER FinishJob job) {
     if (firstRow + r < job.rows)
       loaded[r] = loadVector<Words>(sums + r * job.sumRowStride);
 
-  Finisher<Rows> finisher(job, job.terms, matrix, firstRow, 1, column);
+  Finisher<> finisher(job, job.terms, matrix, firstRow, Rows);
+  finisher.moveToColumn(column);
+  auto rows = finisher.takeRows<Rows>(0, 1);
   if constexpr (Kind == SumKind::Narrow)
-    return finisher.finishIntegers(loaded);
+    return finisher.finishIntegers(rows, loaded);
   Floats reals[Rows];
   if constexpr (Kind == SumKind::Wide)
-    reals[0] = addPlanes(job, sums, finisher);
+    reals[0] = addPlanes(job, sums, finisher, rows);
   else if constexpr (Rows == 1)
     reals[0] = addPartialSums(job, sums, loaded[0]);
   else
     forEachElement<Rows>(
         [&](int r, int i) { reals[r][i] = floatOf(loaded[r][i]); });
-  finisher.finish(reals);
+  finisher.finish(rows, reals);
 }
 
 qrt_status qrt::cuda::finish(Context &context, const FinishJob &job) {

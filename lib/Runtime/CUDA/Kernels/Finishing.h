@@ -15,26 +15,34 @@ QRT_DEVICE int64_t outputIndex(const Finishing &job, int64_t matrix,
 
 /// A form is what is known of an epilogue when it is compiled.
 struct AnyForm {
-  static constexpr bool kIsUsual = false;
+  static constexpr bool kIsUsual = false, kHasRowScales = true;
+  static constexpr bool kHasWideResidual = true;
   static QRT_DEVICE Results narrow(Results results) { return results; }
 };
 
 /// For a job that isUsual. QRT_I8 stands for either kind of byte.
 template <qrt_dtype Output, qrt_dtype Residual>
 struct UsualForm {
-  static constexpr bool kIsUsual = true;
-  static QRT_DEVICE bool fits(const Epilogue &epilogue) {
+  static constexpr bool kIsUsual = true, kHasRowScales = Output != QRT_I8;
+  static constexpr bool kHasWideResidual = Residual == QRT_F32;
+  static QRT_DEVICE bool fits(const Finishing &job) {
+    const Epilogue &epilogue = job.results.epilogue;
     auto matches = [](qrt_dtype actual, qrt_dtype own) {
       return actual == own || (actual == QRT_U8 && own == QRT_I8);
     };
+    // An encoder has the clamp in its own bounds.
+    bool clamps = epilogue.clampMin > -INFINITY || epilogue.clampMax < INFINITY;
     return matches(epilogue.outputType, Output) &&
-           matches(epilogue.residualType, Residual);
+           matches(epilogue.residualType, Residual) &&
+           (kHasRowScales || !job.rowScales) && (Output == QRT_I8 || !clamps);
   }
   /// The same, with constants by which the compiler drops the other cases.
   static QRT_DEVICE Results narrow(Results results) {
     results.epilogue.outputType = Output;
     results.epilogue.residualType = Residual;
     results.epilogue.output.rounding = 0;
+    results.epilogue.clampMin = -INFINITY;
+    results.epilogue.clampMax = INFINITY;
     return results;
   }
 };
@@ -43,7 +51,7 @@ struct UsualForm {
 template <typename... Forms, typename Visit>
 QRT_DEVICE void withForm(const Finishing &job, Visit visit) {
   auto attempt = [&](auto form) {
-    if (!form.fits(job.results.epilogue))
+    if (!form.fits(job))
       return false;
     visit(form);
     return true;
@@ -52,90 +60,111 @@ QRT_DEVICE void withForm(const Finishing &job, Visit visit) {
     visit(AnyForm());
 }
 
-/// Finishes one quad of columns in `Count` rows, which share the column terms.
-/// The constructor starts all loads.
-template <int Count, typename Form = AnyForm>
+/// Finishes a quad of columns, a few rows at a time.
+template <typename Form = AnyForm>
 class Finisher {
 public:
-  /// Leaves out what lies beyond the result, or `mostRows` below `firstRow`.
-  QRT_DEVICE Finisher(const Finishing &job, const ColumnTerms &terms,
-                      int64_t matrix, int64_t firstRow, int rowStep,
-                      int64_t column, int mostRows = INT32_MAX)
-      : job(job), results(Form::narrow(job.results)), hasBias(terms.bias) {
-    int span = int(lesser<int64_t>(job.rows - firstRow,
-                                   lesser(mostRows, Count * rowStep)));
-    bool exists = column < job.columns;
-    strip = {outputIndex(job, matrix, firstRow, column),
-             rowStep * job.outputRowStride,
-             exists ? (span + rowStep - 1) / rowStep : 0,
-             Form::kIsUsual ? kQuad : quadSize(column, job.columns),
-             Form::kIsUsual};
-    loadResidual(results, strip, residual);
+  /// Rows on their way to the output, with their residual.
+  template <int Count>
+  struct Rows {
+    int first;
+    Strip strip;
+    Words residual[Count];
+  };
 
-    Strip place = {matrix * job.termBatchStride + column, 0, exists,
-                   strip.columns, Form::kIsUsual};
-    multipliers = loadTerms(terms.multipliers, place, job.multiplier);
-    bias = loadTerms(terms.bias, place, 0);
+  /// Rows count from `firstRow`. Those past the result or past `mostRows` are
+  /// left out.
+  QRT_DEVICE Finisher(const Finishing &job, const ColumnTerms &terms,
+                      int64_t matrix, int64_t firstRow, int mostRows)
+      : job(job), terms(terms), results(Form::narrow(job.results)),
+        firstTerm(matrix * job.termBatchStride),
+        firstOutput(outputIndex(job, matrix, firstRow, 0)), firstRow(firstRow),
+        firstCorrection(matrix * job.rows + firstRow),
+        rowCount(int(lesser<int64_t>(job.rows - firstRow, mostRows))) {}
+
+  /// Starts to load the terms of the quad at `first`.
+  QRT_DEVICE void moveToColumn(int64_t first) {
+    column = first;
+    bool exists = column < job.columns;
+    width = Form::kIsUsual ? kQuad : quadSize(column, job.columns);
+    height = exists ? rowCount : 0;
+    // A quad past the result takes the first one's.
+    int64_t term = firstTerm + (exists ? column : 0);
+    multipliers = loadTerms(terms.multipliers, term, job.multiplier);
+    bias = loadTerms(terms.bias, term, -0.0f);
     QRT_UNROLLED
     for (int i = 0; i < kQuad; ++i)
-      corrections[i] = terms.corrections && exists && i < strip.columns
-                           ? terms.corrections[place.first + i]
-                           : 0;
-    QRT_UNROLLED
-    for (int r = 0; r < Count; ++r) {
-      int64_t row = firstRow + r * rowStep;
-      rowScales[r] = job.rowScales && r < strip.rows ? job.rowScales[row] : 1;
-      rowCorrections[r] =
-          !Form::kIsUsual && job.rowCorrections && r < strip.rows
-              ? job.rowCorrections[matrix * job.rows + row]
-              : 0;
-    }
+      corrections[i] =
+          terms.corrections && i < width ? terms.corrections[term + i] : 0;
   }
 
-  QRT_DEVICE int64_t correction(int r, int i) const {
-    return corrections[i] + rowCorrections[r];
+  /// Starts to load the residual of every `step`-th row from `first` on.
+  template <int Count>
+  QRT_DEVICE Rows<Count> takeRows(int first, int step) const {
+    Rows<Count> rows;
+    rows.first = first;
+    rows.strip = {firstOutput + column + first * job.outputRowStride,
+                  step * job.outputRowStride,
+                  height - first,
+                  width,
+                  step,
+                  Form::kIsUsual};
+    loadResidual(results, rows.strip, rows.residual);
+    return rows;
+  }
+
+  template <int Count>
+  QRT_DEVICE int64_t correction(const Rows<Count> &rows, int r, int i) const {
+    if (Form::kIsUsual || !job.rowCorrections || !rows.strip.has(r))
+      return corrections[i];
+    return corrections[i] +
+           job.rowCorrections[firstCorrection + rowOf(rows, r)];
   }
 
   /// For sums that fit i32 with their corrections.
-  QRT_DEVICE void finishIntegers(const Words (&sums)[Count]) const {
+  template <int Count>
+  QRT_DEVICE void finishIntegers(const Rows<Count> &rows,
+                                 const Words (&sums)[Count]) const {
     Floats reals[Count];
     forEachElement<Count>([&](int r, int i) {
-      reals[r][i] = float(int32_t(sums[r][i] + uint32_t(correction(r, i))));
+      reals[r][i] =
+          float(int32_t(sums[r][i] + uint32_t(correction(rows, r, i))));
     });
-    finish(reals);
+    finish(rows, reals);
   }
 
-  QRT_DEVICE void finish(Floats (&reals)[Count]) const {
-    if (job.rowScales)
-      forEachElement<Count>(
-          [&](int r, int i) { reals[r][i] *= rowScales[r] * multipliers[i]; });
-    else
-      forEachElement<Count>(
-          [&](int r, int i) { reals[r][i] *= multipliers[i]; });
-    if (hasBias)
-      forEachElement<Count>([&](int r, int i) { reals[r][i] += bias[i]; });
-    storeResults(results, reals, residual, strip);
+  template <int Count>
+  QRT_DEVICE void finish(const Rows<Count> &rows,
+                         Floats (&reals)[Count]) const {
+    forEachElement<Count>([&](int r, int i) {
+      float scale = Form::kHasRowScales && job.rowScales && rows.strip.has(r)
+                        ? job.rowScales[firstRow + rowOf(rows, r)]
+                        : 1;
+      reals[r][i] = reals[r][i] * (scale * multipliers[i]) + bias[i];
+    });
+    storeResults(results, reals, rows.residual, rows.strip);
   }
 
 private:
-  static QRT_DEVICE Floats loadTerms(const float *data, const Strip &place,
-                                     float fallback) {
-    if (!Form::kIsUsual)
-      return loadOr(data, place.first, place.columns, fallback);
-    Floats terms = {{fallback, fallback, fallback, fallback}};
-    if (data && place.rows)
-      terms = loadVector<Floats>(data + place.first);
-    return terms;
+  template <int Count>
+  static QRT_DEVICE int rowOf(const Rows<Count> &rows, int r) {
+    return rows.first + r * rows.strip.rowStep;
+  }
+
+  QRT_DEVICE Floats loadTerms(const float *data, int64_t term,
+                              float fallback) const {
+    if (Form::kIsUsual && data)
+      return loadVector<Floats>(data + term);
+    return loadOr(data, term, width, fallback);
   }
 
   const Finishing &job;
+  ColumnTerms terms;
   Results results;
-  Strip strip;
-  Words residual[Count];
-  Floats multipliers, bias;
-  bool hasBias;
-  int64_t corrections[kQuad], rowCorrections[Count];
-  float rowScales[Count];
+  int64_t firstTerm, firstOutput, firstRow, firstCorrection, column = 0;
+  int rowCount, width = 0, height = 0;
+  Floats multipliers = {}, bias = {};
+  int64_t corrections[kQuad] = {};
 };
 
 } // namespace qrt::cuda

@@ -38,32 +38,41 @@ public:
     inputY = (line - image * y.output) * y.stride - y.padBefore +
              tap / x.kernel * y.dilation;
     left = (row - line * x.output) * x.stride - x.padBefore;
+    locate();
   }
 
   /// The element's index, or -1 in padding.
-  QRT_DEVICE int64_t index() const {
-    int64_t inputX = left + tapX * operand.x.dilation;
-    if (inputY < 0 || inputY >= operand.y.input || inputX < 0 ||
-        inputX >= operand.x.input)
-      return -1;
-    int64_t pixel =
-        (image * operand.y.input + inputY) * operand.x.input + inputX;
-    return base + pixel * operand.pixelStride + channel * operand.channelStride;
-  }
+  QRT_DEVICE int64_t index() const { return current; }
 
   QRT_DEVICE void advance() {
-    if (++channel < operand.channels)
+    if (++channel < operand.channels) {
+      current += current < 0 ? 0 : operand.channelStride;
       return;
+    }
     channel = 0;
-    if (++tapX < operand.x.kernel)
-      return;
-    tapX = 0;
-    inputY += operand.y.dilation;
+    if (++tapX == operand.x.kernel) {
+      tapX = 0;
+      inputY += operand.y.dilation;
+    }
+    locate();
   }
 
 private:
+  QRT_DEVICE void locate() {
+    int64_t inputX = left + tapX * operand.x.dilation;
+    bool isInside = uint64_t(inputY) < uint64_t(operand.y.input) &&
+                    uint64_t(inputX) < uint64_t(operand.x.input);
+    current = -1;
+    if (!isInside)
+      return;
+    int64_t pixel =
+        (image * operand.y.input + inputY) * operand.x.input + inputX;
+    current =
+        base + pixel * operand.pixelStride + channel * operand.channelStride;
+  }
+
   const Operand &operand;
-  int64_t base, image, channel, tapX, inputY, left;
+  int64_t base, image, channel, tapX, inputY, left, current;
 };
 } // namespace
 

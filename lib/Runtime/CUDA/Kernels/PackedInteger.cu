@@ -78,16 +78,15 @@ static QRT_DEVICE void sumStep(const SplitJob &job, int index, StepSums &out) {
   });
   uint32_t groupEnds = job.matrix.steps[index].groupEnds;
   StepData step(job.matrix, blockIdx.x / kStrips, index);
-  Floats scales[kStepChunks];
-  QRT_UNROLLED
-  for (int chunk = 0; chunk < kStepChunks; ++chunk)
-    scales[chunk] = step.loadScales(chunk, thread);
+  // Each lane of a quad fetches the scales of one chunk.
+  Floats scales = step.loadScales(lane % kQuad, thread);
   Pairs pairs[kStepChunks];
   decode(step, 0, thread, pairs);
 
   if (lane == 0)
     out.groupEnds = groupEnds;
   int channel = lane / kQuad * kQuad;
+  *reinterpret_cast<Floats *>(&out.scales[lane % kQuad][channel]) = scales;
   TileSums<float> sums = {};
   QRT_UNROLLED
   for (int chunk = 0; chunk < kStepChunks; ++chunk) {
@@ -99,8 +98,6 @@ static QRT_DEVICE void sumStep(const SplitJob &job, int index, StepSums &out) {
       *reinterpret_cast<Floats *>(
           &out.sums[chunk][lane % kQuad * 2 + r][channel]) = {
           {sums.at(r, 0), sums.at(r, 1), sums.at(r, 2), sums.at(r, 3)}};
-    if (lane % kQuad == 0)
-      *reinterpret_cast<Floats *>(&out.scales[chunk][channel]) = scales[chunk];
     sums = {};
   }
 }
@@ -142,10 +139,11 @@ QRT_KERNEL(kWarps *kWarpLanes, 2) splitKernel(QRT_PARAMETER SplitJob job) {
   QRT_UNROLLED
   for (int i = 0; i < kQuad; ++i)
     quad[0][i] = floatOf(shuffleXor(bitsOf(sum.total), i));
-  if (lane % kQuad == 0)
-    Finisher<1>(job.finishing, job.finishing.terms, 0, row, 1,
-                int64_t(blockIdx.x) * kChannels + lane)
-        .finish(quad);
+  if (lane % kQuad != 0)
+    return;
+  Finisher<> finisher(job.finishing, job.finishing.terms, 0, row, 1);
+  finisher.moveToColumn(int64_t(blockIdx.x) * kChannels + lane);
+  finisher.finish(finisher.takeRows<1>(0, 1), quad);
 }
 
 qrt_status qrt::cuda::multiplySplit(Context &context,

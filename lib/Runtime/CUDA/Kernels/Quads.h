@@ -59,8 +59,8 @@ QRT_DEVICE void storeQuad(T *address, const Words &bits) {
         pickBytes(pickBytes(bits[0], bits[1], kLowBytes),
                   pickBytes(bits[2], bits[3], kLowBytes), kLowHalves);
   } else if constexpr (sizeof(T) == 2) {
-    uint32_t pairs[2] = {pickBytes(bits[0], bits[1], kLowHalves),
-                         pickBytes(bits[2], bits[3], kLowHalves)};
+    uint32_t pairs[2] = {(bits[0] & 0xffff) | bits[1] << 16,
+                         (bits[2] & 0xffff) | bits[3] << 16};
     storeWords(address, pairs);
   } else {
     storeWords(address, bits.values);

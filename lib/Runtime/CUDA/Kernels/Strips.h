@@ -14,10 +14,12 @@
 
 namespace qrt::cuda {
 
-/// Quads of a tensor, one below the other. Those past `rows` do not exist.
+/// Quads of a tensor, one below the other and `rowStep` rows apart.
 struct Strip {
+  QRT_DEVICE bool has(int quad) const { return quad * rowStep < rows; }
+
   int64_t first, stride;
-  int rows, columns;
+  int rows, columns, rowStep = 1;
   /// Set if the quads are known to be whole and aligned.
   bool isWhole = false;
 };
@@ -44,14 +46,14 @@ QRT_DEVICE void loadStrip(const void *data, const Strip &strip,
   const T *first = static_cast<const T *>(data) + strip.first;
   if (!hasWholeQuads(first, strip))
     return forEachElement<Count>([&](int r, int i) {
-      if (r < strip.rows && i < strip.columns)
+      if (strip.has(r) && i < strip.columns)
         quads[r][i / kPerWord] |= uint32_t(first[r * strip.stride + i])
                                   << i % kPerWord * 8 * kWords;
     });
   QRT_UNROLLED
   for (int r = 0; r < Count; ++r) {
     Vector<uint32_t, kWords> words = {};
-    if (r < strip.rows)
+    if (strip.has(r))
       words = loadVector<decltype(words)>(first + r * strip.stride);
     QRT_UNROLLED
     for (int i = 0; i < kWords; ++i)
@@ -65,12 +67,12 @@ QRT_DEVICE void storeStrip(void *data, const Strip &strip,
   T *first = static_cast<T *>(data) + strip.first;
   if (!hasWholeQuads(first, strip))
     return forEachElement<Count>([&](int r, int i) {
-      if (r < strip.rows && i < strip.columns)
+      if (strip.has(r) && i < strip.columns)
         first[r * strip.stride + i] = T(bits[r][i]);
     });
   QRT_UNROLLED
   for (int r = 0; r < Count; ++r)
-    if (r < strip.rows)
+    if (strip.has(r))
       storeQuad(first + r * strip.stride, bits[r]);
 }
 
@@ -149,10 +151,6 @@ QRT_DEVICE void storeResults(const Results &results, Floats (&reals)[Count],
     addResidual(epilogue, reals, residual);
   qrt_dtype dtype = epilogue.outputType;
   Words bits[Count];
-  auto convert = [&](auto function) {
-    forEachElement<Count>(
-        [&](int r, int i) { bits[r][i] = function(reals[r][i]); });
-  };
   if (!isFloat(dtype)) {
     encode(reals, epilogue.output, bits);
     if (bytesOf(dtype) == 1)
@@ -165,13 +163,20 @@ QRT_DEVICE void storeResults(const Results &results, Floats (&reals)[Count],
           clampReal(reals[r][i], epilogue.clampMin, epilogue.clampMax);
     });
   if (dtype == QRT_F32) {
-    convert([](float y) { return bitsOf(y); });
+    forEachElement<Count>(
+        [&](int r, int i) { bits[r][i] = bitsOf(reals[r][i]); });
     return storeStrip<uint32_t>(results.output, strip, bits);
   }
-  if (dtype == QRT_F16)
-    convert([](float y) { return packHalves(y, 0); });
-  else
-    convert([](float y) { return packBfloats(y, 0); });
+  // One conversion rounds two values.
+  QRT_UNROLLED
+  for (int i = 0; i < Count * kQuad; i += 2) {
+    float low = reals[i / kQuad][i % kQuad],
+          high = reals[i / kQuad][i % kQuad + 1];
+    uint32_t pair =
+        dtype == QRT_F16 ? packHalves(low, high) : packBfloats(low, high);
+    bits[i / kQuad][i % kQuad] = pair;
+    bits[i / kQuad][i % kQuad + 1] = pair >> 16;
+  }
   storeStrip<uint16_t>(results.output, strip, bits);
 }
 
