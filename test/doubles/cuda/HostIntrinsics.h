@@ -94,8 +94,11 @@ inline void prefetchLine(const void *) {}
 inline void prefetchLineToL1(const void *) {}
 
 template <size_t Count>
-void storeWords(void *address, const uint32_t (&words)[Count]) {
-  static_assert(Count == 2 || Count == 4);
+void storeWords(void *address, const uint32_t (&words)[Count],
+                bool isWanted = true) {
+  static_assert(Count == 1 || Count == 2 || Count == 4);
+  if (!isWanted)
+    return;
   emulator::checkAccess(address, sizeof(words), sizeof(words), false);
   __builtin_memcpy(address, words, sizeof(words));
 }

@@ -220,10 +220,9 @@ private:
       Sums sums = {};
       multiply(sums, group);
       withForm<UsualForm<QRT_I8, QRT_NONE>, UsualForm<QRT_I8, QRT_I8>,
-               UsualForm<QRT_F32, QRT_NONE>, UsualForm<QRT_F32, QRT_F32>,
-               UsualForm<QRT_F32, QRT_I8>>(job.finishing, [&](auto form) {
-        finishTile<decltype(form)>(sums, tile, warp);
-      });
+               UsualForm<QRT_F32, QRT_NONE>, UsualForm<QRT_F32, QRT_F32>>(
+          job.finishing,
+          [&](auto form) { finishTile<decltype(form)>(sums, tile, warp); });
     });
   }
 

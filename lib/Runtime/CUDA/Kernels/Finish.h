@@ -58,8 +58,8 @@ struct Finishing {
   Results results = {};
   int64_t outputRowStride = 0, outputBatchStride = 0;
 
-  /// Whether all quads are whole and aligned, with the default rounding and no
-  /// row corrections. It only allows faster code.
+  /// Whether all quads are whole and aligned, with the default rounding, no
+  /// row corrections and a row stride of 32 bits. It only allows faster code.
   bool isUsual = false;
 };
 
@@ -79,7 +79,8 @@ inline Finishing markedIfUsual(Finishing job) {
        isQuadAligned(results.residual, results.epilogue.residualType)) &&
       isQuadAligned(job.terms.multipliers, QRT_F32) &&
       isQuadAligned(job.terms.bias, QRT_F32) &&
-      results.epilogue.output.rounding == 0 && !job.rowCorrections;
+      results.epilogue.output.rounding == 0 &&
+      job.outputRowStride <= INT32_MAX && !job.rowCorrections;
   return job;
 }
 

@@ -23,7 +23,7 @@ struct AnyForm {
 /// For a job that isUsual. QRT_I8 stands for either kind of byte.
 template <qrt_dtype Output, qrt_dtype Residual>
 struct UsualForm {
-  static constexpr bool kIsUsual = true, kHasRowScales = Output != QRT_I8;
+  static constexpr bool kIsUsual = true, kHasRowScales = Output == QRT_F32;
   static constexpr bool kHasWideResidual = Residual == QRT_F32;
   static QRT_DEVICE bool fits(const Finishing &job) {
     const Epilogue &epilogue = job.results.epilogue;
@@ -67,7 +67,6 @@ public:
   /// Rows on their way to the output, with their residual.
   template <int Count>
   struct Rows {
-    int first;
     Strip strip;
     Words residual[Count];
   };
@@ -78,7 +77,8 @@ public:
                       int64_t matrix, int64_t firstRow, int mostRows)
       : job(job), terms(terms), results(Form::narrow(job.results)),
         firstTerm(matrix * job.termBatchStride),
-        firstOutput(outputIndex(job, matrix, firstRow, 0)), firstRow(firstRow),
+        firstOutput(outputIndex(job, matrix, firstRow, 0)),
+        rowScales(job.rowScales ? job.rowScales + firstRow : nullptr),
         firstCorrection(matrix * job.rows + firstRow),
         rowCount(int(lesser<int64_t>(job.rows - firstRow, mostRows))) {}
 
@@ -102,12 +102,9 @@ public:
   template <int Count>
   QRT_DEVICE Rows<Count> takeRows(int first, int step) const {
     Rows<Count> rows;
-    rows.first = first;
-    rows.strip = {firstOutput + column + first * job.outputRowStride,
-                  step * job.outputRowStride,
-                  height - first,
-                  width,
-                  step,
+    int64_t stride =
+        Form::kIsUsual ? int32_t(job.outputRowStride) : job.outputRowStride;
+    rows.strip = {firstOutput + column, stride, height, width, first, step,
                   Form::kIsUsual};
     loadResidual(results, rows.strip, rows.residual);
     return rows;
@@ -118,7 +115,7 @@ public:
     if (Form::kIsUsual || !job.rowCorrections || !rows.strip.has(r))
       return corrections[i];
     return corrections[i] +
-           job.rowCorrections[firstCorrection + rowOf(rows, r)];
+           job.rowCorrections[firstCorrection + rows.strip.rowOf(r)];
   }
 
   /// For sums that fit i32 with their corrections.
@@ -136,21 +133,19 @@ public:
   template <int Count>
   QRT_DEVICE void finish(const Rows<Count> &rows,
                          Floats (&reals)[Count]) const {
-    forEachElement<Count>([&](int r, int i) {
-      float scale = Form::kHasRowScales && job.rowScales && rows.strip.has(r)
-                        ? job.rowScales[firstRow + rowOf(rows, r)]
-                        : 1;
-      reals[r][i] = reals[r][i] * (scale * multipliers[i]) + bias[i];
-    });
+    int scaledRows = Form::kHasRowScales && rowScales ? height : INT32_MIN;
+    QRT_UNROLLED
+    for (int r = 0; r < Count; ++r) {
+      int row = rows.strip.rowOf(r);
+      float scale = row < scaledRows ? rowScales[row] : 1;
+      QRT_UNROLLED
+      for (int i = 0; i < kQuad; ++i)
+        reals[r][i] = reals[r][i] * (scale * multipliers[i]) + bias[i];
+    }
     storeResults(results, reals, rows.residual, rows.strip);
   }
 
 private:
-  template <int Count>
-  static QRT_DEVICE int rowOf(const Rows<Count> &rows, int r) {
-    return rows.first + r * rows.strip.rowStep;
-  }
-
   QRT_DEVICE Floats loadTerms(const float *data, int64_t term,
                               float fallback) const {
     if (Form::kIsUsual && data)
@@ -161,7 +156,9 @@ private:
   const Finishing &job;
   ColumnTerms terms;
   Results results;
-  int64_t firstTerm, firstOutput, firstRow, firstCorrection, column = 0;
+  int64_t firstTerm, firstOutput;
+  const float *rowScales;
+  int64_t firstCorrection, column = 0;
   int rowCount, width = 0, height = 0;
   Floats multipliers = {}, bias = {};
   int64_t corrections[kQuad] = {};

@@ -88,14 +88,30 @@ QRT_DEVICE void prefetchLineToL1(const void *address) {
   asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
 }
 
-// One store to global memory, which is aligned to the size of `words`. Left to
-// itself, nvcc often splits the store of an aligned struct.
-QRT_DEVICE void storeWords(void *address, const uint32_t (&words)[2]) {
-  __stwb(static_cast<uint2 *>(address), make_uint2(words[0], words[1]));
+// One store to global memory, which is aligned to the size of `words`, if it
+// `isWanted`. Left to itself, nvcc often splits the store of an aligned struct,
+// and branches around the work that leads up to it.
+QRT_DEVICE void storeWords(void *address, const uint32_t (&words)[1],
+                           bool isWanted = true) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0;"
+               "  @p st.global.b32 [%0], %1; }" ::"l"(address),
+               "r"(words[0]), "r"(uint32_t(isWanted))
+               : "memory");
 }
-QRT_DEVICE void storeWords(void *address, const uint32_t (&words)[4]) {
-  __stwb(static_cast<uint4 *>(address),
-         make_uint4(words[0], words[1], words[2], words[3]));
+QRT_DEVICE void storeWords(void *address, const uint32_t (&words)[2],
+                           bool isWanted = true) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0;"
+               "  @p st.global.v2.b32 [%0], {%1, %2}; }" ::"l"(address),
+               "r"(words[0]), "r"(words[1]), "r"(uint32_t(isWanted))
+               : "memory");
+}
+QRT_DEVICE void storeWords(void *address, const uint32_t (&words)[4],
+                           bool isWanted = true) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0;"
+               "  @p st.global.v4.b32 [%0], {%1, %2, %3, %4}; }" ::"l"(address),
+               "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]),
+               "r"(uint32_t(isWanted))
+               : "memory");
 }
 
 /// Starts to copy 16 aligned bytes from global to shared memory.

@@ -52,18 +52,19 @@ QRT_DEVICE Words loadBitsAs(const void *data, int64_t index, int count) {
 
 /// Stores the low bits of each word, at an aligned address.
 template <typename T>
-QRT_DEVICE void storeQuad(T *address, const Words &bits) {
+QRT_DEVICE void storeQuad(T *address, const Words &bits, bool isWanted = true) {
   constexpr uint32_t kLowBytes = 0x0040, kLowHalves = 0x5410;
   if constexpr (sizeof(T) == 1) {
-    *reinterpret_cast<uint32_t *>(address) =
-        pickBytes(pickBytes(bits[0], bits[1], kLowBytes),
-                  pickBytes(bits[2], bits[3], kLowBytes), kLowHalves);
+    uint32_t word[1] = {pickBytes(pickBytes(bits[0], bits[1], kLowBytes),
+                                  pickBytes(bits[2], bits[3], kLowBytes),
+                                  kLowHalves)};
+    storeWords(address, word, isWanted);
   } else if constexpr (sizeof(T) == 2) {
     uint32_t pairs[2] = {(bits[0] & 0xffff) | bits[1] << 16,
                          (bits[2] & 0xffff) | bits[3] << 16};
-    storeWords(address, pairs);
+    storeWords(address, pairs, isWanted);
   } else {
-    storeWords(address, bits.values);
+    storeWords(address, bits.values, isWanted);
   }
 }
 

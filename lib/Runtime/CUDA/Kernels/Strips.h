@@ -12,14 +12,25 @@
 #include "CUDA/Kernels/Finish.h"
 #include "CUDA/Kernels/Quads.h"
 
+#include <type_traits>
+
 namespace qrt::cuda {
 
-/// Quads of a tensor, one below the other and `rowStep` rows apart.
+/// Quads of a tensor, one below the other.
 struct Strip {
-  QRT_DEVICE bool has(int quad) const { return quad * rowStep < rows; }
+  QRT_DEVICE int rowOf(int quad) const { return firstRow + quad * rowStep; }
+  QRT_DEVICE bool has(int quad) const { return rowOf(quad) < rows; }
+  /// The product is of a shape that takes one instruction in usual forms.
+  template <typename T>
+  QRT_DEVICE T *addressOf(T *data, int quad) const {
+    using Byte = std::conditional_t<std::is_const_v<T>, const char, char>;
+    return reinterpret_cast<T *>(reinterpret_cast<Byte *>(data + origin) +
+                                 stride * (rowOf(quad) * int(sizeof(T))));
+  }
 
-  int64_t first, stride;
-  int rows, columns, rowStep = 1;
+  /// The place of the columns in row 0, and the distance between rows.
+  int64_t origin, stride;
+  int rows, columns, firstRow = 0, rowStep = 1;
   /// Set if the quads are known to be whole and aligned.
   bool isWhole = false;
 };
@@ -33,9 +44,9 @@ QRT_DEVICE void forEachElement(Visit visit) {
 }
 
 template <typename T>
-QRT_DEVICE bool hasWholeQuads(const T *first, const Strip &strip) {
-  return strip.isWhole ||
-         (isWholeVector(first, strip.columns) && strip.stride % kQuad == 0);
+QRT_DEVICE bool hasWholeQuads(const T *data, const Strip &strip) {
+  return strip.isWhole || (isWholeVector(data + strip.origin, strip.columns) &&
+                           strip.stride % kQuad == 0);
 }
 
 /// Leaves each quad packed in its first words, so that nothing waits for it.
@@ -43,18 +54,18 @@ template <typename T, int Count>
 QRT_DEVICE void loadStrip(const void *data, const Strip &strip,
                           Words (&quads)[Count]) {
   constexpr int kWords = sizeof(T), kPerWord = kQuad / kWords;
-  const T *first = static_cast<const T *>(data) + strip.first;
-  if (!hasWholeQuads(first, strip))
+  const T *elements = static_cast<const T *>(data);
+  if (!hasWholeQuads(elements, strip))
     return forEachElement<Count>([&](int r, int i) {
       if (strip.has(r) && i < strip.columns)
-        quads[r][i / kPerWord] |= uint32_t(first[r * strip.stride + i])
+        quads[r][i / kPerWord] |= uint32_t(strip.addressOf(elements, r)[i])
                                   << i % kPerWord * 8 * kWords;
     });
   QRT_UNROLLED
   for (int r = 0; r < Count; ++r) {
     Vector<uint32_t, kWords> words = {};
     if (strip.has(r))
-      words = loadVector<decltype(words)>(first + r * strip.stride);
+      words = loadVector<decltype(words)>(strip.addressOf(elements, r));
     QRT_UNROLLED
     for (int i = 0; i < kWords; ++i)
       quads[r][i] = words[i];
@@ -64,16 +75,15 @@ QRT_DEVICE void loadStrip(const void *data, const Strip &strip,
 template <typename T, int Count>
 QRT_DEVICE void storeStrip(void *data, const Strip &strip,
                            const Words (&bits)[Count]) {
-  T *first = static_cast<T *>(data) + strip.first;
-  if (!hasWholeQuads(first, strip))
+  T *elements = static_cast<T *>(data);
+  if (!hasWholeQuads(elements, strip))
     return forEachElement<Count>([&](int r, int i) {
       if (strip.has(r) && i < strip.columns)
-        first[r * strip.stride + i] = T(bits[r][i]);
+        strip.addressOf(elements, r)[i] = T(bits[r][i]);
     });
   QRT_UNROLLED
   for (int r = 0; r < Count; ++r)
-    if (strip.has(r))
-      storeQuad(first + r * strip.stride, bits[r]);
+    storeQuad(strip.addressOf(elements, r), bits[r], strip.has(r));
 }
 
 /// The low bits of each code are q.
