@@ -43,7 +43,8 @@ endif()
 list(TRANSFORM QRT_COMMON_SOURCES PREPEND ../ OUTPUT_VARIABLE common)
 
 # Contraction into FMA would change the bits of integer layers.
-set(flags -std=c++17 -O3 -fmad=false -Xcompiler=-fPIC,-fno-exceptions,-fno-threadsafe-statics
+set(flags -std=c++17 -O3 -fmad=false -Xfatbin=-compress-all
+    -Xcompiler=-fPIC,-fno-exceptions,-fno-threadsafe-statics
     -I${QRT_ROOT}/include -I${CMAKE_CURRENT_SOURCE_DIR}/.. ${QRT_CUDA_FLAGS})
 foreach(architecture IN LISTS QRT_CUDA_ARCHITECTURES)
   list(APPEND Kernels_targets -gencode=arch=compute_${architecture},code=sm_${architecture})

@@ -62,12 +62,9 @@ private:
 Method PackedProduct::chooseMethod() const {
   if (matrix.stagedDepth == 0)
     return Method::Fused;
-  if (input.dtype == QRT_I8) {
-    // Each 8 rows of a split product decode the weights again.
-    bool fillsDevice = panels * divideCeil(whole.rows, 16) >
-                       2 * int64_t(context.multiprocessors);
-    return whole.rows > 8 && fillsDevice ? Method::Fused : Method::Split;
-  }
+  if (input.dtype == QRT_I8)
+    return isWorthSplitting(context, matrix, whole.rows) ? Method::Split
+                                                         : Method::Fused;
   if (context.hasWarpgroups)
     return Method::Warpgroups;
   return whole.rows > kMostFusedRows ? Method::Unpacked : Method::Fused;

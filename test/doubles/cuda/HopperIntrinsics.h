@@ -40,9 +40,7 @@ void growRegistersTo() {
 bool syncThreads(int barrier, int threads, bool vote = false);
 void syncCluster();
 
-/// Any lane may be the one.
-inline bool electLane() { return shuffleXor(threadIdx.x, 0) % 32 == 7; }
-
+bool electLane();
 inline void prefetchMap(const TensorMap &) {}
 inline uint32_t operandAt(const void *pointer) {
   return (sharedAddress(pointer) & 0x3ffff) >> 4;

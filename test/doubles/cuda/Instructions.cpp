@@ -1,6 +1,7 @@
 //===- Instructions.cpp - PTX arithmetic, after NVIDIA's PTX ISA ----------===//
 
 #include "Block.h"
+#include "HopperIntrinsics.h"
 
 #include <cmath>
 
@@ -123,6 +124,12 @@ static void shuffleLanes(Thread *lanes) {
     int other = ((lane & own.kept) ^ own.mask) & (kLanes - 1);
     own.result = lanes[other].operandsAs<Shuffle>().value;
   }
+}
+
+/// PTX leaves open which lane it is.
+bool cuda::electLane() {
+  syncWarp();
+  return threadIdx.x % kLanes == 7;
 }
 
 uint32_t cuda::shuffleXor(uint32_t value, int mask) {

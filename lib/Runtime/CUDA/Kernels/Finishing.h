@@ -104,8 +104,8 @@ public:
     Rows<Count> rows;
     int64_t stride =
         Form::kIsUsual ? int32_t(job.outputRowStride) : job.outputRowStride;
-    rows.strip = {firstOutput + column, stride, height, width, first, step,
-                  Form::kIsUsual};
+    rows.strip = Strip{firstOutput + column, stride, height, width, first, step,
+                       Form::kIsUsual};
     loadResidual(results, rows.strip, rows.residual);
     return rows;
   }

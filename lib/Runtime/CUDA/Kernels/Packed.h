@@ -162,6 +162,9 @@ inline void describeSums(const FusedJob &job, FinishJob &finishing) {
 qrt_status planFused(Context &context, int64_t matrices, FusedJob &job);
 qrt_status multiplyFused(Context &context, const FusedJob &job);
 
+/// Whether the fused kernel would leave most of the device idle.
+bool isWorthSplitting(const Context &context, const PackedMatrix &matrix,
+                      int64_t rows);
 /// The finished product of a few integer rows, which is split along K.
 qrt_status multiplySplit(Context &context, const PackedMatrix &matrix,
                          const PackedRows &rows, const Finishing &finishing);

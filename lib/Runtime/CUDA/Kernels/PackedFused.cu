@@ -133,6 +133,14 @@ private:
   /// The sums of a step are integers below 2^22, and so exact.
   QRT_DEVICE void addExactly(int tile, TileSums<float> &sums,
                              const Floats &scales, bool endsGroup) {
+    // A whole group needs no conversions.
+    if (endsGroup && !isInsideGroup) {
+      QRT_UNROLLED
+      for (int i = 0; i < 2 * kQuad; ++i)
+        totals[tile].at(i / kQuad, i % kQuad) +=
+            sums.at(i / kQuad, i % kQuad) * scales[i % kQuad];
+      return;
+    }
     QRT_UNROLLED
     for (int i = 0; i < 2 * kQuad; ++i) {
       int64_t &sum = groupSums[tile].at(i / kQuad, i % kQuad);
@@ -152,6 +160,7 @@ private:
     QRT_UNROLLED
     for (int start = 0; start < Span; start += Share) {
       Floats scales = step.loadScales(first + start, thread);
+      bool endsGroup = groupEnds >> (first + start + Share - 1) & 1;
       QRT_UNROLLED
       for (int tile = 0; tile < Tiles; ++tile) {
         TileSums<float> sums = {};
@@ -159,11 +168,11 @@ private:
         for (int i = start; i < start + Share; ++i)
           multiplyTile(sums, pairs[i], input, tile, first + i);
         if constexpr (IsInteger)
-          addExactly(tile, sums, scales,
-                     groupEnds >> (first + start + Share - 1) & 1);
+          addExactly(tile, sums, scales, endsGroup);
         else
           addScaled(tile, sums, scales);
       }
+      isInsideGroup = !endsGroup;
     }
   }
 
@@ -205,6 +214,8 @@ private:
   int thread, rows, begin, end, slotBytes;
   int64_t panel, firstRow;
   TileSums<float> totals[Tiles] = {};
+  /// Whether `groupSums` hold the start of a group.
+  bool isInsideGroup = false;
   TileSums<int64_t> groupSums[IsInteger ? Tiles : 1] = {};
 };
 

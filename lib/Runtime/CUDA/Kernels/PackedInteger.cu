@@ -146,6 +146,15 @@ QRT_KERNEL(kWarps *kWarpLanes, 2) splitKernel(QRT_PARAMETER SplitJob job) {
   finisher.finish(finisher.takeRows<1>(0, 1), quad);
 }
 
+bool qrt::cuda::isWorthSplitting(const Context &context,
+                                 const PackedMatrix &matrix, int64_t rows) {
+  // On an H200, three waves of these blocks take as long as one of the fused
+  // kernel's.
+  constexpr int64_t kMostWaves = 2, kResident = 2;
+  return divideCeil(matrix.channels, kChannels) * divideCeil(rows, kRows) <=
+         kMostWaves * kResident * context.multiprocessors;
+}
+
 qrt_status qrt::cuda::multiplySplit(Context &context,
                                     const PackedMatrix &matrix,
                                     const PackedRows &rows,
