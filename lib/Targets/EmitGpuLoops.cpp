@@ -5,10 +5,10 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Targets/Gpu.h"
 #include "Targets/LoopEmitter.h"
 #include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -43,23 +43,41 @@ bool isWorthAWarp(const Stage &stage) {
           first.getResults().back().isFunctionOfDim(stage.order.back()));
 }
 
+/// The extents of the elements that a stage writes in one row.
+static ArrayRef<OpFoldResult> getRowElements(const LoopKernel &kernel,
+                                             const Stage &stage) {
+  return ArrayRef(stage.extents)
+      .take_front(stage.parallelDepth)
+      .drop_front(kernel.depth);
+}
+
+/// The combiner, if lanes share out the terms of the stage's one element a row.
+static Operation *findSharedCombiner(const LoopKernel &kernel,
+                                     const Stage &stage) {
+  return areAllConstantIntValue(getRowElements(kernel, stage), 1)
+             ? findCombiner(stage)
+             : nullptr;
+}
+
 Value emitBlockLanes(const LoopKernel &kernel, RuntimeBuilder &b) {
-  constexpr int64_t kElementsPerWarp = 8 * kWarpLanes, kMostWarps = 16;
+  constexpr int64_t kElementsPerWarp = 8 * kWarpLanes;
   auto constant = [&](int64_t value) -> Value {
     return arith::ConstantIndexOp::create(b, value);
   };
   Value warps = constant(1);
   for (const Stage &stage : kernel.stages) {
-    Value length = constant(1);
-    for (OpFoldResult extent : llvm::drop_begin(stage.extents, kernel.depth))
-      length = b.createOrFold<arith::MulIOp>(
-          length, getValueOrCreateConstantIndexOp(b, b.getLoc(), extent));
+    Value shared = multiplyExtents(
+        b, 1,
+        findSharedCombiner(kernel, stage)
+            ? ArrayRef(stage.extents).drop_front(stage.parallelDepth)
+            : getRowElements(kernel, stage));
     warps = b.createOrFold<arith::MaxUIOp>(
         warps,
-        b.createOrFold<arith::DivUIOp>(length, constant(kElementsPerWarp)));
+        b.createOrFold<arith::DivUIOp>(shared, constant(kElementsPerWarp)));
   }
   return b.createOrFold<arith::MulIOp>(
-      b.createOrFold<arith::MinUIOp>(warps, constant(kMostWarps)),
+      b.createOrFold<arith::MinUIOp>(warps,
+                                     constant(kMostBlockLanes / kWarpLanes)),
       constant(kWarpLanes));
 }
 
@@ -154,16 +172,13 @@ void GpuEmitter::emitReduction(const Stage &stage, Operation *combiner,
 }
 
 void GpuEmitter::emitOnBlock(const Stage &stage, ValueRange outer) {
-  ArrayRef<OpFoldResult> elements = ArrayRef(stage.extents)
-                                        .take_front(stage.parallelDepth)
-                                        .drop_front(kernel.depth);
-  Operation *combiner = findCombiner(stage);
-  if (combiner && areAllConstantIntValue(elements, 1))
+  if (Operation *combiner = findSharedCombiner(kernel, stage))
     return emitReduction(stage, combiner, outer);
-  shareOut(outer, elements, {}, [&](ValueRange positions, ValueRange) {
-    emitRest(stage, positions);
-    return SmallVector<Value>();
-  });
+  shareOut(outer, getRowElements(kernel, stage), {},
+           [&](ValueRange positions, ValueRange) {
+             emitRest(stage, positions);
+             return SmallVector<Value>();
+           });
 }
 
 func::FuncOp GpuEmitter::emit() {

@@ -41,6 +41,9 @@ struct LoopKernel {
 
 constexpr int64_t kWarpLanes = 32;
 
+Value multiplyExtents(RuntimeBuilder &builder, int64_t factor,
+                      ArrayRef<OpFoldResult> extents);
+
 /// Builds `(begin, end, arguments...) -> message or null`, outside any module,
 /// and appends the values that the caller must pass.
 func::FuncOp emitHostLoops(const LoopKernel &kernel, RuntimeBuilder &builder,

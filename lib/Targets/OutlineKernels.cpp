@@ -269,7 +269,7 @@ static Value chooseLanes(LoopKernel &kernel, RuntimeBuilder &b) {
   return lanes;
 }
 
-static Value multiply(RuntimeBuilder &b, int64_t factor,
+Value multiplyExtents(RuntimeBuilder &b, int64_t factor,
                       ArrayRef<OpFoldResult> extents) {
   Value product = arith::ConstantIndexOp::create(b, factor);
   for (OpFoldResult extent : extents)
@@ -287,8 +287,8 @@ static Value emitRowCost(LoopKernel &kernel, RuntimeBuilder &b) {
     for (Operation &step : *stage.op.getBlock())
       steps += step.getName().getDialectNamespace() == "math" ? 16 : 1;
     cost = b.createOrFold<arith::AddIOp>(
-        cost,
-        multiply(b, steps, ArrayRef(stage.extents).drop_front(kernel.depth)));
+        cost, multiplyExtents(
+                  b, steps, ArrayRef(stage.extents).drop_front(kernel.depth)));
   }
   return cost;
 }
@@ -316,12 +316,15 @@ static void launch(LoopKernel kernel, RuntimeBuilder &b) {
     return;
   b.setLoc(kernel.stages.front().op.getLoc());
   b.setInsertionPoint(kernel.stages.back().op);
+  // A GPU takes the lanes of a row in place of its cost.
   Value cost;
   if (b.isForGpu()) {
     // More would keep a multiprocessor from holding many threads.
     constexpr int64_t kBytesPerLane = 80;
     cost = chooseLanes(kernel, b);
-    findLocals(kernel, kBytesPerLane * std::max<int64_t>(kernel.lanes, 1));
+    int64_t lanes =
+        ShapedType::isDynamic(kernel.lanes) ? kWarpLanes : kernel.lanes;
+    findLocals(kernel, kBytesPerLane * lanes);
   } else {
     constexpr int64_t kStackBytes = int64_t{64} * 1024;
     lengthenRows(kernel);
@@ -347,7 +350,7 @@ static void launch(LoopKernel kernel, RuntimeBuilder &b) {
 
   auto op = qkernel::LaunchOp::create(
       b, function.getName(),
-      multiply(
+      multiplyExtents(
           b, 1,
           ArrayRef(kernel.stages.front().extents).take_front(kernel.depth)),
       cost, arguments);

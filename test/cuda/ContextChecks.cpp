@@ -143,6 +143,26 @@ static void checkWorkspace(Random &random) {
                 "expected a workspace of");
 }
 
+/// The workspace follows from shapes, although only an aligned input is read in
+/// place.
+static void checkAlignment(Random &random) {
+  Tensor weight = random.tensor(QRT_I8, {16, 32});
+  Tensor scales = random.scales({16}, 1e-3f);
+  qrt_linear_desc desc = {sizeof(desc), kSigned, 0, kPlainFloat, 0};
+  auto measure = [&](int skew) {
+    Runtime r(kDefaultOptions, skew);
+    qrt_layer *layer = nullptr;
+    r.ok(r.prepareLinear(r.context, &desc, weight.abi(), scales.abi(), nullptr,
+                         &layer));
+    r.ok(r.linear(r.context, r.keep(layer),
+                  r.put(random.tensor(QRT_I8, {40, 32})), nullptr, nullptr,
+                  r.result(QRT_F32, {40, 16})));
+    r.ok(qrt_cuda_synchronize(r.context));
+    return qrt_cuda_context_workspace_bytes(r.context);
+  };
+  require(measure(0) == measure(1), "the workspace depends on an address");
+}
+
 static void checkOptions(Random &) {
   auto expect = [](const char *text, auto change) {
     qrt_device_options options = kDefaultOptions;
@@ -199,6 +219,7 @@ static void checkFailures(Random &) {
 std::vector<Check> contextChecks() {
   return {{"graph", 3, checkGraph},
           {"workspace", 6, checkWorkspace},
+          {"workspace-alignment", 1, checkAlignment},
           {"options", 1, checkOptions},
           {"failures", 1, checkFailures}};
 }

@@ -121,6 +121,21 @@ static void checkLargeScales(Random &random) {
   compareProduct(random, matrix, QRT_F32, random.oneIn(2) ? 5 : 200);
 }
 
+/// The scales of the rows and of the channels have a product below f32's range.
+static void checkTinyScales(Random &random) {
+  PackedMatrix matrix(random, 8, std::vector<Group>(8, {8, 128}));
+  matrix.scaleType = QRT_F32;
+  matrix.scales = Tensor(QRT_F32, {matrix.rows, 8}, 0x1p-32);
+  int64_t rows = random.oneIn(2) ? 3 : 150;
+  Tensor input(QRT_F32, {rows, matrix.depth}, 0x1p-98);
+  qrt_linear_desc desc = {sizeof(desc), kFloat, 0, kPlainFloat, 0};
+  compare(random, typicalSum(matrix) * 0x1p-108, [&](Runtime &r) {
+    r.ok(r.packedLinear(r.context, r.prepare(matrix), &desc, r.put(input),
+                        nullptr, nullptr, nullptr,
+                        r.result(QRT_F32, {rows, matrix.rows})));
+  });
+}
+
 /// Many splits, then several pieces of panels, then several blocks of rows.
 static void checkLargeProduct(Random &random) {
   PackedMatrix wide(random, 4200, std::vector<Group>(64, {4, 128}));
@@ -152,6 +167,7 @@ std::vector<Check> packedChecks() {
           {"packed-integer", 120, checkIntegerProduct},
           {"packed-range", 12, checkRange},
           {"packed-large-scales", 6, checkLargeScales},
+          {"packed-tiny-scales", 12, checkTinyScales},
           {"packed-long-group", 1, checkLongGroup, true},
           {"large-packed", 1, checkLargeProduct, true}};
 }

@@ -98,7 +98,8 @@ qrt_status Context::checkDevice() {
 
 qrt_status Context::openWarpgroups() {
   QRT_TRY(openTensorMaps(*this));
-  return uploadFilled<int32_t>(*this, arrivals, 8 * int64_t(multiprocessors),
+  return uploadFilled<int32_t>(*this, arrivals,
+                               kArrivalsEach * int64_t(multiprocessors),
                                [](int32_t *) {});
 }
 
@@ -163,7 +164,8 @@ qrt_status Context::launch(const void *kernel, const LaunchShape &shape,
   config.dynamicSmemBytes = shape.sharedBytes;
   config.stream = cudaStream_t(stream);
   config.attrs = attributes;
-  config.numAttrs = overlapsKernels + (shape.cluster > 1);
+  // Every device with clusters overlaps kernels.
+  config.numAttrs = shape.cluster > 1 ? 2 : overlapsKernels;
   void *parameters[] = {const_cast<void *>(parameter)};
   return check(consume(cudaLaunchKernelExC(&config, kernel, parameters)),
                "launch a kernel");

@@ -21,6 +21,9 @@ struct LaunchShape {
   int cluster = 1;
 };
 
+/// The counters of Context::arrivals for each multiprocessor.
+constexpr int kArrivalsEach = 8;
+
 class Context : public DeviceContext {
 public:
   static constexpr Maker kMaker = {"qrt_cuda"};
@@ -49,7 +52,7 @@ public:
   /// Whether the kernels of Hopper/ can run. The rest of these are for them.
   bool hasWarpgroups = false;
   void *encodeTensorMap = nullptr;
-  /// Eight i32 for each multiprocessor, which are 0 between kernels.
+  /// Counters of i32, which are 0 between kernels.
   DeviceBuffer arrivals;
   /// Optional: tests and benchmarks pick a tiling's index, to try them all.
   int (*chooseTiling)(void *userData, const Tiling *tilings,

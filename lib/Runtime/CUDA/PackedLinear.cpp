@@ -23,10 +23,10 @@ static constexpr int64_t kPieceBytes = 64 << 20;
 namespace {
 enum class Method { Warpgroups, Split, Fused, Unpacked };
 
-class PackedProduct {
+class PackedCall {
 public:
-  PackedProduct(Context &context, const Layer &layer, const qrt_tensor &input,
-                const FinishJob &whole)
+  PackedCall(Context &context, const Layer &layer, const qrt_tensor &input,
+             const FinishJob &whole)
       : context(context), matrix(layer.matrix), input(input), whole(whole),
         panels(divideCeil(matrix.channels, kPanelChannels)),
         rowBytes(std::max(matrix.stagedDepth, 1) * int64_t(sizeof(uint16_t))),
@@ -59,7 +59,7 @@ private:
 };
 } // namespace
 
-Method PackedProduct::chooseMethod() const {
+Method PackedCall::chooseMethod() const {
   if (matrix.stagedDepth == 0)
     return Method::Fused;
   if (input.dtype == QRT_I8)
@@ -78,7 +78,7 @@ static int64_t choosePiece(int64_t count, int64_t itemBytes, int64_t unit) {
                   roundUp(divideCeil(count, divideCeil(count, most)), unit));
 }
 
-qrt_status PackedProduct::reserve() {
+qrt_status PackedCall::reserve() {
   blockPanels = method == Method::Unpacked
                     ? choosePiece(panels, kPanelChannels * rowBytes, 1)
                     : panels;
@@ -113,8 +113,8 @@ qrt_status PackedProduct::reserve() {
 }
 
 /// Finds or makes the f16 rows of `job`, which start at `row`.
-qrt_status PackedProduct::stage(int64_t row, FinishJob &job,
-                                PackedRows &staged) const {
+qrt_status PackedCall::stage(int64_t row, FinishJob &job,
+                             PackedRows &staged) const {
   const char *first =
       dataOf(&input) + row * matrix.depth * elementBytes(input.dtype);
   staged = {first, job.rows, matrix.stagedDepth};
@@ -135,8 +135,7 @@ qrt_status PackedProduct::stage(int64_t row, FinishJob &job,
   return stageInput(context, staging);
 }
 
-qrt_status PackedProduct::runFused(const PackedRows &staged,
-                                   FinishJob job) const {
+qrt_status PackedCall::runFused(const PackedRows &staged, FinishJob job) const {
   FusedJob block = fused;
   block.rows = staged;
   block.sums = reinterpret_cast<float *>(workspace + sumsAt);
@@ -145,8 +144,8 @@ qrt_status PackedProduct::runFused(const PackedRows &staged,
   return finish(context, job);
 }
 
-qrt_status PackedProduct::runUnpacked(const PackedRows &staged,
-                                      const FinishJob &job) const {
+qrt_status PackedCall::runUnpacked(const PackedRows &staged,
+                                   const FinishJob &job) const {
   for (int64_t panel = 0; panel < panels; panel += blockPanels) {
     Range range = {panel, std::min(panel + blockPanels, panels)};
     int64_t first = panel * kPanelChannels;
@@ -167,8 +166,8 @@ qrt_status PackedProduct::runUnpacked(const PackedRows &staged,
   return QRT_OK;
 }
 
-qrt_status PackedProduct::multiplyBlock(const PackedRows &staged,
-                                        const FinishJob &job) const {
+qrt_status PackedCall::multiplyBlock(const PackedRows &staged,
+                                     const FinishJob &job) const {
   if (method == Method::Warpgroups)
     return tiles.run(context, staged, job, workspace);
   if (method == Method::Split)
@@ -177,7 +176,7 @@ qrt_status PackedProduct::multiplyBlock(const PackedRows &staged,
                                  : runUnpacked(staged, job);
 }
 
-qrt_status PackedProduct::run() {
+qrt_status PackedCall::run() {
   if (whole.rows == 0 || panels == 0)
     return QRT_OK;
   QRT_TRY(reserve());
@@ -217,7 +216,7 @@ qrt_cuda_packed_linear(qrt_context *handle, const qrt_layer *prepared,
         job.terms.bias = dataOf<float>(bias);
         job.rowScales = dataOf<float>(rowScales);
         job.results = makeResults(spec, residual, output);
-        return PackedProduct(context, *layer, *input, job).run();
+        return PackedCall(context, *layer, *input, job).run();
       });
 }
 

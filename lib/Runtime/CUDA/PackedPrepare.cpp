@@ -45,9 +45,8 @@ static void layOutSteps(const ChunkSource *chunks, PackedMatrix &matrix,
     step.headers = step.groupEnds & 0b0101   ? 4
                    : step.groupEnds & 0b0010 ? 2
                                              : 1;
-    int32_t rounded = step.headers * matrix.headerBytes +
-                      step.bits * kStepChunks * kBytesPerBit;
-    int32_t bytes = rounded + step.headers * matrix.givenBytes;
+    int32_t rounded = roundedBytesOf(matrix, step),
+            bytes = bytesOf(matrix, step);
     matrix.panelBytes += bytes;
     matrix.largestStepBytes = std::max(matrix.largestStepBytes, bytes);
     matrix.largestRoundedBytes = std::max(matrix.largestRoundedBytes, rounded);

@@ -11,6 +11,8 @@ using namespace qrt::cuda;
 /// The staged rows and sums of one block, unless kFewestRows need more.
 static constexpr int64_t kBlockBytes = 96 << 20;
 static constexpr int64_t kFewestRows = 128;
+/// Keeps the rows of one kernel well inside 32 bits.
+static constexpr int64_t kMostRowsInPlace = 1 << 29;
 
 qrt_status cuda::checkIntegerDepth(Context &context, int64_t depth) {
   constexpr int64_t kLimit = INT32_MAX / (INT8_MIN * INT8_MIN);
@@ -31,21 +33,21 @@ Product::Product(const Context &context, const Operand &lhs,
          : rhs.fitsInt32 && planes == 1 ? SumKind::Narrow
                                         : SumKind::Wide;
   isFused = context.hasWarpgroups && kind == SumKind::Narrow;
-  bool isInPlace = false;
-  if (isFused && rhs.rowFactor == 0) {
-    gathers = !isAlreadyStaged() && canGather(lhs);
-    isInPlace = gathers || isAlreadyStaged();
-  }
+  bool isInPlace =
+      isFused && rhs.rowFactor == 0 && lhs.rows <= kMostRowsInPlace;
+  gathers = isInPlace && !isAlreadyStaged() && canGather(lhs);
+  isInPlace &= gathers || isAlreadyStaged();
 
   int64_t stagedBytes = depth * elementBytes(lhs.dtype);
   int64_t sumBytes =
       isFused ? 0 : padForBlas(rhs.columns) * planes * int64_t(sizeof(int32_t));
   int64_t fitting =
       kBlockBytes / saturatingProduct({lhs.batch, stagedBytes + sumBytes});
-  if (!isInPlace)
-    blockRows = std::min(lhs.rows, std::max(fitting / kFewestRows, int64_t(1)) *
-                                       kFewestRows);
-  stagedAt = plan.add({!isInPlace, lhs.batch, blockRows, stagedBytes});
+  int64_t stagedRows = std::min(
+      lhs.rows, std::max(fitting / kFewestRows, int64_t(1)) * kFewestRows);
+  blockRows = isInPlace ? lhs.rows : stagedRows;
+  // The next call with these shapes may bring an unaligned tensor.
+  stagedAt = plan.add({lhs.batch, stagedRows, stagedBytes});
   rowSumsAt =
       plan.add({rhs.rowFactor != 0, lhs.batch, blockRows, sizeof(int64_t)});
   sumsAt = plan.add({lhs.batch, blockRows, sumBytes});

@@ -23,7 +23,7 @@ struct RightSide {
   int planes;
   /// This times each row's sum of the staged lhs is added to its sums.
   int64_t rowFactor;
-  /// Whether every sum with its corrections does.
+  /// Whether every sum with its corrections fits i32.
   bool fitsInt32;
 };
 

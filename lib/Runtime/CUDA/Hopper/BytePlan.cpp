@@ -40,19 +40,20 @@ static Windows describeWindows(const Operand &operand) {
           uint8_t(operand.zeroPoint) * 0x01010101u};
 }
 
-/// Completes the counts of tiles in `job`.
-static int64_t countTiles(const Tiling &tiling, ByteJob &job) {
-  const Finishing &result = job.finishing;
-  int64_t rows = divideCeil(result.rows, int64_t(tiling.rows) * tiling.cluster);
-  int64_t columns = divideCeil(result.columns, tiling.columns);
-  job.rowTiles = int32_t(rows);
-  job.columnTiles = int32_t(columns);
-  return saturatingProduct({result.batch, rows, columns});
-}
+namespace {
+/// The tiles of a result. A cluster's count as one.
+struct TileCounts {
+  TileCounts(const Tiling &tiling, const Finishing &result)
+      : rows(divideCeil(result.rows, int64_t(tiling.rows) * tiling.cluster)),
+        columns(divideCeil(result.columns, tiling.columns)),
+        all(saturatingProduct({result.batch, rows, columns})) {}
+  int64_t rows, columns, all;
+};
+} // namespace
 
 /// The constants are fitted to `qrt-cuda-bench --tilings` on an H100.
 static int64_t estimateCycles(const Context &context, const Tiling &tiling,
-                              ByteJob &job) {
+                              const ByteJob &job) {
   constexpr int kCyclesPerColumn = 4, kCopiedPerCycle = 1024;
   constexpr int kLeastStepCycles = 380, kGatherCycles = 900;
   constexpr int kEpiloguePerColumn = 24, kTileCycles = 1000;
@@ -65,13 +66,13 @@ static int64_t estimateCycles(const Context &context, const Tiling &tiling,
                  copied / kCopiedPerCycle;
   int64_t tile =
       job.steps * step + tiling.columns * kEpiloguePerColumn + kTileCycles;
-  int64_t waves = divideCeil(countTiles(tiling, job),
+  int64_t waves = divideCeil(TileCounts(tiling, job.finishing).all,
                              context.multiprocessors / tiling.cluster);
   return saturatingProduct({waves, tile}) +
          (tiling.cluster > 1 ? kClusterCycles : 0);
 }
 
-static Tiling chooseTiling(const Context &context, ByteJob &job) {
+static Tiling chooseTiling(const Context &context, const ByteJob &job) {
   Candidates candidates;
   for (int columns : {64, 128, 256})
     for (int cluster : {1, 2}) {
@@ -95,10 +96,12 @@ qrt_status cuda::multiplyBytes(Context &context, const Operand *windows,
   if (windows)
     job.windows = describeWindows(*windows);
   Tiling tiling = chooseTiling(context, job);
-  int64_t tiles = countTiles(tiling, job);
-  if (std::max({tiles, finishing.rows, finishing.columns}) > INT32_MAX / 2)
+  TileCounts tiles(tiling, finishing);
+  if (std::max({tiles.all, finishing.rows, finishing.columns}) > INT32_MAX / 2)
     return context.refuseGrid();
-  job.tiles = int32_t(tiles);
+  job.rowTiles = int32_t(tiles.rows);
+  job.columnTiles = int32_t(tiles.columns);
+  job.tiles = int32_t(tiles.all);
   job.cluster = tiling.cluster;
 
   constexpr int kFixedBytes = kTileAlignment + kSliceBytes + kBarrierBytes;
@@ -112,7 +115,7 @@ qrt_status cuda::multiplyBytes(Context &context, const Operand *windows,
   QRT_TRY(mapTiles(context, {rhs.data, finishing.batch, rhs.rows, rhs.depth},
                    tiling.columns / tiling.cluster, job.rhs));
   int64_t clusters =
-      std::min<int64_t>(tiles, context.multiprocessors / tiling.cluster);
+      std::min<int64_t>(tiles.all, context.multiprocessors / tiling.cluster);
   return launchByteProduct(context, job, tiling.columns,
                            clusters * tiling.cluster,
                            kFixedBytes + job.slots * slotBytes);

@@ -15,7 +15,7 @@ constexpr int kByteTileRows = 128;
 constexpr int kSliceColumns = 64;
 constexpr int kSliceBytes = kByteTileRows * kSliceColumns * sizeof(int32_t);
 
-/// A word marks a window's padding.
+/// A window's taps each get a bit of one word.
 constexpr int kMostWindowTaps = 32;
 
 /// n / value = n * reciprocal >> 31, while n * value is below 2^31.

@@ -221,7 +221,7 @@ QRT_DEVICE void awaitProducts() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
 }
 
-/// It counts 16 bytes.
+/// The address in the block, in units of 16 bytes.
 QRT_DEVICE uint32_t operandAt(const void *pointer) {
   return (sharedAddress(pointer) & 0x3ffff) >> 4;
 }

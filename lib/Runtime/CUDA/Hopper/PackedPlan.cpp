@@ -2,13 +2,19 @@
 
 #include "CUDA/Hopper/PackedProduct.h"
 
+#include <iterator>
+
 using namespace qrt;
 using namespace qrt::cuda;
+
+static constexpr int kSplits[] = {1, 2, 3, 4, 6, 8, 16, kStreamed};
+static_assert(std::size(kPackedTileRows) * 2 * std::size(kSplits) <=
+              Candidates::kCapacity);
 
 bool PackedPlan::sizeRing(const Context &context) {
   constexpr int kFewestSlots = 2, kSystemBytesPerBlock = 1024;
   int panels = tiling.columns / kPanelChannels;
-  int limit = tiling.rows <= kMostHalfBlockRows
+  int limit = blocksEach() == 2
                   ? (context.sharedLimit - kSystemBytesPerBlock) / 2
                   : context.sharedLimit;
   int exchanged = panels == 1 ? tiling.rows * kPanelChannels * 4 : 0;
@@ -50,7 +56,9 @@ bool PackedPlan::layOut(const Context &context) {
   }
   schedule = {int32_t(rowTiles), int32_t(columnTiles), int32_t(tiles - shared),
               int32_t(shared),   int32_t(steps),       int32_t(share)};
-  return sizeRing(context);
+  int64_t sharedPanels = shared * tiling.columns / kPanelChannels;
+  return sharedPanels <= int64_t(kArrivalsEach) * context.multiprocessors &&
+         sizeRing(context);
 }
 
 /// The constants are fitted to `qrt-cuda-bench --tilings` on an H100.
@@ -105,7 +113,7 @@ void PackedPlan::choose(const Context &context, const PackedMatrix &matrix,
     if (!experts && tileRows < std::min<int64_t>(rows, kMostHalfBlockRows))
       continue;
     for (int panels : {1, 2})
-      for (int splits : {1, 2, 3, 4, 6, 8, 16, kStreamed}) {
+      for (int splits : kSplits) {
         tiling = {tileRows, panels * kPanelChannels, splits};
         if ((panels == 1 && tileRows > kMostNarrowRows) || !layOut(context))
           continue;

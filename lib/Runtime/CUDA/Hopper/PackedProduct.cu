@@ -63,9 +63,9 @@ public:
   }
 
 private:
-  static constexpr bool kIsHalfBlock = Rows <= kMostHalfBlockRows;
-  /// Half a block with 32 rows has no registers for a second chunk.
-  static constexpr int kPendingChunks = Rows == 32 ? 0 : 1;
+  static constexpr bool kIsHalfBlock = kBlocksEach<Rows> == 2;
+  /// The largest half block has no registers for a second chunk.
+  static constexpr int kPendingChunks = Rows == kMostHalfBlockRows ? 0 : 1;
   /// A step's input is two tiles.
   static constexpr int kTileBytes = Rows * kTileRowBytes;
   static constexpr int kInputBytes = 2 * kTileBytes;
@@ -412,7 +412,7 @@ private:
 } // namespace
 
 template <int Rows>
-QRT_KERNEL(kBlockThreads, Rows <= kMostHalfBlockRows ? 2 : 1)
+QRT_KERNEL(kBlockThreads, kBlocksEach<Rows>)
 packedProductKernel(QRT_PARAMETER PackedJob job) {
   PackedBlock<Rows>(job).run();
 }

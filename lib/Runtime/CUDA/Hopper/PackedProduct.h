@@ -14,6 +14,8 @@ constexpr int kPackedTileRows[] = {8, 16, 32, 64, 96, 128};
 /// Up to these rows, a block takes half of a multiprocessor. Decoding then
 /// limits it, and twice the warps hide more of its latency.
 constexpr int kMostHalfBlockRows = 32;
+template <int Rows>
+constexpr int kBlocksEach = Rows <= kMostHalfBlockRows ? 2 : 1;
 /// Up to these rows, a tile may be a single panel.
 constexpr int kMostNarrowRows = 64;
 

@@ -11,7 +11,7 @@
 
 #include "CUDA/Hopper/Intrinsics.h"
 #include "CUDA/Hopper/Tiling.h"
-#include "CUDA/Kernels/Finishing.h"
+#include "CUDA/Kernels/Finisher.h"
 
 namespace qrt::cuda {
 

@@ -30,6 +30,8 @@ struct Tiling {
 /// The tilings that can run one product.
 class Candidates {
 public:
+  static constexpr size_t kCapacity = 96;
+
   void add(const Tiling &tiling) { tilings[count++] = tiling; }
 
   Tiling choose(const Context &context) const {
@@ -41,7 +43,7 @@ public:
   }
 
 private:
-  Tiling tilings[96];
+  Tiling tilings[kCapacity];
   int count = 0;
 };
 

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "CUDA/Kernels/Finishing.h"
+#include "CUDA/Kernels/Finisher.h"
 
 using namespace qrt;
 using namespace qrt::cuda;
@@ -96,7 +96,7 @@ QRT_ITEM_KERNEL finishKernel(QRT_PARAMETER FinishJob job) {
   else
     forEachElement<Rows>(
         [&](int r, int i) { reals[r][i] = floatOf(loaded[r][i]); });
-  finisher.finish(rows, reals);
+  finisher.finish<Kind == SumKind::Wide>(rows, reals);
 }
 
 qrt_status qrt::cuda::finish(Context &context, const FinishJob &job) {

@@ -23,6 +23,13 @@
 
 #include "CUDA/Kernels/Finish.h"
 
+/// For a function that the host and kernels both call.
+#ifdef __CUDACC__
+#define QRT_SHARED __host__ __device__ inline
+#else
+#define QRT_SHARED inline
+#endif
+
 namespace qrt::cuda {
 
 struct ExpertLoad;
@@ -70,6 +77,16 @@ struct PackedMatrix {
   /// The width and the headers of every step, or 0 if steps differ in them.
   uint8_t uniformBits, uniformHeaders;
 };
+
+/// Those of its headers and codes, which give the weights rounded to f16.
+QRT_SHARED int roundedBytesOf(const PackedMatrix &matrix, PackedStep step) {
+  return step.headers * matrix.headerBytes +
+         step.bits * kStepChunks * kBytesPerBit;
+}
+
+QRT_SHARED int bytesOf(const PackedMatrix &matrix, PackedStep step) {
+  return roundedBytesOf(matrix, step) + step.headers * matrix.givenBytes;
+}
 
 /// Where a chunk lies in the portable layout.
 struct ChunkSource {

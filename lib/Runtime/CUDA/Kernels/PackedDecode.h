@@ -39,16 +39,6 @@ QRT_DEVICE PackedStep stepAt(const PackedMatrix &matrix, int index) {
           matrix.uniformBits, matrix.uniformHeaders, 0, UINT8_MAX};
 }
 
-/// Those of its headers and codes, which give the weights rounded to f16.
-QRT_DEVICE int roundedBytesOf(const PackedMatrix &matrix, PackedStep step) {
-  return step.headers * matrix.headerBytes +
-         step.bits * kStepChunks * kBytesPerBit;
-}
-
-QRT_DEVICE int bytesOf(const PackedMatrix &matrix, PackedStep step) {
-  return roundedBytesOf(matrix, step) + step.headers * matrix.givenBytes;
-}
-
 QRT_DEVICE const char *dataOf(const PackedMatrix &matrix, int64_t panel,
                               PackedStep step) {
   return matrix.panels + panel * matrix.panelBytes +

@@ -7,7 +7,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "CUDA/Kernels/Finishing.h"
+#include "CUDA/Kernels/Finisher.h"
 #include "CUDA/Kernels/PackedDecode.h"
 
 using namespace qrt;

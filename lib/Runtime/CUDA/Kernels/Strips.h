@@ -20,7 +20,7 @@ namespace qrt::cuda {
 struct Strip {
   QRT_DEVICE int rowOf(int quad) const { return firstRow + quad * rowStep; }
   QRT_DEVICE bool has(int quad) const { return rowOf(quad) < rows; }
-  /// The product is of a shape that takes one instruction in usual forms.
+  /// Counting in bytes lets a stride of 32 bits take one multiply-add.
   template <typename T>
   QRT_DEVICE T *addressOf(T *data, int quad) const {
     using Byte = std::conditional_t<std::is_const_v<T>, const char, char>;

@@ -1,7 +1,7 @@
-//===- Finishing.h - The epilogue of a product, in registers ----*- C++ -*-===//
+//===- Finisher.h - The epilogue of a product, in registers -----*- C++ -*-===//
 
-#ifndef QRT_CUDA_KERNELS_FINISHING_H
-#define QRT_CUDA_KERNELS_FINISHING_H
+#ifndef QRT_CUDA_KERNELS_FINISHER_H
+#define QRT_CUDA_KERNELS_FINISHER_H
 
 #include "CUDA/Kernels/Finish.h"
 #include "CUDA/Kernels/Strips.h"
@@ -127,10 +127,12 @@ public:
       reals[r][i] =
           float(int32_t(sums[r][i] + uint32_t(correction(rows, r, i))));
     });
-    finish(rows, reals);
+    finish<true>(rows, reals);
   }
 
-  template <int Count>
+  /// The sums of a dense integer layer take the product of their scales. That
+  /// of two range scales could leave the range of f32.
+  template <bool JoinsScales = false, int Count>
   QRT_DEVICE void finish(const Rows<Count> &rows,
                          Floats (&reals)[Count]) const {
     int scaledRows = Form::kHasRowScales && rowScales ? height : INT32_MIN;
@@ -140,7 +142,9 @@ public:
       float scale = row < scaledRows ? rowScales[row] : 1;
       QRT_UNROLLED
       for (int i = 0; i < kQuad; ++i)
-        reals[r][i] = reals[r][i] * (scale * multipliers[i]) + bias[i];
+        reals[r][i] = (JoinsScales ? reals[r][i] * (scale * multipliers[i])
+                                   : reals[r][i] * multipliers[i] * scale) +
+                      bias[i];
     }
     storeResults(results, reals, rows.residual, rows.strip);
   }
@@ -166,4 +170,4 @@ private:
 
 } // namespace qrt::cuda
 
-#endif // QRT_CUDA_KERNELS_FINISHING_H
+#endif // QRT_CUDA_KERNELS_FINISHER_H
