@@ -45,6 +45,21 @@ def wrong_when_long():
     return differs_when_traced(lambda x: x.mean(0), lambda x: x.sum(0) / 4)
 
 
+def wrong_when_bright():
+    def body(_, x):
+        return (x.to(torch.int8) if torch.compiler.is_exporting() else x).float()
+
+    return Calls(body), torch.ones(4, 8, dtype=torch.uint8)
+
+
+def fills_gaps():
+    return Calls(lambda _, x: torch.where(x.isnan(), 1.0, x)), torch.tensor([2.0, torch.nan])
+
+
+def changes_input():
+    return of(lambda _, x: x.relu_() + 1)
+
+
 def delicate():
     """NaN, infinities, ties, steps, and noise that a norm amplifies are no fault of an export."""
 

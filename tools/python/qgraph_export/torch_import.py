@@ -37,7 +37,8 @@ def import_program(
     """
     for output in program.graph_signature.output_specs:
         if output.kind not in (OutputKind.USER_OUTPUT, OutputKind.TOKEN):
-            name = relative_path(str(output.target), root)
+            given = dict(zip(program.graph_signature.user_inputs, arguments, strict=False))
+            name = given.get(output.target) or relative_path(str(output.target), root)
             raise UserError(f"the model changes '{name}' in place, so it has no pure form")
     if lacking := {relative_path(name, root) for name in read_weights(program)}.intersection(
         missing

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, redirect_stderr, suppress
 from pathlib import Path
@@ -31,6 +32,11 @@ from .torch_reference import (
     run_program,
 )
 from .weights import fake_meta_weights, seed_weights
+
+# How torch.export names an argument of `FlatModule` whose axis turned out to be fixed.
+_FIXED_AXIS = re.compile(
+    r"marked L\['tensors'\]\[(\d+)\]\.size\(\)\[(\d+)\] as dynamic .*?\((\d+)\)"
+)
 
 
 def to_torch(array: Array) -> Any:
@@ -276,9 +282,17 @@ class TorchModel(Model):
         quiet = nullcontext() if debugging() else redirect_stderr(io.StringIO())
         pools = DynamicPools() if any(dynamic) else nullcontext()
         with explained("trace the model with torch.export"), torch.no_grad(), quiet, pools:
-            program = torch.export.export(
-                self.module, arguments, dynamic_shapes=(dynamic,) if any(dynamic) else None
-            )
+            try:
+                program = torch.export.export(
+                    self.module, arguments, dynamic_shapes=(dynamic,) if any(dynamic) else None
+                )
+            except Exception as error:
+                if fixed := [
+                    f"axis {axis} of '{self.inputs[int(position)].name}' at {size}"
+                    for position, axis, size in _FIXED_AXIS.findall(str(error))
+                ]:
+                    raise UserError(f"--dynamic: the model fixes {' and '.join(fixed)}") from error
+                raise
         return program, results
 
     def _works_at_one(self, traced: Any, decomposed: Any, axes: Sequence[tuple[int, int]]) -> bool:

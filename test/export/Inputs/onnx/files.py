@@ -59,6 +59,20 @@ def shaped() -> Graph:
     return g
 
 
+def flattened() -> Graph:
+    """Only an image of 5 by 7 fits."""
+    g = Graph(0)
+    g.returns(g.node("MatMul", g.node("Flatten", g.input("n", "h", "w")), g.floats(35, 2)))
+    return g
+
+
+def nibbles() -> Graph:
+    """A byte of this input holds no more than 15."""
+    g = Graph(0)
+    g.returns(g.node("DequantizeLinear", g.given(np.ones(8, ml_dtypes.uint4)), F32(0.5)))
+    return g
+
+
 def nested() -> onnx.ModelProto:
     """Has a function whose attribute is its caller's, nodes out of order, and an awkward name."""
     g = Graph(0)
@@ -77,7 +91,7 @@ def nested() -> onnx.ModelProto:
     return model
 
 
-for make in (unsupported, random, tokens, image, shaped):
+for make in (unsupported, random, tokens, image, shaped, flattened, nibbles):
     onnx.save(make().model(), f"{make.__name__}.onnx")
 onnx.save(nested(), "nested.onnx")
 onnx.save(tokens().model(), "apart.onnx", save_as_external_data=True, location="apart.data")

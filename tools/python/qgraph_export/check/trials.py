@@ -41,7 +41,7 @@ class Trial:
 
 def make_trials(model: Model) -> list[Trial]:
     """Returns the example first. Other inputs are left out if the source refuses them."""
-    example = model.example()
+    example = {name: _without_nan(tensor) for name, tensor in model.example().items()}
     if not model.covers(example):
         # A trace takes a dynamic size of 1 for 2, and may then cover no less.
         units = [
@@ -65,6 +65,7 @@ def _other_inputs(model: Model, example: Tensors) -> Iterator[tuple[str, Tensors
     yield from model.further_examples().items()
     yield "small values", {name: _shrink(tensor) for name, tensor in example.items()}
     yield "zeros", {name: np.zeros_like(tensor) for name, tensor in example.items()}
+    yield "bytes up to 255", {name: _spread(tensor) for name, tensor in example.items()}
     for sizes in _other_sizes(model, example):
         inputs = {name: _resize(name, tensor, sizes) for name, tensor in example.items()}
         changed = [name for name in inputs if inputs[name].shape != example[name].shape]
@@ -90,6 +91,20 @@ def _other_sizes(model: Model, example: Tensors) -> Iterator[dict[Axis, int]]:
             for (_, size), axes in groups.items()
             for axis in axes
         }
+
+
+def _without_nan(tensor: Array) -> Array:
+    """quant-run takes no NaN."""
+    if is_float(tensor.dtype.name) and np.isnan(tensor).any():
+        return np.where(np.isnan(tensor), np.zeros_like(tensor), tensor)
+    return tensor
+
+
+def _spread(tensor: Array) -> Array:
+    """Below 128, as in an example of zeros and ones, a byte that lost its type does not show."""
+    if tensor.dtype != np.uint8 or (tensor >= 128).any():
+        return tensor
+    return np.asarray(np.random.default_rng(0).integers(0, 256, tensor.shape), np.uint8)
 
 
 def _shrink(tensor: Array) -> Array:

@@ -17,7 +17,7 @@ from ..model import Model, Tensors, is_float, random_tensor, with_noise
 from ..onnx_import.function import axis_names, import_model
 from ..onnx_import.graph import node_name, operator_name, opset_versions
 from ..shapes import Input, InputOptions
-from .onnx_reference import Reference, find_grids, find_random_values, precision_of
+from .onnx_reference import Reference, declared_dtype, find_grids, find_random_values, precision_of
 
 # Earlier operator sets broadcast by attributes.
 _OLDEST_OPSET = 7
@@ -86,14 +86,19 @@ class OnnxModel(Model):
             try:
                 self.run(candidate)
             except UserError as error:
-                self._refusal = self._refusal or str(error)
+                # The last is the largest, which says more than that size 1 is too small.
+                self._refusal = str(error)
             else:
                 return candidate
         return None
 
     def why_unchecked(self) -> str | None:
         """A file does not say which values its inputs may have, such as a shape's."""
-        return f"no example suits the model: {self._refusal}" if self._example is None else None
+        if self._example is not None:
+            return None
+        is_dynamic = any(each.dynamic for each in self.inputs)
+        advice = " (--shape with --dynamic gives other sizes to try)" if is_dynamic else ""
+        return f"no example suits the model{advice}: {self._refusal}"
 
     def _candidates(self) -> Iterator[Tensors]:
         sizes = _LARGER_SIZES if any(each.dynamic - {0} for each in self.inputs) else ()
@@ -133,7 +138,11 @@ class OnnxModel(Model):
         return {"symbolic axes of size 37": self._example_of(37)}
 
     def covers(self, tensors: Tensors) -> bool:
-        """Whether axes of one name have one size, and no scale is 0."""
+        """Whether axes of one name have one size, no scale is 0, and codes fit their bits."""
+        for value in self._model.graph.input:
+            x = tensors[value.name]
+            if x.dtype == np.uint8 and (x.astype(declared_dtype(value)) != x).any():
+                return False
         grids = (tensors[name] for name in find_grids(self._model) if name in tensors)
         if any(is_float(x.dtype.name) and not x.all() for x in grids):
             return False
@@ -203,7 +212,7 @@ def _describe(value: Any) -> Input:
     if not value.type.HasField("tensor_type"):
         raise UserError(f"input '{value.name}' is not a tensor")
     tensor = value.type.tensor_type
-    dtype = str(storage(np.dtype(onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type))))
+    dtype = str(storage(declared_dtype(value)))
     if not tensor.HasField("shape"):
         return Input(value.name, None, dtype)
     sizes = [axis.dim_value if axis.HasField("dim_value") else -1 for axis in tensor.shape.dim]
@@ -222,4 +231,6 @@ def _set_input_shapes(graph: Any, inputs: Sequence[Input]) -> None:
         value.type.CopyFrom(onnx.helper.make_tensor_type_proto(element, shape))
     del graph.value_info[:]
     for value in graph.output:
-        value.type.tensor_type.ClearField("shape")
+        # Clearing would give an output without a type an invalid one.
+        if value.type.tensor_type.HasField("shape"):
+            value.type.tensor_type.ClearField("shape")

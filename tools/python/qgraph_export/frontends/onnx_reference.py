@@ -49,7 +49,9 @@ class Reference:
         """Returns the results, with a byte for each element of fewer bits."""
         graph = self._model.graph
         with explained(f"run the model in {self.name}"), np.errstate(all="ignore"):
-            inputs = {x.name: tensors[x.name].astype(_dtype(x), copy=False) for x in graph.input}
+            inputs = {
+                x.name: tensors[x.name].astype(declared_dtype(x), copy=False) for x in graph.input
+            }
             results = map(np.asarray, (self._session or self._evaluator).run(None, inputs))
             return {
                 value.name: result.astype(storage(result.dtype), copy=False)
@@ -74,7 +76,7 @@ class Reference:
         import onnxruntime
 
         values = [*self._model.graph.input, *self._model.graph.output]
-        if any(x.type.tensor_type.elem_type and _dtype(x).kind == "V" for x in values):
+        if any(x.type.tensor_type.elem_type and declared_dtype(x).kind == "V" for x in values):
             return None
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -148,7 +150,8 @@ def _rounds(node: Any) -> bool:
     return "Quantize" in node.op_type or node.op_type.startswith(("QLinear", "QGemm"))
 
 
-def _dtype(value: Any) -> Any:
+def declared_dtype(value: Any) -> Any:
+    """Returns the element type of a graph's input or output."""
     return np.dtype(onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type))
 
 
