@@ -159,10 +159,10 @@ qrt_status qrt_cuda_program_upload(qrt_context *context,
                                    qrt_cuda_program *program, void **data,
                                    int64_t bytes);
 void qrt_cuda_program_destroy(qrt_cuda_program *program);
-/// Gives each of `rows` rows 1 thread or a block of `lanes` in whole warps, as
-/// far as a grid reaches. The kernel's parameters are a place for the address
-/// of a message, which qrt_cuda_synchronize reports; `messages`; `rows`; and
-/// the low bytes of each of `count` arguments.
+/// Gives each of `rows` rows 1 thread or a block of 32 `lanes`, as far as a
+/// grid reaches. The kernel's parameters are a place for the address of a
+/// message, which qrt_cuda_synchronize reports; `messages`; `rows`; and the low
+/// bytes of each of `count` arguments.
 qrt_status qrt_cuda_launch(qrt_context *context,
                            const qrt_cuda_program *program, int64_t kernel,
                            int64_t rows, int64_t lanes,

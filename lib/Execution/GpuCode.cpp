@@ -83,12 +83,6 @@ static FailureOr<std::string> compileToPtx(gpu::GPUModuleOp kernels) {
   if (failed(passes.run(*holder)))
     return failure();
   kernels.walk(makeRootExact);
-  // The driver could otherwise give a thread more registers than a block has.
-  kernels.walk([&](LLVM::LLVMFuncOp function) {
-    if (function->hasAttr(NVVM::NVVMDialect::getKernelFuncAttrName()))
-      function->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(),
-                        DenseI32ArrayAttr::get(context, kMostBlockLanes));
-  });
 
   // Most math ops call the toolkit's libdevice.
   llvm::Expected<std::string> toolkit = findCudaToolkit();

@@ -137,14 +137,6 @@ void GpuKernels::add(func::FuncOp function, Block &body) {
   b.setInsertionPointToEnd(&entry);
   gpu::ReturnOp::create(b);
 
-  kernel.walk([&](memref::AllocaOp op) {
-    if (!gpu::GPUDialect::hasWorkgroupMemoryAddressSpace(op.getType()))
-      return;
-    op.replaceAllUsesWith(
-        kernel.addWorkgroupAttribution(op.getType(), op.getLoc()));
-    op.erase();
-  });
-
   kernel.walk([&](cf::AssertOp op) {
     std::string text = op.getMsg().str() + '\0';
     size_t offset = std::min(messages.find(text), messages.size());

@@ -15,9 +15,6 @@ constexpr int64_t kMaxKernelWords = 509;
 /// The words that a kernel's argument takes.
 int64_t countWords(Type type);
 
-/// The most threads in a block of a generated kernel.
-constexpr int32_t kMostBlockLanes = 512;
-
 /// The gpu.module, and the global that machine code generation fills from it.
 constexpr StringLiteral kGpuModule = "qgraph_kernels", kGpuCode = "qgraph_ptx";
 

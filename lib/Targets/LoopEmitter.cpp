@@ -4,7 +4,6 @@
 #include "Dialect/Common.h"
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -37,13 +36,9 @@ Value LoopEmitter::import(OpFoldResult extent) {
 }
 
 void LoopEmitter::importOperands() {
-  Attribute space;
-  if (kernel.lanes != 1)
-    space = b.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup);
   for (Value local : kernel.locals) {
     auto type = MemRefType::get(getShape(local).drop_front(kernel.depth),
-                                getElementTypeOrSelf(local),
-                                MemRefLayoutAttrInterface(), space);
+                                getElementTypeOrSelf(local));
     imported.map(local, Value(memref::AllocaOp::create(
                             b, type, b.getI64IntegerAttr(64))));
   }

@@ -32,17 +32,13 @@ struct LoopKernel {
   SmallVector<Stage, 0> stages;
   /// How many leading loops the stages share; together they count the rows.
   unsigned depth = 0;
-  /// Buffers that hold one row at a time, on the stack or in shared memory.
+  /// Buffers that hold one row at a time, on the stack.
   SmallVector<Value> locals;
-  /// On a GPU, the threads that share a row: 1, or a block of whole warps. It
-  /// is dynamic if the rows' length is.
+  /// On a GPU, the threads that share a row: 1 or a warp.
   int64_t lanes = 1;
 };
 
 constexpr int64_t kWarpLanes = 32;
-
-Value multiplyExtents(RuntimeBuilder &builder, int64_t factor,
-                      ArrayRef<OpFoldResult> extents);
 
 /// Builds `(begin, end, arguments...) -> message or null`, outside any module,
 /// and appends the values that the caller must pass.
@@ -54,8 +50,6 @@ func::FuncOp emitGpuLoops(const LoopKernel &kernel, RuntimeBuilder &builder,
                           SmallVectorImpl<Value> &arguments);
 /// Whether a warp does the stage's reduction better than one thread.
 bool isWorthAWarp(const Stage &stage);
-/// The threads of the block that takes a row. It folds for static rows.
-Value emitBlockLanes(const LoopKernel &kernel, RuntimeBuilder &builder);
 
 } // namespace mlir::qgraph
 

@@ -61,15 +61,6 @@ static void chooseLoopOrder(Stage &stage, bool isForGpu) {
   llvm::append_range(stage.order, others);
 }
 
-static std::string describeMismatch(Operation *op, OpFoldResult extent) {
-  auto name = op->getLoc()->findInstanceOf<NameLoc>();
-  std::optional<int64_t> fixed = getConstantIntValue(extent);
-  return "the input shapes do not fit " +
-         (name ? "'" + escapeControls(name.getName()) + "'" : "an op") +
-         (fixed ? ": a size must be " + std::to_string(*fixed)
-                : ": its operands differ in size");
-}
-
 /// Linalg leaves disagreeing dynamic sizes undefined; here they fail the run.
 static Stage createStage(linalg::LinalgOp op, bool isForGpu) {
   Stage stage;
@@ -95,7 +86,7 @@ static Stage createStage(linalg::LinalgOp op, bool isForGpu) {
             arith::CmpIOp::create(
                 b, arith::CmpIPredicate::eq, cast<Value>(size),
                 getValueOrCreateConstantIndexOp(b, op.getLoc(), extent)),
-            describeMismatch(op, extent));
+            "two sizes that must be equal differ");
   }
   return stage;
 }
@@ -223,7 +214,8 @@ static void lengthenRows(LoopKernel &kernel) {
     --kernel.depth;
 }
 
-static void findLocals(LoopKernel &kernel, int64_t freeBytes) {
+static void findLocals(LoopKernel &kernel) {
+  int64_t stackBytes = int64_t{64} * 1024;
   DenseSet<Operation *> members;
   llvm::MapVector<Value, bool> followsRows;
   for (const Stage &stage : kernel.stages) {
@@ -245,31 +237,28 @@ static void findLocals(LoopKernel &kernel, int64_t freeBytes) {
       continue;
     int64_t bytes = ShapedType::getNumElements(row) *
                     getStorageBytes(getElementTypeOrSelf(buffer));
-    if (bytes <= freeBytes) {
-      freeBytes -= bytes;
+    if (bytes <= stackBytes) {
+      stackBytes -= bytes;
       kernel.locals.push_back(buffer);
     }
   }
 }
 
-/// A thread takes an element if all stages have the same ones, and else a block
-/// takes a row. Returns the lanes.
-static Value chooseLanes(LoopKernel &kernel, RuntimeBuilder &b) {
+/// A thread takes an element if all stages have the same ones, and else a warp
+/// takes a row.
+static void chooseLanes(LoopKernel &kernel) {
   unsigned depth = kernel.stages.front().parallelDepth;
   auto suitsThread = [&](const Stage &stage) {
     return stage.parallelDepth == depth && !isWorthAWarp(stage);
   };
   if (llvm::all_of(kernel.stages, suitsThread) &&
-      (kernel.stages.size() == 1 || canShareRows(kernel.stages, depth))) {
+      (kernel.stages.size() == 1 || canShareRows(kernel.stages, depth)))
     kernel.depth = depth;
-    return arith::ConstantIndexOp::create(b, 1);
-  }
-  Value lanes = emitBlockLanes(kernel, b);
-  kernel.lanes = getConstantIntValue(lanes).value_or(ShapedType::kDynamic);
-  return lanes;
+  else
+    kernel.lanes = kWarpLanes;
 }
 
-Value multiplyExtents(RuntimeBuilder &b, int64_t factor,
+static Value multiply(RuntimeBuilder &b, int64_t factor,
                       ArrayRef<OpFoldResult> extents) {
   Value product = arith::ConstantIndexOp::create(b, factor);
   for (OpFoldResult extent : extents)
@@ -287,8 +276,8 @@ static Value emitRowCost(LoopKernel &kernel, RuntimeBuilder &b) {
     for (Operation &step : *stage.op.getBlock())
       steps += step.getName().getDialectNamespace() == "math" ? 16 : 1;
     cost = b.createOrFold<arith::AddIOp>(
-        cost, multiplyExtents(
-                  b, steps, ArrayRef(stage.extents).drop_front(kernel.depth)));
+        cost,
+        multiply(b, steps, ArrayRef(stage.extents).drop_front(kernel.depth)));
   }
   return cost;
 }
@@ -314,23 +303,14 @@ static void describeRows(const LoopKernel &kernel, qkernel::LaunchOp op) {
 static void launch(LoopKernel kernel, RuntimeBuilder &b) {
   if (kernel.stages.empty())
     return;
+  if (b.isForGpu()) {
+    chooseLanes(kernel);
+  } else {
+    lengthenRows(kernel);
+    findLocals(kernel);
+  }
   b.setLoc(kernel.stages.front().op.getLoc());
   b.setInsertionPoint(kernel.stages.back().op);
-  // A GPU takes the lanes of a row in place of its cost.
-  Value cost;
-  if (b.isForGpu()) {
-    // More would keep a multiprocessor from holding many threads.
-    constexpr int64_t kBytesPerLane = 80;
-    cost = chooseLanes(kernel, b);
-    int64_t lanes =
-        ShapedType::isDynamic(kernel.lanes) ? kWarpLanes : kernel.lanes;
-    findLocals(kernel, kBytesPerLane * lanes);
-  } else {
-    constexpr int64_t kStackBytes = int64_t{64} * 1024;
-    lengthenRows(kernel);
-    findLocals(kernel, kStackBytes);
-    cost = emitRowCost(kernel, b);
-  }
 
   SmallVector<Value> arguments;
   func::FuncOp function =
@@ -348,9 +328,12 @@ static void launch(LoopKernel kernel, RuntimeBuilder &b) {
     function->setAttr(kNoAliasAttr, b.getUnitAttr());
   function = b.addDeduplicated(function);
 
+  Value cost = b.isForGpu() ? arith::ConstantIndexOp::create(b, kernel.lanes)
+                            : emitRowCost(kernel, b);
+
   auto op = qkernel::LaunchOp::create(
       b, function.getName(),
-      multiplyExtents(
+      multiply(
           b, 1,
           ArrayRef(kernel.stages.front().extents).take_front(kernel.depth)),
       cost, arguments);

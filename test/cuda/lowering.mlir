@@ -1,6 +1,5 @@
 // RUN: split-file %s %t
 // RUN: quant-opt %t/good.mlir --quant-lower=target=cuda | quant-opt | FileCheck %t/good.mlir --implicit-check-not=qrt_cpu
-// RUN: quant-opt %t/long.mlir --quant-lower=target=cuda | quant-opt | FileCheck %t/long.mlir
 // RUN: not quant-opt %t/heap.mlir --quant-lower=target=cuda 2>&1 | FileCheck %t/heap.mlir
 // RUN: quant-opt %t/scalar.mlir --quant-lower=target=cuda | FileCheck %t/scalar.mlir
 // RUN: quant-opt %t/bodies.mlir --quant-lower=target=cuda | FileCheck %t/bodies.mlir
@@ -38,30 +37,6 @@ func.func @main(%x: tensor<?x8xf32>) -> tensor<?x100xf32> {
   %y = linalg.matmul ins(%x, %w : tensor<?x8xf32>, tensor<8x100xf32>) outs(%zeros : tensor<?x100xf32>) -> tensor<?x100xf32>
   %p = linalg.softmax dimension(1) ins(%y : tensor<?x100xf32>) outs(%empty : tensor<?x100xf32>) -> tensor<?x100xf32>
   return %p : tensor<?x100xf32>
-}
-
-//--- long.mlir
-// A long row gets eight warps, and its exponentials stay in shared memory. A
-// dynamic row gets its block's size from the host.
-// CHECK-LABEL: func.func @main_run
-// CHECK: arith.minui
-// CHECK-LABEL: gpu.func @kernel_0
-// CHECK-SAME: workgroup({{.*}}memref<2048xf32, #gpu.address_space<workgroup>>
-// CHECK: %[[LANES:.*]] = arith.constant 256 : index
-// CHECK: scf.for {{.*}} step %[[LANES]]
-// CHECK: gpu.all_reduce
-// CHECK-LABEL: gpu.func @kernel_1
-// CHECK: %[[BLOCK:.*]] = gpu.block_dim x
-// CHECK: scf.for {{.*}} step %[[BLOCK]]
-// CHECK: gpu.all_reduce
-func.func @main(%x: tensor<3x2048xf32>, %y: tensor<5x?xf32>) -> (tensor<3x2048xf32>, tensor<5x?xf32>) {
-  %c1 = arith.constant 1 : index
-  %length = tensor.dim %y, %c1 : tensor<5x?xf32>
-  %long = tensor.empty() : tensor<3x2048xf32>
-  %any = tensor.empty(%length) : tensor<5x?xf32>
-  %p = linalg.softmax dimension(1) ins(%x : tensor<3x2048xf32>) outs(%long : tensor<3x2048xf32>) -> tensor<3x2048xf32>
-  %q = linalg.softmax dimension(1) ins(%y : tensor<5x?xf32>) outs(%any : tensor<5x?xf32>) -> tensor<5x?xf32>
-  return %p, %q : tensor<3x2048xf32>, tensor<5x?xf32>
 }
 
 //--- heap.mlir

@@ -13,10 +13,9 @@ using namespace qrt::cuda;
 
 /// A kernel's parameters may take 4 KiB.
 static constexpr int64_t kMaxParameters = 512;
-static constexpr int kWarp = 32, kBlock = 128, kMostLanes = 1024;
-/// The kernels loop over what so many blocks for each multiprocessor leave,
-/// which is cheaper than starting more.
-static constexpr int64_t kMostBlocksEach = 64;
+static constexpr int kWarp = 32, kBlock = 128;
+/// The kernels loop over what a grid of this many blocks leaves.
+static constexpr int64_t kMaxBlocks = 1 << 20;
 
 namespace {
 struct Constant : Allocated {
@@ -135,15 +134,12 @@ qrt_status qrt_cuda_launch(qrt_context *handle, const qrt_cuda_program *program,
     const void *parameters[kMaxParameters] = {&fault, &program->messages,
                                               &rows};
     constexpr int64_t kOwn = 3;
-    bool isBlockOrThread =
-        lanes == 1 || (lanes > 0 && lanes <= kMostLanes && lanes % kWarp == 0);
-    if (kernel < 0 || kernel >= program->kernelCount || !isBlockOrThread ||
-        count < 0 || count > kMaxParameters - kOwn ||
-        (count != 0 && !arguments))
-      return check.reject("expected one of the program's kernels, 1 lane or up "
-                          "to %d in whole warps, and at most %" PRId64
-                          " arguments",
-                          kMostLanes, kMaxParameters - kOwn);
+    if (kernel < 0 || kernel >= program->kernelCount ||
+        (lanes != 1 && lanes != kWarp) || count < 0 ||
+        count > kMaxParameters - kOwn || (count != 0 && !arguments))
+      return check.reject("expected one of the program's kernels, 1 or %d "
+                          "lanes, and at most %" PRId64 " arguments",
+                          kWarp, kMaxParameters - kOwn);
     if (rows == 0 || context.skipsWork)
       return QRT_OK;
     for (int64_t index = 0; index < count; ++index)
@@ -152,8 +148,8 @@ qrt_status qrt_cuda_launch(qrt_context *handle, const qrt_cuda_program *program,
     return context.check(
         consumeError(cudaLaunchKernel(
             program->kernels.data<cudaKernel_t>()[kernel],
-            dim3(std::min(blocks, kMostBlocksEach * context.multiprocessors)),
-            dim3(lanes == 1 ? kBlock : lanes), const_cast<void **>(parameters),
+            dim3(std::min(blocks, kMaxBlocks)),
+            dim3(lanes == 1 ? kBlock : kWarp), const_cast<void **>(parameters),
             0, cudaStream_t(context.stream))),
         "launch a kernel");
   };
