@@ -51,7 +51,7 @@ struct TileCounts {
 };
 } // namespace
 
-/// The constants are fitted to `qrt-cuda-bench --tilings` on an H100.
+/// The constants are rough, from `qrt-cuda-bench --tilings` on an H200.
 static int64_t estimateCycles(const Context &context, const Tiling &tiling,
                               const ByteJob &job) {
   constexpr int kCyclesPerColumn = 4, kCopiedPerCycle = 1024;

@@ -61,7 +61,7 @@ bool PackedPlan::layOut(const Context &context) {
          sizeRing(context);
 }
 
-/// The constants are fitted to `qrt-cuda-bench --tilings` on an H100.
+/// The constants are rough, from `qrt-cuda-bench --tilings` on an H200.
 int64_t PackedPlan::estimateCycles(const Context &context) const {
   constexpr int kStepCycles = 500, kStepPerRow = 6, kLoneStepCycles = 150;
   constexpr int kTileCycles = 1000, kEpiloguePerRow = 15;
