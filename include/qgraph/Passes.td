@@ -241,8 +241,9 @@ def Quantize : Stage<"quantize"> {
   let summary = "Stages 0 to 3, with the algorithms that keep accuracy";
   let description = [{
     Samples fit one function: `entry`, else the only public one with layers, else
-    `main`. Under a static scheme, other public functions stay float, with a
-    warning.
+    `main`. Or they have a folder for each function, which is then quantized on
+    its own. Under a static scheme, public functions without samples stay float,
+    with a warning.
 
     Given samples, it runs its result beside float, widens layers if that is far
     off, and gives a summary as a remark.

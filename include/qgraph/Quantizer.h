@@ -123,6 +123,8 @@ public:
 
   /// A layer follows the first rule that accepts it, else the settings above.
   Quantizer &addRule(Rule rule);
+  /// Rules and annotators leave the layers of this function as they are.
+  Quantizer &skipFunction(StringRef name);
   /// Callbacks run after the annotators, in the order added.
   Quantizer &addCallback(Callback callback);
   /// Takes settings and rules from a YAML recipe, or reports what is wrong.
@@ -142,6 +144,7 @@ private:
   const Target *target = nullptr;
   std::vector<Rule> rules;
   std::vector<Callback> callbacks;
+  llvm::StringSet<> skippedFunctions;
 };
 
 /// The annotations that need a range. A compiler with an executor of its own

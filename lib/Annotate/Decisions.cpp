@@ -22,6 +22,23 @@ static bool accepts(const Rule &rule, const Layer &layer) {
   return !rule.filter || rule.filter(layer);
 }
 
+static const Rule *findRule(ArrayRef<Rule> rules, const Layer &layer) {
+  return llvm::find_if(rules,
+                       [&](const Rule &rule) { return accepts(rule, layer); });
+}
+
+static void warnOfHiddenRules(ModuleOp module, ArrayRef<Rule> rules,
+                              ArrayRef<Layer> layers) {
+  DenseSet<const Rule *> followed;
+  for (const Layer &layer : layers)
+    followed.insert(findRule(rules, layer));
+  for (const Rule &rule : rules.drop_back())
+    if (!followed.contains(&rule))
+      emitWarning(rule.location.value_or(module.getLoc()))
+          << rule.description
+          << " has no effect, since earlier rules take all of its layers";
+}
+
 static std::optional<LayerConfig> getLinearConfig(MLIRContext *context,
                                                   const Rule &rule) {
   const Scheme *scheme =
@@ -93,6 +110,7 @@ LogicalResult checkRules(ModuleOp module, ArrayRef<Rule> rules,
                    ? "; --quant-list-layers shows the kinds and shapes"
                    : suggest(rule.namePattern, names));
   }
+  warnOfHiddenRules(module, rules, layers);
   return checkWeightOptions(module, rules);
 }
 
@@ -215,17 +233,14 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
                                  const TargetConstraints &constraints) {
   MLIRContext *context = module.getContext();
   std::vector<Decision> decisions;
-  DenseSet<const Rule *> followed;
   DenseSet<Operation *> routing = findRouterLayers(layers);
   FirstChoices first(layers, rules, constraints.runsEveryScheme);
   Rule wider = rules.back();
   bool warned = false;
   for (const Layer &layer : layers) {
     layer.anchor->setAttr(kLayerAttr, StringAttr::get(context, layer.name));
-    const Rule *rule =
-        llvm::find_if(rules, [&](const Rule &r) { return accepts(r, layer); });
+    const Rule *rule = findRule(rules, layer);
     bool isDefault = rule == &rules.back();
-    followed.insert(rule);
     if (StringRef scheme = first.getScheme(layer);
         isDefault && !scheme.empty()) {
       wider.scheme = scheme;
@@ -266,12 +281,6 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
       layer.anchor->removeAttr(kReasonAttr);
     }
   }
-
-  for (const Rule &rule : rules.drop_back())
-    if (!followed.contains(&rule))
-      emitWarning(rule.location.value_or(module.getLoc()))
-          << rule.description
-          << " has no effect, since earlier rules take all of its layers";
   return decisions;
 }
 

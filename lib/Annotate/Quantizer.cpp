@@ -68,6 +68,11 @@ Quantizer &Quantizer::addRule(Rule rule) {
   return *this;
 }
 
+Quantizer &Quantizer::skipFunction(StringRef name) {
+  skippedFunctions.insert(name);
+  return *this;
+}
+
 Quantizer &Quantizer::addCallback(Callback callback) {
   callbacks.push_back(std::move(callback));
   return *this;
@@ -122,7 +127,13 @@ LogicalResult Quantizer::annotate(ModuleOp module) const {
   if (failed(borderSpec))
     return failure();
 
-  warnOfPlainProducts(module, layers);
+  for (auto function : module.getOps<FunctionOpInterface>())
+    if (!skippedFunctions.contains(function.getName()))
+      warnOfPlainProducts(function, layers);
+  llvm::erase_if(layers, [&](const Layer &layer) {
+    auto function = layer.anchor->getParentOfType<func::FuncOp>();
+    return function && skippedFunctions.contains(function.getName());
+  });
   std::vector<Decision> decisions =
       applyRules(module, allRules, layers, constraints);
   limitToIntegerRegions(decisions, quantizedOutputs ? *borderSpec : nullptr);
@@ -145,6 +156,7 @@ LogicalResult Quantizer::annotate(ModuleOp module) const {
   SmallVector<func::FuncOp> borders;
   for (auto function : module.getOps<func::FuncOp>())
     if ((quantizedInputs || quantizedOutputs) && function.isPublic() &&
+        !skippedFunctions.contains(function.getName()) &&
         function.symbolKnownUseEmpty(module))
       borders.push_back(function);
 

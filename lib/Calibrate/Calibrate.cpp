@@ -308,10 +308,21 @@ struct CalibratePass : impl::QuantCalibrateBase<CalibratePass> {
     if (succeeded(sites) && sites->empty() && !calibration.empty())
       emitWarning(module.getLoc()) << "no site needs calibration, so '"
                                    << calibration.getValue() << "' is not read";
-    if (failed(sites) ||
-        failed(calibrate(module, {calibration, entry, threads, holdOut},
-                         {*statistics, saveStatistics})))
-      signalPassFailure();
+    if (failed(sites))
+      return signalPassFailure();
+    std::vector<std::string> entries =
+        findSampledEntries(module, calibration, entry);
+    if (entries.size() > 1 &&
+        (!statistics.empty() || !saveStatistics.empty())) {
+      emitError(module.getLoc())
+          << "'" << calibration.getValue()
+          << "' has samples for several functions, so statistics need entry=";
+      return signalPassFailure();
+    }
+    for (const std::string &each : entries)
+      if (failed(calibrate(module, {calibration, each, threads, holdOut},
+                           {*statistics, saveStatistics})))
+        return signalPassFailure();
   }
 };
 } // namespace

@@ -3,8 +3,8 @@
 #include "Calibrate/Sampling.h"
 #include "Annotate/Annotations.h"
 #include "Dialect/Common.h"
-
 #include "Execution/Entry.h"
+#include "Formats/InputFiles.h"
 #include "Layers/Kinds.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
@@ -42,6 +42,17 @@ FailureOr<func::FuncOp> findSampledFunction(ModuleOp module, StringRef entry) {
   return findEntry(module, entry);
 }
 
+std::vector<std::string> findSampledEntries(ModuleOp module, StringRef path,
+                                            StringRef entry) {
+  std::vector<std::string> entries;
+  for (auto function : module.getOps<func::FuncOp>())
+    if (function.isPublic() && getSamplesOf(function.getName(), path) != path)
+      entries.push_back(function.getName().str());
+  if (!entry.empty() || entries.empty())
+    return {entry.str()};
+  return entries;
+}
+
 FailureOr<ChosenSamples> ChosenSamples::open(func::FuncOp function,
                                              const Sampling &sampling) {
   auto module = function->getParentOfType<ModuleOp>();
@@ -61,8 +72,9 @@ FailureOr<ChosenSamples> ChosenSamples::open(func::FuncOp function,
     inputs.back().isOverwritten =
         isOverwritten(function, argument.getArgNumber());
   }
-  auto reader = SampleReader::open(sampling.path, inputs,
-                                   hasDynamicBatch(module, inputs));
+  auto reader =
+      SampleReader::open(getSamplesOf(function.getName(), sampling.path),
+                         inputs, hasDynamicBatch(module, inputs));
   if (!reader)
     return emitError(loc) << llvm::toString(reader.takeError());
   ChosenSamples samples(loc, std::move(*reader));

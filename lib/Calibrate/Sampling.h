@@ -36,6 +36,11 @@ struct Sampling {
 /// with layers, else `main`.
 FailureOr<func::FuncOp> findSampledFunction(ModuleOp module, StringRef entry);
 
+/// The public functions that have a folder of their own among the samples at
+/// `path`. Just `entry` if that is not empty, or if none has.
+std::vector<std::string> findSampledEntries(ModuleOp module, StringRef path,
+                                            StringRef entry);
+
 class ChosenSamples {
 public:
   /// Reports samples that do not fit the function.

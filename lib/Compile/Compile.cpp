@@ -87,6 +87,65 @@ static LogicalResult checkWeightsAreBound(ModuleOp module, StringRef entry) {
                   "library that takes it with each run";
 }
 
+namespace {
+/// What the library's files are made of.
+struct LibraryParts {
+  Library library;
+  Runtime runtime;
+  Objects objects;
+  SmallVector<ArrayRef<char>> constants;
+  /// The bytes of the constants that the IR does not store as they are read.
+  std::vector<std::vector<char>> copies;
+};
+} // namespace
+
+static llvm::Error addFunction(LibraryParts &parts, ModuleOp source,
+                               StringRef entry, std::string prefix,
+                               const CompileOptions &options,
+                               ArrayRef<Cpu> cpus) {
+  if (!options.takesWeights && failed(checkWeightsAreBound(source, entry)))
+    return makeReportedError();
+  OwningOpRef<ModuleOp> module = source.clone();
+  FailureOr<Program> program = lowerEntry(*module, options.target, entry);
+  if (failed(program))
+    return makeReportedError();
+  if (llvm::Error error =
+          findRuntime(program->runsOnGpu()).moveInto(parts.runtime))
+    return error;
+  auto constants = getConstantBytes(source.getLoc(), *program, parts.copies);
+  if (failed(constants))
+    return makeReportedError();
+  llvm::append_range(parts.constants, *constants);
+  std::vector<LibraryFunction> &functions = parts.library.functions;
+  llvm::Expected<Objects> objects =
+      compileVariants(*module, program->name, functions.size(), cpus);
+  if (!objects)
+    return objects.takeError();
+  llvm::move(*objects, std::back_inserter(parts.objects));
+  functions.push_back({std::move(prefix), std::move(*program)});
+  return llvm::Error::success();
+}
+
+static llvm::Expected<LibraryParts>
+compileFunctions(ModuleOp module, const CompileOptions &options,
+                 ArrayRef<Cpu> cpus) {
+  std::vector<std::string> entries =
+      options.entries.empty() ? findDefaultEntries(module) : options.entries;
+  LibraryParts parts;
+  parts.library.name = options.name;
+  for (auto [entry, identifier] :
+       llvm::zip_equal(entries, getIdentifiers(entries))) {
+    if (llvm::count(entries, entry) > 1)
+      return llvm::createStringError("--entry names '" + entry + "' twice");
+    std::string prefix =
+        entries.size() == 1 ? options.name : options.name + "_" + identifier;
+    if (llvm::Error error =
+            addFunction(parts, module, entry, prefix, options, cpus))
+      return error;
+  }
+  return parts;
+}
+
 llvm::Error compileModel(ModuleOp module, const CompileOptions &options,
                          StringRef folder) {
   if (llvm::Error error = checkModelName(options.name))
@@ -120,41 +179,26 @@ llvm::Error compileModel(ModuleOp module, const CompileOptions &options,
     return llvm::createStringError(
         "a library is for target 'cpu' or 'cuda'; run '" + options.target +
         "' with quant-run");
-  if (!options.takesWeights &&
-      failed(checkWeightsAreBound(module, options.entry)))
-    return makeReportedError();
-  FailureOr<Program> program =
-      lowerEntry(module, options.target, options.entry);
-  if (failed(program))
-    return makeReportedError();
-  llvm::Expected<Runtime> runtime = findRuntime(program->runsOnGpu());
-  if (!runtime)
-    return runtime.takeError();
-  std::vector<std::vector<char>> copies;
-  auto constants = getConstantBytes(module.getLoc(), *program, copies);
-  if (failed(constants))
-    return makeReportedError();
-  WeightsImage weights(*constants);
-
-  Objects objects;
+  llvm::Expected<LibraryParts> parts = compileFunctions(module, options, *cpus);
+  if (!parts)
+    return parts.takeError();
+  const Library &library = parts->library;
+  WeightsImage weights(parts->constants);
   if (llvm::Error error =
-          compileVariants(module, program->name, *cpus).moveInto(objects))
+          compileInterface(library, *cpus, weights.getChecksum())
+              .moveInto(parts->objects.emplace_back()))
     return error;
-  if (llvm::Error error =
-          compileInterface(options.name, *program, *cpus, weights.getChecksum())
-              .moveInto(objects.emplace_back()))
-    return error;
-  auto library = (options.isStatic ? linkStatic : linkShared)(
-      *linker, *runtime, libraryName, objects,
-      getExportedSymbols(options.name, *program));
-  if (!library)
-    return library.takeError();
+  auto binary = (options.isStatic ? linkStatic : linkShared)(
+      *linker, parts->runtime, libraryName, parts->objects,
+      getExportedSymbols(library));
+  if (!binary)
+    return binary.takeError();
 
-  std::string header = writeHeader(options.name, *program);
+  std::string header = writeHeader(library);
   return writeFolder(folder,
                      {{options.name + ".weights", weights.getPieces()},
                       {options.name + ".h", {header}},
-                      {libraryName, {(*library)->getBuffer()}}},
+                      {libraryName, {(*binary)->getBuffer()}}},
                      stale);
 }
 

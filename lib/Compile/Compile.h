@@ -11,8 +11,8 @@ namespace mlir::qgraph {
 struct CompileOptions {
   /// The prefix of the symbols, and the stem of the files.
   std::string name;
-  /// Empty picks the only public function, else `main`.
-  std::string entry;
+  /// Empty picks `main` if there is one, else every public function.
+  std::vector<std::string> entries;
   /// `portable`, `native` or one of LLVM's names.
   std::string cpu;
   /// The C compiler that links. Empty looks for one.
@@ -23,8 +23,8 @@ struct CompileOptions {
   bool takesWeights = false;
 };
 
-/// Writes the three files into `folder`. `module` is at any stage, and is
-/// lowered in place. Its faults are reported as MLIR diagnostics.
+/// Writes the three files into `folder`. `module` is at any stage. Its
+/// faults are reported as MLIR diagnostics.
 llvm::Error compileModel(ModuleOp module, const CompileOptions &options,
                          StringRef folder);
 

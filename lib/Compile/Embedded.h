@@ -11,6 +11,8 @@ namespace mlir::qgraph {
 llvm::StringRef getRuntimeArchive();
 /// Model.h.in
 llvm::StringRef getHeaderTemplate();
+/// What the header says of each function.
+llvm::StringRef getFunctionTemplate();
 /// What the header of a library for a GPU has in addition.
 llvm::StringRef getStreamTemplate();
 /// qrt/dltensor.h

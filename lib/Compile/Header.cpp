@@ -18,46 +18,69 @@ static std::string listTensors(StringRef prefix, StringRef role,
   std::string text;
   llvm::raw_string_ostream os(text);
   os << "enum {\n";
-  for (auto [index, name, enumerator, tensor] :
-       llvm::enumerate(names, getEnumerators(names), tensors)) {
+  for (auto [index, name, identifier, tensor] :
+       llvm::enumerate(names, getIdentifiers(names), tensors)) {
     // With the name escaped and the type last, the comment ends with its line.
     os << "  /// \"";
     llvm::printEscapedString(name, os);
     os << "\": " << formatType(tensor.dtype, tensor.shape)
        << (quantizations[index] ? ", quantized" : "")
        << (llvm::is_contained(overwritten, index) ? ", updated in place" : "")
-       << "\n  " << prefix << "_" << role.upper() << "_" << enumerator << " = "
-       << index << ",\n";
+       << "\n  " << prefix << "_" << role.upper() << "_"
+       << StringRef(identifier).upper() << " = " << index << ",\n";
   }
   os << "  " << prefix << "_NUM_" << role.upper() << "S = " << tensors.size()
      << "\n};";
   return text;
 }
 
-std::string writeHeader(StringRef name, const Program &program) {
-  std::string prefix = name.upper();
-  llvm::StringMap<std::string> fields = {
-      {"name", name.str()},
-      {"NAME", prefix},
+using Fields = llvm::StringMap<std::string>;
+
+/// Replaces each `@field@`.
+static std::string fillTemplate(StringRef text, const Fields &fields) {
+  SmallVector<StringRef> parts;
+  text.split(parts, '@');
+  std::string filled;
+  for (auto [index, part] : llvm::enumerate(parts))
+    filled += index % 2 ? fields.at(part) : part.str();
+  return filled;
+}
+
+static std::string declareFunction(const LibraryFunction &function,
+                                   Fields fields) {
+  static constexpr StringLiteral kStreamInstance = R"(
+/// Likewise, on `stream`, a cudaStream_t, instead of the default stream.
+int32_t @prefix@_create_stream_instance(@name@_model *model, void *stream,
+    @name@_instance **instance);)";
+  const Program &program = function.program;
+  std::string prefix = StringRef(function.prefix).upper();
+  fields["prefix"] = function.prefix;
+  fields["inputs"] =
+      listTensors(prefix, "input", program.inputs, program.inputQuantization,
+                  program.mutableInputs);
+  fields["outputs"] = listTensors(prefix, "output", program.outputs,
+                                  program.outputQuantization);
+  fields["stream_instance"] =
+      program.runsOnGpu() ? fillTemplate(kStreamInstance, fields) : "";
+  return fillTemplate(getFunctionTemplate(), fields);
+}
+
+std::string writeHeader(const Library &library) {
+  bool onGpu = library.runsOnGpu();
+  Fields fields = {
+      {"name", library.name},
+      {"NAME", StringRef(library.name).upper()},
       {"dltensor", getDlTensorHeader().split('\n').second.trim().str()},
-      {"inputs", listTensors(prefix, "input", program.inputs,
-                             program.inputQuantization, program.mutableInputs)},
-      {"outputs", listTensors(prefix, "output", program.outputs,
-                              program.outputQuantization)}};
-  auto fill = [&](StringRef text) {
-    SmallVector<StringRef> parts;
-    text.split(parts, '@');
-    std::string filled;
-    for (auto [index, part] : llvm::enumerate(parts))
-      filled += index % 2 ? fields.at(part) : part.str();
-    return filled;
-  };
-  bool onGpu = program.runsOnGpu();
-  fields["libraries"] =
-      onGpu ? "-lcudart -lcublasLt -lstdc++ -lm" : "-l:libgomp.so.1 -lm -ldl";
-  fields["memory"] = onGpu ? "GPU" : "host";
-  fields["streams"] = onGpu ? "\n" + fill(getStreamTemplate()) : "";
-  return fill(getHeaderTemplate());
+      {"libraries",
+       onGpu ? "-lcudart -lcublasLt -lstdc++ -lm" : "-l:libgomp.so.1 -lm -ldl"},
+      {"memory", onGpu ? "GPU" : "host"}};
+  fields["streams"] =
+      onGpu ? "\n" + fillTemplate(getStreamTemplate(), fields) : "";
+  std::string functions;
+  for (const LibraryFunction &function : library.functions)
+    functions += "\n" + declareFunction(function, fields);
+  fields["functions"] = functions;
+  return fillTemplate(getHeaderTemplate(), fields);
 }
 
 bool isGeneratedHeader(StringRef name, StringRef text) {

@@ -3,11 +3,11 @@
 #ifndef QGRAPH_LIB_COMPILE_HEADER_H
 #define QGRAPH_LIB_COMPILE_HEADER_H
 
-#include "Targets/Program.h"
+#include "Compile/Library.h"
 
 namespace mlir::qgraph {
 
-std::string writeHeader(StringRef name, const Program &program);
+std::string writeHeader(const Library &library);
 /// Whether `text` starts with the banner of `writeHeader`.
 bool isGeneratedHeader(StringRef name, StringRef text);
 

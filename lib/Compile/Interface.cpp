@@ -29,36 +29,46 @@ static llvm::FunctionType *getLlvmType(llvm::LLVMContext &context,
                                  /*isVarArg=*/false);
 }
 
-/// Calls visit(name, null pointer of the runtime's function type) for each.
-template <typename Visitor>
-static void forEachExport(const Program &program, Visitor visit) {
+/// The runtime's name for an exported function, and a null pointer of its type.
 #define VISIT(name) visit(#name, decltype (&qrt::deploy::qrt_model_##name)())
+
+template <typename Visitor>
+static void forEachSharedExport(const Library &library, Visitor visit) {
   VISIT(load);
   VISIT(unload);
-  VISIT(create_instance);
   VISIT(destroy_instance);
   VISIT(run);
   VISIT(result);
   VISIT(last_error);
+  if (library.runsOnGpu())
+    VISIT(synchronize);
+}
+
+template <typename Visitor>
+static void forEachExport(const LibraryFunction &function, Visitor visit) {
+  VISIT(create_instance);
   VISIT(input_name);
   VISIT(output_name);
   VISIT(input_type);
   VISIT(output_type);
   VISIT(input_quantization);
   VISIT(output_quantization);
-  if (program.runsOnGpu()) {
+  if (function.program.runsOnGpu())
     VISIT(create_stream_instance);
-    VISIT(synchronize);
-  }
-#undef VISIT
 }
 
-std::vector<std::string> getExportedSymbols(StringRef name,
-                                            const Program &program) {
+#undef VISIT
+
+std::vector<std::string> getExportedSymbols(const Library &library) {
   std::vector<std::string> symbols;
-  forEachExport(program, [&](StringRef function, auto) {
-    symbols.push_back((name + "_" + function).str());
-  });
+  auto listAfter = [&](StringRef prefix) {
+    return [&symbols, prefix](StringRef name, auto) {
+      symbols.push_back((prefix + "_" + name).str());
+    };
+  };
+  forEachSharedExport(library, listAfter(library.name));
+  for (const LibraryFunction &function : library.functions)
+    forEachExport(function, listAfter(function.prefix));
   return symbols;
 }
 
@@ -88,20 +98,27 @@ public:
   explicit DescriptionBuilder(llvm::Module &module)
       : module(module), b(module.getContext()) {}
 
-  llvm::Constant *build(const Program &program, ArrayRef<Cpu> cpus,
-                        uint64_t checksum) {
+  /// Call it for each of the library's functions, in order.
+  llvm::Constant *addFunction(const Program &program, ArrayRef<Cpu> cpus) {
     SmallVector<int64_t> inputOf = program.mutableInputs;
     inputOf.resize(program.outputs.size(), -1);
     SmallVector<int64_t> outputOf(program.inputs.size(), -1);
     for (auto [output, input] : llvm::enumerate(inputOf))
       if (input >= 0 && static_cast<size_t>(input) < outputOf.size())
         outputOf[input] = output;
-    return store(record(
+    functions.push_back(store(record(
         {ports(program.inputs, program.inputQuantization, "input", outputOf),
          ports(program.outputs, program.outputQuantization, "output", inputOf),
-         variants(cpus), b.getInt64(checksum),
+         variants(cpus), b.getInt64(constantCount),
          b.getInt64(program.constants.size()), b.getInt64(program.layerCount),
-         loadSteps(program)}));
+         loadSteps(program)})));
+    constantCount += program.constants.size();
+    return functions.back();
+  }
+
+  llvm::Constant *finish(uint64_t checksum) {
+    return store(record(
+        {list(functions), b.getInt64(checksum), b.getInt64(constantCount)}));
   }
 
 private:
@@ -166,7 +183,7 @@ private:
                                               b.getInt64(cpu.features)};
       for (StringRef suffix : kProgramSuffixes)
         fields.push_back(module.getOrInsertGlobal(
-            getVariantSymbol(index, suffix), b.getInt8Ty()));
+            getVariantSymbol(functions.size(), index, suffix), b.getInt8Ty()));
       items.push_back(record(fields));
     }
     return list(items);
@@ -182,6 +199,8 @@ private:
 
   llvm::Module &module;
   llvm::IRBuilder<> b;
+  SmallVector<llvm::Constant *> functions;
+  size_t constantCount = 0;
 };
 } // namespace
 
@@ -203,25 +222,32 @@ static void defineForwarder(llvm::Module &module, const Twine &name,
 }
 
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-compileInterface(StringRef name, const Program &program, ArrayRef<Cpu> cpus,
+compileInterface(const Library &library, ArrayRef<Cpu> cpus,
                  uint64_t checksum) {
   // This code runs before the runtime has checked the CPU.
   llvm::Expected<Cpu> baseline = getBaselineCpu();
   if (!baseline)
     return baseline.takeError();
   llvm::LLVMContext context;
-  llvm::Module module(name, context);
+  llvm::Module module(library.name, context);
   module.setDataLayout(baseline->machine->createDataLayout());
   module.setTargetTriple(baseline->machine->getTargetTriple());
 
-  llvm::Constant *description =
-      DescriptionBuilder(module).build(program, cpus, checksum);
-  forEachExport(program, [&](StringRef function, auto type) {
-    defineForwarder(module, name + "_" + function,
-                    module.getOrInsertFunction(("qrt_model_" + function).str(),
-                                               getLlvmType(context, type)),
-                    description);
-  });
+  auto forwardTo = [&](StringRef prefix, llvm::Constant *description) {
+    return [&, prefix, description](StringRef name, auto type) {
+      defineForwarder(module, prefix + "_" + name,
+                      module.getOrInsertFunction(("qrt_model_" + name).str(),
+                                                 getLlvmType(context, type)),
+                      description);
+    };
+  };
+  DescriptionBuilder builder(module);
+  for (const LibraryFunction &function : library.functions)
+    forEachExport(function,
+                  forwardTo(function.prefix,
+                            builder.addFunction(function.program, cpus)));
+  forEachSharedExport(library,
+                      forwardTo(library.name, builder.finish(checksum)));
   return llvm::orc::SimpleCompiler(*baseline->machine)(module);
 }
 

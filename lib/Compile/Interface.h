@@ -4,19 +4,17 @@
 #define QGRAPH_LIB_COMPILE_INTERFACE_H
 
 #include "Compile/Cpu.h"
-#include "Targets/Program.h"
+#include "Compile/Library.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 namespace mlir::qgraph {
 
-/// The functions that Model.h.in declares.
-std::vector<std::string> getExportedSymbols(StringRef name,
-                                            const Program &program);
+/// The functions that the library's header declares.
+std::vector<std::string> getExportedSymbols(const Library &library);
 
-/// An object that defines them, with the program's qrt::deploy::Description.
+/// An object that defines them, with the library's qrt::deploy::Description.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-compileInterface(StringRef name, const Program &program, ArrayRef<Cpu> cpus,
-                 uint64_t checksum);
+compileInterface(const Library &library, ArrayRef<Cpu> cpus, uint64_t checksum);
 
 } // namespace mlir::qgraph
 

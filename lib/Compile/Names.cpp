@@ -52,16 +52,16 @@ std::string getDefaultModelName(StringRef path) {
   return name;
 }
 
-std::vector<std::string> getEnumerators(ArrayRef<std::string> names) {
-  std::vector<std::string> enumerators;
+std::vector<std::string> getIdentifiers(ArrayRef<std::string> names) {
+  std::vector<std::string> identifiers;
   llvm::StringSet<> used;
   for (auto [index, name] : llvm::enumerate(names)) {
-    std::string enumerator = StringRef(joinWords(name)).upper();
-    while (enumerator.empty() || !used.insert(enumerator).second)
-      enumerator += (enumerator.empty() ? "" : "_") + std::to_string(index);
-    enumerators.push_back(std::move(enumerator));
+    std::string words = joinWords(name);
+    while (words.empty() || !used.insert(StringRef(words).upper()).second)
+      words += (words.empty() ? "" : "_") + std::to_string(index);
+    identifiers.push_back(std::move(words));
   }
-  return enumerators;
+  return identifiers;
 }
 
 } // namespace mlir::qgraph

@@ -15,8 +15,8 @@ llvm::Error checkModelName(StringRef name);
 /// A name that passes that check, from the stem of `path`.
 std::string getDefaultModelName(StringRef path);
 
-/// Distinct, upper-case ends of identifiers, one for each of `names`.
-std::vector<std::string> getEnumerators(ArrayRef<std::string> names);
+/// Ends of identifiers, one for each of `names`, that differ in upper case too.
+std::vector<std::string> getIdentifiers(ArrayRef<std::string> names);
 
 } // namespace mlir::qgraph
 

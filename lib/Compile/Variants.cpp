@@ -16,14 +16,17 @@ struct Job {
 };
 } // namespace
 
-std::string getVariantSymbol(size_t variant, StringRef suffix) {
-  return ("qgraph.cpu" + Twine(variant) + suffix).str();
+std::string getVariantSymbol(size_t function, size_t variant,
+                             StringRef suffix) {
+  return ("qgraph.function" + Twine(function) + ".cpu" + Twine(variant) +
+          suffix)
+      .str();
 }
 
 /// Gives each definition a name that no other variant has, and none that came
 /// from the model. Only the entry's functions stay external.
 static llvm::Error renameSymbols(llvm::Module &module, StringRef entry,
-                                 size_t variant) {
+                                 StringRef prefix) {
   SmallVector<llvm::Function *> functions;
   for (StringRef suffix : kProgramSuffixes) {
     functions.push_back(module.getFunction((entry + suffix).str()));
@@ -34,18 +37,18 @@ static llvm::Error renameSymbols(llvm::Module &module, StringRef entry,
   for (auto [index, global] : llvm::enumerate(module.global_values())) {
     if (global.isDeclaration())
       continue;
-    global.setName("cpu" + Twine(variant) + "." + Twine(index));
+    global.setName(prefix + "." + Twine(index));
     global.setLinkage(llvm::GlobalValue::InternalLinkage);
   }
   for (auto [function, suffix] : llvm::zip_equal(functions, kProgramSuffixes)) {
-    function->setName(getVariantSymbol(variant, suffix));
+    function->setName(prefix + suffix);
     function->setLinkage(llvm::GlobalValue::ExternalLinkage);
   }
   return llvm::Error::success();
 }
 
 llvm::Expected<Objects> compileVariants(ModuleOp module, StringRef entry,
-                                        ArrayRef<Cpu> cpus) {
+                                        size_t function, ArrayRef<Cpu> cpus) {
   if (failed(lowerToLlvmDialect(module)))
     return makeReportedError();
   std::vector<Job> jobs(cpus.size());
@@ -53,7 +56,8 @@ llvm::Expected<Objects> compileVariants(ModuleOp module, StringRef entry,
     job.module = translateModuleToLLVMIR(module, job.context);
     if (!job.module)
       return makeReportedError();
-    if (llvm::Error error = renameSymbols(*job.module, entry, variant))
+    if (llvm::Error error = renameSymbols(
+            *job.module, entry, getVariantSymbol(function, variant, "")))
       return error;
   }
   parallelFor(module.getContext(), 0, jobs.size(), [&](size_t variant) {

@@ -8,12 +8,13 @@
 
 namespace mlir::qgraph {
 
-/// The symbol of one of kProgramSuffixes in the code for CPU number `variant`.
-std::string getVariantSymbol(size_t variant, StringRef suffix);
+/// The symbol of one of kProgramSuffixes in the code of the library's function
+/// number `function` for CPU number `variant`.
+std::string getVariantSymbol(size_t function, size_t variant, StringRef suffix);
 
 /// Compiles the program `entry` of a stage 5 module, lowering it in place.
 llvm::Expected<Objects> compileVariants(ModuleOp module, StringRef entry,
-                                        ArrayRef<Cpu> cpus);
+                                        size_t function, ArrayRef<Cpu> cpus);
 
 } // namespace mlir::qgraph
 

@@ -36,8 +36,7 @@ FailureOr<Quantizer> createQuantizer(ModuleOp module,
 }
 
 LogicalResult annotate(ModuleOp module, const QuantAnnotateOptions &options,
-                       const Recipe &recipe) {
-  FailureOr<Quantizer> quantizer = createQuantizer(module, options, recipe);
+                       FailureOr<Quantizer> quantizer) {
   if (failed(quantizer) || failed(quantizer->annotate(module)))
     return failure();
   if (!options.target.empty())
@@ -54,11 +53,13 @@ struct AnnotatePass : impl::QuantAnnotateBase<AnnotatePass> {
   }
 
   void runOnOperation() override {
-    FailureOr<Recipe> read = readRecipeIfAny(getOperation(), recipe);
-    if (failed(read) || failed(annotate(getOperation(),
-                                        {scheme, perChannel, observer, recipe,
-                                         qat, target, groupSize, fallback},
-                                        *read)))
+    ModuleOp module = getOperation();
+    QuantAnnotateOptions options = {scheme, perChannel, observer,  recipe,
+                                    qat,    target,     groupSize, fallback};
+    FailureOr<Recipe> read = readRecipeIfAny(module, recipe);
+    if (failed(read) ||
+        failed(
+            annotate(module, options, createQuantizer(module, options, *read))))
       signalPassFailure();
   }
 };

@@ -15,8 +15,9 @@ FailureOr<Recipe> readRecipeIfAny(ModuleOp module, StringRef path);
 FailureOr<Quantizer> createQuantizer(ModuleOp module,
                                      const QuantAnnotateOptions &options,
                                      const Recipe &recipe);
+/// Annotates and validates with a quantizer that was created from `options`.
 LogicalResult annotate(ModuleOp module, const QuantAnnotateOptions &options,
-                       const Recipe &recipe);
+                       FailureOr<Quantizer> quantizer);
 
 } // namespace mlir::qgraph
 

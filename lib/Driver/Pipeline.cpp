@@ -81,7 +81,44 @@ Recipe Pipeline::getOwnRecipe() const {
 }
 
 FailureOr<Quantizer> Pipeline::createOwnQuantizer(ModuleOp module) const {
-  return createQuantizer(module, getAnnotateOptions(), getOwnRecipe());
+  return createQuantizer(module, getOwnRecipe());
+}
+
+FailureOr<Quantizer> Pipeline::createQuantizer(ModuleOp module,
+                                               const Recipe &rules) const {
+  FailureOr<Quantizer> quantizer =
+      qgraph::createQuantizer(module, getAnnotateOptions(), rules);
+  if (succeeded(quantizer))
+    for (StringRef function : skippedFunctions)
+      quantizer->skipFunction(function);
+  return quantizer;
+}
+
+Pipeline Pipeline::forFunction(ModuleOp module, StringRef entry,
+                               std::vector<std::string> skipped) const {
+  llvm::StringSet<> foreign;
+  for (const Layer &layer : findLayers(module))
+    if (auto function = layer.anchor->getParentOfType<func::FuncOp>();
+        function && llvm::is_contained(skipped, function.getName()))
+      foreign.insert(getGlobOf(layer.name));
+  Pipeline part = *this;
+  llvm::erase_if(part.recipe.rules, [&](const RecipeSection &rule) {
+    const RecipeEntry *name = rule.find("name");
+    return name && isWidened(rule) && foreign.contains(name->value);
+  });
+  part.options.entry = entry.str();
+  part.skippedFunctions = std::move(skipped);
+  part.scratch.protect(module);
+  return part;
+}
+
+void Pipeline::adoptChoices(ArrayRef<Pipeline> parts) {
+  recipe = getOwnRecipe();
+  for (const Pipeline &part : parts) {
+    llvm::copy_if(part.recipe.rules, std::back_inserter(recipe.rules),
+                  isWidened);
+    options.repair &= part.options.repair;
+  }
 }
 
 QuantAnnotateOptions Pipeline::getAnnotateOptions() const {
@@ -138,7 +175,8 @@ LogicalResult Pipeline::annotate(ModuleOp module) const {
 }
 
 LogicalResult Pipeline::annotate(ModuleOp module, const Recipe &rules) const {
-  if (failed(qgraph::annotate(module, getAnnotateOptions(), rules)))
+  if (failed(qgraph::annotate(module, getAnnotateOptions(),
+                              createQuantizer(module, rules))))
     return failure();
   return uses(Algorithm::Clip) ? clipWeights(module) : success();
 }

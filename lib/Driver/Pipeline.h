@@ -36,6 +36,13 @@ public:
   /// any number of mixes can share their work.
   void widen(const Layer &layer, StringRef key, StringRef value);
 
+  /// A pipeline for the function `entry` of a model that has samples for
+  /// several. It leaves the `skipped` functions as they are.
+  Pipeline forFunction(ModuleOp module, StringRef entry,
+                       std::vector<std::string> skipped) const;
+  /// Takes what those pipelines have chosen into this one's recipe.
+  void adoptChoices(ArrayRef<Pipeline> parts);
+
   LogicalResult rescale(ModuleOp module);
   LogicalResult annotate(ModuleOp module) const;
   /// Stages 1 to 3 of a rescaled model. Later calls reuse what the first one
@@ -45,6 +52,7 @@ public:
   QuantizeOptions options;
   Recipe recipe;
   SmallVector<Algorithm> algorithms;
+  std::vector<std::string> skippedFunctions;
   /// Whether the user has asked for no algorithm at all.
   bool isPlain = false;
   /// Each step frees what earlier ones made, and its module no longer uses.
@@ -57,6 +65,8 @@ private:
       : options(std::move(options)), recipe(std::move(recipe)) {}
   QuantAnnotateOptions getAnnotateOptions() const;
   Recipe getOwnRecipe() const;
+  FailureOr<Quantizer> createQuantizer(ModuleOp module,
+                                       const Recipe &rules) const;
   LogicalResult annotate(ModuleOp module, const Recipe &rules) const;
   /// Stage 2, with GPTQ before it and bias correction after.
   LogicalResult calibrate(ModuleOp module);

@@ -34,26 +34,30 @@ static LogicalResult checkSearch(ModuleOp module,
 }
 
 /// Marks each result as the recipe's key `logits` says, if it has one.
-static LogicalResult markLogits(ModuleOp module, const Pipeline &pipeline) {
-  const RecipeEntry *entry = pipeline.recipe.top.find("logits");
-  if (!entry)
+static LogicalResult markLogits(ModuleOp module, const Recipe &recipe,
+                                ArrayRef<std::string> entries) {
+  const RecipeEntry *key = recipe.top.find("logits");
+  if (!key)
     return success();
-  FailureOr<func::FuncOp> function =
-      findSampledFunction(module, pipeline.options.entry);
-  if (failed(function))
-    return failure();
-  SmallVector<std::string> names = getResultNames(*function);
-  SmallVector<StringRef> listed = entry->getItems();
+  SmallVector<StringRef> listed = key->getItems();
+  SmallVector<std::string> results;
+  for (StringRef entry : entries) {
+    FailureOr<func::FuncOp> function = findSampledFunction(module, entry);
+    if (failed(function))
+      return failure();
+    for (auto [index, name] : llvm::enumerate(getResultNames(*function))) {
+      function->setResultAttr(
+          index, kLogitsAttr,
+          BoolAttr::get(module.getContext(), llvm::is_contained(listed, name)));
+      results.push_back(name);
+    }
+  }
   for (StringRef name : listed)
-    if (!llvm::is_contained(names, name) &&
+    if (!llvm::is_contained(results, name) &&
         !(listed.size() == 1 && name.equals_insensitive("none")))
-      return emitError(entry->location)
+      return emitError(key->location)
              << "'logits' lists '" << name << "', which is no result"
-             << suggest(name, names);
-  for (auto [index, name] : llvm::enumerate(names))
-    function->setResultAttr(
-        index, kLogitsAttr,
-        BoolAttr::get(module.getContext(), llvm::is_contained(listed, name)));
+             << suggest(name, results);
   return success();
 }
 
@@ -84,6 +88,8 @@ static LogicalResult refuseBlankSamples(ModuleOp module,
 
 static LogicalResult runSearchOrRepair(ModuleOp module, Pipeline &pipeline) {
   QuantizeOptions &options = pipeline.options;
+  if (failed(refuseBlankSamples(module, pipeline)))
+    return failure();
   if (options.minSqnr == 0 && options.bitsPerWeight == 0)
     return checkAndRepair(module, pipeline);
   // The saved recipe must not repair what the search has chosen.
@@ -91,6 +97,36 @@ static LogicalResult runSearchOrRepair(ModuleOp module, Pipeline &pipeline) {
   return options.minSqnr != 0
              ? meetErrorBound(module, pipeline, options.minSqnr)
              : spendBits(module, pipeline, options.bitsPerWeight);
+}
+
+/// Each function is calibrated, checked and repaired on its own samples. Those
+/// that have none go with the first.
+static LogicalResult quantizeFunctions(ModuleOp module, Pipeline &pipeline,
+                                       ArrayRef<std::string> entries) {
+  QuantizeOptions &options = pipeline.options;
+  if (entries.size() == 1) {
+    options.entry = entries.front();
+    return runSearchOrRepair(module, pipeline);
+  }
+  if (!options.statistics.empty() || !options.saveStatistics.empty())
+    return emitError(module.getLoc())
+           << "'" << options.calibration
+           << "' has samples for several functions, so statistics need "
+              "--quant-calibrate, once for each entry=";
+  std::vector<Pipeline> parts;
+  for (StringRef entry : entries) {
+    std::vector<std::string> skipped;
+    for (auto function : module.getOps<func::FuncOp>())
+      if (StringRef name = function.getName();
+          name != entry &&
+          (!parts.empty() || llvm::is_contained(entries, name)))
+        skipped.push_back(name.str());
+    parts.push_back(pipeline.forFunction(module, entry, std::move(skipped)));
+    if (failed(runSearchOrRepair(module, parts.back())))
+      return failure();
+  }
+  pipeline.adoptChoices(parts);
+  return success();
 }
 
 static LogicalResult quantize(ModuleOp module, const QuantizeOptions &options,
@@ -120,9 +156,10 @@ static LogicalResult quantize(ModuleOp module, const QuantizeOptions &options,
            << "min-sqnr needs a float model to compare with, but this one is "
               "already annotated or quantized";
   FailureOr<Pipeline> pipeline = Pipeline::create(module, options, *recipe);
-  if (failed(pipeline) || failed(markLogits(module, *pipeline)) ||
-      failed(refuseBlankSamples(module, *pipeline)) ||
-      failed(runSearchOrRepair(module, *pipeline)))
+  std::vector<std::string> entries =
+      findSampledEntries(module, options.calibration, options.entry);
+  if (failed(pipeline) || failed(markLogits(module, *recipe, entries)) ||
+      failed(quantizeFunctions(module, *pipeline, entries)))
     return failure();
   if (saved) {
     pipeline->getWholeRecipe().print(saved->os());

@@ -3,6 +3,7 @@
 #include "Execution/Entry.h"
 #include "Dialect/Common.h"
 #include "Layers/Constants.h"
+#include "Support/HeldWarnings.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
@@ -43,6 +44,24 @@ FailureOr<func::FuncOp> findEntry(ModuleOp module, StringRef wanted) {
   if (failed(entry))
     return failure();
   return functions[*entry];
+}
+
+std::vector<std::string> findDefaultEntries(ModuleOp module) {
+  std::vector<std::string> names;
+  if (module->hasAttr(kProgramsAttr)) {
+    // Lowering an entry will report a malformed description.
+    HeldErrors repeatedLater(module.getContext());
+    for (const Program &program :
+         readPrograms(module).value_or(std::vector<Program>()))
+      names.push_back(program.name);
+  } else {
+    for (auto function : module.getOps<func::FuncOp>())
+      if (function.isPublic())
+        names.push_back(function.getName().str());
+  }
+  if (names.size() < 2 || llvm::is_contained(names, "main"))
+    return {""};
+  return names;
 }
 
 static LogicalResult lower(ModuleOp module, StringRef target, StringRef wanted,

@@ -11,6 +11,10 @@ namespace mlir::qgraph {
 /// An empty `entry` is the only public function, else `main`.
 FailureOr<func::FuncOp> findEntry(ModuleOp module, StringRef entry);
 
+/// The functions of a library for which none are named: every public one,
+/// unless an empty entry chooses among them. That is then the only element.
+std::vector<std::string> findDefaultEntries(ModuleOp module);
+
 /// Lowers `module` to stage 5 unless it is there, and takes the description of
 /// `entry` out of it.
 FailureOr<Program> lowerEntry(ModuleOp module, StringRef target,

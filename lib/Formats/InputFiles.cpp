@@ -5,15 +5,34 @@
 #include "Formats/QuantizationConfig.h"
 #include "Formats/Shards.h"
 #include "Formats/TensorFile.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 
 namespace mlir::qgraph {
 
+std::string getSamplesOf(StringRef function, StringRef path) {
+  if (!path.empty())
+    if (auto entries = llvm::expectedToOptional(listFolder(path)))
+      for (std::string &entry : *entries)
+        if (llvm::sys::path::filename(entry) == function &&
+            llvm::sys::fs::is_directory(entry))
+          return entry;
+  return path.str();
+}
+
+static void addTensorFiles(StringRef folder, std::vector<std::string> &files) {
+  if (auto entries = llvm::expectedToOptional(listFolder(folder)))
+    llvm::copy_if(*entries, std::back_inserter(files), [](StringRef entry) {
+      return getFormatOfPath(entry).has_value();
+    });
+}
+
 std::vector<std::string> listSampleFiles(StringRef path) {
   std::vector<std::string> files = {path.str()};
+  addTensorFiles(path, files);
   if (auto entries = llvm::expectedToOptional(listFolder(path)))
-    for (std::string &entry : *entries)
-      if (getFormatOfPath(entry))
-        files.push_back(std::move(entry));
+    for (StringRef entry : *entries)
+      addTensorFiles(entry, files);
   return files;
 }
 
@@ -28,7 +47,7 @@ std::vector<std::string> listCheckpointFiles(StringRef path) {
     return files;
   for (StringRef name : kIndexNames)
     files.push_back(joinPath(folder, name));
-  llvm::append_range(files, listSampleFiles(folder));
+  addTensorFiles(folder, files);
   if (auto shards = llvm::expectedToOptional(listShards(folder)))
     for (Shard &shard : *shards)
       files.push_back(std::move(shard.path));

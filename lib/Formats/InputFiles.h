@@ -10,11 +10,14 @@
 
 namespace mlir::qgraph {
 
-/// `path`, and the tensor files in it if it is a folder. Whatever is wrong with
-/// it is left for its reader to report.
+/// The folder named `function` inside `path` if there is one, else `path`.
+std::string getSamplesOf(StringRef function, StringRef path);
+
+/// `path`, and if it is a folder, the tensor files in it and in its folders.
+/// Whatever is wrong with it is left for its reader to report.
 std::vector<std::string> listSampleFiles(StringRef path);
 
-/// The same, with a checkpoint's index, its shards and its configs.
+/// `path`, with a checkpoint's tensor files, its index and its configs.
 std::vector<std::string> listCheckpointFiles(StringRef path);
 
 } // namespace mlir::qgraph

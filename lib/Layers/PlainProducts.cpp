@@ -103,13 +103,13 @@ static std::string describeProduct(Operation *op) {
               : "this '" + op->getName().getStringRef().str() + "'";
 }
 
-void warnOfPlainProducts(ModuleOp module, ArrayRef<Layer> layers) {
+void warnOfPlainProducts(Operation *model, ArrayRef<Layer> layers) {
   DenseSet<Operation *> matched;
   for (const Layer &layer : layers)
     matched.insert_range(layer.ops);
   SmallVector<std::pair<Operation *, double>> plain;
   double total = 0;
-  module.walk([&](Operation *op) {
+  model->walk([&](Operation *op) {
     double work = estimateKernelWork(op) * countTrips(op);
     if (auto loops = dyn_cast<linalg::LinalgOp>(op);
         loops && sumsProducts(loops)) {

@@ -16,7 +16,7 @@ double countTrips(Operation *op);
 
 /// Names each contraction and convolution that is neither a kernel op nor one
 /// of `layers`, with its share of the module's multiply-adds.
-void warnOfPlainProducts(ModuleOp module, ArrayRef<Layer> layers = {});
+void warnOfPlainProducts(Operation *model, ArrayRef<Layer> layers = {});
 
 } // namespace mlir::qgraph
 

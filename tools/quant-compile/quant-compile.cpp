@@ -25,9 +25,9 @@ struct Options {
       "name",
       cl::desc("Prefix of the symbols and files (default: the model's stem)"),
       cl::value_desc("name"), cl::cat(category)};
-  cl::opt<std::string> entry{
+  cl::list<std::string> entries{
       "entry",
-      cl::desc("Function to compile (default: the only public one, else main)"),
+      cl::desc("A function to compile (default: main, else every public one)"),
       cl::value_desc("name"), cl::cat(category)};
   cl::opt<std::string> target{"target", cl::desc("cpu (default) or cuda"),
                               cl::init("cpu"), cl::value_desc("name"),
@@ -75,7 +75,7 @@ static llvm::Error run(int argc, char **argv) {
                          ? options.name
                          : getDefaultModelName(options.model);
   return compileModel(*module,
-                      {name, options.entry, options.cpu, options.linker,
+                      {name, options.entries, options.cpu, options.linker,
                        options.isStatic, options.target, options.takesWeights},
                       options.output);
 }

@@ -128,7 +128,9 @@ static llvm::Expected<Inputs> openInputs(StringRef path, const Model &model) {
   Inputs inputs;
   if (!path.empty()) {
     if (llvm::Error error =
-            SampleReader::open(path, arguments).moveInto(inputs.reader))
+            SampleReader::open(
+                getSamplesOf(model.getExecutable().getEntry(), path), arguments)
+                .moveInto(inputs.reader))
       return error;
   } else if (!arguments.empty()) {
     std::string types;

@@ -66,8 +66,10 @@ void acceptAndSummarize(Trials &trials, Trial &trial, StringRef note) {
   std::string text;
   llvm::raw_string_ostream os(text);
   size_t samples = trials.getJudge().getSamples().size();
-  os << "checked on " << samples << (samples == 1 ? " sample" : " samples")
-     << "\n  "
+  os << "checked ";
+  if (!trials.getPipeline().skippedFunctions.empty())
+    os << "'" << escapeControls(trials.getSource().getName()) << "' ";
+  os << "on " << samples << (samples == 1 ? " sample" : " samples") << "\n  "
      << (trial.verdict.outputs.size() == 1 ? "" : "the worst output: ")
      << describeWorst(trial.verdict) << "\n  weights "
      << formatBytes(trial.verdict.weightBytes) << ", from "

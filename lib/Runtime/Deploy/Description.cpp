@@ -17,34 +17,32 @@ static const Quantization *quantizationOf(const List<Port> &ports,
   return nameOf(ports, index) ? ports.items[index].quantization : nullptr;
 }
 
-const char *qrt_model_input_name(const Description *description,
-                                 int32_t index) {
-  return nameOf(description->inputs, index);
+const char *qrt_model_input_name(const Function *function, int32_t index) {
+  return nameOf(function->inputs, index);
 }
 
-const char *qrt_model_output_name(const Description *description,
-                                  int32_t index) {
-  return nameOf(description->outputs, index);
+const char *qrt_model_output_name(const Function *function, int32_t index) {
+  return nameOf(function->outputs, index);
 }
 
-const qrt_dltensor *qrt_model_input_type(const Description *description,
+const qrt_dltensor *qrt_model_input_type(const Function *function,
                                          int32_t index) {
-  return typeOf(description->inputs, index);
+  return typeOf(function->inputs, index);
 }
 
-const qrt_dltensor *qrt_model_output_type(const Description *description,
+const qrt_dltensor *qrt_model_output_type(const Function *function,
                                           int32_t index) {
-  return typeOf(description->outputs, index);
+  return typeOf(function->outputs, index);
 }
 
-const Quantization *qrt_model_input_quantization(const Description *description,
+const Quantization *qrt_model_input_quantization(const Function *function,
                                                  int32_t index) {
-  return quantizationOf(description->inputs, index);
+  return quantizationOf(function->inputs, index);
 }
 
-const Quantization *
-qrt_model_output_quantization(const Description *description, int32_t index) {
-  return quantizationOf(description->outputs, index);
+const Quantization *qrt_model_output_quantization(const Function *function,
+                                                  int32_t index) {
+  return quantizationOf(function->outputs, index);
 }
 
 } // namespace qrt::deploy

@@ -2,7 +2,8 @@
 //
 // quant-compile emits one Description into each library, beside its own copy of
 // the runtime, so this layout is free to change. Function `x` of the model's
-// header forwards to qrt_model_x, with the description as the first argument.
+// header forwards to qrt_model_x, with the description of the library, or of
+// one of its functions, as the first argument.
 //
 //===----------------------------------------------------------------------===//
 
@@ -59,16 +60,23 @@ struct LoadStep {
   int64_t reads;
 };
 
-struct Description {
+struct Function {
   List<Port> inputs, outputs;
   /// The first that the CPU supports is used.
   List<Variant> variants;
-  /// That of the weights file which belongs to this code.
-  uint64_t checksum;
+  /// Where its constants start in the weights file.
+  int64_t firstConstant;
   int64_t constantCount;
   int64_t layerCount;
   /// In order.
   List<LoadStep> loadSteps;
+};
+
+struct Description {
+  List<const Function *> functions;
+  /// Those of the weights file which belongs to this code.
+  uint64_t checksum;
+  int64_t constantCount;
 };
 
 /// The status for a weights file that cannot be used. It leaves room for more
@@ -94,10 +102,9 @@ extern "C" {
 qrt_status qrt_model_load(const Description *description, const char *path,
                           const LoadOptions *options, Model **model);
 void qrt_model_unload(const Description *description, Model *model);
-qrt_status qrt_model_create_instance(const Description *description,
-                                     Model *model, int32_t threads,
-                                     Instance **instance);
-qrt_status qrt_model_create_stream_instance(const Description *description,
+qrt_status qrt_model_create_instance(const Function *function, Model *model,
+                                     int32_t threads, Instance **instance);
+qrt_status qrt_model_create_stream_instance(const Function *function,
                                             Model *model, void *stream,
                                             Instance **instance);
 qrt_status qrt_model_synchronize(const Description *description,
@@ -111,17 +118,16 @@ qrt_status qrt_model_result(const Description *description,
                             const Instance *instance, int32_t index,
                             qrt_dltensor *result);
 const char *qrt_model_last_error(const Description *description);
-const char *qrt_model_input_name(const Description *description, int32_t index);
-const char *qrt_model_output_name(const Description *description,
-                                  int32_t index);
-const qrt_dltensor *qrt_model_input_type(const Description *description,
+const char *qrt_model_input_name(const Function *function, int32_t index);
+const char *qrt_model_output_name(const Function *function, int32_t index);
+const qrt_dltensor *qrt_model_input_type(const Function *function,
                                          int32_t index);
-const qrt_dltensor *qrt_model_output_type(const Description *description,
+const qrt_dltensor *qrt_model_output_type(const Function *function,
                                           int32_t index);
-const Quantization *qrt_model_input_quantization(const Description *description,
+const Quantization *qrt_model_input_quantization(const Function *function,
                                                  int32_t index);
-const Quantization *
-qrt_model_output_quantization(const Description *description, int32_t index);
+const Quantization *qrt_model_output_quantization(const Function *function,
+                                                  int32_t index);
 }
 
 } // namespace qrt::deploy

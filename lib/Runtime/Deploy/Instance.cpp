@@ -6,6 +6,7 @@
 #include "Deploy/DlPack.h"
 #include "Deploy/Model.h"
 
+#include <algorithm>
 #include <cinttypes>
 
 namespace qrt::deploy {
@@ -13,13 +14,12 @@ namespace qrt::deploy {
 struct Instance : Allocated {
   qrt_status run(List<qrt_dltensor> inputs, List<qrt_dltensor> outputs);
 
-  const Description &description() const { return model->description; }
   qrt_tensor *arguments() const { return tensors.data<qrt_tensor>(); }
-  qrt_tensor *results() const {
-    return arguments() + description().inputs.size;
-  }
+  qrt_tensor *results() const { return arguments() + function->inputs.size; }
 
   Owned<Model> model;
+  const Function *function = nullptr;
+  const LoadedFunction *loaded = nullptr;
   Owned<qrt_context> context;
   /// The arguments, then the results, whose shapes borrowed results point to.
   Buffer tensors;
@@ -49,7 +49,6 @@ qrt_status Instance::bind(const Checker &check, const char *name,
   QRT_TRY(checkDevice(*context, check, name, given.device));
   QRT_TRY(fromDlPack(check, name, given, port.type, tensor));
   if (countElements(tensor) != 0 && lendsMemory(*context, tensor.data))
-
     return check.reject("%s is a result borrowed from this instance, which the "
                         "run would overwrite; copy it first",
                         name);
@@ -70,7 +69,7 @@ static bool overlap(const qrt_tensor &first, const qrt_tensor &second) {
 
 qrt_status Instance::checkUpdatedInput(const Checker &check,
                                        int64_t index) const {
-  for (int64_t other = 0; other < description().inputs.size; ++other)
+  for (int64_t other = 0; other < function->inputs.size; ++other)
     if (other != index && overlap(arguments()[index], arguments()[other]))
       return check.reject("input %" PRId64 " is updated in place, so it must "
                           "not overlap input %" PRId64,
@@ -86,9 +85,9 @@ qrt_status Instance::checkSuppliedOutput(const Checker &check,
     return check.reject("output %" PRId64 " must not overlap %s %" PRId64,
                         index, role, other);
   };
-  for (int64_t other = 0; other < description().inputs.size; ++other) {
+  for (int64_t other = 0; other < function->inputs.size; ++other) {
     const qrt_tensor &input = arguments()[other];
-    bool isInPlace = other == description().outputs.items[index].alias &&
+    bool isInPlace = other == function->outputs.items[index].alias &&
                      output.data == input.data;
     if (!isInPlace && overlap(output, input))
       return reject("input", other);
@@ -103,7 +102,7 @@ qrt_status Instance::run(List<qrt_dltensor> inputs,
                          List<qrt_dltensor> outputs) {
   hasResults = false;
   Checker check(*context, "run");
-  const Description &ports = description();
+  const Function &ports = *function;
   QRT_TRY(checkArray(check, "inputs", inputs, ports.inputs.size));
   if (outputs.items)
     QRT_TRY(checkArray(check, "outputs", outputs, ports.outputs.size));
@@ -122,8 +121,8 @@ qrt_status Instance::run(List<qrt_dltensor> inputs,
     QRT_TRY(checkSuppliedOutput(check, i));
   }
 
-  qrt_status status = model->code->run(
-      context.get(), model->table.data<void *>(), arguments(), results());
+  qrt_status status = loaded->code->run(
+      context.get(), loaded->table.data<void *>(), arguments(), results());
   if (status == QRT_MODEL_ERROR)
     describeFailedInputs(*context, arguments(), inputs.size, [&](size_t i) {
       const Port &port = ports.inputs.items[i];
@@ -133,39 +132,42 @@ qrt_status Instance::run(List<qrt_dltensor> inputs,
   return status;
 }
 
-static qrt_status createInstance(const Description *description, Model *model,
+static qrt_status createInstance(const Function *function, Model *model,
                                  Placement placement, Instance **result) {
   qrt_context &errors = threadErrors();
   Checker check(errors, "create_instance");
   QRT_TRY(check.present("a place for the instance", result));
   *result = nullptr;
   QRT_TRY(check.present("a model", model));
-  if (&model->description != description)
+  List<const Function *> functions = model->description.functions;
+  const auto *found = std::find(functions.begin(), functions.end(), function);
+  if (found == functions.end())
     return check.reject("the model belongs to another library");
   std::unique_ptr<Instance> instance(new Instance);
   if (!instance)
     return errors.fail(QRT_OUT_OF_MEMORY, "cannot allocate an instance");
   ++model->owners;
   instance->model.reset(model);
+  instance->function = function;
+  instance->loaded = &model->functions[found - functions.begin()];
   placement.device = model->device;
   QRT_TRY(createContext(placement, instance->context));
   QRT_TRY(instance->tensors.reserve(
-      errors, (description->inputs.size + description->outputs.size) *
-                  sizeof(qrt_tensor)));
+      errors,
+      (function->inputs.size + function->outputs.size) * sizeof(qrt_tensor)));
   *result = instance.release();
   return QRT_OK;
 }
 
-qrt_status qrt_model_create_instance(const Description *description,
-                                     Model *model, int32_t threads,
-                                     Instance **result) {
-  return createInstance(description, model, {threads, 0, nullptr}, result);
+qrt_status qrt_model_create_instance(const Function *function, Model *model,
+                                     int32_t threads, Instance **result) {
+  return createInstance(function, model, {threads, 0, nullptr}, result);
 }
 
-qrt_status qrt_model_create_stream_instance(const Description *description,
+qrt_status qrt_model_create_stream_instance(const Function *function,
                                             Model *model, void *stream,
                                             Instance **result) {
-  return createInstance(description, model, {0, 0, stream}, result);
+  return createInstance(function, model, {0, 0, stream}, result);
 }
 
 void qrt_model_destroy_instance(const Description *, Instance *instance) {
@@ -177,7 +179,7 @@ static qrt_status checkInstance(const Checker &check,
                                 const Instance *instance) {
   if (!instance)
     return check.present("an instance", instance);
-  if (&instance->description() != description)
+  if (&instance->model->description != description)
     return check.reject("the instance belongs to another library");
   return QRT_OK;
 }
@@ -204,9 +206,10 @@ qrt_status qrt_model_result(const Description *description,
   QRT_TRY(check.present("a place for the result", result));
   *result = {};
   QRT_TRY(checkInstance(check, description, instance));
-  if (index < 0 || index >= description->outputs.size)
+  int64_t count = instance->function->outputs.size;
+  if (index < 0 || index >= count)
     return check.reject("expected an index in [0, %" PRId64 "), but got %d",
-                        description->outputs.size, index);
+                        count, index);
   if (!instance->hasResults)
     return check.reject("the instance has not run, or its last run failed");
   *result = toDlPack(instance->results()[index]);

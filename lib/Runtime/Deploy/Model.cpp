@@ -35,7 +35,7 @@ qrt_status createContext(const Placement &placement,
   return publish(status, created);
 }
 
-Model::~Model() {
+LoadedFunction::~LoadedFunction() {
   if (table.data())
     code->destroy(table.data<void *>());
 }
@@ -45,10 +45,10 @@ void Releaser::operator()(Model *model) const {
     delete model;
 }
 
-static qrt_status chooseCode(Model &model) {
+static qrt_status chooseCode(const Function &function, LoadedFunction &loaded) {
   const char *missing = nullptr;
-  for (const Variant &variant : model.description.variants) {
-    model.code = &variant;
+  for (const Variant &variant : function.variants) {
+    loaded.code = &variant;
     missing = findMissingFeature(variant.features);
     if (!missing)
       return QRT_OK;
@@ -56,7 +56,7 @@ static qrt_status chooseCode(Model &model) {
   return threadErrors().fail(
       QRT_UNSUPPORTED,
       "the model was compiled for the CPU '%s', but this one lacks %s",
-      model.code->cpu, missing);
+      loaded.code->cpu, missing);
 }
 
 namespace {
@@ -64,43 +64,42 @@ namespace {
 /// layer is in memory twice.
 struct Loader {
   qrt_status takeSteps(int64_t preparedLayers) {
-    for (; next != model.description.loadSteps.end() &&
+    for (; next != function.loadSteps.end() &&
            next->preparedLayers <= preparedLayers;
          ++next) {
+      int64_t stored = function.firstConstant + next->constant;
       if (next->reads)
-        QRT_TRY(
-            model.file.hold(context, next->constant,
-                            model.table.data<const void *>()[next->constant]));
+        QRT_TRY(file.hold(context, stored, table[next->constant]));
       else
-        model.file.release(next->constant);
+        file.release(stored);
     }
     return QRT_OK;
   }
 
-  Model &model;
+  const Function &function;
+  WeightsFile &file;
+  const void **table;
   qrt_context &context;
-  const LoadStep *next = model.description.loadSteps.begin();
+  const LoadStep *next = function.loadSteps.begin();
   int64_t layers = 0;
 };
 } // namespace
 
-static qrt_status prepare(Model &model, qrt_context &context) {
-  int64_t slots =
-      model.description.constantCount + model.description.layerCount;
-  QRT_TRY(model.table.reserve(context, slots * sizeof(void *)));
-  std::fill_n(model.table.data<void *>(), slots, nullptr);
+static qrt_status prepare(const Function &function, LoadedFunction &loaded,
+                          WeightsFile &file, qrt_context &context) {
+  int64_t slots = function.constantCount + function.layerCount;
+  QRT_TRY(loaded.table.reserve(context, slots * sizeof(void *)));
+  std::fill_n(loaded.table.data<void *>(), slots, nullptr);
 
-  Loader loader = {model, context};
+  Loader loader = {function, file, loaded.table.data<const void *>(), context};
   context.userData = &loader;
   context.onLayerPrepared = [](void *self) {
     Loader &loader = *static_cast<Loader *>(self);
     return loader.takeSteps(++loader.layers);
   };
   QRT_TRY(loader.takeSteps(0));
-  QRT_TRY(model.code->prepare(&context, model.table.data<void *>()));
-  QRT_TRY(loader.takeSteps(INT64_MAX));
-  model.file.close();
-  return QRT_OK;
+  QRT_TRY(loaded.code->prepare(&context, loaded.table.data<void *>()));
+  return loader.takeSteps(INT64_MAX);
 }
 
 qrt_status qrt_model_load(const Description *description, const char *path,
@@ -116,17 +115,24 @@ qrt_status qrt_model_load(const Description *description, const char *path,
   Owned<qrt_context> context;
   QRT_TRY(createContext({chosen.threads, chosen.device, nullptr}, context));
   Owned<Model> model(new Model(*description));
-  if (!model)
+  if (model)
+    model->functions.reset(new LoadedFunction[description->functions.size]);
+  if (!model || !model->functions)
     return errors.fail(QRT_OUT_OF_MEMORY, "cannot allocate a model");
 
   model->device = chosen.device;
-  QRT_TRY(chooseCode(*model));
   QRT_TRY(model->file.open(errors, path));
   if (model->file.checksum() != description->checksum ||
       model->file.count() != description->constantCount)
     return errors.fail(
         kBadWeights, "cannot load '%.700s': it belongs to another model", path);
-  QRT_TRY(publish(prepare(*model, *context), context.get()));
+  LoadedFunction *loaded = model->functions.get();
+  for (const Function *function : description->functions) {
+    QRT_TRY(chooseCode(*function, *loaded));
+    QRT_TRY(publish(prepare(*function, *loaded++, model->file, *context),
+                    context.get()));
+  }
+  model->file.close();
   *result = model.release();
   return QRT_OK;
 }

@@ -12,17 +12,24 @@
 
 namespace qrt::deploy {
 
+/// A function's code for this CPU, with its weights.
+struct LoadedFunction : Allocated {
+  ~LoadedFunction();
+
+  const Variant *code = nullptr;
+  /// The `weights` of qrt_run_fn.
+  Buffer table;
+};
+
 /// Immutable once loaded, so instances share it.
 struct Model : Allocated {
   explicit Model(const Description &description) : description(description) {}
-  ~Model();
 
   const Description &description;
-  const Variant *code = nullptr;
   int32_t device = 0;
   WeightsFile file;
-  /// The `weights` of qrt_run_fn.
-  Buffer table;
+  /// One for each of the description's.
+  std::unique_ptr<LoadedFunction[]> functions;
   /// The caller of load, and each instance.
   std::atomic<int64_t> owners{1};
 };
