@@ -3,6 +3,7 @@
 #include "Calibrate/ObservedRun.h"
 
 #include "Layers/Layout.h"
+#include "Support/HeldWarnings.h"
 #include "Support/Progress.h"
 #include "Targets/Lowering.h"
 #include "qgraph/Dialect/QKernel.h"
@@ -45,6 +46,7 @@ LogicalResult WatchedProgram::compile(OwningOpRef<ModuleOp> module,
   options.symbols = {
       {kObserveSymbol.str(), reinterpret_cast<void *>(callWatcher)}};
   options.userData = &watchers;
+  HeldWarnings givenWhenRun(module->getContext());
   auto compiled = Executable::compile(std::move(module), options);
   if (failed(compiled))
     return failure();

@@ -8,6 +8,7 @@
 #include "Calibrate/SteppedRun.h"
 #include "Dialect/Common.h"
 #include "Layers/Layout.h"
+#include "Support/HeldWarnings.h"
 
 namespace mlir::qgraph {
 
@@ -83,6 +84,7 @@ LogicalResult SteppedRun::compute(const LayerOperand &operand,
   ExecutableOptions options;
   options.entry = function.getName();
   options.threads = threads;
+  HeldWarnings givenWhenRun(function.getContext());
   auto part = Executable::compile(outline(step, operand), options);
   if (failed(part))
     return failure();

@@ -6,6 +6,13 @@
 // RUN:   | FileCheck %s --implicit-check-not="plain loops"
 // RUN: quant-opt %t.mlir --quant-lower -o /dev/null 2>&1 | FileCheck %s --check-prefix=SHARES
 
+// Calibration compiles the model, which does not repeat the warnings.
+// RUN: %python -c "import sys, numpy as np; r = np.random.default_rng(0); \
+// RUN:   shapes = (5, 10), (10, 10), (1, 4, 2, 6, 6), (2, 5), (5, 10), (2, 10), (10, 10), (1, 2, 6), (5, 2, 2); \
+// RUN:   np.savez(sys.argv[1], *(r.normal(size=s).astype(t) for s, t in zip(shapes, 'fffddllff')))" %t.npz
+// RUN: quant-opt %s --quantize=calibration=%t.npz -o /dev/null 2>&1 \
+// RUN:   | FileCheck %s --implicit-check-not="plain loops"
+
 // Of 2000 multiply-adds, the two layers have 300 and 100.
 // CHECK: warning: {{.*}}'volume' fits no kernel, so it runs as plain loops; it has 40.0% of the model's multiply-adds
 // CHECK: warning: {{.*}}'double' {{.*}} it has 5.0%
