@@ -101,6 +101,12 @@ def decoders() -> None:
     Path("numbers.txt").write_text("5 6 7\n8 9\n")
 
 
+def encoder_decoders() -> None:
+    speech()
+    runpy.run_path(str(Path(__file__).parent / "language" / "encoder_decoders.py"))["save_all"]()
+    Path("numbers.txt").write_text("5 6 7\n8 9\n")
+
+
 def speech() -> None:
     runpy.run_path(str(Path(__file__).with_name("speech.py")))["save_all"]()
 

@@ -14,7 +14,8 @@ examples:
   quant-export timm/resnet18.a1_in1k --images photos/ -o samples.npz
   quant-export sentence-transformers/all-MiniLM-L6-v2 --dynamic 0,1 -o model.mlir
   quant-export openai/whisper-tiny --encoder -o model.mlir
-  quant-export openai/whisper-tiny --audio clips/ -o samples/
+  quant-export openai/whisper-tiny --kv-cache 448 -o model.mlir
+  quant-export openai/whisper-tiny --kv-cache 448 --audio clips/ -o samples/
   quant-export net.py:build --shape 1x3x32x32 -o model.mlir
   quant-export openai-community/gpt2 --kv-cache 1024 --weights-as-arguments -o graph.mlir
 """
@@ -112,12 +113,12 @@ def _make_parser() -> Parser:
         help="axes to leave dynamic, in one input or in all: 0, ids=0,1; repeatable",
     )
 
-    add = parser.add_argument_group("causal language models").add_argument
+    add = parser.add_argument_group("models that generate tokens").add_argument
     add(
         "--kv-cache",
         type=positive_integer,
         metavar="N",
-        help="take and update a key-value cache that holds N tokens",
+        help="take and update a key-value cache of N tokens; an encoder becomes its own function",
     )
     add("--all-logits", action="store_true", help="return every new token's logits, not the last")
 

@@ -16,7 +16,13 @@ from .frontends import load_model
 from .images import find_images, image_input, image_samples, plain_transform
 from .model import Model, ModelOptions, Tensors
 from .reads import named_sources
-from .samples import check_sample_output, is_stacked, write_samples, write_tensors
+from .samples import (
+    check_sample_output,
+    is_stacked,
+    write_sample_folders,
+    write_samples,
+    write_tensors,
+)
 from .shapes import InputOptions
 from .text import load_tokenizer, read_lines, text_samples
 
@@ -58,6 +64,7 @@ def _load(options: Namespace) -> Model:
         cache_capacity=options.kv_cache,
         all_logits=options.all_logits,
         encoder_only=options.encoder,
+        makes_samples=options.makes_samples,
     )
     outputs = {
         "-o": options.output,
@@ -67,6 +74,10 @@ def _load(options: Namespace) -> Model:
     check_apart(outputs, named_sources(options))
     model = load_model(options.model, InputOptions(options.shape, options.dynamic), settings)
     check_apart(outputs, model.sources)
+    if options.makes_samples and len(model.functions()) > 1 and is_stacked(options.output):
+        raise UserError(
+            "an encoder and a decoder have samples of their own, so -o must be a folder"
+        )
     return model
 
 
@@ -100,29 +111,43 @@ def _export_model(options: Namespace) -> None:
 
 
 def _describe_export(model: Model, options: Namespace, notes: list[str]) -> None:
-    state = model.initial_state()
-    takes = [str(each) for each in model.inputs if each.name not in state]
-    if state:
-        takes.append(f"{len(state)} caches")
-    if options.weights_as_arguments:
-        takes.append("its weights")
-    _report(f"{options.output}: takes {', '.join(takes)}")
-    if conditions := model.conditions():
-        more = len(conditions) - _MOST_CONDITIONS
-        shown = "; ".join(conditions[:_MOST_CONDITIONS])
-        notes.append(f"traced for: {shown}" + (f"; and {more} more" if more > 0 else ""))
+    functions = model.functions()
+    for name, function in functions.items():
+        label = f"@{name} " if len(functions) > 1 else ""
+        _report(f"{options.output}: {label}takes {_describe_inputs(function, options)}")
+        if conditions := function.conditions():
+            more = len(conditions) - _MOST_CONDITIONS
+            shown = "; ".join(conditions[:_MOST_CONDITIONS])
+            notes.append(f"{label}traced for: {shown}" + (f"; and {more} more" if more > 0 else ""))
     for note in notes:
         _report(note)
+
+
+def _describe_inputs(model: Model, options: Namespace) -> str:
+    caches = set(model.initial_state())
+    if options.kv_cache:
+        caches |= {each.name for each in model.inputs if each.name.startswith("cross.")}
+    takes = [str(each) for each in model.inputs if each.name not in caches]
+    if caches:
+        takes.append(f"{len(caches)} caches")
+    if options.weights_as_arguments:
+        takes.append("its weights")
+    return ", ".join(takes)
 
 
 def _export_samples(options: Namespace) -> None:
     check_sample_output(options.output)
     make = _image_samples if options.images else _text_samples if options.text else _audio_samples
-    samples = make(options)
-    _report(f"{options.output}: {write_samples(samples, options.output)} sample(s)")
+    model, samples = make(options)
+    if len(model.functions()) == 1:
+        _report(f"{options.output}: {write_samples(samples, options.output)} sample(s)")
+        return
+    counts = write_sample_folders(model.samples_by_function(samples), options.output)
+    for name, count in counts.items():
+        _report(f"{options.output / name}: {count} sample(s)")
 
 
-def _image_samples(options: Namespace) -> Iterable[Tensors]:
+def _image_samples(options: Namespace) -> tuple[Model, Iterable[Tensors]]:
     paths = find_images(options.images)[: options.limit]
     model = _load(options)
     target = image_input(model.inputs)
@@ -130,24 +155,24 @@ def _image_samples(options: Namespace) -> Iterable[Tensors]:
     transform = None if options.mean or options.std else model.image_transform()
     if transform is None:
         transform = plain_transform(target, options.mean or [0.0], options.std or [1.0])
-    return image_samples(paths, transform, target)
+    return model, image_samples(paths, transform, target)
 
 
-def _text_samples(options: Namespace) -> Iterable[Tensors]:
+def _text_samples(options: Namespace) -> tuple[Model, Iterable[Tensors]]:
     lines = read_lines(options.text)[: options.limit]
     model = _load(options)
     tokenizer = load_tokenizer(options.tokenizer) if options.tokenizer else model.tokenizer()
     _check_batches(len(lines), model, options)
     state = model.initial_state()
     inputs = [each for each in model.inputs if each.name not in state]
-    return text_samples(lines, tokenizer, inputs, ragged=not is_stacked(options.output))
+    return model, text_samples(lines, tokenizer, inputs, ragged=not is_stacked(options.output))
 
 
-def _audio_samples(options: Namespace) -> Iterable[Tensors]:
+def _audio_samples(options: Namespace) -> tuple[Model, Iterable[Tensors]]:
     paths = find_clips(options.audio)[: options.limit]
     model = _load(options)
     _check_batches(len(paths), model, options)
-    return model.audio_samples(paths, ragged=not is_stacked(options.output))
+    return model, model.audio_samples(paths, ragged=not is_stacked(options.output))
 
 
 def _check_batches(count: int, model: Model, options: Namespace) -> None:

@@ -16,6 +16,7 @@ from .routing import routing_decompositions
 def decompose(program: Any) -> Any:
     """Returns the program in operators that torch-mlir lowers well."""
     program = program.run_decompositions(decompositions())
+    _drop_unused(program)
     # torch-mlir rounds a fractional scale up in this overload, which cannot be decomposed.
     upsample = torch.ops.aten.upsample_nearest2d
     for node in program.graph.find_nodes(op="call_function", target=upsample.default):
@@ -24,6 +25,13 @@ def decompose(program: Any) -> Any:
         node.target = upsample.vec
         node.args = (values, None, scales) if by_scale else (values, size, None)
     return program
+
+
+def _drop_unused(program: Any) -> None:
+    """The trace's checks of types would keep what reaches no result, and the weights it reads."""
+    check = torch.ops.aten._assert_tensor_metadata.default
+    program.graph.eliminate_dead_code(lambda node: node.target != check and node.is_impure())
+    program.graph_module.recompile()
 
 
 def decompositions() -> Mapping[Any, Any]:

@@ -13,6 +13,7 @@ from .errors import UserError, explained
 from .isolation import SCRATCH_PREFIX
 
 _SAMPLE_NAME = re.compile(r"sample-\d+\.npz")
+_FUNCTION_FOLDERS = ("encoder", "decoder")
 
 
 def check_apart(outputs: Mapping[str, Path | None], inputs: Iterable[Path]) -> None:
@@ -64,7 +65,9 @@ def check_sample_folder(path: Path) -> None:
         raise UserError(f"cannot write samples to '{path}': give a .npz file or a folder")
     else:
         for entry in sorted(path.iterdir()):
-            if entry.is_dir() or not _SAMPLE_NAME.fullmatch(entry.name):
+            if entry.is_dir() and entry.name in _FUNCTION_FOLDERS:
+                check_sample_folder(entry)
+            elif entry.is_dir() or not _SAMPLE_NAME.fullmatch(entry.name):
                 raise UserError(f"will not replace the folder '{path}': it holds '{entry.name}'")
 
 

@@ -33,6 +33,7 @@ class ModelOptions:
     all_logits: bool = False
     # Of an encoder-decoder model.
     encoder_only: bool = False
+    makes_samples: bool = False
 
 
 class Model(ABC):
@@ -60,6 +61,10 @@ class Model(ABC):
         """Returns one valid input, the same on every call."""
         generator = np.random.default_rng(0)
         return {each.name: random_tensor(each, generator) for each in self.inputs}
+
+    def functions(self) -> dict[str, "Model"]:
+        """Returns the public functions of `to_mlir` by name, each as a model of its own."""
+        return {"main": self}
 
     # The hooks of the export's check. Only `run` is required.
 
@@ -124,6 +129,10 @@ class Model(ABC):
     def initial_state(self) -> Tensors:
         """Returns zeros for the inputs that results overwrite, which samples leave out."""
         return {}
+
+    def samples_by_function(self, samples: Iterable[Tensors]) -> Iterable[tuple[str, Tensors]]:
+        """Makes samples for each of several functions from those of the model's inputs."""
+        raise NotImplementedError
 
     def image_transform(self) -> ImageTransform | None:
         """Returns the model's own image preprocessing, where it comes with one."""

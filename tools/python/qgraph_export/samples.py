@@ -2,6 +2,7 @@
 
 import shutil
 import zipfile
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -45,13 +46,19 @@ def write_samples(samples: Iterable[Tensors], path: Path) -> int:
     """Writes batches of one to a .npz file or a folder, one at a time, and returns their count."""
     if is_stacked(path):
         return _write_stacked(samples, path)
-    count = 0
+    return write_sample_folders((("", each) for each in samples), path)[""]
+
+
+def write_sample_folders(samples: Iterable[tuple[str, Tensors]], path: Path) -> Counter[str]:
+    """Writes each sample to the subfolder that it names, and returns the count of each."""
+    counts: Counter[str] = Counter()
     with replacing_sample_folder(path) as folder:
-        for sample in samples:
-            with (folder / f"sample-{count:08}.npz").open("wb") as stream:
+        for name, sample in samples:
+            (folder / name).mkdir(exist_ok=True)
+            with (folder / name / f"sample-{counts[name]:08}.npz").open("wb") as stream:
                 _write_npz(sample, stream)
-            count += 1
-    return count
+            counts[name] += 1
+    return counts
 
 
 def _write_npz(tensors: Tensors, stream: BinaryIO) -> None:

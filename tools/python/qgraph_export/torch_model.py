@@ -123,7 +123,7 @@ class TorchModel(Model):
         self._arithmetic = Arithmetic()
         self._random_results: dict[str, str] = {}
         self._conditions: list[Condition] = []
-        self._weight_paths: dict[str, str] = {}
+        self.weight_paths: dict[str, str] = {}
         _gather_experts(module)
 
     def run(self, tensors: Tensors) -> Tensors:
@@ -170,7 +170,7 @@ class TorchModel(Model):
 
         was_seeded = seed_weights(self.module)
         state = self.state()
-        weights = {name: state[each].detach() for name, each in self._weight_paths.items()}
+        weights = {name: state[each].detach() for name, each in self.weight_paths.items()}
         # The format holds no view of a larger tensor.
         save_file(
             {
@@ -271,7 +271,7 @@ class TorchModel(Model):
 
     def _name_weights(self, paths: Sequence[str]) -> list[str]:
         names = self.checkpoint_names(paths)
-        self._weight_paths = dict(zip(names, paths, strict=True))
+        self.weight_paths = dict(zip(names, paths, strict=True))
         return names
 
     def _export(self, arguments: tuple[Any, ...]) -> tuple[Any, list[str | None]]:

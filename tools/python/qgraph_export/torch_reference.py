@@ -13,6 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from .model import FLOAT_PRECISION, QUANTIZED_PRECISION, result_names
 
 _HALF_TYPES = (torch.float16, torch.bfloat16)
+_MASKING = 1e30
 _PRODUCT = re.compile(r"mm$|matmul|linear$|^_?conv|einsum|attention")
 # Operators whose error grows with their terms, and not with their result.
 _SUM = re.compile(
@@ -141,7 +142,8 @@ class WithRoundingNoise(TorchDispatchMode):
 
     def _moved(self, values: Any, *, is_sum: bool) -> Any:
         wide = values.float()
-        sizes = wide.abs().nan_to_num(0, 0)
+        # A mask's lowest float would overflow, and the NaN from that would explain any error.
+        sizes = wide.abs().where(wide.abs() < _MASKING, 0)
         if is_sum and values.numel():
             sizes = sizes + sizes.median()
         noise = torch.randn(values.shape, generator=self._generator) * sizes * self._precision

@@ -20,6 +20,18 @@ _NOISY_RUNS = 4
 
 def check_export(model: Model, path: Path, remark: str = "") -> list[str]:
     """Checks the IR in `path`, whose folder is for scratch files. Returns lines for the user."""
+    functions = model.functions()
+    notes = []
+    for entry, function in functions.items():
+        label = f"@{entry}: " if len(functions) > 1 else ""
+        try:
+            notes += [label + each for each in _check_function(function, path, entry, remark)]
+        except UserError as error:
+            raise UserError(f"{label}{error}") from error
+    return notes
+
+
+def _check_function(model: Model, path: Path, entry: str, remark: str) -> list[str]:
     if reason := model.why_unchecked():
         if error := run_tool("quant-opt", path, "--emit-bytecode", "-o", os.devnull):
             raise UserError(f"the export is invalid: {error}")
@@ -29,7 +41,7 @@ def check_export(model: Model, path: Path, remark: str = "") -> list[str]:
     notes = [f"note: '{name}' is unchecked: {why} is random" for name, why in random.items()]
     checked = 0
     slow_layers: list[str] = []
-    outcomes = run_samples(path, [trial.inputs for trial in trials], slow_layers)
+    outcomes = run_samples(path, [trial.inputs for trial in trials], slow_layers, entry)
     notes += [f"note: {each}" for each in slow_layers]
     for trial, outcome in zip(trials, outcomes, strict=True):
         if isinstance(outcome, str):

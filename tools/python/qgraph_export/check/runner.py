@@ -49,7 +49,10 @@ def run_tool(
 
 
 def run_samples(
-    model: Path, samples: Sequence[Tensors], slow_layers: list[str] | None = None
+    model: Path,
+    samples: Sequence[Tensors],
+    slow_layers: list[str] | None = None,
+    entry: str = "main",
 ) -> list[Tensors | str]:
     """Returns each sample's results, or the message with which the model refuses it."""
     outcomes: dict[int, Tensors | str] = {}
@@ -60,7 +63,7 @@ def run_samples(
         for index, path in pending.items():
             write_tensors(samples[index], path)
         words = [f"--input={inputs}"] if samples[0] else []
-        words.append(f"--output={outputs}/")
+        words += [f"--entry={entry}", f"--output={outputs}/"]
         while pending and (error := run_tool("quant-run", model, *words, slow_layers=slow_layers)):
             refused = next((i for i, path in pending.items() if f"{path}'" in error), None)
             if refused is None:

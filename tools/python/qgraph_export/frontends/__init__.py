@@ -69,7 +69,7 @@ def _load_pretrained(source: str, options: InputOptions, settings: ModelOptions)
             return TimmModel(source, options)
     config = _read_config(source, is_folder)
     if "model_type" in config:
-        from .transformers_model import load_transformers
+        from .transformers_loader import load_transformers
 
         return load_transformers(source, options, settings)
     if "architecture" in config:

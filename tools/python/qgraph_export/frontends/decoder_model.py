@@ -1,6 +1,7 @@
 """A causal language model from Transformers, with a key-value cache."""
 
 import copy
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,8 +10,9 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch_mlir import ir
 
+from ..attention import unsupported
 from ..conditions import Condition, size_name
-from ..decoder import Decoder, unsupported
+from ..decoder import Decoder
 from ..errors import UserError, explained
 from ..model import Tensors, random_tensor
 from ..shapes import Input, InputOptions
@@ -19,23 +21,33 @@ from .pretrained import PretrainedModel
 
 _DEFAULT_TOKENS = 128
 _TOKEN_INPUTS = ("input_ids", "attention_mask")
+_POSITION_KEYS = ("max_target_positions", "max_position_embeddings")
 _ATTENTION_LAYERS = {"attention", "full_attention", "sliding_attention", "chunked_attention"}
 
 
-class DecoderModel(PretrainedModel):
-    """Takes tokens, their mask, and then a key and a value cache for each layer."""
+class CachedModel(PretrainedModel):
+    """Takes tokens, their mask, a key and a value cache for each layer, and then any `others`."""
 
     root = "inner.model"
 
     def __init__(
-        self, model: Any, source: str, options: InputOptions, capacity: int, *, all_logits: bool
+        self,
+        decoder: Any,
+        source: str,
+        config: Any,
+        capacity: int,
+        tokens: Sequence[Input],
+        rows: Mapping[str, Any],
+        others: Sequence[Input] = (),
     ) -> None:
-        self._config = model.config.get_text_config()
+        """`rows` has the name of each updated cache, and some rows for it."""
+        self._config = config
         self._capacity = capacity
-        _check(model, capacity)
-        decoder = Decoder(model.eval(), all_logits=all_logits)
-        self._caches = _describe_caches(decoder, capacity)
-        super().__init__(decoder, _describe_tokens(options, capacity) + self._caches, model, source)
+        self._caches = [
+            Input(name.replace("present", "past"), (1, each.shape[1], capacity, each.shape[3]))
+            for name, each in rows.items()
+        ]
+        super().__init__(decoder, [*tokens, *self._caches, *others], decoder.model, source)
 
     def example(self) -> Tensors:
         """Returns a prompt of random tokens, and empty caches."""
@@ -50,7 +62,10 @@ class DecoderModel(PretrainedModel):
     def tracing_arguments(self) -> tuple[Any, ...]:
         """Has earlier tokens, lest `torch.export` take the two lengths to be equal."""
         tokens = (torch.ones((1, length), dtype=torch.int64) for length in (2, 5))
-        return (*tokens, *(torch.empty(each.sizes) for each in self._caches))
+        return (
+            *tokens,
+            *(torch.empty(e.sizes, dtype=getattr(torch, e.dtype)) for e in self.inputs[2:]),
+        )
 
     def to_mlir(self, *, weights_as_arguments: bool = False) -> Any:
         """Also marks the caches as updated in place."""
@@ -58,15 +73,6 @@ class DecoderModel(PretrainedModel):
         with module.context:
             _mark_aliases(ir.SymbolTable(module.operation)["main"])
         return module
-
-    def reference(self, tensors: Tensors) -> Tensors:
-        """Takes a whole prompt's logits from Transformers' own attention, without a cache."""
-        results = super().reference(tensors)
-        ids, mask = tensors["input_ids"], tensors["attention_mask"]
-        if ids.shape == mask.shape and mask.all():
-            with explained("run the model without a cache"), torch.no_grad():
-                results["logits"] = to_numpy(self.module.inner.own_logits(to_torch(ids)))
-        return results
 
     def own_assertions(self) -> list[tuple[Condition, str]]:
         """Asserts, before any cache is written, that 1 <= tokens <= length <= capacity."""
@@ -90,6 +96,34 @@ class DecoderModel(PretrainedModel):
         }
 
 
+class DecoderModel(CachedModel):
+    """A causal language model."""
+
+    def __init__(
+        self, model: Any, source: str, options: InputOptions, capacity: int, *, all_logits: bool
+    ) -> None:
+        _check(model, capacity)
+        decoder = Decoder(model.eval(), all_logits=all_logits)
+        tokens = torch.ones((1, 2), dtype=torch.int64)
+        rows = run_without_values(decoder, input_ids=tokens, attention_mask=tokens)
+        del rows["logits"]
+        if not rows:
+            raise unsupported("its attention does not use Transformers' AttentionInterface")
+        config = model.config.get_text_config()
+        super().__init__(
+            decoder, source, config, capacity, describe_tokens(options, capacity), rows
+        )
+
+    def reference(self, tensors: Tensors) -> Tensors:
+        """Takes a whole prompt's logits from Transformers' own attention, without a cache."""
+        results = super().reference(tensors)
+        ids, mask = tensors["input_ids"], tensors["attention_mask"]
+        if ids.shape == mask.shape and mask.all():
+            with explained("run the model without a cache"), torch.no_grad():
+                results["logits"] = to_numpy(self.module.inner.own_logits(to_torch(ids)))
+        return results
+
+
 def _check(model: Any, capacity: int) -> None:
     config = model.config.get_text_config()
     if not model.can_generate() or config.is_encoder_decoder:
@@ -98,12 +132,17 @@ def _check(model: Any, capacity: int) -> None:
         raise unsupported(f"it has layers of type '{min(others)}'")
     if not model._can_set_attn_implementation():
         raise unsupported("its attention does not use Transformers' AttentionInterface")
-    longest = getattr(config, "max_position_embeddings", None)
+    check_capacity(config, capacity)
+
+
+def check_capacity(config: Any, capacity: int) -> None:
+    """Refuses a cache with more rows than the decoder has positions."""
+    longest = next(filter(None, (getattr(config, key, None) for key in _POSITION_KEYS)), None)
     if longest and capacity > longest:
         raise UserError(f"--kv-cache {capacity} exceeds the model's {longest} positions")
 
 
-def _describe_tokens(options: InputOptions, capacity: int) -> list[Input]:
+def describe_tokens(options: InputOptions, capacity: int) -> list[Input]:
     """The length is dynamic, so `--shape` only chooses that of examples and samples."""
     default = (1, min(_DEFAULT_TOKENS, capacity))
     ids, mask = options.apply([Input(name, default, "int64") for name in _TOKEN_INPUTS])
@@ -113,24 +152,16 @@ def _describe_tokens(options: InputOptions, capacity: int) -> list[Input]:
     return [replace(each, dynamic=frozenset({1})) for each in (ids, mask)]
 
 
-def _describe_caches(decoder: Decoder, capacity: int) -> list[Input]:
-    """Sees what the layers attend to, in a run on tensors without values."""
+def run_without_values(module: Any, **inputs: Any) -> Any:
+    """Returns the module's results as tensors that have only shapes."""
     # A run may leave tensors in the modules, so a copy runs, which shares the weights.
-    decoder = copy.deepcopy(decoder, {id(each): each for each in decoder.parameters()})
+    module = copy.deepcopy(module, {id(each): each for each in module.parameters()})
     with explained("run the model with a cache"), FakeTensorMode(allow_non_fake_inputs=True):
-        state = {
-            name: torch.empty(tensor.shape, dtype=tensor.dtype)
-            for name, tensor in decoder.named_parameters()
-        }
-        tokens = torch.ones((1, 2), dtype=torch.int64)
-        results = torch.func.functional_call(decoder, state, (tokens, tokens))
-    del results["logits"]
-    if not results:
-        raise unsupported("its attention does not use Transformers' AttentionInterface")
-    return [
-        Input(name.replace("present", "past"), (1, rows.shape[1], capacity, rows.shape[3]))
-        for name, rows in results.items()
-    ]
+        state, inputs = (
+            {name: torch.empty(each.shape, dtype=each.dtype) for name, each in tensors}
+            for tensors in (module.named_parameters(), inputs.items())
+        )
+        return torch.func.functional_call(module, state, (), inputs)
 
 
 def _mark_aliases(entry: Any) -> None:

@@ -8,16 +8,12 @@ from typing import Any
 
 import numpy as np
 import torch
-import transformers
 
 from ..audio import FeatureExtractor
-from ..errors import UserError, explained
-from ..model import Array, ImageTransform, Model, ModelOptions, Tensors
+from ..errors import UserError
+from ..model import Array, ImageTransform, Tensors
 from ..shapes import Input, InputOptions
 from ..torch_model import to_torch
-from ..weights import parameters_on_meta
-from .checkpoint import load_checkpoint, untie_head
-from .decoder_model import DecoderModel
 from .image_processor import ImageProcessor
 from .pretrained import PretrainedModel
 
@@ -40,15 +36,11 @@ class _Encoder(torch.nn.Module):
 class TransformersModel(PretrainedModel):
     """The architecture that the model's configuration names, in f32, with eager attention."""
 
-    def __init__(
-        self, module: Any, source: str, options: InputOptions, *, encoder_only: bool = False
-    ) -> None:
+    def __init__(self, module: Any, exported: Any, source: str, inputs: Sequence[Input]) -> None:
+        """`exported` is the module, or holds it as `model`."""
         self._config = module.config
-        self.is_encoder_only = encoder_only and self._config.is_encoder_decoder
-        exported = called = module
-        if self.is_encoder_only:
-            exported, called, self.root = _Encoder(module), module.get_encoder(), "inner.model"
-        inputs = options.apply(_default_inputs(module, called, source, options))
+        if exported is not module:
+            self.root = "inner.model"
         super().__init__(exported, inputs, module, source, by_keyword=True)
 
     def example(self) -> Tensors:
@@ -57,7 +49,7 @@ class TransformersModel(PretrainedModel):
         generator = np.random.default_rng(0)
         for name, tensor in tensors.items():
             if name.endswith("input_ids"):
-                tensor[...] = generator.integers(0, self._config.vocab_size, tensor.shape)
+                tensor[...] = generator.integers(0, self._vocabulary(name), tensor.shape)
             elif name in ("attention_mask", "token_type_ids"):
                 tensor[...] = name == "attention_mask"
         return tensors
@@ -78,6 +70,11 @@ class TransformersModel(PretrainedModel):
         for sample in extractor.samples(paths, heard, ragged=ragged):
             yield sample | {each.name: self._transcribe(sample, each) for each in tokens}
 
+    def _vocabulary(self, tokens: str) -> int:
+        """A model that is made of two has a configuration for each."""
+        half = "decoder" if tokens.startswith("decoder") else "encoder"
+        return int(getattr(self._config, half, self._config).vocab_size)
+
     def _transcribe(self, sample: Tensors, target: Input) -> Array:
         """Returns the decoder's start token, and after it the likeliest token at each step."""
         model, length = self._pretrained, target.sizes[1]
@@ -94,42 +91,21 @@ class TransformersModel(PretrainedModel):
         return ids.numpy().astype(target.dtype)
 
 
-def load_transformers(source: str, options: InputOptions, settings: ModelOptions) -> Model:
-    """Loads a model by name or folder."""
-
-    def build(config: Any, *, needs_weights: bool = False) -> Model:
-        with explained(f"load the Transformers model '{source}'"):
-            module, missing = _load(source, config, needs_weights=needs_weights)
-        model: PretrainedModel
-        if capacity := settings.cache_capacity:
-            model = DecoderModel(module, source, options, capacity, all_logits=settings.all_logits)
-        else:
-            model = TransformersModel(module, source, options, encoder_only=settings.encoder_only)
-        model.missing_weights = missing
-        model.rebuild = build
-        return model
-
-    with explained(f"load the Transformers model '{source}'"):
-        config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
-    return build(config, needs_weights=settings.needs_weights)
+def without_cache(
+    module: Any, source: str, options: InputOptions, *, encoder_only: bool
+) -> TransformersModel:
+    """Returns the whole model, or the encoder of one that has a decoder too."""
+    is_encoder_only = encoder_only and module.config.is_encoder_decoder
+    called = module.get_encoder() if is_encoder_only else module
+    inputs = options.apply(default_inputs(module, called, source, options))
+    model = TransformersModel(
+        module, _Encoder(module) if is_encoder_only else module, source, inputs
+    )
+    model.is_encoder_only = is_encoder_only
+    return model
 
 
-def _load(source: str, config: Any, *, needs_weights: bool) -> tuple[Any, set[str]]:
-    config.use_cache = False
-    architecture = (config.architectures or ["AutoModel"])[0]
-    model_class = getattr(transformers, architecture, transformers.AutoModel)
-    how = {"dtype": torch.float32, "attn_implementation": "eager"}
-    if not needs_weights:
-        vars(config).pop("quantization_config", None)
-        build = getattr(model_class, "from_config", None) or model_class._from_config
-        with parameters_on_meta():
-            module = build(config, **how)
-        untie_head(module, source)
-        return module, set()
-    return load_checkpoint(model_class, source, config, **how)
-
-
-def _default_inputs(module: Any, called: Any, source: str, options: InputOptions) -> list[Input]:
+def default_inputs(module: Any, called: Any, source: str, options: InputOptions) -> list[Input]:
     """`called` is the module, or its encoder."""
     config = module.config
     accepted = inspect.signature(called.forward).parameters
@@ -141,7 +117,7 @@ def _default_inputs(module: Any, called: Any, source: str, options: InputOptions
             names.append("token_type_ids")
         inputs = [Input(name, (1, length), "int64") for name in names if name in accepted]
     elif main == "pixel_values":
-        inputs = [Input(main, (1, *_image_shape(config, source)))]
+        inputs = [Input(main, (1, *_image_shape(getattr(config, "encoder", config), source)))]
     elif main in _AUDIO_INPUTS and all(each.name not in (None, main) for each in options.shapes):
         inputs = [FeatureExtractor(source, main).default_input()]
     else:
