@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from graphs import Graph, compare
+from onnx import helper
 
 F32 = np.float32
 HUGE = 2**63 - 1
@@ -178,6 +179,15 @@ def control_flow(g: Graph, _: int) -> None:
     for trips, condition in ((9, None), (None, True), (g.given(3), True), (g.given(30), True)):
         g.returns(*g.node("Loop", trips, condition, x, body=body, outputs=3))
 
+    def append(index: str, _: str, rows: str) -> list[str]:
+        return [g.node("Less", index, 1), g.node("SequenceInsert", rows, g.node("Neg", x))]
+
+    body = g.body([(np.int64, []), (bool, []), (F32, [None, 3])], append)
+    body.input[2].type.CopyFrom(helper.make_sequence_type_proto(body.input[2].type))
+    for trips in (0, 1, HUGE):
+        rows = g.node("Loop", trips, True, g.node("SequenceConstruct", x), body=body)
+        g.returns(g.node("ConcatFromSequence", rows, axis=0))
+
     def add(total: str, row: str) -> list[str]:
         return [g.node("Add", total, row)] * 2
 
@@ -196,6 +206,12 @@ def fused(g: Graph, _: int) -> None:
         g.node("ms.BiasGelu", x, row), g.node("ms.FastGelu", x, row), g.node("ms.QuickGelu", x)
     )
     g.returns(g.node("ms.FusedMatMul", x, x, transB=1, alpha=0.3))
+    image, weight = g.input("n", 2, "h", 3), g.floats(2, 2, 1, 1)
+    for name, numbers in (("Relu", None), ("Clip", [-0.5, 1.0]), ("HardSigmoid", [0.3, 0.4])):
+        how = {"activation": name, "activation_params": numbers}
+        g.returns(g.node("ms.FusedConv", image, weight, g.floats(2), g.choose(None, image), **how))
+    how = {"transB": 1, "activation": "LeakyRelu", "activation_alpha": 0.3}
+    g.returns(g.node("ms.FusedGemm", g.input("n", 5), g.floats(8, 5), row, **how))
     g.returns(g.node("ms.SkipLayerNormalization", x, g.node("Tanh", x), row, -row, row))
     g.returns(g.node("ms.SkipSimplifiedLayerNormalization", x, g.node("Tanh", x), row))
     ids = g.input("n", "h", make=lambda *shape: np.int32(g.random.integers(0, 2, shape)))
@@ -219,7 +235,7 @@ def cached_attention(g: Graph, _: int) -> None:
         inputs += [g.input(1, 2, past, 16) for _ in range(2)]
         total = g.node("Add", g.node("Shape", inputs[-1], start=2, end=3), [tokens])
         inputs += [g.node("Cast", g.node("Sub", total, [n]), to=6) for n in (1, 0)]
-        how = {"num_heads": 4, "kv_num_heads": 2, "do_rotary": 1}
+        how = {"num_heads": 4, "kv_num_heads": 2, "do_rotary": 1, "qk_output": 0}
         how |= (
             {"local_window_size": 4, "softcap": 2.0, "rotary_interleaved": 1} if tokens > 1 else {}
         )

@@ -2,65 +2,72 @@
 
 import copy
 import functools
+import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-import onnx.version_converter
 
 from ..errors import UserError, explained
 from ..linalg.elements import storage
 from ..model import Model, Tensors, is_float, random_tensor, with_noise
-from ..onnx_import.function import axis_names, import_model
-from ..onnx_import.graph import node_name, operator_name, opset_versions
+from ..onnx_import.function import Function, Sizes, axis_names, import_model
+from ..onnx_import.structure import node_name, operator_name, replace_all
 from ..shapes import Input, InputOptions
-from .onnx_reference import Reference, declared_dtype, find_grids, find_random_values, precision_of
+from .onnx_reference import Evaluator, Reference, Runtime, declared_dtype
+from .onnx_rounding import find_grids, find_random_values, precision_of
+from .onnx_upgrade import upgrade
 
-# Earlier operator sets broadcast by attributes.
-_OLDEST_OPSET = 7
-# For a model that refuses an example whose symbolic axes have size 1.
+# For a model that refuses small inputs by conditions that the export cannot solve.
 _LARGER_SIZES = (32, 224)
+_ODD_SIZE = 37
 
 
 def load_onnx(path: Path, options: InputOptions) -> "OnnxModel":
     """Reads a file. Weights in other files are read when they are needed."""
     with explained(f"read '{path}' as ONNX"):
         model = onnx.load(path, format="protobuf", load_external_data=False)
-    if not model.graph.output:
-        raise UserError(f"'{path}' holds no ONNX graph")
-    with explained(f"read '{path}' as ONNX"):
-        return OnnxModel(model, path.parent, options)
+        if not model.graph.output:
+            raise UserError(f"'{path}' holds no ONNX graph")
+        return OnnxModel(model, _resolve_data_files(model, path), options)
+
+
+@dataclass(frozen=True)
+class _Search:
+    """The reference and an example that it runs, or else why there is none."""
+
+    reference: Reference
+    example: Tensors | None = None
+    refusal: str = ""
+    has_loaded: bool = True
 
 
 class OnnxModel(Model):
     """An ONNX graph. An axis that is symbolic in the file stays so unless `--shape` fixes it."""
 
     def __init__(self, model: Any, folder: Path, options: InputOptions) -> None:
-        self._model, self._folder = _upgrade(model), folder
+        self._model, self._folder = upgrade(model), folder
         graph = self._model.graph
+        # A result is known by its name, so one that is listed twice is one.
+        replace_all(graph.output, {value.name: value for value in graph.output}.values())
         declared = [_describe(value) for value in graph.input]
         super().__init__(options.apply(declared))
-        self.sources = [
-            folder / entry.value
-            for tensor in onnx.external_data_helper._get_all_tensors(model)
-            for entry in tensor.external_data
-            if entry.key == "location"
-        ]
+        self.sources = sorted({folder / entry.value for entry in _data_locations(model)})
         if self.inputs != declared:
             _set_input_shapes(graph, self.inputs)
-        self._reference = Reference(self._model, folder)
-        self._refusal = ""
+        self._precision, self._grids = precision_of(self._model), find_grids(self._model)
+        self._kinds: list[type[Reference]] = [Runtime, Evaluator]
         self._disturbed: dict[int, Reference] = {}
 
     @property
     def framework(self) -> str:  # type: ignore[override]
-        return self._reference.name
+        return self._search.reference.name
 
     @functools.cached_property
-    def _module(self) -> Any:
+    def _function(self) -> Function:
         with explained("import the model into MLIR"):
             return import_model(self._model, self._folder, self.inputs)
 
@@ -68,74 +75,73 @@ class OnnxModel(Model):
         """Imports the graph, with node names as locations."""
         if weights_as_arguments:
             raise UserError("--weights-as-arguments needs a PyTorch model, not an ONNX file")
-        return self._module
+        return self._function.module
 
     def run(self, tensors: Tensors) -> Tensors:
         """Runs the graph in ONNX Runtime, or else in ONNX's reference evaluator."""
-        return self._reference.run(tensors)
+        return self._search.reference.run(tensors)
 
     def example(self) -> Tensors:
         """Returns the first of a few inputs that the model takes."""
-        return self._example or super().example()
+        return self._search.example or next(self._candidates())
 
     @functools.cached_property
-    def _example(self) -> Tensors | None:
+    def _search(self) -> _Search:
         # What cannot be exported is listed before anything runs.
         self.to_mlir()
-        for candidate in self._candidates():
+        failures = []
+        for kind in self._kinds:
+            reference, refusal = kind(self._model, self._folder), ""
             try:
-                self.run(candidate)
+                reference.load()
             except UserError as error:
-                # The last is the largest, which says more than that size 1 is too small.
-                self._refusal = str(error)
-            else:
-                return candidate
-        return None
+                failures.append(_Search(reference, None, str(error), has_loaded=False))
+                continue
+            for candidate in self._candidates():
+                try:
+                    reference.run(candidate)
+                except UserError as error:
+                    refusal = refusal or str(error)
+                else:
+                    return _Search(reference, candidate)
+            failures.append(_Search(reference, None, f"no example suits the model: {refusal}"))
+        return max(failures, key=lambda failure: failure.has_loaded)
 
     def why_unchecked(self) -> str | None:
         """A file does not say which values its inputs may have, such as a shape's."""
-        if self._example is not None:
-            return None
-        is_dynamic = any(each.dynamic for each in self.inputs)
-        advice = " (--shape with --dynamic gives other sizes to try)" if is_dynamic else ""
-        return f"no example suits the model{advice}: {self._refusal}"
+        search = self._search
+        if search.refusal and search.has_loaded and any(each.dynamic for each in self.inputs):
+            advice = "give sizes that it takes by --shape with --dynamic, or give --no-check"
+            raise UserError(f"cannot check the export ({advice}): {search.refusal}")
+        return search.refusal or None
 
     def _candidates(self) -> Iterator[Tensors]:
-        sizes = _LARGER_SIZES if any(each.dynamic - {0} for each in self.inputs) else ()
-        examples = [super().example(), *map(self._example_of, sizes)]
-        if any(map(_squeezes_any_axis, self._model.graph.node)):
-            examples.insert(0, self._example_of(2, batch=2))
-        for example in examples:
-            if self.covers(example):
-                yield example
+        """Yields inputs of sizes that the export takes, with random integers and with ones."""
+        given = [each.sizes for each in self.inputs]
+        tried: list[Sizes] = []
+        for start in (given, *map(self._function.grown, _LARGER_SIZES)):
+            sizes = self._function.fitted(start) or start
+            if sizes not in tried:
+                tried.append(sizes)
+                yield (example := self._random_inputs(sizes))
                 yield {
                     k: x if is_float(x.dtype.name) else np.ones_like(x) for k, x in example.items()
                 }
 
-    def _example_of(self, size: int, batch: int = 1) -> Tensors:
-        """Returns an input whose symbolic axes have this size, but for the batch."""
-        inputs = self._model.graph.input
-        batches = {
-            axis_names(value).get(0)
-            for value in inputs
-            if len(value.type.tensor_type.shape.dim) > 1
+    def _random_inputs(self, sizes: Sizes) -> Tensors:
+        generator = np.random.default_rng(0)
+        return {
+            each.name: random_tensor(replace(each, shape=shape), generator)
+            for each, shape in zip(self.inputs, sizes, strict=True)
         }
-        generator, tensors = np.random.default_rng(0), {}
-        for value, each in zip(inputs, self.inputs, strict=True):
-            names = axis_names(value)
-            grown = {i for i in each.dynamic if (names[i] not in batches if i in names else i > 0)}
-            shape = tuple(
-                size if i in grown else batch if i in each.dynamic else n
-                for i, n in enumerate(each.sizes)
-            )
-            tensors[each.name] = random_tensor(replace(each, shape=shape), generator)
-        return tensors
 
     def further_examples(self) -> dict[str, Tensors]:
         """Symbolic axes start at size 1, where windows and strides hardly show."""
         if not any(each.dynamic for each in self.inputs):
             return {}
-        return {"symbolic axes of size 37": self._example_of(37)}
+        start = self._function.grown(_ODD_SIZE)
+        inputs = self._random_inputs(self._function.fitted(start) or start)
+        return {f"symbolic axes of sizes near {_ODD_SIZE}": inputs}
 
     def covers(self, tensors: Tensors) -> bool:
         """Whether axes of one name have one size, no scale is 0, and codes fit their bits."""
@@ -143,7 +149,7 @@ class OnnxModel(Model):
             x = tensors[value.name]
             if x.dtype == np.uint8 and (x.astype(declared_dtype(value)) != x).any():
                 return False
-        grids = (tensors[name] for name in find_grids(self._model) if name in tensors)
+        grids = (tensors[name] for name in self._grids if name in tensors)
         if any(is_float(x.dtype.name) and not x.all() for x in grids):
             return False
         sizes: dict[str, int] = {}
@@ -156,13 +162,13 @@ class OnnxModel(Model):
 
     def precision(self) -> float:
         """Follows from the operators and the types in the graph."""
-        return precision_of(self._model)
+        return self._precision
 
     def disturbed(self, tensors: Tensors, generator: np.random.Generator) -> Tensors:
         """Disturbs the weights too, since a language model has no float input."""
         seed = int(generator.integers(2**32))
         if seed not in self._disturbed:
-            self._disturbed[seed] = self._reference.disturbed(np.random.default_rng(seed))
+            self._disturbed[seed] = self._search.reference.disturbed(np.random.default_rng(seed))
         noisy = {name: with_noise(x, self.precision(), generator) for name, x in tensors.items()}
         return self._disturbed[seed].run(noisy)
 
@@ -180,7 +186,9 @@ class OnnxModel(Model):
                 model.graph.output.extend(
                     onnx.ValueInfoProto(name=name) for name in [x for x in node.output if x][:1]
                 )
-        return OnnxModel(model, self._folder, InputOptions())
+        layers = OnnxModel(model, self._folder, InputOptions())
+        layers._kinds = [type(self._search.reference)]
+        return layers
 
     def describe_result(self, name: str) -> str:
         """Names the node that gives it."""
@@ -188,24 +196,29 @@ class OnnxModel(Model):
         return f"'{node_name(node)}' ({operator_name(node)})"
 
 
-def _squeezes_any_axis(node: Any) -> bool:
-    """Such a node would drop a symbolic axis of size 1, which the export refuses."""
-    return bool(node.op_type == "Squeeze" and not node.attribute and len(node.input) == 1)
+def _data_locations(model: Any) -> list[Any]:
+    """Returns the entries that name a file of weights."""
+    tensors = onnx.external_data_helper._get_all_tensors(model)
+    return [entry for x in tensors for entry in x.external_data if entry.key == "location"]
 
 
-def _upgrade(model: Any) -> Any:
-    version, newest = opset_versions(model).get("", _OLDEST_OPSET), onnx.defs.onnx_opset_version()
-    if version > newest:
-        raise UserError(f"the model has operator set {version}, and the newest known is {newest}")
-    if version < _OLDEST_OPSET:
-        model = onnx.version_converter.convert_version(model, _OLDEST_OPSET)
-    graph = model.graph
-    # Old files list their weights among the inputs.
-    weights = {tensor.name for tensor in graph.initializer}
-    model.ir_version = max(model.ir_version, onnx.IR_VERSION_2019_1_22)
-    for value in [value for value in graph.input if value.name in weights]:
-        graph.input.remove(value)
-    return model
+def _resolve_data_files(model: Any, path: Path) -> Path:
+    """Follows the links to the files of weights, and returns the folder that they then start at.
+
+    A file must lie beside the model or its link's target, as in Hugging Face's cache.
+    """
+    entries, homes = _data_locations(model), [path.parent.resolve(), path.resolve().parent]
+    files = {name: (path.parent / name).resolve() for name in {entry.value for entry in entries}}
+    for name, file in sorted(files.items()):
+        subject = f"'{path}' keeps weights in '{path.parent / name}'"
+        if not any(map(file.is_relative_to, homes)):
+            raise UserError(f"{subject}, which leads out of its folder")
+        if not file.is_file():
+            raise UserError(f"{subject}, but there is no such file")
+    folder = Path(os.path.commonpath([file.parent for file in files.values()] or homes[:1]))
+    for entry in entries:
+        entry.value = str(files[entry.value].relative_to(folder))
+    return folder
 
 
 def _describe(value: Any) -> Input:

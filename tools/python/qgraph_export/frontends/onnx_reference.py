@@ -2,20 +2,21 @@
 
 import copy
 import functools
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import onnx
 import onnx.version_converter
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from ..errors import explained
 from ..linalg.elements import storage
-from ..model import FLOAT_PRECISION, QUANTIZED_PRECISION, Tensors, with_noise
-from ..onnx_import.graph import names_read, node_name, nodes_within, opset_versions, read_array
-from ..onnx_import.operators.creation import RANDOM
+from ..model import Tensors, with_noise
+from ..onnx_import.structure import constants_within, graphs_within, opset_versions, replace_all
+from .onnx_rounding import find_grids, precision_of
 
 # The reference evaluator lacks earlier versions of DequantizeLinear.
 _OLDEST_EVALUATED_OPSET = 19
@@ -26,6 +27,7 @@ _INTEGER_PRODUCTS: dict[str, list[tuple[int | None, int, int]]] = {
     "DynamicQuantizeMatMul": [(None, 1, 3)],
     "MatMulInteger": [(2, 1, 3)],
     "MatMulIntegerToFloat": [(4, 1, 5)],
+    "QAttention": [(6, 1, 7)],
     "QGemm": [(2, 3, 5)],
     "QLinearConv": [(2, 3, 5)],
     "QLinearMatMul": [(2, 3, 5)],
@@ -34,16 +36,26 @@ _INTEGER_PRODUCTS: dict[str, list[tuple[int | None, int, int]]] = {
 _SMALLEST_WEIGHT = 9
 
 
-class Reference:
-    """ONNX Runtime with its optimizations off, or the evaluator for a model that it cannot take."""
+class Reference(ABC):
+    """A model in one implementation of ONNX."""
+
+    name: str
 
     def __init__(self, model: Any, folder: Path) -> None:
         self._model, self._folder = model, folder
 
-    @property
-    def name(self) -> str:
-        """What runs the model."""
-        return "ONNX Runtime" if self._session else "ONNX's reference evaluator"
+    @abstractmethod
+    def _load(self) -> Any:
+        """Returns what has a method `run`."""
+
+    @functools.cached_property
+    def _session(self) -> Any:
+        with explained(f"load the model in {self.name}"):
+            return self._load()
+
+    def load(self) -> None:
+        """Fails if the implementation lacks an operator, a version or a type."""
+        _ = self._session
 
     def run(self, tensors: Tensors) -> Tensors:
         """Returns the results, with a byte for each element of fewer bits."""
@@ -52,139 +64,98 @@ class Reference:
             inputs = {
                 x.name: tensors[x.name].astype(declared_dtype(x), copy=False) for x in graph.input
             }
-            results = map(np.asarray, (self._session or self._evaluator).run(None, inputs))
+            results = map(np.asarray, self._session.run(None, inputs))
             return {
                 value.name: result.astype(storage(result.dtype), copy=False)
                 for value, result in zip(graph.output, results, strict=True)
             }
 
-    def disturbed(self, generator: np.random.Generator) -> "Reference":
+    def disturbed(self, generator: np.random.Generator) -> Self:
         """Returns the model with its weights and scales moved by about its precision."""
         model, precision = copy.deepcopy(self._model), precision_of(self._model)
         scales = find_grids(model)
-        for tensor in model.graph.initializer:
+        for name, tensor in constants_within(model.graph).items():
             # A file of its own holds a weight that may not fit into one message.
             if not tensor.external_data and (
-                np.prod(tensor.dims) >= _SMALLEST_WEIGHT or tensor.name in scales
+                np.prod(tensor.dims) >= _SMALLEST_WEIGHT or name in scales
             ):
                 noisy = with_noise(numpy_helper.to_array(tensor), precision, generator)
                 tensor.CopyFrom(numpy_helper.from_array(noisy, tensor.name))
-        return Reference(model, self._folder)
+        return type(self)(model, self._folder)
 
-    @functools.cached_property
-    def _session(self) -> Any:
+
+class Runtime(Reference):
+    """ONNX Runtime, with its optimizations off."""
+
+    name = "ONNX Runtime"
+
+    def _load(self) -> Any:
         import onnxruntime
 
-        values = [*self._model.graph.input, *self._model.graph.output]
-        if any(x.type.tensor_type.elem_type and declared_dtype(x).kind == "V" for x in values):
-            return None
+        for value in (*self._model.graph.input, *self._model.graph.output):
+            if value.type.tensor_type.elem_type and declared_dtype(value).kind == "V":
+                raise TypeError(f"it cannot pass arrays of {declared_dtype(value)}")
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 4
         options.add_session_config_entry(
             "session.model_external_initializers_file_folder_path", str(self._folder.absolute())
         )
-        text = _without_shortcuts(self._model, self._folder).SerializeToString()
-        try:
-            return onnxruntime.InferenceSession(text, options, providers=["CPUExecutionProvider"])
-        except Exception:
-            # It has no kernel for some operators, versions and types.
-            return None
+        text = _without_shortcuts(self._model).SerializeToString()
+        return onnxruntime.InferenceSession(text, options, providers=["CPUExecutionProvider"])
 
-    @functools.cached_property
-    def _evaluator(self) -> Any:
+
+class Evaluator(Reference):
+    """ONNX's own implementation in NumPy, which is slow but has more of the standard."""
+
+    name = "ONNX's reference evaluator"
+
+    def _load(self) -> Any:
         from onnx.reference import ReferenceEvaluator
 
         model = copy.deepcopy(self._model)
-        onnx.load_external_data_for_model(model, str(self._folder))
         if opset_versions(model).get("", _OLDEST_EVALUATED_OPSET) < _OLDEST_EVALUATED_OPSET:
             model = onnx.version_converter.convert_version(model, _OLDEST_EVALUATED_OPSET)
+        onnx.load_external_data_for_model(model, str(self._folder))
         return ReferenceEvaluator(model)
-
-
-def precision_of(model: Any) -> float:
-    """Returns the relative error that one operator of the model may have."""
-    graph, nodes = model.graph, list(_all_nodes(model))
-    types = {value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)}
-    types |= {tensor.data_type for tensor in graph.initializer}
-    types |= {a.i for node in nodes if node.op_type == "Cast" for a in node.attribute}
-    halves = {TensorProto.FLOAT16: 2.0**-10, TensorProto.BFLOAT16: 2.0**-7}
-    usual = QUANTIZED_PRECISION if any(map(_rounds, nodes)) else FLOAT_PRECISION
-    return max([usual, *(step for kind, step in halves.items() if kind in types)])
-
-
-def find_grids(model: Any) -> set[str]:
-    """Returns what quantizing operators read beside their data: the floats among it are scales."""
-    nodes = [node for node in model.graph.node if _rounds(node)]
-    return {name for node in nodes for name in node.input[1:]}
-
-
-def find_random_values(model: Any) -> dict[str, str]:
-    """Returns the values of the main graph that depend on a random operator, and that operator."""
-    operators, found = set(RANDOM), dict[str, str]()
-    for _ in model.functions:
-        operators |= {f.name for f in model.functions for n in f.node if _is_among(n, operators)}
-    count = -1
-    while count != len(found):
-        count = len(found)
-        for node in model.graph.node:
-            own = f"{node.op_type} '{node_name(node)}'" if _is_among(node, operators) else None
-            if cause := min(
-                (found[name] for name in names_read(node) if name in found), default=own
-            ):
-                found |= {name: cause for name in node.output if name not in found}
-    return found
-
-
-def _is_among(node: Any, operators: set[str]) -> bool:
-    return any(inner.op_type in operators for inner in nodes_within(node))
-
-
-def _all_nodes(model: Any) -> Iterator[Any]:
-    for owner in (model.graph, *model.functions):
-        for node in owner.node:
-            yield from nodes_within(node)
-
-
-def _rounds(node: Any) -> bool:
-    return "Quantize" in node.op_type or node.op_type.startswith(("QLinear", "QGemm"))
 
 
 def declared_dtype(value: Any) -> Any:
     """Returns the element type of a graph's input or output."""
-    return np.dtype(onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type))
+    return np.dtype(helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type))
 
 
-def _without_shortcuts(model: Any, folder: Path) -> Any:
-    """Returns an equal model on which ONNX Runtime neither saturates nor rounds activations.
-
-    Without VNNI, its products of unsigned with signed bytes saturate, so weights become unsigned.
-    """
+def _without_shortcuts(model: Any) -> Any:
+    """Returns an equal model on which ONNX Runtime neither saturates nor rounds activations."""
     model = copy.deepcopy(model)
-    graph = model.graph
-    weights = {tensor.name: tensor for tensor in graph.initializer}
-    signed = {name for name, tensor in weights.items() if tensor.data_type == TensorProto.INT8}
-    signed |= {x.name for x in graph.input if x.type.tensor_type.elem_type == TensorProto.INT8}
-
-    @functools.cache
-    def unsigned(name: str) -> str:
-        codes = read_array(weights[name], folder) if name else np.zeros((), np.int8)
-        shifted = np.asarray(codes.view(np.uint8) ^ np.uint8(128))
-        graph.initializer.append(numpy_helper.from_array(shifted, f"{name}.qgraph_unsigned"))
-        return f"{name}.qgraph_unsigned"
-
-    for node in graph.node:
-        for attribute in node.attribute:
+    types = {x.name: x.type.tensor_type.elem_type for x in model.graph.input}
+    types |= {name: x.data_type for name, x in constants_within(model.graph).items()}
+    signed = {name for name, kind in types.items() if kind == TensorProto.INT8}
+    for graph in graphs_within(model.graph):
+        for attribute in (each for node in graph.node for each in node.attribute):
             if attribute.name == "accuracy_level":
                 attribute.i = 0
-        for own_zero, weight, zero in _INTEGER_PRODUCTS.get(node.op_type, []):
-            names = [*node.input, *[""] * (zero + 1 - len(node.input))]
-            is_stored = all(names[i] in weights for i in (weight, zero) if names[i])
-            if (
-                is_stored
-                and names[weight] in signed
-                and signed.isdisjoint([names[0], names[own_zero or 0]])
-            ):
-                names[weight], names[zero] = unsigned(names[weight]), unsigned(names[zero])
-                node.input[:] = names
+        nodes = (new for node in graph.node for new in _with_unsigned_weights(node, signed))
+        replace_all(graph.node, nodes)
     return model
+
+
+def _with_unsigned_weights(node: Any, signed: set[str]) -> Iterator[Any]:
+    """Without VNNI, products of unsigned with signed bytes saturate. Adding 128 avoids them."""
+    for own_zero, weight, zero in _INTEGER_PRODUCTS.get(node.op_type, []):
+        names = [*node.input, *[""] * (zero + 1 - len(node.input))]
+        if names[weight] not in signed or not signed.isdisjoint([names[0], names[own_zero or 0]]):
+            continue
+        for place in (weight, zero):
+            stem = f"{next(filter(None, node.output))}/unsigned{place}"
+            offset, wide, moved = (f"{stem}/{step}" for step in ("offset", "wide", "moved"))
+            value = numpy_helper.from_array(np.array(128, np.int32))
+            yield helper.make_node("Constant", [], [offset], value=value)
+            if names[place]:
+                yield helper.make_node("Cast", [names[place]], [wide], to=TensorProto.INT32)
+                yield helper.make_node("Add", [wide, offset], [moved])
+            source = moved if names[place] else offset
+            yield helper.make_node("Cast", [source], [stem], to=TensorProto.UINT8)
+            names[place] = stem
+        node.input[:] = names
+    yield node

@@ -7,7 +7,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from ..model import Array
-from .sizes import Atom, RefusedError, Size, Symbol, bounds, variables
+from .elements import INT64, literal
+from .sizes import Atom, RefusedError, Size, Symbol, atoms_in_order, bounds, variables
 
 _NAME = re.compile(r"%v\d+")
 _PREDICATES = {"less": "slt", "equal": "eq"}
@@ -46,6 +47,10 @@ class Code:
         # Constants come before all else, so that every block sees them.
         self.constants = Block()
         self.weights: list[Array] = []
+        # What every run asserts, in order.
+        self.conditions: list[Size] = []
+        # The number of the present trip in each of the source's loops around the next ops.
+        self.trips: list[Size] = []
         # The layer that the next ops belong to.
         self.layer = ""
         # Larger results are left to the compiler, which reads weights through their views.
@@ -111,13 +116,24 @@ class Code:
         finally:
             self.blocks.pop()
 
+    @contextmanager
+    def trip(self, number: Size) -> Iterator[None]:
+        """Marks the ops that are added meanwhile as one trip of a loop."""
+        self.trips.append(number)
+        try:
+            yield
+        finally:
+            self.trips.pop()
+
     def index(self, size: Size) -> str:
         """Computes a size as an `index`."""
         if isinstance(size, int):
-            return self.emit_constant(f"arith.constant {(size + 2**63) % 2**64 - 2**63} : index")
+            return self.emit_constant(f"arith.constant {literal(size, INT64)} : index")
+        for atom in atoms_in_order(size, lambda atom: self._find(atom) is not None):
+            self._remember(atom, self._atom(atom))
         total = ""
         for atoms, factor in size.terms.items():
-            names = [self._find(atom) or self._remember(atom, self._atom(atom)) for atom in atoms]
+            names = [str(self._find(atom)) for atom in atoms]
             term = names.pop() if factor == 1 and names else self.index(factor)
             for name in names:
                 term = self.emit(f"arith.muli {name}, {term} : index")
@@ -203,3 +219,5 @@ def require(condition: Size, need: str) -> None:
         layer = f"'{code().layer}'" if code().layer else "the model"
         message = quoted(f"{layer} needs {need}")
         code().emit_many(f"cf.assert {code().truth(condition)}, {message}", 0)
+        if len(code().blocks) == 1:
+            code().conditions.append(condition)

@@ -70,5 +70,10 @@ def literal(value: Any, dtype: DType) -> str:
     if is_float(dtype):
         bits = np.asarray(value).astype(dtype).view(f"u{dtype.itemsize}")
         return f"0x{int(bits):0{2 * dtype.itemsize}X}"
-    half = 1 << (8 * dtype.itemsize - 1)
-    return str((int(value) + half) % (2 * half) - half)
+    return str(wrapped(int(value), dtype))
+
+
+def wrapped(value: int, dtype: DType) -> int:
+    """Returns the signed integer of this type's size that has the same low bits."""
+    half: int = 1 << (8 * dtype.itemsize - 1)
+    return (value + half) % (2 * half) - half

@@ -62,10 +62,8 @@ def reduce_where(x: Tensor, combiner: str, flags: Shape) -> Tensor:
 
         return fold_window(accumulator(shape, start, x), window, step)
     kept = [None if flag else axis for axis, flag in enumerate(flags)]
-    init = accumulator(shape, start, x)
-    return generic(x.rank, [(x, range(x.rank))], [(init, kept)], lambda a, b: a.apply(combiner, b))[
-        0
-    ]
+    inputs, outputs = [(x, range(x.rank))], [(accumulator(shape, start, x), kept)]
+    return generic(x.rank, inputs, outputs, lambda a, b: a.apply(combiner, b))[0]
 
 
 def mean(x: Tensor, axes: Collection[int]) -> Tensor:

@@ -184,7 +184,8 @@ class Scalar(Value):
         dtype, known = dtypes[-1], PRIMITIVES[primitive]
         if dtype == FLOAT64 and primitive in _NEAR_ZERO:
             return cls(_NEAR_ZERO[primitive](operands[0]).name, dtype)
-        op = known.floats if is_float(dtype) else known[2 + is_unsigned(dtype)]
+        on_integers = known.unsigned if is_unsigned(dtype) else known.signed
+        op = known.floats if is_float(dtype) else on_integers
         if op is None:
             raise RefusedError(f"is not defined for {dtype}")
         names = ", ".join(each.name for each in map(Scalar.of, operands, dtypes))

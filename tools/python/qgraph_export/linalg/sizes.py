@@ -5,7 +5,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NoReturn, TypeAlias
 
@@ -60,14 +60,14 @@ class Symbol:
 
     def __add__(self, other: "Size") -> "Size":
         terms = dict(self.terms)
-        for atoms, factor in _terms(other).items():
+        for atoms, factor in terms_of(other).items():
             terms[atoms] = terms.get(atoms, 0) + factor
         return _polynomial(terms, _add_bounds(self.limits, bounds(other)))
 
     def __mul__(self, other: "Size") -> "Size":
         terms: Terms = {}
         for left, a in self.terms.items():
-            for right, b in _terms(other).items():
+            for right, b in terms_of(other).items():
                 atoms = tuple(sorted(left + right))
                 terms[atoms] = terms.get(atoms, 0) + a * b
         return _polynomial(terms, _multiply_bounds(self.limits, bounds(other)))
@@ -123,13 +123,35 @@ def variable(name: str, label: str, limits: Bounds = (0, LARGEST_AXIS)) -> Size:
     return _polynomial({(Atom(name, "value", (), limits, label),): 1}, limits)
 
 
+def terms_of(size: Size) -> Terms:
+    """Returns the factor of each product of atoms."""
+    return size.terms if isinstance(size, Symbol) else {(): size}
+
+
+def atoms_in_order(size: Size, is_done: Callable[[Atom], bool]) -> Iterator[Atom]:
+    """Yields the atoms of a size that the caller has yet to do, each after those of its operands.
+
+    Sizes nest as deep as a graph is long, so this does not recurse.
+    """
+
+    def open_atoms(*sizes: Size) -> list[Atom]:
+        return [x for each in sizes for atoms in terms_of(each) for x in atoms if not is_done(x)]
+
+    pending = open_atoms(size)
+    while pending:
+        if is_done(pending[-1]):
+            pending.pop()
+        elif parts := open_atoms(*pending[-1].operands):
+            pending += parts
+        else:
+            yield pending.pop()
+
+
 def variables(size: Size) -> set[str]:
     """Returns the names of the values that a size is computed from."""
-    pending, seen = [size], set[Atom]()
-    while pending:
-        new = {atom for atoms in _terms(pending.pop()) for atom in atoms} - seen
-        seen |= new
-        pending += [operand for atom in new for operand in atom.operands]
+    seen: set[Atom] = set()
+    for atom in atoms_in_order(size, seen.__contains__):
+        seen.add(atom)
     return {atom.key for atom in seen if atom.kind == "value"}
 
 
@@ -211,10 +233,6 @@ def first_not_one(a: Size, b: Size) -> Size:
     return _function("broadcast", _ordered(members), (min(ends), max(ends)))
 
 
-def _terms(size: Size) -> Terms:
-    return size.terms if isinstance(size, Symbol) else {(): size}
-
-
 def _add_bounds(a: Bounds, b: Bounds) -> Bounds:
     return a[0] + b[0], a[1] + b[1]
 
@@ -239,7 +257,7 @@ def _polynomial(terms: Terms, known: Bounds | None = None) -> Size:
 
 
 def _key(size: Size) -> str:
-    return repr([([atom.key for atom in atoms], n) for atoms, n in _terms(size).items()])
+    return repr([([atom.key for atom in atoms], n) for atoms, n in terms_of(size).items()])
 
 
 def _ordered(sizes: Iterable[Size]) -> tuple[Size, ...]:
@@ -276,8 +294,8 @@ def _divide(a: Size, b: Size) -> Size:
     if a == b:
         return 1
     whole: Terms = {}
-    (divisors, divisor), *others = _terms(b).items()
-    for atoms, factor in {} if others else _terms(a).items():
+    (divisors, divisor), *others = terms_of(b).items()
+    for atoms, factor in {} if others else terms_of(a).items():
         left = list(atoms)
         if all(atoms.count(each) >= divisors.count(each) for each in divisors) and (
             factor % divisor == 0 or not atoms

@@ -1,22 +1,60 @@
 """Writes a model's main graph as a function."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..linalg.code import require, writing
 from ..linalg.module import Signature
-from ..linalg.sizes import RefusedError, Size, equal
-from ..linalg.tensors import Tensor, retyped
+from ..linalg.sizes import RefusedError, Size, equal, variables
+from ..linalg.solving import solve
+from ..linalg.tensors import Shape, Tensor, retyped
 from ..shapes import Input
 from .graph import MISSING, Scope, convert
 from .registry import element_type
 
+Sizes = list[tuple[int, ...]]
 
-def import_model(model: Any, folder: Path, inputs: Sequence[Input]) -> Any:
-    """Returns the module of a model whose graph declares these inputs."""
+
+@dataclass(frozen=True)
+class Function:
+    """A module, the shapes of its arguments, and what every run asserts."""
+
+    module: Any
+    shapes: Sequence[Shape]
+    conditions: Sequence[Size]
+
+    def grown(self, size: int) -> Sizes:
+        """Returns the arguments' shapes with dynamic axes of this size, but for a batch of 1."""
+        return self._shapes_for(dict.fromkeys(self._inner_axes(), size))
+
+    def fitted(self, given: Sizes) -> Sizes | None:
+        """Returns shapes near the given ones that the assertions accept, if it finds any."""
+        start: dict[str, int] = {}
+        for shape, sizes in zip(self.shapes, given, strict=True):
+            for axis, size in zip(shape, sizes, strict=True):
+                start |= {name: max(size, start.get(name, 0)) for name in variables(axis)}
+        values = solve(self.conditions, start, self._inner_axes())
+        return None if values is None else self._shapes_for(values)
+
+    def _inner_axes(self) -> set[str]:
+        """The variables of the dynamic axes that are no batch."""
+        batches = {shape[0] for shape in self.shapes if len(shape) > 1}
+        axes = {axis for shape in self.shapes for axis in shape} - batches
+        return set[str]().union(*map(variables, axes))
+
+    def _shapes_for(self, values: dict[str, int]) -> Sizes:
+        def size(axis: Size) -> int:
+            return axis if isinstance(axis, int) else values.get(variables(axis).pop(), 1)
+
+        return [tuple(map(size, shape)) for shape in self.shapes]
+
+
+def import_model(model: Any, folder: Path, inputs: Sequence[Input]) -> Function:
+    """Converts a model whose graph declares these inputs."""
     scope, signature = Scope.of(model, folder), Signature()
-    with writing():
+    with writing() as written:
         named_sizes: dict[str, Size] = {}
         arguments: list[Any] = []
         for declared, each in zip(model.graph.input, inputs, strict=True):
@@ -29,7 +67,8 @@ def import_model(model: Any, folder: Path, inputs: Sequence[Input]) -> Any:
                 scope.refusals.add("an input", str(error), each.name)
                 arguments.append(MISSING)
         names = [value.name for value in model.graph.output]
-        return signature.finish(list(zip(names, convert(model, scope, arguments), strict=True)))
+        module = signature.finish(list(zip(names, convert(model, scope, arguments), strict=True)))
+        return Function(module, [x.shape for x in arguments], written.conditions)
 
 
 def axis_names(value: Any) -> dict[int, str]:

@@ -1,9 +1,8 @@
 """Walks a graph, its subgraphs and its functions, and collects all that cannot be converted."""
 
 import copy
-import graphlib
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,13 +10,21 @@ from typing import Any
 import numpy as np
 import onnx
 
-from ..errors import UserError, debugging, list_few, summarize
+from ..errors import UserError, debugging, explained, list_few, summarize
 from ..linalg.code import code
 from ..linalg.sizes import RefusedError
 from ..linalg.tensors import Tensor
 from ..model import Array
 from . import operators  # noqa: F401  (fills the table)
 from .registry import OPERATORS, Node, Operator
+from .structure import (
+    domain_of,
+    needed_in_order,
+    node_name,
+    operator_name,
+    opset_versions,
+    stored_tensors,
+)
 
 # Stands for the outputs of a node that was refused, whose readers are only looked over.
 MISSING = object()
@@ -69,8 +76,7 @@ class Scope:
     def run_graph(self, graph: Any, *inputs: Any) -> list[Any]:
         """Converts a graph that may read this scope's values, and returns its outputs."""
         inner = replace(self, values=self.values.new_child())
-        weights = {each.name: each for each in graph.initializer}
-        weights |= {each.values.name: each for each in graph.sparse_initializer}
+        weights = stored_tensors(graph)
         inner.values.update(weights)
         names = [each.name for each in graph.input]
         if len(names) != len(inputs):
@@ -80,7 +86,7 @@ class Scope:
 
     def _run(self, nodes: Sequence[Any], outputs: Sequence[str]) -> list[Any]:
         layer = code().layer
-        for node in _needed_in_order(nodes, outputs):
+        for node in needed_in_order(nodes, outputs):
             self.values.update(zip(node.output, self._try_node(node), strict=False))
         code().layer = layer
         results = [self._read(name) for name in outputs]
@@ -109,11 +115,13 @@ class Scope:
             return results
         except _ReportedError:
             pass
+        except UserError:
+            raise
         except Exception as error:
-            if debugging() and not isinstance(error, RefusedError):
-                raise
             reason = str(error)
             if not isinstance(error, RefusedError):
+                if debugging():
+                    raise
                 reason = f"is malformed: {summarize(error)}"
             if self.owner:
                 reason = f"is defined by way of {own[0]}, which {reason}"
@@ -127,7 +135,7 @@ class Scope:
         if function is not None:
             inner = replace(self, prefix=f"{label[1]}/")
             return inner._call(function, inputs, attributes)
-        version = self.opsets.get(_domain(node.domain), 1)
+        version = self.opsets.get(domain_of(node), 1)
         schema = _find_schema(node, version)
         known = OPERATORS.get(operator_name(node))
         if known is not None:
@@ -144,9 +152,8 @@ class Scope:
             raise _ReportedError
         if known is not None:
             return known.call(inputs, keywords)
-        defaults = {name: each.default_value for name, each in schema.attributes.items()}
         function = _definition(schema, node, attributes, inputs, version)
-        return replace(self, owner=label)._call(function, inputs, defaults | attributes)
+        return replace(self, owner=label)._call(function, inputs, _defaults(schema) | attributes)
 
     def _look_over(self, attributes: Mapping[str, Any]) -> None:
         """Finds the unsupported operators in subgraphs that cannot be converted anyway."""
@@ -172,24 +179,23 @@ class Scope:
             each.name: self.attributes.get(each.ref_attr_name) if each.ref_attr_name else each
             for each in node.attribute
         }
-        return {name: each for name, each in found.items() if each is not None and each.type}
+        return {name: each for name, each in found.items() if each is not None}
 
     def _keywords(self, known: Operator, given: dict[str, Any], schema: Any) -> dict[str, Any]:
-        defaults = (
-            {name: a.default_value for name, a in schema.attributes.items()} if schema else {}
-        )
-        defaults = {name: each for name, each in defaults.items() if each.type}
+        """An attribute that the converter does not take may only have its default."""
+        defaults = {name: self._value(each) for name, each in _defaults(schema).items()}
+        defaults |= known.assumes
         keywords = {}
-        for name, attribute in (defaults | given).items():
+        for name, value in (defaults | {k: self._value(v) for k, v in given.items()}).items():
             if parameter := known.parameter(name):
-                keywords[parameter] = self._value(attribute)
-            elif name not in known.ignores and (
-                name not in defaults or self._value(attribute) != self._value(defaults[name])
-            ):
+                keywords[parameter] = value
+            elif name not in known.ignores and (name not in defaults or value != defaults[name]):
                 raise RefusedError(f"has the attribute '{name}'")
         return keywords
 
     def _value(self, attribute: Any) -> Any:
+        if not attribute.type:
+            raise RefusedError(f"has the attribute '{attribute.name}' without a type")
         value = onnx.helper.get_attribute_value(attribute)
         if isinstance(value, onnx.GraphProto):
             return lambda *inputs: self.run_graph(value, *inputs)
@@ -217,65 +223,15 @@ def convert(model: Any, scope: Scope, inputs: Sequence[Any]) -> list[Any]:
     return outputs
 
 
-def opset_versions(owner: Any) -> dict[str, int]:
-    """Returns the version of each domain that a model or a function imports."""
-    return {_domain(each.domain): each.version for each in owner.opset_import}
-
-
-def operator_name(node: Any) -> str:
-    """Returns a node's operator, behind its domain unless that is ONNX's own."""
-    return f"{node.domain}.{node.op_type}" if _domain(node.domain) else str(node.op_type)
-
-
-def node_name(node: Any) -> str:
-    """Returns the name of a node's layer."""
-    return str(node.name or next(filter(None, node.output), node.op_type))
-
-
-def nodes_within(node: Any) -> Iterator[Any]:
-    """Yields a node, and all those of its subgraphs."""
-    pending = [node]
-    while pending:
-        yield (node := pending.pop())
-        pending += [inner for each in node.attribute for inner in each.g.node]
-
-
-def names_read(node: Any) -> set[str]:
-    """Returns the values that a node or its subgraphs read."""
-    names: set[str] = set()
-    for inner in nodes_within(node):
-        names.update(
-            inner.input, (value.name for each in inner.attribute for value in each.g.output)
-        )
-    return names - {""}
-
-
-def _needed_in_order(nodes: Sequence[Any], outputs: Sequence[str]) -> list[Any]:
-    """Sorts the nodes, as some tools leave that to the runtime, and drops the dead ones."""
-    makers = {name: index for index, node in enumerate(nodes) for name in node.output if name}
-    sources: dict[int, set[int]] = {}
-    pending = {makers[name] for name in outputs if name in makers}
-    while pending:
-        index = pending.pop()
-        read = {makers[name] for name in names_read(nodes[index]) if name in makers}
-        sources[index] = read - {index}
-        pending.update(each for each in sources[index] if each not in sources)
-    if all(source < index for index, each in sources.items() for source in each):
-        return [nodes[index] for index in sorted(sources)]
-    try:
-        return [nodes[index] for index in graphlib.TopologicalSorter(sources).static_order()]
-    except graphlib.CycleError:
-        raise RefusedError("has a cycle") from None
-
-
-def _domain(name: str) -> str:
-    return "" if name == "ai.onnx" else name
+def _defaults(schema: Any) -> dict[str, Any]:
+    attributes = schema.attributes if schema else {}
+    return {name: x.default_value for name, x in attributes.items() if x.default_value.type}
 
 
 def _find_schema(node: Any, version: int) -> Any:
-    if not onnx.defs.has(node.op_type, version, _domain(node.domain)):
+    if not onnx.defs.has(node.op_type, version, domain_of(node)):
         return None
-    return onnx.defs.get_schema(node.op_type, version, _domain(node.domain))
+    return onnx.defs.get_schema(node.op_type, version, domain_of(node))
 
 
 def _definition(
@@ -310,20 +266,21 @@ def _type_proto(x: Tensor | None) -> Any:
     return onnx.helper.make_tensor_type_proto(onnx.helper.np_dtype_to_tensor_dtype(x.dtype), shape)
 
 
-def read_array(stored: Any, folder: Path) -> Array:
+def _read_array(stored: Any, folder: Path) -> Array:
     """Returns a tensor's elements. Those in a file of their own stay out of the model."""
-    return onnx.numpy_helper.to_array(
-        copy.copy(stored) if stored.external_data else stored, str(folder)
-    )
+    if not stored.external_data:
+        return onnx.numpy_helper.to_array(stored)
+    file = folder / onnx.external_data_helper.ExternalDataInfo(stored).location
+    with explained(f"read the weight '{stored.name}' from '{file}'"):
+        return onnx.numpy_helper.to_array(copy.copy(stored), str(folder))
 
 
 def _read_tensor(stored: Any, folder: Path) -> Tensor:
     if isinstance(stored, onnx.TensorProto):
-        array = read_array(stored, folder)
+        array = _read_array(stored, folder)
         return Tensor.of(array, array.dtype)
-    values, indices = read_array(stored.values, folder), read_array(stored.indices, folder)
+    values, indices = _read_array(stored.values, folder), _read_array(stored.indices, folder)
     dense = np.zeros(stored.dims, values.dtype)
-    dense.flat[indices if indices.ndim == 1 else np.ravel_multi_index(indices.T, dense.shape)] = (
-        values
-    )
+    places = indices if indices.ndim == 1 else np.ravel_multi_index(indices.T, dense.shape)
+    dense.flat[places] = values
     return Tensor.of(dense)

@@ -5,9 +5,10 @@ dataclass. A node with an input or an attribute that its converter does not name
 none is ever dropped in silence.
 """
 
+import functools
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, TypeVar
 
@@ -44,18 +45,20 @@ class Operator:
     widens: bool
     # The attributes that change no result.
     ignores: Sequence[str]
+    # The attributes that it takes only at their defaults, where ONNX has no schema to give these.
+    assumes: Mapping[str, Any]
 
     def parameter(self, attribute: str) -> str | None:
         """The parameter that takes an attribute: `trans_a` for `transA`, or `min_` for `min`."""
         name = re.sub("(?<=[a-z])(?=[A-Z])", "_", attribute).lower()
-        grouped = [each.name for group in self._groups().values() for each in fields(group)]
+        grouped = [each.name for group in self._groups.values() for each in fields(group)]
         known = [*self.signature.parameters, *grouped]
         return next((x for x in (name, f"{name}_") if x in known), None)
 
     def bind(self, inputs: Sequence[Any], attributes: dict[str, Any]) -> dict[str, Any]:
         """Returns the keywords of a call, with the attributes gathered into their groups."""
         keywords = dict(attributes)
-        for name, group in self._groups().items():
+        for name, group in self._groups.items():
             own = [each.name for each in fields(group) if each.name in keywords]
             keywords[name] = group(**{key: keywords.pop(key) for key in own})
         try:
@@ -64,6 +67,7 @@ class Operator:
             raise RefusedError(f"has {len(inputs)} inputs: {error}") from None
         return keywords
 
+    @functools.cached_property
     def _groups(self) -> dict[str, Any]:
         types = {name: each.annotation for name, each in self.signature.parameters.items()}
         return {
@@ -89,13 +93,16 @@ MICROSOFT = "com.microsoft."
 
 
 def operator(
-    *names: str, widens: bool = False, ignores: Sequence[str] = ()
+    *names: str,
+    widens: bool = False,
+    ignores: Sequence[str] = (),
+    assumes: Mapping[str, Any] | None = None,
 ) -> Callable[[Converter], Converter]:
     """Registers a converter. It returns one output, or a tuple."""
 
     def register(convert: Converter) -> Converter:
-        for name in names:
-            OPERATORS[name] = Operator(convert, inspect.signature(convert), widens, ignores)
+        known = Operator(convert, inspect.signature(convert), widens, ignores, assumes or {})
+        OPERATORS.update(dict.fromkeys(names, known))
         return convert
 
     return register

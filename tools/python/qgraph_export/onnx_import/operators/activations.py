@@ -49,7 +49,7 @@ def _elu(x: Tensor, *, alpha: float = 1) -> Tensor:
 
 
 @operator("Selu", widens=True)
-def _selu(x: Tensor, *, alpha: float, gamma: float) -> Tensor:
+def _selu(x: Tensor, *, alpha: float = 1.6732632, gamma: float = 1.050701) -> Tensor:
     return _elu(x, alpha=alpha) * gamma
 
 
@@ -120,14 +120,17 @@ def as_rows(x: Tensor, axis: int, node: Node | None) -> tuple[Tensor, int]:
     return x, axis
 
 
-# Those that a recurrent or a fused layer can name, in lower case. Their parameters come in order.
+# Those that a recurrent or a fused layer can name, in lower case.
 NAMED: dict[str, Callable[..., Tensor]] = {
     "affine": lambda x, *, alpha=1.0, beta=0.0: x * alpha + beta,
+    "clip": lambda x, *, alpha, beta: clip(x, alpha, beta),
     "elu": _elu,
     "hardsigmoid": _hard_sigmoid,
+    "hardswish": _hard_swish,
     "leakyrelu": leaky_relu,
     "relu": relu,
     "scaledtanh": lambda x, *, alpha=1.0, beta=1.0: (x * beta).apply("tanh") * alpha,
+    "selu": _selu,
     "sigmoid": sigmoid,
     "softplus": _softplus,
     "softsign": _softsign,

@@ -32,7 +32,6 @@ _PLAIN: dict[str, Callable[..., Any]] = {
     "Abs": lambda x: abs(x),
     "Add": lambda a, b: a + b,
     "And BitwiseAnd": lambda a, b: a & b,
-    "CastLike": lambda x, like: convert(x, like.dtype),
     "Div": lambda a, b: a / b,
     "Equal": lambda a, b: a.equals(b),
     "Greater": lambda a, b: a > b,
@@ -50,10 +49,11 @@ _PLAIN: dict[str, Callable[..., Any]] = {
     "Sub": lambda a, b: a - b,
     "Xor BitwiseXor": lambda a, b: a ^ b,
 }
+for _name, _function in _PLAIN.items():
+    operator(*_name.split())(_function)
+
 # These attributes concern only floats of 8 bits.
 _FLOAT8 = ("saturate", "round_mode")
-for _name, _function in _PLAIN.items():
-    operator(*_name.split(), ignores=_FLOAT8)(_function)
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,11 @@ def convert(x: Tensor, dtype: DType) -> Tensor:
 @operator("Cast", ignores=_FLOAT8)
 def _cast(x: Tensor, *, to: int) -> Tensor:
     return convert(x, element_type(to))
+
+
+@operator("CastLike", ignores=_FLOAT8)
+def _cast_like(x: Tensor, like: Tensor) -> Tensor:
+    return convert(x, like.dtype)
 
 
 @operator("BitCast")

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
 
 from ...linalg.code import require
 from ...linalg.elements import BOOL, INT64
 from ...linalg.scalars import Scalar
-from ...linalg.sizes import Size, at_least, at_most, clamp, equal, less, maximum
+from ...linalg.sizes import RefusedError, Size, at_least, at_most, clamp, equal, less, maximum
 from ...linalg.tensors import Shape, Tensor, generate
 from ...linalg.views import (
     along,
@@ -30,6 +30,17 @@ from .products import matmul, swap_last
 
 # What is far below every score, yet gives no NaN in a row that is masked whole.
 _NEVER = -3e38
+_PLAIN_ATTENTION = {"do_rotary": 0, "past_present_share_buffer": 0}
+
+
+@dataclass(frozen=True)
+class _Settings:
+    """The attributes that the operators without groups of heads share."""
+
+    num_heads: int
+    scale: float = 0
+    mask_filter_value: float = -10000
+    unidirectional: int = 0
 
 
 def _split_heads(x: Tensor, heads: int) -> Tensor:
@@ -48,43 +59,45 @@ def _scores(query: Tensor, key: Tensor, scale: float) -> Tensor:
 
 
 def _attend(
-    heads: Sequence[Tensor],
-    mask: Tensor | None,
-    bias: Tensor | None,
-    scale: float,
-    mask_filter_value: float,
-    unidirectional: int,
+    heads: Sequence[Tensor], mask: Tensor | None, bias: Tensor | None, settings: _Settings
 ) -> Tensor:
     """A mask has each sequence's length, or a flag for each key, or one for each query and key."""
     query, key, value = heads
-    scores, keys = _scores(query, key, scale), count_up(key.shape[2])
+    scores, keys = _scores(query, key, settings.scale), count_up(key.shape[2])
     if mask is not None:
         require(int(mask.rank <= 3), "a mask of at most 3 axes")
         if mask.rank == 1:
             hidden = keys >= along(conform(mask, query.shape[:1]).to(INT64), 0, 4)
         else:
             hidden = unsqueeze(mask if mask.rank == 3 else unsqueeze(mask, 1), 1) <= 0
-        scores += hidden.to(scores.dtype) * mask_filter_value
+        scores += hidden.to(scores.dtype) * settings.mask_filter_value
     if bias is not None:
         scores += bias
-    if unidirectional:
+    if settings.unidirectional:
         places = unsqueeze(count_up(query.shape[2]), 1) + (key.shape[2] - query.shape[2])
         scores = (keys > places).choose(_NEVER, scores)
     return _join_heads(matmul(softmax(scores, axis=-1), value))
 
 
 def _attend_to_self(
-    packed: Tensor, sizes: Shape, heads: int, past: Tensor | None, *settings: Any
+    packed: Tensor,
+    sizes: Shape,
+    past: Tensor | None,
+    mask: Tensor | None,
+    bias: Tensor | None,
+    settings: _Settings,
 ) -> tuple[Tensor, ...]:
     parts = split_sizes(packed, 2, sizes or [packed.shape[2] // 3] * 3)
-    query, *cached = (_split_heads(x, heads) for x in parts)
+    query, *cached = (_split_heads(x, settings.num_heads) for x in parts)
     if past is not None:
         cached = [concatenate([pick(past, 0, i), x], 2) for i, x in enumerate(cached)]
-    y = _attend([query, *cached], *settings)
+    y = _attend([query, *cached], mask, bias, settings)
     return (y, stack(cached, 0)) if cached[0].shape == cached[1].shape else (y,)
 
 
-@operator(f"{MICROSOFT}Attention", widens=True)
+@operator(
+    f"{MICROSOFT}Attention", widens=True, ignores=["rotary_embedding_dim"], assumes=_PLAIN_ATTENTION
+)
 def _attention(
     x: Tensor,
     weight: Tensor,
@@ -93,18 +106,14 @@ def _attention(
     past: Tensor | None = None,
     score_bias: Tensor | None = None,
     *,
-    num_heads: int,
     qkv_hidden_sizes: Sequence[int] = (),
-    scale: float = 0,
-    mask_filter_value: float = -10000,
-    unidirectional: int = 0,
+    settings: _Settings,
 ) -> tuple[Tensor, ...]:
     packed = matmul(x, weight) if bias is None else matmul(x, weight) + bias
-    settings = mask, score_bias, scale, mask_filter_value, unidirectional
-    return _attend_to_self(packed, qkv_hidden_sizes, num_heads, past, *settings)
+    return _attend_to_self(packed, qkv_hidden_sizes, past, mask, score_bias, settings)
 
 
-@operator(f"{MICROSOFT}QAttention")
+@operator(f"{MICROSOFT}QAttention", assumes=_PLAIN_ATTENTION)
 def _quantized_attention(
     x: Tensor,
     weight: Tensor,
@@ -116,14 +125,10 @@ def _quantized_attention(
     weight_zero: Tensor | None = None,
     past: Tensor | None = None,
     *,
-    num_heads: int,
-    scale: float = 0,
-    mask_filter_value: float = -10000,
-    unidirectional: int = 0,
+    settings: _Settings,
 ) -> tuple[Tensor, ...]:
     packed = matmul_integer_to_float(x, weight, x_scale, weight_scale, x_zero, weight_zero, bias)
-    settings = mask, None, scale, mask_filter_value, unidirectional
-    return _attend_to_self(packed, (), num_heads, past, *settings)
+    return _attend_to_self(packed, (), past, mask, None, settings)
 
 
 @operator(f"{MICROSOFT}MultiHeadAttention", widens=True)
@@ -137,10 +142,7 @@ def _multi_head_attention(
     past_key: Tensor | None = None,
     past_value: Tensor | None = None,
     *,
-    num_heads: int,
-    scale: float = 0,
-    mask_filter_value: float = -10000,
-    unidirectional: int = 0,
+    settings: _Settings,
 ) -> tuple[Tensor, ...]:
     parts = [query, key, value]
     if bias is not None:
@@ -148,11 +150,11 @@ def _multi_head_attention(
         biases = split_sizes(bias, 0, [width, width, bias.count - 2 * width])
         # Keys and values that come by head have their bias already.
         parts = [x + own if x.rank == 3 else x for x, own in zip(parts, biases, strict=True)]
-    query, *cached = (_split_heads(x, num_heads) for x in parts)
+    query, *cached = (_split_heads(x, settings.num_heads) for x in parts)
+    require(int((past_key is None) == (past_value is None)), "past keys and values, or neither")
     if past_key is not None and past_value is not None:
         cached = [concatenate(pair, 2) for pair in zip((past_key, past_value), cached, strict=True)]
-    settings = mask, score_bias, scale, mask_filter_value, unidirectional
-    return _attend([query, *cached], *settings), *cached
+    return _attend([query, *cached], mask, score_bias, settings), *cached
 
 
 def _rotate(x: Tensor, places: Tensor, cosines: Tensor, sines: Tensor, interleaved: int) -> Tensor:
@@ -168,7 +170,7 @@ def _rotate(x: Tensor, places: Tensor, cosines: Tensor, sines: Tensor, interleav
     return concatenate([turned, narrow(x, 3, 2 * half, x.shape[3] - 2 * half)], 3)
 
 
-@operator(f"{MICROSOFT}RotaryEmbedding", widens=True)
+@operator(f"{MICROSOFT}RotaryEmbedding", widens=True, assumes={"scale": 1, "is_packed_batching": 0})
 def _rotary_embedding(
     x: Tensor,
     places: Tensor,
@@ -178,9 +180,7 @@ def _rotary_embedding(
     interleaved: int = 0,
     num_heads: int = 0,
     rotary_embedding_dim: int = 0,
-    scale: float = 1,
 ) -> Tensor:
-    require(int(scale == 1), "a scale of 1")
     if rotary_embedding_dim:
         cosines, sines = (narrow(t, 1, 0, rotary_embedding_dim // 2) for t in (cosines, sines))
     heads = _split_heads(x, num_heads or int(x.shape[-1] // (2 * cosines.shape[1])))
@@ -208,7 +208,14 @@ def _append(past: Tensor | None, new: Tensor, starts: Tensor, length: Size) -> T
     return generate([*new.shape[:2], length, new.shape[3]], element, (starts, [0]))
 
 
-@operator(f"{MICROSOFT}GroupQueryAttention", widens=True)
+@operator(
+    f"{MICROSOFT}GroupQueryAttention",
+    widens=True,
+    # It belongs to inputs that are refused.
+    ignores=["qk_norm_epsilon"],
+    assumes={"causal": 1, "qk_output": 0, "sliding_window_cache": 0}
+    | {"k_quant_type": "NONE", "v_quant_type": "NONE", "kv_cache_bit_width": 0},
+)
 def _group_query_attention(
     query: Tensor,
     key: Tensor | None,
@@ -241,7 +248,9 @@ def _group_query_attention(
     # A first prompt may be padded on the right, and starts at 0 all the same.
     starts = (ends - tokens).apply("maximum", 0) * (1 - equal(longest, tokens))
     places = unsqueeze(starts, 1) + count_up(tokens)
-    if do_rotary and cosines is not None and sines is not None:
+    if do_rotary:
+        if cosines is None or sines is None:
+            raise RefusedError("needs cosines and sines for do_rotary")
         query, key = (_rotate(x, places, cosines, sines, rotary_interleaved) for x in (query, key))
     length = maximum(at_least(longest, 0), 0 if past_key is None else past_key.shape[2])
     key, value = _append(past_key, key, starts, length), _append(past_value, value, starts, length)

@@ -7,7 +7,7 @@ from ...linalg.code import code, require
 from ...linalg.control import Pattern, branch, joint_pattern, repeat, repeat_while
 from ...linalg.elements import BOOL
 from ...linalg.scalars import Scalar
-from ...linalg.sizes import RefusedError, Size, at_least, less, maximum, variable
+from ...linalg.sizes import LARGEST_AXIS, RefusedError, Size, at_least, less, maximum, variable
 from ...linalg.tensors import Tensor, empty
 from ...linalg.views import (
     conform,
@@ -68,12 +68,19 @@ def _with_room(rows: Tensor, row: Tensor, index: Size) -> Tensor:
     return result
 
 
-def _unroll(count: int, step: Step, carried: Sequence[Any]) -> list[Any]:
-    """A sequence cannot be carried at run time."""
+def _unroll(limit: Size | None, goes_on: Size, step: Step, carried: Sequence[Any]) -> list[Any]:
+    """A sequence cannot be carried at run time, so the number of trips must be known now."""
+    # Exporters give a loop that only its condition ends the largest integer as its limit.
+    count = LARGEST_AXIS if limit is None else min(int(limit), LARGEST_AXIS)
     rows = []
     for index in range(count):
-        results = step(index, carried)
-        carried = results[: len(carried)]
+        if goes_on == 0:
+            break
+        if goes_on != 1 and count == LARGEST_AXIS:
+            raise RefusedError("needs a fixed number of trips in order to carry a sequence")
+        require(goes_on, "to make every trip in order to carry a sequence")
+        *results, condition = step(index, carried)
+        carried, goes_on = results[: len(carried)], integer(condition)
         rows.append(results[len(carried) :])
     return [*carried, *(stack(column, 0) for column in zip(*rows, strict=True))]
 
@@ -88,16 +95,13 @@ def _loop(
 
     def step(index: Size, carried: Sequence[Any]) -> list[Any]:
         """The condition comes last."""
-        goes_on, *results = body(size_tensor(index), Tensor.of(True, BOOL), *carried)
+        with code().trip(index):
+            goes_on, *results = body(size_tensor(index), Tensor.of(True, BOOL), *carried)
         return [*results, reshape(goes_on, [])]
 
     starts = 1 if condition is None else integer(condition)
     if not all(isinstance(each, Tensor) for each in initial):
-        require(int(limit is not None), "a number of trips in order to carry a sequence")
-        *results, conditions = _unroll(int(limit or 0) * int(starts), step, initial)
-        for each in conditions.sizes()[:-1]:
-            require(each, "to make every trip in order to carry a sequence")
-        return tuple(results)
+        return tuple(_unroll(limit, starts, step, initial))
     (*patterns, _), (*results, goes_on) = _rehearse(step, initial)
     rows = patterns[count:]
     is_counted = limit is not None and goes_on.constant == 1
@@ -174,7 +178,8 @@ def _scan(
 
     def step(index: Size, carried: Sequence[Any]) -> list[Any]:
         rows = (pick(x, axis, length - 1 - index if back else index) for x, axis, back in scanned)
-        return body(*carried, *rows)
+        with code().trip(index):
+            return body(*carried, *rows)
 
     results = iterate(length, step, inputs[:count])
     collected = arranged(results[count:], scan_output_axes, scan_output_directions)

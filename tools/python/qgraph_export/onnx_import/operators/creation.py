@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...linalg.code import require
+from ...linalg.code import code, require
 from ...linalg.elements import BOOL, FLOAT32, FLOAT64, INT64, UINT64, DType, is_float
 from ...linalg.scalars import Scalar
 from ...linalg.sizes import Size, divide_up, equal, maximum
@@ -84,18 +84,26 @@ def _dropout(x: Tensor, ratio: Any = None, training: Tensor | None = None) -> tu
     return x, full(x.shape, True, BOOL)
 
 
+def _scrambled(counter: Scalar) -> Scalar:
+    """SplitMix64."""
+    bits = counter * 0x9E3779B97F4A7C15
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ bits.apply("shift_right", shift)) * factor
+    return bits
+
+
 def _uniform(shape: Shape, seed: float | None, node: Node, stream: int = 0) -> Tensor:
-    """Numbers in (0, 1) by SplitMix64. A function has no state, so each run draws the same ones."""
-    key = zlib.crc32(f"{node.name if seed is None else seed} {stream}".encode())
+    """Numbers in (0, 1). A function has no state, so each run draws the same ones."""
+    name = f"{node.name if seed is None else seed} {stream}"
+    key = Scalar.of(zlib.crc32(name.encode()) << 32, UINT64)
+    for trip in code().trips:
+        key = _scrambled(key + trip)
 
     def element(at: Shape) -> Scalar:
         index: Size = 0
         for i, size in zip(at, shape, strict=True):
             index = index * size + i
-        bits = (Scalar.of(index, UINT64) + (key << 32)) * 0x9E3779B97F4A7C15
-        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-            bits = (bits ^ bits.apply("shift_right", shift)) * factor
-        return (bits.apply("shift_right", 41).to(FLOAT32) + 0.5) * 2.0**-23
+        return (_scrambled(key + index).apply("shift_right", 41).to(FLOAT32) + 0.5) * 2.0**-23
 
     return generate(shape, element)
 

@@ -1,17 +1,20 @@
 """The operators into which ONNX Runtime's optimizer fuses several of ONNX's own."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ...linalg.elements import INT32
 from ...linalg.reductions import reduce
 from ...linalg.tensors import Tensor, full
 from ...linalg.views import move_axis, reshape
-from ..registry import MICROSOFT, operator
-from .activations import gelu, sigmoid
+from ..registry import MICROSOFT, one_of, operator
+from ..windows import Window
+from .activations import NAMED, gelu, sigmoid
+from .convolutions import convolve
 from .creation import count_up
 from .gathers import gather
 from .normalizations import layer_norm, rms_norm
-from .products import matmul, swap_last
+from .products import gemm, matmul, swap_last
 from .quantization import Grid, dequantize
 
 
@@ -32,6 +35,52 @@ def _fast_gelu(x: Tensor, bias: Tensor | None = None) -> Tensor:
 @operator(f"{MICROSOFT}QuickGelu", widens=True)
 def _quick_gelu(x: Tensor, *, alpha: float = 1.702) -> Tensor:
     return x * sigmoid(x * alpha)
+
+
+def _activated(x: Tensor, activation: str, **parameters: float | None) -> Tensor:
+    if not activation:
+        return x
+    given = {name: value for name, value in parameters.items() if value is not None}
+    result: Tensor = one_of("activation", activation.lower(), NAMED)(x, **given)
+    return result
+
+
+@operator(f"{MICROSOFT}FusedConv", widens=True)
+def _fused_convolution(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    residual: Tensor | None = None,
+    *,
+    window: Window,
+    group: int = 1,
+    activation: str = "",
+    activation_params: Sequence[float] = (),
+) -> Tensor:
+    y = _biased(convolve(x, weight, bias, window=window, group=group), residual)
+    parameters = zip(("alpha", "beta"), activation_params, strict=False)
+    return _activated(y, activation, **dict(parameters))
+
+
+@operator(f"{MICROSOFT}FusedGemm", widens=True)
+def _fused_gemm(
+    a: Tensor,
+    b: Tensor,
+    c: Tensor | None = None,
+    *,
+    alpha: float = 1,
+    beta: float = 1,
+    trans_a: int = 0,
+    trans_b: int = 0,
+    activation: str = "",
+    activation_alpha: float | None = None,
+    activation_beta: float | None = None,
+    activation_gamma: float | None = None,
+) -> Tensor:
+    y = gemm(a, b, c, alpha=alpha, beta=beta, trans_a=trans_a, trans_b=trans_b)
+    return _activated(
+        y, activation, alpha=activation_alpha, beta=activation_beta, gamma=activation_gamma
+    )
 
 
 @operator(f"{MICROSOFT}FusedMatMul", widens=True)

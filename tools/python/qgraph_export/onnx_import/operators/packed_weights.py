@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from ...linalg.code import require
 from ...linalg.elements import FLOAT32, UINT8, is_float
 from ...linalg.packed import packed_matrix
 from ...linalg.reductions import matmul
@@ -32,7 +31,7 @@ def _unpack(stored: Array, bits: int) -> Array:
 
 
 # `accuracy_level` only permits a runtime to round the activations.
-@operator(f"{MICROSOFT}MatMulNBits", ignores=["accuracy_level"])
+@operator(f"{MICROSOFT}MatMulNBits", ignores=["accuracy_level"], assumes={"weight_prepacked": 0})
 def _matmul_n_bits(
     a: Tensor,
     b: Tensor,
@@ -45,9 +44,7 @@ def _matmul_n_bits(
     n: int,
     block_size: int,
     bits: int = 4,
-    weight_prepacked: int = 0,
 ) -> Any:
-    require(int(not weight_prepacked), "a weight that is not prepacked for one device")
     codes = _unpack(constant(b, "weight").reshape(n, -1), bits)[:, :k]
     steps = constant(scales, "scales").reshape(n, -1)
     groups = np.arange(k) // block_size
@@ -100,7 +97,7 @@ _NF4 = (
 )
 
 
-@operator(f"{MICROSOFT}MatMulBnb4")
+@operator(f"{MICROSOFT}MatMulBnb4", ignores=["training_mode"], assumes={"transB": 1})
 def _matmul_bnb4(
     a: Tensor, b: Tensor, peaks: Tensor, *, k: int, n: int, block_size: int, quant_type: int
 ) -> Tensor:
