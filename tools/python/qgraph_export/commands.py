@@ -94,7 +94,7 @@ def _export_model(options: Namespace) -> None:
     if not options.no_check:
         find_tool("quant-run")
     model = _load(options)
-    example = model.example()
+    example = model.example() if options.example_input or options.example_output else {}
     results = model.run(example) if options.example_output else {}
     module = model.to_mlir(weights_as_arguments=options.weights_as_arguments)
     notes: list[str] = []

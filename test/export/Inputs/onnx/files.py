@@ -58,9 +58,9 @@ def image() -> Graph:
 
 
 def shaped() -> Graph:
-    """No example can guess the shape."""
+    """No example can guess the lengths, though ONNX's reference evaluator takes any."""
     g = Graph(0)
-    g.returns(g.node("Reshape", g.input(6, 35), g.given([210])))
+    g.returns(*g.node("Split", g.input(6, 35), g.given([2, 4]), outputs=2))
     return g
 
 

@@ -105,6 +105,9 @@ class OnnxModel(Model):
                 else:
                     return _Search(reference, candidate)
             failures.append(_Search(reference, None, f"no example suits the model: {refusal}"))
+            if self._function.restricts_values():
+                # The examples may be invalid, and the evaluator computes something even then.
+                break
         return max(failures, key=lambda failure: failure.has_loaded)
 
     def why_unchecked(self) -> str | None:

@@ -147,11 +147,12 @@ def atoms_in_order(size: Size, is_done: Callable[[Atom], bool]) -> Iterator[Atom
             yield pending.pop()
 
 
-def variables(size: Size) -> set[str]:
-    """Returns the names of the values that a size is computed from."""
+def variables(*sizes: Size) -> set[str]:
+    """Returns the names of the values that sizes are computed from."""
     seen: set[Atom] = set()
-    for atom in atoms_in_order(size, seen.__contains__):
-        seen.add(atom)
+    for size in sizes:
+        for atom in atoms_in_order(size, seen.__contains__):
+            seen.add(atom)
     return {atom.key for atom in seen if atom.kind == "value"}
 
 

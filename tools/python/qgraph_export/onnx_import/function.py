@@ -38,11 +38,15 @@ class Function:
         values = solve(self.conditions, start, self._inner_axes())
         return None if values is None else self._shapes_for(values)
 
+    def restricts_values(self) -> bool:
+        """Whether an assertion depends on elements of the inputs, and not only on their sizes."""
+        axes = (axis for shape in self.shapes for axis in shape)
+        return bool(variables(*self.conditions) - variables(*axes))
+
     def _inner_axes(self) -> set[str]:
         """The variables of the dynamic axes that are no batch."""
         batches = {shape[0] for shape in self.shapes if len(shape) > 1}
-        axes = {axis for shape in self.shapes for axis in shape} - batches
-        return set[str]().union(*map(variables, axes))
+        return variables(*({axis for shape in self.shapes for axis in shape} - batches))
 
     def _shapes_for(self, values: dict[str, int]) -> Sizes:
         def size(axis: Size) -> int:
