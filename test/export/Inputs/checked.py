@@ -52,6 +52,13 @@ def wrong_when_bright():
     return Calls(body), torch.ones(4, 8, dtype=torch.uint8)
 
 
+def wrong_in_last_row():
+    def body(net, x):
+        return net.table(x) * ((x < 99).unsqueeze(-1) if torch.compiler.is_exporting() else 1)
+
+    return Calls(body, table=nn.Embedding(100, 2)), torch.ones(3, dtype=torch.int64)
+
+
 def fills_gaps():
     return Calls(lambda _, x: torch.where(x.isnan(), 1.0, x)), torch.tensor([2.0, torch.nan])
 
@@ -89,7 +96,7 @@ def unloaded():
 
 
 def unsupported():
-    parts = {"first": Calls(lambda _, x: x.sort().values), "second": Calls(lambda _, x: x.lgamma())}
+    parts = {"first": Calls(lambda _, x: x.digamma()), "second": Calls(lambda _, x: x.lgamma())}
     return of(lambda net, x: (net.second(net.first(x)), x[x > 0]), **parts)
 
 
@@ -107,6 +114,15 @@ def branches_on_one():
 
 def branches_on_parity():
     return of(lambda _, x: x + 1 if x.shape[0] % 2 else x)
+
+
+def branches_on_steps():
+    def body(_, x):
+        rows = x.shape[0]
+        is_usual = (rows - 3) // 2 + 1 > 0 and 2 * (rows // 2) <= rows and 20 - 3 * rows > 0
+        return x + 1 if is_usual and rows < 9 else x
+
+    return of(body)
 
 
 def shrinks_to_one():

@@ -61,9 +61,9 @@ class Layers(nn.Module):
         return residual, functional.adaptive_avg_pool2d(pooled, 1), attended, logits
 
 
-class Sorts(nn.Module):
+class Digamma(nn.Module):
     def forward(self, x):
-        return x.sort().values
+        return x.digamma()
 
 
 class Branches(nn.Module):

@@ -59,6 +59,58 @@ def numbers():
     return of(body, randn(4, 8))
 
 
+def quotients():
+    def body(x):
+        odd, real = x | 1, x.float()
+        return (
+            *(x // -3, x // odd.flip(0), x % -3, -100 % odd, x >> (x & 3), (x % 5 - 2) ** (x & 7)),
+            *(x.char() - 100, x.char() % -5, x.byte() == -7, real // 0.1, real.fmod(0.7)),
+        )
+
+    return of(body, torch.tensor([-7, -1, 0, 1, 6, 127, 2**40 + 1, -(2**53) - 1]))
+
+
+def constants():
+    """torch-mlir folds tensors whose elements are all alike."""
+
+    def body(x):
+        real, whole = torch.full((2,), -0.1), torch.full((2,), -7)
+        folded = (real < 0, real == -0.1, real % 2, whole < 1.5, whole // 2, whole % 2)
+        return [x + each for each in (*folded, whole * (2**55 + 1) & 7)]
+
+    return of(body, randn(2))
+
+
+def orders():
+    def body(x):
+        ties, places = x.round(), (x.abs() * 9).long() % 2
+        return (
+            *(*ties.sort(stable=True, descending=True), x.median(1).values, *ties.cummax(1)),
+            *(x.topk(x.shape[1] // 2).values, x.log().topk(1, 0, largest=False).values),
+            *(x.cumsum(1), x.cumprod(0), x.masked_scatter(x > 0, x * 2), x[places, places - 1]),
+            torch.searchsorted(x.abs().cumsum(1), x.abs() * 7),
+            x.scatter_reduce(0, places, x, "mean", include_self=False),
+            fn.interpolate(x[None], 6),
+            fn.group_norm(x[None], 2),
+        )
+
+    return of(body, randn(2, 21))
+
+
+def others():
+    def body(net, x):
+        rows, bags = x[0, 0, 0], (torch.tensor([0, 1, 3, 2, 2]), torch.tensor([0, 2, 2]))
+        return (
+            *(net.up(net.down(x)), rows.erfc(), (rows.abs() + 5).erfc().log()),
+            *(torch.cdist(rows, rows + 1), fn.embedding_bag(bags[0], rows, bags[1], padding_idx=1)),
+            torch.cond(rows.sum() > 0, torch.sin, torch.cos, (rows,)),
+            fn.interpolate(x[0], (3, 2), mode="bilinear", antialias=True),
+        )
+
+    down, up = nn.Conv3d(2, 4, 3, (2, 1, 1), 1, groups=2), nn.ConvTranspose3d(4, 2, 2, 2)
+    return Calls(body, down=down, up=up), randn(1, 2, 5, 4, 6)
+
+
 def unsigned_bytes():
     return of(
         lambda x: (

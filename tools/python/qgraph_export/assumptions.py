@@ -12,6 +12,7 @@ from torch._subclasses import fake_impls
 from torch.utils import _pytree as pytree
 from torch.utils._sympy.printers import PythonPrinter
 
+from .bounds import simplify
 from .conditions import Condition, size_name
 
 # An input's position, and one of its axes.
@@ -65,7 +66,9 @@ class Assumptions:
             found += self._ranges(variables)
         found += at_one
         conditions = [c for text in dict.fromkeys(found) for c in self._assertable(Condition(text))]
-        return [c for c in conditions if not c.text.endswith("!= 1") or needs_two & set(c.axes)]
+        return simplify(
+            c for c in conditions if not c.text.endswith("!= 1") or needs_two & set(c.axes)
+        )
 
     def _unit_conditions(
         self, works_at_one: Callable[[list[Axis]], bool]

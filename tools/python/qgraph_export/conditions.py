@@ -43,9 +43,13 @@ class Condition:
         """Raises `NotImplementedError` for an expression that MLIR could not assert either."""
         sizes = {size_name(i, axis): shapes[i][axis] for i, axis in self.axes}
         try:
-            return bool(self._fold(sizes, lambda x: x, evaluate))
+            return bool(self.value(sizes))
         except (ZeroDivisionError, ValueError):
             return False
+
+    def value(self, sizes: Mapping[str, int]) -> Any:
+        """Evaluates the expression for these values of its variables."""
+        return self.fold(sizes, lambda x: x, evaluate)
 
     def describe(self, names: Sequence[str]) -> str:
         """Writes it with the inputs' names."""
@@ -64,12 +68,14 @@ class Condition:
             )
             for i, axis in self.axes
         }
-        holds = self._fold(sizes, emit_number, emit_function)
+        holds = self.fold(sizes, emit_number, emit_function)
         ir.Operation.create("cf.assert", [], [holds], {"msg": ir.StringAttr.get(message)})
 
-    def _fold(
+    def fold(
         self, sizes: Mapping[str, Any], constant: Callable[[Any], Any], call: Callable[..., Any]
     ) -> Any:
+        """Computes it from the leaves up. `call` gets a function's name and its operands."""
+
         def visit(node: ast.expr) -> Any:
             if isinstance(node, ast.Constant) and isinstance(node.value, int | float):
                 return constant(node.value)

@@ -7,23 +7,23 @@ from typing import Any
 import torch
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
+from .branches import inline_branches
 from .elementwise import elementwise_decompositions
-from .movement import movement_decompositions
+from .integers import integer_decompositions
+from .movement import is_static, movement_decompositions
+from .ordering import ordering_decompositions
 from .pooling import pooling_decompositions
+from .products import product_decompositions
+from .resampling import resampling_decompositions, respell_nearest
 from .routing import routing_decompositions
 
 
 def decompose(program: Any) -> Any:
     """Returns the program in operators that torch-mlir lowers well."""
+    inline_branches(program)
+    respell_nearest(program)
     program = program.run_decompositions(decompositions())
     _drop_unused(program)
-    # torch-mlir rounds a fractional scale up in this overload, which cannot be decomposed.
-    upsample = torch.ops.aten.upsample_nearest2d
-    for node in program.graph.find_nodes(op="call_function", target=upsample.default):
-        values, size, *scales = node.args
-        by_scale = len(scales) == 2 and all(scales)
-        node.target = upsample.vec
-        node.args = (values, None, scales) if by_scale else (values, size, None)
     return program
 
 
@@ -43,25 +43,18 @@ def decompositions() -> Mapping[Any, Any]:
         **elementwise_decompositions(),
         **movement_decompositions(table),
         **pooling_decompositions(table),
+        **integer_decompositions(),
+        **ordering_decompositions(),
+        **product_decompositions(),
+        **resampling_decompositions(),
         **routing_decompositions(),
-        aten.cumsum.default: _cumsum,
         aten.fake_quantize_per_channel_affine.default: _fake_quantize_per_channel,
         aten.fake_quantize_per_tensor_affine.tensor_qparams: _fake_quantize,
         aten.gelu.default: _gelu,
+        aten.group_norm.default: _group_norm,
         aten.native_layer_norm.default: _layer_norm,
         aten.rms_norm.default: _rms_norm,
     }
-
-
-def _cumsum(values: Any, dim: int, *, dtype: Any = None) -> Any:
-    """A running sum as a masked reduction, since torch-mlir's own needs `tm_tensor`."""
-    values = values.to(dtype or (values.dtype if values.is_floating_point() else torch.int64))
-    if values.ndim == 0:
-        return values.clone()
-    positions = torch.arange(values.shape[dim])
-    counted = positions.unsqueeze(0) <= positions.unsqueeze(1)
-    terms = torch.where(counted, values.transpose(dim, -1).unsqueeze(-2), 0)
-    return terms.sum(-1, dtype=values.dtype).transpose(dim, -1).contiguous()
 
 
 def _fake_quantize(values: Any, scale: Any, zero_point: Any, low: int, high: int) -> Any:
@@ -86,6 +79,19 @@ def _gelu(values: Any, *, approximate: str = "none") -> Any:
     wide = values.to(torch.promote_types(values.dtype, torch.float32))
     inner = math.sqrt(2 / math.pi) * (wide + 0.044715 * wide * wide * wide)
     return (0.5 * wide * (1 + torch.tanh(inner))).to(values.dtype)
+
+
+def _group_norm(
+    values: Any, groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-5, *_: Any
+) -> Any:
+    """torch-mlir's needs fixed sizes."""
+    if is_static(values.shape):
+        return NotImplemented
+    grouped = values.unflatten(1, (groups, -1))
+    result = _layer_norm(grouped, grouped.shape[2:], None, None, eps)[0].flatten(1, 2)
+    channels = [-1, *[1] * (values.ndim - 2)]
+    result = result if weight is None else result * weight.reshape(channels)
+    return result if bias is None else result + bias.reshape(channels)
 
 
 def _layer_norm(

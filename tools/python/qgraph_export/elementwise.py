@@ -1,93 +1,93 @@
 """Decomposes the elementwise operators that torch-mlir lacks, for some types or for all."""
 
-from collections.abc import Callable
-from functools import partial
+import math
 from typing import Any
 
 import torch
 
+from .integers import as_tensors, holds_integers
+
 aten = torch.ops.aten
 
-_LARGEST_UNROLLED_POWER = 64
+# From here on 1 - erf loses digits, and the continued fraction converges fast.
+_ERFC_TAIL = 1.5
 
 
 def elementwise_decompositions() -> dict[Any, Any]:
     """Returns entries for a table of decompositions."""
-    on_tensors = {
-        aten.fmod.Scalar: aten.fmod.Tensor,
-        aten.bitwise_or.Scalar: aten.bitwise_or.Tensor,
-        aten.bitwise_xor.Scalar: aten.bitwise_xor.Tensor,
-    }
     return {
-        **{old: partial(_with_tensor_operand, new) for old, new in on_tensors.items()},
-        aten.clamp.default: _clamp,
+        aten.abs.default: _magnitude,
         aten.copysign.Scalar: lambda x, sign: _copy_sign(x, torch.full((), sign)),
         aten.copysign.Tensor: _copy_sign,
+        aten.div.Scalar_mode: _divide,
         aten.div.Tensor_mode: _divide,
+        aten.erfc.default: _erfc,
+        aten.floor_divide.default: lambda x, y: torch.div(x, y, rounding_mode="floor"),
+        aten.fmod.Scalar: _truncated_remainder,
+        aten.fmod.Tensor: _truncated_remainder,
         aten.hypot.default: _hypot,
         aten.isfinite.default: lambda x: x - x == 0 if x.is_floating_point() else x == x,
-        aten.mul.Tensor: partial(_in_32_bits, aten.mul.Tensor),
-        aten.neg.default: _negate,
-        aten.pow.Tensor_Scalar: _power,
         aten.signbit.default: _sign_bit,
     }
 
 
-def _holds_integers(value: Any) -> bool:
-    if not isinstance(value, torch.Tensor):
-        return isinstance(value, int | torch.SymInt)
-    return not value.is_floating_point() and not value.is_complex()
-
-
-def _with_tensor_operand(operator: Callable[..., Any], values: Any, number: Any) -> Any:
-    if not _holds_integers(values):
-        return NotImplemented
-    dtype = torch.result_type(values, number)
-    return operator(values.to(dtype), torch.full((), number, dtype=dtype))
-
-
-def _in_32_bits(operator: Callable[..., Any], left: Any, right: Any, **options: Any) -> Any:
-    """torch-mlir converts no number to a byte."""
-    if getattr(left, "dtype", None) != torch.int8 or not isinstance(right, int):
-        return NotImplemented
-    result = operator(left.int(), right, **options)
-    return result if result.is_floating_point() else result.to(torch.int8)
+def _magnitude(values: Any) -> Any:
+    return (
+        torch.hypot(*torch.view_as_real(values).unbind(-1))
+        if values.is_complex()
+        else NotImplemented
+    )
 
 
 def _divide(values: Any, divisor: Any, *, rounding_mode: str | None) -> Any:
-    if isinstance(divisor, torch.SymInt | torch.SymFloat):
-        divisor = torch.full((), divisor, dtype=torch.result_type(values, divisor))
-        return torch.div(values, divisor, rounding_mode=rounding_mode)
-    return _in_32_bits(aten.div.Tensor_mode, values, divisor, rounding_mode=rounding_mode)
+    """torch-mlir takes the floor of a rounded quotient, and divides by a number in floats."""
+    if rounding_mode is None:
+        return values / divisor
+    are_tensors = isinstance(values, torch.Tensor) and isinstance(divisor, torch.Tensor)
+    if rounding_mode == "floor":
+        return _floor_divide(*as_tensors(values, divisor))
+    return (
+        NotImplemented
+        if are_tensors
+        else torch.div(*as_tensors(values, divisor), rounding_mode="trunc")
+    )
 
 
-def _clamp(values: Any, low: Any = None, high: Any = None) -> Any:
-    if _holds_integers(values) and (isinstance(low, float) or isinstance(high, float)):
-        return values.float().clamp(low, high)
-    return NotImplemented
+def _floor_divide(values: Any, divisor: Any) -> Any:
+    """As in Python, 1 // 0.1 is 9: the quotient is that which goes with the exact remainder."""
+    rest = torch.fmod(values, divisor)
+    is_high = (rest != 0) & ((rest < 0) ^ (divisor < 0))
+    if holds_integers(values):
+        return torch.div(values, divisor, rounding_mode="trunc") - is_high.to(values.dtype)
+    quotient = ((values - rest) / divisor).round() - is_high.to(values.dtype)
+    return torch.where(divisor == 0, values / divisor, quotient)
 
 
-def _negate(values: Any) -> Any:
-    """torch-mlir negates an integer in f32."""
-    return torch.zeros_like(values) - values if _holds_integers(values) else NotImplemented
+def _truncated_remainder(values: Any, divisor: Any) -> Any:
+    """torch-mlir takes x - trunc(x / y) * y, which is not exact in floats."""
+    if holds_integers(values) and holds_integers(divisor):
+        if isinstance(divisor, torch.Tensor):
+            return NotImplemented
+        return torch.fmod(*as_tensors(values, divisor))
+    values, divisor = as_tensors(values, divisor)
+    rest = torch.remainder(values.abs(), divisor.abs())
+    return torch.where(values < 0, -rest, rest)
 
 
-def _power(values: Any, exponent: Any) -> Any:
-    if not _holds_integers(values):
-        return NotImplemented
-    if not isinstance(exponent, int):
-        return values.float() ** exponent
-    if not 0 <= exponent <= _LARGEST_UNROLLED_POWER:
-        return NotImplemented
-    result = torch.ones_like(values)
-    for _ in range(exponent):
-        result = result * values
-    return result
+def _erfc(values: Any) -> Any:
+    """In the tail, sqrt(pi) exp(x^2) erfc(x) = 1 / (x + (1/2) / (x + (2/2) / (x + ...)))."""
+    x = values.to(torch.promote_types(values.dtype, torch.float32))
+    fraction = x
+    for term in range(96 if x.dtype == torch.float64 else 20, 0, -1):
+        fraction = x + torch.full((), term / 2, dtype=x.dtype) / fraction
+    tail = torch.exp(-x * x) / (fraction * math.sqrt(math.pi))
+    result = torch.where(x < _ERFC_TAIL, 1 - torch.erf(x), tail)
+    return result if holds_integers(values) else result.to(values.dtype)
 
 
 def _sign_bit(values: Any) -> Any:
     """1 / -0 is negative. A NaN counts as positive."""
-    if _holds_integers(values):
+    if holds_integers(values):
         return values < 0
     return (values < 0) | (torch.ones_like(values) / values < 0)
 

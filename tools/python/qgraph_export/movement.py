@@ -8,6 +8,8 @@ from typing import Any
 import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
+from .loop_ops import look_up
+
 aten = torch.ops.aten
 
 
@@ -17,6 +19,7 @@ def movement_decompositions(table: dict[Any, Any]) -> dict[Any, Any]:
     return {
         **{each.default: partial(_reflect, table.get(each.default)) for each in reflections},
         aten.constant_pad_nd.default: _pad,
+        aten.index.Tensor: _index,
         aten.roll.default: _roll,
         aten.split_with_sizes.default: _split,
     }
@@ -25,6 +28,26 @@ def movement_decompositions(table: dict[Any, Any]) -> dict[Any, Any]:
 def is_static(sizes: Sequence[Any]) -> bool:
     """Whether none of these sizes is symbolic."""
     return all(isinstance(size, int) for size in sizes)
+
+
+def _index(values: Any, indices: Sequence[Any]) -> Any:
+    """torch-mlir takes no two indices that are dynamic along the same axis."""
+    given = {axis: index for axis, index in enumerate(indices) if index is not None}
+    dynamic = [
+        axis
+        for index in given.values()
+        for axis, size in enumerate(reversed(index.shape))
+        if not isinstance(size, int)
+    ]
+    if len(set(dynamic)) == len(dynamic) or any(e.dtype == torch.bool for e in given.values()):
+        return NotImplemented
+    axes = list(given)
+    places = torch.stack(torch.broadcast_tensors(*(each.long() for each in given.values())))
+    result = look_up(values.movedim(axes, list(range(len(axes)))), places)
+    # As in NumPy, the indices' axes replace adjacent indexed axes, and otherwise come first.
+    first = axes[0] if axes[-1] - axes[0] == len(axes) - 1 else 0
+    new = range(places.ndim - 1)
+    return result.movedim(list(new), [first + each for each in new]).contiguous()
 
 
 def _reflect(static: Any, values: Any, padding: Sequence[Any]) -> Any:

@@ -9,6 +9,9 @@ from typing import Any
 
 import torch
 
+from .loop_ops import scatter_in_turn
+from .ordering import first_sorted
+
 # A scatter of up to this many elements a row becomes a chain of selects.
 _LONGEST_CHAIN = 16
 
@@ -21,6 +24,7 @@ def routing_decompositions() -> dict[Any, Any]:
         aten.scatter.src: _scatter,
         aten.scatter.value: _scatter,
         aten.scatter_add.default: _scatter_add,
+        aten.scatter_reduce.two: _scatter_reduce,
         aten.index_put.default: _index_put,
     }
 
@@ -33,15 +37,24 @@ def _positions(tensor: Any, dim: int) -> Any:
     return positions
 
 
+def _worst(values: Any, largest: bool) -> Any:
+    if values.is_floating_point():
+        return -math.inf if largest else math.inf
+    return torch.iinfo(values.dtype).min if largest else torch.iinfo(values.dtype).max
+
+
 def _top_k(values: Any, k: Any, dim: int = -1, largest: bool = True, _sorted: bool = True) -> Any:
     """Takes the best element `k` times. Of equal elements, the first comes first."""
-    if not isinstance(k, int) or k == 0 or values.ndim == 0:
+    if values.ndim == 0:
         return NotImplemented
-    if values.is_floating_point():
-        worst = -math.inf if largest else math.inf
-    else:
-        worst = torch.iinfo(values.dtype).min if largest else torch.iinfo(values.dtype).max
+    if not isinstance(k, int) or k == 0:
+        return first_sorted(values, k, dim, largest)
+    worst = _worst(values, largest)
     positions, end = _positions(values, dim), torch.iinfo(torch.int64).max
+    if not largest and values.is_floating_point():
+        # NaN is above all numbers.
+        places = _top_k(torch.where(values != values, -math.inf, -values), k, dim)[1]
+        return values.gather(dim, places), places
     bests, indices = [], []
     for _ in range(k):
         best = values.amax(dim, keepdim=True) if largest else values.amin(dim, keepdim=True)
@@ -100,6 +113,24 @@ def _scatter_add(target: Any, dim: int, index: Any, source: Any) -> Any:
     index, source = _align(target, dim, index, source)
     terms = torch.where(_hits(target, dim, index), source.unsqueeze(dim + 1), 0)
     return target + terms.sum(dim).to(target.dtype)
+
+
+def _scatter_reduce(
+    target: Any, dim: int, index: Any, source: Any, reduce: str, *, include_self: bool = True
+) -> Any:
+    if target.ndim == 0:
+        return NotImplemented
+    dim %= target.ndim
+    if not include_self:
+        identities = {"prod": 1, "amax": _worst(target, True), "amin": _worst(target, False)}
+        start = torch.full_like(index, identities.get(reduce, 0), dtype=target.dtype)
+        target = scatter_in_turn(target, dim, index, start, "")
+    if reduce != "mean":
+        return scatter_in_turn(target, dim, index, source, reduce)
+    counts = torch.full_like(target, int(include_self), dtype=torch.int64)
+    counts = scatter_in_turn(counts, dim, index, torch.ones_like(index), "sum").clamp(min=1)
+    totals = scatter_in_turn(target, dim, index, source, "sum")
+    return (totals / counts if totals.is_floating_point() else totals // counts).to(target.dtype)
 
 
 def _index_put(target: Any, indices: Sequence[Any], values: Any, accumulate: bool = False) -> Any:

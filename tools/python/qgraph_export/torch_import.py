@@ -10,6 +10,8 @@ from torch_mlir.extras.fx_importer import FxImporter
 
 from .cache_ops import lower_cache_operators
 from .errors import UserError, explained, list_few
+from .folding import hide_constants
+from .loop_ops import lower_loop_operators
 from .lowering import FROM_TORCH_EXPORT, lower_safely, lower_to_linalg, new_context
 from .signature import Signature
 from .size_ops import lower_size_operators, mark_size_operators
@@ -108,7 +110,9 @@ def _import(root: str, read: Callable[[Any], Any]) -> Any:
     function = read(importer)
     # As in torch.export, a dynamic axis is never a broadcast one, which spares run-time selects.
     function.attributes["torch.assume_strict_symbolic_shapes"] = ir.UnitAttr.get(context)
+    hide_constants(function)
     lower_cache_operators(function)
+    lower_loop_operators(function)
     lower_size_operators(function)
     return importer.module
 

@@ -28,6 +28,7 @@ from .torch_reference import (
     Arithmetic,
     InSinglePrecision,
     WithRoundingNoise,
+    find_index_limits,
     find_random_results,
     run_program,
 )
@@ -122,6 +123,7 @@ class TorchModel(Model):
         # These are known once it is traced.
         self._arithmetic = Arithmetic()
         self._random_results: dict[str, str] = {}
+        self._index_limits: dict[int, int] = {}
         self._conditions: list[Condition] = []
         self.weight_paths: dict[str, str] = {}
         _gather_experts(module)
@@ -150,6 +152,18 @@ class TorchModel(Model):
     def random_results(self) -> dict[str, str]:
         """Follows the trace from each random operator."""
         return self._random_results
+
+    def further_examples(self) -> dict[str, Tensors]:
+        """Spreads each input that indexes a table over its rows, up to the last."""
+        tensors, generator = self.example(), np.random.default_rng(0)
+        for position, rows in self._index_limits.items():
+            name = self.inputs[position].name
+            old = tensors[name]
+            if old.dtype.kind in "iu" and old.size:
+                last = min(rows - 1, np.iinfo(old.dtype).max)
+                tensors[name] = np.array(generator.integers(0, last + 1, old.shape), old.dtype)
+                tensors[name].flat[-1] = last
+        return {"indices over their tables": tensors} if self._index_limits else {}
 
     def layers(self) -> Model:
         """Returns the results of submodules and of functions."""
@@ -230,6 +244,7 @@ class TorchModel(Model):
             program, results = self.trace(weights_as_arguments=weights_as_arguments)
         self._arithmetic = Arithmetic.of(program)
         self._random_results = find_random_results(program, results)
+        self._index_limits = find_index_limits(program)
         assumptions = Assumptions(program)
         with explained("decompose the model's operators"), general_slices():
             traced, program = program, decompose(program)

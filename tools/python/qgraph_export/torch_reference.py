@@ -20,6 +20,10 @@ _SUM = re.compile(
     _PRODUCT.pattern + "|sum|mean|var|std|norm|softmax|avg_pool|dot|mv$|rnn|lstm|linear|cubic|grid"
 )
 _EXACT = re.compile(r"abs|neg|clone|where|masked_fill|relu|hardtanh|clamp|maximum|minimum")
+_KEEPS_VALUES = re.compile(
+    r"view|reshape|flatten|(un)?squeeze|expand|slice|select|t|transpose|permute|clone|contiguous"
+    r"|to|_to_copy"
+)
 _QUANTIZE = re.compile(r"(fake_)?quantize")
 
 
@@ -62,6 +66,29 @@ def find_random_results(program: Any, names: Sequence[str | None]) -> dict[str, 
     }
 
 
+def find_index_limits(program: Any) -> dict[int, int]:
+    """Returns the inputs that index tables, by position, each with the rows of its shortest."""
+    names = list(program.graph_signature.user_inputs)
+    limits: dict[int, int] = {}
+    for node in program.graph.nodes:
+        name = _short_name(node.target)
+        if name in ("embedding", "embedding_bag"):
+            uses = [(0, node.args[1])]
+        elif name in ("index_select", "gather"):
+            uses = [node.args[1:3]]
+        else:
+            uses = list(enumerate(node.args[1])) if name == "index" else []
+        for axis, index in uses:
+            while index is not None and _KEEPS_VALUES.fullmatch(_short_name(index.target)):
+                index = index.args[0]
+            table = node.args[0].meta["val"]
+            if index is not None and index.name in names and table.ndim:
+                position, rows = names.index(index.name), table.shape[axis]
+                rows = rows if isinstance(rows, int) else rows.node.hint or 2
+                limits[position] = min(rows, limits.get(position, rows))
+    return limits
+
+
 def run_program(program: Any, inputs: Sequence[Any]) -> list[Any]:
     """Runs a program without its checks of sizes. Returns nothing if an operator fails."""
     given = iter(inputs)
@@ -72,7 +99,8 @@ def run_program(program: Any, inputs: Sequence[Any]) -> list[Any]:
     ]
     try:
         with torch.no_grad():
-            return list(program.graph_module(*arguments))
+            # Calling the module itself would print the traceback.
+            return list(program.graph_module.forward(*arguments))
     except Exception:
         return []
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .control import repeat, repeat_while
-from .elements import INT64
+from .elements import INT64, is_float
 from .reductions import reduce
 from .scalars import Scalar
 from .sizes import Size, at_least, maximum
@@ -13,6 +13,11 @@ from .views import narrow
 
 # Whether, in a row, the item at one position comes strictly before that at another.
 Order = Callable[[Size, Size, Size], Scalar]
+
+
+def is_below(a: Scalar, b: Scalar) -> Scalar:
+    """Orders numbers, with NaN above all others."""
+    return (a < b) | (b.is_nan() & ~a.is_nan()) if is_float(a.dtype) else a < b
 
 
 def first_positions(rows: Size, length: Size, count: Size, precedes: Order) -> Tensor:

@@ -122,7 +122,7 @@ def _spread(x: Tensor, strides: Shape, before: Shape, after: Shape, element: Any
 
 
 @operator("ConvTranspose", widens=True)
-def _convolve_transposed(
+def convolve_transposed(
     x: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,

@@ -4,22 +4,17 @@ from typing import Any
 
 from ...linalg.code import require
 from ...linalg.control import repeat
-from ...linalg.elements import BOOL, INT64, is_float
+from ...linalg.elements import BOOL, INT64
 from ...linalg.reductions import scan
 from ...linalg.scalars import Scalar
 from ...linalg.sizes import Size, at_most, equal, maximum, minimum, product
-from ...linalg.sorting import first_positions, true_positions
+from ...linalg.sorting import first_positions, is_below, true_positions
 from ...linalg.tensors import Tensor, empty, generate
 from ...linalg.views import concatenate, move_axis, narrow, reshape, stack
 from ..registry import Integers, fixed_axis, integer, operator
 from .gathers import gather, gather_elements
 from .scatters import scatter
 from .shapes import size_tensor
-
-
-def is_below(a: Scalar, b: Scalar) -> Scalar:
-    """Orders numbers, with NaN above all others."""
-    return (a < b) | (b.is_nan() & ~a.is_nan()) if is_float(a.dtype) else a < b
 
 
 @operator("TopK", ignores=["sorted"])
