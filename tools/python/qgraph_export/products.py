@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 
 from .loop_ops import bisect, convolution, scatter_in_turn
 
 aten = torch.ops.aten
 
 _SUM, _MEAN, _MAX = range(3)
+_FIRST_OPERANDS = ("values", "weight", "bias", "stride", "padding")
 
 
 def product_decompositions() -> dict[Any, Any]:
@@ -42,6 +44,17 @@ def _distances(left: Any, right: Any, p: float = 2, _mode: Any = None) -> Any:
     if p == 2:
         return (gaps * gaps).sum(-1).sqrt()
     return gaps.amax(-1) if p == math.inf else (gaps**p).sum(-1) ** (1 / p)
+
+
+class PlainDistances(TorchFunctionMode):
+    """Decomposes `cdist` before it is traced, as it chooses its method by the sizes."""
+
+    def __torch_function__(
+        self, function: Any, _types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if function is torch.cdist:
+            return _distances(args[0], args[1], (kwargs or {})["p"])
+        return function(*args, **(kwargs or {}))
 
 
 def _embedding_bag(
@@ -98,18 +111,10 @@ def _convolve(
 
 
 def _convolve_volume(*operands: Any) -> Any:
-    return _convolve(*operands[:6], groups=operands[6] if len(operands) > 6 else 1)
+    names = (*_FIRST_OPERANDS, "dilation", "groups")
+    return _convolve(**dict(zip(names, operands, strict=False)))
 
 
 def _convolve_volume_transposed(*operands: Any) -> Any:
-    names = (
-        "values",
-        "weight",
-        "bias",
-        "stride",
-        "padding",
-        "output_padding",
-        "groups",
-        "dilation",
-    )
+    names = (*_FIRST_OPERANDS, "output_padding", "groups", "dilation")
     return _convolve(**dict(zip(names, operands, strict=False)), transposed=True)

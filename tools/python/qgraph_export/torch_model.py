@@ -21,6 +21,7 @@ from .decompositions import decompose
 from .errors import UserError, debugging, explained
 from .model import Array, Model, Tensors, result_names, storable
 from .pooling import DynamicPools
+from .products import PlainDistances
 from .shapes import Input
 from .torch_import import import_program, relative_path
 from .torch_layers import ModuleLayers, describe_layer
@@ -154,6 +155,10 @@ class TorchModel(Model):
         return self._random_results
 
     def further_examples(self) -> dict[str, Tensors]:
+        """An example's indices are often just 0 and 1."""
+        return {"indices over their tables": self.spread_example()} if self._index_limits else {}
+
+    def spread_example(self) -> Tensors:
         """Spreads each input that indexes a table over its rows, up to the last."""
         tensors, generator = self.example(), np.random.default_rng(0)
         for position, rows in self._index_limits.items():
@@ -162,8 +167,8 @@ class TorchModel(Model):
             if old.dtype.kind in "iu" and old.size:
                 last = min(rows - 1, np.iinfo(old.dtype).max)
                 tensors[name] = np.array(generator.integers(0, last + 1, old.shape), old.dtype)
-                tensors[name].flat[-1] = last
-        return {"indices over their tables": tensors} if self._index_limits else {}
+                tensors[name].flat[0] = last
+        return tensors
 
     def layers(self) -> Model:
         """Returns the results of submodules and of functions."""
@@ -296,7 +301,8 @@ class TorchModel(Model):
         # On failure, torch.export prints the whole graph that it had traced until then.
         quiet = nullcontext() if debugging() else redirect_stderr(io.StringIO())
         pools = DynamicPools() if any(dynamic) else nullcontext()
-        with explained("trace the model with torch.export"), torch.no_grad(), quiet, pools:
+        plain = PlainDistances() if any(dynamic) else nullcontext()
+        with explained("trace the model with torch.export"), torch.no_grad(), quiet, pools, plain:
             try:
                 program = torch.export.export(
                     self.module, arguments, dynamic_shapes=(dynamic,) if any(dynamic) else None

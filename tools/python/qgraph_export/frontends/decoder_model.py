@@ -87,7 +87,7 @@ class CachedModel(PretrainedModel):
         """Returns one token and then two after earlier ones, of which the first is masked."""
         generator = np.random.default_rng(0)
         caches = {each.name: random_tensor(each, generator) for each in self._caches}
-        ids, length = self.example()["input_ids"], min(self._capacity, 7)
+        ids, length = self.spread_example()["input_ids"], min(self._capacity, 7)
         mask = (np.arange(length) > 0).astype(np.int64)[np.newaxis]
         return {
             f"a step of {tokens}": {"input_ids": ids[:, :tokens], "attention_mask": mask, **caches}

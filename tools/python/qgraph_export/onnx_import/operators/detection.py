@@ -7,12 +7,11 @@ from ...linalg.control import repeat, repeat_over, repeat_while
 from ...linalg.elements import BOOL, FLOAT32, INT64
 from ...linalg.scalars import Scalar
 from ...linalg.sizes import Size, at_least, clamp
-from ...linalg.sorting import first_positions
+from ...linalg.sorting import first_positions, is_below
 from ...linalg.tensors import Shape, Tensor, empty, generate
 from ...linalg.views import conform, narrow, reshape
 from ..registry import integer, one_of, operator
 from .sampling import linear_taps, sample
-from .selection import is_below
 
 
 def _overlap(boxes: Tensor, image: Size, pair: Shape, has_centres: int) -> Scalar:
