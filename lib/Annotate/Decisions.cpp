@@ -163,8 +163,9 @@ static bool isOuterProduct(const Layer &layer) {
          getCanonicalShape(getShape(input.get()), input.layout).back() == 1;
 }
 
-/// Whether a matmul reads state that a result overwrites, which it would have
-/// to round anew in every run.
+/// Whether a matmul reads an argument of a function that steps, as a result
+/// that overwrites state shows. It would round that state, or an encoder's keys
+/// and values, anew in every step.
 static bool readsCache(const Layer &layer) {
   if (layer.kind != "matmul")
     return false;
@@ -180,8 +181,10 @@ static bool readsCache(const Layer &layer) {
       return false;
   }
   auto function = dyn_cast<func::FuncOp>(value.getParentBlock()->getParentOp());
-  return function &&
-         isOverwritten(function, cast<BlockArgument>(value).getArgNumber());
+  return function && llvm::any_of(llvm::seq(function.getNumArguments()),
+                                  [&](unsigned index) {
+                                    return isOverwritten(function, index);
+                                  });
 }
 
 /// `first` is null unless `rule` is the default.
