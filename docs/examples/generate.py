@@ -2,7 +2,8 @@
 
 import argparse
 import ctypes
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,40 +36,71 @@ def describe(array: Any) -> Tensor:
     return Tensor(array.ctypes.data, (CPU, 0), array.ndim, code, 8 * array.itemsize, 1, shape)
 
 
-class LanguageModel:
-    """One sequence, in what `quant-compile --name=lm` wrote to a folder."""
+class Library:
+    """What `quant-compile --name=lm` wrote to a folder, with its weights loaded."""
 
     def __init__(self, folder: Path) -> None:
-        self.lm = lm = ctypes.CDLL(str(folder.resolve() / "liblm.so"))
-        lm.lm_last_error.restype = ctypes.c_char_p
-        lm.lm_input_type.restype = ctypes.POINTER(Tensor)
-        model, self.instance = ctypes.c_void_p(), ctypes.c_void_p()
-        self.check(lm.lm_load(bytes(folder / "lm.weights"), None, ctypes.byref(model)))
-        self.check(lm.lm_create_instance(model, 0, ctypes.byref(self.instance)))
-        # The caches are the inputs after the tokens and their mask.
-        self.caches: list[Any] = []
-        while cache := lm.lm_input_type(2 + len(self.caches)):
-            if cache.contents.ndim != 4:
-                raise ValueError("an input is no cache: are all weights bound?")
-            self.caches.append(np.zeros(cache.contents.shape[:4], np.float32))
-        self.inputs = (Tensor * (2 + len(self.caches)))()
-        self.inputs[2:] = [describe(cache) for cache in self.caches]
+        self.lm = ctypes.CDLL(str(folder.resolve() / "liblm.so"))
+        self.lm.lm_last_error.restype = ctypes.c_char_p
+        self.model = ctypes.c_void_p()
+        self.call("lm_load", bytes(folder / "lm.weights"), None, ctypes.byref(self.model))
+
+    def call(self, name: str, *arguments: Any) -> None:
+        if self.lm[name](*arguments):
+            raise RuntimeError(self.lm.lm_last_error().decode())
+
+    def each(self, name: str, kind: Any) -> Iterator[Any]:
+        """Yields what a function returns for 0, 1, ..., until that is null."""
+        function = self.lm[name]
+        function.restype = kind
+        return itertools.takewhile(bool, map(function, itertools.count()))
+
+
+class Function:
+    """An instance. `prefix` is `lm`, or `lm_NAME` in a library with several functions."""
+
+    def __init__(self, library: Library, prefix: str, threads: int = 0) -> None:
+        self.library = library
+        self.instance = ctypes.c_void_p()
+        create = f"{prefix}_create_instance"
+        library.call(create, library.model, threads, ctypes.byref(self.instance))
+        names = library.each(f"{prefix}_input_name", ctypes.c_char_p)
+        types = library.each(f"{prefix}_input_type", ctypes.POINTER(Tensor))
+        self.types = {name.decode(): each.contents for name, each in zip(names, types, strict=True)}
+        self.outputs = [e.decode() for e in library.each(f"{prefix}_output_name", ctypes.c_char_p)]
+
+    def run(self, tensors: Mapping[str, Tensor]) -> None:
+        if missing := self.types.keys() - tensors.keys():
+            raise ValueError(f"nothing is given for '{min(missing)}': are all weights bound?")
+        inputs = (Tensor * len(self.types))(*(tensors[name] for name in self.types))
+        self.library.call("lm_run", self.instance, inputs, len(inputs), None, 0)
+
+    def result(self, name: str) -> Tensor:
+        """Borrows a result, which is valid until the next run."""
+        tensor = Tensor()
+        index = self.outputs.index(name)
+        self.library.call("lm_result", self.instance, index, ctypes.byref(tensor))
+        return tensor
+
+
+class LanguageModel(Function):
+    """One sequence of a decoder."""
+
+    def __init__(self, folder: Path, prefix: str = "lm", threads: int = 0) -> None:
+        super().__init__(Library(folder), prefix, threads)
+        names = [name for name in self.types if name.startswith("past.")]
+        self.caches = [np.zeros(self.types[name].shape[:4], np.float32) for name in names]
+        self.tensors = dict(zip(names, map(describe, self.caches), strict=True))
         self.capacity = self.caches[0].shape[2]
         self.length = 0
-
-    def check(self, status: int) -> None:
-        if status:
-            raise RuntimeError(self.lm.lm_last_error().decode())
 
     def feed(self, tokens: Sequence[int]) -> Any:
         """Appends tokens to the caches, in place. The logits are valid until the next call."""
         ids = np.array([tokens], np.int64)
         mask = np.ones((1, self.length + len(tokens)), np.int64)
-        self.inputs[:2] = describe(ids), describe(mask)
-        self.check(self.lm.lm_run(self.instance, self.inputs, len(self.inputs), None, 0))
+        self.run({"input_ids": describe(ids), "attention_mask": describe(mask), **self.tensors})
         self.length += len(tokens)
-        logits = Tensor()
-        self.check(self.lm.lm_result(self.instance, 0, ctypes.byref(logits)))
+        logits = self.result("logits")
         data = ctypes.cast(logits.data + logits.byte_offset, ctypes.POINTER(ctypes.c_float))
         return np.ctypeslib.as_array(data, tuple(logits.shape[1:3]))
 

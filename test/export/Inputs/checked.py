@@ -34,6 +34,12 @@ def wrong():
     return differs_when_traced(lambda x: x * 2, lambda x: x * 2.1)
 
 
+def wrong_behind_mask():
+    """Noise on the mask's lowest float must not turn into a NaN that explains every error."""
+    mask = torch.full((8, 8), torch.finfo(torch.float32).min).triu(1)[:4]
+    return differs_when_traced(lambda x: (x + mask).softmax(1), lambda x: (2 * x + mask).softmax(1))
+
+
 def wrong_when_small():
     return differs_when_traced(
         lambda x: functional.rms_norm(x, (8,), eps=1e-6),

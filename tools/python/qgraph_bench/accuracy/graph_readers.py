@@ -60,11 +60,18 @@ _MLIR_ARGUMENT = re.compile(r"(%arg\d+): tensor<\w*?([fi])\d+>")
 _MLIR_SHAPE = re.compile(r"tensor<([\dx]+)x[a-z]")
 
 
-def read_mlir(compiler: Compiler, model: Path, *, int16_as_int8: bool = False) -> list[Node]:
-    """Reads what `--quantize` writes."""
+def read_mlir(
+    compiler: Compiler, model: Path, *, int16_as_int8: bool = False, dynamic_size: int = 1
+) -> list[Node]:
+    """Reads each function that `--quantize` writes, with one size for all dynamic axes."""
     text = compiler.opt(model, *WITHOUT_WEIGHTS, "--mlir-elide-resource-strings-if-larger=16")
     if int16_as_int8:
         text = text.replace("i16>", "i8>")
+    functions = text.replace("?x", f"{dynamic_size}x").split("\n  func.func ")[1:]
+    return [node for each in functions for node in _read_function(each)]
+
+
+def _read_function(text: str) -> list[Node]:
     nodes = [_input(name, letter == "f") for name, letter in _MLIR_ARGUMENT.findall(text)]
     for match in _MLIR_OP.finditer(text):
         op = match[0]

@@ -7,10 +7,12 @@ from .tasks import (
     CTC_TRANSCRIPT,
     DECODED_TRANSCRIPT,
     DETECTIONS,
+    GENERATED_TRANSCRIPT,
     IMAGE_EMBEDDING,
     NEXT_TOKEN,
     TEXT_EMBEDDING,
     TOKEN_CLASSES,
+    TRANSLATION,
     Task,
 )
 from .variants import DECODER, FOUR_BITS, LINEAR, STATIC, Variant
@@ -25,9 +27,10 @@ class Entry:
     source: str
     task: Task
     variants: tuple[Variant, ...]
-    # As its `--shape` and `--encoder`.
+    # As its `--shape`, `--encoder` and, for a model with an encoder, `--kv-cache`.
     shape: tuple[int, ...] = ()
     encoder: bool = False
+    cache: int | None = None
 
     @property
     def input_shape(self) -> tuple[int, ...]:
@@ -56,5 +59,9 @@ ENTRIES = {
         Entry("flan-t5-small", "google/flan-t5-small", TEXT_EMBEDDING, LINEAR, encoder=True),
         Entry("pythia-70m", "EleutherAI/pythia-70m", NEXT_TOKEN, DECODER),
         Entry("distilgpt2", "distilbert/distilgpt2", NEXT_TOKEN, DECODER),
+        Entry(
+            "whisper-tiny-seq2seq", "openai/whisper-tiny", GENERATED_TRANSCRIPT, LINEAR, cache=32
+        ),
+        Entry("flan-t5-small-seq2seq", "google/flan-t5-small", TRANSLATION, LINEAR, cache=48),
     )
 }

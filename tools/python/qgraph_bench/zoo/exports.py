@@ -7,12 +7,13 @@ from pathlib import Path
 from qgraph_export.environment import cache_folder
 from qgraph_export.frontends import load_model
 from qgraph_export.model import ModelOptions
-from qgraph_export.samples import write_samples
+from qgraph_export.samples import write_sample_folders, write_samples
 from qgraph_export.shapes import InputOptions, ShapeOption
 
 from ..artifacts import exporter_sources, hash_files, is_filled, refresh
 from ..validation.context import Context
 from .entries import Entry
+from .generation import counted_calls, expected_results
 from .samples import data_files
 
 # Part of each fingerprint: raise it when a change to the zoo alters the files.
@@ -30,9 +31,10 @@ class Counts:
 
 @dataclass(frozen=True)
 class Export:
-    """The files of one model. Samples and results are stacked along their leading axis."""
+    """The files of one model. Samples and results are stacked, or without `suffix` in folders."""
 
     folder: Path
+    suffix: str
 
     @property
     def model(self) -> Path:
@@ -42,17 +44,17 @@ class Export:
     @property
     def calibration(self) -> Path:
         """The samples that `--quantize` gets."""
-        return self.folder / "calibration.npz"
+        return self.folder / f"calibration{self.suffix}"
 
     @property
     def evaluation(self) -> Path:
         """The samples that are scored."""
-        return self.folder / "evaluation.npz"
+        return self.folder / f"evaluation{self.suffix}"
 
     @property
     def expected(self) -> Path:
         """PyTorch's results for those."""
-        return self.folder / "expected.npz"
+        return self.folder / f"expected{self.suffix}"
 
     @property
     def counts(self) -> Counts:
@@ -66,10 +68,18 @@ def prepare(entry: Entry, context: Context) -> Export:
     sampling = (task.read.__name__, task.calibration, task.evaluation)
     data = hash_files(data_files(context.data))
     folder = cache_folder() / "zoo" / entry.name
-    settings = (_REVISION, entry.source, entry.input_shape, entry.encoder, sampling, data)
+    settings = (
+        _REVISION,
+        entry.source,
+        entry.input_shape,
+        entry.encoder,
+        entry.cache,
+        sampling,
+        data,
+    )
     # Two levels, so that `--reuse-exports` overlooks a change of the exporter and nothing else.
     refresh(folder, settings, (), lambda: None)
-    export = Export(folder / "export")
+    export = Export(folder / "export", "" if entry.cache else ".npz")
     if not (context.options.reuse_exports and is_filled(export.folder)):
         refresh(export.folder, None, exporter_sources(), lambda: _write(entry, context, export))
     return export
@@ -79,22 +89,29 @@ def _write(entry: Entry, context: Context, export: Export) -> None:
     from torch.utils.flop_counter import FlopCounterMode
 
     from qgraph_export.lowering import write_mlir
-    from qgraph_export.torch_model import TorchModel
 
     task = entry.task
     shapes = [ShapeOption(None, entry.input_shape)] if entry.input_shape else []
-    model = load_model(entry.source, InputOptions(shapes), ModelOptions(encoder_only=entry.encoder))
-    assert isinstance(model, TorchModel)
-    write_samples(
-        task.read(model, context.data, "calibration", task.calibration), export.calibration
+    settings = ModelOptions(
+        cache_capacity=entry.cache, all_logits=bool(entry.cache), encoder_only=entry.encoder
     )
+    model = load_model(entry.source, InputOptions(shapes), settings)
+    calibration = task.read(model, context.data, "calibration", task.calibration)
     samples = list(task.read(model, context.data, "evaluation", task.evaluation))
     write_samples(samples, export.evaluation)
-    write_samples(map(model.run, samples), export.expected)
+    if entry.cache:
+        write_sample_folders(model.samples_by_function(calibration), export.calibration)
+        write_samples(expected_results(model, samples), export.expected)
+        calls = list(counted_calls(model))
+    else:
+        write_samples(calibration, export.calibration)
+        write_samples(map(model.run, samples), export.expected)
+        calls = [(model, samples[0])]
 
     with FlopCounterMode(display=False) as counter:
-        model.run(samples[0])
-    module = model.module.inner
+        for function, inputs in calls:
+            function.run(inputs)
+    module = calls[0][0].module.inner
     weights = (module.model.get_encoder() if entry.encoder else module).parameters()
     counts = Counts(sum(each.numel() for each in weights), counter.get_total_flops() // 2)
     (export.folder / "counts.json").write_text(json.dumps(asdict(counts)))

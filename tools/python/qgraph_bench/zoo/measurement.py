@@ -17,6 +17,7 @@ from ..timing import least_milliseconds
 from ..validation.context import Context
 from .entries import Entry
 from .exports import Export, prepare
+from .generation import COUNTED_TOKENS, run_library, sequence_seconds
 from .tasks import Run
 from .variants import Result, Variant
 
@@ -41,11 +42,9 @@ class FloatResult:
 def measure_float(entry: Entry, context: Context) -> FloatResult:
     """Exports a model unless it is cached, and runs it as it is."""
     export = prepare(entry, context)
-    # Results are written beside a model, and do not belong in the cache.
-    model = context.folder / f"{entry.name}-float.mlirbc"
-    model.symlink_to(export.model)
+    model = _link_float(entry, export, context)
     run = _run(entry, export, model, context)
-    ours = measure(read_mlir(context.compiler, model)).multiply_adds
+    ours = measure(read_mlir(context.compiler, model, dynamic_size=COUNTED_TOKENS)).multiply_adds
     counts = export.counts
     figure = entry.task.judge(run).text
     return FloatResult(run.worst_sqnr(), figure, counts.weights, ours, counts.multiply_adds)
@@ -71,9 +70,9 @@ def measure_variants(
         sqnr, figure = run.worst_sqnr(), entry.task.judge(run)
         progress(f"{label}: {sqnr:.1f} dB, {figure.text}")
         scored[variant] = (model, usage, sqnr, figure)
-    speed_ups = _speed_ups(export, [model for model, *_ in scored.values()], context)
+    speed_ups = _speed_ups(entry, export, [model for model, *_ in scored.values()], context)
     for variant, (model, usage, sqnr, figure) in scored.items():
-        nodes = read_mlir(context.compiler, model, int16_as_int8=True)
+        nodes = read_mlir(context.compiler, model, int16_as_int8=True, dynamic_size=COUNTED_TOKENS)
         widened = _WIDENED.search(usage.output)
         results[variant] = Result(
             sqnr=sqnr,
@@ -87,6 +86,13 @@ def measure_variants(
             repair_ratio=_repair_ratio(export, variant, model, usage, context) if widened else None,
         )
     return {variant: results[variant] for variant in variants}
+
+
+def _link_float(entry: Entry, export: Export, context: Context) -> Path:
+    """Results and libraries are written beside a model, and do not belong in the cache."""
+    model = context.folder / f"{entry.name}-float.mlirbc"
+    model.symlink_to(export.model)
+    return model
 
 
 def _quantize(
@@ -115,16 +121,32 @@ def _repair_ratio(
 
 
 def _run(entry: Entry, export: Export, model: Path, context: Context) -> Run:
+    if entry.cache:
+        return run_library(
+            context.compiler, model, entry.source, export.evaluation, export.expected
+        )
     actual = context.compiler.run(model, export.evaluation)
     return Run(
         entry.source, dict(np.load(export.evaluation)), actual, dict(np.load(export.expected))
     )
 
 
-def _speed_ups(export: Export, models: Sequence[Path], context: Context) -> dict[Path, float]:
+def _speed_ups(
+    entry: Entry, export: Export, models: Sequence[Path], context: Context
+) -> dict[Path, float]:
     """Times the first sample on one thread, in processor time, which other jobs hardly affect."""
     if not models:
         return {}
+    if entry.cache:
+        unquantized = _link_float(entry, export, context)
+        seconds = sequence_seconds(
+            context.compiler,
+            [unquantized, *models],
+            entry.source,
+            export.evaluation,
+            export.expected,
+        )
+        return {model: seconds[unquantized] / seconds[model] for model in models}
     tool = context.compiler.tools / "quant-run"
     options = (f"--input={export.evaluation}", "--threads=1", "--benchmark-blocks")
     engines: dict[str, Command] = {str(m): [tool, m, *options] for m in (export.model, *models)}

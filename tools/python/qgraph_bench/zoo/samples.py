@@ -20,6 +20,7 @@ from ..workloads import (
     EVALUATION_TEXT,
 )
 
+_MOST_WORDS = 16
 _CLIPS = {"calibration": CALIBRATION_CLIPS, "evaluation": EVALUATION_CLIPS}
 _IMAGES = {"calibration": CALIBRATION_IMAGES, "evaluation": EVALUATION_IMAGES}
 _TEXT = {"calibration": CALIBRATION_TEXT, "evaluation": EVALUATION_TEXT}
@@ -51,6 +52,13 @@ def sentences(model: Model, data: Path, part: str, count: int) -> Iterable[Tenso
     """Returns sentences, which are padded and masked."""
     chosen = spread(list(read_sentences(data / _TEXT[part])), count)
     return text_samples(chosen, model.tokenizer(), model.inputs)
+
+
+def translations(model: Model, data: Path, part: str, count: int) -> Iterable[Tensors]:
+    """Returns requests to translate short sentences, each of its own length."""
+    short = [e for e in read_sentences(data / _TEXT[part]) if len(e.split()) <= _MOST_WORDS]
+    chosen = [f"translate English to German: {each}" for each in spread(short, count)]
+    return text_samples(chosen, model.tokenizer(), model.inputs, ragged=True)
 
 
 def windows(model: Model, data: Path, part: str, count: int) -> Iterable[Tensors]:

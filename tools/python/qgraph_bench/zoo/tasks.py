@@ -25,6 +25,8 @@ class Run:
     inputs: Tensors
     actual: Tensors
     expected: Tensors
+    # What we and PyTorch generate, if the model has an encoder and a decoder.
+    texts: tuple[list[str], list[str]] = ([], [])
 
     def unmasked(self, name: str) -> tuple[Array, Array]:
         """Returns both sides' output, without masked positions if it has a row for each token."""
@@ -98,6 +100,10 @@ def _ctc_word_errors(run: Run) -> Figure:
     return _word_errors(*(tokenizer.batch_decode(e.argmax(-1)) for e in run.unmasked("logits")))
 
 
+def _generated_word_errors(run: Run) -> Figure:
+    return Figure(f"{_word_errors(*run.texts).text}, {_top1(run).text}")
+
+
 def _decoded_word_errors(run: Run) -> Figure:
     """PyTorch's float decoder transcribes both encoders' states."""
     import torch
@@ -121,6 +127,8 @@ IMAGE_EMBEDDING = Task(samples.images, _image_cosine, _IMAGE, calibration=16, ev
 DETECTIONS = Task(samples.images, _boxes, (), calibration=16, evaluation=16)
 CTC_TRANSCRIPT = Task(samples.clips, _ctc_word_errors, (1, 64000), calibration=8, evaluation=8)
 DECODED_TRANSCRIPT = Task(samples.clips, _decoded_word_errors, (), calibration=4, evaluation=4)
+GENERATED_TRANSCRIPT = Task(samples.clips, _generated_word_errors, (), calibration=4, evaluation=8)
+TRANSLATION = Task(samples.translations, _generated_word_errors, (), calibration=16, evaluation=16)
 TEXT_EMBEDDING = Task(samples.sentences, _text_cosine, (1, 64), calibration=32, evaluation=32)
 TOKEN_CLASSES = Task(samples.sentences, _top1, (1, 64), calibration=16, evaluation=16)
 NEXT_TOKEN = Task(samples.windows, _perplexity, (1, 128), calibration=8, evaluation=8)

@@ -165,9 +165,7 @@ class EncoderDecoderModel(Model):
         generator = np.random.default_rng(0)
         for sample in samples:
             yield "encoder", sample
-            encoded = self.run(sample)
-            if "attention_mask" in sample:
-                encoded[_ENCODER_MASK] = sample["attention_mask"]
+            encoded = self.encode(sample)
             tokens = self.generate(sample)[:, :-1]
             lengths = [tokens.shape[1]]
             if not self._all_logits and lengths[0] > 1:
@@ -175,6 +173,11 @@ class EncoderDecoderModel(Model):
                 lengths.append(generator.integers(lengths[0] // 2, lengths[0]))
             for ids in (tokens[:, :length] for length in lengths):
                 yield "decoder", {"input_ids": ids, "attention_mask": np.ones_like(ids), **encoded}
+
+    def encode(self, sample: Tensors) -> Tensors:
+        """Returns what the decoder takes from the encoder."""
+        mask = sample.get("attention_mask")
+        return self.run(sample) | ({} if mask is None else {_ENCODER_MASK: mask})
 
     def generate(self, sample: Tensors) -> Any:
         """Returns the model's own prompt, and after it the likeliest token at each step."""

@@ -1,0 +1,99 @@
+"""Runs a model with an encoder and a decoder as its users do: from a compiled library."""
+
+import importlib
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qgraph_export.environment import PACKAGE_ROOT
+from qgraph_export.model import Tensors
+
+from ..processes import run
+from ..validation.compiler import Compiler
+from .tasks import Run
+
+# Multiply-adds are counted with this many tokens in the decoder, and in an encoder of text.
+COUNTED_TOKENS = 16
+_ROUNDS = 3
+
+
+def counted_calls(model: Any) -> Iterator[tuple[Any, Tensors]]:
+    """Yields each function of an `EncoderDecoderModel`, and inputs of `COUNTED_TOKENS` for it."""
+    for function in model.functions().values():
+        inputs = {}
+        for each in function.inputs:
+            shape = [COUNTED_TOKENS if i in each.dynamic else n for i, n in enumerate(each.sizes)]
+            inputs[each.name] = np.ones(shape, each.dtype)
+        yield function, inputs
+
+
+def expected_results(model: Any, samples: Iterable[Tensors]) -> Iterator[Tensors]:
+    """Yields the tokens that Transformers generates, and the logits after all but the last."""
+    for sample in samples:
+        tokens = model.generate(sample)
+        ids = tokens[:, :-1]
+        inputs = model.encode(sample) | model.initial_state()
+        results = model.decoder.reference(
+            {"input_ids": ids, "attention_mask": np.ones_like(ids), **inputs}
+        )
+        yield {"tokens": tokens, "logits": results["logits"]}
+
+
+def run_library(compiler: Compiler, model: Path, source: str, inputs: Path, expected: Path) -> Run:
+    """Generates for each sample, and also takes the logits along Transformers' tokens."""
+    import transformers
+
+    library = _load(compiler, model, source)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+    wanted = _read(expected)
+    tokens, logits = [], []
+    for sample, theirs in zip(_read(inputs), wanted, strict=True):
+        tokens.append(list(library.generate(sample)))
+        library.decoder.length = 0
+        logits.append(library.decoder.feed(theirs["tokens"][0, :-1]).copy())
+    ours, transformers_own = (
+        [tokenizer.decode(each, skip_special_tokens=True) for each in side]
+        for side in (tokens, [each["tokens"][0] for each in wanted])
+    )
+    return Run(
+        source,
+        {},
+        {"logits": np.concatenate(logits)},
+        {"logits": np.concatenate([each["logits"][0] for each in wanted])},
+        (ours, transformers_own),
+    )
+
+
+def sequence_seconds(
+    compiler: Compiler, models: Sequence[Path], source: str, inputs: Path, expected: Path
+) -> Mapping[Path, float]:
+    """Times the first sample on one thread: the encoder, and a step for each expected token."""
+    sample, tokens = _read(inputs)[0], _read(expected)[0]["tokens"][0, :-1]
+
+    def seconds(library: Any) -> float:
+        start = time.thread_time()
+        library.encode(sample)
+        for token in tokens:
+            library.decoder.feed([token])
+        return time.thread_time() - start
+
+    libraries = {model: _load(compiler, model, source) for model in models}
+    rounds = [{model: seconds(each) for model, each in libraries.items()} for _ in range(_ROUNDS)]
+    return {model: min(times[model] for times in rounds) for model in models}
+
+
+def _read(folder: Path) -> list[Tensors]:
+    return [dict(np.load(path)) for path in sorted(folder.iterdir())]
+
+
+def _load(compiler: Compiler, model: Path, source: str) -> Any:
+    """Compiles the model beside it, once, and opens it with the example of the docs."""
+    folder = model.with_suffix(".lm")
+    if not folder.exists():
+        run([compiler.tools / "quant-compile", model, "--name=lm", "--cpu=native", "-o", folder])
+    sys.path.append(str(PACKAGE_ROOT.parents[1] / "docs" / "examples"))
+    return importlib.import_module("encode_decode").EncoderDecoder(folder, source, threads=1)
