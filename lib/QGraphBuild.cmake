@@ -45,7 +45,7 @@ function(_qgraph_configure target)
     $<BUILD_INTERFACE:MLIR> $<BUILD_INTERFACE:LLVM> $<INSTALL_INTERFACE:QGraph::MLIR>)
   target_compile_features(${target} INTERFACE cxx_std_17)
   set_target_properties(${target} PROPERTIES
-    UNITY_BUILD ${QGRAPH_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 14)
+    UNITY_BUILD ${QGRAPH_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 16)
   # Scales are defined down to each rounding, so nothing may contract into FMA.
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wno-unused-parameter -fno-exceptions -ffp-contract=off

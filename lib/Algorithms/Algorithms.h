@@ -4,7 +4,7 @@
 #define QGRAPH_LIB_ALGORITHMS_ALGORITHMS_H
 
 #include "Calibrate/ObservedRun.h"
-#include "Transforms/Grid.h"
+#include "Numerics/Grid.h"
 #include "qgraph/Quantizer.h"
 
 namespace mlir::qgraph {

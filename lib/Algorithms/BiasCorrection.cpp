@@ -7,14 +7,13 @@
 #include "Algorithms/Algorithms.h"
 #include "Algorithms/Channels.h"
 #include "Algorithms/Patches.h"
+#include "Convert/Packing.h"
+#include "Convert/Scales.h"
 #include "Dialect/Common.h"
-#include "Formats/PackedRows.h"
+#include "Formats/Checkpoints/PackedRows.h"
 #include "Layers/Flow.h"
 #include "Layers/Kinds.h"
 #include "Layers/Matching.h"
-#include "Transforms/Packing.h"
-#include "Transforms/Scales.h"
-#include "Transforms/Transforms.h"
 
 #include <numeric>
 

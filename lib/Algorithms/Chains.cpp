@@ -2,10 +2,10 @@
 
 #include "Algorithms/Chains.h"
 #include "Algorithms/WeightMatrix.h"
+#include "Analysis/Elementwise.h"
+#include "Analysis/Views.h"
 #include "Dialect/Common.h"
-#include "Layers/Elementwise.h"
 #include "Layers/Matching.h"
-#include "Layers/Views.h"
 
 namespace mlir::qgraph {
 

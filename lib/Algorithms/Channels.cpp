@@ -1,9 +1,9 @@
 //===- Channels.cpp - What samples show of each input channel -------------===//
 
 #include "Algorithms/Channels.h"
+#include "Analysis/Layout.h"
 #include "Dialect/Common.h"
 #include "Layers/Kinds.h"
-#include "Layers/Layout.h"
 
 #include <numeric>
 

@@ -5,13 +5,13 @@
 #include "Algorithms/Feedback.h"
 #include "Calibrate/SteppedRun.h"
 #include "Dialect/Common.h"
+#include "Simplify/Simplify.h"
 
+#include "Convert/PackWeights.h"
+#include "Convert/Packing.h"
+#include "Convert/Scales.h"
 #include "Layers/Kinds.h"
 #include "Support/Progress.h"
-#include "Transforms/PackWeights.h"
-#include "Transforms/Packing.h"
-#include "Transforms/Scales.h"
-#include "Transforms/Transforms.h"
 
 namespace mlir::qgraph {
 

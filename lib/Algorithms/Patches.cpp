@@ -2,9 +2,9 @@
 
 #include "Algorithms/Patches.h"
 #include "Algorithms/Channels.h"
+#include "Analysis/Layout.h"
 #include "Dialect/Common.h"
 #include "Layers/Kinds.h"
-#include "Layers/Layout.h"
 #include "qrt/cpu.h"
 
 namespace mlir::qgraph {

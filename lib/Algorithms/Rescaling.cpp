@@ -8,10 +8,11 @@
 
 #include "Algorithms/Rescaling.h"
 #include "Algorithms/WeightMatrix.h"
+#include "Analysis/Constants.h"
+#include "Analysis/Layout.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
-#include "Layers/Layout.h"
-#include "Transforms/Transforms.h"
+#include "Prepare/Prepare.h"
+#include "Simplify/Simplify.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace mlir::qgraph {

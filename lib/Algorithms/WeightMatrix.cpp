@@ -1,9 +1,9 @@
 //===- WeightMatrix.cpp - A layer's float weight and bias -----------------===//
 
 #include "Algorithms/WeightMatrix.h"
+#include "Analysis/Constants.h"
+#include "Analysis/Layout.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
-#include "Layers/Layout.h"
 #include "Layers/Matching.h"
 #include "Layers/Validity.h"
 

@@ -1,11 +1,11 @@
 //===- Annotations.cpp - Placing annotations in the IR --------------------===//
 
 #include "Annotate/Annotations.h"
+#include "Analysis/Constants.h"
+#include "Analysis/Packed.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
 #include "Layers/Kinds.h"
 #include "Layers/Matching.h"
-#include "Layers/Packed.h"
 
 namespace mlir::qgraph {
 

@@ -1,8 +1,8 @@
 //===- Constraints.cpp - Specs that fit a target --------------------------===//
 
 #include "Annotate/Constraints.h"
+#include "Analysis/Constants.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
 
 namespace mlir::qgraph {
 

@@ -1,16 +1,16 @@
 //===- Decisions.cpp - Which rule each layer follows ----------------------===//
 
 #include "Annotate/Decisions.h"
+#include "Analysis/Constants.h"
+#include "Analysis/Layout.h"
+#include "Analysis/Packed.h"
 #include "Annotate/Constraints.h"
 #include "Annotate/FirstChoices.h"
 #include "Annotate/ObserverName.h"
 #include "Annotate/Suggestion.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
 #include "Layers/Experts.h"
 #include "Layers/Kinds.h"
-#include "Layers/Layout.h"
-#include "Layers/Packed.h"
 
 namespace mlir::qgraph {
 

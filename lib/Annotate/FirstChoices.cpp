@@ -1,10 +1,10 @@
 //===- FirstChoices.cpp - Layers that a scheme would ruin -----------------===//
 
 #include "Annotate/FirstChoices.h"
+#include "Analysis/Layout.h"
 #include "Annotate/Sites.h"
 #include "Dialect/Common.h"
 #include "Layers/Kinds.h"
-#include "Layers/Layout.h"
 #include "Layers/Matching.h"
 #include "Schemes/Builtin.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"

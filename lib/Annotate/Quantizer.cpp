@@ -5,7 +5,7 @@
 #include "Annotate/Decisions.h"
 #include "Annotate/Sites.h"
 #include "Dialect/Common.h"
-#include "Dialect/FormatVersion.h"
+#include "Dialect/QGraph/FormatVersion.h"
 #include "Dialect/SourceDialects.h"
 #include "Layers/Kinds.h"
 #include "Layers/Matching.h"

@@ -1,9 +1,9 @@
 //===- Regions.cpp - Which layers between the products run on integers ----===//
 
 #include "Annotate/Regions.h"
+#include "Analysis/Views.h"
 #include "Layers/Kinds.h"
 #include "Layers/Matching.h"
-#include "Layers/Views.h"
 
 namespace mlir::qgraph {
 

@@ -1,9 +1,9 @@
 //===- Sites.cpp - Resolving shared and derived specs ---------------------===//
 
 #include "Annotate/Sites.h"
+#include "Analysis/Constants.h"
 #include "Annotate/Suggestion.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
 #include "Layers/Matching.h"
 #include "qgraph/Quantizer.h"
 #include "llvm/ADT/IntEqClasses.h"

@@ -1,6 +1,7 @@
 //===- Calibrate.cpp - Stage 2: ranges from sample runs -------------------===//
 
 #include "Calibrate/Calibrate.h"
+#include "Analysis/Constants.h"
 #include "Annotate/Sites.h"
 #include "Calibrate/Functions.h"
 #include "Calibrate/ObservedRun.h"
@@ -8,13 +9,11 @@
 #include "Dialect/Common.h"
 #include "Execution/Codegen.h"
 #include "Formats/InputFiles.h"
-#include "Layers/Constants.h"
 #include "Layers/Validity.h"
 #include "Support/FileClaims.h"
 #include "Support/OutputFile.h"
 
-#include "Transforms/PassDetail.h"
-#include "Transforms/Transforms.h"
+#include "Support/PassDetail.h"
 #include "mlir/IR/Threading.h"
 #include "qgraph/Quantizer.h"
 

@@ -2,10 +2,10 @@
 
 #include "Calibrate/ObservedRun.h"
 
-#include "Layers/Layout.h"
+#include "Analysis/Layout.h"
+#include "Lowering/Lowering.h"
 #include "Support/HeldWarnings.h"
 #include "Support/Progress.h"
-#include "Targets/Lowering.h"
 #include "qgraph/Dialect/QKernel.h"
 #include "qrt/cpu.h"
 

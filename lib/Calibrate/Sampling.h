@@ -3,7 +3,7 @@
 #ifndef QGRAPH_LIB_CALIBRATE_SAMPLING_H
 #define QGRAPH_LIB_CALIBRATE_SAMPLING_H
 
-#include "Formats/Samples.h"
+#include "Formats/Tensors/Samples.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 

@@ -1,7 +1,7 @@
 //===- Statistics.cpp - Saving and merging observers ----------------------===//
 
 #include "Calibrate/Statistics.h"
-#include "Formats/Json.h"
+#include "Formats/Tensors/Json.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Support/DebugStringHelper.h"
 #include "llvm/ADT/StringExtras.h"

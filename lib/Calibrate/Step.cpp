@@ -1,9 +1,9 @@
 //===- Step.cpp - A part of a function that runs alone --------------------===//
 
 #include "Calibrate/Step.h"
+#include "Analysis/Constants.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
-#include "Targets/Program.h"
+#include "Lowering/Calls/Program.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::qgraph {

@@ -6,8 +6,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Calibrate/SteppedRun.h"
+#include "Analysis/Layout.h"
 #include "Dialect/Common.h"
-#include "Layers/Layout.h"
 #include "Support/HeldWarnings.h"
 
 namespace mlir::qgraph {

@@ -8,15 +8,15 @@
 #include "Compile/Variants.h"
 #include "Compile/WeightsImage.h"
 #include "Dialect/Common.h"
-#include "Dialect/WeightArguments.h"
+#include "Dialect/QGraph/WeightArguments.h"
 #include "Execution/Entry.h"
-#include "Formats/TensorFile.h"
+#include "Formats/Tensors/TensorFile.h"
 #include "Runtime/Deploy/WeightsFormat.h"
 #include "Support/FileClaims.h"
 #include "Support/OutputFile.h"
 #include "Support/OutputFolder.h"
 #include "Support/Tool.h"
-#include "Targets/Accelerators.h"
+#include "Targets/Offload/Accelerators.h"
 #include "llvm/Support/FileSystem.h"
 
 namespace mlir::qgraph {

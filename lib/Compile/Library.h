@@ -3,7 +3,7 @@
 #ifndef QGRAPH_LIB_COMPILE_LIBRARY_H
 #define QGRAPH_LIB_COMPILE_LIBRARY_H
 
-#include "Targets/Program.h"
+#include "Lowering/Calls/Program.h"
 
 namespace mlir::qgraph {
 

@@ -3,7 +3,7 @@
 #ifndef QGRAPH_LIB_EVALUATE_DISTURBANCE_H
 #define QGRAPH_LIB_EVALUATE_DISTURBANCE_H
 
-#include "Formats/Tensor.h"
+#include "Formats/Tensors/Tensor.h"
 #include "mlir/IR/Value.h"
 #include "llvm/ADT/MapVector.h"
 

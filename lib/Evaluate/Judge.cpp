@@ -1,12 +1,12 @@
 //===- Judge.cpp - The error of a model's outputs -------------------------===//
 
 #include "Evaluate/Judge.h"
+#include "Convert/Convert.h"
 #include "Dialect/Common.h"
 #include "Execution/Entry.h"
 #include "Execution/Executable.h"
 #include "Support/HeldWarnings.h"
 #include "Support/Progress.h"
-#include "Transforms/Transforms.h"
 
 namespace mlir::qgraph {
 

@@ -7,11 +7,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "Evaluate/Masks.h"
+#include "Analysis/Constants.h"
+#include "Analysis/ScalarOps.h"
 #include "Annotate/Annotations.h"
-#include "Layers/Constants.h"
 #include "Layers/Flow.h"
 #include "Layers/Matching.h"
-#include "Layers/ScalarOps.h"
 
 #include <set>
 

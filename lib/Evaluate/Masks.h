@@ -3,7 +3,7 @@
 #ifndef QGRAPH_LIB_EVALUATE_MASKS_H
 #define QGRAPH_LIB_EVALUATE_MASKS_H
 
-#include "Formats/Tensor.h"
+#include "Formats/Tensors/Tensor.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "qgraph/Layer.h"
 

@@ -1,7 +1,7 @@
 //===- Measure.cpp - How far a result is from its reference ---------------===//
 
 #include "Evaluate/Measure.h"
-#include "Formats/ElementType.h"
+#include "Formats/Tensors/ElementType.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/raw_ostream.h"

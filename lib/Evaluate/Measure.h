@@ -3,7 +3,7 @@
 #ifndef QGRAPH_LIB_EVALUATE_MEASURE_H
 #define QGRAPH_LIB_EVALUATE_MEASURE_H
 
-#include "Formats/Tensor.h"
+#include "Formats/Tensors/Tensor.h"
 #include "mlir/Support/LLVM.h"
 
 #include <cmath>

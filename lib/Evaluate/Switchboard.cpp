@@ -1,9 +1,9 @@
 //===- Switchboard.cpp - A block whose layers switch schemes --------------===//
 
 #include "Evaluate/Switchboard.h"
-#include "Layers/Constants.h"
+#include "Analysis/Constants.h"
+#include "Convert/Convert.h"
 #include "Support/HeldWarnings.h"
-#include "Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::qgraph {

@@ -11,7 +11,7 @@
 
 #include "Evaluate/Blocks.h"
 #include "Execution/Executable.h"
-#include "Transforms/ScratchConstants.h"
+#include "Simplify/ScratchConstants.h"
 
 namespace mlir::qgraph {
 

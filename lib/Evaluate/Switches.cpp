@@ -6,7 +6,7 @@
 #include "Annotate/Sites.h"
 #include "Dialect/Common.h"
 #include "Layers/Kinds.h"
-#include "Transforms/Grid.h"
+#include "Numerics/Grid.h"
 
 namespace mlir::qgraph {
 

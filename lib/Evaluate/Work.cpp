@@ -1,11 +1,11 @@
 //===- Work.cpp - What a layer costs --------------------------------------===//
 
 #include "Evaluate/Work.h"
+#include "Analysis/Layout.h"
 #include "Dialect/Common.h"
 #include "Layers/Kinds.h"
-#include "Layers/Layout.h"
 #include "Layers/PlainProducts.h"
-#include "Transforms/Transforms.h"
+#include "Simplify/Simplify.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 
 namespace mlir::qgraph {

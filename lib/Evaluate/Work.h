@@ -3,7 +3,7 @@
 #ifndef QGRAPH_LIB_EVALUATE_WORK_H
 #define QGRAPH_LIB_EVALUATE_WORK_H
 
-#include "Formats/Tensor.h"
+#include "Formats/Tensors/Tensor.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "qgraph/Layer.h"
 

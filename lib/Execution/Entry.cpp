@@ -1,8 +1,8 @@
 //===- Entry.cpp - The function of a model that gets compiled -------------===//
 
 #include "Execution/Entry.h"
+#include "Analysis/Constants.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
 #include "Support/HeldWarnings.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/PassManager.h"

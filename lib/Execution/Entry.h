@@ -3,7 +3,7 @@
 #ifndef QGRAPH_LIB_EXECUTION_ENTRY_H
 #define QGRAPH_LIB_EXECUTION_ENTRY_H
 
-#include "Targets/Program.h"
+#include "Lowering/Calls/Program.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace mlir::qgraph {

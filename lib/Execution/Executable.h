@@ -3,7 +3,7 @@
 #ifndef QGRAPH_LIB_EXECUTION_EXECUTABLE_H
 #define QGRAPH_LIB_EXECUTION_EXECUTABLE_H
 
-#include "Formats/Tensor.h"
+#include "Formats/Tensors/Tensor.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 #include "llvm/Support/Error.h"

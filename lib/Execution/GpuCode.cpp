@@ -2,7 +2,7 @@
 
 #include "Execution/Codegen.h"
 #include "Execution/DeviceFiles.h"
-#include "Targets/Gpu.h"
+#include "Targets/CUDA/Gpu.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ComplexToLLVM/ComplexToLLVM.h"

@@ -6,7 +6,7 @@
 
 #include "Execution/HostMath.h"
 #include "Dialect/Common.h"
-#include "Targets/ScalarCode.h"
+#include "Lowering/Reference/ScalarCode.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

@@ -3,7 +3,7 @@
 #ifndef QGRAPH_LIB_EXECUTION_PROFILE_H
 #define QGRAPH_LIB_EXECUTION_PROFILE_H
 
-#include "Targets/Steps.h"
+#include "Lowering/Calls/Steps.h"
 #include "mlir/IR/BuiltinOps.h"
 
 #include <chrono>

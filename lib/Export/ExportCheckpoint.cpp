@@ -1,16 +1,16 @@
 //===- ExportCheckpoint.cpp - Writing a Hugging Face folder ---------------===//
 
+#include "Analysis/Constants.h"
 #include "Dialect/Common.h"
 #include "Export/ExportFolder.h"
 #include "Export/LayerWeight.h"
 #include "Export/Origins.h"
-#include "Formats/ConfigKeys.h"
-#include "Formats/ModelFolder.h"
-#include "Formats/PackedRows.h"
-#include "Formats/QuantizationConfig.h"
-#include "Layers/Constants.h"
-#include "Transforms/PassDetail.h"
-#include "Transforms/Transforms.h"
+#include "Formats/Checkpoints/ConfigKeys.h"
+#include "Formats/Checkpoints/ModelFolder.h"
+#include "Formats/Checkpoints/PackedRows.h"
+#include "Formats/Checkpoints/QuantizationConfig.h"
+#include "Prepare/Prepare.h"
+#include "Support/PassDetail.h"
 
 #include <map>
 

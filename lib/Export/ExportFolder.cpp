@@ -3,7 +3,7 @@
 #include "Export/ExportFolder.h"
 
 #include "Formats/InputFiles.h"
-#include "Formats/TensorFile.h"
+#include "Formats/Tensors/TensorFile.h"
 #include "Support/FileClaims.h"
 #include "Support/OutputFile.h"
 #include "Support/OutputFolder.h"

@@ -3,8 +3,8 @@
 #ifndef QGRAPH_LIB_EXPORT_EXPORTFOLDER_H
 #define QGRAPH_LIB_EXPORT_EXPORTFOLDER_H
 
-#include "Formats/CompressedWriter.h"
-#include "Formats/ModelFolder.h"
+#include "Formats/Checkpoints/CompressedWriter.h"
+#include "Formats/Checkpoints/ModelFolder.h"
 
 namespace mlir::qgraph {
 

@@ -1,12 +1,12 @@
 //===- LayerWeight.cpp - A layer's codes and scales in Q/DQ form ----------===//
 
 #include "Export/LayerWeight.h"
+#include "Analysis/Constants.h"
+#include "Analysis/Layout.h"
+#include "Analysis/Packed.h"
 #include "Dialect/Common.h"
-#include "Formats/PackedRows.h"
-#include "Formats/Repacking.h"
-#include "Layers/Constants.h"
-#include "Layers/Layout.h"
-#include "Layers/Packed.h"
+#include "Formats/Checkpoints/PackedRows.h"
+#include "Formats/Checkpoints/Repacking.h"
 #include "Schemes/KernelBuilder.h"
 
 namespace mlir::qgraph {

@@ -3,7 +3,7 @@
 #ifndef QGRAPH_LIB_EXPORT_LAYERWEIGHT_H
 #define QGRAPH_LIB_EXPORT_LAYERWEIGHT_H
 
-#include "Formats/CompressedWriter.h"
+#include "Formats/Checkpoints/CompressedWriter.h"
 #include "qgraph/Layer.h"
 
 namespace mlir::qgraph {

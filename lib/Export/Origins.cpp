@@ -2,7 +2,7 @@
 
 #include "Export/Origins.h"
 #include "Export/LayerWeight.h"
-#include "Formats/PackedRows.h"
+#include "Formats/Checkpoints/PackedRows.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 

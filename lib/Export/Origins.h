@@ -3,7 +3,7 @@
 #ifndef QGRAPH_LIB_EXPORT_ORIGINS_H
 #define QGRAPH_LIB_EXPORT_ORIGINS_H
 
-#include "Formats/WeightMapper.h"
+#include "Formats/Checkpoints/WeightMapper.h"
 #include "qgraph/Layer.h"
 
 namespace mlir::qgraph {

@@ -1,8 +1,8 @@
 //===- ToUpstream.cpp - Q/DQ form as upstream's quant types and casts -----===//
 
-#include "Import/Conversions.h"
-#include "Targets/Lowering.h"
-#include "Transforms/PassDetail.h"
+#include "Import/Quantized/Conversions.h"
+#include "Lowering/Lowering.h"
+#include "Support/PassDetail.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
 #include "mlir/Dialect/Quant/IR/QuantTypes.h"
 #include "mlir/IR/Iterators.h"

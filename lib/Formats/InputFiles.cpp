@@ -2,9 +2,9 @@
 
 #include "Formats/InputFiles.h"
 
-#include "Formats/QuantizationConfig.h"
-#include "Formats/Shards.h"
-#include "Formats/TensorFile.h"
+#include "Formats/Checkpoints/QuantizationConfig.h"
+#include "Formats/Checkpoints/Shards.h"
+#include "Formats/Tensors/TensorFile.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 

@@ -1,7 +1,7 @@
 //===- Contraction.cpp - Matching linear and matmul layers ----------------===//
 
+#include "Analysis/Constants.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
 #include "Layers/Matching.h"
 
 namespace mlir::qgraph {

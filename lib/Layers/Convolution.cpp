@@ -1,8 +1,8 @@
 //===- Convolution.cpp - Matching windows and convolutions ----------------===//
 
+#include "Analysis/Constants.h"
+#include "Analysis/Layout.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
-#include "Layers/Layout.h"
 #include "Layers/Matching.h"
 
 namespace mlir::qgraph {

@@ -1,8 +1,8 @@
 //===- Experts.cpp - The one spelling of a moe layer ----------------------===//
 
 #include "Layers/Experts.h"
+#include "Analysis/Constants.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
 #include "Layers/Matching.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"

@@ -1,12 +1,12 @@
 //===- Flow.cpp - Where a layer's values come from and go -----------------===//
 
 #include "Layers/Flow.h"
+#include "Analysis/Constants.h"
+#include "Analysis/Elementwise.h"
+#include "Analysis/Gathers.h"
+#include "Analysis/Layout.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
-#include "Layers/Elementwise.h"
-#include "Layers/Gathers.h"
 #include "Layers/Kinds.h"
-#include "Layers/Layout.h"
 #include "Layers/Matching.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 

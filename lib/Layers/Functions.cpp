@@ -6,11 +6,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "Layers/Functions.h"
+#include "Analysis/Constants.h"
+#include "Analysis/Elementwise.h"
+#include "Analysis/OpQueue.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
-#include "Layers/Elementwise.h"
 #include "Layers/Matching.h"
-#include "Layers/OpQueue.h"
 
 namespace mlir::qgraph {
 

@@ -3,7 +3,7 @@
 #ifndef QGRAPH_LIB_LAYERS_FUNCTIONS_H
 #define QGRAPH_LIB_LAYERS_FUNCTIONS_H
 
-#include "Layers/ScalarProgram.h"
+#include "Analysis/ScalarProgram.h"
 #include "qgraph/Layer.h"
 
 namespace mlir::qgraph {

@@ -1,8 +1,8 @@
 //===- Layer.cpp - Finding and naming layers ------------------------------===//
 
 #include "qgraph/Layer.h"
+#include "Analysis/Constants.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
 #include "Layers/Kinds.h"
 #include "Layers/Matching.h"
 #include "Layers/Validity.h"

@@ -1,30 +1,14 @@
 //===- Matching.cpp - From an anchor op to a whole layer ------------------===//
 
 #include "Layers/Matching.h"
+#include "Analysis/Constants.h"
+#include "Analysis/Elementwise.h"
+#include "Analysis/Layout.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
-#include "Layers/Elementwise.h"
 #include "Layers/Experts.h"
 #include "Layers/Kinds.h"
-#include "Layers/Layout.h"
 
 namespace mlir::qgraph {
-
-bool readsElements(OpOperand &use) {
-  auto op = dyn_cast<linalg::LinalgOp>(use.getOwner());
-  if (!op)
-    return !isa<tensor::DimOp>(use.getOwner());
-  return op.isDpsInput(&use) || op.payloadUsesValueFromOperand(&use) ||
-         !op.getMatchingIndexingMap(&use).isPermutation();
-}
-
-OpOperand *getOnlyUse(Value value) {
-  OpOperand *only = nullptr;
-  for (OpOperand &use : value.getUses())
-    if (readsElements(use) && std::exchange(only, &use))
-      return nullptr;
-  return only;
-}
 
 Layer createLayer(StringRef kind, Operation *op) {
   Layer layer;
@@ -42,66 +26,8 @@ void addReadsOf(Value input, Layer &layer) {
         layer.operands.push_back({&operand, OperandRole::Activation, {}});
 }
 
-bool computesStatistic(Operation *op) {
-  auto reduction = dyn_cast_or_null<linalg::LinalgOp>(op);
-  return reduction && reduction.getNumDpsInputs() == 1 &&
-         reduction.getNumReductionLoops() != 0;
-}
-
-bool isStatistic(Value value) {
-  constexpr unsigned kMaxOps = 16;
-  for (unsigned visited = 0; visited < kMaxOps; ++visited) {
-    Operation *op = value.getDefiningOp();
-    if (computesStatistic(op))
-      return true;
-    SmallVector<Value> inputs;
-    if (linalg::LinalgOp generic = asElementwise(op))
-      inputs = generic.getDpsInputs();
-    else if (isReshape(op) || isa_and_nonnull<AnnotateOp>(op))
-      inputs = {op->getOperand(0)};
-    llvm::erase_if(inputs, isConstant);
-    if (inputs.size() != 1)
-      break;
-    value = inputs.front();
-  }
-  return false;
-}
-
-std::optional<double> readFill(Value tensor) {
-  auto fill = tensor.getDefiningOp<linalg::FillOp>();
-  return readUniform(fill ? fill.value() : tensor);
-}
-
-bool hasFixedScale(Value value) {
-  return isa_and_nonnull<AnnotateOp, DequantizeOp, ReconstructOp>(
-      getViewRoot(value).getDefiningOp());
-}
-
-bool isZeroInit(Value init) {
-  return init.getDefiningOp<tensor::EmptyOp>() || readUniform(init) == 0.0;
-}
-
-bool isBias(Value value, ArrayRef<int64_t> channelAxes) {
-  return isConstant(value) &&
-         getConstantView(value).variesOnlyAlong(channelAxes);
-}
-
 ArrayRef<int64_t> getChannelAxes(const Layer &layer) {
   return layer.resultLayout.back();
-}
-
-std::optional<SmallVector<int64_t>> getAxisOfLoop(linalg::LinalgOp op,
-                                                  OpOperand *operand) {
-  SmallVector<int64_t> axes(op.getNumLoops(), -1);
-  for (auto [axis, expr] :
-       llvm::enumerate(op.getMatchingIndexingMap(operand).getResults())) {
-    auto loop = dyn_cast<AffineDimExpr>(expr);
-    if (loop && axes[loop.getPosition()] < 0)
-      axes[loop.getPosition()] = static_cast<int64_t>(axis);
-    else if (expr != 0 || getShape(operand->get())[axis] != 1)
-      return std::nullopt;
-  }
-  return axes;
 }
 
 static bool isOnF32Tensors(linalg::LinalgOp op) {
@@ -110,14 +36,6 @@ static bool isOnF32Tensors(linalg::LinalgOp op) {
            return isa<RankedTensorType>(type) &&
                   cast<ShapedType>(type).getElementType().isF32();
          });
-}
-
-bool isMultiplyAccumulate(Block &body) {
-  return body.getNumArguments() == 3 && llvm::hasNItems(body, 3) &&
-         linalg::detail::isContractionBody(
-             body, [](Operation *product, Operation *sum) {
-               return isa<arith::MulFOp>(product) && isa<arith::AddFOp>(sum);
-             });
 }
 
 /// fromCanonical can infer only one dynamic size in each group.

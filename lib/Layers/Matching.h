@@ -8,7 +8,7 @@
 #ifndef QGRAPH_LIB_LAYERS_MATCHING_H
 #define QGRAPH_LIB_LAYERS_MATCHING_H
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "Analysis/Queries.h"
 #include "qgraph/Layer.h"
 
 namespace mlir::qgraph {
@@ -27,30 +27,11 @@ std::optional<Layer> matchView(Operation *op,
 /// tensor.insert_slice writes into.
 std::optional<double> getPaddingValue(Operation *op);
 
-/// The one value of all elements, also for a fill of dynamic size.
-std::optional<double> readFill(Value tensor);
-
-/// out + a * b, and nothing else.
-bool isMultiplyAccumulate(Block &body);
-
 /// The one op of the body, if it combines the first input with the init.
 Operation *getCombiner(linalg::LinalgOp op);
 
-/// Whether `value` views an annotated or a quantized tensor, which no rewrite
-/// may rescale.
-bool hasFixedScale(Value value);
-/// Whether an accumulator's init is all zeros, or undefined.
-bool isZeroInit(Value init);
-/// Whether `value` is a constant that varies only along `channelAxes`.
-bool isBias(Value value, ArrayRef<int64_t> channelAxes);
 /// The axes of a linear or conv2d result that count output channels.
 ArrayRef<int64_t> getChannelAxes(const Layer &layer);
-
-/// The only use of `value`, not counting queries of its shape and inits that
-/// are overwritten. Null if there are more or none.
-OpOperand *getOnlyUse(Value value);
-/// Whether `use` reads elements, rather than just a shape.
-bool readsElements(OpOperand &use);
 
 //===----------------------------------------------------------------------===//
 // Shared by the matchers
@@ -61,16 +42,6 @@ Layer createLayer(StringRef kind, Operation *op);
 
 /// Makes an operand of each place where the layer's ops read `input`.
 void addReadsOf(Value input, Layer &layer);
-
-/// Whether `op` reduces one tensor, as for a mean or a variance.
-bool computesStatistic(Operation *op);
-/// Whether `value` is a function of such a reduction alone.
-bool isStatistic(Value value);
-
-/// Which axis of an operand each loop indexes, or -1. Fails unless every axis
-/// is indexed by one loop, or is a unit axis indexed by 0.
-std::optional<SmallVector<int64_t>> getAxisOfLoop(linalg::LinalgOp op,
-                                                  OpOperand *operand);
 
 /// An input axis indexed by `position * stride + offset * dilation`.
 struct WindowAxis {

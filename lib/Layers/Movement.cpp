@@ -1,7 +1,7 @@
 //===- Movement.cpp - Layers that only move elements ----------------------===//
 
+#include "Analysis/Constants.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
 #include "Layers/Matching.h"
 
 namespace mlir::qgraph {

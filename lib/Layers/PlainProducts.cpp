@@ -1,9 +1,9 @@
 //===- PlainProducts.cpp - Products that miss the kernels -----------------===//
 
 #include "Layers/PlainProducts.h"
+#include "Analysis/Constants.h"
+#include "Analysis/Elementwise.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
-#include "Layers/Elementwise.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "qgraph/Dialect/QKernel.h"
 #include "llvm/Support/FormatVariadic.h"

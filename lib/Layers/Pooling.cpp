@@ -1,9 +1,9 @@
 //===- Pooling.cpp - Matching max and average pools -----------------------===//
 
+#include "Analysis/Constants.h"
+#include "Analysis/Elementwise.h"
+#include "Analysis/Layout.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
-#include "Layers/Elementwise.h"
-#include "Layers/Layout.h"
 #include "Layers/Matching.h"
 
 #include <cfloat>

@@ -1,11 +1,11 @@
 //===- Resampling.cpp - Upsampling, embeddings and other gathers ----------===//
 
+#include "Analysis/Constants.h"
+#include "Analysis/Elementwise.h"
+#include "Analysis/Gathers.h"
+#include "Analysis/OpQueue.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
-#include "Layers/Elementwise.h"
-#include "Layers/Gathers.h"
 #include "Layers/Matching.h"
-#include "Layers/OpQueue.h"
 
 namespace mlir::qgraph {
 

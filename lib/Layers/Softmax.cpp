@@ -5,11 +5,11 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/Constants.h"
+#include "Analysis/Elementwise.h"
+#include "Analysis/OpQueue.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
-#include "Layers/Elementwise.h"
 #include "Layers/Matching.h"
-#include "Layers/OpQueue.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 #include <cfloat>

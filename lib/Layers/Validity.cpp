@@ -1,9 +1,9 @@
 //===- Validity.cpp - Checking what a host's matcher returns --------------===//
 
 #include "Layers/Validity.h"
+#include "Analysis/Layout.h"
 #include "Dialect/Common.h"
 #include "Layers/Kinds.h"
-#include "Layers/Layout.h"
 
 namespace mlir::qgraph {
 

@@ -1,8 +1,8 @@
 //===- Encodings.cpp - Per-tensor quantization as kernels see it ----------===//
 
 #include "Schemes/Encodings.h"
+#include "Analysis/Constants.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
 #include "Layers/Matching.h"
 
 namespace mlir::qgraph {

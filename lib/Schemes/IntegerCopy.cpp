@@ -1,9 +1,9 @@
 //===- IntegerCopy.cpp - Moves integers instead of floats -----------------===//
 
+#include "Analysis/Constants.h"
+#include "Analysis/Gathers.h"
+#include "Analysis/Layout.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
-#include "Layers/Gathers.h"
-#include "Layers/Layout.h"
 #include "Layers/Matching.h"
 #include "Schemes/KernelBuilder.h"
 

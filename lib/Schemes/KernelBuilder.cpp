@@ -1,11 +1,11 @@
 //===- KernelBuilder.cpp - Building qkernel ops from layers ---------------===//
 
 #include "Schemes/KernelBuilder.h"
+#include "Analysis/Constants.h"
+#include "Analysis/Layout.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
 #include "Layers/Experts.h"
 #include "Layers/Kinds.h"
-#include "Layers/Layout.h"
 #include "Layers/Matching.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 

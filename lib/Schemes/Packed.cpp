@@ -1,11 +1,11 @@
 //===- Packed.cpp - Weights of few bits, which stay packed ----------------===//
 
-#include "Layers/Packed.h"
+#include "Analysis/Packed.h"
+#include "Analysis/Constants.h"
+#include "Analysis/Gathers.h"
+#include "Analysis/Layout.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
 #include "Layers/Experts.h"
-#include "Layers/Gathers.h"
-#include "Layers/Layout.h"
 #include "Schemes/Builtin.h"
 #include "Schemes/KernelBuilder.h"
 

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/Layout.h"
 #include "Dialect/Common.h"
-#include "Layers/Layout.h"
 #include "Schemes/KernelBuilder.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 

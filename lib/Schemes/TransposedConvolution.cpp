@@ -7,8 +7,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/Layout.h"
 #include "Dialect/Common.h"
-#include "Layers/Layout.h"
 #include "Schemes/KernelBuilder.h"
 
 namespace mlir::qgraph {

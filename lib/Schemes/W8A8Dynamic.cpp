@@ -1,7 +1,7 @@
 //===- W8A8Dynamic.cpp - W8A8_DYNAMIC: a scale for each token -------------===//
 
+#include "Analysis/Layout.h"
 #include "Dialect/Common.h"
-#include "Layers/Layout.h"
 #include "Schemes/Builtin.h"
 #include "Schemes/KernelBuilder.h"
 

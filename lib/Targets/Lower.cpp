@@ -1,12 +1,15 @@
 //===- Lower.cpp - Stage 5: handing kernel form to a target ---------------===//
 
+#include "Analysis/Constants.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
-#include "Targets/Accelerators.h"
-#include "Targets/Lowering.h"
-#include "Targets/LoweringDialects.h"
+#include "Fuse/Fuse.h"
+#include "Lowering/Lowering.h"
+#include "Lowering/LoweringDialects.h"
+#include "Prepare/Prepare.h"
+#include "Simplify/Simplify.h"
+#include "Simplify/Sizes.h"
+#include "Targets/Offload/Accelerators.h"
 #include "Targets/Targets.h"
-#include "Transforms/Transforms.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 namespace mlir::qgraph {

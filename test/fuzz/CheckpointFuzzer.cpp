@@ -1,6 +1,6 @@
 //===- CheckpointFuzzer.cpp - Fuzzing the readers of packed weights -------===//
 
-#include "Formats/WeightMapper.h"
+#include "Formats/Checkpoints/WeightMapper.h"
 #include "Tensors.h"
 #include "llvm/ADT/Sequence.h"
 

@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Formats/Npy.h"
-#include "Formats/Zip.h"
+#include "Formats/Tensors/Npy.h"
+#include "Formats/Tensors/Zip.h"
 #include "Tensors.h"
 #include "llvm/Support/EndianStream.h"
 

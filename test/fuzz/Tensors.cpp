@@ -2,9 +2,9 @@
 
 #include "Tensors.h"
 
-#include "Formats/Npy.h"
-#include "Formats/Samples.h"
-#include "Formats/TensorFile.h"
+#include "Formats/Tensors/Npy.h"
+#include "Formats/Tensors/Samples.h"
+#include "Formats/Tensors/TensorFile.h"
 #include "llvm/Support/Endian.h"
 
 namespace mlir::qgraph {

@@ -2,7 +2,7 @@
 
 #include "Benchmark.h"
 
-#include "Formats/ByteSource.h"
+#include "Formats/Tensors/ByteSource.h"
 #include "Support/OutputFile.h"
 #include "Support/Progress.h"
 #include "llvm/Support/Format.h"

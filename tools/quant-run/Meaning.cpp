@@ -4,8 +4,8 @@
 
 #include "Dialect/Common.h"
 #include "Execution/Entry.h"
+#include "Simplify/ScratchConstants.h"
 #include "Support/HeldWarnings.h"
-#include "Transforms/ScratchConstants.h"
 #include "mlir/Pass/PassManager.h"
 #include "qgraph/Dialect/QKernel.h"
 #include "qgraph/Passes.h"

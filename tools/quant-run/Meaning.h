@@ -4,7 +4,7 @@
 #define QGRAPH_TOOLS_QUANT_RUN_MEANING_H
 
 #include "Evaluate/Yardstick.h"
-#include "Transforms/Grid.h"
+#include "Numerics/Grid.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace mlir::qgraph {

@@ -3,8 +3,8 @@
 #include "Model.h"
 
 #include "Execution/Entry.h"
+#include "Support/Paging.h"
 #include "Support/Tool.h"
-#include "Transforms/Paging.h"
 #include "mlir/InitAllDialects.h"
 #include "qgraph/Dialect/QGraph.h"
 #include "qgraph/Registration.h"

@@ -6,7 +6,7 @@
 #include "Meaning.h"
 
 #include "Execution/Executable.h"
-#include "Formats/Samples.h"
+#include "Formats/Tensors/Samples.h"
 #include "Support/DiagnosticPrinter.h"
 
 namespace mlir::qgraph {

@@ -2,7 +2,7 @@
 
 #include "ResultFolder.h"
 
-#include "Formats/TensorFile.h"
+#include "Formats/Tensors/TensorFile.h"
 #include "Support/OutputFile.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Errno.h"

@@ -2,7 +2,7 @@
 
 #include "ResultSink.h"
 
-#include "Formats/ElementType.h"
+#include "Formats/Tensors/ElementType.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/raw_ostream.h"
 

@@ -3,7 +3,7 @@
 #ifndef QGRAPH_TOOLS_QUANT_RUN_RESULTSINK_H
 #define QGRAPH_TOOLS_QUANT_RUN_RESULTSINK_H
 
-#include "Formats/Samples.h"
+#include "Formats/Tensors/Samples.h"
 #include "mlir/Support/LLVM.h"
 
 namespace mlir::qgraph {

@@ -4,7 +4,7 @@
 #include "ResultSink.h"
 #include "Spool.h"
 
-#include "Formats/TensorFile.h"
+#include "Formats/Tensors/TensorFile.h"
 #include "Support/OutputFile.h"
 #include "llvm/Support/Path.h"
 

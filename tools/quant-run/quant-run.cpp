@@ -13,7 +13,7 @@
 #include "Support/OutputFile.h"
 #include "Support/Progress.h"
 #include "Support/Tool.h"
-#include "Targets/Accelerators.h"
+#include "Targets/Offload/Accelerators.h"
 #include "llvm/Support/CommandLine.h"
 
 using namespace mlir;

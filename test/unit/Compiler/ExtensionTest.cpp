@@ -1,6 +1,7 @@
 //===- ExtensionTest.cpp - The public C++ API -----------------------------===//
 
 #include "Fixture.h"
+#include "Prepare/Prepare.h"
 #include "qgraph/Kernels.h"
 #include "qgraph/Passes.h"
 #include "qgraph/Quantizer.h"

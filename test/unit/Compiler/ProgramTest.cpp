@@ -1,6 +1,6 @@
 //===- ProgramTest.cpp - A lowered model through the C ABI ----------------===//
 
-#include "Targets/Program.h"
+#include "Lowering/Calls/Program.h"
 #include "Execution/Device.h"
 #include "Execution/Jit.h"
 #include "Fixture.h"

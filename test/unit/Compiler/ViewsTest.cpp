@@ -1,6 +1,6 @@
 //===- ViewsTest.cpp - Reading strided views in runs ----------------------===//
 
-#include "Layers/Views.h"
+#include "Analysis/Views.h"
 
 #include <gtest/gtest.h>
 #include <random>

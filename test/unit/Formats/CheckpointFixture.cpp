@@ -2,7 +2,7 @@
 
 #include "CheckpointFixture.h"
 
-#include "Formats/Safetensors.h"
+#include "Formats/Tensors/Safetensors.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 

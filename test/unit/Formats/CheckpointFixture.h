@@ -3,7 +3,7 @@
 #ifndef QGRAPH_TEST_UNIT_FORMATS_CHECKPOINTFIXTURE_H
 #define QGRAPH_TEST_UNIT_FORMATS_CHECKPOINTFIXTURE_H
 
-#include "Formats/Checkpoint.h"
+#include "Formats/Checkpoints/Checkpoint.h"
 
 #include <gtest/gtest.h>
 #include <map>

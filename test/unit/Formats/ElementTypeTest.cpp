@@ -1,6 +1,6 @@
 //===- ElementTypeTest.cpp - Conversion of elements -----------------------===//
 
-#include "Formats/ElementType.h"
+#include "Formats/Tensors/ElementType.h"
 
 #include "llvm/ADT/APFloat.h"
 

@@ -1,7 +1,7 @@
 //===- PackedFormatsTest.cpp - Decoding each packed format ----------------===//
 
 #include "CheckpointFixture.h"
-#include "Formats/TensorFile.h"
+#include "Formats/Tensors/TensorFile.h"
 
 #include <cmath>
 

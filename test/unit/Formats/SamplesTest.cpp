@@ -1,8 +1,8 @@
 //===- SamplesTest.cpp - Streaming samples from files ---------------------===//
 
-#include "Formats/Samples.h"
+#include "Formats/Tensors/Samples.h"
 
-#include "Formats/TensorFile.h"
+#include "Formats/Tensors/TensorFile.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/raw_ostream.h"

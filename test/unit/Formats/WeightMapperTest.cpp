@@ -1,6 +1,6 @@
 //===- WeightMapperTest.cpp - Prefixes, fused layers and experts ----------===//
 
-#include "Formats/WeightMapper.h"
+#include "Formats/Checkpoints/WeightMapper.h"
 
 #include "CheckpointFixture.h"
 

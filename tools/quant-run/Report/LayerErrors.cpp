@@ -13,9 +13,9 @@
 #include "LayerErrors.h"
 #include "Survey.h"
 
+#include "Analysis/Layout.h"
 #include "Dialect/Common.h"
 #include "Layers/Flow.h"
-#include "Layers/Layout.h"
 #include "Schemes/Encodings.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/IRMapping.h"

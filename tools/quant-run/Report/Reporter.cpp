@@ -4,12 +4,12 @@
 #include "../Benchmark.h"
 #include "LayerErrors.h"
 #include "LayerTimes.h"
+#include "Simplify/Simplify.h"
 
 #include "Algorithms/Rescaling.h"
 #include "Dialect/Common.h"
 #include "Support/OutputFile.h"
 #include "Support/Tool.h"
-#include "Transforms/Transforms.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/Pass/PassManager.h"
 #include "qgraph/Dialect/QKernel.h"

@@ -6,10 +6,10 @@
 
 #include "Survey.h"
 
+#include "Analysis/Constants.h"
+#include "Analysis/Packed.h"
 #include "Dialect/Common.h"
-#include "Layers/Constants.h"
 #include "Layers/Kinds.h"
-#include "Layers/Packed.h"
 #include "Schemes/Encodings.h"
 #include "llvm/ADT/IntEqClasses.h"
 #include "llvm/ADT/MapVector.h"

@@ -1,0 +1,19 @@
+qgraph_add_library(QGraphAlgorithms USES_IR SOURCES
+  BiasCorrection.cpp
+  Chains.cpp
+  Channels.cpp
+  Cholesky.cpp
+  Clip.cpp
+  Equalize.cpp
+  Feedback.cpp
+  Gptq.cpp
+  NoiseModel.cpp
+  Patches.cpp
+  Planned.cpp
+  Rescaling.cpp
+  Smooth.cpp
+  WeightMatrix.cpp
+  LINK QGraphCalibrate)
+# Eigen is only headers, so nothing that links the library needs it.
+target_include_directories(QGraphAlgorithms SYSTEM PRIVATE
+  $<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>)

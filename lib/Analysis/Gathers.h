@@ -1,0 +1,28 @@
+//===- Gathers.h - Generics that read by computed indices -------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_ANALYSIS_GATHERS_H
+#define QGRAPH_LIB_ANALYSIS_GATHERS_H
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+namespace mlir::qgraph {
+
+/// The reads of outer tensors in a generic that writes each element once.
+SmallVector<tensor::ExtractOp> getExtracts(Operation *op);
+
+/// The reads whose elements a generic yields unchanged. There are several if
+/// `scf.if` chooses among them, and none if the op is no gather.
+SmallVector<tensor::ExtractOp> getGatheredElements(Operation *op);
+
+/// The index of `element` into `axis`, at each position along that axis of the
+/// result. Fails if it depends on data, dynamic sizes or other axes.
+std::optional<std::vector<double>> evaluateIndex(tensor::ExtractOp element,
+                                                 int64_t axis);
+
+/// Whether position i along `axis` of the result reads position i.
+bool keepsAxis(tensor::ExtractOp element, int64_t axis);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_ANALYSIS_GATHERS_H

@@ -1,0 +1,93 @@
+//===- Queries.cpp - Small questions about ops and values -----------------===//
+
+#include "Analysis/Queries.h"
+#include "Analysis/Constants.h"
+#include "Analysis/Elementwise.h"
+#include "Dialect/Common.h"
+#include "qgraph/Dialect/QGraph.h"
+
+namespace mlir::qgraph {
+
+bool readsElements(OpOperand &use) {
+  auto op = dyn_cast<linalg::LinalgOp>(use.getOwner());
+  if (!op)
+    return !isa<tensor::DimOp>(use.getOwner());
+  return op.isDpsInput(&use) || op.payloadUsesValueFromOperand(&use) ||
+         !op.getMatchingIndexingMap(&use).isPermutation();
+}
+
+OpOperand *getOnlyUse(Value value) {
+  OpOperand *only = nullptr;
+  for (OpOperand &use : value.getUses())
+    if (readsElements(use) && std::exchange(only, &use))
+      return nullptr;
+  return only;
+}
+
+std::optional<SmallVector<int64_t>> getAxisOfLoop(linalg::LinalgOp op,
+                                                  OpOperand *operand) {
+  SmallVector<int64_t> axes(op.getNumLoops(), -1);
+  for (auto [axis, expr] :
+       llvm::enumerate(op.getMatchingIndexingMap(operand).getResults())) {
+    auto loop = dyn_cast<AffineDimExpr>(expr);
+    if (loop && axes[loop.getPosition()] < 0)
+      axes[loop.getPosition()] = static_cast<int64_t>(axis);
+    else if (expr != 0 || getShape(operand->get())[axis] != 1)
+      return std::nullopt;
+  }
+  return axes;
+}
+
+bool isMultiplyAccumulate(Block &body) {
+  return body.getNumArguments() == 3 && llvm::hasNItems(body, 3) &&
+         linalg::detail::isContractionBody(
+             body, [](Operation *product, Operation *sum) {
+               return isa<arith::MulFOp>(product) && isa<arith::AddFOp>(sum);
+             });
+}
+
+std::optional<double> readFill(Value tensor) {
+  auto fill = tensor.getDefiningOp<linalg::FillOp>();
+  return readUniform(fill ? fill.value() : tensor);
+}
+
+bool isZeroInit(Value init) {
+  return init.getDefiningOp<tensor::EmptyOp>() || readUniform(init) == 0.0;
+}
+
+bool isBias(Value value, ArrayRef<int64_t> channelAxes) {
+  return isConstant(value) &&
+         getConstantView(value).variesOnlyAlong(channelAxes);
+}
+
+bool hasFixedScale(Value value) {
+  return isa_and_nonnull<AnnotateOp, DequantizeOp, ReconstructOp>(
+      getViewRoot(value).getDefiningOp());
+}
+
+bool computesStatistic(Operation *op) {
+  auto reduction = dyn_cast_or_null<linalg::LinalgOp>(op);
+  return reduction && reduction.getNumDpsInputs() == 1 &&
+         reduction.getNumReductionLoops() != 0;
+}
+
+bool isStatistic(Value value) {
+  constexpr unsigned kMaxOps = 16;
+  for (unsigned visited = 0; visited < kMaxOps; ++visited) {
+    Operation *op = value.getDefiningOp();
+    if (computesStatistic(op))
+      return true;
+    SmallVector<Value> inputs;
+    if (linalg::LinalgOp generic = asElementwise(op))
+      inputs = generic.getDpsInputs();
+    else if (isReshape(op) || isa_and_nonnull<AnnotateOp>(op))
+      inputs = {op->getOperand(0)};
+    llvm::erase_if(inputs, isConstant);
+    if (inputs.size() != 1)
+      break;
+    value = inputs.front();
+  }
+  return false;
+}
+
+} // namespace mlir::qgraph

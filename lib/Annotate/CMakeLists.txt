@@ -1,0 +1,14 @@
+qgraph_add_library(QGraphAnnotate USES_IR SOURCES
+  Annotations.cpp
+  Annotators.cpp
+  Constraints.cpp
+  Decisions.cpp
+  FirstChoices.cpp
+  ObserverName.cpp
+  Quantizer.cpp
+  Recipe.cpp
+  RecipeFile.cpp
+  RecipePrinter.cpp
+  Regions.cpp
+  Sites.cpp
+  LINK QGraphSchemes)

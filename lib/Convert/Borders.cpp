@@ -1,0 +1,113 @@
+//===- Borders.cpp - Integer arguments and results ------------------------===//
+
+#include "Analysis/Constants.h"
+#include "Convert/Convert.h"
+#include "Dialect/Common.h"
+#include "Schemes/Encodings.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace mlir::qgraph {
+
+static DictionaryAttr describe(qkernel::EncodingAttr encoding) {
+  Builder b(encoding.getContext());
+  return b.getDictionaryAttr(
+      {{"scale", encoding.getScale()},
+       {"zero_point", b.getI64IntegerAttr(encoding.getZeroPoint())}});
+}
+
+static LogicalResult moveBorders(func::FuncOp function) {
+  auto reject = [&](StringRef role, unsigned index) {
+    return emitError(function.getLoc())
+           << role << " " << index
+           << " cannot be passed as integers, since it is not "
+              "quantized to signed integers with one static scale";
+  };
+  bool changed = false;
+  for (BlockArgument argument : function.getArguments()) {
+    unsigned index = argument.getArgNumber();
+    if (!function.getArgAttrOfType<UnitAttr>(index, kQuantizedAttr))
+      continue;
+    SmallVector<QuantizeOp> readers;
+    for (Operation *user : argument.getUsers())
+      if (!isa<tensor::DimOp>(user))
+        readers.push_back(dyn_cast<QuantizeOp>(user));
+    qkernel::EncodingAttr encoding =
+        readers.size() == 1 ? getEncoding(readers.front()) : nullptr;
+    if (!encoding || encoding.isUnsigned())
+      return reject("argument", index);
+    argument.setType(readers.front().getType());
+    readers.front().replaceAllUsesWith(argument);
+    readers.front().erase();
+    function.setArgAttr(index, kQuantizedAttr, describe(encoding));
+    changed = true;
+  }
+  Operation *terminator = function.front().getTerminator();
+  for (unsigned index : llvm::seq(function.getNumResults())) {
+    if (!function.getResultAttrOfType<UnitAttr>(index, kQuantizedAttr))
+      continue;
+    auto dequantize =
+        terminator->getOperand(index).getDefiningOp<DequantizeOp>();
+    qkernel::EncodingAttr encoding = getEncoding(dequantize);
+    if (!encoding || encoding.isUnsigned())
+      return reject("result", index);
+    terminator->setOperand(index, dequantize.getInput());
+    function.setResultAttr(index, kQuantizedAttr, describe(encoding));
+    changed = true;
+  }
+  if (changed)
+    function.setFunctionType(FunctionType::get(
+        function.getContext(), function.front().getArgumentTypes(),
+        terminator->getOperandTypes()));
+  return success();
+}
+
+LogicalResult quantizeBorders(ModuleOp module) {
+  for (auto function : module.getOps<func::FuncOp>())
+    if (function.getBody().hasOneBlock() && failed(moveBorders(function)))
+      return failure();
+  return success();
+}
+
+/// The scale and the zero point that `describe` has written.
+static std::pair<Value, Value> readDescription(ImplicitLocOpBuilder &b,
+                                               DictionaryAttr description) {
+  auto scale = float(description.getAs<FloatAttr>("scale").getValueAsDouble());
+  auto zeroPoint =
+      int32_t(description.getAs<IntegerAttr>("zero_point").getInt());
+  return {createConstant(b, b.getLoc(), {}, std::vector{scale}, ""),
+          createConstant(b, b.getLoc(), {}, std::vector{zeroPoint}, "")};
+}
+
+void restoreFloatBorders(func::FuncOp function, FunctionType type) {
+  auto b =
+      ImplicitLocOpBuilder::atBlockBegin(function.getLoc(), &function.front());
+  StringAttr name = b.getStringAttr(kQuantizedAttr);
+  for (auto [index, argument] : llvm::enumerate(function.getArguments())) {
+    Type codes = argument.getType();
+    if (codes == type.getInput(index))
+      continue;
+    auto [scale, zeroPoint] = readDescription(
+        b, cast<DictionaryAttr>(function.removeArgAttr(index, name)));
+    unsigned bits = getElementTypeOrSelf(codes).getIntOrFloatBitWidth();
+    argument.setType(type.getInput(index));
+    auto quantize = QuantizeOp::create(b, codes, argument, scale, zeroPoint,
+                                       llvm::minIntN(bits), llvm::maxIntN(bits),
+                                       ArrayRef<int64_t>(), /*divide=*/false,
+                                       Rounding::Even, /*layer=*/nullptr);
+    argument.replaceAllUsesExcept(quantize, quantize);
+  }
+  Operation *terminator = function.front().getTerminator();
+  b.setInsertionPoint(terminator);
+  for (auto [index, result] : llvm::enumerate(terminator->getOpOperands())) {
+    if (result.get().getType() == type.getResult(index))
+      continue;
+    auto [scale, zeroPoint] = readDescription(
+        b, cast<DictionaryAttr>(function.removeResultAttr(index, name)));
+    result.set(DequantizeOp::create(b, type.getResult(index), result.get(),
+                                    scale, zeroPoint, ArrayRef<int64_t>(),
+                                    /*is_unsigned=*/false, /*layer=*/nullptr));
+  }
+  function.setFunctionType(type);
+}
+
+} // namespace mlir::qgraph

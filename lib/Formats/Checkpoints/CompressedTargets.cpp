@@ -1,0 +1,77 @@
+//===- CompressedTargets.cpp - The layers of a config group ---------------===//
+
+#include "Formats/Checkpoints/CompressedTargets.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+namespace mlir::qgraph {
+
+namespace json = llvm::json;
+
+/// As `re.match` reads it. Invalid for what POSIX lacks or reads otherwise, and
+/// for counted repeats, whose size is not bounded.
+static llvm::Regex compilePythonPattern(StringRef pattern) {
+  std::string posix;
+  bool isInSet = false;
+  while (!pattern.empty()) {
+    if (pattern.consume_front("\\d")) {
+      posix += isInSet ? "0-9" : "[0-9]";
+    } else if (pattern.consume_front("\\w")) {
+      posix += isInSet ? "[:alnum:]_" : "[[:alnum:]_]";
+    } else if (!isInSet && pattern.consume_front("(?:")) {
+      posix += '(';
+    } else if (pattern.consume_front("\\")) {
+      if (isInSet || pattern.empty() || llvm::isAlnum(pattern.front()))
+        return {};
+      posix += llvm::Regex::escape(pattern.take_front());
+      pattern = pattern.drop_front();
+    } else {
+      char c = pattern.front();
+      if (c == '{' || pattern.starts_with("(?"))
+        return {};
+      pattern = pattern.drop_front();
+      posix += c;
+      isInSet = c == '[' || (isInSet && c != ']');
+      // A lazy repeat matches the same names.
+      if (!isInSet && (c == '*' || c == '+'))
+        pattern.consume_front("?");
+    }
+  }
+  return llvm::Regex("^(" + posix + ")");
+}
+
+bool TargetMatcher::names(const json::Object &group, StringRef layer) {
+  const json::Array *targets = group.getArray("targets");
+  return targets && llvm::any_of(*targets, [&](const json::Value &target) {
+           return target.getAsString() == layer;
+         });
+}
+
+std::optional<TargetMatcher::Match>
+TargetMatcher::match(const json::Object &group, StringRef layer) {
+  if (names(group, layer))
+    return Match::Name;
+  const json::Array *targets = group.getArray("targets");
+  if (!targets)
+    return std::nullopt;
+  bool isOpen = false, hasClass = false;
+  for (const json::Value &value : *targets) {
+    StringRef target = value.getAsString().value_or("");
+    if (!target.consume_front("re:")) {
+      hasClass |= !target.empty() && llvm::isUpper(target.front());
+      continue;
+    }
+    std::shared_ptr<llvm::Regex> &pattern = compiled[target];
+    if (!pattern)
+      pattern = std::make_shared<llvm::Regex>(compilePythonPattern(target));
+    if (!pattern->isValid())
+      isOpen = true;
+    else if (pattern->match(layer))
+      return Match::Pattern;
+  }
+  if (isOpen)
+    return std::nullopt;
+  return hasClass ? Match::Class : Match::None;
+}
+
+} // namespace mlir::qgraph

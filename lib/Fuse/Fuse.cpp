@@ -1,0 +1,114 @@
+//===- Fuse.cpp - Stage 4: layers to kernel ops ---------------------------===//
+
+#include "Fuse/Fuse.h"
+#include "Analysis/Constants.h"
+#include "Annotate/Annotations.h"
+#include "Dialect/Common.h"
+#include "Dialect/QGraph/FormatVersion.h"
+#include "Layers/Kinds.h"
+#include "Layers/PlainProducts.h"
+#include "Layers/Validity.h"
+#include "Simplify/Simplify.h"
+#include "Simplify/Sizes.h"
+#include "Support/Paging.h"
+#include "Support/PassDetail.h"
+#include "qgraph/Scheme.h"
+
+namespace mlir::qgraph {
+
+#define GEN_PASS_DEF_QUANTFUSE
+#include "qgraph/Passes.h.inc"
+
+/// Also through arithmetic on the constant.
+static bool comesFromPackedMatrix(const LayerOperand &operand) {
+  if (operand.role != OperandRole::Weight || !isConstant(operand.get()))
+    return false;
+  SetVector<Operation *> ops;
+  ops.insert(operand.get().getDefiningOp());
+  for (size_t next = 0; next < ops.size(); ++next) {
+    if (isa<ReconstructOp>(ops[next]))
+      return true;
+    for (Value source : ops[next]->getOperands())
+      if (isa<TensorType>(source.getType()) && isConstant(source))
+        ops.insert(source.getDefiningOp());
+  }
+  return false;
+}
+
+/// Whether a product reads rounded numbers on its second side.
+static bool isQuantizedProduct(const Layer &layer) {
+  return isProduct(layer) &&
+         (isDequantized(layer.operands[1].get()) ||
+          comesFromPackedMatrix(layer.operands[1])) &&
+         (layer.kind != "matmul" || isDequantized(layer.operands[0].get()));
+}
+
+/// Q/DQ form does not record its scheme: each one recognizes its own work.
+/// Returns the result and the quant type that built it.
+static std::pair<Value, StringRef> buildKernel(const SchemeRegistry &schemes,
+                                               const Layer &layer) {
+  OpBuilder builder(layer.result.getContext());
+  builder.setInsertionPointAfterValue(layer.result);
+  for (StringRef quantType : llvm::reverse(schemes.getQuantTypes()))
+    if (const Scheme *scheme = schemes.lookup(quantType, layer.kind))
+      if (scheme->buildKernel)
+        if (Value result = scheme->buildKernel(builder, layer))
+          return {result, quantType};
+  return {nullptr, kFloatScheme};
+}
+
+SmallVector<std::pair<std::string, Location>> fuse(ModuleOp module) {
+  MLIRContext *context = module.getContext();
+  dropAnnotations(module);
+  module->removeAttr(kRescaledAttr);
+  const auto &schemes = getRegistry<SchemeRegistry>(context);
+  SmallVector<std::pair<std::string, Location>> unfit;
+  for (Layer &layer : findLayers(module)) {
+    auto [result, quantType] = buildKernel(schemes, layer);
+    if (quantType == kFloatScheme && isQuantizedProduct(layer))
+      unfit.emplace_back(layer.name, layer.anchor->getLoc());
+    if (!result)
+      continue;
+    if (layer.find(OperandRole::Weight))
+      getRegistry<Paging>(context).afterLayer();
+    layer.result.replaceUsesWithIf(result, [](OpOperand &use) {
+      // Sizes keep coming from the original op's init.
+      return !isa<tensor::DimOp>(use.getOwner());
+    });
+    // Assertions would keep the replaced ops alive.
+    for (Operation *op : layer.ops)
+      op->walk([](cf::AssertOp assertion) { assertion.erase(); });
+    // So would the unknown effects of another dialect's op.
+    if (layer.anchor->use_empty() && !isMemoryEffectFree(layer.anchor))
+      layer.anchor->erase();
+  }
+  simplify(module);
+
+  RewritePatternSet patterns(context);
+  populateLayoutPatterns(patterns);
+  populateRequantizePatterns(patterns);
+  populateEpiloguePatterns(patterns);
+  simplify(module, std::move(patterns));
+  stampFormatVersion(module);
+  return unfit;
+}
+
+void fuseAndWarn(ModuleOp module) {
+  for (auto &[name, loc] : fuse(module))
+    emitWarning(loc) << "no integer kernel fits the quantization of '" << name
+                     << "', so it keeps its rounding but runs in f32";
+  warnOfPlainProducts(module);
+}
+
+namespace {
+struct FusePass : impl::QuantFuseBase<FusePass> {
+  void runOnOperation() override {
+    if (failed(verifySizeLimits(getOperation())) ||
+        failed(findValidLayers(getOperation())))
+      return signalPassFailure();
+    fuseAndWarn(getOperation());
+  }
+};
+} // namespace
+
+} // namespace mlir::qgraph

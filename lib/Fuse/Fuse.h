@@ -1,0 +1,28 @@
+//===- Fuse.h - Stage 4: layers to kernel ops -------------------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_FUSE_FUSE_H
+#define QGRAPH_LIB_FUSE_FUSE_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/PatternMatch.h"
+
+namespace mlir::qgraph {
+
+/// Returns the layers whose quantization fits no integer kernel, and
+/// which run in f32, by name and location.
+SmallVector<std::pair<std::string, Location>> fuse(ModuleOp module);
+/// The same, with a warning for each of those layers.
+void fuseAndWarn(ModuleOp module);
+
+/// Sinks channels-first transposes until they cancel.
+void populateLayoutPatterns(RewritePatternSet &patterns);
+
+/// Moves quantize ops towards their kernels, and drops those that change
+/// nothing.
+void populateRequantizePatterns(RewritePatternSet &patterns);
+/// Moves residual adds, clamps and quantize ops into the kernel before them.
+void populateEpiloguePatterns(RewritePatternSet &patterns);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_FUSE_FUSE_H

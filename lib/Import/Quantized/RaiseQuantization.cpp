@@ -1,0 +1,198 @@
+//===- RaiseQuantization.cpp - Quantized models to Q/DQ form --------------===//
+
+#include "Analysis/Elementwise.h"
+#include "Import/Quantized/Formulas.h"
+#include "Import/Quantized/Import.h"
+#include "Import/Quantized/IntegerProducts.h"
+#include "Layers/Matching.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Iterators.h"
+
+#include <map>
+
+namespace mlir::qgraph {
+
+/// A float model may well scale its integer pixels, and that alone must not
+/// make its first layer count as quantized.
+static bool mayBeQuantized(ModuleOp module) {
+  WalkResult result = module.walk([](Operation *op) {
+    auto constant = dyn_cast<arith::ConstantOp>(op);
+    auto type = constant ? dyn_cast<ShapedType>(constant.getType()) : nullptr;
+    bool isEvidence =
+        isa<math::RoundEvenOp, math::RoundOp, QuantizeOp, DequantizeOp>(op) ||
+        (type && (type.getElementType().isInteger(8) ||
+                  type.getElementType().isInteger(16))) ||
+        isIntegerProduct(op);
+    return isEvidence ? WalkResult::interrupt() : WalkResult::advance();
+  });
+  return result.wasInterrupted();
+}
+
+/// Codes that are not constant have at most one scale a channel, and 32 bits
+/// only as the sums of a product. Anything else is ordinary arithmetic.
+static bool isPlausible(const Formula &formula, Value source) {
+  const Conversion &first =
+      formula.quantize ? *formula.quantize : *formula.dequantize;
+  if (isConstant(source))
+    return true;
+  if (first.bits == 32)
+    return formula.dequantize && isAccumulator(source);
+  return first.getAxes().size() <= 1 || formula.quantize;
+}
+
+namespace {
+class Raiser {
+public:
+  explicit Raiser(ModuleOp module)
+      : module(module), builder(module.getContext()) {}
+
+  bool run();
+
+private:
+  void raiseFormulas(linalg::LinalgOp op);
+  void foldConstant(Operation *op);
+  void alignScales();
+  void sinkDequantize(OpOperand &edge);
+  void replaceResult(Value result, Value replacement) {
+    result.replaceAllUsesWith(replacement);
+    changed = true;
+  }
+
+  ModuleOp module;
+  ConversionBuilder builder;
+  /// The new quantize ops whose scale is known only by its reciprocal.
+  SmallVector<QuantizeOp> multiplying;
+  bool changed = false;
+};
+} // namespace
+
+void Raiser::raiseFormulas(linalg::LinalgOp op) {
+  auto generic = dyn_cast<linalg::GenericOp>(op.getOperation());
+  Value yielded = op.getBlock()->back().getOperand(0);
+  bool cut = false;
+  builder.moveTo(op);
+  for (Operation &step : op.getBlock()->without_terminator()) {
+    if (step.getNumResults() != 1 || !(generic || step.getResult(0) == yielded))
+      continue;
+    Point end{op, step.getResult(0)};
+    std::optional<Formula> formula = matchFormula(end);
+    if (!formula)
+      continue;
+    Value source = materialize(builder, formula->source);
+    Value value = isPlausible(*formula, source) ? source : nullptr;
+    if (value && formula->quantize)
+      value = builder.quantize(value, *formula->quantize);
+    if (!value) {
+      if (source.use_empty())
+        source.getDefiningOp()->erase();
+      continue;
+    }
+    if (formula->dequantize)
+      value = builder.dequantize(value, *formula->dequantize);
+    else if (auto quantize = value.getDefiningOp<QuantizeOp>();
+             quantize && !quantize.getDivide())
+      multiplying.push_back(quantize);
+    replace(end, value);
+    cut |= end.scalar != yielded;
+    changed = true;
+  }
+  if (cut)
+    pruneInputs(generic);
+}
+
+/// Brings the conversions of weights that came as casts into the same form.
+void Raiser::foldConstant(Operation *op) {
+  Value input = op->getOperand(0);
+  if (!isConstant(input))
+    return;
+  builder.moveTo(op);
+  if (auto quantize = dyn_cast<QuantizeOp>(op)) {
+    if (std::optional<Conversion> conversion = readConversion(quantize))
+      if (Value codes = builder.quantizeConstant(input, *conversion))
+        replaceResult(quantize, codes);
+  } else if (!input.getDefiningOp<arith::ConstantOp>() && readConstant(input)) {
+    if (auto conversion = readConversion(cast<DequantizeOp>(op)))
+      replaceResult(op->getResult(0), builder.dequantize(input, *conversion));
+  }
+}
+
+/// Two scales may share a reciprocal. The model means the one with which it
+/// dequantizes.
+void Raiser::alignScales() {
+  if (multiplying.empty())
+    return;
+  std::map<float, float> byReciprocal;
+  module.walk([&](DequantizeOp op) {
+    std::optional<Conversion> conversion =
+        isConstant(op.getInput()) ? std::nullopt : readConversion(op);
+    if (conversion)
+      for (double scale : conversion->scale.values)
+        byReciprocal.emplace(1 / float(scale), scale);
+  });
+  for (QuantizeOp op : multiplying) {
+    std::optional<Conversion> conversion = readConversion(op);
+    if (!conversion)
+      continue;
+    for (double &scale : conversion->scale.values)
+      if (auto found = byReciprocal.find(1 / float(scale));
+          found != byReciprocal.end())
+        scale = found->second;
+    builder.moveTo(op);
+    op.getScaleMutable().set(
+        builder.createParameter<float>(conversion->scale, op.getAxes(), op));
+  }
+}
+
+/// view(dequantize(q)) = dequantize(view(q)), which lets a layer read integers.
+void Raiser::sinkDequantize(OpOperand &edge) {
+  auto [root, views] = peelViews(edge.get());
+  auto dequantize = root.getDefiningOp<DequantizeOp>();
+  if (views.empty() || !dequantize || !dequantize.getAxes().empty() ||
+      isConstant(root))
+    return;
+  builder.moveTo(views.back());
+  Value codes = cloneViews(builder, views, dequantize.getInput());
+  auto sunk = cast<DequantizeOp>(builder.clone(*dequantize));
+  sunk.getInputMutable().set(codes);
+  sunk.getResult().setType(getTensorType(edge.get()));
+  edge.set(sunk);
+  changed = true;
+}
+
+bool Raiser::run() {
+  SmallVector<Operation *> ops;
+  module.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (!isa<linalg::LinalgOp, QuantizeOp, DequantizeOp>(op))
+      return WalkResult::advance();
+    ops.push_back(op);
+    return WalkResult::skip();
+  });
+  for (Operation *op : ops) {
+    if (!isa<linalg::LinalgOp>(op))
+      foldConstant(op);
+    else if (linalg::LinalgOp elementwise = asElementwise(op))
+      raiseFormulas(elementwise);
+  }
+  alignScales();
+
+  // What a formula replaced must no longer count as a reader of the sums.
+  module.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (op->getNumResults() != 0 && isOpTriviallyDead(op))
+      op->erase();
+  });
+  module.walk([&](linalg::LinalgOp op) {
+    changed |= raiseIntegerProduct(builder, op);
+  });
+  for (const Layer &layer : findLayers(module))
+    if (matchProduct(layer.anchor))
+      for (const LayerOperand &operand : layer.operands)
+        if (operand.role == OperandRole::Activation)
+          sinkDequantize(*operand.edge);
+  return changed;
+}
+
+bool raiseQuantization(ModuleOp module) {
+  return mayBeQuantized(module) && Raiser(module).run();
+}
+
+} // namespace mlir::qgraph

@@ -1,0 +1,5 @@
+qgraph_add_library(QGraphBindWeights USES_IR SOURCES
+  BindWeights.cpp
+  BindingGaps.cpp
+  PackedBinder.cpp
+  LINK QGraphFormats QGraphPrepare QGraphSupport)

@@ -1,0 +1,138 @@
+//===- CallSequence.cpp - Runtime calls that stop at a failure ------------===//
+
+#include "Lowering/Calls/CallSequence.h"
+#include "Lowering/Lowering.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace mlir::qgraph {
+
+CallSequence::CallSequence(func::FuncOp function, RuntimeBuilder &builder)
+    : function(function), b(builder) {
+  b.setInsertionPointToStart(&function.front());
+  statusSlot = b.createSlot(b.getI32Type());
+  LLVM::StoreOp::create(b, arith::ConstantIntOp::create(b, QRT_OK, 32),
+                        statusSlot);
+}
+
+Value CallSequence::loadStatus() {
+  return LLVM::LoadOp::create(b, b.getI32Type(), statusSlot);
+}
+
+Value CallSequence::isOk(Value status) {
+  return arith::CmpIOp::create(b, arith::CmpIPredicate::eq, status,
+                               arith::ConstantIntOp::create(b, QRT_OK, 32));
+}
+
+Value CallSequence::callIf(Value condition, StringRef symbol,
+                           SmallVector<Value> arguments, Value context) {
+  Value status = loadStatus();
+  Value enabled = isOk(status);
+  if (condition)
+    enabled = arith::AndIOp::create(b, enabled, condition);
+  arguments.insert(
+      arguments.begin(),
+      LLVM::SelectOp::create(b, enabled,
+                             context ? context : function.getArgument(kContext),
+                             b.createNull()));
+  Value result = b.createCall(symbol, b.getI32Type(), arguments).getResult(0);
+  LLVM::StoreOp::create(b, arith::SelectOp::create(b, enabled, result, status),
+                        statusSlot);
+  return enabled;
+}
+
+void CallSequence::call(StringRef symbol,
+                        function_ref<SmallVector<Value>()> getArguments) {
+  usedTensors = 0;
+  callIf(nullptr, symbol, getArguments());
+}
+
+void CallSequence::callRuntime(
+    const Twine &name, bool onAccelerator,
+    function_ref<SmallVector<Value>()> getArguments) {
+  if (!onAccelerator)
+    return call(b.getSymbol(name), getArguments);
+  Value context = function.getArgument(kContext);
+  if (!accelerator) {
+    accelerator = b.createCall(b.getSymbol("context_accelerator"),
+                               b.getPointerType(), context)
+                      .getResult(0);
+    check(LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, accelerator,
+                               b.createNull()),
+          ("the model needs a context for '" + b.getTarget() +
+           "'; see qrt_cpu_context_set_accelerator")
+              .str());
+  }
+  usedTensors = 0;
+  Value wasMade =
+      callIf(nullptr, b.getSymbol(name, true), getArguments(), accelerator);
+  Value hasFailed = arith::XOrIOp::create(b, wasMade, isOk(loadStatus()));
+  Value message = b.createCall(b.getSymbol("context_error", true),
+                               b.getPointerType(), accelerator)
+                      .getResult(0);
+  b.createCall(
+      b.getSymbol("fail"), b.getI32Type(),
+      {LLVM::SelectOp::create(b, hasFailed, context, b.createNull()), message});
+}
+
+void CallSequence::check(Value condition, StringRef message) {
+  Value violated = arith::XOrIOp::create(b, condition,
+                                         arith::ConstantIntOp::create(b, 1, 1));
+  callIf(violated, b.getSymbol("fail"), {b.createString(message)});
+}
+
+void CallSequence::returnUnlessOk(Value status) {
+  Value ok = isOk(status);
+  Block *before = b.getInsertionBlock();
+  Block *rest = before->splitBlock(b.getInsertionPoint());
+  b.createBlock(&function.getBody(), function.getBody().end());
+  Block *exit = func::ReturnOp::create(b, status)->getBlock();
+  b.setInsertionPointToEnd(before);
+  cf::CondBranchOp::create(b, ok, rest, exit);
+  b.setInsertionPointToStart(rest);
+}
+
+void CallSequence::skipAfterFailure(Operation *op) {
+  b.setLoc(op->getLoc());
+  b.setInsertionPoint(op);
+  Value ok = isOk(loadStatus());
+  if (auto condition = dyn_cast<scf::ConditionOp>(op)) {
+    condition.getConditionMutable().set(
+        arith::AndIOp::create(b, ok, condition.getCondition()));
+    return;
+  }
+  auto guard = scf::IfOp::create(b, op->getResultTypes(), ok,
+                                 /*withElseRegion=*/op->getNumResults() != 0);
+  op->replaceAllUsesWith(guard);
+  op->moveBefore(guard.thenBlock(), guard.thenBlock()->begin());
+  if (op->getNumResults() == 0)
+    return;
+  Type type = op->getResult(0).getType();
+  b.setInsertionPointToEnd(guard.thenBlock());
+  scf::YieldOp::create(b, op->getResults());
+  b.setInsertionPointToEnd(guard.elseBlock());
+  scf::YieldOp::create(
+      b, b.castTo(type, LLVM::ZeroOp::create(b, b.getLlvmType(type))));
+}
+
+Value CallSequence::getSlot(Type type) {
+  Value &slot = slots[type];
+  return slot = slot ? slot : b.createSlot(type);
+}
+
+Value CallSequence::takeTensor() {
+  if (usedTensors == tensors.size())
+    tensors.push_back(b.createSlot(b.getTensorStruct()));
+  return tensors[usedTensors++];
+}
+
+Value CallSequence::describe(Value data, qrt_dtype dtype,
+                             ArrayRef<int64_t> shape) {
+  Value tensor = takeTensor();
+  b.storeTensor(tensor, data, dtype,
+                getAsIndexOpFoldResult(b.getContext(), shape));
+  return tensor;
+}
+
+} // namespace mlir::qgraph

@@ -1,0 +1,54 @@
+//===- Program.h - What a lowered module says about itself ------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_LOWERING_CALLS_PROGRAM_H
+#define QGRAPH_LIB_LOWERING_CALLS_PROGRAM_H
+
+#include "Formats/Tensors/Tensor.h"
+#include "mlir/IR/BuiltinOps.h"
+
+#include <vector>
+
+namespace mlir::qgraph {
+
+/// One lowered function: `name`_prepare, `name`_run and `name`_destroy.
+struct Program {
+  std::string name;
+  std::string target;
+  SmallVector<TensorSignature> inputs, outputs;
+  /// For each input and each output, the `scale` and `zero_point` of its
+  /// `qgraph.quantized`, or null.
+  SmallVector<DictionaryAttr> inputQuantization, outputQuantization;
+  /// Entry i is the input that result i overwrites, or -1 for none. Results
+  /// past the end overwrite none.
+  SmallVector<int64_t> mutableInputs;
+  /// The weights table holds a pointer to each of these, then `layerCount`
+  /// prepared layers. Weights thus never enter LLVM IR.
+  SmallVector<ElementsAttr> constants;
+  /// Only prepare reads the constants from this index on.
+  int64_t firstPackedConstant = 0;
+  /// For each of those, the first and the last layer that is prepared from it.
+  /// Either may be empty.
+  SmallVector<int64_t> firstReaders, lastReaders;
+  int64_t layerCount = 0;
+
+  static constexpr int64_t kEveryRun = INT64_MAX;
+  /// The first and the last layer that may need a constant, or kEveryRun.
+  std::pair<int64_t, int64_t> getReaders(int64_t constant) const;
+  bool runsOnGpu() const { return target == "cuda"; }
+};
+
+void writePrograms(ModuleOp module, ArrayRef<Program> programs);
+/// Reports a description that is malformed or for another ABI.
+FailureOr<std::vector<Program>> readPrograms(ModuleOp module);
+
+TensorSignature getSignature(StringRef name, RankedTensorType type);
+/// `attribute` if it holds an f32 `scale` and a 32-bit `zero_point`, else null.
+DictionaryAttr asQuantization(Attribute attribute);
+/// QRT_NONE if the ABI has no such type. Signless integers count as signed.
+qrt_dtype getRuntimeType(Type elementType);
+/// The bytes that an element takes in memory.
+int64_t getStorageBytes(Type elementType);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_LOWERING_CALLS_PROGRAM_H

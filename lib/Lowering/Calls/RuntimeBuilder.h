@@ -1,0 +1,78 @@
+//===- RuntimeBuilder.h - Emitting code against the C ABI -------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_LOWERING_CALLS_RUNTIMEBUILDER_H
+#define QGRAPH_LIB_LOWERING_CALLS_RUNTIMEBUILDER_H
+
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "qrt/qrt.h"
+#include "llvm/ADT/StringSet.h"
+
+namespace mlir::qgraph {
+
+/// A builder that knows the ABI's structs, and owns the module's helper
+/// symbols.
+class RuntimeBuilder : public ImplicitLocOpBuilder {
+public:
+  RuntimeBuilder(ModuleOp module, StringRef device, StringRef accelerator);
+
+  StringRef getDevice() const { return device; }
+  /// The accelerator if there is one.
+  StringRef getTarget() const {
+    return accelerator.empty() ? device : accelerator;
+  }
+  bool isForGpu() const { return device == "cuda"; }
+  /// qrt_`device`_`name`, or the accelerator's call of that name.
+  std::string getSymbol(const Twine &name, bool onAccelerator = false) const;
+  Type getPointerType() { return LLVM::LLVMPointerType::get(getContext()); }
+
+  Value createI64(int64_t value);
+  Value createNull();
+  /// Calls a C function, declaring it on first use.
+  func::CallOp createCall(StringRef symbol, TypeRange results,
+                          ValueRange arguments);
+  /// The address of a constant C string, or of a struct of 32-bit words.
+  Value createString(StringRef text);
+  Value createWords(ArrayRef<int32_t> words);
+  /// A stack slot, allocated once at the start of the current function.
+  Value createSlot(Type type);
+  /// `base + bytes`.
+  Value createOffset(Value base, int64_t bytes);
+  /// The address of `table[index]`, in a table of pointers.
+  Value createEntry(Value table, int64_t index);
+
+  /// A dense buffer at `pointer`; `sizes` are those of its dynamic dimensions.
+  Value createBuffer(MemRefType type, Value pointer, ValueRange sizes);
+  /// The buffer that the qrt_tensor at `descriptor` describes.
+  Value loadTensor(MemRefType type, Value descriptor);
+  void storeTensor(Value descriptor, Value data, qrt_dtype dtype,
+                   ArrayRef<OpFoldResult> shape);
+  void storeTensor(Value descriptor, Value buffer, qrt_dtype dtype);
+  Type getTensorStruct();
+
+  /// The type that LLVM passes for `type`, and casts that vanish when lowered.
+  Type getLlvmType(Type type) const { return converter.convertType(type); }
+  Value castTo(Type type, Value value);
+
+  /// Adds a private function, under a name that starts with its own.
+  void addPrivate(func::FuncOp function);
+  /// Adds a private function, unless an equal one exists; returns either.
+  func::FuncOp addDeduplicated(func::FuncOp function);
+
+private:
+  Value createGlobal(Attribute value, Type type, StringRef stem);
+  std::string getFreeName(StringRef stem);
+
+  ModuleOp module;
+  std::string device, accelerator;
+  LLVMTypeConverter converter;
+  llvm::StringSet<> symbols;
+  llvm::StringMap<unsigned> ordinals;
+  DenseMap<Attribute, LLVM::GlobalOp> globals;
+  llvm::StringMap<func::FuncOp> functionsByText;
+};
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_LOWERING_CALLS_RUNTIMEBUILDER_H

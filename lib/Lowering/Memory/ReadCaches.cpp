@@ -1,0 +1,82 @@
+//===- ReadCaches.cpp - Products that read a key-value cache in place -----===//
+
+#include "Analysis/Digits.h"
+#include "Analysis/Layout.h"
+#include "Analysis/Views.h"
+#include "Dialect/Common.h"
+#include "Lowering/Lowering.h"
+#include "qgraph/Dialect/QKernel.h"
+
+namespace mlir::qgraph {
+
+/// Whether the slice takes the first rows of each matrix of its source.
+static bool takesFirstRows(tensor::ExtractSliceOp slice) {
+  ArrayRef<int64_t> shape = getShape(slice.getSource());
+  if (shape.size() < 2 ||
+      slice.getDroppedDims().find_last() >= int(shape.size()) - 2 ||
+      !slice.hasUnitStride() || !slice.hasZeroOffset())
+    return false;
+  return llvm::all_of(llvm::seq(shape.size()), [&](size_t axis) {
+    return axis + 2 == shape.size() ||
+           (shape[axis] > 0 && shape[axis] == slice.getStaticSizes()[axis]);
+  });
+}
+
+/// Whether `views` only merge the leading axes of `matrices`, and perhaps
+/// transpose them. Returns whether they do the latter.
+static std::optional<bool> findTransposition(Value matrices,
+                                             ArrayRef<OpOperand *> views) {
+  ArrayRef<int64_t> shape = getShape(matrices);
+  auto last = int64_t(shape.size()) - 1;
+  std::optional<Digits> digits =
+      Digits{{last - 1, 1, shape[last - 1]}, {last, 1, shape[last]}};
+  Digits expected = {{1, 1, shape[last - 1]}, {2, 1, shape[last]}};
+  for (int64_t axis = last - 2, unit = 1; axis >= 0; unit *= shape[axis--]) {
+    if (shape[axis] == 1)
+      continue;
+    digits->push_back({axis, 1, shape[axis]});
+    expected.push_back({0, unit, shape[axis]});
+  }
+  for (OpOperand *view : llvm::reverse(views)) {
+    auto copy = dyn_cast<linalg::LinalgOp>(view->getOwner());
+    if (!digits || (copy && !copy.getMatchingIndexingMap(view).isPermutation()))
+      return std::nullopt;
+    digits = moveToResult(*digits, *view);
+  }
+  if (digits == expected)
+    return false;
+  std::swap(expected[0].axis, expected[1].axis);
+  return digits == expected ? std::optional(true) : std::nullopt;
+}
+
+void readCachesInPlace(func::FuncOp function) {
+  function.walk([](qkernel::MatmulOp op) {
+    if (op.getLhsEncodingAttr() || op.getOutputEncodingAttr() ||
+        op.getResidualEncodingAttr() || op.getClampAttr())
+      return;
+    SmallVector<OpOperand *> views;
+    Value source = op.getRhs();
+    while (OpOperand *viewed = getRearranged(source.getDefiningOp()))
+      source = views.emplace_back(viewed)->get();
+    auto slice = source.getDefiningOp<tensor::ExtractSliceOp>();
+    std::optional<bool> transposed = slice && takesFirstRows(slice)
+                                         ? findTransposition(source, views)
+                                         : std::nullopt;
+    if (!transposed)
+      return;
+
+    ImplicitLocOpBuilder b(op.getLoc(), op);
+    int64_t last = slice.getSourceType().getRank() - 1;
+    Value stored = toCanonical(
+        b, slice.getSource(),
+        {llvm::to_vector<2>(llvm::seq(last - 1)), {last - 1}, {last}});
+    Value rows = getValueOrCreateConstantIndexOp(
+        b, op.getLoc(), slice.getMixedSizes()[last - 1]);
+    op.replaceAllUsesWith(Value(qkernel::PrefixMatmulOp::create(
+        b, op.getType(), op.getLhs(), stored, rows, op.getResidual(),
+        *transposed, nullptr, nullptr, nullptr)));
+    op.erase();
+  });
+}
+
+} // namespace mlir::qgraph

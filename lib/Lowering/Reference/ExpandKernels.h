@@ -1,0 +1,66 @@
+//===- ExpandKernels.h - qkernel ops in upstream dialects -------*- C++ -*-===//
+//
+// This is the reference that the runtimes are held to.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QGRAPH_LIB_LOWERING_REFERENCE_EXPANDKERNELS_H
+#define QGRAPH_LIB_LOWERING_REFERENCE_EXPANDKERNELS_H
+
+#include "qgraph/Dialect/QKernel.h"
+
+namespace mlir::qgraph {
+
+/// Why expandKernel cannot take a qkernel op, or nothing if it can.
+std::optional<std::string> whyNotExpandable(Operation *kernel);
+
+/// Why a packed matrix cannot be read, or nothing if it can.
+std::optional<std::string> whyNotExpandable(ReconstructOp matrix);
+
+/// The packed matrix that a kernel reads, or null.
+ReconstructOp getPackedMatrix(Operation *kernel);
+
+/// Replaces a qkernel op with linalg ops, and perhaps with qgraph conversions.
+void expandKernel(Operation *kernel);
+
+// Shared by the expansions
+
+/// What a product or pool has summed, and what its epilogue does with that.
+struct Sums {
+  Value values;
+  /// For integers, y = float(sum) * (factor * scales[n]). Without `scales`,
+  /// `factor` serves all channels, and `rowScales` replace it if present.
+  double factor = 1;
+  std::vector<float> scales;
+  Value rowScales;
+  /// For pools.
+  float divisor = 1;
+  /// An f32 bias.
+  Value bias;
+};
+
+Value expandEpilogue(ImplicitLocOpBuilder &b, Operation *kernel,
+                     const Sums &sums);
+
+/// A tensor of the kernel's result shape, filled with `value`.
+Value createAccumulator(ImplicitLocOpBuilder &b, Operation *kernel,
+                        TypedAttr value);
+
+/// `padding` is top, left, bottom, right.
+Value padImage(ImplicitLocOpBuilder &b, Value image, ArrayRef<int64_t> padding,
+               TypedAttr value);
+
+Value expand(ImplicitLocOpBuilder &b, qkernel::LinearOp op);
+Value expand(ImplicitLocOpBuilder &b, qkernel::MoeOp op);
+Value expand(ImplicitLocOpBuilder &b, qkernel::Conv2DOp op);
+Value expand(ImplicitLocOpBuilder &b, qkernel::MatmulOp op);
+Value expand(ImplicitLocOpBuilder &b, qkernel::RowsOp op);
+Value expand(ImplicitLocOpBuilder &b, ReconstructOp op);
+
+/// Adds to `start` the product of i8 rows and a packed matrix, group by group.
+Value sumByGroup(ImplicitLocOpBuilder &b, Value input, ReconstructOp weight,
+                 Value start);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_LOWERING_REFERENCE_EXPANDKERNELS_H

@@ -1,0 +1,219 @@
+//===- ExpandPacked.cpp - Packed matrices in upstream dialects ------------===//
+//
+// The codes stay packed in the IR, and generics decode them.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Analysis/Constants.h"
+#include "Analysis/Packed.h"
+#include "Dialect/Common.h"
+#include "Lowering/Reference/ElementMap.h"
+#include "Lowering/Reference/ExpandKernels.h"
+
+namespace mlir::qgraph {
+
+using Body = function_ref<Value(ImplicitLocOpBuilder &, ValueRange)>;
+
+/// A tensor like `init`, whose element is `body` of its position.
+static Value generate(ImplicitLocOpBuilder &b, Value init, Body body) {
+  auto rank = unsigned(getShape(init).size());
+  return linalg::GenericOp::create(
+             b, init.getType(), ValueRange(), init,
+             b.getMultiDimIdentityMap(rank),
+             SmallVector(rank, utils::IteratorType::parallel),
+             [&](OpBuilder &builder, Location loc, ValueRange) {
+               ImplicitLocOpBuilder nested(loc, builder);
+               SmallVector<Value> position;
+               for (unsigned loop : llvm::seq(rank))
+                 position.push_back(linalg::IndexOp::create(nested, loop));
+               linalg::YieldOp::create(nested, body(nested, position));
+             })
+      .getResult(0);
+}
+
+static Value toIndex(ImplicitLocOpBuilder &b, Value integer) {
+  return arith::IndexCastOp::create(b, b.getIndexType(), integer);
+}
+
+namespace {
+/// Emits reads of a packed matrix, by row and original column.
+class Decoder {
+public:
+  Decoder(ImplicitLocOpBuilder &b, ReconstructOp op)
+      : columns(findColumns(op).value_or(std::vector<PackedColumn>())), op(op) {
+    std::vector<int32_t> fields;
+    for (const PackedColumn &column : columns) {
+      int64_t first =
+          column.groupOffset * 8 + int64_t(column.index) * column.bits;
+      fields.insert(fields.end(),
+                    {int32_t(first / 8), int32_t((first + column.bits - 1) / 8),
+                     int32_t(first % 8), column.bits, column.group});
+    }
+    places = createConstant(b, b.getLoc(), {int64_t(columns.size()), kFields},
+                            fields, "places");
+  }
+
+  Value getGroup(ImplicitLocOpBuilder &b, Value column) const {
+    return toIndex(b, read(b, column, kGroup));
+  }
+
+  /// code - zero point, as an i32.
+  Value getCentered(ImplicitLocOpBuilder &b, Value row, Value column) {
+    auto constant = [&](int x) {
+      return arith::ConstantIntOp::create(b, x, 32);
+    };
+    auto readByte = [&](Value tensor, Value index) -> Value {
+      return arith::ExtUIOp::create(
+          b, b.getI32Type(),
+          tensor::ExtractOp::create(b, tensor, ValueRange{row, index}));
+    };
+    Value low =
+        readByte(op.getCodes(), toIndex(b, read(b, column, kFirstByte)));
+    Value high =
+        readByte(op.getCodes(), toIndex(b, read(b, column, kLastByte)));
+    Value code = arith::OrIOp::create(
+        b, low, arith::ShLIOp::create(b, high, constant(8)));
+    code = arith::ShRUIOp::create(b, code, read(b, column, kShift));
+    Value count = arith::ShLIOp::create(b, constant(1), read(b, column, kBits));
+    code = arith::AndIOp::create(b, code,
+                                 arith::SubIOp::create(b, count, constant(1)));
+    return arith::SubIOp::create(
+        b, code,
+        op.getZeroPoints() ? readByte(op.getZeroPoints(), getGroup(b, column))
+                           : arith::ShRUIOp::create(b, count, constant(1)));
+  }
+
+  Value getScale(ImplicitLocOpBuilder &b, Value row, Value group) {
+    Value scale =
+        tensor::ExtractOp::create(b, op.getScales(), ValueRange{row, group});
+    return scale.getType().isF32()
+               ? scale
+               : arith::ExtFOp::create(b, b.getF32Type(), scale);
+  }
+
+  std::vector<PackedColumn> columns;
+
+private:
+  enum Field { kFirstByte, kLastByte, kShift, kBits, kGroup, kFields };
+
+  Value read(ImplicitLocOpBuilder &b, Value column, Field field) const {
+    return tensor::ExtractOp::create(
+        b, places,
+        ValueRange{column, arith::ConstantIndexOp::create(b, field)});
+  }
+
+  ReconstructOp op;
+  Value places;
+};
+} // namespace
+
+Value expand(ImplicitLocOpBuilder &b, ReconstructOp op) {
+  Decoder decoder(b, op);
+  return generate(
+      b, tensor::EmptyOp::create(b, op.getType(), ValueRange()),
+      [&](auto &b, ValueRange at) {
+        Value code = arith::SIToFPOp::create(
+            b, b.getF32Type(), decoder.getCentered(b, at[0], at[1]));
+        return arith::MulFOp::create(
+            b, code, decoder.getScale(b, at[0], decoder.getGroup(b, at[1])));
+      });
+}
+
+Value expand(ImplicitLocOpBuilder &b, qkernel::RowsOp op) {
+  Decoder decoder(b, op.getTable().getDefiningOp<ReconstructOp>());
+  return generate(
+      b, createAccumulator(b, op, b.getF32FloatAttr(0)),
+      [&](auto &b, ValueRange at) {
+        Value row = toIndex(
+            b, tensor::ExtractOp::create(b, op.getIndices(), at.drop_back()));
+        Value code = arith::SIToFPOp::create(
+            b, b.getF32Type(), decoder.getCentered(b, row, at.back()));
+        return arith::MulFOp::create(
+            b, code, decoder.getScale(b, row, decoder.getGroup(b, at.back())));
+      });
+}
+
+/// Lays the groups side by side, each padded with zero weights to the longest.
+Value sumByGroup(ImplicitLocOpBuilder &b, Value input, ReconstructOp weight,
+                 Value start) {
+  Decoder decoder(b, weight);
+  ArrayRef<int32_t> groupSizes = weight.getGroupSizes();
+  auto groups = int64_t(groupSizes.size());
+  if (groups == 0)
+    return start;
+  int64_t longest = *llvm::max_element(groupSizes);
+  std::vector<int32_t> members(groups * longest, -1);
+  for (auto [number, column] : llvm::enumerate(decoder.columns))
+    members[column.group * longest + column.index] = int32_t(number);
+  Value table =
+      createConstant(b, b.getLoc(), {groups, longest}, members, "members");
+  auto readMember = [&](ImplicitLocOpBuilder &b, Value group, Value index,
+                        function_ref<Value(Value)> read) {
+    Value column =
+        tensor::ExtractOp::create(b, table, ValueRange{group, index});
+    Value first = arith::ConstantIntOp::create(b, 0, 32);
+    Value value = read(toIndex(b, arith::MaxSIOp::create(b, column, first)));
+    return arith::SelectOp::create(
+        b, arith::CmpIOp::create(b, arith::CmpIPredicate::sge, column, first),
+        value, arith::ConstantIntOp::create(b, value.getType(), 0));
+  };
+
+  // [G, ..., S] times [G, S, N] gives [G, ..., N].
+  SmallVector<OpFoldResult> sizes = tensor::getMixedSizes(b, b.getLoc(), start);
+  sizes.insert(sizes.begin(), b.getIndexAttr(groups));
+  Type wide = b.getIntegerType(longest <= INT32_MAX / (128 * 255) ? 32 : 64);
+  Value zero = arith::ConstantIntOp::create(b, wide, 0);
+  Value sums = linalg::FillOp::create(
+                   b, zero, Value(tensor::EmptyOp::create(b, sizes, wide)))
+                   .getResult(0);
+  sizes.back() = b.getIndexAttr(longest);
+  Value rows =
+      generate(b, tensor::EmptyOp::create(b, sizes, b.getI8Type()),
+               [&](auto &b, ValueRange at) {
+                 return readMember(b, at.front(), at.back(), [&](Value column) {
+                   SmallVector<Value> indices(at.drop_front());
+                   indices.back() = column;
+                   return tensor::ExtractOp::create(b, input, indices);
+                 });
+               });
+  Value codes = generate(
+      b,
+      tensor::EmptyOp::create(
+          b, ArrayRef({groups, longest, getShape(weight)[0]}), b.getI16Type()),
+      [&](auto &b, ValueRange at) {
+        return readMember(b, at[0], at[1], [&](Value column) {
+          return arith::TruncIOp::create(b, b.getI16Type(),
+                                         decoder.getCentered(b, at[2], column));
+        });
+      });
+  auto n = unsigned(sizes.size() - 1), s = n + 1;
+  AffineMap loops = b.getMultiDimIdentityMap(s + 1);
+  sums = linalg::ContractOp::create(
+             b, sums.getType(), ValueRange{rows, codes}, sums,
+             b.getAffineMapArrayAttr({loops.dropResult(n),
+                                      loops.getSubMap({0, s, n}),
+                                      loops.dropResult(s)}))
+             .getResult(0);
+
+  AffineMap identity = b.getMultiDimIdentityMap(n + 1);
+  SmallVector iterators(n + 1, utils::IteratorType::parallel);
+  iterators.front() = utils::IteratorType::reduction;
+  auto accumulate = [&](OpBuilder &builder, Location loc, ValueRange x) {
+    ImplicitLocOpBuilder nested(loc, builder);
+    Value channel = linalg::IndexOp::create(nested, n);
+    Value scale =
+        decoder.getScale(nested, channel, linalg::IndexOp::create(nested, 0));
+    Value term = arith::MulFOp::create(
+        nested,
+        Value(arith::SIToFPOp::create(nested, nested.getF32Type(), x[0])),
+        scale);
+    linalg::YieldOp::create(nested,
+                            Value(arith::AddFOp::create(nested, x[1], term)));
+  };
+  return linalg::GenericOp::create(b, start.getType(), sums, start,
+                                   ArrayRef{identity, identity.dropResult(0)},
+                                   iterators, accumulate)
+      .getResult(0);
+}
+
+} // namespace mlir::qgraph

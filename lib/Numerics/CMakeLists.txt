@@ -1,0 +1,3 @@
+qgraph_add_library(QGraphNumerics USES_IR SOURCES
+  Grid.cpp
+  LINK QGraphDialects)

@@ -1,0 +1,123 @@
+//===- Explain.cpp - Printing decisions and sharing groups ----------------===//
+
+#include "Annotate/Annotations.h"
+#include "Convert/Scales.h"
+#include "Dialect/Common.h"
+#include "Layers/Validity.h"
+#include "Lowering/LoweringDialects.h"
+#include "Prepare/Prepare.h"
+#include "Support/PassDetail.h"
+#include "Targets/Targets.h"
+#include "llvm/Support/Format.h"
+
+namespace mlir::qgraph {
+
+#define GEN_PASS_DEF_QUANTEXPLAIN
+#include "qgraph/Passes.h.inc"
+
+static void explainLayer(raw_ostream &os, const Layer &layer) {
+  if (!isAnnotated(layer) &&
+      llvm::any_of(layer.operands, [](const LayerOperand &operand) {
+        return isDequantized(operand.get());
+      })) {
+    os << "layer " << escapeControls(layer.name) << " (" << layer.kind
+       << ")\n  is already quantized; its scales are in the IR\n";
+    return;
+  }
+  auto decision = layer.anchor->getAttrOfType<StringAttr>(kDecisionAttr);
+  os << "layer " << escapeControls(layer.name) << " (" << layer.kind << ")\n  "
+     << (decision ? escapeControls(decision) : "no rule was applied") << "\n";
+  bool quantized = false;
+  DenseSet<Operation *> printed;
+  for (const LayerOperand &operand : layer.operands) {
+    auto op = operand.get().getDefiningOp<AnnotateOp>();
+    if (op && printed.insert(op).second) {
+      os << "  reads " << escapeControls(op.getSite()) << ": " << op.getSpec()
+         << "\n";
+      quantized |= !isa<KeepFloatAttr>(op.getSpec());
+    }
+  }
+  auto result = layer.result.hasOneUse()
+                    ? dyn_cast<AnnotateOp>(*layer.result.user_begin())
+                    : nullptr;
+  if (result && result.getLayer() == layer.name) {
+    os << "  writes " << escapeControls(result.getSite()) << ": "
+       << result.getSpec() << "\n";
+    quantized = true;
+  }
+  auto reason = layer.anchor->getAttrOfType<StringAttr>(kReasonAttr);
+  if (layer.kind == "clamp")
+    os << "  has no scale of its own: it joins the kernel before it where it "
+          "can\n";
+  else if (reason)
+    os << "  stays float: " << escapeControls(reason) << "\n";
+  else if (!quantized)
+    os << "  stays float\n";
+}
+
+static void printRange(raw_ostream &os, float low, float high) {
+  os << llvm::format("[%g, %g]", low, high);
+}
+
+static LogicalResult explainGroup(raw_ostream &os, const SharingGroup &group) {
+  os << "group " << group.spec << "\n";
+  std::optional<Parameters> parameters;
+  if (llvm::none_of(group.members, [&](AnnotateOp op) {
+        return !op.getRange() && needsCalibration(op, group);
+      })) {
+    parameters = chooseParameters(group);
+    if (!parameters)
+      return failure();
+    float scale = parameters->scales.front();
+    int64_t zeroPoint = parameters->zeroPoints.front();
+    os << "  covers ";
+    printRange(os, float(parameters->min - zeroPoint) * scale,
+               float(parameters->max - zeroPoint) * scale);
+    os << llvm::format(" with scale %g", scale) << " and zero point "
+       << zeroPoint << "\n";
+  }
+  for (AnnotateOp op : group.members) {
+    os << "  " << escapeControls(op.getSite());
+    if (parameters && op.getRange()) {
+      os << " saw ";
+      printRange(os, op.getRange()->front(), op.getRange()->back());
+      os << " and keeps " << countLevels(*op.getRange(), *parameters) << " of "
+         << parameters->max - parameters->min + 1 << " levels";
+    }
+    os << "\n";
+  }
+  return success();
+}
+
+namespace {
+struct ExplainPass : impl::QuantExplainBase<ExplainPass> {
+  using QuantExplainBase::QuantExplainBase;
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    QuantExplainBase::getDependentDialects(registry);
+    if (!target.empty())
+      getPrepareDialects(registry);
+  }
+
+  void runOnOperation() override {
+    markAllAnalysesPreserved();
+    if (getOperation()->hasAttr(kProgramsAttr))
+      return printCopies(llvm::outs(), getOperation());
+    FailureOr<Sites> sites = resolveSites(getOperation());
+    FailureOr<std::vector<Layer>> layers = findValidLayers(getOperation());
+    if (failed(sites) || failed(layers))
+      return signalPassFailure();
+    for (const Layer &layer : *layers)
+      explainLayer(llvm::outs(), layer);
+    for (const SharingGroup &group : sites->groups)
+      if (group.members.size() > 1 && failed(explainGroup(llvm::outs(), group)))
+        return signalPassFailure();
+    if (!target.empty() &&
+        failed(printPlacement(llvm::outs(), getOperation(), target)))
+      signalPassFailure();
+    llvm::outs().flush();
+  }
+};
+} // namespace
+
+} // namespace mlir::qgraph

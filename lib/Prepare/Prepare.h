@@ -1,0 +1,29 @@
+//===- Prepare.h - Stage 0: one form for float models -----------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_PREPARE_PREPARE_H
+#define QGRAPH_LIB_PREPARE_PREPARE_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/PatternMatch.h"
+#include "qgraph/Target.h"
+
+namespace mlir::qgraph {
+
+using PipelineRunner = Target::PipelineRunner;
+
+LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline);
+/// Adds the dialects that stage 0 may create.
+void getPrepareDialects(DialectRegistry &registry);
+
+/// Folds batch norm, bias and scaling into convolutions and linear layers, and
+/// leaves each product with a zero or per-channel init.
+void foldAffineChains(ModuleOp module);
+
+/// These give layers the one spelling that the matchers know.
+void populateSpellingPatterns(RewritePatternSet &patterns);
+void raiseFlatGathers(ModuleOp module);
+void raiseExperts(ModuleOp module);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_PREPARE_PREPARE_H

@@ -1,0 +1,16 @@
+qgraph_add_library(QGraph USES_IR SOURCES
+  AlgorithmChoice.cpp
+  AlgorithmPasses.cpp
+  Pipeline.cpp
+  Quantize.cpp
+  Registration.cpp
+  Search/BitBudget.cpp
+  Search/Check.cpp
+  Search/ErrorBound.cpp
+  Search/Ladders.cpp
+  Search/Planner.cpp
+  Search/Repair.cpp
+  Search/Summary.cpp
+  Search/Trials.cpp
+  Search/Widening.cpp
+  LINK QGraphAlgorithms QGraphEvaluate QGraphPasses)

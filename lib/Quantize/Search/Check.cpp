@@ -1,0 +1,69 @@
+//===- Check.cpp - Judging a result on its calibration samples ------------===//
+
+#include "Quantize/Search/Check.h"
+#include "Analysis/Constants.h"
+
+namespace mlir::qgraph {
+
+FailureOr<Judge> openCheck(func::FuncOp function, const Pipeline &pipeline) {
+  constexpr size_t kEnoughSamples = 16, kMostSamples = 1024;
+  constexpr size_t kMostBytes = size_t{256} << 20;
+  FailureOr<Judge> judge =
+      Judge::open(function, pipeline.getSampling().limitTo(kEnoughSamples),
+                  kMostSamples, kMostBytes);
+  if (succeeded(judge))
+    judge->getYardstick().lookCloser();
+  return judge;
+}
+
+/// Such weights only stand in for real ones, as in a test of the IR.
+static bool hasSplatWeights(func::FuncOp function) {
+  bool found = false;
+  for (const Layer &layer : findLayers(function)) {
+    const LayerOperand *weight = layer.find(OperandRole::Weight);
+    if (!weight)
+      continue;
+    if (!readUniform(weight->get()))
+      return false;
+    found = true;
+  }
+  return found;
+}
+
+/// Else says why that cannot be done.
+static std::string judgeIfPossible(Trials &trials, Trial &trial) {
+  Judge &judge = trials.getJudge();
+  if (trials.getSwitches().empty())
+    return "no layer was rounded";
+  if (trials.getFunction().getNumResults() == 0)
+    return "it has no result";
+  if (judge.getSamples().size() == 1)
+    return "a single sample cannot show how the result fares on others";
+  if (hasSplatWeights(trials.getSource()))
+    return "its weights are splats";
+  // Another compiler's scheme may build ops that only its own target runs.
+  HeldErrors errors(trials.getLoc().getContext());
+  if (failed(judge.complete()))
+    return errors.getFirst();
+  if (!judge.ignoreConstantOutputs())
+    return judge.findUndefinedResult()
+               ? "the float model computes only NaN or infinity"
+               : "its outputs are the same for every sample, so the samples "
+                 "may be too";
+  return failed(trials.judge(trial)) ? errors.getFirst() : "";
+}
+
+void remarkNotChecked(Location loc, StringRef reason) {
+  emitRemark(loc) << "not checked: " << reason;
+}
+
+bool judgeOrAccept(Trials &trials, Trial &trial) {
+  std::string reason = judgeIfPossible(trials, trial);
+  if (reason.empty())
+    return true;
+  trials.accept(trial);
+  remarkNotChecked(trials.getLoc(), reason);
+  return false;
+}
+
+} // namespace mlir::qgraph

@@ -1,0 +1,217 @@
+//===- Repair.cpp - Checking a result, and widening what ruins it ---------===//
+
+#include "Dialect/Common.h"
+#include "Quantize/Search/Check.h"
+#include "Quantize/Search/Searches.h"
+#include "Quantize/Search/Summary.h"
+#include "Quantize/Search/Widening.h"
+
+namespace mlir::qgraph {
+
+constexpr double kUsableLoss = 0.01;
+
+/// The check runs on samples that calibration has seen, so it asks for more
+/// than 20 dB: `margin`, up to 1 dB by their scatter, and up to 1 dB if they
+/// are few.
+static LossBound getUsableBound(double margin, size_t calibrated) {
+  margin += std::min(16 / double(calibrated), 1.0);
+  return {kUsableLoss, 1 / toLoss(margin), 1 / toLoss(margin + 1)};
+}
+
+/// A repair has seen the samples once more.
+constexpr double kCheckMargin = 0.5, kRepairMargin = 2;
+/// What fewer bits must still reach: a result that is finite.
+constexpr LossBound kFinite = {1e20, /*leastMargin=*/1, /*mostMargin=*/1};
+constexpr StringLiteral kUsableText =
+    "20 dB (for logits also a KL of 0.03, for labels 90% equal)";
+
+namespace {
+class Repair {
+public:
+  Repair(Trials &trials, std::unique_ptr<Trial> base)
+      : trials(trials), trial(std::move(base)) {}
+  LogicalResult run(bool hasFewBits);
+
+private:
+  LogicalResult meet(Planner &planner, const LossBound &bound);
+  LogicalResult widenOutliers(const Planner &planner);
+  /// Takes the mix if its loss is below `tolerance` times the present one.
+  LogicalResult improve(const Planner &planner, const Levels &levels,
+                        double tolerance = 1);
+  void warnOfRules(const Planner &planner, ArrayRef<size_t> culprits);
+
+  Trials &trials;
+  std::unique_ptr<Trial> trial;
+};
+} // namespace
+
+LogicalResult Repair::improve(const Planner &planner, const Levels &levels,
+                              double tolerance) {
+  if (trial->widened.empty() && levels == planner.getBase())
+    return success();
+  std::unique_ptr<Trial> other = trials.run(planner.describe(levels));
+  if (!other)
+    return failure();
+  if (other->verdict.getLoss() < tolerance * trial->verdict.getLoss())
+    trial = std::move(other);
+  return success();
+}
+
+void Repair::warnOfRules(const Planner &planner, ArrayRef<size_t> culprits) {
+  constexpr size_t kMostNames = 8;
+  // The saved recipe gives this result as it is.
+  trials.getPipeline().options.repair = false;
+  InFlightDiagnostic warning = emitWarning(trials.getLoc());
+  warning << "the result is far from float: " << describeWorst(trial->verdict)
+          << "; the cause is what you chose for ";
+  if (culprits.empty())
+    warning << "the quantized inputs and outputs";
+  llvm::interleaveComma(
+      culprits.take_front(kMostNames), warning, [&](size_t index) {
+        warning << "'" << escapeControls(planner.getSwitch(index).layer->name)
+                << "'";
+      });
+  if (culprits.size() > kMostNames)
+    warning << " and " << culprits.size() - kMostNames << " more";
+}
+
+static bool quantizesBorders(const Recipe &recipe) {
+  return llvm::any_of(recipe.top.entries, [](const RecipeEntry &entry) {
+    return (entry.key == "inputs" || entry.key == "outputs") &&
+           StringRef(entry.value).equals_insensitive("quantized");
+  });
+}
+
+LogicalResult Repair::meet(Planner &planner, const LossBound &bound) {
+  // With less left, the other layers would all become float for the user's
+  // sake.
+  constexpr double kMostOfTheBudget = 0.8;
+  Losses budgets =
+      bound.getBudgets(planner.predict(planner.getBase()), trial->verdict);
+  Losses ruled = planner.predictRuled();
+  SmallVector<size_t> culprits = planner.findRuledCulprits();
+  double tolerance = 1;
+  if (llvm::all_of_zip(ruled, budgets, [&](double loss, double budget) {
+        return loss <= kMostOfTheBudget * budget;
+      })) {
+    trial = widenUntilMet(trials, planner, std::move(trial), bound);
+    if (!trial || bound.isMet(trial->verdict))
+      return success(bool(trial));
+    if (culprits.empty() && !quantizesBorders(trials.getPipeline().recipe))
+      return emitError(trials.getLoc())
+             << "no mix of schemes with a quantized product reaches "
+             << (bound.loss == kUsableLoss ? kUsableText : "a finite result")
+             << "; at best " << describeWorst(trial->verdict)
+             << ". repair=false takes the model as it is, and min-sqnr sets "
+                "another bound";
+    // A far cheaper mix may be hardly worse.
+    tolerance = 2;
+    budgets.assign(budgets.size(), bound.loss);
+  }
+  // The user's choices stand, and the other layers get a budget of their own.
+  for (auto [budget, loss] : llvm::zip_equal(budgets, ruled))
+    budget += loss;
+  size_t steps = 0;
+  if (failed(improve(planner, planner.propose(budgets, steps), tolerance)))
+    return failure();
+  if (!bound.isMet(trial->verdict))
+    warnOfRules(planner, culprits);
+  return success();
+}
+
+LogicalResult Repair::widenOutliers(const Planner &planner) {
+  SmallVector<size_t> outliers = planner.findOutliers();
+  if (failed(improve(planner, planner.tame(outliers))))
+    return failure();
+  llvm::erase_if(outliers, [&](size_t index) {
+    return planner.getSwitch(index).isFree();
+  });
+  if (!outliers.empty() && trial->verdict.getLoss() > kUsableLoss)
+    warnOfRules(planner, outliers);
+  return success();
+}
+
+LogicalResult Repair::run(bool hasFewBits) {
+  const Verdict &verdict = trial->verdict;
+  size_t calibrated = trials.getJudge().countOffered();
+  LossBound bound =
+      hasFewBits ? kFinite : getUsableBound(kRepairMargin, calibrated);
+  // A recipe that a repair has saved gives that result again, if it may.
+  bool isSettled =
+      trials.getPipeline().hasWidenedLayers() ? bound.isMet(verdict)
+      : hasFewBits
+          ? verdict.getLoss() <= kUsableLoss
+          : getUsableBound(kCheckMargin, calibrated).isMetSafely(verdict);
+  if (!isSettled) {
+    // Under few bits, only a layer well above the mean needs its wider levels.
+    constexpr double kOutliersOnly = 4;
+    bool seeksOutliers = hasFewBits && bound.isMet(verdict);
+    FailureOr<Planner> planner = Planner::create(
+        trials, verdict,
+        seeksOutliers ? kOutliersOnly * kUsableLoss : kUsableLoss);
+    if (failed(planner) ||
+        failed(seeksOutliers ? widenOutliers(*planner) : meet(*planner, bound)))
+      return failure();
+  }
+  acceptAndSummarize(trials, *trial);
+  return success();
+}
+
+static bool mayRepair(const Pipeline &pipeline) {
+  const QuantizeOptions &options = pipeline.options;
+  // Each mix has other weights after GPTQ, which no statistics file fits.
+  return options.repair && !pipeline.isPlain &&
+         (!pipeline.usesGptq() ||
+          (options.statistics.empty() && options.saveStatistics.empty()));
+}
+
+static LogicalResult check(func::FuncOp function, Judge judge,
+                           Pipeline &pipeline) {
+  auto module = function->getParentOfType<ModuleOp>();
+  FailureOr<Quantizer> quantizer = pipeline.createOwnQuantizer(module);
+  if (failed(quantizer))
+    return failure();
+  Trials trials(function, pipeline, std::move(judge));
+  std::unique_ptr<Trial> trial =
+      succeeded(trials.rescale()) ? trials.build() : nullptr;
+  if (!trial)
+    return failure();
+  if (!judgeOrAccept(trials, *trial))
+    return success();
+  bool fewBits = hasFewBits(module.getContext(), *quantizer);
+  if (mayRepair(pipeline))
+    return Repair(trials, std::move(trial)).run(fewBits);
+  acceptAndSummarize(
+      trials, *trial,
+      fewBits || trial->verdict.getLoss() <= kUsableLoss
+          ? ""
+          : ("this misses " + kUsableText + ", and the repair is off").str());
+  return success();
+}
+
+LogicalResult checkAndRepair(ModuleOp module, Pipeline &pipeline) {
+  const QuantizeOptions &options = pipeline.options;
+  std::string reason;
+  if (!options.calibration.empty()) {
+    // A step that needs these samples will report what is wrong with them.
+    std::optional<HeldErrors> errors(std::in_place, module.getContext());
+    FailureOr<func::FuncOp> function =
+        findSampledFunction(module, options.entry);
+    FailureOr<Judge> judge = failure();
+    if (succeeded(function))
+      judge = openCheck(*function, pipeline);
+    reason = errors->getFirst();
+    errors.reset();
+    if (succeeded(judge))
+      return check(*function, std::move(*judge), pipeline);
+  } else if (!options.statistics.empty()) {
+    reason = "statistics hold no sample to run";
+  }
+  if (failed(pipeline.rescale(module)) || failed(pipeline.round(module)))
+    return failure();
+  if (!reason.empty())
+    remarkNotChecked(module.getLoc(), reason);
+  return success();
+}
+
+} // namespace mlir::qgraph

@@ -1,0 +1,21 @@
+//===- Simplify.h - Simplification between rewrites -------------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_SIMPLIFY_SIMPLIFY_H
+#define QGRAPH_LIB_SIMPLIFY_SIMPLIFY_H
+
+#include "mlir/IR/PatternMatch.h"
+
+namespace mlir::qgraph {
+
+/// Canonicalizes together with `patterns`, resolves shape queries, and removes
+/// common and dead code.
+void simplify(Operation *root, RewritePatternSet patterns);
+void simplify(Operation *root);
+/// Only CSE. Returns whether it changed anything.
+bool mergeDuplicates(Operation *root);
+/// Replaces each annotation with its input.
+void dropAnnotations(Operation *root);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_SIMPLIFY_SIMPLIFY_H
