@@ -9,6 +9,7 @@
 #include "Annotate/ObserverName.h"
 #include "Annotate/Suggestion.h"
 #include "Dialect/Common.h"
+#include "Dialect/State.h"
 #include "Layers/Experts.h"
 #include "Layers/Kinds.h"
 
@@ -181,10 +182,7 @@ static bool readsCache(const Layer &layer) {
       return false;
   }
   auto function = dyn_cast<func::FuncOp>(value.getParentBlock()->getParentOp());
-  return function && llvm::any_of(llvm::seq(function.getNumArguments()),
-                                  [&](unsigned index) {
-                                    return isOverwritten(function, index);
-                                  });
+  return function && overwritesState(function);
 }
 
 /// `first` is null unless `rule` is the default.

@@ -10,6 +10,7 @@
 
 #include "Analysis/Elementwise.h"
 #include "Dialect/Common.h"
+#include "Dialect/State.h"
 #include "Lowering/Lowering.h"
 #include "Lowering/Reference/ElementMap.h"
 #include "Targets/Offload/Accelerators.h"
@@ -146,7 +147,9 @@ void NanGuard::findSources(Operation *op) {
     if (!visited.insert(value).second)
       continue;
     Operation *producer = value.getDefiningOp();
-    if (!producer || mayLeaveNanOut(producer))
+    // A step's products are far smaller than the keys and values they read.
+    if (!producer || mayLeaveNanOut(producer) ||
+        (isa<qkernel::MatmulOp>(producer) && overwritesState(function)))
       needsCheck.insert(value);
     else
       llvm::append_range(pending, getFloatSources(producer));
