@@ -1,4 +1,4 @@
-"""Greedy generation with a compiled encoder and decoder. See docs/language-models.md."""
+"""Greedy generation with a compiled encoder and decoder. See docs/guide/language-models.md."""
 
 import argparse
 from collections.abc import Iterator, Mapping

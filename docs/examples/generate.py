@@ -1,4 +1,4 @@
-"""Greedy generation with a compiled language model. See docs/language-models.md."""
+"""Greedy generation with a compiled language model. See docs/guide/language-models.md."""
 
 import argparse
 import ctypes

@@ -65,7 +65,7 @@ bool holdsQuantization(ModuleOp module) {
       .wasInterrupted();
 }
 
-/// docs/accuracy.md has the measurements behind this choice.
+/// docs/reference/accuracy.md has the measurements behind this choice.
 FailureOr<SmallVector<Algorithm>>
 chooseAlgorithms(ModuleOp module, const QuantizeOptions &options,
                  const Quantizer &quantizer) {

@@ -1,4 +1,4 @@
-# One suite for every runtime; see docs/conformance.md. It needs neither MLIR
+# One suite for every runtime; see docs/internals/conformance.md. It needs neither MLIR
 # nor GoogleTest. `tools/dev device-check` builds this directory alone.
 cmake_minimum_required(VERSION 3.20)
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)

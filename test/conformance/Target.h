@@ -56,8 +56,8 @@ struct Target {
   decltype(&qrt_cpu_weight_quantize) weightQuantize = nullptr;
 
   unsigned abilities = 0;
-  /// Relative errors, as docs/conformance.md defines them, of layers with an
-  /// integer and a float input. 0 asks for the reference's very values.
+  /// Relative errors, as docs/internals/conformance.md defines them, of layers
+  /// with an integer and a float input. 0 asks for the reference's very values.
   double integerError = 0, floatError = 0;
   /// What a convolution adds to either.
   double convolutionError = 0;

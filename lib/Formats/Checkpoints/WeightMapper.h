@@ -8,7 +8,7 @@
 namespace mlir::qgraph {
 
 /// Maps the names of a function's arguments to those of a checkpoint.
-/// docs/weights.md has the rules.
+/// docs/guide/weights.md has the rules.
 class WeightMapper {
 public:
   /// The stored weights that `arguments` name exactly go to no other argument.

@@ -22,8 +22,9 @@ struct Sample {
 };
 
 /// Streams samples from a .npy, .npz or .safetensors file, or a folder of them.
-/// docs/tools.md says how arrays are matched to arguments and cut into samples.
-/// An overwritten argument that a file lacks is zeros, shared by all samples.
+/// docs/reference/tools.md says how arrays are matched to arguments and cut
+/// into samples. An overwritten argument that a file lacks is zeros, shared by
+/// all samples.
 class SampleReader {
 public:
   /// Checks every header and shape; values are checked as they are read. With

@@ -1,4 +1,4 @@
-"""Prints the table of docs/targets.md, from what the registries of quant-opt answer."""
+"""Prints the table of docs/guide/targets.md, from what the registries of quant-opt answer."""
 
 import re
 import subprocess

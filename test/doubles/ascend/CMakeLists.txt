@@ -1,4 +1,4 @@
-# A stand-in for CANN; see docs/ascend.md. With ASCEND_HOME_PATH set to this
+# A stand-in for CANN; see docs/guide/ascend.md. With ASCEND_HOME_PATH set to this
 # folder's build folder, it is a recent release with split operator libraries.
 # Its subfolder `old` is one with a single libopapi.so and fewer operators.
 set(home ${CMAKE_CURRENT_BINARY_DIR})

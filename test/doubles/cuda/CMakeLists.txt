@@ -1,4 +1,4 @@
-# The CUDA runtime on an emulated GPU; see docs/cuda-testing.md. It needs no
+# The CUDA runtime on an emulated GPU; see docs/internals/cuda-testing.md. It needs no
 # toolkit, but it does need AddressSanitizer.
 get_filename_component(root ../../.. ABSOLUTE)
 set(runtime ${root}/lib/Runtime)

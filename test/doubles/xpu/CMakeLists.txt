@@ -1,4 +1,4 @@
-# A double of the Kunlunxin SDK, and the XPU runtime on it; see docs/xpu.md.
+# A double of the Kunlunxin SDK, and the XPU runtime on it; see docs/guide/xpu.md.
 add_library(qrt_xpu_double STATIC Machine.cpp Operators.cpp Products.cpp)
 set_target_properties(qrt_xpu_double PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(qrt_xpu_double PUBLIC cxx_std_17)

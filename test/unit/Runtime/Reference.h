@@ -1,6 +1,6 @@
 //===- Reference.h - The runtime's arithmetic, written naively --*- C++ -*-===//
 //
-// Follows docs/runtime.md and shares no code with the runtime.
+// Follows docs/internals/runtime.md and shares no code with the runtime.
 //
 //===----------------------------------------------------------------------===//
 

@@ -49,7 +49,7 @@ class Option:
 
 @dataclass(frozen=True)
 class Check:
-    """A command that replaces the benchmark. See docs/validation.md and low-bit-benchmarks.md."""
+    """A command that replaces the benchmark. See docs/reference/validation.md and low-bit-benchmarks.md."""
 
     # In `package`.
     module: str
