@@ -9,7 +9,7 @@ import lit.formats
 config.name = "QGraph"
 config.test_format = lit.formats.ShTest(execute_external=False)
 config.suffixes = [".mlir", ".test"]
-config.excludes = ["Inputs", "unit"]
+config.excludes = ["Inputs", "integration", "unit"]
 config.test_source_root = f"{config.qgraph_source_root}/test"
 config.test_exec_root = f"{config.qgraph_build_root}/test"
 
@@ -25,7 +25,13 @@ config.environment["PATH"] = os.pathsep.join(
 )
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 
-config.substitutions.append(("%python", shlex.quote(config.python)))
+# A test that computes has its program in %integration, in a folder named like the test's own.
+# %python finds the helpers in integration/support, and the packages of tools/python.
+integration = f"{config.test_source_root}/integration"
+python_path = os.pathsep.join([integration, f"{config.qgraph_source_root}/tools/python"])
+python = shlex.join(["env", f"PYTHONPATH={python_path}", config.python])
+config.substitutions.append(("%python", python))
+config.substitutions.append(("%integration", integration))
 config.substitutions.append(("%root", config.qgraph_source_root))
 config.substitutions.append(("%build", config.qgraph_build_root))
 

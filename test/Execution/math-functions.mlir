@@ -1,4 +1,4 @@
-// RUN: %python %S/Inputs/math_functions.py %s %t | FileCheck %s
+// RUN: %python %integration/Execution/math_functions.py %s %t | FileCheck %s
 // CHECK: all agree
 
 func.func @exp(%x: tensor<?xf32>) -> tensor<?xf32> {

@@ -1,5 +1,5 @@
 // Ops that no layer covers run as generated code, with stock MLIR's results.
-// RUN: %python %S/Inputs/upstream.py %s %t | FileCheck %s
+// RUN: %python %integration/support/upstream.py %s %t | FileCheck %s
 // CHECK-COUNT-15: agrees
 
 #id = affine_map<(i, j) -> (i, j)>

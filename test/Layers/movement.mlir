@@ -1,5 +1,5 @@
 // RUN: quant-opt %s --quant-list-layers -o /dev/null | FileCheck %s --implicit-check-not=tensor
-// RUN: %python %S/../Execution/Inputs/upstream.py %s %t
+// RUN: %python %integration/support/upstream.py %s %t
 
 !image = tensor<1x4x2x3xf32>
 #all = affine_map<(b, c, y, x) -> (b, c, y, x)>

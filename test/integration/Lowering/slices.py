@@ -1,0 +1,91 @@
+"""A sliced batch must give the bits of its samples run one by one, which are not sliced.
+
+Usage: slices.py FOLDER
+"""
+
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from support.graph_builder import Graph
+from support.upstream import run, run_ours, tensor_type
+
+BATCH = 7
+
+
+def convolutions(graph, x):
+    """A wide tensor between two narrow ones, with a residual from outside the slices."""
+
+    def conv(x, outputs):
+        batch, height, width, channels = x[1]
+        inputs = [
+            graph.padded(x, [0, 1, 1, 0], [0, 1, 1, 0], "0.0"),
+            graph.weights([outputs, 3, 3, channels]),
+        ]
+        init = graph.filled([batch, height, width, outputs])
+        return graph.structured("conv_2d_nhwc_fhwc", inputs, init)
+
+    wide = graph.elementwise([conv(x, 96)], "%y = math.sin %a : f32")
+    return graph.elementwise([conv(wide, x[1][3]), x], "%y = arith.addf %a, %b : f32")
+
+
+def attention(graph, x):
+    """The scores are wide, and the keys are transposed."""
+    batch, height, width, depth = x[1]
+    rows = height * width
+    x = graph.reshape("collapse", x, [[0], [1, 2], [3]], [batch, rows, depth])
+    scores = graph.structured(
+        "batch_matmul", [x, graph.transpose(x, [0, 2, 1])], graph.filled([batch, rows, rows])
+    )
+    shares = graph.structured("softmax dimension(2)", [scores], graph.empty(scores[1]))
+    return graph.structured("batch_matmul", [shares, x], graph.filled(x[1]))
+
+
+def write_model(path, build, shape):
+    graph = Graph(0)
+    graph.channels_last, graph.channel = True, 3
+    y = build(graph, ("%x", shape))
+    result = tensor_type(y[1])
+    path.write_text(
+        f"func.func @main(%x: {tensor_type(shape)}) -> {result} {{\n"
+        + "\n".join(graph.lines)
+        + f"\nreturn {y[0]} : {result}\n}}\n"
+    )
+
+
+def is_sliced(model):
+    return "call @qrt_cpu_context_threads" in run("quant-opt", model, "--quant-lower")
+
+
+def check(folder, build, shape, scheme):
+    sliced, single = folder / "sliced.mlir", folder / "single.mlir"
+    x = np.random.default_rng(0).normal(size=[BATCH, *shape]).astype(np.float32)
+    write_model(sliced, build, x.shape)
+    np.savez(folder / "samples.npz", x)
+    settings = f"scheme={scheme} calibration={folder}/samples.npz algorithms=none"
+    if scheme != "FLOAT":
+        run("quant-opt", sliced, f"--quantize={settings}", "-o", sliced)
+    text = run("quant-opt", sliced)
+    single.write_text(re.sub(rf"(tensor<|output_shape \[){BATCH}(?!\d)", r"\g<1>1", text))
+    assert is_sliced(sliced)
+    assert not is_sliced(single)
+
+    (expected,) = run_ours(single, "main", [x], folder)
+    for threads in (1, 2, 3):
+        (actual,) = run_ours(sliced, "main", [x], folder, f"--threads={threads}")
+        np.testing.assert_array_equal(actual, expected)
+    print(build.__name__, scheme, "agrees")
+
+
+def main():
+    folder = Path(sys.argv[1])
+    folder.mkdir(exist_ok=True)
+    for scheme in ("FLOAT", "W8A8"):
+        check(folder, convolutions, [31, 32, 4], scheme)
+        check(folder, attention, [17, 18, 8], scheme)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What the integration tests share: running the tools, writing models, and references."""
