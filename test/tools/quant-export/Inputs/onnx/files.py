@@ -5,8 +5,9 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import onnx
-from graphs import Graph
 from onnx import helper
+
+from support.onnx_graphs import Graph
 
 F32 = np.float32
 

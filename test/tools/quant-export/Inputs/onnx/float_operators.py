@@ -8,8 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from graphs import Graph, compare
 from onnx import helper
+
+from support.onnx_graphs import Graph, compare
 
 F32 = np.float32
 HUGE = 2**63 - 1

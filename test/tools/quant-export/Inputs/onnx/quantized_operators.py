@@ -9,7 +9,8 @@ from typing import Any
 
 import ml_dtypes
 import numpy as np
-from graphs import Graph, compare, print_kernels
+
+from support.onnx_graphs import Graph, compare, print_kernels
 
 F32, U8, I8 = np.float32, np.uint8, np.int8
 
