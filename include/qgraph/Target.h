@@ -37,6 +37,19 @@ struct TargetConstraints {
   }
 };
 
+/// Which of QGraph's runtimes a target's lowered code calls.
+enum class RuntimeKind {
+  /// None. The result is for another compiler.
+  None,
+  /// That of the CPU.
+  Host,
+  /// That of a GPU, which runs the whole model and holds all of its tensors.
+  Gpu,
+  /// That of a device beside the CPU, which runs only some of the layers.
+  Accelerator
+};
+
+/// A back end. It says what it can run, and turns kernel form into its own.
 class Target {
 public:
   /// Runs a nested pipeline, as Pass::runPipeline does.
@@ -45,17 +58,39 @@ public:
 
   virtual ~Target();
 
+  // What it can run
+
+  virtual TargetConstraints getConstraints() const { return {}; }
   /// Why the target cannot run a qkernel op, or nothing if it can.
   virtual std::optional<std::string> whyRejected(Operation *kernel) const = 0;
-  virtual TargetConstraints getConstraints() const { return {}; }
-
+  /// The same for every other op that computes, such as a conversion or the
+  /// float arithmetic between kernels. A linalg op stands for its body.
+  virtual std::optional<std::string> whyOpRejected(Operation *op) const {
+    return std::nullopt;
+  }
   /// Reports each layer of an annotated module that the target could not run as
   /// annotated. By default, converts and fuses a copy, which needs no ranges.
   virtual LogicalResult validate(ModuleOp annotated) const;
 
-  /// Lowers a module in kernel form, none of whose kernels was rejected.
+  // How it lowers
+
+  /// Adds the passes that lower a module in kernel form, none of whose ops was
+  /// rejected.
+  virtual void buildPipeline(OpPassManager &passes) const {}
+  /// Runs those passes. A target may lower in this function instead.
   virtual LogicalResult lower(ModuleOp module,
-                              PipelineRunner runPipeline) const = 0;
+                              PipelineRunner runPipeline) const;
+  /// Adds the dialects that lowering creates: by default, those of its passes.
+  virtual void getDependentDialects(DialectRegistry &registry) const;
+
+  // Where the result runs
+
+  virtual RuntimeKind getRuntimeKind() const { return RuntimeKind::None; }
+  /// Whether an accelerator takes `op` from the host.
+  virtual bool runsOnAccelerator(Operation *op) const { return false; }
+  /// The widths of packed codes that an accelerator reads, in rising order.
+  /// Others are widened.
+  virtual ArrayRef<int32_t> getCodeWidths() const { return {}; }
 };
 
 /// Targets by name, in any letter case.
@@ -64,11 +99,13 @@ public:
   /// Holds the built-in targets.
   TargetRegistry();
 
-  /// Fails if the name is taken.
+  /// Fails if the name is taken, or the target is null.
   llvm::Error add(StringRef name, std::unique_ptr<Target> target);
   /// Null if there is none.
   const Target *lookup(StringRef name) const;
   SmallVector<StringRef> getNames() const;
+  /// RuntimeKind::None if there is no such target.
+  RuntimeKind getRuntimeKind(StringRef name) const;
 
 private:
   std::map<std::string, std::unique_ptr<Target>> targets;

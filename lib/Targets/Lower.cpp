@@ -35,6 +35,7 @@ struct LowerPass : impl::QuantLowerBase<LowerPass> {
   void getDependentDialects(DialectRegistry &registry) const override {
     QuantLowerBase::getDependentDialects(registry);
     getPrepareDialects(registry);
+    getTargetDialects(registry);
     if (StringRef(target).equals_insensitive("cuda"))
       registry.insert<gpu::GPUDialect>();
   }

@@ -21,6 +21,18 @@ namespace mlir::qgraph {
 
 Target::~Target() = default;
 
+LogicalResult Target::lower(ModuleOp module, PipelineRunner runPipeline) const {
+  OpPassManager passes(ModuleOp::getOperationName());
+  buildPipeline(passes);
+  return runPipeline(passes, module);
+}
+
+void Target::getDependentDialects(DialectRegistry &registry) const {
+  OpPassManager passes(ModuleOp::getOperationName());
+  buildPipeline(passes);
+  passes.getDependentDialects(registry);
+}
+
 TargetRegistry::TargetRegistry() {
   cantFail(add("cpu", createRuntimeTarget("cpu")));
   cantFail(add("cuda", createRuntimeTarget("cuda")));
@@ -31,9 +43,12 @@ TargetRegistry::TargetRegistry() {
 
 llvm::Error TargetRegistry::add(StringRef name,
                                 std::unique_ptr<Target> target) {
-  if (!targets.try_emplace(name.lower(), std::move(target)).second)
+  if (lookup(name))
     return llvm::createStringError("target '" + name +
                                    "' is already registered");
+  if (!target)
+    return llvm::createStringError("target '" + name + "' is null");
+  targets[name.lower()] = std::move(target);
   return llvm::Error::success();
 }
 
@@ -44,6 +59,27 @@ const Target *TargetRegistry::lookup(StringRef name) const {
 
 SmallVector<StringRef> TargetRegistry::getNames() const {
   return llvm::to_vector_of<StringRef>(llvm::make_first_range(targets));
+}
+
+RuntimeKind TargetRegistry::getRuntimeKind(StringRef name) const {
+  const Target *target = lookup(name);
+  return target ? target->getRuntimeKind() : RuntimeKind::None;
+}
+
+static void loadTargetDialects(MLIRContext *context, QGraphDialect *) {
+  const auto &targets = getRegistry<TargetRegistry>(context);
+  DialectRegistry registry;
+  for (StringRef name : targets.getNames())
+    targets.lookup(name)->getDependentDialects(registry);
+  context->appendDialectRegistry(registry);
+  for (StringRef name : registry.getDialectNames())
+    context->getOrLoadDialect(name);
+}
+
+/// A pass names its dialects before it has a context, and so before it can find
+/// its target. An extension runs once there is one.
+void getTargetDialects(DialectRegistry &registry) {
+  registry.addExtension(&loadTargetDialects);
 }
 
 const Target *findTarget(ModuleOp module, StringRef name) {
@@ -117,6 +153,15 @@ whyUnfit(Operation *kernel, const TargetConstraints &constraints) {
   return std::nullopt;
 }
 
+/// Whether `op` does work in a run. A linalg op stands for its body.
+static bool computes(Operation *op) {
+  return op->getParentOfType<func::FuncOp>() &&
+         !op->getParentOfType<linalg::LinalgOp>() &&
+         !op->hasTrait<OpTrait::ConstantLike>() &&
+         !op->hasTrait<OpTrait::IsTerminator>() &&
+         !isa<tensor::EmptyOp, tensor::DimOp>(op);
+}
+
 LogicalResult checkKernels(ModuleOp module, const Target &target) {
   bool accepted = true;
   // An accelerator's constraints do not bind the kernels that stay on the host.
@@ -133,10 +178,12 @@ LogicalResult checkKernels(ModuleOp module, const Target &target) {
       reject(op->getLoc(), target, op->getName().getStringRef(), *reason);
       accepted = false;
     }
-    if (!isa_and_nonnull<qkernel::QKernelDialect>(op->getDialect()))
+    if (!computes(op))
       return;
-    std::optional<std::string> reason = target.whyRejected(op);
-    if (!reason)
+    bool isKernel = isa_and_nonnull<qkernel::QKernelDialect>(op->getDialect());
+    std::optional<std::string> reason =
+        isKernel ? target.whyRejected(op) : target.whyOpRejected(op);
+    if (!reason && isKernel)
       reason = whyUnfit(op, constraints);
     if (!reason)
       return;

@@ -7,6 +7,9 @@
 
 namespace mlir::qgraph {
 
+/// Has a pass load the dialects of every target that its context knows.
+void getTargetDialects(DialectRegistry &registry);
+
 /// Reports an unknown name, and returns null.
 const Target *findTarget(ModuleOp module, StringRef name);
 
