@@ -120,6 +120,7 @@ void Pipeline::adoptChoices(ArrayRef<Pipeline> parts) {
     llvm::copy_if(part.recipe.rules, std::back_inserter(recipe.rules),
                   isWidened);
     options.repair &= part.options.repair;
+    options.holdOut = std::max(options.holdOut, part.options.holdOut);
   }
 }
 
