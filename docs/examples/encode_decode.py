@@ -31,7 +31,8 @@ class EncoderDecoder:
     def prompt(self) -> list[int]:
         """Returns the tokens that the decoder starts with. It picks the language itself."""
         config = self.config
-        tokens = [config.decoder_start_token_id, config.forced_bos_token_id]
+        start = config.decoder_start_token_id
+        tokens = [config.bos_token_id if start is None else start, config.forced_bos_token_id]
         if languages := getattr(config, "lang_to_id", None):
             logits = self.decoder.feed(tokens[:1])[-1]
             self.decoder.length = 0
@@ -43,7 +44,8 @@ class EncoderDecoder:
         """Yields the likeliest token that is not suppressed, until the end or a full cache."""
         self.encode(inputs)
         tokens = self.prompt()
-        always = self.config.suppress_tokens or []
+        banned = [word[0] for word in self.config.bad_words_ids or [] if len(word) == 1]
+        always = (self.config.suppress_tokens or []) + banned
         suppressed = always + (self.config.begin_suppress_tokens or [])
         while self.decoder.length + len(tokens) <= self.decoder.capacity:
             logits = self.decoder.feed(tokens)[-1].copy()

@@ -59,6 +59,20 @@ def untie_head(module: Any, source: str) -> None:
         head.weight = torch.nn.Parameter(torch.empty_like(head.weight))
 
 
+def compute_unsaved_tables(module: Any) -> None:
+    """Gives a model without values the frozen tables that checkpoints leave out, as constants.
+
+    Marian's sinusoidal positions are such parameters, which Transformers computes on load.
+    """
+    for name, parameter in list(module.named_parameters()):
+        if name in (module._keys_to_ignore_on_save or ()) and not parameter.requires_grad:
+            path, _, last = name.rpartition(".")
+            owner = module.get_submodule(path)
+            delattr(owner, last)
+            owner.register_buffer(last, torch.empty(parameter.shape), persistent=False)
+            module._init_weights(owner)
+
+
 def _needs_other_graph(module: Any, name: str) -> bool:
     """A tensor within one of the model's layers does, unlike the head for another task."""
     if _CHANGES_GRAPH.search(name):

@@ -18,12 +18,25 @@ from ..model import ImageTransform, Model, Tensors, random_tensor
 from ..shapes import Input, InputOptions
 from ..torch_model import results_to_numpy, to_torch
 from .decoder_model import CachedModel, check_capacity, describe_tokens, run_without_values
-from .transformers_model import TransformersModel, default_inputs
+from .transformers_model import TransformersModel, count_text_positions, default_inputs
 
 _ENCODER_MASK = "encoder_attention_mask"
 # Of the encoder's tokens in the decoder's example. No other axis should have this size.
 _EXAMPLE_LENGTH = 11
 _MOST_SAMPLED_TOKENS = 128
+
+
+class _EncoderFunction(TransformersModel):
+    def own_assertions(self) -> list[tuple[Condition, str]]:
+        """The trace does not notice the end of a table in which positions are looked up."""
+        if self.inputs[0].name != "input_ids":
+            return []
+        length = size_name(0, 1)
+        assertions = [(Condition(f"1 <= {length}"), "input_ids is empty")]
+        if most := count_text_positions(self._config):
+            message = f"the encoder has only {most} positions"
+            assertions.append((Condition(f"{length} <= {most}"), message))
+        return assertions
 
 
 class _DecoderFunction(CachedModel):
@@ -32,10 +45,10 @@ class _DecoderFunction(CachedModel):
     def __init__(
         self, half: DecoderHalf, source: str, capacity: int, encoded: Sequence[Input], past: Any
     ) -> None:
-        self._encoded = encoded
+        self._encoded = [_with_length(each, _EXAMPLE_LENGTH) for each in encoded]
         tokens = describe_tokens(InputOptions(), capacity)
         config = half.model.get_decoder().config
-        super().__init__(half, source, config, capacity, tokens, past, encoded)
+        super().__init__(half, source, config, capacity, tokens, past, self._encoded)
 
     def example(self) -> Tensors:
         return super().example() | self._encoder_results()
@@ -71,10 +84,7 @@ class _DecoderFunction(CachedModel):
 
     def _encoder_results(self, length: int = _EXAMPLE_LENGTH) -> Tensors:
         generator = np.random.default_rng(0)
-        tensors = {}
-        for each in self._encoded:
-            shape = tuple(length if i in each.dynamic else n for i, n in enumerate(each.sizes))
-            tensors[each.name] = random_tensor(replace(each, shape=shape), generator)
+        tensors = {e.name: random_tensor(_with_length(e, length), generator) for e in self._encoded}
         if _ENCODER_MASK in tensors:
             tensors[_ENCODER_MASK][...] = 1
         return tensors
@@ -93,7 +103,7 @@ class EncoderDecoderModel(Model):
         self._capacity = capacity
         self._all_logits = all_logits
         super().__init__(_describe_inputs(model, source, options))
-        self.encoder = TransformersModel(model, EncoderHalf(model), source, self.inputs)
+        self.encoder = _EncoderFunction(model, EncoderHalf(model), source, self.inputs)
 
         given = {e.name: torch.ones(e.sizes, dtype=getattr(torch, e.dtype)) for e in self.inputs}
         width = run_without_values(model.get_encoder(), **given)[0].shape[-1]
@@ -194,6 +204,11 @@ class EncoderDecoderModel(Model):
                 return_dict_in_generate=True,
             )
         return generated.sequences[:, :longest].numpy()
+
+
+def _with_length(encoded: Input, length: int) -> Input:
+    shape = tuple(length if i in encoded.dynamic else n for i, n in enumerate(encoded.sizes))
+    return replace(encoded, shape=shape)
 
 
 def _describe_inputs(model: Any, source: str, options: InputOptions) -> list[Input]:

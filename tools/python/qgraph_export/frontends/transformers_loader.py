@@ -9,7 +9,7 @@ from ..errors import explained
 from ..model import Model, ModelOptions
 from ..shapes import InputOptions
 from ..weights import parameters_on_meta
-from .checkpoint import load_checkpoint, untie_head
+from .checkpoint import compute_unsaved_tables, load_checkpoint, untie_head
 from .decoder_model import DecoderModel
 from .encoder_decoder_model import EncoderDecoderModel
 from .pretrained import PretrainedModel
@@ -51,5 +51,6 @@ def _load(source: str, config: Any, *, needs_weights: bool) -> tuple[Any, set[st
         with parameters_on_meta():
             module = build(config, **how)
         untie_head(module, source)
+        compute_unsaved_tables(module)
         return module, set()
     return load_checkpoint(model_class, source, config, **how)

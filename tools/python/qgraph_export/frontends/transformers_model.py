@@ -111,7 +111,7 @@ def default_inputs(module: Any, called: Any, source: str, options: InputOptions)
     accepted = inspect.signature(called.forward).parameters
     main = module.main_input_name
     if main == "input_ids":
-        length = min(_DEFAULT_TOKENS, getattr(config, "max_position_embeddings", _DEFAULT_TOKENS))
+        length = min(_DEFAULT_TOKENS, count_text_positions(config) or _DEFAULT_TOKENS)
         names = [main, "attention_mask"]
         if getattr(config, "type_vocab_size", 0) > 1:
             names.append("token_type_ids")
@@ -131,6 +131,11 @@ def default_inputs(module: Any, called: Any, source: str, options: InputOptions)
                 raise UserError(f"the model has no input '{option.name}'; its inputs are: {known}")
             inputs.append(Input(option.name, None))
     return inputs
+
+
+def count_text_positions(config: Any) -> int | None:
+    """Returns the most tokens that `input_ids` may have, if the configuration limits them."""
+    return getattr(getattr(config, "encoder", config), "max_position_embeddings", None)
 
 
 def _image_shape(config: Any, source: str) -> tuple[int, ...]:

@@ -36,6 +36,16 @@ def trocr() -> Any:
     return transformers.VisionEncoderDecoderModel(config)
 
 
+def marian() -> Any:
+    """Its checkpoint lacks its positions. It starts from `bos_token_id`, and bans a token."""
+    model = transformers.MarianMTModel(transformers.MarianConfig(**BART))
+    model.final_logits_bias[0, 7] = 100
+    model.generation_config = transformers.GenerationConfig(
+        bos_token_id=0, eos_token_id=1, bad_words_ids=[[7]]
+    )
+    return model
+
+
 def save_all() -> None:
     """Also gives T5 a tokenizer of numbers."""
     torch.manual_seed(0)
@@ -43,6 +53,7 @@ def save_all() -> None:
     transformers.T5ForConditionalGeneration(t5).save_pretrained("t5")
     transformers.T5Model(t5).save_pretrained("headless")
     trocr().save_pretrained("trocr")
+    marian().save_pretrained("marian")
     words = Tokenizer(WordLevel({str(token): token for token in range(96)}, unk_token="0"))
     words.pre_tokenizer = WhitespaceSplit()
     transformers.PreTrainedTokenizerFast(tokenizer_object=words, pad_token="0").save_pretrained(

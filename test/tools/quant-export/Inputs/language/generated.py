@@ -7,11 +7,17 @@ from pathlib import Path
 import numpy as np
 
 sys.path.append(sys.argv[1])
-model = importlib.import_module("encode_decode").EncoderDecoder(Path("t5.lm"), "t5")
-for index, path in enumerate(sorted(Path("samples/encoder").iterdir())):
-    expected = np.load(f"samples/decoder/sample-{2 * index:08}.npz")["input_ids"][0].tolist()
-    tokens = [0, *model.generate(np.load(path))]
-    assert len(set(expected)) > 2 and tokens[: model.decoder.capacity] == expected, (
-        tokens,
-        expected,
-    )
+example = importlib.import_module("encode_decode")
+for name, samples in (("t5", Path("samples")), ("marian", Path("marian.samples"))):
+    model = example.EncoderDecoder(Path(f"{name}.lm"), name)
+    for index, path in enumerate(sorted((samples / "encoder").iterdir())):
+        expected = np.load(samples / f"decoder/sample-{2 * index:08}.npz")["input_ids"][0].tolist()
+        tokens = [0, *model.generate(np.load(path))][: model.decoder.capacity]
+        assert len(set(expected)) > 2 and tokens == expected, (name, tokens, expected)
+
+for length in (0, 33):
+    ones = np.ones((1, length), np.int64)
+    try:
+        model.encode({"input_ids": ones, "attention_mask": ones})
+    except RuntimeError as error:
+        print(error)
