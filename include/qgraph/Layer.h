@@ -17,6 +17,8 @@ namespace mlir::qgraph {
 /// and so has any axis that no group lists.
 using Layout = SmallVector<SmallVector<int64_t, 2>, 4>;
 
+struct KindTraits;
+
 enum class OperandRole { Activation, Weight, Bias };
 
 struct LayerOperand {
@@ -26,6 +28,11 @@ struct LayerOperand {
   Layout layout;
 
   Value get() const { return edge->get(); }
+};
+
+struct LayerResult {
+  Value value;
+  Layout layout;
 };
 
 /// A sliding window over height and width.
@@ -54,6 +61,7 @@ struct Window {
 /// for one axis. An embedding has only a weight, [rows, width]. The other kinds
 /// have empty layouts.
 struct Layer {
+  /// The name under which KindRegistry and the other registries are asked.
   std::string kind;
   /// Unique in the module. Set by findLayers, not by the matcher.
   std::string name;
@@ -65,6 +73,8 @@ struct Layer {
   SmallVector<LayerOperand, 3> operands;
   Value result;
   Layout resultLayout;
+  /// The results after the first, such as a cache that the layer updates.
+  SmallVector<LayerResult, 0> otherResults;
 
   Window window;
   /// The groups of a convolution, or the experts of a moe layer.
@@ -74,6 +84,10 @@ struct Layer {
 
   /// The first operand with `role`, or null.
   const LayerOperand *find(OperandRole role) const;
+  /// `result`, then the values of `otherResults`.
+  SmallVector<Value, 1> getResults() const;
+  /// Those of its kind; see Kind.h.
+  const KindTraits &getTraits() const;
 };
 
 /// Recognizes a layer anchored at an op, without changing the IR.
@@ -82,12 +96,16 @@ using Matcher = std::function<std::optional<Layer>(Operation *)>;
 class MatcherRegistry {
 public:
   /// A matcher is tried before those added earlier, and before the built-in
-  /// ones.
-  void add(Matcher matcher) { matchers.push_back(std::move(matcher)); }
+  /// ones. An empty one is refused, and makes each pass that finds layers fail.
+  void add(Matcher matcher);
+  /// Reports an entry that `add` has refused.
+  LogicalResult verify(Location loc) const;
+  /// After reporting a matcher's mistake, returns a layer without an anchor.
   std::optional<Layer> match(Operation *op) const;
 
 private:
   std::vector<Matcher> matchers;
+  bool hasRefused = false;
 };
 
 /// The layers under `root`, in program order. A layer keeps the name that an

@@ -18,7 +18,7 @@ using LayerFilter = std::function<bool(const Layer &)>;
 /// What annotators and callbacks see of the graph, and how they place specs.
 class Annotations {
 public:
-  virtual ~Annotations();
+  virtual ~Annotations() = default;
 
   /// Puts `spec` on an operand. For an annotator, an annotation that is there
   /// already stands; a callback replaces it, for this reader only. Readers of
@@ -29,17 +29,19 @@ public:
                                      const LayerOperand &operand,
                                      Attribute spec,
                                      ArrayRef<int64_t> axes = {}) = 0;
-  /// Puts `spec` on the layer's result, for all of its readers.
-  virtual StringAttr annotateResult(const Layer &layer, Attribute spec) = 0;
+  /// Puts `spec` on the layer's result of that index, for all of its readers.
+  virtual StringAttr annotateResult(const Layer &layer, Attribute spec,
+                                    unsigned index = 0) = 0;
   /// Runs the annotator registered as `name` on each layer of that kind that
-  /// `filter` accepts, and returns the layers that it annotated.
+  /// `filter` accepts, and returns the layers that it annotated. An unknown
+  /// name is an error, and makes `Quantizer::annotate` fail.
   virtual SmallVector<const Layer *>
   runAnnotator(StringRef name, const LayerConfig &config,
                const LayerFilter &filter = nullptr) = 0;
 
   /// In program order.
   virtual ArrayRef<Layer> getLayers() const = 0;
-  /// The layer whose result is `value`, or null.
+  /// The layer of which `value` is a result, or null.
   virtual const Layer *getProducer(Value value) const = 0;
   /// The layer of which `use` is an operand, or null.
   virtual const Layer *getConsumer(OpOperand &use) const = 0;
@@ -51,18 +53,18 @@ public:
 using Annotator =
     std::function<void(const Layer &, const LayerConfig &, Annotations &)>;
 
-/// Annotators, each under the name of the layer kind that it serves.
+/// The annotator of each kind of layer: the one added here, else the one among
+/// the kind's traits.
 class AnnotatorRegistry {
 public:
-  /// Holds the built-in annotators.
-  AnnotatorRegistry();
+  explicit AnnotatorRegistry(MLIRContext *context) : context(context) {}
 
-  /// Replaces any earlier annotator of `kind`. Unlike a built-in one, it also
-  /// sees the layers whose neighbours stay float.
-  void add(StringRef kind, Annotator annotator) {
-    annotators[kind] = std::move(annotator);
-    added.insert(kind);
-  }
+  /// Replaces any earlier annotator of `kind`. Unlike the kind's own, it also
+  /// sees the layers whose neighbours stay float. An empty name or annotator is
+  /// refused, and makes `Quantizer::annotate` fail.
+  void add(StringRef kind, Annotator annotator);
+  /// Reports an entry that `add` has refused.
+  LogicalResult verify(Location loc) const;
   /// Null if there is none.
   const Annotator *lookup(StringRef kind) const;
 
@@ -70,8 +72,9 @@ public:
   bool wasAdded(StringRef kind) const { return added.contains(kind); }
 
 private:
-  llvm::StringMap<Annotator> annotators;
-  llvm::StringSet<> added;
+  MLIRContext *context;
+  llvm::StringMap<Annotator> added;
+  std::optional<std::string> refusedKind;
 };
 
 /// A scheme for some layers.

@@ -12,8 +12,8 @@
 #include "Dialect/Common.h"
 #include "Formats/Checkpoints/PackedRows.h"
 #include "Layers/Flow.h"
-#include "Layers/Kinds.h"
-#include "Layers/Matching.h"
+#include "Layers/Products.h"
+#include "qgraph/Kind.h"
 
 #include <numeric>
 

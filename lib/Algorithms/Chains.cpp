@@ -5,7 +5,8 @@
 #include "Analysis/Elementwise.h"
 #include "Analysis/Views.h"
 #include "Dialect/Common.h"
-#include "Layers/Matching.h"
+#include "Layers/Products.h"
+#include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 
@@ -59,7 +60,7 @@ bool ChainFinder::findReaders(Value value, ArrayRef<int64_t> axes,
 std::vector<Chain> findChains(ArrayRef<Layer> layers) {
   ChainFinder finder;
   for (const Layer &layer : layers) {
-    if (layer.kind == "max_pool2d" || layer.kind == "avg_pool2d")
+    if (computes(layer, Computation::Pool))
       finder.pools[layer.operands.front().edge] = &layer;
     if (isRescalable(layer))
       finder.products[layer.operands.front().edge] = &layer;

@@ -1,8 +1,8 @@
 //===- Clip.cpp - MSE weight clipping -------------------------------------===//
 
 #include "Algorithms/Algorithms.h"
-#include "Layers/Kinds.h"
 #include "Layers/Validity.h"
+#include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 

@@ -10,8 +10,8 @@
 #include "Convert/PackWeights.h"
 #include "Convert/Packing.h"
 #include "Convert/Scales.h"
-#include "Layers/Kinds.h"
 #include "Support/Progress.h"
+#include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 

@@ -4,7 +4,7 @@
 #include "Algorithms/Channels.h"
 #include "Analysis/Layout.h"
 #include "Dialect/Common.h"
-#include "Layers/Kinds.h"
+#include "qgraph/Kind.h"
 #include "qrt/cpu.h"
 
 namespace mlir::qgraph {

@@ -6,6 +6,7 @@
 #include "Annotate/Sites.h"
 #include "Dialect/Common.h"
 #include "Support/HeldWarnings.h"
+#include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 
@@ -46,7 +47,7 @@ FailureOr<PlannedLayers> planLayers(ModuleOp module,
         {getSpec(0), getSpec(1)},
         std::nullopt,
         getGroup(0) && holdsQuantizedArgument(*getGroup(0))};
-    if (layer.kind == "linear" &&
+    if (isLinear(layer) &&
         llvm::is_contained({StringLiteral("W8A8"), kPerTokenScheme},
                            getDefaultScheme(layer)) &&
         SchemeRegistry::normalize(quantizer.getScheme()) == "W8A8")

@@ -13,7 +13,7 @@
 #include "Algorithms/NoiseModel.h"
 
 #include "Dialect/Common.h"
-#include "Layers/Kinds.h"
+#include "qgraph/Kind.h"
 
 #include "Algorithms/Planned.h"
 #include "mlir/IR/Threading.h"

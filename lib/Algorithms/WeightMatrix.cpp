@@ -4,8 +4,9 @@
 #include "Analysis/Constants.h"
 #include "Analysis/Layout.h"
 #include "Dialect/Common.h"
-#include "Layers/Matching.h"
+#include "Layers/Products.h"
 #include "Layers/Validity.h"
+#include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 
@@ -25,8 +26,8 @@ static void setConstant(OpOperand &edge, ArrayRef<int64_t> axes,
 
 bool isMatrixLayer(const Layer &layer) {
   const LayerOperand *weight = layer.find(OperandRole::Weight);
-  if (!weight ||
-      !llvm::is_contained({"linear", "conv1d", "conv2d"}, layer.kind))
+  if (!weight || !isProduct(layer) || layer.getTraits().choosesExperts ||
+      layer.window.spread != Window().spread)
     return false;
   Value value = getUnannotated(*weight).get();
   const LayerOperand &input = layer.operands.front();

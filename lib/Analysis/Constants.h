@@ -7,6 +7,7 @@
 #include "Analysis/Views.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "qgraph/Dialect/QGraph.h"
+#include "qgraph/Matching.h"
 
 namespace mlir::qgraph {
 
@@ -38,8 +39,6 @@ struct QuantizedConstant {
   StridedConstant codes, scales, zeroPoints;
 };
 
-/// Whether `value` is computed from constants alone. They may be elided.
-bool isConstant(Value value);
 /// The strides of a constant, which are known even if it is elided.
 StridedView getConstantView(Value value);
 /// Fails if `value` is not constant, is elided or is annotated.

@@ -3,24 +3,14 @@
 #ifndef QGRAPH_LIB_ANALYSIS_ELEMENTWISE_H
 #define QGRAPH_LIB_ANALYSIS_ELEMENTWISE_H
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "qgraph/Matching.h"
 
 #include <cmath>
 
 namespace mlir::qgraph {
 
-/// `op`, if it writes each element of one ranked tensor once, in order, without
-/// reading its init or its position.
-linalg::LinalgOp asElementwise(Operation *op);
-
-/// Whether element i of the result reads element i of `operand`.
-bool isPointwise(linalg::LinalgOp op, OpOperand *operand);
-
 /// The tensor of which `op` only widens each float, or null.
 Value getWidened(Operation *op);
-
-/// The one f32 op in the body of an elementwise op, if it combines two inputs.
-Operation *matchBinary(Operation *op);
 
 /// The two operands of an f32 sum of tensors that are not constant.
 std::optional<std::array<OpOperand *, 2>> matchAdd(Operation *op);

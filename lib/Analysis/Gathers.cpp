@@ -5,6 +5,7 @@
 #include "Analysis/ScalarProgram.h"
 #include "Dialect/Common.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "qgraph/Matching.h"
 
 namespace mlir::qgraph {
 
@@ -72,6 +73,14 @@ bool keepsAxis(tensor::ExtractOp element, int64_t axis) {
     return int64_t(loop.getDim()) == axis;
   std::optional<std::vector<double>> indices = evaluateIndex(element, axis);
   return indices && llvm::equal(*indices, llvm::seq(indices->size()));
+}
+
+SmallVector<tensor::ExtractOp> getGatheredActivations(Operation *op) {
+  SmallVector<tensor::ExtractOp> elements = getGatheredElements(op);
+  if (elements.empty() || !isF32Tensor(op->getResult(0)) ||
+      isConstant(op->getResult(0)))
+    return {};
+  return elements;
 }
 
 } // namespace mlir::qgraph

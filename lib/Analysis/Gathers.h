@@ -15,6 +15,9 @@ SmallVector<tensor::ExtractOp> getExtracts(Operation *op);
 /// `scf.if` chooses among them, and none if the op is no gather.
 SmallVector<tensor::ExtractOp> getGatheredElements(Operation *op);
 
+/// The same, but none unless the result holds f32 and is no constant.
+SmallVector<tensor::ExtractOp> getGatheredActivations(Operation *op);
+
 /// The index of `element` into `axis`, at each position along that axis of the
 /// result. Fails if it depends on data, dynamic sizes or other axes.
 std::optional<std::vector<double>> evaluateIndex(tensor::ExtractOp element,

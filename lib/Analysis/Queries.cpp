@@ -90,4 +90,41 @@ bool isStatistic(Value value) {
   return false;
 }
 
+bool isOverwritten(func::FuncOp function, unsigned argument) {
+  return llvm::any_of(
+      llvm::seq(function.getNumResults()), [&](unsigned result) {
+        auto alias =
+            function.getResultAttrOfType<IntegerAttr>(result, kAliasesAttr);
+        return alias && alias.getValue() == argument;
+      });
+}
+
+std::optional<double> getPaddingValue(Operation *op) {
+  if (auto insert = dyn_cast_or_null<tensor::InsertSliceOp>(op))
+    return readFill(insert.getDest());
+  auto pad = dyn_cast_or_null<tensor::PadOp>(op);
+  if (!pad || !pad.getConstantPaddingValue())
+    return std::nullopt;
+  return readUniform(pad.getConstantPaddingValue());
+}
+
+Operation *getCombiner(linalg::LinalgOp op) {
+  Block &body = *op.getBlock();
+  Operation *combiner = &body.front();
+  if (!llvm::hasNItems(body, 2) || combiner->getNumOperands() != 2 ||
+      body.back().getOperand(0).getDefiningOp() != combiner ||
+      !llvm::is_contained(combiner->getOperands(), body.getArgument(0)) ||
+      !llvm::is_contained(combiner->getOperands(), body.getArguments().back()))
+    return nullptr;
+  return combiner;
+}
+
+bool isOnF32Tensors(Operation *op) {
+  return isa_and_nonnull<linalg::LinalgOp>(op) && op->getNumResults() == 1 &&
+         llvm::all_of(op->getOperandTypes(), [](Type type) {
+           return isa<RankedTensorType>(type) &&
+                  cast<ShapedType>(type).getElementType().isF32();
+         });
+}
+
 } // namespace mlir::qgraph

@@ -3,22 +3,19 @@
 #include "Annotate/Annotations.h"
 #include "Analysis/Constants.h"
 #include "Analysis/Packed.h"
+#include "Annotate/Suggestion.h"
 #include "Dialect/Common.h"
-#include "Layers/Kinds.h"
-#include "Layers/Matching.h"
+#include "Dialect/QGraph/Decision.h"
 
 namespace mlir::qgraph {
 
-Annotations::~Annotations() = default;
-
 AnnotationWriter::AnnotationWriter(ModuleOp module, ArrayRef<Layer> layers,
                                    DenseSet<const Layer *> quantized)
-    : layers(layers), quantized(std::move(quantized)) {
-  for (const Layer &layer : layers) {
-    producers[layer.result] = &layer;
+    : module(module), layers(layers), producers(mapProducers(layers)),
+      quantized(std::move(quantized)) {
+  for (const Layer &layer : layers)
     for (const LayerOperand &operand : layer.operands)
       consumers[operand.edge] = &layer;
-  }
   module.walk([&](AnnotateOp op) {
     Attribute spec = resolve(op.getSpec());
     sites[op.getSiteAttr()] = spec;
@@ -95,6 +92,12 @@ bool isDequantized(Value value) {
   return root.getDefiningOp<DequantizeOp>() || !getPackedParts(root).empty();
 }
 
+static StringRef getSiteSuffix(OperandRole role) {
+  if (role == OperandRole::Activation)
+    return "input";
+  return role == OperandRole::Weight ? "weight" : "bias";
+}
+
 static bool isOnQuantizedArgument(AnnotateOp op) {
   auto argument = dyn_cast<BlockArgument>(op.getInput());
   auto function =
@@ -134,7 +137,7 @@ StringAttr AnnotationWriter::annotateOperand(const Layer &layer,
   // A concat needs the same spec on all of its inputs.
   auto fits = [&](AnnotateOp op) {
     Attribute given = resolve(op.getSpec());
-    return overriding || layer.kind == "concat"
+    return overriding || layer.getTraits().joinsInputs
                ? given == resolve(spec)
                : fitsSpec(given, resolve(spec));
   };
@@ -166,9 +169,10 @@ StringAttr AnnotationWriter::annotateOperand(const Layer &layer,
   if (operand.role == OperandRole::Activation) {
     // Reshaping quantized data keeps its scale, so it is not rounded twice.
     const Layer *view = getProducer(value);
-    auto source = (view && isRearrangement(*view) ? view->operands.front().get()
-                                                  : getViewRoot(value))
-                      .getDefiningOp<AnnotateOp>();
+    auto source =
+        (view && view->getTraits().rearranges ? view->operands.front().get()
+                                              : getViewRoot(value))
+            .getDefiningOp<AnnotateOp>();
     auto plain = dyn_cast<SpecAttr>(spec);
     if (source && plain && plain.getGranularity() == Granularity::Tensor &&
         !plain.getDynamic() && fits(source))
@@ -180,10 +184,7 @@ StringAttr AnnotationWriter::annotateOperand(const Layer &layer,
           annotation = sibling;
   }
   if (!annotation) {
-    StringRef role = operand.role == OperandRole::Weight ? "weight"
-                     : operand.role == OperandRole::Bias ? "bias"
-                                                         : "input";
-    annotation = create(layer, role, value, spec, axes);
+    annotation = create(layer, getSiteSuffix(operand.role), value, spec, axes);
   } else if (Operation *definition = value.getDefiningOp()) {
     annotation->moveAfter(definition);
   } else {
@@ -193,50 +194,53 @@ StringAttr AnnotationWriter::annotateOperand(const Layer &layer,
   return annotation.getSiteAttr();
 }
 
-StringAttr AnnotationWriter::annotateResult(const Layer &layer,
-                                            Attribute spec) {
-  if (!isF32Tensor(layer.result))
+StringAttr AnnotationWriter::annotateResult(const Layer &layer, Attribute spec,
+                                            unsigned index) {
+  SmallVector<Value, 1> results = layer.getResults();
+  if (index >= results.size()) {
+    reportMistake(layer.anchor->getLoc())
+        << "layer '" << layer.name << "' has no result " << index;
+    return nullptr;
+  }
+  Value result = results[index];
+  if (!isF32Tensor(result))
     return nullptr;
   ++requests;
-  if (OpOperand *use = getOnlyUse(layer.result))
+  if (OpOperand *use = getOnlyUse(result))
     if (auto existing = dyn_cast<AnnotateOp>(use->getOwner()))
       return overriding ? replace(existing, spec, {}) : existing.getSiteAttr();
-  AnnotateOp annotation = create(layer, "output", layer.result, spec, {});
-  Value(layer.result).replaceAllUsesExcept(annotation, annotation);
+  AnnotateOp annotation = create(layer, "output", result, spec, {});
+  result.replaceAllUsesExcept(annotation, annotation);
   return annotation.getSiteAttr();
 }
 
 SmallVector<const Layer *>
 AnnotationWriter::runAnnotator(StringRef name, const LayerConfig &config,
                                const LayerFilter &filter) {
+  MLIRContext *context = module.getContext();
+  const Annotator *annotator =
+      getRegistry<AnnotatorRegistry>(context).lookup(name);
+  if (!annotator) {
+    reportMistake(module.getLoc())
+        << "unknown annotator '" << name << "'"
+        << suggest(name, getRegistry<KindRegistry>(context).getKinds().keys());
+    return {};
+  }
   SmallVector<const Layer *> annotated;
   for (const Layer &layer : layers) {
     if (layer.kind != name || (filter && !filter(layer)))
       continue;
     size_t before = requests;
-    if (const Annotator *annotator =
-            getRegistry<AnnotatorRegistry>(layer.anchor->getContext())
-                .lookup(name))
-      (*annotator)(layer, config, *this);
+    (*annotator)(layer, config, *this);
     if (requests == before)
       continue;
     annotated.push_back(&layer);
     quantized.insert(&layer);
-    layer.anchor->removeAttr(kReasonAttr);
-    layer.anchor->setAttr(
-        kDecisionAttr,
-        StringAttr::get(layer.anchor->getContext(), "callback: " + name));
+    setDecision(layer.anchor,
+                DecisionAttr::get(context, /*rule=*/"", /*scheme=*/"", name,
+                                  /*reason=*/""));
   }
   return annotated;
-}
-
-bool isOverwritten(func::FuncOp function, unsigned argument) {
-  return llvm::any_of(
-      llvm::seq(function.getNumResults()), [&](unsigned result) {
-        auto alias =
-            function.getResultAttrOfType<IntegerAttr>(result, kAliasesAttr);
-        return alias && alias.getValue() == argument;
-      });
 }
 
 void AnnotationWriter::annotateArguments(func::FuncOp function, SpecAttr spec) {

@@ -3,8 +3,9 @@
 #ifndef QGRAPH_LIB_ANNOTATE_ANNOTATIONS_H
 #define QGRAPH_LIB_ANNOTATE_ANNOTATIONS_H
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "qgraph/Quantizer.h"
+#include "Analysis/Queries.h"
+#include "Layers/Flow.h"
+#include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 
@@ -18,9 +19,6 @@ bool fitsSpec(Attribute given, Attribute wanted);
 /// Whether `value` is a view of dequantized data.
 bool isDequantized(Value value);
 
-/// Whether a result of `function` aliases the argument.
-bool isOverwritten(func::FuncOp function, unsigned argument);
-
 /// Inserts a qgraph.annotate op for each request, as it comes.
 class AnnotationWriter final : public Annotations {
 public:
@@ -29,7 +27,8 @@ public:
 
   StringAttr annotateOperand(const Layer &layer, const LayerOperand &operand,
                              Attribute spec, ArrayRef<int64_t> axes) override;
-  StringAttr annotateResult(const Layer &layer, Attribute spec) override;
+  StringAttr annotateResult(const Layer &layer, Attribute spec,
+                            unsigned index) override;
   SmallVector<const Layer *> runAnnotator(StringRef name,
                                           const LayerConfig &config,
                                           const LayerFilter &filter) override;
@@ -50,7 +49,14 @@ public:
   /// From now on, a request replaces the annotation that it finds.
   void startOverriding() { overriding = true; }
 
+  /// Fails if an annotator or a callback has asked for the impossible.
+  LogicalResult getStatus() const { return status; }
+
 private:
+  InFlightDiagnostic reportMistake(Location loc) {
+    status = failure();
+    return emitError(loc);
+  }
   AnnotateOp create(Location loc, const Twine &name, Value value,
                     Attribute spec, ArrayRef<int64_t> axes);
   StringAttr replace(AnnotateOp op, Attribute spec, ArrayRef<int64_t> axes);
@@ -62,20 +68,19 @@ private:
   /// The plain or fixed spec that a shared spec leads to.
   Attribute resolve(Attribute spec) const;
 
+  ModuleOp module;
   ArrayRef<Layer> layers;
+  LogicalResult status = success();
   bool overriding = false;
   /// How many specs were asked for, to tell whether an annotator did anything.
   size_t requests = 0;
-  DenseMap<Value, const Layer *> producers;
+  Producers producers;
   DenseMap<OpOperand *, const Layer *> consumers;
   DenseSet<const Layer *> quantized;
   /// The resolved spec of each site.
   DenseMap<StringAttr, Attribute> sites;
   DenseMap<StringAttr, unsigned> suffixes;
 };
-
-/// The axes along which `spec` gives the operand a scale for each index.
-SmallVector<int64_t> getScaleAxes(const LayerOperand &operand, SpecAttr spec);
 
 } // namespace mlir::qgraph
 

@@ -1,6 +1,5 @@
 qgraph_add_library(QGraphAnnotate USES_IR SOURCES
   Annotations.cpp
-  Annotators.cpp
   Constraints.cpp
   Decisions.cpp
   FirstChoices.cpp

@@ -3,6 +3,8 @@
 #include "Annotate/Constraints.h"
 #include "Analysis/Constants.h"
 #include "Dialect/Common.h"
+#include "Dialect/QGraph/Decision.h"
+#include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 
@@ -101,7 +103,7 @@ LogicalResult verifyConstraints(ModuleOp module, const Sites &sites,
         llvm::map_range(layer.operands, [&](const LayerOperand &operand) {
           return groupOf.lookup(operand.get().getDefiningOp());
         });
-    if (layer.kind == "add" && !layer.anchor->hasAttr(kReasonAttr) &&
+    if (computes(layer, Computation::Sum) && !hasFloatReason(layer.anchor) &&
         !llvm::all_equal(groups)) {
       emitError(layer.anchor->getLoc())
           << "the target needs one scale on both inputs of '" << layer.name

@@ -9,9 +9,12 @@
 #include "Annotate/ObserverName.h"
 #include "Annotate/Suggestion.h"
 #include "Dialect/Common.h"
-#include "Dialect/State.h"
+#include "Dialect/QGraph/Decision.h"
 #include "Layers/Experts.h"
-#include "Layers/Kinds.h"
+#include "qgraph/Kind.h"
+#include "llvm/Support/DebugLog.h"
+
+#define DEBUG_TYPE "quant-annotate"
 
 namespace mlir::qgraph {
 
@@ -141,48 +144,21 @@ static bool isDecided(const Layer &layer, const Rule &rule) {
   return weight ? isDone(*weight) : llvm::any_of(layer.operands, isDone);
 }
 
-/// A table of masks is gathered like an embedding.
-static bool holdsMask(Value table) {
-  std::optional<StridedConstant> constant = readConstant(table);
-  bool found = false;
-  if (constant)
-    forEachOffset(constant->shape, constant->strides, constant->offset,
-                  [&](int64_t offset) {
-                    found |=
-                        std::abs(constant->elements[offset]) > kMaskMagnitude;
-                  });
-  return found;
-}
-
-/// Such as the angles of a rotary embedding: no sum to speed up, and much to
-/// lose.
-static bool isOuterProduct(const Layer &layer) {
-  if (!isProduct(layer) || isConvolution(layer))
-    return false;
-  const LayerOperand &input = layer.operands.front();
-  return !input.layout.empty() &&
-         getCanonicalShape(getShape(input.get()), input.layout).back() == 1;
-}
-
-/// Whether a matmul reads an argument of a function that steps, as a result
-/// that overwrites state shows. It would round that state, or an encoder's keys
-/// and values, anew in every step.
-static bool readsCache(const Layer &layer) {
-  if (layer.kind != "matmul")
-    return false;
-  Value value = layer.operands[1].get();
-  while (Operation *op = value.getDefiningOp()) {
-    if (auto update = dyn_cast<tensor::InsertSliceOp>(op))
-      value = update.getDest();
-    else if (isa<tensor::ExtractSliceOp>(op))
-      value = op->getOperand(0);
-    else if (OpOperand *source = getRearranged(op))
-      value = source->get();
-    else
-      return false;
-  }
-  auto function = dyn_cast<func::FuncOp>(value.getParentBlock()->getParentOp());
-  return function && overwritesState(function);
+/// Why a layer that has a scheme and an annotator stays float, or nothing.
+static std::string whyFloat(const Layer &layer, Request request, bool routes) {
+  const KindTraits &traits = layer.getTraits();
+  if (routes && request != Request::ForcedRule)
+    return "it belongs to the routing of experts";
+  if (traits.whyFloat)
+    if (std::string reason = traits.whyFloat(layer, request); !reason.empty())
+      return reason;
+  // A product that reads a mask is left to the repair.
+  if (request == Request::Default && !isProduct(layer) && !traits.readsFloats &&
+      llvm::any_of(layer.operands, [](const LayerOperand &operand) {
+        return holdsFiniteMask(operand.get());
+      }))
+    return "its input holds a mask";
+  return "";
 }
 
 /// `first` is null unless `rule` is the default.
@@ -191,7 +167,6 @@ static Decision decide(const Layer &layer, const Rule &rule,
                        const TargetConstraints &constraints) {
   MLIRContext *context = layer.anchor->getContext();
   Decision decision;
-  decision.layer = &layer;
   const auto &annotators = getRegistry<AnnotatorRegistry>(context);
   decision.forced = rule.force || annotators.wasAdded(layer.kind);
   const Scheme *scheme =
@@ -199,33 +174,33 @@ static Decision decide(const Layer &layer, const Rule &rule,
   const LayerOperand *weight = layer.find(OperandRole::Weight);
   if (isFloatScheme(rule.scheme)) {
     decision.keepFloat = !first;
-  } else if (!scheme || !annotators.lookup(layer.kind)) {
+    return decision;
+  }
+  if (!scheme || !annotators.lookup(layer.kind)) {
     std::string cause = scheme ? "the lack of an annotator" : "the scheme";
     decision.reason = cause + " leaves " + layer.kind + " layers alone";
-  } else if (weight && !isConstant(weight->get())) {
+    return decision;
+  }
+  if (weight && !isConstant(weight->get())) {
     decision.reason = "the weight is not a constant";
     emitWarning(layer.anchor->getLoc())
         << "layer '" << layer.name
         << "' stays float, since its weight is not a constant";
-  } else if (weight && layer.kind == "embedding" && holdsMask(weight->get())) {
-    decision.reason = "its table holds a mask";
-  } else if (!rule.force && routes) {
-    decision.reason = "it belongs to the routing of experts";
-  } else if (!rule.force && readsCache(layer)) {
-    decision.reason = "it reads a float cache";
-  } else if (!rule.force && isOuterProduct(layer)) {
-    decision.reason = "it is an outer product, which integers do not speed up";
-  } else if (StringRef reason =
-                 first && !decision.forced ? first->whyFloat(layer) : "";
-             !reason.empty()) {
-    decision.reason = reason;
-  } else if (LayerConfig config = scheme->getConfig(
-                 context, constrain(rule.options, constraints));
-             config.activation || config.weight) {
-    if (first)
-      first->refine(layer, config);
-    decision.config = constrain(config, layer, constraints);
+    return decision;
   }
+  Request request = rule.force ? Request::ForcedRule : Request::Rule;
+  if (first && !decision.forced)
+    request = Request::Default;
+  decision.reason = whyFloat(layer, request, routes);
+  if (!decision.reason.empty())
+    return decision;
+  LayerConfig config =
+      scheme->getConfig(context, constrain(rule.options, constraints));
+  if (!config.activation && !config.weight)
+    return decision;
+  if (first)
+    first->refine(layer, config);
+  decision.config = constrain(config, layer, constraints);
   return decision;
 }
 
@@ -247,25 +222,28 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
       wider.scheme = scheme;
       rule = &wider;
     }
-    auto earlier = layer.anchor->getAttrOfType<StringAttr>(kDecisionAttr);
+    DecisionAttr earlier = getDecision(layer.anchor);
+    auto now = DecisionAttr::get(context,
+                                 isDefault ? "" : StringRef(rule->description),
+                                 SchemeRegistry::normalize(rule->scheme),
+                                 /*annotator=*/"", /*reason=*/"");
+    bool hadRule = !earlier.getScheme().empty();
+    bool isSameRule = hadRule && earlier.getRule() == now.getRule();
+    bool isSameChoice = isSameRule && earlier.getScheme() == now.getScheme();
     bool decided = isDecided(layer, *rule);
-    std::string text =
-        rule->description + ": " + SchemeRegistry::normalize(rule->scheme);
-    bool annotated = earlier && isAnnotated(layer) &&
-                     !layer.anchor->hasAttr(kReasonAttr) &&
-                     !earlier.getValue().ends_with(kFloatScheme);
+    bool annotated = (hadRule || !earlier.getAnnotator().empty()) &&
+                     isAnnotated(layer) && earlier.getReason().empty() &&
+                     earlier.getScheme() != kFloatScheme;
     bool stands = decided || annotated;
-    if (stands && !isDefault &&
-        !(earlier && earlier.getValue().starts_with(rule->description + ":")))
+    if (stands && !isDefault && !isSameRule)
       emitWarning(rule->location.value_or(layer.anchor->getLoc()))
           << rule->description << " does not apply to '" << layer.name
           << "', which is already annotated or quantized";
-    if (annotated && isDefault && earlier.getValue() != text &&
-        earlier.getValue().starts_with(rule->description + ":") &&
+    if (annotated && isDefault && isSameRule && !isSameChoice &&
         !std::exchange(warned, true))
       emitWarning(layer.anchor->getLoc())
           << "layers that are already annotated, such as '" << layer.name
-          << "', do not change to " << SchemeRegistry::normalize(rule->scheme);
+          << "', do not change to " << now.getScheme();
     decisions.push_back(
         decided ? Decision()
                 : decide(layer, *rule, isDefault ? &first : nullptr,
@@ -277,18 +255,15 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
       decision.config.emplace();
       decision.forced = true;
     }
-    if (!stands && (!earlier || earlier.getValue() != text)) {
-      layer.anchor->setAttr(kDecisionAttr, StringAttr::get(context, text));
-      layer.anchor->removeAttr(kReasonAttr);
-    }
+    if (!stands && !isSameChoice)
+      setDecision(layer.anchor, now);
   }
   return decisions;
 }
 
 StringRef getDefaultScheme(const Layer &layer) {
-  auto decision = layer.anchor->getAttrOfType<StringAttr>(kDecisionAttr);
-  StringRef text = decision ? decision.getValue() : "";
-  return text.consume_front("default: ") ? text : "";
+  DecisionAttr decision = getDecision(layer.anchor);
+  return decision.getRule().empty() ? decision.getScheme() : "";
 }
 
 void carryOut(const Decision &decision, AnnotationWriter &writer) {
@@ -296,11 +271,12 @@ void carryOut(const Decision &decision, AnnotationWriter &writer) {
   MLIRContext *context = layer.anchor->getContext();
   if (decision.stands)
     return;
-  if (!decision.reason.empty() && !layer.anchor->hasAttr(kReasonAttr))
-    layer.anchor->setAttr(kReasonAttr,
-                          StringAttr::get(context, decision.reason));
+  LDBG() << layer.name << ": " << describeChoice(getDecision(layer.anchor))
+         << (decision.config ? "" : "; stays float. ") << decision.reason;
+  if (!decision.reason.empty() && !hasFloatReason(layer.anchor))
+    setFloatReason(layer.anchor, decision.reason);
   if (decision.config) {
-    layer.anchor->removeAttr(kReasonAttr);
+    setFloatReason(layer.anchor, "");
     (*getRegistry<AnnotatorRegistry>(context).lookup(layer.kind))(
         layer, *decision.config, writer);
   } else if (decision.keepFloat && !layer.operands.empty()) {
@@ -313,3 +289,5 @@ void carryOut(const Decision &decision, AnnotationWriter &writer) {
 }
 
 } // namespace mlir::qgraph
+
+#undef DEBUG_TYPE

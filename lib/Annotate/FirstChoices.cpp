@@ -2,12 +2,12 @@
 
 #include "Annotate/FirstChoices.h"
 #include "Analysis/Layout.h"
+#include "Analysis/Queries.h"
 #include "Annotate/Sites.h"
 #include "Dialect/Common.h"
-#include "Layers/Kinds.h"
-#include "Layers/Matching.h"
 #include "Schemes/Builtin.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 
@@ -22,25 +22,6 @@ FirstChoices::FirstChoices(ArrayRef<Layer> layers, ArrayRef<Rule> rules,
     widenVocabularies(layers, rules);
 }
 
-StringRef FirstChoices::whyFloat(const Layer &layer) const {
-  if (layer.kind == "embedding" && feedsIndices(layer.result))
-    return "its table holds indices";
-  // Such as the first step of a recurrence, on its initial state.
-  if (isProduct(layer) && readFill(layer.operands.front().get()) == 0.0)
-    return "its input is always 0";
-  if (isProduct(layer) && feedsLogarithm(layer.result))
-    return "a logarithm would magnify the error of its small results";
-  if (isProduct(layer) && feedsOnlySines(layer.result))
-    return "its results are angles, whose error does not shrink with them";
-  // A softmax reads floats anyway, and a product is left to the repair.
-  if (!isProduct(layer) && layer.kind != "softmax" &&
-      llvm::any_of(layer.operands, [](const LayerOperand &operand) {
-        return holdsFiniteMask(operand.get());
-      }))
-    return "its input holds a mask";
-  return "";
-}
-
 static int64_t countWeightRows(const Layer &layer) {
   const LayerOperand *weight = layer.find(OperandRole::Weight);
   return getCanonicalShape(getShape(weight->get()), weight->layout).front();
@@ -50,7 +31,7 @@ static int64_t countWeightRows(const Layer &layer) {
 /// tables hold classes or types.
 static bool scoresVocabulary(const Layer &layer) {
   constexpr int64_t kBytes = 256;
-  if (layer.kind != "linear")
+  if (!isLinear(layer))
     return false;
   const LayerOperand &weight = layer.operands[1];
   SmallVector<int64_t> shape =
@@ -80,8 +61,7 @@ void FirstChoices::widenLastBlocks(ArrayRef<Layer> layers, const Layer &head) {
   constexpr size_t kLayersForEach = 15;
   SmallVector<const Layer *> body;
   for (const Layer &layer : layers.take_front(&head - layers.begin()))
-    if (layer.kind == "linear" &&
-        layer.anchor->getBlock() == head.anchor->getBlock())
+    if (isLinear(layer) && layer.anchor->getBlock() == head.anchor->getBlock())
       body.push_back(&layer);
   for (const Layer *layer :
        ArrayRef(body).take_back(body.size() / kLayersForEach))
@@ -100,7 +80,7 @@ void FirstChoices::widenVocabularies(ArrayRef<Layer> layers,
   llvm::MapVector<func::FuncOp, SmallVector<const Layer *>> embeddings;
   for (const Layer &layer : layers)
     if (auto function = layer.anchor->getParentOfType<func::FuncOp>();
-        function && layer.kind == "embedding")
+        function && computes(layer, Computation::Lookup))
       embeddings[function].push_back(&layer);
   for (auto &[function, tables] : embeddings) {
     for (Value result : function.front().getTerminator()->getOperands()) {
@@ -130,7 +110,7 @@ void FirstChoices::refine(const Layer &layer, LayerConfig &config) const {
   // In a row this short, even equal probabilities get four steps of 1/255.
   constexpr int64_t kShortRow = 64;
   SpecAttr spec = config.activation;
-  if (!mayMixSchemes || layer.kind != "matmul" || !spec || spec.getDynamic() ||
+  if (!mayMixSchemes || !isMatmul(layer) || !spec || spec.getDynamic() ||
       spec.getStorage().getWidth() != 8)
     return;
   const LayerOperand &input = layer.operands.front();

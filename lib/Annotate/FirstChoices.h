@@ -17,8 +17,6 @@ public:
   FirstChoices(ArrayRef<Layer> layers, ArrayRef<Rule> rules,
                bool mayMixSchemes);
 
-  /// Empty unless the layer should stay float.
-  StringRef whyFloat(const Layer &layer) const;
   /// The scheme that takes the default's place, or nothing.
   StringRef getScheme(const Layer &layer) const {
     return schemes.lookup(&layer);

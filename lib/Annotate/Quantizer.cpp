@@ -1,18 +1,18 @@
 //===- Quantizer.cpp - Running rules, annotators and callbacks ------------===//
 
 #include "qgraph/Quantizer.h"
+#include "Analysis/Queries.h"
 #include "Annotate/Constraints.h"
 #include "Annotate/Decisions.h"
 #include "Annotate/Sites.h"
 #include "Dialect/Common.h"
 #include "Dialect/QGraph/FormatVersion.h"
 #include "Dialect/SourceDialects.h"
-#include "Layers/Kinds.h"
-#include "Layers/Matching.h"
 #include "Layers/PlainProducts.h"
 #include "Layers/Validity.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Verifier.h"
+#include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 
@@ -109,12 +109,12 @@ static LogicalResult verifyIsLowered(ModuleOp module) {
 
 LogicalResult Quantizer::annotate(ModuleOp module) const {
   FailureOr<std::vector<Layer>> found = findValidLayers(module);
-  if (failed(found))
+  if (failed(found) ||
+      failed(getRegistry<AnnotatorRegistry>(module.getContext())
+                 .verify(module.getLoc())))
     return failure();
   std::vector<Layer> &layers = *found;
-  if (llvm::none_of(layers,
-                    [](const Layer &layer) { return isProduct(layer); }) &&
-      failed(verifyIsLowered(module)))
+  if (llvm::none_of(layers, isProduct) && failed(verifyIsLowered(module)))
     return failure();
   std::vector<Rule> allRules = rules;
   allRules.push_back({nullptr, scheme, options, "default", std::nullopt, ""});
@@ -174,7 +174,7 @@ LogicalResult Quantizer::annotate(ModuleOp module) const {
   for (const Callback &callback : callbacks)
     callback(writer);
   stampFormatVersion(module);
-  return success();
+  return writer.getStatus();
 }
 
 LogicalResult Quantizer::validate(ModuleOp module) const {

@@ -4,6 +4,7 @@
 #include "Annotate/ObserverName.h"
 #include "Annotate/Suggestion.h"
 #include "Dialect/Common.h"
+#include "qgraph/Kind.h"
 #include "qgraph/Quantizer.h"
 #include "llvm/Support/GlobPattern.h"
 #include "llvm/Support/YAMLParser.h"
@@ -98,6 +99,9 @@ static bool matches(StringRef key, const llvm::GlobPattern &pattern,
 static std::vector<std::string> getKnownKinds(MLIRContext *context) {
   const auto &schemes = getRegistry<SchemeRegistry>(context);
   std::vector<std::string> kinds;
+  for (StringRef kind : getRegistry<KindRegistry>(context).getKinds().keys())
+    kinds.push_back(kind.str());
+  llvm::sort(kinds);
   for (StringRef quantType : schemes.getQuantTypes())
     llvm::append_range(kinds, schemes.getKinds(quantType));
   return kinds;
@@ -125,8 +129,7 @@ static LogicalResult readFilter(const RecipeSection &section, Rule &rule) {
     };
     if (key == "name")
       rule.namePattern = *text;
-    if (key == "kind" && text->find_first_of("*?[{") == std::string::npos &&
-        *text != "clamp") {
+    if (key == "kind" && text->find_first_of("*?[{") == std::string::npos) {
       std::vector<std::string> kinds =
           getKnownKinds(entry->location.getContext());
       if (!llvm::is_contained(kinds, *text))

@@ -1,34 +1,18 @@
 //===- Regions.cpp - Which layers between the products run on integers ----===//
 
 #include "Annotate/Regions.h"
-#include "Analysis/Views.h"
-#include "Layers/Kinds.h"
-#include "Layers/Matching.h"
+#include "Layers/Arithmetic.h"
 
 namespace mlir::qgraph {
-
-const LayerOperand *
-findAccumulatorSide(const Layer &add,
-                    function_ref<bool(Value)> isQuantizedProduct) {
-  for (const LayerOperand &operand : add.operands) {
-    for (Value value = operand.get(); getOnlyUse(value);) {
-      if (isQuantizedProduct(value))
-        return &operand;
-      OpOperand *source = getViewedOperand(value.getDefiningOp());
-      if (!source)
-        break;
-      value = source->get();
-    }
-  }
-  return nullptr;
-}
 
 namespace {
 /// Who reads a result, seen through the clamps and views after it.
 struct Readers {
-  /// A quantized product.
+  /// A quantized product, or anything else that is sure to want integers.
   bool product = false;
-  bool floatOp = false, returned = false;
+  bool floatOp = false;
+  /// The function returns it as floats.
+  bool returned = false;
   /// A layer that puts other values under the same scale, such as a concat.
   bool joined = false;
   /// What the readers ask for. Null stands for anything but an immediate,
@@ -61,8 +45,10 @@ public:
 private:
   bool isInteger(Value value, bool orArgument) const;
   bool readsIntegers(const Layer &layer, bool orArguments) const;
+  SpecAttr getWantedSpec(const Decision &reader, OpOperand &use) const;
   void addReader(Readers &readers, OpOperand &use) const;
-  Readers findReaders(Value value) const;
+  Readers findReaders(const Layer &layer) const;
+  StringRef whyNotWorthIt(const Layer &layer, const Readers &readers) const;
 
   MutableArrayRef<Decision> decisions;
   SpecAttr resultSpec;
@@ -71,26 +57,6 @@ private:
   DenseMap<const Decision *, Readers> readersOf;
 };
 } // namespace
-
-/// Adds, pools and the like: worth a rounding of their own.
-static bool isBridge(const Layer &layer) {
-  return llvm::is_contained(kPoolKinds, layer.kind) || layer.kind == "add" ||
-         layer.kind == "concat" ||
-         StringRef(layer.kind).starts_with("upsample_");
-}
-
-static bool isArithmetic(const Layer &layer) {
-  return layer.kind == "mul" || layer.kind == "sub";
-}
-
-/// Layers that fuse with float code for free.
-static bool isFollower(const Layer &layer) {
-  return isView(layer) || isFunction(layer) || isArithmetic(layer);
-}
-
-static bool isOptional(const Layer &layer) {
-  return isBridge(layer) || isFollower(layer) || layer.kind == "softmax";
-}
 
 static void keepFloat(Decision &decision, StringRef reason) {
   decision.config.reset();
@@ -101,7 +67,8 @@ RegionAnalysis::RegionAnalysis(MutableArrayRef<Decision> decisions,
                                SpecAttr resultSpec)
     : decisions(decisions), resultSpec(resultSpec) {
   for (const Decision &decision : decisions) {
-    producers[decision.layer->result] = &decision;
+    for (Value result : decision.layer->getResults())
+      producers[result] = &decision;
     for (const LayerOperand &operand : decision.layer->operands)
       consumers[operand.edge] = &decision;
   }
@@ -113,7 +80,7 @@ bool RegionAnalysis::isInteger(Value value, bool orArgument) const {
     const Decision *producer = producers.lookup(value);
     if (auto annotation = value.getDefiningOp<AnnotateOp>())
       value = annotation.getInput();
-    else if (producer && producer->layer->kind == "clamp")
+    else if (producer && computes(*producer->layer, Computation::Clamp))
       value = producer->layer->operands.front().get();
     else
       return producer ? producer->config.has_value()
@@ -129,59 +96,76 @@ bool RegionAnalysis::readsIntegers(const Layer &layer, bool orArguments) const {
 
 void RegionAnalysis::checkSources() {
   for (Decision &decision : decisions)
-    if (decision.config && !decision.forced && isFollower(*decision.layer) &&
+    if (decision.config && !decision.forced &&
+        decision.layer->getTraits().needsIntegerInputs &&
         !readsIntegers(*decision.layer, /*orArguments=*/true))
       keepFloat(decision, "it reads the result of float code");
+}
+
+/// The static, per-tensor spec to which a quantized layer rounds the operand
+/// `use`, or null.
+SpecAttr RegionAnalysis::getWantedSpec(const Decision &reader,
+                                       OpOperand &use) const {
+  const Layer &layer = *reader.layer;
+  if (computes(layer, Computation::Sum) && !reader.config->shareInputs) {
+    const LayerOperand *unrounded = findAccumulatorSide(layer, [&](Value x) {
+      const Decision *producer = producers.lookup(x);
+      return producer && producer->config && isProduct(*producer->layer);
+    });
+    if (unrounded && unrounded->edge == &use)
+      return nullptr;
+  }
+  bool isSecondFactor = isMatmul(layer) && &use == layer.operands[1].edge;
+  SpecAttr spec =
+      isSecondFactor ? reader.config->weight : reader.config->activation;
+  bool isStatic = spec && !spec.getDynamic() &&
+                  spec.getGranularity() == Granularity::Tensor;
+  return isStatic ? spec : nullptr;
+}
+
+/// Whether a quantized layer puts other values under the scale of an input.
+static bool joinsOtherValues(const Layer &layer, const LayerConfig &config) {
+  const KindTraits &traits = layer.getTraits();
+  return traits.joinsInputs ||
+         (traits.pads && getPaddingValue(layer.anchor) != 0.0) ||
+         (computes(layer, Computation::Sum) && config.shareInputs);
 }
 
 void RegionAnalysis::addReader(Readers &readers, OpOperand &use) const {
   const Decision *consumer = consumers.lookup(&use);
   if (!consumer) {
-    Operation *user = use.getOwner();
-    bool returns = isa<func::ReturnOp>(user);
-    bool quantizes = resultSpec && returns;
-    (quantizes ? readers.product
-     : returns ? readers.returned
-               : readers.floatOp) = true;
-    readers.specs.insert(quantizes ? resultSpec : nullptr);
+    bool returns = isa<func::ReturnOp>(use.getOwner());
+    readers.floatOp |= !returns;
+    readers.returned |= returns && !resultSpec;
+    readers.product |= returns && resultSpec;
+    readers.specs.insert(returns ? resultSpec : nullptr);
     return;
   }
   const Layer &layer = *consumer->layer;
-  const std::optional<LayerConfig> &config = consumer->config;
-  bool passesOn = layer.kind == "clamp" || isView(layer);
+  const KindTraits &traits = layer.getTraits();
+  Readers next = readersOf.lookup(consumer);
+  bool passesOn = computes(layer, Computation::Clamp) || isView(layer);
   if (passesOn)
-    readers.merge(readersOf.lookup(consumer));
-  if (!config || layer.kind == "softmax") {
+    readers.merge(next);
+  if (!consumer->config || traits.readsFloats) {
     readers.floatOp |= !passesOn;
     readers.specs.insert(nullptr);
     return;
   }
 
-  readers.joined |=
-      layer.kind == "concat" ||
-      (layer.kind == "pad" && getPaddingValue(layer.anchor) != 0.0) ||
-      (layer.kind == "add" && config->shareInputs) ||
-      (isBridge(layer) && readersOf.lookup(consumer).joined);
-  SpecAttr spec = layer.kind == "matmul" && &use == layer.operands[1].edge
-                      ? config->weight
-                      : config->activation;
-  if (layer.kind == "add" && !config->shareInputs) {
-    const LayerOperand *unrounded = findAccumulatorSide(layer, [&](Value x) {
-      const Decision *producer = producers.lookup(x);
-      return producer && producer->config && isProduct(*producer->layer);
-    });
-    spec = unrounded && unrounded->edge == &use ? nullptr : spec;
+  readers.joined |= joinsOtherValues(layer, *consumer->config) ||
+                    (traits.worth == Worth::UnlessReadAsFloat && next.joined);
+  SpecAttr spec = getWantedSpec(*consumer, use);
+  if (traits.worth == Worth::Always) {
+    readers.product |= bool(spec);
+    readers.floatOp |= !spec;
   }
-  bool isStatic = spec && !spec.getDynamic() &&
-                  spec.getGranularity() == Granularity::Tensor;
-  if (!isOptional(layer))
-    (isStatic ? readers.product : readers.floatOp) = true;
-  readers.specs.insert(isStatic ? spec : nullptr);
+  readers.specs.insert(spec);
 }
 
-Readers RegionAnalysis::findReaders(Value value) const {
+Readers RegionAnalysis::findReaders(const Layer &layer) const {
   Readers readers;
-  SmallVector<Value> pending = {value};
+  SmallVector<Value, 1> pending = layer.getResults();
   while (!pending.empty()) {
     for (OpOperand &use : pending.pop_back_val().getUses()) {
       if (auto annotation = dyn_cast<AnnotateOp>(use.getOwner()))
@@ -193,17 +177,37 @@ Readers RegionAnalysis::findReaders(Value value) const {
   return readers;
 }
 
+/// Empty if the readers of `layer` make it worth quantizing.
+StringRef RegionAnalysis::whyNotWorthIt(const Layer &layer,
+                                        const Readers &readers) const {
+  Worth worth = layer.getTraits().worth;
+  if (worth == Worth::IfReadersRoundAlike)
+    return readers.getCommonSpec()
+               ? ""
+               : "not all of its readers round its result alike";
+  if (readers.product)
+    return "";
+  if (readers.floatOp ||
+      (readers.returned && worth == Worth::UnlessReadOrReturnedAsFloat))
+    return "its result is read as float, and by no quantized product";
+  if (computes(layer, Computation::Sum) &&
+      !readsIntegers(layer, /*orArguments=*/false))
+    return "no quantized product reads it, and a term may be a mask";
+  return "";
+}
+
 void RegionAnalysis::checkReaders() {
   bool hasProducts = llvm::any_of(decisions, [](const Decision &decision) {
     return isProduct(*decision.layer);
   });
   for (Decision &decision : llvm::reverse(decisions)) {
     const Layer &layer = *decision.layer;
-    Readers readers = findReaders(layer.result);
+    Readers readers = findReaders(layer);
     readersOf[&decision] = readers;
-    if (!decision.config || !isOptional(layer))
+    if (!decision.config || layer.getTraits().worth == Worth::Always)
       continue;
     LayerConfig &config = *decision.config;
+    // The readers' own annotation serves where the layer's would not.
     SpecAttr wanted = readers.getCommonSpec();
     if (wanted && (readers.joined || !fitsSpec(config.result, wanted)))
       config.result = nullptr;
@@ -211,23 +215,10 @@ void RegionAnalysis::checkReaders() {
     if (decision.forced ||
         (!hasProducts && readers.returned && !readers.floatOp))
       continue;
-
-    if (isBridge(layer) || isArithmetic(layer)) {
-      // A concat of results often joins unlike ranges.
-      bool mayReturn = isBridge(layer) && layer.kind != "concat";
-      if (!readers.product &&
-          (readers.floatOp || (readers.returned && !mayReturn)))
-        keepFloat(decision,
-                  "its result is read as float, and by no quantized product");
-      else if (!readers.product && layer.kind == "add" &&
-               !readsIntegers(layer, /*orArguments=*/false))
-        keepFloat(decision,
-                  "no quantized product reads it, and a term may be a mask");
-    } else if (!wanted) {
-      keepFloat(decision, "not all of its readers round its result alike");
-    } else if (isView(layer)) {
+    if (StringRef reason = whyNotWorthIt(layer, readers); !reason.empty())
+      keepFloat(decision, reason);
+    else if (isView(layer))
       config.activation = wanted;
-    }
   }
 }
 

@@ -28,12 +28,6 @@ struct Decision {
 void limitToIntegerRegions(MutableArrayRef<Decision> decisions,
                            SpecAttr resultSpec);
 
-/// The operand of an add that comes straight from a quantized product. The add
-/// joins that product's epilogue, so this side is never stored or rounded.
-const LayerOperand *
-findAccumulatorSide(const Layer &add,
-                    function_ref<bool(Value)> isQuantizedProduct);
-
 } // namespace mlir::qgraph
 
 #endif // QGRAPH_LIB_ANNOTATE_REGIONS_H

@@ -2,9 +2,9 @@
 
 #include "Annotate/Sites.h"
 #include "Analysis/Constants.h"
+#include "Analysis/Queries.h"
 #include "Annotate/Suggestion.h"
 #include "Dialect/Common.h"
-#include "Layers/Matching.h"
 #include "qgraph/Quantizer.h"
 #include "llvm/ADT/IntEqClasses.h"
 

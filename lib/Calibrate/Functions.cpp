@@ -1,11 +1,12 @@
 //===- Functions.cpp - Fits the scales around a function to its shape -----===//
 
 #include "Calibrate/Functions.h"
+#include "Analysis/Queries.h"
 #include "Annotate/Sites.h"
 #include "Dialect/Common.h"
+#include "Dialect/QGraph/Decision.h"
 #include "Layers/Functions.h"
-#include "Layers/Kinds.h"
-#include "Layers/Matching.h"
+#include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 
@@ -116,7 +117,7 @@ static void fit(const Layer &layer, const SharingGroup &group,
                    });
   if (isPrivate && curve.isFinite())
     narrow(input, curve, steps);
-  if (layer.kind != "unary" ||
+  if (!layer.getTraits().mayBeSteep ||
       !isTooSteep(function, input.getRangeAttr(), inputSteps))
     return;
   StringRef reason = "it is too steep for the steps of its input";
@@ -128,8 +129,7 @@ static void fit(const Layer &layer, const SharingGroup &group,
   }
   for (AnnotateOp member : group.members)
     member.setSpecAttr(KeepFloatAttr::get(member.getContext()));
-  layer.anchor->setAttr(kReasonAttr,
-                        StringAttr::get(input.getContext(), reason));
+  setFloatReason(layer.anchor, reason);
 }
 
 void fitFunctions(ModuleOp module) {
@@ -137,7 +137,7 @@ void fitFunctions(ModuleOp module) {
   auto groupOf = sites.mapMembers();
 
   for (const Layer &layer : findLayers(module)) {
-    if (!isFunction(layer))
+    if (!computes(layer, Computation::Function))
       continue;
     auto input = layer.operands.front().get().getDefiningOp<AnnotateOp>();
     const SharingGroup *group = groupOf.lookup(input);

@@ -5,8 +5,8 @@
 #include "Dialect/Common.h"
 #include "Execution/Entry.h"
 #include "Formats/InputFiles.h"
-#include "Layers/Kinds.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 

@@ -1,4 +1,5 @@
 qgraph_add_library(QGraphDialects USES_IR SOURCES
+  QGraph/Decision.cpp
   QGraph/FormatVersion.cpp
   QGraph/QGraphAttrs.cpp
   QGraph/QGraphDialect.cpp

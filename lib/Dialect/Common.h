@@ -16,6 +16,7 @@ constexpr StringLiteral kAliasesAttr = "qgraph.aliases";
 constexpr StringLiteral kLogitsAttr = "qgraph.logits";
 constexpr StringLiteral kLayerAttr = "qgraph.layer";
 constexpr StringLiteral kDecisionAttr = "qgraph.decision";
+/// Only older files have this; see Decision.h.
 constexpr StringLiteral kReasonAttr = "qgraph.reason";
 constexpr StringLiteral kQuantizedAttr = "qgraph.quantized";
 constexpr StringLiteral kPerTokenAttr = "qgraph.per_token";

@@ -1,7 +1,7 @@
 //===- Blocks.cpp - Cutting a model where little is alive -----------------===//
 
 #include "Evaluate/Blocks.h"
-#include "Layers/Matching.h"
+#include "Analysis/Queries.h"
 
 #include <numeric>
 

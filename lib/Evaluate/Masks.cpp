@@ -8,10 +8,11 @@
 
 #include "Evaluate/Masks.h"
 #include "Analysis/Constants.h"
+#include "Analysis/Queries.h"
 #include "Analysis/ScalarOps.h"
 #include "Annotate/Annotations.h"
 #include "Layers/Flow.h"
-#include "Layers/Matching.h"
+#include "qgraph/Kind.h"
 
 #include <set>
 
@@ -121,7 +122,7 @@ MaskFlow::MaskFlow(BlockArgument argument, double value) {
 SmallVector<Mask, 1> findMasks(func::FuncOp function, ArrayRef<Layer> layers) {
   SmallVector<Value> scores;
   for (const Layer &layer : layers)
-    if (layer.kind == "softmax" || layer.kind == "max_pool2d")
+    if (layer.getTraits().takesMaximum)
       scores.push_back(layer.operands.front().get());
   SmallVector<Mask, 1> masks;
   for (BlockArgument argument : function.getArguments()) {

@@ -5,8 +5,9 @@
 #include "Annotate/Decisions.h"
 #include "Annotate/Sites.h"
 #include "Dialect/Common.h"
-#include "Layers/Kinds.h"
+#include "Dialect/QGraph/Decision.h"
 #include "Numerics/Grid.h"
+#include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 
@@ -26,8 +27,8 @@ static DenseF32ArrayAttr getRange(const SharingGroup &group) {
 
 /// A view takes the spec of its readers, and the rest read floats.
 static bool mayRoundOperands(const Layer &layer) {
-  return !isView(layer) && layer.kind != "clamp" && layer.kind != "softmax" &&
-         !layer.anchor->hasAttr(kReasonAttr);
+  return !isView(layer) && !computes(layer, Computation::Clamp) &&
+         !layer.getTraits().readsFloats && !hasFloatReason(layer.anchor);
 }
 
 void collectRoundings(ModuleOp module, Roundings &roundings) {

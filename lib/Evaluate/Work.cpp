@@ -3,10 +3,10 @@
 #include "Evaluate/Work.h"
 #include "Analysis/Layout.h"
 #include "Dialect/Common.h"
-#include "Layers/Kinds.h"
 #include "Layers/PlainProducts.h"
 #include "Simplify/Simplify.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 
@@ -93,14 +93,11 @@ double Work::countOperations(const Layer &layer) const {
   // An element of a loop between layers takes about as long as this many.
   constexpr double kPerElement = 16;
   double results = countElements(layer.result) * countTrips(layer.anchor);
-  if (!isProduct(layer))
-    return kPerElement * results;
-  const LayerOperand &side = layer.operands[layer.kind == "matmul" ? 0 : 1];
-  SmallVector<int64_t> shape =
-      getCanonicalShape(getSizes(side.get()), side.layout);
-  return results * multiplyAll(layer.kind == "matmul"
-                                   ? ArrayRef(shape).take_back()
-                                   : ArrayRef(shape).drop_front());
+  const auto &getWork = layer.getTraits().getWorkPerElement;
+  if (!getWork)
+    return results * kPerElement;
+  return results *
+         getWork(layer, [&](Value tensor) { return getSizes(tensor); });
 }
 
 } // namespace mlir::qgraph

@@ -17,6 +17,7 @@
 namespace mlir::qgraph {
 
 #define GEN_PASS_DEF_QUANTEXPORTCHECKPOINT
+#include "qgraph/Kind.h"
 #include "qgraph/Passes.h.inc"
 
 static constexpr StringLiteral kTiedKey = "tie_word_embeddings";
@@ -93,10 +94,10 @@ static bool haveEqualRows(const Origin &a, const Origin &b) {
 /// Null unless `layer` is a head that loaders fill from an embedding.
 llvm::Expected<const Layer *> Exporter::findTiedEmbedding(const Layer &layer) {
   const auto *embedding = llvm::find_if(layers, [&](const Layer *other) {
-    return other->kind == "embedding" &&
+    return computes(*other, Computation::Lookup) &&
            getWeightShape(*other) == getWeightShape(layer);
   });
-  if (layer.kind != "linear" || embedding == layers.end())
+  if (!isLinear(layer) || embedding == layers.end())
     return nullptr;
   llvm::Expected<bool> isStored = finder.isStored(layer);
   if (!isStored)
@@ -147,7 +148,7 @@ llvm::Error Exporter::addLayer(const Layer &layer) {
   if (*embedding)
     return addTiedHead(layer, **embedding);
   if (!hasQuantizedWeight(layer)) {
-    if (layer.kind == "linear")
+    if (isLinear(layer))
       writer.ignore(layer.name);
     return llvm::Error::success();
   }
@@ -211,12 +212,12 @@ llvm::Error Exporter::addReplacement(StringRef name,
   if (rows != origins.front().storedRows)
     return llvm::createStringError("it shares tensor " + quote(name) +
                                    " with a layer that stays float");
-  if (layer.kind == "embedding")
+  if (computes(layer, Computation::Lookup))
     return addDequantized(name, distinct);
 
   // The model knows the module by the layer's name, which may have a prefix.
   std::vector<std::string> names = {getModule(name)};
-  if (layer.kind == "linear" && layer.name != names.front() &&
+  if (isLinear(layer) && layer.name != names.front() &&
       getWeightShape(layer)[0] == rows)
     names.push_back(layer.name);
   return writer.addQuantized(names, makeReader(distinct), *input);
@@ -291,8 +292,8 @@ static FailureOr<std::vector<const Layer *>>
 selectLayers(ArrayRef<Layer> layers) {
   std::vector<const Layer *> selected;
   for (const Layer &layer : layers) {
-    bool hasMatrix =
-        llvm::is_contained({"linear", "moe", "embedding"}, layer.kind);
+    bool hasMatrix = (isProduct(layer) && !isConvolution(layer)) ||
+                     computes(layer, Computation::Lookup);
     if (hasMatrix && layer.find(OperandRole::Weight))
       selected.push_back(&layer);
     else if (hasQuantizedWeight(layer))

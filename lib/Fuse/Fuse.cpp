@@ -5,13 +5,13 @@
 #include "Annotate/Annotations.h"
 #include "Dialect/Common.h"
 #include "Dialect/QGraph/FormatVersion.h"
-#include "Layers/Kinds.h"
 #include "Layers/PlainProducts.h"
 #include "Layers/Validity.h"
 #include "Simplify/Simplify.h"
 #include "Simplify/Sizes.h"
 #include "Support/Paging.h"
 #include "Support/PassDetail.h"
+#include "qgraph/Kind.h"
 #include "qgraph/Scheme.h"
 
 namespace mlir::qgraph {
@@ -40,7 +40,7 @@ static bool isQuantizedProduct(const Layer &layer) {
   return isProduct(layer) &&
          (isDequantized(layer.operands[1].get()) ||
           comesFromPackedMatrix(layer.operands[1])) &&
-         (layer.kind != "matmul" || isDequantized(layer.operands[0].get()));
+         (!isMatmul(layer) || isDequantized(layer.operands[0].get()));
 }
 
 /// Q/DQ form does not record its scheme: each one recognizes its own work.

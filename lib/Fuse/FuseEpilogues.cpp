@@ -2,10 +2,10 @@
 
 #include "Analysis/Constants.h"
 #include "Analysis/Elementwise.h"
+#include "Analysis/Queries.h"
 #include "Dialect/Common.h"
 #include "Fuse/Fuse.h"
 #include "Fuse/FuseClamp.h"
-#include "Layers/Matching.h"
 #include "Schemes/KernelBuilder.h"
 
 namespace mlir::qgraph {

@@ -2,9 +2,9 @@
 
 #include "Analysis/Gathers.h"
 #include "Analysis/Layout.h"
+#include "Analysis/Queries.h"
 #include "Analysis/Views.h"
 #include "Fuse/Fuse.h"
-#include "Layers/Matching.h"
 #include "Schemes/Encodings.h"
 
 namespace mlir::qgraph {

@@ -1,15 +1,20 @@
 qgraph_add_library(QGraphLayers USES_IR SOURCES
+  Annotators.cpp
+  Arithmetic.cpp
   Contraction.cpp
   Convolution.cpp
+  Embedding.cpp
   Experts.cpp
   Flow.cpp
   Functions.cpp
   Layer.cpp
-  Matching.cpp
   Movement.cpp
   PlainProducts.cpp
   Pooling.cpp
+  Products.cpp
+  Registries.cpp
   Resampling.cpp
   Softmax.cpp
   Validity.cpp
+  Windows.cpp
   LINK QGraphAnalysis)

@@ -1,8 +1,9 @@
-//===- Contraction.cpp - Matching linear and matmul layers ----------------===//
+//===- Contraction.cpp - Linear and matmul layers -------------------------===//
 
 #include "Analysis/Constants.h"
 #include "Dialect/Common.h"
-#include "Layers/Matching.h"
+#include "Layers/Builtin.h"
+#include "Layers/Products.h"
 
 namespace mlir::qgraph {
 
@@ -44,8 +45,7 @@ std::optional<Layer> matchContraction(linalg::LinalgOp op) {
     return (*lhsAxes)[a] < (*lhsAxes)[b];
   });
 
-  Layer layer;
-  layer.result = op->getResult(0);
+  Layer layer = createLayer("matmul", op);
   Layout weightLayout = {toAxes(*rhsAxes, columns), toAxes(*rhsAxes, depth)};
   SmallVector<int64_t> weightAxes =
       pick(*rhsAxes, llvm::to_vector(llvm::concat<int64_t>(columns, depth)));
@@ -68,7 +68,6 @@ std::optional<Layer> matchContraction(linalg::LinalgOp op) {
     return layer;
   }
 
-  layer.kind = "matmul";
   layer.operands = {{lhs,
                      OperandRole::Activation,
                      {toAxes(*lhsAxes, batch), toAxes(*lhsAxes, rows),
@@ -80,6 +79,13 @@ std::optional<Layer> matchContraction(linalg::LinalgOp op) {
   layer.resultLayout = {toAxes(*resultAxes, batch), toAxes(*resultAxes, rows),
                         toAxes(*resultAxes, columns)};
   return layer;
+}
+
+void addContractionKinds(KindRegistry &kinds) {
+  cantFail(kinds.add("linear", getProductTraits({/*activations=*/1, /*rank=*/0,
+                                                 /*weightRank=*/2})));
+  cantFail(
+      kinds.add("matmul", getProductTraits({/*activations=*/2, /*rank=*/3})));
 }
 
 } // namespace mlir::qgraph

@@ -3,7 +3,8 @@
 #include "Layers/Experts.h"
 #include "Analysis/Constants.h"
 #include "Dialect/Common.h"
-#include "Layers/Matching.h"
+#include "Layers/Builtin.h"
+#include "Layers/Products.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -110,8 +111,15 @@ std::optional<Layer> matchExperts(Operation *op) {
   return layer;
 }
 
+void addExpertsKind(KindRegistry &kinds) {
+  KindTraits traits =
+      getProductTraits({/*activations=*/1, /*rank=*/0, /*weightRank=*/2});
+  traits.choosesExperts = true;
+  cantFail(kinds.add("moe", traits));
+}
+
 Value getChoices(const Layer &layer) {
-  return layer.kind == "moe" && matchExperts(layer.anchor)
+  return layer.getTraits().choosesExperts && matchExperts(layer.anchor)
              ? layer.anchor->getOperand(1)
              : nullptr;
 }
@@ -183,9 +191,9 @@ DenseSet<Operation *> findRouterLayers(ArrayRef<Layer> layers) {
     return llvm::any_of(findRouting(value), isRouter);
   };
   for (const Layer &layer : layers)
-    if ((layer.kind == "embedding" && isRouted(layer.result)) ||
-        (layer.kind == "matmul" && (isRouted(layer.operands[0].get()) ||
-                                    isRouted(layer.operands[1].get()))))
+    if ((computes(layer, Computation::Lookup) && isRouted(layer.result)) ||
+        (isMatmul(layer) && (isRouted(layer.operands[0].get()) ||
+                             isRouted(layer.operands[1].get()))))
       routing.insert(layer.anchor);
 
   return routing;

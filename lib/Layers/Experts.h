@@ -20,8 +20,6 @@ namespace mlir::qgraph {
 Value createExpertProduct(ImplicitLocOpBuilder &b, Value input, Value choices,
                           Value weight);
 
-std::optional<Layer> matchExperts(Operation *op);
-
 /// The choices of a moe layer, or null if it has another spelling.
 Value getChoices(const Layer &layer);
 

@@ -5,10 +5,10 @@
 #include "Analysis/Elementwise.h"
 #include "Analysis/Gathers.h"
 #include "Analysis/Layout.h"
+#include "Analysis/Queries.h"
 #include "Dialect/Common.h"
-#include "Layers/Kinds.h"
-#include "Layers/Matching.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 
@@ -18,7 +18,8 @@ constexpr size_t kMaxFlowSteps = 32;
 Producers mapProducers(ArrayRef<Layer> layers) {
   Producers producers;
   for (const Layer &layer : layers)
-    producers[layer.result] = &layer;
+    for (Value result : layer.getResults())
+      producers[result] = &layer;
   return producers;
 }
 
@@ -111,8 +112,9 @@ const Layer *findHead(Value value, const Producers &producers) {
       return !isConvolution(*layer) || endsInChannels(*layer, shape) ? layer
                                                                      : nullptr;
     Operation *op = value.getDefiningOp();
-    value = layer && layer->kind == "avg_pool2d" ? layer->operands.front().get()
-                                                 : getOnlySource(op);
+    bool averages = layer && computes(*layer, Computation::Pool) &&
+                    !layer->getTraits().takesMaximum;
+    value = averages ? layer->operands.front().get() : getOnlySource(op);
     if (!value && op)
       value = getMaskedSource(op);
   }
@@ -138,7 +140,8 @@ static Value getZeroedSource(Operation *op) {
 bool holdsProbabilities(Value value, const Producers &producers) {
   for (size_t step = 0; value && step < kMaxFlowSteps; ++step) {
     if (const Layer *layer = producers.lookup(value);
-        layer && layer->kind == "softmax")
+        layer && layer->result == value &&
+        layer->getTraits().yieldsProbabilities)
       return true;
     Operation *op = value.getDefiningOp();
     SmallVector<Value, 2> moved = getMovedTensors(op);
@@ -167,7 +170,7 @@ static bool writesMask(linalg::LinalgOp map) {
 }
 
 template <typename... Ops>
-static bool computes(linalg::LinalgOp map) {
+static bool bodyHas(linalg::LinalgOp map) {
   return llvm::any_of(*map.getBlock(), llvm::IsaPred<Ops...>);
 }
 
@@ -195,7 +198,7 @@ comesFrom(Value value, function_ref<bool(linalg::LinalgOp)> passes,
 bool holdsFiniteMask(Value value) {
   // The others turn a mask into an ordinary number.
   auto keepsMask = [](linalg::LinalgOp map) {
-    return !matchClamp(map) && !computes<math::ExpOp, math::TanhOp>(map);
+    return !matchClamp(map) && !bodyHas<math::ExpOp, math::TanhOp>(map);
   };
   return comesFrom(value, keepsMask, writesMask, getVaryingFloats);
 }
@@ -206,7 +209,7 @@ bool isRoundedFloat(Value value) {
            !getElementTypeOrSelf(map->getResult(0)).isInteger(1);
   };
   return comesFrom(value, keepsNumber,
-                   computes<arith::FPToSIOp, arith::FPToUIOp>,
+                   bodyHas<arith::FPToSIOp, arith::FPToUIOp>,
                    [](linalg::LinalgOp map) { return map.getDpsInputs(); });
 }
 
@@ -232,8 +235,8 @@ static Destinations findDestinations(Value value) {
       linalg::LinalgOp map = asMap(user);
       // The logarithm of a softplus or a log-softmax is that of a large sum.
       bool passes =
-          map ? !computes<math::ExpOp>(map) : !getMovedTensors(user).empty();
-      if (map && passes && computes<Wanted...>(map))
+          map ? !bodyHas<math::ExpOp>(map) : !getMovedTensors(user).empty();
+      if (map && passes && bodyHas<Wanted...>(map))
         found.wanted = true;
       else if (passes && values.size() < kMaxFlowSteps)
         values.insert(user->getResult(0));

@@ -9,8 +9,9 @@
 #include "Analysis/Constants.h"
 #include "Analysis/Elementwise.h"
 #include "Analysis/OpQueue.h"
+#include "Analysis/Queries.h"
 #include "Dialect/Common.h"
-#include "Layers/Matching.h"
+#include "Layers/Builtin.h"
 
 namespace mlir::qgraph {
 
@@ -69,15 +70,24 @@ std::optional<UnaryFunction> UnaryFunction::get(const Layer &layer) {
 static double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 static double hardSigmoid(double x) { return std::clamp(x / 6 + 0.5, 0., 1.); }
 
+namespace {
+struct NamedFunction {
+  StringLiteral kind;
+  double (*evaluate)(double);
+  std::optional<std::pair<float, float>> range = std::nullopt;
+};
+} // namespace
+
+constexpr NamedFunction kNamedFunctions[] = {
+    {"sigmoid", sigmoid, std::pair(0.F, 1.F)},
+    {"tanh", [](double x) { return std::tanh(x); }, std::pair(-1.F, 1.F)},
+    {"silu", [](double x) { return x * sigmoid(x); }},
+    {"hardswish", [](double x) { return x * hardSigmoid(x); }},
+    {"hardsigmoid", hardSigmoid, std::pair(0.F, 1.F)},
+    {"gelu", [](double x) { return x * std::erfc(-x / std::sqrt(2)) / 2; }}};
+
 /// Empty if the function has no name.
 static StringRef classify(UnaryFunction &function) {
-  static constexpr std::pair<StringLiteral, double (*)(double)> kNamed[] = {
-      {"sigmoid", sigmoid},
-      {"tanh", [](double x) { return std::tanh(x); }},
-      {"silu", [](double x) { return x * sigmoid(x); }},
-      {"hardswish", [](double x) { return x * hardSigmoid(x); }},
-      {"hardsigmoid", hardSigmoid},
-      {"gelu", [](double x) { return x * std::erfc(-x / std::sqrt(2)) / 2; }}};
   static constexpr float kProbes[] = {-1e4, -40, -8,   -3.5, -2.5, -1.5,
                                       -0.7, 0,   0.25, 0.75, 1.5,  2.5,
                                       3.5,  8,   40,   1e4};
@@ -86,7 +96,7 @@ static StringRef classify(UnaryFunction &function) {
   // Far out, a correct formula may give infinity over infinity.
   SmallVector<float> results =
       llvm::map_to_vector(kProbes, [&](float x) { return function(x); });
-  for (auto [kind, reference] : kNamed) {
+  for (auto [kind, reference, range] : kNamedFunctions) {
     bool agrees = true;
     for (auto [x, y] : llvm::zip_equal(kProbes, results))
       agrees &= std::abs(y - reference(x)) <=
@@ -163,7 +173,10 @@ static bool replacesNanOfInput(Value input, ArrayRef<Operation *> ops) {
   return function && !std::isnan((*function)(NAN));
 }
 
-std::optional<Layer> matchFunction(linalg::LinalgOp op) {
+std::optional<Layer> matchFunction(Operation *anchor) {
+  linalg::LinalgOp op = asElementwise(anchor);
+  if (!op)
+    return std::nullopt;
   SmallVector<Value> inputs = op.getDpsInputs();
   llvm::erase_if(inputs, isConstant);
   if (inputs.empty() || !llvm::all_equal(inputs) || !isF32Tensor(inputs[0]))
@@ -198,6 +211,31 @@ std::optional<Layer> matchFunction(linalg::LinalgOp op) {
   layer.result = layer.ops.back()->getResult(0);
   addReadsOf(input, layer);
   return layer;
+}
+
+static void annotateFunction(const Layer &layer, const LayerConfig &config,
+                             Annotations &annotations) {
+  annotateInputs(layer, config, annotations);
+  annotateResults(layer, config, annotations);
+}
+
+void addFunctionKinds(KindRegistry &kinds) {
+  KindTraits clamp;
+  clamp.computation = Computation::Clamp;
+  cantFail(kinds.add("clamp", clamp));
+
+  KindTraits function;
+  function.computation = Computation::Function;
+  function.annotator = annotateFunction;
+  function.worth = Worth::IfReadersRoundAlike;
+  function.needsIntegerInputs = true;
+  for (const NamedFunction &named : kNamedFunctions) {
+    KindTraits traits = function;
+    traits.resultRange = named.range;
+    cantFail(kinds.add(named.kind, traits));
+  }
+  function.mayBeSteep = true;
+  cantFail(kinds.add("unary", function));
 }
 
 } // namespace mlir::qgraph

@@ -11,7 +11,7 @@ namespace mlir::qgraph {
 /// Elementwise ops that read only `input`, each other, and uniform constants.
 class UnaryFunction {
 public:
-  /// The function of a layer whose kind is one of kFunctionKinds.
+  /// The function of a layer that computes a Computation::Function.
   static std::optional<UnaryFunction> get(const Layer &layer);
 
   explicit UnaryFunction(Value input) : values({input}) {}

@@ -3,13 +3,9 @@
 #include "qgraph/Layer.h"
 #include "Analysis/Constants.h"
 #include "Dialect/Common.h"
-#include "Layers/Kinds.h"
-#include "Layers/Matching.h"
+#include "Layers/Builtin.h"
 #include "Layers/Validity.h"
-#include "qgraph/Dialect/QGraph.h"
 #include "llvm/ADT/StringSet.h"
-
-MLIR_DEFINE_EXPLICIT_TYPE_ID(mlir::qgraph::MatcherRegistry)
 
 namespace mlir::qgraph {
 
@@ -20,12 +16,36 @@ const LayerOperand *Layer::find(OperandRole role) const {
   return found == operands.end() ? nullptr : found;
 }
 
-std::optional<Layer> MatcherRegistry::match(Operation *op) const {
-  // A layer without an anchor stands for a mistake that has been reported.
-  for (const Matcher &matcher : llvm::reverse(matchers))
-    if (std::optional<Layer> layer = matcher(op))
-      return succeeded(verifyMatch(op, *layer)) ? std::move(*layer) : Layer();
-  return matchBuiltinLayer(op);
+SmallVector<Value, 1> Layer::getResults() const {
+  SmallVector<Value, 1> results = {result};
+  for (const LayerResult &other : otherResults)
+    results.push_back(other.value);
+  return results;
+}
+
+const KindTraits &Layer::getTraits() const {
+  return getRegistry<KindRegistry>(anchor->getContext()).lookup(kind);
+}
+
+Layer createLayer(StringRef kind, Operation *op) {
+  Layer layer;
+  layer.kind = kind;
+  layer.anchor = op;
+  layer.ops = {op};
+  layer.result = op->getResult(0);
+  return layer;
+}
+
+void extendLayer(Layer &layer, Operation *op) {
+  layer.ops.push_back(op);
+  layer.result = op->getResult(0);
+}
+
+void addReadsOf(Value input, Layer &layer) {
+  for (Operation *op : layer.ops)
+    for (OpOperand &operand : op->getOpOperands())
+      if (operand.get() == input && readsElements(operand))
+        layer.operands.push_back({&operand, OperandRole::Activation, {}});
 }
 
 /// Upstream passes drop discardable attributes, so the weight's annotation or
@@ -55,10 +75,12 @@ static void assignNames(MutableArrayRef<Layer> layers) {
   for (Layer &layer : layers)
     if (StringAttr name = getAssignedName(layer))
       claim(layer, name);
-  // The layers of one module have one location. Those with weights choose
-  // first, and views last.
+  // The layers of one PyTorch module share its location. Those with weights
+  // get its name first, and views last.
   auto getTurn = [](const Layer &layer) {
-    return layer.find(OperandRole::Weight) ? 0 : isView(layer) ? 2 : 1;
+    if (layer.find(OperandRole::Weight))
+      return 0;
+    return isView(layer) ? 2 : 1;
   };
   for (int turn : {0, 1, 2})
     for (Layer &layer : layers)
@@ -77,6 +99,8 @@ static void assignNames(MutableArrayRef<Layer> layers) {
 
 FailureOr<std::vector<Layer>> findValidLayers(Operation *root) {
   const auto &matchers = getRegistry<MatcherRegistry>(root->getContext());
+  if (failed(matchers.verify(root->getLoc())))
+    return failure();
   std::vector<Layer> others;
   SmallVector<Operation *> ops;
   DenseSet<Operation *> claimed;

@@ -1,28 +1,38 @@
 //===- Movement.cpp - Layers that only move elements ----------------------===//
 
 #include "Analysis/Constants.h"
+#include "Analysis/Gathers.h"
+#include "Analysis/Queries.h"
 #include "Dialect/Common.h"
-#include "Layers/Matching.h"
+#include "Layers/Builtin.h"
 
 namespace mlir::qgraph {
 
+/// A tensor.concat, or a generic that chooses among several tensors.
 std::optional<Layer> matchConcat(Operation *op) {
-  if (!isa<tensor::ConcatOp>(op) || !isF32Tensor(op->getResult(0)) ||
-      isConstant(op->getResult(0)))
+  SmallVector<OpOperand *> inputs;
+  if (auto elements = getGatheredActivations(op); elements.size() > 1)
+    for (tensor::ExtractOp element : elements)
+      inputs.push_back(&element.getTensorMutable());
+  else if (isa<tensor::ConcatOp>(op) && isF32Tensor(op->getResult(0)) &&
+           !isConstant(op->getResult(0)))
+    llvm::append_range(inputs, llvm::make_pointer_range(op->getOpOperands()));
+  else
     return std::nullopt;
   Layer layer = createLayer("concat", op);
-  for (OpOperand &input : op->getOpOperands())
-    layer.operands.push_back({&input, OperandRole::Activation, {}});
+  for (OpOperand *input : inputs)
+    layer.operands.push_back({input, OperandRole::Activation, {}});
   return layer;
 }
 
-std::optional<double> getPaddingValue(Operation *op) {
-  if (auto insert = dyn_cast_or_null<tensor::InsertSliceOp>(op))
-    return readFill(insert.getDest());
-  auto pad = dyn_cast_or_null<tensor::PadOp>(op);
-  if (!pad || !pad.getConstantPaddingValue())
+std::optional<Layer> matchGather(Operation *op) {
+  SmallVector<tensor::ExtractOp> elements = getGatheredActivations(op);
+  if (elements.size() != 1 || isConstant(elements.front().getTensor()))
     return std::nullopt;
-  return readUniform(pad.getConstantPaddingValue());
+  Layer layer = createLayer("gather", op);
+  layer.operands = {
+      {&elements.front().getTensorMutable(), OperandRole::Activation, {}}};
+  return layer;
 }
 
 /// Pairs of size and stride, the same for all views of one index function.
@@ -94,12 +104,38 @@ std::optional<Layer> matchView(Operation *op,
     if (getRearranged(next) != use || claimed.contains(next) ||
         next->getBlock() != op->getBlock() || !isF32Tensor(next->getResult(0)))
       break;
-    layer.ops.push_back(next);
-    layer.result = next->getResult(0);
+    extendLayer(layer, next);
   }
   if (llvm::any_of(layer.ops, llvm::IsaPred<linalg::LinalgOp>))
     layer.kind = isPixelShuffle(layer) ? "pixel_shuffle" : "transpose";
   return layer;
+}
+
+void addMovementKinds(KindRegistry &kinds) {
+  KindTraits move;
+  move.computation = Computation::Move;
+  move.annotator = annotateCopy;
+
+  // A concat of a model's results often joins unlike ranges.
+  KindTraits concat = move;
+  concat.joinsInputs = true;
+  concat.worth = Worth::UnlessReadOrReturnedAsFloat;
+  cantFail(kinds.add("concat", concat));
+
+  KindTraits view = move;
+  view.worth = Worth::IfReadersRoundAlike;
+  view.needsIntegerInputs = true;
+  cantFail(kinds.add("slice", view));
+  cantFail(kinds.add("gather", view));
+
+  KindTraits pad = view;
+  pad.pads = true;
+  cantFail(kinds.add("pad", pad));
+
+  KindTraits rearrangement = view;
+  rearrangement.rearranges = true;
+  for (StringRef kind : {"reshape", "transpose", "pixel_shuffle"})
+    cantFail(kinds.add(kind, rearrangement));
 }
 
 } // namespace mlir::qgraph

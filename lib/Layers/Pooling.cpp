@@ -1,25 +1,15 @@
-//===- Pooling.cpp - Matching max and average pools -----------------------===//
+//===- Pooling.cpp - Max and average pools --------------------------------===//
 
 #include "Analysis/Constants.h"
 #include "Analysis/Elementwise.h"
 #include "Analysis/Layout.h"
 #include "Dialect/Common.h"
-#include "Layers/Matching.h"
+#include "Layers/Builtin.h"
+#include "Layers/Windows.h"
 
 #include <cfloat>
 
 namespace mlir::qgraph {
-
-Operation *getCombiner(linalg::LinalgOp op) {
-  Block &body = *op.getBlock();
-  Operation *combiner = &body.front();
-  if (!llvm::hasNItems(body, 2) || combiner->getNumOperands() != 2 ||
-      body.back().getOperand(0).getDefiningOp() != combiner ||
-      !llvm::is_contained(combiner->getOperands(), body.getArgument(0)) ||
-      !llvm::is_contained(combiner->getOperands(), body.getArguments().back()))
-    return nullptr;
-  return combiner;
-}
 
 static bool matchSlidingPool(Layer &layer, linalg::LinalgOp op,
                              ArrayRef<int64_t> resultAxes) {
@@ -70,22 +60,22 @@ static void absorbDivision(Layer &layer) {
       !isValidScale(static_cast<float>(1 / affine->scale[0])))
     return;
   layer.divisor = static_cast<float>(1 / affine->scale[0]);
-  layer.ops.push_back(use->getOwner());
-  layer.result = use->getOwner()->getResult(0);
+  extendLayer(layer, use->getOwner());
 }
 
-std::optional<Layer> matchPool(linalg::LinalgOp op) {
+std::optional<Layer> matchPool(Operation *anchor) {
+  auto op = dyn_cast<linalg::LinalgOp>(anchor);
+  if (!isOnF32Tensors(anchor) || op.getNumReductionLoops() == 0)
+    return std::nullopt;
   Operation *combiner = op.getNumDpsInputs() ? getCombiner(op) : nullptr;
   auto resultAxes = getAxisOfLoop(op, op.getDpsInitOperand(0));
   if (!combiner || !resultAxes)
     return std::nullopt;
 
-  Layer layer;
-  layer.anchor = op;
-  layer.ops = {op};
+  Layer layer = createLayer("max_pool2d", op);
   layer.operands = {
       {op.getDpsInputOperand(0), OperandRole::Activation, Layout(4)}};
-  layer.result = op->getResult(0);
+
   layer.resultLayout.resize(4);
   bool matched = op.getNumDpsInputs() == 1
                      ? matchGlobalPool(layer, op, *resultAxes)
@@ -107,7 +97,7 @@ std::optional<Layer> matchPool(linalg::LinalgOp op) {
   if (!isa<arith::MaximumFOp, arith::MaxNumFOp>(combiner) ||
       !isLowest(readUniform(init).value_or(0)))
     return std::nullopt;
-  layer.kind = "max_pool2d";
+
   // Each window must see a real element, since int8 has no minus infinity.
   Layer padded = layer;
   absorbPadding(padded, isLowest);
@@ -120,6 +110,21 @@ std::optional<Layer> matchPool(linalg::LinalgOp op) {
                             std::max<int64_t>(sizes[side % 2 + 1], 1)))
       return layer;
   return padded;
+}
+
+void addPoolKinds(KindRegistry &kinds) {
+  KindTraits average;
+  average.computation = Computation::Pool;
+  average.form = CanonicalForm{/*activations=*/1, /*rank=*/4};
+  average.hasWindow = true;
+  average.annotator = annotateInputs;
+  average.worth = Worth::UnlessReadAsFloat;
+  cantFail(kinds.add("avg_pool2d", average));
+
+  KindTraits maximum = average;
+  maximum.takesMaximum = true;
+  maximum.annotator = annotateCopy;
+  cantFail(kinds.add("max_pool2d", maximum));
 }
 
 } // namespace mlir::qgraph

@@ -1,11 +1,11 @@
-//===- Resampling.cpp - Upsampling, embeddings and other gathers ----------===//
+//===- Resampling.cpp - Nearest and bilinear upsampling -------------------===//
 
 #include "Analysis/Constants.h"
 #include "Analysis/Elementwise.h"
 #include "Analysis/Gathers.h"
 #include "Analysis/OpQueue.h"
 #include "Dialect/Common.h"
-#include "Layers/Matching.h"
+#include "Layers/Builtin.h"
 
 namespace mlir::qgraph {
 
@@ -30,45 +30,11 @@ static bool resamples(Operation *op, tensor::ExtractOp element) {
          ((stays(1) && ascends(3)) || (stays(3) && ascends(1)));
 }
 
-/// Data chooses along one axis of a constant table, whose rows are copied.
-static std::optional<Layout> getTableLayout(tensor::ExtractOp element) {
-  Layout layout(2);
-  for (auto [axis, index] : llvm::enumerate(element.getIndices())) {
-    bool copied = index.getDefiningOp<linalg::IndexOp>() ||
-                  getShape(element.getTensor())[axis] == 1;
-    layout[copied].push_back(int64_t(axis));
-  }
-  if (layout[0].size() != 1 ||
-      !getTensorType(element.getTensor()).hasStaticShape() ||
-      ShapedType::getNumElements(
-          pick(getShape(element.getTensor()), layout[1])) < 2)
+std::optional<Layer> matchNearest(Operation *op) {
+  std::optional<Layer> layer = matchGather(op);
+  if (!layer || !resamples(op, getGatheredElements(op).front()))
     return std::nullopt;
-  return layout;
-}
-
-std::optional<Layer> matchGather(Operation *op) {
-  SmallVector<tensor::ExtractOp> elements = getGatheredElements(op);
-  if (elements.empty() || !isF32Tensor(op->getResult(0)) ||
-      isConstant(op->getResult(0)))
-    return std::nullopt;
-  Layer layer = createLayer(elements.size() > 1 ? "concat" : "gather", op);
-  for (tensor::ExtractOp element : elements)
-    layer.operands.push_back(
-        {&element.getTensorMutable(), OperandRole::Activation, {}});
-  if (elements.size() > 1)
-    return layer;
-
-  tensor::ExtractOp element = elements.front();
-  if (isConstant(element.getTensor())) {
-    std::optional<Layout> layout = getTableLayout(element);
-    if (!layout)
-      return std::nullopt;
-    layer.kind = "embedding";
-    layer.operands = {
-        {&element.getTensorMutable(), OperandRole::Weight, *layout}};
-  } else if (resamples(op, element)) {
-    layer.kind = "upsample_nearest2d";
-  }
+  layer->kind = "upsample_nearest2d";
   return layer;
 }
 
@@ -137,13 +103,22 @@ std::optional<Layer> matchBilinear(Operation *op) {
         next->getResultTypes() != op->getResultTypes() ||
         !traceBlend(cast<linalg::LinalgOp>(next), corners))
       break;
-    layer.ops.push_back(next);
-    layer.result = next->getResult(0);
+    extendLayer(layer, next);
     if (corners[layer.result] == kAllCorners && queue.empty())
       return layer.ops.front() == op ? std::optional(layer) : std::nullopt;
     queue.pushReaders(layer.result);
   }
   return std::nullopt;
+}
+
+void addResamplingKinds(KindRegistry &kinds) {
+  KindTraits traits;
+  traits.annotator = annotateCopy;
+  traits.worth = Worth::UnlessReadAsFloat;
+  traits.computation = Computation::Move;
+  cantFail(kinds.add("upsample_nearest2d", traits));
+  traits.computation = Computation::Interpolation;
+  cantFail(kinds.add("upsample_bilinear2d", traits));
 }
 
 } // namespace mlir::qgraph

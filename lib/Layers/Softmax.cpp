@@ -9,7 +9,7 @@
 #include "Analysis/Elementwise.h"
 #include "Analysis/OpQueue.h"
 #include "Dialect/Common.h"
-#include "Layers/Matching.h"
+#include "Layers/Builtin.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 #include <cfloat>
@@ -164,16 +164,27 @@ std::optional<Layer> matchSoftmax(Operation *op) {
       op->getNumResults() == 0 || !isF32Tensor(op->getOperand(0)))
     return std::nullopt;
   Value input = op->getOperand(0);
-  Layer layer;
+  Layer layer = createLayer("softmax", op);
   layer.ops = isa<linalg::SoftmaxOp>(op) ? SmallVector<Operation *>{op}
                                          : findDecomposition(op, input);
   if (layer.ops.empty() || !isF32Tensor(layer.ops.back()->getResult(0)))
     return std::nullopt;
-  layer.kind = "softmax";
-  layer.anchor = op;
+
   layer.result = layer.ops.back()->getResult(0);
   addReadsOf(input, layer);
   return layer;
+}
+
+void addSoftmaxKind(KindRegistry &kinds) {
+  KindTraits traits;
+  traits.computation = Computation::Normalization;
+  traits.takesMaximum = true;
+  traits.yieldsProbabilities = true;
+  // The input stays float, since a mask would ruin its range.
+  traits.annotator = annotateResults;
+  traits.readsFloats = true;
+  traits.worth = Worth::IfReadersRoundAlike;
+  cantFail(kinds.add("softmax", traits));
 }
 
 } // namespace mlir::qgraph

@@ -3,20 +3,11 @@
 #include "Layers/Validity.h"
 #include "Analysis/Layout.h"
 #include "Dialect/Common.h"
-#include "Layers/Kinds.h"
+#include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 
 namespace {
-/// What a built-in kind's annotator and kernels assume.
-struct Form {
-  size_t activations = 1;
-  /// The groups in the layouts of the activations and the result; 0 for any.
-  size_t groups = 0;
-  /// Those in the layout of the weight; 0 if there is none.
-  size_t weightGroups = 0;
-};
-
 class MatchVerifier {
 public:
   MatchVerifier(Operation *op, const Layer &layer) : op(op), layer(layer) {}
@@ -32,7 +23,7 @@ private:
   LogicalResult verifyLayout(const Twine &field, Value value,
                              const Layout &layout, size_t groups,
                              bool mayBroadcast) const;
-  LogicalResult verifyRoles(const Form &form) const;
+  LogicalResult verifyRoles(const CanonicalForm &form) const;
   LogicalResult verifyWindow() const;
   LogicalResult verifySizes() const;
 
@@ -40,24 +31,6 @@ private:
   const Layer &layer;
 };
 } // namespace
-
-static bool hasWindow(const Layer &layer) {
-  return isConvolution(layer) || llvm::is_contained(kPoolKinds, layer.kind);
-}
-
-static std::optional<Form> getForm(const Layer &layer) {
-  if (layer.kind == "linear")
-    return Form{1, std::max<size_t>(layer.operands[0].layout.size(), 1), 2};
-  if (layer.kind == "matmul")
-    return Form{2, 3, 0};
-  if (hasWindow(layer))
-    return Form{1, 4, isConvolution(layer) ? 4U : 0U};
-  if (layer.kind == "embedding")
-    return Form{0, 0, 2};
-  if (llvm::is_contained({"add", "sub", "mul"}, layer.kind))
-    return Form{2, 0, 0};
-  return std::nullopt;
-}
 
 LogicalResult MatchVerifier::verifyFields() const {
   if (layer.kind.empty())
@@ -68,11 +41,16 @@ LogicalResult MatchVerifier::verifyFields() const {
     return report() << "'result' is not set";
   if (llvm::is_contained(layer.ops, nullptr))
     return report() << "'ops' holds a null op";
+  if (layer.groups < 1)
+    return report() << "'groups' must be positive";
   if (layer.operands.empty())
     return report() << "'operands' is empty";
   for (auto [index, operand] : llvm::enumerate(layer.operands))
     if (!operand.edge)
       return report() << "'operands[" << index << "].edge' is not set";
+  for (auto [index, other] : llvm::enumerate(layer.otherResults))
+    if (!other.value)
+      return report() << "'otherResults[" << index << "].value' is not set";
   return success();
 }
 
@@ -100,22 +78,30 @@ LogicalResult MatchVerifier::verifyLayout(const Twine &field, Value value,
   return success();
 }
 
-LogicalResult MatchVerifier::verifyRoles(const Form &form) const {
+static std::string describeOperands(const CanonicalForm &form) {
+  std::string activations = std::to_string(form.activations) + " activations";
+  if (form.activations == 1)
+    activations = form.weightRank == 0 ? "one activation" : "an activation";
+  if (form.activations == 2)
+    activations = "two activations";
+  if (form.weightRank == 0)
+    return activations;
+  return form.activations == 0
+             ? "one weight"
+             : activations + ", a weight and optionally a bias";
+}
+
+LogicalResult MatchVerifier::verifyRoles(const CanonicalForm &form) const {
   SmallVector<OperandRole> roles(form.activations, OperandRole::Activation);
-  bool mayHaveBias = form.activations != 0 && form.weightGroups != 0;
-  if (form.weightGroups != 0)
+  bool mayHaveBias = form.activations != 0 && form.weightRank != 0;
+  if (form.weightRank != 0)
     roles.push_back(OperandRole::Weight);
   if (mayHaveBias && layer.operands.size() > roles.size())
     roles.push_back(OperandRole::Bias);
   auto getRole = [](const LayerOperand &operand) { return operand.role; };
   if (llvm::equal(roles, llvm::map_range(layer.operands, getRole)))
     return success();
-  return report() << "'operands' must be "
-                  << (mayHaveBias
-                          ? "an activation, a weight and optionally a bias"
-                      : form.activations == 0 ? "one weight"
-                      : form.activations == 1 ? "one activation"
-                                              : "two activations");
+  return report() << "'operands' must be " << describeOperands(form);
 }
 
 LogicalResult MatchVerifier::verifyWindow() const {
@@ -124,8 +110,7 @@ LogicalResult MatchVerifier::verifyWindow() const {
     if (*llvm::min_element(steps) < 1)
       return report()
              << "'window' needs positive strides, dilations and spread";
-  if (layer.groups < 1)
-    return report() << "'groups' must be positive";
+
   return success();
 }
 
@@ -140,17 +125,19 @@ LogicalResult MatchVerifier::verifySizes() const {
     return report() << "its layouts give both " << a << " and " << b << " "
                     << what;
   };
-  bool isMatmul = layer.kind == "matmul";
+
   SmallVector<int64_t> right = shapeOf(1);
-  int64_t depth = isMatmul ? right[1] : right.back();
+  int64_t depth = isMatmul(layer) ? right[1] : right.back();
   if (isConvolution(layer) && ShapedType::isStatic(depth))
     depth *= layer.groups;
+  int64_t columns = isMatmul(layer) ? right.back() : right.front();
+  if (layer.getTraits().choosesExperts && ShapedType::isStatic(columns))
+    columns /= layer.groups;
   int64_t channels =
       getCanonicalShape(getShape(layer.result), layer.resultLayout).back();
   return failure(
       failed(agree("input channels", shapeOf(0).back(), depth)) ||
-      failed(agree("output channels", isMatmul ? right.back() : right.front(),
-                   channels)) ||
+      failed(agree("output channels", columns, channels)) ||
       (layer.find(OperandRole::Bias) &&
        failed(agree("output channels", shapeOf(2).front(), channels))));
 }
@@ -158,23 +145,31 @@ LogicalResult MatchVerifier::verifySizes() const {
 LogicalResult MatchVerifier::verify() const {
   if (failed(verifyFields()))
     return failure();
-  std::optional<Form> form = getForm(layer);
-  if (form && failed(verifyRoles(*form)))
+  const KindTraits &traits = layer.getTraits();
+  if (traits.form && failed(verifyRoles(*traits.form)))
     return failure();
+  CanonicalForm form = traits.form.value_or(CanonicalForm());
+  if (isProduct(layer) && form.rank == 0)
+    form.rank = std::max<size_t>(layer.operands.front().layout.size(), 1);
   for (auto [index, operand] : llvm::enumerate(layer.operands)) {
-    size_t groups = !form                                     ? 0
-                    : operand.role == OperandRole::Activation ? form->groups
-                    : operand.role == OperandRole::Weight ? form->weightGroups
-                                                          : 1;
+    bool isActivation = operand.role == OperandRole::Activation;
+    size_t groups = isActivation ? form.rank : form.weightRank;
+    if (traits.form && operand.role == OperandRole::Bias)
+      groups = 1;
     if (failed(verifyLayout("operands[" + Twine(index) + "].layout",
                             operand.get(), operand.layout, groups,
-                            operand.role != OperandRole::Activation)))
+                            /*mayBroadcast=*/!isActivation)))
       return failure();
   }
+  for (auto [index, other] : llvm::enumerate(layer.otherResults))
+    if (failed(verifyLayout("otherResults[" + Twine(index) + "].layout",
+                            other.value, other.layout, /*groups=*/0,
+                            /*mayBroadcast=*/false)))
+      return failure();
   return failure(
       failed(verifyLayout("resultLayout", layer.result, layer.resultLayout,
-                          form ? form->groups : 0, /*mayBroadcast=*/false)) ||
-      (hasWindow(layer) && failed(verifyWindow())) ||
+                          form.rank, /*mayBroadcast=*/false)) ||
+      (traits.hasWindow && failed(verifyWindow())) ||
       (isProduct(layer) && failed(verifySizes())));
 }
 

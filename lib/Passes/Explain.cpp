@@ -13,6 +13,8 @@
 namespace mlir::qgraph {
 
 #define GEN_PASS_DEF_QUANTEXPLAIN
+#include "Dialect/QGraph/Decision.h"
+#include "qgraph/Kind.h"
 #include "qgraph/Passes.h.inc"
 
 static void explainLayer(raw_ostream &os, const Layer &layer) {
@@ -24,9 +26,11 @@ static void explainLayer(raw_ostream &os, const Layer &layer) {
        << ")\n  is already quantized; its scales are in the IR\n";
     return;
   }
-  auto decision = layer.anchor->getAttrOfType<StringAttr>(kDecisionAttr);
+  DecisionAttr decision = getDecision(layer.anchor);
+  std::string choice = describeChoice(decision);
   os << "layer " << escapeControls(layer.name) << " (" << layer.kind << ")\n  "
-     << (decision ? escapeControls(decision) : "no rule was applied") << "\n";
+     << (choice.empty() ? "no rule was applied" : escapeControls(choice))
+     << "\n";
   bool quantized = false;
   DenseSet<Operation *> printed;
   for (const LayerOperand &operand : layer.operands) {
@@ -37,20 +41,21 @@ static void explainLayer(raw_ostream &os, const Layer &layer) {
       quantized |= !isa<KeepFloatAttr>(op.getSpec());
     }
   }
-  auto result = layer.result.hasOneUse()
-                    ? dyn_cast<AnnotateOp>(*layer.result.user_begin())
-                    : nullptr;
-  if (result && result.getLayer() == layer.name) {
+  for (Value value : layer.getResults()) {
+    auto result =
+        value.hasOneUse() ? dyn_cast<AnnotateOp>(*value.user_begin()) : nullptr;
+    if (!result || result.getLayer() != layer.name)
+      continue;
     os << "  writes " << escapeControls(result.getSite()) << ": "
        << result.getSpec() << "\n";
     quantized = true;
   }
-  auto reason = layer.anchor->getAttrOfType<StringAttr>(kReasonAttr);
-  if (layer.kind == "clamp")
+
+  if (computes(layer, Computation::Clamp))
     os << "  has no scale of its own: it joins the kernel before it where it "
           "can\n";
-  else if (reason)
-    os << "  stays float: " << escapeControls(reason) << "\n";
+  else if (!decision.getReason().empty())
+    os << "  stays float: " << escapeControls(decision.getReason()) << "\n";
   else if (!quantized)
     os << "  stays float\n";
 }

@@ -2,9 +2,9 @@
 
 #include "Prepare/ExpertProduct.h"
 #include "Analysis/Layout.h"
+#include "Analysis/Queries.h"
 #include "Dialect/Common.h"
 #include "Layers/Experts.h"
-#include "Layers/Matching.h"
 
 namespace mlir::qgraph {
 

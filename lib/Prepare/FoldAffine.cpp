@@ -8,7 +8,7 @@
 #include "Analysis/Elementwise.h"
 #include "Analysis/Layout.h"
 #include "Dialect/Common.h"
-#include "Layers/Matching.h"
+#include "Layers/Products.h"
 #include "Prepare/Prepare.h"
 
 namespace mlir::qgraph {

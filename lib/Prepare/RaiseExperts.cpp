@@ -6,8 +6,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/Elementwise.h"
+#include "Analysis/Queries.h"
 #include "Dialect/Common.h"
-#include "Layers/Matching.h"
 #include "Prepare/ExpertProduct.h"
 #include "Prepare/Prepare.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"

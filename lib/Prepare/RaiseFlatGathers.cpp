@@ -8,8 +8,8 @@
 
 #include "Analysis/Constants.h"
 #include "Analysis/Gathers.h"
+#include "Analysis/Queries.h"
 #include "Dialect/Common.h"
-#include "Layers/Matching.h"
 #include "Prepare/Prepare.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 

@@ -3,18 +3,19 @@
 #include "Analysis/Constants.h"
 #include "Analysis/Elementwise.h"
 #include "Analysis/Layout.h"
+#include "Analysis/Queries.h"
 #include "Dialect/Common.h"
 #include "Layers/Experts.h"
-#include "Layers/Matching.h"
 #include "Prepare/ExpertProduct.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 
 static bool isRouter(Operation *op) {
   std::optional<Layer> layer = matchProduct(op);
-  return layer && layer->kind == "linear" &&
+  return layer && isLinear(*layer) &&
          getCanonicalShape(getShape(layer->result), layer->resultLayout)
                  .back() > 1;
 }

@@ -2,8 +2,8 @@
 
 #include "Analysis/Gathers.h"
 #include "Analysis/Layout.h"
+#include "Analysis/Queries.h"
 #include "Dialect/Common.h"
-#include "Layers/Matching.h"
 #include "Prepare/Prepare.h"
 #include "mlir/Dialect/Affine/Utils.h"
 

@@ -6,7 +6,7 @@
 #include "Annotate/Suggestion.h"
 #include "Dialect/Common.h"
 #include "Evaluate/Work.h"
-#include "Layers/Kinds.h"
+#include "qgraph/Kind.h"
 #include "qgraph/Target.h"
 
 namespace mlir::qgraph {
@@ -50,7 +50,7 @@ static bool isMostlyLinear(ModuleOp module) {
   double linear = 0, convolving = 0;
   Work work;
   for (const Layer &layer : findLayers(module))
-    if (layer.kind == "linear" || isConvolution(layer))
+    if (isLinear(layer) || isConvolution(layer))
       (isConvolution(layer) ? convolving : linear) +=
           work.countOperations(layer);
   return 4 * linear > convolving;

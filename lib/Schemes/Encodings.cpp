@@ -2,8 +2,8 @@
 
 #include "Schemes/Encodings.h"
 #include "Analysis/Constants.h"
+#include "Analysis/Queries.h"
 #include "Dialect/Common.h"
-#include "Layers/Matching.h"
 
 namespace mlir::qgraph {
 

@@ -1,10 +1,10 @@
 //===- Float.cpp - FLOAT: f32 kernels, nothing quantized ------------------===//
 
+#include "Analysis/Queries.h"
 #include "Dialect/Common.h"
-#include "Layers/Kinds.h"
-#include "Layers/Matching.h"
 #include "Schemes/Builtin.h"
 #include "Schemes/KernelBuilder.h"
+#include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 
@@ -22,11 +22,12 @@ static Value buildFloatKernel(OpBuilder &builder, const Layer &layer) {
     return buildWeighted(builder, layer, getInput(builder, layer, 0), *weights);
   }
   // NaN wins in the kernel, but loses in maxnumf.
-  if (layer.kind == "max_pool2d" &&
-      isa<arith::MaxNumFOp>(getCombiner(cast<linalg::LinalgOp>(layer.anchor))))
+  if (auto op = dyn_cast<linalg::LinalgOp>(layer.anchor);
+      op && layer.getTraits().takesMaximum &&
+      isa_and_nonnull<arith::MaxNumFOp>(getCombiner(op)))
     return nullptr;
   KernelInput input = getInput(builder, layer, 0);
-  if (layer.kind == "matmul")
+  if (isMatmul(layer))
     return buildMatmul(builder, layer, input, getInput(builder, layer, 1));
   return buildPool(builder, layer, input);
 }
@@ -35,12 +36,12 @@ void addFloatScheme(SchemeRegistry &registry) {
   auto keepFloat = [](MLIRContext *, const SchemeOptions &) {
     return LayerConfig();
   };
-  SmallVector<StringRef> kinds = {"linear", "matmul", "moe"};
-  llvm::append_range(kinds, kConvolutionKinds);
-  llvm::append_range(kinds, kPoolKinds);
-  for (StringRef kind : kinds)
-    cantFail(registry.add(kFloatScheme, kind,
-                          {kBuiltinOrigin, keepFloat, buildFloatKernel}));
+  KindRegistry builtin;
+  for (const auto &[kind, traits] : builtin.getKinds())
+    if (traits.computation == Computation::Product ||
+        traits.computation == Computation::Pool)
+      cantFail(registry.add(kFloatScheme, kind,
+                            {kBuiltinOrigin, keepFloat, buildFloatKernel}));
 }
 
 } // namespace mlir::qgraph

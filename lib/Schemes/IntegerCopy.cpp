@@ -3,8 +3,8 @@
 #include "Analysis/Constants.h"
 #include "Analysis/Gathers.h"
 #include "Analysis/Layout.h"
+#include "Analysis/Queries.h"
 #include "Dialect/Common.h"
-#include "Layers/Matching.h"
 #include "Schemes/KernelBuilder.h"
 
 namespace mlir::qgraph {
@@ -87,7 +87,8 @@ Value buildIntegerCopy(OpBuilder &builder, const Layer &layer) {
     encoding = input->encoding;
   }
   // A padding value between two codes is exact only if the reader rounds it.
-  if (layer.kind == "pad" && getPaddingValue(layer.anchor) != 0.0 &&
+  bool pads = isa<tensor::PadOp, tensor::InsertSliceOp>(layer.anchor);
+  if (pads && getPaddingValue(layer.anchor) != 0.0 &&
       !hasSameScale(getEncoding(getOnlyQuantize(layer.result)), encoding))
     return nullptr;
 
@@ -98,10 +99,9 @@ Value buildIntegerCopy(OpBuilder &builder, const Layer &layer) {
     integers.map(operand.get(), input->data);
   }
   for (Operation *op : layer.ops) {
-    Value codes = layer.kind == "pad"
-                      ? buildPad(builder, op, *input)
-                      : buildCopy(builder, op, integers,
-                                  getElementTypeOrSelf(input->data));
+    Value codes = pads ? buildPad(builder, op, *input)
+                       : buildCopy(builder, op, integers,
+                                   getElementTypeOrSelf(input->data));
     integers.map(op->getResult(0), codes);
   }
   Value codes = integers.lookup(layer.result);

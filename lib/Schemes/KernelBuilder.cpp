@@ -3,11 +3,11 @@
 #include "Schemes/KernelBuilder.h"
 #include "Analysis/Constants.h"
 #include "Analysis/Layout.h"
+#include "Analysis/Queries.h"
 #include "Dialect/Common.h"
 #include "Layers/Experts.h"
-#include "Layers/Kinds.h"
-#include "Layers/Matching.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 
@@ -190,12 +190,12 @@ Value buildRowProduct(OpBuilder &builder, const Layer &layer,
 
 Value buildWeighted(OpBuilder &builder, const Layer &layer,
                     const KernelInput &input, const KernelWeights &weights) {
-  if (layer.kind == "moe" && !getChoices(layer))
+  if (layer.getTraits().choosesExperts && !getChoices(layer))
     return nullptr;
   if (layer.window.spread != Window().spread)
     return restore(builder, layer,
                    buildTransposedConvolution(builder, layer, input, weights));
-  if (layer.kind == "linear" || layer.kind == "moe")
+  if (!isConvolution(layer))
     return restore(builder, layer,
                    buildRowProduct(builder, layer, input, weights));
   return restore(
@@ -231,7 +231,7 @@ Value buildPool(OpBuilder &builder, const Layer &layer,
                 const KernelInput &input) {
   Location loc = layer.anchor->getLoc();
   const Window &window = layer.window;
-  if (layer.kind == "avg_pool2d")
+  if (!layer.getTraits().takesMaximum)
     return restore(builder, layer,
                    qkernel::AvgPool2DOp::create(
                        builder, loc, getKernelType(layer, builder.getF32Type()),

@@ -8,6 +8,7 @@
 #include "Layers/Experts.h"
 #include "Schemes/Builtin.h"
 #include "Schemes/KernelBuilder.h"
+#include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 
@@ -43,7 +44,7 @@ static Value buildLinear(OpBuilder &builder, const Layer &layer) {
   SmallVector<ReconstructOp> parts = getPackedParts(layer.operands[1]);
   size_t count = parts.size() == 1 ? 1 : parts.size() / layer.groups;
   KernelWeights whole;
-  if ((layer.kind == "moe" && !getChoices(layer)) ||
+  if ((layer.getTraits().choosesExperts && !getChoices(layer)) ||
       !areCutAlike(parts, count) ||
       (parts.size() != 1 && count * layer.groups != parts.size()) ||
       !readFloatBias(layer, whole))

@@ -1,8 +1,8 @@
 //===- StaticScheme.cpp - What the calibrated integer schemes share -------===//
 
-#include "Layers/Kinds.h"
 #include "Schemes/Builtin.h"
 #include "Schemes/KernelBuilder.h"
+#include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 
@@ -34,21 +34,26 @@ static FixedSpecAttr getUnitRange(SpecAttr spec, bool isSigned) {
 }
 
 static LayerConfig getConfig(MLIRContext *context, const StaticScheme &scheme,
-                             StringRef kind, const SchemeOptions &options) {
+                             const KindTraits &traits,
+                             const SchemeOptions &options) {
   LayerConfig config;
   config.activation = getActivations(context, scheme.activationBits, options);
-  if (kind == "matmul") {
+  if (traits.computation == Computation::Product &&
+      traits.form->weightRank == 0) {
     SchemeOptions rhs = options;
     rhs.signedActivations = rhs.symmetricActivations = true;
     config.weight = getActivations(context, scheme.activationBits, rhs);
-  } else if (kind == "sigmoid" || kind == "hardsigmoid" || kind == "tanh") {
-    config.result = getUnitRange(config.activation, kind == "tanh");
-  } else if (kind == "softmax" || llvm::is_contained(kFunctionKinds, kind)) {
+  } else if (traits.resultRange) {
+    config.result =
+        getUnitRange(config.activation, traits.resultRange->first < 0);
+  } else if (traits.computation == Computation::Normalization ||
+             traits.computation == Computation::Function) {
     // Over a long row, every result of a softmax may lie below 1/256.
     config.result = config.activation;
   } else {
-    config.weight = getWeights(context, options,
-                               kind == "embedding" ? 127 : scheme.maxWeight);
+    config.weight = getWeights(
+        context, options,
+        traits.computation == Computation::Lookup ? 127 : scheme.maxWeight);
     config.deriveBias = scheme.deriveBias;
   }
   return config;
@@ -58,8 +63,7 @@ static Value buildKernel(OpBuilder &builder, const Layer &layer) {
   const LayerOperand &operand = layer.operands.front();
   std::optional<KernelInput> input = getStaticInput(operand.get());
   if (!input)
-    return layer.kind == "matmul" ? buildRowScaledMatmul(builder, layer)
-                                  : nullptr;
+    return isMatmul(layer) ? buildRowScaledMatmul(builder, layer) : nullptr;
   if (layer.find(OperandRole::Weight)) {
     std::optional<KernelWeights> weights =
         readIntegerWeights(layer, input->encoding.getScaleValue());
@@ -68,7 +72,7 @@ static Value buildKernel(OpBuilder &builder, const Layer &layer) {
     return buildWeighted(builder, layer, arrange(builder, *input, operand),
                          *weights);
   }
-  if (layer.kind != "matmul")
+  if (!isMatmul(layer))
     return buildPool(builder, layer, arrange(builder, *input, operand));
   std::optional<KernelInput> rhs = getStaticInput(layer.operands[1].get());
   if (!rhs)
@@ -78,28 +82,37 @@ static Value buildKernel(OpBuilder &builder, const Layer &layer) {
                      arrange(builder, *rhs, layer.operands[1]));
 }
 
+static decltype(Scheme::buildKernel) getKernelBuilder(Computation computation) {
+  switch (computation) {
+  case Computation::Product:
+  case Computation::Pool:
+    return buildKernel;
+  case Computation::Move:
+    return buildIntegerCopy;
+  case Computation::Lookup:
+  case Computation::Interpolation:
+    return buildDecodingGather;
+  case Computation::Function:
+    return buildFunction;
+  default:
+    // These join an epilogue, or become one loop with their conversions.
+    return nullptr;
+  }
+}
+
 void addStaticScheme(SchemeRegistry &registry, StringRef quantType,
                      StaticScheme scheme) {
-  auto add = [&](ArrayRef<StringLiteral> kinds,
-                 const decltype(Scheme::buildKernel) &build) {
-    for (StringRef kind : kinds)
+  KindRegistry builtin;
+  for (const auto &[kind, traits] : builtin.getKinds()) {
+    auto configure = [scheme, own = traits](MLIRContext *context,
+                                            const SchemeOptions &options) {
+      return getConfig(context, scheme, own, options);
+    };
+    if (traits.annotator)
       cantFail(registry.add(
           quantType, kind,
-          {kBuiltinOrigin,
-           [=](MLIRContext *context, const SchemeOptions &options) {
-             return getConfig(context, scheme, kind, options);
-           },
-           build}));
-  };
-  add({"linear", "matmul", "moe"}, buildKernel);
-  add(kConvolutionKinds, buildKernel);
-  add(kPoolKinds, buildKernel);
-  add(kViewKinds, buildIntegerCopy);
-  add({"concat", "upsample_nearest2d"}, buildIntegerCopy);
-  add({"embedding", "upsample_bilinear2d"}, buildDecodingGather);
-  add(kFunctionKinds, buildFunction);
-  // These join an epilogue, or become one loop with their conversions.
-  add({"add", "sub", "mul", "softmax"}, nullptr);
+          {kBuiltinOrigin, configure, getKernelBuilder(traits.computation)}));
+  }
 }
 
 } // namespace mlir::qgraph

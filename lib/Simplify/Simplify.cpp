@@ -4,7 +4,7 @@
 #include "Analysis/Constants.h"
 #include "Analysis/Elementwise.h"
 #include "Analysis/Layout.h"
-#include "Layers/Matching.h"
+#include "Analysis/Queries.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"

@@ -24,7 +24,7 @@ func.func @before_a_sigmoid(%x: !t, %mask: !t) -> !t {
 }
 
 // CHECK-LABEL: func @gathered
-// CHECK: qgraph.reason = "its table holds a mask"
+// CHECK: reason = "its table holds a mask"
 func.func @gathered(%rows: tensor<1x1xi32>) -> tensor<1x1x2xf32> {
   %table = arith.constant dense<[[[0.0, 0xFF800000], [0.0, 0.0]]]> : tensor<1x2x2xf32>
   %0 = tosa.gather %table, %rows : (tensor<1x2x2xf32>, tensor<1x1xi32>) -> tensor<1x1x2xf32>

@@ -25,8 +25,7 @@ def QGraph_Dialect : Dialect {
     | `qgraph.logits` | a result | `true` or `false`: whether it is judged as logits, whatever its graph and values suggest |
     | `qgraph.weights` | a function | the names of its arguments that are weights |
     | `qgraph.layer` | a layer's main op | the layer's name |
-    | `qgraph.decision` | a layer's main op | the rule that it followed, until conversion |
-    | `qgraph.reason` | a layer's main op | why that rule left it float, until conversion |
+    | `qgraph.decision` | a layer's main op | a [`#qgraph.decision`](#decisionattr), until conversion |
     | `qgraph.per_token` | a layer's main op | unless a rule matches it, `W8A8` gives it a scale a token; until conversion |
     | `qgraph.quantized` | an argument or result | it is passed as integers; conversion adds its `scale` and `zero_point` |
     | `qgraph.rescaled` | the module | the channels that algorithms have rescaled, so that a report can do the same to its reference |
@@ -41,13 +40,18 @@ def QGraph_Dialect : Dialect {
   let hasRegionArgAttrVerify = 1;
   let hasRegionResultAttrVerify = 1;
   let extraClassDeclaration = [{
-    /// The context's registry of type T, created on first use.
+    /// The context's registry of type T, created on first use. Its constructor
+    /// may take the context, but must not ask for another registry.
     template <typename T>
     T &getRegistry() {
       std::lock_guard<std::mutex> lock(registriesMutex);
       std::shared_ptr<void> &slot = registries[TypeID::get<T>()];
-      if (!slot)
-        slot = std::make_shared<T>();
+      if (!slot) {
+        if constexpr (std::is_constructible_v<T, MLIRContext *>)
+          slot = std::make_shared<T>(getContext());
+        else
+          slot = std::make_shared<T>();
+      }
       return *static_cast<T *>(slot.get());
     }
 
@@ -176,6 +180,27 @@ def QGraph_KeepFloatAttr : QGraph_Attr<"KeepFloat", "keep_float"> {
   let description = [{
     `--quant-annotate` leaves a layer alone if any of its inputs carries this.
   }];
+}
+
+def QGraph_DecisionAttr : QGraph_Attr<"Decision", "decision"> {
+  let summary = "What stage 1 decided for a layer";
+  let description = [{
+    ```mlir
+    #qgraph.decision<scheme = "W8A8">
+    #qgraph.decision<rule = "rule 1 (name head)", scheme = "A16W8">
+    #qgraph.decision<scheme = "W8A8", reason = "it reads a float cache">
+    #qgraph.decision<annotator = "linear">
+    ```
+
+    Older files hold this as text, in the strings `qgraph.decision` and
+    `qgraph.reason`, which are still read.
+  }];
+  let parameters = (ins
+    StringRefParameter<"the rule's description; empty for the default", [{""}]>:$rule,
+    StringRefParameter<"the quant type that the rule gave", [{""}]>:$scheme,
+    StringRefParameter<"the annotator that a callback ran instead", [{""}]>:$annotator,
+    StringRefParameter<"why the layer stays float all the same", [{""}]>:$reason);
+  let assemblyFormat = "`<` struct(params) `>`";
 }
 
 def QGraph_AnySpec : AnyAttrOf<[

@@ -50,6 +50,8 @@ LogicalResult
 QGraphDialect::verifyOperationAttribute(Operation *op,
                                         NamedAttribute attribute) {
   StringRef name = attribute.getName();
+  if (name == kDecisionAttr && !isa<StringAttr>(attribute.getValue()))
+    return expectKind<DecisionAttr>(op, attribute, "a #qgraph.decision");
   if (name == kLayerAttr || name == kDecisionAttr || name == kReasonAttr ||
       name == kKernelAttr)
     return expectKind<StringAttr>(op, attribute, "a string");

@@ -9,8 +9,8 @@
 #include "Analysis/Elementwise.h"
 #include "Analysis/Layout.h"
 #include "Import/Quantized/Factors.h"
-#include "Layers/Kinds.h"
-#include "Layers/Matching.h"
+#include "Layers/Products.h"
+#include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 

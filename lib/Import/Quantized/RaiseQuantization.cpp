@@ -1,10 +1,10 @@
 //===- RaiseQuantization.cpp - Quantized models to Q/DQ form --------------===//
 
 #include "Analysis/Elementwise.h"
+#include "Analysis/Queries.h"
 #include "Import/Quantized/Formulas.h"
 #include "Import/Quantized/Import.h"
 #include "Import/Quantized/IntegerProducts.h"
-#include "Layers/Matching.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Iterators.h"
 

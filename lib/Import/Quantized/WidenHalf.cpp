@@ -9,7 +9,7 @@
 #include "Analysis/Elementwise.h"
 #include "Import/Quantized/Conversions.h"
 #include "Import/Quantized/Import.h"
-#include "Layers/Matching.h"
+#include "Layers/Windows.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"

@@ -8,10 +8,10 @@
 #include "Formats/Checkpoints/ModelSlim.h"
 #include "Formats/Checkpoints/PackedRows.h"
 #include "Formats/Checkpoints/UnusedTensors.h"
-#include "Layers/Kinds.h"
-#include "Layers/Matching.h"
+#include "Layers/Products.h"
 #include "Prepare/Prepare.h"
 #include "Simplify/Simplify.h"
+#include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 
@@ -274,7 +274,7 @@ LogicalResult PackedBinder::setBias(const Layer &layer,
       readQuantizedConstant(layer.operands[1].get());
   auto product = dyn_cast<linalg::LinalgOp>(layer.anchor);
   std::string what = "the quant_bias of " + weight.source->describe();
-  if (layer.kind != "linear" || !product || !constant ||
+  if (!isLinear(layer) || !product || !constant ||
       !constant->scales.variesOnlyAlong(channels))
     return emitError(loc) << what << " holds a bias, which the " << layer.kind
                           << " layer '" << layer.name << "' cannot take";
@@ -359,7 +359,7 @@ LogicalResult PackedBinder::completeLayers(PipelineRunner runPipeline) {
     }
   });
   for (const Layer &layer : findLayers(module)) {
-    if (layer.kind != "linear" && layer.kind != "moe")
+    if (!isLinear(layer) && !layer.getTraits().choosesExperts)
       continue;
     Value root = getViewRoot(layer.operands[1].get());
     auto parts = llvm::to_vector_of<Operation *>(getPackedParts(root));

@@ -11,12 +11,12 @@
 #include "Annotate/Sites.h"
 #include "Convert/GroupedWeight.h"
 #include "Dialect/Common.h"
-#include "Layers/Kinds.h"
 #include "Numerics/Grid.h"
 #include "Quantize/Search/Check.h"
 #include "Quantize/Search/Promotions.h"
 #include "Quantize/Search/Searches.h"
 #include "Quantize/Search/Summary.h"
+#include "qgraph/Kind.h"
 
 #include "llvm/Support/FormatVariadic.h"
 

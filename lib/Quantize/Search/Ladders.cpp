@@ -4,7 +4,7 @@
 #include "Analysis/Views.h"
 #include "Annotate/Sites.h"
 #include "Dialect/Common.h"
-#include "Layers/Kinds.h"
+#include "qgraph/Kind.h"
 #include "qgraph/Target.h"
 
 namespace mlir::qgraph {

@@ -1,7 +1,7 @@
 //===- Planner.cpp - Predicting the losses of a mix -----------------------===//
 
 #include "Quantize/Search/Planner.h"
-#include "Layers/Kinds.h"
+#include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 

@@ -4,8 +4,8 @@
 #include "Analysis/Constants.h"
 #include "Annotate/Annotations.h"
 #include "Dialect/Common.h"
-#include "Layers/Kinds.h"
 #include "Support/Bytes.h"
+#include "qgraph/Kind.h"
 #include "llvm/Support/Format.h"
 
 namespace mlir::qgraph {

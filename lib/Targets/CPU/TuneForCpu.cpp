@@ -1,10 +1,10 @@
 //===- TuneForCpu.cpp - Rewrites that only the CPU runtime gains from -----===//
 
 #include "Analysis/Layout.h"
+#include "Analysis/Queries.h"
 #include "Analysis/Views.h"
 #include "Dialect/Common.h"
 #include "Fuse/FuseClamp.h"
-#include "Layers/Matching.h"
 #include "Lowering/Lowering.h"
 #include "Lowering/Reference/ExpandKernels.h"
 #include "Lowering/Reference/ScalarCode.h"

@@ -19,6 +19,7 @@
 #include "Schemes/Encodings.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/IRMapping.h"
+#include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 
@@ -189,7 +190,7 @@ public:
           (*sums)->signal += signal;
     });
     watchNoise(layer.result, twin.result, entry.accumulated.emplace());
-    if (layer.kind == "moe") {
+    if (layer.getTraits().choosesExperts) {
       entry.note = "its own error cannot be told from that of its router";
       return;
     }

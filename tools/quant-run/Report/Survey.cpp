@@ -9,8 +9,8 @@
 #include "Analysis/Constants.h"
 #include "Analysis/Packed.h"
 #include "Dialect/Common.h"
-#include "Layers/Kinds.h"
 #include "Schemes/Encodings.h"
+#include "qgraph/Kind.h"
 #include "llvm/ADT/IntEqClasses.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -54,8 +54,7 @@ static Widths getWidths(const Layer &layer) {
     } else if (dequantize && widths.input == 0) {
       widths.input = dequantize.getInput().getType().getElementTypeBitWidth();
       // A matmul's scale for each row belongs to its static scheme.
-      widths.isDynamic =
-          layer.kind != "matmul" && !isConstant(dequantize.getScale());
+      widths.isDynamic = !isMatmul(layer) && !isConstant(dequantize.getScale());
     }
   }
   return widths;
@@ -75,9 +74,9 @@ static std::string nameScheme(const Layer &layer, Widths widths) {
 
 /// Whether each element of the result is one of an input, or between two.
 static bool keepsScale(const Layer &layer) {
-  return isView(layer) || layer.kind == "max_pool2d" ||
-         layer.kind == "concat" ||
-         StringRef(layer.kind).starts_with("upsample");
+  return computes(layer, Computation::Move) ||
+         computes(layer, Computation::Interpolation) ||
+         (computes(layer, Computation::Pool) && layer.getTraits().takesMaximum);
 }
 
 namespace {
