@@ -41,6 +41,7 @@ struct SchemeOptions {
   std::vector<int32_t> groupBits = {};
 };
 
+/// What one quant type does to one kind of layer.
 struct Scheme {
   /// Who registered the scheme, for error messages.
   std::string origin;
@@ -50,6 +51,36 @@ struct Scheme {
   /// quantized in this scheme's way. May be empty for elementwise layers.
   std::function<Value(OpBuilder &, const Layer &)> buildKernel;
 };
+
+/// What holds for a quant type on every kind of layer. The repair, the searches
+/// and the report know a quant type by these alone.
+struct SchemeTraits {
+  /// The time of a multiply-add, as a multiple of its time under W8A8.
+  double time = 1;
+  /// The bits that a weight takes, without its scales.
+  double weightBits = 8;
+
+  /// The more precise quant types that a layer may take in place of this one.
+  /// Float is always the last resort, and is not listed.
+  std::vector<std::string> wider = {};
+  /// The quant types that have this one as a wider form, though they do not
+  /// list it. This is how a new quant type serves the built-in ones.
+  std::vector<std::string> narrower = {};
+
+  // Each of these names a quant type that takes this one's place on some layers
+  // before anything is measured. Empty leaves those layers to this one.
+
+  /// For a linear layer whose input needs a scale for each token.
+  std::string perToken = {};
+  /// For the head of a language model, and its embeddings.
+  std::string forHead = {};
+  /// For the last linear layers before that head.
+  std::string forLastBlocks = {};
+};
+
+/// The quant type that leaves layers alone.
+constexpr StringLiteral kFloatScheme = "FLOAT";
+bool isFloatScheme(StringRef quantType);
 
 /// Schemes by quant type, such as "W8A8", and layer kind, such as "conv2d".
 /// Quant types ignore letter case, and "A8W8" means "W8A8".
@@ -61,8 +92,15 @@ public:
   /// The spelling under which a quant type is listed.
   static std::string normalize(StringRef quantType);
 
-  /// A second registration of a key fails, and names the first.
+  /// Fails if a name or `getConfig` is empty. A second registration of a key
+  /// fails too, and names the first.
   llvm::Error add(StringRef quantType, StringRef kind, Scheme scheme);
+  /// Fails if a cost is not positive, or the quant type has traits already.
+  llvm::Error setTraits(StringRef quantType, SchemeTraits traits);
+  /// Fails if any traits name a quant type that has no scheme. Entries may come
+  /// in any order, so a quantizer checks this when it starts.
+  llvm::Error verify() const;
+
   /// Null if there is none.
   const Scheme *lookup(StringRef quantType, StringRef kind) const;
   bool hasQuantType(StringRef quantType) const;
@@ -70,11 +108,21 @@ public:
   std::vector<std::string> getKinds(StringRef quantType) const;
   /// In order of registration.
   ArrayRef<std::string> getQuantTypes() const { return quantTypes; }
+  /// The defaults, if none were set. The names in them are normalized.
+  const SchemeTraits &getTraits(StringRef quantType) const;
+  /// The wider forms that either side declares, the cheapest first.
+  SmallVector<StringRef> getWiderForms(StringRef quantType) const;
 
 private:
   std::map<std::pair<std::string, std::string>, Scheme> schemes;
+  std::map<std::string, SchemeTraits> traitsByType;
   std::vector<std::string> quantTypes;
 };
+
+/// The specs that a quant type gives to a linear layer, which stand for it in
+/// questions about a whole model. They are null if it leaves such layers alone.
+LayerConfig getLinearConfig(MLIRContext *context, StringRef quantType,
+                            const SchemeOptions &options);
 
 } // namespace mlir::qgraph
 

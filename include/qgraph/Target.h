@@ -28,6 +28,9 @@ struct TargetConstraints {
   /// It has the kernels of every built-in scheme, so a layer may get another
   /// scheme than the user named.
   bool runsEveryScheme = false;
+  /// Without that, these are the quant types that a layer may get in place of
+  /// the one that the user named. Leave out "FLOAT" if it runs no float layer.
+  std::vector<std::string> otherSchemes = {"FLOAT"};
 
   /// Those of the CPU, which also hold where no target is named.
   static TargetConstraints getNone() {

@@ -30,8 +30,9 @@ FailureOr<PlannedLayers> planLayers(ModuleOp module,
   if (failed(sites))
     return failure();
   auto groupOf = sites->mapMembers();
-  const Scheme *dynamic =
-      getRegistry<SchemeRegistry>(context).lookup(kPerTokenScheme, "linear");
+  std::string scheme = SchemeRegistry::normalize(quantizer.getScheme());
+  StringRef perToken =
+      getRegistry<SchemeRegistry>(context).getTraits(scheme).perToken;
   PlannedLayers planned;
   for (const Layer &layer : findLayers(*copy)) {
     auto getGroup = [&](size_t operand) {
@@ -47,11 +48,10 @@ FailureOr<PlannedLayers> planLayers(ModuleOp module,
         {getSpec(0), getSpec(1)},
         std::nullopt,
         getGroup(0) && holdsQuantizedArgument(*getGroup(0))};
-    if (isLinear(layer) &&
-        llvm::is_contained({StringLiteral("W8A8"), kPerTokenScheme},
-                           getDefaultScheme(layer)) &&
-        SchemeRegistry::normalize(quantizer.getScheme()) == "W8A8")
-      own.perToken = dynamic->getConfig(context, quantizer.getOptions());
+    if (isLinear(layer) && !perToken.empty() &&
+        llvm::is_contained({StringRef(scheme), perToken},
+                           getDefaultScheme(layer)))
+      own.perToken = getLinearConfig(context, perToken, quantizer.getOptions());
   }
   return planned;
 }

@@ -8,6 +8,13 @@
 
 namespace mlir::qgraph {
 
+bool allowsScheme(const TargetConstraints &constraints, StringRef quantType) {
+  return constraints.runsEveryScheme ||
+         llvm::is_contained(llvm::map_range(constraints.otherSchemes,
+                                            SchemeRegistry::normalize),
+                            quantType);
+}
+
 SchemeOptions constrain(SchemeOptions options,
                         const TargetConstraints &constraints) {
   options.symmetricActivations |= constraints.symmetric;

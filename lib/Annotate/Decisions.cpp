@@ -18,10 +18,6 @@
 
 namespace mlir::qgraph {
 
-bool isFloatScheme(StringRef scheme) {
-  return SchemeRegistry::normalize(scheme) == kFloatScheme;
-}
-
 static bool accepts(const Rule &rule, const Layer &layer) {
   return !rule.filter || rule.filter(layer);
 }
@@ -43,14 +39,6 @@ static void warnOfHiddenRules(ModuleOp module, ArrayRef<Rule> rules,
           << " has no effect, since earlier rules take all of its layers";
 }
 
-static std::optional<LayerConfig> getLinearConfig(MLIRContext *context,
-                                                  const Rule &rule) {
-  const Scheme *scheme =
-      getRegistry<SchemeRegistry>(context).lookup(rule.scheme, "linear");
-  return scheme ? std::optional(scheme->getConfig(context, rule.options))
-                : std::nullopt;
-}
-
 /// An option for weights that no scheme uses is a mistake.
 static LogicalResult checkWeightOptions(ModuleOp module, ArrayRef<Rule> rules) {
   auto locate = [&](const Rule &rule) {
@@ -60,12 +48,11 @@ static LogicalResult checkWeightOptions(ModuleOp module, ArrayRef<Rule> rules) {
                    StringRef problem) -> LogicalResult {
     const Rule *given = nullptr;
     for (const Rule &rule : rules) {
-      std::optional<LayerConfig> config =
-          getLinearConfig(module.getContext(), rule);
+      LayerConfig config =
+          getLinearConfig(module.getContext(), rule.scheme, rule.options);
       if (!isGiven(rule.options))
         continue;
-      if ((config && config->weight && hasGroups(config->weight)) ==
-          needsGroups)
+      if (hasGroups(config.weight) == needsGroups)
         return success();
       given = &rule;
     }
@@ -93,6 +80,8 @@ static LogicalResult checkWeightOptions(ModuleOp module, ArrayRef<Rule> rules) {
 LogicalResult checkRules(ModuleOp module, ArrayRef<Rule> rules,
                          ArrayRef<Layer> layers) {
   const auto &schemes = getRegistry<SchemeRegistry>(module.getContext());
+  if (llvm::Error error = schemes.verify())
+    return emitError(module.getLoc()) << llvm::toString(std::move(error));
   for (const Rule &rule : rules) {
     Location loc = rule.location.value_or(module.getLoc());
     if (!schemes.hasQuantType(rule.scheme))
@@ -137,9 +126,10 @@ static bool isDecided(const Layer &layer, const Rule &rule) {
   const LayerOperand *weight = layer.find(OperandRole::Weight);
   // A packed weight may still get activations that are rounded per token.
   if (weight && isProduct(layer) && !getPackedParts(*weight).empty()) {
-    auto config = getLinearConfig(layer.anchor->getContext(), rule);
-    return !config || !config->activation || !config->activation.getDynamic() ||
-           isDone(layer.operands.front());
+    SpecAttr input =
+        getLinearConfig(layer.anchor->getContext(), rule.scheme, rule.options)
+            .activation;
+    return !input || !input.getDynamic() || isDone(layer.operands.front());
   }
   return weight ? isDone(*weight) : llvm::any_of(layer.operands, isDone);
 }
@@ -210,7 +200,7 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
   MLIRContext *context = module.getContext();
   std::vector<Decision> decisions;
   DenseSet<Operation *> routing = findRouterLayers(layers);
-  FirstChoices first(layers, rules, constraints.runsEveryScheme);
+  FirstChoices first(layers, rules, constraints);
   Rule wider = rules.back();
   bool warned = false;
   for (const Layer &layer : layers) {
@@ -233,7 +223,7 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
     bool decided = isDecided(layer, *rule);
     bool annotated = (hadRule || !earlier.getAnnotator().empty()) &&
                      isAnnotated(layer) && earlier.getReason().empty() &&
-                     earlier.getScheme() != kFloatScheme;
+                     !isFloatScheme(earlier.getScheme());
     bool stands = decided || annotated;
     if (stands && !isDefault && !isSameRule)
       emitWarning(rule->location.value_or(layer.anchor->getLoc()))

@@ -8,8 +8,6 @@
 
 namespace mlir::qgraph {
 
-bool isFloatScheme(StringRef scheme);
-
 /// Reports an unknown scheme or observer, and a rule that accepts no layer. The
 /// last rule is the default, which may find none.
 LogicalResult checkRules(ModuleOp module, ArrayRef<Rule> rules,

@@ -3,23 +3,25 @@
 #include "Annotate/FirstChoices.h"
 #include "Analysis/Layout.h"
 #include "Analysis/Queries.h"
-#include "Annotate/Sites.h"
+#include "Annotate/Constraints.h"
 #include "Dialect/Common.h"
-#include "Schemes/Builtin.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
 
 FirstChoices::FirstChoices(ArrayRef<Layer> layers, ArrayRef<Rule> rules,
-                           bool mayMixSchemes)
-    : producers(mapProducers(layers)), mayMixSchemes(mayMixSchemes) {
-  if (SchemeRegistry::normalize(rules.back().scheme) == "W8A8")
-    for (const Layer &layer : layers)
-      if (layer.anchor->hasAttr(kPerTokenAttr))
-        schemes[&layer] = kPerTokenScheme;
-  if (!layers.empty())
-    widenVocabularies(layers, rules);
+                           const TargetConstraints &target)
+    : producers(mapProducers(layers)), target(target) {
+  if (layers.empty())
+    return;
+  const SchemeTraits &traits =
+      getRegistry<SchemeRegistry>(layers.front().anchor->getContext())
+          .getTraits(rules.back().scheme);
+  for (const Layer &layer : layers)
+    if (layer.anchor->hasAttr(kPerTokenAttr))
+      schemes[&layer] = traits.perToken;
+  widenVocabularies(layers, rules, traits);
 }
 
 static int64_t countWeightRows(const Layer &layer) {
@@ -39,25 +41,8 @@ static bool scoresVocabulary(const Layer &layer) {
   return shape[0] >= std::min(shape[1], kBytes);
 }
 
-/// What a head takes in place of the default: 8-bit weights, and wide inputs.
-static StringRef chooseHeadScheme(MLIRContext *context, const Rule &rule,
-                                  bool mayMixSchemes) {
-  const Scheme *scheme =
-      getRegistry<SchemeRegistry>(context).lookup(rule.scheme, "linear");
-  if (!scheme || scheme->origin != kBuiltinOrigin)
-    return "";
-  LayerConfig config = scheme->getConfig(context, rule.options);
-  if (!config.weight)
-    return "";
-  if (!mayMixSchemes && !hasGroups(config.weight))
-    return kFloatScheme;
-  return config.activation && !config.activation.getDynamic() ? "A16W8"
-                                                              : "W8A16";
-}
-
-/// The first token carries huge values through a language model, which its last
-/// blocks cancel. With a scale a token, what remains of that token is noise.
-void FirstChoices::widenLastBlocks(ArrayRef<Layer> layers, const Layer &head) {
+void FirstChoices::widenLastBlocks(ArrayRef<Layer> layers, const Layer &head,
+                                   StringRef scheme) {
   constexpr size_t kLayersForEach = 15;
   SmallVector<const Layer *> body;
   for (const Layer &layer : layers.take_front(&head - layers.begin()))
@@ -65,18 +50,27 @@ void FirstChoices::widenLastBlocks(ArrayRef<Layer> layers, const Layer &head) {
       body.push_back(&layer);
   for (const Layer *layer :
        ArrayRef(body).take_back(body.size() / kLayersForEach))
-    schemes[layer] = "W8A16";
+    schemes[layer] = scheme;
 }
 
 /// The last hidden state of a language model has huge channels, and its logits
 /// share an offset that hides the error which softmax sees. A head is a linear
 /// layer that scores the rows of an embedding.
 void FirstChoices::widenVocabularies(ArrayRef<Layer> layers,
-                                     ArrayRef<Rule> rules) {
-  StringRef scheme = chooseHeadScheme(layers.front().anchor->getContext(),
-                                      rules.back(), mayMixSchemes);
+                                     ArrayRef<Rule> rules,
+                                     const SchemeTraits &traits) {
+  StringRef scheme = traits.forHead;
   if (scheme.empty())
     return;
+  // A target that runs packed weights runs those of 8 bits.
+  LayerConfig config =
+      getLinearConfig(layers.front().anchor->getContext(), rules.back().scheme,
+                      rules.back().options);
+  if (!allowsScheme(target, scheme) && !hasGroups(config.weight)) {
+    scheme = kFloatScheme;
+    if (!allowsScheme(target, scheme))
+      return;
+  }
   llvm::MapVector<func::FuncOp, SmallVector<const Layer *>> embeddings;
   for (const Layer &layer : layers)
     if (auto function = layer.anchor->getParentOfType<func::FuncOp>();
@@ -96,10 +90,10 @@ void FirstChoices::widenVocabularies(ArrayRef<Layer> layers,
           llvm::any_of(rules.drop_back(), isRuled))
         continue;
       schemes[head] = scheme;
-      if (mayMixSchemes &&
-          SchemeRegistry::normalize(rules.back().scheme) == kPerTokenScheme)
-        widenLastBlocks(layers, *head);
-      if (scheme != kFloatScheme)
+      if (!traits.forLastBlocks.empty() &&
+          allowsScheme(target, traits.forLastBlocks))
+        widenLastBlocks(layers, *head, traits.forLastBlocks);
+      if (!isFloatScheme(scheme))
         for (const Layer *table : tables)
           schemes[table] = scheme;
     }
@@ -110,8 +104,8 @@ void FirstChoices::refine(const Layer &layer, LayerConfig &config) const {
   // In a row this short, even equal probabilities get four steps of 1/255.
   constexpr int64_t kShortRow = 64;
   SpecAttr spec = config.activation;
-  if (!mayMixSchemes || !isMatmul(layer) || !spec || spec.getDynamic() ||
-      spec.getStorage().getWidth() != 8)
+  if (!target.runsEveryScheme || !isMatmul(layer) || !spec ||
+      spec.getDynamic() || spec.getStorage().getWidth() != 8)
     return;
   const LayerOperand &input = layer.operands.front();
   int64_t length =

@@ -12,10 +12,9 @@ namespace mlir::qgraph {
 /// layer stands above all of it.
 class FirstChoices {
 public:
-  /// The last rule is the default. `mayMixSchemes` is false for a target that
-  /// may lack the kernels of a scheme that the user did not name.
+  /// The last rule is the default. `target` must outlive this object.
   FirstChoices(ArrayRef<Layer> layers, ArrayRef<Rule> rules,
-               bool mayMixSchemes);
+               const TargetConstraints &target);
 
   /// The scheme that takes the default's place, or nothing.
   StringRef getScheme(const Layer &layer) const {
@@ -25,11 +24,13 @@ public:
   void refine(const Layer &layer, LayerConfig &config) const;
 
 private:
-  void widenVocabularies(ArrayRef<Layer> layers, ArrayRef<Rule> rules);
-  void widenLastBlocks(ArrayRef<Layer> layers, const Layer &head);
+  void widenVocabularies(ArrayRef<Layer> layers, ArrayRef<Rule> rules,
+                         const SchemeTraits &traits);
+  void widenLastBlocks(ArrayRef<Layer> layers, const Layer &head,
+                       StringRef scheme);
 
   Producers producers;
-  bool mayMixSchemes;
+  const TargetConstraints &target;
   DenseMap<const Layer *, StringRef> schemes;
 };
 

@@ -81,13 +81,9 @@ Quantizer &Quantizer::addCallback(Callback callback) {
 /// The spec of the activations that cross a function's border.
 static FailureOr<SpecAttr> getBorderSpec(ModuleOp module, const Rule &rule,
                                          const TargetConstraints &constraints) {
-  MLIRContext *context = module.getContext();
-  const Scheme *scheme =
-      getRegistry<SchemeRegistry>(context).lookup(rule.scheme, "linear");
-  SpecAttr spec =
-      scheme ? scheme->getConfig(context, constrain(rule.options, constraints))
-                   .activation
-             : nullptr;
+  SpecAttr spec = getLinearConfig(module.getContext(), rule.scheme,
+                                  constrain(rule.options, constraints))
+                      .activation;
   if (spec && !spec.getDynamic())
     return constrain(spec, constraints);
   return emitError(module.getLoc())

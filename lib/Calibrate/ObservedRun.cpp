@@ -82,8 +82,8 @@ LogicalResult watchRuns(ModuleOp module, ArrayRef<Watch> watches,
     progress.advance();
     llvm::Expected<SmallVector<HostTensor>> results =
         program.run(sample.tensors);
-    if (results && sampling.witness)
-      sampling.witness(sample, *results);
+    if (results && sampling.onResults)
+      sampling.onResults(sample, *results);
     return results.takeError();
   });
 }

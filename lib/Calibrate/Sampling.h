@@ -23,7 +23,7 @@ struct Sampling {
   /// Where a bad sample is reported, if not at the module.
   std::optional<Location> loc = std::nullopt;
   /// Is shown the results of each run of the whole model.
-  std::function<void(const Sample &, ArrayRef<HostTensor>)> witness = nullptr;
+  std::function<void(const Sample &, ArrayRef<HostTensor>)> onResults = nullptr;
 
   Sampling limitTo(size_t count) const {
     Sampling limited = *this;

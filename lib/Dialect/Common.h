@@ -27,12 +27,6 @@ constexpr StringLiteral kProgramsAttr = "qgraph.programs";
 constexpr StringLiteral kKernelAttr = "qgraph.kernel";
 constexpr StringLiteral kNoAliasAttr = "qgraph.noalias";
 
-/// The quant type that leaves layers alone.
-constexpr StringLiteral kFloatScheme = "FLOAT";
-
-/// What W8A8 becomes for a layer with kPerTokenAttr.
-constexpr StringLiteral kPerTokenScheme = "W8A8_DYNAMIC";
-
 /// The floor of every chosen scale. It only keeps reciprocals finite.
 constexpr float kMinScale = 0x1p-100F;
 

@@ -45,17 +45,21 @@ FailureOr<StringRef> findBlankness(func::FuncOp function,
       return getNumElements(tensor.shape) != 0 &&
              isFilledWith(tensor, mask.hiding);
     });
-    (holdsOnlyZeros(function, masks, sample) ? zero
-     : isMasked                              ? masked
-                                             : other) = true;
+    if (holdsOnlyZeros(function, masks, sample))
+      zero = true;
+    else if (isMasked)
+      masked = true;
+    else
+      other = true;
     return llvm::Error::success();
   };
   if (failed(all->forEach(classify, /*isDone=*/[&] { return other; })))
     return failure();
-  return StringRef(other            ? ""
-                   : zero && masked ? "zero or masked"
-                   : zero           ? "zero"
-                                    : "masked");
+  if (other)
+    return StringRef();
+  if (zero && masked)
+    return StringRef("zero or masked");
+  return StringRef(zero ? "zero" : "masked");
 }
 
 } // namespace mlir::qgraph

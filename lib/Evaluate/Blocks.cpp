@@ -7,14 +7,14 @@
 
 namespace mlir::qgraph {
 
-/// A block runs once for each of its switches, and each block is compiled.
-constexpr size_t kFewestSwitches = 3, kMostSwitches = 9;
+/// A block runs once for each of its layers, and each block is compiled.
+constexpr size_t kFewestLayers = 3, kMostLayers = 9;
 
 namespace {
 /// The ops of a function's body, by their positions in it.
 class BlockCutter {
 public:
-  BlockCutter(func::FuncOp function, ArrayRef<Switch> switches);
+  BlockCutter(func::FuncOp function, ArrayRef<TunableLayer> tunables);
 
   /// The position after each block.
   SmallVector<size_t> findEnds(const Work &work) const;
@@ -33,24 +33,24 @@ private:
 
   Block &body;
   DenseMap<Operation *, size_t> positions;
-  /// Rising pairs of a position and the index of the switch that ends there.
-  SmallVector<std::pair<size_t, size_t>> switchPositions;
+  /// Rising pairs of a position and the index of the layer that ends there.
+  SmallVector<std::pair<size_t, size_t>> layerPositions;
   DenseSet<Value> layerResults, insideLayers;
 };
 } // namespace
 
-BlockCutter::BlockCutter(func::FuncOp function, ArrayRef<Switch> switches)
+BlockCutter::BlockCutter(func::FuncOp function, ArrayRef<TunableLayer> tunables)
     : body(function.front()) {
   for (auto [position, op] : llvm::enumerate(body))
     positions[&op] = position;
-  for (auto [index, each] : llvm::enumerate(switches)) {
-    switchPositions.emplace_back(
-        getPosition(each.layer->result.getDefiningOp()), index);
+  for (auto [index, each] : llvm::enumerate(tunables)) {
+    layerPositions.emplace_back(getPosition(each.layer->result.getDefiningOp()),
+                                index);
     layerResults.insert(each.layer->result);
     for (Operation *op : each.layer->ops)
       insideLayers.insert_range(op->getResults());
   }
-  llvm::sort(switchPositions);
+  llvm::sort(layerPositions);
 }
 
 /// For each position, the elements that a cut before it would carry.
@@ -81,10 +81,9 @@ std::vector<double> BlockCutter::countLiveElements(const Work &work) const {
 SmallVector<size_t> BlockCutter::findEnds(const Work &work) const {
   std::vector<double> live = countLiveElements(work);
   SmallVector<size_t> ends;
-  for (ArrayRef left = ArrayRef(switchPositions);
-       left.size() > kMostSwitches;) {
-    size_t end = left[kFewestSwitches - 1].first + 1;
-    for (size_t other = end; other <= left[kMostSwitches].first; ++other)
+  for (ArrayRef left = ArrayRef(layerPositions); left.size() > kMostLayers;) {
+    size_t end = left[kFewestLayers - 1].first + 1;
+    for (size_t other = end; other <= left[kMostLayers].first; ++other)
       if (live[other] <= live[end])
         end = other;
     ends.push_back(end);
@@ -110,8 +109,8 @@ std::vector<ModelBlock> BlockCutter::cut(ArrayRef<size_t> ends,
     own.insert(value);
     return llvm::find(own, value) - own.begin();
   };
-  for (auto [position, index] : switchPositions)
-    blocks[findBlock(position)].switches.push_back(index);
+  for (auto [position, index] : layerPositions)
+    blocks[findBlock(position)].tunables.push_back(index);
   for (OpOperand &result : body.getTerminator()->getOpOperands())
     if (isa<OpResult>(result.get()))
       blocks[findSource(result.get())].results.emplace_back(
@@ -141,9 +140,9 @@ std::vector<ModelBlock> BlockCutter::cut(ArrayRef<size_t> ends,
 }
 
 std::vector<ModelBlock> cutIntoBlocks(func::FuncOp function,
-                                      ArrayRef<Switch> switches,
+                                      ArrayRef<TunableLayer> tunables,
                                       const Work &work, Value lasting) {
-  BlockCutter cutter(function, switches);
+  BlockCutter cutter(function, tunables);
   return cutter.cut(cutter.findEnds(work), lasting);
 }
 

@@ -4,7 +4,7 @@
 #define QGRAPH_LIB_EVALUATE_BLOCKS_H
 
 #include "Calibrate/Step.h"
-#include "Evaluate/Switches.h"
+#include "Evaluate/TunableLayers.h"
 #include "Evaluate/Work.h"
 
 namespace mlir::qgraph {
@@ -12,8 +12,8 @@ namespace mlir::qgraph {
 /// A few layers, and the ops between them.
 struct ModelBlock {
   Step step;
-  /// Indices of its switches.
-  SmallVector<size_t> switches;
+  /// Indices of its tunable layers.
+  SmallVector<size_t> tunables;
   /// Pairs of a result of the function and the step's output that gives it.
   SmallVector<std::pair<size_t, size_t>> results;
   /// The step's outputs that later blocks read.
@@ -22,10 +22,10 @@ struct ModelBlock {
   SmallVector<Value> spent;
 };
 
-/// In program order. `lasting`, if any, is the result of a switch, and is
-/// carried to the end.
+/// In program order. `lasting`, if any, is the result of a tunable layer, and
+/// is carried to the end.
 std::vector<ModelBlock> cutIntoBlocks(func::FuncOp function,
-                                      ArrayRef<Switch> switches,
+                                      ArrayRef<TunableLayer> tunables,
                                       const Work &work, Value lasting);
 
 } // namespace mlir::qgraph

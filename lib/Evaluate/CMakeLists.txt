@@ -1,13 +1,13 @@
 qgraph_add_library(QGraphEvaluate USES_IR SOURCES
   BlankSamples.cpp
+  BlockRunner.cpp
   Blocks.cpp
-  Disturbance.cpp
-  Judge.cpp
   Masks.cpp
   Measure.cpp
+  OutputMetrics.cpp
+  Perturbation.cpp
   Sensitivity.cpp
-  Switchboard.cpp
-  Switches.cpp
+  TunableLayers.cpp
+  ValidationSet.cpp
   Work.cpp
-  Yardstick.cpp
   LINK QGraphCalibrate)

@@ -12,7 +12,7 @@
 namespace mlir::qgraph {
 
 enum class OutputKind {
-  /// Judged by SQNR.
+  /// Measured by SQNR.
   Values,
   /// Also, 10 dB more kindly, by the SQNR of each part without its mean.
   Variations,

@@ -1,7 +1,7 @@
 //===- Sensitivity.cpp - What each layer's rounding costs -----------------===//
 //
 // One block at a time is compiled. Each of its layers is rounded alone, at each
-// level, which starts a disturbance, and the disturbances of earlier blocks
+// level, which starts a perturbation, and the perturbations of earlier blocks
 // pass through it in float. Only a few are carried on: the weakest are added
 // up, and share what their sum does from there. So the layers that matter are
 // followed alone to the outputs, and the time grows only as the depth does.
@@ -9,13 +9,13 @@
 //===----------------------------------------------------------------------===//
 
 #include "Evaluate/Sensitivity.h"
-#include "Evaluate/Disturbance.h"
-#include "Evaluate/Switchboard.h"
+#include "Evaluate/BlockRunner.h"
+#include "Evaluate/Perturbation.h"
 #include "Support/Progress.h"
 
 namespace mlir::qgraph {
 
-constexpr size_t kCarriedDisturbances = 8;
+constexpr size_t kCarriedPerturbations = 8;
 
 size_t countProbeSamples(ArrayRef<Layer> layers, const Work &work,
                          size_t calibrated) {
@@ -40,18 +40,19 @@ private:
   LogicalResult visit(const ModelBlock &block);
   SmallVector<HostTensor> getInputs(const LiveTensors &changed,
                                     size_t sample) const;
-  LogicalResult runExactly(Switchboard &board);
-  ResultLosses pass(Switchboard &board, Disturbance &disturbance,
-                    std::optional<Switchboard::Setting> setting);
-  void probe(Switchboard &board, size_t place);
-  void blame(const Disturbance &disturbance, const ResultLosses &losses);
+  LogicalResult runExactly(BlockRunner &runner);
+  ResultLosses pass(BlockRunner &runner, Perturbation &perturbation,
+                    std::optional<BlockRunner::Setting> setting);
+  void probe(BlockRunner &runner, size_t place);
+  void attributeLosses(const Perturbation &perturbation,
+                       const ResultLosses &losses);
   void mergeWeakest();
 
   Probing probing;
   ArrayRef<Sample> samples;
   std::vector<Sensitivity> sensitivities;
   std::vector<int32_t> probedLevels;
-  std::vector<Disturbance> disturbances;
+  std::vector<Perturbation> perturbations;
   LiveTensors exact;
   const ModelBlock *block = nullptr;
   /// For each sample, the exact outputs of that block.
@@ -61,7 +62,7 @@ private:
 
 Prober::Prober(const Probing &probing, ArrayRef<Sample> samples)
     : probing(probing), samples(samples) {
-  for (const Switch &each : probing.switches)
+  for (const TunableLayer &each : probing.tunables)
     sensitivities.emplace_back(
         each.getFloatLevel() + 1,
         Effect{Losses(this->probing.function.getNumResults())});
@@ -79,10 +80,10 @@ SmallVector<HostTensor> Prober::getInputs(const LiveTensors &changed,
   });
 }
 
-LogicalResult Prober::runExactly(Switchboard &board) {
+LogicalResult Prober::runExactly(BlockRunner &runner) {
   expected.clear();
   for (auto [index, sample] : llvm::enumerate(samples)) {
-    auto outputs = board.run(getInputs({}, index), std::nullopt);
+    auto outputs = runner.run(getInputs({}, index), std::nullopt);
     if (!outputs)
       return emitError(probing.function.getLoc())
              << sample.description << ": " << toString(outputs.takeError());
@@ -94,17 +95,17 @@ LogicalResult Prober::runExactly(Switchboard &board) {
   return success();
 }
 
-/// Runs the block on the disturbed tensors, and adds those that it changes.
-ResultLosses Prober::pass(Switchboard &board, Disturbance &disturbance,
-                          std::optional<Switchboard::Setting> setting) {
+/// Runs the block on the perturbed tensors, and adds those that it changes.
+ResultLosses Prober::pass(BlockRunner &runner, Perturbation &perturbation,
+                          std::optional<BlockRunner::Setting> setting) {
   std::vector<ErrorSums> sums(block->results.size());
   LiveTensors outputs;
   for (auto [index, sample] : llvm::enumerate(samples)) {
     auto actual = llvm::expectedToOptional(
-        board.run(getInputs(disturbance.tensors, index), setting));
+        runner.run(getInputs(perturbation.tensors, index), setting));
     if (!actual) {
       // A run that fails, as on an index out of range, gives no result at all.
-      disturbance.tensors.clear();
+      perturbation.tensors.clear();
       return llvm::map_to_vector(
           llvm::seq<size_t>(probing.function.getNumResults()),
           [](size_t result) { return std::pair(result, kRuinedLoss); });
@@ -113,7 +114,7 @@ ResultLosses Prober::pass(Switchboard &board, Disturbance &disturbance,
       auto [result, output] = place;
       const HostTensor &x = (*actual)[output], &y = expected[index][output];
       if (x.shape == y.shape)
-        own += probing.yardstick.compare(result, x, y, sample.tensors);
+        own += probing.metrics.compare(result, x, y, sample.tensors);
       else
         ++own.broken;
     }
@@ -124,37 +125,38 @@ ResultLosses Prober::pass(Switchboard &board, Disturbance &disturbance,
   for (auto &[value, bySample] : outputs)
     if (!llvm::equal(llvm::map_range(bySample, getBytes),
                      llvm::map_range(exact[value], getBytes)))
-      disturbance.tensors[value] = std::move(bySample);
+      perturbation.tensors[value] = std::move(bySample);
   ResultLosses losses;
   for (auto [own, place] : llvm::zip_equal(sums, block->results)) {
     auto [result, output] = place;
-    losses.emplace_back(result, own.getLoss(probing.yardstick.getKind(
+    losses.emplace_back(result, own.getLoss(probing.metrics.getKind(
                                     result, expected[0][output].dtype, own)));
   }
   return losses;
 }
 
-void Prober::blame(const Disturbance &disturbance, const ResultLosses &losses) {
-  for (auto [layer, level, share] : disturbance.causes) {
+void Prober::attributeLosses(const Perturbation &perturbation,
+                             const ResultLosses &losses) {
+  for (auto [layer, level, share] : perturbation.causes) {
     Effect &effect = sensitivities[layer][level];
-    effect.peak = std::max(effect.peak, share * disturbance.strength);
+    effect.peak = std::max(effect.peak, share * perturbation.strength);
     for (auto [result, loss] : losses)
       effect.losses[result] += share * loss;
   }
 }
 
-void Prober::probe(Switchboard &board, size_t place) {
-  size_t index = block->switches[place];
-  const Switch &each = probing.switches[index];
+void Prober::probe(BlockRunner &runner, size_t place) {
+  size_t index = block->tunables[place];
+  const TunableLayer &each = probing.tunables[index];
   for (int32_t level = 0; level < each.getFloatLevel(); ++level) {
-    Disturbance disturbance{{}, {{index, level, /*share=*/1}}};
-    ResultLosses losses = pass(board, disturbance, {{place, level}});
-    disturbance.measure(exact);
-    double all = disturbance.strength;
+    Perturbation perturbation{{}, {{index, level, /*share=*/1}}};
+    ResultLosses losses = pass(runner, perturbation, {{place, level}});
+    perturbation.measure(exact);
+    double all = perturbation.strength;
     for (auto [result, loss] : losses)
       all += loss;
-    blame(disturbance, losses);
-    disturbances.push_back(std::move(disturbance));
+    attributeLosses(perturbation, losses);
+    perturbations.push_back(std::move(perturbation));
     probedLevels[index] = level + 1;
     if (all <= probing.negligible)
       return;
@@ -162,16 +164,16 @@ void Prober::probe(Switchboard &board, size_t place) {
 }
 
 void Prober::mergeWeakest() {
-  auto isStronger = [](const Disturbance &a, const Disturbance &b) {
+  auto isStronger = [](const Perturbation &a, const Perturbation &b) {
     return a.strength > b.strength;
   };
-  llvm::erase_if(disturbances,
-                 [](const Disturbance &each) { return each.strength == 0; });
-  while (disturbances.size() > kCarriedDisturbances) {
-    llvm::sort(disturbances, isStronger);
-    Disturbance weakest = std::move(disturbances.back());
-    disturbances.pop_back();
-    disturbances.back().absorb(std::move(weakest), exact);
+  llvm::erase_if(perturbations,
+                 [](const Perturbation &each) { return each.strength == 0; });
+  while (perturbations.size() > kCarriedPerturbations) {
+    llvm::sort(perturbations, isStronger);
+    Perturbation weakest = std::move(perturbations.back());
+    perturbations.pop_back();
+    perturbations.back().absorb(std::move(weakest), exact);
   }
 }
 
@@ -179,26 +181,26 @@ LogicalResult Prober::visit(const ModelBlock &next) {
   block = &next;
   if (block->step.outputs.empty())
     return success();
-  Switchboard board;
-  if (failed(board.compile(probing.function, *block, probing.switches,
-                           probing.threads)) ||
-      failed(runExactly(board)))
+  BlockRunner runner;
+  if (failed(runner.compile(probing.function, *block, probing.tunables,
+                            probing.threads)) ||
+      failed(runExactly(runner)))
     return failure();
   auto isSpent = [&](const auto &entry) {
     return llvm::is_contained(block->spent, entry.first);
   };
-  for (Disturbance &disturbance : disturbances) {
+  for (Perturbation &perturbation : perturbations) {
     if (llvm::none_of(block->step.inputs, [&](Value input) {
-          return disturbance.tensors.contains(input);
+          return perturbation.tensors.contains(input);
         }))
       continue;
-    ResultLosses losses = pass(board, disturbance, std::nullopt);
-    disturbance.tensors.remove_if(isSpent);
-    disturbance.measure(exact);
-    blame(disturbance, losses);
+    ResultLosses losses = pass(runner, perturbation, std::nullopt);
+    perturbation.tensors.remove_if(isSpent);
+    perturbation.measure(exact);
+    attributeLosses(perturbation, losses);
   }
-  for (size_t place : llvm::seq(block->switches.size()))
-    probe(board, place);
+  for (size_t place : llvm::seq(block->tunables.size()))
+    probe(runner, place);
   exact.remove_if(isSpent);
   mergeWeakest();
   return success();
@@ -212,21 +214,21 @@ FailureOr<std::vector<Sensitivity>> Prober::run() {
     if (getElementTypeOrSelf(type).isInteger())
       labels.push_back(result);
   Value last;
-  for (const Switch &each : probing.switches)
+  for (const TunableLayer &each : probing.tunables)
     if (!labels.empty() &&
         each.layer->anchor->getParentOp() == probing.function)
       last = each.layer->result;
   std::vector<ModelBlock> blocks =
-      cutIntoBlocks(probing.function, probing.switches, probing.work, last);
+      cutIntoBlocks(probing.function, probing.tunables, probing.work, last);
   Progress progress("probing", blocks.size());
   for (const ModelBlock &each : blocks) {
     if (failed(visit(each)))
       return failure();
     progress.advance();
   }
-  for (const Disturbance &disturbance : disturbances)
+  for (const Perturbation &perturbation : perturbations)
     for (size_t result : labels)
-      blame(disturbance, {{result, disturbance.strength}});
+      attributeLosses(perturbation, {{result, perturbation.strength}});
   for (auto [levels, probed] : llvm::zip_equal(sensitivities, probedLevels))
     std::fill(levels.begin() + probed, levels.end() - 1, levels[probed - 1]);
   return std::move(sensitivities);

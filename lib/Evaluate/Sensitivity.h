@@ -3,8 +3,8 @@
 #ifndef QGRAPH_LIB_EVALUATE_SENSITIVITY_H
 #define QGRAPH_LIB_EVALUATE_SENSITIVITY_H
 
-#include "Evaluate/Judge.h"
-#include "Evaluate/Switches.h"
+#include "Evaluate/TunableLayers.h"
+#include "Evaluate/ValidationSet.h"
 #include "Evaluate/Work.h"
 
 namespace mlir::qgraph {
@@ -19,17 +19,18 @@ struct Effect {
   double peak = 0;
 };
 
-/// For each level of a switch, and for float. A level that was not worth a
+/// For each level of a layer, and for float. A level that was not worth a
 /// probe has the effect of the one before.
 using Sensitivity = SmallVector<Effect, 4>;
 
+/// A probe runs the float model with one layer rounded, at one level.
 struct Probing {
   func::FuncOp function;
-  ArrayRef<Switch> switches;
+  ArrayRef<TunableLayer> tunables;
   const Work &work;
-  const Yardstick &yardstick;
+  const OutputMetrics &metrics;
   int threads;
-  /// A layer that disturbs its block by less has no wider level probed.
+  /// A layer that perturbs its block by less has no wider level probed.
   double negligible = 0;
 };
 
@@ -38,7 +39,7 @@ struct Probing {
 size_t countProbeSamples(ArrayRef<Layer> layers, const Work &work,
                          size_t calibrated);
 
-/// One for each switch.
+/// One for each layer.
 FailureOr<std::vector<Sensitivity>>
 measureSensitivities(const Probing &probing, ArrayRef<Sample> samples);
 

@@ -65,7 +65,7 @@ SmallVector<std::pair<std::string, Location>> fuse(ModuleOp module) {
   SmallVector<std::pair<std::string, Location>> unfit;
   for (Layer &layer : findLayers(module)) {
     auto [result, quantType] = buildKernel(schemes, layer);
-    if (quantType == kFloatScheme && isQuantizedProduct(layer))
+    if (isFloatScheme(quantType) && isQuantizedProduct(layer))
       unfit.emplace_back(layer.name, layer.anchor->getLoc());
     if (!result)
       continue;

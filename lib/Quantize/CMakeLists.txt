@@ -5,9 +5,9 @@ qgraph_add_library(QGraph USES_IR SOURCES
   Quantize.cpp
   Registration.cpp
   Search/BitBudget.cpp
+  Search/Candidates.cpp
   Search/Check.cpp
   Search/ErrorBound.cpp
-  Search/Ladders.cpp
   Search/Planner.cpp
   Search/Repair.cpp
   Search/Summary.cpp

@@ -55,7 +55,7 @@ FailureOr<Pipeline> Pipeline::create(ModuleOp module,
 Sampling Pipeline::getSampling() const {
   Sampling sampling{options.calibration, options.entry, options.threads,
                     options.holdOut};
-  sampling.witness = witness;
+  sampling.onResults = onResults;
   return sampling;
 }
 
@@ -233,7 +233,7 @@ LogicalResult Pipeline::calibrate(ModuleOp module) {
   Sampling sampling = getSampling();
   if (usesGptq()) {
     // Later runs are on rounded weights, which differ for each mix.
-    sampling.witness = nullptr;
+    sampling.onResults = nullptr;
     observations.observers.clear();
     inputSums.clear();
     if (failed(roundByGptq(module, sampling, uses(Algorithm::PermutedGptq))))

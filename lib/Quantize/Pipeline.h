@@ -5,7 +5,7 @@
 
 #include "Algorithms/Algorithms.h"
 #include "Calibrate/Calibrate.h"
-#include "Evaluate/Switches.h"
+#include "Evaluate/TunableLayers.h"
 #include "Quantize/AlgorithmChoice.h"
 #include "Simplify/ScratchConstants.h"
 
@@ -57,7 +57,7 @@ public:
   /// Each step frees what earlier ones made, and its module no longer uses.
   ScratchConstants scratch;
   /// Is shown the results of the runs that are still in float.
-  decltype(Sampling::witness) witness;
+  decltype(Sampling::onResults) onResults;
 
 private:
   Pipeline(QuantizeOptions options, Recipe recipe)

@@ -3,7 +3,7 @@
 #include "Annotate/Suggestion.h"
 #include "Dialect/Common.h"
 #include "Evaluate/BlankSamples.h"
-#include "Evaluate/Judge.h"
+#include "Evaluate/ValidationSet.h"
 #include "Formats/InputFiles.h"
 #include "Prepare/Prepare.h"
 #include "Quantize/Search/Searches.h"

@@ -12,6 +12,9 @@ void addA16W8Scheme(SchemeRegistry &registry) {
   addStaticScheme(
       registry, "A16W8",
       {/*activationBits=*/16, /*maxWeight=*/127, /*deriveBias=*/false});
+  SchemeTraits traits{/*time=*/2, /*weightBits=*/8};
+  traits.forHead = "A16W8";
+  cantFail(registry.setTraits("A16W8", traits));
 }
 
 } // namespace mlir::qgraph

@@ -11,6 +11,10 @@ namespace mlir::qgraph {
 void addA8W4Scheme(SchemeRegistry &registry) {
   addStaticScheme(registry, "A8W4",
                   {/*activationBits=*/8, /*maxWeight=*/7, /*deriveBias=*/true});
+  SchemeTraits traits{/*time=*/0.9, /*weightBits=*/4};
+  traits.wider = {"W8A8", "A16W8"};
+  traits.forHead = "A16W8";
+  cantFail(registry.setTraits("A8W4", traits));
 }
 
 } // namespace mlir::qgraph

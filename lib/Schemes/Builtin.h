@@ -14,7 +14,10 @@ void addW8A8Scheme(SchemeRegistry &registry);
 void addW8A8DynamicScheme(SchemeRegistry &registry);
 void addA8W4Scheme(SchemeRegistry &registry);
 void addA16W8Scheme(SchemeRegistry &registry);
-void addPackedSchemes(SchemeRegistry &registry);
+void addWNA16Schemes(SchemeRegistry &registry);
+void addW4A8DynamicScheme(SchemeRegistry &registry);
+
+// What several schemes share.
 
 struct StaticScheme {
   unsigned activationBits;
@@ -26,6 +29,11 @@ struct StaticScheme {
 /// Registers every built-in layer kind.
 void addStaticScheme(SchemeRegistry &registry, StringRef quantType,
                      StaticScheme scheme);
+
+/// Registers the kinds whose weights can be packed, with codes of `bits`. Their
+/// inputs stay float unless `roundsTokens`.
+void addPackedScheme(SchemeRegistry &registry, StringRef quantType, int bits,
+                     bool roundsTokens);
 
 inline SpecAttr getSymmetricInt8(MLIRContext *context, Granularity granularity,
                                  bool dynamic, int64_t max = 127) {

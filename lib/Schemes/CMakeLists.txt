@@ -5,12 +5,14 @@ qgraph_add_library(QGraphSchemes USES_IR SOURCES
   Float.cpp
   IntegerCopy.cpp
   KernelBuilder.cpp
-  Packed.cpp
+  PackedScheme.cpp
   RowScaledMatmul.cpp
   Scheme.cpp
   StaticScheme.cpp
   Table.cpp
   TransposedConvolution.cpp
+  W4A8Dynamic.cpp
   W8A8.cpp
   W8A8Dynamic.cpp
+  WNA16.cpp
   LINK QGraphLayers)

@@ -42,6 +42,11 @@ void addFloatScheme(SchemeRegistry &registry) {
         traits.computation == Computation::Pool)
       cantFail(registry.add(kFloatScheme, kind,
                             {kBuiltinOrigin, keepFloat, buildFloatKernel}));
+  cantFail(registry.setTraits(kFloatScheme, {/*time=*/4, /*weightBits=*/32}));
+}
+
+bool isFloatScheme(StringRef quantType) {
+  return SchemeRegistry::normalize(quantType) == kFloatScheme;
 }
 
 } // namespace mlir::qgraph

@@ -67,6 +67,13 @@ void addW8A8DynamicScheme(SchemeRegistry &registry) {
   cantFail(
       registry.add("W8A8_DYNAMIC", "embedding",
                    {kBuiltinOrigin, getDynamicConfig, buildDecodingGather}));
+  SchemeTraits traits{/*time=*/1.15, /*weightBits=*/8};
+  traits.wider = {"W8A16"};
+  traits.forHead = "W8A16";
+  // The first token carries huge values through a language model, which its
+  // last blocks cancel. With a scale a token, what remains of it is noise.
+  traits.forLastBlocks = "W8A16";
+  cantFail(registry.setTraits("W8A8_DYNAMIC", traits));
 }
 
 } // namespace mlir::qgraph

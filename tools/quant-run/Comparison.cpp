@@ -30,9 +30,9 @@ class Comparison : public ResultSink {
 public:
   Comparison(const Model &model, Model &reference, Report &report)
       : model(model), reference(reference), report(report),
-        yardstick(reference.getMeaning().yardstick),
+        metrics(reference.getMeaning().metrics),
         statistics(model.getResultNames().size()) {
-    yardstick.obey(model.getMeaning().yardstick);
+    metrics.adoptStatedKinds(model.getMeaning().metrics);
   }
 
   llvm::Error add(const Sample &sample, ArrayRef<HostTensor> results) override {
@@ -51,7 +51,7 @@ public:
             sample.description + ": result '" + name + "' has shape " +
             formatShape(actual.shape) + " in '" + model.getPath() + "', but " +
             formatShape(expected.shape) + " in '" + reference.getPath() + "'");
-      sums += yardstick.compare(index, actual, expected, sample.tensors);
+      sums += metrics.compare(index, actual, expected, sample.tensors);
       if (sums.undefined != 0)
         sums.noise = sums.product = NAN;
       if (!std::isfinite(sums.noise) && report.warning.empty()) {
@@ -74,9 +74,9 @@ public:
        << (numSamples == 1 ? " sample\n" : " samples\n");
     for (auto [index, name, sums] :
          llvm::enumerate(model.getResultNames(), statistics)) {
-      OutputKind kind = yardstick.getKind(index, dtypes[index], sums);
+      OutputKind kind = metrics.getKind(index, dtypes[index], sums);
       report.outputs.push_back(
-          {name, kind, sums, yardstick.getHead(index).str()});
+          {name, kind, sums, metrics.getHead(index).str()});
       os << name << ": " << sums.describe(kind) << "\n";
     }
     int64_t bytes = model.getExecutable().getWeightBytes();
@@ -94,7 +94,7 @@ private:
   const Model &model;
   Model &reference;
   Report &report;
-  Yardstick yardstick;
+  OutputMetrics metrics;
   std::vector<ErrorSums> statistics;
   SmallVector<qrt_dtype> dtypes;
   size_t numSamples = 0;

@@ -34,7 +34,7 @@ static std::optional<Grid> readResultGrid(func::FuncOp function,
               float(zeroPoint.getValue().getSExtValue())};
 }
 
-static Yardstick readGraph(ModuleOp module, StringRef entry) {
+static OutputMetrics readGraph(ModuleOp module, StringRef entry) {
   OwningOpRef<ModuleOp> copy = module.clone();
   copy->lookupSymbol<func::FuncOp>(entry).setPublic();
   ScratchConstants folded;
@@ -43,10 +43,10 @@ static Yardstick readGraph(ModuleOp module, StringRef entry) {
   passes.addPass(createQuantPrepare());
   if (failed(passes.run(*copy)))
     return {};
-  Yardstick yardstick(copy->lookupSymbol<func::FuncOp>(entry));
+  OutputMetrics metrics(copy->lookupSymbol<func::FuncOp>(entry));
   folded.sweep(*copy);
   folded.sweepAll();
-  return yardstick;
+  return metrics;
 }
 
 Meaning readMeaning(ModuleOp module, StringRef entry, Reading reading) {
@@ -59,8 +59,8 @@ Meaning readMeaning(ModuleOp module, StringRef entry, Reading reading) {
   if (failed(function))
     return meaning;
   if (reading == Reading::Graph && findLateStage(module).empty())
-    meaning.yardstick = readGraph(module, function->getName());
-  meaning.yardstick.obey(*function);
+    meaning.metrics = readGraph(module, function->getName());
+  meaning.metrics.adoptStatedKinds(*function);
   for (unsigned result : llvm::seq(function->getNumResults()))
     meaning.grids.push_back(readResultGrid(*function, result));
   return meaning;

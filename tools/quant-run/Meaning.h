@@ -3,7 +3,7 @@
 #ifndef QGRAPH_TOOLS_QUANT_RUN_MEANING_H
 #define QGRAPH_TOOLS_QUANT_RUN_MEANING_H
 
-#include "Evaluate/Yardstick.h"
+#include "Evaluate/OutputMetrics.h"
 #include "Numerics/Grid.h"
 #include "mlir/IR/BuiltinOps.h"
 
@@ -15,7 +15,7 @@ struct Meaning {
     return result < grids.size() ? grids[result] : std::nullopt;
   }
 
-  Yardstick yardstick;
+  OutputMetrics metrics;
   SmallVector<std::optional<Grid>> grids;
 };
 

@@ -35,7 +35,7 @@ llvm::Error PackedBinder::checkQuantType(const WeightSource &weight) const {
                         quote(piece.name) + " the quant type " + quote(*type);
     bool isRegistered = getRegistry<SchemeRegistry>(module->getContext())
                             .lookup(*type, getKind(weight));
-    if (*type == kFloatScheme)
+    if (isFloatScheme(*type))
       return llvm::createStringError(claim + ", but it holds integers");
     if (!isRegistered || !llvm::is_contained(kModelSlimTypes, *type))
       return llvm::createStringError(

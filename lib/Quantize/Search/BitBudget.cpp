@@ -13,6 +13,7 @@
 #include "Dialect/Common.h"
 #include "Numerics/Grid.h"
 #include "Quantize/Search/Check.h"
+#include "Quantize/Search/Log.h"
 #include "Quantize/Search/Promotions.h"
 #include "Quantize/Search/Searches.h"
 #include "Quantize/Search/Summary.h"
@@ -30,7 +31,7 @@ namespace {
 /// A weight, and the layers that are tied to it.
 struct BudgetedMatrix {
   GroupedWeight weight;
-  SmallVector<size_t> switches = {};
+  SmallVector<size_t> tunables = {};
   /// Of a linear layer's input.
   ChannelStatistics channels = {};
   double error = 0;
@@ -40,14 +41,14 @@ struct BudgetedMatrix {
 } // namespace
 
 static FailureOr<std::vector<BudgetedMatrix>>
-findMatrices(ArrayRef<Switch> switches, ArrayRef<Layer> annotated) {
-  llvm::StringMap<const Layer *> twins;
+findMatrices(ArrayRef<TunableLayer> tunables, ArrayRef<Layer> annotated) {
+  llvm::StringMap<const Layer *> annotatedByName;
   for (const Layer &layer : annotated)
-    twins[layer.name] = &layer;
+    annotatedByName[layer.name] = &layer;
   std::vector<BudgetedMatrix> matrices;
-  for (auto [index, each] : llvm::enumerate(switches)) {
+  for (auto [index, each] : llvm::enumerate(tunables)) {
     const LayerOperand *operand =
-        twins.at(each.layer->name)->find(OperandRole::Weight);
+        annotatedByName.at(each.layer->name)->find(OperandRole::Weight);
     auto site = operand ? operand->get().getDefiningOp<AnnotateOp>() : nullptr;
     if (!each.isFree() || !site || !hasGroups(site.getSpec()))
       continue;
@@ -57,9 +58,10 @@ findMatrices(ArrayRef<Switch> switches, ArrayRef<Layer> annotated) {
     auto tied = llvm::find_if(matrices, [&](const BudgetedMatrix &known) {
       return known.weight.isSameMatrix(*weight);
     });
-    (tied == matrices.end() ? matrices.emplace_back(BudgetedMatrix{*weight})
-                            : *tied)
-        .switches.push_back(index);
+    if (tied == matrices.end())
+      matrices.push_back({*weight, {index}});
+    else
+      tied->tunables.push_back(index);
   }
   return matrices;
 }
@@ -67,23 +69,23 @@ findMatrices(ArrayRef<Switch> switches, ArrayRef<Layer> annotated) {
 static LogicalResult measureMatrices(Trials &trials,
                                      MutableArrayRef<BudgetedMatrix> matrices) {
   constexpr size_t kEnoughSamples = 16;
-  ArrayRef<Switch> switches = trials.getSwitches();
+  ArrayRef<TunableLayer> tunables = trials.getTunableLayers();
   func::FuncOp function = trials.getFunction();
   std::vector<Watch> watches;
   for (BudgetedMatrix &matrix : matrices)
-    for (size_t index : matrix.switches)
-      if (const Layer &layer = *switches[index].layer; isMatrixLayer(layer))
+    for (size_t index : matrix.tunables)
+      if (const Layer &layer = *tunables[index].layer; isMatrixLayer(layer))
         watches.push_back(matrix.channels.watch(layer));
   if (failed(watchRuns(
           function->getParentOfType<ModuleOp>(), watches,
           trials.getPipeline().getSampling().limitTo(kEnoughSamples))))
     return failure();
   auto sensitivities =
-      trials.probe(switches, /*verdict=*/nullptr, /*negligible=*/0);
+      trials.probe(tunables, /*evaluation=*/nullptr, /*negligible=*/0);
   if (failed(sensitivities))
     return failure();
   for (BudgetedMatrix &matrix : matrices) {
-    for (size_t index : matrix.switches) {
+    for (size_t index : matrix.tunables) {
       double all = 0, stateless = 0;
       for (auto [result, loss] :
            llvm::enumerate((*sensitivities)[index].front().losses)) {
@@ -135,15 +137,15 @@ static void addGroups(BudgetedMatrix &matrix, bool permutes,
   for (auto [group, share] : llvm::enumerate(shares)) {
     auto size = int64_t(getColumns(group).size());
     SmallVector<Choice> &widths = groups.emplace_back();
-    for (int bits : kWidths)
+    double error = total == 0 ? 0 : matrix.error * share / total;
+    int64_t permutationBits = permutes ? 32 * size : 0;
+    for (int bits : kWidths) {
+      auto codeBits = int64_t(llvm::alignTo(size * bits, 8));
+      double stepRatio = double(spec.getMax()) / ((1 << bits) - 1);
       widths.push_back(
-          {double(rows *
-                      (int64_t(llvm::alignTo(size * bits, 8)) + parameterBits) +
-                  (permutes ? 32 * size : 0)),
-           total == 0
-               ? 0
-               : matrix.error * share / total *
-                     std::pow(double(spec.getMax()) / ((1 << bits) - 1), 2)});
+          {double(rows * (codeBits + parameterBits) + permutationBits),
+           error * std::pow(stepRatio, 2)});
+    }
   }
   matrix.endGroup = groups.size();
 }
@@ -153,9 +155,9 @@ static void addGroups(BudgetedMatrix &matrix, bool permutes,
 static OwningOpRef<ModuleOp> annotateAlike(Trials &trials, StringRef scheme) {
   OwningOpRef<ModuleOp> annotated = trials.annotate();
   std::vector<WidenedLayer> others;
-  for (const Switch &each : trials.getSwitches())
+  for (const TunableLayer &each : trials.getTunableLayers())
     if (each.isFree() && each.scheme != scheme)
-      others.push_back({each.layer, scheme});
+      others.push_back({each.layer, scheme.str()});
   return !annotated || others.empty() ? std::move(annotated)
                                       : trials.annotate(others);
 }
@@ -173,8 +175,8 @@ static FailureOr<double> planWidths(Trials &trials, double bitsPerWeight,
           : nullptr;
   if (!annotated)
     return failure();
-  ArrayRef<Switch> switches = trials.getSwitches();
-  auto matrices = findMatrices(switches, findLayers(*annotated));
+  ArrayRef<TunableLayer> tunables = trials.getTunableLayers();
+  auto matrices = findMatrices(tunables, findLayers(*annotated));
   if (failed(matrices))
     return failure();
   if (matrices->empty())
@@ -218,9 +220,12 @@ static FailureOr<double> planWidths(Trials &trials, double bitsPerWeight,
         ArrayRef(levels).slice(matrix.firstGroup,
                                matrix.endGroup - matrix.firstGroup),
         [](int32_t level) { return std::to_string(kWidths[level]); });
-    for (size_t index : matrix.switches)
-      planned.push_back(
-          {switches[index].layer, "", /*blame=*/0, llvm::join(widths, ", ")});
+    SEARCH_LOG() << tunables[matrix.tunables.front()].layer->name
+                 << " causes a loss of " << matrix.error << ", and gets "
+                 << llvm::join(widths, ", ") << " bits";
+    for (size_t index : matrix.tunables)
+      planned.push_back({tunables[index].layer, "", /*errorShare=*/0,
+                         llvm::join(widths, ", ")});
   }
   return spent / weights;
 }
@@ -231,10 +236,10 @@ LogicalResult spendBits(ModuleOp module, Pipeline &pipeline,
       findSampledFunction(module, pipeline.options.entry);
   if (failed(function))
     return failure();
-  FailureOr<Judge> judge = openCheck(*function, pipeline);
-  if (failed(judge))
+  FailureOr<ValidationSet> validation = openCheck(*function, pipeline);
+  if (failed(validation))
     return failure();
-  Trials trials(*function, pipeline, std::move(*judge));
+  Trials trials(*function, pipeline, std::move(*validation));
   if (failed(trials.rescale()))
     return failure();
   std::vector<WidenedLayer> planned;
@@ -246,7 +251,7 @@ LogicalResult spendBits(ModuleOp module, Pipeline &pipeline,
   std::string note = llvm::formatv("spent {0:f3} bits a weight", *spent);
   if (llvm::any_of(trials.getLayers(), isConvolution))
     note += "; convolutions are not packed, and not counted";
-  if (judgeOrAccept(trials, *trial))
+  if (evaluateOrAccept(trials, *trial))
     acceptAndSummarize(trials, *trial, note);
   else
     emitRemark(module.getLoc(), note);

@@ -1,19 +1,20 @@
-//===- Check.cpp - Judging a result on its calibration samples ------------===//
+//===- Check.cpp - Evaluating a result on its own samples -----------------===//
 
 #include "Quantize/Search/Check.h"
 #include "Analysis/Constants.h"
 
 namespace mlir::qgraph {
 
-FailureOr<Judge> openCheck(func::FuncOp function, const Pipeline &pipeline) {
+FailureOr<ValidationSet> openCheck(func::FuncOp function,
+                                   const Pipeline &pipeline) {
   constexpr size_t kEnoughSamples = 16, kMostSamples = 1024;
   constexpr size_t kMostBytes = size_t{256} << 20;
-  FailureOr<Judge> judge =
-      Judge::open(function, pipeline.getSampling().limitTo(kEnoughSamples),
-                  kMostSamples, kMostBytes);
-  if (succeeded(judge))
-    judge->getYardstick().lookCloser();
-  return judge;
+  FailureOr<ValidationSet> validation = ValidationSet::open(
+      function, pipeline.getSampling().limitTo(kEnoughSamples), kMostSamples,
+      kMostBytes);
+  if (succeeded(validation))
+    validation->getMetrics().enableVariations();
+  return validation;
 }
 
 /// Such weights only stand in for real ones, as in a test of the IR.
@@ -31,34 +32,34 @@ static bool hasSplatWeights(func::FuncOp function) {
 }
 
 /// Else says why that cannot be done.
-static std::string judgeIfPossible(Trials &trials, Trial &trial) {
-  Judge &judge = trials.getJudge();
-  if (trials.getSwitches().empty())
+static std::string evaluateIfPossible(Trials &trials, Trial &trial) {
+  ValidationSet &validation = trials.getValidationSet();
+  if (trials.getTunableLayers().empty())
     return "no layer was rounded";
   if (trials.getFunction().getNumResults() == 0)
     return "it has no result";
-  if (judge.getSamples().size() == 1)
+  if (validation.getSamples().size() == 1)
     return "a single sample cannot show how the result fares on others";
   if (hasSplatWeights(trials.getSource()))
     return "its weights are splats";
   // Another compiler's scheme may build ops that only its own target runs.
   HeldErrors errors(trials.getLoc().getContext());
-  if (failed(judge.complete()))
+  if (failed(validation.complete()))
     return errors.getFirst();
-  if (!judge.ignoreConstantOutputs())
-    return judge.findUndefinedResult()
+  if (!validation.ignoreConstantOutputs())
+    return validation.findUndefinedResult()
                ? "the float model computes only NaN or infinity"
                : "its outputs are the same for every sample, so the samples "
                  "may be too";
-  return failed(trials.judge(trial)) ? errors.getFirst() : "";
+  return failed(trials.evaluate(trial)) ? errors.getFirst() : "";
 }
 
 void remarkNotChecked(Location loc, StringRef reason) {
   emitRemark(loc) << "not checked: " << reason;
 }
 
-bool judgeOrAccept(Trials &trials, Trial &trial) {
-  std::string reason = judgeIfPossible(trials, trial);
+bool evaluateOrAccept(Trials &trials, Trial &trial) {
+  std::string reason = evaluateIfPossible(trials, trial);
   if (reason.empty())
     return true;
   trials.accept(trial);

@@ -1,4 +1,4 @@
-//===- Check.h - Judging a result on its calibration samples ----*- C++ -*-===//
+//===- Check.h - Evaluating a result on its own samples ---------*- C++ -*-===//
 
 #ifndef QGRAPH_LIB_QUANTIZE_SEARCH_CHECK_H
 #define QGRAPH_LIB_QUANTIZE_SEARCH_CHECK_H
@@ -7,12 +7,13 @@
 
 namespace mlir::qgraph {
 
-/// A judge of some of the samples that calibrate.
-FailureOr<Judge> openCheck(func::FuncOp function, const Pipeline &pipeline);
+/// Some of the samples that calibrate.
+FailureOr<ValidationSet> openCheck(func::FuncOp function,
+                                   const Pipeline &pipeline);
 
-/// Judges the first trial. If that cannot be done, accepts it, says why, and
+/// Evaluates the first trial. If that cannot be done, accepts it, says why, and
 /// returns false.
-bool judgeOrAccept(Trials &trials, Trial &trial);
+bool evaluateOrAccept(Trials &trials, Trial &trial);
 
 void remarkNotChecked(Location loc, StringRef reason);
 

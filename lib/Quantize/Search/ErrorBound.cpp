@@ -7,9 +7,9 @@
 
 namespace mlir::qgraph {
 
-/// Sets the pipeline's hold-out, and gives the judge those samples.
-static FailureOr<Judge> holdOutSamples(func::FuncOp function,
-                                       Pipeline &pipeline) {
+/// Sets the pipeline's hold-out, and gives the validation set those samples.
+static FailureOr<ValidationSet> holdOutSamples(func::FuncOp function,
+                                               Pipeline &pipeline) {
   constexpr size_t kEnoughSamples = 64, kMostBytes = size_t{1} << 30;
   Sampling sampling = pipeline.getSampling();
   sampling.holdOut = 0;
@@ -26,18 +26,18 @@ static FailureOr<Judge> holdOutSamples(func::FuncOp function,
   }
   sampling.holdOut = holdOut;
   sampling.takesHeldOut = holdOut != 0;
-  return Judge::open(function, sampling, kEnoughSamples, kMostBytes);
+  return ValidationSet::open(function, sampling, kEnoughSamples, kMostBytes);
 }
 
-static void warnOfDoubts(Trials &trials, const Verdict &verdict,
+static void warnOfDoubts(Trials &trials, const Evaluation &evaluation,
                          const LossBound &bound) {
   constexpr size_t kFewestSamples = 4;
-  if (size_t count = trials.getJudge().getSamples().size();
+  if (size_t count = trials.getValidationSet().getSamples().size();
       trials.getPipeline().options.holdOut != 0 && count < kFewestSamples)
     emitWarning(trials.getLoc())
         << "the bound is checked on only " << count
         << " held-out sample(s), so other samples may miss it by far";
-  else if (!bound.isMetSafely(verdict))
+  else if (!bound.isMetSafely(evaluation))
     emitWarning(trials.getLoc())
         << "the bound is met without a margin, so other samples may miss it";
 }
@@ -51,36 +51,37 @@ LogicalResult meetErrorBound(ModuleOp module, Pipeline &pipeline,
   if (function->getNumResults() == 0)
     return emitError(module.getLoc())
            << "a search needs a result whose error it can measure";
-  FailureOr<Judge> judge = holdOutSamples(*function, pipeline);
-  if (failed(judge) || failed(judge->complete()))
+  FailureOr<ValidationSet> validation = holdOutSamples(*function, pipeline);
+  if (failed(validation) || failed(validation->complete()))
     return failure();
-  if (const Sample *sample = judge->findUndefinedResult())
+  if (const Sample *sample = validation->findUndefinedResult())
     return emitError(module.getLoc())
            << sample->description
            << ": the float model computes only NaN or infinity, so no error "
               "can be measured";
-  Trials trials(*function, pipeline, std::move(*judge));
+  Trials trials(*function, pipeline, std::move(*validation));
   std::unique_ptr<Trial> trial =
       succeeded(trials.rescale()) ? trials.run() : nullptr;
   LossBound bound{toLoss(decibels), /*leastMargin=*/1, /*mostMargin=*/1e3};
-  if (trial && !bound.isMetSafely(trial->verdict) &&
-      !trials.getSwitches().empty()) {
+  if (trial && !bound.isMetSafely(trial->evaluation) &&
+      !trials.getTunableLayers().empty()) {
     FailureOr<Planner> planner =
-        Planner::create(trials, trial->verdict, bound.loss);
+        Planner::create(trials, trial->evaluation, bound.loss);
     if (failed(planner))
       return failure();
     trial = widenUntilMet(trials, *planner, std::move(trial), bound);
   }
   if (!trial)
     return failure();
-  if (!bound.isMet(trial->verdict))
+  if (!bound.isMet(trial->evaluation))
     return emitError(module.getLoc())
            << llvm::formatv("min-sqnr={0} cannot be met: the best SQNR reached "
                             "with a layer still quantized is {1:f1} dB; ",
-                            decibels, trial->verdict.getWorst().sums.getSqnr())
+                            decibels,
+                            trial->evaluation.getWorst().sums.getSqnr())
                   .str()
-           << describeWorst(trial->verdict);
-  warnOfDoubts(trials, trial->verdict, bound);
+           << describeWorst(trial->evaluation);
+  warnOfDoubts(trials, trial->evaluation, bound);
   acceptAndSummarize(trials, *trial,
                      pipeline.options.holdOut
                          ? "the bound is met on the samples held out"

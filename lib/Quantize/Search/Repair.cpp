@@ -2,6 +2,7 @@
 
 #include "Dialect/Common.h"
 #include "Quantize/Search/Check.h"
+#include "Quantize/Search/Log.h"
 #include "Quantize/Search/Searches.h"
 #include "Quantize/Search/Summary.h"
 #include "Quantize/Search/Widening.h"
@@ -38,7 +39,7 @@ private:
   /// Takes the mix if its loss is below `tolerance` times the present one.
   LogicalResult improve(const Planner &planner, const Levels &levels,
                         double tolerance = 1);
-  void warnOfRules(const Planner &planner, ArrayRef<size_t> culprits);
+  void warnOfRules(const Planner &planner, ArrayRef<size_t> causes);
 
   Trials &trials;
   std::unique_ptr<Trial> trial;
@@ -52,27 +53,29 @@ LogicalResult Repair::improve(const Planner &planner, const Levels &levels,
   std::unique_ptr<Trial> other = trials.run(planner.describe(levels));
   if (!other)
     return failure();
-  if (other->verdict.getLoss() < tolerance * trial->verdict.getLoss())
+  if (other->evaluation.getLoss() < tolerance * trial->evaluation.getLoss())
     trial = std::move(other);
   return success();
 }
 
-void Repair::warnOfRules(const Planner &planner, ArrayRef<size_t> culprits) {
+void Repair::warnOfRules(const Planner &planner, ArrayRef<size_t> causes) {
   constexpr size_t kMostNames = 8;
   // The saved recipe gives this result as it is.
   trials.getPipeline().options.repair = false;
   InFlightDiagnostic warning = emitWarning(trials.getLoc());
-  warning << "the result is far from float: " << describeWorst(trial->verdict)
+  warning << "the result is far from float: "
+          << describeWorst(trial->evaluation)
           << "; the cause is what you chose for ";
-  if (culprits.empty())
+  if (causes.empty())
     warning << "the quantized inputs and outputs";
   llvm::interleaveComma(
-      culprits.take_front(kMostNames), warning, [&](size_t index) {
-        warning << "'" << escapeControls(planner.getSwitch(index).layer->name)
+      causes.take_front(kMostNames), warning, [&](size_t index) {
+        warning << "'"
+                << escapeControls(planner.getTunableLayer(index).layer->name)
                 << "'";
       });
-  if (culprits.size() > kMostNames)
-    warning << " and " << culprits.size() - kMostNames << " more";
+  if (causes.size() > kMostNames)
+    warning << " and " << causes.size() - kMostNames << " more";
 }
 
 static bool quantizesBorders(const Recipe &recipe) {
@@ -87,21 +90,21 @@ LogicalResult Repair::meet(Planner &planner, const LossBound &bound) {
   // sake.
   constexpr double kMostOfTheBudget = 0.8;
   Losses budgets =
-      bound.getBudgets(planner.predict(planner.getBase()), trial->verdict);
+      bound.getBudgets(planner.predict(planner.getBase()), trial->evaluation);
   Losses ruled = planner.predictRuled();
-  SmallVector<size_t> culprits = planner.findRuledCulprits();
+  SmallVector<size_t> causes = planner.findRuledCauses();
   double tolerance = 1;
   if (llvm::all_of_zip(ruled, budgets, [&](double loss, double budget) {
         return loss <= kMostOfTheBudget * budget;
       })) {
     trial = widenUntilMet(trials, planner, std::move(trial), bound);
-    if (!trial || bound.isMet(trial->verdict))
+    if (!trial || bound.isMet(trial->evaluation))
       return success(bool(trial));
-    if (culprits.empty() && !quantizesBorders(trials.getPipeline().recipe))
+    if (causes.empty() && !quantizesBorders(trials.getPipeline().recipe))
       return emitError(trials.getLoc())
              << "no mix of schemes with a quantized product reaches "
              << (bound.loss == kUsableLoss ? kUsableText : "a finite result")
-             << "; at best " << describeWorst(trial->verdict)
+             << "; at best " << describeWorst(trial->evaluation)
              << ". repair=false takes the model as it is, and min-sqnr sets "
                 "another bound";
     // A far cheaper mix may be hardly worse.
@@ -109,45 +112,51 @@ LogicalResult Repair::meet(Planner &planner, const LossBound &bound) {
     budgets.assign(budgets.size(), bound.loss);
   }
   // The user's choices stand, and the other layers get a budget of their own.
+  SEARCH_LOG() << "the layers with rules leave no room to meet the bound";
   for (auto [budget, loss] : llvm::zip_equal(budgets, ruled))
     budget += loss;
   size_t steps = 0;
   if (failed(improve(planner, planner.propose(budgets, steps), tolerance)))
     return failure();
-  if (!bound.isMet(trial->verdict))
-    warnOfRules(planner, culprits);
+  if (!bound.isMet(trial->evaluation))
+    warnOfRules(planner, causes);
   return success();
 }
 
 LogicalResult Repair::widenOutliers(const Planner &planner) {
   SmallVector<size_t> outliers = planner.findOutliers();
-  if (failed(improve(planner, planner.tame(outliers))))
+  SEARCH_LOG() << outliers.size() << " layer(s) cause most of the loss";
+  if (failed(improve(planner, planner.widenOutliers(outliers))))
     return failure();
   llvm::erase_if(outliers, [&](size_t index) {
-    return planner.getSwitch(index).isFree();
+    return planner.getTunableLayer(index).isFree();
   });
-  if (!outliers.empty() && trial->verdict.getLoss() > kUsableLoss)
+  if (!outliers.empty() && trial->evaluation.getLoss() > kUsableLoss)
     warnOfRules(planner, outliers);
   return success();
 }
 
 LogicalResult Repair::run(bool hasFewBits) {
-  const Verdict &verdict = trial->verdict;
-  size_t calibrated = trials.getJudge().countOffered();
+  const Evaluation &evaluation = trial->evaluation;
+  size_t calibrated = trials.getValidationSet().countOffered();
   LossBound bound =
       hasFewBits ? kFinite : getUsableBound(kRepairMargin, calibrated);
+  bool isSettled = false;
   // A recipe that a repair has saved gives that result again, if it may.
-  bool isSettled =
-      trials.getPipeline().hasWidenedLayers() ? bound.isMet(verdict)
-      : hasFewBits
-          ? verdict.getLoss() <= kUsableLoss
-          : getUsableBound(kCheckMargin, calibrated).isMetSafely(verdict);
+  if (trials.getPipeline().hasWidenedLayers())
+    isSettled = bound.isMet(evaluation);
+  else if (hasFewBits)
+    isSettled = evaluation.getLoss() <= kUsableLoss;
+  else
+    isSettled =
+        getUsableBound(kCheckMargin, calibrated).isMetSafely(evaluation);
+  SEARCH_LOG() << (isSettled ? "no repair is needed" : "a repair is needed");
   if (!isSettled) {
     // Under few bits, only a layer well above the mean needs its wider levels.
     constexpr double kOutliersOnly = 4;
-    bool seeksOutliers = hasFewBits && bound.isMet(verdict);
+    bool seeksOutliers = hasFewBits && bound.isMet(evaluation);
     FailureOr<Planner> planner = Planner::create(
-        trials, verdict,
+        trials, evaluation,
         seeksOutliers ? kOutliersOnly * kUsableLoss : kUsableLoss);
     if (failed(planner) ||
         failed(seeksOutliers ? widenOutliers(*planner) : meet(*planner, bound)))
@@ -165,25 +174,25 @@ static bool mayRepair(const Pipeline &pipeline) {
           (options.statistics.empty() && options.saveStatistics.empty()));
 }
 
-static LogicalResult check(func::FuncOp function, Judge judge,
+static LogicalResult check(func::FuncOp function, ValidationSet validation,
                            Pipeline &pipeline) {
   auto module = function->getParentOfType<ModuleOp>();
   FailureOr<Quantizer> quantizer = pipeline.createOwnQuantizer(module);
   if (failed(quantizer))
     return failure();
-  Trials trials(function, pipeline, std::move(judge));
+  Trials trials(function, pipeline, std::move(validation));
   std::unique_ptr<Trial> trial =
       succeeded(trials.rescale()) ? trials.build() : nullptr;
   if (!trial)
     return failure();
-  if (!judgeOrAccept(trials, *trial))
+  if (!evaluateOrAccept(trials, *trial))
     return success();
   bool fewBits = hasFewBits(module.getContext(), *quantizer);
   if (mayRepair(pipeline))
     return Repair(trials, std::move(trial)).run(fewBits);
   acceptAndSummarize(
       trials, *trial,
-      fewBits || trial->verdict.getLoss() <= kUsableLoss
+      fewBits || trial->evaluation.getLoss() <= kUsableLoss
           ? ""
           : ("this misses " + kUsableText + ", and the repair is off").str());
   return success();
@@ -197,13 +206,13 @@ LogicalResult checkAndRepair(ModuleOp module, Pipeline &pipeline) {
     std::optional<HeldErrors> errors(std::in_place, module.getContext());
     FailureOr<func::FuncOp> function =
         findSampledFunction(module, options.entry);
-    FailureOr<Judge> judge = failure();
+    FailureOr<ValidationSet> validation = failure();
     if (succeeded(function))
-      judge = openCheck(*function, pipeline);
+      validation = openCheck(*function, pipeline);
     reason = errors->getFirst();
     errors.reset();
-    if (succeeded(judge))
-      return check(*function, std::move(*judge), pipeline);
+    if (succeeded(validation))
+      return check(*function, std::move(*validation), pipeline);
   } else if (!options.statistics.empty()) {
     reason = "statistics hold no sample to run";
   }

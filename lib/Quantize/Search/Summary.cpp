@@ -10,10 +10,10 @@
 
 namespace mlir::qgraph {
 
-std::string describeWorst(const Verdict &verdict) {
-  if (!verdict.fault.empty())
-    return "it fails on " + verdict.fault;
-  const OutputVerdict &worst = verdict.getWorst();
+std::string describeWorst(const Evaluation &evaluation) {
+  if (!evaluation.fault.empty())
+    return "it fails on " + evaluation.fault;
+  const OutputEvaluation &worst = evaluation.getWorst();
   std::string name = "'" + escapeControls(worst.name) + "'";
   if (worst.sums.broken != 0)
     return name + " is not finite";
@@ -55,30 +55,31 @@ static double measureIntegerShare(Trials &trials, ModuleOp quantized) {
 
 static void listWidened(raw_ostream &os, std::vector<WidenedLayer> widened) {
   llvm::sort(widened, [](const WidenedLayer &a, const WidenedLayer &b) {
-    return std::pair(b.blame, a.layer) < std::pair(a.blame, b.layer);
+    return std::pair(b.errorShare, a.layer) < std::pair(a.errorShare, b.layer);
   });
   for (const WidenedLayer &each : widened)
     os << "\n    " << escapeControls(each.layer->name) << " to " << each.scheme
-       << llvm::format(": it caused %.1f%% of the error", 100 * each.blame);
+       << llvm::format(": it caused %.1f%% of the error",
+                       100 * each.errorShare);
 }
 
 void acceptAndSummarize(Trials &trials, Trial &trial, StringRef note) {
   std::string text;
   llvm::raw_string_ostream os(text);
-  size_t samples = trials.getJudge().getSamples().size();
+  size_t samples = trials.getValidationSet().getSamples().size();
   os << "checked ";
   if (!trials.getPipeline().skippedFunctions.empty())
     os << "'" << escapeControls(trials.getSource().getName()) << "' ";
   os << "on " << samples << (samples == 1 ? " sample" : " samples") << "\n  "
-     << (trial.verdict.outputs.size() == 1 ? "" : "the worst output: ")
-     << describeWorst(trial.verdict) << "\n  weights "
-     << formatBytes(trial.verdict.weightBytes) << ", from "
+     << (trial.evaluation.outputs.size() == 1 ? "" : "the worst output: ")
+     << describeWorst(trial.evaluation) << "\n  weights "
+     << formatBytes(trial.evaluation.weightBytes) << ", from "
      << formatBytes(countConstantBytes(trials.getSource()))
      << llvm::format("; %.1f%% of the multiply-adds in integers",
                      100 * measureIntegerShare(trials, *trial.module));
   if (!trial.widened.empty() && trial.widened.front().groupBits.empty()) {
     os << "\n  widened " << trial.widened.size() << " of "
-       << trials.getSwitches().size() << " layers:";
+       << trials.getTunableLayers().size() << " layers:";
     listWidened(os, trial.widened);
   }
   if (!note.empty())

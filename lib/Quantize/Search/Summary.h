@@ -8,10 +8,11 @@
 namespace mlir::qgraph {
 
 /// Such as "'logits' has SQNR 12.30 dB, cosine ...", of the worst output.
-std::string describeWorst(const Verdict &verdict);
+std::string describeWorst(const Evaluation &evaluation);
 
-/// Accepts a trial that has been judged, with one remark: its error, its size,
-/// its share in integers and its widened layers. `note` becomes the last line.
+/// Accepts a trial that has been evaluated, with one remark: its error, its
+/// size, its share in integers and its widened layers. `note` becomes the last
+/// line.
 void acceptAndSummarize(Trials &trials, Trial &trial, StringRef note = "");
 
 } // namespace mlir::qgraph

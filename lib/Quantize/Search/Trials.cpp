@@ -1,19 +1,20 @@
-//===- Trials.cpp - Building and judging mixes of schemes -----------------===//
+//===- Trials.cpp - Building and evaluating mixes of schemes --------------===//
 
 #include "Quantize/Search/Trials.h"
 #include "Annotate/Annotations.h"
+#include "Quantize/Search/Log.h"
 #include "Simplify/ScratchConstants.h"
 #include "Simplify/Simplify.h"
 
 namespace mlir::qgraph {
 
-Trials::Trials(func::FuncOp function, Pipeline &pipeline, Judge judge)
+Trials::Trials(func::FuncOp function, Pipeline &pipeline, ValidationSet samples)
     : module(function->getParentOfType<ModuleOp>()), entry(function.getName()),
-      pipeline(pipeline), referee(std::move(judge)),
+      pipeline(pipeline), validation(std::move(samples)),
       ownRules(pipeline.recipe.rules.size()) {
-  pipeline.witness = [this](const Sample &sample,
-                            ArrayRef<HostTensor> results) {
-    referee.witness(sample, results);
+  pipeline.onResults = [this](const Sample &sample,
+                              ArrayRef<HostTensor> results) {
+    validation.addReference(sample, results);
   };
 }
 
@@ -25,18 +26,18 @@ LogicalResult Trials::rescale() {
   bare = rescaled->clone();
   dropAnnotations(*bare);
   layers = findLayers(*bare);
-  work = Work(getFunction(), layers, referee.getSamples().front().tensors);
+  work = Work(getFunction(), layers, validation.getSamples().front().tensors);
   return success();
 }
 
-void Trials::setSwitches(Roundings roundings) {
+void Trials::setTunableLayers(Roundings roundings) {
   // What the model came with stands, whoever placed it.
   if (holdsQuantization(*rescaled))
     for (const Layer &layer : findLayers(*rescaled))
       if (isAnnotated(layer))
         roundings[layer.name].scheme.clear();
-  switches = createSwitches(getFunction(), layers, roundings);
-  hasSwitches = true;
+  tunables = findTunableLayers(getFunction(), layers, roundings);
+  hasTunableLayers = true;
 }
 
 OwningOpRef<ModuleOp> Trials::annotate(ArrayRef<WidenedLayer> given) {
@@ -49,7 +50,7 @@ OwningOpRef<ModuleOp> Trials::annotate(ArrayRef<WidenedLayer> given) {
   collectRoundings(*annotated, roundings);
   for (const WidenedLayer &each : given)
     roundings[each.layer->name].scheme = each.scheme;
-  setSwitches(std::move(roundings));
+  setTunableLayers(std::move(roundings));
   return annotated;
 }
 
@@ -73,7 +74,7 @@ std::unique_ptr<Trial> Trials::build(std::vector<WidenedLayer> widened) {
   Roundings roundings;
   std::optional<HeldWarnings> held(std::in_place, module.getContext());
   LogicalResult result =
-      pipeline.round(*trial->module, hasSwitches ? nullptr : &roundings);
+      pipeline.round(*trial->module, hasTunableLayers ? nullptr : &roundings);
   trial->warnings = held->take();
   held.reset();
   trial->weights = std::exchange(pipeline.scratch, {});
@@ -81,45 +82,52 @@ std::unique_ptr<Trial> Trials::build(std::vector<WidenedLayer> widened) {
     emitWarnings(trial->warnings);
     return nullptr;
   }
-  if (!hasSwitches)
-    setSwitches(std::move(roundings));
+  if (!hasTunableLayers)
+    setTunableLayers(std::move(roundings));
   return trial;
 }
 
-LogicalResult Trials::judge(Trial &trial) {
-  if (failed(referee.complete()))
+LogicalResult Trials::evaluate(Trial &trial) {
+  if (failed(validation.complete()))
     return failure();
-  FailureOr<Verdict> verdict = referee.judge(*trial.module);
-  if (succeeded(verdict))
-    trial.verdict = std::move(*verdict);
-  return verdict;
+  FailureOr<Evaluation> evaluation = validation.evaluate(*trial.module);
+  if (failed(evaluation))
+    return failure();
+  trial.evaluation = std::move(*evaluation);
+  SEARCH_LOG() << "a mix with " << trial.widened.size()
+               << " widened layer(s) has a loss of "
+               << trial.evaluation.getLoss();
+  return success();
 }
 
 std::unique_ptr<Trial> Trials::run(std::vector<WidenedLayer> widened) {
   std::unique_ptr<Trial> trial = build(std::move(widened));
-  return trial && succeeded(judge(*trial)) ? std::move(trial) : nullptr;
+  return trial && succeeded(evaluate(*trial)) ? std::move(trial) : nullptr;
 }
 
-FailureOr<std::vector<Sensitivity>> Trials::probe(ArrayRef<Switch> probed,
-                                                  const Verdict *verdict,
+FailureOr<std::vector<Sensitivity>> Trials::probe(ArrayRef<TunableLayer> probed,
+                                                  const Evaluation *evaluation,
                                                   double negligible) {
-  ArrayRef<Sample> judged = referee.getSamples();
-  auto order = llvm::to_vector(llvm::seq(judged.size()));
-  if (verdict)
+  ArrayRef<Sample> evaluated = validation.getSamples();
+  auto order = llvm::to_vector(llvm::seq(evaluated.size()));
+  if (evaluation)
     llvm::sort(order, [&](size_t a, size_t b) {
-      return std::pair(verdict->blame[b], a) < std::pair(verdict->blame[a], b);
+      ArrayRef<double> losses = evaluation->lossBySample;
+      return std::pair(-losses[a], a) < std::pair(-losses[b], b);
     });
   auto samples =
       llvm::map_to_vector<0>(ArrayRef(order).take_front(countProbeSamples(
-                                 layers, work, referee.countOffered())),
-                             [&](size_t index) { return judged[index]; });
+                                 layers, work, validation.countOffered())),
+                             [&](size_t index) { return evaluated[index]; });
   return measureSensitivities({getFunction(), probed, work,
-                               referee.getYardstick(), pipeline.options.threads,
-                               negligible},
+                               validation.getMetrics(),
+                               pipeline.options.threads, negligible},
                               samples);
 }
 
 void Trials::accept(Trial &trial) {
+  SEARCH_LOG() << "accepting the mix with " << trial.widened.size()
+               << " widened layer(s)";
   emitWarnings(trial.warnings);
   setRules(trial.widened);
   if (pipeline.hasWidenedLayers())

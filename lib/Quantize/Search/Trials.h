@@ -1,4 +1,4 @@
-//===- Trials.h - Building and judging mixes of schemes ---------*- C++ -*-===//
+//===- Trials.h - Building and evaluating mixes of schemes ------*- C++ -*-===//
 
 #ifndef QGRAPH_LIB_QUANTIZE_SEARCH_TRIALS_H
 #define QGRAPH_LIB_QUANTIZE_SEARCH_TRIALS_H
@@ -11,14 +11,14 @@ namespace mlir::qgraph {
 
 struct WidenedLayer {
   const Layer *layer;
-  StringRef scheme;
+  std::string scheme;
   /// Its share of the error before any layer was widened.
-  double blame = 0;
+  double errorShare = 0;
   /// If not empty, the width of each group, which takes the scheme's place.
   std::string groupBits = {};
 };
 
-/// A model that the real pipeline made.
+/// One mix of schemes, as the real pipeline quantizes it.
 struct Trial {
   ~Trial() { weights.sweepAll(); }
 
@@ -26,28 +26,30 @@ struct Trial {
   ScratchConstants weights;
   HeldWarnings::List warnings;
   std::vector<WidenedLayer> widened;
-  Verdict verdict;
+  Evaluation evaluation;
 };
 
 /// Rescales a copy of a model once, and quantizes copies of that.
 class Trials {
 public:
   /// The model stays float until a trial is accepted.
-  Trials(func::FuncOp function, Pipeline &pipeline, Judge judge);
-  ~Trials() { pipeline.witness = nullptr; }
+  Trials(func::FuncOp function, Pipeline &pipeline, ValidationSet samples);
+  ~Trials() { pipeline.onResults = nullptr; }
 
   LogicalResult rescale();
-  /// A copy at stage 1, which sets switches without ranges. The layers that are
-  /// given a scheme stay free. Null after an error.
+  /// A copy at stage 1. It sets the tunable layers, without ranges. The layers
+  /// that are given a scheme stay free. Null after an error.
   OwningOpRef<ModuleOp> annotate(ArrayRef<WidenedLayer> given = {});
-  /// The first trial sets the switches. Null after an error.
+  /// The first trial sets the tunable layers. Null after an error.
   std::unique_ptr<Trial> build(std::vector<WidenedLayer> widened = {});
-  LogicalResult judge(Trial &trial);
-  /// Both of these.
+  LogicalResult evaluate(Trial &trial);
+  /// Builds a trial and evaluates it. Null after an error.
   std::unique_ptr<Trial> run(std::vector<WidenedLayer> widened = {});
-  /// On the samples that most of the error of `verdict`, if any, comes from.
-  FailureOr<std::vector<Sensitivity>>
-  probe(ArrayRef<Switch> probed, const Verdict *verdict, double negligible);
+  /// Measures each level of each layer alone, on the samples that most of the
+  /// error of `evaluation`, if any, comes from.
+  FailureOr<std::vector<Sensitivity>> probe(ArrayRef<TunableLayer> probed,
+                                            const Evaluation *evaluation,
+                                            double negligible);
   /// Gives the trial's warnings, and puts it in the model's place.
   void accept(Trial &trial);
 
@@ -57,28 +59,28 @@ public:
   /// These belong to a rescaled float copy without annotations.
   func::FuncOp getFunction() { return bare->lookupSymbol<func::FuncOp>(entry); }
   ArrayRef<Layer> getLayers() const { return layers; }
-  ArrayRef<Switch> getSwitches() const { return switches; }
+  ArrayRef<TunableLayer> getTunableLayers() const { return tunables; }
   const Work &getWork() const { return work; }
 
-  Judge &getJudge() { return referee; }
+  ValidationSet &getValidationSet() { return validation; }
   Pipeline &getPipeline() { return pipeline; }
 
 private:
-  void setSwitches(Roundings roundings);
+  void setTunableLayers(Roundings roundings);
   void setRules(ArrayRef<WidenedLayer> widened);
 
   ModuleOp module;
   std::string entry;
   Pipeline &pipeline;
-  Judge referee;
+  ValidationSet validation;
   size_t ownRules;
 
   OwningOpRef<ModuleOp> rescaled, bare;
   ScratchConstants rescaledWeights;
   std::vector<Layer> layers;
   Work work;
-  std::vector<Switch> switches;
-  bool hasSwitches = false;
+  std::vector<TunableLayer> tunables;
+  bool hasTunableLayers = false;
 };
 
 } // namespace mlir::qgraph

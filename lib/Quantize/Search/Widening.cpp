@@ -1,20 +1,21 @@
 //===- Widening.cpp - The cheapest mix within a bound ---------------------===//
 //
-// The planner proposes, the real pipeline judges, and each verdict corrects the
-// scale of the next prediction.
+// The planner proposes, the real pipeline evaluates, and each evaluation
+// corrects the scale of the next prediction.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Quantize/Search/Widening.h"
+#include "Quantize/Search/Log.h"
 
 namespace mlir::qgraph {
 
 Losses LossBound::getBudgets(const Losses &predicted,
-                             const Verdict &verdict) const {
+                             const Evaluation &evaluation) const {
   // Large errors no longer add up, so they say little of small ones.
   constexpr double kSaturated = 0.1;
   Losses budgets;
-  for (auto [sum, output] : llvm::zip_equal(predicted, verdict.outputs)) {
+  for (auto [sum, output] : llvm::zip_equal(predicted, evaluation.outputs)) {
     double scale = output.loss == 0 ? INFINITY : sum / getCautious(output);
     if (output.loss > kSaturated)
       scale = std::clamp(scale, 0.5, 1.0);
@@ -36,7 +37,7 @@ public:
   std::unique_ptr<Trial> run(std::unique_ptr<Trial> base);
 
 private:
-  Levels proposeMore(const Verdict &verdict);
+  Levels proposeMore(const Evaluation &evaluation);
   std::unique_ptr<Trial> economize(std::unique_ptr<Trial> passed,
                                    const Levels &missed);
 
@@ -50,17 +51,21 @@ private:
 };
 } // namespace
 
-Levels Widening::proposeMore(const Verdict &verdict) {
+Levels Widening::proposeMore(const Evaluation &evaluation) {
   // One row that flips can make a miss look far worse than it is.
   constexpr double kLongestStride = 3;
-  steps += 1 + (misses <= kPatience ? 0 : steps / 2);
+  if (misses > kPatience)
+    steps += steps / 2;
+  ++steps;
   if (steps > planner.countPromotions())
     return planner.getWidest();
   Losses predicted = planner.predict(levels);
-  Losses budgets = bound.getBudgets(predicted, verdict);
-  for (auto [budget, loss] : llvm::zip_equal(budgets, predicted))
-    budget = std::max(budget * std::pow(kFirstAim, misses + 1),
-                      misses == 0 || loss > 1 ? 0 : loss / kLongestStride);
+  Losses budgets = bound.getBudgets(predicted, evaluation);
+  for (auto [budget, loss] : llvm::zip_equal(budgets, predicted)) {
+    budget *= std::pow(kFirstAim, misses + 1);
+    if (misses != 0 && loss <= 1)
+      budget = std::max(budget, loss / kLongestStride);
+  }
   return planner.propose(budgets, steps);
 }
 
@@ -68,7 +73,8 @@ Levels Widening::proposeMore(const Verdict &verdict) {
 std::unique_ptr<Trial> Widening::economize(std::unique_ptr<Trial> passed,
                                            const Levels &missed) {
   constexpr double kWorthATrial = 0.93;
-  Losses budgets = bound.getBudgets(planner.predict(levels), passed->verdict);
+  Losses budgets =
+      bound.getBudgets(planner.predict(levels), passed->evaluation);
   for (double &budget : budgets)
     budget *= kFirstAim;
   size_t fewerSteps = 0;
@@ -76,30 +82,34 @@ std::unique_ptr<Trial> Widening::economize(std::unique_ptr<Trial> passed,
   if (planner.getCost(fewer) > kWorthATrial * planner.getCost(levels) ||
       planner.getCost(fewer) <= planner.getCost(missed))
     return passed;
+  SEARCH_LOG() << "trying a cheaper mix, at a cost of "
+               << planner.getCost(fewer);
   std::unique_ptr<Trial> cheaper = trials.run(planner.describe(fewer));
-  return !cheaper || bound.isMetSafely(cheaper->verdict) ? std::move(cheaper)
-                                                         : std::move(passed);
+  return !cheaper || bound.isMetSafely(cheaper->evaluation) ? std::move(cheaper)
+                                                            : std::move(passed);
 }
 
 std::unique_ptr<Trial> Widening::run(std::unique_ptr<Trial> base) {
   std::unique_ptr<Trial> best = std::move(base);
-  Verdict last = best->verdict;
+  Evaluation last = best->evaluation;
   for (levels = planner.getBase(); levels != planner.getWidest(); ++misses) {
     Levels missed = std::exchange(levels, proposeMore(last));
     if (levels == missed)
       continue;
+    SEARCH_LOG() << "trying " << steps << " of " << planner.countPromotions()
+                 << " promotions, at a cost of " << planner.getCost(levels);
     std::unique_ptr<Trial> trial = trials.run(planner.describe(levels));
     if (!trial)
       return nullptr;
-    if (bound.isMetSafely(trial->verdict)) {
+    if (bound.isMetSafely(trial->evaluation)) {
       best.reset();
       return economize(std::move(trial), missed);
     }
-    last = trial->verdict;
-    if (last.getLoss() < best->verdict.getLoss())
+    last = trial->evaluation;
+    if (last.getLoss() < best->evaluation.getLoss())
       best = std::move(trial);
     if (misses < kPatience && levels != planner.getWidest() &&
-        planner.explain(levels, last))
+        planner.learnFrom(levels, last))
       steps = 0;
   }
   return best;

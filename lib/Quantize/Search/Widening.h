@@ -7,33 +7,39 @@
 
 namespace mlir::qgraph {
 
+/// The loss that no output may exceed.
 struct LossBound {
   /// A loss that other samples are unlikely to exceed: two standard errors
   /// more, within the margins.
-  double getCautious(const OutputVerdict &output) const {
+  double getCautious(const OutputEvaluation &output) const {
     double plain = output.plainLoss;
     return std::max(output.loss,
                     std::clamp(plain + 2 * output.deviation,
                                leastMargin * plain, mostMargin * plain));
   }
   /// The variations of an output are worth a repair, but no failure.
-  bool isMet(const Verdict &verdict) const {
-    return llvm::all_of(verdict.outputs, [&](const OutputVerdict &output) {
-      return output.loss <= loss ||
-             (output.kind == OutputKind::Variations &&
-              output.sums.getLoss(OutputKind::Values) <= loss);
-    });
+  bool isMet(const Evaluation &evaluation) const {
+    return llvm::all_of(
+        evaluation.outputs, [&](const OutputEvaluation &output) {
+          return output.loss <= loss ||
+                 (output.kind == OutputKind::Variations &&
+                  output.sums.getLoss(OutputKind::Values) <= loss);
+        });
   }
-  bool isMetSafely(const Verdict &verdict) const {
-    return llvm::all_of(verdict.outputs, [&](const OutputVerdict &output) {
-      return getCautious(output) <= loss;
-    });
+  bool isMetSafely(const Evaluation &evaluation) const {
+    return llvm::all_of(evaluation.outputs,
+                        [&](const OutputEvaluation &output) {
+                          return getCautious(output) <= loss;
+                        });
   }
   /// For each output, the predicted loss that stands for this bound, if
-  /// `predicted` stands for `verdict`.
-  Losses getBudgets(const Losses &predicted, const Verdict &verdict) const;
+  /// `predicted` stands for `evaluation`.
+  Losses getBudgets(const Losses &predicted,
+                    const Evaluation &evaluation) const;
 
-  double loss, leastMargin, mostMargin;
+  double loss;
+  /// The least and the largest factor by which `getCautious` raises a loss.
+  double leastMargin, mostMargin;
 };
 
 /// The cheapest trial found that meets the bound safely, else the one with the

@@ -99,7 +99,7 @@ static std::optional<std::string> whyNotOnXpu(Operation *layer) {
 ArrayRef<Accelerator> getAccelerators() {
   static constexpr int32_t kAscendWidths[] = {4, 8}, kXpuWidths[] = {8};
   // Narrow packed weights gain nothing on XPU, so they stay fit for the host.
-  constexpr TargetConstraints kXpuConstraints = [] {
+  static const TargetConstraints kXpuConstraints = [] {
     TargetConstraints constraints;
     constraints.symmetric = constraints.sparesPackedWeights = true;
     return constraints;

@@ -37,6 +37,41 @@ TEST(Schemes, SecondRegistrationNamesTheFirst) {
   EXPECT_EQ(schemes.lookup("w8a8", "linear")->origin, "QGraph");
 }
 
+TEST(Schemes, RefuseIncompleteEntries) {
+  SchemeRegistry schemes;
+  EXPECT_EQ(llvm::toString(schemes.add("mine", "linear", {"test", {}, {}})),
+            "scheme (MINE, linear) has no getConfig");
+  EXPECT_FALSE(schemes.hasQuantType("mine"));
+  Scheme whole = *schemes.lookup("W8A8", "linear");
+  EXPECT_EQ(llvm::toString(schemes.add("mine", "", whole)),
+            "scheme (MINE, ) needs both a quant type and a kind");
+  EXPECT_EQ(llvm::toString(schemes.setTraits("mine", {/*time=*/0})),
+            "quant type 'MINE' needs a positive time and weightBits");
+  EXPECT_EQ(llvm::toString(schemes.setTraits("a8w8", {})),
+            "quant type 'W8A8' already has traits");
+
+  EXPECT_EQ(llvm::toString(schemes.verify()), "");
+  llvm::cantFail(schemes.setTraits("mine", {1, 8, {"typo"}}));
+  EXPECT_EQ(llvm::toString(schemes.verify()),
+            "quant type 'MINE' has traits, but no scheme");
+  llvm::cantFail(schemes.add("mine", "linear", whole));
+  EXPECT_EQ(llvm::toString(schemes.verify()),
+            "the traits of 'MINE' name 'TYPO', which has no scheme");
+}
+
+TEST(Schemes, EitherSideDeclaresAWiderForm) {
+  SchemeRegistry schemes;
+  llvm::cantFail(
+      schemes.add("mine", "linear", *schemes.lookup("A16W8", "linear")));
+  SchemeTraits traits{/*time=*/1.5, /*weightBits=*/8};
+  traits.narrower = {"a8w8"};
+  llvm::cantFail(schemes.setTraits("mine", traits));
+  EXPECT_EQ(llvm::join(schemes.getWiderForms("W8A8"), " "),
+            "W8A8_DYNAMIC MINE A16W8");
+  EXPECT_EQ(llvm::join(schemes.getWiderForms("W3A16"), " "),
+            "W4A16 W5A16 W8A16");
+}
+
 TEST(Schemes, LookupMayFindNothing) {
   SchemeRegistry schemes;
   EXPECT_EQ(schemes.lookup("W8A8_DYNAMIC", "conv2d"), nullptr);

@@ -11,6 +11,7 @@
 #include "Dialect/Common.h"
 #include "Schemes/Encodings.h"
 #include "qgraph/Kind.h"
+#include "qgraph/Scheme.h"
 #include "llvm/ADT/IntEqClasses.h"
 #include "llvm/ADT/MapVector.h"
 

@@ -1,7 +1,8 @@
-//===- Switches.h - The ways in which each layer may be rounded -*- C++ -*-===//
+//===- TunableLayers.h - The precisions that a layer may take ---*- C++ -*-===//
+//-*-===//
 
-#ifndef QGRAPH_LIB_EVALUATE_SWITCHES_H
-#define QGRAPH_LIB_EVALUATE_SWITCHES_H
+#ifndef QGRAPH_LIB_EVALUATE_TUNABLELAYERS_H
+#define QGRAPH_LIB_EVALUATE_TUNABLELAYERS_H
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -35,25 +36,28 @@ void collectRoundings(ModuleOp module, Roundings &roundings);
 /// A layer that is widened to 16 bits spends one on inputs beyond those seen.
 DenseF32ArrayAttr withHeadroom(DenseF32ArrayAttr range, Attribute spec);
 
-struct Switch {
-  /// Of the float module, which must outlive the switch.
+/// A rounded layer whose precision a search may raise. Each precision that it
+/// can take is a level.
+struct TunableLayer {
+  /// Of the float module, which must outlive the layer.
   const Layer *layer;
   /// Level 0 is the layer as annotated. The level after the last is float.
   SmallVector<RoundedOperands> levels;
   /// That of level 0, as in RoundedLayer.
   std::string scheme;
 
+  /// Whether it follows the default scheme, and not a rule of the user.
   bool isFree() const { return !scheme.empty(); }
   int32_t getFloatLevel() const { return int32_t(levels.size()); }
   /// Adds the level in which a scheme's specs replace those of level 0.
   void addLevel(const LayerConfig &config);
 };
 
-/// The switches of the layers of `function` that are rounded, with level 0.
-std::vector<Switch> createSwitches(func::FuncOp function,
-                                   ArrayRef<Layer> layers,
-                                   const Roundings &roundings);
+/// The rounded layers of `function`, each with its level 0.
+std::vector<TunableLayer> findTunableLayers(func::FuncOp function,
+                                            ArrayRef<Layer> layers,
+                                            const Roundings &roundings);
 
 } // namespace mlir::qgraph
 
-#endif // QGRAPH_LIB_EVALUATE_SWITCHES_H
+#endif // QGRAPH_LIB_EVALUATE_TUNABLELAYERS_H

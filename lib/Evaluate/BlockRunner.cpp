@@ -1,6 +1,6 @@
-//===- Switchboard.cpp - A block whose layers switch schemes --------------===//
+//===- BlockRunner.cpp - A block with a choice of precisions --------------===//
 
-#include "Evaluate/Switchboard.h"
+#include "Evaluate/BlockRunner.h"
 #include "Analysis/Constants.h"
 #include "Convert/Convert.h"
 #include "Support/HeldWarnings.h"
@@ -10,16 +10,16 @@ namespace mlir::qgraph {
 
 namespace {
 /// Turns one layer of a copied function into its chain of variants.
-struct SwitchBuilder {
+struct VariantBuilder {
   Value buildVariant(OpBuilder &builder, int32_t level) const;
   Value buildChain(OpBuilder &builder, Value choice, int32_t level) const;
 
-  const Switch &variants;
+  const TunableLayer &variants;
   const IRMapping &copies;
 };
 } // namespace
 
-Value SwitchBuilder::buildVariant(OpBuilder &builder, int32_t level) const {
+Value VariantBuilder::buildVariant(OpBuilder &builder, int32_t level) const {
   const Layer &layer = *variants.layer;
   SmallVector<Operation *> ops =
       llvm::filter_to_vector(layer.ops, [&](Operation *op) {
@@ -66,8 +66,8 @@ Value SwitchBuilder::buildVariant(OpBuilder &builder, int32_t level) const {
   return result;
 }
 
-Value SwitchBuilder::buildChain(OpBuilder &builder, Value choice,
-                                int32_t level) const {
+Value VariantBuilder::buildChain(OpBuilder &builder, Value choice,
+                                 int32_t level) const {
   if (level == variants.getFloatLevel())
     return buildVariant(builder, level);
   Location loc = builder.getUnknownLoc();
@@ -85,9 +85,10 @@ Value SwitchBuilder::buildChain(OpBuilder &builder, Value choice,
       .getResult(0);
 }
 
-LogicalResult Switchboard::compile(func::FuncOp function,
+LogicalResult BlockRunner::compile(func::FuncOp function,
                                    const ModelBlock &block,
-                                   ArrayRef<Switch> switches, int threads) {
+                                   ArrayRef<TunableLayer> tunables,
+                                   int threads) {
   HeldWarnings ofVariants(function.getContext());
   IRMapping copies;
   OwningOpRef<ModuleOp> module = block.step.outline(function, copies);
@@ -96,12 +97,12 @@ LogicalResult Switchboard::compile(func::FuncOp function,
   Location loc = builder.getUnknownLoc();
   if (failed(entry.insertArgument(
           entry.getNumArguments(),
-          RankedTensorType::get(int64_t(block.switches.size() + 1),
+          RankedTensorType::get(int64_t(block.tunables.size() + 1),
                                 builder.getI32Type()),
           nullptr, loc)))
     return failure();
-  for (auto [place, index] : llvm::enumerate(block.switches)) {
-    const Switch &each = switches[index];
+  for (auto [place, index] : llvm::enumerate(block.tunables)) {
+    const TunableLayer &each = tunables[index];
     floatLevels.push_back(each.getFloatLevel());
     // Nothing may read the layer.
     Value result = copies.lookupOrNull(each.layer->result);
@@ -112,10 +113,10 @@ LogicalResult Switchboard::compile(func::FuncOp function,
         builder, loc, entry.getArguments().back(),
         Value(arith::ConstantIndexOp::create(builder, loc, int64_t(place))));
     result.replaceUsesWithIf(
-        SwitchBuilder{each, copies}.buildChain(builder, choice, 0),
+        VariantBuilder{each, copies}.buildChain(builder, choice, 0),
         [](OpOperand &use) { return !isa<tensor::DimOp>(use.getOwner()); });
   }
-  // A block without switches still takes a tensor that is not empty.
+  // A block without layers still takes a tensor that is not empty.
   floatLevels.push_back(0);
   scratch.protect(*module);
   if (failed(convert(*module)))
@@ -131,13 +132,13 @@ LogicalResult Switchboard::compile(func::FuncOp function,
   return compiled;
 }
 
-Switchboard::~Switchboard() {
+BlockRunner::~BlockRunner() {
   executable.reset();
   scratch.sweepAll();
 }
 
 llvm::Expected<SmallVector<HostTensor>>
-Switchboard::run(ArrayRef<HostTensor> inputs, std::optional<Setting> setting) {
+BlockRunner::run(ArrayRef<HostTensor> inputs, std::optional<Setting> setting) {
   std::vector<int32_t> levels = floatLevels;
   if (setting)
     levels[setting->place] = setting->level;

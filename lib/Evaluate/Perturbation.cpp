@@ -1,6 +1,6 @@
-//===- Disturbance.cpp - An error on its way through a model --------------===//
+//===- Perturbation.cpp - An error on its way through a model -------------===//
 
-#include "Evaluate/Disturbance.h"
+#include "Evaluate/Perturbation.h"
 #include "Evaluate/Measure.h"
 
 namespace mlir::qgraph {
@@ -49,7 +49,7 @@ static double measureTensor(const HostTensor &actual, const HostTensor &exact) {
   return loss < kRuinedLoss ? loss : kRuinedLoss;
 }
 
-void Disturbance::measure(const LiveTensors &exact) {
+void Perturbation::measure(const LiveTensors &exact) {
   strength = 0;
   for (const auto &[value, bySample] : tensors)
     for (auto [actual, expected] :
@@ -79,7 +79,7 @@ static HostTensor addDifference(const HostTensor &a, const HostTensor &b,
   return sum;
 }
 
-void Disturbance::absorb(Disturbance other, const LiveTensors &exact) {
+void Perturbation::absorb(Perturbation other, const LiveTensors &exact) {
   for (auto &[value, bySample] : other.tensors) {
     auto [own, isNew] = tensors.try_emplace(value, bySample);
     if (!isNew)

@@ -1,6 +1,6 @@
-//===- Judge.cpp - The error of a model's outputs -------------------------===//
+//===- ValidationSet.cpp - Samples, and their float results ---------------===//
 
-#include "Evaluate/Judge.h"
+#include "Evaluate/ValidationSet.h"
 #include "Convert/Convert.h"
 #include "Dialect/Common.h"
 #include "Execution/Entry.h"
@@ -10,11 +10,11 @@
 
 namespace mlir::qgraph {
 
-const OutputVerdict &Verdict::getWorst() const {
-  return *llvm::max_element(outputs,
-                            [](const OutputVerdict &a, const OutputVerdict &b) {
-                              return a.loss < b.loss;
-                            });
+const OutputEvaluation &Evaluation::getWorst() const {
+  return *llvm::max_element(
+      outputs, [](const OutputEvaluation &a, const OutputEvaluation &b) {
+        return a.loss < b.loss;
+      });
 }
 
 SmallVector<std::string> getResultNames(func::FuncOp function) {
@@ -25,23 +25,24 @@ SmallVector<std::string> getResultNames(func::FuncOp function) {
   return llvm::to_vector(getDistinctNames(results, "output"));
 }
 
-FailureOr<Judge> Judge::open(func::FuncOp function, const Sampling &sampling,
-                             size_t count, size_t bytes) {
+FailureOr<ValidationSet> ValidationSet::open(func::FuncOp function,
+                                             const Sampling &sampling,
+                                             size_t count, size_t bytes) {
   FailureOr<ChosenSamples> chosen = ChosenSamples::open(function, sampling);
   if (failed(chosen))
     return failure();
   chosen->thin(count);
-  Judge judge(function, sampling.threads, bytes);
-  judge.offered = chosen->countOffered();
+  ValidationSet validation(function, sampling.threads, bytes);
+  validation.offered = chosen->countOffered();
   auto keep = [&](const Sample &sample) {
-    judge.samples.push_back(
+    validation.samples.push_back(
         {llvm::map_to_vector(sample.tensors, copyTensor), sample.description});
-    judge.references[sample.description] = std::nullopt;
+    validation.references[sample.description] = std::nullopt;
     return llvm::Error::success();
   };
   if (failed(chosen->forEach(keep)))
     return failure();
-  return judge;
+  return validation;
 }
 
 HostTensor copySparsely(const HostTensor &tensor, int64_t *bytesLeft) {
@@ -70,7 +71,8 @@ HostTensor copySparsely(const HostTensor &tensor, int64_t *bytesLeft) {
   return *copy;
 }
 
-void Judge::witness(const Sample &sample, ArrayRef<HostTensor> results) {
+void ValidationSet::addReference(const Sample &sample,
+                                 ArrayRef<HostTensor> results) {
   auto found = references.find(sample.description);
   if (found == references.end() || found->second)
     return;
@@ -90,7 +92,8 @@ void Judge::witness(const Sample &sample, ArrayRef<HostTensor> results) {
 }
 
 static FailureOr<std::unique_ptr<Executable>>
-compileToJudge(OwningOpRef<ModuleOp> module, StringRef entry, int threads) {
+compileForValidation(OwningOpRef<ModuleOp> module, StringRef entry,
+                     int threads) {
   HeldWarnings givenWhenRun(module->getContext());
   ExecutableOptions options;
   options.entry = entry;
@@ -99,7 +102,7 @@ compileToJudge(OwningOpRef<ModuleOp> module, StringRef entry, int threads) {
   return Executable::compile(std::move(module), options);
 }
 
-LogicalResult Judge::complete() {
+LogicalResult ValidationSet::complete() {
   std::unique_ptr<Executable> floats;
   for (const Sample &sample : samples) {
     auto found = references.find(sample.description);
@@ -107,8 +110,8 @@ LogicalResult Judge::complete() {
       continue;
     if (!floats) {
       auto compiled =
-          compileToJudge(function->getParentOfType<ModuleOp>().clone(),
-                         function.getName(), threads);
+          compileForValidation(function->getParentOfType<ModuleOp>().clone(),
+                               function.getName(), threads);
       if (failed(compiled))
         return failure();
       floats = std::move(*compiled);
@@ -118,7 +121,7 @@ LogicalResult Judge::complete() {
     if (!results)
       return emitError(function.getLoc())
              << sample.description << ": " << toString(results.takeError());
-    witness(sample, *results);
+    addReference(sample, *results);
   }
   llvm::erase_if(samples, [&](const Sample &sample) {
     return !references.contains(sample.description);
@@ -126,7 +129,7 @@ LogicalResult Judge::complete() {
   return success();
 }
 
-bool Judge::ignoreConstantOutputs() {
+bool ValidationSet::ignoreConstantOutputs() {
   for (size_t output : llvm::seq(function.getNumResults()))
     if (llvm::all_equal(llvm::map_range(samples, [&](const Sample &sample) {
           return getBytes(references.at(sample.description).value()[output]);
@@ -135,7 +138,7 @@ bool Judge::ignoreConstantOutputs() {
   return ignored.size() < function.getNumResults();
 }
 
-const Sample *Judge::findUndefinedResult() const {
+const Sample *ValidationSet::findUndefinedResult() const {
   auto hasNothingFinite = [](const HostTensor &tensor) {
     int64_t count = getNumElements(tensor.shape);
     return count != 0 && llvm::none_of(llvm::seq(count), [&](int64_t index) {
@@ -168,42 +171,44 @@ static std::vector<double> leaveOneOut(ArrayRef<ErrorSums> bySample,
   return changes;
 }
 
-OutputVerdict Judge::judgeOutput(size_t output, ArrayRef<ErrorSums> bySample,
-                                 MutableArrayRef<double> blame) {
-  OutputVerdict verdict;
+OutputEvaluation
+ValidationSet::evaluateOutput(size_t output, ArrayRef<ErrorSums> bySample,
+                              MutableArrayRef<double> lossBySample) {
+  OutputEvaluation evaluation;
   for (const ErrorSums &sums : bySample)
-    verdict.sums += sums;
+    evaluation.sums += sums;
   const HostTensor &first =
       references.at(samples.front().description).value()[output];
-  verdict.kind = yardstick.getKind(output, first.dtype, verdict.sums);
-  yardstick.settle(output, verdict.kind);
+  evaluation.kind = metrics.getKind(output, first.dtype, evaluation.sums);
+  metrics.fixKind(output, evaluation.kind);
   if (ignored.contains(output))
-    return verdict;
-  verdict.loss = verdict.sums.getLoss(verdict.kind);
+    return evaluation;
+  evaluation.loss = evaluation.sums.getLoss(evaluation.kind);
   for (auto [sum, change] :
-       llvm::zip_equal(blame, leaveOneOut(bySample, verdict.kind)))
+       llvm::zip_equal(lossBySample, leaveOneOut(bySample, evaluation.kind)))
     sum += change;
   // A KL comes from rare rows, so its deviation would be as large as itself.
-  OutputKind plain =
-      verdict.kind == OutputKind::Logits ? OutputKind::Values : verdict.kind;
-  verdict.plainLoss = verdict.sums.getLoss(plain);
+  OutputKind plain = evaluation.kind == OutputKind::Logits ? OutputKind::Values
+                                                           : evaluation.kind;
+  evaluation.plainLoss = evaluation.sums.getLoss(plain);
   // The jackknife's estimate.
   double squares = 0;
   for (double change : leaveOneOut(bySample, plain))
     squares += change * change;
-  verdict.deviation = std::sqrt(squares * (1 - 1 / double(bySample.size())));
-  return verdict;
+  evaluation.deviation = std::sqrt(squares * (1 - 1 / double(bySample.size())));
+  return evaluation;
 }
 
-FailureOr<Verdict> Judge::judge(ModuleOp quantized) {
+FailureOr<Evaluation> ValidationSet::evaluate(ModuleOp quantized) {
   OwningOpRef<ModuleOp> copy = quantized.clone();
   restoreFloatBorders(copy->lookupSymbol<func::FuncOp>(function.getName()),
                       function.getFunctionType());
-  auto model = compileToJudge(std::move(copy), function.getName(), threads);
+  auto model =
+      compileForValidation(std::move(copy), function.getName(), threads);
   if (failed(model))
     return failure();
-  Verdict verdict;
-  verdict.weightBytes = (*model)->getWeightBytes();
+  Evaluation evaluation;
+  evaluation.weightBytes = (*model)->getWeightBytes();
   std::vector<std::vector<ErrorSums>> outputs(function.getNumResults());
   ErrorSums ruined;
   ruined.broken = 1;
@@ -215,22 +220,23 @@ FailureOr<Verdict> Judge::judge(ModuleOp quantized) {
     llvm::Expected<SmallVector<HostTensor>> results =
         (*model)->run(sample.tensors);
     if (!results)
-      verdict.fault = sample.description + ": " + toString(results.takeError());
+      evaluation.fault =
+          sample.description + ": " + toString(results.takeError());
     for (auto [output, expected] :
          llvm::enumerate(references.at(sample.description).value()))
       outputs[output].push_back(
           results && (*results)[output].shape == expected.shape
-              ? yardstick.compare(output, (*results)[output], expected,
-                                  sample.tensors)
+              ? metrics.compare(output, (*results)[output], expected,
+                                sample.tensors)
               : ruined);
   }
-  verdict.blame.resize(samples.size());
+  evaluation.lossBySample.resize(samples.size());
   for (auto [output, name] : llvm::enumerate(getResultNames(function))) {
-    verdict.outputs.push_back(
-        judgeOutput(output, outputs[output], verdict.blame));
-    verdict.outputs.back().name = name;
+    evaluation.outputs.push_back(
+        evaluateOutput(output, outputs[output], evaluation.lossBySample));
+    evaluation.outputs.back().name = name;
   }
-  return verdict;
+  return evaluation;
 }
 
 } // namespace mlir::qgraph

@@ -1,44 +1,47 @@
-//===- Judge.h - The error of a model's outputs -----------------*- C++ -*-===//
+//===- ValidationSet.h - Samples, and their float results -------*- C++ -*-===//
 
-#ifndef QGRAPH_LIB_EVALUATE_JUDGE_H
-#define QGRAPH_LIB_EVALUATE_JUDGE_H
+#ifndef QGRAPH_LIB_EVALUATE_VALIDATIONSET_H
+#define QGRAPH_LIB_EVALUATE_VALIDATIONSET_H
 
 #include "Calibrate/Sampling.h"
-#include "Evaluate/Yardstick.h"
+#include "Evaluate/OutputMetrics.h"
 
 namespace mlir::qgraph {
 
-struct OutputVerdict {
+/// The error of one output, over all samples.
+struct OutputEvaluation {
   std::string name;
   OutputKind kind = OutputKind::Values;
   ErrorSums sums;
-  /// The loss over all samples. The same without the KL, and its standard
-  /// error.
-  double loss = 0, plainLoss = 0, deviation = 0;
+  double loss = 0;
+  /// The loss without its KL term, and the standard error of that.
+  double plainLoss = 0, deviation = 0;
 };
 
-struct Verdict {
-  const OutputVerdict &getWorst() const;
+/// How far a quantized model is from float.
+struct Evaluation {
+  const OutputEvaluation &getWorst() const;
   double getLoss() const { return getWorst().loss; }
 
-  SmallVector<OutputVerdict, 1> outputs;
-  /// For each sample, its part in the losses.
-  std::vector<double> blame;
+  SmallVector<OutputEvaluation, 1> outputs;
+  /// For each sample, how much lower the losses would be without it.
+  std::vector<double> lossBySample;
   /// Why the model did not run to its end, or empty.
   std::string fault;
   int64_t weightBytes = 0;
 };
 
 /// Holds some samples, and the float model's results for them.
-class Judge {
+class ValidationSet {
 public:
   /// Takes at most `count` samples, and fewer if their results exceed `bytes`.
-  /// `function` is the float model, and must outlive the judge.
-  static FailureOr<Judge> open(func::FuncOp function, const Sampling &sampling,
-                               size_t count, size_t bytes);
+  /// `function` is the float model, and must outlive the set.
+  static FailureOr<ValidationSet> open(func::FuncOp function,
+                                       const Sampling &sampling, size_t count,
+                                       size_t bytes);
 
   /// Keeps the results of a float run that was made for another purpose.
-  void witness(const Sample &sample, ArrayRef<HostTensor> results);
+  void addReference(const Sample &sample, ArrayRef<HostTensor> results);
   /// Runs the float model on the samples whose results are missing.
   LogicalResult complete();
   /// Leaves out the outputs that are the same for every sample. False if no
@@ -47,23 +50,23 @@ public:
   /// A sample with a result in which nothing is finite, or null.
   const Sample *findUndefinedResult() const;
 
-  /// `quantized` has the judge's function, perhaps with integer borders.
-  FailureOr<Verdict> judge(ModuleOp quantized);
+  /// `quantized` has this set's function, perhaps with integer borders.
+  FailureOr<Evaluation> evaluate(ModuleOp quantized);
 
   ArrayRef<Sample> getSamples() const { return samples; }
   /// How many samples there were to choose from.
   size_t countOffered() const { return offered; }
-  Yardstick &getYardstick() { return yardstick; }
+  OutputMetrics &getMetrics() { return metrics; }
 
 private:
-  Judge(func::FuncOp function, int threads, size_t bytes)
-      : function(function), yardstick(function), threads(threads),
+  ValidationSet(func::FuncOp function, int threads, size_t bytes)
+      : function(function), metrics(function), threads(threads),
         bytesLeft(int64_t(bytes)) {}
-  OutputVerdict judgeOutput(size_t output, ArrayRef<ErrorSums> bySample,
-                            MutableArrayRef<double> blame);
+  OutputEvaluation evaluateOutput(size_t output, ArrayRef<ErrorSums> bySample,
+                                  MutableArrayRef<double> lossBySample);
 
   func::FuncOp function;
-  Yardstick yardstick;
+  OutputMetrics metrics;
   int threads;
   int64_t bytesLeft;
   size_t offered = 0;
@@ -81,4 +84,4 @@ SmallVector<std::string> getResultNames(func::FuncOp function);
 
 } // namespace mlir::qgraph
 
-#endif // QGRAPH_LIB_EVALUATE_JUDGE_H
+#endif // QGRAPH_LIB_EVALUATE_VALIDATIONSET_H

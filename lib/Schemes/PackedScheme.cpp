@@ -1,9 +1,9 @@
-//===- Packed.cpp - Weights of few bits, which stay packed ----------------===//
+//===- PackedScheme.cpp - What the schemes with packed weights share ------===//
 
-#include "Analysis/Packed.h"
 #include "Analysis/Constants.h"
 #include "Analysis/Gathers.h"
 #include "Analysis/Layout.h"
+#include "Analysis/Packed.h"
 #include "Dialect/Common.h"
 #include "Layers/Experts.h"
 #include "Schemes/Builtin.h"
@@ -146,11 +146,11 @@ static Value buildEmbedding(OpBuilder &builder, const Layer &layer) {
       buildRowIndices(builder, gather, table.layout.front().front()));
 }
 
-static void addScheme(SchemeRegistry &registry, StringRef quantType, int bits,
-                      bool dynamic) {
+void addPackedScheme(SchemeRegistry &registry, StringRef quantType, int bits,
+                     bool roundsTokens) {
   auto getConfig = [=](MLIRContext *context, const SchemeOptions &options) {
     LayerConfig config;
-    if (dynamic)
+    if (roundsTokens)
       config.activation =
           getSymmetricInt8(context, Granularity::Token, /*dynamic=*/true);
     config.weight = getPackedWeights(context, bits, options);
@@ -161,13 +161,6 @@ static void addScheme(SchemeRegistry &registry, StringRef quantType, int bits,
                           {kBuiltinOrigin, getConfig, buildLinear}));
   cantFail(registry.add(quantType, "embedding",
                         {kBuiltinOrigin, getConfig, buildEmbedding}));
-}
-
-void addPackedSchemes(SchemeRegistry &registry) {
-  for (int bits : {8, 6, 5, 4, 3, 2})
-    addScheme(registry, "W" + std::to_string(bits) + "A16", bits,
-              /*dynamic=*/false);
-  addScheme(registry, "W4A8_DYNAMIC", 4, /*dynamic=*/true);
 }
 
 } // namespace mlir::qgraph

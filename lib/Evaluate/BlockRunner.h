@@ -1,4 +1,4 @@
-//===- Switchboard.h - A block whose layers switch schemes ------*- C++ -*-===//
+//===- BlockRunner.h - A block with a choice of precisions ------*- C++ -*-===//
 //
 // One compilation serves every probe of a block: each layer is a chain of
 // scf.if over its levels, chosen by an extra argument. Only a layer's own
@@ -6,8 +6,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QGRAPH_LIB_EVALUATE_SWITCHBOARD_H
-#define QGRAPH_LIB_EVALUATE_SWITCHBOARD_H
+#ifndef QGRAPH_LIB_EVALUATE_BLOCKRUNNER_H
+#define QGRAPH_LIB_EVALUATE_BLOCKRUNNER_H
 
 #include "Evaluate/Blocks.h"
 #include "Execution/Executable.h"
@@ -15,19 +15,19 @@
 
 namespace mlir::qgraph {
 
-class Switchboard {
+class BlockRunner {
 public:
-  /// A level for one of the block's switches, counted within the block.
+  /// A level for one of the block's layers, counted within the block.
   struct Setting {
     size_t place;
     int32_t level;
   };
 
   /// Frees the weights of the levels.
-  ~Switchboard();
+  ~BlockRunner();
 
   LogicalResult compile(func::FuncOp function, const ModelBlock &block,
-                        ArrayRef<Switch> switches, int threads);
+                        ArrayRef<TunableLayer> tunables, int threads);
   /// Every other layer is float. The results are valid until the next run.
   llvm::Expected<SmallVector<HostTensor>> run(ArrayRef<HostTensor> inputs,
                                               std::optional<Setting> setting);
@@ -40,4 +40,4 @@ private:
 
 } // namespace mlir::qgraph
 
-#endif // QGRAPH_LIB_EVALUATE_SWITCHBOARD_H
+#endif // QGRAPH_LIB_EVALUATE_BLOCKRUNNER_H

@@ -1,13 +1,13 @@
-//===- Yardstick.cpp - The measure that suits each output -----------------===//
+//===- OutputMetrics.cpp - The measure that suits each output -------------===//
 
-#include "Evaluate/Yardstick.h"
+#include "Evaluate/OutputMetrics.h"
 #include "Dialect/Common.h"
 #include "Layers/Flow.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::qgraph {
 
-Yardstick::Yardstick(func::FuncOp function) {
+OutputMetrics::OutputMetrics(func::FuncOp function) {
   if (!function.getBody().hasOneBlock())
     return;
   std::vector<Layer> layers = findLayers(function->getParentOp());
@@ -26,15 +26,15 @@ Yardstick::Yardstick(func::FuncOp function) {
     }
   }
   masks = findMasks(function, layers);
-  obey(function);
+  adoptStatedKinds(function);
 }
 
-Yardstick::Output &Yardstick::edit(size_t output) {
+OutputMetrics::Output &OutputMetrics::edit(size_t output) {
   outputs.resize(std::max(outputs.size(), output + 1));
   return outputs[output];
 }
 
-void Yardstick::obey(func::FuncOp function) {
+void OutputMetrics::adoptStatedKinds(func::FuncOp function) {
   for (unsigned index : llvm::seq(function.getNumResults())) {
     if (auto stated =
             function.getResultAttrOfType<BoolAttr>(index, kLogitsAttr)) {
@@ -44,17 +44,19 @@ void Yardstick::obey(func::FuncOp function) {
   }
 }
 
-void Yardstick::obey(const Yardstick &other) {
+void OutputMetrics::adoptStatedKinds(const OutputMetrics &other) {
   for (auto [index, output] : llvm::enumerate(other.outputs))
     if (output.isLogits)
       edit(index).isLogits = output.isLogits;
 }
 
-void Yardstick::settle(size_t output, OutputKind kind) {
+void OutputMetrics::fixKind(size_t output, OutputKind kind) {
   edit(output).isLogits = kind == OutputKind::Logits;
 }
 
-StringRef Yardstick::getHead(size_t output) const { return get(output).head; }
+StringRef OutputMetrics::getHead(size_t output) const {
+  return get(output).head;
+}
 
 /// Bytes and shorts are magnitudes, such as pixels or sound.
 static bool holdsLabels(qrt_dtype dtype) {
@@ -85,9 +87,9 @@ static PartSums toPart(const ErrorSums &sums) {
   return {double(sums.elements), sums.sum, sums.signal, sums.noise};
 }
 
-ErrorSums Yardstick::compare(size_t output, const HostTensor &actual,
-                             const HostTensor &expected,
-                             ArrayRef<HostTensor> inputs) const {
+ErrorSums OutputMetrics::compare(size_t output, const HostTensor &actual,
+                                 const HostTensor &expected,
+                                 ArrayRef<HostTensor> inputs) const {
   SmallVector<bool> visible;
   for (const Mask &mask : masks) {
     // An output of the mask's own shape may be a pooled vector by chance.
@@ -101,7 +103,7 @@ ErrorSums Yardstick::compare(size_t output, const HostTensor &actual,
                       role.isLogits.value_or(role.mayBeLogits ||
                                              holdsLogProbabilities(expected));
   ErrorSums sums = ErrorSums::compare(actual, expected, takesSoftmax, visible);
-  if (!looksCloser)
+  if (!usesVariations)
     return sums;
   sums.parts = {toPart(sums)};
   int64_t first = 0;
@@ -115,15 +117,15 @@ ErrorSums Yardstick::compare(size_t output, const HostTensor &actual,
   return sums;
 }
 
-OutputKind Yardstick::getKind(size_t output, qrt_dtype dtype,
-                              const ErrorSums &sums) const {
+OutputKind OutputMetrics::getKind(size_t output, qrt_dtype dtype,
+                                  const ErrorSums &sums) const {
   if (holdsLabels(dtype) && !get(output).isMagnitude)
     return OutputKind::Labels;
   const Output &role = get(output);
   if (sums.softmaxRows != 0 && role.isLogits.value_or(sums.looksLikeLogits()))
     return OutputKind::Logits;
-  return looksCloser && !role.isStated ? OutputKind::Variations
-                                       : OutputKind::Values;
+  return usesVariations && !role.isStated ? OutputKind::Variations
+                                          : OutputKind::Values;
 }
 
 } // namespace mlir::qgraph

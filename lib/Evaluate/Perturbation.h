@@ -1,7 +1,7 @@
-//===- Disturbance.h - An error on its way through a model ------*- C++ -*-===//
+//===- Perturbation.h - An error on its way through a model -----*- C++ -*-===//
 
-#ifndef QGRAPH_LIB_EVALUATE_DISTURBANCE_H
-#define QGRAPH_LIB_EVALUATE_DISTURBANCE_H
+#ifndef QGRAPH_LIB_EVALUATE_PERTURBATION_H
+#define QGRAPH_LIB_EVALUATE_PERTURBATION_H
 
 #include "Formats/Tensors/Tensor.h"
 #include "mlir/IR/Value.h"
@@ -13,7 +13,7 @@ namespace mlir::qgraph {
 using LiveTensors = llvm::MapVector<Value, SmallVector<HostTensor, 1>>;
 
 /// The live tensors of the float model, had some of its layers been rounded.
-struct Disturbance {
+struct Perturbation {
   struct Cause {
     size_t layer;
     int32_t level;
@@ -22,8 +22,8 @@ struct Disturbance {
 
   /// Sets `strength`.
   void measure(const LiveTensors &exact);
-  /// Adds the differences of `other`, and shares the blame by strength.
-  void absorb(Disturbance other, const LiveTensors &exact);
+  /// Adds the differences of `other`, and shares the error by strength.
+  void absorb(Perturbation other, const LiveTensors &exact);
 
   /// Only those that differ from the exact ones.
   LiveTensors tensors;
@@ -34,4 +34,4 @@ struct Disturbance {
 
 } // namespace mlir::qgraph
 
-#endif // QGRAPH_LIB_EVALUATE_DISTURBANCE_H
+#endif // QGRAPH_LIB_EVALUATE_PERTURBATION_H

@@ -1,30 +1,30 @@
-//===- Yardstick.h - The measure that suits each output ---------*- C++ -*-===//
+//===- OutputMetrics.h - The measure that suits each output -----*- C++ -*-===//
 
-#ifndef QGRAPH_LIB_EVALUATE_YARDSTICK_H
-#define QGRAPH_LIB_EVALUATE_YARDSTICK_H
+#ifndef QGRAPH_LIB_EVALUATE_OUTPUTMETRICS_H
+#define QGRAPH_LIB_EVALUATE_OUTPUTMETRICS_H
 
 #include "Evaluate/Masks.h"
 #include "Evaluate/Measure.h"
 
 namespace mlir::qgraph {
 
-/// What the graph of a function says of how to judge its outputs.
-class Yardstick {
+/// What the graph of a function says of how to measure its outputs.
+class OutputMetrics {
 public:
   /// Knows nothing of the graph, so any float output may be logits.
-  Yardstick() = default;
+  OutputMetrics() = default;
   /// `function` is at stage 0 to 3.
-  explicit Yardstick(func::FuncOp function);
+  explicit OutputMetrics(func::FuncOp function);
 
   /// Takes over what the results of `function` state with qgraph.logits.
-  void obey(func::FuncOp function);
-  /// The same, from the yardstick of another form of the model.
-  void obey(const Yardstick &other);
+  void adoptStatedKinds(func::FuncOp function);
+  /// The same, from the metrics of another form of the model.
+  void adoptStatedKinds(const OutputMetrics &other);
   /// An offset, or the larger operands of a concat, can hide a ruined result
-  /// from its SQNR. From now on, plain values are judged as variations.
-  void lookCloser() { looksCloser = true; }
+  /// from its SQNR. From now on, plain values are evaluated as variations.
+  void enableVariations() { usesVariations = true; }
   /// Fixes the kind of an output, for comparisons on too few values to tell.
-  void settle(size_t output, OutputKind kind);
+  void fixKind(size_t output, OutputKind kind);
 
   /// Skips the positions that the `inputs` mask.
   ErrorSums compare(size_t output, const HostTensor &actual,
@@ -56,10 +56,10 @@ private:
 
   std::vector<Output> outputs;
   Output unknown;
-  bool looksCloser = false;
+  bool usesVariations = false;
   SmallVector<Mask, 1> masks;
 };
 
 } // namespace mlir::qgraph
 
-#endif // QGRAPH_LIB_EVALUATE_YARDSTICK_H
+#endif // QGRAPH_LIB_EVALUATE_OUTPUTMETRICS_H

@@ -1,6 +1,6 @@
-//===- Switches.cpp - The ways in which each layer may be rounded ---------===//
+//===- TunableLayers.cpp - The precisions that a layer may take -----------===//
 
-#include "Evaluate/Switches.h"
+#include "Evaluate/TunableLayers.h"
 #include "Annotate/Annotations.h"
 #include "Annotate/Decisions.h"
 #include "Annotate/Sites.h"
@@ -52,19 +52,19 @@ void collectRoundings(ModuleOp module, Roundings &roundings) {
   }
 }
 
-std::vector<Switch> createSwitches(func::FuncOp function,
-                                   ArrayRef<Layer> layers,
-                                   const Roundings &roundings) {
-  std::vector<Switch> switches;
+std::vector<TunableLayer> findTunableLayers(func::FuncOp function,
+                                            ArrayRef<Layer> layers,
+                                            const Roundings &roundings) {
+  std::vector<TunableLayer> tunables;
   for (const Layer &layer : layers) {
     auto [operands, scheme] = roundings.lookup(layer.name);
     if (function->isAncestor(layer.anchor) &&
         llvm::any_of(operands, [](const RoundedOperand &operand) {
           return bool(operand.spec);
         }))
-      switches.push_back({&layer, {operands}, scheme});
+      tunables.push_back({&layer, {operands}, scheme});
   }
-  return switches;
+  return tunables;
 }
 
 DenseF32ArrayAttr withHeadroom(DenseF32ArrayAttr range, Attribute spec) {
@@ -76,7 +76,7 @@ DenseF32ArrayAttr withHeadroom(DenseF32ArrayAttr range, Attribute spec) {
                                 {2 * range[0], 2 * range[1]});
 }
 
-void Switch::addLevel(const LayerConfig &config) {
+void TunableLayer::addLevel(const LayerConfig &config) {
   RoundedOperands level = levels.front();
   for (auto [rounded, operand] : llvm::zip_first(level, layer->operands)) {
     SpecAttr spec =
