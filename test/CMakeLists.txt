@@ -25,6 +25,10 @@ if(PROJECT_IS_TOP_LEVEL AND QGRAPH_INSTALL
   endif()
 endif()
 
+if(QGRAPH_SANITIZE)
+  string(APPEND package_features " sanitized")
+endif()
+
 if(TARGET qrt_cuda)
   find_package(CUDAToolkit REQUIRED QUIET)
   cmake_path(GET CUDAToolkit_BIN_DIR PARENT_PATH cuda_toolkit)

@@ -24,6 +24,9 @@ config.environment["PATH"] = os.pathsep.join(
     [f"{config.qgraph_build_root}/bin", config.llvm_tools_dir, os.environ["PATH"]]
 )
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+# lit gives each core a test, so a thread that spins while it waits only slows the other tests.
+config.environment["OMP_WAIT_POLICY"] = "passive"
+config.environment["OPENBLAS_NUM_THREADS"] = "1"
 
 # A test that computes has its program in %integration, in a folder named like the test's own.
 # %python finds the helpers in integration/support, and the packages of tools/python.
@@ -35,6 +38,7 @@ config.substitutions.append(("%integration", integration))
 config.substitutions.append(("%root", config.qgraph_source_root))
 config.substitutions.append(("%build", config.qgraph_build_root))
 
+# Tests of random models give a `sanitized` build a few seeds that the other build leaves out.
 config.available_features.update(config.package_features)
 configure = [config.cmake, "-GNinja", f"-DMLIR_DIR={config.mlir_dir}"]
 configure += [f"-DCMAKE_{name}_COMPILER={path}" for name, path in config.compilers.items()]
@@ -49,7 +53,9 @@ if config.cuda_toolkit:
     if Path("/dev/nvidiactl").exists():
         config.available_features.add("gpu")
 
-if data := os.environ.get("QGRAPH_TEST_DATA"):
+# Real models take too long under sanitizers.
+data = os.environ.get("QGRAPH_TEST_DATA")
+if data and "sanitized" not in config.available_features:
     config.available_features.add("test-data")
     config.substitutions.append(("%data", os.path.realpath(data)))
 

@@ -10,6 +10,8 @@ from unittest import mock
 
 import numpy as np
 
+from support import safetensors_io
+
 ARRAY = np.arange(24).reshape(4, 2, 3)
 
 RECIPES = [
@@ -83,28 +85,15 @@ def make_npz() -> Iterator[bytes]:
                 yield file.getvalue()
 
 
-def encode_safetensors(arrays: dict[str, np.ndarray], metadata: dict[str, str]) -> bytes:
-    """Stores uint16 as BF16, which NumPy lacks."""
-    header: dict[str, object] = {"__metadata__": metadata}
-    data = b""
-    for name, array in arrays.items():
-        start, data = len(data), data + array.tobytes()
-        kind, bits = array.dtype.kind, array.itemsize * 8
-        dtype = {"b": "BOOL", "u": "BF16"}.get(kind, f"{kind.upper()}{bits}")
-        header[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": [start, len(data)]}
-    text = json.dumps(header).encode()
-    return len(text).to_bytes(8, "little") + text + data
-
-
 def make_safetensors() -> Iterator[bytes]:
     for code in ("f4", "f8", "f2", "u2", "i8", "b1"):
         for names in ("x", "xy"):
-            yield encode_safetensors(dict.fromkeys(names, ARRAY.astype(code)), {"format": "pt"})
+            yield safetensors_io.encode(dict.fromkeys(names, ARRAY.astype(code)), format="pt")
 
 
 def encode_layer(config: dict[str, object], **arrays: np.ndarray) -> bytes:
     named = {f"fc.{name}": array for name, array in arrays.items()}
-    return encode_safetensors(named, {"quantization_config": json.dumps(config)})
+    return safetensors_io.encode(named, quantization_config=json.dumps(config))
 
 
 def make_words(*shape: int) -> np.ndarray:

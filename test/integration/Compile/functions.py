@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from support.upstream import constant
+from support.ir import constant
 
 generator = np.random.default_rng(0)
 shared, own = (generator.normal(size=(32, 32)).astype("f") / 6 for _ in range(2))

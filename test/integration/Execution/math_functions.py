@@ -5,20 +5,19 @@ Usage: math_functions.py MODEL FOLDER
 
 import math
 import sys
-from pathlib import Path
 
 import numpy as np
 
-from support.upstream import run_ours
+from support.tools import enter, run_ours
 
-model, folder = Path(sys.argv[1]), Path(sys.argv[2])
-folder.mkdir(exist_ok=True)
+model = sys.argv[1]
+enter(sys.argv[2])
 SPECIAL = [0.0, -0.0, np.inf, -np.inf, 1e30, -1e30, 1e-30, 88.72, 88.73, -87.3, -104]
 
 
 def check(function, exact, end, ulps):
     x = np.float32([*np.linspace(-end, end, 200_001), *np.geomspace(1e-30, 1, 1000), *SPECIAL])
-    (actual,) = run_ours(model, function, [x], folder)
+    (actual,) = run_ours(model, [x], entry=function)
     with np.errstate(over="ignore"):
         expected = exact(x.astype(np.float64)).astype(np.float32)
     tolerance = {"rtol": ulps * 2.0**-23, "atol": 2e-38}
@@ -33,6 +32,6 @@ rows = np.random.default_rng(0).normal(size=[6, 37]).astype(np.float32)
 rows[1] = -np.abs(rows[1])
 rows[2] = -np.inf
 rows[3, 20] = np.inf
-np.testing.assert_array_equal(run_ours(model, "maximum", [rows], folder)[0], rows.max(1))
-assert np.isnan(run_ours(model, "nan", [rows], folder)).all()
+np.testing.assert_array_equal(run_ours(model, [rows], entry="maximum")[0], rows.max(1))
+assert np.isnan(run_ours(model, [rows], entry="nan")).all()
 print("all agree")

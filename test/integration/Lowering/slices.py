@@ -1,16 +1,13 @@
-"""A sliced batch must give the bits of its samples run one by one, which are not sliced.
-
-Usage: slices.py FOLDER
-"""
+"""A sliced batch must give the bits of its samples run one by one, which are not sliced."""
 
 import re
-import sys
 from pathlib import Path
 
 import numpy as np
 
-from support.graph_builder import Graph
-from support.upstream import run, run_ours, tensor_type
+from support.ir import tensor_type
+from support.random_graphs import Graph
+from support.tools import run, run_ours
 
 BATCH = 7
 
@@ -59,12 +56,12 @@ def is_sliced(model):
     return "call @qrt_cpu_context_threads" in run("quant-opt", model, "--quant-lower")
 
 
-def check(folder, build, shape, scheme):
-    sliced, single = folder / "sliced.mlir", folder / "single.mlir"
+def check(build, shape, scheme):
+    sliced, single = Path("sliced.mlir"), Path("single.mlir")
     x = np.random.default_rng(0).normal(size=[BATCH, *shape]).astype(np.float32)
     write_model(sliced, build, x.shape)
-    np.savez(folder / "samples.npz", x)
-    settings = f"scheme={scheme} calibration={folder}/samples.npz algorithms=none"
+    np.savez("samples.npz", x)
+    settings = f"scheme={scheme} calibration=samples.npz algorithms=none"
     if scheme != "FLOAT":
         run("quant-opt", sliced, f"--quantize={settings}", "-o", sliced)
     text = run("quant-opt", sliced)
@@ -72,20 +69,13 @@ def check(folder, build, shape, scheme):
     assert is_sliced(sliced)
     assert not is_sliced(single)
 
-    (expected,) = run_ours(single, "main", [x], folder)
+    (expected,) = run_ours(single, [x])
     for threads in (1, 2, 3):
-        (actual,) = run_ours(sliced, "main", [x], folder, f"--threads={threads}")
+        (actual,) = run_ours(sliced, [x], f"--threads={threads}")
         np.testing.assert_array_equal(actual, expected)
     print(build.__name__, scheme, "agrees")
 
 
-def main():
-    folder = Path(sys.argv[1])
-    folder.mkdir(exist_ok=True)
-    for scheme in ("FLOAT", "W8A8"):
-        check(folder, convolutions, [31, 32, 4], scheme)
-        check(folder, attention, [17, 18, 8], scheme)
-
-
-if __name__ == "__main__":
-    main()
+for scheme in ("FLOAT", "W8A8"):
+    check(convolutions, [31, 32, 4], scheme)
+    check(attention, [17, 18, 8], scheme)

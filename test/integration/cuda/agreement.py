@@ -1,47 +1,31 @@
 """Holds target=cuda to the CPU on seeded random kernels and networks.
 
-Usage: agreement.py FOLDER FIRST_SEED COUNT
+Usage: agreement.py FIRST_SEED COUNT
 """
 
-import sys
 from pathlib import Path
 
 import numpy as np
 
-from support.graph_builder import Graph
-from support.random_graphs import SETTINGS, sqnr
+from support.metrics import assert_close, total_sqnr
+from support.random_graphs import write_graph
 from support.random_kernels import Kernels
-from support.upstream import assert_close, run, run_ours
+from support.seeded import seeds_from_arguments
+from support.tools import quantize, run_ours
 
 
-def run_both(model, inputs, folder):
-    return [run_ours(model, "main", inputs, folder, f"--target={t}") for t in ("cuda", "cpu")]
+def run_both(model, inputs):
+    return [run_ours(model, inputs, f"--target={target}") for target in ("cuda", "cpu")]
 
 
-def check(seed, folder):
-    model, quantized, recipe = (folder / name for name in ("model.mlir", "q.mlir", "recipe.yaml"))
+for seed in seeds_from_arguments():
     kernels = Kernels(seed)
-    model.write_text(kernels.build())
-    for index, pair in enumerate(zip(*run_both(model, kernels.inputs, folder), strict=True)):
+    Path("model.mlir").write_text(kernels.build())
+    for index, pair in enumerate(zip(*run_both("model.mlir", kernels.inputs), strict=True)):
         np.testing.assert_array_equal(*pair, f"kernels, seed {seed}, result {index}")
 
-    text, x = Graph(seed).build()
-    model.write_text(text)
-    assert_close(*run_both(model, [x], folder), f"float, seed {seed}")
-    recipe.write_text(f"version: 1\n{SETTINGS[seed % len(SETTINGS)]}\n")
-    quantize = f"--quantize=recipe={recipe} calibration={folder}/in.npz"
-    run("quant-opt", model, quantize, "-o", quantized)
+    x = write_graph(seed)
+    assert_close(*run_both("model.mlir", [x]), f"float, seed {seed}")
+    quantize("recipe=recipe.yaml calibration=x.npz")
     # Float sums between the layers have another order, so a tie may round apart.
-    assert sqnr(*run_both(quantized, [x], folder)) > 45, f"quantized, seed {seed}"
-
-
-def main():
-    folder, first, count = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
-    folder.mkdir(exist_ok=True)
-    for seed in range(first, first + count):
-        check(seed, folder)
-    print(count, "seeds agree")
-
-
-if __name__ == "__main__":
-    main()
+    assert total_sqnr(*run_both("out.mlir", [x])) > 45, f"quantized, seed {seed}"

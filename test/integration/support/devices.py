@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from support.upstream import run, run_ours
+from support.tools import run, run_ours
 
 # Both vendors give f16 from their weight-only products, after up to four roundings.
 HALF_ERROR = 4 * 2.0**-11
@@ -20,7 +20,7 @@ def run_on(target, model, inputs, *flags):
     log = Path("vendor.log").resolve()
     log.write_text("")
     os.environ["QRT_DOUBLE_LOG"] = str(log)
-    results = run_ours(model, "main", inputs, Path(), f"--target={target}", "--threads=1", *flags)
+    results = run_ours(model, inputs, f"--target={target}", "--threads=1", *flags)
     calls = log.read_text().split()
     products = Counter(p for call in calls for p in PRODUCTS if call.startswith(p))
     downloads = sum(bool(re.search("download|device_to_host", call)) for call in calls)
@@ -31,7 +31,7 @@ def relative_error(actual, expected):
     return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
 
 
-def check(target, source, model, inputs, expected_products, *flags):
+def check_device(target, source, model, inputs, expected_products, *flags):
     """Holds the target to the CPU, and returns the number of downloads.
 
     An error of f16 can move a value across a boundary between two codes. Where the

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from support.weights import encode_safetensors, make_dense, random
+from support import safetensors_io
+from support.seeded import normal, random
 
 
 @dataclass
@@ -18,7 +19,7 @@ class Stored:
 
 
 def make_float(n, k):
-    weight = make_dense(n, k)
+    weight = normal(n, k)
     return Stored("FLOAT", {"weight": weight}, lambda x: x @ weight.T)
 
 
@@ -27,7 +28,7 @@ def make_static(n, k, bias=None, offset=-19, step=0.021, as_bits=True):
     codes = random.integers(-128, 128, (n, k))
     input_scale = np.full(1, step, "f2" if as_bits else "f4")
     deq_scale = input_scale * random.uniform(0.001, 0.01, n).astype("f")
-    real_bias = make_dense(n) * bool(bias)
+    real_bias = normal(n) * bool(bias)
     quant_bias = np.rint(real_bias / deq_scale - codes.sum(1) * offset).astype("i4")
     tensors = {
         "weight": codes.astype("i1"),
@@ -85,7 +86,7 @@ def write_checkpoint(path, layers, shards=1, **description):
         suffix = f"-{shard + 1:05}-of-{shards:05}" if shards > 1 else ""
         part = dict(list(tensors.items())[shard::shards])
         file = folder / f"quant_model_weights{suffix}.safetensors"
-        file.write_bytes(encode_safetensors(part, {}))
+        safetensors_io.save(file, part)
         files |= dict.fromkeys(part, file.name)
     if shards > 1:
         index = folder / "quant_model_weights.safetensors.index.json"

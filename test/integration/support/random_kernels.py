@@ -1,16 +1,8 @@
-"""Checks that target=linalg and the CPU runtime give the same bits on random kernels.
-
-Usage: random_kernels.py FOLDER FIRST_SEED COUNT
-
-The linalg code runs on stock mlir-opt and mlir-runner, and under quant-run.
-"""
-
-import sys
-from pathlib import Path
+"""Seeded functions of qkernel ops, with random shapes and encodings."""
 
 import numpy as np
 
-from support.upstream import constant, run, run_ours, run_upstream, tensor_type
+from support.ir import constant, tensor_type
 
 STORAGES = [(8, -128, 127)] * 3 + [(8, 0, 255), (8, -127, 127), (16, -32768, 32767), (16, 0, 65535)]
 
@@ -178,27 +170,3 @@ class Kernels:
         body = "\n".join(self.lines)
         head = f"func.func @main({', '.join(self.arguments)}) -> ({types})"
         return f"{head} {{\n{body}\nreturn {values} : {types}\n}}\n"
-
-
-def check(seed, folder):
-    kernels = Kernels(seed)
-    model, lowered = folder / "model.mlir", folder / "linalg.mlir"
-    model.write_text(kernels.build())
-    run("quant-opt", model, "--quant-lower=target=linalg", "-o", lowered)
-    expected = run_upstream(lowered, "main", kernels.inputs)
-    for target in ["cpu", "linalg"]:
-        actual = run_ours(model, "main", kernels.inputs, folder, f"--target={target}")
-        for index, (ours, theirs) in enumerate(zip(actual, expected, strict=True)):
-            np.testing.assert_array_equal(ours, theirs, f"{target}, seed {seed}, result {index}")
-
-
-def main():
-    folder, first, count = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
-    folder.mkdir(exist_ok=True)
-    for seed in range(first, first + count):
-        check(seed, folder)
-    print(count, "sets of kernels agree")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,17 +1,20 @@
 """Runs a model on stock mlir-opt and mlir-runner, as a reference for quant-run.
 
-As a script, compares the two on every function of a file.
+As a script, compares the two on every function of a file: upstream.py MODEL FOLDER
 """
 
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 
-DTYPES = {"f32": np.float32, "i8": np.int8, "i16": np.int16, "i32": np.int32, "i64": np.int64}
+from support.ir import DTYPES, constant, split_type, tensor_type
+from support.metrics import assert_close
+from support.seeded import random
+from support.tools import enter, run, run_ours
+
 TOSA = (
     "--pass-pipeline=builtin.module(func.func(tosa-to-linalg-named,tosa-to-linalg,"
     "tosa-to-arith{include-apply-rescale},tosa-to-tensor))"
@@ -28,30 +31,6 @@ LOWERING = [
     "--convert-to-llvm",
     "--reconcile-unrealized-casts",
 ]
-
-
-def run(*command, stdin=None):
-    result = subprocess.run(
-        [str(word) for word in command], input=stdin, capture_output=True, text=True, check=False
-    )
-    if result.returncode:
-        sys.exit(f"{' '.join(map(str, command))} failed:\n{result.stderr[:4000]}")
-    return result.stdout
-
-
-def split_type(tensor):
-    *shape, element = tensor[len("tensor<") : -1].split("x")
-    return shape, element
-
-
-def tensor_type(shape, element="f32"):
-    return "tensor<" + "".join(f"{size}x" for size in shape) + element + ">"
-
-
-def constant(array):
-    element = next(name for name, dtype in DTYPES.items() if array.dtype == dtype)
-    data = f'"0x{array.tobytes().hex()}"' if array.size else ""
-    return f"arith.constant dense<{data}> : {tensor_type(array.shape, element)}"
 
 
 def signature(text, function):
@@ -119,15 +98,19 @@ def expand_conversion(match):
         }} -> {result_type}"""
 
 
-def run_upstream(path, function, inputs):
-    """The flattened f32 or i32 results of `function`, which may be in Q/DQ form."""
-    text = run("quant-opt", path)
+def llvm_libraries() -> Path:
+    return Path(shutil.which("mlir-runner")).resolve().parents[1] / "lib"
+
+
+def run_upstream(model, inputs, entry="main"):
+    """The flattened f32 or i32 results of a model, which may be in Q/DQ form."""
+    text = run("quant-opt", model)
     text = re.sub(
         r"(%\w+) = qgraph\.(\w+) (%\w+(?:#\d+)?(?:, %\w+)*)(.*) : \((.*)\) -> (\S+)",
         expand_conversion,
         text,
     )
-    arguments, results = signature(text, function)
+    arguments, results = signature(text, entry)
     lines = []
     for i, (array, expected) in enumerate(zip(inputs, arguments, strict=True)):
         actual = tensor_type(array.shape, split_type(expected)[1])
@@ -135,7 +118,7 @@ def run_upstream(path, function, inputs):
         lines += [f"%x{i} = tensor.cast %c{i} : {actual} to {expected}"]
     operands = ", ".join(f"%x{i}" for i in range(len(inputs)))
     lines += [
-        f"%y:{len(results)} = call @{function}({operands})"
+        f"%y:{len(results)} = call @{entry}({operands})"
         f" : ({', '.join(arguments)}) -> ({', '.join(results)})"
     ]
     for i, result in enumerate(results):
@@ -150,8 +133,7 @@ def run_upstream(path, function, inputs):
     text = text.replace("  func.func ", harness + "  func.func ", 1)
     if "tosa." in text:
         text = run("mlir-opt", TOSA, stdin=text)
-    libraries = Path(shutil.which("mlir-runner")).resolve().parents[1] / "lib"
-    shared = [max(libraries.glob(f"libmlir_{kind}runner_utils.so*")) for kind in ("", "c_")]
+    shared = [max(llvm_libraries().glob(f"libmlir_{kind}runner_utils.so*")) for kind in ("", "c_")]
     printed = run(
         "mlir-runner",
         "-e=harness",
@@ -165,31 +147,9 @@ def run_upstream(path, function, inputs):
     ]
 
 
-def run_ours(path, function, inputs, folder, *flags):
-    np.savez(folder / "in.npz", *inputs)
-    run(
-        "quant-run",
-        path,
-        f"--entry={function}",
-        f"--input={folder}/in.npz",
-        f"--output={folder}/out.npz",
-        *flags,
-    )
-    with np.load(folder / "out.npz") as outputs:
-        return [output.ravel() for output in outputs.values()]
-
-
-def assert_close(actual, expected, what):
-    # mlir-runner prints six digits.
-    for ours, theirs in zip(actual, expected, strict=True):
-        tolerance = 3e-5 * np.abs(theirs).max(initial=0)
-        np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance, err_msg=what)
-
-
 def main():
-    path, folder = Path(sys.argv[1]), Path(sys.argv[2])
-    folder.mkdir(exist_ok=True)
-    random = np.random.default_rng(0)
+    path = Path(sys.argv[1]).resolve()
+    enter(sys.argv[2])
     text = run("quant-opt", path)
     for function in re.findall(r"func\.func @(\w+)", text):
         inputs = []
@@ -198,8 +158,8 @@ def main():
             shape = [3 + 2 * axis if size == "?" else int(size) for axis, size in enumerate(shape)]
             values = random.normal(size=shape) if element == "f32" else random.integers(0, 3, shape)
             inputs.append(np.asarray(values, DTYPES[element]))
-        expected = run_upstream(path, function, inputs)
-        assert_close(run_ours(path, function, inputs, folder, "--threads=2"), expected, function)
+        expected = run_upstream(path, inputs, function)
+        assert_close(run_ours(path, inputs, "--threads=2", entry=function), expected, function)
         print(function, "agrees")
 
 

@@ -1,18 +1,15 @@
 """Graphs of named layers whose weights are arguments, and folders of those weights."""
 
 import json
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from support.upstream import run, run_ours, tensor_type
-
-sys.path.append(str(Path(__file__).resolve().parents[2] / "fuzz"))
-from make_seeds import encode_safetensors
-
-random = np.random.default_rng(0)
+from support import safetensors_io
+from support.ir import tensor_type
+from support.seeded import random
+from support.tools import run, run_ours
 
 
 @dataclass
@@ -110,7 +107,7 @@ def make_probes(layers, dtype="f"):
 
 def read_weights(model, layers, dtype="f"):
     """The weights that `model` computes with."""
-    results = run_ours(model, "main", make_probes(layers, dtype), Path(), "--threads=1")
+    results = run_ours(model, make_probes(layers, dtype), "--threads=1")
     return [layer.to_weight(result) for layer, result in zip(layers, results, strict=True)]
 
 
@@ -122,12 +119,8 @@ def bind(graph, folder, output):
 
 def write_folder(path, tensors, **config):
     Path(path).mkdir(exist_ok=True)
-    Path(path, "model.safetensors").write_bytes(encode_safetensors(tensors, {}))
+    safetensors_io.save(Path(path, "model.safetensors"), tensors)
     Path(path, "config.json").write_text(json.dumps(config))
-
-
-def make_dense(*shape):
-    return random.normal(size=shape).astype("f")
 
 
 GPTQ = {"quant_method": "gptq", "bits": 4, "group_size": 16, "checkpoint_format": "gptq_v2"}

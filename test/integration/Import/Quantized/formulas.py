@@ -5,12 +5,14 @@ of stock MLIR on the original.
 """
 
 import re
-import sys
 from pathlib import Path
 
 import numpy as np
 
-from support import upstream
+from support.ir import constant, tensor_type
+from support.metrics import assert_close
+from support.tools import run, run_ours
+from support.upstream import run_upstream
 
 SHAPE = (3, 40)
 CHANNELS = {
@@ -122,8 +124,8 @@ def write_generic(steps, source, element, name):
         lines, result = write_step(step, value, result, f"%s{index}")
         body += lines
         value = f"%s{index}"
-    tensor = upstream.tensor_type(SHAPE, result)
-    types = [upstream.tensor_type(SHAPE, element)]
+    tensor = tensor_type(SHAPE, result)
+    types = [tensor_type(SHAPE, element)]
     types += [f"tensor<3x{CHANNELS[key][0]}>" for key in used]
     arguments = "".join(f"%in{key}: {CHANNELS[key][0]}, " for key in used)
     text = f"""{name}e = tensor.empty() : {tensor}
@@ -140,34 +142,34 @@ def write_generic(steps, source, element, name):
 
 def write_function(name, chain, size, weights=None):
     """With `size` steps in each generic. It reads `weights`, or else its argument."""
-    tensor = upstream.tensor_type(SHAPE)
+    tensor = tensor_type(SHAPE)
     text = f"func.func @{name}(%x: {tensor}) -> {tensor} {{\n"
     for key, (element, values) in CHANNELS.items():
         text += f"%{key} = arith.constant dense<{values}> : tensor<3x{element}>\n"
     steps, value, element = chain.split(","), "%x", "f32"
     if weights is not None:
-        text, value = text + f"%w = {upstream.constant(weights)}\n", "%w"
+        text, value = text + f"%w = {constant(weights)}\n", "%w"
     for start in range(0, len(steps), size):
         generic, element = write_generic(steps[start : start + size], value, element, f"%t{start}")
         text, value = text + generic, f"%t{start}"
     return text + f"return {value} : {tensor}\n}}\n"
 
 
-def check(folder, name, chain, x, pattern):
+def check(name, chain, x, pattern):
     forms = {"fused": (99, None), "spread": (1, None), "paired": (2, None)}
     if pattern and not chain.startswith((CODES, "absf")):
         forms["weight"] = (3, x)
-    path, prepared = folder / f"{name}.mlir", folder / f"{name}.prepared.mlir"
+    path, prepared = Path(f"{name}.mlir"), Path(f"{name}.prepared.mlir")
     path.write_text(
         "#all = affine_map<(i, j) -> (i, j)>\n#row = affine_map<(i, j) -> (i)>\n"
         + "".join(write_function(form, chain, *how) for form, how in forms.items())
         # Only a model with other signs of quantization has its integers raised.
         + (write_function("rounds", "roundeven", 1) if pattern else "")
     )
-    text = upstream.run("quant-opt", path, "--quant-prepare")
+    text = run("quant-opt", path, "--quant-prepare")
     prepared.write_text(text)
-    assert upstream.run("quant-opt", prepared, "--quant-prepare") == text, name
-    expected = upstream.run_upstream(path, "fused", [x])
+    assert run("quant-opt", prepared, "--quant-prepare") == text, name
+    expected = run_upstream(path, [x], "fused") if pattern else None
     for form, body in zip(forms, text.split("func.func")[1:], strict=False):
         if not pattern:
             assert "qgraph.quantize" not in body and "qgraph.dequantize" not in body, name
@@ -177,20 +179,18 @@ def check(folder, name, chain, x, pattern):
             assert "qgraph.quantize" not in body, (name, body)
         else:
             assert re.search(pattern, body), (name, body)
-        upstream.assert_close(upstream.run_ours(prepared, form, [x], folder), expected, name)
+        assert_close(run_ours(prepared, [x], entry=form), expected, name)
 
 
 def main():
-    folder = Path(sys.argv[1])
-    folder.mkdir(exist_ok=True)
     x = 3 * np.random.default_rng(0).standard_normal(SHAPE, np.float32)
     ties = x.copy()
     ties[0, :16] = np.outer([0.03, 0.25], np.arange(-3.5, 4)).ravel()
     for name, (chain, pattern) in RAISED.items():
         # A zero point that is added before rounding may move a tie.
-        check(folder, name, chain, x if name == "tosa" else ties, pattern)
+        check(name, chain, x if name == "tosa" else ties, pattern)
     for name, chain in MISSES.items():
-        check(folder, name, chain, x, None)
+        check(name, chain, x, None)
     print(len(RAISED), "raised,", len(MISSES), "left alone")
 
 

@@ -10,12 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
-from support import upstream
+from support.ir import split_type, tensor_type
+from support.metrics import sqnr
+from support.tools import enter, run, run_ours
+from support.upstream import run_upstream
 
 
 class Model:
     def __init__(self, path):
-        self.header, rest = upstream.run("quant-opt", path).split("module {\n")
+        self.header, rest = run("quant-opt", path).split("module {\n")
         self.function, argument = re.search(r"@(\w+)\(%arg0: (tensor<\w+>)", rest).groups()
         self.argument = {"%arg0": argument}
         pieces = re.findall(r"^    (%[\w-]+)(.*\n(?:    [ ^}].*\n)*)", rest, re.MULTILINE)
@@ -42,26 +45,26 @@ class Model:
         """A function from `arguments` to `end`, as floats."""
         names = self.cut(end, arguments.__contains__)
         body = "".join(self.ops[name] for name in names if name not in arguments)
-        shape, element = upstream.split_type(self.type_of(end))
-        result = upstream.tensor_type(shape)
+        shape, element = split_type(self.type_of(end))
+        result = tensor_type(shape)
         if element != "f32":
             body += f"%floats = arith.sitofp {end} : {self.type_of(end)} to {result}\n"
             end = "%floats"
         signature = ", ".join(f"{name}: {type_}" for name, type_ in arguments.items())
         path.write_text(
-            f"{self.header}func.func @f({signature}) -> {result} {{\n"
+            f"{self.header}func.func @main({signature}) -> {result} {{\n"
             f"{body}return {end} : {result}\n}}\n"
         )
         return path
 
 
 def get_shape(tensor):
-    return [int(size) for size in upstream.split_type(tensor)[0]]
+    return [int(size) for size in split_type(tensor)[0]]
 
 
 def main():
-    path, folder = Path(sys.argv[1]), Path(sys.argv[2])
-    folder.mkdir(exist_ok=True)
+    path = sys.argv[1]
+    enter(sys.argv[2])
     model = Model(path)
     x = np.random.default_rng(0).standard_normal(get_shape(model.argument["%arg0"]), np.float32)
     for end in filter(model.quantizes, model.ops):
@@ -71,20 +74,19 @@ def main():
         sources = [model.operands(name)[0] for name in names[:-1] if model.quantizes(name)]
         inputs = []
         for source in sources:
-            prefix = model.write(folder / "prefix.mlir", model.argument, source)
-            values = upstream.run_upstream(prefix, "f", [x])[0]
+            prefix = model.write(Path("prefix.mlir"), model.argument, source)
+            values = run_upstream(prefix, [x])[0]
             inputs.append(values.reshape(get_shape(model.type_of(source))))
-        layer = model.write(folder / "layer.mlir", {s: model.type_of(s) for s in sources}, end)
-        expected = upstream.run_upstream(layer, "f", inputs)[0]
-        steps = np.abs(upstream.run_ours(layer, "f", inputs, folder)[0] - expected)
+        layer = model.write(Path("layer.mlir"), {s: model.type_of(s) for s in sources}, end)
+        expected = run_upstream(layer, inputs)[0]
+        steps = np.abs(run_ours(layer, inputs)[0] - expected)
         assert steps.max() <= 1 and len(np.unique(expected)) > 50
         print(f"layer: {np.count_nonzero(steps)} of {steps.size} codes differ by one step")
 
-    expected = upstream.run_upstream(path, model.function, [x])[0].astype(np.float64)
-    noise = upstream.run_ours(path, model.function, [x], folder)[0] - expected
-    sqnr = 10 * np.log10(np.sum(expected**2) / np.sum(noise**2))
-    assert sqnr >= 35, sqnr
-    print(f"model: {sqnr:.1f} dB")
+    expected = run_upstream(path, [x], model.function)[0]
+    figure = sqnr(run_ours(path, [x], entry=model.function)[0], expected)
+    assert figure >= 35, figure
+    print(f"model: {figure:.1f} dB")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,9 @@
 """Prints the table of docs/guide/targets.md, from what the registries of quant-opt answer."""
 
 import re
-import subprocess
 from pathlib import Path
 
-from support.upstream import run
+from support.tools import attempt, run
 
 INPUTS = Path(__file__).parents[3] / "Targets/Offload/Inputs"
 LAYERS, EXPERTS = INPUTS / "layers.mlir", INPUTS / "experts.mlir"
@@ -13,8 +12,7 @@ COLUMNS = {"linear": "linear", "conv2d": "conv2d", "depthwise": "conv2d", "moe_0
 
 
 def annotate(model, options):
-    command = ["quant-opt", model, "--quant-prepare", f"--quant-annotate={options}"]
-    return subprocess.run(command, capture_output=True, text=True, check=False).stderr
+    return attempt("quant-opt", model, "--quant-prepare", f"--quant-annotate={options}").stderr
 
 
 def describe(scheme, kinds, target):

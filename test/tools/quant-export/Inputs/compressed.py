@@ -12,7 +12,8 @@ from compressed_tensors.utils.match import match_name
 from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, LlamaConfig, MixtralConfig
 
-from support.weights import Layer, bind, make_probes, read_weights, run, write_graph
+from support.tools import run, write_recipe
+from support.weights import Layer, bind, make_probes, read_weights, write_graph
 
 SIZES = {
     "vocab_size": 40,
@@ -118,7 +119,7 @@ def check(config, cases):
 torch.manual_seed(0)
 torch.set_grad_enabled(False)
 Path("mixed.yaml").write_text(MIXED)
-Path("symmetric.yaml").write_text("version: 1\nsymmetric-weights: true\n")
+write_recipe("symmetric.yaml", "symmetric-weights: true\n")
 # The reference has float activations, which accounts for the larger tolerances.
 check(
     LlamaConfig(**SIZES, tie_word_embeddings=True),

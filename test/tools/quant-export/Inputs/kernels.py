@@ -46,8 +46,11 @@ for exported in sorted(Path().glob("*.mlir")):
     if options.calibrate:
         # The ops that are printed are those of the last.
         flags = [f"--quantize=calibration={name}.in.npz {more}" for more in ("", "algorithms=none")]
+    checked = None
     for flag in flags:
         run(["quant-opt", exported, flag, "--emit-bytecode", "-o", quantized])
-        require_sqnr(quantized, name, options.quantized)
+        if quantized.read_bytes() != checked:
+            require_sqnr(quantized, name, options.quantized)
+            checked = quantized.read_bytes()
     fused = run(["quant-opt", quantized, "--quant-fuse"])
     print(f"{name}:", *map(describe, OPERATION.finditer(fused)), flush=True)

@@ -36,7 +36,8 @@ class SqueezeExcite(nn.Module):
 def _image(operator: Callable[..., Any], channels: int = 16, operands: int = 1) -> Case:
     first = [nn.Conv2d(8, 16, 3, padding=1) for _ in range(operands)]
     model = Between(first, operator, nn.Conv2d(channels, 8, 3, padding=1))
-    return model, (torch.randn(2, 8, 12, 10),)
+    # LLVM unrolls the loops over a smaller image, which then takes six times as long to compile.
+    return model, (torch.randn(2, 8, 20, 18),)
 
 
 def _signal(operator: nn.Module, channels: int = 16) -> Case:
@@ -61,7 +62,7 @@ FACTORIES: dict[str, Callable[[], Case]] = {
     "nearest_2": lambda: _image(nn.Upsample(scale_factor=2)),
     "nearest_1p5": lambda: _image(nn.Upsample(scale_factor=1.5)),
     "nearest_aten": lambda: _image(
-        lambda x: torch.ops.aten.upsample_nearest2d(x, [18, 15], 1.5, 1.5)
+        lambda x: torch.ops.aten.upsample_nearest2d(x, [30, 27], 1.5, 1.5)
     ),
     "bilinear_2": lambda: _bilinear(2, align_corners=False),
     "bilinear_2_aligned": lambda: _bilinear(2, align_corners=True),

@@ -1,12 +1,10 @@
-"""Writes small models in linalg, one op a call, with static shapes."""
+"""Writes small models in linalg, one op a call or as a stack of linear layers."""
 
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from support.upstream import constant, run, tensor_type
+from support.ir import constant, tensor_type
 
 
 @dataclass
@@ -25,6 +23,8 @@ def typed(tensors):
 
 
 class Model:
+    """Has static shapes. In the text of an op, RESULT stands for the type of its result."""
+
     def __init__(self):
         self.arguments, self.lines = [], []
 
@@ -120,21 +120,28 @@ class Model:
         )
 
 
-def softmax(x):
-    weights = np.exp(x.astype("d") - x.max(-1, keepdims=True))
-    return weights / weights.sum(-1, keepdims=True)
-
-
-def divergence(actual, expected):
-    p = softmax(expected)
-    return np.mean(np.sum(p * np.log(p / softmax(actual)), -1))
-
-
-def evaluate(samples, model="out.mlir"):
-    """The first result, for all samples."""
-    run("quant-run", model, f"--input={samples}", "--output=results.npz", "--threads=1")
-    return np.load("results.npz")["output0"]
-
-
-def read_rules(path="found.yaml"):
-    return dict(re.findall(r'name: "(.*)"\n +scheme: (\w+)', Path(path).read_text()))
+def write_stack(weights, names=None, rows="?"):
+    """Writes model.mlir, which multiplies its input by each of the weights in turn."""
+    names = names or [f"fc{index}" for index in range(len(weights))]
+    value, width = "%x", weights[0].shape[0]
+    first = f"tensor<{rows}x{width}xf32>"
+    body = []
+    for index, (weight, name) in enumerate(zip(weights, names, strict=True)):
+        before, after = (f"tensor<{rows}x{size}xf32>" for size in weight.shape)
+        matrix = tensor_type(weight.shape)
+        body += [
+            f"%w{index} = {constant(weight)}",
+            f"%e{index} = tensor.empty({'%rows' if rows == '?' else ''}) : {after}",
+            f"%z{index} = linalg.fill ins(%zero : f32) outs(%e{index} : {after}) -> {after}",
+            f"%y{index} = linalg.matmul ins({value}, %w{index} : {before}, {matrix}) "
+            f'outs(%z{index} : {after}) -> {after} loc("{name}")',
+        ]
+        value = f"%y{index}"
+    lines = "\n".join(body)
+    Path("model.mlir").write_text(f"""func.func @main(%x: {first}) -> {after} {{
+      %c0 = arith.constant 0 : index
+      %zero = arith.constant 0.0 : f32
+      %rows = tensor.dim %x, %c0 : {first}
+      {lines}
+      return {value} : {after}
+    }}""")

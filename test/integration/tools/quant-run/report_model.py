@@ -1,10 +1,15 @@
-"""A small network for the tests of --report, and what NumPy makes of it."""
+"""A small network for the tests of --report, and what NumPy makes of it.
+
+Usage: report_model.py FUNCTION [ARGUMENT...]
+"""
 
 import json
 import sys
 from pathlib import Path
 
 import numpy as np
+
+from support.metrics import sqnr
 
 NAMES = ["first", "<script>alert(1)</script>", 'l[a]st*: "{x,y}" #\\']
 SHAPES = [(16, 32), (32, 32), (32, 8)]
@@ -53,11 +58,6 @@ def write():
     write_model("renamed.mlir", make_weights(), ["other", *NAMES[1:]])
     np.save("calibration.npy", make_samples(1))
     np.save("wide.npy", make_samples(2) * 1.5)
-
-
-def sqnr(x, y):
-    x, y = np.float64(x), np.float64(y)
-    return 10 * np.log10((y**2).sum() / ((x - y) ** 2).sum())
 
 
 def read(path):
@@ -109,6 +109,19 @@ def check(path):
             seen, exact, actual = (np.maximum(x, 0) for x in [seen, exact, actual])
     np.testing.assert_allclose(report["outputs"][0]["sqnr_db"], sqnr(actual, exact), atol=0.01)
     assert 0 < report["model"]["weight_bytes"] < report["reference"]["weight_bytes"] / 2
+
+
+def check_groups(path):
+    """A reshape and a pool share one range, whose rounding is the pool's own error."""
+    report = read(path)
+    (group,) = report["groups"]
+    assert group["layers"] == ["image", "pool"], group
+    ranges = [report["ranges"][index] for index in group["ranges"]]
+    assert [r["name"] for r in ranges] == ["image.input", "pool.input", "conv.input"]
+    scale = np.float32(ranges[0]["scale"])
+    pooled = np.load("calibration.npy").reshape(-1, 2, 2, 2, 2, 4).max((2, 4))
+    (pool,) = (layer for layer in report["layers"] if layer["name"] == "pool")
+    assert abs(pool["own_sqnr_db"] - sqnr(np.rint(pooled / scale) * scale, pooled)) < 0.01
 
 
 def recipe(path, scheme):
