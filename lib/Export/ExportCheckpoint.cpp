@@ -11,13 +11,13 @@
 #include "Formats/Checkpoints/QuantizationConfig.h"
 #include "Prepare/Prepare.h"
 #include "Support/PassDetail.h"
+#include "qgraph/Kind.h"
 
 #include <map>
 
 namespace mlir::qgraph {
 
 #define GEN_PASS_DEF_QUANTEXPORTCHECKPOINT
-#include "qgraph/Kind.h"
 #include "qgraph/Passes.h.inc"
 
 static constexpr StringLiteral kTiedKey = "tie_word_embeddings";

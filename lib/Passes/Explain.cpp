@@ -3,18 +3,18 @@
 #include "Annotate/Annotations.h"
 #include "Convert/Scales.h"
 #include "Dialect/Common.h"
+#include "Dialect/QGraph/Decision.h"
 #include "Layers/Validity.h"
 #include "Lowering/LoweringDialects.h"
 #include "Prepare/Prepare.h"
 #include "Support/PassDetail.h"
 #include "Targets/Targets.h"
+#include "qgraph/Kind.h"
 #include "llvm/Support/Format.h"
 
 namespace mlir::qgraph {
 
 #define GEN_PASS_DEF_QUANTEXPLAIN
-#include "Dialect/QGraph/Decision.h"
-#include "qgraph/Kind.h"
 #include "qgraph/Passes.h.inc"
 
 static void explainLayer(raw_ostream &os, const Layer &layer) {
