@@ -197,7 +197,7 @@ def QuantCalibrate : Stage<"quant-calibrate"> {
     Runs the float model on each sample through the JIT. Statistics are
     streamed, so memory does not grow with the number of samples. Infinities do
     not count towards a range; NaN is an error. Needs no samples if every spec
-    is dynamic or fixed.
+    is dynamic or fixed. A range that was set by hand stays.
   }];
   let options = !listconcat(calibrateOptions, [holdOutOption]);
 }
@@ -261,6 +261,21 @@ def Quantize : Stage<"quantize"> {
            "Where to write the recipe that reproduces the result">,
     Option<"repair", "repair", "bool", "true",
            "Widen the layers that ruin the result; false only measures it">]);
+}
+
+def QuantNameValues : Pass<"quant-name-values"> {
+  let summary = "Before printing: name values after their layers";
+  let description = [{
+    Puts each constant right before its first reader, and names values and the
+    resources that QGraph has made after their layers. The names go into the
+    locations, from which `--mlir-use-nameloc-as-prefix` prints them, so this pass
+    comes last. `quant-opt` runs it on everything that it writes. It changes only
+    modules at the stages 0 to 4.
+  }];
+  let dependentDialects = ["::mlir::qgraph::QGraphDialect"];
+  let options = [
+    Option<"keepLocations", "keep-locations", "bool", "false",
+           "Only move the constants and name the resources">];
 }
 
 def QuantToUpstream

@@ -211,6 +211,8 @@ LogicalResult roundByGptq(ModuleOp module, const Sampling &sampling,
                          "branch, so GPTQ leaves them to stage 3");
   if (steps.empty())
     return success();
+  // A packed matrix is built where its annotation stands.
+  moveConstantsToReaders(module);
   FailureOr<SteppedRun> run =
       SteppedRun::open(*function, sampling.limitTo(kEnoughSamples));
   if (failed(run))

@@ -216,7 +216,7 @@ Value createConstant(OpBuilder &builder, Location loc, RankedTensorType type,
   if (type.getNumElements() <= kMaxInlineElements)
     return arith::ConstantOp::create(
         builder, loc, DenseElementsAttr::getFromRawBuffer(type, bytes));
-  std::string key = "q_" + name.str();
+  std::string key = (kResourcePrefix + name).str();
   std::replace_if(
       key.begin(), key.end(),
       [](char c) { return !llvm::isAlnum(c) && c != '.'; }, '_');

@@ -59,6 +59,9 @@ std::optional<ArrayRef<char>> getStoredBytes(Attribute attribute);
 /// Reports the first constant under `root` whose values are missing.
 LogicalResult verifyHasValues(Operation *root, StringRef purpose);
 
+/// Starts the name of each resource that createConstant makes.
+constexpr StringLiteral kResourcePrefix = "q_";
+
 /// Large constants become resources, so that they are never uniqued.
 Value createConstant(OpBuilder &builder, Location loc, RankedTensorType type,
                      ArrayRef<char> bytes, const Twine &name);

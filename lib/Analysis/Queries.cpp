@@ -90,15 +90,6 @@ bool isStatistic(Value value) {
   return false;
 }
 
-bool isOverwritten(func::FuncOp function, unsigned argument) {
-  return llvm::any_of(
-      llvm::seq(function.getNumResults()), [&](unsigned result) {
-        auto alias =
-            function.getResultAttrOfType<IntegerAttr>(result, kAliasesAttr);
-        return alias && alias.getValue() == argument;
-      });
-}
-
 std::optional<double> getPaddingValue(Operation *op) {
   if (auto insert = dyn_cast_or_null<tensor::InsertSliceOp>(op))
     return readFill(insert.getDest());

@@ -18,9 +18,6 @@ bool computesStatistic(Operation *op);
 /// Whether `value` is a function of such a reduction alone.
 bool isStatistic(Value value);
 
-/// Whether a result of `function` aliases the argument.
-bool isOverwritten(func::FuncOp function, unsigned argument);
-
 /// What a tensor.pad pads with, or what fills the tensor that a
 /// tensor.insert_slice writes into.
 std::optional<double> getPaddingValue(Operation *op);

@@ -6,6 +6,7 @@
 #include "Annotate/Suggestion.h"
 #include "Dialect/Common.h"
 #include "Dialect/QGraph/Decision.h"
+#include "Dialect/QGraph/WeightArguments.h"
 
 namespace mlir::qgraph {
 

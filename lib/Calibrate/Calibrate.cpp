@@ -4,6 +4,7 @@
 #include "Analysis/Constants.h"
 #include "Annotate/Sites.h"
 #include "Calibrate/Functions.h"
+#include "Calibrate/ManualRange.h"
 #include "Calibrate/ObservedRun.h"
 #include "Calibrate/Statistics.h"
 #include "Dialect/Common.h"
@@ -16,6 +17,9 @@
 #include "Support/PassDetail.h"
 #include "mlir/IR/Threading.h"
 #include "qgraph/Quantizer.h"
+#include "llvm/Support/DebugLog.h"
+
+#define DEBUG_TYPE "quant-calibrate"
 
 namespace mlir::qgraph {
 
@@ -60,6 +64,21 @@ static Location getFunctionLoc(Operation *op) {
   return op->getParentOfType<ModuleOp>().getLoc();
 }
 
+/// Stored IR may lack the record of which ranges came from calibration. It then
+/// has a version, a range at every site of a function, and a record at none.
+static void recordEarlierCalibration(ModuleOp module, ArrayRef<Probe> probes) {
+  auto getFunction = [](AnnotateOp op) {
+    return op->getParentOfType<func::FuncOp>();
+  };
+  DenseSet<Operation *> others;
+  for (AnnotateOp op : llvm::map_range(probes, std::mem_fn(&Probe::op)))
+    if (!hasManualRange(op))
+      others.insert(getFunction(op));
+  for (AnnotateOp op : llvm::map_range(probes, std::mem_fn(&Probe::op)))
+    if (module->hasAttr(kVersionAttr) && !others.contains(getFunction(op)))
+      setCalibratedRange(op, op.getRangeAttr());
+}
+
 static void setRanges(MLIRContext *context, MutableArrayRef<Probe> probes) {
   std::vector<Range> ranges(probes.size());
   parallelFor(context, 0, probes.size(), [&](size_t index) {
@@ -67,6 +86,13 @@ static void setRanges(MLIRContext *context, MutableArrayRef<Probe> probes) {
   });
   for (auto [probe, range] : llvm::zip_equal(probes, ranges)) {
     if (!probe.observer->isReached())
+      continue;
+    LDBG() << "site '" << probe.op.getSite()
+           << "': " << probe.observer->getName() << " chooses [" << range.low
+           << ", " << range.high << "]"
+           << (hasManualRange(probe.op) ? ", but the range set by hand stays"
+                                        : "");
+    if (hasManualRange(probe.op))
       continue;
     if (range.low == 0 && range.high == 0)
       emitWarning(probe.op.getLoc())
@@ -80,7 +106,7 @@ static void setRanges(MLIRContext *context, MutableArrayRef<Probe> probes) {
           << "site '" << probe.op.getSite()
           << "' saw a value like a mask's, beside which all others round to 0; "
              "keep its readers float";
-    probe.op.setRange(ArrayRef({range.low, range.high}));
+    setCalibratedRange(probe.op, {range.low, range.high});
   }
 }
 
@@ -271,11 +297,12 @@ LogicalResult Calibration::run() {
   }
   if (failed(known && !known->observers.empty() ? gatherMissing() : gather()))
     return failure();
+  recordEarlierCalibration(module, probes);
   setRanges(module.getContext(), probes);
   for (Probe &spare : spares)
     if (Range range = spare.observer->getRange(spare.codes);
         spare.observer->isReached())
-      spare.op.setRange(ArrayRef({range.low, range.high}));
+      setCalibratedRange(spare.op, {range.low, range.high});
   fitFunctions(module);
   return reportUnreached();
 }
@@ -327,3 +354,5 @@ struct CalibratePass : impl::QuantCalibrateBase<CalibratePass> {
 } // namespace
 
 } // namespace mlir::qgraph
+
+#undef DEBUG_TYPE

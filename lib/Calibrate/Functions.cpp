@@ -3,6 +3,7 @@
 #include "Calibrate/Functions.h"
 #include "Analysis/Queries.h"
 #include "Annotate/Sites.h"
+#include "Calibrate/ManualRange.h"
 #include "Dialect/Common.h"
 #include "Dialect/QGraph/Decision.h"
 #include "Layers/Functions.h"
@@ -51,7 +52,7 @@ static void narrow(AnnotateOp site, const Curve &curve, int64_t steps) {
   int last = findEdge(kIntervals, -1, first);
   // A sliver is not worth the clipping.
   if (last - first < kIntervals - kIntervals / 32)
-    site.setRange(ArrayRef({curve.getInput(first), curve.getInput(last)}));
+    setCalibratedRange(site, {curve.getInput(first), curve.getInput(last)});
 }
 
 static void fitFixedScale(AnnotateOp site, const Curve &curve) {
@@ -115,7 +116,7 @@ static void fit(const Layer &layer, const SharingGroup &group,
                      return !readsElements(use) ||
                             llvm::is_contained(layer.ops, use.getOwner());
                    });
-  if (isPrivate && curve.isFinite())
+  if (isPrivate && curve.isFinite() && !hasManualRange(input))
     narrow(input, curve, steps);
   if (!layer.getTraits().mayBeSteep ||
       !isTooSteep(function, input.getRangeAttr(), inputSteps))

@@ -3,6 +3,7 @@
 #include "Calibrate/Sampling.h"
 #include "Annotate/Annotations.h"
 #include "Dialect/Common.h"
+#include "Dialect/QGraph/WeightArguments.h"
 #include "Execution/Entry.h"
 #include "Formats/InputFiles.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"

@@ -114,6 +114,8 @@ static void warnOfWidening(ArrayRef<AnnotateOp> biases, int64_t scales) {
 }
 
 LogicalResult convert(ModuleOp module) {
+  // A weight is dequantized where its annotation stands.
+  moveConstantsToReaders(module);
   FailureOr<Sites> sites = resolveSites(module);
   if (failed(sites) || failed(verifySizeLimits(module)))
     return failure();

@@ -20,6 +20,7 @@ constexpr StringLiteral kDecisionAttr = "qgraph.decision";
 constexpr StringLiteral kReasonAttr = "qgraph.reason";
 constexpr StringLiteral kQuantizedAttr = "qgraph.quantized";
 constexpr StringLiteral kPerTokenAttr = "qgraph.per_token";
+constexpr StringLiteral kCalibratedAttr = "qgraph.calibrated";
 constexpr StringLiteral kRescaledAttr = "qgraph.rescaled";
 constexpr StringLiteral kVersionAttr = "qgraph.version";
 constexpr StringLiteral kExpandedAttr = "qgraph.expanded";

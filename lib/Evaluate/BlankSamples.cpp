@@ -2,6 +2,7 @@
 
 #include "Evaluate/BlankSamples.h"
 #include "Annotate/Annotations.h"
+#include "Dialect/QGraph/WeightArguments.h"
 #include "Evaluate/Masks.h"
 
 namespace mlir::qgraph {

@@ -11,6 +11,7 @@
 #include "Analysis/Queries.h"
 #include "Analysis/ScalarOps.h"
 #include "Annotate/Annotations.h"
+#include "Dialect/QGraph/WeightArguments.h"
 #include "Layers/Flow.h"
 #include "qgraph/Kind.h"
 

@@ -9,7 +9,6 @@
 #include "Formats/Checkpoints/ModelFolder.h"
 #include "Formats/Checkpoints/PackedRows.h"
 #include "Formats/Checkpoints/QuantizationConfig.h"
-#include "Prepare/Prepare.h"
 #include "Support/PassDetail.h"
 #include "qgraph/Kind.h"
 
@@ -387,8 +386,7 @@ struct ExportCheckpointPass
   using QuantExportCheckpointBase::QuantExportCheckpointBase;
 
   void getDependentDialects(DialectRegistry &registry) const override {
-    QuantExportCheckpointBase::getDependentDialects(registry);
-    getPrepareDialects(registry);
+    createQuantPrepare()->getDependentDialects(registry);
   }
 
   LogicalResult initialize(MLIRContext *context) override {
@@ -411,10 +409,9 @@ struct ExportCheckpointPass
     ModuleOp copy = getOperation().clone();
     getOperation().push_back(copy);
     OwningOpRef<ModuleOp> eraseCopy(copy);
-    if (failed(prepare(copy,
-                       [&](OpPassManager &pm, Operation *op) {
-                         return runPipeline(pm, op);
-                       })) ||
+    OpPassManager prepare(ModuleOp::getOperationName());
+    prepare.addPass(createQuantPrepare());
+    if (failed(runPipeline(prepare, copy)) ||
         failed(exportCheckpoint(copy, source, path)))
       return signalPassFailure();
     markAllAnalysesPreserved();

@@ -2,6 +2,7 @@
 
 #include "Quantize/Pipeline.h"
 #include "Annotate/Sites.h"
+#include "Calibrate/ManualRange.h"
 #include "Convert/Convert.h"
 #include "Dialect/Common.h"
 #include "Simplify/Simplify.h"
@@ -222,8 +223,8 @@ static void addHeadroom(ModuleOp module, const Recipe &recipe) {
     auto site = layer.operands.empty()
                     ? nullptr
                     : layer.operands.front().get().getDefiningOp<AnnotateOp>();
-    if (site && widened.contains(getGlobOf(layer.name)) &&
-        done.insert(site).second)
+    if (site && !hasManualRange(site) &&
+        widened.contains(getGlobOf(layer.name)) && done.insert(site).second)
       site.setRangeAttr(withHeadroom(site.getRangeAttr(), site.getSpec()));
   }
 }

@@ -1,4 +1,5 @@
 qgraph_add_library(QGraphSimplify USES_IR SOURCES
+  NameValues.cpp
   ScratchConstants.cpp
   Simplify.cpp
   Sizes.cpp

@@ -24,23 +24,4 @@ void ScratchConstants::replace(Entries used) {
       entry->setBlob(AsmResourceBlob());
 }
 
-void renameNewConstants(ModuleOp module, ModuleOp source) {
-  auto &blobs =
-      DenseResourceElementsHandle::getManagerInterface(module.getContext());
-  ScratchConstants::Entries old = ScratchConstants::find(source);
-  DenseMap<const void *, std::optional<DenseResourceElementsHandle>> renamed;
-  module.walk([&](arith::ConstantOp op) {
-    auto value = dyn_cast<DenseResourceElementsAttr>(op.getValue());
-    auto *entry = value ? value.getRawHandle().getResource() : nullptr;
-    if (!entry || old.contains(entry))
-      return;
-    std::optional<DenseResourceElementsHandle> &handle = renamed[entry];
-    if (!handle)
-      handle =
-          blobs.insert((entry->getKey().rtrim("_0123456789") + ".mix").str(),
-                       std::exchange(*entry->getBlob(), AsmResourceBlob()));
-    op.setValueAttr(DenseResourceElementsAttr::get(value.getType(), *handle));
-  });
-}
-
 } // namespace mlir::qgraph

@@ -19,18 +19,13 @@ public:
   /// Frees all that the last sweep found.
   void sweepAll() { replace({}); }
 
+private:
   using Entries = DenseSet<DialectResourceBlobManager::BlobEntry *>;
   static Entries find(ModuleOp module);
-
-private:
   void replace(Entries used);
 
   Entries kept, live;
 };
-
-/// A context numbers the resources of one name, also those of discarded work.
-/// So this moves those that `source` lacks to names that only `module` decides.
-void renameNewConstants(ModuleOp module, ModuleOp source);
 
 } // namespace mlir::qgraph
 

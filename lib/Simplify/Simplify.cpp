@@ -9,6 +9,7 @@
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::qgraph {
 
@@ -90,6 +91,45 @@ void dropAnnotations(Operation *root) {
     op.replaceAllUsesWith(op.getInput());
     op.erase();
   });
+}
+
+SetVector<Value> getInputsAndCaptures(Operation *op) {
+  SetVector<Value> inputs(op->operand_begin(), op->operand_end());
+  getUsedValuesDefinedAbove(op->getRegions(), inputs);
+  return inputs;
+}
+
+static void moveConstantsWithin(Block *block) {
+  if (!block->mightHaveTerminator())
+    return;
+  DenseSet<Operation *> waiting;
+  SmallVector<Operation *> constants;
+  for (Operation &op : *block) {
+    if (op.hasTrait<OpTrait::ConstantLike>() ||
+        (isa<AnnotateOp>(op) &&
+         waiting.contains(op.getOperand(0).getDefiningOp()))) {
+      waiting.insert(&op);
+      constants.push_back(&op);
+      continue;
+    }
+    for (Value input : getInputsAndCaptures(&op)) {
+      // An annotation takes its own input along.
+      Operation *reader = &op;
+      for (Operation *source = input.getDefiningOp(); waiting.erase(source);) {
+        source->moveBefore(std::exchange(reader, source));
+        if (source->getNumOperands() != 0)
+          source = source->getOperand(0).getDefiningOp();
+      }
+    }
+  }
+  // What this block does not read may annotate a constant that has moved.
+  for (Operation *op : constants)
+    if (waiting.contains(op))
+      op->moveBefore(&block->back());
+}
+
+void moveConstantsToReaders(Operation *root) {
+  root->walk(moveConstantsWithin);
 }
 
 } // namespace mlir::qgraph

@@ -16,6 +16,12 @@ bool mergeDuplicates(Operation *root);
 /// Replaces each annotation with its input.
 void dropAnnotations(Operation *root);
 
+/// Puts each constant, with its annotations, right before its first reader. No
+/// other op moves, so the model's fingerprint stays the same.
+void moveConstantsToReaders(Operation *root);
+/// The operands of `op`, and the values that its regions read from outside.
+SetVector<Value> getInputsAndCaptures(Operation *op);
+
 } // namespace mlir::qgraph
 
 #endif // QGRAPH_LIB_SIMPLIFY_SIMPLIFY_H

@@ -7,8 +7,8 @@
 // tensor stays int8 and channels last.
 // CHECK: qgraph.quantize %arg0
 // CHECK: %[[X:.+]] = linalg.transpose {{.*}}outs(%{{.+}} : tensor<1x4x4x2xi8>)
-// CHECK-NEXT: %[[A:.+]] = qkernel.conv2d "first" %[[X]], {{.*}} bias %{{.+}} residual %[[X]] {clamp = array<f32: 0.000000e+00, 0x7F800000>{{.*}} -> tensor<1x4x4x2xi8>
-// CHECK-NEXT: %[[B:.+]] = qkernel.conv2d "second" %[[A]], {{.*}} -> tensor<1x4x4x3xf32>
+// CHECK: %[[A:.+]] = qkernel.conv2d "first" %[[X]], {{.*}} bias %{{.+}} residual %[[X]] {clamp = array<f32: 0.000000e+00, 0x7F800000>{{.*}} -> tensor<1x4x4x2xi8>
+// CHECK: %[[B:.+]] = qkernel.conv2d "second" %[[A]], {{.*}} -> tensor<1x4x4x3xf32>
 // CHECK: linalg.transpose ins(%[[B]]
 
 // CALLS-COUNT-2: call @qrt_cpu_conv2d(

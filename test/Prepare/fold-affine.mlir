@@ -100,9 +100,9 @@ func.func @result_has_other_users(%x: tensor<2x2xf32>) -> (tensor<2x2xf32>, tens
 }
 
 // CHECK-LABEL: func @weight_has_other_users
-// CHECK-DAG: %[[W:.+]] = arith.constant dense<5.000000e-01>
-// CHECK-DAG: %[[SCALED:.+]] = arith.constant dense<2.000000e+00>
+// CHECK: %[[SCALED:.+]] = arith.constant dense<2.000000e+00>
 // CHECK: qkernel.linear "scaled" %arg0, %[[SCALED]]
+// CHECK: %[[W:.+]] = arith.constant dense<5.000000e-01>
 // CHECK: qkernel.linear "plain" %arg1, %[[W]]
 func.func @weight_has_other_users(%x: tensor<2x2xf32>, %other: tensor<2x2xf32>)
     -> (tensor<2x2xf32>, tensor<2x2xf32>) {

@@ -1,5 +1,6 @@
 //===- quant-opt.cpp - mlir-opt with QGraph's dialects and passes ---------===//
 
+#include "Dialect/QGraph/FormatVersion.h"
 #include "Support/DiagnosticPrinter.h"
 #include "Support/FileClaims.h"
 #include "Support/OutputFile.h"
@@ -8,10 +9,14 @@
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 #include "mlir/InitAllPasses.h"
+#include "mlir/Pass/PassInstrumentation.h"
+#include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Target/LLVMIR/Dialect/All.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "qgraph/Passes.h"
 #include "qgraph/Registration.h"
+#include "llvm/Support/Debug.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Process.h"
 
@@ -41,7 +46,49 @@ public:
 private:
   std::function<void(MLIRContext &)> callback;
 };
+
+/// MlirOptMain prints with the flags of the command line. This turns on the one
+/// for names once the pass `naming` has put them into the locations.
+struct PrintNamesAfter : PassInstrumentation {
+  PrintNamesAfter(Pass *naming, llvm::cl::opt<bool> &flag)
+      : naming(naming), flag(flag) {}
+
+  void runAfterPass(Pass *pass, Operation *op) override {
+    if (pass == naming && isBeforeLowering(op))
+      flag = true;
+  }
+
+  Pass *naming;
+  llvm::cl::opt<bool> &flag;
+};
 } // namespace
+
+static llvm::cl::opt<bool> &getPrinterFlag(StringRef name) {
+  return *static_cast<llvm::cl::opt<bool> *>(
+      llvm::cl::getRegisteredOptions().lookup(name));
+}
+
+/// Ends the pipeline with --quant-name-values.
+static void addNaming(MlirOptMainConfig &config) {
+  llvm::cl::opt<bool> &flag = getPrinterFlag("mlir-use-nameloc-as-prefix");
+  // Output that holds the locations needs the true ones.
+  bool keepsLocations = config.shouldEmitBytecode() ||
+                        getPrinterFlag("mlir-print-debuginfo") ||
+                        (flag.getNumOccurrences() != 0 && !flag);
+  config.setPassPipelineSetupFn(
+      [=, &flag, given = bool(flag)](PassManager &passes) {
+        if (failed(config.setupPassPipeline(passes)))
+          return failure();
+        // Each part of a split file has a pipeline of its own.
+        flag = given;
+        std::unique_ptr<Pass> naming = createQuantNameValues({keepsLocations});
+        if (!keepsLocations)
+          passes.addInstrumentation(
+              std::make_unique<PrintNamesAfter>(naming.get(), flag));
+        passes.addPass(std::move(naming));
+        return success();
+      });
+}
 
 /// Whether `--mlir-diagnostic-verbosity-level` lets a diagnostic through.
 static bool isShown(const MlirOptMainConfig &config,
@@ -94,7 +141,23 @@ static llvm::Error claimToolFiles(const std::string &input,
        writing("--profile-actions-to", {debug.getProfileActionsTo().str()})});
 }
 
+/// An LLVM without assertions has no --debug-only, but its library can still
+/// print the debug output of a QGraph that is built with them.
+static void addDebugOption() {
+#ifndef NDEBUG
+  if (llvm::cl::getRegisteredOptions().contains("debug-only"))
+    return;
+  static llvm::cl::opt<std::string> option(
+      "debug-only", llvm::cl::desc("Print the debug output of this pass"),
+      llvm::cl::callback([](const std::string &type) {
+        llvm::DebugFlag = true;
+        llvm::setCurrentDebugType(type.c_str());
+      }));
+#endif
+}
+
 static llvm::Error run(int argc, char **argv) {
+  addDebugOption();
   registerAllPasses();
   registerQGraphPasses();
   DialectRegistry registry;
@@ -114,6 +177,7 @@ static llvm::Error run(int argc, char **argv) {
     return llvm::Error::success();
   }
 
+  addNaming(config);
   if (llvm::Error error = claimToolFiles(inputPath, outputPath, config))
     return error;
   if (inputPath == "-" && llvm::sys::Process::StandardInIsUserInput())

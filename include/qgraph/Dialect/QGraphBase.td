@@ -27,6 +27,7 @@ def QGraph_Dialect : Dialect {
     | `qgraph.layer` | a layer's main op | the layer's name |
     | `qgraph.decision` | a layer's main op | a [`#qgraph.decision`](#decisionattr), until conversion |
     | `qgraph.per_token` | a layer's main op | unless a rule matches it, `W8A8` gives it a scale a token; until conversion |
+    | `qgraph.calibrated` | an annotation | the range that calibration gave it, so that another `range` is known to be set by hand |
     | `qgraph.quantized` | an argument or result | it is passed as integers; conversion adds its `scale` and `zero_point` |
     | `qgraph.rescaled` | the module | the channels that algorithms have rescaled, so that a report can do the same to its reference |
     | `qgraph.version` | the module | the format version |

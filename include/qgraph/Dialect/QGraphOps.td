@@ -21,7 +21,8 @@ def QGraph_AnnotateOp
   let description = [{
     The identity on its input. `site` is unique in the function, and other specs
     refer to it. A per-channel or per-token spec has one scale for each index of
-    `axes`. `range` holds the lowest and highest value that calibration saw.
+    `axes`. `range` holds the lowest and highest value to represent. Calibration
+    sets it, unless it was set by hand.
 
     ```mlir
     %0 = qgraph.annotate %x as "fc.input"

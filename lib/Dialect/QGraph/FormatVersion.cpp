@@ -11,6 +11,11 @@ void stampFormatVersion(ModuleOp module) {
                   Builder(module).getI64IntegerAttr(kFormatVersion));
 }
 
+bool isBeforeLowering(Operation *op) {
+  return isa<ModuleOp>(op) && op->hasAttr(kVersionAttr) &&
+         !op->hasAttr(kProgramsAttr) && !op->hasAttr(kExpandedAttr);
+}
+
 LogicalResult verifyFormatVersion(function_ref<InFlightDiagnostic()> emitError,
                                   int64_t version) {
   if (version >= 1 && version <= kFormatVersion)

@@ -14,6 +14,9 @@ constexpr int64_t kFormatVersion = 1;
 /// Records the version in a module, so that text carries it too.
 void stampFormatVersion(ModuleOp module);
 
+/// Whether `op` is a module at one of the stages 0 to 4.
+bool isBeforeLowering(Operation *op);
+
 LogicalResult verifyFormatVersion(function_ref<InFlightDiagnostic()> emitError,
                                   int64_t version);
 

@@ -57,6 +57,8 @@ QGraphDialect::verifyOperationAttribute(Operation *op,
     return expectKind<StringAttr>(op, attribute, "a string");
   if (name == kProgramsAttr || name == kRescaledAttr)
     return expectKind<ArrayAttr>(op, attribute, "an array");
+  if (name == kCalibratedAttr)
+    return expectKind<DenseF32ArrayAttr>(op, attribute, "an array of f32");
   if (name == kWeightsAttr) {
     auto names = dyn_cast<ArrayAttr>(attribute.getValue());
     if (names && llvm::all_of(names, llvm::IsaPred<StringAttr>))

@@ -15,6 +15,16 @@ StringRef getArgumentName(BlockArgument argument) {
   return name ? name.getValue() : "";
 }
 
+std::optional<unsigned> findOverwritingResult(func::FuncOp function,
+                                              unsigned argument) {
+  for (unsigned result : llvm::seq(function.getNumResults()))
+    if (auto alias =
+            function.getResultAttrOfType<IntegerAttr>(result, kAliasesAttr);
+        alias && alias.getValue() == argument)
+      return result;
+  return std::nullopt;
+}
+
 /// By the conventions of PyTorch, Flax and Keras.
 static bool isNamedLikeParameter(StringRef name) {
   StringRef last = name.rsplit('.').second;
@@ -30,15 +40,10 @@ SmallVector<BlockArgument> findWeightArguments(func::FuncOp function) {
   llvm::StringSet<> listed;
   if (auto names = function->getAttrOfType<ArrayAttr>(kWeightsAttr))
     listed.insert_range(names.getAsValueRange<StringAttr>());
-  llvm::SmallDenseSet<int64_t> overwritten;
-  for (unsigned result : llvm::seq(function.getNumResults()))
-    if (auto alias =
-            function.getResultAttrOfType<IntegerAttr>(result, kAliasesAttr))
-      overwritten.insert(alias.getValue().getSExtValue());
   return llvm::filter_to_vector(function.getArguments(), [&](BlockArgument it) {
     StringRef name = getArgumentName(it);
     return (listed.contains(name) || isNamedLikeParameter(name)) &&
-           !it.use_empty() && !overwritten.contains(it.getArgNumber()) &&
+           !it.use_empty() && !isOverwritten(function, it.getArgNumber()) &&
            llvm::none_of(it.getUsers(), llvm::IsaPred<WeightQuantizeOp>);
   });
 }

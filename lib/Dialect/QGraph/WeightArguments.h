@@ -10,6 +10,13 @@ namespace mlir::qgraph {
 /// On a function: the names of those arguments that are weights.
 constexpr StringLiteral kWeightsAttr = "qgraph.weights";
 
+/// The result whose `qgraph.aliases` names the argument.
+std::optional<unsigned> findOverwritingResult(func::FuncOp function,
+                                              unsigned argument);
+inline bool isOverwritten(func::FuncOp function, unsigned argument) {
+  return findOverwritingResult(function, argument).has_value();
+}
+
 /// The arguments that the function reads, and that `qgraph.weights` lists or
 /// that are named like a parameter. One that `qgraph.weight_quantize` takes, or
 /// that a result overwrites, is meant to be an input.

@@ -14,7 +14,6 @@
 #include "Formats/InputFiles.h"
 #include "Import/Weights/BindingGaps.h"
 #include "Import/Weights/PackedBinder.h"
-#include "Prepare/Prepare.h"
 #include "Support/FileClaims.h"
 #include "Support/PassDetail.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -42,7 +41,7 @@ public:
       : module(module), path(path), checkpoint(checkpoint),
         packed(module, checkpoint), gaps(module.getLoc(), path, checkpoint) {}
 
-  LogicalResult run(bool isPartial, PipelineRunner runPipeline);
+  LogicalResult run(bool isPartial, function_ref<LogicalResult()> runPrepare);
 
 private:
   LogicalResult match(func::FuncOp function, bool byPosition,
@@ -177,14 +176,10 @@ LogicalResult Binder::match(func::FuncOp function, bool byPosition,
     }
     const WeightSource &weight =
         weights.try_emplace(found->getKey(), *found).first->second;
-    for (unsigned result : llvm::seq(function.getNumResults())) {
-      auto alias =
-          function.getResultAttrOfType<IntegerAttr>(result, kAliasesAttr);
-      if (alias && alias.getValue() == index)
-        return emitCannotBind(argument, weight)
-               << "result " << result << " overwrites it (" << kAliasesAttr
-               << ")";
-    }
+    if (std::optional<unsigned> result = findOverwritingResult(function, index))
+      return emitCannotBind(argument, weight)
+             << "result " << *result << " overwrites it (" << kAliasesAttr
+             << ")";
     FailureOr<RankedTensorType> type = getConstantType(argument, weight);
     if (failed(type))
       return failure();
@@ -327,7 +322,8 @@ void Binder::rewrite(func::FuncOp function) {
   pruneWeightNames(function);
 }
 
-LogicalResult Binder::run(bool isPartial, PipelineRunner runPipeline) {
+LogicalResult Binder::run(bool isPartial,
+                          function_ref<LogicalResult()> runPrepare) {
   std::vector<TensorSignature> arguments;
   SmallVector<func::FuncOp> functions;
   SymbolTableCollection symbols;
@@ -378,12 +374,14 @@ LogicalResult Binder::run(bool isPartial, PipelineRunner runPipeline) {
   for (func::FuncOp function : functions)
     rewrite(function);
   warn();
-  return packed.completeLayers(runPipeline);
+  if (!packed.needsLayers())
+    return success();
+  return failure(failed(runPrepare()) || failed(packed.completeLayers()));
 }
 
 static LogicalResult bindWeights(ModuleOp module, StringRef path,
                                  bool isPartial, const Omissions &omissions,
-                                 PipelineRunner runPipeline) {
+                                 function_ref<LogicalResult()> runPrepare) {
   if (path.empty())
     return emitError(module.getLoc())
            << "--quant-bind-weights needs path=FILE: a .safetensors or .npz "
@@ -395,7 +393,7 @@ static LogicalResult bindWeights(ModuleOp module, StringRef path,
   if (llvm::Error error = checkConfigKeys(*checkpoint))
     return emitError(module.getLoc())
            << "cannot bind '" << path << "': " << toString(std::move(error));
-  return Binder(module, path, *checkpoint).run(isPartial, runPipeline);
+  return Binder(module, path, *checkpoint).run(isPartial, runPrepare);
 }
 
 namespace {
@@ -403,19 +401,18 @@ struct BindWeightsPass : impl::QuantBindWeightsBase<BindWeightsPass> {
   using QuantBindWeightsBase::QuantBindWeightsBase;
 
   void getDependentDialects(DialectRegistry &registry) const override {
-    QuantBindWeightsBase::getDependentDialects(registry);
-    getPrepareDialects(registry);
+    createQuantPrepare()->getDependentDialects(registry);
   }
   LogicalResult initialize(MLIRContext *context) override {
     return claimFiles(context,
                       reading("the checkpoint", listCheckpointFiles(path)));
   }
   void runOnOperation() override {
-    if (failed(bindWeights(getOperation(), path, partial,
-                           {*ignoreKeys, *ignoreTensors},
-                           [&](OpPassManager &pm, Operation *op) {
-                             return runPipeline(pm, op);
-                           })))
+    OpPassManager prepare(ModuleOp::getOperationName());
+    prepare.addPass(createQuantPrepare());
+    if (failed(bindWeights(
+            getOperation(), path, partial, {*ignoreKeys, *ignoreTensors},
+            [&] { return runPipeline(prepare, getOperation()); })))
       signalPassFailure();
   }
 };

@@ -9,7 +9,6 @@
 #include "Formats/Checkpoints/PackedRows.h"
 #include "Formats/Checkpoints/UnusedTensors.h"
 #include "Layers/Products.h"
-#include "Prepare/Prepare.h"
 #include "Simplify/Simplify.h"
 #include "qgraph/Kind.h"
 
@@ -345,11 +344,7 @@ LogicalResult PackedBinder::addSpareBias(const Layer &layer,
   return success();
 }
 
-LogicalResult PackedBinder::completeLayers(PipelineRunner runPipeline) {
-  if (!hasMarks)
-    return success();
-  if (failed(prepare(module, runPipeline)))
-    return failure();
+LogicalResult PackedBinder::completeLayers() {
   DenseMap<Operation *, const ReadWeight *> marked;
   SetVector<Operation *> unread;
   module.walk([&](Operation *op) {

@@ -4,7 +4,7 @@
 #define QGRAPH_LIB_IMPORT_WEIGHTS_PACKEDBINDER_H
 
 #include "Formats/Checkpoints/WeightSource.h"
-#include "Prepare/Prepare.h"
+#include "mlir/IR/BuiltinOps.h"
 #include "qgraph/Scheme.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -25,9 +25,10 @@ public:
   /// `multiplied` weights that is packed, if none of them has taken it.
   void takeSpareBiases(const DenseSet<const WeightSource *> &multiplied);
 
-  /// For when copies of those ops are in the module. Runs stage 0 first, unless
-  /// no layer needs anything.
-  LogicalResult completeLayers(PipelineRunner runPipeline);
+  /// Whether the checkpoint adds anything to a layer.
+  bool needsLayers() const { return hasMarks; }
+  /// For when copies of those ops are in the module, and stage 0 has run.
+  LogicalResult completeLayers();
 
 private:
   struct ReadWeight {

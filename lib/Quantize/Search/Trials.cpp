@@ -130,8 +130,6 @@ void Trials::accept(Trial &trial) {
                << " widened layer(s)";
   emitWarnings(trial.warnings);
   setRules(trial.widened);
-  if (pipeline.hasWidenedLayers())
-    renameNewConstants(*trial.module, module);
   module.getBodyRegion().takeBody(trial.module->getBodyRegion());
   module->setAttrs(trial.module->getOperation()->getAttrDictionary());
   trial.weights = {};

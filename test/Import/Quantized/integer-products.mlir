@@ -1,8 +1,7 @@
 // Integer products become f32 ones on dequantized operands, with stock MLIR's
 // results. Preparing again changes only the order of the constants.
 // RUN: quant-opt %s --quant-prepare -o %t.mlir && FileCheck %s < %t.mlir
-// RUN: sed 's/%%c[a-z_0-9]*//g' %t.mlir | sort > %t.sorted
-// RUN: quant-opt %t.mlir --quant-prepare | sed 's/%%c[a-z_0-9]*//g' | sort | diff %t.sorted -
+// RUN: quant-opt %t.mlir --quant-prepare | diff %t.mlir -
 // RUN: %python %integration/support/upstream.py %s %t | FileCheck %s --check-prefix=NUMBERS
 // NUMBERS-COUNT-10: agrees
 
@@ -29,11 +28,11 @@ func.func private @quantize(%x: tensor<4x6xf32>) -> tensor<4x6xi8> {
 // The input keeps its scale, and the weight takes the rest, by channel. A bias
 // that is added afterwards becomes the init.
 // CHECK-LABEL: func @linear
-// CHECK-DAG:  %[[WS:.+]] = arith.constant dense<[5.000000e-01, 2.500000e-01]>
-// CHECK-DAG:  %[[BIAS:.+]] = arith.constant dense<[700, -90]> : tensor<2xi32>
 // CHECK:      %[[Q:.+]] = qgraph.quantize %arg0, %[[S:.+]], %[[Z:.+]] to
 // CHECK:      qgraph.dequantize %[[Q]], %[[S]], %[[Z]]
+// CHECK:      %[[WS:.+]] = arith.constant dense<[5.000000e-01, 2.500000e-01]>
 // CHECK:      qgraph.dequantize %{{.+}}, %[[WS]], %{{.+}} axes [1]
+// CHECK:      %[[BIAS:.+]] = arith.constant dense<[700, -90]> : tensor<2xi32>
 // CHECK:      qgraph.dequantize %[[BIAS]]
 // CHECK:      %[[Y:.+]] = linalg.generic {{.*}}"linear_0"
 // CHECK:      return %[[Y]]
@@ -118,7 +117,7 @@ func.func @matmul(%x: tensor<4x6xf32>, %y: tensor<4x6xf32>) -> tensor<4x4xf32> {
 // CHECK-LABEL: func @depthwise
 // CHECK-NOT:  arith.addi
 // CHECK:      %[[X:.+]] = qgraph.dequantize {{.*}}is_unsigned{{.*}} -> tensor<1x3x4x2xf32>
-// CHECK-NEXT: tensor.pad %[[X]] low[0, 1, 0, 0] high[0, 0, 1, 0]
+// CHECK:      tensor.pad %[[X]] low[0, 1, 0, 0] high[0, 0, 1, 0]
 // CHECK:      qgraph.dequantize {{.*}} axes [2]
 // CHECK:      "conv2d_0"
 // CHECK:      %[[Y:.+]] = linalg.transpose

@@ -9,7 +9,7 @@
 // AGAIN: error: the module is already lowered
 
 // RUN: not quant-opt %s --quant-lower=target=abacus 2>&1 | FileCheck %s --check-prefix=UNKNOWN
-// UNKNOWN: cpu-calls.mlir:{{.*}} error: unknown target 'abacus'; the known targets are {{.*}}cpu
+// UNKNOWN: calls.mlir:{{.*}} error: unknown target 'abacus'; the known targets are {{.*}}cpu
 
 // CHECK-LABEL: func.func @main_prepare(
 // CHECK: call @qrt_cpu_linear_prepare(
