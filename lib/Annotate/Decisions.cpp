@@ -11,6 +11,7 @@
 #include "Dialect/Common.h"
 #include "Dialect/QGraph/Decision.h"
 #include "Layers/Experts.h"
+#include "Schemes/QuantizedForm.h"
 #include "qgraph/Kind.h"
 #include "llvm/Support/DebugLog.h"
 
@@ -267,6 +268,7 @@ void carryOut(const Decision &decision, AnnotationWriter &writer) {
     setFloatReason(layer.anchor, decision.reason);
   if (decision.config) {
     setFloatReason(layer.anchor, "");
+    recordScheme(layer, getDecision(layer.anchor).getScheme());
     (*getRegistry<AnnotatorRegistry>(context).lookup(layer.kind))(
         layer, *decision.config, writer);
   } else if (decision.keepFloat && !layer.operands.empty()) {

@@ -68,14 +68,23 @@ LogicalResult quantizeBorders(ModuleOp module) {
   return success();
 }
 
-/// The scale and the zero point that `describe` has written.
-static std::pair<Value, Value> readDescription(ImplicitLocOpBuilder &b,
-                                               DictionaryAttr description) {
-  auto scale = float(description.getAs<FloatAttr>("scale").getValueAsDouble());
-  auto zeroPoint =
-      int32_t(description.getAs<IntegerAttr>("zero_point").getInt());
-  return {createConstant(b, b.getLoc(), {}, std::vector{scale}, ""),
-          createConstant(b, b.getLoc(), {}, std::vector{zeroPoint}, "")};
+std::optional<Grid> readBorderGrid(Attribute description) {
+  auto fields = dyn_cast_or_null<DictionaryAttr>(description);
+  auto scale = fields ? fields.getAs<FloatAttr>("scale") : nullptr;
+  auto zeroPoint = fields ? fields.getAs<IntegerAttr>("zero_point") : nullptr;
+  if (!scale || !zeroPoint)
+    return std::nullopt;
+  return Grid{float(scale.getValueAsDouble()),
+              float(zeroPoint.getValue().getSExtValue())};
+}
+
+/// Constants for the scale and the zero point that `describe` has written.
+static std::pair<Value, Value> createBorderParameters(ImplicitLocOpBuilder &b,
+                                                      Attribute description) {
+  Grid grid = readBorderGrid(description).value_or(Grid());
+  return {createConstant(b, b.getLoc(), {}, std::vector{grid.scale}, ""),
+          createConstant(b, b.getLoc(), {},
+                         std::vector{int32_t(grid.zeroPoint)}, "")};
 }
 
 void restoreFloatBorders(func::FuncOp function, FunctionType type) {
@@ -86,8 +95,8 @@ void restoreFloatBorders(func::FuncOp function, FunctionType type) {
     Type codes = argument.getType();
     if (codes == type.getInput(index))
       continue;
-    auto [scale, zeroPoint] = readDescription(
-        b, cast<DictionaryAttr>(function.removeArgAttr(index, name)));
+    auto [scale, zeroPoint] =
+        createBorderParameters(b, function.removeArgAttr(index, name));
     unsigned bits = getElementTypeOrSelf(codes).getIntOrFloatBitWidth();
     argument.setType(type.getInput(index));
     auto quantize = QuantizeOp::create(b, codes, argument, scale, zeroPoint,
@@ -101,8 +110,8 @@ void restoreFloatBorders(func::FuncOp function, FunctionType type) {
   for (auto [index, result] : llvm::enumerate(terminator->getOpOperands())) {
     if (result.get().getType() == type.getResult(index))
       continue;
-    auto [scale, zeroPoint] = readDescription(
-        b, cast<DictionaryAttr>(function.removeResultAttr(index, name)));
+    auto [scale, zeroPoint] =
+        createBorderParameters(b, function.removeResultAttr(index, name));
     result.set(DequantizeOp::create(b, type.getResult(index), result.get(),
                                     scale, zeroPoint, ArrayRef<int64_t>(),
                                     /*is_unsigned=*/false, /*layer=*/nullptr));

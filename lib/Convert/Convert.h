@@ -3,6 +3,7 @@
 #ifndef QGRAPH_LIB_CONVERT_CONVERT_H
 #define QGRAPH_LIB_CONVERT_CONVERT_H
 
+#include "Numerics/Grid.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 
@@ -12,7 +13,9 @@ LogicalResult convert(ModuleOp module);
 
 /// Makes integers of the arguments and results marked `qgraph.quantized`.
 LogicalResult quantizeBorders(ModuleOp module);
-/// Gives `function` the type that it had before that, and keeps its roundings.
+/// The scale and zero point in the qgraph.quantized attribute that this leaves.
+std::optional<Grid> readBorderGrid(Attribute description);
+/// Gives `function` the type that it had in float, and keeps its roundings.
 void restoreFloatBorders(func::FuncOp function, FunctionType type);
 
 } // namespace mlir::qgraph

@@ -18,6 +18,7 @@ constexpr StringLiteral kLayerAttr = "qgraph.layer";
 constexpr StringLiteral kDecisionAttr = "qgraph.decision";
 /// Only older files have this; see Decision.h.
 constexpr StringLiteral kReasonAttr = "qgraph.reason";
+constexpr StringLiteral kSchemeAttr = "qgraph.scheme";
 constexpr StringLiteral kQuantizedAttr = "qgraph.quantized";
 constexpr StringLiteral kPerTokenAttr = "qgraph.per_token";
 constexpr StringLiteral kCalibratedAttr = "qgraph.calibrated";

@@ -6,6 +6,7 @@ qgraph_add_library(QGraphSchemes USES_IR SOURCES
   IntegerCopy.cpp
   KernelBuilder.cpp
   PackedScheme.cpp
+  QuantizedForm.cpp
   RowScaledMatmul.cpp
   Scheme.cpp
   StaticScheme.cpp

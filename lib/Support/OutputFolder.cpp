@@ -3,14 +3,13 @@
 #include "Support/OutputFolder.h"
 
 #include "Support/OutputFile.h"
-#include "llvm/ADT/StringMap.h"
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/Errno.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Signals.h"
 
 #include <cstdio>
 #include <fcntl.h>
-#include <filesystem>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -34,54 +33,35 @@ static std::vector<std::string> listNames(const files::path &folder,
   return names;
 }
 
-namespace {
-/// A temporary folder in which the new files are put together.
-class Stage {
-public:
-  explicit Stage(files::path destination)
-      : destination(std::move(destination)) {}
-  ~Stage();
+OutputFolder::OutputFolder(StringRef path)
+    : shownPath(path), destination(resolveOutputPath(path)) {}
 
-  std::error_code create();
-  llvm::Error write(const FolderEntry &file);
-  void remove(const std::string &name);
-  std::error_code commit();
-
-private:
-  bool canReplaceDestination() const;
-  bool linkOtherFiles();
-  bool exchange();
-  std::error_code renameEach();
-  bool isReplaced(const std::string &name) const {
-    return llvm::is_contained(written, name) ||
-           llvm::is_contained(removed, name);
-  }
-
-  files::path destination, folder;
-  std::vector<std::string> written, removed;
-  /// The inodes of the destination's other files, which have a link here too.
-  llvm::StringMap<ino_t> linked;
-};
-} // namespace
+llvm::Expected<std::unique_ptr<OutputFolder>>
+OutputFolder::open(StringRef path, bool mayExchange) {
+  std::unique_ptr<OutputFolder> output(new OutputFolder(path));
+  if (std::error_code code = output->createStage(mayExchange))
+    return makeWriteError(path, code);
+  return output;
+}
 
 /// Removes only what is known to be a replaced file or a spare link.
-Stage::~Stage() {
-  if (folder.empty())
-    return;
-  for (const std::string &name : written) {
-    unlink((folder / name).c_str());
-    llvm::sys::DontRemoveFileOnSignal((folder / name).native());
-  }
-  for (const std::string &name : removed)
-    unlink((folder / name).c_str());
+OutputFolder::~OutputFolder() {
+  for (StringRef name : removed.keys())
+    unlink((folder / name.str()).c_str());
   for (const auto &[name, inode] : linked)
     if (getStatus(folder / name.str()).st_ino == inode)
       unlink((folder / name.str()).c_str());
+  discard();
+}
+
+void OutputFolder::discard() const {
+  for (const StagedFile *file = lastStaged; file; file = file->previous)
+    unlink(file->path.c_str());
   rmdir(folder.c_str());
 }
 
 /// A shell in the working directory would be left in the old folder.
-bool Stage::canReplaceDestination() const {
+bool OutputFolder::canReplaceDestination() const {
   std::error_code code;
   struct stat status = getStatus(destination);
   return !files::equivalent(destination, ".", code) &&
@@ -89,7 +69,7 @@ bool Stage::canReplaceDestination() const {
          status.st_dev == getStatus(destination.parent_path()).st_dev;
 }
 
-std::error_code Stage::create() {
+std::error_code OutputFolder::createStage(bool mayExchange) {
   auto createIn = [&](const files::path &parent) {
     files::path path = parent / getTemporaryName();
     if (mkdir(path.c_str(), S_IRWXU) != 0)
@@ -107,7 +87,7 @@ std::error_code Stage::create() {
   if (access(destination.c_str(), W_OK) != 0)
     return llvm::errnoAsErrorCode();
   // Two mounts of one file system have the same device, but refuse renames.
-  if (canReplaceDestination() && !createIn(destination)) {
+  if (mayExchange && canReplaceDestination() && !createIn(destination)) {
     files::path beside = destination.parent_path() / folder.filename();
     if (rename(folder.c_str(), beside.c_str()) == 0)
       folder = beside;
@@ -116,27 +96,23 @@ std::error_code Stage::create() {
   return createIn(destination);
 }
 
-llvm::Error Stage::write(const FolderEntry &file) {
-  if (S_ISDIR(getStatus(destination / file.name).st_mode))
-    return llvm::errorCodeToError(
-        std::make_error_code(std::errc::is_a_directory));
-  std::string path = folder / written.emplace_back(file.name);
-  llvm::sys::RemoveFileOnSignal(path);
-  return writeNewFile(path, [&](raw_ostream &os) {
-    for (StringRef piece : file.pieces)
-      os << piece;
-    return file.stream ? file.stream(os) : llvm::Error::success();
-  });
-}
-
-void Stage::remove(const std::string &name) {
-  if (mode_t mode = getStatus(destination / name).st_mode;
-      mode != 0 && !S_ISDIR(mode))
-    removed.push_back(name);
+llvm::Error OutputFolder::add(const std::string &name,
+                              function_ref<llvm::Error(raw_ostream &)> write) {
+  std::string shown = files::path(shownPath) / name;
+  if (S_ISDIR(getStatus(destination / name).st_mode))
+    return makeWriteError(shown,
+                          std::make_error_code(std::errc::is_a_directory));
+  written.insert(name);
+  lastStaged =
+      &staged.emplace_back(StagedFile{getStagedPath(name), lastStaged});
+  if (llvm::Error error = writeNewFile(staged.back().path, write))
+    return llvm::createStringError("cannot write '" + shown +
+                                   "': " + toString(std::move(error)));
+  return llvm::Error::success();
 }
 
 /// Fails on a subfolder, which cannot be in two places.
-bool Stage::linkOtherFiles() {
+bool OutputFolder::linkOtherFiles() {
   std::error_code code;
   for (const std::string &name : listNames(destination, code)) {
     if (isReplaced(name))
@@ -149,7 +125,7 @@ bool Stage::linkOtherFiles() {
   return !code;
 }
 
-bool Stage::exchange() {
+bool OutputFolder::exchange() {
   struct stat old = getStatus(destination);
   if (folder.parent_path() == destination || !linkOtherFiles() ||
       chown(folder.c_str(), old.st_uid, old.st_gid) != 0 ||
@@ -168,7 +144,7 @@ bool Stage::exchange() {
   return true;
 }
 
-std::error_code Stage::renameEach() {
+std::error_code OutputFolder::renameEach() {
   struct Step {
     files::path target, backup;
   };
@@ -191,9 +167,12 @@ std::error_code Stage::renameEach() {
     return code;
   };
   std::error_code code;
-  for (const std::string &name : llvm::concat<std::string>(written, removed))
-    if ((code = replace(name, llvm::is_contained(written, name))))
-      break;
+  for (const StagedFile &file : staged)
+    if (!code)
+      code = replace(files::path(file.path).filename(), /*hasNewFile=*/true);
+  for (StringRef name : removed.keys())
+    if (!code)
+      code = replace(name.str(), /*hasNewFile=*/false);
   // A backup that cannot be put back stays in the stage.
   for (const auto &[target, backup] : llvm::reverse(steps)) {
     if (backup.empty()) {
@@ -206,31 +185,42 @@ std::error_code Stage::renameEach() {
   return code;
 }
 
-std::error_code Stage::commit() {
+llvm::Error OutputFolder::commit(ArrayRef<std::string> stale) {
+  for (const std::string &name : stale)
+    if (mode_t mode = getStatus(destination / name).st_mode;
+        mode != 0 && !S_ISDIR(mode) && !written.contains(name))
+      removed.insert(name);
   // The stage is private, and takes its permissions from the destination.
   std::error_code code;
   bool isNew = files::create_directory(destination, code);
-  if (code || exchange())
-    return code;
-  code = renameEach();
+  if (!code && !exchange())
+    code = renameEach();
   if (code && isNew)
     rmdir(destination.c_str());
-  return code;
+  return makeWriteError(shownPath, code);
 }
 
 llvm::Error writeFolder(StringRef path, ArrayRef<FolderEntry> files,
                         ArrayRef<std::string> stale) {
-  Stage stage(resolveOutputPath(path));
-  if (std::error_code code = stage.create())
-    return makeWriteError(path, code);
-  for (const FolderEntry &file : files)
-    if (llvm::Error error = stage.write(file))
-      return llvm::createStringError(
-          "cannot write '" + (files::path(path.str()) / file.name).native() +
-          "': " + toString(std::move(error)));
-  for (const std::string &name : stale)
-    stage.remove(name);
-  return makeWriteError(path, stage.commit());
+  std::unique_ptr<OutputFolder> output;
+  if (llvm::Error error =
+          OutputFolder::open(path, /*mayExchange=*/true).moveInto(output))
+    return error;
+  llvm::scope_exit forget([&] {
+    for (const FolderEntry &file : files)
+      llvm::sys::DontRemoveFileOnSignal(output->getStagedPath(file.name));
+  });
+  for (const FolderEntry &file : files) {
+    llvm::sys::RemoveFileOnSignal(output->getStagedPath(file.name));
+    auto write = [&](raw_ostream &os) {
+      for (StringRef piece : file.pieces)
+        os << piece;
+      return file.stream ? file.stream(os) : llvm::Error::success();
+    };
+    if (llvm::Error error = output->add(file.name, write))
+      return error;
+  }
+  return output->commit(stale);
 }
 
 } // namespace mlir::qgraph

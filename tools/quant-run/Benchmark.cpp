@@ -11,79 +11,27 @@
 
 namespace mlir::qgraph {
 
-namespace {
-/// Runs go on until both are reached.
-struct Budget {
-  size_t runs;
-  std::chrono::milliseconds time;
-};
-} // namespace
-
-static constexpr Budget kWarmUp = {2, std::chrono::milliseconds(200)};
-static constexpr Budget kRound = {2, std::chrono::milliseconds(200)};
-static constexpr size_t kNumRounds = 5;
+/// For the warm-up, and for each turn after it.
+static constexpr TimeBudget kTurn = {2, std::chrono::milliseconds(200)};
 static constexpr size_t kMaxBlockRuns = 10'000'000;
 
-/// Appends the milliseconds of each run to `times`.
-static llvm::Error timeRuns(Model &model, const Sample &sample, Budget budget,
-                            std::vector<double> &times) {
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point deadline = Clock::now() + budget.time;
-  for (size_t run = 0; run < budget.runs || Clock::now() < deadline; ++run) {
-    Clock::time_point start = Clock::now();
-    if (llvm::Error error = model.run(sample).takeError())
-      return error;
-    times.push_back(
-        std::chrono::duration<double, std::milli>(Clock::now() - start)
-            .count());
-  }
-  return llvm::Error::success();
-}
-
-static llvm::Error warmUp(Model &model, const Sample &sample) {
+static llvm::Error warmUp(CompiledModel &model, const Sample &sample) {
   std::vector<double> ignored;
-  return timeRuns(model, sample, kWarmUp, ignored);
+  return timeRuns(model, sample, kTurn, ignored);
 }
 
-double findMedian(std::vector<double> &times) {
-  llvm::sort(times);
-  return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
-}
-
-/// Alternates the models, so that a change in load affects them alike.
-static llvm::Expected<std::vector<std::vector<double>>>
-timeModels(ArrayRef<Model *> models, const Sample &sample) {
-  Progress progress("benchmarking", kNumRounds * models.size());
-  for (Model *model : models)
-    if (llvm::Error error = warmUp(*model, sample))
-      return error;
-  std::vector<std::vector<double>> times(models.size());
-  for (size_t round = 0; round < kNumRounds; ++round) {
-    for (auto [model, modelTimes] : llvm::zip_equal(models, times)) {
-      if (llvm::Error error = timeRuns(*model, sample, kRound, modelTimes))
-        return error;
-      progress.advance();
-    }
-  }
-  return times;
-}
-
-llvm::Expected<SmallVector<double>> timeBriefly(ArrayRef<Model *> models,
-                                                const Sample &sample) {
-  constexpr Budget kBriefRound = {1, std::chrono::milliseconds(20)};
-  std::vector<std::vector<double>> times(models.size());
-  for (size_t round = 0; round < kNumRounds; ++round)
-    for (auto [model, modelTimes] : llvm::zip_equal(models, times))
-      if (llvm::Error error = timeRuns(*model, sample, kBriefRound, modelTimes))
-        return error;
-  return llvm::map_to_vector(times, findMedian);
-}
-
-llvm::Error runBenchmark(Model &model, Model *reference, const Sample &sample) {
-  SmallVector<Model *> models = {&model};
+llvm::Error runBenchmark(CompiledModel &model, CompiledModel *reference,
+                         const Sample &sample) {
+  SmallVector<CompiledModel *> models = {&model};
   if (reference)
     models.push_back(reference);
-  auto times = timeModels(models, sample);
+  std::optional<Progress> progress(std::in_place, "benchmarking",
+                                   kTimedRounds * models.size());
+  for (CompiledModel *each : models)
+    if (llvm::Error error = warmUp(*each, sample))
+      return error;
+  auto times = timeInTurns(models, sample, kTurn, [&] { progress->advance(); });
+  progress.reset();
   if (!times)
     return times.takeError();
 
@@ -105,7 +53,7 @@ llvm::Error runBenchmark(Model &model, Model *reference, const Sample &sample) {
   return llvm::Error::success();
 }
 
-llvm::Error serveBenchmarkBlocks(Model &model, const Sample &sample) {
+llvm::Error serveBenchmarkBlocks(CompiledModel &model, const Sample &sample) {
   if (llvm::Error error = warmUp(model, sample))
     return error;
   llvm::outs() << "ready\n";

@@ -3,23 +3,17 @@
 #ifndef QGRAPH_TOOLS_QUANT_RUN_BENCHMARK_H
 #define QGRAPH_TOOLS_QUANT_RUN_BENCHMARK_H
 
-#include "Model.h"
+#include "Evaluate/Timing.h"
 
 namespace mlir::qgraph {
 
 /// Prints the latency of `model`, and its speed-up over `reference` if given.
-llvm::Error runBenchmark(Model &model, Model *reference, const Sample &sample);
-
-/// The median milliseconds of each model, from about 0.1 s of runs each.
-llvm::Expected<SmallVector<double>> timeBriefly(ArrayRef<Model *> models,
-                                                const Sample &sample);
-
-/// Sorts `times`.
-double findMedian(std::vector<double> &times);
+llvm::Error runBenchmark(CompiledModel &model, CompiledModel *reference,
+                         const Sample &sample);
 
 /// Warms up and prints `ready`. Then answers each count on stdin with a line of
 /// that many times in milliseconds, so that a driver can alternate programs.
-llvm::Error serveBenchmarkBlocks(Model &model, const Sample &sample);
+llvm::Error serveBenchmarkBlocks(CompiledModel &model, const Sample &sample);
 
 } // namespace mlir::qgraph
 

@@ -1,19 +1,9 @@
 qgraph_add_tool(quant-run
   SOURCES
     Benchmark.cpp
-    Comparison.cpp
-    Meaning.cpp
+    ComparisonSink.cpp
     Model.cpp
     ProfilePrinter.cpp
-    Report/Advice.cpp
-    Report/HtmlReport.cpp
-    Report/JsonReport.cpp
-    Report/LayerErrors.cpp
-    Report/LayerTimes.cpp
-    Report/Plots.cpp
-    Report/Report.cpp
-    Report/Reporter.cpp
-    Report/Survey.cpp
     ResultFolder.cpp
     ResultPrinter.cpp
     ResultWriter.cpp

@@ -3,42 +3,35 @@
 #ifndef QGRAPH_TOOLS_QUANT_RUN_MODEL_H
 #define QGRAPH_TOOLS_QUANT_RUN_MODEL_H
 
-#include "Meaning.h"
-
-#include "Execution/Executable.h"
-#include "Formats/Tensors/Samples.h"
+#include "Evaluate/CompiledModel.h"
 #include "Support/DiagnosticPrinter.h"
 
 namespace mlir::qgraph {
 
+/// A context with every dialect, which prints diagnostics against `source`.
+struct ModelContext {
+  explicit ModelContext(const ModelSource &source);
+
+  DiagnosticPrinter printer;
+  MLIRContext context;
+};
+
 class Model {
 public:
   static llvm::Expected<std::unique_ptr<Model>>
-  load(StringRef path, const ExecutableOptions &options,
-       Reading reading = Reading::None);
+  load(StringRef path, ExecutableOptions options,
+       CompiledModel::Reading reading);
 
-  StringRef getPath() const { return path; }
   const ModelSource &getSource() const { return source; }
-  const Executable &getExecutable() const { return *executable; }
-  const Meaning &getMeaning() const { return meaning; }
-  /// Distinct names for the results: their own, else `output0`, `output1`, ...
-  ArrayRef<std::string> getResultNames() const { return resultNames; }
-
-  /// The results are valid until the next run.
-  llvm::Expected<SmallVector<HostTensor>> run(const Sample &sample);
+  CompiledModel &getCompiled() { return compiled; }
 
 private:
-  Model(StringRef path, ModelSource source);
-  LogicalResult compile(const ExecutableOptions &options, Reading reading);
+  explicit Model(ModelSource file) : source(std::move(file)), own(source) {}
 
-  std::string path;
-  // Each of these four refers to those before it.
+  // Each of these refers to those before it.
   ModelSource source;
-  DiagnosticPrinter printer;
-  MLIRContext context;
-  std::unique_ptr<Executable> executable;
-  std::vector<std::string> resultNames;
-  Meaning meaning;
+  ModelContext own;
+  CompiledModel compiled;
 };
 
 } // namespace mlir::qgraph

@@ -12,7 +12,7 @@ namespace mlir::qgraph {
 
 /// The median of each step over at least 7 runs and a second.
 static llvm::Expected<std::vector<double>>
-timeSteps(Model &model, Profile &profile, const Sample &sample) {
+timeSteps(CompiledModel &model, Profile &profile, const Sample &sample) {
   using Clock = std::chrono::steady_clock;
   constexpr size_t kFewestRuns = 7, kMostRuns = 1000;
   std::vector<std::vector<double>> times(profile.entries.size());
@@ -30,7 +30,8 @@ timeSteps(Model &model, Profile &profile, const Sample &sample) {
   return medians;
 }
 
-llvm::Error printProfile(Model &model, Profile &profile, const Sample &sample) {
+llvm::Error printProfile(CompiledModel &model, Profile &profile,
+                         const Sample &sample) {
   llvm::Expected<std::vector<double>> times = timeSteps(model, profile, sample);
   if (!times)
     return times.takeError();

@@ -3,12 +3,13 @@
 #ifndef QGRAPH_TOOLS_QUANT_RUN_PROFILEPRINTER_H
 #define QGRAPH_TOOLS_QUANT_RUN_PROFILEPRINTER_H
 
-#include "Model.h"
+#include "Evaluate/Timing.h"
 
 namespace mlir::qgraph {
 
 /// Prints the median time of each step of `model`, which fills `profile`.
-llvm::Error printProfile(Model &model, Profile &profile, const Sample &sample);
+llvm::Error printProfile(CompiledModel &model, Profile &profile,
+                         const Sample &sample);
 
 } // namespace mlir::qgraph
 

@@ -4,17 +4,13 @@
 
 #include "Formats/Tensors/TensorFile.h"
 #include "Support/OutputFile.h"
+#include "Support/OutputFolder.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/Errno.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
 #include <array>
-#include <atomic>
-#include <charconv>
 #include <csignal>
-#include <fcntl.h>
-#include <unistd.h>
 
 namespace mlir::qgraph {
 
@@ -27,52 +23,39 @@ static constexpr std::array kFatalSignals = {
 /// What a signal handler needs. LLVM's RemoveFileOnSignal would take time in
 /// proportion to all the files that it was ever given.
 static struct {
-  const char *stage = nullptr, *newFolder = nullptr;
-  int descriptor = -1;
-  /// The staged files are named by their numbers.
-  std::atomic<size_t> count = 0;
-  std::array<struct sigaction, kFatalSignals.size()> handlers = {};
-} staged;
+  const OutputFolder *folder = nullptr;
+  std::array<struct sigaction, kFatalSignals.size()> earlierHandlers = {};
+} onSignal;
 
-/// Safe in a signal handler.
-static void removeStage() {
-  for (size_t sample = staged.count; sample-- > 0;) {
-    std::array<char, 24> name = {};
-    std::to_chars(name.data(), &name.back(), sample);
-    unlinkat(staged.descriptor, name.data(), 0);
-  }
-  rmdir(staged.stage);
-  // This removes only an empty folder, as a failed run leaves.
-  if (staged.newFolder)
-    rmdir(staged.newFolder);
+static void restoreSignalHandlers() {
   for (size_t index = 0; index < kFatalSignals.size(); ++index)
-    sigaction(kFatalSignals[index], &staged.handlers[index], nullptr);
+    sigaction(kFatalSignals[index], &onSignal.earlierHandlers[index], nullptr);
 }
 
-static void removeStageOnSignals() {
+static void discardOnSignals(const OutputFolder &folder) {
+  onSignal.folder = &folder;
   struct sigaction action = {};
   action.sa_handler = [](int signal) {
-    removeStage();
+    onSignal.folder->discard();
+    restoreSignalHandlers();
     raise(signal);
   };
   action.sa_flags = SA_ONSTACK;
   for (size_t index = 0; index < kFatalSignals.size(); ++index)
-    sigaction(kFatalSignals[index], &action, &staged.handlers[index]);
+    sigaction(kFatalSignals[index], &action, &onSignal.earlierHandlers[index]);
 }
 
-static std::string getResultPath(StringRef folder, size_t sample,
-                                 size_t numDigits) {
+static std::string getResultName(size_t sample, size_t numDigits) {
   std::string number = std::to_string(sample);
-  return joinPath(folder, "sample" +
-                              std::string(numDigits - number.size(), '0') +
-                              number + ".npz");
+  return "sample" + std::string(numDigits - number.size(), '0') + number +
+         ".npz";
 }
 
-bool ResultFolder::isNamedBy(StringRef path) {
+bool isResultFolder(StringRef path) {
   return path.ends_with("/") || fs::is_directory(path);
 }
 
-std::vector<std::string> ResultFolder::listEarlierResults(StringRef path) {
+std::vector<std::string> listEarlierResults(StringRef path) {
   std::vector<std::string> files = llvm::expectedToOptional(listFolder(path))
                                        .value_or(std::vector<std::string>());
   llvm::erase_if(files, [&](StringRef file) {
@@ -83,82 +66,76 @@ std::vector<std::string> ResultFolder::listEarlierResults(StringRef path) {
       return true;
     // A longer number may be a date. A run that needs one starts from zeros.
     return number.size() > kMinDigits &&
-           !fs::exists(getResultPath(path, 0, number.size()));
+           !fs::exists(joinPath(path, getResultName(0, number.size())));
   });
   return files;
 }
 
-ResultFolder::ResultFolder(StringRef path, size_t numSamples)
-    : path(path), stage(joinPath(path, getTemporaryName())),
-      numDigits(std::max(kMinDigits, std::to_string(numSamples - 1).size())),
-      isNew(!fs::exists(path)) {
-  staged.stage = stage.c_str();
-  staged.newFolder = isNew ? this->path.c_str() : nullptr;
-  staged.count = 0;
-  removeStageOnSignals();
-}
+namespace {
+/// The files are numbered so that name order is that of the samples.
+class FolderWriter : public ResultSink {
+public:
+  FolderWriter(StringRef path, std::unique_ptr<OutputFolder> output,
+               ArrayRef<std::string> names, size_t numSamples)
+      : path(path), folder(std::move(output)), names(names),
+        numDigits(std::max(kMinDigits, std::to_string(numSamples - 1).size())) {
+    discardOnSignals(*folder);
+  }
+  ~FolderWriter() override {
+    folder->discard();
+    restoreSignalHandlers();
+  }
 
-ResultFolder::~ResultFolder() {
-  removeStage();
-  close(std::exchange(staged.descriptor, -1));
-}
+  llvm::Error add(const Sample &, ArrayRef<HostTensor> results) override {
+    std::vector<ArrayContents> arrays;
+    for (auto [name, result] : llvm::zip_equal(names, results))
+      arrays.push_back(
+          {name, result.dtype, result.shape,
+           [bytes = getBytes(result)](function_ref<void(StringRef)> consume) {
+             consume(bytes);
+             return llvm::Error::success();
+           }});
+    std::string file = getResultName(numWritten++, numDigits);
+    if (llvm::Error error = folder->add(file, [&](raw_ostream &os) {
+          return writeArrays(os, TensorFormat::Npz, arrays);
+        }))
+      return error;
 
-llvm::Expected<std::unique_ptr<ResultFolder>>
-ResultFolder::open(StringRef path, size_t numSamples) {
-  std::unique_ptr<ResultFolder> folder(new ResultFolder(path, numSamples));
-  if (std::error_code code = fs::create_directory(path))
-    return llvm::createStringError("cannot create '" + path +
-                                   "': " + code.message());
-  if (std::error_code code = fs::create_directory(
-          folder->stage, /*IgnoreExisting=*/false, fs::owner_all))
-    return makeWriteError(path, code);
-  if (std::error_code code =
-          fs::openFileForRead(folder->stage, staged.descriptor))
-    return makeWriteError(path, code);
-  return folder;
-}
+    // A file that is replaced must be writable, and passes its permissions on.
+    std::string target = joinPath(path, file);
+    fs::file_status old;
+    if (fs::status(target, old))
+      return llvm::Error::success();
+    // File systems without permissions refuse.
+    std::ignore =
+        fs::setPermissions(folder->getStagedPath(file), old.permissions());
+    return makeWriteError(target, fs::access(target, fs::AccessMode::Write));
+  }
 
-std::string ResultFolder::getPath(size_t sample) const {
-  return getResultPath(path, sample, numDigits);
-}
+  llvm::Error commit() override {
+    std::vector<std::string> earlier;
+    for (StringRef file : listEarlierResults(path))
+      earlier.emplace_back(llvm::sys::path::filename(file));
+    return folder->commit(earlier);
+  }
 
-std::string ResultFolder::getStagedPath(size_t sample) const {
-  return joinPath(stage, std::to_string(sample));
-}
+private:
+  std::string path;
+  std::unique_ptr<OutputFolder> folder;
+  std::vector<std::string> names;
+  size_t numDigits, numWritten = 0;
+};
+} // namespace
 
-llvm::Error ResultFolder::add(function_ref<llvm::Error(raw_ostream &)> write) {
-  size_t sample = staged.count++;
-  std::string target = getPath(sample), file = getStagedPath(sample);
-  fs::file_status old;
-  bool replaces = !fs::status(target, old);
-  if (replaces && fs::is_directory(old))
-    return makeWriteError(target,
-                          std::make_error_code(std::errc::is_a_directory));
-  if (replaces)
-    if (std::error_code code = fs::access(target, fs::AccessMode::Write))
-      return makeWriteError(target, code);
-  if (llvm::Error error = writeNewFile(file, write))
-    return llvm::createStringError("cannot write '" + target +
-                                   "': " + toString(std::move(error)));
-  // File systems without permissions refuse.
-  if (replaces)
-    std::ignore = fs::setPermissions(file, old.permissions());
-  return llvm::Error::success();
-}
-
-llvm::Error ResultFolder::commit() {
-  std::vector<std::string> earlier = listEarlierResults(path), written;
-  for (size_t sample = 0; sample < staged.count; ++sample)
-    if (std::error_code code = fs::rename(
-            getStagedPath(sample), written.emplace_back(getPath(sample))))
-      return makeWriteError(written.back(), code);
-  staged.count = 0;
-  for (const std::string &file : earlier)
-    if (!llvm::binary_search(written, file))
-      if (std::error_code code = fs::remove(file))
-        return llvm::createStringError("cannot remove '" + file +
-                                       "': " + code.message());
-  return llvm::Error::success();
+llvm::Expected<std::unique_ptr<ResultSink>>
+createFolderWriter(StringRef path, ArrayRef<std::string> names,
+                   size_t numSamples) {
+  // A shell may be in the folder, and an exchange would leave it behind.
+  auto folder = OutputFolder::open(path, /*mayExchange=*/false);
+  if (!folder)
+    return folder.takeError();
+  return std::make_unique<FolderWriter>(path, std::move(*folder), names,
+                                        numSamples);
 }
 
 } // namespace mlir::qgraph

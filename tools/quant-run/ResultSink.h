@@ -9,7 +9,6 @@
 namespace mlir::qgraph {
 
 class Model;
-struct Report;
 
 /// Takes the results of each sample in turn.
 class ResultSink {
@@ -33,10 +32,18 @@ llvm::Expected<std::unique_ptr<ResultSink>>
 createResultWriter(StringRef path, ArrayRef<std::string> names,
                    size_t numSamples);
 
+struct ReportRequest {
+  /// An .html or .json file. Empty asks for no report.
+  StringRef path;
+  int threads;
+  bool timesLayers;
+};
+
 /// Runs `reference` on the same samples, and prints how far `model` is from it.
-/// The figures also become the outputs of `report`.
+/// A report runs the model again, so this must be the last sink.
 llvm::Expected<std::unique_ptr<ResultSink>>
-createComparison(const Model &model, Model &reference, Report &report);
+createComparisonSink(Model &model, Model &reference,
+                     const ReportRequest &request);
 
 } // namespace mlir::qgraph
 

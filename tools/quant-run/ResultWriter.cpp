@@ -67,45 +67,13 @@ private:
   int64_t numSamples = 0;
   bool isStacked = false;
 };
-
-/// Writes a .npz file for each sample, numbered so that name order is theirs.
-class FolderWriter : public ResultSink {
-public:
-  FolderWriter(std::unique_ptr<ResultFolder> folder,
-               ArrayRef<std::string> names)
-      : folder(std::move(folder)), names(names) {}
-
-  llvm::Error add(const Sample &, ArrayRef<HostTensor> results) override {
-    std::vector<ArrayContents> arrays;
-    for (auto [name, result] : llvm::zip_equal(names, results))
-      arrays.push_back(
-          {name, result.dtype, result.shape,
-           [bytes = getBytes(result)](function_ref<void(StringRef)> consume) {
-             consume(bytes);
-             return llvm::Error::success();
-           }});
-    return folder->add([&](raw_ostream &os) {
-      return writeArrays(os, TensorFormat::Npz, arrays);
-    });
-  }
-
-  llvm::Error commit() override { return folder->commit(); }
-
-private:
-  std::unique_ptr<ResultFolder> folder;
-  std::vector<std::string> names;
-};
 } // namespace
 
 llvm::Expected<std::unique_ptr<ResultSink>>
 createResultWriter(StringRef path, ArrayRef<std::string> names,
                    size_t numSamples) {
-  if (ResultFolder::isNamedBy(path)) {
-    auto folder = ResultFolder::open(path, numSamples);
-    if (!folder)
-      return folder.takeError();
-    return std::make_unique<FolderWriter>(std::move(*folder), names);
-  }
+  if (isResultFolder(path))
+    return createFolderWriter(path, names, numSamples);
 
   std::optional<TensorFormat> format = getFormatOfPath(path);
   if (!format && llvm::sys::path::has_extension(path))

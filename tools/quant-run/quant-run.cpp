@@ -3,7 +3,6 @@
 #include "Benchmark.h"
 #include "Model.h"
 #include "ProfilePrinter.h"
-#include "Report/Reporter.h"
 #include "ResultFolder.h"
 #include "ResultSink.h"
 
@@ -64,6 +63,11 @@ struct Options {
       "benchmark-blocks",
       cl::desc("Time as many runs as each line of stdin asks for"),
       cl::cat(category)};
+
+  /// Whether the target is the default one, on which calibration runs too.
+  bool runsOnHost() const {
+    return StringRef(target).equals_insensitive(ExecutableOptions().target);
+  }
 };
 
 /// The samples of `--input`, or one empty sample for a model without arguments.
@@ -95,16 +99,17 @@ static llvm::Error checkOptions(const Options &options) {
     if (options.compare.empty())
       return llvm::createStringError(
           "--report needs --compare, with the model from before quantization");
-    if (llvm::Error error = checkReportPath(options.report))
-      return error;
+    if (StringRef path = options.report; !path.ends_with_insensitive(".html") &&
+                                         !path.ends_with_insensitive(".json"))
+      return llvm::createStringError(
+          "expected --report to end in .html or .json, but got '" + path + "'");
   }
   bool printsReport = options.benchmark || !options.compare.empty();
   if (options.benchmarkBlocks && (printsReport || !options.output.empty()))
     return llvm::createStringError("--benchmark-blocks cannot be combined with "
                                    "--benchmark, --compare or --output");
-  if (options.profile &&
-      (printsReport || options.benchmarkBlocks || options.output == "-" ||
-       !StringRef(options.target).equals_insensitive("cpu")))
+  if (options.profile && (printsReport || options.benchmarkBlocks ||
+                          options.output == "-" || !options.runsOnHost()))
     return llvm::createStringError(
         "--profile needs the CPU target, and cannot be combined with "
         "--benchmark, --compare or --output=-");
@@ -115,15 +120,15 @@ static llvm::Error checkOptions(const Options &options) {
 }
 
 static llvm::Error claimRunFiles(const Options &options) {
-  return claimFiles(
-      {reading("the model", {options.model, options.compare}),
-       reading("the samples", listSampleFiles(options.input)),
-       writing("--output", {options.output}),
-       writing("--output", ResultFolder::listEarlierResults(options.output)),
-       writing("--report", {options.report})});
+  return claimFiles({reading("the model", {options.model, options.compare}),
+                     reading("the samples", listSampleFiles(options.input)),
+                     writing("--output", {options.output}),
+                     writing("--output", listEarlierResults(options.output)),
+                     writing("--report", {options.report})});
 }
 
-static llvm::Expected<Inputs> openInputs(StringRef path, const Model &model) {
+static llvm::Expected<Inputs> openInputs(StringRef path,
+                                         const CompiledModel &model) {
   ArrayRef<TensorSignature> arguments = model.getExecutable().getInputs();
   Inputs inputs;
   if (!path.empty()) {
@@ -138,39 +143,34 @@ static llvm::Expected<Inputs> openInputs(StringRef path, const Model &model) {
       types += (types.empty() ? "" : ", ") +
                (argument.name.empty() ? "" : argument.name + ": ") +
                formatType(argument.dtype, argument.shape);
-    return llvm::createStringError("--input is required: '" + model.getPath() +
+    return llvm::createStringError("--input is required: '" + model.getName() +
                                    "' takes (" + types + ")");
   }
   return inputs;
 }
 
 static llvm::Expected<Sinks> createSinks(const Options &options, Model &model,
-                                         Model *reference, size_t numSamples,
-                                         Report &report) {
+                                         Model *reference, size_t numSamples) {
+  ArrayRef<std::string> names = model.getCompiled().getResultNames();
   Sinks sinks;
   if (!options.output.empty())
     if (llvm::Error error =
-            createResultWriter(options.output, model.getResultNames(),
-                               numSamples)
+            createResultWriter(options.output, names, numSamples)
                 .moveInto(sinks.emplace_back()))
       return error;
+  ReportRequest report{options.report, options.threads,
+                       /*timesLayers=*/options.runsOnHost()};
   if (reference)
-    if (llvm::Error error = createComparison(model, *reference, report)
+    if (llvm::Error error = createComparisonSink(model, *reference, report)
                                 .moveInto(sinks.emplace_back()))
-      return error;
-  if (reference && !options.report.empty())
-    if (llvm::Error error =
-            createReporter(options.report, model, *reference, options.target,
-                           options.threads, report)
-                .moveInto(sinks.emplace_back()))
       return error;
   if (sinks.empty() && !options.benchmark && !options.benchmarkBlocks &&
       !options.profile)
-    sinks.push_back(createResultPrinter(model.getResultNames(), numSamples));
+    sinks.push_back(createResultPrinter(names, numSamples));
   return sinks;
 }
 
-static llvm::Error runSamples(Model &model, const Inputs &inputs,
+static llvm::Error runSamples(CompiledModel &model, const Inputs &inputs,
                               const Sinks &sinks, bool showsProgress) {
   std::optional<Progress> progress;
   if (showsProgress)
@@ -197,29 +197,31 @@ static llvm::Error runSamples(Model &model, const Inputs &inputs,
 
 static llvm::Error runModels(const Options &options, Model &model,
                              Model *reference, Profile &profile) {
-  llvm::Expected<Inputs> inputs = openInputs(options.input, model);
+  CompiledModel &compiled = model.getCompiled();
+  llvm::Expected<Inputs> inputs = openInputs(options.input, compiled);
   if (!inputs)
     return inputs.takeError();
-  Report report;
   llvm::Expected<Sinks> sinks =
-      createSinks(options, model, reference, inputs->size(), report);
+      createSinks(options, model, reference, inputs->size());
   if (!sinks)
     return sinks.takeError();
   // Printed results would run into the line of progress.
   bool showsProgress =
       reference || !options.output.empty() || !llvm::outs().is_displayed();
   if (!sinks->empty())
-    if (llvm::Error error = runSamples(model, *inputs, *sinks, showsProgress))
+    if (llvm::Error error =
+            runSamples(compiled, *inputs, *sinks, showsProgress))
       return error;
 
   if (options.benchmark || options.benchmarkBlocks || options.profile) {
     llvm::Expected<Sample> first = inputs->read(0);
     if (!first)
       return first.takeError();
+    CompiledModel *baseline = reference ? &reference->getCompiled() : nullptr;
     if (llvm::Error error =
-            options.profile     ? printProfile(model, profile, *first)
-            : options.benchmark ? runBenchmark(model, reference, *first)
-                                : serveBenchmarkBlocks(model, *first))
+            options.profile     ? printProfile(compiled, profile, *first)
+            : options.benchmark ? runBenchmark(compiled, baseline, *first)
+                                : serveBenchmarkBlocks(compiled, *first))
       return error;
   }
 
@@ -254,11 +256,9 @@ static llvm::Error run(int argc, char **argv) {
   Profile profile;
   executableOptions.profile = options.profile ? &profile : nullptr;
   std::unique_ptr<Model> model, reference;
-  if (llvm::Error error =
-          Model::load(options.model, executableOptions,
-                      options.compare.empty() ? Reading::None
-                                              : Reading::Signature)
-              .moveInto(model))
+  if (llvm::Error error = Model::load(options.model, executableOptions,
+                                      CompiledModel::Reading::Signature)
+                              .moveInto(model))
     return error;
   // An accelerator's errors would otherwise be in the reference too.
   if (findAccelerator(options.target)) {
@@ -266,9 +266,9 @@ static llvm::Error run(int argc, char **argv) {
     executableOptions.device = 0;
   }
   if (!options.compare.empty())
-    if (llvm::Error error =
-            Model::load(options.compare, executableOptions, Reading::Graph)
-                .moveInto(reference))
+    if (llvm::Error error = Model::load(options.compare, executableOptions,
+                                        CompiledModel::Reading::Graph)
+                                .moveInto(reference))
       return error;
   return runModels(options, *model, reference.get(), profile);
 }

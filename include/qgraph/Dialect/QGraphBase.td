@@ -22,11 +22,12 @@ def QGraph_Dialect : Dialect {
     |---|---|---|
     | `qgraph.name` | an argument or result | its name in tensor files |
     | `qgraph.aliases` | a result | the index of the argument that it overwrites |
-    | `qgraph.logits` | a result | `true` or `false`: whether it is judged as logits, whatever its graph and values suggest |
+    | `qgraph.logits` | a result | `true` or `false`: whether it is measured as logits, whatever its graph and values suggest |
     | `qgraph.weights` | a function | the names of its arguments that are weights |
     | `qgraph.layer` | a layer's main op | the layer's name |
     | `qgraph.decision` | a layer's main op | a [`#qgraph.decision`](#decisionattr), until conversion |
-    | `qgraph.per_token` | a layer's main op | unless a rule matches it, `W8A8` gives it a scale a token; until conversion |
+    | `qgraph.per_token` | a layer's main op | unless a rule matches it, it takes the scheme's per-token form; until conversion |
+    | `qgraph.scheme` | a layer's main op | its scheme, where the Q/DQ form is also that of another, as `A8W4`'s is `W8A8`'s |
     | `qgraph.calibrated` | an annotation | the range that calibration gave it, so that another `range` is known to be set by hand |
     | `qgraph.quantized` | an argument or result | it is passed as integers; conversion adds its `scale` and `zero_point` |
     | `qgraph.rescaled` | the module | the channels that algorithms have rescaled, so that a report can do the same to its reference |

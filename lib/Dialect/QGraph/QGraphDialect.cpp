@@ -53,7 +53,7 @@ QGraphDialect::verifyOperationAttribute(Operation *op,
   if (name == kDecisionAttr && !isa<StringAttr>(attribute.getValue()))
     return expectKind<DecisionAttr>(op, attribute, "a #qgraph.decision");
   if (name == kLayerAttr || name == kDecisionAttr || name == kReasonAttr ||
-      name == kKernelAttr)
+      name == kSchemeAttr || name == kKernelAttr)
     return expectKind<StringAttr>(op, attribute, "a string");
   if (name == kProgramsAttr || name == kRescaledAttr)
     return expectKind<ArrayAttr>(op, attribute, "an array");

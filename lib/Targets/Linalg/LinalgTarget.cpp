@@ -36,7 +36,7 @@ public:
     simplify(module);
     module.walk([](Operation *op) {
       for (StringRef name : {kLayerAttr, kDecisionAttr, kReasonAttr,
-                             kPerTokenAttr, kVersionAttr})
+                             kPerTokenAttr, kSchemeAttr, kVersionAttr})
         op->removeDiscardableAttr(name);
     });
     module->setAttr(kExpandedAttr, UnitAttr::get(module.getContext()));

@@ -56,7 +56,7 @@ assert list_results() == expected
 
 # A run that is stopped leaves them as they were.
 process = start(10_000_000)
-while not any(Path("out").glob(".*/9")):
+while not any(Path("out").glob(".*/sample0000009.npz")):
     assert process.poll() is None
     time.sleep(0.01)
 process.terminate()

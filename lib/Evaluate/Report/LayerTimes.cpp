@@ -5,9 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "LayerTimes.h"
-#include "../Benchmark.h"
-
+#include "Evaluate/Report/LayerTimes.h"
+#include "Evaluate/Timing.h"
 #include "Support/Tool.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Pass/PassManager.h"
@@ -20,7 +19,7 @@ namespace mlir::qgraph {
 
 llvm::Error timeLayers(OwningOpRef<ModuleOp> module, StringRef entry,
                        int threads, ArrayRef<HostTensor> inputs,
-                       Report &report) {
+                       ReportData &report) {
   using Clock = std::chrono::steady_clock;
   constexpr size_t kRuns = 7;
   PassManager passes(module->getContext());
@@ -34,7 +33,7 @@ llvm::Error timeLayers(OwningOpRef<ModuleOp> module, StringRef entry,
   size_t run = 0;
   module->walk([&](Operation *op) {
     auto name = op->getAttrOfType<StringAttr>("layer");
-    if (!name || !isa<qkernel::QKernelDialect>(op->getDialect()))
+    if (!name || !isa_and_nonnull<qkernel::QKernelDialect>(op->getDialect()))
       return;
     std::vector<double> &own = times[name];
     own.resize(kRuns);

@@ -1,7 +1,7 @@
-//===- Report.h - What a report says ----------------------------*- C++ -*-===//
+//===- ReportData.h - What a report says ------------------------*- C++ -*-===//
 
-#ifndef QGRAPH_TOOLS_QUANT_RUN_REPORT_REPORT_H
-#define QGRAPH_TOOLS_QUANT_RUN_REPORT_REPORT_H
+#ifndef QGRAPH_LIB_EVALUATE_REPORT_REPORTDATA_H
+#define QGRAPH_LIB_EVALUATE_REPORT_REPORTDATA_H
 
 #include "Calibrate/Histogram.h"
 #include "Evaluate/Measure.h"
@@ -43,17 +43,15 @@ struct ReportedRange {
   }
 };
 
-/// How a layer is rounded. 0 bits is float.
-struct Widths {
-  unsigned input = 0, weight = 0;
-  bool isDynamic = false, isPacked = false;
-};
-
 struct ReportedLayer {
   std::string name, kind, scheme;
-  Widths widths;
-  /// Whether the layer has a weight or multiplies matrices.
-  bool isHeavy = false;
+  bool isQuantized = false;
+  /// Whether the layer has a weight or multiplies matrices. No rule is
+  /// suggested for any other.
+  bool isAdvisable = false;
+  /// The cheapest scheme that changes only its narrow weights to 8 bits, and
+  /// the cheapest that gives its static inputs more bits. Either may be empty.
+  std::string widerWeights, widerInputs;
   /// Indices of the ranges of its inputs.
   SmallVector<size_t, 2> ranges;
   /// The error of its result: in the whole model, on the reference's inputs,
@@ -85,7 +83,7 @@ struct ReportedModel {
   double milliseconds = 0;
 };
 
-struct Report {
+struct ReportData {
   ReportedModel model, reference;
   std::string device;
   size_t numSamples = 0;
@@ -112,11 +110,11 @@ struct CoarseHistogram {
 
 /// Sets the recipe to rules that widen the layers with the largest error of
 /// their own, or else sets the warning.
-void advise(Report &report);
+void advise(ReportData &report);
 
-void writeJsonReport(raw_ostream &os, const Report &report);
-void writeHtmlReport(raw_ostream &os, const Report &report);
+void writeJsonReport(raw_ostream &os, const ReportData &report);
+void writeHtmlReport(raw_ostream &os, const ReportData &report);
 
 } // namespace mlir::qgraph
 
-#endif // QGRAPH_TOOLS_QUANT_RUN_REPORT_REPORT_H
+#endif // QGRAPH_LIB_EVALUATE_REPORT_REPORTDATA_H

@@ -1,11 +1,11 @@
-//===- Report.cpp - Figures derived from a report's data ------------------===//
+//===- ReportData.cpp - Figures derived from a report's data --------------===//
 
-#include "Report.h"
+#include "Evaluate/Report/ReportData.h"
 
 namespace mlir::qgraph {
 
 std::optional<double>
-Report::getClippedShare(const ReportedLayer &layer) const {
+ReportData::getClippedShare(const ReportedLayer &layer) const {
   uint64_t count = 0, clipped = 0;
   for (size_t index : layer.ranges) {
     count += ranges[index].count;

@@ -1,8 +1,8 @@
 //===- LayerErrors.cpp - Measuring the error of each layer ----------------===//
 //
 // One function runs both models in step, so no tensor outlives its readers. For
-// a reference layer f on inputs x, and its twin g whose inputs are rounded by
-// r:
+// a reference layer f on inputs x, and the model's layer g of that name, whose
+// inputs are rounded by r:
 //
 //   accumulated = (g's result in its own model) - f(x)
 //   own         = g(r(x)) - f(x)
@@ -10,11 +10,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "LayerErrors.h"
-#include "Survey.h"
-
+#include "Evaluate/Report/LayerErrors.h"
 #include "Analysis/Layout.h"
 #include "Dialect/Common.h"
+#include "Evaluate/Report/Survey.h"
 #include "Layers/Flow.h"
 #include "Schemes/Encodings.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -157,59 +156,60 @@ private:
   size_t next = 0;
 };
 
-class Weaver {
+class Interleaver {
 public:
-  Weaver(Block &model, Block &reference, Block &target, WatchedProgram &program)
+  Interleaver(Block &model, Block &reference, Block &target,
+              WatchedProgram &program)
       : modelOps(model), referenceOps(reference), target(target),
         builder(model.getParent()->getContext()), program(program) {
     builder.setInsertionPointToEnd(&target);
   }
 
   /// Empty if the layers can be compared.
-  StringRef whyNotCompared(const Layer &layer, const Layer *twin) const {
-    if (!twin)
+  StringRef whyNotCompared(const Layer &layer, const Layer *original) const {
+    if (!original)
       return "the reference has no layer of this name";
-    if (layer.kind != twin->kind ||
-        layer.result.getType() != twin->result.getType() ||
+    if (layer.kind != original->kind ||
+        layer.result.getType() != original->result.getType() ||
         !llvm::equal(ValueRange(getActivations(layer)).getTypes(),
-                     ValueRange(getActivations(*twin)).getTypes()))
+                     ValueRange(getActivations(*original)).getTypes()))
       return "the reference's layer of this name has another kind or shape";
-    if (!modelOps.holds(layer) || !referenceOps.holds(*twin))
+    if (!modelOps.holds(layer) || !referenceOps.holds(*original))
       return "it is inside a loop or a branch";
     return isF32Tensor(layer.result) ? "" : "its result is not f32";
   }
 
-  void compare(const Layer &layer, const Layer &twin, bool isHead,
+  void compare(const Layer &layer, const Layer &original, bool isHead,
                ReportedLayer &entry) {
-    referenceOps.moveThrough(twin, target);
+    referenceOps.moveThrough(original, target);
     modelOps.moveThrough(layer, target);
-    program.watch(builder, twin.result, [&entry](const Seen &seen) {
+    program.watch(builder, original.result, [&entry](const Seen &seen) {
       double signal = sumSquares(seen.values, /*skipsInfinite=*/true);
       for (auto *sums : {&entry.accumulated, &entry.own, &entry.ownOfInputs})
         if (*sums)
           (*sums)->signal += signal;
     });
-    watchNoise(layer.result, twin.result, entry.accumulated.emplace());
+    watchNoise(layer.result, original.result, entry.accumulated.emplace());
     if (layer.getTraits().choosesExperts) {
       entry.note = "its own error cannot be told from that of its router";
       return;
     }
-    SmallVector<Value> exact = getActivations(twin), rounded;
+    SmallVector<Value> exact = getActivations(original), rounded;
     for (auto [own, x] : llvm::zip_equal(getActivations(layer), exact))
       rounded.push_back(roundLike(builder, own, x));
     Value own = modelOps.replay(builder, layer, rounded);
-    watchNoise(own, twin.result, entry.own.emplace());
-    if (!entry.isHeavy)
+    watchNoise(own, original.result, entry.own.emplace());
+    if (!entry.isAdvisable)
       return;
     Value ofInputs = rounded == exact
-                         ? twin.result
-                         : referenceOps.replay(builder, twin, rounded);
+                         ? original.result
+                         : referenceOps.replay(builder, original, rounded);
     entry.ownOfInputs.emplace();
     if (rounded != exact)
-      watchNoise(ofInputs, twin.result, *entry.ownOfInputs);
+      watchNoise(ofInputs, original.result, *entry.ownOfInputs);
     if (isHead)
-      watchScores(twin, {{own, &entry.ownScores.emplace()},
-                         {ofInputs, &entry.scoresOfInputs.emplace()}});
+      watchScores(original, {{own, &entry.ownScores.emplace()},
+                             {ofInputs, &entry.scoresOfInputs.emplace()}});
   }
 
   void finish() { modelOps.moveRest(target); }
@@ -223,8 +223,8 @@ private:
                   });
   }
 
-  /// Compares each tensor with the result of `twin`, as logits.
-  void watchScores(const Layer &twin,
+  /// Compares each tensor with the result of `original`, as logits.
+  void watchScores(const Layer &original,
                    ArrayRef<std::pair<Value, ErrorSums *>> tensors) {
     auto view = [](const Seen &seen) {
       return HostTensor{QRT_F32, llvm::to_vector(seen.shape),
@@ -232,9 +232,9 @@ private:
     };
     auto expected = std::make_shared<HostTensor>();
     program.watch(
-        builder, twin.result,
+        builder, original.result,
         [=](const Seen &seen) { *expected = copyTensor(view(seen)); },
-        twin.resultLayout);
+        original.resultLayout);
     for (auto [tensor, sums] : tensors)
       program.watch(
           builder, tensor,
@@ -242,7 +242,7 @@ private:
             *sums += ErrorSums::compare(view(seen), *expected,
                                         /*takesSoftmax=*/true);
           },
-          twin.resultLayout);
+          original.resultLayout);
   }
 
   OpStream modelOps, referenceOps;
@@ -253,31 +253,32 @@ private:
 } // namespace
 
 LogicalResult watchLayerErrors(func::FuncOp model, func::FuncOp reference,
-                               WatchedProgram &program, Report &report) {
-  std::vector<Layer> layers = findLayers(model), twins = findLayers(reference);
-  llvm::StringMap<const Layer *> twinsByName;
-  for (const Layer &twin : twins)
-    twinsByName[twin.name] = &twin;
+                               WatchedProgram &program, ReportData &report) {
+  std::vector<Layer> layers = findLayers(model),
+                     originals = findLayers(reference);
+  llvm::StringMap<const Layer *> originalsByName;
+  for (const Layer &original : originals)
+    originalsByName[original.name] = &original;
   SmallVector<QuantizeOp> roundings = survey(layers, report);
 
-  Producers producers = mapProducers(twins);
+  Producers producers = mapProducers(originals);
   DenseSet<const Layer *> heads;
   for (Value result : reference.front().getTerminator()->getOperands())
     heads.insert(findHead(result, producers));
 
-  Block &body = model.front(), woven;
-  Weaver weaver(body, reference.front(), woven, program);
+  Block &body = model.front(), interleaved;
+  Interleaver interleaver(body, reference.front(), interleaved, program);
   bool anyCompared = false;
   for (auto [layer, entry] : llvm::zip_equal(layers, report.layers)) {
-    const Layer *twin = twinsByName.lookup(layer.name);
-    entry.note = weaver.whyNotCompared(layer, twin);
+    const Layer *original = originalsByName.lookup(layer.name);
+    entry.note = interleaver.whyNotCompared(layer, original);
     if (!entry.note.empty())
       continue;
-    weaver.compare(layer, *twin, heads.contains(twin), entry);
+    interleaver.compare(layer, *original, heads.contains(original), entry);
     anyCompared = true;
   }
-  weaver.finish();
-  body.getOperations().splice(body.begin(), woven.getOperations());
+  interleaver.finish();
+  body.getOperations().splice(body.begin(), interleaved.getOperations());
   for (auto [theirs, ours] :
        llvm::zip_equal(reference.getArguments(), model.getArguments()))
     theirs.replaceAllUsesWith(ours);

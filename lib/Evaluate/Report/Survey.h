@@ -1,9 +1,9 @@
 //===- Survey.h - A model's schemes, ranges and groups ----------*- C++ -*-===//
 
-#ifndef QGRAPH_TOOLS_QUANT_RUN_REPORT_SURVEY_H
-#define QGRAPH_TOOLS_QUANT_RUN_REPORT_SURVEY_H
+#ifndef QGRAPH_LIB_EVALUATE_REPORT_SURVEY_H
+#define QGRAPH_LIB_EVALUATE_REPORT_SURVEY_H
 
-#include "Report.h"
+#include "Evaluate/Report/ReportData.h"
 #include "qgraph/Dialect/QGraph.h"
 #include "qgraph/Layer.h"
 
@@ -14,8 +14,8 @@ QuantizeOp getRounding(Value value);
 
 /// Fills in the layers, ranges and groups of `report`, without measurements.
 /// Returns the op of each range.
-SmallVector<QuantizeOp> survey(ArrayRef<Layer> layers, Report &report);
+SmallVector<QuantizeOp> survey(ArrayRef<Layer> layers, ReportData &report);
 
 } // namespace mlir::qgraph
 
-#endif // QGRAPH_TOOLS_QUANT_RUN_REPORT_SURVEY_H
+#endif // QGRAPH_LIB_EVALUATE_REPORT_SURVEY_H

@@ -1,9 +1,9 @@
 //===- Plots.h - The pictures of a report, as SVG ---------------*- C++ -*-===//
 
-#ifndef QGRAPH_TOOLS_QUANT_RUN_REPORT_PLOTS_H
-#define QGRAPH_TOOLS_QUANT_RUN_REPORT_PLOTS_H
+#ifndef QGRAPH_LIB_EVALUATE_REPORT_PLOTS_H
+#define QGRAPH_LIB_EVALUATE_REPORT_PLOTS_H
 
-#include "Report.h"
+#include "Evaluate/Report/ReportData.h"
 
 namespace mlir::qgraph {
 
@@ -18,4 +18,4 @@ void plotRange(raw_ostream &os, const ReportedRange &range);
 
 } // namespace mlir::qgraph
 
-#endif // QGRAPH_TOOLS_QUANT_RUN_REPORT_PLOTS_H
+#endif // QGRAPH_LIB_EVALUATE_REPORT_PLOTS_H

@@ -1,7 +1,7 @@
 //===- HtmlReport.cpp - A report as one self-contained page ---------------===//
 
-#include "PageAssets.h"
-#include "Plots.h"
+#include "Evaluate/Report/PageAssets.h"
+#include "Evaluate/Report/Plots.h"
 #include "Support/Bytes.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -11,7 +11,7 @@ namespace mlir::qgraph {
 
 using llvm::format;
 
-static void writeSummary(raw_ostream &os, const Report &report) {
+static void writeSummary(raw_ostream &os, const ReportData &report) {
   const ReportedModel &model = report.model, &reference = report.reference;
   os << "<h1>Quantization report</h1>\n<p>" << escapeMarkup(model.path)
      << " against " << escapeMarkup(reference.path) << ", on "
@@ -55,7 +55,7 @@ static void writeCell(raw_ostream &os, std::optional<double> x,
      << "</td>";
 }
 
-static void writeLayerTable(raw_ostream &os, const Report &report) {
+static void writeLayerTable(raw_ostream &os, const ReportData &report) {
   os << "<h2>Layers</h2>\n<p>Click a heading to sort. A layer without a time "
         "is "
         "part of another's kernel, or runs as generated code. Only the CPU's "
@@ -72,8 +72,8 @@ static void writeLayerTable(raw_ostream &os, const Report &report) {
     os << "<td>" << escapeMarkup(layer.name);
     if (!layer.note.empty())
       os << "<br><small>" << escapeMarkup(layer.note) << "</small>";
-    os << "</td><td>" << escapeMarkup(layer.kind) << "</td><td>" << layer.scheme
-       << "</td>";
+    os << "</td><td>" << escapeMarkup(layer.kind) << "</td><td>"
+       << escapeMarkup(layer.scheme) << "</td>";
     for (const auto &sums : {layer.accumulated, layer.own, layer.ownOfInputs})
       writeCell(os, sums ? std::optional(sums->getSqnr()) : std::nullopt,
                 "%.1f");
@@ -84,7 +84,7 @@ static void writeLayerTable(raw_ostream &os, const Report &report) {
   os << "</tbody></table>\n";
 }
 
-static void writeRanges(raw_ostream &os, const Report &report) {
+static void writeRanges(raw_ostream &os, const ReportData &report) {
   os << "<h2>Ranges</h2>\n";
   if (report.ranges.empty()) {
     os << "<p>No activation has a static scale.</p>\n";
@@ -104,7 +104,7 @@ static void writeRanges(raw_ostream &os, const Report &report) {
   os << "</div>\n";
 }
 
-static void writeGroups(raw_ostream &os, const Report &report) {
+static void writeGroups(raw_ostream &os, const ReportData &report) {
   os << "<h2>Sharing groups</h2>\n";
   if (report.groups.empty()) {
     os << "<p>No layer copies integers from one range to another.</p>\n";
@@ -127,7 +127,7 @@ static void writeGroups(raw_ostream &os, const Report &report) {
   os << "</table>\n";
 }
 
-void writeHtmlReport(raw_ostream &os, const Report &report) {
+void writeHtmlReport(raw_ostream &os, const ReportData &report) {
   writeSummary(os << kPageHead, report);
   if (!report.warning.empty())
     os << "<h2 class='own'>Warning</h2>\n<p>" << escapeMarkup(report.warning)

@@ -1,15 +1,13 @@
 //===- Survey.cpp - A model's schemes, ranges and groups ------------------===//
 //
-// Q/DQ form records neither schemes nor sharing, so both are read off the ops.
+// Q/DQ form does not record which ranges are shared, so that is read off the
+// ops.
 //
 //===----------------------------------------------------------------------===//
 
-#include "Survey.h"
-
-#include "Analysis/Constants.h"
-#include "Analysis/Packed.h"
-#include "Dialect/Common.h"
+#include "Evaluate/Report/Survey.h"
 #include "Schemes/Encodings.h"
+#include "Schemes/QuantizedForm.h"
 #include "qgraph/Kind.h"
 #include "qgraph/Scheme.h"
 #include "llvm/ADT/IntEqClasses.h"
@@ -23,54 +21,37 @@ QuantizeOp getRounding(Value value) {
                     : nullptr;
 }
 
-/// 4-bit codes are stored one a byte, so only their values tell.
-static unsigned getCodeBits(Value codes) {
-  unsigned bits = getTensorType(codes).getElementTypeBitWidth();
-  std::optional<StridedConstant> constant = readConstant(codes);
-  if (!constant)
-    return bits;
-  bool isNarrow = true;
-  forEachOffset(constant->shape, constant->strides, constant->offset,
-                [&](int64_t offset) {
-                  isNarrow =
-                      isNarrow && std::abs(constant->elements[offset]) <= 7;
-                });
-  return isNarrow ? 4 : bits;
-}
+/// Names the layer's scheme, and those that the report may suggest for it.
+static void describeScheme(const Layer &layer, ReportedLayer &entry) {
+  const auto &schemes = getRegistry<SchemeRegistry>(layer.anchor->getContext());
+  QuantizedForm form = QuantizedForm::read(layer);
+  bool hasWeight = layer.find(OperandRole::Weight);
+  entry.isQuantized = (hasWeight ? form.weightBits : form.inputBits) != 0;
+  StringRef scheme =
+      entry.isQuantized ? findScheme(layer) : StringRef(kFloatScheme);
+  entry.scheme = scheme.empty() ? form.describe() : scheme.str();
+  // A matmul of 16 bits is no faster than f32.
+  if (!entry.isQuantized || !hasWeight)
+    return;
 
-static Widths getWidths(const Layer &layer) {
-  Widths widths;
-  for (const LayerOperand &operand : layer.operands) {
-    if (operand.role == OperandRole::Bias)
+  // An imported layer may have widths that no scheme has.
+  double weightBits =
+      scheme.empty() ? form.weightBits : schemes.getTraits(scheme).weightBits;
+  SmallVector<StringRef> candidates =
+      scheme.empty() ? llvm::to_vector_of<StringRef>(schemes.getQuantTypes())
+                     : schemes.getWiderForms(scheme);
+  for (StringRef name : candidates) {
+    std::optional<QuantizedForm> wider = QuantizedForm::get(name, layer);
+    if (!wider || wider->weightBits == 0 || wider->isDynamic != form.isDynamic)
       continue;
-    auto dequantize = getViewRoot(operand.get()).getDefiningOp<DequantizeOp>();
-    if (operand.role == OperandRole::Weight) {
-      if (dequantize)
-        widths.weight = getCodeBits(dequantize.getInput());
-      for (ReconstructOp part : getPackedParts(operand)) {
-        widths.isPacked = true;
-        for (int32_t bits : part.getGroupBits())
-          widths.weight = std::max(widths.weight, unsigned(bits));
-      }
-    } else if (dequantize && widths.input == 0) {
-      widths.input = dequantize.getInput().getType().getElementTypeBitWidth();
-      // A matmul's scale for each row belongs to its static scheme.
-      widths.isDynamic = !isMatmul(layer) && !isConstant(dequantize.getScale());
-    }
+    if (entry.widerWeights.empty() && weightBits < 8 &&
+        schemes.getTraits(name).weightBits >= 8 &&
+        wider->inputBits == form.inputBits)
+      entry.widerWeights = name;
+    if (entry.widerInputs.empty() && form.inputBits != 0 &&
+        wider->inputBits > form.inputBits)
+      entry.widerInputs = name;
   }
-  return widths;
-}
-
-static std::string nameScheme(const Layer &layer, Widths widths) {
-  if ((layer.find(OperandRole::Weight) ? widths.weight : widths.input) == 0)
-    return kFloatScheme.str();
-  std::string weight = "W" + std::to_string(widths.weight ? widths.weight : 8);
-  std::string input = "A" + std::to_string(widths.input);
-  if (widths.isDynamic)
-    return weight + input + "_DYNAMIC";
-  if (widths.input == 0)
-    return widths.isPacked ? weight + "A16" : weight;
-  return weight == "W8" && input == "A8" ? weight + input : input + weight;
 }
 
 /// Whether each element of the result is one of an input, or between two.
@@ -83,15 +64,14 @@ static bool keepsScale(const Layer &layer) {
 namespace {
 class Surveyor {
 public:
-  explicit Surveyor(Report &report) : report(report) {}
+  explicit Surveyor(ReportData &report) : report(report) {}
 
   void addInputs(const Layer &layer) {
     ReportedLayer &entry = report.layers.emplace_back();
     entry.name = layer.name;
     entry.kind = layer.kind;
-    entry.widths = getWidths(layer);
-    entry.scheme = nameScheme(layer, entry.widths);
-    entry.isHeavy = isProduct(layer) || layer.find(OperandRole::Weight);
+    describeScheme(layer, entry);
+    entry.isAdvisable = isProduct(layer) || layer.find(OperandRole::Weight);
     for (auto [number, operand] : llvm::enumerate(layer.operands)) {
       if (operand.role != OperandRole::Activation)
         continue;
@@ -152,7 +132,7 @@ private:
     return entry->second;
   }
 
-  Report &report;
+  ReportData &report;
   SmallVector<QuantizeOp> ops;
   DenseMap<Operation *, size_t> indices;
   llvm::IntEqClasses classes;
@@ -161,7 +141,7 @@ private:
 };
 } // namespace
 
-SmallVector<QuantizeOp> survey(ArrayRef<Layer> layers, Report &report) {
+SmallVector<QuantizeOp> survey(ArrayRef<Layer> layers, ReportData &report) {
   Surveyor surveyor(report);
   for (const Layer &layer : layers)
     surveyor.addInputs(layer);

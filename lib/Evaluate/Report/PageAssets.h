@@ -1,7 +1,7 @@
 //===- PageAssets.h - The style and script of a report's page ---*- C++ -*-===//
 
-#ifndef QGRAPH_TOOLS_QUANT_RUN_REPORT_PAGEASSETS_H
-#define QGRAPH_TOOLS_QUANT_RUN_REPORT_PAGEASSETS_H
+#ifndef QGRAPH_LIB_EVALUATE_REPORT_PAGEASSETS_H
+#define QGRAPH_LIB_EVALUATE_REPORT_PAGEASSETS_H
 
 #include "llvm/ADT/StringRef.h"
 
@@ -72,4 +72,4 @@ heads.forEach((head, column) => head.onclick = () => {
 
 } // namespace mlir::qgraph
 
-#endif // QGRAPH_TOOLS_QUANT_RUN_REPORT_PAGEASSETS_H
+#endif // QGRAPH_LIB_EVALUATE_REPORT_PAGEASSETS_H

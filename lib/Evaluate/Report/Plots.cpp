@@ -1,7 +1,6 @@
 //===- Plots.cpp - The pictures of a report, as SVG -----------------------===//
 
-#include "Plots.h"
-
+#include "Evaluate/Report/Plots.h"
 #include "Dialect/Common.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/JSON.h"

@@ -1,10 +1,10 @@
 //===- LayerTimes.h - Timing the kernel of each layer -----------*- C++ -*-===//
 
-#ifndef QGRAPH_TOOLS_QUANT_RUN_REPORT_LAYERTIMES_H
-#define QGRAPH_TOOLS_QUANT_RUN_REPORT_LAYERTIMES_H
+#ifndef QGRAPH_LIB_EVALUATE_REPORT_LAYERTIMES_H
+#define QGRAPH_LIB_EVALUATE_REPORT_LAYERTIMES_H
 
 #include "Calibrate/ObservedRun.h"
-#include "Report.h"
+#include "Evaluate/Report/ReportData.h"
 
 namespace mlir::qgraph {
 
@@ -12,8 +12,8 @@ namespace mlir::qgraph {
 /// Consumes `module`, which is in Q/DQ form.
 llvm::Error timeLayers(OwningOpRef<ModuleOp> module, StringRef entry,
                        int threads, ArrayRef<HostTensor> inputs,
-                       Report &report);
+                       ReportData &report);
 
 } // namespace mlir::qgraph
 
-#endif // QGRAPH_TOOLS_QUANT_RUN_REPORT_LAYERTIMES_H
+#endif // QGRAPH_LIB_EVALUATE_REPORT_LAYERTIMES_H

@@ -1,7 +1,6 @@
 //===- JsonReport.cpp - A report as JSON ----------------------------------===//
 
-#include "Report.h"
-
+#include "Evaluate/Report/ReportData.h"
 #include "llvm/Support/JSON.h"
 
 namespace mlir::qgraph {
@@ -33,7 +32,7 @@ static json::Object toJson(const ReportedModel &model) {
                       {"time_ms", model.milliseconds}};
 }
 
-static json::Object toJson(const ReportedOutput &output, const Report &) {
+static json::Object toJson(const ReportedOutput &output, const ReportData &) {
   const ErrorSums &sums = output.sums;
   auto getIf = [&](OutputKind kind, double figure) {
     return output.kind == kind ? toJsonNumber(figure) : nullptr;
@@ -47,11 +46,12 @@ static json::Object toJson(const ReportedOutput &output, const Report &) {
       {"equal_share", getIf(OutputKind::Labels, sums.getEqualShare())}};
 }
 
-static json::Object toJson(const ReportedLayer &layer, const Report &report) {
+static json::Object toJson(const ReportedLayer &layer,
+                           const ReportData &report) {
   return json::Object{
       {"name", toJsonText(layer.name)},
-      {"kind", layer.kind},
-      {"scheme", layer.scheme},
+      {"kind", toJsonText(layer.kind)},
+      {"scheme", toJsonText(layer.scheme)},
       {"accumulated_sqnr_db", toJsonSqnr(layer.accumulated)},
       {"own_sqnr_db", toJsonSqnr(layer.own)},
       {"input_sqnr_db", toJsonSqnr(layer.ownOfInputs)},
@@ -61,7 +61,7 @@ static json::Object toJson(const ReportedLayer &layer, const Report &report) {
       {"note", layer.note.empty() ? json::Value(nullptr) : layer.note}};
 }
 
-static json::Object toJson(const ReportedRange &range, const Report &) {
+static json::Object toJson(const ReportedRange &range, const ReportData &) {
   CoarseHistogram histogram(range.histogram);
   return json::Object{
       {"name", toJsonText(range.name)},
@@ -77,7 +77,8 @@ static json::Object toJson(const ReportedRange &range, const Report &) {
                                  {"zeros", range.histogram.getZeros()}}}};
 }
 
-static json::Object toJson(const ReportedGroup &group, const Report &report) {
+static json::Object toJson(const ReportedGroup &group,
+                           const ReportData &report) {
   json::Array layers;
   for (size_t index : group.layers)
     layers.push_back(toJsonText(report.layers[index].name));
@@ -85,7 +86,7 @@ static json::Object toJson(const ReportedGroup &group, const Report &report) {
                       {"layers", std::move(layers)}};
 }
 
-void writeJsonReport(raw_ostream &os, const Report &report) {
+void writeJsonReport(raw_ostream &os, const ReportData &report) {
   json::OStream out(os, /*IndentSize=*/1);
   auto writeList = [&](StringRef key, const auto &items) {
     out.attributeArray(key, [&] {

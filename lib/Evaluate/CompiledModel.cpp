@@ -1,0 +1,100 @@
+//===- CompiledModel.cpp - A model to run, and to compare -----------------===//
+
+#include "Evaluate/CompiledModel.h"
+#include "Convert/Convert.h"
+#include "Dialect/Common.h"
+#include "Execution/Entry.h"
+#include "Simplify/ScratchConstants.h"
+#include "Support/HeldWarnings.h"
+#include "mlir/Pass/PassManager.h"
+#include "qgraph/Dialect/QKernel.h"
+#include "qgraph/Passes.h"
+
+namespace mlir::qgraph {
+
+StringRef findLateStage(ModuleOp module) {
+  if (module->hasAttr(kProgramsAttr) || module->hasAttr(kExpandedAttr))
+    return "lowered";
+  WalkResult result = module.walk([](Operation *op) {
+    return WalkResult(
+        failure(isa_and_nonnull<qkernel::QKernelDialect>(op->getDialect())));
+  });
+  return result.wasInterrupted() ? "fused" : "";
+}
+
+LogicalResult prepareEntry(ModuleOp module, StringRef entry) {
+  module.lookupSymbol<func::FuncOp>(entry).setPublic();
+  PassManager passes(module.getContext());
+  passes.addPass(createQuantPrepare());
+  return passes.run(module);
+}
+
+static OutputMetrics readGraph(ModuleOp module, StringRef entry) {
+  OwningOpRef<ModuleOp> copy = module.clone();
+  ScratchConstants folded;
+  folded.protect(module);
+  if (failed(prepareEntry(*copy, entry)))
+    return {};
+  OutputMetrics metrics(copy->lookupSymbol<func::FuncOp>(entry));
+  folded.sweep(*copy);
+  folded.sweepAll();
+  return metrics;
+}
+
+/// Reads what it can, and gives no error: compiling the model reports those.
+void CompiledModel::readResults(ModuleOp module, StringRef entry,
+                                Reading reading) {
+  HeldWarnings repeatedLater(module.getContext());
+  HeldErrors reportedLater(module.getContext());
+  FailureOr<func::FuncOp> function = findEntry(module, entry);
+  if (failed(function))
+    return;
+  if (reading == Reading::Graph && findLateStage(module).empty())
+    metrics = readGraph(module, function->getName());
+  metrics.adoptStatedKinds(*function);
+  for (unsigned result : llvm::seq(function->getNumResults()))
+    if (std::optional<Grid> grid =
+            readBorderGrid(function->getResultAttr(result, kQuantizedAttr)))
+      grids[result] = *grid;
+}
+
+FailureOr<CompiledModel>
+CompiledModel::compile(OwningOpRef<ModuleOp> module, StringRef name,
+                       const ExecutableOptions &options, Reading reading) {
+  CompiledModel model;
+  model.name = name;
+  if (!module->getOperation()->hasAttr(kProgramsAttr))
+    model.readResults(*module, options.entry, reading);
+  auto compiled = Executable::compile(std::move(module), options);
+  if (failed(compiled))
+    return failure();
+  model.executable = std::move(*compiled);
+  model.resultNames =
+      getDistinctNames(model.executable->getOutputs(), "output");
+  return model;
+}
+
+llvm::Expected<SmallVector<HostTensor>>
+CompiledModel::run(const Sample &sample) {
+  llvm::Expected<SmallVector<HostTensor>> results =
+      executable->run(sample.tensors);
+  if (!results)
+    return llvm::createStringError("'" + name + "' failed on " +
+                                   sample.description + ": " +
+                                   toString(results.takeError()));
+  return results;
+}
+
+HostTensor CompiledModel::getRealValues(size_t result,
+                                        const HostTensor &tensor) const {
+  auto grid = grids.find(result);
+  if (grid == grids.end())
+    return tensor;
+  auto values =
+      std::make_shared<std::vector<float>>(getNumElements(tensor.shape));
+  for (auto [index, value] : llvm::enumerate(*values))
+    value = grid->second.decode(float(getElement(tensor, int64_t(index))));
+  return {QRT_F32, tensor.shape, values->data(), values};
+}
+
+} // namespace mlir::qgraph

@@ -1,0 +1,155 @@
+//===- Comparison.cpp - A model beside its reference ----------------------===//
+
+#include "Evaluate/Report/Comparison.h"
+#include "Algorithms/Rescaling.h"
+#include "Evaluate/Report/LayerErrors.h"
+#include "Evaluate/Report/LayerTimes.h"
+#include "Evaluate/Timing.h"
+#include "Simplify/Simplify.h"
+#include "Support/HeldWarnings.h"
+#include "Support/Tool.h"
+
+namespace mlir::qgraph {
+
+Comparison::Comparison(CompiledModel &model, CompiledModel &reference)
+    : model(model), reference(reference), metrics(reference.getMetrics()) {
+  metrics.adoptStatedKinds(model.getMetrics());
+  auto describe = [](const CompiledModel &each) {
+    return ReportedModel{each.getName().str(),
+                         each.getExecutable().getWeightBytes()};
+  };
+  report.model = describe(model);
+  report.reference = describe(reference);
+  for (auto [index, name] : llvm::enumerate(model.getResultNames()))
+    report.outputs.push_back(
+        {name, OutputKind::Values, {}, metrics.getHead(index).str()});
+  dtypes.resize(report.outputs.size());
+}
+
+llvm::Expected<std::unique_ptr<Comparison>>
+Comparison::create(CompiledModel &model, CompiledModel &reference) {
+  size_t count = model.getResultNames().size();
+  size_t referenceCount = reference.getResultNames().size();
+  if (count != referenceCount)
+    return llvm::createStringError("the number of results is " + Twine(count) +
+                                   " in '" + model.getName() + "', but " +
+                                   Twine(referenceCount) + " in '" +
+                                   reference.getName() + "'");
+  return std::unique_ptr<Comparison>(new Comparison(model, reference));
+}
+
+/// Brings a copy of `model` to the form in which layers are found.
+static llvm::Error prepareCopy(ModuleOp copy, const CompiledModel &model) {
+  if (StringRef stage = findLateStage(copy); !stage.empty())
+    return llvm::createStringError(
+        "--report needs layers, but '" + model.getName() + "' is already " +
+        stage + "; pass the model from before --quant-fuse and --quant-lower");
+  dropAnnotations(copy);
+  if (failed(prepareEntry(copy, model.getExecutable().getEntry())))
+    return makeReportedError();
+  return llvm::Error::success();
+}
+
+llvm::Error Comparison::addLayers(OwningOpRef<ModuleOp> modelCopy,
+                                  OwningOpRef<ModuleOp> referenceCopy,
+                                  int numThreads, bool timesLayers) {
+  HeldWarnings givenWhenCompiled(modelCopy->getContext());
+  threads = numThreads;
+  if (llvm::Error error = prepareCopy(*modelCopy, model))
+    return error;
+  if (llvm::Error error = prepareCopy(*referenceCopy, reference))
+    return error;
+  replayRescalings(*modelCopy, *referenceCopy);
+  StringRef entry = model.getExecutable().getEntry();
+  auto function = modelCopy->lookupSymbol<func::FuncOp>(entry);
+  auto original = referenceCopy->lookupSymbol<func::FuncOp>(
+      reference.getExecutable().getEntry());
+  auto reject = [&](StringRef problem) {
+    return llvm::createStringError("cannot report on '" + model.getName() +
+                                   "' against '" + reference.getName() +
+                                   "': " + problem);
+  };
+  if (function.getArgumentTypes() != original.getArgumentTypes())
+    return reject("their arguments differ in type");
+  if (auto uses = SymbolTable::getSymbolUses(original); uses && !uses->empty())
+    return reject("the reference uses a global");
+  if (timesLayers)
+    untimed = modelCopy->clone();
+  WatchedProgram &program = layerErrors.emplace();
+  if (failed(watchLayerErrors(function, original, program, report)))
+    return reject("they have no layer of the same name, kind and shape; see "
+                  "--quant-list-layers");
+  if (failed(program.compile(std::move(modelCopy), entry, threads)))
+    return makeReportedError();
+  return llvm::Error::success();
+}
+
+llvm::Error Comparison::compareResults(const Sample &sample,
+                                       ArrayRef<HostTensor> results) {
+  llvm::Expected<SmallVector<HostTensor>> references = reference.run(sample);
+  if (!references)
+    return references.takeError();
+  for (auto [index, output] : llvm::enumerate(report.outputs)) {
+    HostTensor actual = model.getRealValues(index, results[index]);
+    HostTensor expected = reference.getRealValues(index, (*references)[index]);
+    dtypes[index] = expected.dtype;
+    std::string subject = sample.description + ": result '" + output.name + "'";
+    if (actual.shape != expected.shape)
+      return llvm::createStringError(
+          subject + " has shape " + formatShape(actual.shape) + " in '" +
+          model.getName() + "', but " + formatShape(expected.shape) + " in '" +
+          reference.getName() + "'");
+    ErrorSums &sums = output.sums;
+    sums += metrics.compare(index, actual, expected, sample.tensors);
+    if (sums.undefined != 0)
+      sums.noise = sums.product = NAN;
+    if (!std::isfinite(sums.noise) && report.warning.empty())
+      report.warning =
+          subject + " holds NaN or infinity in '" +
+          (sums.undefined == 0 ? model : reference).getName().str() +
+          "', so its figures are not finite";
+  }
+  return llvm::Error::success();
+}
+
+llvm::Error Comparison::measureSpeed(const Sample &sample) {
+  constexpr TimeBudget kBriefTurn = {1, std::chrono::milliseconds(20)};
+  auto times = timeInTurns({&model, &reference}, sample, kBriefTurn);
+  if (!times)
+    return times.takeError();
+  report.model.milliseconds = findMedian(times->front());
+  report.reference.milliseconds = findMedian(times->back());
+  if (!untimed)
+    return llvm::Error::success();
+  HeldWarnings givenWhenCompiled(untimed->getContext());
+  return timeLayers(std::move(untimed), model.getExecutable().getEntry(),
+                    threads, sample.tensors, report);
+}
+
+llvm::Error Comparison::add(const Sample &sample,
+                            ArrayRef<HostTensor> results) {
+  ++report.numSamples;
+  if (llvm::Error error = compareResults(sample, results);
+      error || !layerErrors)
+    return error;
+  if (report.numSamples == 1)
+    if (llvm::Error error = measureSpeed(sample))
+      return error;
+  if (llvm::Error error = layerErrors->run(sample.tensors).takeError())
+    return llvm::createStringError("the report failed on " +
+                                   sample.description + ": " +
+                                   toString(std::move(error)));
+  return llvm::Error::success();
+}
+
+const ReportData &Comparison::finish() {
+  report.device = model.getExecutable().describeDevice();
+  for (auto [index, output] : llvm::enumerate(report.outputs))
+    output.kind = metrics.getKind(index, dtypes[index], output.sums);
+  // Figures that are not finite rule out advice.
+  if (report.warning.empty())
+    advise(report);
+  return report;
+}
+
+} // namespace mlir::qgraph

@@ -1,0 +1,52 @@
+//===- Comparison.h - A model beside its reference --------------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_EVALUATE_REPORT_COMPARISON_H
+#define QGRAPH_LIB_EVALUATE_REPORT_COMPARISON_H
+
+#include "Calibrate/ObservedRun.h"
+#include "Evaluate/CompiledModel.h"
+#include "Evaluate/Report/ReportData.h"
+
+namespace mlir::qgraph {
+
+/// Fills a report, one sample at a time. Both models must outlive it.
+class Comparison {
+public:
+  /// Fails unless the models have as many results.
+  static llvm::Expected<std::unique_ptr<Comparison>>
+  create(CompiledModel &model, CompiledModel &reference);
+
+  /// Measures each layer too, on the CPU. This takes a copy of each model, and
+  /// the two must be in one context. Call it before the first sample.
+  llvm::Error addLayers(OwningOpRef<ModuleOp> modelCopy,
+                        OwningOpRef<ModuleOp> referenceCopy, int threads,
+                        bool timesLayers);
+
+  /// `results` are the model's for `sample`. With layers, the model may run
+  /// again, after which they are no longer valid.
+  llvm::Error add(const Sample &sample, ArrayRef<HostTensor> results);
+  /// Call this once, after at least one sample.
+  const ReportData &finish();
+
+private:
+  Comparison(CompiledModel &model, CompiledModel &reference);
+  llvm::Error compareResults(const Sample &sample,
+                             ArrayRef<HostTensor> results);
+  llvm::Error measureSpeed(const Sample &sample);
+
+  CompiledModel &model, &reference;
+  OutputMetrics metrics;
+  ReportData report;
+  /// The element type of each of the reference's results.
+  SmallVector<qrt_dtype> dtypes;
+
+  int threads = 0;
+  /// Both models as one, which adds to the errors of the report's layers.
+  std::optional<WatchedProgram> layerErrors;
+  /// The model, until the first sample has timed its layers.
+  OwningOpRef<ModuleOp> untimed;
+};
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_EVALUATE_REPORT_COMPARISON_H
