@@ -26,6 +26,7 @@ if(NOT LLVM_VERSION_MAJOR EQUAL 22)
   message(FATAL_ERROR "QGraph needs MLIR 22, but found ${LLVM_PACKAGE_VERSION}")
 endif()
 find_package(ZLIB REQUIRED)
+find_file(QRT_XXHASH_HEADER xxhash.h REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 
 include(lib/QGraphBuild.cmake)

@@ -24,6 +24,6 @@ set(CPACK_DEBIAN_PACKAGE_DEPENDS libllvm22)
 # Only quant-compile, quant-export and find_package(QGraph) need these.
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS
   "python3 (>= 3.11)" python3-venv libmlir-22-dev mlir-22-tools llvm-22-dev
-  libomp-22-dev libzstd-dev zlib1g-dev gcc libc6-dev)
+  libomp-22-dev libzstd-dev zlib1g-dev libzip-dev gcc libc6-dev)
 
 include(CPack)

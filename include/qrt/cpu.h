@@ -34,6 +34,14 @@ const char *qrt_cpu_context_error(const qrt_context *context);
 const char *qrt_cpu_context_isa(const qrt_context *context);
 int32_t qrt_cpu_context_threads(const qrt_context *context);
 void *qrt_cpu_context_user_data(const qrt_context *context);
+/// Makes each prepare call in this context return hook(data) once it has made
+/// its layer. A host can then free that layer's sources in the middle of a
+/// model's qrt_prepare_fn. A null hook ends that.
+void qrt_cpu_context_set_prepare_hook(qrt_context *context,
+                                      qrt_status (*hook)(void *), void *data);
+/// Non-zero lets the 3x3 float convolutions that are prepared from now on use
+/// Winograd's method. It is faster, and off by 1e-5 of their largest result.
+void qrt_cpu_context_allow_float_winograd(qrt_context *context, int32_t allows);
 /// A model that was lowered for Ascend or XPU runs in a CPU context, and finds
 /// that runtime's context here. The caller still owns it.
 void qrt_cpu_context_set_accelerator(qrt_context *context,
@@ -200,6 +208,13 @@ qrt_status qrt_cpu_copy_output(qrt_context *context, qrt_tensor *outputs,
                                int64_t index, const qrt_tensor *result);
 /// Records `message` and returns QRT_MODEL_ERROR.
 qrt_status qrt_cpu_fail(qrt_context *context, const char *message);
+/// Helps to explain a QRT_MODEL_ERROR of any runtime. Appends to `message`, a
+/// string in `capacity` bytes, the types of those `inputs` whose `names` it
+/// mentions, or else of the first few whose `declared` shape is dynamic.
+void qrt_cpu_describe_inputs(char *message, int64_t capacity,
+                             const qrt_tensor *inputs,
+                             const qrt_tensor *declared,
+                             const char *const *names, int64_t count);
 
 #ifdef __cplusplus
 }

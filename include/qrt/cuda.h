@@ -38,6 +38,8 @@ void qrt_cuda_context_destroy(qrt_context *context);
 /// The message of the last failed call.
 const char *qrt_cuda_context_error(const qrt_context *context);
 void *qrt_cuda_context_user_data(const qrt_context *context);
+void qrt_cuda_context_set_prepare_hook(qrt_context *context,
+                                       qrt_status (*hook)(void *), void *data);
 /// The most workspace that any call has needed, even one that failed for lack
 /// of it.
 int64_t qrt_cuda_context_workspace_bytes(const qrt_context *context);

@@ -8,7 +8,7 @@ qgraph_add_library(QGraphCompile USES_IR SOURCES
   Names.cpp
   Variants.cpp
   WeightsImage.cpp
-  LINK QGraphExecution QGraphSupport)
+  LINK QGraphExecution QGraphSupport $<BUILD_INTERFACE:qrt_xxhash>)
 
 # OBJECT_DEPENDS cannot name a target, so a stamp follows the archive.
 add_custom_command(OUTPUT runtime.stamp

@@ -2,7 +2,7 @@
 
 #include "Compile/Cpu.h"
 #include "Execution/Codegen.h"
-#include "Runtime/Deploy/CpuFeatures.h"
+#include "Runtime/Common/CpuFeatures.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h"
 #include "llvm/MC/MCSubtargetInfo.h"
@@ -26,7 +26,7 @@ static llvm::Expected<Cpu> createCpu(StringRef name) {
     return error;
   if (!isX86())
     return cpu;
-  for (auto [bit, feature] : llvm::enumerate(qrt::deploy::kCpuFeatures))
+  for (auto [bit, feature] : llvm::enumerate(qrt::kCpuFeatures))
     if (cpu.machine->getMCSubtargetInfo()->checkFeatures(
             ("+" + Twine(feature.name)).str()))
       cpu.features |= uint64_t(1) << bit;

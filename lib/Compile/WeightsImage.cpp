@@ -1,6 +1,7 @@
 //===- WeightsImage.cpp - The contents of a weights file ------------------===//
 
 #include "Compile/WeightsImage.h"
+#include "Runtime/Deploy/Checksum.h"
 #include "Runtime/Deploy/WeightsFormat.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Support/MathExtras.h"
@@ -17,14 +18,11 @@ static StringRef asBytes(const T &value) {
   return {reinterpret_cast<const char *>(&value), sizeof(T)};
 }
 
-/// Keeps each piece a multiple of the alignment, as the checksum needs.
 void WeightsImage::appendPadded(StringRef bytes) {
-  StringRef tail = bytes.take_back(bytes.size() % kWeightsAlignment);
-  pieces.push_back(bytes.drop_back(tail.size()));
-  if (tail.empty())
-    return;
-  storage.emplace_back(tail).resize(kWeightsAlignment);
-  pieces.push_back(storage.back());
+  static constexpr char kZeros[kWeightsAlignment] = {};
+  pieces.push_back(bytes);
+  pieces.emplace_back(kZeros, llvm::alignTo(bytes.size(), kWeightsAlignment) -
+                                  bytes.size());
 }
 
 WeightsImage::WeightsImage(ArrayRef<ArrayRef<char>> constants) {
@@ -43,7 +41,8 @@ WeightsImage::WeightsImage(ArrayRef<ArrayRef<char>> constants) {
   }
   WeightsHeader header = {kWeightsMagic, kWeightsVersion,
                           uint32_t(constants.size()), end + sizeof(checksum)};
-  appendPadded(storage.emplace_back(asBytes(header).str() + table));
+  start = asBytes(header).str() + table;
+  appendPadded(start);
   for (StringRef bytes : llvm::make_first_range(offsets))
     appendPadded(bytes);
 

@@ -7,7 +7,7 @@
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringRef.h"
 
-#include <deque>
+#include <vector>
 
 namespace mlir::qgraph {
 
@@ -26,7 +26,8 @@ private:
   void appendPadded(StringRef bytes);
 
   std::vector<StringRef> pieces;
-  std::deque<std::string> storage;
+  /// The header and the table.
+  std::string start;
   uint64_t checksum;
 };
 

@@ -11,8 +11,16 @@ qgraph_add_library(QGraphExecution USES_IR SOURCES
   LowerToLlvm.cpp
   MachineCode.cpp
   Profile.cpp
+  RuntimeContext.cpp
   LINK QGraphTargets qrt_cpu)
 
-# The JIT asks a context to tell it of each layer that has been repacked.
-set_property(SOURCE Executable.cpp PROPERTY INCLUDE_DIRECTORIES
-  ${PROJECT_SOURCE_DIR}/lib/Runtime)
+# The JIT offers a model every function that qrt/cpu.h declares.
+set(header ${PROJECT_SOURCE_DIR}/include/qrt/cpu.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+file(READ ${header} declarations)
+string(REGEX MATCHALL "qrt_cpu_[a-z0-9_]+\\(" functions "${declarations}")
+list(TRANSFORM functions REPLACE "(.+)\\(" "QRT_FUNCTION(\\1)\n")
+list(REMOVE_DUPLICATES functions)
+string(CONCAT functions ${functions})
+file(CONFIGURE OUTPUT CpuFunctions.inc CONTENT "${functions}")
+target_include_directories(QGraphExecution PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -4,21 +4,21 @@
 #define QGRAPH_LIB_EXECUTION_DEVICE_H
 
 #include "Execution/Executable.h"
+#include "Execution/RuntimeContext.h"
 
 namespace mlir::qgraph {
 
-/// A runtime, and one context of it.
+/// Where a model runs, and how tensors get there and back.
 class Device {
 public:
   virtual ~Device() = default;
 
-  qrt_context *getContext() const { return context; }
-  /// The context's last failure.
-  virtual llvm::Error takeError() const = 0;
+  /// The context that the model runs in.
+  const RuntimeContext &getRuntime() const { return runtime; }
   /// Such as "instruction set avx2, 2 threads".
   virtual std::string describe() const = 0;
-  /// A function of the runtime, or null.
-  virtual void *lookup(StringRef name) const = 0;
+  /// A function that the model may call, or null.
+  virtual void *lookup(StringRef name) const { return runtime.lookup(name); }
 
   /// The functions of the runtime that `module` declares.
   std::vector<std::pair<std::string, void *>>
@@ -29,13 +29,15 @@ public:
   virtual llvm::Error place(size_t index, qrt_tensor &input,
                             bool isWritten) = 0;
   /// Ends a run, and points its results at host memory.
-  virtual llvm::Error collect(MutableArrayRef<qrt_tensor> results) = 0;
+  virtual llvm::Error collect(MutableArrayRef<qrt_tensor> results) {
+    return llvm::Error::success();
+  }
 
   /// Waits for the work that a failed run left queued, and forgets its faults.
-  virtual void drain() {}
+  virtual void drain() = 0;
 
 protected:
-  qrt_context *context = nullptr;
+  RuntimeContext runtime;
 };
 
 llvm::Expected<std::unique_ptr<Device>>

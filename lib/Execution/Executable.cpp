@@ -7,15 +7,16 @@
 #include "Execution/Entry.h"
 #include "Execution/Jit.h"
 #include "Execution/Profile.h"
-#include "Runtime/Common/FailedRun.h"
+#include "Fuse/Fuse.h"
 #include "Simplify/Simplify.h"
-#include "Support/Paging.h"
+#include "Support/ModelSource.h"
 #include "Targets/Offload/Accelerators.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "qgraph/Dialect/QGraph.h"
-#include "llvm/Support/SaveAndRestore.h"
+#include "qrt/cpu.h"
+#include "llvm/ADT/ScopeExit.h"
 
 #include <map>
 #include <set>
@@ -42,6 +43,7 @@ struct Executable::State {
 
   LogicalResult bindConstants(Location loc);
   LogicalResult start(Location loc);
+  std::string explainFailure(ArrayRef<qrt_tensor> inputs) const;
 
   Program program;
   std::unique_ptr<Jit> jit;
@@ -83,21 +85,49 @@ LogicalResult Executable::State::start(Location loc) {
   run = reinterpret_cast<qrt_run_fn>(functions[1]);
   destroy = reinterpret_cast<qrt_destroy_fn>(functions[2]);
 
-  if (reinterpret_cast<qrt_prepare_fn>(functions[0])(device->getContext(),
-                                                     weights.data()) != QRT_OK)
-    return emitError(loc) << toString(device->takeError());
-
+  const RuntimeContext &runtime = device->getRuntime();
+  auto prepare = reinterpret_cast<qrt_prepare_fn>(functions[0]);
+  if (prepare(runtime.get(), weights.data()) != QRT_OK)
+    return emitError(loc) << runtime.getError();
   return success();
 }
 
+/// The shape has a possible rank.
+static qrt_tensor makeRuntimeTensor(qrt_dtype dtype, ArrayRef<int64_t> shape,
+                                    const void *data = nullptr) {
+  qrt_tensor tensor = {
+      const_cast<void *>(data), dtype, int32_t(shape.size()), {}};
+  llvm::copy(shape, tensor.shape);
+  return tensor;
+}
+
+/// The message of a check that failed in the model, with the types of the
+/// inputs that it concerns.
+std::string
+Executable::State::explainFailure(ArrayRef<qrt_tensor> inputs) const {
+  constexpr size_t kRoomForTypes = 1024;
+  std::vector<std::string> names = getDistinctNames(program.inputs, "input");
+  SmallVector<const char *> namePointers;
+  SmallVector<qrt_tensor, 4> declared;
+  for (auto [name, input] : llvm::zip_equal(names, program.inputs)) {
+    namePointers.push_back(name.c_str());
+    declared.push_back(makeRuntimeTensor(input.dtype, input.shape));
+  }
+  std::string message = device->getRuntime().getError();
+  message.resize(message.size() + kRoomForTypes);
+  qrt_cpu_describe_inputs(message.data(), message.size(), inputs.data(),
+                          declared.data(), namePointers.data(), inputs.size());
+  return message.substr(0, message.find('\0'));
+}
+
 namespace {
-/// Frees each resource once the runtime has repacked it, so that at most one
-/// layer is in memory twice.
+/// Frees each resource once the runtime has prepared its last layer from it, so
+/// that at most one layer is in memory twice.
 class SourceReleaser {
 public:
-  SourceReleaser(const DenseSet<Attribute> &sources, bool keepsSources,
-                 const Program &program, MLIRContext *context)
-      : paging(getRegistry<Paging>(context)) {
+  SourceReleaser(const DenseSet<Attribute> &sources, const Program &program,
+                 const ExecutableOptions &options)
+      : file(options.source) {
     DenseMap<Entry *, int64_t> lastReaders;
     auto note = [&](Attribute constant, int64_t layer) {
       if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant)) {
@@ -106,14 +136,19 @@ public:
       }
     };
     for (Attribute constant : sources)
-      note(constant, keepsSources ? kEveryRun : 0);
+      note(constant, options.releaseSources ? 0 : kEveryRun);
     for (auto [index, constant] : llvm::enumerate(program.constants))
       note(constant, program.getReaders(int64_t(index)).second);
     for (auto [entry, layer] : lastReaders)
       pending.emplace(layer, entry);
   }
 
-  void afterLayer() { releaseUpTo(prepared++); }
+  /// The runtime's prepare hook.
+  static qrt_status afterLayer(void *data) {
+    auto *self = static_cast<SourceReleaser *>(data);
+    self->releaseUpTo(self->prepared++);
+    return QRT_OK;
+  }
   void finish() { releaseUpTo(kEveryRun - 1); }
 
 private:
@@ -124,14 +159,44 @@ private:
     for (; !pending.empty() && pending.begin()->first <= layer;
          pending.erase(pending.begin()))
       pending.begin()->second->setBlob(AsmResourceBlob());
-    paging.afterLayer();
+    if (file)
+      file->releasePages();
   }
 
-  Paging &paging;
+  const ModelSource *file;
   std::multimap<int64_t, Entry *> pending;
   int64_t prepared = 0;
 };
 } // namespace
+
+/// Fusing a layer copies its weights out of the model's file, whose pages would
+/// otherwise stay in memory beside all the copies.
+static FailureOr<Program>
+lowerInLittleMemory(ModuleOp module, const ExecutableOptions &options) {
+  auto lower = [&] {
+    return lowerEntry(module, options.target, options.entry, options.fallback);
+  };
+  if (!options.source)
+    return lower();
+  MLIRContext *context = module.getContext();
+  context->registerActionHandler(
+      [&](function_ref<void()> execute, const tracing::Action &action) {
+        execute();
+        if (isa<FuseLayerAction>(action))
+          options.source->releasePages();
+      });
+  llvm::scope_exit removeHandler(
+      [&] { context->registerActionHandler(nullptr); });
+  return lower();
+}
+
+static void setPrepareHook(const RuntimeContext &runtime,
+                           qrt_status (*hook)(void *), void *data) {
+  // A runtime may lack this call, which only saves memory.
+  using Setter = decltype(qrt_cpu_context_set_prepare_hook);
+  if (auto *set = runtime.find<Setter>("context_set_prepare_hook"))
+    set(runtime.get(), hook, data);
+}
 
 static llvm::Expected<std::unique_ptr<Device>>
 openDevice(const Program &program, const ExecutableOptions &options) {
@@ -151,8 +216,7 @@ Executable::compile(OwningOpRef<ModuleOp> module,
       options.releaseSources || !module->getOperation()->hasAttr(kProgramsAttr);
   // Running an annotated model in float is no mistake, so it gets no warning.
   dropAnnotations(*module);
-  FailureOr<Program> program =
-      lowerEntry(*module, options.target, options.entry, options.fallback);
+  FailureOr<Program> program = lowerInLittleMemory(*module, options);
   if (failed(program))
     return failure();
 
@@ -175,18 +239,13 @@ Executable::compile(OwningOpRef<ModuleOp> module,
   if (failed(jit))
     return failure();
   state->jit = std::move(*jit);
-  SourceReleaser releaser(sources, !options.releaseSources, state->program,
-                          loc.getContext());
-  qrt_context &context = *state->device->getContext();
-  context.mayTransformFloats = options.mayTransformFloats;
-  llvm::SaveAndRestore<void *> userData(context.userData, &releaser);
-  llvm::SaveAndRestore hook(context.onLayerPrepared);
+  SourceReleaser releaser(sources, state->program, options);
+  const RuntimeContext &runtime = state->device->getRuntime();
   if (releases)
-    context.onLayerPrepared = [](void *self) -> qrt_status {
-      static_cast<SourceReleaser *>(self)->afterLayer();
-      return QRT_OK;
-    };
-  if (failed(state->start(loc)))
+    setPrepareHook(runtime, SourceReleaser::afterLayer, &releaser);
+  LogicalResult started = state->start(loc);
+  setPrepareHook(runtime, nullptr, nullptr);
+  if (failed(started))
     return failure();
   if (releases)
     releaser.finish();
@@ -222,12 +281,8 @@ Executable::run(ArrayRef<HostTensor> inputs) {
     if (input.shape.size() > QRT_MAX_RANK)
       return llvm::createStringError("the rank of input " + Twine(index) +
                                      " exceeds " + Twine(QRT_MAX_RANK));
-    qrt_tensor &argument = arguments.emplace_back();
-    argument = {const_cast<void *>(input.data),
-                input.dtype,
-                static_cast<int32_t>(input.shape.size()),
-                {}};
-    llvm::copy(input.shape, argument.shape);
+    qrt_tensor &argument = arguments.emplace_back(
+        makeRuntimeTensor(input.dtype, input.shape, input.data));
     bool isWritten = program.inputs[index].isOverwritten;
     // New zeros cost only the pages that the run touches, unlike a copy.
     if (isWritten && input.isZeros) {
@@ -241,21 +296,14 @@ Executable::run(ArrayRef<HostTensor> inputs) {
             device.place(index, argument, isWritten && !input.isZeros))
       return error;
   }
-  qrt_status status = state->run(device.getContext(), state->weights.data(),
-                                 arguments.data(), results.data());
-  if (status == QRT_MODEL_ERROR) {
-    std::vector<std::string> names = getDistinctNames(program.inputs, "input");
-    qrt::describeFailedInputs(
-        *device.getContext(), arguments.data(), names.size(), [&](size_t i) {
-          ArrayRef<int64_t> shape = program.inputs[i].shape;
-          return qrt::DeclaredInput{names[i].c_str(), shape.data(),
-                                    shape.size()};
-        });
-  }
-  if (status != QRT_OK) {
-    llvm::Error error = device.takeError();
+  const RuntimeContext &runtime = device.getRuntime();
+  if (qrt_status status = state->run(runtime.get(), state->weights.data(),
+                                     arguments.data(), results.data())) {
+    std::string message = status == QRT_MODEL_ERROR
+                              ? state->explainFailure(arguments)
+                              : runtime.getError();
     device.drain();
-    return error;
+    return llvm::createStringError(message);
   }
   if (llvm::Error error = device.collect(results))
     return error;

@@ -12,6 +12,7 @@
 
 namespace mlir::qgraph {
 
+class ModelSource;
 class Profile;
 
 struct ExecutableOptions {
@@ -24,9 +25,13 @@ struct ExecutableOptions {
   int threads = 0;
   /// The number of the GPU or accelerator.
   int device = 0;
-  /// Frees the resources that the runtime has repacked. No other module may use
-  /// them.
+  /// Frees each resource once the runtime has prepared a layer from it. No
+  /// other module may use them.
   bool releaseSources = false;
+  /// The file that the module was parsed from. If it is given, the memory that
+  /// reading a layer's weights took goes back to the system before the next
+  /// layer. That uses the action handler of the module's context.
+  const ModelSource *source = nullptr;
   /// Lets float convolutions be faster, and off by 1e-5 of their largest value.
   bool mayTransformFloats = false;
   /// For a few runs, which take less time than compiling does.

@@ -174,9 +174,8 @@ llvm::Error Exporter::addDequantized(StringRef name, ArrayRef<Origin> origins) {
         source.lookup(first.stored)->openWhole();
     if (!array)
       return array.takeError();
-    for (qrt_dtype other : {QRT_F16, QRT_BF16, QRT_F64})
-      if (getName(other) == array->getLayout().type.getName())
-        dtype = other;
+    if (ElementType stored = array->getLayout().type; stored.isFloat())
+      dtype = stored.getDtype();
   }
   writer.addDequantized(name, dtype,
                         {first.storedRows, getWeightShape(*first.layer)[1]},

@@ -1,36 +1,12 @@
-qgraph_add_library(QGraphFormats SOURCES
-  Checkpoints/AutoRound.cpp
-  Checkpoints/Awq.cpp
-  Checkpoints/Checkpoint.cpp
-  Checkpoints/CompressedScheme.cpp
-  Checkpoints/CompressedTargets.cpp
-  Checkpoints/CompressedTensors.cpp
-  Checkpoints/CompressedWriter.cpp
-  Checkpoints/ConfigKeys.cpp
-  Checkpoints/Exl2.cpp
-  Checkpoints/Gptq.cpp
-  Checkpoints/ModelFolder.cpp
-  Checkpoints/ModelSlim.cpp
-  Checkpoints/Overrides.cpp
-  Checkpoints/PackedLayer.cpp
-  Checkpoints/PackedRows.cpp
-  Checkpoints/QuantizationConfig.cpp
-  Checkpoints/Repacking.cpp
-  Checkpoints/Shards.cpp
-  Checkpoints/UnusedTensors.cpp
-  Checkpoints/WeightMapper.cpp
-  Checkpoints/WeightSource.cpp
-  InputFiles.cpp
-  Tensors/ByteSource.cpp
-  Tensors/ElementType.cpp
-  Tensors/Json.cpp
-  Tensors/Npy.cpp
-  Tensors/Safetensors.cpp
-  Tensors/SampleFile.cpp
-  Tensors/Samples.cpp
-  Tensors/StoredArray.cpp
-  Tensors/Tensor.cpp
-  Tensors/TensorFile.cpp
-  Tensors/ZipReader.cpp
-  Tensors/ZipWriter.cpp
-  LINK ZLIB::ZLIB)
+qgraph_add_library(QGraphFormats SOURCES InputFiles.cpp LINK ZLIB::ZLIB)
+
+# libzip's own CMake package fails unless its command-line tools are installed.
+find_path(QGRAPH_LIBZIP_INCLUDE_DIR zip.h REQUIRED)
+find_library(QGRAPH_LIBZIP_LIBRARY zip REQUIRED)
+target_include_directories(QGraphFormats SYSTEM PRIVATE ${QGRAPH_LIBZIP_INCLUDE_DIR})
+target_link_libraries(QGraphFormats PUBLIC
+  $<BUILD_INTERFACE:${QGRAPH_LIBZIP_LIBRARY}> $<INSTALL_INTERFACE:QGraph::LibZip>)
+
+# Checkpoints are made of tensor files.
+add_subdirectory(Tensors)
+add_subdirectory(Checkpoints)

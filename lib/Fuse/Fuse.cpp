@@ -9,7 +9,6 @@
 #include "Layers/Validity.h"
 #include "Simplify/Simplify.h"
 #include "Simplify/Sizes.h"
-#include "Support/Paging.h"
 #include "Support/PassDetail.h"
 #include "qgraph/Kind.h"
 #include "qgraph/Scheme.h"
@@ -64,13 +63,15 @@ SmallVector<std::pair<std::string, Location>> fuse(ModuleOp module) {
   const auto &schemes = getRegistry<SchemeRegistry>(context);
   SmallVector<std::pair<std::string, Location>> unfit;
   for (Layer &layer : findLayers(module)) {
-    auto [result, quantType] = buildKernel(schemes, layer);
+    Value result;
+    StringRef quantType = kFloatScheme;
+    context->executeAction<FuseLayerAction>(
+        [&] { std::tie(result, quantType) = buildKernel(schemes, layer); },
+        {layer.anchor});
     if (isFloatScheme(quantType) && isQuantizedProduct(layer))
       unfit.emplace_back(layer.name, layer.anchor->getLoc());
     if (!result)
       continue;
-    if (layer.find(OperandRole::Weight))
-      getRegistry<Paging>(context).afterLayer();
     layer.result.replaceUsesWithIf(result, [](OpOperand &use) {
       // Sizes keep coming from the original op's init.
       return !isa<tensor::DimOp>(use.getOwner());

@@ -3,10 +3,18 @@
 #ifndef QGRAPH_LIB_FUSE_FUSE_H
 #define QGRAPH_LIB_FUSE_FUSE_H
 
+#include "mlir/IR/Action.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/PatternMatch.h"
 
 namespace mlir::qgraph {
+
+/// Building the kernel op of one layer. MLIR's debug tools can log these, or
+/// skip some to find the layer whose kernel is wrong.
+struct FuseLayerAction : tracing::ActionImpl<FuseLayerAction> {
+  using ActionImpl::ActionImpl;
+  static constexpr StringLiteral tag = "qgraph-fuse-layer";
+};
 
 /// Returns the layers whose quantization fits no integer kernel, and
 /// which run in f32, by name and location.

@@ -9,6 +9,9 @@
 #include "llvm/Support/SourceMgr.h"
 
 #include <sys/mman.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 namespace mlir::qgraph {
 
@@ -145,6 +148,10 @@ void ModelSource::releasePages() const {
   if (storage->getBufferKind() == llvm::MemoryBuffer::MemoryBuffer_MMap)
     madvise(const_cast<char *>(storage->getBufferStart()),
             storage->getBufferSize(), MADV_DONTNEED);
+#ifdef __GLIBC__
+  // A prepared layer is too large for the hole that its source leaves.
+  malloc_trim(0);
+#endif
 }
 
 } // namespace mlir::qgraph

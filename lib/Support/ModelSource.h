@@ -25,7 +25,8 @@ public:
   /// Null after a diagnostic.
   OwningOpRef<ModuleOp> parse(MLIRContext &context) const;
 
-  /// Gives back the memory of a mapped file, which is read again where needed.
+  /// Gives back the memory of a mapped file, which is read again where needed,
+  /// and the free pages of the heap.
   void releasePages() const;
 
 private:

@@ -29,8 +29,10 @@ endfunction()
 
 set(lib ${PROJECT_SOURCE_DIR}/lib)
 get_target_property(formats QGraphFormats SOURCES)
-list(TRANSFORM formats PREPEND ${lib}/Formats/)
-qgraph_add_library(QGraphFuzzTensors SOURCES Tensors.cpp ${formats} LINK ZLIB::ZLIB)
+list(FILTER formats INCLUDE REGEX "/(Tensors|Checkpoints)/")
+qgraph_add_library(QGraphFuzzTensors SOURCES Tensors.cpp ${formats}
+  LINK ZLIB::ZLIB ${QGRAPH_LIBZIP_LIBRARY})
+target_include_directories(QGraphFuzzTensors SYSTEM PRIVATE ${QGRAPH_LIBZIP_INCLUDE_DIR})
 _qgraph_instrument(QGraphFuzzTensors)
 
 qgraph_add_fuzzer(npy SOURCES NpyFuzzer.cpp LINK QGraphFuzzTensors)

@@ -15,6 +15,8 @@
 using namespace mlir;
 using namespace mlir::qgraph;
 
+static constexpr uint16_t kStored = 0, kDeflated = 8;
+
 static std::string deflateBytes(StringRef bytes) {
   uLongf size = compressBound(bytes.size());
   std::string stream(size, '\0');
@@ -27,15 +29,14 @@ static std::string deflateBytes(StringRef bytes) {
 
 static std::string makeArchive(StringRef member, uint16_t method) {
   constexpr StringLiteral kName = "x.npy";
-  std::string data =
-      method == zip::kDeflated ? deflateBytes(member) : member.str();
+  std::string data = method == kDeflated ? deflateBytes(member) : member.str();
   std::string archive;
   llvm::raw_string_ostream os(archive);
   llvm::support::endian::Writer writer(os, llvm::endianness::little);
   // Fields that the reader skips are 0.
-  (os << zip::kLocalHeader).write_zeros(26) << data;
+  (os << kZipLocalHeader).write_zeros(26) << data;
   size_t directory = archive.size();
-  (os << zip::kDirectoryHeader).write_zeros(6);
+  (os << "PK\1\2").write_zeros(6);
   writer.write<uint16_t>(method);
   os.write_zeros(4);
   writer.write<uint32_t>(crc32_z(0, member.bytes_begin(), member.size()));
@@ -44,7 +45,8 @@ static std::string makeArchive(StringRef member, uint16_t method) {
   writer.write<uint16_t>(kName.size());
   os.write_zeros(16) << kName;
   size_t end = archive.size();
-  (os << zip::kEnd).write_zeros(8);
+  (os << kZipEnd).write_zeros(4);
+  writer.write<uint16_t>({1, 1}); // Members on this disk, and in all.
   writer.write<uint32_t>(end - directory);
   writer.write<uint32_t>(directory);
   os.write_zeros(2);
@@ -61,7 +63,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   std::string values = readTensors(file);
   if (!file.starts_with(kNpyMagic))
     return file.starts_with("PK") ? 0 : kIgnoreInput;
-  for (uint16_t method : {zip::kStored, zip::kDeflated})
+  for (uint16_t method : {kStored, kDeflated})
     check(readTensors(makeArchive(file, method)) == values,
           "a member reads as the file does");
   return 0;

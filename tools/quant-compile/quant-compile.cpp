@@ -1,12 +1,10 @@
 //===- quant-compile.cpp - Compile a model ahead of time ------------------===//
 
+#include "../ModelContext.h"
 #include "Compile/Compile.h"
 #include "Compile/Names.h"
-#include "Support/DiagnosticPrinter.h"
 #include "Support/FileClaims.h"
 #include "Support/Tool.h"
-#include "mlir/InitAllDialects.h"
-#include "qgraph/Registration.h"
 #include "llvm/Support/CommandLine.h"
 
 using namespace mlir;
@@ -61,13 +59,8 @@ static llvm::Error run(int argc, char **argv) {
   llvm::Expected<ModelSource> source = ModelSource::load(options.model);
   if (!source)
     return source.takeError();
-  DiagnosticPrinter printer(*source);
-  DialectRegistry registry;
-  registerAllDialects(registry);
-  registerQGraph(registry);
-  MLIRContext context(registry);
-  printer.attach(context);
-  OwningOpRef<ModuleOp> module = source->parse(context);
+  ModelContext own(*source);
+  OwningOpRef<ModuleOp> module = source->parse(own.context);
   if (!module)
     return makeReportedError();
 

@@ -3,18 +3,10 @@
 #ifndef QGRAPH_TOOLS_QUANT_RUN_MODEL_H
 #define QGRAPH_TOOLS_QUANT_RUN_MODEL_H
 
+#include "../ModelContext.h"
 #include "Evaluate/CompiledModel.h"
-#include "Support/DiagnosticPrinter.h"
 
 namespace mlir::qgraph {
-
-/// A context with every dialect, which prints diagnostics against `source`.
-struct ModelContext {
-  explicit ModelContext(const ModelSource &source);
-
-  DiagnosticPrinter printer;
-  MLIRContext context;
-};
 
 class Model {
 public:

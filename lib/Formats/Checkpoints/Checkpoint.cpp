@@ -105,7 +105,7 @@ llvm::Error Checkpoint::addFile(StringRef file, const Omissions &omissions) {
 
 static bool holdsInt8(const CheckpointTensor &tensor) {
   auto array = llvm::expectedToOptional(tensor.entry.open());
-  return array && array->getLayout().type.getName() == getName(QRT_I8);
+  return array && array->getLayout().type.getDtype() == QRT_I8;
 }
 
 void Checkpoint::findPackedWeights() {

@@ -104,15 +104,6 @@ void CompressedWriter::addDequantized(StringRef name, qrt_dtype dtype,
   addDense({name.str(), dtype, llvm::to_vector(shape), std::move(produce)});
 }
 
-/// QRT_NONE if a file's type is none of ours.
-static qrt_dtype getDtype(ElementType type) {
-  for (qrt_dtype dtype : {QRT_F32, QRT_F64, QRT_F16, QRT_BF16, QRT_I8, QRT_I16,
-                          QRT_I32, QRT_I64, QRT_U8, QRT_BOOL})
-    if (getName(dtype) == type.getName())
-      return dtype;
-  return QRT_NONE;
-}
-
 static llvm::Error copyRows(const CheckpointTensor &tensor, qrt_dtype dtype,
                             Consumer consume) {
   llvm::Expected<StoredArray> array = tensor.openWhole();
@@ -140,11 +131,7 @@ llvm::Error CompressedWriter::addCopy(StringRef name,
   if (!array)
     return addContext(tensor.describe(), array.takeError());
   const ArrayLayout &layout = array->getLayout();
-  qrt_dtype dtype = getDtype(layout.type);
-  if (dtype == QRT_NONE)
-    return llvm::createStringError(tensor.describe() +
-                                   ": unsupported element type " +
-                                   layout.type.getName());
+  qrt_dtype dtype = layout.type.getDtype();
   addDense(
       {name.str(), dtype, layout.shape, [&tensor, dtype](Consumer consume) {
          return addContext(tensor.describe(), copyRows(tensor, dtype, consume));

@@ -23,7 +23,7 @@ public:
   UnusedChecker(const Checkpoint &checkpoint, ArrayRef<BoundWeight> bound);
 
   /// Why the graph needs the tensor; empty if it does not.
-  std::string judge(const CheckpointTensor &tensor) const;
+  std::string explainNeed(const CheckpointTensor &tensor) const;
 
 private:
   StringRef findEffect(StringRef name) const;
@@ -144,7 +144,7 @@ const BoundWeight *UnusedChecker::findOwner(StringRef name) const {
   return nullptr;
 }
 
-std::string UnusedChecker::judge(const CheckpointTensor &tensor) const {
+std::string UnusedChecker::explainNeed(const CheckpointTensor &tensor) const {
   StringRef name = tensor.entry.name;
   StringRef last = name.drop_front(getLayerPrefix(name).size());
   if (tensor.isUsed || llvm::is_contained(kRedundant, last))
@@ -173,7 +173,7 @@ llvm::Error checkUnusedTensors(const Checkpoint &checkpoint,
   StringRef name;
   size_t count = 0;
   for (const CheckpointTensor &tensor : checkpoint.getTensors())
-    if (std::string reason = checker.judge(tensor);
+    if (std::string reason = checker.explainNeed(tensor);
         !reason.empty() && count++ == 0) {
       first = tensor.describe() + " " + reason;
       name = tensor.entry.name;

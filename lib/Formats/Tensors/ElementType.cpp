@@ -39,6 +39,13 @@ ElementType ElementType::get(qrt_dtype dtype) {
   return {};
 }
 
+qrt_dtype ElementType::getDtype() const {
+  for (const KnownType &known : kKnownTypes)
+    if (known.kind == kind && known.size == size)
+      return known.dtype;
+  return QRT_NONE;
+}
+
 StringRef ElementType::getName() const {
   for (const KnownType &known : kKnownTypes)
     if (known.kind == kind && known.size == size)

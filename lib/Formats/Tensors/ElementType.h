@@ -19,6 +19,8 @@ struct ElementType {
   llvm::endianness order = llvm::endianness::native;
 
   static ElementType get(qrt_dtype dtype);
+  /// QRT_NONE if no format has such a type.
+  qrt_dtype getDtype() const;
 
   bool isFloat() const { return kind == Kind::Float || kind == Kind::BFloat; }
   /// Whether the bytes mean the same in both types.
@@ -28,7 +30,7 @@ struct ElementType {
 
   /// The MLIR spelling, or `none` if no format has such a type.
   StringRef getName() const;
-  bool isValid() const { return getName() != "none"; }
+  bool isValid() const { return getDtype() != QRT_NONE; }
 
   /// Reads an element that need not be aligned.
   double load(const char *element) const;

@@ -108,12 +108,6 @@ matchOrLeaveOut(ArrayRef<ArrayEntry> entries,
   return matches;
 }
 
-static bool isCompatible(ArrayRef<int64_t> expected, ArrayRef<int64_t> actual) {
-  return llvm::equal(expected, actual, [](int64_t lhs, int64_t rhs) {
-    return lhs < 0 || lhs == rhs;
-  });
-}
-
 llvm::Expected<int64_t> SampleFile::Binding::cut(bool splitDynamicBatch) {
   ArrayRef<int64_t> expected = argument.shape;
   ArrayRef<int64_t> actual = array.getLayout().shape;
@@ -123,13 +117,13 @@ llvm::Expected<int64_t> SampleFile::Binding::cut(bool splitDynamicBatch) {
                                    ", but got " + formatShape(actual) + detail);
   };
 
-  if (isCompatible(expected, actual) && !splitDynamicBatch) {
+  if (matchesShape(expected, actual) && !splitDynamicBatch) {
     rowsPerSample = numRows;
     return 1;
   }
   if (!isStacked() && (actual.empty() || expected[0] == 0))
     return makeError("");
-  if (!isCompatible(expected.drop_front(!isStacked()), actual.drop_front()))
+  if (!matchesShape(expected.drop_front(!isStacked()), actual.drop_front()))
     return makeError("");
   rowsPerSample = isStacked() || expected[0] < 0 ? 1 : expected[0];
   if (numRows == 0)

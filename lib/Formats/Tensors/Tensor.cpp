@@ -3,6 +3,7 @@
 #include "Formats/Tensors/Tensor.h"
 
 #include "Formats/Tensors/ElementType.h"
+#include "mlir/IR/BuiltinTypes.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/MathExtras.h"
 #include "llvm/Support/Memory.h"
@@ -17,6 +18,38 @@ namespace mlir::qgraph {
 int64_t getElementSize(qrt_dtype dtype) { return ElementType::get(dtype).size; }
 
 StringRef getName(qrt_dtype dtype) { return ElementType::get(dtype).getName(); }
+
+Type getIrType(qrt_dtype dtype, MLIRContext *context) {
+  switch (dtype) {
+  case QRT_NONE:
+    return nullptr;
+  case QRT_F16:
+    return Float16Type::get(context);
+  case QRT_BF16:
+    return BFloat16Type::get(context);
+  case QRT_F32:
+    return Float32Type::get(context);
+  case QRT_F64:
+    return Float64Type::get(context);
+  case QRT_BOOL:
+    return IntegerType::get(context, 1);
+  }
+  ElementType type = ElementType::get(dtype);
+  bool isUnsigned = type.kind == ElementType::Kind::Unsigned;
+  return IntegerType::get(context, 8 * type.size,
+                          isUnsigned ? IntegerType::Unsigned
+                                     : IntegerType::Signless);
+}
+
+qrt_dtype getRuntimeType(Type elementType) {
+  if (elementType.isIndex())
+    return QRT_I64;
+  // The first and the last of the enumeration.
+  for (qrt_dtype dtype = QRT_F32; dtype <= QRT_U64; ++dtype)
+    if (getIrType(dtype, elementType.getContext()) == elementType)
+      return dtype;
+  return QRT_NONE;
+}
 
 int64_t getNumElements(ArrayRef<int64_t> shape) {
   return std::accumulate(shape.begin(), shape.end(), int64_t{1},

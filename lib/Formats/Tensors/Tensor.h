@@ -12,6 +12,11 @@
 #include <memory>
 #include <string>
 
+namespace mlir {
+class MLIRContext;
+class Type;
+} // namespace mlir
+
 namespace mlir::qgraph {
 
 /// An argument or result of a model. A negative extent is dynamic.
@@ -40,6 +45,11 @@ int64_t getElementSize(qrt_dtype dtype);
 
 /// The MLIR spelling, such as `f32`.
 llvm::StringRef getName(qrt_dtype dtype);
+
+/// Null for QRT_NONE. Signed integers are signless in the IR.
+Type getIrType(qrt_dtype dtype, MLIRContext *context);
+/// The inverse, which also takes `index` as i64. QRT_NONE for other types.
+qrt_dtype getRuntimeType(Type elementType);
 
 int64_t getNumElements(llvm::ArrayRef<int64_t> shape);
 

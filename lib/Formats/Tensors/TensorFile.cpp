@@ -43,12 +43,12 @@ std::string joinPath(StringRef folder, StringRef name) {
 
 static llvm::Expected<std::vector<ArrayEntry>>
 listNpz(const std::shared_ptr<ByteSource> &archive) {
-  llvm::Expected<std::vector<ZipEntry>> members = listZipEntries(*archive);
+  llvm::Expected<std::vector<ZipMember>> members = listZipMembers(archive);
   if (!members)
     return members.takeError();
   std::vector<ArrayEntry> entries;
   llvm::StringSet<> names;
-  for (const ZipEntry &member : *members) {
+  for (const ZipMember &member : *members) {
     StringRef name = member.name;
     // Archivers add folders, and macOS adds a "._" file beside each member.
     if (name.ends_with("/") ||
@@ -58,8 +58,8 @@ listNpz(const std::shared_ptr<ByteSource> &archive) {
     if (!names.insert(name).second)
       return llvm::createStringError("two arrays are named " + quote(name));
     entries.push_back(
-        {name.str(), [archive, member]() -> llvm::Expected<StoredArray> {
-           auto source = openZipEntry(archive, member);
+        {name.str(), [open = member.open]() -> llvm::Expected<StoredArray> {
+           auto source = open();
            if (!source)
              return source.takeError();
            return openNpy(*source);
@@ -83,7 +83,7 @@ listArrays(StringRef path, llvm::StringMap<std::string> *metadata) {
   StringRef start = *prefix;
   if (start.starts_with(kNpyMagic))
     return std::vector<ArrayEntry>{{"", [source] { return openNpy(source); }}};
-  if (start.starts_with(zip::kLocalHeader) || start.starts_with(zip::kEnd))
+  if (start.starts_with(kZipLocalHeader) || start.starts_with(kZipEnd))
     return listNpz(source);
   // A JSON object follows the length of the header.
   if (start.substr(sizeof(uint64_t)).starts_with("{"))

@@ -9,36 +9,20 @@
 
 namespace mlir::qgraph {
 
-namespace zip {
-constexpr llvm::StringLiteral kLocalHeader = "PK\3\4";
-constexpr llvm::StringLiteral kDirectoryHeader = "PK\1\2";
-constexpr llvm::StringLiteral kEnd = "PK\5\6";
-constexpr llvm::StringLiteral kEnd64 = "PK\6\6";
-constexpr llvm::StringLiteral kEnd64Locator = "PK\6\7";
-/// A 32-bit field with this value is in the ZIP64 extra field instead.
-constexpr uint32_t kInExtraField = 0xffffffff;
-constexpr uint16_t kExtraField64 = 1;
-constexpr uint16_t kStored = 0;
-constexpr uint16_t kDeflated = 8;
-} // namespace zip
+/// An archive starts with the first of these, or with the second if it is
+/// empty.
+constexpr llvm::StringLiteral kZipLocalHeader = "PK\3\4", kZipEnd = "PK\5\6";
 
-/// A record of an archive's central directory.
-struct ZipEntry {
+struct ZipMember {
   std::string name;
-  uint16_t flags = 0;
-  uint16_t method = zip::kStored;
-  uint32_t crc = 0;
-  uint64_t compressedSize = 0;
-  uint64_t size = 0;
-  uint64_t headerOffset = 0;
+  /// The member is inflated as it is read, so a read before the previous one
+  /// starts over. The read that reaches its end checks the CRC.
+  std::function<llvm::Expected<std::shared_ptr<ByteSource>>()> open;
 };
 
-llvm::Expected<std::vector<ZipEntry>> listZipEntries(ByteSource &archive);
-
-/// The member is inflated as it is read, so a read before the previous one
-/// starts over. The read that reaches its end checks the CRC.
-llvm::Expected<std::shared_ptr<ByteSource>>
-openZipEntry(const std::shared_ptr<ByteSource> &archive, const ZipEntry &entry);
+/// The members share their archive, so one thread reads them at a time.
+llvm::Expected<std::vector<ZipMember>>
+listZipMembers(std::shared_ptr<ByteSource> file);
 
 /// Writes an uncompressed ZIP64 archive without seeking.
 llvm::Error writeZip(raw_ostream &os,

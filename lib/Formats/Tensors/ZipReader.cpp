@@ -1,19 +1,14 @@
-//===- ZipReader.cpp - Reading ZIP archives -------------------------------===//
+//===- ZipReader.cpp - Reading ZIP archives with libzip -------------------===//
 
 #include "Formats/Tensors/Zip.h"
 
-#include "llvm/Support/DataExtractor.h"
-#include "llvm/Support/Endian.h"
-
-#include <zlib.h>
+#include <zip.h>
 
 namespace mlir::qgraph {
 
-namespace endian = llvm::support::endian;
-using llvm::DataExtractor;
-
-static constexpr uint64_t kMaxDirectoryBytes = 64 << 20;
 static constexpr uint64_t kChunkBytes = 64 << 10;
+/// Opening an archive reads its directory, after a search of the file's end.
+static constexpr uint64_t kMaxOpeningBytes = (64 << 20) + 2 * kChunkBytes;
 /// No deflate stream expands by more.
 static constexpr uint64_t kMaxExpansion = 1032;
 
@@ -21,211 +16,193 @@ static llvm::Error makeCorruptError(const Twine &detail) {
   return llvm::createStringError("archive is corrupt: " + detail);
 }
 
-/// Finds the central directory through the records that end the archive.
-static llvm::Expected<std::string> readDirectory(ByteSource &archive) {
-  constexpr size_t kEndBytes = 22, kLocatorBytes = 20, kEnd64Bytes = 56;
-  uint64_t tailBytes = std::min<uint64_t>(
-      archive.size(), kLocatorBytes + kEndBytes + UINT16_MAX);
-  llvm::Expected<std::string> tail =
-      archive.readString(archive.size() - tailBytes, tailBytes);
-  if (!tail)
-    return tail.takeError();
-  size_t end = tailBytes < kEndBytes
-                   ? StringRef::npos
-                   : tail->rfind(zip::kEnd, tailBytes - kEndBytes);
-  if (end == StringRef::npos)
-    return llvm::createStringError(
-        "file is truncated: the archive's directory is missing");
-  uint64_t size = endian::read32le(&(*tail)[end + 12]);
-  uint64_t offset = endian::read32le(&(*tail)[end + 16]);
-
-  if (end >= kLocatorBytes && StringRef(*tail)
-                                  .substr(end - kLocatorBytes)
-                                  .starts_with(zip::kEnd64Locator)) {
-    llvm::Expected<std::string> record = archive.readString(
-        endian::read64le(&(*tail)[end - kLocatorBytes + 8]), kEnd64Bytes);
-    if (!record)
-      return record.takeError();
-    if (!StringRef(*record).starts_with(zip::kEnd64))
-      return makeCorruptError("bad ZIP64 record");
-    size = endian::read64le(&(*record)[40]);
-    offset = endian::read64le(&(*record)[48]);
-  }
-  if (size > kMaxDirectoryBytes)
-    return llvm::createStringError(
-        "archive's directory is past the limit of 64 MiB");
-  return archive.readString(offset, size);
-}
-
-static void applyExtraFields(StringRef fields, ZipEntry &entry) {
-  while (fields.size() >= 4) {
-    uint16_t length = endian::read16le(fields.data() + 2);
-    if (endian::read16le(fields.data()) == zip::kExtraField64) {
-      DataExtractor values(fields.substr(4, length), /*IsLittleEndian=*/true,
-                           8);
-      uint64_t offset = 0;
-      for (uint64_t *value :
-           {&entry.size, &entry.compressedSize, &entry.headerOffset})
-        if (*value == zip::kInExtraField)
-          *value = values.getU64(&offset);
-    }
-    fields = fields.substr(4 + length);
-  }
-}
-
-llvm::Expected<std::vector<ZipEntry>> listZipEntries(ByteSource &archive) {
-  llvm::Expected<std::string> directory = readDirectory(archive);
-  if (!directory)
-    return directory.takeError();
-  DataExtractor data(*directory, /*IsLittleEndian=*/true, 8);
-  DataExtractor::Cursor cursor(0);
-  std::vector<ZipEntry> entries;
-  while (cursor && !data.eof(cursor) &&
-         data.getBytes(cursor, 4) == zip::kDirectoryHeader) {
-    ZipEntry &entry = entries.emplace_back();
-    data.skip(cursor, 4); // Versions.
-    entry.flags = data.getU16(cursor);
-    entry.method = data.getU16(cursor);
-    data.skip(cursor, 4); // Time and date.
-    entry.crc = data.getU32(cursor);
-    entry.compressedSize = data.getU32(cursor);
-    entry.size = data.getU32(cursor);
-    uint16_t nameBytes = data.getU16(cursor);
-    uint16_t extraBytes = data.getU16(cursor);
-    uint16_t commentBytes = data.getU16(cursor);
-    data.skip(cursor, 8); // Disk and attributes.
-    entry.headerOffset = data.getU32(cursor);
-    entry.name = data.getBytes(cursor, nameBytes);
-    applyExtraFields(data.getBytes(cursor, extraBytes), entry);
-    data.skip(cursor, commentBytes);
-  }
-  if (llvm::errorToBool(cursor.takeError()) || !data.eof(cursor))
-    return makeCorruptError("bad directory");
-  return entries;
-}
-
 namespace {
+/// An open archive, which libzip reads through a ByteSource.
+struct Archive {
+  explicit Archive(std::shared_ptr<ByteSource> file) : file(std::move(file)) {}
+  Archive(const Archive &) = delete;
+  Archive &operator=(const Archive &) = delete;
+  ~Archive() { zip_discard(handle); }
+
+  llvm::Error open();
+  /// Carries out a command of zip_source_function(3).
+  int64_t serve(void *data, uint64_t length, zip_source_cmd_t command);
+  int64_t read(char *data, uint64_t length);
+
+  zip_t *handle = nullptr;
+  std::shared_ptr<ByteSource> file;
+  uint64_t position = 0;
+  /// How much more may be read; that limits the size of the directory.
+  uint64_t allowance = kMaxOpeningBytes;
+  /// Why `read` failed, which libzip's error codes cannot say.
+  std::string readProblem;
+  zip_error_t sourceError = {};
+};
+
 class MemberSource : public ByteSource {
 public:
-  MemberSource(std::shared_ptr<ByteSource> archive, const ZipEntry &entry,
-               uint64_t dataOffset)
-      : ByteSource(entry.size), archive(std::move(archive)), entry(entry),
-        dataOffset(dataOffset) {}
-  MemberSource(const MemberSource &) = delete;
-  MemberSource &operator=(const MemberSource &) = delete;
-  ~MemberSource() override { inflateEnd(&stream); }
+  MemberSource(std::shared_ptr<Archive> archive, const zip_stat_t &entry)
+      : ByteSource(entry.size), archive(std::move(archive)), entry(entry) {}
 
 private:
   llvm::Error readChecked(uint64_t offset,
-                          MutableArrayRef<char> buffer) override {
-    if (offset < position)
-      if (llvm::Error error = rewind())
-        return error;
-    // Skipped bytes are read too, since the CRC covers them.
-    while (position < offset) {
-      skipped.resize_for_overwrite(std::min(kChunkBytes, offset - position));
-      if (llvm::Error error = readNext(skipped))
-        return error;
-    }
-    for (size_t done = 0; done < buffer.size(); done += kChunkBytes)
-      if (llvm::Error error =
-              readNext(buffer.drop_front(done).take_front(kChunkBytes)))
-        return error;
-    if (position == size() && crc != entry.crc)
-      return makeCorruptError("CRC mismatch in " + quote(entry.name));
-    return llvm::Error::success();
-  }
+                          MutableArrayRef<char> buffer) override;
+  llvm::Error readNext(MutableArrayRef<char> buffer);
+  llvm::Error fail();
 
-  llvm::Error rewind() {
-    inflateEnd(&stream);
-    stream = {};
-    if (entry.method == zip::kDeflated &&
-        inflateInit2(&stream, -MAX_WBITS) != Z_OK)
-      return llvm::createStringError("cannot start zlib");
-    position = consumed = crc = 0;
-    return llvm::Error::success();
-  }
-
-  llvm::Error readNext(MutableArrayRef<char> buffer) {
-    if (llvm::Error error =
-            entry.method == zip::kDeflated
-                ? inflateNext(buffer)
-                : archive->read(dataOffset + position, buffer)) {
-      position = kNowhere;
-      return error;
-    }
-    crc = crc32_z(crc, reinterpret_cast<const Bytef *>(buffer.data()),
-                  buffer.size());
-    position += buffer.size();
-    return llvm::Error::success();
-  }
-
-  llvm::Error inflateNext(MutableArrayRef<char> buffer) {
-    stream.next_out = reinterpret_cast<Bytef *>(buffer.data());
-    stream.avail_out = buffer.size();
-    while (stream.avail_out > 0) {
-      if (stream.avail_in == 0) {
-        compressed.resize_for_overwrite(
-            std::min(kChunkBytes, entry.compressedSize - consumed));
-        if (llvm::Error error =
-                archive->read(dataOffset + consumed, compressed))
-          return error;
-        consumed += compressed.size();
-        stream.next_in = reinterpret_cast<Bytef *>(compressed.data());
-        stream.avail_in = compressed.size();
-      }
-      int status = inflate(&stream, Z_NO_FLUSH);
-      if (status != Z_OK && (status != Z_STREAM_END || stream.avail_out > 0))
-        return makeCorruptError("cannot inflate " + quote(entry.name));
-    }
-    return llvm::Error::success();
-  }
-
-  /// A position that makes the next read start over.
-  static constexpr uint64_t kNowhere = UINT64_MAX;
-
-  std::shared_ptr<ByteSource> archive;
-  ZipEntry entry;
-  uint64_t dataOffset;
-  z_stream stream = {};
-  SmallVector<char, 0> compressed;
-  SmallVector<char, 0> skipped;
-  uint64_t position = kNowhere;
-  /// How many compressed bytes have been read.
-  uint64_t consumed = 0;
-  uint32_t crc = 0;
+  std::shared_ptr<Archive> archive;
+  zip_stat_t entry;
+  /// Null until the first read, and after a failure.
+  std::unique_ptr<zip_file_t, decltype(&zip_fclose)> stream{nullptr,
+                                                            zip_fclose};
+  uint64_t position = 0;
 };
 } // namespace
 
-llvm::Expected<std::shared_ptr<ByteSource>>
-openZipEntry(const std::shared_ptr<ByteSource> &archive,
-             const ZipEntry &entry) {
-  constexpr uint64_t kHeaderBytes = 30;
-  constexpr uint16_t kEncrypted = 1;
-  if (entry.flags & kEncrypted)
+int64_t Archive::read(char *data, uint64_t length) {
+  length = std::min(length, file->size() - position);
+  if (llvm::Error error =
+          length > allowance
+              ? llvm::createStringError(
+                    "archive's directory is past the limit of 64 MiB")
+              : file->read(position, {data, length})) {
+    readProblem = toString(std::move(error));
+    zip_error_set(&sourceError, ZIP_ER_READ, EIO);
+    return -1;
+  }
+  allowance -= length;
+  position += length;
+  return int64_t(length);
+}
+
+int64_t Archive::serve(void *data, uint64_t length, zip_source_cmd_t command) {
+  switch (command) {
+  case ZIP_SOURCE_SUPPORTS:
+    return ZIP_SOURCE_SUPPORTS_SEEKABLE;
+  case ZIP_SOURCE_STAT:
+    static_cast<zip_stat_t *>(data)->size = file->size();
+    static_cast<zip_stat_t *>(data)->valid |= ZIP_STAT_SIZE;
+    return sizeof(zip_stat_t);
+  case ZIP_SOURCE_READ:
+    return read(static_cast<char *>(data), length);
+  case ZIP_SOURCE_SEEK: {
+    int64_t target = zip_source_seek_compute_offset(position, file->size(),
+                                                    data, length, &sourceError);
+    if (target < 0)
+      return -1;
+    position = target;
+    return 0;
+  }
+  case ZIP_SOURCE_TELL:
+    return int64_t(position);
+  case ZIP_SOURCE_ERROR:
+    return zip_error_to_data(&sourceError, data, length);
+  default:
+    // The file needs no opening, closing or freeing.
+    return 0;
+  }
+}
+
+llvm::Error Archive::open() {
+  auto callback = [](void *self, void *data, zip_uint64_t length,
+                     zip_source_cmd_t command) -> zip_int64_t {
+    return static_cast<Archive *>(self)->serve(data, length, command);
+  };
+  zip_error_t error = {};
+  zip_source_t *source = zip_source_function_create(callback, this, &error);
+  handle = zip_open_from_source(source, ZIP_RDONLY, &error);
+  allowance = UINT64_MAX;
+  if (handle)
+    return llvm::Error::success();
+  zip_source_free(source);
+  if (!readProblem.empty())
+    return llvm::createStringError(readProblem);
+  if (zip_error_code_zip(&error) == ZIP_ER_NOZIP)
+    return llvm::createStringError(
+        "file is truncated: the archive's directory is missing");
+  return makeCorruptError("bad directory");
+}
+
+llvm::Error MemberSource::fail() {
+  bool hasBadCrc =
+      stream &&
+      zip_error_code_zip(zip_file_get_error(stream.get())) == ZIP_ER_CRC;
+  bool isInflating = stream && entry.comp_method == ZIP_CM_DEFLATE;
+  stream.reset();
+  if (!archive->readProblem.empty())
+    return llvm::createStringError(std::exchange(archive->readProblem, ""));
+  return makeCorruptError((hasBadCrc     ? "CRC mismatch in "
+                           : isInflating ? "cannot inflate "
+                                         : "cannot read ") +
+                          quote(entry.name));
+}
+
+llvm::Error MemberSource::readNext(MutableArrayRef<char> buffer) {
+  // A chunk is still in the cache when libzip adds it to the CRC.
+  for (size_t done = 0; done < buffer.size(); done += kChunkBytes) {
+    MutableArrayRef<char> chunk =
+        buffer.drop_front(done).take_front(kChunkBytes);
+    if (zip_fread(stream.get(), chunk.data(), chunk.size()) !=
+        int64_t(chunk.size()))
+      return fail();
+  }
+  position += buffer.size();
+  // libzip compares the CRC only once it is asked for more than there is.
+  char excess;
+  if (position == size() && zip_fread(stream.get(), &excess, 1) != 0)
+    return fail();
+  return llvm::Error::success();
+}
+
+llvm::Error MemberSource::readChecked(uint64_t offset,
+                                      MutableArrayRef<char> buffer) {
+  if (!stream || offset < position) {
+    stream.reset(zip_fopen_index(archive->handle, entry.index, /*flags=*/0));
+    position = 0;
+    if (!stream)
+      return fail();
+  }
+  // Skipped bytes are read too, since the CRC covers them.
+  SmallVector<char, 0> skipped;
+  while (position < offset) {
+    skipped.resize_for_overwrite(std::min(kChunkBytes, offset - position));
+    if (llvm::Error error = readNext(skipped))
+      return error;
+  }
+  return readNext(buffer);
+}
+
+static llvm::Expected<std::shared_ptr<ByteSource>>
+openMember(const std::shared_ptr<Archive> &archive, const zip_stat_t &entry) {
+  if (entry.encryption_method != ZIP_EM_NONE)
     return llvm::createStringError("encrypted archives are not supported");
-  if (entry.method != zip::kStored && entry.method != zip::kDeflated)
+  if (entry.comp_method != ZIP_CM_STORE && entry.comp_method != ZIP_CM_DEFLATE)
     return llvm::createStringError(
         "expected a stored or deflated member, but got compression method " +
-        Twine(entry.method));
-  if (entry.method == zip::kStored
-          ? entry.size != entry.compressedSize
-          : entry.size / kMaxExpansion > entry.compressedSize)
+        Twine(entry.comp_method));
+  // Readers allocate by these sizes, so the file must be able to hold them.
+  if (entry.comp_size > archive->file->size() ||
+      (entry.comp_method == ZIP_CM_STORE
+           ? entry.size != entry.comp_size
+           : entry.size / kMaxExpansion > entry.comp_size))
     return makeCorruptError("bad size of " + quote(entry.name));
+  return std::make_shared<MemberSource>(archive, entry);
+}
 
-  llvm::Expected<std::string> header =
-      archive->readString(entry.headerOffset, kHeaderBytes);
-  if (!header)
-    return header.takeError();
-  if (!StringRef(*header).starts_with(zip::kLocalHeader))
-    return makeCorruptError("bad header of " + quote(entry.name));
-  // The name and the extra fields come between the header and the data.
-  uint64_t dataOffset = entry.headerOffset + kHeaderBytes +
-                        endian::read16le(&(*header)[26]) +
-                        endian::read16le(&(*header)[28]);
-  if (llvm::Error error = archive->checkRange(dataOffset, entry.compressedSize))
+llvm::Expected<std::vector<ZipMember>>
+listZipMembers(std::shared_ptr<ByteSource> file) {
+  auto archive = std::make_shared<Archive>(std::move(file));
+  if (llvm::Error error = archive->open())
     return error;
-  return std::make_shared<MemberSource>(archive, entry, dataOffset);
+  std::vector<ZipMember> members(zip_get_num_entries(archive->handle, 0));
+  for (auto [index, member] : llvm::enumerate(members)) {
+    zip_stat_t entry;
+    if (zip_stat_index(archive->handle, index, ZIP_FL_ENC_RAW, &entry) != 0)
+      return makeCorruptError("bad directory");
+    member = {entry.name,
+              [archive, entry] { return openMember(archive, entry); }};
+  }
+  return members;
 }
 
 } // namespace mlir::qgraph

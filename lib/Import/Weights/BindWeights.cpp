@@ -68,14 +68,7 @@ private:
 } // namespace
 
 static qrt_dtype getStorableType(Type element) {
-  std::string name;
-  llvm::raw_string_ostream(name) << element;
-  for (qrt_dtype dtype :
-       {QRT_F32, QRT_F64, QRT_F16, QRT_BF16, QRT_I8, QRT_I16, QRT_I32, QRT_I64,
-        QRT_U8, QRT_U16, QRT_U32, QRT_U64, QRT_BOOL})
-    if (getName(dtype) == name)
-      return dtype;
-  return QRT_NONE;
+  return element.isIndex() ? QRT_NONE : getRuntimeType(element);
 }
 
 /// Its name is empty unless the argument has one.

@@ -6,33 +6,6 @@
 
 namespace mlir::qgraph {
 
-static std::array<std::pair<qrt_dtype, Type>, 13>
-getRuntimeTypes(MLIRContext *context) {
-  Builder b(context);
-  return {{{QRT_F32, b.getF32Type()},
-           {QRT_F64, b.getF64Type()},
-           {QRT_F16, b.getF16Type()},
-           {QRT_BF16, b.getBF16Type()},
-           {QRT_I8, b.getI8Type()},
-           {QRT_U8, b.getIntegerType(8, /*isSigned=*/false)},
-           {QRT_U16, b.getIntegerType(16, /*isSigned=*/false)},
-           {QRT_U32, b.getIntegerType(32, /*isSigned=*/false)},
-           {QRT_U64, b.getIntegerType(64, /*isSigned=*/false)},
-           {QRT_I16, b.getI16Type()},
-           {QRT_I32, b.getI32Type()},
-           {QRT_I64, b.getI64Type()},
-           {QRT_BOOL, b.getI1Type()}}};
-}
-
-qrt_dtype getRuntimeType(Type elementType) {
-  if (elementType.isIndex())
-    return QRT_I64;
-  for (auto [dtype, type] : getRuntimeTypes(elementType.getContext()))
-    if (type == elementType)
-      return dtype;
-  return QRT_NONE;
-}
-
 int64_t getStorageBytes(Type elementType) {
   if (auto complex = dyn_cast<ComplexType>(elementType))
     return 2 * getStorageBytes(complex.getElementType());
@@ -77,9 +50,8 @@ static ArrayAttr writeSignatures(Builder &b,
     entry.set("name", b.getStringAttr(signature.name));
     if (quantization)
       entry.set("quantized", quantization);
-    for (auto [dtype, type] : getRuntimeTypes(b.getContext()))
-      if (dtype == signature.dtype)
-        entry.set("type", TypeAttr::get(RankedTensorType::get(shape, type)));
+    if (Type type = getIrType(signature.dtype, b.getContext()))
+      entry.set("type", TypeAttr::get(RankedTensorType::get(shape, type)));
     entries.push_back(entry.getDictionary(b.getContext()));
   }
   return b.getArrayAttr(entries);

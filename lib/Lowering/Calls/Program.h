@@ -44,8 +44,6 @@ FailureOr<std::vector<Program>> readPrograms(ModuleOp module);
 TensorSignature getSignature(StringRef name, RankedTensorType type);
 /// `attribute` if it holds an f32 `scale` and a 32-bit `zero_point`, else null.
 DictionaryAttr asQuantization(Attribute attribute);
-/// QRT_NONE if the ABI has no such type. Signless integers count as signed.
-qrt_dtype getRuntimeType(Type elementType);
 /// The bytes that an element takes in memory.
 int64_t getStorageBytes(Type elementType);
 

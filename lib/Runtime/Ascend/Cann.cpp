@@ -1,6 +1,6 @@
 //===- Cann.cpp - Loading CANN, and the context on top of it --------------===//
 
-#include "Ascend/Layer.h"
+#include "Ascend/Cann.h"
 
 #include <climits>
 #include <cstdio>
@@ -105,7 +105,7 @@ qrt_status Loader::load(Cann &api) {
           api.createScalar, api.createInts, api.createList, api.destroyTensor,
           api.destroyScalar, api.destroyInts, api.destroyList, api.keepExecutor,
           api.destroyExecutor);
-  for (Options *options : {&api.contextOptions, &api.processOptions})
+  for (SystemParameters *options : {&api.contextOptions, &api.processOptions})
     bindAll(options->get, options->set);
   bindAll(api.abs, api.round, api.trunc, api.copy, api.mul, api.div, api.add,
           api.adds, api.clamp, api.muls, api.fill, api.cast, api.nanToNum,
@@ -178,7 +178,7 @@ static constexpr DeviceApi kAscendApi = {
     },
     kOutOfMemory};
 
-Context::Context() : DeviceContext(kMaker, kAscendApi) {}
+Context::Context() : DeviceContext(kRuntime, kAscendApi) {}
 
 qrt_status Context::create(const qrt_device_options *options) {
   QRT_TRY(configure(options));
@@ -204,7 +204,7 @@ qrt_status Context::create(const qrt_device_options *options) {
 qrt_status Context::turnOnDeterminism() {
   // The operator's documents name the context's option, while recent releases
   // read the process's. A stricter level of the host's stays.
-  for (const Options &options :
+  for (const SystemParameters &options :
        {loaded.contextOptions, loaded.processOptions}) {
     int64_t level = 0;
     if (options.get.call(kDeterministic, &level) != 0)
@@ -214,57 +214,4 @@ qrt_status Context::turnOnDeterminism() {
           check(options.set.call(kDeterministic, 1), "turn on determinism"));
   }
   return QRT_OK;
-}
-
-int32_t qrt_ascend_abi_version() { return QRT_ABI_VERSION; }
-
-qrt_status qrt_ascend_context_create(const qrt_device_options *options,
-                                     qrt_context **context) {
-  return createContext<Context>(options, context);
-}
-
-void qrt_ascend_context_destroy(qrt_context *context) {
-  delete castHandle<Context>(context);
-}
-
-const char *qrt_ascend_context_error(const qrt_context *context) {
-  return contextError(context);
-}
-
-int64_t qrt_ascend_context_workspace_bytes(const qrt_context *context) {
-  return neededWorkspace<Context>(context);
-}
-
-qrt_status qrt_ascend_synchronize(qrt_context *context) {
-  return synchronizeCall(Context::kMaker, context);
-}
-
-qrt_status qrt_ascend_arena(qrt_context *context, int64_t bytes, void **base) {
-  return arenaCall(Context::kMaker, context, bytes, base);
-}
-
-qrt_status qrt_ascend_upload(qrt_context *context, const qrt_tensor *host,
-                             const qrt_tensor *device) {
-  return uploadCall(Context::kMaker, context, host, device);
-}
-
-qrt_status qrt_ascend_download(qrt_context *context, const qrt_tensor *device,
-                               const qrt_tensor *host) {
-  return downloadCall(Context::kMaker, context, device, host);
-}
-
-qrt_status qrt_ascend_constant_prepare(qrt_context *context,
-                                       const qrt_tensor *host,
-                                       qrt_constant **constant) {
-  return constantPrepareCall(Context::kMaker, context, host, constant);
-}
-
-void *qrt_ascend_constant_data(const qrt_constant *constant) {
-  return constant ? constant->memory.data() : nullptr;
-}
-
-void qrt_ascend_constant_destroy(qrt_constant *constant) { delete constant; }
-
-void qrt_ascend_layer_destroy(qrt_layer *layer) {
-  delete castHandle<Layer>(layer, Context::kMaker);
 }

@@ -53,7 +53,7 @@ struct Operator {
 };
 
 /// The aclSysParamOpt values of one scope.
-struct Options {
+struct SystemParameters {
   Function<int(int option, int64_t *)> get;
   Function<int(int option, int64_t)> set;
 };
@@ -75,9 +75,10 @@ struct Cann {
       memcpy{"aclrtMemcpy"};
   Function<int(void *)> synchronizeStream{"aclrtSynchronizeStream"};
   Function<int()> synchronizeDevice{"aclrtSynchronizeDevice"};
-  Options contextOptions{{"aclrtCtxGetSysParamOpt"},
-                         {"aclrtCtxSetSysParamOpt"}};
-  Options processOptions{{"aclrtGetSysParamOpt"}, {"aclrtSetSysParamOpt"}};
+  SystemParameters contextOptions{{"aclrtCtxGetSysParamOpt"},
+                                  {"aclrtCtxSetSysParamOpt"}};
+  SystemParameters processOptions{{"aclrtGetSysParamOpt"},
+                                  {"aclrtSetSysParamOpt"}};
 
   Function<Tensor(const int64_t *shape, uint64_t rank, Type,
                   const int64_t *strides, int64_t offset, Format,
@@ -129,7 +130,7 @@ void forgetCannMessage();
 
 class Context : public DeviceContext {
 public:
-  static constexpr Maker kMaker = {"qrt_ascend"};
+  static constexpr RuntimeId kRuntime = {"qrt_ascend"};
 
   Context();
 

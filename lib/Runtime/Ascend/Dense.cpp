@@ -1,6 +1,7 @@
 //===- Dense.cpp - Integer linear layers and convolutions -----------------===//
 
 #include "Ascend/Layer.h"
+#include "Common/WeightSums.h"
 
 #include <cinttypes>
 
@@ -27,7 +28,7 @@ qrt_status ascend::requireInput(Context &context, const LayerSpec &spec,
 
 namespace {
 /// The checked arguments of a prepare call.
-struct Constants {
+struct Constants : DenseSource {
   int at(int64_t index) const {
     return weight->dtype == QRT_I8 ? dataOf<int8_t>(weight)[index]
                                    : dataOf<int16_t>(weight)[index];
@@ -38,8 +39,6 @@ struct Constants {
     return value < 0 ? std::clamp(value - used * INT8_MIN, INT8_MIN, 0)
                      : std::clamp(value - used * INT8_MAX, 0, INT8_MAX);
   }
-
-  const qrt_tensor *weight, *scales, *bias;
 };
 
 struct ColumnSums {
@@ -57,14 +56,10 @@ static qrt_status sumColumns(Context &context, const Constants &constants,
       countElements(*constants.weight) / std::max<int64_t>(layer.columns(), 1);
   const qrt_tensor *bias = constants.bias;
   for (int64_t column = 0; column < layer.columns(); ++column) {
-    int64_t sum = 0, magnitude = 0;
-    for (int64_t index = column * count; index < (column + 1) * count;
-         ++index) {
-      sum += constants.at(index);
-      magnitude += std::abs(constants.at(index));
+    auto [sum, magnitude] = sumColumn(*constants.weight, column, count);
+    for (int64_t index = column * count; index < (column + 1) * count; ++index)
       while (constants.term(index, layer.copies) != 0)
         ++layer.copies;
-    }
     int64_t start =
         bias && bias->dtype == QRT_I32 ? dataOf<int32_t>(bias)[column] : 0;
     int64_t bound = 256 * magnitude + std::abs(start);
@@ -80,10 +75,7 @@ static qrt_status sumColumns(Context &context, const Constants &constants,
 template <typename T, typename Value>
 static qrt_status uploadColumns(Context &context, const Layer &layer,
                                 DeviceBuffer &buffer, Value value) {
-  return uploadFilled<T>(context, buffer, layer.columns(), [&](T *values) {
-    for (int64_t column = 0; column < layer.columns(); ++column)
-      values[column] = T(value(column));
-  });
+  return uploadValues<T>(context, buffer, layer.columns(), value);
 }
 
 /// One unit of CANN's result is unit(column) units of the sum.
@@ -197,35 +189,15 @@ static qrt_status uploadConv2d(Context &context, const Constants &constants,
   return uploadTerms(context, constants, layer, unit);
 }
 
-qrt_status
-qrt_ascend_linear_prepare(qrt_context *handle, const qrt_linear_desc *desc,
-                          const qrt_tensor *weight, const qrt_tensor *scales,
-                          const qrt_tensor *bias, qrt_layer **result) {
-  auto fill = [&](Context &context, const Checker &check,
-                  Layer &layer) -> qrt_status {
-    QRT_TRY(checkLinearPrepare(check, desc, weight, scales, bias, layer.spec));
-    QRT_TRY(requireInput(context, layer.spec, QRT_I8));
-    if (!cann().quantMatmulV4.plan)
-      QRT_TRY(context.require(cann().quantMatmulV5));
-    return uploadLinear(context, {weight, scales, bias}, layer);
-  };
-  return prepareOnDevice<Context, Layer>(handle, "linear_prepare", result,
-                                         fill);
-}
-
-qrt_status
-qrt_ascend_conv2d_prepare(qrt_context *handle, const qrt_conv2d_desc *desc,
-                          const qrt_tensor *weight, const qrt_tensor *scales,
-                          const qrt_tensor *bias, qrt_layer **result) {
-  auto fill = [&](Context &context, const Checker &check,
-                  Layer &layer) -> qrt_status {
-    QRT_TRY(checkConv2dPrepare(check, desc, weight, scales, bias, layer.spec));
-    QRT_TRY(requireInput(context, layer.spec, QRT_I8));
+qrt_status Layer::prepare(Context &context, const DenseSource &source) {
+  QRT_TRY(requireInput(context, spec, QRT_I8));
+  if (spec.kind == Kind::Conv2d) {
     QRT_TRY(context.require(cann().quantConvolution));
-    return uploadConv2d(context, {weight, scales, bias}, layer);
-  };
-  return prepareOnDevice<Context, Layer>(handle, "conv2d_prepare", result,
-                                         fill);
+    return uploadConv2d(context, {source}, *this);
+  }
+  if (!cann().quantMatmulV4.plan)
+    QRT_TRY(context.require(cann().quantMatmulV5));
+  return uploadLinear(context, {source}, *this);
 }
 
 //===----------------------------------------------------------------------===//
@@ -321,49 +293,27 @@ static void convolve(Queue &queue, const Layer &layer, const Geometry &geometry,
                        .permute({0, 2, 3, 1}));
 }
 
-qrt_status qrt_ascend_linear(qrt_context *handle, const qrt_layer *prepared,
-                             const qrt_tensor *input,
-                             const qrt_tensor *rowScales,
-                             const qrt_tensor *residual,
-                             const qrt_tensor *output) {
-  auto body = [&](Context &context, const Checker &check) -> qrt_status {
-    const Layer *layer = nullptr;
-    QRT_TRY(castLayer(context, check, prepared, Kind::Linear, layer));
-    Geometry geometry;
-    QRT_TRY(checkLinear(check, layer->spec, input, rowScales, residual, output,
-                        geometry));
-    if (countElements(*output) == 0)
-      return QRT_OK;
-    Operands operands = makeOperands(layer->spec, geometry.batch, input,
-                                     rowScales, residual, output);
-    return Queue::run(
-        context, [&](Queue &queue) { queueLinear(queue, *layer, operands); });
-  };
-  return runOnDevice<Context>(handle, "linear", body);
+qrt_status Layer::runLinear(Context &context, const LayerCall &call) const {
+  if (countElements(*call.output) == 0)
+    return QRT_OK;
+  Operands operands = makeOperands(call, call.geometry.batch);
+  return Queue::run(context,
+                    [&](Queue &queue) { queueLinear(queue, *this, operands); });
 }
 
-qrt_status qrt_ascend_conv2d(qrt_context *handle, const qrt_layer *prepared,
-                             const qrt_tensor *input,
-                             const qrt_tensor *residual,
-                             const qrt_tensor *output) {
-  auto body = [&](Context &context, const Checker &check) -> qrt_status {
-    const Layer *layer = nullptr;
-    QRT_TRY(castLayer(context, check, prepared, Kind::Conv2d, layer));
-    Geometry geometry;
-    QRT_TRY(checkConv2d(check, layer->spec, input, residual, output, geometry));
-    if (countElements(*output) == 0)
-      return QRT_OK;
-    const Axis &y = geometry.y, &x = geometry.x;
-    QRT_TRY(checkConvExtents(context, {geometry.batch, y.padded, x.padded}));
-    int64_t pixels = geometry.outputPixels(), columns = layer->columns();
-    Operands operands =
-        makeOperands(layer->spec, pixels, nullptr, nullptr, residual, output);
-    return Queue::run(context, [&](Queue &queue) {
-      View sums = queue.temporary(
-          Type::F16, {geometry.batch, y.output, x.output, columns});
-      convolve(queue, *layer, geometry, input, sums);
-      finishSums(queue, *layer, sums.reshape({pixels, columns}), operands);
-    });
-  };
-  return runOnDevice<Context>(handle, "conv2d", body);
+qrt_status Layer::runConv2d(Context &context, const LayerCall &call) const {
+  if (countElements(*call.output) == 0)
+    return QRT_OK;
+  const Geometry &geometry = call.geometry;
+  const Axis &y = geometry.y, &x = geometry.x;
+  QRT_TRY(checkConvExtents(context, {geometry.batch, y.padded, x.padded}));
+  int64_t pixels = geometry.outputPixels();
+  Operands operands = makeOperands(
+      {nullptr, nullptr, nullptr, call.residual, call.output, spec}, pixels);
+  return Queue::run(context, [&](Queue &queue) {
+    View sums = queue.temporary(
+        Type::F16, {geometry.batch, y.output, x.output, columns()});
+    convolve(queue, *this, geometry, call.input, sums);
+    finishSums(queue, *this, sums.reshape({pixels, columns()}), operands);
+  });
 }

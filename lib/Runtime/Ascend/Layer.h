@@ -4,7 +4,7 @@
 #define QRT_ASCEND_LAYER_H
 
 #include "Ascend/Queue.h"
-#include "Device/DeviceLayer.h"
+#include "Common/PackedChecks.h"
 #include "qrt/ascend.h"
 
 #include <cmath>
@@ -31,7 +31,14 @@ inline double halfUnit(double bound) {
   return std::ldexp(1.0, exponent - 15);
 }
 
-struct Layer : DeviceLayer {
+struct Layer : PreparedLayer {
+  // What Common/EntryPoints.inc calls.
+  qrt_status prepare(Context &context, const DenseSource &source);
+  qrt_status prepare(Context &context, const PackedSource &source);
+  qrt_status runLinear(Context &context, const LayerCall &call) const;
+  qrt_status runConv2d(Context &context, const LayerCall &call) const;
+  qrt_status runPacked(Context &context, const LayerCall &call) const;
+
   int64_t columns() const { return spec.outputChannels; }
   /// One of the buffers with a value for each column, or an absent view.
   View perColumn(const DeviceBuffer &buffer, Type type) const {
@@ -85,14 +92,11 @@ struct Operands {
   View input, rowScales, residual, output;
 };
 
-inline Operands makeOperands(const LayerSpec &spec, int64_t rows,
-                             const qrt_tensor *input,
-                             const qrt_tensor *rowScales,
-                             const qrt_tensor *residual,
-                             const qrt_tensor *output) {
-  return {View(input, {rows, spec.inputChannels}), View(rowScales, {rows, 1}),
-          View(residual, {rows, spec.outputChannels}),
-          View(output, {rows, spec.outputChannels})};
+inline Operands makeOperands(const LayerCall &call, int64_t rows) {
+  return {View(call.input, {rows, call.spec.inputChannels}),
+          View(call.rowScales, {rows, 1}),
+          View(call.residual, {rows, call.spec.outputChannels}),
+          View(call.output, {rows, call.spec.outputChannels})};
 }
 
 /// The f32 matrix in which a call's results are finished.

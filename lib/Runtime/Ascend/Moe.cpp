@@ -22,9 +22,7 @@ public:
   void run(Queue &queue, const Operands &operands) const;
 
 private:
-  const Layer &expert(int64_t index) const {
-    return *static_cast<const Layer *>(experts.layers[index]);
-  }
+  const Layer &expert(int64_t index) const { return experts.get<Layer>(index); }
   /// Of the chosen expert in this slot.
   Range rowsOf(int64_t slot) const {
     return {slot == 0 ? 0 : ends[slot - 1], ends[slot]};
@@ -161,16 +159,10 @@ qrt_status qrt_ascend_moe(qrt_context *handle, const qrt_layer *const *layers,
                           const qrt_tensor *input, const qrt_tensor *rowScales,
                           const qrt_tensor *choices, const qrt_tensor *output) {
   auto body = [&](Context &context, const Checker &check) -> qrt_status {
-    auto specOf = [](const qrt_layer *layer) -> const LayerSpec & {
-      return static_cast<const Layer *>(layer)->spec;
-    };
-    ExpertList experts = {layers, count, specOf, Context::kMaker};
+    ExpertList experts = {layers, count};
     LayerSpec packed;
-    QRT_TRY(checkMoe(check, experts, desc, input, rowScales, choices, output,
-                     packed));
-    for (int64_t index = 0; index < count; ++index)
-      QRT_TRY(static_cast<const Layer *>(layers[index])
-                  ->checkDevice(context, check));
+    QRT_TRY(checkMoe(context, check, experts, desc, input, rowScales, choices,
+                     output, packed));
     if (packed.kind == LayerSpec::Kind::Packed) {
       QRT_TRY(requireInput(context, packed, QRT_F32));
       QRT_TRY(context.turnOnDeterminism());
@@ -180,10 +172,11 @@ qrt_status qrt_ascend_moe(qrt_context *handle, const qrt_layer *const *layers,
     QRT_TRY(mixture.route(context, *choices));
     if (countElements(*output) == 0)
       return QRT_OK;
-    Operands operands = makeOperands(specOf(layers[0]), rows, input, rowScales,
-                                     nullptr, output);
+    Operands operands = makeOperands({input, rowScales, nullptr, nullptr,
+                                      output, experts.get<Layer>(0).spec},
+                                     rows);
     return Queue::run(context,
                       [&](Queue &queue) { mixture.run(queue, operands); });
   };
-  return runOnDevice<Context>(handle, "moe", body);
+  return runCall<Context>(handle, "moe", body);
 }

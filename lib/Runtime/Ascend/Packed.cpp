@@ -6,7 +6,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Ascend/Layer.h"
-#include "Common/PackedChecks.h"
 
 #include <cfloat>
 #include <numeric>
@@ -80,12 +79,6 @@ static double scaleAt(const qrt_tensor &scales, int64_t index) {
                     std::max(field, 1) - bias - digits);
 }
 
-static int codeAt(const uint8_t *stream, int bits, int64_t index) {
-  int64_t first = index * bits / 8, shift = index * bits % 8;
-  int window = stream[first] | (shift + bits > 8 ? stream[first + 1] << 8 : 0);
-  return window >> shift & ((1 << bits) - 1);
-}
-
 namespace {
 /// Builds a layer's arrays on the host, a row of the source at a time.
 class Repacker {
@@ -136,7 +129,7 @@ double Repacker::storeCodes(int64_t column) {
     int bits = source.bits(group), zero = zeroPoint(column, group);
     int64_t magnitude = 0;
     for (int64_t index = 0; index < source.size(group); ++index) {
-      int code = codeAt(stream, bits, index), value = code - middle(group);
+      int code = readCode(stream, bits, index), value = code - middle(group);
       magnitude += std::abs(code - zero);
       int64_t at = first + (position + index) * stride;
       if (layer.codeType == Type::I8)
@@ -198,7 +191,8 @@ qrt_status Repacker::upload(Context &context) {
 }
 
 static qrt_status uploadGather(Context &context, const PackedSource &source,
-                               const int32_t *permutation, Layer &layer) {
+                               Layer &layer) {
+  const auto *permutation = dataOf<int32_t>(source.permutation);
   auto width = int32_t(layer.spec.inputChannels);
   if (!permutation && layer.depth == width)
     return QRT_OK;
@@ -213,27 +207,11 @@ static qrt_status uploadGather(Context &context, const PackedSource &source,
   return uploadFilled<int32_t>(context, layer.gather, layer.depth, fill);
 }
 
-qrt_status
-qrt_ascend_packed_prepare(qrt_context *handle, const qrt_packed_desc *desc,
-                          const qrt_tensor *codes, const qrt_tensor *groups,
-                          const qrt_tensor *scales,
-                          const qrt_tensor *zeroPoints,
-                          const qrt_tensor *permutation, qrt_layer **result) {
-  auto fill = [&](Context &context, const Checker &check,
-                  Layer &layer) -> qrt_status {
-    PackedSource source = {codes, groups, scales, zeroPoints};
-    QRT_TRY(checkPackedPrepare(check, desc, source, layer.spec));
-    Buffer scratch;
-    if (permutation)
-      QRT_TRY(checkPermutation(context, check, permutation,
-                               layer.spec.inputChannels, scratch));
-    QRT_TRY(context.require(cann().weightQuantMatmul));
-    chooseLayout(source, layer);
-    QRT_TRY(Repacker(source, layer).upload(context));
-    return uploadGather(context, source, dataOf<int32_t>(permutation), layer);
-  };
-  return prepareOnDevice<Context, Layer>(handle, "packed_prepare", result,
-                                         fill);
+qrt_status Layer::prepare(Context &context, const PackedSource &source) {
+  QRT_TRY(context.require(cann().weightQuantMatmul));
+  chooseLayout(source, *this);
+  QRT_TRY(Repacker(source, *this).upload(context));
+  return uploadGather(context, source, *this);
 }
 
 //===----------------------------------------------------------------------===//
@@ -329,29 +307,14 @@ void ascend::queuePacked(Queue &queue, const Layer &layer,
   finish(queue, spec, y, bias, operands);
 }
 
-qrt_status
-qrt_ascend_packed_linear(qrt_context *handle, const qrt_layer *prepared,
-                         const qrt_linear_desc *desc, const qrt_tensor *input,
-                         const qrt_tensor *rowScales, const qrt_tensor *bias,
-                         const qrt_tensor *residual, const qrt_tensor *output) {
-  auto body = [&](Context &context, const Checker &check) -> qrt_status {
-    const Layer *layer = nullptr;
-    QRT_TRY(
-        castLayer(context, check, prepared, LayerSpec::Kind::Packed, layer));
-    LayerSpec spec = layer->spec;
-    Geometry geometry;
-    QRT_TRY(checkPackedLinear(check, desc, input, rowScales, bias, residual,
-                              output, spec, geometry));
-    QRT_TRY(requireInput(context, spec, QRT_F32));
-    QRT_TRY(context.turnOnDeterminism());
-    if (countElements(*output) == 0)
-      return QRT_OK;
-    Operands operands =
-        makeOperands(spec, geometry.batch, input, nullptr, residual, output);
-    return Queue::run(context, [&](Queue &queue) {
-      queuePacked(queue, *layer, spec, View(bias, {layer->columns()}),
-                  operands);
-    });
-  };
-  return runOnDevice<Context>(handle, "packed_linear", body);
+qrt_status Layer::runPacked(Context &context, const LayerCall &call) const {
+  QRT_TRY(requireInput(context, call.spec, QRT_F32));
+  QRT_TRY(context.turnOnDeterminism());
+  if (countElements(*call.output) == 0)
+    return QRT_OK;
+  Operands operands = makeOperands(call, call.geometry.batch);
+  return Queue::run(context, [&](Queue &queue) {
+    queuePacked(queue, *this, call.spec, View(call.bias, {columns()}),
+                operands);
+  });
 }

@@ -6,15 +6,25 @@
 #include "CPU/Isa.h"
 #include "CPU/Team.h"
 #include "Common/Buffer.h"
+#include "Common/Checker.h"
 #include "Common/Sizes.h"
 #include "qrt/cpu.h"
 
 namespace qrt::cpu {
 
 struct Context : qrt_context {
-  static constexpr Maker kMaker = kCpuMaker;
+  static constexpr RuntimeId kRuntime = kCpuRuntime;
 
-  Context() { maker = kMaker; }
+  using Options = qrt_context_options;
+
+  Context() { runtime = kRuntime; }
+
+  /// `options` may be null.
+  qrt_status create(const Options *options);
+  template <typename Body>
+  qrt_status run(const char *name, Body body) {
+    return body(Checker(*this, name));
+  }
 
   const Kernels &kernels() const { return *isa->kernels; }
 
@@ -47,6 +57,7 @@ struct Context : qrt_context {
   const Isa *isa = &portableIsa();
   int threads = 1;
   mutable Team team;
+  bool allowsFloatWinograd = false;
   qrt_context *accelerator = nullptr;
   /// Scratch memory of the current call.
   Buffer workspace;

@@ -23,7 +23,7 @@ static void runElements(const Context &context, int64_t count, Body body) {
 
 qrt_status qrt_cpu_quantize(qrt_context *handle, const qrt_convert_desc *given,
                             const qrt_tensor *input, const qrt_tensor *output) {
-  QRT_TRY(checkContext(handle, kCpuMaker));
+  QRT_TRY(checkContext(handle, kCpuRuntime));
   Context &context = unwrap(handle);
   Checker check(context, "quantize");
   qrt_convert_desc desc;
@@ -45,7 +45,7 @@ qrt_status qrt_cpu_dequantize(qrt_context *handle,
                               const qrt_convert_desc *given,
                               const qrt_tensor *input,
                               const qrt_tensor *output) {
-  QRT_TRY(checkContext(handle, kCpuMaker));
+  QRT_TRY(checkContext(handle, kCpuRuntime));
   Context &context = unwrap(handle);
   Checker check(context, "dequantize");
   qrt_convert_desc desc;
@@ -65,7 +65,7 @@ qrt_status qrt_cpu_dequantize(qrt_context *handle,
 qrt_status qrt_cpu_quantize_rows(qrt_context *handle, const qrt_tensor *input,
                                  const qrt_tensor *output,
                                  const qrt_tensor *rowScales) {
-  QRT_TRY(checkContext(handle, kCpuMaker));
+  QRT_TRY(checkContext(handle, kCpuRuntime));
   Context &context = unwrap(handle);
   Checker check(context, "quantize_rows");
   QRT_TRY(checkQuantizeRows(check, input, output, rowScales));
@@ -118,7 +118,7 @@ qrt_status qrt_cpu_weight_quantize(qrt_context *handle,
                                    const qrt_tensor *weight,
                                    const qrt_tensor *codes,
                                    const qrt_tensor *scales) {
-  QRT_TRY(checkContext(handle, kCpuMaker));
+  QRT_TRY(checkContext(handle, kCpuRuntime));
   Context &context = unwrap(handle);
   Checker check(context, "weight_quantize");
   QRT_TRY(checkWeightQuantize(check, desc, weight, codes, scales));
@@ -141,7 +141,7 @@ qrt_status qrt_cpu_weight_quantize(qrt_context *handle,
 
 qrt_status qrt_cpu_lookup(qrt_context *handle, const qrt_tensor *input,
                           const qrt_tensor *table, const qrt_tensor *output) {
-  QRT_TRY(checkContext(handle, kCpuMaker));
+  QRT_TRY(checkContext(handle, kCpuRuntime));
   Context &context = unwrap(handle);
   Checker check(context, "lookup");
   QRT_TRY(checkLookup(check, input, table, output));

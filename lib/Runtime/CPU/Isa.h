@@ -5,12 +5,13 @@
 
 #include "CPU/Kernels/Kernels.h"
 #include "Common/Context.h"
+#include "Common/CpuFeatures.h"
 
 namespace qrt::cpu {
 
 struct Isa {
   const char *name;
-  bool (*isSupported)();
+  CpuFeatureSet needs;
   const Kernels *kernels;
 };
 

@@ -6,11 +6,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "CPU/PackedLayer.h"
+#include "CPU/Packed/PackedLayer.h"
 #include "Common/MoeChecks.h"
 
 #include <cinttypes>
-#include <utility>
 
 using namespace qrt;
 using namespace qrt::cpu;
@@ -18,7 +17,7 @@ using namespace qrt::cpu;
 static constexpr double kCopiedBytesPerCycle = 8;
 
 static const PackedLayer *asPacked(const Layer &layer) {
-  return layer.kind == LayerInfo::Kind::Packed
+  return layer.spec.kind == LayerSpec::Kind::Packed
              ? static_cast<const PackedLayer *>(&layer)
              : nullptr;
 }
@@ -26,9 +25,8 @@ static const PackedLayer *asPacked(const Layer &layer) {
 namespace {
 class Mixture {
 public:
-  Mixture(Context &context, const qrt_layer *const *experts, int64_t count)
-      : context(context), check(context, "moe"), experts(experts),
-        count(count) {}
+  Mixture(Context &context, ExpertList experts)
+      : context(context), experts(experts), count(experts.count) {}
 
   qrt_status run(const qrt_linear_desc *desc, const qrt_tensor *input,
                  const qrt_tensor *rowScales, const qrt_tensor *choices,
@@ -42,11 +40,9 @@ private:
     char *output;
   };
 
-  const Layer &expert(int64_t index) const {
-    return *static_cast<const Layer *>(experts[index]);
-  }
-  const LayerInfo &infoOf(const Layer &layer) const {
-    return asPacked(layer) ? packedInfo : layer;
+  const Layer &expert(int64_t index) const { return experts.get<Layer>(index); }
+  const LayerSpec &specOf(const Layer &layer) const {
+    return asPacked(layer) ? packedSpec : layer.spec;
   }
   qrt_status reserve(int64_t rows);
   qrt_status sortRows(const int64_t *choices, int64_t rows) const;
@@ -56,11 +52,10 @@ private:
                        int64_t rows) const;
 
   Context &context;
-  const Checker check;
-  const qrt_layer *const *const experts;
+  const ExpertList experts;
   const int64_t count;
   /// What the descriptor makes of the packed experts.
-  LayerInfo packedInfo;
+  LayerSpec packedSpec;
   /// The sizes of a row.
   int64_t inputBytes = 0, outputBytes = 0;
   Rows given = {}, gathered = {};
@@ -72,17 +67,17 @@ private:
 /// Makes room for any expert to get all rows, so no routing allocates later.
 qrt_status Mixture::reserve(int64_t rows) {
   int64_t workspace = 0;
-  const Packing *last = nullptr;
+  const PanelLayout *last = nullptr;
   for (int64_t index = 0; index < count; ++index) {
     const Layer &layer = expert(index);
     if (const PackedLayer *packed = asPacked(layer)) {
       workspace =
-          std::max(workspace, packedGemmBytes(*packed, packedInfo.isInteger(),
+          std::max(workspace, packedGemmBytes(*packed, packedSpec.isInteger(),
                                               rows, context.threads));
-    } else if (!last || last->kernels != layer.packing.kernels ||
-               last->isShort != layer.packing.isShort ||
-               last->isTamed != layer.packing.isTamed) {
-      last = &layer.packing;
+    } else if (!last || last->kernels != layer.layout.kernels ||
+               last->isShort != layer.layout.isShort ||
+               last->splitsOutliers != layer.layout.splitsOutliers) {
+      last = &layer.layout;
       int64_t bytes = scratchBytes(makeGemm(layer, given, rows));
       workspace =
           std::max(workspace, saturatingProduct({bytes, context.threads}));
@@ -90,16 +85,13 @@ qrt_status Mixture::reserve(int64_t rows) {
   }
   QRT_TRY(context.workspace.reserve(context, workspace));
 
-  int64_t size = 0;
-  auto take = [&](int64_t items, int64_t bytes) {
-    return std::exchange(
-        size, size + roundUp(saturatingProduct({items, bytes}), kCacheLine));
-  };
-  int64_t startsAt = take(count + 2, sizeof(int64_t));
-  int64_t orderAt = take(rows, sizeof(int64_t));
-  int64_t scalesAt = take(rows, sizeof(float));
-  int64_t inputAt = take(rows, inputBytes), outputAt = take(rows, outputBytes);
-  QRT_TRY(context.routing.reserve(context, size));
+  MemoryPlan<kCacheLine> plan;
+  int64_t startsAt = plan.add({count + 2, sizeof(int64_t)});
+  int64_t orderAt = plan.add({rows, sizeof(int64_t)});
+  int64_t scalesAt = plan.add({rows, sizeof(float)});
+  int64_t inputAt = plan.add({rows, inputBytes}),
+          outputAt = plan.add({rows, outputBytes});
+  QRT_TRY(context.routing.reserve(context, plan.bytes()));
   char *memory = context.routing.data();
   starts = reinterpret_cast<int64_t *>(memory + startsAt);
   order = reinterpret_cast<int64_t *>(memory + orderAt);
@@ -135,11 +127,8 @@ qrt_status Mixture::sortRows(const int64_t *choices, int64_t rows) const {
 Gemm Mixture::makeGemm(const Layer &layer, Rows place, int64_t rows) const {
   Geometry geometry;
   geometry.batch = rows;
-  geometry.channels = layer.inputChannels;
-  Gemm gemm = infoOf(layer).makeGemm(geometry);
-  // Experts may come from contexts of different instruction sets.
-  gemm.packing = layer.packing;
-  gemm.packing.isInteger = infoOf(layer).isInteger();
+  geometry.channels = layer.spec.inputChannels;
+  Gemm gemm = layer.makeGemm(specOf(layer), geometry);
   gemm.input = place.input;
   gemm.rowScales = place.scales;
   gemm.output = place.output;
@@ -151,7 +140,7 @@ qrt_status Mixture::multiply(const Layer &layer, Rows place,
   Gemm gemm = makeGemm(layer, place, rows);
   if (const PackedLayer *packed = asPacked(layer))
     return runPackedGemm(context, *packed, gemm);
-  gemm.weights = layer.weights();
+  gemm.weights = static_cast<const DenseLayer &>(layer).weights();
   return runGemm(context, gemm);
 }
 
@@ -184,21 +173,16 @@ qrt_status Mixture::runExpert(const Layer &layer, const int64_t *list,
 qrt_status Mixture::run(const qrt_linear_desc *desc, const qrt_tensor *input,
                         const qrt_tensor *rowScales, const qrt_tensor *choices,
                         const qrt_tensor *output) {
-  auto specOf = [](const qrt_layer *layer) -> const LayerSpec & {
-    return *static_cast<const Layer *>(layer);
-  };
-  QRT_TRY(checkMoe(check, {experts, count, specOf, kCpuMaker}, desc, input,
-                   rowScales, choices, output, packedInfo));
-  const LayerInfo &info = infoOf(expert(0));
+  QRT_TRY(checkMoe(context, Checker(context, "moe"), experts, desc, input,
+                   rowScales, choices, output, packedSpec));
+  const LayerSpec &spec = specOf(expert(0));
   int64_t rows = countElements(*choices);
   if (rows == 0)
     return QRT_OK;
 
-  inputBytes = info.inputChannels * elementBytes(input->dtype);
-  outputBytes = info.outputChannels * kWordBytes;
-  given = {static_cast<char *>(input->data),
-           rowScales ? static_cast<float *>(rowScales->data) : nullptr,
-           static_cast<char *>(output->data)};
+  inputBytes = spec.inputChannels * elementBytes(input->dtype);
+  outputBytes = spec.outputChannels * kWordBytes;
+  given = {dataOf(input), dataOf<float>(rowScales), dataOf(output)};
   QRT_TRY(reserve(rows));
   const auto *chosen = static_cast<const int64_t *>(choices->data);
   QRT_TRY(sortRows(chosen, rows));
@@ -215,7 +199,7 @@ qrt_status qrt_cpu_moe(qrt_context *handle, const qrt_layer *const *experts,
                        int64_t count, const qrt_linear_desc *desc,
                        const qrt_tensor *input, const qrt_tensor *rowScales,
                        const qrt_tensor *choices, const qrt_tensor *output) {
-  QRT_TRY(checkContext(handle, kCpuMaker));
-  return Mixture(unwrap(handle), experts, count)
+  QRT_TRY(checkContext(handle, kCpuRuntime));
+  return Mixture(unwrap(handle), {experts, count})
       .run(desc, input, rowScales, choices, output);
 }

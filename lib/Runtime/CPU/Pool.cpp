@@ -60,7 +60,7 @@ static qrt_status pool(const Context &context, const Checker &check,
 qrt_status qrt_cpu_max_pool2d(qrt_context *handle, const qrt_pool2d_desc *given,
                               const qrt_tensor *input,
                               const qrt_tensor *output) {
-  QRT_TRY(checkContext(handle, kCpuMaker));
+  QRT_TRY(checkContext(handle, kCpuRuntime));
   Context &context = unwrap(handle);
   Checker check(context, "max_pool2d");
   qrt_pool2d_desc desc;
@@ -75,7 +75,7 @@ qrt_status qrt_cpu_max_pool2d(qrt_context *handle, const qrt_pool2d_desc *given,
 qrt_status qrt_cpu_avg_pool2d(qrt_context *handle, const qrt_pool2d_desc *given,
                               const qrt_tensor *input,
                               const qrt_tensor *output) {
-  QRT_TRY(checkContext(handle, kCpuMaker));
+  QRT_TRY(checkContext(handle, kCpuRuntime));
   Context &context = unwrap(handle);
   Checker check(context, "avg_pool2d");
   qrt_pool2d_desc desc;

@@ -2,6 +2,7 @@
 
 #include "CPU/Context.h"
 #include "Common/CallChecks.h"
+#include "Common/FailedRun.h"
 
 #include <atomic>
 #include <cstring>
@@ -15,7 +16,7 @@ static constexpr double kScalarOpsPerCycle = 8;
 qrt_status qrt_cpu_parallel_for(qrt_context *context, qrt_task task,
                                 void *arguments, int64_t count,
                                 int64_t itemCost) {
-  QRT_TRY(checkContext(context, kCpuMaker));
+  QRT_TRY(checkContext(context, kCpuRuntime));
   Checker check(*context, "parallel_for");
   if (!task)
     return check.reject("expected a task, but got null");
@@ -31,7 +32,7 @@ qrt_status qrt_cpu_parallel_for(qrt_context *context, qrt_task task,
 }
 
 qrt_status qrt_cpu_arena(qrt_context *context, int64_t bytes, void **base) {
-  QRT_TRY(checkContext(context, kCpuMaker));
+  QRT_TRY(checkContext(context, kCpuRuntime));
   Checker check(*context, "arena");
   QRT_TRY(check.present("a place for the address", base));
   QRT_TRY(checkNotNegative(check, "size", bytes));
@@ -41,18 +42,12 @@ qrt_status qrt_cpu_arena(qrt_context *context, int64_t bytes, void **base) {
   return QRT_OK;
 }
 
-qrt_status qrt_cpu_check_input(qrt_context *context, const qrt_tensor *inputs,
-                               int64_t index, const qrt_tensor *expected) {
-  QRT_TRY(checkContext(context, kCpuMaker));
-  return checkInput(Checker(*context, "run"), inputs, index, expected);
-}
-
 qrt_status qrt_cpu_set_output(qrt_context *context, qrt_tensor *outputs,
                               int64_t index, const qrt_tensor *result) {
-  QRT_TRY(checkContext(context, kCpuMaker));
+  QRT_TRY(checkContext(context, kCpuRuntime));
   QRT_TRY(bindOutput(Checker(*context, "run"), outputs, index, result));
   qrt_tensor &output = outputs[index];
-  int64_t bytes = countElements(*result) * elementBytes(result->dtype);
+  int64_t bytes = countBytes(*result);
   if (bytes != 0 && output.data != result->data)
     std::memmove(output.data, result->data, bytes);
   return QRT_OK;
@@ -65,7 +60,7 @@ qrt_status qrt_cpu_copy_output(qrt_context *context, qrt_tensor *outputs,
   if (!borrows)
     return QRT_OK;
   outputs[index].data = nullptr;
-  int64_t bytes = countElements(*result) * elementBytes(result->dtype);
+  int64_t bytes = countBytes(*result);
   Buffer *copy = unwrap(context).outputCopies.find(index);
   if (!copy)
     return context->fail(QRT_OUT_OF_MEMORY, "run: out of memory");
@@ -76,8 +71,12 @@ qrt_status qrt_cpu_copy_output(qrt_context *context, qrt_tensor *outputs,
   return QRT_OK;
 }
 
-qrt_status qrt_cpu_fail(qrt_context *context, const char *message) {
-  QRT_TRY(checkContext(context, kCpuMaker));
-  return context->fail(QRT_MODEL_ERROR, "%s",
-                       message ? message : "the model failed");
+void qrt_cpu_describe_inputs(char *message, int64_t capacity,
+                             const qrt_tensor *inputs,
+                             const qrt_tensor *declared,
+                             const char *const *names, int64_t count) {
+  describeFailedInputs(message, capacity, inputs, count, [&](size_t index) {
+    return DeclaredInput{names[index], declared[index].shape,
+                         size_t(declared[index].rank)};
+  });
 }

@@ -22,6 +22,7 @@ set(sources
   Context.cpp
   Dense.cpp
   Elementwise.cpp
+  EntryPoints.cpp
   Hopper/BytePlan.cpp
   Hopper/PackedPlan.cpp
   Hopper/TensorMap.cpp
@@ -33,14 +34,11 @@ set(sources
   Pool.cpp
   Product.cpp
   Services.cpp
-  ../Device/DeviceBuffer.cpp
-  ../Device/DeviceContext.cpp
 )
 # The emulator in test/doubles/cuda includes this file for the two lists.
 if(QRT_CUDA_LISTS_ONLY)
   return()
 endif()
-list(TRANSFORM QRT_COMMON_SOURCES PREPEND ../ OUTPUT_VARIABLE common)
 
 # Contraction into FMA would change the bits of integer layers.
 set(flags -std=c++17 -O3 -fmad=false -Xfatbin=-compress-all
@@ -68,26 +66,9 @@ foreach(kernel IN LISTS kernels)
   list(APPEND objects ${object})
 endforeach()
 
-list(TRANSFORM QRT_DEPLOY_SOURCES PREPEND ../ OUTPUT_VARIABLE deploy)
-add_library(qrt_cuda STATIC ${sources} ${common} ${objects} Backend.cpp ${deploy})
-set_target_properties(qrt_cuda PROPERTIES POSITION_INDEPENDENT_CODE ON)
-target_compile_features(qrt_cuda PRIVATE cxx_std_17)
-target_compile_options(qrt_cuda PRIVATE
-  -O2 -ffp-contract=off -fno-fast-math -fno-exceptions -Wall -Wextra)
-target_include_directories(qrt_cuda PUBLIC ${QRT_ROOT}/include PRIVATE ..)
-target_link_libraries(qrt_cuda PUBLIC CUDA::cudart PRIVATE CUDA::cublasLt)
-
-# The JIT loads this, so that the tools start on a machine without CUDA.
-file(CONFIGURE OUTPUT exports.map CONTENT "{ global: qrt_cuda_*; local: *; };")
-file(CONFIGURE OUTPUT empty.cpp CONTENT "")
-add_library(qrt_cuda_shared MODULE ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
-target_link_libraries(qrt_cuda_shared PRIVATE -Wl,--whole-archive qrt_cuda -Wl,--no-whole-archive)
-target_link_options(qrt_cuda_shared PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map)
-set_target_properties(qrt_cuda qrt_cuda_shared PROPERTIES
-  OUTPUT_NAME qrt_cuda INSTALL_RPATH_USE_LINK_PATH ON
-  ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-if(QGRAPH_INSTALL)
-  install(TARGETS qrt_cuda qrt_cuda_shared DESTINATION lib)
-endif()
+qrt_add_runtime(qrt_cuda ${sources} ${objects} Backend.cpp)
+target_compile_options(qrt_cuda PRIVATE -O2 -fno-exceptions)
+target_link_libraries(qrt_cuda
+  PUBLIC CUDA::cudart PRIVATE qrt_common qrt_deploy qrt_device CUDA::cublasLt)
+qrt_add_loadable_runtime(qrt_cuda cuda)
+qrt_install_runtime(qrt_cuda)

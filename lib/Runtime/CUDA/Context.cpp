@@ -4,7 +4,6 @@
 #include "CUDA/Blas.h"
 #include "CUDA/Hopper/TensorMap.h"
 #include "CUDA/Kernels/Convert.h"
-#include "Device/DeviceLayer.h"
 
 #include <cuda_runtime_api.h>
 
@@ -61,7 +60,7 @@ static constexpr DeviceApi kCudaApi = {
     [](int code) { return cudaGetErrorString(cudaError_t(code)); },
     cudaErrorMemoryAllocation};
 
-Context::Context() : DeviceContext(kMaker, kCudaApi) {}
+Context::Context() : DeviceContext(kRuntime, kCudaApi) {}
 
 Context::~Context() {
   if (!blas)
@@ -169,32 +168,4 @@ qrt_status Context::launch(const void *kernel, const LaunchShape &shape,
   void *parameters[] = {const_cast<void *>(parameter)};
   return check(consume(cudaLaunchKernelExC(&config, kernel, parameters)),
                "launch a kernel");
-}
-
-int32_t qrt_cuda_abi_version() { return QRT_ABI_VERSION; }
-
-qrt_status qrt_cuda_context_create(const qrt_device_options *options,
-                                   qrt_context **result) {
-  return createContext<Context>(options, result);
-}
-
-void qrt_cuda_context_destroy(qrt_context *context) {
-  delete castHandle<Context>(context);
-}
-
-const char *qrt_cuda_context_error(const qrt_context *context) {
-  return contextError(context);
-}
-
-void *qrt_cuda_context_user_data(const qrt_context *handle) {
-  const auto *context = castHandle<const Context>(handle);
-  return context ? context->userData : nullptr;
-}
-
-int64_t qrt_cuda_context_workspace_bytes(const qrt_context *context) {
-  return neededWorkspace<Context>(context);
-}
-
-qrt_status qrt_cuda_synchronize(qrt_context *handle) {
-  return synchronizeCall(Context::kMaker, handle);
 }

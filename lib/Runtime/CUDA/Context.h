@@ -26,7 +26,8 @@ constexpr int kArrivalsEach = 8;
 
 class Context : public DeviceContext {
 public:
-  static constexpr Maker kMaker = {"qrt_cuda"};
+  static constexpr RuntimeId kRuntime = {"qrt_cuda"};
+  static constexpr bool kTakesHalves = true;
 
   Context();
   ~Context();
@@ -46,8 +47,6 @@ public:
   /// The most shared memory that a block may have.
   int sharedLimit = 0;
   cublasLtContext *blas = nullptr;
-  /// Set during a call that only measures: its launches are dropped.
-  bool skipsWork = false;
 
   /// Whether the kernels of Hopper/ can run. The rest of these are for them.
   bool hasWarpgroups = false;
@@ -69,16 +68,6 @@ private:
 
 /// Returns a cudaError_t, and clears it from the thread's state.
 int consumeError(int code);
-
-/// The frame of every call: gives body(context, checker).
-template <typename Body>
-qrt_status runCall(qrt_context *handle, const char *name, Body body) {
-  return runOnDevice<Context>(handle, name,
-                              [&](Context &context, const Checker &check) {
-                                context.skipsWork = context.onlyMeasures;
-                                return body(context, check);
-                              });
-}
 
 inline bool isAligned(const void *address, uintptr_t bytes) {
   return reinterpret_cast<uintptr_t>(address) % bytes == 0;

@@ -9,22 +9,22 @@ using namespace qrt::cuda;
 qrt_status qrt_cuda_quantize(qrt_context *handle, const qrt_convert_desc *given,
                              const qrt_tensor *input,
                              const qrt_tensor *output) {
-  return runCall(handle, "quantize",
-                 [&](Context &context, const Checker &check) {
-                   qrt_convert_desc desc;
-                   QRT_TRY(check.read(given, desc));
-                   QRT_TRY(checkQuantize(check, desc, input, output));
-                   return quantize(context, dataOf<float>(input), output->data,
-                                   countElements(*input),
-                                   makeEncoder(desc.encoding, desc.rounding));
-                 });
+  return runCall<Context>(
+      handle, "quantize", [&](Context &context, const Checker &check) {
+        qrt_convert_desc desc;
+        QRT_TRY(check.read(given, desc));
+        QRT_TRY(checkQuantize(check, desc, input, output));
+        return quantize(context, dataOf<float>(input), output->data,
+                        countElements(*input),
+                        makeEncoder(desc.encoding, desc.rounding));
+      });
 }
 
 qrt_status qrt_cuda_dequantize(qrt_context *handle,
                                const qrt_convert_desc *given,
                                const qrt_tensor *input,
                                const qrt_tensor *output) {
-  return runCall(
+  return runCall<Context>(
       handle, "dequantize", [&](Context &context, const Checker &check) {
         qrt_convert_desc desc;
         QRT_TRY(check.read(given, desc));
@@ -37,7 +37,7 @@ qrt_status qrt_cuda_dequantize(qrt_context *handle,
 qrt_status qrt_cuda_quantize_rows(qrt_context *handle, const qrt_tensor *input,
                                   const qrt_tensor *output,
                                   const qrt_tensor *rowScales) {
-  return runCall(
+  return runCall<Context>(
       handle, "quantize_rows", [&](Context &context, const Checker &check) {
         QRT_TRY(checkQuantizeRows(check, input, output, rowScales));
         return quantizeRows(context, dataOf<float>(input), output->data,
@@ -51,7 +51,7 @@ qrt_status qrt_cuda_weight_quantize(qrt_context *handle,
                                     const qrt_tensor *weight,
                                     const qrt_tensor *codes,
                                     const qrt_tensor *scales) {
-  return runCall(
+  return runCall<Context>(
       handle, "weight_quantize", [&](Context &context, const Checker &check) {
         QRT_TRY(checkWeightQuantize(check, desc, weight, codes, scales));
         return quantizeColumns(context, *weight, codes->data,
@@ -61,9 +61,10 @@ qrt_status qrt_cuda_weight_quantize(qrt_context *handle,
 
 qrt_status qrt_cuda_lookup(qrt_context *handle, const qrt_tensor *input,
                            const qrt_tensor *table, const qrt_tensor *output) {
-  return runCall(handle, "lookup", [&](Context &context, const Checker &check) {
-    QRT_TRY(checkLookup(check, input, table, output));
-    return lookup(context, input->data, dataOf<uint8_t>(table), output->data,
-                  countElements(*input));
-  });
+  return runCall<Context>(
+      handle, "lookup", [&](Context &context, const Checker &check) {
+        QRT_TRY(checkLookup(check, input, table, output));
+        return lookup(context, input->data, dataOf<uint8_t>(table),
+                      output->data, countElements(*input));
+      });
 }

@@ -2,7 +2,7 @@
 
 #include "CUDA/Layer.h"
 #include "CUDA/Product.h"
-#include "Common/Buffer.h"
+#include "Common/WeightSums.h"
 
 using namespace qrt;
 using namespace qrt::cuda;
@@ -18,10 +18,6 @@ qrt_status Layer::uploadRecord(Context &context) {
                    spec.epilogue.clamp_min,
                    spec.epilogue.clamp_max};
   return record.upload(context, &expert, sizeof(expert));
-}
-
-void qrt_cuda_layer_destroy(qrt_layer *layer) {
-  delete castHandle<Layer>(layer, Context::kMaker);
 }
 
 /// `Staged` is the type of a depthwise weight.
@@ -65,41 +61,31 @@ static qrt_status uploadPlanes(Context &context, const Weight *weights,
 
 /// sum((x - zx) * w) = sum(x' * w) - (zx - offset) * sum(w), where x' is the
 /// staged input. The last term is constant, so it joins the bias.
-template <typename Weight>
-static qrt_status uploadInteger(Context &context, const Weight *weights,
-                                int64_t depth, const int32_t *bias,
-                                Layer &layer) {
+static qrt_status uploadCorrections(Context &context, const qrt_tensor &weight,
+                                    int64_t depth, const int32_t *bias,
+                                    Layer &layer) {
   const qrt_encoding &input = layer.spec.input;
-  int64_t columns = layer.spec.outputChannels;
   int64_t zeroPoint =
       layer.isDepthwise ? 0 : input.zero_point - planeOffset(input.dtype);
-  QRT_TRY(uploadFilled<int64_t>(
-      context, layer.corrections, columns, [&](int64_t *corrections) {
-        for (int64_t column = 0; column < columns; ++column) {
-          int64_t sum = 0, magnitude = 0, offset = bias ? bias[column] : 0;
-          for (int64_t k = column * depth; k < (column + 1) * depth; ++k) {
-            sum += weights[k];
-            magnitude += std::abs(weights[k]);
-          }
-          layer.fitsInt32 &=
-              largestCentered(input) * magnitude + std::abs(offset) <=
-              INT32_MAX;
-          corrections[column] = offset - zeroPoint * sum;
-        }
-      }));
-  return layer.isDepthwise
-             ? uploadDepthwise<int16_t>(context, weights, depth, layer)
-             : uploadPlanes<int8_t>(context, weights, depth, layer);
+  auto correct = [&](int64_t column) {
+    auto [sum, magnitude] = sumColumn(weight, column, depth);
+    int64_t offset = bias ? bias[column] : 0;
+    layer.fitsInt32 &=
+        largestCentered(input) * magnitude + std::abs(offset) <= INT32_MAX;
+    return offset - zeroPoint * sum;
+  };
+  return uploadValues<int64_t>(context, layer.corrections,
+                               layer.spec.outputChannels, correct);
 }
 
-qrt_status cuda::uploadDense(Context &context, const qrt_tensor &weight,
-                             const qrt_tensor *scales, const qrt_tensor *bias,
-                             Layer &layer) {
+static qrt_status uploadDense(Context &context, const DenseSource &source,
+                              Layer &layer) {
   const LayerSpec &spec = layer.spec;
   int64_t columns = spec.outputChannels;
   if (columns == 0)
     return QRT_OK;
-  int64_t depth = countElements(weight) / columns;
+  const qrt_tensor *weight = source.weight, *bias = source.bias;
+  int64_t depth = countElements(*weight) / columns;
   layer.isDepthwise = spec.groups > 1 && spec.inputChannels == spec.groups &&
                       columns == spec.groups;
   bool hasFloatBias = bias && bias->dtype == QRT_F32;
@@ -107,22 +93,29 @@ qrt_status cuda::uploadDense(Context &context, const qrt_tensor &weight,
     QRT_TRY(layer.bias.upload(context, bias->data, columns * sizeof(float)));
   if (!spec.isInteger())
     return layer.isDepthwise
-               ? uploadDepthwise<float>(context, dataOf<float>(&weight), depth,
+               ? uploadDepthwise<float>(context, dataOf<float>(weight), depth,
                                         layer)
-               : uploadPlanes<float>(context, dataOf<float>(&weight), depth,
+               : uploadPlanes<float>(context, dataOf<float>(weight), depth,
                                      layer);
 
   QRT_TRY(checkIntegerDepth(context, depth));
-  QRT_TRY(uploadFilled<float>(
-      context, layer.multipliers, columns, [&](float *multipliers) {
-        for (int64_t column = 0; column < columns; ++column)
-          multipliers[column] =
-              spec.input.scale * dataOf<float>(scales)[column];
+  const auto *scales = dataOf<float>(source.scales);
+  QRT_TRY(
+      uploadValues<float>(context, layer.multipliers, columns, [&](int64_t n) {
+        return spec.input.scale * scales[n];
       }));
   const int32_t *integerBias = hasFloatBias ? nullptr : dataOf<int32_t>(bias);
-  return weight.dtype == QRT_I8
-             ? uploadInteger(context, dataOf<int8_t>(&weight), depth,
-                             integerBias, layer)
-             : uploadInteger(context, dataOf<int16_t>(&weight), depth,
-                             integerBias, layer);
+  QRT_TRY(uploadCorrections(context, *weight, depth, integerBias, layer));
+  auto uploadIntegers = [&](const auto *weights) {
+    return layer.isDepthwise
+               ? uploadDepthwise<int16_t>(context, weights, depth, layer)
+               : uploadPlanes<int8_t>(context, weights, depth, layer);
+  };
+  return weight->dtype == QRT_I8 ? uploadIntegers(dataOf<int8_t>(weight))
+                                 : uploadIntegers(dataOf<int16_t>(weight));
+}
+
+qrt_status Layer::prepare(Context &context, const DenseSource &source) {
+  QRT_TRY(uploadDense(context, source, *this));
+  return uploadRecord(context);
 }

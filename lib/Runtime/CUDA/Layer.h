@@ -4,11 +4,21 @@
 #define QRT_CUDA_LAYER_H
 
 #include "CUDA/Kernels/Experts.h"
-#include "Device/DeviceLayer.h"
+#include "Common/PackedChecks.h"
 
 namespace qrt::cuda {
 
-struct Layer : DeviceLayer {
+struct Layer : PreparedLayer {
+  // What Common/EntryPoints.inc calls.
+  qrt_status prepare(Context &context, const DenseSource &source);
+  qrt_status prepare(Context &context, const PackedSource &source);
+  /// A linear layer runs as a convolution of one-pixel images.
+  qrt_status runLinear(Context &context, const LayerCall &call) const {
+    return runConv2d(context, call);
+  }
+  qrt_status runConv2d(Context &context, const LayerCall &call) const;
+  qrt_status runPacked(Context &context, const LayerCall &call) const;
+
   /// Fills `record` from the other members.
   qrt_status uploadRecord(Context &context);
 
@@ -35,25 +45,6 @@ struct Layer : DeviceLayer {
   DeviceBuffer steps, columns;
   PackedMatrix matrix = {};
 };
-
-/// The frame of every prepare call: makes a layer and gives
-/// fill(context, checker, layer).
-template <typename Fill>
-qrt_status prepareLayer(qrt_context *handle, const char *name,
-                        qrt_layer **result, Fill fill) {
-  auto body = [&](Context &context, const Checker &check,
-                  Layer &layer) -> qrt_status {
-    context.skipsWork = false;
-    QRT_TRY(fill(context, check, layer));
-    return layer.uploadRecord(context);
-  };
-  return prepareOnDevice<Context, Layer>(handle, name, result, body);
-}
-
-/// Uploads the checked constants of a linear layer or a convolution.
-qrt_status uploadDense(Context &context, const qrt_tensor &weight,
-                       const qrt_tensor *scales, const qrt_tensor *bias,
-                       Layer &layer);
 
 inline Results makeResults(const LayerSpec &spec, const qrt_tensor *residual,
                            const qrt_tensor *output) {

@@ -77,7 +77,7 @@ qrt_status qrt_cuda_matmul(qrt_context *handle, const qrt_matmul_desc *given,
                            const qrt_tensor *lhs, const qrt_tensor *rhs,
                            const qrt_tensor *residual,
                            const qrt_tensor *output) {
-  return runCall(
+  return runCall<Context>(
       handle, "matmul",
       [&](Context &context, const Checker &check) -> qrt_status {
         qrt_matmul_desc desc;

@@ -35,18 +35,15 @@ public:
         rows(countRows(output)), columns(output.shape[output.rank - 1]) {}
 
   /// `packed` describes the call on packed experts.
-  qrt_status run(const Checker &check, const int64_t *choices,
-                 const LayerSpec &packed);
+  qrt_status run(const int64_t *choices, const LayerSpec &packed);
 
 private:
-  const Layer &expert(int64_t index) const {
-    return *static_cast<const Layer *>(experts.layers[index]);
-  }
+  const Layer &expert(int64_t index) const { return experts.get<Layer>(index); }
   bool usesWarpgroups() const {
     return context.hasWarpgroups && !fused.isInteger && columns > 0 &&
            fused.matrix.stepCount > 0;
   }
-  qrt_status survey(const Checker &check);
+  void survey();
   qrt_status reserve();
   qrt_status sortRows() const;
   qrt_status runDense() const;
@@ -70,11 +67,10 @@ private:
 } // namespace
 
 /// Makes the fused job's matrix a bound on all packed experts.
-qrt_status Mixture::survey(const Checker &check) {
+void Mixture::survey() {
   PackedMatrix &bound = fused.matrix;
   for (int64_t index = 0; index < experts.count; ++index) {
     const Layer &layer = expert(index);
-    QRT_TRY(layer.checkDevice(context, check));
     if (layer.spec.kind != LayerSpec::Kind::Packed) {
       hasDense = true;
       continue;
@@ -90,7 +86,6 @@ qrt_status Mixture::survey(const Checker &check) {
     bound.largestRoundedBytes =
         std::max(bound.largestRoundedBytes, matrix.largestRoundedBytes);
   }
-  return QRT_OK;
 }
 
 qrt_status Mixture::reserve() {
@@ -185,9 +180,8 @@ qrt_status Mixture::runPacked(FinishJob &job) const {
   return tiles.run(context, fused.rows, sums, workspace);
 }
 
-qrt_status Mixture::run(const Checker &check, const int64_t *choices,
-                        const LayerSpec &packed) {
-  QRT_TRY(survey(check));
+qrt_status Mixture::run(const int64_t *choices, const LayerSpec &packed) {
+  survey();
   if (rows == 0)
     return QRT_OK;
   if (std::max(rows, experts.count) > kMaxCount)
@@ -218,15 +212,13 @@ qrt_status qrt_cuda_moe(qrt_context *handle, const qrt_layer *const *layers,
                         int64_t count, const qrt_linear_desc *desc,
                         const qrt_tensor *input, const qrt_tensor *rowScales,
                         const qrt_tensor *choices, const qrt_tensor *output) {
-  return runCall(handle, "moe", [&](Context &context, const Checker &check) {
-    auto specOf = [](const qrt_layer *layer) -> const LayerSpec & {
-      return static_cast<const Layer *>(layer)->spec;
-    };
-    ExpertList experts = {layers, count, specOf, Context::kMaker};
-    LayerSpec packed;
-    QRT_TRY(checkMoe(check.withHalves(), experts, desc, input, rowScales,
-                     choices, output, packed));
-    return Mixture(context, experts, *input, rowScales, *output)
-        .run(check, dataOf<int64_t>(choices), packed);
-  });
+  return runCall<Context>(
+      handle, "moe", [&](Context &context, const Checker &check) {
+        ExpertList experts = {layers, count};
+        LayerSpec packed;
+        QRT_TRY(checkMoe(context, check.withHalves(), experts, desc, input,
+                         rowScales, choices, output, packed));
+        return Mixture(context, experts, *input, rowScales, *output)
+            .run(dataOf<int64_t>(choices), packed);
+      });
 }

@@ -10,7 +10,6 @@
 #include "CUDA/Blas.h"
 #include "CUDA/Hopper/PackedProduct.h"
 #include "CUDA/Layer.h"
-#include "Common/PackedChecks.h"
 
 using namespace qrt;
 using namespace qrt::cuda;
@@ -196,56 +195,37 @@ qrt_status PackedCall::run() {
   return QRT_OK;
 }
 
-qrt_status
-qrt_cuda_packed_linear(qrt_context *handle, const qrt_layer *prepared,
-                       const qrt_linear_desc *desc, const qrt_tensor *input,
-                       const qrt_tensor *rowScales, const qrt_tensor *bias,
-                       const qrt_tensor *residual, const qrt_tensor *output) {
-  return runCall(
-      handle, "packed_linear", [&](Context &context, const Checker &check) {
-        const Layer *layer = nullptr;
-        QRT_TRY(castLayer(context, check, prepared, LayerSpec::Kind::Packed,
-                          layer));
-        LayerSpec spec = layer->spec;
-        Geometry geometry;
-        QRT_TRY(checkPackedLinear(check.withHalves(), desc, input, rowScales,
-                                  bias, residual, output, spec, geometry));
-        FinishJob job;
-        job.rows = geometry.batch;
-        job.columns = job.outputRowStride = spec.outputChannels;
-        job.terms.bias = dataOf<float>(bias);
-        job.rowScales = dataOf<float>(rowScales);
-        job.results = makeResults(spec, residual, output);
-        return PackedCall(context, *layer, *input, job).run();
-      });
+qrt_status Layer::runPacked(Context &context, const LayerCall &call) const {
+  FinishJob job;
+  job.rows = call.geometry.batch;
+  job.columns = job.outputRowStride = spec.outputChannels;
+  job.terms.bias = dataOf<float>(call.bias);
+  job.rowScales = dataOf<float>(call.rowScales);
+  job.results = makeResults(call.spec, call.residual, call.output);
+  return PackedCall(context, *this, *call.input, job).run();
 }
 
 qrt_status qrt_cuda_packed_rows(qrt_context *handle, const qrt_layer *prepared,
                                 const qrt_tensor *indices,
                                 const qrt_tensor *output) {
-  return runCall(
-      handle, "packed_rows", [&](Context &context, const Checker &check) {
-        const Layer *layer = nullptr;
-        QRT_TRY(castLayer(context, check, prepared, LayerSpec::Kind::Packed,
-                          layer));
-        QRT_TRY(checkPackedRows(check, layer->spec, indices, output));
-        return readRows(context, layer->matrix, dataOf<int64_t>(indices),
-                        countElements(*indices), dataOf<float>(output));
-      });
+  auto body = [&](Context &context, const Checker &check, const Layer &layer) {
+    QRT_TRY(checkPackedRows(check, layer.spec, indices, output));
+    return readRows(context, layer.matrix, dataOf<int64_t>(indices),
+                    countElements(*indices), dataOf<float>(output));
+  };
+  return runLayerCall<Context, Layer>(handle, "packed_rows", prepared,
+                                      LayerSpec::Kind::Packed, body);
 }
 
 qrt_status qrt_cuda_reconstruct(qrt_context *handle, const qrt_layer *prepared,
                                 const qrt_tensor *output) {
-  return runCall(
-      handle, "reconstruct", [&](Context &context, const Checker &check) {
-        const Layer *layer = nullptr;
-        QRT_TRY(castLayer(context, check, prepared, LayerSpec::Kind::Packed,
-                          layer));
-        const PackedMatrix &matrix = layer->matrix;
-        QRT_TRY(
-            check.tensor("output", output,
+  auto body = [&](Context &context, const Checker &check, const Layer &layer) {
+    const PackedMatrix &matrix = layer.matrix;
+    QRT_TRY(check.tensor("output", output,
                          tensorType(QRT_F32, {matrix.channels, matrix.depth})));
-        return readRows(context, matrix, nullptr, matrix.channels,
-                        dataOf<float>(output));
-      });
+    return readRows(context, matrix, nullptr, matrix.channels,
+                    dataOf<float>(output));
+  };
+  return runLayerCall<Context, Layer>(handle, "reconstruct", prepared,
+                                      LayerSpec::Kind::Packed, body);
 }

@@ -5,7 +5,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "CUDA/Layer.h"
-#include "Common/PackedChecks.h"
 
 #include <cinttypes>
 
@@ -169,21 +168,8 @@ static qrt_status uploadPacked(Context &context, const PackedSource &source,
   return fillPanels(context, source, chunks.data<ChunkSource>(), layer);
 }
 
-qrt_status
-qrt_cuda_packed_prepare(qrt_context *handle, const qrt_packed_desc *desc,
-                        const qrt_tensor *codes, const qrt_tensor *groups,
-                        const qrt_tensor *scales, const qrt_tensor *zeroPoints,
-                        const qrt_tensor *permutation, qrt_layer **result) {
-  return prepareLayer(
-      handle, "packed_prepare", result,
-      [&](Context &context, const Checker &check, Layer &layer) {
-        PackedSource source = {codes, groups, scales, zeroPoints};
-        QRT_TRY(checkPackedPrepare(check, desc, source, layer.spec));
-        Buffer scratch;
-        if (permutation)
-          QRT_TRY(checkPermutation(context, check, permutation,
-                                   layer.spec.inputChannels, scratch));
-        return uploadPacked(context, source, dataOf<int32_t>(permutation),
-                            layer);
-      });
+qrt_status Layer::prepare(Context &context, const PackedSource &source) {
+  QRT_TRY(uploadPacked(context, source, dataOf<int32_t>(source.permutation),
+                       *this));
+  return uploadRecord(context);
 }

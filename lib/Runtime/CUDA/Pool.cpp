@@ -25,7 +25,7 @@ qrt_status qrt_cuda_max_pool2d(qrt_context *handle,
                                const qrt_pool2d_desc *given,
                                const qrt_tensor *input,
                                const qrt_tensor *output) {
-  return runCall(
+  return runCall<Context>(
       handle, "max_pool2d", [&](Context &context, const Checker &check) {
         qrt_pool2d_desc desc;
         QRT_TRY(check.read(given, desc));
@@ -40,7 +40,7 @@ qrt_status qrt_cuda_avg_pool2d(qrt_context *handle,
                                const qrt_pool2d_desc *given,
                                const qrt_tensor *input,
                                const qrt_tensor *output) {
-  return runCall(
+  return runCall<Context>(
       handle, "avg_pool2d", [&](Context &context, const Checker &check) {
         qrt_pool2d_desc desc;
         QRT_TRY(check.read(given, desc));

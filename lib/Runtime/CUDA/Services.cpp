@@ -51,12 +51,6 @@ static qrt_status checkProgram(const Context &context, const Checker &check,
                       program->device, context.device);
 }
 
-static qrt_status checkSize(const Checker &check, int64_t size) {
-  if (size >= 0)
-    return QRT_OK;
-  return check.reject("expected a non-negative size, but got %" PRId64, size);
-}
-
 static qrt_status loadKernels(Context &context, qrt_cuda_program &program,
                               const char *ptx) {
   QRT_TRY(program.kernels.reserve(
@@ -82,7 +76,7 @@ qrt_status qrt_cuda_program_prepare(qrt_context *handle, const char *ptx,
   auto body = [&](Context &context, const Checker &check) -> qrt_status {
     QRT_TRY(check.present("a place for the program", result));
     *result = nullptr;
-    QRT_TRY(checkSize(check, kernelCount));
+    QRT_TRY(checkNotNegative(check, "size", kernelCount));
     QRT_TRY(context.checkNotCapturing());
     std::unique_ptr<qrt_cuda_program> program(new qrt_cuda_program);
     if (!program)
@@ -97,7 +91,7 @@ qrt_status qrt_cuda_program_prepare(qrt_context *handle, const char *ptx,
     *result = program.release();
     return QRT_OK;
   };
-  return runCall(handle, "program_prepare", body);
+  return runCall<Context>(handle, "program_prepare", body);
 }
 
 qrt_status qrt_cuda_program_upload(qrt_context *handle,
@@ -106,7 +100,7 @@ qrt_status qrt_cuda_program_upload(qrt_context *handle,
   auto body = [&](Context &context, const Checker &check) -> qrt_status {
     QRT_TRY(checkProgram(context, check, program));
     QRT_TRY(check.present("the address of the data", data));
-    QRT_TRY(checkSize(check, bytes));
+    QRT_TRY(checkNotNegative(check, "size", bytes));
     if (bytes != 0)
       QRT_TRY(check.present("the data", *data));
     QRT_TRY(context.checkNotCapturing());
@@ -119,7 +113,7 @@ qrt_status qrt_cuda_program_upload(qrt_context *handle,
     program->constants = constant.release();
     return QRT_OK;
   };
-  return runCall(handle, "program_upload", body);
+  return runCall<Context>(handle, "program_upload", body);
 }
 
 void qrt_cuda_program_destroy(qrt_cuda_program *program) { delete program; }
@@ -129,7 +123,7 @@ qrt_status qrt_cuda_launch(qrt_context *handle, const qrt_cuda_program *program,
                            const int64_t *arguments, int64_t count) {
   auto body = [&](Context &context, const Checker &check) -> qrt_status {
     QRT_TRY(checkProgram(context, check, program));
-    QRT_TRY(checkSize(check, rows));
+    QRT_TRY(checkNotNegative(check, "size", rows));
     const void *fault = context.faultMessage();
     const void *parameters[kMaxParameters] = {&fault, &program->messages,
                                               &rows};
@@ -153,18 +147,7 @@ qrt_status qrt_cuda_launch(qrt_context *handle, const qrt_cuda_program *program,
             0, cudaStream_t(context.stream))),
         "launch a kernel");
   };
-  return runCall(handle, "launch", body);
-}
-
-qrt_status qrt_cuda_arena(qrt_context *handle, int64_t bytes, void **base) {
-  return arenaCall(Context::kMaker, handle, bytes, base);
-}
-
-qrt_status qrt_cuda_check_input(qrt_context *handle, const qrt_tensor *inputs,
-                                int64_t index, const qrt_tensor *expected) {
-  return runCall(handle, "run", [&](Context &, const Checker &check) {
-    return checkInput(check, inputs, index, expected);
-  });
+  return runCall<Context>(handle, "launch", body);
 }
 
 static qrt_status queueCopy(Context &context, void *target, const void *source,
@@ -182,27 +165,20 @@ qrt_status qrt_cuda_set_output(qrt_context *handle, qrt_tensor *outputs,
   auto body = [&](Context &context, const Checker &check) -> qrt_status {
     QRT_TRY(bindOutput(check, outputs, index, result));
     return queueCopy(context, outputs[index].data, result->data,
-                     countElements(*result) * elementBytes(result->dtype),
-                     cudaMemcpyDeviceToDevice);
+                     countBytes(*result), cudaMemcpyDeviceToDevice);
   };
-  return runCall(handle, "run", body);
+  return runCall<Context>(handle, "run", body);
 }
 
 qrt_status qrt_cuda_copy(qrt_context *handle, void *target, const void *source,
                          int64_t bytes) {
   auto body = [&](Context &context, const Checker &check) -> qrt_status {
-    QRT_TRY(checkSize(check, bytes));
+    QRT_TRY(checkNotNegative(check, "size", bytes));
     if (bytes != 0 && (!target || !source))
       return check.reject("expected a target and a source, but got null");
     QRT_TRY(context.checkNotCapturing());
     QRT_TRY(queueCopy(context, target, source, bytes, cudaMemcpyDefault));
     return context.wait();
   };
-  return runCall(handle, "copy", body);
-}
-
-qrt_status qrt_cuda_fail(qrt_context *context, const char *message) {
-  QRT_TRY(checkContext(context, Context::kMaker));
-  return context->fail(QRT_MODEL_ERROR, "%s",
-                       message ? message : "the model failed");
+  return runCall<Context>(handle, "copy", body);
 }

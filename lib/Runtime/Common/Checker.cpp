@@ -56,7 +56,7 @@ qrt_status Checker::descriptorSize(const void *desc, size_t size,
 qrt_status Checker::rounding(int32_t flags,
                              const qrt_epilogue *epilogue) const {
   int32_t known = QRT_ROUND_DIVIDE | QRT_ROUND_TIES_AWAY;
-  if (context.maker == kCpuMaker && epilogue &&
+  if (context.runtime == kCpuRuntime && epilogue &&
       epilogue->output.dtype == QRT_F32 && std::isfinite(epilogue->clamp_min))
     known |= QRT_CPU_NAN_TO_MIN;
   if (flags & ~known)

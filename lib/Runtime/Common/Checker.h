@@ -105,6 +105,17 @@ private:
   bool acceptsHalves = false;
 };
 
+/// Runs the call `name` on a context of this runtime, by returning
+/// body(context, checker).
+template <typename Context, typename Body>
+qrt_status runCall(qrt_context *handle, const char *name, Body body) {
+  QRT_TRY(checkContext(handle, Context::kRuntime));
+  auto &context = *static_cast<Context *>(handle);
+  return context.run(name, [&](const Checker &check) -> qrt_status {
+    return body(context, check);
+  });
+}
+
 } // namespace qrt
 
 #endif // QRT_COMMON_CHECKER_H

@@ -17,13 +17,13 @@ qrt_status qrt_context::fail(qrt_status status, const char *format, ...) {
   return status;
 }
 
-qrt_status qrt::checkContext(qrt_context *context, const Maker &maker) {
+qrt_status qrt::checkContext(qrt_context *context, const RuntimeId &runtime) {
   if (!context)
     return QRT_INVALID_ARGUMENT;
-  if (context->maker == maker)
+  if (context->runtime == runtime)
     return QRT_OK;
   return context->fail(QRT_INVALID_ARGUMENT,
                        "expected a context from %s_context_create of ABI "
                        "version %d, but got one of another runtime",
-                       maker.name, maker.abiVersion);
+                       runtime.name, runtime.abiVersion);
 }

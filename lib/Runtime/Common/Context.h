@@ -12,9 +12,9 @@ namespace qrt {
 
 /// The runtime that made a context or a layer. All of them take the same
 /// handle types, so a caller can mix them up.
-struct Maker {
-  bool operator==(const Maker &other) const {
-    return std::memcmp(this, &other, sizeof(Maker)) == 0;
+struct RuntimeId {
+  bool operator==(const RuntimeId &other) const {
+    return std::memcmp(this, &other, sizeof(RuntimeId)) == 0;
   }
 
   /// The prefix of its calls.
@@ -22,7 +22,7 @@ struct Maker {
   int32_t abiVersion = QRT_ABI_VERSION;
 };
 
-inline constexpr Maker kCpuMaker = {"qrt_cpu"};
+inline constexpr RuntimeId kCpuRuntime = {"qrt_cpu"};
 
 } // namespace qrt
 
@@ -32,37 +32,49 @@ struct qrt_context : qrt::Allocated {
   __attribute__((format(printf, 3, 4))) qrt_status fail(qrt_status status,
                                                         const char *format,
                                                         ...);
-  qrt_status announceLayer() const {
-    return onLayerPrepared ? onLayerPrepared(userData) : QRT_OK;
-  }
+
+  // Defaults for EntryPoints.inc, which a runtime's own context may hide.
+
+  /// Comes first in the body of each prepare call.
+  qrt_status beginPreparing() { return QRT_OK; }
+  /// Whether packed_linear also takes f16 and bf16 tensors.
+  static constexpr bool kTakesHalves = false;
 
   // These two keep their places in every version.
   char error[1024] = "";
-  qrt::Maker maker;
+  qrt::RuntimeId runtime;
 
+  /// The accelerator's number; 0 on the CPU.
+  int32_t device = 0;
   void *userData = nullptr;
-  /// If set, it gets `userData` each time that a layer has been repacked, and
-  /// gives the status of that call.
+  /// If set, each prepare call that has made its layer ends by returning
+  /// onLayerPrepared(hookData).
   qrt_status (*onLayerPrepared)(void *) = nullptr;
-  /// Lets the CPU use Winograd's convolution on floats, which rounds more.
-  bool mayTransformFloats = false;
+  void *hookData = nullptr;
 };
 
 /// Each runtime derives its layers from this.
 struct qrt_layer : qrt::Allocated {
-  qrt::Maker maker;
+  qrt::RuntimeId runtime;
 };
 
 namespace qrt {
 
-/// `handle` as a T, or null unless it comes from the runtime `maker`.
+/// `handle` as a T, or null unless `runtime` made it.
 template <typename T, typename Handle>
-T *castHandle(Handle *handle, const Maker &maker = T::kMaker) {
-  return handle && handle->maker == maker ? static_cast<T *>(handle) : nullptr;
+T *castHandle(Handle *handle, const RuntimeId &runtime = T::kRuntime) {
+  return handle && handle->runtime == runtime ? static_cast<T *>(handle)
+                                              : nullptr;
 }
 
 /// Refuses a null context, and with a message one of another runtime.
-qrt_status checkContext(qrt_context *context, const Maker &maker);
+qrt_status checkContext(qrt_context *context, const RuntimeId &runtime);
+
+/// The data of an optional tensor.
+template <typename T = char>
+T *dataOf(const qrt_tensor *tensor) {
+  return tensor ? static_cast<T *>(tensor->data) : nullptr;
+}
 
 } // namespace qrt
 

@@ -35,28 +35,28 @@ struct DeclaredInput {
   size_t rank;
 };
 
-/// Adds to the context's message the types of the inputs that it names, or else
-/// of the first few dynamic ones. `declared(i)` is a DeclaredInput.
+/// Adds to `message` the types of the inputs that it names, or else of the
+/// first few dynamic ones. `declared(i)` is a DeclaredInput.
 template <typename Declared>
-void describeFailedInputs(qrt_context &context, const qrt_tensor *inputs,
-                          size_t count, Declared declared) {
+void describeFailedInputs(char *message, size_t capacity,
+                          const qrt_tensor *inputs, size_t count,
+                          Declared declared) {
   constexpr int kMostInputs = 4;
-  char list[sizeof(context.error)] = "";
-  auto append = [&](char (&text)[sizeof(list)], const char *format,
-                    auto... words) {
+  char list[sizeof(qrt_context::error)] = "";
+  auto append = [](char *text, size_t size, const char *format, auto... words) {
     size_t used = std::strlen(text);
-    std::snprintf(text + used, sizeof(text) - used, format, words...);
+    std::snprintf(text + used, size - used, format, words...);
   };
   int shown = 0;
   for (bool byName : {true, false}) {
     for (size_t i = 0; i < count && shown < kMostInputs; ++i) {
       DeclaredInput input = declared(i);
-      if (byName ? input.isNamedIn(context.error) : input.isDynamic())
-        append(list, "%s'%s' is %s", shown++ ? ", " : "", input.name,
-               TypeText(inputs[i]).text);
+      if (byName ? input.isNamedIn(message) : input.isDynamic())
+        append(list, sizeof(list), "%s'%s' is %s", shown++ ? ", " : "",
+               input.name, TypeText(inputs[i]).text);
     }
     if (shown)
-      return append(context.error, " (%s)", list);
+      return append(message, capacity, " (%s)", list);
   }
 }
 

@@ -77,11 +77,8 @@ qrt_status qrt::readLinearDescriptor(const Checker &check,
   return check.epilogue(spec.epilogue);
 }
 
-qrt_status qrt::checkLinear(const Checker &check, const LayerSpec &spec,
-                            const qrt_tensor *input,
-                            const qrt_tensor *rowScales,
-                            const qrt_tensor *residual,
-                            const qrt_tensor *output, Geometry &geometry) {
+qrt_status qrt::checkLinear(const Checker &check, LayerCall &call) {
+  auto &[input, rowScales, bias, residual, output, spec, geometry] = call;
   QRT_TRY(check.tensor("input", input, spec.input.dtype, 1));
 
   qrt_tensor type = withElementType(*input, input->dtype);
@@ -102,9 +99,8 @@ qrt_status qrt::checkLinear(const Checker &check, const LayerSpec &spec,
 
 qrt_status qrt::checkLinearPrepare(const Checker &check,
                                    const qrt_linear_desc *given,
-                                   const qrt_tensor *weight,
-                                   const qrt_tensor *scales,
-                                   const qrt_tensor *bias, LayerSpec &spec) {
+                                   const DenseSource &source, LayerSpec &spec) {
+  auto [weight, scales, bias] = source;
   QRT_TRY(readLinearDescriptor(check, given, spec));
   QRT_TRY(check.tensor(
       "weight", weight,
@@ -117,9 +113,8 @@ qrt_status qrt::checkLinearPrepare(const Checker &check,
 
 qrt_status qrt::checkConv2dPrepare(const Checker &check,
                                    const qrt_conv2d_desc *given,
-                                   const qrt_tensor *weight,
-                                   const qrt_tensor *scales,
-                                   const qrt_tensor *bias, LayerSpec &spec) {
+                                   const DenseSource &source, LayerSpec &spec) {
+  auto [weight, scales, bias] = source;
   qrt_conv2d_desc desc;
   QRT_TRY(check.read(given, desc));
   QRT_TRY(check.encoding("input", desc.input));
@@ -147,9 +142,8 @@ qrt_status qrt::checkConv2dPrepare(const Checker &check,
   return checkConstants(check, spec, *weight, scales, bias);
 }
 
-qrt_status qrt::checkConv2d(const Checker &check, const LayerSpec &spec,
-                            const qrt_tensor *input, const qrt_tensor *residual,
-                            const qrt_tensor *output, Geometry &geometry) {
+qrt_status qrt::checkConv2d(const Checker &check, LayerCall &call) {
+  auto &[input, rowScales, bias, residual, output, spec, geometry] = call;
   QRT_TRY(check.tensor(
       "input", input,
       tensorType(spec.input.dtype,
@@ -159,4 +153,24 @@ qrt_status qrt::checkConv2d(const Checker &check, const LayerSpec &spec,
       spec.epilogue, residual, output,
       tensorType(QRT_NONE, {geometry.batch, geometry.y.output,
                             geometry.x.output, spec.outputChannels}));
+}
+
+qrt_status qrt::checkLayerDevice(const qrt_context &context,
+                                 const Checker &check,
+                                 const PreparedLayer &layer) {
+  if (layer.device == context.device)
+    return QRT_OK;
+  return check.reject("expected a layer on device %d, but got one on %d",
+                      context.device, layer.device);
+}
+
+qrt_status qrt::checkLayer(const qrt_context &context, const Checker &check,
+                           const qrt_layer *handle, LayerSpec::Kind kind) {
+  // Indexed by LayerSpec::Kind.
+  static constexpr const char *kKindNames[] = {"linear", "conv2d", "packed"};
+  const auto *layer = castHandle<const PreparedLayer>(handle, context.runtime);
+  if (!layer || layer->spec.kind != kind)
+    return check.reject("expected a layer from %s_%s_prepare",
+                        context.runtime.name, kKindNames[int(kind)]);
+  return checkLayerDevice(context, check, *layer);
 }

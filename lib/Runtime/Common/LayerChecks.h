@@ -27,6 +27,28 @@ struct LayerSpec {
   int32_t rounding = 0;
 };
 
+/// What the layers of all runtimes have in common.
+struct PreparedLayer : qrt_layer {
+  LayerSpec spec;
+  int32_t device = 0;
+};
+
+/// The arguments of linear_prepare or conv2d_prepare. All but the weight are
+/// optional.
+struct DenseSource {
+  const qrt_tensor *weight, *scales, *bias;
+};
+
+/// The arguments of a call that runs a layer. All but the input and the output
+/// are optional, and only a packed layer takes a bias here.
+struct LayerCall {
+  const qrt_tensor *input, *rowScales, *bias, *residual, *output;
+  /// The layer's, or what the descriptor of a call makes of a packed layer's.
+  LayerSpec spec = {};
+  /// The checks below find this.
+  Geometry geometry = {};
+};
+
 /// Fills the fields of `spec` that a descriptor has.
 qrt_status readLinearDescriptor(const Checker &check,
                                 const qrt_linear_desc *given, LayerSpec &spec);
@@ -34,23 +56,33 @@ qrt_status readLinearDescriptor(const Checker &check,
 // These check the arguments of a prepare call, and fill `spec`.
 qrt_status checkLinearPrepare(const Checker &check,
                               const qrt_linear_desc *given,
-                              const qrt_tensor *weight,
-                              const qrt_tensor *scales, const qrt_tensor *bias,
-                              LayerSpec &spec);
+                              const DenseSource &source, LayerSpec &spec);
 qrt_status checkConv2dPrepare(const Checker &check,
                               const qrt_conv2d_desc *given,
-                              const qrt_tensor *weight,
-                              const qrt_tensor *scales, const qrt_tensor *bias,
-                              LayerSpec &spec);
+                              const DenseSource &source, LayerSpec &spec);
 
-// These check the tensors of a call, and find its `geometry`.
-qrt_status checkLinear(const Checker &check, const LayerSpec &spec,
-                       const qrt_tensor *input, const qrt_tensor *rowScales,
-                       const qrt_tensor *residual, const qrt_tensor *output,
-                       Geometry &geometry);
-qrt_status checkConv2d(const Checker &check, const LayerSpec &spec,
-                       const qrt_tensor *input, const qrt_tensor *residual,
-                       const qrt_tensor *output, Geometry &geometry);
+// These check the tensors of `call` against its spec, and fill its geometry.
+qrt_status checkLinear(const Checker &check, LayerCall &call);
+qrt_status checkConv2d(const Checker &check, LayerCall &call);
+
+qrt_status checkLayerDevice(const qrt_context &context, const Checker &check,
+                            const PreparedLayer &layer);
+/// Checks that `handle` is a layer of this kind, and of the context's runtime
+/// and device.
+qrt_status checkLayer(const qrt_context &context, const Checker &check,
+                      const qrt_layer *handle, LayerSpec::Kind kind);
+
+/// Like runCall, for a call on a layer: returns body(context, checker, layer).
+template <typename Context, typename Layer, typename Body>
+qrt_status runLayerCall(qrt_context *handle, const char *name,
+                        const qrt_layer *layer, LayerSpec::Kind kind,
+                        Body body) {
+  return runCall<Context>(
+      handle, name, [&](Context &context, const Checker &check) -> qrt_status {
+        QRT_TRY(checkLayer(context, check, layer, kind));
+        return body(context, check, *static_cast<const Layer *>(layer));
+      });
+}
 
 } // namespace qrt
 

@@ -31,35 +31,35 @@ static qrt_status checkAgreement(const Checker &check, int64_t index,
   return QRT_OK;
 }
 
-qrt_status qrt::checkMoe(const Checker &check, const ExpertList &experts,
-                         const qrt_linear_desc *desc, const qrt_tensor *input,
-                         const qrt_tensor *rowScales, const qrt_tensor *choices,
-                         const qrt_tensor *output, LayerSpec &packed) {
+qrt_status qrt::checkMoe(const qrt_context &context, const Checker &check,
+                         const ExpertList &experts, const qrt_linear_desc *desc,
+                         const qrt_tensor *input, const qrt_tensor *rowScales,
+                         const qrt_tensor *choices, const qrt_tensor *output,
+                         LayerSpec &packed) {
   if (experts.count < 1)
     return check.reject("expected at least one expert, but got %" PRId64,
                         experts.count);
   QRT_TRY(check.present("experts", experts.layers));
-  LayerSpec first;
+  LayerCall first = {input, rowScales, nullptr, nullptr, output};
   for (int64_t index = 0; index < experts.count; ++index) {
-    const qrt_layer *layer = experts.layers[index];
-    if (!castHandle<const qrt_layer>(layer, experts.maker) ||
-        experts.specOf(layer).kind == Kind::Conv2d)
+    const auto *layer =
+        castHandle<const PreparedLayer>(experts.layers[index], context.runtime);
+    if (!layer || layer->spec.kind == Kind::Conv2d)
       return check.reject("expected expert %" PRId64 " to be a layer from "
                           "%s_linear_prepare or %s_packed_prepare",
-                          index, experts.maker.name, experts.maker.name);
-    LayerSpec spec = experts.specOf(layer);
+                          index, context.runtime.name, context.runtime.name);
+    QRT_TRY(checkLayerDevice(context, check, *layer));
+    LayerSpec spec = layer->spec;
     if (spec.kind == Kind::Packed) {
       QRT_TRY(readPackedDescriptor(check, desc, spec));
       packed = spec;
     }
     if (index == 0)
-      first = spec;
-    QRT_TRY(checkAgreement(check, index, spec, first));
+      first.spec = spec;
+    QRT_TRY(checkAgreement(check, index, spec, first.spec));
   }
 
-  Geometry geometry;
-  QRT_TRY(
-      checkLinear(check, first, input, rowScales, nullptr, output, geometry));
+  QRT_TRY(checkLinear(check, first));
   qrt_tensor perRow = *input;
   perRow.dtype = QRT_I64;
   --perRow.rank;

@@ -10,20 +10,25 @@ namespace qrt {
 /// The choice that gives a row of zeros.
 constexpr int64_t kNoExpert = -1;
 
-/// The unchecked experts of a call, in one runtime.
+/// The experts of a call.
 struct ExpertList {
+  /// Only for a list that checkMoe has accepted.
+  template <typename Layer>
+  const Layer &get(int64_t index) const {
+    return *static_cast<const Layer *>(layers[index]);
+  }
+
   const qrt_layer *const *layers;
   int64_t count;
-  const LayerSpec &(*specOf)(const qrt_layer *);
-  Maker maker;
 };
 
 /// Does not read the choices. `packed` gets what `desc` makes of the packed
 /// experts, if there are any.
-qrt_status checkMoe(const Checker &check, const ExpertList &experts,
-                    const qrt_linear_desc *desc, const qrt_tensor *input,
-                    const qrt_tensor *rowScales, const qrt_tensor *choices,
-                    const qrt_tensor *output, LayerSpec &packed);
+qrt_status checkMoe(const qrt_context &context, const Checker &check,
+                    const ExpertList &experts, const qrt_linear_desc *desc,
+                    const qrt_tensor *input, const qrt_tensor *rowScales,
+                    const qrt_tensor *choices, const qrt_tensor *output,
+                    LayerSpec &packed);
 
 } // namespace qrt
 

@@ -92,10 +92,12 @@ qrt_status qrt::checkPackedPrepare(const Checker &check,
 }
 
 qrt_status qrt::checkPermutation(qrt_context &context, const Checker &check,
-                                 const qrt_tensor *given, int64_t depth,
-                                 Buffer &scratch) {
+                                 const qrt_tensor *given, int64_t depth) {
+  if (!given)
+    return QRT_OK;
   QRT_TRY(check.tensor("permutation", given, tensorType(QRT_I32, {depth})));
   const auto *columns = static_cast<const int32_t *>(given->data);
+  Buffer scratch;
   QRT_TRY(scratch.reserve(context, depth));
   auto *isTaken = scratch.data<bool>();
   std::fill_n(isTaken, depth, false);
@@ -122,18 +124,15 @@ qrt_status qrt::readPackedDescriptor(const Checker &check,
   return QRT_OK;
 }
 
-qrt_status
-qrt::checkPackedLinear(const Checker &check, const qrt_linear_desc *desc,
-                       const qrt_tensor *input, const qrt_tensor *rowScales,
-                       const qrt_tensor *bias, const qrt_tensor *residual,
-                       const qrt_tensor *output, LayerSpec &spec,
-                       Geometry &geometry) {
-  QRT_TRY(readPackedDescriptor(check, desc, spec));
-  QRT_TRY(
-      checkLinear(check, spec, input, rowScales, residual, output, geometry));
-  if (!bias)
+qrt_status qrt::checkPackedLinear(const Checker &check,
+                                  const qrt_linear_desc *desc,
+                                  LayerCall &call) {
+  QRT_TRY(readPackedDescriptor(check, desc, call.spec));
+  QRT_TRY(checkLinear(check, call));
+  if (!call.bias)
     return QRT_OK;
-  return check.tensor("bias", bias, tensorType(QRT_F32, {spec.outputChannels}));
+  return check.tensor("bias", call.bias,
+                      tensorType(QRT_F32, {call.spec.outputChannels}));
 }
 
 qrt_status qrt::checkPackedRows(const Checker &check, const LayerSpec &spec,

@@ -19,7 +19,7 @@ struct PackedSource {
     return static_cast<const int32_t *>(groups->data)[2 * group + 1];
   }
 
-  const qrt_tensor *codes, *groups, *scales, *zeroPoints;
+  const qrt_tensor *codes, *groups, *scales, *zeroPoints, *permutation;
 };
 
 /// The bytes that hold a stream of `count` codes.
@@ -27,23 +27,26 @@ inline int64_t streamBytes(int64_t bits, int64_t count) {
   return divideCeil(bits * count, 8);
 }
 
+/// Code number `index` of a stream of `bits`-bit codes.
+inline int readCode(const uint8_t *stream, int bits, int64_t index) {
+  int64_t first = index * bits / 8, last = ((index + 1) * bits - 1) / 8;
+  int window = stream[first] | stream[last] << 8;
+  return window >> index * bits % 8 & ((1 << bits) - 1);
+}
+
 /// Checks all arguments but the permutation, and fills `spec`.
 qrt_status checkPackedPrepare(const Checker &check, const qrt_packed_desc *desc,
                               const PackedSource &source, LayerSpec &spec);
+/// Null stands for the identity.
 qrt_status checkPermutation(qrt_context &context, const Checker &check,
-                            const qrt_tensor *given, int64_t depth,
-                            Buffer &scratch);
+                            const qrt_tensor *given, int64_t depth);
 
 /// Adds `desc` to `spec`, which starts as the layer's.
 qrt_status readPackedDescriptor(const Checker &check,
                                 const qrt_linear_desc *desc, LayerSpec &spec);
-/// The same, then checks the tensors and finds `geometry`.
+/// Does that to the spec of `call`, then continues like checkLinear.
 qrt_status checkPackedLinear(const Checker &check, const qrt_linear_desc *desc,
-                             const qrt_tensor *input,
-                             const qrt_tensor *rowScales,
-                             const qrt_tensor *bias, const qrt_tensor *residual,
-                             const qrt_tensor *output, LayerSpec &spec,
-                             Geometry &geometry);
+                             LayerCall &call);
 /// Does not read the indices.
 qrt_status checkPackedRows(const Checker &check, const LayerSpec &spec,
                            const qrt_tensor *indices, const qrt_tensor *output);

@@ -26,6 +26,22 @@ inline int64_t saturatingProduct(std::initializer_list<int64_t> factors) {
   return product;
 }
 
+/// Places arrays one after another in one allocation.
+template <int64_t Alignment>
+class MemoryPlan {
+public:
+  /// Returns the offset of an array whose size is the product of `factors`.
+  int64_t add(std::initializer_list<int64_t> factors) {
+    int64_t offset = total;
+    total += roundUp(saturatingProduct(factors), Alignment);
+    return offset;
+  }
+  int64_t bytes() const { return total; }
+
+private:
+  int64_t total = 0;
+};
+
 struct Range {
   int64_t size() const { return end - begin; }
 

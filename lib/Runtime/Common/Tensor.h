@@ -39,6 +39,9 @@ inline ValueRange valuesOf(qrt_dtype dtype) {
 
 /// The product of all extents but the last `skipped`.
 int64_t countElements(const qrt_tensor &tensor, int skipped = 0);
+inline int64_t countBytes(const qrt_tensor &tensor) {
+  return countElements(tensor) * elementBytes(tensor.dtype);
+}
 
 /// A tensor without data, to compare others with.
 qrt_tensor tensorType(qrt_dtype dtype, std::initializer_list<int64_t> shape);

@@ -59,7 +59,7 @@ static Range getAddresses(const qrt_tensor &tensor) {
   if (!tensor.data)
     return {0, 0};
   auto begin = reinterpret_cast<intptr_t>(tensor.data);
-  return {begin, begin + countElements(tensor) * elementBytes(tensor.dtype)};
+  return {begin, begin + countBytes(tensor)};
 }
 
 static bool overlap(const qrt_tensor &first, const qrt_tensor &second) {
@@ -124,10 +124,12 @@ qrt_status Instance::run(List<qrt_dltensor> inputs,
   qrt_status status = loaded->code->run(
       context.get(), loaded->table.data<void *>(), arguments(), results());
   if (status == QRT_MODEL_ERROR)
-    describeFailedInputs(*context, arguments(), inputs.size, [&](size_t i) {
-      const Port &port = ports.inputs.items[i];
-      return DeclaredInput{port.name, port.type.shape, size_t(port.type.ndim)};
-    });
+    describeFailedInputs(context->error, sizeof(context->error), arguments(),
+                         inputs.size, [&](size_t i) {
+                           const Port &port = ports.inputs.items[i];
+                           return DeclaredInput{port.name, port.type.shape,
+                                                size_t(port.type.ndim)};
+                         });
   hasResults = status == QRT_OK;
   return status;
 }

@@ -2,7 +2,7 @@
 
 #include "Deploy/Model.h"
 #include "Common/Checker.h"
-#include "Deploy/CpuFeatures.h"
+#include "Common/CpuFeatures.h"
 
 #include <algorithm>
 
@@ -60,7 +60,7 @@ static qrt_status chooseCode(const Function &function, LoadedFunction &loaded) {
 }
 
 namespace {
-/// Holds a layer's constants only while it is repacked, so that at most one
+/// Holds a layer's constants only while it is prepared, so that at most one
 /// layer is in memory twice.
 struct Loader {
   qrt_status takeSteps(int64_t preparedLayers) {
@@ -92,7 +92,7 @@ static qrt_status prepare(const Function &function, LoadedFunction &loaded,
   std::fill_n(loaded.table.data<void *>(), slots, nullptr);
 
   Loader loader = {function, file, loaded.table.data<const void *>(), context};
-  context.userData = &loader;
+  context.hookData = &loader;
   context.onLayerPrepared = [](void *self) {
     Loader &loader = *static_cast<Loader *>(self);
     return loader.takeSteps(++loader.layers);

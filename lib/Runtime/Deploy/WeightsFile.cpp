@@ -173,7 +173,7 @@ void WeightsFile::release(int64_t index) {
   Extent *extent = findExtent(index);
   if (!extent || --extent->holders != 0)
     return;
-  // malloc would keep the pages, as a hole between the repacked layers.
+  // malloc would keep the pages, as a hole between the prepared layers.
   int64_t page = sysconf(_SC_PAGESIZE);
   char *data = extent->bytes.data();
   int64_t skipped = roundUp(intptr_t(data), page) - intptr_t(data);

@@ -9,6 +9,7 @@
 #define QRT_DEPLOY_WEIGHTSFILE_H
 
 #include "Common/Buffer.h"
+#include "Deploy/Checksum.h"
 #include "Deploy/WeightsFormat.h"
 
 namespace qrt::deploy {

@@ -34,19 +34,6 @@ struct WeightsEntry {
   uint64_t size;
 };
 
-/// XXH64 with the seed 0, of a positive multiple of 32 bytes.
-class Checksum {
-public:
-  Checksum();
-  /// `size` is a multiple of 32.
-  void add(const char *data, size_t size);
-  uint64_t finish() const;
-
-private:
-  std::array<uint64_t, 4> lanes;
-  uint64_t length = 0;
-};
-
 } // namespace qrt::deploy
 
 #endif // QRT_DEPLOY_WEIGHTSFORMAT_H

@@ -1,7 +1,6 @@
 //===- DeviceContext.cpp - A stream, its scratch and its errors -----------===//
 
 #include "Device/DeviceContext.h"
-#include "Common/CallChecks.h"
 
 #include <cinttypes>
 #include <cstdarg>
@@ -191,66 +190,4 @@ bool DeviceContext::isInArena(const void *data) const {
   return arena && reinterpret_cast<uintptr_t>(data) -
                           reinterpret_cast<uintptr_t>(arena->memory.data()) <
                       uintptr_t(arena->memory.size());
-}
-
-qrt_status qrt::synchronizeCall(const Maker &maker, qrt_context *handle) {
-  auto body = [](DeviceContext &context, const Checker &) {
-    return context.synchronize();
-  };
-  return runOnDevice<DeviceContext>(handle, "synchronize", body, maker);
-}
-
-qrt_status qrt::arenaCall(const Maker &maker, qrt_context *handle,
-                          int64_t bytes, void **base) {
-  auto body = [&](DeviceContext &context, const Checker &check) -> qrt_status {
-    QRT_TRY(check.present("a place for the address", base));
-    QRT_TRY(checkNotNegative(check, "size", bytes));
-    return context.reserveArena(bytes, *base);
-  };
-  return runOnDevice<DeviceContext>(handle, "arena", body, maker);
-}
-
-static qrt_status copyCall(const Maker &maker, qrt_context *handle,
-                           const char *name,
-                           decltype(&DeviceContext::upload) copy,
-                           const qrt_tensor *source, const qrt_tensor *target) {
-  auto body = [&](DeviceContext &context, const Checker &check) -> qrt_status {
-    QRT_TRY(check.wellFormed("the source", source));
-    QRT_TRY(check.tensor("the target", target, *source));
-    return (context.*copy)(target->data, source->data,
-                           countElements(*source) *
-                               elementBytes(source->dtype));
-  };
-  return runOnDevice<DeviceContext>(handle, name, body, maker);
-}
-
-qrt_status qrt::uploadCall(const Maker &maker, qrt_context *handle,
-                           const qrt_tensor *host, const qrt_tensor *device) {
-  return copyCall(maker, handle, "upload", &DeviceContext::upload, host,
-                  device);
-}
-
-qrt_status qrt::downloadCall(const Maker &maker, qrt_context *handle,
-                             const qrt_tensor *device, const qrt_tensor *host) {
-  return copyCall(maker, handle, "download", &DeviceContext::download, device,
-                  host);
-}
-
-qrt_status qrt::constantPrepareCall(const Maker &maker, qrt_context *handle,
-                                    const qrt_tensor *host,
-                                    qrt_constant **result) {
-  if (result)
-    *result = nullptr;
-  auto body = [&](DeviceContext &context, const Checker &check) -> qrt_status {
-    QRT_TRY(check.present("a place for the constant", result));
-    QRT_TRY(check.wellFormed("the constant", host));
-    std::unique_ptr<qrt_constant> constant(new qrt_constant);
-    if (!constant)
-      return context.refuse(QRT_OUT_OF_MEMORY, "cannot allocate a constant");
-    QRT_TRY(constant->memory.upload(
-        context, host->data, countElements(*host) * elementBytes(host->dtype)));
-    *result = constant.release();
-    return QRT_OK;
-  };
-  return runOnDevice<DeviceContext>(handle, "constant_prepare", body, maker);
 }

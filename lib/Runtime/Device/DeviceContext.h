@@ -3,15 +3,12 @@
 #ifndef QRT_DEVICE_DEVICECONTEXT_H
 #define QRT_DEVICE_DEVICECONTEXT_H
 
+#include "Common/Buffer.h"
 #include "Common/Checker.h"
 #include "Common/Sizes.h"
 #include "Device/DeviceBuffer.h"
 
 #include <memory>
-
-struct qrt_constant : qrt::Allocated {
-  qrt::DeviceBuffer memory;
-};
 
 namespace qrt {
 
@@ -23,26 +20,15 @@ struct Faults {
   const char *message = nullptr;
 };
 
-/// Places the arrays of one call in the workspace.
-class WorkspacePlan {
-public:
-  /// Returns the offset of an array whose size is the product of `factors`.
-  int64_t add(std::initializer_list<int64_t> factors) {
-    int64_t offset = total;
-    total += roundUp(saturatingProduct(factors), kDeviceAlignment);
-    return offset;
-  }
-  int64_t bytes() const { return total; }
-
-private:
-  int64_t total = 0;
-};
+using WorkspacePlan = MemoryPlan<kDeviceAlignment>;
 
 /// Each accelerator's runtime derives its context from this.
 class DeviceContext : public qrt_context {
 public:
-  DeviceContext(const Maker &runtime, const DeviceApi &api) : api(api) {
-    maker = runtime;
+  using Options = qrt_device_options;
+
+  DeviceContext(const RuntimeId &id, const DeviceApi &api) : api(api) {
+    runtime = id;
   }
 
   /// Takes `options`, which may be null. Does not touch the device.
@@ -54,16 +40,23 @@ public:
   /// Enables `run`.
   void open() { isOpen = true; }
 
-  /// Gives body(checker), with the context's device as the current one.
+  /// Returns body(checker), with the context's device as the current one.
   template <typename Body>
   qrt_status run(const char *name, Body body) {
     // The message of the failed creation stays.
     if (!isOpen)
       return QRT_DEVICE_ERROR;
     call = name;
+    skipsWork = onlyMeasures;
     DeviceScope scope(api, device);
     QRT_TRY(check(scope.error(), "select the device"));
     return body(Checker(*this, name));
+  }
+
+  /// Layers are prepared even by a context that only measures.
+  qrt_status beginPreparing() {
+    skipsWork = false;
+    return checkNotCapturing();
   }
 
   /// Turns a vendor's code into a status and the message
@@ -109,9 +102,10 @@ public:
   bool isInArena(const void *data) const;
 
   const DeviceApi &api;
-  int32_t device = 0;
   void *stream = nullptr;
   bool onlyMeasures = false;
+  /// Whether the current call only measures, so that it must queue nothing.
+  bool skipsWork = false;
 
 private:
   /// A workspace. One that a graph has captured is kept when it is outgrown.
@@ -138,53 +132,25 @@ private:
   int64_t neededBytes = 0;
 };
 
-/// The body of qrt_*_context_create.
-template <typename Context>
-qrt_status createContext(const qrt_device_options *options,
-                         qrt_context **result) {
-  if (!result)
-    return QRT_INVALID_ARGUMENT;
-  auto *context = new Context;
-  *result = context;
-  return context ? context->create(options) : QRT_OUT_OF_MEMORY;
+/// Uploads `count` values, which start as zeros and which `fill` writes.
+template <typename T, typename Fill>
+qrt_status uploadFilled(DeviceContext &context, DeviceBuffer &buffer,
+                        int64_t count, Fill fill) {
+  Buffer host;
+  QRT_TRY(host.reserve(context, count * sizeof(T)));
+  std::fill_n(host.data<T>(), count, T(0));
+  fill(host.data<T>());
+  return buffer.upload(context, host.data(), count * sizeof(T));
 }
 
-inline const char *contextError(const qrt_context *context) {
-  return context ? context->error : "no context: out of memory";
-}
-
-template <typename Context>
-int64_t neededWorkspace(const qrt_context *handle) {
-  const auto *context = castHandle<const Context>(handle);
-  return context ? context->neededWorkspace() : 0;
-}
-
-/// The frame of every call: gives body(context, checker).
-template <typename Context, typename Body>
-qrt_status runOnDevice(qrt_context *handle, const char *name, Body body,
-                       const Maker &maker = Context::kMaker) {
-  QRT_TRY(checkContext(handle, maker));
-  auto &context = *static_cast<Context *>(handle);
-  return context.run(name, [&](const Checker &check) -> qrt_status {
-    return body(context, check);
+/// Uploads value(0) to value(count - 1).
+template <typename T, typename Value>
+qrt_status uploadValues(DeviceContext &context, DeviceBuffer &buffer,
+                        int64_t count, Value value) {
+  return uploadFilled<T>(context, buffer, count, [&](T *values) {
+    for (int64_t index = 0; index < count; ++index)
+      values[index] = T(value(index));
   });
-}
-
-// The bodies of the calls of these names, in the runtime `maker`.
-qrt_status synchronizeCall(const Maker &maker, qrt_context *handle);
-qrt_status arenaCall(const Maker &maker, qrt_context *handle, int64_t bytes,
-                     void **base);
-qrt_status uploadCall(const Maker &maker, qrt_context *handle,
-                      const qrt_tensor *host, const qrt_tensor *device);
-qrt_status downloadCall(const Maker &maker, qrt_context *handle,
-                        const qrt_tensor *device, const qrt_tensor *host);
-qrt_status constantPrepareCall(const Maker &maker, qrt_context *handle,
-                               const qrt_tensor *host, qrt_constant **result);
-
-/// The data of an optional tensor.
-template <typename T = char>
-T *dataOf(const qrt_tensor *tensor) {
-  return tensor ? static_cast<T *>(tensor->data) : nullptr;
 }
 
 } // namespace qrt

@@ -2,25 +2,12 @@
 # files that follow, and `name`_shared, which is libqrt_xpu.so. The double in
 # test/doubles/xpu calls this too.
 function(qrt_add_xpu_runtime name)
-  set(folder ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
-  set(sources Context.cpp Dense.cpp Layer.cpp Matrix.cpp Packed.cpp WeightQuantize.cpp
-      ../Device/DeviceBuffer.cpp ../Device/DeviceContext.cpp)
-  list(TRANSFORM sources PREPEND ${folder}/)
-  add_library(${name} STATIC ${sources})
-  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
-  target_compile_features(${name} PRIVATE cxx_std_17)
-  target_compile_options(${name} PRIVATE -ffp-contract=off -fno-fast-math -Wall -Wextra)
-  target_include_directories(${name} PUBLIC ${folder}/../../../include PRIVATE ${folder}/..)
-  target_link_libraries(${name} PRIVATE ${ARGN})
-
-  file(CONFIGURE OUTPUT exports.map CONTENT "{ global: qrt_xpu_*; local: *; };")
-  file(CONFIGURE OUTPUT empty.cpp CONTENT "")
-  add_library(${name}_shared MODULE ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
-  target_link_libraries(${name}_shared PRIVATE -Wl,--whole-archive ${name} -Wl,--no-whole-archive)
-  target_link_options(${name}_shared PRIVATE
-    LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map)
-  set_target_properties(${name}_shared PROPERTIES OUTPUT_NAME qrt_xpu
-    INSTALL_RPATH_USE_LINK_PATH ON LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  set(sources Context.cpp Dense.cpp EntryPoints.cpp Layer.cpp Matrix.cpp Packed.cpp
+      WeightQuantize.cpp)
+  list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/)
+  qrt_add_runtime(${name} ${sources})
+  target_link_libraries(${name} PRIVATE qrt_device ${ARGN})
+  qrt_add_loadable_runtime(${name} xpu)
 endfunction()
 
 set(XPU_SDK_ROOT "" CACHE STRING "The folder of the Kunlunxin SDK, or its parts' folders joined by ':'")
@@ -62,9 +49,7 @@ foreach(header library IN ZIP_LISTS part_headers part_libraries)
   endif()
 endforeach()
 
-qrt_add_xpu_runtime(qrt_xpu ${libraries})
-list(TRANSFORM QRT_COMMON_SOURCES PREPEND ../ OUTPUT_VARIABLE common)
-target_sources(qrt_xpu PRIVATE ${common})
+qrt_add_xpu_runtime(qrt_xpu qrt_common ${libraries})
 target_compile_options(qrt_xpu PRIVATE -O2)
 target_include_directories(qrt_xpu SYSTEM PRIVATE ${headers})
 if(libraries MATCHES "/libxft\\.so")
@@ -76,9 +61,4 @@ endif()
 if(NOT QRT_SANITIZE)
   target_link_options(qrt_xpu_shared PRIVATE LINKER:--no-undefined)
 endif()
-set_target_properties(qrt_xpu qrt_xpu_shared PROPERTIES
-  ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-if(QGRAPH_INSTALL)
-  install(TARGETS qrt_xpu qrt_xpu_shared DESTINATION lib)
-endif()
+qrt_install_runtime(qrt_xpu)

@@ -24,7 +24,7 @@ static constexpr DeviceApi kXpuApi = {
     [](int code) { return xpu_strerror(code); },
     XPUERR_NOMEM};
 
-Context::Context() : DeviceContext(kMaker, kXpuApi) {}
+Context::Context() : DeviceContext(kRuntime, kXpuApi) {}
 
 Context::~Context() {
   if (!operators)
@@ -68,52 +68,3 @@ qrt_status Context::checkOperator(int code, const char *name) {
     return report(QRT_DEVICE_ERROR, "XDNN failed");
   }
 }
-
-int32_t qrt_xpu_abi_version() { return QRT_ABI_VERSION; }
-
-qrt_status qrt_xpu_context_create(const qrt_device_options *options,
-                                  qrt_context **result) {
-  return createContext<Context>(options, result);
-}
-
-void qrt_xpu_context_destroy(qrt_context *context) {
-  delete castHandle<Context>(context);
-}
-
-const char *qrt_xpu_context_error(const qrt_context *context) {
-  return contextError(context);
-}
-
-int64_t qrt_xpu_context_workspace_bytes(const qrt_context *context) {
-  return neededWorkspace<Context>(context);
-}
-
-qrt_status qrt_xpu_synchronize(qrt_context *context) {
-  return synchronizeCall(Context::kMaker, context);
-}
-
-qrt_status qrt_xpu_arena(qrt_context *context, int64_t bytes, void **base) {
-  return arenaCall(Context::kMaker, context, bytes, base);
-}
-
-qrt_status qrt_xpu_upload(qrt_context *context, const qrt_tensor *host,
-                          const qrt_tensor *device) {
-  return uploadCall(Context::kMaker, context, host, device);
-}
-
-qrt_status qrt_xpu_download(qrt_context *context, const qrt_tensor *device,
-                            const qrt_tensor *host) {
-  return downloadCall(Context::kMaker, context, device, host);
-}
-
-qrt_status qrt_xpu_constant_prepare(qrt_context *context,
-                                    const qrt_tensor *host,
-                                    qrt_constant **constant) {
-  return constantPrepareCall(Context::kMaker, context, host, constant);
-}
-
-void *qrt_xpu_constant_data(const qrt_constant *constant) {
-  return constant ? constant->memory.data() : nullptr;
-}
-
-void qrt_xpu_constant_destroy(qrt_constant *constant) { delete constant; }

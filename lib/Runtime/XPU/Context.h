@@ -20,7 +20,7 @@ constexpr float kLargestCode = 127;
 
 class Context : public DeviceContext {
 public:
-  static constexpr Maker kMaker = {"qrt_xpu"};
+  static constexpr RuntimeId kRuntime = {"qrt_xpu"};
 
   Context();
   ~Context();

@@ -54,38 +54,32 @@ static qrt_status uploadBias(Context &context, const qrt_tensor &bias,
   if (bias.dtype == QRT_F32)
     return (spec.hasRowScales ? layer.lateBias : layer.earlyBias)
         .upload(context, bias.data, columns * sizeof(float));
-  return uploadFilled<float>(context, layer.earlyBias, columns,
-                             [&](float *terms) {
-                               for (int64_t n = 0; n < columns; ++n)
-                                 terms[n] = float(dataOf<int32_t>(&bias)[n]) *
-                                            (spec.input.scale * scales[n]);
-                             });
+  return uploadValues<float>(context, layer.earlyBias, columns, [&](int64_t n) {
+    return float(dataOf<int32_t>(&bias)[n]) * (spec.input.scale * scales[n]);
+  });
 }
 
 /// XDNN computes sum * input max * weight max * channel max / 127^2. Weights
 /// with a scale for each channel have the weight max 1.
-static qrt_status uploadDense(Context &context, const qrt_tensor &weight,
-                              const qrt_tensor *weightScales,
-                              const qrt_tensor *bias, Layer &layer) {
-  int64_t columns = layer.spec.outputChannels;
+qrt_status Layer::prepare(Context &context, const DenseSource &source) {
+  const qrt_tensor &weight = *source.weight, *bias = source.bias;
+  int64_t columns = spec.outputChannels;
   int64_t depth = columns == 0 ? 0 : countElements(weight) / columns;
-  QRT_TRY(checkSupported(context, layer.spec, weight, depth));
+  QRT_TRY(checkSupported(context, spec, weight, depth));
   if (depth != 0)
-    QRT_TRY(uploadWeights(context, weight, depth, layer));
+    QRT_TRY(uploadWeights(context, weight, depth, *this));
 
   int64_t slots = context.operators->max_ptr_size();
-  QRT_TRY(uploadFilled<float>(
-      context, layer.tensorMaxima, 2 * slots, [&](float *maxima) {
-        std::fill_n(maxima, slots, layer.spec.input.scale * kLargestCode);
+  QRT_TRY(
+      uploadFilled<float>(context, tensorMaxima, 2 * slots, [&](float *maxima) {
+        std::fill_n(maxima, slots, spec.input.scale * kLargestCode);
         std::fill_n(maxima + slots, slots, 1.0f);
       }));
-  const auto *scales = dataOf<float>(weightScales);
-  QRT_TRY(uploadFilled<float>(context, layer.channelMaxima, columns,
-                              [&](float *maxima) {
-                                for (int64_t n = 0; n < columns; ++n)
-                                  maxima[n] = scales[n] * kLargestCode;
-                              }));
-  return bias ? uploadBias(context, *bias, scales, layer) : QRT_OK;
+  const auto *scales = dataOf<float>(source.scales);
+  QRT_TRY(uploadValues<float>(context, channelMaxima, columns, [&](int64_t n) {
+    return scales[n] * kLargestCode;
+  }));
+  return bias ? uploadBias(context, *bias, scales, *this) : QRT_OK;
 }
 
 /// The product of a layer whose input has no elements.
@@ -142,85 +136,38 @@ static qrt_status convolve(const Layer &layer, const Geometry &geometry,
   return QRT_OK;
 }
 
-qrt_status qrt_xpu_linear_prepare(qrt_context *handle,
-                                  const qrt_linear_desc *desc,
-                                  const qrt_tensor *weight,
-                                  const qrt_tensor *scales,
-                                  const qrt_tensor *bias, qrt_layer **result) {
-  auto fill = [&](Context &context, const Checker &check, Layer &layer) {
-    QRT_TRY(checkLinearPrepare(check, desc, weight, scales, bias, layer.spec));
-    return uploadDense(context, *weight, scales, bias, layer);
-  };
-  return prepareOnDevice<Context, Layer>(handle, "linear_prepare", result,
-                                         fill);
+qrt_status Layer::runLinear(Context &context, const LayerCall &call) const {
+  WorkspacePlan plan;
+  Results results(context, spec, call.residual, *call.output, plan);
+  char *workspace = nullptr;
+  QRT_TRY(context.reserve(plan, workspace));
+  if (results.isEmpty() || context.onlyMeasures)
+    return QRT_OK;
+
+  Matrix product = results.product(workspace);
+  QRT_TRY(multiply(*this, dataOf<int8_t>(call.input), product));
+  QRT_TRY(product.multiplyRows(dataOf<float>(call.rowScales)));
+  QRT_TRY(product.addToColumns(lateBias.data<float>()));
+  return results.finish(workspace);
 }
 
-qrt_status qrt_xpu_conv2d_prepare(qrt_context *handle,
-                                  const qrt_conv2d_desc *desc,
-                                  const qrt_tensor *weight,
-                                  const qrt_tensor *scales,
-                                  const qrt_tensor *bias, qrt_layer **result) {
-  auto fill = [&](Context &context, const Checker &check, Layer &layer) {
-    QRT_TRY(checkConv2dPrepare(check, desc, weight, scales, bias, layer.spec));
-    return uploadDense(context, *weight, scales, bias, layer);
-  };
-  return prepareOnDevice<Context, Layer>(handle, "conv2d_prepare", result,
-                                         fill);
-}
+qrt_status Layer::runConv2d(Context &context, const LayerCall &call) const {
+  WorkspacePlan plan;
+  Results results(context, spec, call.residual, *call.output, plan);
+  int64_t planarInput = plan.add({countElements(*call.input)});
+  int64_t planarProduct =
+      plan.add({countElements(*call.output), sizeof(float)});
+  char *workspace = nullptr;
+  QRT_TRY(context.reserve(plan, workspace));
+  if (results.isEmpty() || context.onlyMeasures)
+    return QRT_OK;
 
-qrt_status qrt_xpu_linear(qrt_context *handle, const qrt_layer *prepared,
-                          const qrt_tensor *input, const qrt_tensor *rowScales,
-                          const qrt_tensor *residual,
-                          const qrt_tensor *output) {
-  auto body = [&](Context &context, const Checker &check) -> qrt_status {
-    const Layer *layer = nullptr;
-    QRT_TRY(
-        castLayer(context, check, prepared, LayerSpec::Kind::Linear, layer));
-    Geometry geometry;
-    QRT_TRY(checkLinear(check, layer->spec, input, rowScales, residual, output,
-                        geometry));
-    WorkspacePlan plan;
-    Results results(context, layer->spec, residual, *output, plan);
-    char *workspace = nullptr;
-    QRT_TRY(context.reserve(plan, workspace));
-    if (results.isEmpty() || context.onlyMeasures)
-      return QRT_OK;
-
-    Matrix product = results.product(workspace);
-    QRT_TRY(multiply(*layer, dataOf<int8_t>(input), product));
-    QRT_TRY(product.multiplyRows(dataOf<float>(rowScales)));
-    QRT_TRY(product.addToColumns(layer->lateBias.data<float>()));
-    return results.finish(workspace);
-  };
-  return runOnDevice<Context>(handle, "linear", body);
-}
-
-qrt_status qrt_xpu_conv2d(qrt_context *handle, const qrt_layer *prepared,
-                          const qrt_tensor *input, const qrt_tensor *residual,
-                          const qrt_tensor *output) {
-  auto body = [&](Context &context, const Checker &check) -> qrt_status {
-    const Layer *layer = nullptr;
-    QRT_TRY(
-        castLayer(context, check, prepared, LayerSpec::Kind::Conv2d, layer));
-    Geometry geometry;
-    QRT_TRY(checkConv2d(check, layer->spec, input, residual, output, geometry));
-    WorkspacePlan plan;
-    Results results(context, layer->spec, residual, *output, plan);
-    int64_t planarInput = plan.add({countElements(*input)});
-    int64_t planarProduct = plan.add({countElements(*output), sizeof(float)});
-    char *workspace = nullptr;
-    QRT_TRY(context.reserve(plan, workspace));
-    if (results.isEmpty() || context.onlyMeasures)
-      return QRT_OK;
-
-    Matrix product = results.product(workspace);
-    if (countElements(*input) == 0)
-      QRT_TRY(fillWithBias(*layer, product));
-    else
-      QRT_TRY(convolve(*layer, geometry, dataOf<int8_t>(input),
-                       arrayAt<int8_t>(workspace, planarInput),
-                       arrayAt(workspace, planarProduct), product));
-    return results.finish(workspace);
-  };
-  return runOnDevice<Context>(handle, "conv2d", body);
+  Matrix product = results.product(workspace);
+  if (countElements(*call.input) == 0)
+    QRT_TRY(fillWithBias(*this, product));
+  else
+    QRT_TRY(convolve(*this, call.geometry, dataOf<int8_t>(call.input),
+                     arrayAt<int8_t>(workspace, planarInput),
+                     arrayAt(workspace, planarProduct), product));
+  return results.finish(workspace);
 }

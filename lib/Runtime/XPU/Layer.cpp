@@ -6,10 +6,6 @@
 using namespace qrt;
 using namespace qrt::xpu;
 
-void qrt_xpu_layer_destroy(qrt_layer *layer) {
-  delete castHandle<Layer>(layer, Context::kMaker);
-}
-
 qrt_status qrt::xpu::checkEpilogue(Context &context,
                                    const qrt_epilogue &epilogue) {
   qrt_dtype residual = epilogue.residual.dtype, output = epilogue.output.dtype;

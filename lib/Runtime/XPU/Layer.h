@@ -3,12 +3,19 @@
 #ifndef QRT_XPU_LAYER_H
 #define QRT_XPU_LAYER_H
 
-#include "Device/DeviceLayer.h"
+#include "Common/PackedChecks.h"
 #include "XPU/Matrix.h"
 
 namespace qrt::xpu {
 
-struct Layer : DeviceLayer {
+struct Layer : PreparedLayer {
+  // What Common/EntryPoints.inc calls.
+  qrt_status prepare(Context &context, const DenseSource &source);
+  qrt_status prepare(Context &context, const PackedSource &source);
+  qrt_status runLinear(Context &context, const LayerCall &call) const;
+  qrt_status runConv2d(Context &context, const LayerCall &call) const;
+  qrt_status runPacked(Context &context, const LayerCall &call) const;
+
   /// i8 [N, K], or [N, C / groups, KH, KW].
   DeviceBuffer weights;
   /// For each channel, the value of the weight kLargestCode.

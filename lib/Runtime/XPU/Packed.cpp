@@ -7,7 +7,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Common/Floats.h"
-#include "Common/PackedChecks.h"
 #include "XPU/Layer.h"
 
 using namespace qrt;
@@ -15,13 +14,6 @@ using namespace qrt::xpu;
 
 /// No f16 product exceeds this.
 static constexpr float kLargestProduct = 0x1p15f;
-
-/// Code `index` of a stream of `bits`-bit codes.
-static int readCode(const uint8_t *stream, int bits, int64_t index) {
-  int64_t first = index * bits / 8, last = ((index + 1) * bits - 1) / 8;
-  int window = stream[first] | stream[last] << 8;
-  return window >> index * bits % 8 & ((1 << bits) - 1);
-}
 
 static qrt_status uploadMatrix(Context &context, const PackedSource &source,
                                Layer &layer) {
@@ -45,11 +37,9 @@ static qrt_status uploadMatrix(Context &context, const PackedSource &source,
           units[n] = float(magnitudes) / kLargestProduct;
         }
       }));
-  QRT_TRY(uploadFilled<float>(context, layer.channelMaxima, columns,
-                              [&](float *maxima) {
-                                for (int64_t n = 0; n < columns; ++n)
-                                  maxima[n] = kLargestCode / units[n];
-                              }));
+  QRT_TRY(
+      uploadValues<float>(context, layer.channelMaxima, columns,
+                          [&](int64_t n) { return kLargestCode / units[n]; }));
   return uploadFilled<float>(context, layer.channelFactors, columns,
                              [&](float *factors) {
                                readFloats(*source.scales, 0, columns, factors);
@@ -58,25 +48,14 @@ static qrt_status uploadMatrix(Context &context, const PackedSource &source,
                              });
 }
 
-qrt_status
-qrt_xpu_packed_prepare(qrt_context *handle, const qrt_packed_desc *desc,
-                       const qrt_tensor *codes, const qrt_tensor *groups,
-                       const qrt_tensor *scales, const qrt_tensor *zeroPoints,
-                       const qrt_tensor *permutation, qrt_layer **result) {
-  auto fill = [&](Context &context, const Checker &check,
-                  Layer &layer) -> qrt_status {
-    PackedSource source = {codes, groups, scales, zeroPoints};
-    QRT_TRY(checkPackedPrepare(check, desc, source, layer.spec));
-    if (source.groupCount() > 1 || zeroPoints || permutation)
-      return context.refuse(QRT_UNSUPPORTED, "an XPU needs a matrix without %s",
-                            zeroPoints    ? "zero points"
-                            : permutation ? "a permutation"
-                                          : "groups");
-    return layer.spec.inputChannels == 0 ? QRT_OK
-                                         : uploadMatrix(context, source, layer);
-  };
-  return prepareOnDevice<Context, Layer>(handle, "packed_prepare", result,
-                                         fill);
+qrt_status Layer::prepare(Context &context, const PackedSource &source) {
+  if (source.groupCount() > 1 || source.zeroPoints || source.permutation)
+    return context.refuse(QRT_UNSUPPORTED, "an XPU needs a matrix without %s",
+                          source.zeroPoints    ? "zero points"
+                          : source.permutation ? "a permutation"
+                                               : "groups");
+  return spec.inputChannels == 0 ? QRT_OK
+                                 : uploadMatrix(context, source, *this);
 }
 
 namespace {
@@ -123,35 +102,21 @@ static qrt_status multiply(const Layer &layer, const qrt_tensor &given,
   return product.multiplyRows(rowMaxima);
 }
 
-qrt_status
-qrt_xpu_packed_linear(qrt_context *handle, const qrt_layer *prepared,
-                      const qrt_linear_desc *desc, const qrt_tensor *input,
-                      const qrt_tensor *rowScales, const qrt_tensor *bias,
-                      const qrt_tensor *residual, const qrt_tensor *output) {
-  auto body = [&](Context &context, const Checker &check) -> qrt_status {
-    const Layer *layer = nullptr;
-    QRT_TRY(
-        castLayer(context, check, prepared, LayerSpec::Kind::Packed, layer));
-    LayerSpec spec = layer->spec;
-    Geometry geometry;
-    QRT_TRY(checkPackedLinear(check, desc, input, rowScales, bias, residual,
-                              output, spec, geometry));
-    if (spec.isInteger())
-      return context.refuse(QRT_UNSUPPORTED,
-                            "an XPU needs an input of f32, but got i8");
-    QRT_TRY(checkEpilogue(context, spec.epilogue));
-    WorkspacePlan plan;
-    Results results(context, spec, residual, *output, plan);
-    Staging staging(plan, results.rows, spec.inputChannels, results.columns);
-    char *workspace = nullptr;
-    QRT_TRY(context.reserve(plan, workspace));
-    if (results.isEmpty() || context.onlyMeasures)
-      return QRT_OK;
+qrt_status Layer::runPacked(Context &context, const LayerCall &call) const {
+  if (call.spec.isInteger())
+    return context.refuse(QRT_UNSUPPORTED,
+                          "an XPU needs an input of f32, but got i8");
+  QRT_TRY(checkEpilogue(context, call.spec.epilogue));
+  WorkspacePlan plan;
+  Results results(context, call.spec, call.residual, *call.output, plan);
+  Staging staging(plan, results.rows, spec.inputChannels, results.columns);
+  char *workspace = nullptr;
+  QRT_TRY(context.reserve(plan, workspace));
+  if (results.isEmpty() || context.onlyMeasures)
+    return QRT_OK;
 
-    Matrix product = results.product(workspace);
-    QRT_TRY(multiply(*layer, *input, staging, workspace, product));
-    QRT_TRY(product.addToColumns(dataOf<float>(bias)));
-    return results.finish(workspace);
-  };
-  return runOnDevice<Context>(handle, "packed_linear", body);
+  Matrix product = results.product(workspace);
+  QRT_TRY(multiply(*this, *call.input, staging, workspace, product));
+  QRT_TRY(product.addToColumns(dataOf<float>(call.bias)));
+  return results.finish(workspace);
 }

@@ -93,5 +93,5 @@ qrt_status qrt_xpu_weight_quantize(qrt_context *handle,
     return quantize(context, *weight, dataOf<int8_t>(codes),
                     dataOf<float>(scales));
   };
-  return runOnDevice<Context>(handle, "weight_quantize", body);
+  return runCall<Context>(handle, "weight_quantize", body);
 }

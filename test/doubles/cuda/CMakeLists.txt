@@ -44,7 +44,7 @@ set_source_files_properties(${hopper_kernels} PROPERTIES COMPILE_DEFINITIONS QRT
 set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O0)
 add_library(qrt_cuda_emulated STATIC ${kernels} ${sources})
 target_compile_options(qrt_cuda_emulated PRIVATE -O1 -fno-exceptions)
-target_link_libraries(qrt_cuda_emulated PUBLIC qrt_emulator PRIVATE qrt_cpu)
+target_link_libraries(qrt_cuda_emulated PUBLIC qrt_emulator PRIVATE qrt_device qrt_cpu)
 
 add_library(qrt_emulated_harness STATIC ${root}/test/cuda/Harness.cpp)
 target_compile_options(qrt_emulated_harness PRIVATE -O1 INTERFACE -O0)

@@ -9,15 +9,14 @@ endif()
 # The linker takes these objects before their namesakes in qrt_cpu.
 get_filename_component(runtime ../../../lib/Runtime ABSOLUTE)
 set(kernels ${runtime}/CPU/Kernels/Avx512Vnni.cpp ${runtime}/CPU/Kernels/AvxVnni.cpp)
-add_executable(qrt-vnni-tests ${kernels} ${runtime}/CPU/Isa.cpp)
+add_executable(qrt-vnni-tests ${kernels} CpuFeatures.cpp)
 # UBSan would take minutes to compile, and sees the same templates in their AVX2 form.
 set(options -mavx2 -mfma -mf16c -Wno-psabi -fno-sanitize=undefined
   -include ${CMAKE_CURRENT_SOURCE_DIR}/Intrinsics.h)
 set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "${options}")
 target_compile_features(qrt-vnni-tests PRIVATE cxx_std_17)
 target_compile_options(qrt-vnni-tests PRIVATE -O1 -ffp-contract=off -fno-exceptions)
-target_compile_definitions(qrt-vnni-tests PRIVATE QRT_X86_KERNELS)
-target_include_directories(qrt-vnni-tests PRIVATE include ${runtime})
+target_include_directories(qrt-vnni-tests PRIVATE ${runtime})
 target_include_directories(qrt-vnni-tests SYSTEM PRIVATE ${QRT_SIMDE_INCLUDE_DIR})
 target_link_libraries(qrt-vnni-tests PRIVATE qrt_test_cases)
 

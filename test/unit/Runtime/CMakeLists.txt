@@ -1,6 +1,9 @@
 if(NOT TARGET GTest::gtest_main)
   find_package(GTest REQUIRED)
 endif()
+if(NOT TARGET qrt_xxhash)
+  message(FATAL_ERROR "The runtime's tests need xxhash.h; set QRT_XXHASH_HEADER")
+endif()
 
 add_library(qrt_test_cases OBJECT
   AllocationTest.cpp
@@ -24,7 +27,7 @@ target_compile_options(qrt_test_cases PRIVATE -O1 -ffp-contract=off)
 target_include_directories(qrt_test_cases PRIVATE ../../../lib/Runtime)
 target_compile_definitions(qrt_test_cases PRIVATE
   QRT_TEST_INPUTS="${CMAKE_CURRENT_SOURCE_DIR}/Inputs")
-target_link_libraries(qrt_test_cases PUBLIC qrt_cpu GTest::gtest_main)
+target_link_libraries(qrt_test_cases PUBLIC qrt_cpu qrt_xxhash GTest::gtest_main)
 target_link_options(qrt_test_cases INTERFACE LINKER:--wrap=posix_memalign)
 
 add_executable(qrt-tests)

@@ -1,6 +1,7 @@
 //===- ContextTest.cpp - Contexts and services ----------------------------===//
 
 #include "CPU/CpuCount.h"
+#include "Common/CpuFeatures.h"
 #include "Harness.h"
 
 #include <climits>
@@ -28,6 +29,65 @@ TEST(Context, Options) {
                "context: expected a thread count in [0, 1024], but got -1");
   EXPECT_EQ(status, QRT_INVALID_ARGUMENT);
 }
+
+TEST(Context, PrepareHookFollowsEachLayer) {
+  auto context = createContext("", 1);
+  float one = 1;
+  qrt_tensor weight = {&one, QRT_F32, 2, {1, 1}};
+  qrt_linear_desc desc = {};
+  desc.size = sizeof(desc);
+  desc.input.dtype = desc.epilogue.output.dtype = QRT_F32;
+  auto prepare = [&](const qrt_tensor *given) {
+    qrt_layer *layer = nullptr;
+    qrt_status status = qrt_cpu_linear_prepare(context.get(), &desc, given,
+                                               nullptr, nullptr, &layer);
+    qrt_cpu_layer_destroy(layer);
+    return status;
+  };
+  auto failSecondTime = [](void *count) -> qrt_status {
+    return ++*static_cast<int *>(count) == 2 ? QRT_MODEL_ERROR : QRT_OK;
+  };
+
+  int count = 0;
+  qrt_cpu_context_set_prepare_hook(context.get(), failSecondTime, &count);
+  EXPECT_EQ(prepare(&weight), QRT_OK);
+  EXPECT_EQ(prepare(nullptr), QRT_INVALID_ARGUMENT);
+  EXPECT_EQ(prepare(&weight), QRT_MODEL_ERROR);
+  qrt_cpu_context_set_prepare_hook(context.get(), nullptr, nullptr);
+  EXPECT_EQ(prepare(&weight), QRT_OK);
+  EXPECT_EQ(count, 2);
+}
+
+TEST(Context, DescribesInputsWithinTheCapacity) {
+  const char *names[] = {"ids", "mask"};
+  qrt_tensor declared[] = {{nullptr, QRT_I64, 1, {-1}},
+                           {nullptr, QRT_F32, 1, {4}}};
+  qrt_tensor inputs[] = {{nullptr, QRT_I64, 1, {7}}, declared[1]};
+  auto describe = [&](std::string message, size_t capacity) {
+    message.resize(capacity);
+    qrt_cpu_describe_inputs(message.data(), capacity, inputs, declared, names,
+                            2);
+    return message.substr(0, message.find('\0'));
+  };
+  EXPECT_EQ(describe("bad 'mask'", 64), "bad 'mask' ('mask' is 4xf32)");
+  EXPECT_EQ(describe("bad", 64), "bad ('ids' is 7xi64)");
+  EXPECT_EQ(describe("bad", 8), "bad ('i");
+}
+
+#ifdef __x86_64__
+TEST(Context, DetectsFeaturesLikeTheCompiler) {
+#define EXPECT_AGREES(name)                                                    \
+  EXPECT_EQ(!qrt::findMissingFeature(qrt::makeFeatureSet({name})),             \
+            bool(__builtin_cpu_supports(name)))
+  EXPECT_AGREES("avx2");
+  EXPECT_AGREES("fma");
+  EXPECT_AGREES("avx512vnni");
+  EXPECT_AGREES("avx512bw");
+  EXPECT_AGREES("avx512dq");
+  EXPECT_AGREES("avx512vl");
+#undef EXPECT_AGREES
+}
+#endif
 
 TEST(Context, OmpNumThreadsIsTheDefault) {
   auto threads = [](int asked) {

@@ -8,7 +8,7 @@ using namespace qrt::cpu;
 namespace {
 struct Avx2 : Avx256Traits<Avx2> {
   /// AVX2's u8 x i8 instruction saturates at 255 * 127 + 255 * 127, so both
-  /// operands are widened, unless the weights are tamed.
+  /// operands are widened, unless the outlier weights are split off.
   using Activation = int16_t;
   static constexpr bool kSumsPairsInHalves = true;
 
@@ -35,7 +35,7 @@ struct Avx2 : Avx256Traits<Avx2> {
   }
 };
 
-struct TamedMath : IntegerMath<Avx2, uint8_t> {
+struct SaturatingMath : IntegerMath<Avx2, uint8_t> {
   static QRT_INLINE Sums step(Sums sum, Sums x, Sums w) {
     return Avx2::dotSmall(sum, x, w);
   }
@@ -44,9 +44,9 @@ struct TamedMath : IntegerMath<Avx2, uint8_t> {
 
 constexpr Kernels qrt::cpu::kAvx2Kernels = [] {
   Kernels kernels = makeKernels<Avx2>();
-  kernels.gemmTamed = multiplyTile<Avx2, TamedMath, false>;
-  kernels.streamTamed = multiplyStreams<Avx2, TamedMath>;
+  kernels.gemmSaturating = multiplyTile<Avx2, SaturatingMath, false>;
+  kernels.streamSaturating = multiplyStreams<Avx2, SaturatingMath>;
   kernels.gemmAndFinish = multiplyAndFinish<Avx2>;
-  kernels.gemmTamedAndFinish = multiplyAndFinish<Avx2, TamedMath>;
+  kernels.gemmSaturatingAndFinish = multiplyAndFinish<Avx2, SaturatingMath>;
   return kernels;
 }();

@@ -1,4 +1,4 @@
-//===- DirectKernels.h - Float products without packing ---------*- C++ -*-===//
+//===- DirectKernels.h - Float products without panels ----------*- C++ -*-===//
 
 #ifndef QRT_CPU_KERNELS_DIRECTKERNELS_H
 #define QRT_CPU_KERNELS_DIRECTKERNELS_H

@@ -93,10 +93,10 @@ struct MatrixPanel {
   int64_t rows;
   int columns;
   Decoder decoder;
-  char *packed;
+  char *interleaved;
   int64_t stepBytes;
   int64_t planeBytes;
-  /// By column, in whole vectors: the packed values are added to these.
+  /// By column, in whole vectors: the stored values are added to these.
   int32_t *sums;
 };
 
@@ -108,7 +108,7 @@ struct WordPanel {
   int columns;
   /// Applied to each word.
   uint32_t flip;
-  char *packed;
+  char *interleaved;
   int64_t stepBytes;
   /// If present, by column and in whole vectors: gets the sum of the bytes.
   int32_t *sums;
@@ -196,7 +196,7 @@ struct WinogradInput {
 
 /// Some steps of each tap of a panel. A step of bytes becomes two of shorts.
 struct WinogradWeights {
-  const char *packed;
+  const char *interleaved;
   int64_t tapStride;
   int64_t steps;
   int64_t stepBytes;
@@ -214,7 +214,7 @@ struct WinogradKernels {
 
 using TileKernel = void (*)(const Tile &);
 using StreamKernel = void (*)(const StreamedTile &);
-using PackKernel = void (*)(const MatrixPanel &);
+using InterleaveKernel = void (*)(const MatrixPanel &);
 /// Turns quantized values into the activations of tiles: q ^ flip, widened.
 using StageKernel = void (*)(const char *input, char *output, int64_t count,
                              int32_t flip);
@@ -233,13 +233,14 @@ struct Kernels {
   TileKernel gemmInteger;
   TileKernel gemmShort;
   TileKernel gemmFloat;
-  /// If present, for bytes with weights that Taming.h has made safe.
-  TileKernel gemmTamed;
+  /// If present, multiplies bytes with an instruction that can saturate. It is
+  /// exact on weights whose outliers are split off; see Gemm/Outliers.h.
+  TileKernel gemmSaturating;
   /// If present, these do the same four products on few rows.
-  StreamKernel streamInteger, streamShort, streamFloat, streamTamed;
+  StreamKernel streamInteger, streamShort, streamFloat, streamSaturating;
   /// If present, these do a product and `finish` on tiles of `tileRows` rows,
   /// or of one less, for an epilogue that Gemm::finishesSimply accepts.
-  FinishingKernel gemmAndFinish, gemmTamedAndFinish;
+  FinishingKernel gemmAndFinish, gemmSaturatingAndFinish;
   void (*sliding)(const SlidingRow &, const Encoder &);
   /// The first is empty where products of shorts are too slow.
   WinogradKernels winogradInteger, winogradFloat;
@@ -264,11 +265,11 @@ struct Kernels {
   StageKernel stageBytesAsShorts;
   StageKernel stageShorts;
   void (*transposeWords)(const WordPanel &);
-  PackKernel packBytes;
-  PackKernel packBytesAsShorts;
-  PackKernel packShorts;
+  InterleaveKernel interleaveBytes;
+  InterleaveKernel interleaveBytesAsShorts;
+  InterleaveKernel interleaveShorts;
   /// If present, `gemmInteger` reads steps in pairs, and this rearranges a
-  /// packed panel for it. A tile then starts at an even step, and ends at one
+  /// panel for it. A tile then starts at an even step, and ends at one
   /// or at the panel's end.
   void (*pairSteps)(char *panel, int64_t steps, int64_t stepBytes);
   /// sums[r] = factor * sum(byte ^ flip) over row r; wraps.

@@ -52,9 +52,9 @@ constexpr Kernels makeKernels() {
   kernels.transposeWords = transposeWords<V>;
   kernels.stageBytesAsShorts = stage<V, uint8_t, int16_t>;
   kernels.stageShorts = stage<V, int16_t, int16_t>;
-  kernels.packBytes = packPanel<V, 1, sizeof(Activation)>;
-  kernels.packBytesAsShorts = packPanel<V, 1, 2>;
-  kernels.packShorts = packPanel<V, 2, 2>;
+  kernels.interleaveBytes = interleavePanel<V, 1, sizeof(Activation)>;
+  kernels.interleaveBytesAsShorts = interleavePanel<V, 1, 2>;
+  kernels.interleaveShorts = interleavePanel<V, 2, 2>;
   kernels.sumRows = sumRows<V>;
   kernels.maxPool = maxPool<V>;
   kernels.averagePool = averagePool<V>;

@@ -1,7 +1,7 @@
 //===- NeonI8mm.cpp - Kernels for NEON with int8 matrix products ----------===//
 //
 // USMMLA multiplies two rows of eight u8 by two columns of eight i8, and adds
-// the 2 x 2 products row by row. Eight bytes are two steps, so packing puts
+// the 2 x 2 products row by row. Eight bytes are two steps, so a panel puts
 // the two words of each column side by side.
 //
 //===----------------------------------------------------------------------===//

@@ -76,7 +76,7 @@ private:
       x[pair] = (Ints)vcombine_s32(wordsOf(2 * pair), wordsOf(2 * pair + 1));
   }
 
-  /// Packing leaves a lone last step as it is, so it gets a partner of zeros.
+  /// A lone last step has not been paired, so it gets a partner of zeros.
   template <bool IsLoneStep>
   static QRT_INLINE void accumulate(Sums &sums, const Ints (&x)[kPairs],
                                     const char *weights) {

@@ -23,11 +23,11 @@ void stage(const char *input, char *output, int64_t size, int32_t flip) {
       });
 }
 
-/// Packs `rows` x `count` values from (`row`, `column`) on into one vector of
-/// each plane.
+/// Interleaves `rows` x `count` values from (`row`, `column`) on into one
+/// vector of each plane.
 template <typename V, int SourceBytes, int OperandBytes>
-QRT_INLINE void packVector(const MatrixPanel &panel, int64_t row, int64_t rows,
-                           int64_t column, int64_t count) {
+QRT_INLINE void interleaveVector(const MatrixPanel &panel, int64_t row,
+                                 int64_t rows, int64_t column, int64_t count) {
   using Ints = typename V::Ints;
   using Words = typename V::Words;
   constexpr int kPerWord = kWordBytes / OperandBytes, kBits = 8 * OperandBytes;
@@ -50,21 +50,21 @@ QRT_INLINE void packVector(const MatrixPanel &panel, int64_t row, int64_t rows,
     }
   }
   store<V>(panel.sums + column, sums);
-  char *target =
-      panel.packed + row / kPerWord * panel.stepBytes + column * kWordBytes;
+  char *target = panel.interleaved + row / kPerWord * panel.stepBytes +
+                 column * kWordBytes;
   for (int plane = 0; plane < SourceBytes; ++plane)
     store<V>(target + plane * panel.planeBytes, planes[plane]);
 }
 
 template <typename V, int SourceBytes, int OperandBytes>
-void packPanel(const MatrixPanel &shared) {
+void interleavePanel(const MatrixPanel &shared) {
   const MatrixPanel panel = shared;
   forEachVector<kWordBytes / OperandBytes>(
       panel.rows, [&](int64_t row, int64_t rows) QRT_INLINE_BODY {
         forEachVector<V::kLanes>(
             panel.columns, [&](int64_t column, int64_t count) QRT_INLINE_BODY {
-              packVector<V, SourceBytes, OperandBytes>(panel, row, rows, column,
-                                                       count);
+              interleaveVector<V, SourceBytes, OperandBytes>(panel, row, rows,
+                                                             column, count);
             });
       });
 }
@@ -110,7 +110,7 @@ void transposeWords(const WordPanel &shared) {
       }
       QRT_UNROLL
       for (int row = 0; row < count; ++row) {
-        store<V>(panel.packed + (step + row) * panel.stepBytes +
+        store<V>(panel.interleaved + (step + row) * panel.stepBytes +
                      column * kWordBytes,
                  square[row]);
         if (panel.sums)

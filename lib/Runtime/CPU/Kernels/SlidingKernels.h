@@ -42,14 +42,14 @@ public:
       masks[y / kPerWord] |= ((1u << kBits) - 1) << y % kPerWord * kBits;
     const bool hasPadding = row.endInside - row.firstInside != Size;
 
-    const char *packed = row.weights;
+    const char *interleaved = row.weights;
     for (int64_t channel = 0; channel < row.channels; channel += V::kLanes) {
       Ints weights[Size][kWords],
           start = load<V, Ints>(row.corrections + channel);
       auto multipliers = load<V, typename V::Floats>(row.multipliers + channel);
       forEachWord([&](int x, int word) QRT_INLINE_BODY {
-        weights[x][word] = load<V, Ints>(packed);
-        packed += V::kBytes;
+        weights[x][word] = load<V, Ints>(interleaved);
+        interleaved += V::kBytes;
       });
       if (hasPadding)
         forEachWord([&](int x, int word) QRT_INLINE_BODY {

@@ -115,7 +115,8 @@ public:
     const WinogradWeights chunk = shared;
     for (int64_t step = 0; step < chunk.steps; ++step)
       for (int64_t column = 0; column < chunk.stepBytes; column += V::kBytes) {
-        const char *source = chunk.packed + step * chunk.stepBytes + column;
+        const char *source =
+            chunk.interleaved + step * chunk.stepBytes + column;
         QRT_UNROLL
         for (int half = 0; half < kHalves; ++half) {
           char *target =

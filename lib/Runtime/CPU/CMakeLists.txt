@@ -1,0 +1,17 @@
+target_sources(qrt_cpu PRIVATE
+  Backend.cpp
+  Context.cpp
+  Convert.cpp
+  CpuCount.cpp
+  EntryPoints.cpp
+  Isa.cpp
+  Moe.cpp
+  Pool.cpp
+  Services.cpp
+  Team.cpp)
+
+# Each folder includes only those above it, and Context.h.
+add_subdirectory(Kernels)
+add_subdirectory(Gemm)
+add_subdirectory(Conv)
+add_subdirectory(Packed)

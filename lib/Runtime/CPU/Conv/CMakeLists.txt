@@ -1,0 +1,4 @@
+target_sources(qrt_cpu PRIVATE
+  ConvLayer.cpp
+  Sliding.cpp
+  Winograd.cpp)

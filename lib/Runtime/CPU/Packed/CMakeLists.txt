@@ -1,0 +1,4 @@
+target_sources(qrt_cpu PRIVATE
+  PackedGemm.cpp
+  Repack.cpp
+  Rows.cpp)
