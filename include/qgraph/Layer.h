@@ -73,7 +73,8 @@ struct Layer {
   SmallVector<LayerOperand, 3> operands;
   Value result;
   Layout resultLayout;
-  /// The results after the first, such as a cache that the layer updates.
+  /// The results after the first, such as a cache that the layer updates. Ops
+  /// of one block compute them all.
   SmallVector<LayerResult, 0> otherResults;
 
   Window window;

@@ -70,6 +70,11 @@ linalg::LinalgOp asElementwise(Operation *op);
 /// Whether element i of the result reads element i of `operand`.
 bool isPointwise(linalg::LinalgOp op, OpOperand *operand);
 
+/// The scalar that the body of `op` yields for the first result.
+inline Value getYielded(linalg::LinalgOp op) {
+  return op.getBlock()->back().getOperand(0);
+}
+
 /// The one f32 op in the body of an elementwise op, if it combines two inputs.
 Operation *matchBinary(Operation *op);
 

@@ -25,6 +25,20 @@ struct LayerConfig {
   bool shareInputs = false;
 };
 
+/// What replaces the results of a layer: one value, null, or a ValueRange in
+/// the order of `Layer::getResults`. A later result without a value stays as it
+/// is.
+struct KernelResults {
+  template <typename T,
+            typename = std::enable_if_t<std::is_convertible_v<T, Value>>>
+  KernelResults(T result) : values(1, result) {}
+  KernelResults(ValueRange results) : values(results) {}
+  /// The first.
+  operator Value() const { return values.empty() ? nullptr : values.front(); }
+
+  SmallVector<Value, 1> values;
+};
+
 struct SchemeOptions {
   bool perChannel = true;
   /// Follows quantization-aware training, whose observer is a moving average.
@@ -47,9 +61,9 @@ struct Scheme {
   std::string origin;
   std::function<LayerConfig(MLIRContext *, const SchemeOptions &)> getConfig;
   /// Builds the kernel for a layer in Q/DQ form, and returns what replaces the
-  /// layer's result. Returns null, and builds nothing, if the layer is not
+  /// layer's results. Returns null, and builds nothing, if the layer is not
   /// quantized in this scheme's way. May be empty for elementwise layers.
-  std::function<Value(OpBuilder &, const Layer &)> buildKernel;
+  std::function<KernelResults(OpBuilder &, const Layer &)> buildKernel;
 };
 
 /// What holds for a quant type on every kind of layer. The repair, the searches

@@ -1,6 +1,6 @@
 qgraph_add_library(QGraphAnalysis USES_IR SOURCES
+  Builders.cpp
   Constants.cpp
-  Digits.cpp
   Elementwise.cpp
   Evaluator.cpp
   Gathers.cpp
@@ -9,5 +9,6 @@ qgraph_add_library(QGraphAnalysis USES_IR SOURCES
   Queries.cpp
   ScalarOps.cpp
   ScalarProgram.cpp
+  SubIndices.cpp
   Views.cpp
   LINK QGraphNumerics)

@@ -124,8 +124,7 @@ static std::optional<double> computeUniform(linalg::LinalgOp op) {
       return std::nullopt;
     inputs.push_back(*uniform);
   }
-  auto program =
-      ScalarProgram::compile(op, op.getBlock()->back().getOperand(0));
+  auto program = ScalarProgram::compile(op, getYielded(op));
   if (!program)
     return std::nullopt;
   for (auto [index, input] : llvm::enumerate(inputs))
@@ -137,9 +136,8 @@ std::optional<double> readUniform(Value value) {
   if (!isConstant(value))
     return std::nullopt;
   ViewChain chain = traceViews(value, /*throughAnnotations=*/true);
-  if (!chain.view.variesOnlyAlong({})) {
+  if (!chain.view.variesOnlyAlong({}))
     return computeUniform(getViewRoot(value).getDefiningOp<linalg::LinalgOp>());
-  }
 
   std::optional<StridedConstant> constant = readConstant(value);
   if (!constant || llvm::is_contained(constant->shape, 0))

@@ -41,10 +41,6 @@ bool isPointwise(linalg::LinalgOp op, OpOperand *operand) {
          isIdentityOn(op.getMatchingIndexingMap(operand), shape);
 }
 
-static Value getYielded(linalg::LinalgOp op) {
-  return op.getBlock()->back().getOperand(0);
-}
-
 Value getWidened(Operation *op) {
   linalg::LinalgOp generic = asElementwise(op);
   if (!generic || generic.getNumDpsInputs() != 1 ||

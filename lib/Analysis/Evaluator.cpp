@@ -78,7 +78,6 @@ bool isEvaluable(Operation *op) {
       return type.isIntOrIndexOrFloat() && isa<FloatAttr, IntegerAttr>(value);
     return isa<RankedTensorType>(shaped) &&
            isa<DenseIntOrFPElementsAttr, DenseResourceElementsAttr>(value) &&
-
            (isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type) ||
             (type.isSignlessInteger() &&
              llvm::is_contained({8U, 16U, 32U, 64U},
@@ -160,8 +159,7 @@ static std::optional<Elements> evaluateAssembly(Operation *op) {
 }
 
 static std::optional<Elements> evaluateReduction(linalg::LinalgOp op) {
-  auto program =
-      ScalarProgram::compile(op, op.getBlock()->back().getOperand(0));
+  auto program = ScalarProgram::compile(op, getYielded(op));
   std::optional<StridedConstant> input = readConstant(op->getOperand(0)),
                                  init = readConstant(op->getOperand(1));
   if (!program || !input || !init)
@@ -199,7 +197,7 @@ static std::optional<Elements> evaluateLinalg(linalg::LinalgOp op,
     return evaluate(narrow);
 
   std::optional<std::vector<double>> values =
-      evaluateInBody(op, op.getBlock()->back().getOperand(0), getShape(result));
+      evaluateInBody(op, getYielded(op), getShape(result));
   if (!values)
     return std::nullopt;
   return Elements(std::move(*values));

@@ -43,10 +43,9 @@ Value createReconstruct(OpBuilder &builder, Location loc,
 
 SmallVector<ReconstructOp> getPackedParts(Value matrix) {
   auto concat = matrix.getDefiningOp<tensor::ConcatOp>();
+  bool stacksRows = concat && concat.getDim() == 0;
   SmallVector<ReconstructOp> parts;
-  for (Value part : concat &&concat.getDim() == 0
-                        ? ValueRange(concat.getInputs())
-                        : ValueRange(matrix))
+  for (Value part : stacksRows ? concat.getInputs() : ValueRange(matrix))
     if (!parts.emplace_back(part.getDefiningOp<ReconstructOp>()))
       return {};
   return parts;

@@ -4,6 +4,7 @@
 #include "Dialect/Common.h"
 #include "mlir/IR/Matchers.h"
 #include "qgraph/Dialect/QGraph.h"
+#include "qgraph/Matching.h"
 
 namespace mlir::qgraph {
 
@@ -14,22 +15,30 @@ SmallVector<int64_t> pick(ArrayRef<int64_t> values, ArrayRef<int64_t> indices) {
   return llvm::map_to_vector(indices, [&](int64_t i) { return values[i]; });
 }
 
-void StridedView::forEachRun(
-    function_ref<void(int64_t, int64_t, int64_t, int64_t)> visit) const {
-  constexpr int64_t kTransposedRun = 64;
-  // Joins contiguous axes, and ensures that there are rows and columns.
-  SmallVector<int64_t> sizes = {1, 1}, steps = {0, 0};
+StridedView StridedView::coalesce() const {
+  StridedView merged{{}, {}, offset};
   for (auto [size, stride] : llvm::zip_equal(shape, strides)) {
     if (size == 1)
       continue;
-    if (steps.back() == size * stride) {
-      sizes.back() *= size;
-      steps.back() = stride;
+    if (!merged.shape.empty() && merged.strides.back() == size * stride) {
+      merged.shape.back() *= size;
+      merged.strides.back() = stride;
     } else {
-      sizes.push_back(size);
-      steps.push_back(stride);
+      merged.shape.push_back(size);
+      merged.strides.push_back(stride);
     }
   }
+  return merged;
+}
+
+void StridedView::forEachRun(
+    function_ref<void(int64_t, int64_t, int64_t, int64_t)> visit) const {
+  constexpr int64_t kTransposedRun = 64;
+  // Two leading unit axes ensure that there are rows and columns.
+  StridedView merged = coalesce();
+  SmallVector<int64_t> sizes = {1, 1}, steps = {0, 0};
+  sizes.append(merged.shape);
+  steps.append(merged.strides);
   int64_t columns = sizes.pop_back_val(), columnStride = steps.pop_back_val();
   int64_t rows = sizes.pop_back_val(), rowStride = steps.pop_back_val();
   int64_t run = columnStride > rowStride ? kTransposedRun : columns, to = 0;
@@ -92,7 +101,7 @@ OpOperand *getViewedOperand(Operation *op) {
   auto copy = dyn_cast_or_null<linalg::LinalgOp>(op);
   if (!copy || !llvm::hasSingleElement(*copy.getBlock()) || !isSimpleMap(copy))
     return nullptr;
-  auto yielded = dyn_cast<BlockArgument>(copy.getBlock()->back().getOperand(0));
+  auto yielded = dyn_cast<BlockArgument>(getYielded(copy));
   if (!yielded || yielded.getOwner() != copy.getBlock())
     return nullptr;
   return copy.getMatchingOpOperand(yielded);
@@ -170,7 +179,6 @@ static StridedView getRootView(Value root) {
 }
 
 ViewChain traceViews(Value value, bool throughAnnotations) {
-
   SmallVector<Operation *> ops;
   for (unsigned step = 0; step < kMaxSteps; ++step) {
     if (auto annotate = value.getDefiningOp<AnnotateOp>();

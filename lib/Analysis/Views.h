@@ -39,6 +39,14 @@ struct StridedView {
   }
   bool variesOnlyAlong(ArrayRef<int64_t> axes) const;
 
+  /// The same view without unit axes, and with contiguous axes merged. Views
+  /// that list the same elements in the same order are equal in this form.
+  StridedView coalesce() const;
+  bool operator==(const StridedView &other) const {
+    return shape == other.shape && strides == other.strides &&
+           offset == other.offset;
+  }
+
   /// Covers the view with runs, in an order that suits the cache. The elements
   /// from row-major index `to` on lie `stride` apart from offset `from` on.
   void forEachRun(function_ref<void(int64_t from, int64_t stride, int64_t count,

@@ -93,12 +93,6 @@ bool isDequantized(Value value) {
   return root.getDefiningOp<DequantizeOp>() || !getPackedParts(root).empty();
 }
 
-static StringRef getSiteSuffix(OperandRole role) {
-  if (role == OperandRole::Activation)
-    return "input";
-  return role == OperandRole::Weight ? "weight" : "bias";
-}
-
 static bool isOnQuantizedArgument(AnnotateOp op) {
   auto argument = dyn_cast<BlockArgument>(op.getInput());
   auto function =
@@ -127,6 +121,68 @@ StringAttr AnnotationWriter::join(const Layer &layer,
   return annotation.getSiteAttr();
 }
 
+/// Whether data annotated by `op` serves `layer`, which asks for `spec`.
+bool AnnotationWriter::serves(AnnotateOp op, const Layer &layer,
+                              Attribute spec) const {
+  Attribute given = resolve(op.getSpec()), wanted = resolve(spec);
+  bool needsEqual = overriding || layer.getTraits().joinsInputs;
+  return needsEqual ? given == wanted : fitsSpec(given, wanted);
+}
+
+/// What a producer or a function's signature put on a value is there for all
+/// readers. One that needs another spec adds its own on top.
+bool AnnotationWriter::isForAllReaders(AnnotateOp op,
+                                       const Layer &reader) const {
+  const Layer *producer = getProducer(op.getInput());
+  return isOnQuantizedArgument(op) ||
+         (producer && op.getLayer() == producer->name) ||
+         (isa<SharedSpecAttr>(op.getSpec()) && op.getLayer() != reader.name);
+}
+
+/// The annotation through which `layer` reads the activation `value`: that of
+/// another reader if it has the same spec, else a new one.
+AnnotateOp AnnotationWriter::annotateActivation(const Layer &layer, Value value,
+                                                Attribute spec,
+                                                ArrayRef<int64_t> axes) {
+  // Reshaping quantized data keeps its scale, so it is not rounded twice.
+  const Layer *view = getProducer(value);
+  Value root = view && view->getTraits().rearranges
+                   ? view->operands.front().get()
+                   : getViewRoot(value);
+  auto source = root.getDefiningOp<AnnotateOp>();
+  auto plain = dyn_cast<SpecAttr>(spec);
+  if (source && plain && plain.getGranularity() == Granularity::Tensor &&
+      !plain.getDynamic() && serves(source, layer, spec))
+    spec = SharedSpecAttr::get(spec.getContext(), source.getSiteAttr());
+
+  AnnotateOp equal;
+  for (Operation *user : value.getUsers())
+    if (auto sibling = dyn_cast<AnnotateOp>(user))
+      if (sibling.getSpec() == spec && sibling.getAxes() == axes &&
+          sibling->getBlock() == value.getParentBlock())
+        equal = sibling;
+  if (!equal)
+    return create(layer, "input", value, spec, axes);
+  // It must come before all of its readers.
+  if (Operation *definition = value.getDefiningOp())
+    equal->moveAfter(definition);
+  else
+    equal->moveBefore(&value.getParentBlock()->front());
+  return equal;
+}
+
+/// Lets a derived bias follow a factor of its layer from site `from` to `to`.
+static void redirectBias(const Layer &layer, StringAttr from, StringAttr to) {
+  const LayerOperand *bias = layer.find(OperandRole::Bias);
+  auto op = bias ? bias->get().getDefiningOp<AnnotateOp>() : nullptr;
+  auto derived = op ? dyn_cast<DerivedSpecAttr>(op.getSpec()) : nullptr;
+  auto follow = [&](StringAttr site) { return site == from ? to : site; };
+  if (derived)
+    op.setSpecAttr(DerivedSpecAttr::get(op.getContext(),
+                                        follow(derived.getInput()),
+                                        follow(derived.getWeight())));
+}
+
 StringAttr AnnotationWriter::annotateOperand(const Layer &layer,
                                              const LayerOperand &operand,
                                              Attribute spec,
@@ -135,30 +191,14 @@ StringAttr AnnotationWriter::annotateOperand(const Layer &layer,
   if (!isF32Tensor(value) || (!overriding && isDequantized(value)))
     return nullptr;
   ++requests;
-  // A concat needs the same spec on all of its inputs.
-  auto fits = [&](AnnotateOp op) {
-    Attribute given = resolve(op.getSpec());
-    return overriding || layer.getTraits().joinsInputs
-               ? given == resolve(spec)
-               : fitsSpec(given, resolve(spec));
-  };
-  if (auto existing = value.getDefiningOp<AnnotateOp>()) {
-    auto shared = dyn_cast<SharedSpecAttr>(spec);
-    if (shared && resolve(existing.getSpec()) == resolve(spec))
+  auto existing = value.getDefiningOp<AnnotateOp>();
+  if (existing) {
+    bool isEqual = resolve(existing.getSpec()) == resolve(spec);
+    if (auto shared = dyn_cast<SharedSpecAttr>(spec); shared && isEqual)
       return join(layer, operand, existing, shared);
-    // What a producer or a function's border put on the value is there for all
-    // readers. One that needs another spec adds its own on top.
-    const Layer *producer = getProducer(existing.getInput());
-    bool isForAll = isOnQuantizedArgument(existing) ||
-                    (producer && existing.getLayer() == producer->name) ||
-                    (isa<SharedSpecAttr>(existing.getSpec()) &&
-                     existing.getLayer() != layer.name);
-    if ((isForAll ? fits(existing)
-                  : resolve(existing.getSpec()) == resolve(spec)) &&
-        existing.getAxes() == axes)
-      return existing.getSiteAttr();
-
-    if (!isForAll && !overriding)
+    bool isForAll = isForAllReaders(existing, layer);
+    bool suffices = isForAll ? serves(existing, layer, spec) : isEqual;
+    if ((suffices && existing.getAxes() == axes) || (!isForAll && !overriding))
       return existing.getSiteAttr();
     if (!isForAll && getOnlyUse(value))
       return replace(existing, spec, axes);
@@ -166,32 +206,13 @@ StringAttr AnnotationWriter::annotateOperand(const Layer &layer,
       value = existing.getInput();
   }
 
-  AnnotateOp annotation;
-  if (operand.role == OperandRole::Activation) {
-    // Reshaping quantized data keeps its scale, so it is not rounded twice.
-    const Layer *view = getProducer(value);
-    auto source =
-        (view && view->getTraits().rearranges ? view->operands.front().get()
-                                              : getViewRoot(value))
-            .getDefiningOp<AnnotateOp>();
-    auto plain = dyn_cast<SpecAttr>(spec);
-    if (source && plain && plain.getGranularity() == Granularity::Tensor &&
-        !plain.getDynamic() && fits(source))
-      spec = SharedSpecAttr::get(spec.getContext(), source.getSiteAttr());
-    for (Operation *user : value.getUsers())
-      if (auto sibling = dyn_cast<AnnotateOp>(user))
-        if (sibling.getSpec() == spec && sibling.getAxes() == axes &&
-            sibling->getBlock() == value.getParentBlock())
-          annotation = sibling;
-  }
-  if (!annotation) {
-    annotation = create(layer, getSiteSuffix(operand.role), value, spec, axes);
-  } else if (Operation *definition = value.getDefiningOp()) {
-    annotation->moveAfter(definition);
-  } else {
-    annotation->moveBefore(&value.getParentBlock()->front());
-  }
+  StringRef role = operand.role == OperandRole::Weight ? "weight" : "bias";
+  AnnotateOp annotation = operand.role == OperandRole::Activation
+                              ? annotateActivation(layer, value, spec, axes)
+                              : create(layer, role, value, spec, axes);
   operand.edge->set(annotation);
+  if (existing)
+    redirectBias(layer, existing.getSiteAttr(), annotation.getSiteAttr());
   return annotation.getSiteAttr();
 }
 
@@ -222,9 +243,13 @@ AnnotationWriter::runAnnotator(StringRef name, const LayerConfig &config,
   const Annotator *annotator =
       getRegistry<AnnotatorRegistry>(context).lookup(name);
   if (!annotator) {
+    SmallVector<StringRef> known;
+    for (const auto &[kind, traits] :
+         getRegistry<KindRegistry>(context).getKinds())
+      if (traits.annotator)
+        known.push_back(kind);
     reportMistake(module.getLoc())
-        << "unknown annotator '" << name << "'"
-        << suggest(name, getRegistry<KindRegistry>(context).getKinds().keys());
+        << "unknown annotator '" << name << "'" << suggest(name, known);
     return {};
   }
   SmallVector<const Layer *> annotated;

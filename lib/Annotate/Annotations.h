@@ -65,6 +65,10 @@ private:
   /// Puts `existing`, on which `operand` reads, in one group with other sites.
   StringAttr join(const Layer &layer, const LayerOperand &operand,
                   AnnotateOp existing, SharedSpecAttr spec);
+  AnnotateOp annotateActivation(const Layer &layer, Value value, Attribute spec,
+                                ArrayRef<int64_t> axes);
+  bool serves(AnnotateOp op, const Layer &layer, Attribute spec) const;
+  bool isForAllReaders(AnnotateOp op, const Layer &reader) const;
   /// The plain or fixed spec that a shared spec leads to.
   Attribute resolve(Attribute spec) const;
 

@@ -179,8 +179,10 @@ LogicalResult Quantizer::validate(ModuleOp module) const {
   if (result.wasInterrupted())
     return failure();
   FailureOr<Sites> sites = resolveSites(module);
-  if (failed(sites) || !target)
-    return sites;
+  if (failed(sites) || failed(verifyDerivedSites(module, *sites)))
+    return failure();
+  if (!target)
+    return success();
   return success(
       succeeded(verifyConstraints(module, *sites, target->getConstraints())) &&
       succeeded(target->validate(module)));

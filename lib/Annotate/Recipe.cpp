@@ -89,11 +89,13 @@ static bool matches(StringRef key, const llvm::GlobPattern &pattern,
                     const Layer &layer) {
   if (key != "shape")
     return pattern.match(key == "name" ? layer.name : layer.kind);
-  return pattern.match(formatShape(layer.result)) ||
-         llvm::any_of(layer.operands, [&](const LayerOperand &operand) {
-           return operand.role != OperandRole::Bias &&
-                  pattern.match(formatShape(operand.get()));
-         });
+  SmallVector<Value, 1> tensors = layer.getResults();
+  for (const LayerOperand &operand : layer.operands)
+    if (operand.role != OperandRole::Bias)
+      tensors.push_back(operand.get());
+  return llvm::any_of(tensors, [&](Value tensor) {
+    return pattern.match(formatShape(tensor));
+  });
 }
 
 static std::vector<std::string> getKnownKinds(MLIRContext *context) {
@@ -150,7 +152,6 @@ LogicalResult Quantizer::loadRecipe(MLIRContext *context, StringRef path) {
 }
 
 LogicalResult Recipe::configure(Quantizer &quantizer) const {
-
   Quantizer loaded = quantizer;
   Rule defaults{
       nullptr, loaded.getScheme().str(), loaded.getOptions(), "", std::nullopt,
@@ -166,7 +167,6 @@ LogicalResult Recipe::configure(Quantizer &quantizer) const {
     loaded.setQuantizedOutputs(outputs);
   loaded.setScheme(defaults.scheme).setOptions(defaults.options);
   for (auto [index, section] : llvm::enumerate(rules)) {
-
     Rule rule = defaults;
     rule.description = "rule " + std::to_string(index + 1);
     bool keepFloat = false;

@@ -5,7 +5,7 @@
 #include "Analysis/Queries.h"
 #include "Annotate/Suggestion.h"
 #include "Dialect/Common.h"
-#include "qgraph/Quantizer.h"
+#include "qgraph/Kind.h"
 #include "llvm/ADT/IntEqClasses.h"
 
 namespace mlir::qgraph {
@@ -205,6 +205,52 @@ FailureOr<SmallVector<AnnotateOp>> findSitesToCalibrate(ModuleOp module) {
       if (needsCalibration(op, group))
         found.push_back(op);
   return found;
+}
+
+LogicalResult verifyDerivedSites(ModuleOp module, const Sites &sites) {
+  if (sites.derived.empty())
+    return success();
+  auto groupOf = sites.mapMembers();
+  auto getGroup = [&](const LayerOperand &operand) {
+    return groupOf.lookup(getViewRoot(operand.get()).getDefiningOp());
+  };
+  std::vector<Layer> layers = findLayers(module);
+  DenseMap<const SharingGroup *, const Layer *> readerOf;
+  DenseMap<Operation *, SmallVector<const Layer *, 1>> biasedBy;
+  for (const Layer &layer : llvm::make_filter_range(layers, isProduct)) {
+    readerOf[getGroup(layer.operands[0])] = &layer;
+    readerOf[getGroup(layer.operands[1])] = &layer;
+    if (const LayerOperand *bias = layer.find(OperandRole::Bias))
+      biasedBy[getViewRoot(bias->get()).getDefiningOp()].push_back(&layer);
+  }
+
+  for (DerivedSite site : sites.derived) {
+    auto spec = cast<DerivedSpecAttr>(site.op.getSpec());
+    auto check = [&](const Layer &layer, const LayerOperand &operand,
+                     size_t group, StringAttr name) -> LogicalResult {
+      const SharingGroup *named = &sites.groups[group],
+                         *own = getGroup(operand);
+      const Layer *other = readerOf.lookup(named);
+      // A site that no product reads may lie further up, before a pool or so.
+      if (named == own || (!own && !other))
+        return success();
+      InFlightDiagnostic error = emitSiteError(site.op);
+      error << "derives from '" << name.getValue() << "', which is not the "
+            << (operand.role == OperandRole::Weight ? "weight" : "input")
+            << " of '" << layer.name << "'";
+      if (other)
+        error.attachNote(other->anchor->getLoc())
+            << "'" << other->name << "' reads that site";
+      return error;
+    };
+    for (const Layer *layer : biasedBy.lookup(site.op))
+      if (failed(
+              check(*layer, layer->operands[0], site.input, spec.getInput())) ||
+          failed(
+              check(*layer, layer->operands[1], site.weight, spec.getWeight())))
+        return failure();
+  }
+  return success();
 }
 
 } // namespace mlir::qgraph

@@ -41,6 +41,10 @@ struct Sites {
 /// that contradict each other.
 FailureOr<Sites> resolveSites(ModuleOp module);
 
+/// Reports a bias whose scale is derived from other sites than its own layer's
+/// input and weight. A kernel could not add such a bias to its sums.
+LogicalResult verifyDerivedSites(ModuleOp module, const Sites &sites);
+
 /// Whether `spec` makes a packed matrix.
 bool hasGroups(Attribute spec);
 

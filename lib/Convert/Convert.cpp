@@ -117,7 +117,8 @@ LogicalResult convert(ModuleOp module) {
   // A weight is dequantized where its annotation stands.
   moveConstantsToReaders(module);
   FailureOr<Sites> sites = resolveSites(module);
-  if (failed(sites) || failed(verifySizeLimits(module)))
+  if (failed(sites) || failed(verifyDerivedSites(module, *sites)) ||
+      failed(verifySizeLimits(module)))
     return failure();
   std::vector<Parameters> parameters;
   for (const SharingGroup &group : sites->groups) {

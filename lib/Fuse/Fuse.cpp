@@ -16,6 +16,7 @@
 namespace mlir::qgraph {
 
 #define GEN_PASS_DEF_QUANTFUSE
+#include "mlir/Analysis/TopologicalSortUtils.h"
 #include "qgraph/Passes.h.inc"
 
 /// Also through arithmetic on the constant.
@@ -43,17 +44,35 @@ static bool isQuantizedProduct(const Layer &layer) {
 }
 
 /// Q/DQ form does not record its scheme: each one recognizes its own work.
-/// Returns the result and the quant type that built it.
-static std::pair<Value, StringRef> buildKernel(const SchemeRegistry &schemes,
-                                               const Layer &layer) {
-  OpBuilder builder(layer.result.getContext());
-  builder.setInsertionPointAfterValue(layer.result);
+/// Returns the new results, and the quant type that built them.
+static std::pair<KernelResults, StringRef>
+buildKernel(const SchemeRegistry &schemes, const Layer &layer) {
+  Value last = layer.result;
+  for (const LayerResult &other : layer.otherResults)
+    if (last.getDefiningOp()->isBeforeInBlock(other.value.getDefiningOp()))
+      last = other.value;
+  OpBuilder builder(last.getContext());
+  builder.setInsertionPointAfterValue(last);
   for (StringRef quantType : llvm::reverse(schemes.getQuantTypes()))
     if (const Scheme *scheme = schemes.lookup(quantType, layer.kind))
       if (scheme->buildKernel)
-        if (Value result = scheme->buildKernel(builder, layer))
-          return {result, quantType};
+        if (KernelResults results = scheme->buildKernel(builder, layer);
+            Value(results))
+          return {results, quantType};
   return {nullptr, kFloatScheme};
+}
+
+static void replaceResults(const Layer &layer, ArrayRef<Value> results) {
+  for (auto [old, result] : llvm::zip(layer.getResults(), results))
+    if (result)
+      old.replaceUsesWithIf(result, [](OpOperand &use) {
+        // Sizes keep coming from the original op's init.
+        return !isa<tensor::DimOp>(use.getOwner());
+      });
+  // A reader of one result may lie before the op of another, and so before the
+  // kernel.
+  if (!layer.otherResults.empty())
+    sortTopologically(layer.result.getParentBlock());
 }
 
 SmallVector<std::pair<std::string, Location>> fuse(ModuleOp module) {
@@ -63,19 +82,16 @@ SmallVector<std::pair<std::string, Location>> fuse(ModuleOp module) {
   const auto &schemes = getRegistry<SchemeRegistry>(context);
   SmallVector<std::pair<std::string, Location>> unfit;
   for (Layer &layer : findLayers(module)) {
-    Value result;
+    KernelResults results = nullptr;
     StringRef quantType = kFloatScheme;
     context->executeAction<FuseLayerAction>(
-        [&] { std::tie(result, quantType) = buildKernel(schemes, layer); },
+        [&] { std::tie(results, quantType) = buildKernel(schemes, layer); },
         {layer.anchor});
     if (isFloatScheme(quantType) && isQuantizedProduct(layer))
       unfit.emplace_back(layer.name, layer.anchor->getLoc());
-    if (!result)
+    if (!Value(results))
       continue;
-    layer.result.replaceUsesWithIf(result, [](OpOperand &use) {
-      // Sizes keep coming from the original op's init.
-      return !isa<tensor::DimOp>(use.getOwner());
-    });
+    replaceResults(layer, results.values);
     // Assertions would keep the replaced ops alive.
     for (Operation *op : layer.ops)
       op->walk([](cf::AssertOp assertion) { assertion.erase(); });

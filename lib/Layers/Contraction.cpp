@@ -26,10 +26,14 @@ std::optional<Layer> matchContraction(linalg::LinalgOp op) {
   for (int64_t loop : llvm::seq<int64_t>(op.getNumLoops())) {
     bool inLhs = (*lhsAxes)[loop] >= 0, inRhs = (*rhsAxes)[loop] >= 0;
     bool inResult = (*resultAxes)[loop] >= 0;
-    if (inLhs && inRhs)
-      (inResult ? batch : depth).push_back(loop);
-    else if (inResult && (inLhs || inRhs))
-      (inLhs ? rows : columns).push_back(loop);
+    if (inLhs && inRhs && inResult)
+      batch.push_back(loop);
+    else if (inLhs && inRhs)
+      depth.push_back(loop);
+    else if (inLhs && inResult)
+      rows.push_back(loop);
+    else if (inRhs && inResult)
+      columns.push_back(loop);
     else if (extents[loop] != 1)
       return std::nullopt;
   }
@@ -68,16 +72,16 @@ std::optional<Layer> matchContraction(linalg::LinalgOp op) {
     return layer;
   }
 
-  layer.operands = {{lhs,
-                     OperandRole::Activation,
-                     {toAxes(*lhsAxes, batch), toAxes(*lhsAxes, rows),
-                      toAxes(*lhsAxes, depth)}},
-                    {rhs,
-                     OperandRole::Activation,
-                     {toAxes(*rhsAxes, batch), toAxes(*rhsAxes, depth),
-                      toAxes(*rhsAxes, columns)}}};
-  layer.resultLayout = {toAxes(*resultAxes, batch), toAxes(*resultAxes, rows),
-                        toAxes(*resultAxes, columns)};
+  auto getLayout = [](ArrayRef<int64_t> axes,
+                      ArrayRef<ArrayRef<int64_t>> groups) {
+    return llvm::map_to_vector<4>(
+        groups, [&](ArrayRef<int64_t> loops) { return toAxes(axes, loops); });
+  };
+  layer.operands = {
+      {lhs, OperandRole::Activation, getLayout(*lhsAxes, {batch, rows, depth})},
+      {rhs, OperandRole::Activation,
+       getLayout(*rhsAxes, {batch, depth, columns})}};
+  layer.resultLayout = getLayout(*resultAxes, {batch, rows, columns});
   return layer;
 }
 

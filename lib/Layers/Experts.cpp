@@ -1,6 +1,7 @@
 //===- Experts.cpp - The one spelling of a moe layer ----------------------===//
 
 #include "Layers/Experts.h"
+#include "Analysis/Builders.h"
 #include "Analysis/Constants.h"
 #include "Dialect/Common.h"
 #include "Layers/Builtin.h"
@@ -21,11 +22,7 @@ Value createExpertProduct(ImplicitLocOpBuilder &b, Value input, Value choices,
                           Value weight) {
   SmallVector<OpFoldResult> sizes = tensor::getMixedSizes(b, b.getLoc(), input);
   sizes.back() = b.getIndexAttr(getShape(weight)[1]);
-  Value zeros =
-      linalg::FillOp::create(
-          b, Value(arith::ConstantOp::create(b, b.getF32FloatAttr(0))),
-          Value(tensor::EmptyOp::create(b, sizes, b.getF32Type())))
-          .getResult(0);
+  Value zeros = createZeros(b, sizes, b.getF32Type());
   Value first = arith::ConstantIntOp::create(b, 0, 64);
   unsigned rows = sizes.size() - 1;
   auto body = [&](OpBuilder &builder, Location loc, ValueRange x) {

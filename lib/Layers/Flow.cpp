@@ -124,11 +124,8 @@ const Layer *findHead(Value value, const Producers &producers) {
 /// The tensor of which `op` keeps some elements, with 0 for the others.
 static Value getZeroedSource(Operation *op) {
   linalg::LinalgOp map = asMap(op);
-  auto choice = map ? map.getBlock()
-                          ->back()
-                          .getOperand(0)
-                          .getDefiningOp<arith::SelectOp>()
-                    : nullptr;
+  auto choice =
+      map ? getYielded(map).getDefiningOp<arith::SelectOp>() : nullptr;
   for (int side = 1; choice && side <= 2; ++side)
     if (auto kept = dyn_cast<BlockArgument>(choice.getOperand(side));
         kept && kept.getOwner() == map.getBlock() &&

@@ -32,7 +32,7 @@ bool UnaryFunction::append(Operation *op) {
       return false;
   }
   std::optional<ScalarProgram> program =
-      ScalarProgram::compile(generic, generic.getBlock()->back().getOperand(0));
+      ScalarProgram::compile(generic, getYielded(generic));
   if (!program || sources.empty())
     return false;
   for (auto [input, constant] : constants)
@@ -135,9 +135,12 @@ static SmallVector<Operation *> getClosedPart(ArrayRef<Operation *> chain) {
   SmallVector<Operation *> part = {chain.back()};
   for (Operation *op : llvm::reverse(chain.drop_back())) {
     bool inside = false, outside = false;
-    for (OpOperand &use : op->getUses())
-      if (readsElements(use))
-        (llvm::is_contained(part, use.getOwner()) ? inside : outside) = true;
+    for (OpOperand &use :
+         llvm::make_filter_range(op->getUses(), readsElements)) {
+      bool isInPart = llvm::is_contained(part, use.getOwner());
+      inside |= isInPart;
+      outside |= !isInPart;
+    }
     if (inside && outside)
       return {};
     if (inside)

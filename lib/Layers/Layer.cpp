@@ -5,6 +5,7 @@
 #include "Dialect/Common.h"
 #include "Layers/Builtin.h"
 #include "Layers/Validity.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringSet.h"
 
 namespace mlir::qgraph {
@@ -101,9 +102,9 @@ FailureOr<std::vector<Layer>> findValidLayers(Operation *root) {
   const auto &matchers = getRegistry<MatcherRegistry>(root->getContext());
   if (failed(matchers.verify(root->getLoc())))
     return failure();
-  std::vector<Layer> others;
   SmallVector<Operation *> ops;
   DenseSet<Operation *> claimed;
+  llvm::MapVector<Operation *, Layer> matched;
   WalkResult walk = root->walk<WalkOrder::PreOrder>([&](Operation *op) {
     ops.push_back(op);
     std::optional<Layer> layer =
@@ -112,8 +113,7 @@ FailureOr<std::vector<Layer>> findValidLayers(Operation *root) {
       if (!layer->anchor)
         return WalkResult::interrupt();
       claimed.insert_range(layer->ops);
-      others.push_back(std::move(*layer));
-      ops.push_back(nullptr);
+      matched[op] = std::move(*layer);
     }
     return isa<linalg::LinalgOp>(op) ? WalkResult::skip()
                                      : WalkResult::advance();
@@ -121,17 +121,14 @@ FailureOr<std::vector<Layer>> findValidLayers(Operation *root) {
   if (walk.wasInterrupted())
     return failure();
 
-  // A null op stands for the next of the layers found so far.
+  // Views take the ops that the other layers have left.
   std::vector<Layer> layers;
-  auto next = others.begin();
   for (Operation *op : ops) {
-    if (!op) {
-      layers.push_back(std::move(*next++));
-    } else if (!claimed.contains(op)) {
-      if (std::optional<Layer> view = matchView(op, claimed)) {
-        claimed.insert_range(view->ops);
-        layers.push_back(std::move(*view));
-      }
+    if (auto *found = matched.find(op); found != matched.end()) {
+      layers.push_back(std::move(found->second));
+    } else if (std::optional<Layer> view = matchView(op, claimed)) {
+      claimed.insert_range(view->ops);
+      layers.push_back(std::move(*view));
     }
   }
 

@@ -35,21 +35,6 @@ std::optional<Layer> matchGather(Operation *op) {
   return layer;
 }
 
-/// Pairs of size and stride, the same for all views of one index function.
-static SmallVector<std::pair<int64_t, int64_t>>
-getRuns(ArrayRef<int64_t> shape, ArrayRef<int64_t> strides) {
-  SmallVector<std::pair<int64_t, int64_t>> runs;
-  for (auto [size, stride] : llvm::zip_equal(shape, strides)) {
-    if (size == 1)
-      continue;
-    if (!runs.empty() && runs.back().second == size * stride)
-      runs.back() = {runs.back().first * size, stride};
-    else
-      runs.emplace_back(size, stride);
-  }
-  return runs;
-}
-
 /// y[b, c, h * r + i, w * r + j] = x[b, (c * r + i) * r + j, h, w], or the same
 /// on channels-last data, with c first or last among the channels.
 static bool isPixelShuffle(const Layer &layer) {
@@ -68,18 +53,21 @@ static bool isPixelShuffle(const Layer &layer) {
   if (!view)
     return false;
   int64_t r = y[2] / x[2], plane = x[2] * x[3];
-  auto runs = getRuns(view->shape, view->strides);
-  return runs == getRuns({x[0] * y[1], x[2], r, x[3], r},
-                         {r * r * plane, x[3], r * plane, 1, plane}) ||
-         runs == getRuns({x[0] * x[1], r, x[2], r * y[3]},
-                         {plane, r * y[3], x[3], 1}) ||
-         runs == getRuns({x[0] * x[1], r, x[2], r, y[3]},
-                         {plane, r, x[3], 1, r * r});
+  StridedView channelsFirst{{x[0] * y[1], x[2], r, x[3], r},
+                            {r * r * plane, x[3], r * plane, 1, plane}};
+  StridedView channelsLast{{x[0] * x[1], r, x[2], r * y[3]},
+                           {plane, r * y[3], x[3], 1}};
+  StridedView interleaved{{x[0] * x[1], r, x[2], r, y[3]},
+                          {plane, r, x[3], 1, r * r}};
+  return llvm::is_contained({channelsFirst.coalesce(), channelsLast.coalesce(),
+                             interleaved.coalesce()},
+                            view->coalesce());
 }
 
 std::optional<Layer> matchView(Operation *op,
                                const DenseSet<Operation *> &claimed) {
-  if (op->getNumResults() != 1 || !isF32Tensor(op->getResult(0)))
+  if (claimed.contains(op) || op->getNumResults() != 1 ||
+      !isF32Tensor(op->getResult(0)))
     return std::nullopt;
   OpOperand *input = getRearranged(op);
   Layer layer = createLayer("reshape", op);

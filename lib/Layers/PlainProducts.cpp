@@ -67,8 +67,7 @@ static int countReusedFactors(linalg::LinalgOp op, Value scalar) {
 static bool sumsProducts(linalg::LinalgOp op) {
   if (op.getNumReductionLoops() == 0 || op.getNumDpsInits() != 1)
     return false;
-  Operation *sum =
-      skipScalarCasts(op.getBlock()->back().getOperand(0)).getDefiningOp();
+  Operation *sum = skipScalarCasts(getYielded(op)).getDefiningOp();
   if (!isa_and_nonnull<arith::AddFOp, arith::AddIOp>(sum))
     return false;
   return llvm::any_of(sum->getOperands(), [&](Value term) {
@@ -77,8 +76,7 @@ static bool sumsProducts(linalg::LinalgOp op) {
       return countReusedFactors(op, term) != 0;
     // With one factor broadcast, this is only a weighted sum.
     linalg::LinalgOp terms = asElementwise(input->get().getDefiningOp());
-    return terms && countReusedFactors(
-                        terms, terms.getBlock()->back().getOperand(0)) == 2;
+    return terms && countReusedFactors(terms, getYielded(terms)) == 2;
   });
 }
 

@@ -62,7 +62,7 @@ static bool traceBlend(linalg::LinalgOp op,
     for (unsigned set : x)
       corners[step.getResult(0)] |= set;
   }
-  unsigned set = corners.lookup(op.getBlock()->back().getOperand(0));
+  unsigned set = corners.lookup(getYielded(op));
   corners[op->getResult(0)] = set;
   return set != 0;
 }

@@ -36,10 +36,11 @@ public:
 
   /// The meaning of the first result of `op`.
   Meaning visit(Operation *op) {
-    auto generic = dyn_cast<linalg::LinalgOp>(op);
-    Fact fact = isReshape(op) ? visitReshape(op)
-                : generic     ? visitLinalg(generic)
-                              : Fact();
+    Fact fact;
+    if (isReshape(op))
+      fact = visitReshape(op);
+    else if (auto generic = dyn_cast<linalg::LinalgOp>(op))
+      fact = visitLinalg(generic);
     if (fact.meaning != Meaning::None)
       facts[op->getResult(0)] = fact;
     return fact.meaning;
@@ -103,15 +104,16 @@ Fact SoftmaxAnalysis::visitLinalg(linalg::LinalgOp op) const {
     meanings[op.getMatchingBlockArgument(input)] = fact.meaning;
     for (auto [axis, expr] :
          llvm::zip(fact.axes, op.getMatchingIndexingMap(input).getResults())) {
+      if (axis < 0)
+        continue;
+      // Loops and the input's axes must correspond one to one.
       auto loop = dyn_cast<AffineDimExpr>(expr);
-      if (axis >= 0 && (!loop ||
-                        !llvm::is_contained({int64_t(-1), axis},
-                                            axisOfLoop[loop.getPosition()]) ||
-                        llvm::count(axisOfLoop, axis) >
-                            (axisOfLoop[loop.getPosition()] == axis)))
+      if (!loop)
         return {};
-      if (axis >= 0)
-        axisOfLoop[loop.getPosition()] = axis;
+      int64_t &known = axisOfLoop[loop.getPosition()];
+      if (known != axis && (known >= 0 || llvm::is_contained(axisOfLoop, axis)))
+        return {};
+      known = axis;
     }
   }
   OpOperand *init = op.getDpsInitOperand(0);
@@ -132,7 +134,7 @@ Fact SoftmaxAnalysis::visitLinalg(linalg::LinalgOp op) const {
             return readUniform(x).value_or(NAN);
           });
   }
-  Fact result{meanings.lookup(op.getBlock()->back().getOperand(0)), {}};
+  Fact result{meanings.lookup(getYielded(op)), {}};
   for (AffineExpr expr : op.getMatchingIndexingMap(init).getResults()) {
     auto loop = dyn_cast<AffineDimExpr>(expr);
     result.axes.push_back(loop ? axisOfLoop[loop.getPosition()] : -1);
@@ -147,7 +149,6 @@ static SmallVector<Operation *> findDecomposition(Operation *first,
   SmallVector<Operation *> ops;
   OpQueue queue(first);
   while (Operation *op = queue.pop()) {
-
     Meaning meaning = analysis.visit(op);
     if (meaning == Meaning::None || meaning == Meaning::Input)
       continue;

@@ -32,6 +32,11 @@ private:
 };
 } // namespace
 
+static bool isComputedBeside(Value a, Value b) {
+  return isa_and_present<OpResult>(a) && isa<OpResult>(b) &&
+         a.getParentBlock() == b.getParentBlock();
+}
+
 LogicalResult MatchVerifier::verifyFields() const {
   if (layer.kind.empty())
     return report() << "'kind' is not set";
@@ -49,8 +54,10 @@ LogicalResult MatchVerifier::verifyFields() const {
     if (!operand.edge)
       return report() << "'operands[" << index << "].edge' is not set";
   for (auto [index, other] : llvm::enumerate(layer.otherResults))
-    if (!other.value)
-      return report() << "'otherResults[" << index << "].value' is not set";
+    if (!isComputedBeside(other.value, layer.result))
+      return report()
+             << "'otherResults[" << index
+             << "].value' and 'result' must be results of ops in one block";
   return success();
 }
 

@@ -21,9 +21,11 @@ static bool addTerm(WindowAxis &window, AffineExpr term,
     return false;
   bool isPosition =
       iterators[loop.getPosition()] == utils::IteratorType::parallel;
-  (isPosition ? window.stride : window.dilation) = factor;
-  return std::exchange(isPosition ? window.positionLoop : window.offsetLoop,
-                       loop.getPosition()) < 0;
+  int64_t &step = isPosition ? window.stride : window.dilation;
+  int64_t &known = isPosition ? window.positionLoop : window.offsetLoop;
+  step = factor;
+  // A window has only one loop of each sort.
+  return std::exchange(known, loop.getPosition()) < 0;
 }
 
 std::optional<WindowedInput> analyzeWindows(linalg::LinalgOp op) {

@@ -19,11 +19,11 @@ struct Row {
 } // namespace
 
 static Row makeRow(StringRef name, StringRef kind, ValueRange operands,
-                   Value result) {
+                   ValueRange results) {
   Row row{escapeControls(name), kind.str(), ""};
   llvm::raw_string_ostream os(row.shapes);
   llvm::interleaveComma(operands.getTypes(), os);
-  os << " -> " << result.getType();
+  llvm::interleaveComma(results.getTypes(), os << " -> ");
   return row;
 }
 
@@ -40,7 +40,7 @@ static std::vector<Row> collectRows(ModuleOp module) {
         if (operand.role != OperandRole::Bias)
           operands.push_back(operand.get());
       rows.push_back(
-          makeRow(layer->name, layer->kind, operands, layer->result));
+          makeRow(layer->name, layer->kind, operands, layer->getResults()));
     } else if (isa_and_nonnull<qkernel::QKernelDialect>(op->getDialect())) {
       if (auto name = op->getAttrOfType<StringAttr>("layer"))
         rows.push_back(makeRow(name, op->getName().stripDialect(),

@@ -15,103 +15,90 @@ std::optional<ExpertProduct> analyzeProduct(Operation *op,
       !isMultiplyAccumulate(*linalgOp.getBlock()) ||
       !llvm::all_of(op->getOperands(), isF32Tensor))
     return std::nullopt;
-  ExpertProduct p;
-  p.op = linalgOp;
-  p.input = &op->getOpOperand(1 - weightNumber);
-  p.weight = &op->getOpOperand(weightNumber);
-  auto input = getAxisOfLoop(p.op, p.input),
-       weight = getAxisOfLoop(p.op, p.weight),
-       result = getAxisOfLoop(p.op, p.op.getDpsInitOperand(0));
+  ExpertProduct product;
+  product.op = linalgOp;
+  product.input = &op->getOpOperand(1 - weightNumber);
+  product.weight = &op->getOpOperand(weightNumber);
+  auto input = getAxisOfLoop(product.op, product.input),
+       weight = getAxisOfLoop(product.op, product.weight),
+       result = getAxisOfLoop(product.op, product.op.getDpsInitOperand(0));
   if (!input || !weight || !result)
     return std::nullopt;
-  std::tie(p.inputAxes, p.weightAxes, p.resultAxes) = {*input, *weight,
-                                                       *result};
-  p.extents = p.op.getStaticLoopRanges();
-  for (int64_t loop : llvm::seq<int64_t>(p.op.getNumLoops())) {
-    if (p.extents[loop] == 1 || p.resultAxes[loop] >= 0)
+  std::tie(product.inputAxes, product.weightAxes,
+           product.resultAxes) = {*input, *weight, *result};
+  product.extents = product.op.getStaticLoopRanges();
+  for (int64_t loop : llvm::seq<int64_t>(product.op.getNumLoops())) {
+    if (product.extents[loop] == 1 || product.resultAxes[loop] >= 0)
       continue;
-    if (p.depth >= 0 || p.inputAxes[loop] < 0 || p.weightAxes[loop] < 0 ||
-        p.extents[loop] <= 0)
+    if (product.depth >= 0 || product.inputAxes[loop] < 0 ||
+        product.weightAxes[loop] < 0 || product.extents[loop] <= 0)
       return std::nullopt;
-    p.depth = loop;
+    product.depth = loop;
   }
-  return p.depth < 0 ? std::nullopt : std::optional(p);
+  return product.depth < 0 ? std::nullopt : std::optional(product);
 }
 
-bool setColumn(ExpertProduct &p, int64_t loop, int64_t channels) {
-  if (p.inputAxes[loop] >= 0 || p.resultAxes[loop] < 0 || channels <= 1 ||
-      p.extents[loop] <= 0 || p.extents[loop] % channels != 0)
+bool setColumn(ExpertProduct &product, int64_t loop, int64_t channels) {
+  if (product.inputAxes[loop] >= 0 || product.resultAxes[loop] < 0 ||
+      channels <= 1 || product.extents[loop] <= 0 ||
+      product.extents[loop] % channels != 0)
     return false;
-  p.column = loop;
-  p.channels = channels;
-  p.rows.clear();
-  for (auto [other, axis] : llvm::enumerate(p.resultAxes))
-    if (axis >= 0 && int64_t(other) != loop && p.extents[other] != 1)
-      p.rows.push_back(int64_t(other));
-  llvm::sort(p.rows, [&](int64_t a, int64_t b) {
-    return p.resultAxes[a] < p.resultAxes[b];
+  product.column = loop;
+  product.channels = channels;
+  product.rows.clear();
+  for (auto [other, axis] : llvm::enumerate(product.resultAxes))
+    if (axis >= 0 && int64_t(other) != loop && product.extents[other] != 1)
+      product.rows.push_back(int64_t(other));
+  llvm::sort(product.rows, [&](int64_t a, int64_t b) {
+    return product.resultAxes[a] < product.resultAxes[b];
   });
   return true;
 }
 
-Value createMap(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> sizes,
-                Type element, ValueRange inputs, SmallVector<AffineMap> maps,
-                ElementBody body) {
-  Value init = tensor::EmptyOp::create(b, sizes, element);
-  maps.push_back(b.getMultiDimIdentityMap(sizes.size()));
-  return linalg::GenericOp::create(
-             b, init.getType(), inputs, init, maps,
-             SmallVector(sizes.size(), utils::IteratorType::parallel),
-             [&](OpBuilder &builder, Location loc, ValueRange x) {
-               ImplicitLocOpBuilder nested(loc, builder);
-               linalg::YieldOp::create(nested, body(nested, x));
-             })
-      .getResult(0);
-}
-
-void replaceProduct(ImplicitLocOpBuilder &b, ExpertProduct &p, Value weight,
-                    ElementBody choose) {
-  Value init = p.op.getDpsInits().front();
+void replaceProduct(ImplicitLocOpBuilder &b, ExpertProduct &product,
+                    Value weight, ElementBody choose) {
+  Value init = product.op.getDpsInits().front();
   SmallVector<OpFoldResult> sizes;
-  SmallVector<AffineExpr> oldLoops(p.extents.size(),
+  SmallVector<AffineExpr> oldLoops(product.extents.size(),
                                    b.getAffineConstantExpr(0));
   Layout resultLayout, merged;
-  for (auto [number, loop] : llvm::enumerate(p.rows)) {
+  for (auto [number, loop] : llvm::enumerate(product.rows)) {
     sizes.push_back(
-        tensor::getMixedSize(b, b.getLoc(), init, p.resultAxes[loop]));
+        tensor::getMixedSize(b, b.getLoc(), init, product.resultAxes[loop]));
     oldLoops[loop] = b.getAffineDimExpr(number);
-    resultLayout.push_back({p.resultAxes[loop]});
+    resultLayout.push_back({product.resultAxes[loop]});
     merged.push_back({int64_t(number)});
   }
-  resultLayout.push_back({p.resultAxes[p.column]});
+  resultLayout.push_back({product.resultAxes[product.column]});
   merged.push_back({int64_t(sizes.size())});
-  bool repeats = p.getRepeats() != 1 || sizes.empty();
+  bool repeats = product.getRepeats() != 1 || sizes.empty();
   if (repeats) {
-    sizes.push_back(b.getIndexAttr(p.getRepeats()));
+    sizes.push_back(b.getIndexAttr(product.getRepeats()));
     merged.back().push_back(int64_t(sizes.size()));
   }
 
   Value choices =
       createMap(b, sizes, b.getI64Type(), {}, {}, [&](auto &b, ValueRange) {
-        SmallVector<Value> position(p.extents.size(),
+        SmallVector<Value> position(product.extents.size(),
                                     arith::ConstantIndexOp::create(b, 0));
-        for (auto [number, loop] : llvm::enumerate(p.rows))
+        for (auto [number, loop] : llvm::enumerate(product.rows))
           position[loop] = linalg::IndexOp::create(b, number);
         if (repeats)
-          position[p.column] = arith::MulIOp::create(
-              b, linalg::IndexOp::create(b, p.rows.size()),
-              arith::ConstantIndexOp::create(b, p.channels));
+          position[product.column] = arith::MulIOp::create(
+              b, linalg::IndexOp::create(b, product.rows.size()),
+              arith::ConstantIndexOp::create(b, product.channels));
         return choose(b, position);
       });
-  oldLoops[p.depth] = b.getAffineDimExpr(sizes.size());
-  sizes.push_back(b.getIndexAttr(p.extents[p.depth]));
-  AffineMap toInput = p.op.getMatchingIndexingMap(p.input).compose(
-      AffineMap::get(sizes.size(), 0, oldLoops, b.getContext()));
-  Value input = createMap(b, sizes, b.getF32Type(), p.input->get(), {toInput},
-                          [](auto &, ValueRange x) { return x[0]; });
+  oldLoops[product.depth] = b.getAffineDimExpr(sizes.size());
+  sizes.push_back(b.getIndexAttr(product.extents[product.depth]));
+  AffineMap toInput =
+      product.op.getMatchingIndexingMap(product.input)
+          .compose(AffineMap::get(sizes.size(), 0, oldLoops, b.getContext()));
+  Value input = createMap(b, sizes, b.getF32Type(), product.input->get(),
+                          {toInput}, [](auto &, ValueRange x) { return x[0]; });
 
   Value result = createExpertProduct(b, input, choices, weight);
-  if (Attribute name = p.op->getAttr(kLayerAttr))
+  if (Attribute name = product.op->getAttr(kLayerAttr))
     result.getDefiningOp()->setAttr(kLayerAttr, name);
   result = fromCanonical(b, toCanonical(b, result, merged), resultLayout,
                          getShape(init));
@@ -119,23 +106,23 @@ void replaceProduct(ImplicitLocOpBuilder &b, ExpertProduct &p, Value weight,
     result = linalg::AddOp::create(b, ValueRange{result, init},
                                    createEmptyLike(b, init, b.getF32Type()))
                  .getResult(0);
-  p.op->getResult(0).replaceAllUsesWith(result);
+  product.op->getResult(0).replaceAllUsesWith(result);
 }
 
-Value readAt(ImplicitLocOpBuilder &b, Value tensor, ArrayRef<Digit> digits,
+Value readAt(ImplicitLocOpBuilder &b, Value tensor, ArrayRef<SubIndex> parts,
              ValueRange position) {
   SmallVector<Value> indices(getShape(tensor).size(),
                              arith::ConstantIndexOp::create(b, 0));
-  for (auto [own, digit] : llvm::zip_equal(getDigits(tensor), digits))
-    indices[own.axis] = digit.read(b, position);
+  for (auto [own, part] : llvm::zip_equal(getSubIndices(tensor), parts))
+    indices[own.axis] = part.read(b, position);
   return tensor::ExtractOp::create(b, tensor, indices);
 }
 
-bool chooseByRow(const ExpertProduct &p, ArrayRef<Digit> digits) {
-  return llvm::all_of(digits, [&](const Digit &digit) {
-    return digit.isFixed() ||
-           (digit.axis == p.column ? digit.unit % p.channels == 0
-                                   : p.resultAxes[digit.axis] >= 0);
+bool chooseByRow(const ExpertProduct &product, ArrayRef<SubIndex> parts) {
+  return llvm::all_of(parts, [&](const SubIndex &part) {
+    return part.isFixed() ||
+           (part.axis == product.column ? part.stride % product.channels == 0
+                                        : product.resultAxes[part.axis] >= 0);
   });
 }
 

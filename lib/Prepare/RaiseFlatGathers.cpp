@@ -6,6 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/Builders.h"
 #include "Analysis/Constants.h"
 #include "Analysis/Gathers.h"
 #include "Analysis/Queries.h"
@@ -59,37 +60,31 @@ static std::optional<SmallVector<Indices>> separate(const Indices &positions,
   return lists;
 }
 
-static Value createGather(OpBuilder &builder, Location loc, Value source,
+static Value createGather(ImplicitLocOpBuilder &b, Value source,
                           RankedTensorType type, ArrayRef<Indices> lists) {
-  AffineMap identity = builder.getMultiDimIdentityMap(type.getRank());
   SmallVector<Value> inputs;
   SmallVector<AffineMap> maps;
   for (auto [axis, list] : llvm::enumerate(lists)) {
-    inputs.push_back(arith::ConstantOp::create(builder, loc,
-                                               builder.getI64TensorAttr(list)));
-    maps.push_back(identity.getSubMap(axis));
+    inputs.push_back(arith::ConstantOp::create(b, b.getI64TensorAttr(list)));
+    maps.push_back(b.getMultiDimIdentityMap(lists.size()).getSubMap(axis));
   }
-  maps.push_back(identity);
-  Value init = tensor::EmptyOp::create(builder, loc, type, ValueRange());
-  auto body = [&](OpBuilder &b, Location, ValueRange x) {
-    auto indices = llvm::map_to_vector(x.drop_back(), [&](Value i) -> Value {
-      return arith::IndexCastOp::create(b, loc, b.getIndexType(), i);
-    });
-    linalg::YieldOp::create(
-        b, loc, Value(tensor::ExtractOp::create(b, loc, source, indices)));
+  auto readSource = [&](ImplicitLocOpBuilder &body, ValueRange x) {
+    SmallVector<Value> indices;
+    for (Value index : x.drop_back())
+      indices.push_back(
+          arith::IndexCastOp::create(body, body.getIndexType(), index));
+    return tensor::ExtractOp::create(body, source, indices);
   };
-  return linalg::GenericOp::create(
-             builder, loc, type, inputs, init, maps,
-             SmallVector(lists.size(), utils::IteratorType::parallel), body)
-      .getResult(0);
+  return createMap(b, getAsIndexOpFoldResult(b.getContext(), type.getShape()),
+                   type.getElementType(), inputs, maps, readSource);
 }
 
-static void raise(linalg::GenericOp op, tensor::ExtractOp element) {
+static void raiseFlatGather(linalg::GenericOp op, tensor::ExtractOp element) {
   Value source = element.getTensor(), result = op.getResult(0);
   while (isReshape(source.getDefiningOp()))
     source = source.getDefiningOp()->getOperand(0);
-  for (OpOperand *use;
-       (use = getOnlyUse(result)) && isReshape(use->getOwner());)
+  for (OpOperand *use = getOnlyUse(result); use && isReshape(use->getOwner());
+       use = getOnlyUse(result))
     result = use->getOwner()->getResult(0);
   RankedTensorType from = getTensorType(source), to = getTensorType(result);
   if (source == element.getTensor() || from.getRank() != to.getRank() ||
@@ -101,9 +96,8 @@ static void raise(linalg::GenericOp op, tensor::ExtractOp element) {
   if (!positions || positions->empty())
     return;
   if (auto lists = separate(*positions, from.getShape(), to.getShape())) {
-    OpBuilder builder(op);
-    result.replaceAllUsesWith(
-        createGather(builder, op.getLoc(), source, to, *lists));
+    ImplicitLocOpBuilder b(op.getLoc(), op);
+    result.replaceAllUsesWith(createGather(b, source, to, *lists));
   }
 }
 
@@ -111,7 +105,7 @@ void raiseFlatGathers(ModuleOp module) {
   module.walk([](linalg::GenericOp op) {
     SmallVector<tensor::ExtractOp> elements = getGatheredElements(op);
     if (elements.size() == 1)
-      raise(op, elements.front());
+      raiseFlatGather(op, elements.front());
   });
 }
 

@@ -20,6 +20,7 @@ static bool isRouter(Operation *op) {
                  .back() > 1;
 }
 
+/// Whether `op` looks for a largest or smallest element, as a top-k does.
 static bool findsExtreme(Operation *op) {
   auto reduction = dyn_cast<linalg::LinalgOp>(op);
   return reduction && reduction.getNumReductionLoops() != 0 &&
@@ -42,22 +43,23 @@ RoutingSearch searchForGates() {
       });
 }
 
-/// Rows that a slice drops later may lie beyond the gate.
-static Value isShut(ImplicitLocOpBuilder &b, Value gate, ArrayRef<Digit> digits,
-                    ValueRange position) {
+/// Whether the gate is 0 at `position`. Rows that a slice drops later may lie
+/// beyond the gate, where it counts as 0.
+static Value isGateZero(ImplicitLocOpBuilder &b, Value gate,
+                        ArrayRef<SubIndex> parts, ValueRange position) {
   Value isInside = arith::ConstantIntOp::create(b, 1, 1);
-  for (auto [own, digit] : llvm::zip_equal(getDigits(gate), digits))
+  for (auto [own, part] : llvm::zip_equal(getSubIndices(gate), parts))
     if (ShapedType::isDynamic(own.size))
       isInside = b.createOrFold<arith::AndIOp>(
           arith::CmpIOp::create(b, arith::CmpIPredicate::ult,
-                                digit.read(b, position),
+                                part.read(b, position),
                                 tensor::DimOp::create(b, gate, own.axis)),
           isInside);
   Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
   auto value = scf::IfOp::create(
       b, isInside,
       [&](OpBuilder &, Location) {
-        scf::YieldOp::create(b, readAt(b, gate, digits, position));
+        scf::YieldOp::create(b, readAt(b, gate, parts, position));
       },
       [&](OpBuilder &, Location) { scf::YieldOp::create(b, zero); });
   return arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, value.getResult(0),
@@ -67,32 +69,33 @@ static Value isShut(ImplicitLocOpBuilder &b, Value gate, ArrayRef<Digit> digits,
 /// The ops after a skipped row may make NaN of its zeros, which a gate of 0
 /// would pass on.
 static void clearSkippedRows(OpOperand &factor, Value gate,
-                             ArrayRef<Digit> digits) {
+                             ArrayRef<SubIndex> parts) {
   ImplicitLocOpBuilder b(factor.getOwner()->getLoc(), factor.getOwner());
   SmallVector<OpFoldResult> sizes =
       tensor::getMixedSizes(b, b.getLoc(), factor.get());
   factor.set(createMap(
       b, sizes, b.getF32Type(), factor.get(),
       {b.getMultiDimIdentityMap(sizes.size())}, [&](auto &b, ValueRange x) {
-        SmallVector<Value> position;
-        for (size_t loop : llvm::seq(sizes.size()))
-          position.push_back(linalg::IndexOp::create(b, loop));
+        SmallVector<Value> position = createLoopIndices(b, sizes.size());
         Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
-        Value shut =
+        Value isSkipped =
             arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ,
-                                  readAt(b, gate, digits, position), zero);
-        return arith::SelectOp::create(b, shut, zero, x[0]);
+                                  readAt(b, gate, parts, position), zero);
+        return arith::SelectOp::create(b, isSkipped, zero, x[0]);
       }));
 }
 
 /// The constant as [E, N, K], where E counts the loops in `experts` and then
 /// the repeats.
-static Value arrangeWeight(ImplicitLocOpBuilder &b, const ExpertProduct &p,
+static Value arrangeWeight(ImplicitLocOpBuilder &b,
+                           const ExpertProduct &product,
                            ArrayRef<int64_t> experts) {
-  SmallVector<int64_t, 2> leading(pick(p.weightAxes, experts));
-  Layout layout = {leading, {p.weightAxes[p.column]}, {p.weightAxes[p.depth]}};
+  SmallVector<int64_t, 2> leading(pick(product.weightAxes, experts));
+  Layout layout = {leading,
+                   {product.weightAxes[product.column]},
+                   {product.weightAxes[product.depth]}};
   // Along its other axes the weight is only broadcast.
-  Value weight = p.weight->get();
+  Value weight = product.weight->get();
   SmallVector<int64_t> shape(getShape(weight).size(), 1);
   for (int64_t axis : flatten(layout))
     shape[axis] = getShape(weight)[axis];
@@ -101,84 +104,90 @@ static Value arrangeWeight(ImplicitLocOpBuilder &b, const ExpertProduct &p,
   weight = b.createOrFold<tensor::ExtractSliceOp>(
       weight, zeros, getAsIndexOpFoldResult(b.getContext(), shape), ones);
   weight = toCanonical(b, weight, layout);
-  if (p.getRepeats() == 1)
+  if (product.getRepeats() == 1)
     return weight;
-  weight = fromCanonical(
-      b, weight, {{0}, {1, 2}, {3}},
-      {getShape(weight)[0], p.getRepeats(), p.channels, p.extents[p.depth]});
+  weight = fromCanonical(b, weight, {{0}, {1, 2}, {3}},
+                         {getShape(weight)[0], product.getRepeats(),
+                          product.channels, product.extents[product.depth]});
   return toCanonical(b, weight, {{0, 1}, {2}, {3}});
 }
 
-/// Skips the rows of `p` whose gate is 0. `digits` are in its loops.
-static bool raiseGated(ExpertProduct p, Value gate, ArrayRef<Digit> digits) {
+/// Skips the rows of `product` whose gate is 0. `parts` are in its loops.
+static bool raiseGated(ExpertProduct product, Value gate,
+                       ArrayRef<SubIndex> parts) {
   bool hasColumn = false;
-  for (auto [loop, extent] : llvm::enumerate(p.extents)) {
+  for (auto [loop, extent] : llvm::enumerate(product.extents)) {
     int64_t channels = extent;
-    for (const Digit &digit : digits)
-      if (digit.axis == int64_t(loop))
-        channels = std::min(channels, digit.unit);
-    hasColumn |= setColumn(p, int64_t(loop), channels);
+    for (const SubIndex &part : parts)
+      if (part.axis == int64_t(loop))
+        channels = std::min(channels, part.stride);
+    hasColumn |= setColumn(product, int64_t(loop), channels);
   }
-  if (!hasColumn || p.weightAxes[p.column] < 0 || !chooseByRow(p, digits))
+  if (!hasColumn || product.weightAxes[product.column] < 0 ||
+      !chooseByRow(product, parts))
     return false;
-  StridedView view = getConstantView(p.weight->get());
+  StridedView view = getConstantView(product.weight->get());
   SmallVector<int64_t> experts =
-      llvm::filter_to_vector(p.rows, [&](int64_t loop) {
-        return p.weightAxes[loop] >= 0 && view.variesAlong(p.weightAxes[loop]);
+      llvm::filter_to_vector(product.rows, [&](int64_t loop) {
+        return product.weightAxes[loop] >= 0 &&
+               view.variesAlong(product.weightAxes[loop]);
       });
-  IRRewriter rewriter(p.op);
+  IRRewriter rewriter(product.op);
   if (ShapedType::isDynamicShape(
-          pick(view.shape, pick(p.weightAxes, experts))) ||
-      ShapedType::isDynamic(view.shape[p.weightAxes[p.column]]) ||
-      ShapedType::isDynamic(view.shape[p.weightAxes[p.depth]]) ||
-      failed(moveValueDefinitions(rewriter, gate, p.op)))
+          pick(view.shape, pick(product.weightAxes, experts))) ||
+      ShapedType::isDynamic(view.shape[product.weightAxes[product.column]]) ||
+      ShapedType::isDynamic(view.shape[product.weightAxes[product.depth]]) ||
+      failed(moveValueDefinitions(rewriter, gate, product.op)))
     return false;
 
-  ImplicitLocOpBuilder b(p.op.getLoc(), p.op);
+  ImplicitLocOpBuilder b(product.op.getLoc(), product.op);
   replaceProduct(
-      b, p, arrangeWeight(b, p, experts), [&](auto &b, ValueRange at) {
-        Value expert = Digit{p.column, p.channels}.read(b, at);
-        int64_t stride = p.getRepeats();
+      b, product, arrangeWeight(b, product, experts),
+      [&](auto &b, ValueRange at) {
+        Value expert = SubIndex{product.column, product.channels}.read(b, at);
+        int64_t stride = product.getRepeats();
         for (int64_t loop : llvm::reverse(experts)) {
           expert = arith::AddIOp::create(
               b, expert,
               arith::MulIOp::create(b, at[loop],
                                     arith::ConstantIndexOp::create(b, stride)));
-          stride *= p.extents[loop];
+          stride *= product.extents[loop];
         }
         return arith::SelectOp::create(
-            b, isShut(b, gate, digits, at),
+            b, isGateZero(b, gate, parts, at),
             arith::ConstantIntOp::create(b, -1, 64),
             arith::IndexCastOp::create(b, b.getI64Type(), expert));
       });
   return true;
 }
 
-/// The digits within a range of `axis`, if those of that axis stay the same.
-static std::optional<Digits> fixDigits(Digits digits, int64_t axis,
+/// `parts` within one range of `axis`. Fails unless those of that axis have one
+/// value throughout the range.
+static MaybeSubIndices restrictToRange(SubIndices parts, int64_t axis,
                                        int64_t offset, int64_t extent) {
-  for (Digit &digit : digits) {
-    if (digit.axis != axis)
+  for (SubIndex &part : parts) {
+    if (part.axis != axis)
       continue;
-    int64_t value = offset / digit.unit;
-    if (value != (offset + extent - 1) / digit.unit)
+    int64_t value = offset / part.stride;
+    if (value != (offset + extent - 1) / part.stride)
       return std::nullopt;
-    digit = Digit::getFixed(digit.size > 0 ? value % digit.size : value);
+    part = SubIndex::getFixed(part.size > 0 ? value % part.size : value);
   }
-  return digits;
+  return parts;
 }
 
 /// Goes back from a factor of `gate`, through the values that nothing reads
-/// where the gate is 0. Returns their products, and the digits in their loops.
-static std::vector<std::pair<ExpertProduct, Digits>>
-findGatedProducts(OpOperand &factor, const Digits &digits) {
-  std::vector<std::pair<ExpertProduct, Digits>> products;
-  DenseMap<OpOperand *, Digits> gated = {{&factor, digits}};
+/// where the gate is 0. Returns their products, and the sub-indices in their
+/// loops.
+static std::vector<std::pair<ExpertProduct, SubIndices>>
+findGatedProducts(OpOperand &factor, const SubIndices &parts) {
+  std::vector<std::pair<ExpertProduct, SubIndices>> products;
+  DenseMap<OpOperand *, SubIndices> gated = {{&factor, parts}};
   SmallVector<OpOperand *> pending = {&factor};
   DenseSet<Operation *> visited;
   while (!pending.empty()) {
     OpOperand *use = pending.pop_back_val();
-    Digits own = gated[use];
+    SubIndices own = gated[use];
     Operation *op = use->get().getDefiningOp();
     auto isGated = [&](OpOperand &other) {
       return !readsElements(other) ||
@@ -199,20 +208,20 @@ findGatedProducts(OpOperand &factor, const Digits &digits) {
     } else if (auto concat = dyn_cast<tensor::ConcatOp>(op)) {
       auto axis = int64_t(concat.getDim());
       int64_t offset = 0;
-      for (OpOperand &part : op->getOpOperands()) {
-        int64_t extent = getShape(part.get())[axis];
+      for (OpOperand &piece : op->getOpOperands()) {
+        int64_t extent = getShape(piece.get())[axis];
         if (extent <= 0)
           break;
-        if (std::optional<Digits> fixed = fixDigits(own, axis, offset, extent))
-          gated[pending.emplace_back(&part)] = *fixed;
+        if (MaybeSubIndices fixed = restrictToRange(own, axis, offset, extent))
+          gated[pending.emplace_back(&piece)] = *fixed;
         offset += extent;
       }
 
     } else if (slice && slice.getDroppedDims().none() &&
-               llvm::all_of(own, [&](const Digit &digit) {
-                 return digit.isFixed() ||
-                        (slice.getStaticOffsets()[digit.axis] == 0 &&
-                         slice.getStaticStrides()[digit.axis] == 1);
+               llvm::all_of(own, [&](const SubIndex &part) {
+                 return part.isFixed() ||
+                        (slice.getStaticOffsets()[part.axis] == 0 &&
+                         slice.getStaticStrides()[part.axis] == 1);
                })) {
       gated[pending.emplace_back(&slice.getSourceMutable())] = own;
     } else if (std::optional<ExpertProduct> product =
@@ -224,7 +233,7 @@ findGatedProducts(OpOperand &factor, const Digits &digits) {
         products.emplace_back(*product, *inLoops);
     }
     for (OpOperand *input : inputs)
-      if (std::optional<Digits> moved = moveToOperand(own, *input))
+      if (MaybeSubIndices moved = moveToOperand(own, *input))
         gated[pending.emplace_back(input)] = *moved;
   }
   return products;
@@ -238,22 +247,23 @@ void raiseBehindGate(OpOperand &operand, OpOperand &factor,
     gate = views.emplace_back(viewed)->get();
   if (!gate.getDefiningOp() || isConstant(gate) || isConstant(factor.get()))
     return;
-  std::optional<Digits> digits = getDigits(gate);
+  MaybeSubIndices parts = getSubIndices(gate);
   for (OpOperand *view : llvm::reverse(views))
-    digits = digits ? moveToResult(*digits, *view) : std::nullopt;
-  digits = digits ? moveDigits(*digits, operand, factor) : std::nullopt;
+    parts = moveToResult(parts, *view);
+  parts = moveBetweenOperands(parts, operand, factor);
   // One gate covers all channels of a token.
-  if (!digits || llvm::all_of(getDigits(factor.get()), [&](const Digit &axis) {
-        return llvm::is_contained(*digits, axis);
+  if (!parts ||
+      llvm::all_of(getSubIndices(factor.get()), [&](const SubIndex &axis) {
+        return llvm::is_contained(*parts, axis);
       }))
     return;
   if (!getOnlyUse(factor.get()) || !gates.reachesFrom(gate.getDefiningOp()))
     return;
   bool skips = false;
-  for (auto &[product, inLoops] : findGatedProducts(factor, *digits))
+  for (auto &[product, inLoops] : findGatedProducts(factor, *parts))
     skips |= raiseGated(product, gate, inLoops);
   if (skips)
-    clearSkippedRows(factor, gate, *digits);
+    clearSkippedRows(factor, gate, *parts);
 }
 
 } // namespace mlir::qgraph

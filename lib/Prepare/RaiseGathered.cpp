@@ -67,9 +67,9 @@ static Value createGatheredChoices(ImplicitLocOpBuilder &b,
       });
 }
 
-Operation *raiseGathered(ExpertProduct p) {
+Operation *raiseGathered(ExpertProduct product) {
   SmallVector<OpOperand *> views;
-  Value source = p.weight->get();
+  Value source = product.weight->get();
   while (OpOperand *viewed = getViewedOperand(source.getDefiningOp()))
     source = views.emplace_back(viewed)->get();
   SmallVector<tensor::ExtractOp> elements =
@@ -82,33 +82,34 @@ Operation *raiseGathered(ExpertProduct p) {
   if (!loops)
     return nullptr;
 
-  // The two digits of the matrix go last.
-  std::optional<Digits> digits = getDigits(source);
-  llvm::erase_if(*digits, [&](const Digit &digit) {
-    return llvm::is_contained(*loops, digit.axis);
+  // The two sub-indices of the matrix go last.
+  MaybeSubIndices parts = getSubIndices(source);
+  llvm::erase_if(*parts, [&](const SubIndex &part) {
+    return llvm::is_contained(*loops, part.axis);
   });
   for (unsigned loop : *loops)
-    digits->push_back({loop, 1, getShape(source)[loop]});
+    parts->push_back({loop, 1, getShape(source)[loop]});
   for (OpOperand *view : llvm::reverse(views))
-    digits = digits ? moveToResult(*digits, *view) : std::nullopt;
-  digits = digits ? moveToLoops(*digits, *p.weight) : std::nullopt;
-  if (!digits)
+    parts = moveToResult(parts, *view);
+  parts = moveToLoops(parts, *product.weight);
+  if (!parts)
     return nullptr;
-  Digit depth = digits->pop_back_val(), channel = digits->pop_back_val();
-  bool isTransposed = channel.axis == p.depth;
+  SubIndex depth = parts->pop_back_val(), channel = parts->pop_back_val();
+  bool isTransposed = channel.axis == product.depth;
   if (isTransposed)
     std::swap(channel, depth);
-  if (!(depth == Digit{p.depth, 1, p.extents[p.depth]}) || channel.unit != 1 ||
-      !setColumn(p, channel.axis, channel.size) || !chooseByRow(p, *digits))
+  if (!(depth == SubIndex{product.depth, 1, product.extents[product.depth]}) ||
+      channel.stride != 1 || !setColumn(product, channel.axis, channel.size) ||
+      !chooseByRow(product, *parts))
     return nullptr;
 
-  ImplicitLocOpBuilder b(p.op.getLoc(), p.op);
+  ImplicitLocOpBuilder b(product.op.getLoc(), product.op);
   Value weight = elements.front().getTensor();
   if (isTransposed)
     weight = createTranspose(b, weight, {0, 2, 1});
   Value choices = createGatheredChoices(b, gather, *loops);
-  replaceProduct(b, p, weight, [&](auto &b, ValueRange position) {
-    return readAt(b, choices, *digits, position);
+  replaceProduct(b, product, weight, [&](auto &b, ValueRange position) {
+    return readAt(b, choices, *parts, position);
   });
   return gather;
 }

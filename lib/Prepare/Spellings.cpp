@@ -1,5 +1,6 @@
 //===- Spellings.cpp - One spelling for concats, gathers and means --------===//
 
+#include "Analysis/Builders.h"
 #include "Analysis/Gathers.h"
 #include "Analysis/Layout.h"
 #include "Analysis/Queries.h"
@@ -79,14 +80,14 @@ static LogicalResult spellAsGather(linalg::GenericOp op,
   rewriter.replaceOpWithNewOp<linalg::GenericOp>(
       op, op.getResultTypes(), ValueRange(), op.getOutputs(), maps[1],
       op.getIteratorTypesArray(), [&](OpBuilder &b, Location loc, ValueRange) {
-        SmallVector<Value> loops, indices;
-        for (unsigned loop : llvm::seq(op.getNumLoops()))
-          loops.push_back(linalg::IndexOp::create(b, loc, loop));
+        ImplicitLocOpBuilder nested(loc, b);
+        SmallVector<Value> loops = createLoopIndices(nested, op.getNumLoops());
+        SmallVector<Value> indices;
         for (AffineExpr expr : maps[0].getResults())
           indices.push_back(affine::expandAffineExpr(b, loc, expr, loops, {}));
-        linalg::YieldOp::create(b, loc,
-                                Value(tensor::ExtractOp::create(
-                                    b, loc, op.getInputs()[0], indices)));
+        Value element =
+            tensor::ExtractOp::create(nested, op.getInputs()[0], indices);
+        linalg::YieldOp::create(nested, element);
       });
   return success();
 }
@@ -127,13 +128,8 @@ static LogicalResult mergeSums(linalg::ReduceOp second,
     kept[axis] = rewriter.getAffineConstantExpr(0);
     iterators[axis] = utils::IteratorType::reduction;
   }
-  Type type = getElementTypeOrSelf(image);
-  Value zero =
-      arith::ConstantOp::create(rewriter, loc, rewriter.getZeroAttr(type));
-  Value init = linalg::FillOp::create(
-                   rewriter, loc, zero,
-                   Value(tensor::EmptyOp::create(rewriter, loc, sizes, type)))
-                   .getResult(0);
+  ImplicitLocOpBuilder builder(loc, rewriter);
+  Value init = createZeros(builder, sizes, getElementTypeOrSelf(image));
   auto sum = linalg::GenericOp::create(
       rewriter, loc, init.getType(), image, init,
       ArrayRef{identity, AffineMap::get(4, 0, kept, rewriter.getContext())},

@@ -88,3 +88,22 @@ func.func @derived_scale_count(%x: tensor<2xf32>) -> (tensor<2xf32>, tensor<2xf3
   %b = qgraph.annotate %bias as "b" (#qgraph.derived<input = "a", weight = "a">) axes [0] : tensor<2xf32>
   return %a, %b : tensor<2xf32>, tensor<2xf32>
 }
+
+// -----
+
+!t = tensor<1x2xf32>
+#int8 = #qgraph.fixed<storage = i8, min = -128, max = 127, scale = 0.5 : f32, zero_point = 0>
+func.func @derived_from_another_layer(%x: !t) -> !t {
+  %weight = arith.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : tensor<2x2xf32>
+  %bias = arith.constant dense<[[1.0, 2.0]]> : !t
+  %zero = arith.constant dense<0.0> : !t
+  %w = qgraph.annotate %weight as "weight" (#int8) : tensor<2x2xf32>
+  %x1 = qgraph.annotate %x as "first.input" (#int8) : !t
+  // expected-note @+1 {{'first' reads that site}}
+  %y = linalg.matmul {qgraph.layer = "first"} ins(%x1, %w : !t, tensor<2x2xf32>) outs(%zero : !t) -> !t
+  %x2 = qgraph.annotate %y as "second.input" (#int8) : !t
+  // expected-error @+1 {{site 'second.bias' derives from 'first.input', which is not the input of 'second'}}
+  %b = qgraph.annotate %bias as "second.bias" (#qgraph.derived<input = "first.input", weight = "weight">) : !t
+  %z = linalg.matmul {qgraph.layer = "second"} ins(%x2, %w : !t, tensor<2x2xf32>) outs(%b : !t) -> !t
+  return %z : !t
+}

@@ -122,3 +122,8 @@ func.func private @f(tensor<2xf32>) -> (tensor<2xf32> {qgraph.aliases = 1})
 
 // expected-error @+1 {{to be the index of an argument of the same type}}
 func.func private @f(tensor<2xf32>) -> (tensor<3xf32> {qgraph.aliases = 0})
+
+// -----
+
+// expected-error @+1 {{expected "qgraph.decision" to be a #qgraph.decision}}
+module attributes {qgraph.decision = 1} {}

@@ -1,7 +1,7 @@
 //===- ReadCaches.cpp - Products that read a key-value cache in place -----===//
 
-#include "Analysis/Digits.h"
 #include "Analysis/Layout.h"
+#include "Analysis/SubIndices.h"
 #include "Analysis/Views.h"
 #include "Dialect/Common.h"
 #include "Lowering/Lowering.h"
@@ -28,25 +28,26 @@ static std::optional<bool> findTransposition(Value matrices,
                                              ArrayRef<OpOperand *> views) {
   ArrayRef<int64_t> shape = getShape(matrices);
   auto last = int64_t(shape.size()) - 1;
-  std::optional<Digits> digits =
-      Digits{{last - 1, 1, shape[last - 1]}, {last, 1, shape[last]}};
-  Digits expected = {{1, 1, shape[last - 1]}, {2, 1, shape[last]}};
-  for (int64_t axis = last - 2, unit = 1; axis >= 0; unit *= shape[axis--]) {
+  std::optional<SubIndices> parts =
+      SubIndices{{last - 1, 1, shape[last - 1]}, {last, 1, shape[last]}};
+  SubIndices expected = {{1, 1, shape[last - 1]}, {2, 1, shape[last]}};
+  for (int64_t axis = last - 2, stride = 1; axis >= 0;
+       stride *= shape[axis--]) {
     if (shape[axis] == 1)
       continue;
-    digits->push_back({axis, 1, shape[axis]});
-    expected.push_back({0, unit, shape[axis]});
+    parts->push_back({axis, 1, shape[axis]});
+    expected.push_back({0, stride, shape[axis]});
   }
   for (OpOperand *view : llvm::reverse(views)) {
     auto copy = dyn_cast<linalg::LinalgOp>(view->getOwner());
-    if (!digits || (copy && !copy.getMatchingIndexingMap(view).isPermutation()))
+    if (!parts || (copy && !copy.getMatchingIndexingMap(view).isPermutation()))
       return std::nullopt;
-    digits = moveToResult(*digits, *view);
+    parts = moveToResult(*parts, *view);
   }
-  if (digits == expected)
+  if (parts == expected)
     return false;
   std::swap(expected[0].axis, expected[1].axis);
-  return digits == expected ? std::optional(true) : std::nullopt;
+  return parts == expected ? std::optional(true) : std::nullopt;
 }
 
 void readCachesInPlace(func::FuncOp function) {

@@ -1,6 +1,6 @@
 qgraph_add_unit_test(qgraph-compiler-tests
-  SOURCES ExtensionTest.cpp MatcherTest.cpp ProgramTest.cpp SchemeTest.cpp
-          ViewsTest.cpp
+  SOURCES ExtensionTest.cpp KindTest.cpp MatcherTest.cpp ProgramTest.cpp
+          SchemeTest.cpp ViewsTest.cpp
   LINK QGraph)
 target_include_directories(qgraph-compiler-tests PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 

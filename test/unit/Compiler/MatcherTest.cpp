@@ -51,6 +51,8 @@ TEST(Matchers, EachMistakeIsNamed) {
       {[](Layer &l) { l.operands.clear(); }, "'operands' is empty"},
       {[](Layer &l) { l.operands[1].edge = nullptr; },
        "'operands[1].edge' is not set"},
+      {[](Layer &l) { l.otherResults.emplace_back(); },
+       "'otherResults[0].value' and 'result' must be results of ops"},
       {[](Layer &l) { l.operands.resize(1); },
        "an activation, a weight and optionally a bias"},
       {[](Layer &l) { l.kind = "add"; }, "must be two activations"},

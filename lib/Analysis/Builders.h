@@ -1,0 +1,27 @@
+//===- Builders.h - Building common linalg ops ------------------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_ANALYSIS_BUILDERS_H
+#define QGRAPH_LIB_ANALYSIS_BUILDERS_H
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace mlir::qgraph {
+
+using ElementBody = function_ref<Value(ImplicitLocOpBuilder &, ValueRange)>;
+
+/// An elementwise generic, which reads `inputs` through `maps`. `body` gets
+/// their elements and that of the unused init, and returns the result's.
+Value createMap(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> sizes,
+                Type element, ValueRange inputs, SmallVector<AffineMap> maps,
+                ElementBody body);
+
+/// In the body of a linalg op, the index of each of its first `count` loops.
+SmallVector<Value> createLoopIndices(ImplicitLocOpBuilder &b, size_t count);
+
+/// A tensor whose elements are all 0.
+Value createZeros(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> sizes,
+                  Type element);
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_ANALYSIS_BUILDERS_H
