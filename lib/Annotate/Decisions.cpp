@@ -111,35 +111,58 @@ LogicalResult checkRules(ModuleOp module, ArrayRef<Rule> rules,
 /// Whether the layer was kept float, or is already in Q/DQ form. A float weight
 /// is quantized even behind rounded inputs. Training may have quantized either
 /// side of a product alone, so QAT completes both.
-static bool isDecided(const Layer &layer, const Rule &rule) {
-
+static bool isKeptOrConverted(const Layer &layer, const Rule &rule) {
   auto isKept = [](const LayerOperand &operand) {
     auto annotation = operand.get().getDefiningOp<AnnotateOp>();
     return annotation && isa<KeepFloatAttr>(annotation.getSpec());
   };
-  auto isDone = [](const LayerOperand &operand) {
+  auto isConverted = [](const LayerOperand &operand) {
     return isDequantized(operand.get());
   };
   if (llvm::any_of(layer.operands, isKept))
     return true;
   if (rule.options.qat && isProduct(layer))
-    return llvm::all_of(ArrayRef(layer.operands).take_front(2), isDone);
+    return llvm::all_of(ArrayRef(layer.operands).take_front(2), isConverted);
   const LayerOperand *weight = layer.find(OperandRole::Weight);
   // A packed weight may still get activations that are rounded per token.
   if (weight && isProduct(layer) && !getPackedParts(*weight).empty()) {
     SpecAttr input =
         getLinearConfig(layer.anchor->getContext(), rule.scheme, rule.options)
             .activation;
-    return !input || !input.getDynamic() || isDone(layer.operands.front());
+    return !input || !input.getDynamic() || isConverted(layer.operands.front());
   }
-  return weight ? isDone(*weight) : llvm::any_of(layer.operands, isDone);
+  return weight ? isConverted(*weight)
+                : llvm::any_of(layer.operands, isConverted);
 }
 
-/// Why a layer that has a scheme and an annotator stays float, or nothing.
-static std::string whyFloat(const Layer &layer, Request request, bool routes) {
-  const KindTraits &traits = layer.getTraits();
+/// Whether an earlier run, of the rules or of a callback, put specs on `layer`.
+static bool wasAnnotated(const Layer &layer) {
+  DecisionAttr earlier = getDecision(layer.anchor);
+  bool wasChosen =
+      !earlier.getScheme().empty() || !earlier.getAnnotator().empty();
+  return wasChosen && !isFloatScheme(earlier.getScheme()) &&
+         earlier.getReason().empty() && isAnnotated(layer);
+}
+
+/// Why a rule whose scheme is not FLOAT leaves `layer` float, or nothing.
+/// `routes` says that the layer helps to choose among experts.
+static std::string whyFloat(const Layer &layer, const Scheme *scheme,
+                            Request request, bool routes) {
+  MLIRContext *context = layer.anchor->getContext();
+  if (!scheme)
+    return "the scheme leaves " + layer.kind + " layers alone";
+  if (!getRegistry<AnnotatorRegistry>(context).lookup(layer.kind))
+    return "the lack of an annotator leaves " + layer.kind + " layers alone";
+  if (const LayerOperand *weight = layer.find(OperandRole::Weight);
+      weight && !isConstant(weight->get())) {
+    emitWarning(layer.anchor->getLoc())
+        << "layer '" << layer.name
+        << "' stays float, since its weight is not a constant";
+    return "the weight is not a constant";
+  }
   if (routes && request != Request::ForcedRule)
     return "it belongs to the routing of experts";
+  const KindTraits &traits = layer.getTraits();
   if (traits.whyFloat)
     if (std::string reason = traits.whyFloat(layer, request); !reason.empty())
       return reason;
@@ -158,32 +181,21 @@ static Decision decide(const Layer &layer, const Rule &rule,
                        const TargetConstraints &constraints) {
   MLIRContext *context = layer.anchor->getContext();
   Decision decision;
-  const auto &annotators = getRegistry<AnnotatorRegistry>(context);
-  decision.forced = rule.force || annotators.wasAdded(layer.kind);
-  const Scheme *scheme =
-      getRegistry<SchemeRegistry>(context).lookup(rule.scheme, layer.kind);
-  const LayerOperand *weight = layer.find(OperandRole::Weight);
+  decision.layer = &layer;
   if (isFloatScheme(rule.scheme)) {
     decision.keepFloat = !first;
     return decision;
   }
-  if (!scheme || !annotators.lookup(layer.kind)) {
-    std::string cause = scheme ? "the lack of an annotator" : "the scheme";
-    decision.reason = cause + " leaves " + layer.kind + " layers alone";
-    return decision;
-  }
-  if (weight && !isConstant(weight->get())) {
-    decision.reason = "the weight is not a constant";
-    emitWarning(layer.anchor->getLoc())
-        << "layer '" << layer.name
-        << "' stays float, since its weight is not a constant";
-    return decision;
-  }
+  decision.forced =
+      rule.force ||
+      getRegistry<AnnotatorRegistry>(context).wasAdded(layer.kind);
   Request request = rule.force ? Request::ForcedRule : Request::Rule;
   if (first && !decision.forced)
     request = Request::Default;
-  decision.reason = whyFloat(layer, request, routes);
-  if (!decision.reason.empty())
+  const Scheme *scheme =
+      getRegistry<SchemeRegistry>(context).lookup(rule.scheme, layer.kind);
+  decision.reason = whyFloat(layer, scheme, request, routes);
+  if (!scheme || !decision.reason.empty())
     return decision;
   LayerConfig config =
       scheme->getConfig(context, constrain(rule.options, constraints));
@@ -218,36 +230,34 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
                                  isDefault ? "" : StringRef(rule->description),
                                  SchemeRegistry::normalize(rule->scheme),
                                  /*annotator=*/"", /*reason=*/"");
-    bool hadRule = !earlier.getScheme().empty();
-    bool isSameRule = hadRule && earlier.getRule() == now.getRule();
-    bool isSameChoice = isSameRule && earlier.getScheme() == now.getScheme();
-    bool decided = isDecided(layer, *rule);
-    bool annotated = (hadRule || !earlier.getAnnotator().empty()) &&
-                     isAnnotated(layer) && earlier.getReason().empty() &&
-                     !isFloatScheme(earlier.getScheme());
-    bool stands = decided || annotated;
-    if (stands && !isDefault && !isSameRule)
+    bool isSameRule =
+        !earlier.getScheme().empty() && earlier.getRule() == now.getRule();
+    bool isSameScheme = earlier.getScheme() == now.getScheme();
+    bool isFinal = isKeptOrConverted(layer, *rule),
+         annotated = wasAnnotated(layer);
+    if (!isFinal && !annotated) {
+      if (!isSameRule || !isSameScheme)
+        setDecision(layer.anchor, now);
+      decisions.push_back(decide(layer, *rule, isDefault ? &first : nullptr,
+                                 routing.contains(layer.anchor), constraints));
+      continue;
+    }
+
+    if (!isDefault && !isSameRule)
       emitWarning(rule->location.value_or(layer.anchor->getLoc()))
           << rule->description << " does not apply to '" << layer.name
           << "', which is already annotated or quantized";
-    if (annotated && isDefault && isSameRule && !isSameChoice &&
+    if (annotated && isDefault && isSameRule && !isSameScheme &&
         !std::exchange(warned, true))
       emitWarning(layer.anchor->getLoc())
           << "layers that are already annotated, such as '" << layer.name
           << "', do not change to " << now.getScheme();
-    decisions.push_back(
-        decided ? Decision()
-                : decide(layer, *rule, isDefault ? &first : nullptr,
-                         routing.contains(layer.anchor), constraints));
-    Decision &decision = decisions.back();
+    Decision &decision = decisions.emplace_back();
     decision.layer = &layer;
-    decision.stands = stands;
-    if (annotated && !decided) {
+    decision.isSettled = decision.forced = true;
+    // To its neighbours, an annotated layer counts as quantized.
+    if (!isFinal)
       decision.config.emplace();
-      decision.forced = true;
-    }
-    if (!stands && !isSameChoice)
-      setDecision(layer.anchor, now);
   }
   return decisions;
 }
@@ -257,10 +267,10 @@ StringRef getDefaultScheme(const Layer &layer) {
   return decision.getRule().empty() ? decision.getScheme() : "";
 }
 
-void carryOut(const Decision &decision, AnnotationWriter &writer) {
+void annotateLayer(const Decision &decision, AnnotationWriter &writer) {
   const Layer &layer = *decision.layer;
   MLIRContext *context = layer.anchor->getContext();
-  if (decision.stands)
+  if (decision.isSettled)
     return;
   LDBG() << layer.name << ": " << describeChoice(getDecision(layer.anchor))
          << (decision.config ? "" : "; stays float. ") << decision.reason;

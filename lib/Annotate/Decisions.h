@@ -22,7 +22,8 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
 /// The scheme of an annotated layer that no rule matched, else nothing.
 StringRef getDefaultScheme(const Layer &layer);
 
-void carryOut(const Decision &decision, AnnotationWriter &writer);
+/// Runs the layer's annotator, or records why the layer stays float.
+void annotateLayer(const Decision &decision, AnnotationWriter &writer);
 
 } // namespace mlir::qgraph
 

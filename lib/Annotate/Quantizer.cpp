@@ -17,9 +17,9 @@
 namespace mlir::qgraph {
 
 Quantizer &Quantizer::setPrecision(Precision precision) {
-  return setScheme(precision == Precision::A8W4    ? "A8W4"
-                   : precision == Precision::A16W8 ? "A16W8"
-                                                   : "W8A8");
+  // In the order of Precision.
+  constexpr StringLiteral kSchemes[] = {"W8A8", "A8W4", "A16W8"};
+  return setScheme(kSchemes[llvm::to_underlying(precision)]);
 }
 
 Quantizer &Quantizer::setScheme(StringRef quantType) {
@@ -161,7 +161,7 @@ LogicalResult Quantizer::annotate(ModuleOp module) const {
     if (quantizedInputs)
       writer.annotateArguments(function, *borderSpec);
   for (const Decision &decision : decisions)
-    carryOut(decision, writer);
+    annotateLayer(decision, writer);
 
   for (func::FuncOp function : borders)
     if (quantizedOutputs)

@@ -12,11 +12,12 @@ struct Decision {
   const Layer *layer = nullptr;
   /// Empty if the layer stays float.
   std::optional<LayerConfig> config;
+  /// A rule keeps the layer float, which later runs must respect too.
   bool keepFloat = false;
-  /// The config stands, whatever the neighbours.
+  /// The layer keeps its config, whatever its neighbours do.
   bool forced = false;
   /// An earlier run has annotated or quantized the layer, and nothing changes.
-  bool stands = false;
+  bool isSettled = false;
   /// Why a layer without a config has none.
   std::string reason;
 };

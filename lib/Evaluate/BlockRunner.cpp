@@ -16,23 +16,26 @@ struct VariantBuilder {
 
   const TunableLayer &variants;
   const IRMapping &copies;
+  /// Which of the layer's results to build.
+  size_t resultIndex;
 };
 } // namespace
 
 Value VariantBuilder::buildVariant(OpBuilder &builder, int32_t level) const {
   const Layer &layer = *variants.layer;
+  Value wanted = layer.getResults()[resultIndex];
   SmallVector<Operation *> ops =
       llvm::filter_to_vector(layer.ops, [&](Operation *op) {
         return copies.contains(op) &&
                op->getBlock() == layer.anchor->getBlock() &&
-               !layer.result.getDefiningOp()->isBeforeInBlock(op);
+               !wanted.getDefiningOp()->isBeforeInBlock(op);
       });
   llvm::sort(ops,
              [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
   IRMapping mapping;
   for (Operation *op : ops)
     builder.clone(*copies.lookup(op), mapping);
-  Value result = mapping.lookup(copies.lookup(layer.result));
+  Value result = mapping.lookup(copies.lookup(wanted));
   if (level == variants.getFloatLevel())
     return result;
 
@@ -45,10 +48,12 @@ Value VariantBuilder::buildVariant(OpBuilder &builder, int32_t level) const {
     auto spec = dyn_cast_or_null<SpecAttr>(rounded.spec);
     bool needsRange =
         spec && !spec.getDynamic() && operand.role != OperandRole::Weight;
-    if (!rounded.spec || (needsRange && !rounded.range))
+    // The reader is missing if only a later result needs it.
+    Operation *reader =
+        mapping.lookupOrNull(copies.lookupOrNull(operand.edge->getOwner()));
+    if (!reader || !rounded.spec || (needsRange && !rounded.range))
       continue;
-    OpOperand &edge = mapping.lookup(copies.lookup(operand.edge->getOwner()))
-                          ->getOpOperand(operand.edge->getOperandNumber());
+    OpOperand &edge = reader->getOpOperand(operand.edge->getOperandNumber());
     Value &site = sites[{edge.get(), rounded.spec}];
     if (edge.get().getParentBlock() == builder.getBlock())
       front.setInsertionPointAfterValue(edge.get());
@@ -56,7 +61,7 @@ Value VariantBuilder::buildVariant(OpBuilder &builder, int32_t level) const {
       site = AnnotateOp::create(
           front, layer.anchor->getLoc(), edge.get(),
           front.getStringAttr(layer.name + "." + Twine(level) + "." +
-                              Twine(index)),
+                              Twine(index) + "." + Twine(resultIndex)),
           rounded.spec,
           rounded.axes.empty() ? nullptr
                                : front.getDenseI64ArrayAttr(rounded.axes),
@@ -104,17 +109,19 @@ LogicalResult BlockRunner::compile(func::FuncOp function,
   for (auto [place, index] : llvm::enumerate(block.tunables)) {
     const TunableLayer &each = tunables[index];
     floatLevels.push_back(each.getFloatLevel());
-    // Nothing may read the layer.
-    Value result = copies.lookupOrNull(each.layer->result);
-    if (!result)
-      continue;
-    builder.setInsertionPointAfterValue(result);
-    Value choice = tensor::ExtractOp::create(
-        builder, loc, entry.getArguments().back(),
-        Value(arith::ConstantIndexOp::create(builder, loc, int64_t(place))));
-    result.replaceUsesWithIf(
-        VariantBuilder{each, copies}.buildChain(builder, choice, 0),
-        [](OpOperand &use) { return !isa<tensor::DimOp>(use.getOwner()); });
+    for (auto [number, original] : llvm::enumerate(each.layer->getResults())) {
+      // Nothing may read the result.
+      Value result = copies.lookupOrNull(original);
+      if (!result)
+        continue;
+      builder.setInsertionPointAfterValue(result);
+      Value choice = tensor::ExtractOp::create(
+          builder, loc, entry.getArguments().back(),
+          Value(arith::ConstantIndexOp::create(builder, loc, int64_t(place))));
+      result.replaceUsesWithIf(
+          VariantBuilder{each, copies, number}.buildChain(builder, choice, 0),
+          [](OpOperand &use) { return !isa<tensor::DimOp>(use.getOwner()); });
+    }
   }
   // A block without layers still takes a tensor that is not empty.
   floatLevels.push_back(0);

@@ -10,13 +10,13 @@
 #include "Simplify/Simplify.h"
 #include "Simplify/Sizes.h"
 #include "Support/PassDetail.h"
+#include "mlir/Analysis/TopologicalSortUtils.h"
 #include "qgraph/Kind.h"
 #include "qgraph/Scheme.h"
 
 namespace mlir::qgraph {
 
 #define GEN_PASS_DEF_QUANTFUSE
-#include "mlir/Analysis/TopologicalSortUtils.h"
 #include "qgraph/Passes.h.inc"
 
 /// Also through arithmetic on the constant.
@@ -72,7 +72,7 @@ static void replaceResults(const Layer &layer, ArrayRef<Value> results) {
   // A reader of one result may lie before the op of another, and so before the
   // kernel.
   if (!layer.otherResults.empty())
-    sortTopologically(layer.result.getParentBlock());
+    sortTopologically(layer.result.getDefiningOp()->getBlock());
 }
 
 SmallVector<std::pair<std::string, Location>> fuse(ModuleOp module) {

@@ -142,11 +142,14 @@ public:
     for (size_t position : order)
       builder.clone(*ops[position], mapping);
     // By edge, since two operands may be one value in one model only.
-    for (const LayerOperand &operand : layer.operands)
-      if (operand.role == OperandRole::Activation)
-        mapping.lookup(operand.edge->getOwner())
-            ->setOperand(operand.edge->getOperandNumber(),
-                         inputs.consume_front());
+    for (const LayerOperand &operand : layer.operands) {
+      if (operand.role != OperandRole::Activation)
+        continue;
+      Value input = inputs.consume_front();
+      // The reader is missing if only a later result needs it.
+      if (Operation *reader = mapping.lookupOrNull(operand.edge->getOwner()))
+        reader->setOperand(operand.edge->getOperandNumber(), input);
+    }
     return mapping.lookup(layer.result);
   }
 
