@@ -6,6 +6,7 @@
 #include "qgraph/Passes.h"
 #include "qgraph/Quantizer.h"
 #include "qgraph/Target.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Regex.h"
 
 #include <gtest/gtest.h>
