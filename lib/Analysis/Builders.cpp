@@ -25,8 +25,8 @@ SmallVector<Value> createLoopIndices(ImplicitLocOpBuilder &b, size_t count) {
   });
 }
 
-Value createZeros(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> sizes,
-                  Type element) {
+Value createZeroFill(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> sizes,
+                     Type element) {
   Value zero = arith::ConstantOp::create(b, b.getZeroAttr(element));
   Value empty = tensor::EmptyOp::create(b, sizes, element);
   return linalg::FillOp::create(b, zero, empty).getResult(0);

@@ -19,8 +19,8 @@ Value createMap(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> sizes,
 SmallVector<Value> createLoopIndices(ImplicitLocOpBuilder &b, size_t count);
 
 /// A tensor whose elements are all 0.
-Value createZeros(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> sizes,
-                  Type element);
+Value createZeroFill(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> sizes,
+                     Type element);
 
 } // namespace mlir::qgraph
 

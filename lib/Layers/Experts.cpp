@@ -22,7 +22,7 @@ Value createExpertProduct(ImplicitLocOpBuilder &b, Value input, Value choices,
                           Value weight) {
   SmallVector<OpFoldResult> sizes = tensor::getMixedSizes(b, b.getLoc(), input);
   sizes.back() = b.getIndexAttr(getShape(weight)[1]);
-  Value zeros = createZeros(b, sizes, b.getF32Type());
+  Value zeros = createZeroFill(b, sizes, b.getF32Type());
   Value first = arith::ConstantIntOp::create(b, 0, 64);
   unsigned rows = sizes.size() - 1;
   auto body = [&](OpBuilder &builder, Location loc, ValueRange x) {

@@ -129,7 +129,7 @@ static LogicalResult mergeSums(linalg::ReduceOp second,
     iterators[axis] = utils::IteratorType::reduction;
   }
   ImplicitLocOpBuilder builder(loc, rewriter);
-  Value init = createZeros(builder, sizes, getElementTypeOrSelf(image));
+  Value init = createZeroFill(builder, sizes, getElementTypeOrSelf(image));
   auto sum = linalg::GenericOp::create(
       rewriter, loc, init.getType(), image, init,
       ArrayRef{identity, AffineMap::get(4, 0, kept, rewriter.getContext())},
