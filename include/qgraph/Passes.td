@@ -15,12 +15,6 @@ class Stage<string name, list<string> extraDialects = []>
     "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect"], extraDialects);
 }
 
-defvar loweringDialects = [
-  "::mlir::bufferization::BufferizationDialect",
-  "::mlir::func::FuncDialect",
-  "::mlir::LLVM::LLVMDialect", "::mlir::memref::MemRefDialect",
-  "::mlir::ub::UBDialect", "::mlir::vector::VectorDialect"];
-
 defvar annotateOptions = [
   Option<"scheme", "scheme", "std::string", [{"W8A8"}],
          "The scheme, in any letter case; A8W8 means W8A8">,
@@ -72,7 +66,7 @@ def QuantListSchemes : Stage<"quant-list-schemes"> {
   let summary = "Print the layer kinds of each scheme";
 }
 
-def QuantExplain : Stage<"quant-explain", loweringDialects> {
+def QuantExplain : Stage<"quant-explain"> {
   let summary = "Print why each layer is quantized as it is";
   let description = [{
     For an annotated model, prints each layer's rule and specs, or why it stays
@@ -219,10 +213,10 @@ def QuantFuse : Stage<"quant-fuse"> {
   }];
 }
 
-def QuantLower : Stage<"quant-lower", loweringDialects> {
+def QuantLower : Stage<"quant-lower"> {
   let summary = "Stage 5: emit calls to a runtime";
   let description = [{
-    Runs stages 0 and 4 where needed. Each public function `f` becomes
+    Runs stages 0 and 4, and then the target's `qlower-*` passes. Each public function `f` becomes
     `f_prepare`, `f_run` and `f_destroy`, with the signatures in `qrt/qrt.h`.
     The ops between layers become threaded loop kernels, and buffers are placed
     in an arena. Each layer that the target cannot run is an error, unless

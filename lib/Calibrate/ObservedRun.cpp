@@ -3,7 +3,7 @@
 #include "Calibrate/ObservedRun.h"
 
 #include "Analysis/Layout.h"
-#include "Lowering/Lowering.h"
+#include "Lowering/Kernels/Kernels.h"
 #include "Support/HeldWarnings.h"
 #include "Support/Progress.h"
 #include "qgraph/Dialect/QKernel.h"

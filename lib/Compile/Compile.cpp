@@ -16,7 +16,7 @@
 #include "Support/OutputFile.h"
 #include "Support/OutputFolder.h"
 #include "Support/Tool.h"
-#include "Targets/Offload/Accelerators.h"
+#include "qgraph/Target.h"
 #include "llvm/Support/FileSystem.h"
 
 namespace mlir::qgraph {
@@ -175,7 +175,8 @@ llvm::Error compileModel(ModuleOp module, const CompileOptions &options,
           {reading("the linker", {*linker}), writing("-o", outputs)}))
     return error;
 
-  if (findAccelerator(options.target))
+  if (TargetRegistry().getRuntimeKind(options.target) ==
+      RuntimeKind::Accelerator)
     return llvm::createStringError(
         "a library is for target 'cpu' or 'cuda'; run '" + options.target +
         "' with quant-run");

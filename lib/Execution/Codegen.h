@@ -3,6 +3,7 @@
 #ifndef QGRAPH_LIB_EXECUTION_CODEGEN_H
 #define QGRAPH_LIB_EXECUTION_CODEGEN_H
 
+#include "Lowering/Calls/Program.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -16,9 +17,6 @@ class JITTargetMachineBuilder;
 } // namespace llvm
 
 namespace mlir::qgraph {
-
-/// A program's functions are its name followed by each of these.
-constexpr StringLiteral kProgramSuffixes[] = {"_prepare", "_run", "_destroy"};
 
 /// Adds what translating a lowered module to LLVM IR needs.
 void registerJitTranslations(DialectRegistry &registry);

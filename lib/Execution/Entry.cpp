@@ -79,7 +79,7 @@ static LogicalResult lower(ModuleOp module, StringRef target, StringRef wanted,
     return failure();
   // Upstream dialects alone run as generated loops.
   passes.clear();
-  passes.addPass(createQuantLower({"cpu", ""}));
+  passes.addPass(createQuantLower({kHostRuntime.str(), ""}));
   return module->hasAttr(kExpandedAttr) ? passes.run(module) : success();
 }
 
@@ -105,6 +105,8 @@ FailureOr<Program> lowerEntry(ModuleOp module, StringRef target,
   if (cameLowered && !target.equals_insensitive(program.target))
     return emitError(loc) << "the model was lowered for target '"
                           << program.target << "', not '" << target << "'";
+  program.runtime = getRegistry<TargetRegistry>(loc.getContext())
+                        .getRuntimeKind(program.target);
   module->removeAttr(kProgramsAttr);
   return std::move(program);
 }

@@ -10,7 +10,6 @@
 #include "Fuse/Fuse.h"
 #include "Simplify/Simplify.h"
 #include "Support/ModelSource.h"
-#include "Targets/Offload/Accelerators.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -200,7 +199,7 @@ static void setPrepareHook(const RuntimeContext &runtime,
 
 static llvm::Expected<std::unique_ptr<Device>>
 openDevice(const Program &program, const ExecutableOptions &options) {
-  if (findAccelerator(program.target))
+  if (program.runtime == RuntimeKind::Accelerator)
     return openAccelerator(program.target, options);
   return program.runsOnGpu() ? openCuda(options) : openCpu(options);
 }

@@ -113,8 +113,7 @@ static void maximizeIntegers(scf::ForOp loop) {
 
 void speedUpHostMath(ModuleOp module) {
   for (auto kernel : module.getOps<func::FuncOp>()) {
-    if (auto device = kernel->getAttrOfType<StringAttr>(kKernelAttr);
-        !device || device != "cpu")
+    if (!kernel->hasAttr(kKernelAttr))
       continue;
     kernel.walk([](Operation *op) {
       if (auto loop = dyn_cast<scf::ForOp>(op))

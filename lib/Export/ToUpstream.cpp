@@ -1,7 +1,7 @@
 //===- ToUpstream.cpp - Q/DQ form as upstream's quant types and casts -----===//
 
 #include "Import/Quantized/Conversions.h"
-#include "Lowering/Lowering.h"
+#include "Lowering/Kernels/Kernels.h"
 #include "Support/PassDetail.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
 #include "mlir/Dialect/Quant/IR/QuantTypes.h"
@@ -165,7 +165,7 @@ static void exportConversions(ModuleOp module, Losses &losses) {
         losses[kTypeLoss].push_back(op->getLoc());
     });
   });
-  expandQuantization(module, /*keepRuntimeConversions=*/false);
+  expandConversions(module);
 }
 
 /// Reads the `qgraph.quantized` attribute of an argument or result.

@@ -75,13 +75,16 @@ static void replaceResults(const Layer &layer, ArrayRef<Value> results) {
     sortTopologically(layer.result.getDefiningOp()->getBlock());
 }
 
-SmallVector<std::pair<std::string, Location>> fuse(ModuleOp module) {
+FailureOr<SmallVector<std::pair<std::string, Location>>> fuse(ModuleOp module) {
   MLIRContext *context = module.getContext();
   dropAnnotations(module);
   module->removeAttr(kRescaledAttr);
   const auto &schemes = getRegistry<SchemeRegistry>(context);
   SmallVector<std::pair<std::string, Location>> unfit;
-  for (Layer &layer : findLayers(module)) {
+  FailureOr<std::vector<Layer>> layers = findValidLayers(module);
+  if (failed(layers))
+    return failure();
+  for (Layer &layer : *layers) {
     KernelResults results = nullptr;
     StringRef quantType = kFloatScheme;
     context->executeAction<FuseLayerAction>(
@@ -110,20 +113,19 @@ SmallVector<std::pair<std::string, Location>> fuse(ModuleOp module) {
   return unfit;
 }
 
-void fuseAndWarn(ModuleOp module) {
-  for (auto &[name, loc] : fuse(module))
-    emitWarning(loc) << "no integer kernel fits the quantization of '" << name
-                     << "', so it keeps its rounding but runs in f32";
-  warnOfPlainProducts(module);
-}
-
 namespace {
 struct FusePass : impl::QuantFuseBase<FusePass> {
   void runOnOperation() override {
-    if (failed(verifySizeLimits(getOperation())) ||
-        failed(findValidLayers(getOperation())))
+    ModuleOp module = getOperation();
+    if (failed(verifySizeLimits(module)))
       return signalPassFailure();
-    fuseAndWarn(getOperation());
+    auto unfit = fuse(module);
+    if (failed(unfit))
+      return signalPassFailure();
+    for (auto &[name, loc] : *unfit)
+      emitWarning(loc) << "no integer kernel fits the quantization of '" << name
+                       << "', so it keeps its rounding but runs in f32";
+    warnOfPlainProducts(module);
   }
 };
 } // namespace

@@ -18,9 +18,7 @@ struct FuseLayerAction : tracing::ActionImpl<FuseLayerAction> {
 
 /// Returns the layers whose quantization fits no integer kernel, and
 /// which run in f32, by name and location.
-SmallVector<std::pair<std::string, Location>> fuse(ModuleOp module);
-/// The same, with a warning for each of those layers.
-void fuseAndWarn(ModuleOp module);
+FailureOr<SmallVector<std::pair<std::string, Location>>> fuse(ModuleOp module);
 
 /// Sinks channels-first transposes until they cancel.
 void populateLayoutPatterns(RewritePatternSet &patterns);

@@ -9,7 +9,7 @@ namespace mlir::qgraph {
 
 /// Marks a kernel whose clamp turns NaN into its lower bound. Only the CPU
 /// runtime can do that, so the mark lasts only through its stage 5.
-constexpr StringLiteral kNanToMinAttr = "qgraph.nan_to_min";
+constexpr StringLiteral kNanToMinAttr = "qcall.nan_to_min";
 
 /// A kernel's own clamp keeps NaN. One that does not is fused only where there
 /// can be none, or, if `mayMark`, with kNanToMinAttr.

@@ -1,27 +1,31 @@
 qgraph_add_library(QGraphLowering USES_IR SOURCES
   Calls/CallSequence.cpp
-  Calls/EmitCalls.cpp
+  Calls/EmitHostCalls.cpp
   Calls/EntryPoint.cpp
   Calls/InvokeRuntime.cpp
   Calls/Program.cpp
+  Calls/ProgramEmitter.cpp
   Calls/RuntimeBuilder.cpp
   Calls/Steps.cpp
   Checks/Checks.cpp
   Checks/GuardNan.cpp
   Checks/NameInputs.cpp
-  Loops/EmitGpuLoops.cpp
-  Loops/EmitHostLoops.cpp
+  Kernels/CallBuilder.cpp
+  Kernels/Kernels.cpp
+  Loops/FormSlices.cpp
   Loops/FuseElementwise.cpp
+  Loops/HostLoops.cpp
   Loops/LoopEmitter.cpp
-  Loops/MarkSlices.cpp
   Loops/OutlineKernels.cpp
   Loops/SliceLoop.cpp
   Memory/Bufferize.cpp
+  Memory/ManageHeap.cpp
   Memory/PlanBuffers.cpp
   Memory/ReadCaches.cpp
   Reference/ExpandKernels.cpp
   Reference/ExpandPacked.cpp
+  Reference/ExpandPasses.cpp
   Reference/ExpandProducts.cpp
   Reference/ExpandQuantization.cpp
   Reference/ScalarCode.cpp
-  LINK QGraphFormats QGraphFuse QGraphTargets)
+  LINK QGraphFormats QGraphFuse QGraphPrepare)

@@ -26,7 +26,7 @@ FailureOr<Quantizer> createQuantizer(ModuleOp module,
   Quantizer quantizer;
   quantizer.setScheme(options.scheme).setOptions(schemeOptions);
   if (!options.target.empty()) {
-    if (!findJudge(module, options.target, options.fallback))
+    if (!findTargetOfLastResort(module, options.target, options.fallback))
       return failure();
     quantizer.setTarget(findTarget(module, options.target));
   }
@@ -40,7 +40,8 @@ LogicalResult annotate(ModuleOp module, const QuantAnnotateOptions &options,
   if (failed(quantizer) || failed(quantizer->annotate(module)))
     return failure();
   if (!options.target.empty())
-    quantizer->setTarget(findJudge(module, options.target, options.fallback));
+    quantizer->setTarget(
+        findTargetOfLastResort(module, options.target, options.fallback));
   return quantizer->validate(module);
 }
 

@@ -5,8 +5,6 @@
 #include "Dialect/Common.h"
 #include "Dialect/QGraph/Decision.h"
 #include "Layers/Validity.h"
-#include "Lowering/LoweringDialects.h"
-#include "Prepare/Prepare.h"
 #include "Support/PassDetail.h"
 #include "Targets/Targets.h"
 #include "qgraph/Kind.h"
@@ -101,13 +99,16 @@ struct ExplainPass : impl::QuantExplainBase<ExplainPass> {
   void getDependentDialects(DialectRegistry &registry) const override {
     QuantExplainBase::getDependentDialects(registry);
     if (!target.empty())
-      getPrepareDialects(registry);
+      createQuantLower()->getDependentDialects(registry);
   }
 
   void runOnOperation() override {
     markAllAnalysesPreserved();
-    if (getOperation()->hasAttr(kProgramsAttr))
-      return printCopies(llvm::outs(), getOperation());
+    if (getOperation()->hasAttr(kProgramsAttr)) {
+      if (failed(printCopies(llvm::outs(), getOperation())))
+        signalPassFailure();
+      return;
+    }
     FailureOr<Sites> sites = resolveSites(getOperation());
     FailureOr<std::vector<Layer>> layers = findValidLayers(getOperation());
     if (failed(sites) || failed(layers))

@@ -1,7 +1,8 @@
 //===- Registration.cpp - Adding QGraph to a compiler ---------------------===//
 
 #include "qgraph/Registration.h"
-#include "Lowering/LoweringDialects.h"
+#include "Lowering/Kernels/Kernels.h"
+#include "Lowering/Pass.h"
 #include "mlir/Dialect/Affine/IR/ValueBoundsOpInterfaceImpl.h"
 #include "mlir/Dialect/Arith/IR/ValueBoundsOpInterfaceImpl.h"
 #include "mlir/Dialect/Arith/Transforms/BufferDeallocationOpInterfaceImpl.h"
@@ -37,17 +38,21 @@ namespace mlir::qgraph {
 
 #define GEN_PASS_REGISTRATION
 #include "qgraph/Passes.h.inc"
+#define GEN_PASS_REGISTRATION
+#include "qgraph/LoweringPasses.h.inc"
 
 void registerQGraphWithoutJit(DialectRegistry &registry) {
-  registry.insert<QGraphDialect, qkernel::QKernelDialect, affine::AffineDialect,
-                  arith::ArithDialect, bufferization::BufferizationDialect,
-                  cf::ControlFlowDialect, complex::ComplexDialect,
-                  func::FuncDialect, gpu::GPUDialect, index::IndexDialect,
-                  linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,
-                  memref::MemRefDialect, ml_program::MLProgramDialect,
-                  quant::QuantDialect, scf::SCFDialect, tensor::TensorDialect,
-                  tosa::TosaDialect, ub::UBDialect, vector::VectorDialect>();
+  registry.insert<QGraphDialect, qcall::QCallDialect, qkernel::QKernelDialect,
+                  affine::AffineDialect, arith::ArithDialect,
+                  bufferization::BufferizationDialect, cf::ControlFlowDialect,
+                  complex::ComplexDialect, func::FuncDialect, gpu::GPUDialect,
+                  index::IndexDialect, linalg::LinalgDialect, LLVM::LLVMDialect,
+                  math::MathDialect, memref::MemRefDialect,
+                  ml_program::MLProgramDialect, quant::QuantDialect,
+                  scf::SCFDialect, tensor::TensorDialect, tosa::TosaDialect,
+                  ub::UBDialect, vector::VectorDialect>();
 
+  registerKernelModels(registry);
   affine::registerValueBoundsOpInterfaceExternalModels(registry);
   arith::registerBufferDeallocationOpInterfaceExternalModels(registry);
   arith::registerBufferizableOpInterfaceExternalModels(registry);
@@ -75,6 +80,7 @@ void registerQGraphWithoutJit(DialectRegistry &registry) {
 }
 
 void registerQGraphPassesWithoutJit() {
+  registerQGraphLoweringPasses();
   registerQuantAnnotate();
   registerQuantBindWeights();
   registerQuantConvert();

@@ -14,6 +14,9 @@ void registerQGraph(DialectRegistry &registry) {
   registerJitTranslations(registry);
 }
 
-void registerQGraphPasses() { registerQGraphStagePasses(); }
+void registerQGraphPasses() {
+  registerQGraphPassesWithoutJit();
+  registerQGraphStagePasses();
+}
 
 } // namespace mlir::qgraph

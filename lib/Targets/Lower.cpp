@@ -2,15 +2,10 @@
 
 #include "Analysis/Constants.h"
 #include "Dialect/Common.h"
-#include "Fuse/Fuse.h"
-#include "Lowering/Lowering.h"
-#include "Lowering/LoweringDialects.h"
-#include "Prepare/Prepare.h"
+#include "Lowering/Pass.h"
 #include "Simplify/Simplify.h"
 #include "Simplify/Sizes.h"
-#include "Targets/Offload/Accelerators.h"
 #include "Targets/Targets.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 namespace mlir::qgraph {
 
@@ -34,35 +29,36 @@ struct LowerPass : impl::QuantLowerBase<LowerPass> {
 
   void getDependentDialects(DialectRegistry &registry) const override {
     QuantLowerBase::getDependentDialects(registry);
-    getPrepareDialects(registry);
+    createQuantPrepare()->getDependentDialects(registry);
     getTargetDialects(registry);
-    if (StringRef(target).equals_insensitive("cuda"))
-      registry.insert<gpu::GPUDialect>();
+  }
+
+  LogicalResult run(std::unique_ptr<Pass> pass) {
+    OpPassManager passes(ModuleOp::getOperationName());
+    passes.addPass(std::move(pass));
+    return runPipeline(passes, getOperation());
   }
 
   LogicalResult lower(ModuleOp module) {
-    const Target *judge = findJudge(module, target, fallback);
-    if (!judge)
+    if (!findTargetOfLastResort(module, target, fallback))
       return failure();
-
     if (module->hasAttr(kProgramsAttr))
       return emitError(module.getLoc()) << "the module is already lowered";
-    auto run = [&](OpPassManager &passes, Operation *op) {
-      return runPipeline(passes, op);
-    };
     warnOfAnnotations(module);
     dropAnnotations(module);
+    // A stored model does not say which stages it has had. Only the output of
+    // a target that expands its kernels says that it wants none.
     bool isExpanded = module->hasAttr(kExpandedAttr);
-    if (failed(isExpanded ? verifySizeLimits(module) : prepare(module, run)) ||
-        failed(verifyHasValues(module, "lowering")))
+    if (failed(isExpanded ? verifySizeLimits(module)
+                          : run(createQuantPrepare())) ||
+        failed(verifyHasValues(module, "lowering")) ||
+        (!isExpanded && failed(run(createQuantFuse()))) ||
+        failed(run(createCheckTarget({target, fallback}))))
       return failure();
-    if (!isExpanded)
-      fuseAndWarn(module);
-    if (failed(checkKernels(module, *judge)))
-      return failure();
-    if (const Accelerator *accelerator = findAccelerator(target))
-      accelerator->remarkOnLayers(module);
-    return findTarget(module, target)->lower(module, run);
+    return findTarget(module, target)
+        ->lower(module, [&](OpPassManager &passes, Operation *op) {
+          return runPipeline(passes, op);
+        });
   }
 
   void runOnOperation() override {

@@ -12,7 +12,7 @@
 #include "Support/OutputFile.h"
 #include "Support/Progress.h"
 #include "Support/Tool.h"
-#include "Targets/Offload/Accelerators.h"
+#include "qgraph/Target.h"
 #include "llvm/Support/CommandLine.h"
 
 using namespace mlir;
@@ -64,9 +64,8 @@ struct Options {
       cl::desc("Time as many runs as each line of stdin asks for"),
       cl::cat(category)};
 
-  /// Whether the target is the default one, on which calibration runs too.
   bool runsOnHost() const {
-    return StringRef(target).equals_insensitive(ExecutableOptions().target);
+    return TargetRegistry().getRuntimeKind(target) == RuntimeKind::Host;
   }
 };
 
@@ -261,8 +260,9 @@ static llvm::Error run(int argc, char **argv) {
                               .moveInto(model))
     return error;
   // An accelerator's errors would otherwise be in the reference too.
-  if (findAccelerator(options.target)) {
-    executableOptions.target = "cpu";
+  if (TargetRegistry().getRuntimeKind(options.target) ==
+      RuntimeKind::Accelerator) {
+    executableOptions.target = ExecutableOptions().target;
     executableOptions.device = 0;
   }
   if (!options.compare.empty())

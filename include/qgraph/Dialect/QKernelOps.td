@@ -218,13 +218,10 @@ def QKernel_QuantizeRowsOp : QKernel_LayerOp<"quantize_rows"> {
 // Ops that exist only inside a pass
 //===----------------------------------------------------------------------===//
 
-class QKernel_InternalOp<string mnemonic>
-    : Op<QKernel_Dialect, mnemonic, [MemoryEffects<[MemRead, MemWrite]>]> {
-  let description = "Exists only inside a pass, and may change in any release.";
-}
-
-def QKernel_ObserveOp : QKernel_InternalOp<"observe"> {
+def QKernel_ObserveOp
+    : Op<QKernel_Dialect, "observe", [MemoryEffects<[MemRead, MemWrite]>]> {
   let summary = "Internal: shows a tensor to calibration";
+  let description = "Exists only inside a pass, and may change in any release.";
   let arguments = (ins RankedTensorOf<[F32]>:$input, I32Attr:$site,
                        UnitAttr:$ordered);
 }
@@ -240,21 +237,6 @@ def QKernel_PrefixMatmulOp : Op<QKernel_Dialect, "prefix_matmul", [Pure,
                        QKernel_Encoding:$rhs_encoding,
                        QKernel_Encoding:$output_encoding);
   let results = (outs QKernel_DataOfRank<3>:$result);
-}
-
-def QKernel_InvokeOp : QKernel_InternalOp<"invoke"> {
-  let summary = "Internal: a runtime call on buffers that are not yet placed";
-  let arguments = (ins StrAttr:$callee, Variadic<AnyMemRef>:$buffers,
-                       DenseI32ArrayAttr:$dtypes,
-                       DenseI32ArrayAttr:$descriptor,
-                       OptionalAttr<ArrayAttr>:$weights, UnitAttr:$on_device,
-                       OptionalAttr<ElementsAttr>:$resident_bias);
-}
-
-def QKernel_LaunchOp : QKernel_InternalOp<"launch"> {
-  let summary = "Internal: a generated kernel on buffers that are not yet placed";
-  let arguments = (ins FlatSymbolRefAttr:$kernel, Index:$count,
-                       Index:$item_cost, Variadic<AnyType>:$arguments);
 }
 
 #endif // QGRAPH_DIALECT_QKERNELOPS_TD

@@ -1,12 +1,27 @@
 //===- CallSequence.cpp - Runtime calls that stop at a failure ------------===//
 
 #include "Lowering/Calls/CallSequence.h"
-#include "Lowering/Lowering.h"
+#include "Lowering/Calls/Program.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::qgraph {
+
+void runOnlyIf(RuntimeBuilder &b, Value condition, Operation *op) {
+  auto guard = scf::IfOp::create(b, op->getResultTypes(), condition,
+                                 /*withElseRegion=*/op->getNumResults() != 0);
+  op->replaceAllUsesWith(guard);
+  op->moveBefore(guard.thenBlock(), guard.thenBlock()->begin());
+  if (op->getNumResults() == 0)
+    return;
+  Type type = op->getResult(0).getType();
+  b.setInsertionPointToEnd(guard.thenBlock());
+  scf::YieldOp::create(b, op->getResults());
+  b.setInsertionPointToEnd(guard.elseBlock());
+  scf::YieldOp::create(
+      b, b.castTo(type, LLVM::ZeroOp::create(b, b.getLlvmType(type))));
+}
 
 CallSequence::CallSequence(func::FuncOp function, RuntimeBuilder &builder)
     : function(function), b(builder) {
@@ -26,33 +41,30 @@ Value CallSequence::isOk(Value status) {
 }
 
 Value CallSequence::callIf(Value condition, StringRef symbol,
-                           SmallVector<Value> arguments, Value context) {
+                           ArrayRef<Value> arguments, Value context) {
   Value status = loadStatus();
   Value enabled = isOk(status);
   if (condition)
     enabled = arith::AndIOp::create(b, enabled, condition);
-  arguments.insert(
-      arguments.begin(),
-      LLVM::SelectOp::create(b, enabled,
-                             context ? context : function.getArgument(kContext),
-                             b.createNull()));
-  Value result = b.createCall(symbol, b.getI32Type(), arguments).getResult(0);
+  SmallVector<Value> all = {LLVM::SelectOp::create(
+      b, enabled, context ? context : function.getArgument(kContext),
+      b.createNull())};
+  llvm::append_range(all, arguments);
+  Value result = b.createCall(symbol, b.getI32Type(), all).getResult(0);
   LLVM::StoreOp::create(b, arith::SelectOp::create(b, enabled, result, status),
                         statusSlot);
   return enabled;
 }
 
-void CallSequence::call(StringRef symbol,
-                        function_ref<SmallVector<Value>()> getArguments) {
+void CallSequence::call(StringRef symbol, ArrayRef<Value> arguments) {
   usedTensors = 0;
-  callIf(nullptr, symbol, getArguments());
+  callIf(nullptr, symbol, arguments);
 }
 
-void CallSequence::callRuntime(
-    const Twine &name, bool onAccelerator,
-    function_ref<SmallVector<Value>()> getArguments) {
+void CallSequence::callRuntime(const Twine &name, ArrayRef<Value> arguments,
+                               bool onAccelerator) {
   if (!onAccelerator)
-    return call(b.getSymbol(name), getArguments);
+    return call(b.getSymbol(name), arguments);
   Value context = function.getArgument(kContext);
   if (!accelerator) {
     accelerator = b.createCall(b.getSymbol("context_accelerator"),
@@ -60,13 +72,13 @@ void CallSequence::callRuntime(
                       .getResult(0);
     check(LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, accelerator,
                                b.createNull()),
-          ("the model needs a context for '" + b.getTarget() +
+          ("the model needs a context for '" + b.getAccelerator() +
            "'; see qrt_cpu_context_set_accelerator")
               .str());
   }
   usedTensors = 0;
   Value wasMade =
-      callIf(nullptr, b.getSymbol(name, true), getArguments(), accelerator);
+      callIf(nullptr, b.getSymbol(name, true), arguments, accelerator);
   Value hasFailed = arith::XOrIOp::create(b, wasMade, isOk(loadStatus()));
   Value message = b.createCall(b.getSymbol("context_error", true),
                                b.getPointerType(), accelerator)
@@ -82,7 +94,8 @@ void CallSequence::check(Value condition, StringRef message) {
   callIf(violated, b.getSymbol("fail"), {b.createString(message)});
 }
 
-void CallSequence::returnUnlessOk(Value status) {
+void CallSequence::returnUnlessOk() {
+  Value status = loadStatus();
   Value ok = isOk(status);
   Block *before = b.getInsertionBlock();
   Block *rest = before->splitBlock(b.getInsertionPoint());
@@ -102,18 +115,7 @@ void CallSequence::skipAfterFailure(Operation *op) {
         arith::AndIOp::create(b, ok, condition.getCondition()));
     return;
   }
-  auto guard = scf::IfOp::create(b, op->getResultTypes(), ok,
-                                 /*withElseRegion=*/op->getNumResults() != 0);
-  op->replaceAllUsesWith(guard);
-  op->moveBefore(guard.thenBlock(), guard.thenBlock()->begin());
-  if (op->getNumResults() == 0)
-    return;
-  Type type = op->getResult(0).getType();
-  b.setInsertionPointToEnd(guard.thenBlock());
-  scf::YieldOp::create(b, op->getResults());
-  b.setInsertionPointToEnd(guard.elseBlock());
-  scf::YieldOp::create(
-      b, b.castTo(type, LLVM::ZeroOp::create(b, b.getLlvmType(type))));
+  runOnlyIf(b, ok, op);
 }
 
 Value CallSequence::getSlot(Type type) {
@@ -121,18 +123,12 @@ Value CallSequence::getSlot(Type type) {
   return slot = slot ? slot : b.createSlot(type);
 }
 
-Value CallSequence::takeTensor() {
+Value CallSequence::describe(Value data, qrt_dtype dtype,
+                             ArrayRef<OpFoldResult> shape) {
   if (usedTensors == tensors.size())
     tensors.push_back(b.createSlot(b.getTensorStruct()));
+  b.storeTensor(tensors[usedTensors], data, dtype, shape);
   return tensors[usedTensors++];
-}
-
-Value CallSequence::describe(Value data, qrt_dtype dtype,
-                             ArrayRef<int64_t> shape) {
-  Value tensor = takeTensor();
-  b.storeTensor(tensor, data, dtype,
-                getAsIndexOpFoldResult(b.getContext(), shape));
-  return tensor;
 }
 
 } // namespace mlir::qgraph

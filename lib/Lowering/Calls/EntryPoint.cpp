@@ -2,14 +2,48 @@
 
 #include "Analysis/Constants.h"
 #include "Dialect/Common.h"
+#include "Dialect/SourceDialects.h"
+#include "Lowering/Calls/Program.h"
 #include "Lowering/Calls/RuntimeBuilder.h"
-#include "Lowering/Lowering.h"
-#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "qgraph/Dialect/QKernel.h"
+#include "Lowering/Memory/Buffers.h"
+#include "Lowering/Pass.h"
 
 namespace mlir::qgraph {
 
-LogicalResult verifyEntryPoint(func::FuncOp function) {
+#define GEN_PASS_DEF_BUILDENTRYPOINTS
+#define GEN_PASS_DEF_VERIFYLOWERABLE
+#include "qgraph/LoweringPasses.h.inc"
+
+/// Why no runtime could run `op`, or empty.
+static StringRef whyNotLowerable(Operation *op) {
+  static constexpr StringLiteral kDialects[] = {
+      "affine",  "arith", "bufferization", "builtin", "cf",     "complex",
+      "func",    "index", "linalg",        "math",    "memref", "qgraph",
+      "qkernel", "scf",   "tensor",        "ub",      "vector"};
+  StringRef dialect = op->getName().getDialectNamespace();
+  if (!getLoweringAdvice(dialect).empty())
+    return getLoweringAdvice(dialect);
+  if (!llvm::is_contained(kDialects, dialect))
+    return "QGraph has no lowering for its dialect; a compiler that embeds "
+           "QGraph can add one to the ReferenceRegistry";
+  if (isa<CallOpInterface>(op))
+    return "its callee cannot be inlined, as it is external, recursive or "
+           "no_inline";
+  if (op->getNumSuccessors() != 0)
+    return "control flow must be structured, as in the scf dialect";
+  if (llvm::any_of(op->getResultTypes(), llvm::IsaPred<UnrankedTensorType>))
+    return "its result has no rank";
+  return "";
+}
+
+/// Reports a signature that the ABI cannot pass, and a name that is taken.
+static LogicalResult verifyEntryPoint(func::FuncOp function) {
+  for (StringRef suffix : kProgramSuffixes)
+    if (std::string name = (function.getName() + suffix).str();
+        SymbolTable::lookupSymbolIn(function->getParentOp(), name))
+      return emitError(function.getLoc())
+             << "cannot lower '" << function.getName() << "', since '" << name
+             << "' already exists";
   auto verify = [&](ArrayRef<Type> types, StringRef role) -> LogicalResult {
     for (auto [index, type] : llvm::enumerate(types)) {
       auto tensor = dyn_cast<RankedTensorType>(type);
@@ -41,8 +75,7 @@ static bool mayBeOldValue(Value value, Value argument) {
     auto result = dyn_cast<OpResult>(sources[next]);
     if (!result ||
         isa<DestinationStyleOpInterface, bufferization::AllocTensorOp>(
-            result.getOwner()) ||
-        isa<qkernel::QKernelDialect>(result.getOwner()->getDialect()))
+            result.getOwner()))
       continue;
     // Views, selections and branches pass on any tensor that they read.
     result.getOwner()->walk([&](Operation *op) {
@@ -97,17 +130,14 @@ static void bindResults(func::FuncOp function, Program &program,
   for (Value &result : results)
     result = getBuffer(b, result);
   for (auto [index, result] : llvm::enumerate(results))
-    qkernel::InvokeOp::create(b, kSetOutput, result,
-                              program.outputs[index].dtype,
-                              static_cast<int32_t>(index), nullptr,
-                              /*on_device=*/false, /*resident_bias=*/nullptr);
+    qcall::OutputOp::create(b, result, index);
   terminator->setOperands(Value(arith::ConstantIntOp::create(b, QRT_OK, 32)));
 }
 
-Program createEntryPoint(func::FuncOp function, RuntimeBuilder &b) {
+/// Moves the constants of `function` to the weights table.
+static Program createEntryPoint(func::FuncOp function, RuntimeBuilder &b) {
   Program program;
   program.name = function.getName().str();
-  program.target = b.getTarget().str();
   b.setLoc(function.getLoc());
   bindResults(function, program, b);
 
@@ -137,8 +167,7 @@ Program createEntryPoint(func::FuncOp function, RuntimeBuilder &b) {
       constants.push_back(op);
   });
   for (arith::ConstantOp op : constants) {
-    Value data = LLVM::LoadOp::create(
-        b, b.getPointerType(),
+    Value data = b.loadPointer(
         b.createEntry(arguments[kWeights], int64_t(program.constants.size())));
     program.constants.push_back(cast<ElementsAttr>(op.getValue()));
     op.getResult().replaceAllUsesWith(bufferization::ToTensorOp::create(
@@ -153,5 +182,45 @@ Program createEntryPoint(func::FuncOp function, RuntimeBuilder &b) {
   function.setName(program.name + "_run");
   return program;
 }
+
+namespace {
+struct VerifyLowerablePass : impl::VerifyLowerableBase<VerifyLowerablePass> {
+  void runOnOperation() override {
+    markAllAnalysesPreserved();
+    SmallVector<func::FuncOp> entries = getEntries(getOperation());
+    if (entries.empty()) {
+      emitError(getOperation().getLoc()) << "found no public function to lower";
+      return signalPassFailure();
+    }
+    for (func::FuncOp function : entries) {
+      WalkResult result = function.walk([](Operation *op) -> WalkResult {
+        if (StringRef reason = whyNotLowerable(op); !reason.empty())
+          return emitError(op->getLoc())
+                 << "cannot run '" << op->getName() << "': " << reason;
+        return success();
+      });
+      if (result.wasInterrupted() || failed(verifyEntryPoint(function)))
+        return signalPassFailure();
+    }
+  }
+};
+
+struct BuildEntryPointsPass : impl::BuildEntryPointsBase<BuildEntryPointsPass> {
+  using BuildEntryPointsBase::BuildEntryPointsBase;
+
+  void runOnOperation() override {
+    RuntimeBuilder builder(getOperation());
+    std::vector<Program> programs;
+    for (func::FuncOp function : getEntries(getOperation())) {
+      if (failed(verifyEntryPoint(function)))
+        return signalPassFailure();
+      programs.push_back(createEntryPoint(function, builder));
+      programs.back().target = target;
+    }
+    getOperation()->removeAttr(kExpandedAttr);
+    writePrograms(getOperation(), programs);
+  }
+};
+} // namespace
 
 } // namespace mlir::qgraph

@@ -18,6 +18,11 @@ int64_t getStorageBytes(Type elementType) {
       llvm::divideCeil(elementType.getIntOrFloatBitWidth(), 8)));
 }
 
+int64_t countBytes(Type shaped) {
+  auto type = cast<ShapedType>(shaped);
+  return type.getNumElements() * getStorageBytes(type.getElementType());
+}
+
 DictionaryAttr asQuantization(Attribute attribute) {
   auto fields = dyn_cast_or_null<DictionaryAttr>(attribute);
   if (!fields)
@@ -147,8 +152,11 @@ static std::optional<Program> readProgram(DictionaryAttr entry) {
 }
 
 FailureOr<std::vector<Program>> readPrograms(ModuleOp module) {
+  auto entries = module->getAttrOfType<ArrayAttr>(kProgramsAttr);
+  if (!entries)
+    return emitError(module.getLoc()) << "expected '" << kProgramsAttr << "'";
   std::vector<Program> programs;
-  for (Attribute entry : module->getAttrOfType<ArrayAttr>(kProgramsAttr)) {
+  for (Attribute entry : entries) {
     std::optional<Program> program =
         readProgram(dyn_cast<DictionaryAttr>(entry));
     if (!program)

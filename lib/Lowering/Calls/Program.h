@@ -4,16 +4,33 @@
 #define QGRAPH_LIB_LOWERING_CALLS_PROGRAM_H
 
 #include "Formats/Tensors/Tensor.h"
-#include "mlir/IR/BuiltinOps.h"
+#include "qgraph/Target.h"
 
 #include <vector>
 
 namespace mlir::qgraph {
 
+/// A program's functions are its name followed by each of these.
+constexpr StringLiteral kProgramSuffixes[] = {"_prepare", "_run", "_destroy"};
+
+/// The arguments of a run function, as in qrt_run_fn.
+enum RunArgument : unsigned { kContext, kWeights, kInputs, kOutputs };
+
+/// The runtime that runs on the host.
+constexpr StringLiteral kHostRuntime = "cpu";
+/// The functions of an accelerator's runtime that copy a tensor.
+constexpr StringLiteral kUpload = "upload", kDownload = "download";
+
+inline std::string getRuntimeSymbol(StringRef runtime, const Twine &function) {
+  return ("qrt_" + runtime + "_" + function).str();
+}
+
 /// One lowered function: `name`_prepare, `name`_run and `name`_destroy.
 struct Program {
   std::string name;
   std::string target;
+  /// It is not stored: lowerEntry asks the target.
+  RuntimeKind runtime = RuntimeKind::None;
   SmallVector<TensorSignature> inputs, outputs;
   /// For each input and each output, the `scale` and `zero_point` of its
   /// `qgraph.quantized`, or null.
@@ -34,7 +51,7 @@ struct Program {
   static constexpr int64_t kEveryRun = INT64_MAX;
   /// The first and the last layer that may need a constant, or kEveryRun.
   std::pair<int64_t, int64_t> getReaders(int64_t constant) const;
-  bool runsOnGpu() const { return target == "cuda"; }
+  bool runsOnGpu() const { return runtime == RuntimeKind::Gpu; }
 };
 
 void writePrograms(ModuleOp module, ArrayRef<Program> programs);
@@ -46,6 +63,8 @@ TensorSignature getSignature(StringRef name, RankedTensorType type);
 DictionaryAttr asQuantization(Attribute attribute);
 /// The bytes that an element takes in memory.
 int64_t getStorageBytes(Type elementType);
+/// Those of a tensor or a buffer of static shape.
+int64_t countBytes(Type shaped);
 
 } // namespace mlir::qgraph
 

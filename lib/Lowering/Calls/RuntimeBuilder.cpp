@@ -1,26 +1,29 @@
 //===- RuntimeBuilder.cpp - Emitting code against the C ABI ---------------===//
 
 #include "Lowering/Calls/RuntimeBuilder.h"
+#include "Lowering/Calls/Program.h"
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "qgraph/Dialect/QCall.h"
 
 #include <cstddef>
 
 namespace mlir::qgraph {
 
-RuntimeBuilder::RuntimeBuilder(ModuleOp module, StringRef device,
-                               StringRef accelerator)
+RuntimeBuilder::RuntimeBuilder(ModuleOp module)
     : ImplicitLocOpBuilder(module.getLoc(), module.getContext()),
-      module(module), device(device), accelerator(accelerator),
-      converter(module.getContext()) {
+      module(module), converter(module.getContext()) {
+  converter.addTypeAttributeConversion(
+      [this](BaseMemRefType, qcall::DeviceAttr) {
+        return getI64IntegerAttr(0);
+      });
   for (auto symbol : module.getOps<SymbolOpInterface>())
     symbols.insert(symbol.getName());
 }
 
 std::string RuntimeBuilder::getSymbol(const Twine &name,
                                       bool onAccelerator) const {
-  return ("qrt_" + (onAccelerator ? accelerator : device) + "_" + name).str();
+  return getRuntimeSymbol(onAccelerator ? accelerator : runtime, name);
 }
 
 std::string RuntimeBuilder::getFreeName(StringRef stem) {
@@ -89,9 +92,12 @@ Value RuntimeBuilder::createString(StringRef text) {
                       "message");
 }
 
-Value RuntimeBuilder::createWords(ArrayRef<int32_t> words) {
-  return createGlobal(getI32TensorAttr(words),
-                      LLVM::LLVMArrayType::get(getI32Type(), words.size()),
+Value RuntimeBuilder::createStruct(ArrayRef<Attribute> scalars) {
+  auto types = llvm::map_to_vector(scalars, [](Attribute scalar) {
+    return cast<TypedAttr>(scalar).getType();
+  });
+  return createGlobal(getArrayAttr(scalars),
+                      LLVM::LLVMStructType::getLiteral(getContext(), types),
                       "descriptor");
 }
 
@@ -107,11 +113,25 @@ Value RuntimeBuilder::createSlot(Type type) {
 Value RuntimeBuilder::createOffset(Value base, int64_t bytes) {
   if (bytes == 0)
     return base;
-  LLVM::GEPArg offset = llvm::isInt<LLVM::kGEPConstantBitWidth>(bytes)
-                            ? LLVM::GEPArg(static_cast<int32_t>(bytes))
-                            : LLVM::GEPArg(createI64(bytes));
+  if (!llvm::isInt<LLVM::kGEPConstantBitWidth>(bytes))
+    return createOffset(base, createI64(bytes));
   return LLVM::GEPOp::create(*this, getPointerType(), getI8Type(), base,
-                             ArrayRef(offset));
+                             ArrayRef(LLVM::GEPArg(int32_t(bytes))));
+}
+
+Value RuntimeBuilder::createOffset(Value base, Value bytes) {
+  return LLVM::GEPOp::create(*this, getPointerType(), getI8Type(), base,
+                             ValueRange{bytes});
+}
+
+Value RuntimeBuilder::loadPointer(Value address) {
+  return LLVM::LoadOp::create(*this, getPointerType(), address);
+}
+
+Value RuntimeBuilder::toI64(Value size) {
+  return size.getType().isIndex()
+             ? createOrFold<arith::IndexCastOp>(getI64Type(), size)
+             : size;
 }
 
 Value RuntimeBuilder::createEntry(Value table, int64_t index) {
@@ -158,8 +178,7 @@ Value RuntimeBuilder::loadTensor(MemRefType type, Value descriptor) {
     if (type.isDynamicDim(axis))
       sizes.push_back(LLVM::LoadOp::create(
           *this, getI64Type(), createOffset(descriptor, getShapeOffset(axis))));
-  return createBuffer(
-      type, LLVM::LoadOp::create(*this, getPointerType(), descriptor), sizes);
+  return createBuffer(type, loadPointer(descriptor), sizes);
 }
 
 void RuntimeBuilder::storeTensor(Value descriptor, Value data, qrt_dtype dtype,
@@ -174,19 +193,14 @@ void RuntimeBuilder::storeTensor(Value descriptor, Value data, qrt_dtype dtype,
         offsetof(qrt_tensor, rank));
   for (auto [axis, size] : llvm::enumerate(shape)) {
     std::optional<int64_t> constant = getConstantIntValue(size);
-    store(constant ? createI64(*constant)
-                   : arith::IndexCastOp::create(*this, getI64Type(),
-                                                cast<Value>(size)),
+    store(constant ? createI64(*constant) : toI64(cast<Value>(size)),
           getShapeOffset(axis));
   }
 }
 
-void RuntimeBuilder::storeTensor(Value descriptor, Value buffer,
-                                 qrt_dtype dtype) {
+Value RuntimeBuilder::getData(Value buffer) {
   // A buffer with the identity layout has no offset.
-  MemRefDescriptor fields(castTo(getLlvmType(buffer.getType()), buffer));
-  storeTensor(descriptor, fields.alignedPtr(*this, getLoc()), dtype,
-              memref::getMixedSizes(*this, getLoc(), buffer));
+  return MemRefDescriptor(toLlvm(buffer)).alignedPtr(*this, getLoc());
 }
 
 } // namespace mlir::qgraph

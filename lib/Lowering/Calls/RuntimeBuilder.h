@@ -15,15 +15,14 @@ namespace mlir::qgraph {
 /// symbols.
 class RuntimeBuilder : public ImplicitLocOpBuilder {
 public:
-  RuntimeBuilder(ModuleOp module, StringRef device, StringRef accelerator);
+  explicit RuntimeBuilder(ModuleOp module);
 
-  StringRef getDevice() const { return device; }
-  /// The accelerator if there is one.
-  StringRef getTarget() const {
-    return accelerator.empty() ? device : accelerator;
+  void setRuntimes(StringRef main, StringRef beside) {
+    runtime = main;
+    accelerator = beside;
   }
-  bool isForGpu() const { return device == "cuda"; }
-  /// qrt_`device`_`name`, or the accelerator's call of that name.
+  StringRef getAccelerator() const { return accelerator; }
+  /// The runtime's function `name`, or the accelerator's.
   std::string getSymbol(const Twine &name, bool onAccelerator = false) const;
   Type getPointerType() { return LLVM::LLVMPointerType::get(getContext()); }
 
@@ -32,13 +31,15 @@ public:
   /// Calls a C function, declaring it on first use.
   func::CallOp createCall(StringRef symbol, TypeRange results,
                           ValueRange arguments);
-  /// The address of a constant C string, or of a struct of 32-bit words.
+  /// The address of a constant C string, or of a struct of these fields.
   Value createString(StringRef text);
-  Value createWords(ArrayRef<int32_t> words);
+  Value createStruct(ArrayRef<Attribute> scalars);
   /// A stack slot, allocated once at the start of the current function.
   Value createSlot(Type type);
   /// `base + bytes`.
   Value createOffset(Value base, int64_t bytes);
+  Value createOffset(Value base, Value bytes);
+  Value loadPointer(Value address);
   /// The address of `table[index]`, in a table of pointers.
   Value createEntry(Value table, int64_t index);
 
@@ -48,12 +49,18 @@ public:
   Value loadTensor(MemRefType type, Value descriptor);
   void storeTensor(Value descriptor, Value data, qrt_dtype dtype,
                    ArrayRef<OpFoldResult> shape);
-  void storeTensor(Value descriptor, Value buffer, qrt_dtype dtype);
+  /// The first element of a dense buffer.
+  Value getData(Value buffer);
   Type getTensorStruct();
 
   /// The type that LLVM passes for `type`, and casts that vanish when lowered.
   Type getLlvmType(Type type) const { return converter.convertType(type); }
   Value castTo(Type type, Value value);
+  Value toLlvm(Value value) {
+    return castTo(getLlvmType(value.getType()), value);
+  }
+  /// From an index or an i64.
+  Value toI64(Value size);
 
   /// Adds a private function, under a name that starts with its own.
   void addPrivate(func::FuncOp function);
@@ -65,7 +72,7 @@ private:
   std::string getFreeName(StringRef stem);
 
   ModuleOp module;
-  std::string device, accelerator;
+  StringRef runtime, accelerator;
   LLVMTypeConverter converter;
   llvm::StringSet<> symbols;
   llvm::StringMap<unsigned> ordinals;

@@ -17,7 +17,7 @@ static std::string describeBuffer(Value buffer) {
 }
 
 /// The first buffer is an input, and the last one an output.
-static Location addStep(Operation *op, StringRef kind) {
+Location locateStep(Operation *op, StringRef kind) {
   auto buffers = llvm::filter_to_vector(op->getOperands(), [](Value value) {
     return isa<MemRefType>(value.getType());
   });
@@ -31,20 +31,15 @@ static Location addStep(Operation *op, StringRef kind) {
           {name ? name.getName().getValue() : "", kind, shapes}));
 }
 
-Location locateStep(qkernel::InvokeOp op) {
-  return addStep(op, op.getCallee());
-}
-
-Location locateStep(qkernel::LaunchOp op, func::FuncOp kernel) {
+std::string describeLoops(Operation *kernel) {
   SetVector<StringRef> parts;
-  kernel.walk([&](Operation *step) {
+  kernel->walk([&](Operation *step) {
     if (step->getName().getDialectNamespace() == "math")
       parts.insert(step->getName().stripDialect());
     else if (isa<scf::ForOp>(step) && step->getNumResults() != 0)
       parts.insert("reduce");
   });
-  return addStep(op, parts.empty() ? "loops"
-                                   : "loops(" + llvm::join(parts, ",") + ")");
+  return parts.empty() ? "loops" : "loops(" + llvm::join(parts, ",") + ")";
 }
 
 std::optional<RunStep> readStep(Location loc) {

@@ -3,8 +3,7 @@
 #ifndef QGRAPH_LIB_LOWERING_CALLS_STEPS_H
 #define QGRAPH_LIB_LOWERING_CALLS_STEPS_H
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "qgraph/Dialect/QKernel.h"
+#include "mlir/IR/Operation.h"
 
 namespace mlir::qgraph {
 
@@ -14,8 +13,9 @@ struct RunStep {
 };
 
 /// The op's location, with a step that `readStep` finds in it.
-Location locateStep(qkernel::InvokeOp op);
-Location locateStep(qkernel::LaunchOp op, func::FuncOp kernel);
+Location locateStep(Operation *op, StringRef kind);
+/// The kind of a generated kernel's step, such as "loops(exp,reduce)".
+std::string describeLoops(Operation *kernel);
 std::optional<RunStep> readStep(Location loc);
 
 } // namespace mlir::qgraph

@@ -1,12 +1,13 @@
 //===- Checks.cpp - Faults that become a status ---------------------------===//
 
-#include "Lowering/Lowering.h"
+#include "Lowering/Pass.h"
 #include "Simplify/Simplify.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 namespace mlir::qgraph {
+
+#define GEN_PASS_DEF_CHECKACCESSES
+#include "qgraph/LoweringPasses.h.inc"
 
 /// An index out of range, such as a bad token, fails the run and reads element
 /// 0 instead of foreign memory.
@@ -99,44 +100,17 @@ static void checkDivisor(Operation *op) {
                  b.createOrFold<arith::SelectOp>(valid, divisor, constant(1)));
 }
 
-void checkAccesses(func::FuncOp function) {
-  function.walk(checkIndices<memref::LoadOp>);
-  function.walk(checkIndices<memref::StoreOp>);
-  function.walk(checkSlice);
-  function.walk(checkDivisor);
-  function.walk(checkExpansion);
-  simplify(function);
-}
-
-/// A size from data may be absurd, and malloc may fail.
-void checkHeapAllocations(func::FuncOp function) {
-  function.walk([](memref::AllocOp op) {
-    ImplicitLocOpBuilder b(op.getLoc(), op);
-    auto constant = [&](int64_t x) {
-      return arith::ConstantIndexOp::create(b, x);
-    };
-    int64_t budget =
-        kMaxBufferBytes / getStorageBytes(op.getType().getElementType());
-    for (int64_t size : op.getType().getShape())
-      budget /= std::max<int64_t>(size, 1);
-    Value left = constant(budget);
-    for (OpOperand &size : op.getDynamicSizesMutable()) {
-      Value fits =
-          arith::CmpIOp::create(b, arith::CmpIPredicate::ule, size.get(), left);
-      cf::AssertOp::create(b, fits, "a tensor's size is negative or too large");
-      size.set(arith::SelectOp::create(b, fits, size.get(), constant(0)));
-      left = arith::DivUIOp::create(
-          b, left, arith::MaxUIOp::create(b, size.get(), constant(1)));
-    }
-    // With an alignment, even an empty buffer asks malloc for some bytes.
-    op.setAlignment(64);
-    b.setInsertionPointAfter(op);
-    Value address = memref::ExtractAlignedPointerAsIndexOp::create(b, op);
-    cf::AssertOp::create(b,
-                         arith::CmpIOp::create(b, arith::CmpIPredicate::ne,
-                                               address, constant(0)),
-                         "out of memory");
-  });
-}
+namespace {
+struct CheckAccessesPass : impl::CheckAccessesBase<CheckAccessesPass> {
+  void runOnEntry(func::FuncOp function) override {
+    function.walk(checkIndices<memref::LoadOp>);
+    function.walk(checkIndices<memref::StoreOp>);
+    function.walk(checkSlice);
+    function.walk(checkDivisor);
+    function.walk(checkExpansion);
+    simplify(function);
+  }
+};
+} // namespace
 
 } // namespace mlir::qgraph

@@ -11,25 +11,18 @@
 #include "Analysis/Elementwise.h"
 #include "Dialect/Common.h"
 #include "Dialect/State.h"
-#include "Lowering/Lowering.h"
+#include "Lowering/Pass.h"
 #include "Lowering/Reference/ElementMap.h"
-#include "Targets/Offload/Accelerators.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Transforms/RegionUtils.h"
-#include "qgraph/Dialect/QKernel.h"
 
 namespace mlir::qgraph {
+
+#define GEN_PASS_DEF_GUARDNAN
+#include "qgraph/LoweringPasses.h.inc"
 
 static bool holdsFloats(Value value) {
   return isa<FloatType>(getElementTypeOrSelf(value)) &&
          !isa<BaseMemRefType, VectorType>(value.getType());
-}
-
-static bool containsOp(Operation *root, function_ref<bool(Operation *)> test) {
-  return root
-      ->walk([&](Operation *op) { return WalkResult(failure(test(op))); })
-      .wasInterrupted();
 }
 
 /// Its result is the same for NaN and for some numbers.
@@ -51,12 +44,12 @@ static bool testsForNan(Operation *op) {
 }
 
 /// Whether `op` makes a number of NaN, though the model does not ask for that.
-static bool hidesNan(Operation *op, const Accelerator *accelerator) {
+static bool hidesNan(Operation *op) {
   if (auto quantize = dyn_cast<QuantizeOp>(op))
     return !quantize.getScale().getDefiningOp<DynamicScaleOp>();
   // An expert that a NaN score has not chosen gives zeros.
   if (op->hasAttr("output_encoding") || isa<qkernel::MoeOp>(op) ||
-      (accelerator && accelerator->runs(op)))
+      op->hasAttr(qcall::kOnDeviceAttr))
     return true;
   if (op->getNumRegions() != 0 && !isa<linalg::LinalgOp>(op))
     return false;
@@ -112,7 +105,7 @@ static void assertNoNan(Value value, const Twine &message) {
 namespace {
 class NanGuard {
 public:
-  NanGuard(func::FuncOp function, const Accelerator *accelerator);
+  explicit NanGuard(func::FuncOp function);
 
   void insertChecks();
 
@@ -130,11 +123,10 @@ private:
 };
 } // namespace
 
-NanGuard::NanGuard(func::FuncOp function, const Accelerator *accelerator)
-    : function(function) {
+NanGuard::NanGuard(func::FuncOp function) : function(function) {
   function.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
     ops.push_back(op);
-    if (hidesNan(op, accelerator))
+    if (hidesNan(op))
       findSources(op);
     return isa<RegionBranchOpInterface>(op) ? WalkResult::advance()
                                             : WalkResult::skip();
@@ -181,8 +173,12 @@ void NanGuard::insertChecks() {
   }
 }
 
-void guardAgainstNan(func::FuncOp function, const Accelerator *accelerator) {
-  NanGuard(function, accelerator).insertChecks();
-}
+namespace {
+struct GuardNanPass : impl::GuardNanBase<GuardNanPass> {
+  void runOnEntry(func::FuncOp function) override {
+    NanGuard(function).insertChecks();
+  }
+};
+} // namespace
 
 } // namespace mlir::qgraph

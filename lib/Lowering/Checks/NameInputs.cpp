@@ -1,16 +1,15 @@
 //===- NameInputs.cpp - Checks that say which input is at fault -----------===//
 
 #include "Dialect/Common.h"
-#include "Lowering/Lowering.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "Lowering/Pass.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::qgraph {
+
+#define GEN_PASS_DEF_NAMEINPUTS
+#include "qgraph/LoweringPasses.h.inc"
 
 static std::string getInputName(BlockArgument input) {
   auto function = cast<func::FuncOp>(input.getOwner()->getParentOp());
@@ -175,13 +174,17 @@ static void checkLookup(tensor::ExtractOp op, const IndexSources &sources) {
   }
 }
 
-void nameInputsInChecks(func::FuncOp function) {
-  IndexSources sources(function);
-  function.walk([&](cf::AssertOp op) {
-    addFormula(op);
-    rewordBounds(op, sources);
-  });
-  function.walk([&](tensor::ExtractOp op) { checkLookup(op, sources); });
-}
+namespace {
+struct NameInputsPass : impl::NameInputsBase<NameInputsPass> {
+  void runOnEntry(func::FuncOp function) override {
+    IndexSources sources(function);
+    function.walk([&](cf::AssertOp op) {
+      addFormula(op);
+      rewordBounds(op, sources);
+    });
+    function.walk([&](tensor::ExtractOp op) { checkLookup(op, sources); });
+  }
+};
+} // namespace
 
 } // namespace mlir::qgraph

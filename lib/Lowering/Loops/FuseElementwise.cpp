@@ -3,7 +3,7 @@
 #include "Analysis/Constants.h"
 #include "Analysis/Elementwise.h"
 #include "Analysis/Layout.h"
-#include "Lowering/Lowering.h"
+#include "Lowering/Pass.h"
 #include "Simplify/Simplify.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -12,6 +12,9 @@
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace mlir::qgraph {
+
+#define GEN_PASS_DEF_FUSEELEMENTWISE
+#include "qgraph/LoweringPasses.h.inc"
 
 /// Fuse where nothing is computed twice.
 static bool shouldFuse(OpOperand *operand) {
@@ -153,22 +156,26 @@ static void decompose(func::FuncOp function) {
   });
 }
 
-void fuseElementwise(func::FuncOp function) {
-  MLIRContext *context = function.getContext();
-  decompose(function);
+namespace {
+struct FuseElementwisePass : impl::FuseElementwiseBase<FuseElementwisePass> {
+  void runOnEntry(func::FuncOp function) override {
+    MLIRContext *context = function.getContext();
+    decompose(function);
 
-  RewritePatternSet unitDims(context);
-  linalg::ControlDropUnitDims options;
-  linalg::populateFoldUnitExtentDimsPatterns(unitDims, options);
-  (void)applyPatternsGreedily(function, std::move(unitDims));
+    RewritePatternSet unitDims(context);
+    linalg::ControlDropUnitDims options;
+    linalg::populateFoldUnitExtentDimsPatterns(unitDims, options);
+    (void)applyPatternsGreedily(function, std::move(unitDims));
 
-  RewritePatternSet fusion(context);
-  fusion.add(readThroughCopy, /*benefit=*/2);
-  linalg::populateElementwiseOpsFusionPatterns(fusion, shouldFuse);
-  linalg::populateEraseUnusedOperandsAndResultsPatterns(fusion);
-  linalg::populateInlineConstantOperandsPatterns(fusion);
-  tensor::populateFoldTensorEmptyPatterns(fusion);
-  simplify(function, std::move(fusion));
-}
+    RewritePatternSet fusion(context);
+    fusion.add(readThroughCopy, /*benefit=*/2);
+    linalg::populateElementwiseOpsFusionPatterns(fusion, shouldFuse);
+    linalg::populateEraseUnusedOperandsAndResultsPatterns(fusion);
+    linalg::populateInlineConstantOperandsPatterns(fusion);
+    tensor::populateFoldTensorEmptyPatterns(fusion);
+    simplify(function, std::move(fusion));
+  }
+};
+} // namespace
 
 } // namespace mlir::qgraph

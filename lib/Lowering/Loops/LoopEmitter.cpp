@@ -93,19 +93,19 @@ SmallVector<Value> LoopEmitter::emitBody(const Stage &stage,
       mapping.map(argument, imported.lookup(operand->get()));
     }
   }
+  auto getPosition = [&](linalg::IndexOp index) {
+    return positions[llvm::find(stage.order, index.getDim()) -
+                     stage.order.begin()];
+  };
   op->walk([&](linalg::IndexOp index) {
-    mapping.map(index.getResult(),
-                positions[llvm::find(stage.order, index.getDim()) -
-                          stage.order.begin()]);
+    mapping.map(index.getResult(), getPosition(index));
   });
   for (Operation &step : op.getBlock()->without_terminator()) {
     if (isa<linalg::IndexOp>(step))
       continue;
     Operation *copy = b.clone(step, mapping);
     copy->walk([&](linalg::IndexOp index) {
-      index.replaceAllUsesWith(
-          positions[llvm::find(stage.order, index.getDim()) -
-                    stage.order.begin()]);
+      index.replaceAllUsesWith(getPosition(index));
       index.erase();
     });
     // A float sum vectorizes only if it may be reordered.

@@ -12,9 +12,8 @@ namespace mlir::qgraph {
 /// rows.
 class LoopEmitter {
 public:
-  LoopEmitter(const LoopKernel &kernel, RuntimeBuilder &builder,
-              SmallVectorImpl<Value> &arguments)
-      : kernel(kernel), b(builder), arguments(arguments) {}
+  LoopEmitter(const LoopKernel &kernel, RuntimeBuilder &builder)
+      : kernel(kernel), b(builder) {}
 
 protected:
   /// Creates the function, whose first arguments are `indices` indices, and
@@ -36,6 +35,8 @@ protected:
   const LoopKernel &kernel;
   RuntimeBuilder &b;
   func::FuncOp function;
+  /// What the launch must pass.
+  SmallVector<Value> arguments;
 
 private:
   void importOperands();
@@ -44,7 +45,6 @@ private:
   emitNest(const Stage &stage, ValueRange outer, size_t end, ValueRange initial,
            function_ref<SmallVector<Value>(ValueRange, ValueRange)>);
 
-  SmallVectorImpl<Value> &arguments;
   IRMapping imported;
 };
 

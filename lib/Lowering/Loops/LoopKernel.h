@@ -15,6 +15,7 @@
 
 namespace mlir::qgraph {
 
+/// One linalg op of a kernel.
 struct Stage {
   linalg::LinalgOp op;
   /// The loops, outermost first, and their extents in that order.
@@ -34,22 +35,45 @@ struct LoopKernel {
   unsigned depth = 0;
   /// Buffers that hold one row at a time, on the stack.
   SmallVector<Value> locals;
-  /// On a GPU, the threads that share a row: 1 or a warp.
-  int64_t lanes = 1;
 };
 
-constexpr int64_t kWarpLanes = 32;
+struct BufferAccess {
+  Value buffer;
+  bool writes;
+  /// Row r of the stage touches only the r-th equal part of the root buffer.
+  bool followsRows;
+};
 
-/// Builds `(begin, end, arguments...) -> message or null`, outside any module,
-/// and appends the values that the caller must pass.
-func::FuncOp emitHostLoops(const LoopKernel &kernel, RuntimeBuilder &builder,
-                           SmallVectorImpl<Value> &arguments);
+SmallVector<BufferAccess> getAccesses(const Stage &stage, unsigned depth);
+/// Stages may share their rows if no row reads what another row writes.
+bool canShareRows(ArrayRef<Stage> stages, unsigned depth);
+/// The index `factor` * extents[0] * extents[1] * ...
+Value multiplyExtents(RuntimeBuilder &b, int64_t factor,
+                      ArrayRef<OpFoldResult> extents);
 
-/// The same for `(rows, arguments...)` on a GPU. Its assertions remain.
-func::FuncOp emitGpuLoops(const LoopKernel &kernel, RuntimeBuilder &builder,
-                          SmallVectorImpl<Value> &arguments);
-/// Whether a warp does the stage's reduction better than one thread.
-bool isWorthAWarp(const Stage &stage);
+/// How a target runs loop kernels.
+class LoopBackend {
+public:
+  struct Outlined {
+    /// It lies in no module yet.
+    func::FuncOp function;
+    /// These are operands of the qcall.launch.
+    SmallVector<Value> arguments;
+    Value itemCost;
+  };
+
+  virtual ~LoopBackend() = default;
+  /// Whether the innermost loop should walk along memory, even if accumulators
+  /// must then lie there.
+  virtual bool vectorizes() const = 0;
+  /// Whether one kernel can take all of these.
+  virtual bool fits(ArrayRef<Stage> stages) const { return true; }
+  /// Settles what a row is, and builds the kernel's function.
+  virtual Outlined outline(LoopKernel &kernel, RuntimeBuilder &b) const = 0;
+};
+
+/// Replaces the linalg ops of each public function with launches of kernels.
+LogicalResult outlineKernels(ModuleOp module, const LoopBackend &backend);
 
 } // namespace mlir::qgraph
 

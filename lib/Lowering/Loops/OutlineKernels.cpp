@@ -2,14 +2,9 @@
 
 #include "Dialect/Common.h"
 #include "Lowering/Loops/LoopKernel.h"
-#include "Lowering/Loops/Slicing.h"
-#include "Lowering/Lowering.h"
-#include "Targets/CUDA/Gpu.h"
+#include "Lowering/Pass.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Transforms/RegionUtils.h"
-#include "qgraph/Dialect/QKernel.h"
 #include "llvm/ADT/SetOperations.h"
 
 namespace mlir::qgraph {
@@ -18,7 +13,7 @@ namespace mlir::qgraph {
 // One op
 //===----------------------------------------------------------------------===//
 
-static void chooseLoopOrder(Stage &stage, bool isForGpu) {
+static void chooseLoopOrder(Stage &stage, bool vectorizes) {
   linalg::LinalgOp op = stage.op;
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   ArrayRef<AffineMap> outputs = ArrayRef(maps).take_back(op.getNumDpsInits());
@@ -43,9 +38,8 @@ static void chooseLoopOrder(Stage &stage, bool isForGpu) {
     if (!llvm::is_contained(parallel, loop))
       others.push_back(loop);
 
-  // On a CPU, the innermost loop should walk along memory.
   bool readsAlongOutput =
-      !isForGpu && !parallel.empty() && maps.front().getNumResults() != 0 &&
+      vectorizes && !parallel.empty() && maps.front().getNumResults() != 0 &&
       maps.front().getResults().back().isFunctionOfDim(parallel.back());
   stage.accumulates = !others.empty() && !outputs.empty() &&
                       !readsAlongOutput &&
@@ -62,10 +56,10 @@ static void chooseLoopOrder(Stage &stage, bool isForGpu) {
 }
 
 /// Linalg leaves disagreeing dynamic sizes undefined; here they fail the run.
-static Stage createStage(linalg::LinalgOp op, bool isForGpu) {
+static Stage createStage(linalg::LinalgOp op, bool vectorizes) {
   Stage stage;
   stage.op = op;
-  chooseLoopOrder(stage, isForGpu);
+  chooseLoopOrder(stage, vectorizes);
   ImplicitLocOpBuilder b(op.getLoc(), op);
   for (unsigned loop : stage.order) {
     SmallVector<std::pair<Value, unsigned>> dims;
@@ -101,18 +95,9 @@ static unsigned getPreferredDepth(const Stage &stage) {
 // Groups
 //===----------------------------------------------------------------------===//
 
-namespace {
-struct Access {
-  Value buffer;
-  bool writes;
-  /// Row r of the stage touches only the r-th equal part of the root buffer.
-  bool followsRows;
-};
-} // namespace
-
-static SmallVector<Access> getAccesses(const Stage &stage, unsigned depth) {
+SmallVector<BufferAccess> getAccesses(const Stage &stage, unsigned depth) {
   linalg::LinalgOp op = stage.op;
-  SmallVector<Access> accesses;
+  SmallVector<BufferAccess> accesses;
   for (OpOperand &operand : op->getOpOperands()) {
     if (!isa<MemRefType>(operand.get().getType()))
       continue;
@@ -143,57 +128,56 @@ static bool hasSameRows(ArrayRef<Stage> stages, const Stage &next,
     if (ArrayRef(stage.extents).take_front(depth) ==
         ArrayRef(next.extents).take_front(depth))
       return true;
-    for (const Access &a : getAccesses(stage, depth))
-      for (const Access &b : getAccesses(next, depth))
+    for (const BufferAccess &a : getAccesses(stage, depth))
+      for (const BufferAccess &b : getAccesses(next, depth))
         if (a.buffer == b.buffer && a.followsRows && b.followsRows)
           return true;
     return false;
   });
 }
 
-/// Stages may share their rows if no row reads what another row writes.
-static bool canShareRows(ArrayRef<Stage> stages, unsigned depth) {
+namespace {
+/// The root buffers that some stages write, and those of which a row touches
+/// more than its own part.
+struct RootUses {
+  RootUses(ArrayRef<Stage> stages, unsigned depth) {
+    for (const Stage &stage : stages) {
+      for (const BufferAccess &access : getAccesses(stage, depth)) {
+        Value root = getRoot(access.buffer);
+        areDistinct &= isDistinctRoot(root);
+        if (access.writes)
+          written.insert(root);
+        if (!access.followsRows)
+          scattered.insert(root);
+      }
+    }
+  }
+  bool rowsInterfere() const {
+    return llvm::set_intersects(written, scattered);
+  }
+
   DenseSet<Value> written, scattered;
-  for (auto [index, stage] : llvm::enumerate(stages)) {
+  bool areDistinct = true;
+};
+} // namespace
+
+bool canShareRows(ArrayRef<Stage> stages, unsigned depth) {
+  for (auto [index, stage] : llvm::enumerate(stages))
     if (stage.parallelDepth < depth ||
         (index != 0 && !hasSameRows(stages.take_front(index), stage, depth)))
       return false;
-    for (const Access &access : getAccesses(stage, depth)) {
-      Value root = getRoot(access.buffer);
-      if (!isDistinctRoot(root))
-        return false;
-      if (access.writes)
-        written.insert(root);
-      if (!access.followsRows)
-        scattered.insert(root);
-    }
-  }
-  return llvm::none_of(written,
-                       [&](Value root) { return scattered.contains(root); });
+  RootUses roots(stages, depth);
+  return roots.areDistinct && !roots.rowsInterfere();
 }
 
-/// At least the words that a kernel of these stages takes.
-static int64_t boundWords(ArrayRef<Stage> stages) {
-  SetVector<Value> values;
-  int64_t words = 0;
-  for (const Stage &stage : stages) {
-    values.insert_range(stage.op->getOperands());
-    getUsedValuesDefinedAbove(stage.op->getRegions(), values);
-    words += int64_t(stage.extents.size() + stage.fills.size());
-  }
-  for (Value value : values)
-    words += countWords(value.getType());
-  return words;
-}
-
-static bool tryAppend(LoopKernel &kernel, const Stage &stage, bool isForGpu) {
+static bool tryAppend(LoopKernel &kernel, const Stage &stage,
+                      const LoopBackend &backend) {
   constexpr size_t kMaxStages = 24;
   unsigned depth = std::max(kernel.depth, getPreferredDepth(stage));
   kernel.stages.push_back(stage);
   if (kernel.stages.size() > 1 &&
       (depth == 0 || kernel.stages.size() > kMaxStages ||
-       (isForGpu && boundWords(kernel.stages) > kMaxKernelWords) ||
-       !canShareRows(kernel.stages, depth))) {
+       !backend.fits(kernel.stages) || !canShareRows(kernel.stages, depth))) {
     kernel.stages.pop_back();
     return false;
   }
@@ -201,64 +185,7 @@ static bool tryAppend(LoopKernel &kernel, const Stage &stage, bool isForGpu) {
   return true;
 }
 
-/// Rows must be long enough to pay for finding their indices.
-static void lengthenRows(LoopKernel &kernel) {
-  constexpr int64_t kMinRowLength = 32;
-  auto isShort = [&](const Stage &stage) {
-    int64_t length = 1;
-    for (OpFoldResult extent : llvm::drop_begin(stage.extents, kernel.depth))
-      length *= getConstantIntValue(extent).value_or(kMinRowLength);
-    return length < kMinRowLength;
-  };
-  while (kernel.depth > 1 && llvm::all_of(kernel.stages, isShort))
-    --kernel.depth;
-}
-
-static void findLocals(LoopKernel &kernel) {
-  int64_t stackBytes = int64_t{64} * 1024;
-  DenseSet<Operation *> members;
-  llvm::MapVector<Value, bool> followsRows;
-  for (const Stage &stage : kernel.stages) {
-    members.insert(stage.op);
-    members.insert_range(stage.fills);
-    for (const Access &access : getAccesses(stage, kernel.depth))
-      followsRows.try_emplace(access.buffer, true).first->second &=
-          access.followsRows;
-  }
-  for (auto [buffer, follows] : followsRows) {
-    auto alloc = buffer.getDefiningOp<memref::AllocOp>();
-    if (!follows || !alloc ||
-        alloc->getBlock() != kernel.stages.front().op->getBlock() ||
-        !llvm::all_of(buffer.getUsers(),
-                      [&](Operation *user) { return members.contains(user); }))
-      continue;
-    ArrayRef<int64_t> row = getShape(buffer).drop_front(kernel.depth);
-    if (ShapedType::isDynamicShape(row))
-      continue;
-    int64_t bytes = ShapedType::getNumElements(row) *
-                    getStorageBytes(getElementTypeOrSelf(buffer));
-    if (bytes <= stackBytes) {
-      stackBytes -= bytes;
-      kernel.locals.push_back(buffer);
-    }
-  }
-}
-
-/// A thread takes an element if all stages have the same ones, and else a warp
-/// takes a row.
-static void chooseLanes(LoopKernel &kernel) {
-  unsigned depth = kernel.stages.front().parallelDepth;
-  auto suitsThread = [&](const Stage &stage) {
-    return stage.parallelDepth == depth && !isWorthAWarp(stage);
-  };
-  if (llvm::all_of(kernel.stages, suitsThread) &&
-      (kernel.stages.size() == 1 || canShareRows(kernel.stages, depth)))
-    kernel.depth = depth;
-  else
-    kernel.lanes = kWarpLanes;
-}
-
-static Value multiply(RuntimeBuilder &b, int64_t factor,
+Value multiplyExtents(RuntimeBuilder &b, int64_t factor,
                       ArrayRef<OpFoldResult> extents) {
   Value product = arith::ConstantIndexOp::create(b, factor);
   for (OpFoldResult extent : extents)
@@ -267,77 +194,49 @@ static Value multiply(RuntimeBuilder &b, int64_t factor,
   return product;
 }
 
-/// Estimates the scalar operations of one row.
-static Value emitRowCost(LoopKernel &kernel, RuntimeBuilder &b) {
-  Value cost = arith::ConstantIndexOp::create(b, 0);
-  for (Stage &stage : kernel.stages) {
-    // A transcendental expands to a polynomial.
-    auto steps = static_cast<int64_t>(stage.op->getNumOperands());
-    for (Operation &step : *stage.op.getBlock())
-      steps += step.getName().getDialectNamespace() == "math" ? 16 : 1;
-    cost = b.createOrFold<arith::AddIOp>(
-        cost,
-        multiply(b, steps, ArrayRef(stage.extents).drop_front(kernel.depth)));
+/// How the kernel uses each buffer among `arguments`. Null if a row writes
+/// beyond its own part, so that the launch cannot be cut.
+static ArrayAttr describeUses(Builder &b, const LoopKernel &kernel,
+                              ValueRange arguments) {
+  RootUses roots(kernel.stages, kernel.depth);
+  if (roots.rowsInterfere())
+    return nullptr;
+  SmallVector<Attribute> uses;
+  for (Value root : arguments) {
+    if (!isa<BaseMemRefType>(root.getType()))
+      continue;
+    qcall::Access read = roots.scattered.contains(root) ? qcall::Access::ReadAll
+                                                        : qcall::Access::Read;
+    uses.push_back(b.getAttr<qcall::BufferAttr>(
+        roots.written.contains(root) ? qcall::Access::Write : read,
+        getElementTypeOrSelf(root)));
   }
-  return cost;
+  return b.getArrayAttr(uses);
 }
 
-static void describeRows(const LoopKernel &kernel, qkernel::LaunchOp op) {
-  DenseSet<Value> written, scattered;
-  for (const Stage &stage : kernel.stages) {
-    for (const Access &access : getAccesses(stage, kernel.depth)) {
-      if (access.writes)
-        written.insert(getRoot(access.buffer));
-      if (!access.followsRows)
-        scattered.insert(getRoot(access.buffer));
-    }
-  }
-  if (!llvm::set_intersects(written, scattered))
-    setRowUses(op, llvm::map_to_vector(op.getArguments(), [&](Value root) {
-                 return written.contains(root)     ? RowUse::WritesOwnRow
-                        : scattered.contains(root) ? RowUse::ReadsAnywhere
-                                                   : RowUse::ReadsOwnRow;
-               }));
-}
-
-static void launch(LoopKernel kernel, RuntimeBuilder &b) {
+static void launch(LoopKernel kernel, RuntimeBuilder &b,
+                   const LoopBackend &backend) {
   if (kernel.stages.empty())
     return;
-  if (b.isForGpu()) {
-    chooseLanes(kernel);
-  } else {
-    lengthenRows(kernel);
-    findLocals(kernel);
-  }
   b.setLoc(kernel.stages.front().op.getLoc());
   b.setInsertionPoint(kernel.stages.back().op);
-
-  SmallVector<Value> arguments;
-  func::FuncOp function =
-      (b.isForGpu() ? emitGpuLoops : emitHostLoops)(kernel, b, arguments);
+  LoopBackend::Outlined outlined = backend.outline(kernel, b);
+  func::FuncOp function = outlined.function;
   // A slot in a loop would take more of the stack in each iteration.
   function.walk([&](memref::AllocaOp op) {
     if (op->getNumOperands() == 0 &&
         op.getOperation() != &function.front().front())
       op->moveBefore(&function.front().front());
   });
-  function->setAttr(kKernelAttr, b.getStringAttr(b.getDevice()));
-  if (llvm::all_of(arguments, [](Value value) {
+  if (llvm::all_of(outlined.arguments, [](Value value) {
         return !isa<BaseMemRefType>(value.getType()) || isDistinctRoot(value);
       }))
     function->setAttr(kNoAliasAttr, b.getUnitAttr());
-  function = b.addDeduplicated(function);
-
-  Value cost = b.isForGpu() ? arith::ConstantIndexOp::create(b, kernel.lanes)
-                            : emitRowCost(kernel, b);
-
-  auto op = qkernel::LaunchOp::create(
-      b, function.getName(),
-      multiply(
-          b, 1,
-          ArrayRef(kernel.stages.front().extents).take_front(kernel.depth)),
-      cost, arguments);
-  describeRows(kernel, op);
+  Value rows = multiplyExtents(
+      b, 1, ArrayRef(kernel.stages.front().extents).take_front(kernel.depth));
+  qcall::LaunchOp::create(b, b.addDeduplicated(function).getName(), rows,
+                          outlined.itemCost, outlined.arguments,
+                          describeUses(b, kernel, outlined.arguments));
   for (Stage &stage : kernel.stages) {
     stage.op->erase();
     for (linalg::FillOp fill : stage.fills)
@@ -352,7 +251,7 @@ static void absorbFills(Stage &stage, std::vector<Stage> &earlier) {
     if (!fill || !llvm::is_contained(stage.op.getDpsInits(), fill.output()) ||
         fill.value().getType() != getElementTypeOrSelf(fill.output()) ||
         llvm::count_if(getAccesses(stage, 0),
-                       [&](const Access &access) {
+                       [&](const BufferAccess &access) {
                          return getRoot(access.buffer) ==
                                 getRoot(fill.output());
                        }) != 1 ||
@@ -366,22 +265,23 @@ static void absorbFills(Stage &stage, std::vector<Stage> &earlier) {
   }
 }
 
-static void outlineBlock(Block &block, RuntimeBuilder &builder) {
+static void outlineBlock(Block &block, RuntimeBuilder &builder,
+                         const LoopBackend &backend) {
   std::vector<Stage> run;
   auto flush = [&] {
     LoopKernel kernel;
     for (const Stage &stage : run) {
-      if (tryAppend(kernel, stage, builder.isForGpu()))
+      if (tryAppend(kernel, stage, backend))
         continue;
-      launch(std::exchange(kernel, {}), builder);
-      tryAppend(kernel, stage, builder.isForGpu());
+      launch(std::exchange(kernel, {}), builder, backend);
+      tryAppend(kernel, stage, backend);
     }
-    launch(std::move(kernel), builder);
+    launch(std::move(kernel), builder, backend);
     run.clear();
   };
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
     if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op)) {
-      Stage stage = createStage(linalgOp, builder.isForGpu());
+      Stage stage = createStage(linalgOp, backend.vectorizes());
       absorbFills(stage, run);
       run.push_back(std::move(stage));
     } else if (!isTransparent(op)) {
@@ -404,12 +304,23 @@ static void moveToStack(memref::AllocOp op) {
   op.erase();
 }
 
-void outlineKernels(func::FuncOp function, RuntimeBuilder &runtime) {
-  function.walk(moveToStack);
-  SetVector<Block *> blocks;
-  function.walk([&](linalg::LinalgOp op) { blocks.insert(op->getBlock()); });
-  for (Block *block : blocks)
-    outlineBlock(*block, runtime);
+LogicalResult outlineKernels(ModuleOp module, const LoopBackend &backend) {
+  RuntimeBuilder builder(module);
+  for (func::FuncOp function : getEntries(module)) {
+    function.walk(moveToStack);
+    SetVector<Block *> blocks;
+    WalkResult result = function.walk([&](linalg::LinalgOp op) -> WalkResult {
+      if (llvm::any_of(op->getOperandTypes(), llvm::IsaPred<TensorType>))
+        return op.emitOpError("must be bufferized first");
+      blocks.insert(op->getBlock());
+      return success();
+    });
+    if (result.wasInterrupted())
+      return failure();
+    for (Block *block : blocks)
+      outlineBlock(*block, builder, backend);
+  }
+  return success();
 }
 
 } // namespace mlir::qgraph

@@ -1,40 +1,40 @@
-//===- SliceLoop.cpp - The loop over the slices of some calls -------------===//
+//===- SliceLoop.cpp - The loop that a qcall.slices becomes ---------------===//
 
-#include "Lowering/Loops/SliceMarks.h"
+#include "Lowering/Loops/SliceLoop.h"
+#include "Lowering/Calls/Program.h"
+#include "Lowering/Memory/Buffers.h"
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::qgraph {
 
-bool beginsSlices(qkernel::InvokeOp op) {
-  return op.getCallee() == kBeginSlices;
+size_t findSlicedAxis(qcall::InvokeOp op) {
+  return getShape(op.getBuffers().front())
+      .take_while([](int64_t size) { return size == 1; })
+      .size();
 }
-bool endsSlices(qkernel::InvokeOp op) { return op.getCallee() == kEndSlices; }
 
-SliceLoop::SliceLoop(RuntimeBuilder &b, qkernel::InvokeOp marker, Value context)
-    : b(b), parts(marker.getDescriptor()[0]) {
+SliceLoop::SliceLoop(RuntimeBuilder &b, qcall::SlicesOp op, Value context)
+    : b(b), parts(int64_t(op.getParts())) {
+  outerRoots.insert_range(llvm::map_range(op.getOuter(), getRoot));
   // Each thread has an L2 cache of its own. Many thus take all parts at once.
   Value threads = arith::ExtSIOp::create(
       b, b.getI64Type(),
       b.createCall(b.getSymbol("context_threads"), b.getI32Type(), context)
           .getResult(0));
   Value step =
-      arith::MulIOp::create(b, threads, b.createI64(marker.getDescriptor()[1]));
+      arith::MulIOp::create(b, threads, b.createI64(int64_t(op.getStep())));
   Value end = b.createI64(parts);
-  auto slices = scf::ForOp::create(b, b.createI64(0), end, step);
+  auto loop = scf::ForOp::create(b, b.createI64(0), end, step);
 
-  b.setInsertionPointToStart(slices.getBody());
-  first = slices.getInductionVar();
+  b.setInsertionPointToStart(loop.getBody());
+  first = loop.getInductionVar();
   count = arith::MinSIOp::create(b, step, arith::SubIOp::create(b, end, first));
-  for (;;) {
-    Operation *next = marker->getNextNode();
-    if (auto invoke = dyn_cast<qkernel::InvokeOp>(next);
-        invoke && endsSlices(invoke))
-      break;
-    if (isa<qkernel::InvokeOp, qkernel::LaunchOp>(next))
-      next->moveBefore(slices.getBody()->getTerminator());
-    else
-      next->moveBefore(slices);
+  for (Operation &inner :
+       llvm::make_early_inc_range(op.getBody()->without_terminator())) {
+    inner.moveBefore(loop.getBody()->getTerminator());
+    if (!isMemoryEffectFree(&inner))
+      calls.push_back(&inner);
   }
 }
 
@@ -42,48 +42,27 @@ Value SliceLoop::scale(Value value, int64_t total) const {
   return b.createOrFold<arith::MulIOp>(value, b.createI64(total / parts));
 }
 
-Value SliceLoop::offset(Value pointer, Value bytes) const {
-  return LLVM::GEPOp::create(b, b.getPointerType(), b.getI8Type(), pointer,
-                             ValueRange{bytes});
-}
-
-static Place getPlace(Operation *call, size_t buffer) {
-  return Place(call->getAttrOfType<DenseI8ArrayAttr>(kPlacesAttr)[buffer]);
-}
-
-void SliceLoop::storeTensor(Value descriptor, qkernel::InvokeOp op,
-                            size_t index, qrt_dtype dtype) const {
-  Value buffer = op.getBuffers()[index];
-  Place place = getPlace(op, index);
-  if (place == Place::Whole)
-    return b.storeTensor(descriptor, buffer, dtype);
-  Value data =
-      MemRefDescriptor(b.castTo(b.getLlvmType(buffer.getType()), buffer))
-          .alignedPtr(b, b.getLoc());
-  if (place == Place::Outer)
-    data = offset(data, getFirst(countBytes(buffer)));
+Value SliceLoop::describe(CallSequence &sequence, qcall::InvokeOp op,
+                          Value buffer, qcall::BufferAttr use) const {
+  Value data = b.getData(buffer);
+  if (outerRoots.contains(getRoot(buffer)))
+    data = b.createOffset(data, getFirst(countBytes(buffer.getType())));
   SmallVector<OpFoldResult> shape =
       getAsIndexOpFoldResult(b.getContext(), getShape(buffer));
   size_t axis = findSlicedAxis(op);
-  shape[axis] = Value(arith::IndexCastOp::create(
-      b, b.getIndexType(), getCount(getShape(buffer)[axis])));
-  b.storeTensor(descriptor, data, dtype, shape);
+  shape[axis] = getCount(getShape(buffer)[axis]);
+  return sequence.describe(data, getRuntimeType(use.getElement()), shape);
 }
 
-Value SliceLoop::shiftArgument(qkernel::LaunchOp op, size_t index,
-                               Value descriptor) const {
-  auto isBuffer = [](Value value) {
-    return isa<BaseMemRefType>(value.getType());
-  };
-  Value argument = op.getArguments()[index];
-  if (!isBuffer(argument) ||
-      getPlace(op, llvm::count_if(op.getArguments().take_front(index),
-                                  isBuffer)) != Place::Inner)
-    return descriptor;
-  MemRefDescriptor fields(descriptor);
-  fields.setAlignedPtr(b, b.getLoc(),
-                       offset(fields.alignedPtr(b, b.getLoc()),
-                              getFirst(-countBytes(argument))));
+Value SliceLoop::pass(Value argument) const {
+  if (!isa<MemRefType>(argument.getType()) ||
+      outerRoots.contains(getRoot(argument)))
+    return b.toLlvm(argument);
+  MemRefDescriptor fields(b.toLlvm(argument));
+  fields.setAlignedPtr(
+      b, b.getLoc(),
+      b.createOffset(fields.alignedPtr(b, b.getLoc()),
+                     getFirst(-countBytes(argument.getType()))));
   return fields;
 }
 

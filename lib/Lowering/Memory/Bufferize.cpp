@@ -1,14 +1,15 @@
 //===- Bufferize.cpp - From tensors to buffers ----------------------------===//
 
-#include "Lowering/Lowering.h"
+#include "Lowering/Pass.h"
 #include "Simplify/Simplify.h"
-#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
 #include "mlir/Dialect/Bufferization/Transforms/Transforms.h"
 #include "mlir/Dialect/Linalg/Utils/Utils.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 namespace mlir::qgraph {
+
+#define GEN_PASS_DEF_BUFFERIZE
+#include "qgraph/LoweringPasses.h.inc"
 
 /// After CSE, unrelated ops share one empty or filled tensor. That would tie
 /// them to one long-lived buffer.
@@ -78,38 +79,41 @@ static LogicalResult resolveReshapedSize(memref::DimOp op,
   return success();
 }
 
-LogicalResult bufferize(func::FuncOp function) {
-  // Nothing may fold before the analysis: each to_buffer stands for a read at
-  // its own position.
-  givePrivateCopies<linalg::FillOp>(function);
-  givePrivateCopies<tensor::EmptyOp>(function);
-  IRRewriter rewriter(function.getContext());
-  function.walk([&](tensor::EmptyOp op) {
-    rewriter.setInsertionPoint(op);
-    rewriter.replaceOpWithNewOp<bufferization::AllocTensorOp>(
-        op, op.getType(), op.getDynamicSizes());
-  });
+namespace {
+struct BufferizePass : impl::BufferizeBase<BufferizePass> {
+  void runOnEntry(func::FuncOp function) override {
+    // Nothing may fold before the analysis: each to_buffer stands for a read at
+    // its own position.
+    givePrivateCopies<linalg::FillOp>(function);
+    givePrivateCopies<tensor::EmptyOp>(function);
+    IRRewriter rewriter(function.getContext());
+    function.walk([&](tensor::EmptyOp op) {
+      rewriter.setInsertionPoint(op);
+      rewriter.replaceOpWithNewOp<bufferization::AllocTensorOp>(
+          op, op.getType(), op.getDynamicSizes());
+    });
 
-  bufferization::OneShotBufferizationOptions options;
-  options.allowReturnAllocsFromLoops = true;
-  bufferization::BufferizationState state;
-  if (failed(bufferization::runOneShotBufferize(function, options, state)))
-    return failure();
-  copyStridedViews(function);
-  RewritePatternSet patterns(function.getContext());
-  patterns.add(resolveReshapedSize);
-  simplify(function, std::move(patterns));
+    bufferization::OneShotBufferizationOptions options;
+    options.allowReturnAllocsFromLoops = true;
+    bufferization::BufferizationState state;
+    if (failed(bufferization::runOneShotBufferize(function, options, state)))
+      return signalPassFailure();
+    copyStridedViews(function);
+    RewritePatternSet patterns(function.getContext());
+    patterns.add(resolveReshapedSize);
+    simplify(function, std::move(patterns));
 
-  function.walk([&](memref::CopyOp op) {
-    if (!isa<MemRefType>(op.getSource().getType()) ||
-        !isa<MemRefType>(op.getTarget().getType()))
-      return;
-    rewriter.setInsertionPoint(op);
-    linalg::makeMemRefCopyOp(rewriter, op.getLoc(), op.getSource(),
-                             op.getTarget());
-    op.erase();
-  });
-  return success();
-}
+    function.walk([&](memref::CopyOp op) {
+      if (!isa<MemRefType>(op.getSource().getType()) ||
+          !isa<MemRefType>(op.getTarget().getType()))
+        return;
+      rewriter.setInsertionPoint(op);
+      linalg::makeMemRefCopyOp(rewriter, op.getLoc(), op.getSource(),
+                               op.getTarget());
+      op.erase();
+    });
+  }
+};
+} // namespace
 
 } // namespace mlir::qgraph

@@ -5,17 +5,17 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Lowering/Calls/RuntimeBuilder.h"
-#include "Lowering/Lowering.h"
-#include "Targets/Offload/Offload.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "Lowering/Calls/Program.h"
+#include "Lowering/Memory/Buffers.h"
+#include "Lowering/Pass.h"
 #include "mlir/Dialect/Bufferization/Transforms/BufferViewFlowAnalysis.h"
 #include "mlir/Dialect/Bufferization/Transforms/Transforms.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Transforms/RegionUtils.h"
-#include "qgraph/Dialect/QKernel.h"
 
 namespace mlir::qgraph {
+
+#define GEN_PASS_DEF_PLANBUFFERS
+#include "qgraph/LoweringPasses.h.inc"
 
 constexpr int64_t kHostAlignment = 64, kDeviceAlignment = 512;
 
@@ -26,7 +26,6 @@ struct Buffer {
   size_t first, last;
   /// The bytes for each index of the dynamic dimensions.
   int64_t staticBytes;
-  bool isOnDevice = false;
 };
 
 struct Slot {
@@ -53,18 +52,35 @@ static SetVector<Operation *> findHoistable(Block &body) {
   return hoistable;
 }
 
+/// The first and last position of each op of `body`. The calls in a loop over
+/// slices have their own, so that its inner buffers can share slots.
+static DenseMap<Operation *, std::pair<size_t, size_t>> numberOps(Block &body) {
+  DenseMap<Operation *, std::pair<size_t, size_t>> spans;
+  size_t position = 0;
+  for (Operation &op : body) {
+    size_t first = ++position;
+    if (auto loop = dyn_cast<qcall::SlicesOp>(op))
+      for (Operation &call : *loop.getBody()) {
+        ++position;
+        spans[&call] = {position, position};
+      }
+    spans[&op] = {first, position};
+  }
+  return spans;
+}
+
+/// Those that an arena can hold, in the order of their first use.
 static std::vector<Buffer>
 findBuffers(func::FuncOp function, const SetVector<Operation *> &hoistable) {
   Block &body = function.front();
-  DenseMap<Operation *, size_t> positions;
-  for (auto [position, op] : llvm::enumerate(body))
-    positions[&op] = position;
+  auto spans = numberOps(body);
   BufferViewFlowAnalysis aliases(function);
 
   std::vector<Buffer> buffers;
   for (auto op : body.getOps<memref::AllocOp>()) {
     MemRefType type = op.getType();
-    if (!type.getLayout().isIdentity() || type.getMemorySpace() ||
+    if (!type.getLayout().isIdentity() ||
+        (type.getMemorySpace() && !qcall::isOnDevice(op)) ||
         !llvm::all_of(op.getDynamicSizes(), [&](Value size) {
           return hoistable.contains(size.getDefiningOp());
         }))
@@ -72,16 +88,16 @@ findBuffers(func::FuncOp function, const SetVector<Operation *> &hoistable) {
     Buffer buffer{op, SIZE_MAX, 0, getStorageBytes(type.getElementType())};
     bool freedByHand = false;
     for (Value alias : aliases.resolve(op)) {
-      for (OpOperand &use : alias.getUses()) {
-        Operation *user = use.getOwner();
-        buffer.isOnDevice |= isDeviceBuffer(use);
+      for (Operation *user : alias.getUsers()) {
         freedByHand |= isa<memref::DeallocOp>(user);
         if (isMemoryEffectFree(user) &&
             !user->hasTrait<OpTrait::IsTerminator>())
           continue;
-        size_t position = positions[body.findAncestorOpInBlock(*user)];
-        buffer.first = std::min(buffer.first, position);
-        buffer.last = std::max(buffer.last, position);
+        auto [first, last] =
+            spans[spans.contains(user) ? user
+                                       : body.findAncestorOpInBlock(*user)];
+        buffer.first = std::min(buffer.first, first);
+        buffer.last = std::max(buffer.last, last);
       }
     }
     for (int64_t size : type.getShape())
@@ -95,8 +111,7 @@ findBuffers(func::FuncOp function, const SetVector<Operation *> &hoistable) {
       buffers.push_back(buffer);
   }
   llvm::sort(buffers, [&](const Buffer &a, const Buffer &b) {
-    return std::pair(a.first, positions[a.op]) <
-           std::pair(b.first, positions[b.op]);
+    return std::pair(a.first, spans[a.op]) < std::pair(b.first, spans[b.op]);
   });
   return buffers;
 }
@@ -125,70 +140,65 @@ static std::vector<Slot> assignSlots(ArrayRef<Buffer> buffers) {
   return slots;
 }
 
-static SmallVector<Value> getSizes(RuntimeBuilder &b, memref::AllocOp op) {
-  return llvm::map_to_vector(op.getDynamicSizes(), [&](Value size) {
-    return b.createOrFold<arith::IndexCastOp>(b.getI64Type(), size);
-  });
-}
-
-static Value emitSlotBytes(RuntimeBuilder &b, const Slot &slot,
+static Value emitSlotBytes(ImplicitLocOpBuilder &b, const Slot &slot,
                            int64_t alignment) {
-  Value largest = b.createI64(0), limit = b.createI64(kMaxBufferBytes);
+  auto constant = [&](int64_t x) -> Value {
+    return arith::ConstantIntOp::create(b, x, 64);
+  };
+  Value largest = constant(0), limit = constant(kMaxBufferBytes);
   for (const Buffer *buffer : slot.buffers) {
-    Value bytes = b.createI64(buffer->staticBytes);
-    for (Value size : getSizes(b, buffer->op)) {
+    Value bytes = constant(buffer->staticBytes);
+    for (Value extent : buffer->op->getOperands()) {
+      Value size = b.createOrFold<arith::IndexCastOp>(b.getI64Type(), extent);
       // A negative size saturates too, so the run fails before it is used.
       auto product = arith::MulUIExtendedOp::create(b, bytes, size);
       Value fits = arith::CmpIOp::create(b, arith::CmpIPredicate::eq,
-                                         product.getHigh(), b.createI64(0));
+                                         product.getHigh(), constant(0));
       bytes = arith::SelectOp::create(
           b, fits, arith::MinUIOp::create(b, product.getLow(), limit), limit);
     }
     largest = b.createOrFold<arith::MaxUIOp>(largest, bytes);
   }
   return b.createOrFold<arith::AndIOp>(
-      b.createOrFold<arith::AddIOp>(largest, b.createI64(alignment - 1)),
-      b.createI64(-alignment));
+      b.createOrFold<arith::AddIOp>(largest, constant(alignment - 1)),
+      constant(-alignment));
 }
 
-/// Emits the call that gives an arena, and replaces `buffers` with parts of it.
-static void placeInArena(func::FuncOp function, RuntimeBuilder &b,
-                         ArrayRef<Buffer> buffers, bool isOnDevice) {
+namespace {
+class PlanBuffersPass : public impl::PlanBuffersBase<PlanBuffersPass> {
+  void placeInArena(ImplicitLocOpBuilder &b, ArrayRef<Buffer> buffers,
+                    bool isOnDevice);
+  void runOnEntry(func::FuncOp function) override;
+};
+} // namespace
+
+/// Asks for an arena, and replaces `buffers` with views of it.
+void PlanBuffersPass::placeInArena(ImplicitLocOpBuilder &b,
+                                   ArrayRef<Buffer> buffers, bool isOnDevice) {
   std::vector<Slot> slots = assignSlots(buffers);
-  SmallVector<Value> offsets = {b.createI64(0)};
+  placed += buffers.size();
+  slotCount += slots.size();
+  SmallVector<Value> offsets = {arith::ConstantIntOp::create(b, 0, 64)};
   for (const Slot &slot : slots)
     offsets.push_back(b.createOrFold<arith::AddIOp>(
         offsets.back(),
         emitSlotBytes(b, slot,
                       isOnDevice ? kDeviceAlignment : kHostAlignment)));
-  Value base = b.createSlot(b.getPointerType());
-  b.createCall(b.getSymbol("arena", isOnDevice), b.getI32Type(),
-               {function.getArgument(kContext), offsets.back(), base});
-  base = LLVM::LoadOp::create(b, b.getPointerType(), base);
+  auto bytes = MemRefType::get(
+      {ShapedType::kDynamic}, b.getI8Type(), AffineMap(),
+      isOnDevice ? qcall::DeviceAttr::get(b.getContext()) : nullptr);
+  Value arena = qcall::ArenaOp::create(b, bytes, offsets.back());
   for (auto [slot, offset] : llvm::zip(slots, offsets)) {
-    Value data = LLVM::GEPOp::create(b, b.getPointerType(), b.getI8Type(), base,
-                                     ValueRange{offset});
+    Value shift = b.createOrFold<arith::IndexCastOp>(b.getIndexType(), offset);
     for (const Buffer *buffer : slot.buffers) {
       memref::AllocOp op = buffer->op;
-      op.replaceAllUsesWith(
-          b.createBuffer(op.getType(), data, getSizes(b, op)));
+      op->replaceAllUsesWith(memref::ViewOp::create(
+          b, op.getType(), arena, shift, op.getDynamicSizes()));
     }
   }
 }
 
-/// A device has no heap.
-static LogicalResult verifyDeviceBuffersArePlaced(func::FuncOp function) {
-  BufferViewFlowAnalysis aliases(function);
-  for (auto op : function.front().getOps<memref::AllocOp>())
-    for (Value alias : aliases.resolve(op))
-      if (llvm::any_of(alias.getUses(), isDeviceBuffer))
-        return emitError(op.getLoc())
-               << "the size of a tensor on the device must follow from the "
-                  "shapes of the inputs, not from data";
-  return success();
-}
-
-FailureOr<bool> planBuffers(func::FuncOp function, RuntimeBuilder &b) {
+void PlanBuffersPass::runOnEntry(func::FuncOp function) {
   IRRewriter rewriter(function.getContext());
   (void)runRegionDCE(rewriter, function.getBody());
   bufferization::hoistBuffersFromLoops(function);
@@ -200,27 +210,29 @@ FailureOr<bool> planBuffers(func::FuncOp function, RuntimeBuilder &b) {
   for (Operation *op : hoistable)
     op->moveBefore(start);
   std::vector<Buffer> onHost, onDevice;
-  for (const Buffer &buffer : findBuffers(function, hoistable))
-    (buffer.isOnDevice ? onDevice : onHost).push_back(buffer);
+  for (Buffer &buffer : findBuffers(function, hoistable))
+    (qcall::isOnDevice(buffer.op) ? onDevice : onHost).push_back(buffer);
 
-  b.setLoc(function.getLoc());
-  b.setInsertionPoint(start);
-  placeInArena(function, b, onHost, /*isOnDevice=*/false);
+  ImplicitLocOpBuilder b(function.getLoc(), start);
+  placeInArena(b, onHost, /*isOnDevice=*/false);
   if (!onDevice.empty())
-    placeInArena(function, b, onDevice, /*isOnDevice=*/true);
+    placeInArena(b, onDevice, /*isOnDevice=*/true);
   for (Buffer &buffer : llvm::concat<Buffer>(onHost, onDevice))
     buffer.op.erase();
 
-  if (!function.walk([](memref::AllocOp) { return WalkResult::interrupt(); })
-           .wasInterrupted())
-    return false;
-  if (failed(verifyDeviceBuffersArePlaced(function)))
-    return failure();
+  // What is left is made in a loop or sized by data. A device has no heap.
+  for (auto op : body.getOps<memref::AllocOp>()) {
+    if (qcall::isOnDevice(op)) {
+      emitError(op.getLoc())
+          << "the size of a tensor on the device must follow "
+             "from the shapes of the inputs, not from data";
+      return signalPassFailure();
+    }
+  }
   // A result on the heap is freed before the caller reads it.
-  for (auto op : body.getOps<qkernel::InvokeOp>())
-    if (op.getCallee() == kSetOutput)
-      op.setCallee(kCopyOutput);
-  return true;
+  if (containsOp(function, llvm::IsaPred<memref::AllocOp>))
+    for (auto op : body.getOps<qcall::OutputOp>())
+      op.setCopy(true);
 }
 
 } // namespace mlir::qgraph

@@ -4,10 +4,12 @@
 #include "Analysis/SubIndices.h"
 #include "Analysis/Views.h"
 #include "Dialect/Common.h"
-#include "Lowering/Lowering.h"
-#include "qgraph/Dialect/QKernel.h"
+#include "Lowering/Pass.h"
 
 namespace mlir::qgraph {
+
+#define GEN_PASS_DEF_READCACHES
+#include "qgraph/LoweringPasses.h.inc"
 
 /// Whether the slice takes the first rows of each matrix of its source.
 static bool takesFirstRows(tensor::ExtractSliceOp slice) {
@@ -50,34 +52,40 @@ static std::optional<bool> findTransposition(Value matrices,
   return parts == expected ? std::optional(true) : std::nullopt;
 }
 
-void readCachesInPlace(func::FuncOp function) {
-  function.walk([](qkernel::MatmulOp op) {
-    if (op.getLhsEncodingAttr() || op.getOutputEncodingAttr() ||
-        op.getResidualEncodingAttr() || op.getClampAttr())
-      return;
-    SmallVector<OpOperand *> views;
-    Value source = op.getRhs();
-    while (OpOperand *viewed = getRearranged(source.getDefiningOp()))
-      source = views.emplace_back(viewed)->get();
-    auto slice = source.getDefiningOp<tensor::ExtractSliceOp>();
-    std::optional<bool> transposed = slice && takesFirstRows(slice)
-                                         ? findTransposition(source, views)
-                                         : std::nullopt;
-    if (!transposed)
-      return;
+static void readCacheInPlace(qkernel::MatmulOp op) {
+  if (op.getLhsEncodingAttr() || op.getOutputEncodingAttr() ||
+      op.getResidualEncodingAttr() || op.getClampAttr())
+    return;
+  SmallVector<OpOperand *> views;
+  Value source = op.getRhs();
+  while (OpOperand *viewed = getRearranged(source.getDefiningOp()))
+    source = views.emplace_back(viewed)->get();
+  auto slice = source.getDefiningOp<tensor::ExtractSliceOp>();
+  std::optional<bool> transposed = slice && takesFirstRows(slice)
+                                       ? findTransposition(source, views)
+                                       : std::nullopt;
+  if (!transposed)
+    return;
 
-    ImplicitLocOpBuilder b(op.getLoc(), op);
-    int64_t last = slice.getSourceType().getRank() - 1;
-    Value stored = toCanonical(
-        b, slice.getSource(),
-        {llvm::to_vector<2>(llvm::seq(last - 1)), {last - 1}, {last}});
-    Value rows = getValueOrCreateConstantIndexOp(
-        b, op.getLoc(), slice.getMixedSizes()[last - 1]);
-    op.replaceAllUsesWith(Value(qkernel::PrefixMatmulOp::create(
-        b, op.getType(), op.getLhs(), stored, rows, op.getResidual(),
-        *transposed, nullptr, nullptr, nullptr)));
-    op.erase();
-  });
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  int64_t last = slice.getSourceType().getRank() - 1;
+  Value stored = toCanonical(
+      b, slice.getSource(),
+      {llvm::to_vector<2>(llvm::seq(last - 1)), {last - 1}, {last}});
+  Value rows = getValueOrCreateConstantIndexOp(b, op.getLoc(),
+                                               slice.getMixedSizes()[last - 1]);
+  op.replaceAllUsesWith(Value(qkernel::PrefixMatmulOp::create(
+      b, op.getType(), op.getLhs(), stored, rows, op.getResidual(), *transposed,
+      nullptr, nullptr, nullptr)));
+  op.erase();
 }
+
+namespace {
+struct ReadCachesPass : impl::ReadCachesBase<ReadCachesPass> {
+  void runOnEntry(func::FuncOp function) override {
+    function.walk(readCacheInPlace);
+  }
+};
+} // namespace
 
 } // namespace mlir::qgraph

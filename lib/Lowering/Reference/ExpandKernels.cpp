@@ -2,19 +2,17 @@
 
 #include "Lowering/Reference/ExpandKernels.h"
 #include "Analysis/Constants.h"
-#include "Analysis/Packed.h"
 #include "Dialect/Common.h"
 #include "Lowering/Reference/ElementMap.h"
 #include "Lowering/Reference/ScalarCode.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::qgraph {
 
-using namespace qkernel;
+using qkernel::EncodingAttr;
 
-static Value createFilled(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> sizes,
-                          TypedAttr value) {
+Value createFilled(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> sizes,
+                   TypedAttr value) {
   Value empty = tensor::EmptyOp::create(b, sizes, value.getType());
   return linalg::FillOp::create(b, Value(arith::ConstantOp::create(b, value)),
                                 empty)
@@ -91,7 +89,7 @@ static Value keepProductsRounded(Value result) {
 
 Value expandEpilogue(ImplicitLocOpBuilder &b, Operation *kernel,
                      const Sums &sums) {
-  auto epilogue = dyn_cast<EpilogueOpInterface>(kernel);
+  auto epilogue = dyn_cast<qkernel::EpilogueOpInterface>(kernel);
   auto output = kernel->getAttrOfType<EncodingAttr>("output_encoding");
   std::array<float, 2> clamp = {-INFINITY, INFINITY};
   if (epilogue && epilogue.getClampAttr())
@@ -160,7 +158,7 @@ static Value pool(ImplicitLocOpBuilder &b, OpT op, Value image,
       .getResult(0);
 }
 
-static Value expand(ImplicitLocOpBuilder &b, MaxPool2DOp op) {
+Value expand(ImplicitLocOpBuilder &b, qkernel::MaxPool2DOp op) {
   EncodingAttr encoding = op.getInputEncodingAttr();
   Type type = op.getType().getElementType();
   if (encoding && encoding.isUnsigned())
@@ -173,7 +171,7 @@ static Value expand(ImplicitLocOpBuilder &b, MaxPool2DOp op) {
           : b.getF32FloatAttr(-INFINITY));
 }
 
-static Value expand(ImplicitLocOpBuilder &b, AvgPool2DOp op) {
+Value expand(ImplicitLocOpBuilder &b, qkernel::AvgPool2DOp op) {
   Sums sums;
   sums.divisor = op.getDivisor().convertToFloat();
   Value image = op.getInput();
@@ -196,7 +194,7 @@ static Value expand(ImplicitLocOpBuilder &b, AvgPool2DOp op) {
   return expandEpilogue(b, op, sums);
 }
 
-static Value expand(ImplicitLocOpBuilder &b, LookupOp op) {
+Value expand(ImplicitLocOpBuilder &b, qkernel::LookupOp op) {
   return ElementMap(b, b.getLoc(), op.getInput())
       .build(b.getI8Type(), [&](auto &b, ValueRange x) {
         Value index = arith::IndexCastUIOp::create(b, b.getIndexType(), x[0]);
@@ -204,7 +202,7 @@ static Value expand(ImplicitLocOpBuilder &b, LookupOp op) {
       });
 }
 
-static SmallVector<Value> expand(ImplicitLocOpBuilder &b, QuantizeRowsOp op) {
+SmallVector<Value> expand(ImplicitLocOpBuilder &b, qkernel::QuantizeRowsOp op) {
   auto rows = llvm::to_vector(llvm::seq(op.getScales().getType().getRank()));
   Value scales = DynamicScaleOp::create(b, op.getScales().getType(),
                                         op.getInput(), APFloat(127.0F), rows);
@@ -214,90 +212,6 @@ static SmallVector<Value> expand(ImplicitLocOpBuilder &b, QuantizeRowsOp op) {
                          /*zero_point=*/nullptr, -127, 127, rows,
                          /*divide=*/false, Rounding::Even, /*layer=*/nullptr);
   return {codes, scales};
-}
-
-template <typename OpT>
-constexpr bool kIsInternal =
-    llvm::is_one_of<OpT, ObserveOp, PrefixMatmulOp, InvokeOp, LaunchOp>::value;
-
-/// A new op of the dialect fails to compile here until it has an expansion.
-template <typename... Ops>
-static SmallVector<Value> expandOneOf(ImplicitLocOpBuilder &b,
-                                      Operation *kernel) {
-  return TypeSwitch<Operation *, SmallVector<Value>>(kernel)
-      .template Case<Ops...>([&](auto op) -> SmallVector<Value> {
-        if constexpr (kIsInternal<decltype(op)>)
-          return {};
-        else
-          return {expand(b, op)};
-      });
-}
-
-void expandKernel(Operation *kernel) {
-  ImplicitLocOpBuilder b(kernel->getLoc(), kernel);
-  SmallVector<Value> results = expandOneOf<
-#define GET_OP_LIST
-#include "qgraph/Dialect/QKernelOps.cpp.inc"
-      >(b, kernel);
-  for (auto [old, value] : llvm::zip_equal(kernel->getResults(), results))
-    old.replaceAllUsesWith(
-        b.createOrFold<tensor::CastOp>(old.getType(), value));
-  kernel->erase();
-}
-
-static bool isStoredConstant(Value value) {
-  return !value ||
-         (value.getDefiningOp<arith::ConstantOp>() && readConstant(value));
-}
-
-std::optional<std::string> whyNotExpandable(ReconstructOp matrix) {
-  if (!llvm::all_of(matrix->getOperands(), isStoredConstant))
-    return "the parts of its packed matrix must be constants";
-  if (!findColumns(matrix))
-    return "the permutation of its packed matrix must name each column once";
-  return std::nullopt;
-}
-
-static std::optional<std::string> whyNotExpandable(MoeOp op) {
-  auto isPacked = [](Value x) {
-    return bool(x.getDefiningOp<ReconstructOp>());
-  };
-  if (llvm::all_of(op.getWeights(), isPacked))
-    return std::nullopt;
-  if (op.getWeights().size() > 1 ||
-      (op.getRowScales() && !op.getWeightScales()))
-    return "its f32 weights must come from qgraph.reconstruct";
-  if (!isStoredConstant(op.getWeights().front()) ||
-      !isStoredConstant(op.getWeightScales()))
-    return "its weights and scales must be constants";
-  return std::nullopt;
-}
-
-std::optional<std::string> whyNotExpandable(Operation *kernel) {
-  if (isa<ObserveOp, PrefixMatmulOp, InvokeOp, LaunchOp>(kernel))
-    return "it is internal to lowering";
-  if (auto moe = dyn_cast<MoeOp>(kernel))
-    return whyNotExpandable(moe);
-  if (getPackedMatrix(kernel))
-    return std::nullopt;
-  auto linear = dyn_cast<LinearOp>(kernel);
-  if (isa<RowsOp>(kernel) ||
-      (linear && linear.getRowScales() && !linear.getWeightScales()))
-    return "its f32 weight must come from qgraph.reconstruct";
-  SmallVector<Value> parameters;
-  TypeSwitch<Operation *>(kernel).Case<LinearOp, Conv2DOp>([&](auto op) {
-    parameters = {op.getWeight(), op.getWeightScales(), op.getBias()};
-  });
-  if (!llvm::all_of(parameters, isStoredConstant))
-    return "its weight, scales and bias must be constants";
-  return std::nullopt;
-}
-
-ReconstructOp getPackedMatrix(Operation *kernel) {
-  if (auto linear = dyn_cast<LinearOp>(kernel))
-    return linear.getWeight().getDefiningOp<ReconstructOp>();
-  auto rows = dyn_cast<RowsOp>(kernel);
-  return rows ? rows.getTable().getDefiningOp<ReconstructOp>() : nullptr;
 }
 
 } // namespace mlir::qgraph

@@ -11,20 +11,6 @@
 
 namespace mlir::qgraph {
 
-/// Why expandKernel cannot take a qkernel op, or nothing if it can.
-std::optional<std::string> whyNotExpandable(Operation *kernel);
-
-/// Why a packed matrix cannot be read, or nothing if it can.
-std::optional<std::string> whyNotExpandable(ReconstructOp matrix);
-
-/// The packed matrix that a kernel reads, or null.
-ReconstructOp getPackedMatrix(Operation *kernel);
-
-/// Replaces a qkernel op with linalg ops, and perhaps with qgraph conversions.
-void expandKernel(Operation *kernel);
-
-// Shared by the expansions
-
 /// What a product or pool has summed, and what its epilogue does with that.
 struct Sums {
   Value values;
@@ -42,6 +28,8 @@ struct Sums {
 Value expandEpilogue(ImplicitLocOpBuilder &b, Operation *kernel,
                      const Sums &sums);
 
+Value createFilled(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> sizes,
+                   TypedAttr value);
 /// A tensor of the kernel's result shape, filled with `value`.
 Value createAccumulator(ImplicitLocOpBuilder &b, Operation *kernel,
                         TypedAttr value);
@@ -50,12 +38,21 @@ Value createAccumulator(ImplicitLocOpBuilder &b, Operation *kernel,
 Value padImage(ImplicitLocOpBuilder &b, Value image, ArrayRef<int64_t> padding,
                TypedAttr value);
 
+// Each builds the results of one op, from linalg ops and perhaps conversions.
 Value expand(ImplicitLocOpBuilder &b, qkernel::LinearOp op);
 Value expand(ImplicitLocOpBuilder &b, qkernel::MoeOp op);
 Value expand(ImplicitLocOpBuilder &b, qkernel::Conv2DOp op);
 Value expand(ImplicitLocOpBuilder &b, qkernel::MatmulOp op);
 Value expand(ImplicitLocOpBuilder &b, qkernel::RowsOp op);
+Value expand(ImplicitLocOpBuilder &b, qkernel::MaxPool2DOp op);
+Value expand(ImplicitLocOpBuilder &b, qkernel::AvgPool2DOp op);
+Value expand(ImplicitLocOpBuilder &b, qkernel::LookupOp op);
+SmallVector<Value> expand(ImplicitLocOpBuilder &b, qkernel::QuantizeRowsOp op);
+Value expand(ImplicitLocOpBuilder &b, QuantizeOp op);
+Value expand(ImplicitLocOpBuilder &b, DequantizeOp op);
+Value expand(ImplicitLocOpBuilder &b, DynamicScaleOp op);
 Value expand(ImplicitLocOpBuilder &b, ReconstructOp op);
+SmallVector<Value> expand(ImplicitLocOpBuilder &b, WeightQuantizeOp op);
 
 /// Adds to `start` the product of i8 rows and a packed matrix, group by group.
 Value sumByGroup(ImplicitLocOpBuilder &b, Value input, ReconstructOp weight,

@@ -91,6 +91,13 @@ public:
                : arith::ExtFOp::create(b, b.getF32Type(), scale);
   }
 
+  Value getElement(ImplicitLocOpBuilder &b, Value row, Value column) {
+    Value code =
+        arith::SIToFPOp::create(b, b.getF32Type(), getCentered(b, row, column));
+    return arith::MulFOp::create(b, code,
+                                 getScale(b, row, getGroup(b, column)));
+  }
+
   std::vector<PackedColumn> columns;
 
 private:
@@ -109,28 +116,21 @@ private:
 
 Value expand(ImplicitLocOpBuilder &b, ReconstructOp op) {
   Decoder decoder(b, op);
-  return generate(
-      b, tensor::EmptyOp::create(b, op.getType(), ValueRange()),
-      [&](auto &b, ValueRange at) {
-        Value code = arith::SIToFPOp::create(
-            b, b.getF32Type(), decoder.getCentered(b, at[0], at[1]));
-        return arith::MulFOp::create(
-            b, code, decoder.getScale(b, at[0], decoder.getGroup(b, at[1])));
-      });
+  return generate(b, tensor::EmptyOp::create(b, op.getType(), ValueRange()),
+                  [&](auto &b, ValueRange at) {
+                    return decoder.getElement(b, at[0], at[1]);
+                  });
 }
 
 Value expand(ImplicitLocOpBuilder &b, qkernel::RowsOp op) {
   Decoder decoder(b, op.getTable().getDefiningOp<ReconstructOp>());
-  return generate(
-      b, createAccumulator(b, op, b.getF32FloatAttr(0)),
-      [&](auto &b, ValueRange at) {
-        Value row = toIndex(
-            b, tensor::ExtractOp::create(b, op.getIndices(), at.drop_back()));
-        Value code = arith::SIToFPOp::create(
-            b, b.getF32Type(), decoder.getCentered(b, row, at.back()));
-        return arith::MulFOp::create(
-            b, code, decoder.getScale(b, row, decoder.getGroup(b, at.back())));
-      });
+  return generate(b, createAccumulator(b, op, b.getF32FloatAttr(0)),
+                  [&](auto &b, ValueRange at) {
+                    Value row =
+                        toIndex(b, tensor::ExtractOp::create(b, op.getIndices(),
+                                                             at.drop_back()));
+                    return decoder.getElement(b, row, at.back());
+                  });
 }
 
 /// Lays the groups side by side, each padded with zero weights to the longest.
@@ -162,10 +162,7 @@ Value sumByGroup(ImplicitLocOpBuilder &b, Value input, ReconstructOp weight,
   SmallVector<OpFoldResult> sizes = tensor::getMixedSizes(b, b.getLoc(), start);
   sizes.insert(sizes.begin(), b.getIndexAttr(groups));
   Type wide = b.getIntegerType(longest <= INT32_MAX / (128 * 255) ? 32 : 64);
-  Value zero = arith::ConstantIntOp::create(b, wide, 0);
-  Value sums = linalg::FillOp::create(
-                   b, zero, Value(tensor::EmptyOp::create(b, sizes, wide)))
-                   .getResult(0);
+  Value sums = createFilled(b, sizes, b.getZeroAttr(wide));
   sizes.back() = b.getIndexAttr(longest);
   Value rows =
       generate(b, tensor::EmptyOp::create(b, sizes, b.getI8Type()),

@@ -13,7 +13,7 @@
 
 namespace mlir::qgraph {
 
-using namespace qkernel;
+using qkernel::EncodingAttr;
 
 namespace {
 /// Floats, or signed integers.
@@ -131,7 +131,7 @@ static Value multiplyRows(ImplicitLocOpBuilder &b, Value rows, Value columns,
   return fromCanonical(b, values, matrix, getShape(start));
 }
 
-static Value expandPacked(ImplicitLocOpBuilder &b, LinearOp op,
+static Value expandPacked(ImplicitLocOpBuilder &b, qkernel::LinearOp op,
                           ReconstructOp weight) {
   Value start = createAccumulator(b, op, b.getF32FloatAttr(0));
   Sums sums = describeSums(
@@ -143,8 +143,8 @@ static Value expandPacked(ImplicitLocOpBuilder &b, LinearOp op,
   return expandEpilogue(b, op, sums);
 }
 
-Value expand(ImplicitLocOpBuilder &b, LinearOp op) {
-  if (ReconstructOp packed = getPackedMatrix(op))
+Value expand(ImplicitLocOpBuilder &b, qkernel::LinearOp op) {
+  if (auto packed = op.getWeight().getDefiningOp<ReconstructOp>())
     return expandPacked(b, op, packed);
   StridedConstant weight = requireConstant(op.getWeight());
   Operand input = toSigned(b, op.getInput(), op.getInputEncodingAttr());
@@ -159,14 +159,14 @@ Value expand(ImplicitLocOpBuilder &b, LinearOp op) {
 }
 
 /// Computes every expert, and keeps the results of the chosen one.
-Value expand(ImplicitLocOpBuilder &b, MoeOp op) {
+Value expand(ImplicitLocOpBuilder &b, qkernel::MoeOp op) {
   SmallVector<int64_t> shape(getShape(op.getInput()));
   size_t last = shape.size() - 1;
   SmallVector<Value> parts;
 
   for (Value weight : op.getWeights()) {
     shape.back() = getShape(weight)[0];
-    auto linear = LinearOp::create(
+    auto linear = qkernel::LinearOp::create(
         b, op.getType().clone(shape), op.getLayer(), op.getInput(),
         op.getInputEncodingAttr(), weight, op.getWeightScales(),
         /*bias=*/nullptr, op.getRowScales(), /*residual=*/nullptr, nullptr,
@@ -194,15 +194,15 @@ Value expand(ImplicitLocOpBuilder &b, MoeOp op) {
 }
 
 template <typename ConvOp>
-static Value convolve(ImplicitLocOpBuilder &b, Conv2DOp op, Value image,
-                      Value weight, Value start) {
+static Value convolve(ImplicitLocOpBuilder &b, qkernel::Conv2DOp op,
+                      Value image, Value weight, Value start) {
   return ConvOp::create(b, start.getType(), ValueRange{image, weight}, start,
                         b.getI64VectorAttr(op.getStrides()),
                         b.getI64VectorAttr(op.getDilations()))
       .getResult(0);
 }
 
-Value expand(ImplicitLocOpBuilder &b, Conv2DOp op) {
+Value expand(ImplicitLocOpBuilder &b, qkernel::Conv2DOp op) {
   StridedConstant weight = requireConstant(op.getWeight());
   Operand input = toSigned(b, op.getInput(), op.getInputEncodingAttr());
   Type type = getElementTypeOrSelf(input.data);
@@ -247,7 +247,7 @@ Value expand(ImplicitLocOpBuilder &b, Conv2DOp op) {
 
 /// i32 if no sum can exceed it. With 8 bits, a dynamic depth is assumed to fit,
 /// and asserted to.
-static Type chooseSumType(ImplicitLocOpBuilder &b, MatmulOp op,
+static Type chooseSumType(ImplicitLocOpBuilder &b, qkernel::MatmulOp op,
                           int64_t largestTerm) {
   int64_t limit = INT32_MAX / largestTerm;
   int64_t depth = std::max(getShape(op.getLhs())[2], getShape(op.getRhs())[1]);
@@ -266,7 +266,7 @@ static Type chooseSumType(ImplicitLocOpBuilder &b, MatmulOp op,
   return b.getI32Type();
 }
 
-Value expand(ImplicitLocOpBuilder &b, MatmulOp op) {
+Value expand(ImplicitLocOpBuilder &b, qkernel::MatmulOp op) {
   Operand lhs = toSigned(b, op.getLhs(), op.getLhsEncodingAttr());
   Operand rhs = toSigned(b, op.getRhs(), op.getRhsEncodingAttr());
   Sums sums;

@@ -3,7 +3,6 @@
 #include "Analysis/Elementwise.h"
 #include "Analysis/Layout.h"
 #include "Dialect/Common.h"
-#include "Lowering/Lowering.h"
 #include "Lowering/Reference/ElementMap.h"
 #include "Lowering/Reference/ExpandKernels.h"
 #include "Lowering/Reference/ScalarCode.h"
@@ -13,22 +12,6 @@
 #include <cfloat>
 
 namespace mlir::qgraph {
-
-/// Conversions next to generated code fuse with it. The others have the
-/// runtime's kernels.
-static bool isRuntimeConversion(Operation *op) {
-  if (isa<ReconstructOp, WeightQuantizeOp>(op))
-    return true;
-  if (getTensorType(op->getResult(0)).getRank() > QRT_MAX_RANK)
-    return false;
-  if (auto quantize = dyn_cast<QuantizeOp>(op))
-    return getEncoding(quantize) && !isFixedPoint(quantize.getRounding()) &&
-           !isa_and_nonnull<linalg::LinalgOp, DequantizeOp>(
-               quantize.getInput().getDefiningOp());
-  return getEncoding(dyn_cast<DequantizeOp>(op)) &&
-         llvm::none_of(op->getUsers(),
-                       llvm::IsaPred<linalg::LinalgOp, QuantizeOp>);
-}
 
 static AffineMap getAxesMap(Value tensor, ArrayRef<int64_t> axes) {
   return AffineMap::getMultiDimIdentityMap(getShape(tensor).size(),
@@ -89,7 +72,7 @@ static Value expandFixedPoint(OpBuilder &builder, QuantizeOp op) {
   });
 }
 
-static Value expand(OpBuilder &builder, QuantizeOp op) {
+Value expand(ImplicitLocOpBuilder &builder, QuantizeOp op) {
   if (Value codes = expandFixedPoint(builder, op))
     return codes;
   RoundingRule rule{op.getMin(), op.getMax(),
@@ -101,7 +84,7 @@ static Value expand(OpBuilder &builder, QuantizeOp op) {
                      });
 }
 
-static Value expand(OpBuilder &builder, DequantizeOp op) {
+Value expand(ImplicitLocOpBuilder &builder, DequantizeOp op) {
   return mapElements(
       builder, op, [&](auto &b, Value q, Value scale, Value zeroPoint) {
         return decodeScalar(b, q, scale, zeroPoint, op.getIsUnsigned());
@@ -118,11 +101,9 @@ static Value findScales(ImplicitLocOpBuilder &b, Value input,
     iterators[axis] = utils::IteratorType::parallel;
     sizes.push_back(tensor::getMixedSize(b, b.getLoc(), input, axis));
   }
-  Value empty = tensor::EmptyOp::create(b, sizes, b.getF32Type());
-  Value zeros =
-      linalg::FillOp::create(b, createFloat(b, 0), empty).getResult(0);
+  Value zeros = createFilled(b, sizes, b.getF32FloatAttr(0));
   auto peaks = linalg::GenericOp::create(
-      b, empty.getType(), input, zeros,
+      b, zeros.getType(), input, zeros,
       ArrayRef{b.getMultiDimIdentityMap(iterators.size()),
                getAxesMap(input, axes)},
       iterators, [](OpBuilder &nested, Location loc, ValueRange x) {
@@ -144,15 +125,12 @@ static Value findScales(ImplicitLocOpBuilder &b, Value input,
       });
 }
 
-static Value expand(OpBuilder &builder, DynamicScaleOp op) {
-  ImplicitLocOpBuilder b(op.getLoc(), builder);
-  return b.createOrFold<tensor::CastOp>(
-      op.getType(), findScales(b, op.getInput(), op.getAxes(),
-                               op.getDivisor().convertToFloat(), kMinScale));
+Value expand(ImplicitLocOpBuilder &b, DynamicScaleOp op) {
+  return findScales(b, op.getInput(), op.getAxes(),
+                    op.getDivisor().convertToFloat(), kMinScale);
 }
 
-static SmallVector<Value> expand(OpBuilder &builder, WeightQuantizeOp op) {
-  ImplicitLocOpBuilder b(op.getLoc(), builder);
+SmallVector<Value> expand(ImplicitLocOpBuilder &b, WeightQuantizeOp op) {
   Value weight = op.getWeight();
   if (!isF32Tensor(weight))
     weight = ElementMap(b, b.getLoc(), weight)
@@ -170,33 +148,6 @@ static SmallVector<Value> expand(OpBuilder &builder, WeightQuantizeOp op) {
                         {-127, 127, 8, /*divide=*/false, Rounding::Even});
   });
   return {codes, scales};
-}
-
-void expandQuantization(Operation *root, bool keepRuntimeConversions) {
-  SmallVector<Operation *> work;
-  root->walk([&](Operation *op) {
-    if (isa<QuantizeOp, DequantizeOp, DynamicScaleOp, ReconstructOp,
-            WeightQuantizeOp>(op) &&
-        !(keepRuntimeConversions && isRuntimeConversion(op)))
-      work.push_back(op);
-  });
-  // Backwards, so that a quantize still sees the dequantize ops before it.
-  IRRewriter rewriter(root->getContext());
-  for (Operation *op : llvm::reverse(work)) {
-
-    rewriter.setInsertionPoint(op);
-    SmallVector<Value> results =
-        TypeSwitch<Operation *, SmallVector<Value>>(op)
-            .Case([&](ReconstructOp matrix) {
-              ImplicitLocOpBuilder b(op->getLoc(), rewriter);
-              return SmallVector{expand(b, matrix)};
-            })
-            .Case<QuantizeOp, DequantizeOp, DynamicScaleOp, WeightQuantizeOp>(
-                [&](auto typed) {
-                  return SmallVector<Value>{expand(rewriter, typed)};
-                });
-    rewriter.replaceOp(op, results);
-  }
 }
 
 } // namespace mlir::qgraph

@@ -5,22 +5,18 @@
 #include "Analysis/Views.h"
 #include "Dialect/Common.h"
 #include "Fuse/FuseClamp.h"
-#include "Lowering/Lowering.h"
-#include "Lowering/Reference/ExpandKernels.h"
+#include "Lowering/Kernels/Kernels.h"
+#include "Lowering/Pass.h"
 #include "Lowering/Reference/ScalarCode.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
-#include "qgraph/Dialect/QKernel.h"
 
 namespace mlir::qgraph {
 
+#define GEN_PASS_DEF_TUNEFORCPU
+#include "qgraph/LoweringPasses.h.inc"
+
 static bool takesMaximum(Operation *op) {
-  return op
-      ->walk([](Operation *inner) {
-        return WalkResult(
-            failure(isa<arith::MaximumFOp, arith::MaxNumFOp>(inner)));
-      })
-      .wasInterrupted();
+  return containsOp(op, llvm::IsaPred<arith::MaximumFOp, arith::MaxNumFOp>);
 }
 
 /// A GELU divides by the root of 2, and would wait for the divider twice.
@@ -150,19 +146,24 @@ static void storeUnsigned(Operation *producer) {
   }
 }
 
-void tuneForCpu(func::FuncOp function) {
-  IRRewriter rewriter(function.getContext());
-  function.walk([&](linalg::LinalgOp op) {
-    (void)fuseClamp(op, rewriter, /*mayMark=*/true);
-  });
-  function.walk(multiplyBeforeErf);
-  function.walk(multiplyByReciprocal);
-  function.walk([](qkernel::QuantizeRowsOp op) {
-    if (followsGeneratedCode(op))
-      expandKernel(op);
-  });
-  function.walk(keepInnermostAxis);
-  function.walk(storeUnsigned);
-}
+// Changes no result, but for the last bits of a softmax or a GELU.
+namespace {
+struct TuneForCpuPass : impl::TuneForCpuBase<TuneForCpuPass> {
+  void runOnEntry(func::FuncOp function) override {
+    IRRewriter rewriter(function.getContext());
+    function.walk([&](linalg::LinalgOp op) {
+      (void)fuseClamp(op, rewriter, /*mayMark=*/true);
+    });
+    function.walk(multiplyBeforeErf);
+    function.walk(multiplyByReciprocal);
+    function.walk([](qkernel::QuantizeRowsOp op) {
+      if (followsGeneratedCode(op))
+        expandKernel(op);
+    });
+    function.walk(keepInnermostAxis);
+    function.walk(storeUnsigned);
+  }
+};
+} // namespace
 
 } // namespace mlir::qgraph

@@ -1,36 +1,31 @@
 //===- LinalgTarget.cpp - Integer code in upstream dialects alone ---------===//
 
 #include "Dialect/Common.h"
-#include "Lowering/Lowering.h"
-#include "Lowering/Reference/ExpandKernels.h"
-#include "Prepare/Prepare.h"
+#include "Lowering/Pass.h"
 #include "Simplify/Simplify.h"
 #include "Simplify/Sizes.h"
+#include "Targets/RuntimeTarget.h"
 #include "Targets/Targets.h"
 
 namespace mlir::qgraph {
 
+#define GEN_PASS_DEF_EXPANDTOLINALG
+#include "qgraph/LoweringPasses.h.inc"
+
+constexpr StringLiteral kLinalgTarget = "linalg";
+
 namespace {
-class LinalgTarget final : public Target {
-public:
-  std::optional<std::string> whyRejected(Operation *kernel) const override {
-    return whyNotExpandable(kernel);
-  }
-
-  TargetConstraints getConstraints() const override {
-    return TargetConstraints::getNone();
-  }
-
-  LogicalResult lower(ModuleOp module,
-                      PipelineRunner runPipeline) const override {
-    if (failed(lowerForeignOps(module, runPipeline)) ||
-        failed(checkKernels(module, *this)))
-      return failure();
+struct ExpandToLinalgPass : impl::ExpandToLinalgBase<ExpandToLinalgPass> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    // Another target may have handed over kernels that only it accepted.
+    if (failed(checkOps(module, *findTarget(module, kLinalgTarget))))
+      return signalPassFailure();
     module.walk([](Operation *op) {
       if (isa_and_nonnull<qkernel::QKernelDialect>(op->getDialect()))
         expandKernel(op);
     });
-    expandQuantization(module, /*keepRuntimeConversions=*/false);
+    expandConversions(module);
     // The runtime would have checked the sizes of each kernel.
     assertDynamicSizes(module);
     simplify(module);
@@ -40,13 +35,21 @@ public:
         op->removeDiscardableAttr(name);
     });
     module->setAttr(kExpandedAttr, UnitAttr::get(module.getContext()));
-    return success();
+  }
+};
+
+struct LinalgTarget final : BuiltinTarget {
+  using BuiltinTarget::BuiltinTarget;
+
+  void buildPipeline(OpPassManager &passes) const override {
+    passes.addPass(createLowerForeignOps());
+    passes.addPass(createExpandToLinalg());
   }
 };
 } // namespace
 
-std::unique_ptr<Target> createLinalgTarget() {
-  return std::make_unique<LinalgTarget>();
+std::unique_ptr<BuiltinTarget> createLinalgTarget() {
+  return std::make_unique<LinalgTarget>(kLinalgTarget);
 }
 
 } // namespace mlir::qgraph

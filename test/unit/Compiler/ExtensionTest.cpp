@@ -156,6 +156,28 @@ TEST(Extensions, ATargetRejectsOrLowers) {
   EXPECT_TRUE((*module)->hasAttr("test.lowered"));
 }
 
+TEST(Extensions, ATargetIsAskedAboutOtherOpsToo) {
+  struct KernelsOnlyTarget : Target {
+    std::optional<std::string> whyRejected(Operation *) const override {
+      return std::nullopt;
+    }
+    std::optional<std::string> whyOpRejected(Operation *) const override {
+      return "it is no kernel";
+    }
+  };
+  Compiler compiler;
+  llvm::cantFail(getRegistry<TargetRegistry>(&compiler.context)
+                     .add("npu", std::make_unique<KernelsOnlyTarget>()));
+  OwningOpRef<ModuleOp> module = compiler.parse(R"(
+    func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+      %y = math.sin %x : tensor<4xf32>
+      return %y : tensor<4xf32>
+    })");
+  EXPECT_FALSE(compiler.run(*module, createQuantLower({"npu"})));
+  EXPECT_TRUE(StringRef(compiler.messages).ends_with(": it is no kernel\n"));
+  EXPECT_EQ(llvm::count(compiler.messages, '\n'), 1);
+}
+
 TEST(Quantizers, ValidateAgainstATarget) {
   Compiler compiler;
   IntegerOnlyTarget target;

@@ -1,17 +1,30 @@
-//===- MarkSlices.cpp - Choosing the calls to slice -----------------------===//
+//===- FormSlices.cpp - Choosing the calls to slice -----------------------===//
+//
+// Consecutive calls often work on the same independent parts of their tensors:
+// the samples of a batch, the heads of an attention, or rows. Running them all
+// on a few parts, and then on the next few, keeps what they pass on in the
+// cache. Only static shapes qualify.
 //
 // Costs count the bytes that move between the L2 cache and what lies beyond.
 //
 //===----------------------------------------------------------------------===//
 
-#include "Dialect/Common.h"
 #include "Lowering/Calls/Program.h"
-#include "Lowering/Loops/SliceMarks.h"
+#include "Lowering/Loops/SliceLoop.h"
 #include "Lowering/Memory/Buffers.h"
+#include "Lowering/Pass.h"
+#include "llvm/Support/DebugLog.h"
 
 #include <numeric>
 
+#define DEBUG_TYPE "qlower-slices"
+
 namespace mlir::qgraph {
+
+#define GEN_PASS_DEF_FORMSLICES
+#include "qgraph/LoweringPasses.h.inc"
+
+using qcall::Access;
 
 constexpr int64_t kSliceCounts[] = {2,  3,  4,  6,  8,   12,  16, 24,
                                     32, 48, 64, 96, 128, 256, 512};
@@ -23,7 +36,7 @@ struct SlicedCall {
   /// How many independent parts it has.
   int64_t parts = 1;
   /// For each buffer, its root.
-  SmallVector<std::pair<Value, RowUse>> uses = {};
+  SmallVector<std::pair<Value, Access>> uses = {};
   double weightBytes = 0, rows = 0;
 };
 
@@ -37,14 +50,6 @@ struct SlicedRun {
 };
 } // namespace
 
-void setRowUses(qkernel::LaunchOp op, ArrayRef<RowUse> uses) {
-  op->setAttr(kRowUsesAttr,
-              DenseI8ArrayAttr::get(op.getContext(),
-                                    llvm::map_to_vector(uses, [](RowUse use) {
-                                      return int8_t(use);
-                                    })));
-}
-
 static bool isWholeAndStatic(Value buffer) {
   for (; isBufferView(buffer.getDefiningOp());
        buffer = buffer.getDefiningOp()->getOperand(0))
@@ -55,37 +60,38 @@ static bool isWholeAndStatic(Value buffer) {
          cast<MemRefType>(buffer.getType()).hasStaticShape();
 }
 
-static SlicedCall describeCall(qkernel::LaunchOp op) {
-  SlicedCall call{op};
-  auto uses = op->getAttrOfType<DenseI8ArrayAttr>(kRowUsesAttr);
+static SlicedCall describeCall(qcall::LaunchOp op) {
   std::optional<int64_t> count = getConstantIntValue(op.getCount());
-  if (!uses || !count)
-    return call;
-  for (auto [argument, use] :
-       llvm::zip_equal(op.getArguments(), uses.asArrayRef())) {
+  if (!op.getUses() || !count)
+    return {op};
+  SlicedCall call{op, *count};
+  auto use = op.getUsesAttr().getAsRange<qcall::BufferAttr>().begin();
+  for (Value argument : op.getArguments()) {
     if (!isa<BaseMemRefType>(argument.getType()))
       continue;
-    if (RowUse(use) == RowUse::ReadsAnywhere ? !isDistinctRoot(argument)
-                                             : !isWholeAndStatic(argument))
+    Access access = (*use++).getAccess();
+    if (access == Access::ReadAll ? !isDistinctRoot(argument)
+                                  : !isWholeAndStatic(argument))
       return {op};
     // A failed run must not leave an aliased input partly written.
-    if (RowUse(use) == RowUse::WritesOwnRow &&
-        !argument.getDefiningOp<memref::AllocOp>())
+    if (access == Access::Write && !argument.getDefiningOp<memref::AllocOp>())
       return {op};
-    call.uses.emplace_back(argument, RowUse(use));
+    call.uses.emplace_back(argument, access);
   }
-  call.parts = *count;
   return call;
 }
 
-static SlicedCall describeCall(qkernel::InvokeOp op) {
-  StringRef callee = op.getCallee();
-  bool hasBatch = llvm::is_contained(
-      {"conv2d", "matmul", "max_pool2d", "avg_pool2d"}, callee);
-  if (!hasBatch && !llvm::is_contained({"linear", "quantize_rows", "quantize",
-                                        "dequantize", "lookup"},
-                                       callee))
-    return {op};
+/// The bytes of the first constant of the call's layer, or 0.
+static int64_t countWeightBytes(qcall::InvokeOp op) {
+  for (Attribute argument : op.getArguments())
+    if (auto layer = dyn_cast<qcall::LayerAttr>(argument))
+      for (Attribute source : layer.getArguments())
+        if (auto weight = dyn_cast<ElementsAttr>(source))
+          return countBytes(weight.getType());
+  return 0;
+}
+
+static SlicedCall describeCall(qcall::InvokeOp op) {
   ValueRange buffers = op.getBuffers();
   if (!llvm::all_of(buffers, [](Value buffer) {
         return isWholeAndStatic(buffer) &&
@@ -95,23 +101,14 @@ static SlicedCall describeCall(qkernel::InvokeOp op) {
   ArrayRef<int64_t> input = getShape(buffers.front()),
                     output = getShape(buffers.back());
   size_t axis = findSlicedAxis(op);
-  if (axis + 1 >= input.size() || (hasBatch && axis != 0) ||
-      llvm::is_contained(output, 0))
+  if (axis >= std::min<size_t>(op.getIndependentAxes(), input.size()) ||
+      output.empty() || llvm::is_contained(output, 0))
     return {op};
   SlicedCall call{op, input[axis]};
-  size_t outputs = callee == "quantize_rows" ? 2 : 1;
-  for (auto [index, buffer] : llvm::enumerate(buffers))
-    call.uses.emplace_back(getRoot(buffer), index + outputs >= buffers.size()
-                                                ? RowUse::WritesOwnRow
-                                            : callee == "lookup" && index == 1
-                                                ? RowUse::ReadsAnywhere
-                                                : RowUse::ReadsOwnRow);
-  if (ArrayAttr weights = op.getWeightsAttr()) {
-    auto weight = cast<ElementsAttr>(weights[0]);
-    call.weightBytes = double(weight.getNumElements() *
-                              getStorageBytes(weight.getElementType()));
-    call.rows = double(ShapedType::getNumElements(output.drop_back()));
-  }
+  for (auto [buffer, use] : llvm::zip_equal(buffers, op.getUses()))
+    call.uses.emplace_back(getRoot(buffer), use.getAccess());
+  call.weightBytes = double(countWeightBytes(op));
+  call.rows = double(ShapedType::getNumElements(output.drop_back()));
   return call;
 }
 
@@ -167,8 +164,8 @@ static void forEachRun(ArrayRef<SlicedCall> calls, size_t begin,
     const SlicedCall &call = calls[last];
     parts = std::gcd(parts, call.parts);
     for (auto [root, use] : call.uses) {
-      if (use != RowUse::ReadsOwnRow)
-        (use == RowUse::WritesOwnRow ? written : readAnywhere).insert(root);
+      if (use != Access::Read)
+        (use == Access::Write ? written : readAnywhere).insert(root);
       if (written.contains(root) && readAnywhere.contains(root))
         return;
       auto lifetime = lifetimes.find(root);
@@ -176,7 +173,7 @@ static void forEachRun(ArrayRef<SlicedCall> calls, size_t begin,
           lifetime->second.second != last || !written.contains(root) ||
           !closed.insert(root).second)
         continue;
-      auto bytes = double(countBytes(root));
+      auto bytes = double(countBytes(root.getType()));
       for (auto [gain, slices] : llvm::zip_equal(gains, kSliceCounts))
         gain += estimateTraffic(bytes, 1) - estimateTraffic(bytes, slices);
     }
@@ -193,41 +190,32 @@ static void forEachRun(ArrayRef<SlicedCall> calls, size_t begin,
   }
 }
 
-static void markRun(ArrayRef<SlicedCall> calls, size_t begin, SlicedRun run,
-                    const Lifetimes &lifetimes) {
+static void createLoop(ArrayRef<SlicedCall> calls, size_t begin, SlicedRun run,
+                       const Lifetimes &lifetimes) {
+  calls = calls.slice(begin, run.end - begin);
   SetVector<Value> outer;
-  Operation *last = calls[run.end - 1].op;
-  for (const SlicedCall &call : calls.slice(begin, run.end - begin)) {
-    SmallVector<int8_t> places;
+  for (const SlicedCall &call : calls) {
     for (auto [root, use] : call.uses) {
       auto lifetime = lifetimes.find(root);
-      bool isInner =
-          use != RowUse::ReadsAnywhere && lifetime != lifetimes.end() &&
-          lifetime->second.first >= begin && lifetime->second.second < run.end;
-      places.push_back(int8_t(isInner                        ? Place::Inner
-                              : use == RowUse::ReadsAnywhere ? Place::Whole
-                                                             : Place::Outer));
-      if (!isInner)
+      if (use == Access::ReadAll || lifetime == lifetimes.end() ||
+          lifetime->second.first < begin || lifetime->second.second >= run.end)
         outer.insert(root);
     }
-    call.op->setAttr(kPlacesAttr,
-                     DenseI8ArrayAttr::get(last->getContext(), places));
-    if (call.op != last)
-      call.op->moveBefore(last);
   }
-  OpBuilder builder(calls[begin].op);
-  auto step = int32_t(llvm::divideCeil(run.parts, run.slices));
-  for (StringRef callee : {kBeginSlices, kEndSlices}) {
-    qkernel::InvokeOp::create(
-        builder, last->getLoc(), callee, outer.getArrayRef(), {},
-        {int32_t(run.parts), step},
-        /*weights=*/nullptr, /*on_device=*/false, /*resident_bias=*/nullptr);
-    builder.setInsertionPointAfter(last);
-  }
+  LDBG() << "cutting " << calls.size() << " calls into " << run.slices
+         << " slices, at " << calls.front().op->getLoc();
+  ImplicitLocOpBuilder b(calls.back().op->getLoc(), calls.back().op);
+  auto loop = qcall::SlicesOp::create(b, run.parts,
+                                      llvm::divideCeil(run.parts, run.slices),
+                                      outer.getArrayRef());
+  Block &body = loop.getRegion().emplaceBlock();
+  for (const SlicedCall &call : calls)
+    call.op->moveBefore(&body, body.end());
+  qcall::SlicesOp::ensureTerminator(loop.getRegion(), b, b.getLoc());
 }
 
 /// Finds the runs with the greatest gain in all, from the last call backwards.
-static void markBestRuns(ArrayRef<SlicedCall> calls) {
+static void sliceBestRuns(ArrayRef<SlicedCall> calls) {
   Lifetimes lifetimes = findLifetimes(calls);
   std::vector<SlicedRun> best(calls.size() + 1);
   for (size_t begin = calls.size(); begin-- > 0;) {
@@ -240,25 +228,32 @@ static void markBestRuns(ArrayRef<SlicedCall> calls) {
   }
   for (size_t begin = 0; begin < calls.size(); begin = best[begin].end)
     if (best[begin].slices > 1)
-      markRun(calls, begin, best[begin], lifetimes);
+      createLoop(calls, begin, best[begin], lifetimes);
 }
 
-void markSlices(func::FuncOp function) {
-  std::vector<SlicedCall> calls;
-  for (Operation *op :
-       llvm::to_vector(llvm::make_pointer_range(function.front()))) {
-    SlicedCall call{op};
-    if (auto invoke = dyn_cast<qkernel::InvokeOp>(op))
-      call = describeCall(invoke);
-    else if (auto launch = dyn_cast<qkernel::LaunchOp>(op))
-      call = describeCall(launch);
-    else if (isTransparent(op) && !op->hasTrait<OpTrait::IsTerminator>())
-      continue;
-    if (call.parts > 1 && call.parts <= INT32_MAX)
-      calls.push_back(std::move(call));
-    else
-      markBestRuns(std::exchange(calls, {}));
+namespace {
+struct FormSlicesPass : impl::FormSlicesBase<FormSlicesPass> {
+  void runOnEntry(func::FuncOp function) override {
+    std::vector<SlicedCall> calls;
+    for (Operation *op :
+         llvm::to_vector(llvm::make_pointer_range(function.front()))) {
+      SlicedCall call{op};
+      if (auto invoke = dyn_cast<qcall::InvokeOp>(op))
+        call = describeCall(invoke);
+      else if (auto launch = dyn_cast<qcall::LaunchOp>(op))
+        call = describeCall(launch);
+      else if (isTransparent(op) && !op->hasTrait<OpTrait::IsTerminator>())
+        continue;
+      if (call.parts > 1 && call.parts <= INT32_MAX)
+        calls.push_back(std::move(call));
+      else
+        sliceBestRuns(std::exchange(calls, {}));
+    }
+    loops += llvm::range_size(function.getOps<qcall::SlicesOp>());
   }
-}
+};
+} // namespace
 
 } // namespace mlir::qgraph
+
+#undef DEBUG_TYPE

@@ -1,4 +1,4 @@
-//===- EmitGpuLoops.cpp - A loop kernel on the threads of a GPU -----------===//
+//===- GpuLoops.cpp - A loop kernel on the threads of a GPU ---------------===//
 //
 // A row goes to one thread, or to a block of one warp. The lanes of that warp
 // share out the elements of each stage, or the terms of its reduction.
@@ -6,12 +6,18 @@
 //===----------------------------------------------------------------------===//
 
 #include "Lowering/Loops/LoopEmitter.h"
+#include "Lowering/Pass.h"
+#include "Targets/CUDA/Gpu.h"
 #include "mlir/Analysis/SliceAnalysis.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::qgraph {
+
+#define GEN_PASS_DEF_OUTLINEGPULOOPS
+#include "qgraph/LoweringPasses.h.inc"
+
+constexpr int64_t kWarpLanes = 32;
 
 /// The op that folds each term into the one accumulator, if their order is free
 /// and a shuffle can carry the type.
@@ -26,7 +32,8 @@ static Operation *findCombiner(const Stage &stage) {
   return type.isF32() || type.isInteger(32) ? combiners.front() : nullptr;
 }
 
-bool isWorthAWarp(const Stage &stage) {
+/// Whether a warp does the stage's reduction better than one thread.
+static bool isWorthAWarp(const Stage &stage) {
   linalg::LinalgOp op = stage.op;
   if (!findCombiner(stage))
     return false;
@@ -42,12 +49,41 @@ bool isWorthAWarp(const Stage &stage) {
           first.getResults().back().isFunctionOfDim(stage.order.back()));
 }
 
+/// A thread takes an element if all stages have the same ones, and else a warp
+/// takes a row. Returns the threads of a row.
+static int64_t chooseLanes(LoopKernel &kernel) {
+  unsigned depth = kernel.stages.front().parallelDepth;
+  auto suitsThread = [&](const Stage &stage) {
+    return stage.parallelDepth == depth && !isWorthAWarp(stage);
+  };
+  if (!llvm::all_of(kernel.stages, suitsThread) ||
+      (kernel.stages.size() > 1 && !canShareRows(kernel.stages, depth)))
+    return kWarpLanes;
+  kernel.depth = depth;
+  return 1;
+}
+
+/// At least the words that a kernel of these stages takes.
+static int64_t boundWords(ArrayRef<Stage> stages) {
+  SetVector<Value> values;
+  int64_t words = 0;
+  for (const Stage &stage : stages) {
+    values.insert_range(stage.op->getOperands());
+    getUsedValuesDefinedAbove(stage.op->getRegions(), values);
+    words += int64_t(stage.extents.size() + stage.fills.size());
+  }
+  for (Value value : values)
+    words += countWords(value.getType());
+  return words;
+}
+
 namespace {
+/// Builds `(rows, arguments...)`. Its assertions remain.
 class GpuEmitter : LoopEmitter {
 public:
   using LoopEmitter::LoopEmitter;
 
-  func::FuncOp emit();
+  LoopBackend::Outlined emit(int64_t lanes);
 
 private:
   /// A loop in which each lane takes its share of the indices of `extents`.
@@ -126,14 +162,15 @@ void GpuEmitter::emitOnWarp(const Stage &stage, ValueRange outer) {
   });
 }
 
-func::FuncOp GpuEmitter::emit() {
+LoopBackend::Outlined GpuEmitter::emit(int64_t lanes) {
+  Value threadsPerRow = constant(lanes);
   OpBuilder::InsertionGuard guard(b);
   begin(/*indices=*/1);
   constexpr gpu::Dimension kX = gpu::Dimension::x;
   lane = gpu::ThreadIdOp::create(b, kX);
   Value first = gpu::BlockIdOp::create(b, kX);
   Value step = gpu::GridDimOp::create(b, kX);
-  if (kernel.lanes == 1) {
+  if (lanes == 1) {
     Value threads = gpu::BlockDimOp::create(b, kX);
     first = arith::AddIOp::create(b, arith::MulIOp::create(b, first, threads),
                                   lane);
@@ -148,7 +185,7 @@ func::FuncOp GpuEmitter::emit() {
       rows.getInductionVar(),
       ArrayRef(kernel.stages.front().extents).take_front(kernel.depth));
   for (const Stage &stage : kernel.stages) {
-    if (kernel.lanes == 1) {
+    if (lanes == 1) {
       emitRest(stage, outer);
       continue;
     }
@@ -158,12 +195,26 @@ func::FuncOp GpuEmitter::emit() {
   }
   function.setFunctionType(
       b.getFunctionType(function.front().getArgumentTypes(), {}));
-  return function;
+  return {function, arguments, threadsPerRow};
 }
 
-func::FuncOp emitGpuLoops(const LoopKernel &kernel, RuntimeBuilder &builder,
-                          SmallVectorImpl<Value> &arguments) {
-  return GpuEmitter(kernel, builder, arguments).emit();
-}
+namespace {
+struct GpuLoops : LoopBackend {
+  bool vectorizes() const override { return false; }
+  bool fits(ArrayRef<Stage> stages) const override {
+    return boundWords(stages) <= kMaxKernelWords;
+  }
+  Outlined outline(LoopKernel &kernel, RuntimeBuilder &b) const override {
+    return GpuEmitter(kernel, b).emit(chooseLanes(kernel));
+  }
+};
+
+struct OutlineGpuLoopsPass : impl::OutlineGpuLoopsBase<OutlineGpuLoopsPass> {
+  void runOnOperation() override {
+    if (failed(outlineKernels(getOperation(), GpuLoops())))
+      signalPassFailure();
+  }
+};
+} // namespace
 
 } // namespace mlir::qgraph

@@ -1,0 +1,44 @@
+//===- Pass.h - What the passes of stage 5 share ----------------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_LOWERING_PASS_H
+#define QGRAPH_LIB_LOWERING_PASS_H
+
+#include "Support/PassDetail.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "qgraph/Dialect/QCall.h"
+#include "qgraph/LoweringPasses.h"
+
+namespace mlir::qgraph {
+
+/// Whether `test` holds for `root` or an op inside it.
+inline bool containsOp(Operation *root, function_ref<bool(Operation *)> test) {
+  return root
+      ->walk([&](Operation *op) { return WalkResult(failure(test(op))); })
+      .wasInterrupted();
+}
+
+/// The public functions. The others are generated kernels and declarations.
+inline SmallVector<func::FuncOp> getEntries(ModuleOp module) {
+  return llvm::filter_to_vector(module.getOps<func::FuncOp>(),
+                                [](auto entry) { return entry.isPublic(); });
+}
+
+/// A pass that works on each of those in turn.
+class EntryPass : public OperationPass<ModuleOp> {
+protected:
+  using OperationPass::OperationPass;
+  virtual void runOnEntry(func::FuncOp function) = 0;
+  void runOnOperation() final {
+    for (func::FuncOp function : getEntries(getOperation()))
+      runOnEntry(function);
+  }
+};
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_LOWERING_PASS_H

@@ -1,0 +1,56 @@
+//===- RuntimeTarget.h - Targets that call our runtimes ---------*- C++ -*-===//
+
+#ifndef QGRAPH_LIB_TARGETS_RUNTIMETARGET_H
+#define QGRAPH_LIB_TARGETS_RUNTIMETARGET_H
+
+#include "Lowering/Kernels/Kernels.h"
+#include "qgraph/LoweringPasses.h"
+#include "qgraph/Target.h"
+
+namespace mlir::qgraph {
+
+/// A target that takes whatever has a reference expansion.
+class BuiltinTarget : public Target {
+public:
+  explicit BuiltinTarget(StringRef name) : name(name) {}
+
+  TargetConstraints getConstraints() const override {
+    return TargetConstraints::getNone();
+  }
+  std::optional<std::string> whyRejected(Operation *kernel) const override {
+    return whyNotExpandable(kernel);
+  }
+  std::optional<std::string> whyOpRejected(Operation *op) const override {
+    return whyNotExpandable(op);
+  }
+
+  const std::string name;
+};
+
+/// One whose lowered code calls a runtime of qrt/qrt.h.
+class RuntimeTarget : public BuiltinTarget {
+public:
+  using BuiltinTarget::BuiltinTarget;
+  std::optional<std::string> whyRejected(Operation *kernel) const override;
+
+protected:
+  /// These leave kernel form, with only the kernels that a runtime has.
+  static void addKernelPasses(OpPassManager &passes);
+  /// These go from there to calls and linalg ops on buffers, in run functions.
+  void addBufferPasses(OpPassManager &passes) const;
+};
+
+/// The products in each sum of a kernel with dense integer weights, else 0.
+int64_t countProducts(Operation *kernel);
+/// Why int32 might not hold a kernel's sums of 8-bit products, or nothing.
+std::optional<std::string> whyTooDeep(Operation *kernel);
+
+std::unique_ptr<BuiltinTarget> createAscendTarget();
+std::unique_ptr<BuiltinTarget> createCpuTarget();
+std::unique_ptr<BuiltinTarget> createCudaTarget();
+std::unique_ptr<BuiltinTarget> createLinalgTarget();
+std::unique_ptr<BuiltinTarget> createXpuTarget();
+
+} // namespace mlir::qgraph
+
+#endif // QGRAPH_LIB_TARGETS_RUNTIMETARGET_H
