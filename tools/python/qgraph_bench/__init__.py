@@ -1,1 +1,1 @@
-"""Measures QGraph beside ONNX Runtime."""
+"""Measures QGraph beside its peers."""

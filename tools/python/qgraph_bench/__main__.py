@@ -1,85 +1,41 @@
-"""`python -m qgraph_bench`: the benchmark, in an environment that has its requirements."""
+"""Runs the benchmark or one check, in the environment that launcher.py has installed."""
 
+import importlib
+import shutil
 import sys
 from argparse import Namespace
-from collections.abc import Callable
-from contextlib import redirect_stdout
+from pathlib import Path
 
 from qgraph_export.commands import silence_libraries
-from qgraph_export.errors import explained, run_tool
+from qgraph_export.errors import run_tool
 
-from .arguments import MODEL_PARTS, parse_arguments
-from .artifacts import prepare
-from .comparison import Comparison
-from .report import Row, format_report
-from .speed import decoder, first_result, gemm, gemv, models
-from .speed.bench import Bench
-from .speed.document import format_json
-from .speed.plot import format_plot
-from .speed.results import Findings
-from .speed.tables import format_findings
-from .workloads import WORKLOADS
-
-_SPEED_PARTS: dict[str, Callable[[Bench], None]] = {
-    "limits": Bench.measure_limits,
-    "gemm": gemm.measure,
-    "gemv": gemv.measure,
-    "latency": models.measure,
-    "avx2": models.measure_avx2,
-    "decoder": decoder.measure,
-    "quantize": first_result.measure,
-}
-_COMPARED_MODELS = ("resnet18", "minilm")
+from .arguments import CHECKS, parse_arguments
+from .compiler import Compiler
+from .context import Context
+from .report import Outcome
 
 
 def main() -> int:
-    """Measures the chosen parts, and prints the report."""
+    """Imports only what the command needs, since PyTorch alone takes seconds."""
     options = parse_arguments(sys.argv[1:])
     silence_libraries()
-    bench = Bench(options)
-    tables: dict[str, list[Row]] = {}
-    try:
-        # Peers print their progress.
-        with redirect_stdout(sys.stderr):
-            for name, measure in _SPEED_PARTS.items():
-                if name in options.part:
-                    measure(bench)
-            if set(MODEL_PARTS) & set(options.part):
-                _compare_models(bench, tables)
-    finally:
-        # A failure late in a long run still leaves the figures from before it.
-        _report(options, bench.findings, tables)
-    missed = any(row.met is False for rows in tables.values() for row in rows)
-    return int(options.check and (missed or bench.findings.missed))
+    if options.command:
+        return _run_check(options)
+    from .benchmark import run_benchmark
+
+    return run_benchmark(options)
 
 
-def _compare_models(bench: Bench, tables: dict[str, list[Row]]) -> None:
-    options = bench.options
-    for workload in map(WORKLOADS.__getitem__, options.model or _COMPARED_MODELS):
-        files = prepare(workload, options.data, bench.cache)
-        comparison = Comparison(files, bench.compiler.tools)
-        bench.findings.add_versions("onnxruntime", "torch")
-        rows = tables[f"{workload.source}, {workload.scheme}"] = comparison.models()
-        if "accuracy" in options.part:
-            rows += comparison.accuracy()
-        if "float" in options.part:
-            for threads in options.threads:
-                rows.append(comparison.float_latency(threads, bench.plan))
-        if "memory" in options.part and workload.is_static:
-            rows += comparison.memory()
-        if "deploy" in options.part and not workload.is_text:
-            rows += comparison.deployment()
-
-
-def _report(options: Namespace, findings: Findings, tables: dict[str, list[Row]]) -> None:
-    print(format_findings(findings), *format_report(tables), sep="\n\n")
-    for path, text in (
-        (options.json, format_json(findings, tables)),
-        (options.plot, format_plot(findings)),
-    ):
-        if path:
-            with explained(f"write '{path}'"):
-                path.write_text(text)
+def _run_check(options: Namespace) -> int:
+    folder = options.build.resolve() / "validation" / options.command
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    compiler = Compiler(options.build / "bin")
+    context = Context(compiler, options.data or Path(), folder, options.model, options)
+    outcome = Outcome()
+    importlib.import_module(CHECKS[options.command].module, __package__).check(context, outcome)
+    print(outcome)
+    return int(bool(outcome.failures))
 
 
 sys.exit(run_tool("bench", main))

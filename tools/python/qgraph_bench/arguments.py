@@ -2,23 +2,16 @@
 
 import os
 from argparse import ArgumentTypeError, Namespace
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from qgraph_export.arguments import Parser, positive_integer
 from qgraph_export.environment import PACKAGE_ROOT
 
-from .workloads import (
-    CALIBRATION_CLIPS,
-    CALIBRATION_IMAGES,
-    CALIBRATION_TEXT,
-    EVALUATION_CLIPS,
-    EVALUATION_IMAGES,
-    EVALUATION_TEXT,
-    WORKLOADS,
-)
+from .workloads import CLIPS, IMAGES, TEXT, WORKLOADS
 from .zoo.variants import VARIANT_NAMES
 
 SPEED_PARTS = ("limits", "gemm", "gemv", "latency", "avx2", "decoder", "quantize")
@@ -36,129 +29,117 @@ _GEMV_SCHEMES = ("W4A8_DYNAMIC", "W4A16", "W8A8_DYNAMIC", "W8A16")
 
 
 @dataclass(frozen=True)
-class Option:
-    """An option that only one check has."""
-
-    flag: str
-    parse: Callable[[str], object]
-    default: object
-    description: str
-    # If there are any, the option is repeatable and gives a list of them.
-    choices: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
 class Check:
-    """A command that replaces the benchmark. See docs/reference/validation.md and low-bit-benchmarks.md."""
+    """A command that replaces the benchmark."""
 
-    # In `package`.
+    # Relative to this package. It has a function `check(context, outcome)`.
     module: str
     description: str
     # Relative to `QGRAPH_TEST_DATA`.
-    data: tuple[str, ...] = ()
-    options: tuple[Option, ...] = ()
+    data: Sequence[str] = ()
+    # The arguments of `add_argument` for each option that only this check has.
+    options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     # Whether it runs quant-compile.
     compiles: bool = False
-    # Options without a value, and their descriptions.
-    switches: tuple[tuple[str, str], ...] = ()
-    package: str = "validation"
 
 
-_TOKENS = Option("--tokens", positive_integer, 4096, "rounded up to whole windows of 512 (4096)")
+def _count(default: int | None, description: str) -> dict[str, Any]:
+    return {"type": positive_integer, "default": default, "help": description}
+
+
+def _switch(description: str) -> dict[str, Any]:
+    return {"action": "store_true", "help": description}
+
+
+def _some_of(choices: Sequence[str], default: str) -> dict[str, Any]:
+    return {"action": "append", "choices": choices, "help": f"repeatable; default: {default}"}
+
+
+_TOKENS = _count(4096, "rounded up to whole windows of 512 (4096)")
+_ACCURACY_PARTS = ("peers", "latency", "algorithms", "decoder", "search")
 
 CHECKS = {
     "accuracy": Check(
-        "check",
+        ".accuracy.check",
         "Compares accuracy with ONNX Runtime, NNCF, torchao and llm-compressor.",
-        (CALIBRATION_IMAGES, EVALUATION_IMAGES, CALIBRATION_TEXT, EVALUATION_TEXT),
-        (
-            Option(
-                "--part",
-                str,
-                None,
-                "repeatable; default: peers and latency",
-                ("peers", "latency", "algorithms", "decoder", "search"),
-            ),
-            Option("--samples", positive_integer, None, "the most evaluation samples to score"),
-            Option("--min-sqnr", float, 30.0, "the search's bound, in dB (30)"),
-            _TOKENS,
-        ),
+        (*IMAGES, *TEXT),
+        {
+            "--part": _some_of(_ACCURACY_PARTS, "peers and latency"),
+            "--samples": _count(None, "the most evaluation samples to score"),
+            "--min-sqnr": {"type": float, "default": 30, "help": "the search's bound, in dB (30)"},
+            "--tokens": _TOKENS,
+        },
         compiles=True,
-        package="accuracy",
     ),
     "zoo": Check(
-        "check",
+        ".zoo.check",
         "Quantizes pretrained models of many kinds with default settings, and scores them.",
-        (
-            *(CALIBRATION_IMAGES, EVALUATION_IMAGES, CALIBRATION_TEXT, EVALUATION_TEXT),
-            *(CALIBRATION_CLIPS, EVALUATION_CLIPS),
-        ),
-        (
-            Option("--variant", str.lower, None, "repeatable; default: all", VARIANT_NAMES),
-            Option("--jobs", positive_integer, None, "models at a time; default: one a CPU, to 4"),
-        ),
-        switches=(
-            ("--export-only", "fill the cache and compare float with PyTorch; quantize nothing"),
-            ("--reuse-exports", "keep cached exports although the exporter has changed"),
-        ),
-        package="zoo",
+        (*IMAGES, *TEXT, *CLIPS),
+        {
+            "--variant": {"type": str.lower, **_some_of(VARIANT_NAMES, "all")},
+            "--jobs": _count(None, "models at a time; default: one a CPU, to 4"),
+            "--export-only": _switch(
+                "fill the cache and compare float with PyTorch; quantize nothing"
+            ),
+            "--reuse-exports": _switch("keep cached exports although the exporter has changed"),
+        },
     ),
     "onnx-nodes": Check(
-        "nodes",
+        ".onnx.nodes",
         "Exports and runs ONNX's own node tests, and counts the outcomes by operator.",
-        options=(
-            Option("--match", str, "", "only the cases whose name has this regular expression"),
-            Option(
-                "--every", positive_integer, 1, "only every Nth case, and those of quantization"
-            ),
-        ),
-        switches=(("--self-check", "also count the right exports that their own check refuses"),),
-        package="onnx",
+        options={
+            "--match": {
+                "default": "",
+                "help": "only the cases whose name has this regular expression",
+            },
+            "--every": _count(1, "only every Nth case, and those of quantization"),
+            "--self-check": _switch("also count the right exports that their own check refuses"),
+        },
     ),
     "onnx-models": Check(
-        "models",
-        "Runs published ONNX files beside ONNX Runtime, and times both.",
-        package="onnx",
+        ".onnx.models", "Runs published ONNX files beside ONNX Runtime, and times both."
     ),
-    "corpus": Check("corpus", "Quantizes models from other front ends.", ("models",)),
-    "scaling": Check("scaling", "Times the annotation of large graphs.", ("models",)),
-    "torchao": Check("pt2e", "Compares scales with torchao's PT2E.", (CALIBRATION_IMAGES,)),
+    "corpus": Check(".validation.corpus", "Quantizes models from other front ends.", ["models"]),
+    "scaling": Check(".validation.scaling", "Times the annotation of large graphs.", ["models"]),
+    "torchao": Check(
+        ".validation.pt2e", "Compares scales with torchao's PT2E.", [IMAGES.calibration]
+    ),
     "detector": Check(
-        "detector",
-        "Compares a quantized detector's boxes with float.",
-        (CALIBRATION_IMAGES, EVALUATION_IMAGES),
+        ".validation.detector", "Compares a quantized detector's boxes with float.", IMAGES
     ),
-    "iree": Check(
-        "iree", "Runs ResNet-18 in int8 under IREE.", (CALIBRATION_IMAGES, EVALUATION_IMAGES)
-    ),
+    "iree": Check(".validation.iree", "Runs ResNet-18 in int8 under IREE.", IMAGES),
     "memory": Check(
-        "memory",
+        ".validation.memory",
         "Measures the memory and time to quantize a large model, and the memory to run it.",
-        options=(Option("--layers", positive_integer, 120, "of 16 MiB each (120)"),),
+        options={"--layers": _count(120, "of 16 MiB each (120)")},
         compiles=True,
     ),
     "perplexity": Check(
-        "perplexity",
+        ".validation.perplexity",
         "Measures a language model's perplexity under each scheme.",
-        (EVALUATION_TEXT, CALIBRATION_TEXT),
-        (_TOKENS,),
+        TEXT,
+        {"--tokens": _TOKENS},
         compiles=True,
     ),
-    "moe": Check("moe", "Times a Mixtral block with 2 and with all of 8 experts.", compiles=True),
-    "decode": Check("decode", "Times a compiled language model's generation.", compiles=True),
+    "moe": Check(
+        ".validation.moe", "Times a Mixtral block with 2 and with all of 8 experts.", compiles=True
+    ),
+    "decode": Check(
+        ".validation.decode", "Times a compiled language model's generation.", compiles=True
+    ),
     "gpu-models": Check(
-        "check",
+        ".gpu.check",
         "Compiles whole models into a folder whose run.py times them on a GPU, beside PyTorch.",
-        options=(
-            Option("--out", Path, None, "the folder; default: validation/gpu-models/out"),
-            Option("--target", str, "cuda", "cuda (default), or cpu to try the folder without one"),
-        ),
+        options={
+            "--out": {"type": Path, "help": "the folder; default: validation/gpu-models/out"},
+            "--target": {
+                "default": "cuda",
+                "help": "cuda (default), or cpu to try the folder without one",
+            },
+            "--tiny": _switch("take small sizes"),
+            "--requantize": _switch("export and quantize again, rather than only compile"),
+        },
         compiles=True,
-        switches=(
-            ("--tiny", "take small sizes"),
-            ("--requantize", "export and quantize again, rather than only compile"),
-        ),
-        package="gpu",
     ),
 }
 
@@ -182,17 +163,8 @@ def _parse_check(command: str, words: list[str]) -> Namespace:
     check = CHECKS[command]
     parser = Parser(prog=f"bench {command}", description=check.description)
     parser.add_argument("--model", action="append", default=[], help="repeatable; default: all")
-    for each in check.options:
-        parser.add_argument(
-            each.flag,
-            action="append" if each.choices else "store",
-            type=each.parse,
-            default=each.default,
-            choices=each.choices or None,
-            help=each.description,
-        )
-    for flag, description in check.switches:
-        parser.add_argument(flag, action="store_true", help=description)
+    for flag, settings in check.options.items():
+        parser.add_argument(flag, **settings)
     _add_build_option(parser, "validation")
     parser.set_defaults(command=command, needs=check.data, compiles=check.compiles)
     return parser.parse_args(words)
@@ -204,7 +176,8 @@ def _parse_benchmark(words: list[str]) -> Namespace:
         description="Measures QGraph beside its peers. Models read the data in $QGRAPH_TEST_DATA.",
         epilog=f"bench {'|'.join(CHECKS)} runs a check instead; each has its own --help.",
     )
-    add = partial(parser.add_argument_group("rows (each repeatable)").add_argument, action="append")
+    rows = parser.add_argument_group("rows (each repeatable)")
+    add: Callable[..., object] = partial(rows.add_argument, action="append")
     add("--part", choices=SPEED_PARTS + MODEL_PARTS, help=f"default: up to {SPEED_PARTS[-1]}")
     add("--threads", type=positive_integer, help="default: 1 and 2")
     add("--shape", type=_gemm_shape, metavar="MxKxN", help="of gemm; default: six")
@@ -212,7 +185,7 @@ def _parse_benchmark(words: list[str]) -> Namespace:
     add("--model", choices=list(WORKLOADS), help="default: each part's own")
     add("--batch", type=positive_integer, help="of latency and avx2; default: 1 and 8")
     add("--tokens", type=positive_integer, help="in the decoder's prompt; default: 128")
-    add = partial(parser.add_argument)
+    add = parser.add_argument
     add("--rounds", type=positive_integer, help="timed blocks for each engine; default: fitted")
     add("--runs", type=positive_integer, help="timed runs in a block; default: fitted")
     add("--ggml", type=Path, metavar="FOLDER", help="another libggml-base and -cpu, for gemv")
@@ -235,7 +208,7 @@ def _parse_benchmark(words: list[str]) -> Namespace:
     options.command = None
     options.compiles = bool({"decoder", "deploy"} & set(options.part))
     chosen = map(WORKLOADS.__getitem__, options.model or WORKLOADS)
-    needs = [name for each in chosen for name in (each.evaluation, each.calibration)]
+    needs = [name for each in chosen for name in each.data]
     options.needs = needs if _PARTS_WITH_DATA & set(options.part) else []
     return options
 

@@ -6,21 +6,19 @@ import itertools
 import shutil
 import zipfile
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from qgraph_export.environment import EXPORT, PACKAGE_ROOT
 from qgraph_export.frontends import load_model
-from qgraph_export.images import find_images, image_samples
+from qgraph_export.images import find_images
 from qgraph_export.model import Model, Tensors
 from qgraph_export.samples import write_samples, write_tensors
 from qgraph_export.shapes import InputOptions, ShapeOption
-from qgraph_export.text import text_samples
 
-from .corpora import read_sentences, spread
-from .float_onnx import OPSET, export_onnx, fetch_and_fuse
+from .corpora import image_samples_of, sentence_samples
+from .peers.ort.float_models import OPSET, export_onnx, fetch_and_fuse
 from .report import progress
 from .workloads import Workload
 
@@ -33,39 +31,25 @@ _SEEDING_IMAGES = 16
 _REVISION = 1
 
 
-@dataclass(frozen=True)
 class Files:
     """The files of one workload. Samples are stacked along their leading axis.
 
     Those that not every measurement needs are made when they are first asked for.
     """
 
-    workload: Workload
-    folder: Path
-
-    @property
-    def mlir(self) -> Path:
-        """The float model, as quant-export writes it."""
-        return self.folder / "model.mlir"
-
-    @property
-    def evaluation(self) -> Path:
-        """The samples that accuracy is measured on."""
-        return self.folder / "evaluation.npz"
-
-    @property
-    def timed_input(self) -> Path:
-        """The one batch that latency is measured on."""
-        return self.folder / "timed-input.npz"
-
-    @property
-    def calibration(self) -> Path:
-        """The samples that every quantizer calibrates on."""
-        return self.folder / "calibration.npz"
+    def __init__(self, workload: Workload, folder: Path) -> None:
+        self.workload, self.folder = workload, folder
+        # The float model, as quant-export writes it.
+        self.mlir = folder / "model.mlir"
+        # The samples that every quantizer calibrates on, and those that accuracy is measured on.
+        self.calibration = folder / "calibration.npz"
+        self.evaluation = folder / "evaluation.npz"
+        # The one batch that latency is measured on.
+        self.timed_input = folder / "timed-input.npz"
 
     @property
     def large_calibration(self) -> Path:
-        """Those samples repeated, to show how memory grows."""
+        """The calibration samples repeated, to show how memory grows."""
 
         def write(path: Path) -> None:
             samples = itertools.cycle(read_batches(self.calibration))
@@ -92,10 +76,12 @@ class Files:
             "onnx-fused", "model.onnx", published, lambda path: fetch_and_fuse(*published, path)
         )
 
-    @property
-    def expected(self) -> Path:
-        """PyTorch's results for the evaluation samples."""
-        return self.expected_of(self.evaluation)
+    def quantize_flag(self, samples: Path | None = None) -> str:
+        """Returns `--quantize` for the workload's scheme, by default on `calibration`."""
+        flag = f"--quantize=scheme={self.workload.scheme}"
+        if self.workload.is_static:
+            flag += f' calibration="{samples or self.calibration}"'
+        return flag
 
     def load(self, batch: int | None = None) -> Model:
         """Loads the float model in PyTorch."""
@@ -137,7 +123,7 @@ def prepare(workload: Workload, data: Path, cache: Path) -> Files:
     suffix = f"-batch{workload.batch}" if workload.batch > 1 else ""
     files = Files(workload, cache / f"{workload.name}{suffix}")
     sources: list[Path] = []
-    for name in (workload.evaluation, workload.calibration):
+    for name in workload.data:
         sources += [data / name] if workload.is_text else find_images(data / name)
     # Apart from the data, whose paths may sort before or after the exporter's.
     settings = (_REVISION, workload.source, workload.batch, workload.shape, hash_files(sources))
@@ -204,13 +190,6 @@ def is_filled(folder: Path) -> bool:
     return (folder / _STAMP).exists()
 
 
-def images(model: Model, folder: Path, limit: int | None = None) -> Iterable[Tensors]:
-    """Yields the first images of a folder, with the model's own preprocessing."""
-    transform = model.image_transform()
-    assert transform
-    return image_samples(find_images(folder)[:limit], transform, model.inputs[0])
-
-
 def hash_files(paths: Iterable[Path]) -> str:
     """Returns a digest of the files' contents."""
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(paths))).hexdigest()
@@ -223,23 +202,16 @@ def _export(data: Path, files: Files) -> None:
 
     workload = files.workload
     if workload.is_seeded:
-        chosen = find_images(data / workload.calibration)[:_SEEDING_IMAGES]
+        chosen = find_images(data / workload.data.calibration)[:_SEEDING_IMAGES]
         write_checkpoint(workload.source, chosen, files.folder / _CHECKPOINT)
     model = files.load()
     write_mlir(model.to_mlir(), files.mlir)
     if workload.batch > 1:
         model = files.load(batch=1)
-    for source, path in (
-        (workload.calibration, files.calibration),
-        (workload.evaluation, files.evaluation),
-    ):
-        samples = list(_samples(model, data / source))
+    for name, path in zip(workload.data, (files.calibration, files.evaluation), strict=True):
+        if workload.is_text:
+            samples = list(sentence_samples(model, data / name, _SENTENCES))
+        else:
+            samples = list(image_samples_of(model, find_images(data / name)))
         write_samples(samples[: len(samples) - len(samples) % workload.batch], path)
     write_tensors(read_batches(files.evaluation, workload.batch)[0], files.timed_input)
-
-
-def _samples(model: Model, source: Path) -> Iterable[Tensors]:
-    if source.is_dir():
-        return images(model, source)
-    chosen = spread(list(read_sentences(source)), _SENTENCES)
-    return text_samples(chosen, model.tokenizer(), model.inputs)

@@ -1,6 +1,5 @@
 """Measures one workload beside ONNX Runtime: accuracy, float speed, memory and deployment."""
 
-import os
 import statistics
 from pathlib import Path
 
@@ -10,10 +9,12 @@ from qgraph_export.model import Tensors
 
 from . import metrics
 from .artifacts import LARGE_CALIBRATION, Files, sample_count
+from .compiler import WITHOUT_WEIGHTS, Compiler
 from .deployment.measure import measure
-from .ort_choice import fastest_ort_model
-from .processes import Command, measure_usage, python_module, run
-from .report import Row, progress
+from .engines import evaluate, timed
+from .peers.ort.choice import fastest_ort_model
+from .processes import Command, measure_usage, peer_command, run
+from .report import Row, counted, progress
 from .timing import Plan, block_milliseconds
 
 FLOAT_TOLERANCE = 1e-4
@@ -25,17 +26,14 @@ MEMORY_GROWTH = 0.10
 class Comparison:
     """Quantizes once on each side. Every int8 figure is of those saved models."""
 
-    def __init__(self, files: Files, tools: Path) -> None:
-        self._workload = files.workload
-        self._files = files
-        self._tools = tools
+    def __init__(self, files: Files, compiler: Compiler) -> None:
+        self._workload, self._files, self._compiler = files.workload, files, compiler
         self._scratch = files.folder / "scratch"
         self._scratch.mkdir(exist_ok=True)
         self._our_int8 = files.folder / "int8.mlir"
         self._progress("quantizing")
         run(self._our_quantizer(files.calibration, self._our_int8))
-        self._setting, peer = fastest_ort_model(files)
-        self._peer_int8 = peer.path
+        self._setting, self._peer_int8 = fastest_ort_model(files)
 
     def models(self) -> list[Row]:
         """Says which models are compared."""
@@ -44,9 +42,10 @@ class Comparison:
     def accuracy(self) -> list[Row]:
         """Compares the float and the int8 models with PyTorch."""
         self._progress("measuring accuracy")
-        expected = dict(np.load(self._files.expected))
+        expected = dict(np.load(self._files.expected_of(self._files.evaluation)))
         name, reference = next(iter(expected.items()))
-        ours, peer = (self._evaluate(m, expected)[name] for m in (self._our_int8, self._peer_int8))
+        engines = (self._compiler.engine(self._our_int8), self._peer_int8.command)
+        ours, peer = (self._evaluate(engine, expected)[name] for engine in engines)
         rows = [self._float_error(expected)]
         if self._workload.is_text:
             mask = np.load(self._files.evaluation)["attention_mask"]
@@ -74,11 +73,12 @@ class Comparison:
 
     def float_latency(self, threads: int, plan: Plan) -> Row:
         """Times the float models at batch 1."""
-        label = "1 thread" if threads == 1 else f"{threads} threads"
+        label = counted(threads, "thread")
         self._progress(f"timing on {label}")
-        options = (f"--input={self._files.timed_input}", "--benchmark-blocks")
-        models = (self._files.mlir, self._files.fused_onnx)
-        engines = {model.name: [*self._runner(model, threads), *options] for model in models}
+        sample = self._files.timed_input
+        engines = {
+            name: timed(each, sample, threads) for name, each in self._float_engines().items()
+        }
         ours, peer = map(statistics.median, block_milliseconds(engines, plan).values())
         return Row(f"f32 latency, {label}", f"{ours:.2f} ms ({ours / peer:.2f}x)", f"{peer:.2f} ms")
 
@@ -106,26 +106,18 @@ class Comparison:
         """Loads and runs what quant-compile makes of our int8 model."""
         self._progress("measuring the compiled model")
         sample, folder = self._files.timed_input, self._scratch / "deploy"
-        return measure(self._tools, self._our_int8, self._peer_int8, sample, folder)
+        return measure(self._compiler, self._our_int8, self._peer_int8.path, sample, folder)
 
     def _float_error(self, expected: Tensors) -> Row:
-        ours, peer = (
-            # Unlike max(), np.max() lets no NaN pass.
-            float(np.max([metrics.relative_error(results[k], expected[k]) for k in results]))
-            for results in (
-                self._evaluate(m, expected) for m in (self._files.mlir, self._files.fused_onnx)
-            )
-        )
+        sides = (self._evaluate(engine, expected) for engine in self._float_engines().values())
+        # Unlike max(), np.max() lets no NaN pass.
+        ours, peer = (np.max([metrics.relative_error(x[k], expected[k]) for k in x]) for x in sides)
         figure = "f32 error against PyTorch, of the largest output"
         target = f"≤ {FLOAT_TOLERANCE:.0e}"
-        return Row(figure, f"{ours:.1e}", f"{peer:.1e}", target, ours <= FLOAT_TOLERANCE)
+        return Row(figure, f"{ours:.1e}", f"{peer:.1e}", target, bool(ours <= FLOAT_TOLERANCE))
 
     def _int8_layers(self) -> Row:
-        elide = [
-            "--mlir-elide-elementsattrs-if-larger=8",
-            "--mlir-elide-resource-strings-if-larger=8",
-        ]
-        fused = run([self._tools / "quant-opt", self._our_int8, "--quant-fuse", *elide])
+        fused = self._compiler.opt(self._our_int8, "--quant-fuse", *WITHOUT_WEIGHTS)
         count = metrics.LayerCount.of(fused)
         return Row(
             "Convolutions and linear layers in int8",
@@ -134,22 +126,17 @@ class Comparison:
             met=0 < count.int8 == count.total,
         )
 
-    def _evaluate(self, model: Path, expected: Tensors) -> Tensors:
-        output = self._scratch / "results.npz"
-        runner = self._runner(model, len(os.sched_getaffinity(0)))
-        run([*runner, f"--input={self._files.evaluation}", f"--output={output}"])
-        with np.load(output) as results:
-            return {name: results[name].reshape(expected[name].shape) for name in results}
+    def _float_engines(self) -> dict[str, Command]:
+        peer = [*peer_command("ort.run"), self._files.fused_onnx]
+        return {"ours": self._compiler.engine(self._files.mlir), "peer": peer}
+
+    def _evaluate(self, engine: Command, expected: Tensors) -> Tensors:
+        results = evaluate(engine, self._files.evaluation)
+        return {name: each.reshape(expected[name].shape) for name, each in results.items()}
 
     def _our_quantizer(self, samples: Path, output: Path) -> Command:
-        options = f"scheme={self._workload.scheme}"
-        if self._workload.is_static:
-            options += f' calibration="{samples}"'
-        return [self._tools / "quant-opt", self._files.mlir, f"--quantize={options}", "-o", output]
-
-    def _runner(self, model: Path, threads: int) -> Command:
-        tool = python_module("ort_run") if model.suffix == ".onnx" else [self._tools / "quant-run"]
-        return [*tool, model, f"--threads={threads}"]
+        flag = self._files.quantize_flag(samples)
+        return [self._compiler.tools / "quant-opt", self._files.mlir, flag, "-o", output]
 
     def _progress(self, message: str) -> None:
         progress(f"{self._workload.name}: {message}")

@@ -1,15 +1,16 @@
-"""Picks sentences and windows of tokens from the benchmark's texts."""
+"""Picks images, sentences and windows of tokens from the benchmark's data."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from qgraph_export.errors import UserError
-from qgraph_export.model import Array
-from qgraph_export.text import read_lines
+from qgraph_export.images import image_samples
+from qgraph_export.model import Array, Model, Tensors
+from qgraph_export.text import read_lines, text_samples
 
 _FEWEST_WORDS = 8
 
@@ -26,6 +27,18 @@ def read_sentences(path: Path) -> Iterator[str]:
     for line in read_lines(path):
         if not line.startswith("="):
             yield from (s for s in re.split(r"(?<= \.) ", line) if len(s.split()) >= _FEWEST_WORDS)
+
+
+def sentence_samples(model: Model, text: Path, count: int) -> Iterable[Tensors]:
+    """Returns sentences from all over a text, padded and masked."""
+    return text_samples(spread(list(read_sentences(text)), count), model.tokenizer(), model.inputs)
+
+
+def image_samples_of(model: Model, images: Sequence[Path]) -> Iterable[Tensors]:
+    """Returns images, with the model's own preprocessing."""
+    transform = model.image_transform()
+    assert transform
+    return image_samples(images, transform, model.inputs[0])
 
 
 def token_windows(path: Path, tokenizer: Any, length: int, count: int) -> Array:

@@ -29,7 +29,6 @@ def main() -> int:
             if not (options.build / "bin" / tool).exists():
                 raise UserError(f"there is no '{options.build}/bin/{tool}': run tools/dev build")
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        module = "qgraph_bench.validation" if options.command else "qgraph_bench"
-        BENCH.run(["-m", module, *sys.argv[1:]])
+        BENCH.run(["-m", __package__, *sys.argv[1:]])
 
     return run_tool("bench", launch)

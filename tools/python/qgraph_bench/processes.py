@@ -19,9 +19,9 @@ _POLL_SECONDS = 0.001
 _MEMORY_FIELD = re.compile(r"(VmHWM|RssAnon):\s*(\d+)")
 
 
-def python_module(name: str) -> list[str | Path]:
-    """Returns the command that runs one of this package's modules in a process of its own."""
-    return [sys.executable, "-P", "-m", f"{__package__}.{name}"]
+def peer_command(name: str) -> list[str | Path]:
+    """Returns the command that runs a module of `peers` in a process of its own."""
+    return [sys.executable, "-P", "-m", f"{__package__}.peers.{name}"]
 
 
 def failure(command: Command, status: int | None, output: str = "") -> UserError:

@@ -12,7 +12,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
@@ -176,3 +176,15 @@ def _alternate(
         # No engine keeps one place in the round.
         order.append(order.pop(0))
     return times
+
+
+def least_thread_seconds(works: Sequence[Callable[[], object]], rounds: int) -> list[float]:
+    """Returns the processor time that each work takes on this thread, in its fastest round."""
+
+    def seconds(work: Callable[[], object]) -> float:
+        start = time.thread_time()
+        work()
+        return time.thread_time() - start
+
+    times = [list(map(seconds, works)) for _ in range(rounds)]
+    return list(map(min, zip(*times, strict=True)))

@@ -1,25 +1,29 @@
 """The models that are measured, and the data that each is measured on."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-CALIBRATION_IMAGES = "imagenet-sample/calibration"
-EVALUATION_IMAGES = "imagenet-sample/evaluation"
-CALIBRATION_CLIPS = "speech/calibration"
-EVALUATION_CLIPS = "speech/evaluation"
-CALIBRATION_TEXT = "wikitext-2/valid.txt"
-EVALUATION_TEXT = "wikitext-2/test.txt"
+
+class DataSet(NamedTuple):
+    """Folders of images or clips, or text files, relative to `QGRAPH_TEST_DATA`."""
+
+    calibration: str
+    evaluation: str
+
+
+IMAGES = DataSet("imagenet-sample/calibration", "imagenet-sample/evaluation")
+CLIPS = DataSet("speech/calibration", "speech/evaluation")
+TEXT = DataSet("wikitext-2/valid.txt", "wikitext-2/test.txt")
 
 
 @dataclass(frozen=True)
 class Workload:
-    """A model and its scheme. Data paths are relative to `QGRAPH_TEST_DATA`."""
+    """A model and its scheme."""
 
     name: str
     source: str
     scheme: str = "W8A8"
-    # Each a folder of images, or a text file.
-    evaluation: str = EVALUATION_IMAGES
-    calibration: str = CALIBRATION_IMAGES
+    data: DataSet = IMAGES
     # Of each input, without the batch axis.
     shape: tuple[int, ...] = (3, 224, 224)
     batch: int = 1
@@ -34,7 +38,7 @@ class Workload:
     @property
     def is_text(self) -> bool:
         """Whether this is a text encoder rather than an image classifier."""
-        return self.evaluation.endswith(".txt")
+        return self.data == TEXT
 
     @property
     def is_static(self) -> bool:
@@ -54,8 +58,7 @@ WORKLOADS = {
             "minilm",
             "sentence-transformers/all-MiniLM-L6-v2",
             "W8A8_DYNAMIC",
-            evaluation=EVALUATION_TEXT,
-            calibration=CALIBRATION_TEXT,
+            data=TEXT,
             shape=(128,),
             is_transformer=True,
             scored=200,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from qgraph_bench.accuracy.coverage import Coverage, Kind, Node, measure
 from qgraph_bench.accuracy.graph_readers import read_mlir
-from qgraph_bench.validation.compiler import Compiler
+from qgraph_bench.compiler import Compiler
 
 # Only the first product has two 8-bit factors: the second's input is scaled after it is rounded.
 assert measure(

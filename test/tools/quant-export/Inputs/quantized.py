@@ -14,7 +14,7 @@ from torch import nn
 from torchao.quantization import pt2e
 from torchao.quantization.pt2e import quantize_pt2e
 
-from qgraph_bench.ort_quantize import Samples
+from qgraph_bench.peers.ort.quantize import Samples
 
 
 class Net(nn.Module):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from qgraph_bench import metrics
-from qgraph_bench.validation.outcome import Outcome
+from qgraph_bench.report import Outcome
 from qgraph_bench.zoo.check import report
 from qgraph_bench.zoo.entries import ENTRIES
 from qgraph_bench.zoo.tasks import Run

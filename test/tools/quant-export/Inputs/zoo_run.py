@@ -7,8 +7,8 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from qgraph_bench.validation.compiler import Compiler
-from qgraph_bench.validation.context import Context
+from qgraph_bench.compiler import Compiler
+from qgraph_bench.context import Context
 from qgraph_bench.zoo import exports, tasks
 from qgraph_bench.zoo.entries import Entry
 from qgraph_bench.zoo.measurement import measure_float, measure_variants

@@ -1,1 +1,1 @@
-"""`bench accuracy`: QGraph's accuracy beside that of other quantizers. See docs/reference/accuracy.md."""
+"""`bench accuracy`: QGraph's accuracy beside that of other quantizers."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..artifacts import sample_count
-from ..validation.outcome import Outcome
+from ..report import Outcome
 from .scoring import Scorer
 
 _GENERAL = ("clip", "gptq", "bias-correction")

@@ -1,8 +1,8 @@
 """Runs the chosen parts on the chosen models."""
 
 from .. import artifacts
-from ..validation.context import Context
-from ..validation.outcome import Outcome
+from ..context import Context
+from ..report import Outcome
 from ..workloads import WORKLOADS
 from . import algorithms, comparison, search
 from .scoring import Scorer
@@ -10,11 +10,10 @@ from .scoring import Scorer
 _DEFAULT_PARTS = ("peers", "latency")
 
 
-def check(context: Context) -> Outcome:
+def check(context: Context, outcome: Outcome) -> None:
     """Fails if a chosen part misses a target."""
     parts = context.options.part or _DEFAULT_PARTS
     names = context.select(name for name, each in WORKLOADS.items() if not each.is_seeded)
-    outcome = Outcome()
     if "peers" in parts or "latency" in parts:
         comparison.compare(_scorers(context, names, outcome), "latency" in parts, outcome)
     if "algorithms" in parts:
@@ -26,7 +25,6 @@ def check(context: Context) -> Outcome:
         from . import decoder
 
         decoder.compare(context, outcome)
-    return outcome
 
 
 def _scorers(context: Context, names: list[str], outcome: Outcome) -> list[Scorer]:

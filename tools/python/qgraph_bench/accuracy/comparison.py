@@ -7,13 +7,15 @@ from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
-from .. import machine, ort_settings, peer_models
+from .. import machine
 from ..artifacts import refresh, sample_count
-from ..peer_models import PeerModel
+from ..engines import timed
+from ..peers import models as peer_models
+from ..peers.models import PeerModel
+from ..peers.ort import settings as ort_settings
 from ..processes import Command
-from ..report import progress
+from ..report import Outcome, progress
 from ..timing import median_milliseconds
-from ..validation.outcome import Outcome
 from . import coverage, graph_readers
 from .coverage import Coverage, Node
 from .scoring import Score, Scorer
@@ -71,8 +73,7 @@ def _ours(scorer: Scorer) -> _Side:
     compiler = scorer.context.compiler
     model = scorer.quantize("default", "scheme=W8A8")
     covered = coverage.measure(graph_readers.read_mlir(compiler, model))
-    command = [compiler.tools / "quant-run", model]
-    return _Side("QGraph", command, scorer.score(scorer.results(model)), covered)
+    return _Side("QGraph", compiler.engine(model), scorer.score(scorer.results(model)), covered)
 
 
 def _peers(scorer: Scorer) -> list[_Side]:
@@ -87,7 +88,7 @@ def _peers(scorer: Scorer) -> list[_Side]:
 
     files = scorer.files
     is_transformer = files.workload.is_transformer
-    setting = ort_settings.TRANSFORMER if is_transformer else ort_settings.STATIC[0]
+    setting = ort_settings.default_static(is_transformer)
     ort = f"ONNX Runtime {version('onnxruntime')}"
     nncf, torchao = f"NNCF {version('nncf')}", f"torchao {version('torchao')}"
     sides = [
@@ -127,8 +128,7 @@ def _add_figures(scorer: Scorer, sides: list[_Side], is_timed: bool, outcome: Ou
     ]
     if is_timed:
         progress(f"{scorer.name}: timing")
-        options = [f"--input={files.timed_input}", "--threads=1", "--benchmark-blocks"]
-        engines = {side.name: [*side.command, *options] for side in sides}
+        engines = {side.name: timed(side.command, files.timed_input, 1) for side in sides}
         times = median_milliseconds(engines, _ROUNDS, _RUNS)
         head.append("Latency, 1 thread")
         for row, side in zip(rows, sides, strict=True):

@@ -9,13 +9,12 @@ import torch
 from qgraph_export.model import Array
 
 from ..artifacts import refresh
+from ..context import Context
+from ..graphs import LANGUAGE_MODEL, packing
+from ..peers.llm_compressor import LLM_COMPRESSOR
 from ..processes import run
-from ..report import progress
-from ..validation.context import Context
-from ..validation.graphs import LANGUAGE_MODEL, packing
+from ..report import Outcome, progress
 from ..validation.language import Decoder
-from ..validation.outcome import Outcome
-from .llm_compressor import LLM_COMPRESSOR
 
 _GROUP_SIZE = 64
 # A group has an f16 scale and a byte for its zero point.
@@ -29,7 +28,7 @@ rules:
   - {name: model.embed_tokens, keep-float: true}
   - {name: lm_head, keep-float: true}
 """
-_PEER_SCRIPT = Path(__file__).with_name("llm_compressor") / "gptq.py"
+_PEER_SCRIPT = LLM_COMPRESSOR.requirements.with_name("gptq.py")
 
 
 def compare(context: Context, outcome: Outcome) -> None:

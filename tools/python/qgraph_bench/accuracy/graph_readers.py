@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..validation.compiler import WITHOUT_WEIGHTS, Compiler
+from ..compiler import WITHOUT_WEIGHTS, Compiler
 from .coverage import Kind, Node
 
 

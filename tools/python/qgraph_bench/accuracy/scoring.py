@@ -1,6 +1,5 @@
 """Quantizes one workload with QGraph, and scores any side's model against PyTorch's float."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,10 +9,10 @@ from qgraph_export.model import Array
 
 from .. import metrics
 from ..artifacts import Files, sample_count
-from ..peer_models import PeerModel
-from ..processes import run
+from ..context import Context
+from ..engines import evaluate, first
+from ..peers.models import PeerModel
 from ..report import progress
-from ..validation.context import Context
 
 
 @dataclass(frozen=True)
@@ -57,24 +56,23 @@ class Scorer:
 
     def results(self, model: Path) -> Array:
         """Returns the first output of one of our models."""
-        return next(iter(self.context.compiler.run(model, self.samples).values()))
+        return first(self.context.compiler.run(model, self.samples))
 
     def peer_results(self, model: PeerModel) -> Array:
         """Returns the first output of a peer's model, which is kept in that model's folder."""
 
         def write(path: Path) -> None:
-            threads = f"--threads={len(os.sched_getaffinity(0))}"
-            run([*model.command, f"--input={self.samples}", f"--output={path}", threads])
+            np.savez(path, **evaluate(model.command, self.samples))
 
         folder = f"{model.path.parent.name}/results-{self.count}{'-exact' * model.is_exact}"
-        return _first(self.files.derive(folder, "results.npz", None, write))
+        return first(np.load(self.files.derive(folder, "results.npz", None, write)))
 
     def score(self, results: Array) -> Score:
         """Compares a first output with PyTorch's. Padding tokens do not count."""
         files = self.files
         # One file serves every smaller number of samples.
         samples = files.head(files.evaluation, max(self.limit, files.workload.scored))
-        expected = _first(files.expected_of(samples))[: self.count]
+        expected = first(np.load(files.expected_of(samples)))[: self.count]
         actual = results.reshape(expected.shape)
         if not files.workload.is_text:
             return Score(metrics.sqnr(actual, expected), metrics.top1_agreement(actual, expected))
@@ -83,7 +81,3 @@ class Scorer:
             metrics.sqnr(actual[mask != 0], expected[mask != 0]),
             metrics.embedding_cosine(actual, expected, mask),
         )
-
-
-def _first(path: Path) -> Array:
-    return next(iter(np.load(path).values()))

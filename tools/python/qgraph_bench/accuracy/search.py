@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..validation.outcome import Outcome
+from ..report import Outcome
 from . import coverage, graph_readers
 from .scoring import Scorer
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..processes import python_module, run
+from ..compiler import Compiler
+from ..processes import peer_command, run
 from ..report import Row
 
 MEMORY_RATIO = 0.5
@@ -23,13 +24,14 @@ def link(program: str, folder: Path) -> Path:
     return folder / program
 
 
-def measure(tools: Path, model: Path, peer_model: Path, sample: Path, folder: Path) -> list[Row]:
+def measure(
+    compiler: Compiler, model: Path, peer_model: Path, sample: Path, folder: Path
+) -> list[Row]:
     """Takes medians over fresh processes, which both sides start in turn."""
-    run([tools / "quant-compile", model, "--name=net", "-o", folder])
-    probe = link("probe", folder)
+    probe = link("probe", compiler.compile(model, folder))
     raw = folder / "inputs.bin"
     raw.write_bytes(b"".join(array.tobytes() for array in np.load(sample).values()))
-    peer = [*python_module("deployment.ort_probe"), peer_model, sample, _THREADS, _RUNS]
+    peer = [*peer_command("ort.probe"), peer_model, sample, _THREADS, _RUNS]
     rounds = []
     for _ in range(_PROCESSES):
         with raw.open("rb") as inputs:

@@ -10,12 +10,11 @@ from qgraph_export.environment import PACKAGE_ROOT, cache_folder
 from qgraph_export.errors import list_few
 
 from ..artifacts import refresh
+from ..compiler import bind_flag
+from ..context import Context
 from ..deployment import library
-from ..report import progress
-from ..validation.compiler import bind_flag
-from ..validation.context import Context
-from ..validation.graphs import export
-from ..validation.outcome import Outcome
+from ..graphs import export
+from ..report import Outcome, progress
 from .catalog import Model, excerpt, models
 from .checkpoints import matrices, write_checkpoint
 from .matrices import cut
@@ -25,9 +24,9 @@ _REVISION = 1
 _MOST_STORED_BYTES = 4 << 20
 
 
-def check(context: Context) -> Outcome:
+def check(context: Context, outcome: Outcome) -> None:
     """Compiles each model for the target, and stores it without its seeded weights."""
-    options, outcome, rows = context.options, Outcome(), []
+    options, rows = context.options, []
     known = models(tiny=options.tiny)
     chosen = [known[name] for name in context.select(known)]
     out = options.out or context.folder / "out"
@@ -55,7 +54,6 @@ def check(context: Context) -> Outcome:
         rows.append((model.name, f"{weights.stat().st_size / 1e6:.1f}", f"{stored / 1e6:.1f}"))
         shutil.rmtree(compiled)
     outcome.add_table(f"Run {out / 'run.py'}", ("Model", "Weights, MB", "Stored, MB"), rows)
-    return outcome
 
 
 def _write_program(out: Path) -> None:

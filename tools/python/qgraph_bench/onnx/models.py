@@ -14,12 +14,12 @@ from qgraph_export.model import Tensors
 from qgraph_export.samples import write_tensors
 from qgraph_export.shapes import InputOptions
 
+from ..context import Context
+from ..engines import confined, evaluate, timed
 from ..metrics import sqnr
-from ..processes import Command, python_module, run
-from ..speed.engines import confined
+from ..processes import peer_command
+from ..report import Outcome
 from ..timing import least_milliseconds
-from ..validation.context import Context
-from ..validation.outcome import Outcome
 
 # The most time that a quantized file may take, as a multiple of ONNX Runtime's.
 _SLOWEST = 1.1
@@ -65,9 +65,9 @@ _FILES = {
 }
 
 
-def check(context: Context) -> Outcome:
+def check(context: Context, outcome: Outcome) -> None:
     """Exports each file with its symbolic axes, and runs it on one thread."""
-    outcome, rows = Outcome(), []
+    rows = []
     for name in context.select(_FILES):
         file = _FILES[name]
         try:
@@ -76,38 +76,26 @@ def check(context: Context) -> Outcome:
             outcome.sections.append(f"Skipped {name}: {summarize(error)[:100]}")
             continue
         agreement, ours, theirs = _measure(context, source, file.sample())
-        rows.append(
-            [
-                name,
-                f"{agreement:.1f} dB",
-                f"{ours:.1f} ms",
-                f"{theirs:.1f} ms",
-                f"{ours / theirs:.2f}",
-            ]
-        )
+        times = (f"{ours:.1f} ms", f"{theirs:.1f} ms", f"{ours / theirs:.2f}")
+        rows.append((name, f"{agreement:.1f} dB", *times))
         outcome.require(agreement >= file.least_sqnr, f"{name} differs from ONNX Runtime")
         outcome.require(not file.is_quantized or ours <= _SLOWEST * theirs, f"{name} is too slow")
     outcome.require(bool(rows), "no file could be downloaded")
     outcome.add_table("Published files", ["File", "SQNR", "QGraph", "ONNX Runtime", "Ratio"], rows)
-    return outcome
 
 
 def _measure(context: Context, source: Path, sample: Tensors) -> tuple[float, float, float]:
     """Returns the SQNR, and both times in ms. ONNX Runtime is timed with its optimizations."""
-    model, inputs, outputs = (context.folder / name for name in ("model.mlir", "in.npz", "out.npz"))
+    model, inputs = context.folder / "model.mlir", context.folder / "in.npz"
     if export([str(source), "-o", str(model)]):
         raise UserError(f"cannot export '{source}'")
     write_tensors(sample, inputs)
-    ours: Command = [context.compiler.tools / "quant-run", model]
-    options = [f"--input={inputs}", "--threads=1"]
-    run([*ours, *options, f"--output={outputs}"])
+    engines = {"ours": context.compiler.engine(model), "theirs": [*peer_command("ort.run"), source]}
+    got = evaluate(engines["ours"], inputs, threads=1)
     expected = load_onnx(source, InputOptions()).run(sample)
-    with np.load(outputs) as got:
-        agreement = min(
-            sqnr(got[name], x) if got[name].shape == x.shape else -np.inf
-            for name, x in expected.items()
-        )
-    engines: dict[str, Command] = {"ours": ours, "theirs": [*python_module("ort_run"), source]}
-    commands = {k: confined([*v, *options, "--benchmark-blocks"], 1) for k, v in engines.items()}
+    agreement = min(
+        sqnr(got[k], x) if got[k].shape == x.shape else -np.inf for k, x in expected.items()
+    )
+    commands = {name: confined(timed(each, inputs, 1), 1) for name, each in engines.items()}
     times = least_milliseconds(commands, rounds=7, runs=3, threads=1)
     return agreement, times["ours"], times["theirs"]

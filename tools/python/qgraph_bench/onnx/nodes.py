@@ -21,8 +21,8 @@ from qgraph_export.model import Array, is_float
 from qgraph_export.samples import write_tensors
 from qgraph_export.shapes import InputOptions
 
-from ..validation.context import Context
-from ..validation.outcome import Outcome
+from ..context import Context
+from ..report import Outcome
 
 _VERDICTS = ("passed", "refused", "random", "wrong", "crashed")
 _LEAST_FLOAT_SHARE = 0.85
@@ -44,7 +44,7 @@ class Result:
     types: frozenset[int]
 
 
-def check(context: Context) -> Outcome:
+def check(context: Context, outcome: Outcome) -> None:
     """Runs the chosen cases."""
     options, cases = context.options, _load_cases()
     operators = {case.name: case.model.graph.node[0].op_type for case in cases}
@@ -62,7 +62,7 @@ def check(context: Context) -> Outcome:
         results.append(Result(case.name, operator, *_judge(case, context), types))
     lines = (f"{each.case}\t{each.verdict}\t{each.detail}\n" for each in results)
     (context.folder / "cases.tsv").write_text("".join(lines))
-    return _summarize(results, is_whole=len(chosen) == len(cases))
+    _summarize(results, outcome, is_whole=len(chosen) == len(cases))
 
 
 def _load_cases() -> list[Any]:
@@ -133,7 +133,7 @@ def _self_check(model: OnnxModel, path: Path) -> str:
     return "checked" if any(note.startswith("checked") for note in notes) else "unchecked"
 
 
-def _summarize(results: list[Result], is_whole: bool) -> Outcome:
+def _summarize(results: list[Result], outcome: Outcome, is_whole: bool) -> None:
     def row(title: str, members: list[Result]) -> list[object]:
         counts = Counter(each.verdict for each in members)
         return [title, len(members), *(counts[verdict] for verdict in _VERDICTS)]
@@ -144,7 +144,7 @@ def _summarize(results: list[Result], is_whole: bool) -> Outcome:
     floats = [each for each in results if each.types & _FLOATS]
     plain = _FLOATS | _CODES | {TensorProto.INT32}
     codes = [x for x in results if _QUANTIZATION.search(x.operator) and x.types <= plain]
-    outcome, head = Outcome(), ["Cases", *(verdict.capitalize() for verdict in _VERDICTS)]
+    head = ["Cases", *(verdict.capitalize() for verdict in _VERDICTS)]
     outcome.add_table(
         "By operator", ["Operator", *head], (row(*x) for x in sorted(by_operator.items()))
     )
@@ -166,4 +166,3 @@ def _summarize(results: list[Result], is_whole: bool) -> Outcome:
     passed = sum(each.verdict == "passed" for each in floats)
     is_enough = not is_whole or passed >= _LEAST_FLOAT_SHARE * len(floats)
     outcome.require(is_enough, f"only {passed} of {len(floats)} cases with a float tensor pass")
-    return outcome

@@ -3,18 +3,34 @@
 import os
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from .. import machine
+from ..compiler import Compiler
+from ..engines import confined, timed
+from ..processes import Command
 from ..report import progress
 from ..timing import Plan, block_milliseconds
-from ..validation.compiler import Compiler
-from .engines import Engine, build_program, confined, runtime_flags
 from .limits import Gauge
+from .programs import build_program, runtime_flags
 from .results import Findings, Result, Series, Work
 
 _READER = "reader"
+
+
+@dataclass(frozen=True)
+class Engine:
+    """One setting of QGraph or of a peer."""
+
+    name: str
+    setting: str
+    command: Command
+
+    def timed(self, sample: Path, threads: int) -> "Engine":
+        """Returns this engine with the command that times a sample."""
+        return Engine(self.name, self.setting, timed(self.command, sample, threads))
 
 
 class Bench:

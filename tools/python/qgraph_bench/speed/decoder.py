@@ -11,11 +11,11 @@ from qgraph_export.errors import UserError
 
 from ..artifacts import refresh
 from ..deployment.measure import link
-from ..native_peers import LLAMA_PACKAGE, LLAMA_VERSION, install_llama
+from ..graphs import LANGUAGE_MODEL, language_model, symmetric_packing
+from ..peers.native import LLAMA_PACKAGE, LLAMA_VERSION, install_llama
 from ..processes import run
-from ..validation.graphs import LANGUAGE_MODEL, language_model, symmetric_packing
-from .bench import Bench
-from .engines import Engine, library_flags
+from .bench import Bench, Engine
+from .programs import library_flags
 from .results import OURS, Target, Work
 
 _TARGET = Target(ratio=1)

@@ -3,13 +3,13 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from .. import ort_settings
 from ..artifacts import Files, prepare, sample_count, why_unavailable
-from ..processes import measure_usage, python_module
+from ..engines import confined
+from ..peers.ort import settings as ort_settings
+from ..processes import measure_usage, peer_command
 from ..report import progress
 from ..workloads import WORKLOADS
 from .bench import Bench
-from .engines import confined
 from .results import OURS, Result, Series, Target
 
 _MODELS = ("resnet18",)
@@ -31,7 +31,7 @@ def measure(bench: Bench) -> None:
             times.notes.append(f"Skipped {workload.name}: {reason}.")
             continue
         files = prepare(workload, bench.options.data, bench.cache)
-        setting = ort_settings.TRANSFORMER if workload.is_transformer else ort_settings.STATIC[0]
+        setting = ort_settings.default_static(workload.is_transformer)
         case = f"{workload.name}, {sample_count(files.calibration)} samples"
         for threads in bench.options.threads:
             progress(f"{case}, {threads} thread(s): quantizing")
@@ -54,9 +54,8 @@ def measure(bench: Bench) -> None:
 def _run_ours(tools: Path, files: Files, threads: int, scratch: Path) -> tuple[float, float]:
     """Returns the seconds and the MiB of two whole processes."""
     model = scratch / "int8.mlirbc"
-    flag = f'--quantize=scheme={files.workload.scheme} calibration="{files.calibration}"'
     commands = (
-        (tools / "quant-opt", files.mlir, flag, "--emit-bytecode", "-o", model),
+        (tools / "quant-opt", files.mlir, files.quantize_flag(), "--emit-bytecode", "-o", model),
         (tools / "quant-run", model, f"--input={files.timed_input}", f"--output={scratch}/y.npz"),
     )
     usages = [measure_usage(confined(each, threads), _POLL_SECONDS) for each in commands]
@@ -65,9 +64,10 @@ def _run_ours(tools: Path, files: Files, threads: int, scratch: Path) -> tuple[f
 
 def _run_peer(setting: str, files: Files, threads: int, scratch: Path) -> tuple[float, float]:
     """Returns them without what Python, its imports and the samples take."""
-    words = (files.onnx, scratch / "int8.onnx", setting, files.calibration, files.timed_input)
+    words = (files.onnx, scratch / "int8.onnx", setting, files.calibration)
     variable = f"ORT_INTRA_OP_NUM_THREADS={threads}"
-    command = ["env", variable, *python_module("speed.ort_first_result"), *words]
+    command: list[str | Path] = ["env", variable, *peer_command("ort.quantize"), *words]
+    command.append(f"--first-input={files.timed_input}")
     usage = measure_usage(confined(command, threads), _POLL_SECONDS)
     seconds, imported = map(float, usage.output.split()[-2:])
     return seconds, (usage.anonymous - imported - files.calibration.stat().st_size) / 2**20

@@ -6,10 +6,10 @@ import numpy as np
 
 from qgraph_export.errors import UserError
 
-from ..native_peers import ONEDNN_VERSION, install_onednn
+from ..peers.native import ONEDNN_VERSION, install_onednn
 from ..processes import run
-from .bench import Bench
-from .engines import Engine, library_flags, runtime_flags
+from .bench import Bench, Engine
+from .programs import library_flags, runtime_flags
 from .results import OURS, Target, Work
 
 _TARGET = Target(mean=1.05, ratio=0.9)

@@ -5,24 +5,21 @@ import shutil
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from tempfile import TemporaryDirectory
-
-import numpy as np
 
 from qgraph_export.errors import UserError
 
 from .. import machine
 from ..artifacts import refresh
-from ..ggml_run import Ggml
+from ..chains import Chain, ChainFiles
+from ..compiler import Compiler, bind_flag
+from ..engines import evaluate, first
+from ..graphs import symmetric_packing
 from ..metrics import sqnr
-from ..native_peers import install_llama
-from ..processes import python_module, run
-from ..validation import nbits
-from ..validation.chains import Chain, ChainFiles
-from ..validation.compiler import Compiler, bind_flag
-from ..validation.graphs import symmetric_packing
-from .bench import Bench
-from .engines import Engine
+from ..peers.ggml import Ggml
+from ..peers.native import install_llama
+from ..peers.ort import nbits
+from ..processes import peer_command
+from .bench import Bench, Engine
 from .results import OURS, Target, Work
 
 _TARGET = Target(ratio=1, share=0.85)
@@ -74,18 +71,17 @@ def measure(bench: Bench) -> None:
         folder = bench.cache / f"gemv-{scheme.name}"
         _prepare(scheme, chain, bench.compiler, folder)
         engines = [
-            Engine(OURS, scheme.name, [bench.compiler.tools / "quant-run", folder / "ours.mlirbc"]),
+            Engine(OURS, scheme.name, bench.compiler.engine(folder / "ours.mlirbc")),
             *_ggml_engines(scheme, ggml, chain),
             *(
-                Engine(_ORT, model.stem, [*python_module("ort_run"), model])
+                Engine(_ORT, model.stem, [*peer_command("ort.run"), model])
                 for model in sorted(folder.glob("*.onnx"))
             ),
         ]
-        row = f"--input={ChainFiles(folder).input}"
+        row = ChainFiles(folder).input
         _check_results(scheme, chain, engines, row)
         for threads in bench.options.threads:
-            options = (row, f"--threads={threads}", "--benchmark-blocks")
-            timed = [each.with_options(*options) for each in engines]
+            timed = [each.timed(row, threads) for each in engines]
             work = Work(streamed_bytes=scheme.matrix_bytes)
             section.results.append(bench.compare(scheme.name, threads, timed, work, repeats=count))
 
@@ -121,22 +117,16 @@ def _ggml_engines(scheme: _Scheme, ggml: Ggml, chain: Chain) -> list[Engine]:
     if not scheme.peers_round_activations:
         return []
     kind = f"Q{scheme.bits}_0"
-    command = [*python_module("ggml_run"), ggml.path.parent, kind, str(_WIDTH), str(chain.layers)]
+    command = [*peer_command("ggml"), ggml.path.parent, kind, str(_WIDTH), str(chain.layers)]
     engines = [Engine("ggml", kind, command)]
     if ggml.can_repack(kind, _WIDTH):
         engines.append(Engine("ggml", f"{kind}, repacked", [*command, "--repack"]))
     return engines
 
 
-def _check_results(scheme: _Scheme, chain: Chain, engines: list[Engine], row: str) -> None:
+def _check_results(scheme: _Scheme, chain: Chain, engines: list[Engine], row: Path) -> None:
     expected = chain.expected()
     least = scheme.least_sqnr - 10 * math.log10(chain.layers)
-    with TemporaryDirectory() as scratch:
-        output = Path(scratch) / "result.npz"
-        for engine in engines:
-            run([*engine.command, row, "--threads=1", f"--output={output}"])
-            (result,) = np.load(output).values()
-            if not (decibels := sqnr(result, expected)) >= least:
-                raise UserError(
-                    f"{engine.name}, {engine.setting}: the result has {decibels:.1f} dB"
-                )
+    for engine in engines:
+        if not (decibels := sqnr(first(evaluate(engine.command, row, 1)), expected)) >= least:
+            raise UserError(f"{engine.name}, {engine.setting}: the result has {decibels:.1f} dB")

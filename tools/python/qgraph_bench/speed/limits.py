@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from .. import machine
+from ..engines import confined
 from ..processes import Command, run
 from ..report import progress
 from ..timing import Plan, block_milliseconds
-from .engines import confined
 from .results import Limits
 
 _STREAMS = (1, 4, 8, 16)

@@ -1,7 +1,7 @@
 """Times whole int8 models beside ONNX Runtime and OpenVINO."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +11,13 @@ from qgraph_export.model import Tensors
 
 from .. import machine
 from ..artifacts import Files, prepare, why_unavailable
+from ..engines import first
 from ..metrics import sqnr
-from ..ort_choice import fastest_ort_model
-from ..peer_models import openvino_model
+from ..peers.models import openvino_model
+from ..peers.ort.choice import fastest_ort_model
 from ..report import progress
 from ..workloads import WORKLOADS
-from .bench import Bench
-from .engines import Engine
+from .bench import Bench, Engine
 from .results import OURS, Section, Target, Work
 
 _MODELS = ("resnet18", "resnet50", "mobilenet", "minilm", "vit")
@@ -31,30 +31,20 @@ _AVX2_NOTE = (
 _LEAST_SQNR = 3
 
 
-@dataclass(frozen=True)
 class _TimedFiles(Files):
     """The int8 models that are only timed, in a folder of their own.
 
     Speed does not depend on the ranges, so they calibrate on the timed batch alone.
     """
 
-    exported: Files
-
-    @property
-    def mlir(self) -> Path:
-        return self.exported.mlir
+    def __init__(self, exported: Files) -> None:
+        super().__init__(exported.workload, exported.folder / "speed")
+        self.exported, self.mlir = exported, exported.mlir
+        self.calibration = self.timed_input = exported.timed_input
 
     @property
     def onnx(self) -> Path:
         return self.exported.onnx
-
-    @property
-    def timed_input(self) -> Path:
-        return self.exported.timed_input
-
-    @property
-    def calibration(self) -> Path:
-        return self.timed_input
 
 
 def measure(bench: Bench) -> None:
@@ -84,19 +74,17 @@ def _add_rows(bench: Bench, section: Section, *, avx2: bool) -> None:
             name = stand_in
         for batch in bench.options.batch:
             workload = replace(WORKLOADS[name], batch=batch)
-            exported = prepare(workload, bench.options.data, bench.cache)
-            files = _TimedFiles(workload, exported.folder / "speed", exported)
+            files = _TimedFiles(prepare(workload, bench.options.data, bench.cache))
             engines = _engines(bench, files, avx2=avx2)
             work = Work(multiply_adds=int(_reference(files.exported)["multiply_adds"]))
             for threads in bench.options.threads:
-                words = (f"--input={files.timed_input}", f"--threads={threads}")
-                timed = [each.with_options(*words, "--benchmark-blocks") for each in engines]
+                timed = [each.timed(files.timed_input, threads) for each in engines]
                 case = f"{name}, batch {batch}"
                 section.results.append(bench.compare(case, threads, timed, work, avx2=avx2))
 
 
 def _engines(bench: Bench, files: _TimedFiles, *, avx2: bool) -> list[Engine]:
-    ours = [bench.compiler.tools / "quant-run", _our_model(bench, files)]
+    ours = bench.compiler.engine(_our_model(bench, files))
     engines = [Engine(OURS, files.workload.scheme, ours)]
     if not avx2:
         setting, model = fastest_ort_model(files)
@@ -111,9 +99,8 @@ def _our_model(bench: Bench, files: _TimedFiles) -> Path:
     compiler, workload = bench.compiler, files.workload
 
     def write(path: Path) -> None:
-        samples = f' calibration="{files.calibration}"' * workload.is_static
-        compiler.write(files.mlir, path, f"--quantize=scheme={workload.scheme}{samples}")
-        result = next(iter(compiler.run(path, files.timed_input).values()))
+        compiler.write(files.mlir, path, files.quantize_flag())
+        result = first(compiler.run(path, files.timed_input))
         expected = _reference(files.exported)["result"]
         decibels = sqnr(result.reshape(expected.shape), expected)
         progress(f"{files.exported.folder.name}: {decibels:.1f} dB against PyTorch")
@@ -135,7 +122,7 @@ def _reference(files: Files) -> Tensors:
         model = files.load()
         # The counter does not know the fused attention of a CPU.
         with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-            result = next(iter(model.run(dict(np.load(files.timed_input))).values()))
+            result = first(model.run(dict(np.load(files.timed_input))))
         np.savez(path, result=result, multiply_adds=counter.get_total_flops() // 2)
 
     return dict(np.load(files.derive("timed-reference", "reference.npz", None, write)))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from html import escape
 
+from ..report import counted
 from .results import Findings, Result, Section
 
 _WIDTH, _LEFT, _RIGHT = 760, 250, 730
@@ -34,7 +35,7 @@ class _Plot:
         for index, threads in enumerate(self._threads):
             x = 16 + 90 * index
             yield f'<circle cx="{x}" cy="36" r="3.5" fill="{self._color(threads)}"/>'
-            yield _text(x + 8, 40, f"{threads} thread{'s' * (threads > 1)}")
+            yield _text(x + 8, 40, counted(threads, "thread"))
 
     def section(self, section: Section) -> Iterator[str]:
         self.bottom += _LINE + 4

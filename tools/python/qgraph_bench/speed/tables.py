@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from ..validation.outcome import markdown_table
+from ..report import counted, markdown_table
 from .results import Findings, Limits, Result, Section, Series, Target, Verdict
 
 
@@ -75,7 +75,7 @@ def _describe(target: Target) -> str:
 
 def _verdict(verdict: Verdict) -> str:
     return (
-        f"- {verdict.threads} thread{'s' * (verdict.threads > 1)}: "
-        f"{'met' if verdict.met else '**missed**'}; the geometric mean of {verdict.rows} "
-        f"row{'s' * (verdict.rows > 1)} is {verdict.mean:.2f}, and the lowest {verdict.lowest:.2f}."
+        f"- {counted(verdict.threads, 'thread')}: {'met' if verdict.met else '**missed**'}; "
+        f"the geometric mean of {counted(verdict.rows, 'row')} is {verdict.mean:.2f}, "
+        f"and the lowest {verdict.lowest:.2f}."
     )

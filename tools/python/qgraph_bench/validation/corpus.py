@@ -8,13 +8,12 @@ import numpy as np
 
 from qgraph_export.errors import UserError
 
+from ..compiler import WITHOUT_WEIGHTS, Compiler, mlir_opt
+from ..context import Context
 from ..metrics import sqnr
 from ..processes import run
-from ..report import progress
-from .compiler import WITHOUT_WEIGHTS, Compiler, mlir_opt
-from .context import Context
+from ..report import Outcome, progress
 from .corpus_models import MODELS, CorpusModel, make_runnable, without_harness
-from .outcome import Outcome
 from .products import count_memref_products, count_tensor_products
 
 _KINDS = "(?:linear|matmul|conv1d|conv2d|conv_transpose2d)"
@@ -24,9 +23,8 @@ _INTEGER_KERNEL = re.compile(rf"qkernel\.{_KINDS} .* : \(tensor<[\d?x]*u?i(?:8|1
 _HEAD = ("Model", "Weights", "Present", "In memref form", "Recognised", "Quantized", "Result")
 
 
-def check(context: Context) -> Outcome:
+def check(context: Context, outcome: Outcome) -> None:
     """Fails if a product on tensors is not recognised, or if a tool fails."""
-    outcome = Outcome()
     rows = []
     for name in context.select(MODELS):
         progress(name)
@@ -44,7 +42,6 @@ def check(context: Context) -> Outcome:
             outcome.failures.append(f"{name}: {error}")
         rows.append(row + ["failed"] * (len(_HEAD) - len(row)))
     outcome.add_table("Contractions and convolutions", _HEAD, rows)
-    return outcome
 
 
 def _quantize(

@@ -11,7 +11,7 @@ from qgraph_export.model import Array, is_float
 from qgraph_export.samples import write_tensors
 from qgraph_export.shapes import DTYPES
 
-from .compiler import WITHOUT_WEIGHTS, Compiler
+from ..compiler import WITHOUT_WEIGHTS, Compiler
 
 _SAMPLES = 2
 _TENSOR = re.compile(r"tensor<((?:\d+x)*)(\w+)>")

@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
+from ..context import Context
 from ..deployment.measure import link
+from ..graphs import LANGUAGE_MODEL, language_model, uniform_packing
 from ..processes import Command, run
-from ..report import progress
+from ..report import Outcome, counted, progress
 from ..timing import least_milliseconds
-from .context import Context
-from .graphs import LANGUAGE_MODEL, language_model, uniform_packing
-from .outcome import Outcome
 
 # The group size of each scheme that has groups.
 _SCHEMES = {"W4A16": 32, "W4A8_DYNAMIC": 32, "W8A16": None}
@@ -19,16 +18,14 @@ _ROUNDS, _CAPACITY_ROUNDS, _TOKEN_RUNS = 6, 40, 4
 _LIMIT_OF_LARGE_CACHE = 1.1
 
 
-def check(context: Context) -> Outcome:
+def check(context: Context, outcome: Outcome) -> None:
     """Fails if a generation allocates after its longest shapes, or a larger cache slows it."""
     schemes = context.select(_SCHEMES)
     programs = {scheme: _build(context, scheme, _CAPACITY) for scheme in schemes}
-    outcome = Outcome()
     _measure_speed(programs, outcome)
     scheme = schemes[0]
     _compare_capacities(scheme, programs[scheme], _build(context, scheme, _LARGE_CAPACITY), outcome)
     _count_allocations(programs, outcome)
-    return outcome
 
 
 def _build(context: Context, scheme: str, capacity: int) -> Path:
@@ -46,7 +43,7 @@ def _measure_speed(programs: dict[str, Path], outcome: Outcome) -> None:
     head = ["Scheme"]
     for title, tokens, runs in (("Prompt", _PROMPT, 1), ("Generation", 1, _TOKEN_RUNS)):
         for threads in _THREADS:
-            head.append(f"{title}, {threads} thread{'s' * (threads > 1)}")
+            head.append(f"{title}, {counted(threads, 'thread')}")
             progress(head[-1])
             commands = {
                 scheme: _command(program, "time", threads, tokens, _PROMPT)

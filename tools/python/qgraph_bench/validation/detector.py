@@ -5,17 +5,17 @@ from pathlib import Path
 import numpy as np
 
 from qgraph_export.frontends import load_model
+from qgraph_export.images import find_images
 from qgraph_export.lowering import write_mlir
 from qgraph_export.model import Tensors
 from qgraph_export.samples import write_samples
 from qgraph_export.shapes import InputOptions, ShapeOption
 
-from .. import artifacts
-from ..report import progress
-from ..workloads import CALIBRATION_IMAGES, EVALUATION_IMAGES
-from .context import Context
+from ..context import Context
+from ..corpora import image_samples_of
+from ..report import Outcome, progress
+from ..workloads import IMAGES
 from .detections import Agreement
-from .outcome import Outcome
 
 _SOURCE = "facebook/detr-resnet-50"
 _SHAPE = (1, 3, 320, 320)
@@ -38,14 +38,13 @@ _LEAST_FOUND = 0.9
 _HEAD = ("Recipe", "Found", "Extra", "Mean IoU", "Mean score error")
 
 
-def check(context: Context) -> Outcome:
+def check(context: Context, outcome: Outcome) -> None:
     """Fails if a recipe loses detections, or moves their boxes."""
     context.select(())
     compiler, folder = context.compiler, context.folder
     calibration, evaluation = folder / "calibration.npz", folder / "evaluation.npz"
     progress(f"exporting {_SOURCE}")
     expected = _export(context, folder / "float.mlir", calibration, evaluation)
-    outcome = Outcome()
     rows = []
     for name, (recipe, least_overlap) in _RECIPES.items():
         progress(name)
@@ -61,17 +60,15 @@ def check(context: Context) -> Outcome:
         outcome.require(result.found >= _LEAST_FOUND * result.total, f"{name} finds {found}")
         outcome.require(result.overlap >= least_overlap, f"{name}: IoU is below {least_overlap}")
     outcome.add_table(_SOURCE, _HEAD, rows)
-    return outcome
 
 
 def _export(context: Context, mlir: Path, calibration: Path, evaluation: Path) -> Tensors:
     """Writes the model and both sets of samples, and returns PyTorch's results for the second."""
     model = load_model(_SOURCE, InputOptions([ShapeOption(None, _SHAPE)]))
     write_mlir(model.to_mlir(), mlir)
-    write_samples(
-        artifacts.images(model, context.data / CALIBRATION_IMAGES, _CALIBRATION), calibration
-    )
-    samples = list(artifacts.images(model, context.data / EVALUATION_IMAGES, _EVALUATION))
+    calibrated, scored = (find_images(context.data / name) for name in IMAGES)
+    write_samples(image_samples_of(model, calibrated[:_CALIBRATION]), calibration)
+    samples = list(image_samples_of(model, scored[:_EVALUATION]))
     write_samples(samples, evaluation)
     results = list(map(model.run, samples))
     return {name: np.concatenate([each[name] for each in results]) for name in results[0]}

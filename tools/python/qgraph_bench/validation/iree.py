@@ -6,17 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from qgraph_export.errors import UserError
-from qgraph_export.model import Array
 
 from .. import artifacts
-from ..iree import IREE
-from ..processes import Command, python_module, run
-from ..report import progress
+from ..compiler import Compiler
+from ..context import Context
+from ..engines import evaluate, first, timed
+from ..peers.iree import IREE
+from ..processes import Command, peer_command, run
+from ..report import Outcome, progress
 from ..timing import median_milliseconds
 from ..workloads import WORKLOADS
-from .compiler import Compiler
-from .context import Context
-from .outcome import Outcome
 
 _WORKLOAD = WORKLOADS["resnet18"]
 # IREE's options beyond those for the host CPU. Data tiling reaches only matrix products.
@@ -34,43 +33,31 @@ _RESULT_TYPES = re.compile(r"(func\.func @main\(.*\) -> ).* \{$", re.MULTILINE)
 _RETURN = re.compile(r"^( *return ).*$", re.MULTILINE)
 
 
-def check(context: Context) -> Outcome:
+def check(context: Context, outcome: Outcome) -> None:
     """Fails if IREE picks another class for an image, or the two targets differ in a bit."""
     context.select(())
     IREE.install()
     compiler, folder = context.compiler, context.folder
-    files = artifacts.prepare(_WORKLOAD, context.data, compiler.tools.parent / "bench")
+    files = artifacts.prepare(_WORKLOAD, context.data, context.cache)
     model, lowered = folder / "int8.mlir", folder / "linalg.mlir"
-    flag = f'--quantize=scheme={_WORKLOAD.scheme} calibration="{files.calibration}"'
-    compiler.opt(files.mlir, flag, "-o", model)
+    compiler.opt(files.mlir, files.quantize_flag(), "-o", model)
     compiler.opt(model, "--quant-lower=target=linalg", "-o", lowered)
 
-    runners: dict[str, Command] = {"QGraph": [compiler.tools / "quant-run", model]}
+    runners: dict[str, Command] = {"QGraph": compiler.engine(model)}
     for index, (name, flags) in enumerate(_SETTINGS.items()):
         progress(f"{name}: compiling")
         module = folder / f"iree-{index}.vmfb"
-        run([*python_module("iree"), "compile", lowered, module, *flags])
-        runners[name] = [*python_module("iree"), "run", module]
+        run([*peer_command("iree"), "compile", lowered, module, *flags])
+        runners[name] = [*peer_command("iree"), "run", module]
 
-    outcome = Outcome()
-    _compare_classes(runners, files.evaluation, folder, outcome)
-    _compare_targets(compiler, model, files.evaluation, outcome)
+    _compare_classes(runners, files.evaluation, outcome)
+    _compare_targets(compiler, model, files.head(files.evaluation, _EXACT_IMAGES), outcome)
     _time(runners, files.timed_input, outcome)
-    return outcome
 
 
-def _evaluate(runner: Command, samples: Path, folder: Path) -> Array:
-    output = folder / "results.npz"
-    run([*runner, f"--input={samples}", f"--output={output}", "--threads=1"])
-    (result,) = np.load(output).values()
-    return result
-
-
-def _compare_classes(
-    runners: dict[str, Command], images: Path, folder: Path, outcome: Outcome
-) -> None:
+def _compare_classes(runners: dict[str, Command], images: Path, outcome: Outcome) -> None:
     progress("classifying")
-    ours, *peers = (_evaluate(runner, images, folder) for runner in runners.values())
+    ours, *peers = (first(evaluate(runner, images, 1)) for runner in runners.values())
     rows = []
     for name, logits in zip(_SETTINGS, peers, strict=True):
         same = int(np.sum(logits.argmax(-1) == ours.argmax(-1)))
@@ -93,14 +80,12 @@ def _up_to_last_integers(model: str) -> str:
 
 def _compare_targets(compiler: Compiler, model: Path, images: Path, outcome: Outcome) -> None:
     progress("comparing target=linalg with the CPU runtime")
-    folder = model.parent
-    few, truncated = folder / "few.npz", folder / "integers.mlir"
-    np.savez(few, **{name: value[:_EXACT_IMAGES] for name, value in np.load(images).items()})
+    truncated = model.with_name("integers.mlir")
     truncated.write_text(_up_to_last_integers(model.read_text()))
     rows = []
     for name, path in (("Last integer tensor", truncated), ("Logits", model)):
         cpu, linalg = (
-            _evaluate([compiler.tools / "quant-run", path, f"--target={target}"], few, folder)
+            first(evaluate([*compiler.engine(path), f"--target={target}"], images, 1))
             for target in ("cpu", "linalg")
         )
         bits = f"u{cpu.itemsize}"
@@ -115,8 +100,7 @@ def _time(runners: dict[str, Command], image: Path, outcome: Outcome) -> None:
     rows = []
     for threads in _THREADS:
         progress(f"timing on {threads} thread(s)")
-        options = (f"--input={image}", f"--threads={threads}", "--benchmark-blocks")
-        engines = {name: [*runner, *options] for name, runner in runners.items()}
+        engines = {name: timed(runner, image, threads) for name, runner in runners.items()}
         times = median_milliseconds(engines, _ROUNDS, _RUNS)
         rows.append((threads, *(f"{milliseconds:.2f} ms" for milliseconds in times.values())))
     outcome.add_table("Latency at batch 1", ("Threads", *runners), rows)

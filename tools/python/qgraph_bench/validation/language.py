@@ -15,11 +15,11 @@ import transformers
 from qgraph_export.model import Array
 
 from .. import metrics
+from ..context import Context
 from ..corpora import token_windows
 from ..deployment import library
-from ..workloads import CALIBRATION_TEXT, EVALUATION_TEXT
-from .context import Context
-from .graphs import language_model
+from ..graphs import language_model
+from ..workloads import TEXT
 
 WINDOW = 512
 
@@ -39,7 +39,7 @@ class Decoder:
             self.graph.checkpoint, dtype=torch.float32
         )
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(self.graph.checkpoint)
-        self.windows = self._windows(EVALUATION_TEXT, math.ceil(context.options.tokens / WINDOW))
+        self.windows = self._windows(TEXT.evaluation, math.ceil(context.options.tokens / WINDOW))
         config = self.module.config
         shape = (1, config.num_key_value_heads, WINDOW, config.head_dim)
         self._caches = {
@@ -50,7 +50,7 @@ class Decoder:
 
     def calibration_windows(self, count: int) -> Array:
         """Returns windows of a text that is never scored."""
-        return self._windows(CALIBRATION_TEXT, count)
+        return self._windows(TEXT.calibration, count)
 
     def write_calibration(self, windows: Array) -> Path:
         """Returns a folder of samples for quant-opt."""

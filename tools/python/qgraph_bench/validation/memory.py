@@ -5,13 +5,12 @@ from pathlib import Path
 
 from qgraph_export.errors import UserError
 
+from ..chains import Chain, ChainFiles
+from ..compiler import Compiler, bind_flag
+from ..context import Context
 from ..deployment.measure import link
 from ..processes import Command, cpu_seconds, measure_usage, run
-from ..report import progress
-from .chains import Chain, ChainFiles
-from .compiler import Compiler, bind_flag
-from .context import Context
-from .outcome import Outcome
+from ..report import Outcome, progress
 
 _SCHEMES = ("W4A16", "W8A8_DYNAMIC")
 _SOURCES = ("bytecode", "safetensors")
@@ -23,13 +22,12 @@ _LIMIT_TO_RUN = 1.3
 _SHORT_REPEATS = 3
 
 
-def check(context: Context) -> Outcome:
+def check(context: Context, outcome: Outcome) -> None:
     """Fails if a peak of memory, or the growth of the time with the layers, is above its limit."""
     schemes = context.select(_SCHEMES)
     layers = context.options.layers
     if layers % _GROWTH:
         raise UserError(f"--layers must be a multiple of {_GROWTH}")
-    outcome = Outcome()
     try:
         progress("generating the models")
         short, long = (_generate(context, count) for count in (layers // _GROWTH, layers))
@@ -37,7 +35,6 @@ def check(context: Context) -> Outcome:
         _measure_running(context, schemes, long, outcome)
     finally:
         shutil.rmtree(context.folder)
-    return outcome
 
 
 def _megabytes(size: float) -> str:
@@ -99,7 +96,7 @@ def _library_peak(compiler: Compiler, model: Path, files: ChainFiles) -> int:
 
 def _runner_peak(compiler: Compiler, model: Path, files: ChainFiles) -> int:
     options = (f"--input={files.input}", "--threads=1")
-    return measure_usage([compiler.tools / "quant-run", model, *options]).resident
+    return measure_usage([*compiler.engine(model), *options]).resident
 
 
 def _measure_running(

@@ -1,7 +1,7 @@
 """Times a Mixtral block with 2 of its 8 experts chosen, against the same block with all 8."""
 
-import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +11,14 @@ from safetensors.torch import save_file
 
 from qgraph_export.model import Array
 
+from ..context import Context
 from ..deployment.library import Library, load
+from ..graphs import Graph, export
 from ..metrics import relative_error, sqnr
-from ..report import progress
+from ..report import Outcome, counted, progress
+from ..timing import least_thread_seconds
 from . import moe_block
-from .context import Context
-from .graphs import Graph, export
 from .moe_block import CHOSEN, EXPERTS, WIDTH
-from .outcome import Outcome
 
 _SCHEMES = ("FLOAT", "W8A8", "W8A8_DYNAMIC", "W8A16", "W4A16")
 # The inputs for each number of tokens. Short ones take turns, so that the experts change from run
@@ -30,7 +30,7 @@ _LIMIT_OF_TIME = 0.4
 _LIMIT_OF_FLOAT_ERROR = 1e-5
 
 
-def check(context: Context) -> Outcome:
+def check(context: Context, outcome: Outcome) -> None:
     """Fails if float differs from PyTorch, or the two experts take more than their share."""
     schemes = context.select(_SCHEMES)
     torch.set_grad_enabled(False)
@@ -47,7 +47,6 @@ def check(context: Context) -> Outcome:
     compared = inputs[_COMPARED_TOKENS][0]
     expected = block(torch.from_numpy(compared)).numpy()
 
-    outcome = Outcome()
     rows = [["Share of experts chosen", "", *(f"{_share(block, x):.2f}" for x in inputs.values())]]
     for scheme in schemes:
         settings = f"scheme={scheme}" + f' calibration="{calibration}"' * (scheme == "W8A8")
@@ -64,9 +63,8 @@ def check(context: Context) -> Outcome:
                 )
         rows.append(row)
     checkpoint.unlink()
-    head = ("Scheme", "Against PyTorch", *(f"{n} token{'s' * (n > 1)}" for n in inputs))
+    head = ("Scheme", "Against PyTorch", *(counted(n, "token") for n in inputs))
     outcome.add_table(f"Milliseconds with top-{CHOSEN} / with top-{EXPERTS}", head, rows)
-    return outcome
 
 
 def _export(cache: Path, factory: str) -> Path:
@@ -91,11 +89,10 @@ def _accuracy(scheme: str, result: Array, expected: Array, outcome: Outcome) -> 
 
 def _milliseconds(models: Sequence[Library], samples: Array) -> list[float]:
     """Returns each model's processor time for a sample, in the fastest of its rounds."""
-    times: list[list[float]] = [[] for _ in models]
-    for _ in range(_ROUNDS):
-        for model, rounds in zip(models, times, strict=True):
-            start = time.thread_time()
-            for sample in samples:
-                model.run([sample])
-            rounds.append((time.thread_time() - start) * 1e3 / len(samples))
-    return [min(rounds) for rounds in times]
+
+    def run_all(model: Library) -> None:
+        for sample in samples:
+            model.run([sample])
+
+    seconds = least_thread_seconds([partial(run_all, model) for model in models], _ROUNDS)
+    return [each * 1e3 / len(samples) for each in seconds]

@@ -4,13 +4,12 @@ import torch
 
 from qgraph_export.model import Array
 
+from ..context import Context
+from ..graphs import LANGUAGE_MODEL, packing, uniform_packing
 from ..metrics import relative_error
-from ..report import progress
-from .context import Context
-from .graphs import LANGUAGE_MODEL, packing, uniform_packing
+from ..peers.ort.nbits import round_weight
+from ..report import Outcome, progress
 from .language import Decoder
-from .nbits import round_weight
-from .outcome import Outcome
 
 _CALIBRATION_WINDOWS = 4
 _PEER_GROUP_SIZE = 32
@@ -27,13 +26,12 @@ _LIMIT_OF_EIGHT_BITS = 1.01
 _TIE = 1.0001
 
 
-def check(context: Context) -> Outcome:
+def check(context: Context, outcome: Outcome) -> None:
     """Fails if float differs from PyTorch, or W8A16 or W4A16 loses more than its target allows."""
     schemes = list(dict.fromkeys([_FLOAT, *context.select(_SCHEMES)]))
     decoder = Decoder(context)
     samples = decoder.write_calibration(decoder.calibration_windows(_CALIBRATION_WINDOWS))
 
-    outcome = Outcome()
     results: dict[str, float] = {}
     for name in schemes:
         rounding, _, algorithm = name.partition("+")
@@ -52,7 +50,6 @@ def check(context: Context) -> Outcome:
         if name == _FOUR_BITS:
             results["peer"] = _peer_perplexity(decoder)
     _report(results, decoder.windows.size, outcome)
-    return outcome
 
 
 def _compare_float(logits: Array, expected: Array, outcome: Outcome) -> None:

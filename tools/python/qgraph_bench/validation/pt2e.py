@@ -7,17 +7,18 @@ import numpy as np
 import torch
 
 from qgraph_export.frontends import load_model
+from qgraph_export.images import find_images
 from qgraph_export.lowering import write_mlir
 from qgraph_export.samples import write_tensors
 from qgraph_export.shapes import InputOptions
 from qgraph_export.torch_model import TorchModel, describe_tensor
 
-from .. import artifacts
-from ..report import progress
-from ..workloads import CALIBRATION_IMAGES, WORKLOADS
-from . import pt2e_peer, sites
-from .context import Context
-from .outcome import Outcome
+from ..context import Context
+from ..corpora import image_samples_of
+from ..peers import xnnpack
+from ..report import Outcome, progress
+from ..workloads import IMAGES, WORKLOADS
+from . import sites
 from .pt2e_differences import UNEXPLAINED, Finding, compare
 from .pt2e_models import MODELS
 
@@ -25,11 +26,10 @@ _IMAGES = 16
 _SUMMARY = ("Model", "Equal weights", "Equal activations", "Largest scale error", "Differences")
 
 
-def check(context: Context) -> Outcome:
+def check(context: Context, outcome: Outcome) -> None:
     """Fails on a difference that no known cause explains."""
     names = context.select(MODELS)
     images = _load_images(context)
-    outcome = Outcome()
     summary = []
     for name in names:
         progress(name)
@@ -50,13 +50,12 @@ def check(context: Context) -> Outcome:
             )
         )
     outcome.add_table("Summary", _SUMMARY, summary)
-    return outcome
 
 
 def _load_images(context: Context) -> Any:
     """Returns the calibration images as ResNet-18 takes them, for all models."""
     model = load_model(WORKLOADS["resnet18"].source, InputOptions())
-    samples = artifacts.images(model, context.data / CALIBRATION_IMAGES, _IMAGES)
+    samples = image_samples_of(model, find_images(context.data / IMAGES.calibration)[:_IMAGES])
     return torch.tensor(np.concatenate([sample["x"] for sample in samples]))
 
 
@@ -66,7 +65,7 @@ def _compare_model(context: Context, name: str, images: Any) -> list[Finding]:
     write_mlir(TorchModel(module, [describe_tensor("x", images[:1])]).to_mlir(), model)
     write_tensors({"x": images.numpy()}, samples)
     layers = sites.calibrate(context.compiler, model, samples)
-    return compare(layers, pt2e_peer.calibrate(module, images))
+    return compare(layers, xnnpack.calibrate(module, images))
 
 
 def _share_equal(findings: list[Finding], role: str) -> str:

@@ -8,8 +8,8 @@ import numpy as np
 
 from qgraph_export.errors import UserError
 
-from . import pt2e_peer
-from .pt2e_peer import PRODUCTS, Tensor
+from ..peers import xnnpack
+from ..peers.xnnpack import PRODUCTS, Tensor
 from .sites import Layer, Parameters, Site
 
 TOLERANCE = 1e-5
@@ -91,7 +91,7 @@ def _why_not_rounded(tensor: Tensor) -> str:
 
 def _compare_weight(layer: Layer, result: Tensor) -> Finding:
     activation, weight, *_ = layer.reads
-    theirs = pt2e_peer.parameters(result.weight_observer)
+    theirs = xnnpack.parameters(result.weight_observer)
     least = np.abs(result.bias) / _LARGEST_BIAS / activation.parameters.scale
     expected = replace(theirs, scale=np.maximum(theirs.scale, least))
     return _compare_values("weight", weight, theirs, expected, "bias range")
@@ -103,11 +103,11 @@ def _compare_activation(
     site = sites[tensor]
     ours = [each for each in tensors if each in sites and sites[each].group == site.group]
     theirs = [each for each in tensors if each.observer is tensor.observer]
-    actual = pt2e_peer.parameters(tensor.observer)
+    actual = xnnpack.parameters(tensor.observer)
     if ours == theirs:
         return _compare_values("activation", site, actual, actual, UNEXPLAINED)
     cause = _why_groups_differ(ours, theirs, sites)
-    finding = _compare_values("activation", site, actual, pt2e_peer.observe(ours), cause)
+    finding = _compare_values("activation", site, actual, xnnpack.observe(ours), cause)
     if finding.cause is None:
         return Finding("activation", site.name, cause, "another group, same scale", finding.error)
     return finding

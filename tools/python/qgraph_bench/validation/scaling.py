@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
+from ..compiler import mlir_opt
+from ..context import Context
 from ..processes import Command, cpu_seconds
-from ..report import progress
-from .compiler import mlir_opt
-from .context import Context
-from .outcome import Outcome
+from ..report import Outcome, progress
 
 _REPEATS = 3
 _ANNOTATE = ("--quant-prepare", "--quant-annotate", "-o", "/dev/null")
@@ -17,7 +16,7 @@ _LIMIT_OF_GROWTH = 15
 _IMAGE = "tensor<1x4x4x4xf32>"
 
 
-def check(context: Context) -> Outcome:
+def check(context: Context, outcome: Outcome) -> None:
     """Fails if either ratio of processor times is above its limit."""
     context.select(())
     command = context.compiler.opt_command
@@ -35,7 +34,6 @@ def check(context: Context) -> Outcome:
             _LIMIT_OF_GROWTH,
         ),
     }
-    outcome = Outcome()
     explained = context.compiler.report(short, *_ANNOTATE[:2], "--quant-explain")
     outcome.require(explained.count("#qgraph.shared") >= _SHORT, "the chain does not share a scale")
     rows = []
@@ -45,7 +43,6 @@ def check(context: Context) -> Outcome:
         rows.append((title, f"{seconds:.2f} s", f"{base:.2f} s", f"{seconds / base:.1f}", limit))
         outcome.require(seconds <= limit * base, f"{title}: more than {limit} times as long")
     outcome.add_table("Time to annotate", ("What", "Time", "Reference", "Ratio", "Limit"), rows)
-    return outcome
 
 
 def _fastest(command: Command) -> float:

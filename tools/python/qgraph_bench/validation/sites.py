@@ -9,7 +9,7 @@ import numpy as np
 
 from qgraph_export.model import Array
 
-from .compiler import Compiler
+from ..compiler import Compiler
 
 _LAYER = re.compile(r"^layer (\S+) \((\w+)\)\n((?:  .*\n)*)", re.MULTILINE)
 _GROUP = re.compile(r"^group .*\n((?:  .*\n)*)", re.MULTILINE)

@@ -12,8 +12,8 @@ from typing import TypeVar
 from qgraph_export.errors import UserError
 
 from ..artifacts import why_not_downloadable
-from ..validation.context import Context
-from ..validation.outcome import Outcome
+from ..context import Context
+from ..report import Outcome
 from .entries import ENTRIES
 from .measurement import FloatResult, measure_float, measure_variants
 from .variants import LEAST_MEAN_INTEGER_SHARE, W8A8, Result, Variant
@@ -31,10 +31,9 @@ _FLOAT_HEAD = ("Model", "Weights", "Multiply-adds", "SQNR", "Task's figure")
 _Figures = TypeVar("_Figures")
 
 
-def check(context: Context) -> Outcome:
+def check(context: Context, outcome: Outcome) -> None:
     """Fails if a model cannot be exported or quantized, or misses a target."""
     options = context.options
-    outcome = Outcome()
     chosen = {}
     for entry in map(ENTRIES.__getitem__, context.select(ENTRIES)):
         variants = [v for v in entry.variants if not options.variant or v.name in options.variant]
@@ -50,7 +49,6 @@ def check(context: Context) -> Outcome:
     else:
         jobs = {e.name: partial(measure_variants, e, each, context) for e, each in chosen.items()}
         report(_run_jobs(jobs, options.jobs, outcome), outcome)
-    return outcome
 
 
 def report(results: Mapping[str, Mapping[Variant, Result | str]], outcome: Outcome) -> None:

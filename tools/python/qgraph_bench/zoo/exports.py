@@ -11,7 +11,7 @@ from qgraph_export.samples import write_sample_folders, write_samples
 from qgraph_export.shapes import InputOptions, ShapeOption
 
 from ..artifacts import exporter_sources, hash_files, is_filled, refresh
-from ..validation.context import Context
+from ..context import Context
 from .entries import Entry
 from .generation import counted_calls, expected_results
 from .samples import data_files
@@ -29,32 +29,17 @@ class Counts:
     multiply_adds: int
 
 
-@dataclass(frozen=True)
 class Export:
     """The files of one model. Samples and results are stacked, or without `suffix` in folders."""
 
-    folder: Path
-    suffix: str
-
-    @property
-    def model(self) -> Path:
-        """The float model."""
-        return self.folder / "model.mlirbc"
-
-    @property
-    def calibration(self) -> Path:
-        """The samples that `--quantize` gets."""
-        return self.folder / f"calibration{self.suffix}"
-
-    @property
-    def evaluation(self) -> Path:
-        """The samples that are scored."""
-        return self.folder / f"evaluation{self.suffix}"
-
-    @property
-    def expected(self) -> Path:
-        """PyTorch's results for those."""
-        return self.folder / f"expected{self.suffix}"
+    def __init__(self, folder: Path, suffix: str) -> None:
+        self.folder = folder
+        # The float model.
+        self.model = folder / "model.mlirbc"
+        # The samples that `--quantize` gets, those that are scored, and PyTorch's results for them.
+        self.calibration = folder / f"calibration{suffix}"
+        self.evaluation = folder / f"evaluation{suffix}"
+        self.expected = folder / f"expected{suffix}"
 
     @property
     def counts(self) -> Counts:
@@ -68,17 +53,9 @@ def prepare(entry: Entry, context: Context) -> Export:
     sampling = (task.read.__name__, task.calibration, task.evaluation)
     data = hash_files(data_files(context.data))
     folder = cache_folder() / "zoo" / entry.name
-    settings = (
-        _REVISION,
-        entry.source,
-        entry.input_shape,
-        entry.encoder,
-        entry.cache,
-        sampling,
-        data,
-    )
+    model = (entry.source, entry.input_shape, entry.encoder, entry.cache)
     # Two levels, so that `--reuse-exports` overlooks a change of the exporter and nothing else.
-    refresh(folder, settings, (), lambda: None)
+    refresh(folder, (_REVISION, *model, sampling, data), (), lambda: None)
     export = Export(folder / "export", "" if entry.cache else ".npz")
     if not (context.options.reuse_exports and is_filled(export.folder)):
         refresh(export.folder, None, exporter_sources(), lambda: _write(entry, context, export))

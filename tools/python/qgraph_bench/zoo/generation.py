@@ -2,8 +2,8 @@
 
 import importlib
 import sys
-import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,9 @@ import numpy as np
 from qgraph_export.environment import PACKAGE_ROOT
 from qgraph_export.model import Tensors
 
+from ..compiler import Compiler
 from ..processes import run
-from ..validation.compiler import Compiler
+from ..timing import least_thread_seconds
 from .tasks import Run
 
 # Multiply-adds are counted with this many tokens in the decoder, and in an encoder of text.
@@ -48,42 +49,33 @@ def run_library(compiler: Compiler, model: Path, source: str, inputs: Path, expe
     import transformers
 
     library = _load(compiler, model, source)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+    decode = partial(
+        transformers.AutoTokenizer.from_pretrained(source).decode, skip_special_tokens=True
+    )
     wanted = _read(expected)
-    tokens, logits = [], []
+    texts, logits = [], []
     for sample, theirs in zip(_read(inputs), wanted, strict=True):
-        tokens.append(list(library.generate(sample)))
+        texts.append(decode(list(library.generate(sample))))
         library.decoder.length = 0
         logits.append(library.decoder.feed(theirs["tokens"][0, :-1]).copy())
-    ours, transformers_own = (
-        [tokenizer.decode(each, skip_special_tokens=True) for each in side]
-        for side in (tokens, [each["tokens"][0] for each in wanted])
-    )
-    return Run(
-        source,
-        {},
-        {"logits": np.concatenate(logits)},
-        {"logits": np.concatenate([each["logits"][0] for each in wanted])},
-        (ours, transformers_own),
-    )
+    ours = {"logits": np.concatenate(logits)}
+    exact = {"logits": np.concatenate([each["logits"][0] for each in wanted])}
+    return Run(source, {}, ours, exact, (texts, [decode(each["tokens"][0]) for each in wanted]))
 
 
 def sequence_seconds(
     compiler: Compiler, models: Sequence[Path], source: str, inputs: Path, expected: Path
-) -> Mapping[Path, float]:
+) -> list[float]:
     """Times the first sample on one thread: the encoder, and a step for each expected token."""
     sample, tokens = _read(inputs)[0], _read(expected)[0]["tokens"][0, :-1]
 
-    def seconds(library: Any) -> float:
-        start = time.thread_time()
+    def generate(library: Any) -> None:
         library.encode(sample)
         for token in tokens:
             library.decoder.feed([token])
-        return time.thread_time() - start
 
-    libraries = {model: _load(compiler, model, source) for model in models}
-    rounds = [{model: seconds(each) for model, each in libraries.items()} for _ in range(_ROUNDS)]
-    return {model: min(times[model] for times in rounds) for model in models}
+    works = [partial(generate, _load(compiler, model, source)) for model in models]
+    return least_thread_seconds(works, _ROUNDS)
 
 
 def _read(folder: Path) -> list[Tensors]:

@@ -11,10 +11,11 @@ from qgraph_export.errors import UserError
 
 from ..accuracy.coverage import measure
 from ..accuracy.graph_readers import read_mlir
-from ..processes import Command, Usage, measure_usage
+from ..context import Context
+from ..engines import timed
+from ..processes import Usage, measure_usage
 from ..report import progress
 from ..timing import least_milliseconds
-from ..validation.context import Context
 from .entries import Entry
 from .exports import Export, prepare
 from .generation import COUNTED_TOKENS, run_library, sequence_seconds
@@ -89,8 +90,9 @@ def measure_variants(
 
 
 def _link_float(entry: Entry, export: Export, context: Context) -> Path:
-    """Results and libraries are written beside a model, and do not belong in the cache."""
+    """A library is written beside its model, and does not belong in the cache."""
     model = context.folder / f"{entry.name}-float.mlirbc"
+    model.unlink(missing_ok=True)
     model.symlink_to(export.model)
     return model
 
@@ -121,14 +123,11 @@ def _repair_ratio(
 
 
 def _run(entry: Entry, export: Export, model: Path, context: Context) -> Run:
+    samples, expected = export.evaluation, export.expected
     if entry.cache:
-        return run_library(
-            context.compiler, model, entry.source, export.evaluation, export.expected
-        )
-    actual = context.compiler.run(model, export.evaluation)
-    return Run(
-        entry.source, dict(np.load(export.evaluation)), actual, dict(np.load(export.expected))
-    )
+        return run_library(context.compiler, model, entry.source, samples, expected)
+    actual = context.compiler.run(model, samples)
+    return Run(entry.source, dict(np.load(samples)), actual, dict(np.load(expected)))
 
 
 def _speed_ups(
@@ -137,19 +136,13 @@ def _speed_ups(
     """Times the first sample on one thread, in processor time, which other jobs hardly affect."""
     if not models:
         return {}
+    compiler, samples = context.compiler, export.evaluation
     if entry.cache:
-        unquantized = _link_float(entry, export, context)
-        seconds = sequence_seconds(
-            context.compiler,
-            [unquantized, *models],
-            entry.source,
-            export.evaluation,
-            export.expected,
-        )
-        return {model: seconds[unquantized] / seconds[model] for model in models}
-    tool = context.compiler.tools / "quant-run"
-    options = (f"--input={export.evaluation}", "--threads=1", "--benchmark-blocks")
-    engines: dict[str, Command] = {str(m): [tool, m, *options] for m in (export.model, *models)}
-    runs = max(1, _BLOCK_MULTIPLY_ADDS // export.counts.multiply_adds)
-    times = least_milliseconds(engines, _ROUNDS, runs, threads=1)
-    return {model: times[str(export.model)] / times[str(model)] for model in models}
+        paths = [_link_float(entry, export, context), *models]
+        times = sequence_seconds(compiler, paths, entry.source, samples, export.expected)
+    else:
+        engines = {str(m): timed(compiler.engine(m), samples, 1) for m in (export.model, *models)}
+        runs = max(1, _BLOCK_MULTIPLY_ADDS // export.counts.multiply_adds)
+        times = list(least_milliseconds(engines, _ROUNDS, runs, threads=1).values())
+    unquantized, *others = times
+    return {model: unquantized / time for model, time in zip(models, others, strict=True)}

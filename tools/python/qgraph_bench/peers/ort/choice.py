@@ -3,12 +3,14 @@
 from importlib.metadata import version
 from pathlib import Path
 
-from . import machine, ort_settings
-from .artifacts import Files
-from .ort_settings import Setting
-from .peer_models import PeerModel, ort_model
-from .report import progress
-from .timing import least_milliseconds
+from ... import machine
+from ...artifacts import Files
+from ...engines import timed
+from ...report import progress
+from ...timing import least_milliseconds
+from ..models import PeerModel, ort_model
+from . import settings as ort_settings
+from .settings import Setting
 
 _ROUNDS, _RUNS = 5, 4
 _TIE = 1.03
@@ -20,17 +22,14 @@ def fastest_ort_model(files: Files) -> tuple[Setting, PeerModel]:
     settings: tuple[Setting, ...] = ort_settings.STATIC
     if workload.is_transformer:
         # It advises dynamic forms for these. Of the static ones, U8S8 is the fast one on x86.
-        settings = (
-            *ort_settings.DYNAMIC,
-            *[ort_settings.SETTINGS["qdq-u8s8"]] * workload.is_static,
-        )
+        static = [ort_settings.SETTINGS["qdq-u8s8"]] if workload.is_static else []
+        settings = (*ort_settings.DYNAMIC, *static)
 
     def model(setting: Setting) -> PeerModel:
         return ort_model(files, setting, fused=setting.is_dynamic)
 
     def probe(path: Path) -> None:
-        options = (f"--input={files.timed_input}", "--threads=1", "--benchmark-blocks")
-        engines = {each.name: [*model(each).command, *options] for each in settings}
+        engines = {each.name: timed(model(each).command, files.timed_input, 1) for each in settings}
         times = least_milliseconds(engines, _ROUNDS, max(1, _RUNS // workload.batch), 1)
         progress("ONNX Runtime: " + ", ".join(f"{k} {ms:.2f} ms" for k, ms in times.items()))
         # Noise must not decide a tie in favour of a less accurate setting.

@@ -6,7 +6,7 @@ import openvino
 
 from qgraph_export.model import Tensors
 
-from .peer_runner import serve
+from .runner import serve
 
 
 def _load(path: str, threads: int, _: Tensors) -> Callable[[Tensors], Tensors]:

@@ -9,12 +9,13 @@ from typing import Any
 import iree.runtime
 import numpy as np
 
-from qgraph_export.arguments import positive_integer
 from qgraph_export.errors import run_tool
 from qgraph_export.model import Array
 
-from ..processes import run
-from ..timing import serve_blocks
+from ...artifacts import read_batches
+from ...processes import run
+from ...timing import serve_blocks
+from ..runner import add_run_options
 
 _HOST_CPU = (
     "--iree-hal-target-device=local",
@@ -48,12 +49,6 @@ class _Model:
         ]
 
 
-def _read_samples(path: Path) -> list[list[Array]]:
-    """Reads a .npz file, whose tensors are in the order of the arguments, as batches of one."""
-    stacked = list(np.load(path).values())
-    return [[each[i : i + 1] for each in stacked] for i in range(len(stacked[0]))]
-
-
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="iree", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
@@ -63,11 +58,7 @@ def _parse_arguments() -> argparse.Namespace:
     compiler.add_argument("flags", nargs=argparse.REMAINDER, help="passed on to iree-compile")
     runner = commands.add_parser("run", help="write a compiled model's results, or time it")
     runner.add_argument("model", type=Path)
-    runner.add_argument("--input", type=Path, required=True)
-    runner.add_argument("--threads", type=positive_integer, default=1)
-    mode = runner.add_mutually_exclusive_group(required=True)
-    mode.add_argument("--output", type=Path)
-    mode.add_argument("--benchmark-blocks", action="store_true")
+    add_run_options(runner)
     return parser.parse_args()
 
 
@@ -79,7 +70,7 @@ def main() -> int:
         run([compiler, *_HOST_CPU, *options.flags, options.model, "-o", options.output])
         return 0
     model = _Model(options.model, options.threads)
-    samples = _read_samples(options.input)
+    samples = [list(sample.values()) for sample in read_batches(options.input)]
     if options.benchmark_blocks:
         serve_blocks(model.bind(samples[0]))
         return 0

@@ -1,18 +1,25 @@
-"""Quantizes a model with ONNX Runtime, and prints the seconds that took, imports aside."""
+"""Quantizes a model with ONNX Runtime, and may run the result once on all of the process's CPUs.
+
+Prints the seconds that took, imports aside, and the bytes of anonymous memory held before it.
+"""
 
 import argparse
+import os
 import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import onnx
 import sympy  # noqa: F401  (the preprocessing would import it while the clock runs)
 from onnxruntime import quantization
 
 from qgraph_export.model import Tensors
 
-from .artifacts import read_batches
-from .ort_settings import SETTINGS, Setting
+from ...artifacts import read_batches
+from ...processes import own_memory
+from .run import create_session, session_options
+from .settings import SETTINGS, Setting
 
 
 class Samples(quantization.CalibrationDataReader):
@@ -64,7 +71,10 @@ def main() -> None:
     parser.add_argument("setting", choices=list(SETTINGS))
     parser.add_argument("calibration", nargs="?", type=Path)
     parser.add_argument("--batch", type=int, default=1)
+    parser.add_argument("--first-input", type=Path)
     options = parser.parse_args()
+    sample = dict(np.load(options.first_input)) if options.first_input else None
+    imported = own_memory("RssAnon")
     setting = SETTINGS[options.setting]
     start = time.perf_counter()
     if options.calibration:
@@ -72,7 +82,10 @@ def main() -> None:
         _quantize_static(options.model, options.output, setting, samples)
     else:
         _quantize_dynamic(options.model, options.output, setting)
-    print(time.perf_counter() - start)
+    if sample:
+        threads = len(os.sched_getaffinity(0))
+        create_session(options.output, session_options(threads)).run(None, sample)
+    print(time.perf_counter() - start, imported)
 
 
 if __name__ == "__main__":

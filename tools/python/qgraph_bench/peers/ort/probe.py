@@ -9,8 +9,8 @@ import time
 
 import numpy as np
 
-from ..ort_run import create_session, session_options
-from ..processes import own_memory
+from ...processes import own_memory
+from .run import create_session, session_options
 
 
 def main() -> None:

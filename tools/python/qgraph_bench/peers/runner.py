@@ -9,11 +9,20 @@ import numpy as np
 from qgraph_export.model import Tensors
 from qgraph_export.samples import write_samples
 
-from .artifacts import read_batches
-from .timing import serve_blocks
+from ..artifacts import read_batches
+from ..timing import serve_blocks
 
 # Takes a model's path, a number of threads and an input, and returns what runs that model.
 Loader = Callable[[str, int, Tensors], Callable[[Tensors], Tensors]]
+
+
+def add_run_options(parser: argparse.ArgumentParser) -> None:
+    """Adds the options that `evaluate` and `timed` give an engine."""
+    parser.add_argument("--input", type=Path, required=True)
+    parser.add_argument("--threads", type=int, default=1)
+    mode = parser.add_mutually_exclusive_group(required=True)
+    mode.add_argument("--output", type=Path)
+    mode.add_argument("--benchmark-blocks", action="store_true")
 
 
 def serve(load: Loader, load_exact: Loader | None = None) -> None:
@@ -23,14 +32,10 @@ def serve(load: Loader, load_exact: Loader | None = None) -> None:
     """
     parser = argparse.ArgumentParser()
     parser.add_argument("model")
-    parser.add_argument("--input", type=Path, required=True)
-    parser.add_argument("--threads", type=int, required=True)
+    add_run_options(parser)
     if load_exact:
         parser.add_argument("--exact", dest="load", action="store_const", const=load_exact)
     parser.set_defaults(load=load)
-    mode = parser.add_mutually_exclusive_group(required=True)
-    mode.add_argument("--output", type=Path)
-    mode.add_argument("--benchmark-blocks", action="store_true")
     options = parser.parse_args()
     samples = read_batches(options.input) if options.output else [dict(np.load(options.input))]
     run = options.load(options.model, options.threads, samples[0])

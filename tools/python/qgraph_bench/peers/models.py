@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from .artifacts import Files, read_batches
-from .ort_settings import Setting
-from .processes import Command, python_module, run
+from ..artifacts import Files, read_batches
+from ..processes import Command, peer_command, run
+from .ort.settings import Setting
 
-# Part of each fingerprint: raise it when a change here or in ort_quantize.py alters the models.
+# Part of each fingerprint: raise it when a change here or in ort/quantize.py alters the models.
 _REVISION = 1
 
 
@@ -20,7 +20,7 @@ class PeerModel:
     """A quantized model, in a folder of its own."""
 
     path: Path
-    # The module that runs it, with the options of peer_runner.py.
+    # The module that runs it, with the options of runner.py.
     runner: str
     # Whether it avoids the kernels that saturate without VNNI. OpenVINO's runner cannot.
     is_exact: bool = False
@@ -28,7 +28,7 @@ class PeerModel:
     @property
     def command(self) -> Command:
         """What runs the model, as `quant-run MODEL` runs one of ours."""
-        return [*python_module(self.runner), self.path, *["--exact"] * self.is_exact]
+        return [*peer_command(self.runner), self.path, *["--exact"] * self.is_exact]
 
 
 def ort_model(files: Files, setting: Setting, *, fused: bool = False) -> PeerModel:
@@ -38,10 +38,10 @@ def ort_model(files: Files, setting: Setting, *, fused: bool = False) -> PeerMod
         source = files.fused_onnx if fused else files.onnx
         samples = [] if setting.is_dynamic else [files.calibration]
         batch = f"--batch={files.workload.batch}"
-        run([*python_module("ort_quantize"), source, path, setting.name, *samples, batch])
+        run([*peer_command("ort.quantize"), source, path, setting.name, *samples, batch])
 
     folder = f"ort-{setting.name}{'-fused' * fused}"
-    return PeerModel(_cached(files, folder, "model.onnx", "onnxruntime", write), "ort_run")
+    return PeerModel(_cached(files, folder, "model.onnx", "onnxruntime", write), "ort.run")
 
 
 def openvino_model(files: Files) -> PeerModel:
@@ -60,7 +60,7 @@ def openvino_model(files: Files) -> PeerModel:
         )
         openvino.save_model(model, path, compress_to_fp16=False)
 
-    return PeerModel(_cached(files, "nncf", "model.xml", "nncf", write), "openvino_run")
+    return PeerModel(_cached(files, "nncf", "model.xml", "nncf", write), "openvino")
 
 
 def torchao_model(files: Files) -> PeerModel:
@@ -85,7 +85,7 @@ def torchao_model(files: Files) -> PeerModel:
                 model(*sample)
             torch.export.save(torch.export.export(convert_pt2e(model), samples[0]), path)
 
-    return PeerModel(_cached(files, "torchao", "model.pt2", "torchao", write), "torchao_run")
+    return PeerModel(_cached(files, "torchao", "model.pt2", "torchao", write), "torchao")
 
 
 def _cached(

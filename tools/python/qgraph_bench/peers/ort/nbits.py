@@ -15,7 +15,7 @@ from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 from qgraph_export.errors import UserError
 from qgraph_export.model import Array
 
-from ..ort_run import create_session, session_options
+from .run import create_session, session_options
 
 _OPSET, _IR_VERSION = 21, 10
 

@@ -1,4 +1,4 @@
-"""`python -m qgraph_bench.iree`: installs IREE and hands over. Needs only the standard library."""
+"""Installs IREE and hands over to tool.py. Needs only the standard library."""
 
 import sys
 

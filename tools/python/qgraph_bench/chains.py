@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -43,10 +42,7 @@ class Chain:
     def _graph(self) -> str:
         row, matrix = f"tensor<1x{self.width}xf32>", f"tensor<{self.width}x{self.width}xf32>"
         arguments = [f'%x0: {row} {{qgraph.name = "x"}}']
-        body = [
-            f"%zero = arith.constant dense<0.0> : {row}",
-            f"%empty = tensor.empty() : {matrix}",
-        ]
+        body = [f"%zero = arith.constant dense<0.0> : {row}", f"%empty = tensor.empty() : {matrix}"]
         for i in range(self.layers):
             arguments.append(f'%w{i}: {matrix} {{qgraph.name = "layers.{i}.weight"}}')
             body += [
@@ -76,28 +72,11 @@ class Chain:
             file.writelines(self.weights())
 
 
-@dataclass(frozen=True)
 class ChainFiles:
-    """The files of one chain."""
+    """The graph of a chain, whose weights are arguments, its f32 checkpoint, and its input."""
 
-    folder: Path
-
-    @property
-    def graph(self) -> Path:
-        """The model, with its weights as arguments."""
-        return self.folder / "graph.mlir"
-
-    @property
-    def checkpoint(self) -> Path:
-        """The weights, in f32."""
-        return self.folder / "weights.safetensors"
-
-    @property
-    def input(self) -> Path:
-        """One row, for quant-run."""
-        return self.folder / "input.npz"
-
-    @property
-    def raw_input(self) -> Path:
-        """The same row, for a C program."""
-        return self.folder / "input.bin"
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.graph, self.checkpoint = folder / "graph.mlir", folder / "weights.safetensors"
+        # One row for quant-run, and the same for a C program.
+        self.input, self.raw_input = folder / "input.npz", folder / "input.bin"

@@ -4,12 +4,11 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from qgraph_export.errors import UserError
 from qgraph_export.model import Tensors
 
-from ..processes import Command, run
+from .engines import evaluate
+from .processes import Command, run
 
 # Keeps printed IR small, and puts each op's indexing maps on its own line.
 WITHOUT_WEIGHTS = ("--mlir-print-local-scope", "--mlir-elide-elementsattrs-if-larger=16")
@@ -43,13 +42,13 @@ class Compiler:
         run([self.tools / "quant-compile", model, "--name=net", *options, "-o", folder])
         return folder
 
+    def engine(self, model: Path) -> Command:
+        """Returns the command that runs a model."""
+        return [self.tools / "quant-run", model]
+
     def run(self, model: Path, samples: Path) -> Tensors:
         """Returns the model's results."""
-        output = model.with_suffix(".results.npz")
-        run([self.tools / "quant-run", model, f"--input={samples}", f"--output={output}"])
-        results = dict(np.load(output))
-        output.unlink()
-        return results
+        return evaluate(self.engine(model), samples)
 
 
 def bind_flag(checkpoint: Path) -> str:

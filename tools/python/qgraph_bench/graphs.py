@@ -7,7 +7,7 @@ from pathlib import Path
 from qgraph_export import commands
 from qgraph_export.errors import UserError, explained
 
-from ..artifacts import exporter_sources, refresh
+from .artifacts import exporter_sources, refresh
 from .compiler import Compiler, bind_flag
 
 LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -16,8 +16,9 @@ import numpy as np
 from qgraph_export.errors import UserError
 from qgraph_export.model import Array
 
-from .timing import serve_blocks
-from .validation.chains import Chain
+from ..chains import Chain
+from ..timing import serve_blocks
+from .runner import add_run_options
 
 _F32 = 0
 _TYPES = {"Q4_0": 2, "Q8_0": 8}
@@ -168,11 +169,7 @@ def main() -> None:
     parser.add_argument("width", type=int)
     parser.add_argument("layers", type=int)
     parser.add_argument("--repack", action="store_true")
-    parser.add_argument("--input", required=True)
-    parser.add_argument("--threads", type=int, required=True)
-    mode = parser.add_mutually_exclusive_group(required=True)
-    mode.add_argument("--output")
-    mode.add_argument("--benchmark-blocks", action="store_true")
+    add_run_options(parser)
     options = parser.parse_args()
     ggml = Ggml(options.folder)
     ggml.set_threads(options.threads)

@@ -11,7 +11,7 @@ from qgraph_export.commands import silence_libraries
 from qgraph_export.model import Tensors
 from qgraph_export.torch_model import results_to_numpy
 
-from .peer_runner import serve
+from .runner import serve
 
 
 def _load(

@@ -8,7 +8,7 @@ import onnxruntime
 
 from qgraph_export.model import Tensors
 
-from .peer_runner import serve
+from ..runner import serve
 
 
 def session_options(threads: int) -> Any:

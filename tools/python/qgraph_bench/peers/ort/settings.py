@@ -41,3 +41,8 @@ TRANSFORMER = Setting(
     factors_only=True,
 )
 SETTINGS = {setting.name: setting for setting in (*STATIC, *DYNAMIC, TRANSFORMER)}
+
+
+def default_static(is_transformer: bool) -> Setting:
+    """Returns the static setting that is compared with QGraph's defaults."""
+    return TRANSFORMER if is_transformer else STATIC[0]

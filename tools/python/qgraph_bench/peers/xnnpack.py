@@ -11,7 +11,7 @@ from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack
 from torchao.quantization import pt2e
 from torchao.quantization.pt2e.quantize_pt2e import prepare_pt2e
 
-from .sites import Parameters
+from ..validation.sites import Parameters
 
 PRODUCTS = ("conv2d", "linear")
 # QGraph's least scale. XNNPACK's configuration has 2^-12.

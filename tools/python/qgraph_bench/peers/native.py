@@ -10,9 +10,9 @@ from pathlib import Path
 
 from qgraph_export.environment import cache_folder
 
-from . import machine
-from .processes import run
-from .report import progress
+from .. import machine
+from ..processes import run
+from ..report import progress
 
 ONEDNN_VERSION = "3.13.4"
 # This package's source archive holds all of llama.cpp. conda-forge builds that without AVX2.

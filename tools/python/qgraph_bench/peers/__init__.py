@@ -1,0 +1,1 @@
+"""The other runtimes and quantizers that QGraph is measured beside."""

@@ -1,0 +1,1 @@
+"""ONNX Runtime: its float models, its quantizers, and the programs that run it."""
