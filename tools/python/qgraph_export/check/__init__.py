@@ -33,16 +33,15 @@ def check_export(model: Model, path: Path, remark: str = "") -> list[str]:
 
 def _check_function(model: Model, path: Path, entry: str, remark: str) -> list[str]:
     if reason := model.why_unchecked():
-        if error := run_tool("quant-opt", path, "--emit-bytecode", "-o", os.devnull):
+        if error := run_tool("quant-opt", path, "--emit-bytecode", "-o", os.devnull).error:
             raise UserError(f"the export is invalid: {error}")
         return [f"note: the export is unchecked: {reason}"]
     trials = make_trials(model)
     random = model.random_results()
     notes = [f"note: '{name}' is unchecked: {why} is random" for name, why in random.items()]
     checked = 0
-    slow_layers: list[str] = []
-    outcomes = run_samples(path, [trial.inputs for trial in trials], slow_layers, entry)
-    notes += [f"note: {each}" for each in slow_layers]
+    outcomes, warnings = run_samples(path, [trial.inputs for trial in trials], entry)
+    notes += [f"note: {each}" for each in warnings]
     for trial, outcome in zip(trials, outcomes, strict=True):
         if isinstance(outcome, str):
             if trial is trials[0]:
@@ -104,7 +103,7 @@ def _first_layer(model: Model, inputs: Tensors, scratch: Path) -> str:
             return ""
         path = scratch / "layers.mlir"
         path.write_bytes(mlir_text(layers.to_mlir()))
-        (outcome,) = run_samples(path, [inputs])
+        (outcome,), _ = run_samples(path, [inputs])
         if isinstance(outcome, str):
             return ""
         trial = Trial("", inputs, layers.reference(inputs))

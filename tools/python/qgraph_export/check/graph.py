@@ -32,6 +32,6 @@ def check_graph(model: Model, path: Path) -> list[str]:
     whose = "seeded" if model.write_weights(weights) else "its own"
     # A pass option cannot hold every path, so the tool works in the folder.
     words = [path.name, f"--quant-bind-weights=path={weights.name}", "--emit-bytecode"]
-    if error := run_tool("quant-opt", *words, "-o", bound.name, folder=path.parent):
+    if error := run_tool("quant-opt", *words, "-o", bound.name, folder=path.parent).error:
         raise UserError(f"the export does not take its own weights: {error}")
     return check_export(model, bound, f" ({what}, with {whose} weights)")

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,16 @@ from ..errors import UserError
 from ..model import Tensors
 from ..samples import write_tensors
 
-_SLOW_LAYER = re.compile(r"warning: (?:loc\(.*\): )?(.*(?:runs as plain loops|runs in f32).*)")
+_WARNING = re.compile(r"warning: (?:loc\(.*\): )?(.+)")
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a tool reported."""
+
+    # The first one, if it failed.
+    error: str | None
+    warnings: list[str]
 
 
 def find_tool(name: str) -> str:
@@ -32,29 +42,22 @@ def find_tool(name: str) -> str:
     return str(Path(tool).absolute())
 
 
-def run_tool(
-    name: str, *words: str | Path, folder: Path | None = None, slow_layers: list[str] | None = None
-) -> str | None:
-    """Returns the tool's first error, if it fails, and else notes the layers that it warns of."""
+def run_tool(name: str, *words: str | Path, folder: Path | None = None) -> Run:
+    """Runs a tool to its end."""
     command = [find_tool(name), *words]
     done = subprocess.run(
         command, cwd=folder, capture_output=True, text=True, errors="replace", check=False
     )
     if done.returncode == 0:
-        if slow_layers is not None:
-            slow_layers += _SLOW_LAYER.findall(done.stderr)
-        return None
+        return Run(None, _WARNING.findall(done.stderr))
     errors = [line.partition("error: ")[2] for line in done.stderr.splitlines()]
-    return next(filter(None, errors), f"{name} ended with status {done.returncode}")
+    return Run(next(filter(None, errors), f"{name} ended with status {done.returncode}"), [])
 
 
 def run_samples(
-    model: Path,
-    samples: Sequence[Tensors],
-    slow_layers: list[str] | None = None,
-    entry: str = "main",
-) -> list[Tensors | str]:
-    """Returns each sample's results, or the message with which the model refuses it."""
+    model: Path, samples: Sequence[Tensors], entry: str = "main"
+) -> tuple[list[Tensors | str], list[str]]:
+    """Returns each sample's results or why the model refuses it, and the compiler's warnings."""
     outcomes: dict[int, Tensors | str] = {}
     with tempfile.TemporaryDirectory(dir=model.parent) as name:
         inputs, outputs = Path(name, "in"), Path(name, "out")
@@ -64,14 +67,17 @@ def run_samples(
             write_tensors(samples[index], path)
         words = [f"--input={inputs}"] if samples[0] else []
         words += [f"--entry={entry}", f"--output={outputs}/"]
-        while pending and (error := run_tool("quant-run", model, *words, slow_layers=slow_layers)):
-            refused = next((i for i, path in pending.items() if f"{path}'" in error), None)
+        # One run compiles once for all samples, but ends at the first that is refused.
+        while (run := run_tool("quant-run", model, *words)).error:
+            refused = next((i for i, path in pending.items() if str(path) in run.error), None)
             if refused is None:
-                raise UserError(f"the export does not run: {error.replace(str(model), 'it')}")
+                raise UserError(f"the export does not run: {run.error.replace(str(model), 'it')}")
             path = pending.pop(refused)
-            outcomes[refused] = error.partition(f"{path}'")[2].lstrip(": ")
+            outcomes[refused] = run.error.partition(str(path))[2].removeprefix("'").lstrip(": ")
             path.unlink()
+            if not pending:
+                break
         for index, path in zip(pending, sorted(outputs.glob("*.npz")), strict=True):
             with np.load(path) as archive:
                 outcomes[index] = dict(archive)
-    return [outcomes[index] for index in range(len(samples))]
+    return [outcomes[index] for index in range(len(samples))], run.warnings

@@ -125,6 +125,15 @@ class Code:
         finally:
             self.trips.pop()
 
+    @contextmanager
+    def folding_up_to(self, count: int) -> Iterator[None]:
+        """Meanwhile, results of constants with up to `count` elements are computed now."""
+        usual, self.largest_fold = self.largest_fold, count
+        try:
+            yield
+        finally:
+            self.largest_fold = usual
+
     def index(self, size: Size) -> str:
         """Computes a size as an `index`."""
         if isinstance(size, int):

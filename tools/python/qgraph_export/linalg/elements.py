@@ -9,9 +9,8 @@ from .sizes import RefusedError
 
 DType: TypeAlias = np.dtype[Any]
 
-BOOL, INT8, UINT8, INT32, INT64, UINT32, UINT64, FLOAT32, FLOAT64 = (
-    np.dtype(name)
-    for name in ("bool", "int8", "uint8", "int32", "int64", "uint32", "uint64", "f4", "f8")
+BOOL, INT8, UINT8, INT32, INT64, UINT64, FLOAT32, FLOAT64 = (
+    np.dtype(name) for name in ("bool", "int8", "uint8", "int32", "int64", "uint64", "f4", "f8")
 )
 _FLOATS = {"float16": "f16", "bfloat16": "bf16", "float32": "f32", "float64": "f64"}
 

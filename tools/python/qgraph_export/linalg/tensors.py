@@ -8,17 +8,7 @@ import numpy as np
 
 from ..model import Array
 from .code import code, require
-from .elements import (
-    BOOL,
-    INT8,
-    INT32,
-    INT64,
-    DType,
-    is_float,
-    literal,
-    spell,
-    storage,
-)
+from .elements import BOOL, INT8, INT32, INT64, DType, is_float, literal, spell, storage
 from .primitives import PRIMITIVES
 from .scalars import Scalar, Value, operand_types
 from .sizes import (

@@ -97,11 +97,21 @@ def operator(
     widens: bool = False,
     ignores: Sequence[str] = (),
     assumes: Mapping[str, Any] | None = None,
+    attributes_of: Callable[..., Any] | None = None,
 ) -> Callable[[Converter], Converter]:
-    """Registers a converter. It returns one output, or a tuple."""
+    """Registers a converter. It returns one output, or a tuple.
+
+    One that hands `**attributes` on names the converter that gets them in `attributes_of`.
+    """
 
     def register(convert: Converter) -> Converter:
-        known = Operator(convert, inspect.signature(convert), widens, ignores, assumes or {})
+        signature = inspect.signature(convert)
+        if attributes_of is not None:
+            *own, _ = signature.parameters.values()
+            _, *handed_on = inspect.signature(attributes_of).parameters.values()
+            named = [each.replace(kind=each.KEYWORD_ONLY) for each in handed_on]
+            signature = inspect.Signature([*own, *named])
+        known = Operator(convert, signature, widens, ignores, assumes or {})
         OPERATORS.update(dict.fromkeys(names, known))
         return convert
 

@@ -85,39 +85,28 @@ def _unroll(limit: Size | None, goes_on: Size, step: Step, carried: Sequence[Any
     return [*carried, *(stack(column, 0) for column in zip(*rows, strict=True))]
 
 
-@operator("Loop")
-def _loop(
-    trips: Tensor | None = None, condition: Tensor | None = None, *initial: Any, body: Body
-) -> tuple[Any, ...]:
-    """As in ONNX Runtime, the body's condition counts even if the node has none."""
-    limit = None if trips is None else maximum(integer(trips), 0)
+def _write_loop(limit: Size | None, starts: Size, step: Step, initial: Sequence[Any]) -> list[Any]:
+    """The loop's state is the carried values, and a buffer of rows for each collected one."""
     count = len(initial)
-
-    def step(index: Size, carried: Sequence[Any]) -> list[Any]:
-        """The condition comes last."""
-        with code().trip(index):
-            goes_on, *results = body(size_tensor(index), Tensor.of(True, BOOL), *carried)
-        return [*results, reshape(goes_on, [])]
-
-    starts = 1 if condition is None else integer(condition)
-    if not all(isinstance(each, Tensor) for each in initial):
-        return tuple(_unroll(limit, starts, step, initial))
     (*patterns, _), (*results, goes_on) = _rehearse(step, initial)
-    rows = patterns[count:]
-    is_counted = limit is not None and goes_on.constant == 1
-    is_counted &= all(None not in row for row in rows)
-    room = limit * starts if is_counted and limit is not None else 0
+    carried_patterns, row_patterns = patterns[:count], patterns[count:]
+    has_computed_rows = any(None in row for row in row_patterns)
+
+    # Buffers get their final length if that is known before the loop. Otherwise they grow.
+    length = None
+    if limit is not None and goes_on.constant == 1 and not has_computed_rows:
+        length = limit * starts
+    buffer_patterns = [[length, *row] for row in row_patterns]
     buffers = [
-        empty([room, *(0 if size is None else size for size in row)], x.dtype)
-        for row, x in zip(rows, results[count:], strict=True)
+        empty([0 if size is None else size for size in pattern], x.dtype)
+        for pattern, x in zip(buffer_patterns, results[count:], strict=True)
     ]
-    patterns[count:] = [[room if is_counted else None, *row] for row in rows]
 
     def trip(number: Scalar, _: Scalar, *state: Tensor) -> list[Any]:
         index = at_least(number.size(), 0)
         *results, goes_on = step(index, state[:count])
         stored = [
-            _store(row, rows if is_counted else _with_room(rows, row, index), index)
+            _store(row, _with_room(rows, row, index) if length is None else rows, index)
             for row, rows in zip(results[count:], state[count:], strict=True)
         ]
         return [number + 1, goes_on.at(), *results[:count], *stored]
@@ -126,12 +115,30 @@ def _loop(
         [Scalar.of(0), Scalar.of(starts, BOOL), *initial, *buffers],
         lambda number, flag, *_: flag if limit is None else flag & (number < limit),
         trip,
-        [None, None, *patterns],
+        [None, None, *carried_patterns, *buffer_patterns],
     )
-    if any(None in row for row in rows):
+    if has_computed_rows:
         require(less(0, made.size()), "one trip, which gives the shape of what it collects")
-    length = room if is_counted else made.size()
-    return *state[:count], *(narrow(rows, 0, 0, length) for rows in state[count:])
+    filled = made.size() if length is None else length
+    return [*state[:count], *(narrow(rows, 0, 0, filled) for rows in state[count:])]
+
+
+@operator("Loop")
+def _loop(
+    trips: Tensor | None = None, condition: Tensor | None = None, *initial: Any, body: Body
+) -> tuple[Any, ...]:
+    """As in ONNX Runtime, the body's condition counts even if the node has none."""
+
+    def step(index: Size, carried: Sequence[Any]) -> list[Any]:
+        """The condition comes last."""
+        with code().trip(index):
+            goes_on, *results = body(size_tensor(index), Tensor.of(True, BOOL), *carried)
+        return [*results, reshape(goes_on, [])]
+
+    limit = None if trips is None else maximum(integer(trips), 0)
+    starts = 1 if condition is None else integer(condition)
+    write = _write_loop if all(isinstance(each, Tensor) for each in initial) else _unroll
+    return tuple(write(limit, starts, step, initial))
 
 
 def iterate(length: Size, step: Step, initial: Sequence[Tensor]) -> list[Tensor]:

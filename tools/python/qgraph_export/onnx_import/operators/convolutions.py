@@ -100,12 +100,7 @@ def find_slides(x: Tensor, weight: Tensor, window: Window) -> list[Slide]:
 
 @operator("Conv", widens=True)
 def convolve(
-    x: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    *,
-    window: Window,
-    group: int = 1,
+    x: Tensor, weight: Tensor, bias: Tensor | None = None, *, window: Window, group: int = 1
 ) -> Tensor:
     """Over any number of axes."""
     slides = find_slides(x, weight, window)
@@ -169,11 +164,7 @@ def convolve_transposed(
 
 @operator("Col2Im", widens=True)
 def _columns_to_image(
-    columns: Tensor,
-    image_shape: Tensor,
-    block_shape: Tensor,
-    *,
-    window: Window,
+    columns: Tensor, image_shape: Tensor, block_shape: Tensor, *, window: Window
 ) -> Tensor:
     image, block = valid_shape(image_shape.sizes()), valid_shape(block_shape.sizes())
     slides = window.slides(image, block)

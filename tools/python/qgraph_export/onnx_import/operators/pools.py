@@ -46,12 +46,7 @@ def _window_sizes(slide: Slide, counts_padding: bool, like: Tensor) -> Any:
 
 
 @operator("AveragePool", widens=True)
-def average_pool(
-    x: Tensor,
-    *,
-    window: Window,
-    count_include_pad: int = 0,
-) -> Tensor:
+def average_pool(x: Tensor, *, window: Window, count_include_pad: int = 0) -> Tensor:
     """What overhangs the padding is never counted."""
     slides = window.slides(x.shape[2:])
     for each in slides if window.ceil_mode and count_include_pad else ():
@@ -70,23 +65,14 @@ def average_pool(
 
 
 @operator("LpPool", widens=True)
-def _lp_pool(
-    x: Tensor,
-    *,
-    window: Window,
-    p: int,
-) -> Tensor:
+def _lp_pool(x: Tensor, *, window: Window, p: int) -> Tensor:
     slides = window.slides(x.shape[2:])
     return _pool(abs(x).apply("power", p), slides, "add", window).apply("power", 1 / p)
 
 
 @operator("MaxPool", widens=True)
 def _max_pool(
-    x: Tensor,
-    *,
-    window: Window,
-    storage_order: int = 0,
-    node: Node,
+    x: Tensor, *, window: Window, storage_order: int = 0, node: Node
 ) -> tuple[Tensor, ...]:
     slides = window.slides(x.shape[2:])
     largest = on_real_values(x, lambda values: _pool(values, slides, "maximum", window))

@@ -1,6 +1,5 @@
 """The QOperator format: each operator is its float one, between a dequantize and a quantize."""
 
-import inspect
 from typing import Any
 
 from ...linalg.code import require
@@ -129,8 +128,7 @@ _register_binary("Mul", "multiply")
 
 
 def _register_unary(name: str, function: Any) -> None:
-    """The operator takes the attributes of `function`, and `channels_last`."""
-
+    @operator(f"{MICROSOFT}QLinear{name}", attributes_of=function)
     def convert(
         x: Tensor,
         x_scale: Tensor,
@@ -141,16 +139,14 @@ def _register_unary(name: str, function: Any) -> None:
         channels_last: int = 0,
         **attributes: Any,
     ) -> Tensor:
-        y = function(
-            _real(move_axis(x, -1, 1) if channels_last else x, x_scale, x_zero), **attributes
-        )
-        codes = _codes(y, y_scale, y_zero, x)
+        values = _real(move_axis(x, -1, 1) if channels_last else x, x_scale, x_zero)
+        codes = _codes(function(values, **attributes), y_scale, y_zero, x)
         return move_axis(codes, 1, -1) if channels_last else codes
 
-    own, added = (list(inspect.signature(f).parameters.values()) for f in (convert, function))
-    named = [each.replace(kind=each.KEYWORD_ONLY) for each in added[1:]]
-    convert.__signature__ = inspect.Signature([*own[:-1], *named])  # type: ignore[attr-defined]
-    operator(f"{MICROSOFT}QLinear{name}")(convert)
+
+def _softmax(x: Tensor, opset: int, axis: int = -1) -> Tensor:
+    """The operator set, which decides what `axis` means, is an attribute here."""
+    return softmax(x, axis=axis, node=Node("", opset, []))
 
 
 _register_unary("AveragePool", average_pool)
@@ -158,9 +154,7 @@ _register_unary("GlobalAveragePool", global_average_pool)
 _register_unary("LeakyRelu", leaky_relu)
 _register_unary("ReduceMean", OPERATORS["ReduceMean"].convert)
 _register_unary("Sigmoid", sigmoid)
-_register_unary(
-    "Softmax", lambda x, opset, axis=-1: softmax(x, axis=axis, node=Node("", opset, []))
-)
+_register_unary("Softmax", _softmax)
 
 
 @operator(f"{MICROSOFT}QLinearConcat")

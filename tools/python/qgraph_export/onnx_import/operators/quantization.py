@@ -111,11 +111,9 @@ def quantize(
         return steps.clamp(extremes(codes)[0], min(extremes(codes)[1], 2**31 - 128))
 
     if x.constant is not None and grid.is_constant:
-        usual, code().largest_fold = code().largest_fold, x.constant.size
-        try:
+        # The compiler needs a weight's codes as a constant, however large it is.
+        with code().folding_up_to(x.constant.size):
             return Tensor.of(element(x, *grid.over(x)).constant.astype(INT32), codes)
-        finally:
-            code().largest_fold = usual
     op = "fptoui" if extremes(codes)[0] == 0 else "fptosi"
     result = elementwise(lambda *all_: element(*all_).cast(op, codes), x, *grid.over(x))
     result.origin = Quantized(grid)

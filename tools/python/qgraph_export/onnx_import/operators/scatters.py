@@ -75,11 +75,7 @@ def _tensor_scatter(
 
 @operator("MaxUnpool")
 def _max_unpool(
-    x: Tensor,
-    indices: Tensor,
-    output_shape: Tensor | None = None,
-    *,
-    window: Window,
+    x: Tensor, indices: Tensor, output_shape: Tensor | None = None, *, window: Window
 ) -> Tensor:
     shape = list(x.shape)
     for i, (stride, dilation) in enumerate(window.steps(x.rank - 2)):

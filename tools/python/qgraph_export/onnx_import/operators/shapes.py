@@ -40,29 +40,44 @@ def _size(x: Tensor) -> Tensor:
     return size_tensor(x.count)
 
 
+def _copy_for_zero(size: Size, own: Size) -> Size:
+    """In Reshape's shape, 0 stands for the input's size along that axis."""
+    if isinstance(size, int) or bounds(size)[0] < 0:
+        return select(equal(size, 0), own, size)
+    if size != own:
+        # To copy `own` only for an empty tensor would hide that this size is another's.
+        require(maximum(less(0, size), equal(own, 0)), f"{size} to be above 0")
+    return size
+
+
+def _fill_open_axis(sizes: Shape, old: Shape) -> Shape:
+    """Replaces a -1 with the size that keeps the number of elements."""
+    is_open = [equal(size, -1) for size in sizes]
+    require(at_most(sum(is_open), 1), "a shape with only one -1")
+    if all(flag == 0 for flag in is_open):
+        return sizes
+    # Sizes that both shapes have cancel now, so that no division by them is left for run time.
+    dividends, divisors = list(old), []
+    for flag, given in zip(is_open, sizes, strict=True):
+        size = select(flag, 1, given)
+        if size in dividends and size != 0:
+            dividends.remove(size)
+        else:
+            divisors.append(size)
+    divisor = product(divisors)
+    if 1 not in is_open:
+        # There may be no -1 after all, and then a size of 0 is valid.
+        divisor = select(equal(divisor, 0), 1, divisor)
+    rest = product(dividends) // divisor
+    return [select(flag, rest, size) for flag, size in zip(is_open, sizes, strict=True)]
+
+
 @operator("Reshape")
 def _reshape(x: Tensor, shape: Integers, *, allowzero: int = 0) -> Tensor:
     sizes = integers(shape)
-    for axis, (size, own) in enumerate([] if allowzero else zip(sizes, x.shape, strict=False)):
-        if isinstance(size, int) or bounds(size)[0] < 0:
-            sizes[axis] = select(equal(size, 0), own, size)
-        elif size != own:
-            # To copy `own` only for an empty tensor would hide that this size is another's.
-            require(maximum(less(0, size), equal(own, 0)), f"{size} to be above 0")
-    open_axes = [equal(size, -1) for size in sizes]
-    require(at_most(sum(open_axes), 1), "a shape with only one -1")
-    if any(flag != 0 for flag in open_axes):
-        have = list(x.shape)
-        others = []
-        for size in (select(flag, 1, size) for flag, size in zip(open_axes, sizes, strict=True)):
-            if size in have and size != 0:
-                have.remove(size)
-            else:
-                others.append(size)
-        given = product(others)
-        rest = product(have) // (given if 1 in open_axes else select(equal(given, 0), 1, given))
-        sizes = [select(flag, rest, size) for flag, size in zip(open_axes, sizes, strict=True)]
-    return reshape(x, valid_shape(sizes))
+    if not allowzero:
+        sizes = [*map(_copy_for_zero, sizes, x.shape), *sizes[x.rank :]]
+    return reshape(x, valid_shape(_fill_open_axis(sizes, x.shape)))
 
 
 @operator("Flatten")
