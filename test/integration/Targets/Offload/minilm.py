@@ -12,6 +12,7 @@ for target, scheme, product in [
     ("xpu", "W8A16", "gpt_fc_fusion"),
     ("xpu", "W8A8_DYNAMIC", "fc_fusion"),
 ]:
-    options = f"--quantize=target={target} scheme={scheme}"
+    # With the default algorithms, the repair leaves some layers in float.
+    options = f"--quantize=target={target} scheme={scheme} algorithms=none"
     run("quant-opt", "model.mlirbc", options, "--emit-bytecode", "-o", "q.mlirbc")
     check_device(target, "model.mlirbc", "q.mlirbc", inputs, {product: 37})
