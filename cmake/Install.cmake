@@ -33,7 +33,7 @@ configure_file(cmake/QGraphConfig.cmake.in ${staged}/QGraphConfig.cmake @ONLY)
 write_basic_package_version_file(${staged}/QGraphConfigVersion.cmake
   COMPATIBILITY SameMinorVersion)
 install(FILES ${staged}/QGraphConfig.cmake ${staged}/QGraphConfigVersion.cmake
-  DESTINATION lib/cmake/QGraph)
+  cmake/QGraphMLIR.cmake DESTINATION lib/cmake/QGraph)
 foreach(set QGraphRuntimeTargets QGraphTargets)
   install(EXPORT ${set} NAMESPACE QGraph:: DESTINATION lib/cmake/QGraph)
 endforeach()

@@ -35,4 +35,7 @@ add_subdirectory(Algorithms)
 add_subdirectory(Evaluate)
 add_subdirectory(Quantize)
 add_subdirectory(CAPI)
-add_subdirectory(Plugin)
+# With static libraries, a plugin would bring a second MLIR into mlir-opt.
+if(QGRAPH_SHARED_MLIR)
+  add_subdirectory(Plugin)
+endif()

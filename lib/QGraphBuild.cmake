@@ -38,11 +38,9 @@ function(_qgraph_configure target)
   target_include_directories(${target}
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
     PRIVATE ${PROJECT_SOURCE_DIR}/lib)
-  foreach(folder ${PROJECT_BINARY_DIR}/include ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
-    target_include_directories(${target} SYSTEM PUBLIC $<BUILD_INTERFACE:${folder}>)
-  endforeach()
-  target_link_libraries(${target} PUBLIC
-    $<BUILD_INTERFACE:MLIR> $<BUILD_INTERFACE:LLVM> $<INSTALL_INTERFACE:QGraph::MLIR>)
+  target_include_directories(${target}
+    SYSTEM PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
+  target_link_libraries(${target} PUBLIC QGraph::MLIR)
   target_compile_features(${target} INTERFACE cxx_std_17)
   set_target_properties(${target} PROPERTIES
     UNITY_BUILD ${QGRAPH_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 16)

@@ -4,6 +4,7 @@
 #define QGRAPH_C_QGRAPH_H
 
 #include "mlir-c/IR.h"
+#include "qgraph/Version.h"
 
 // mlirRegisterQGraphPasses(), and for each pass, such as QuantPrepare,
 // mlirRegisterQGraphQuantPrepare() and mlirCreateQGraphQuantPrepare().

@@ -1,6 +1,7 @@
 set(generated)
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/Dialect ${CMAKE_CURRENT_BINARY_DIR}/reference)
 file(GLOB_RECURSE definitions CONFIGURE_DEPENDS *.td)
+configure_file(Version.h.in Version.h @ONLY)
 
 macro(qgraph_tablegen input output)
   add_custom_command(OUTPUT ${output}

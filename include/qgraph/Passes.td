@@ -15,43 +15,43 @@ class Stage<string name, list<string> extraDialects = []>
     "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect"], extraDialects);
 }
 
+defvar fallbackOption = Option<"fallback", "fallback", "std::string", [{""}],
+  "cpu runs on the host each layer that Ascend or XPU cannot run">;
+
+// For each pass that annotates, or asks which specs the layers will get.
 defvar annotateOptions = [
   Option<"scheme", "scheme", "std::string", [{"W8A8"}],
          "The scheme, in any letter case; A8W8 means W8A8">,
   Option<"perChannel", "per-channel", "bool", "true",
          "One weight scale an output channel, rather than one a tensor">,
-  Option<"observer", "observer", "std::string", [{""}],
-         "How calibration chooses a range; the default is minmax">,
-  Option<"recipe", "recipe", "std::string", [{""}],
-         "A YAML file of settings and rules, which override these options">];
-
-defvar fallbackOption = Option<"fallback", "fallback", "std::string", [{""}],
-  "cpu runs on the host each layer that Ascend or XPU cannot run">;
-
-// Options are fields of public structs, so new ones come last.
-defvar laterAnnotateOptions = [
-  Option<"qat", "qat", "bool", "false",
-         "Keep learned scales, and give the other sites moving averages">,
-  Option<"target", "target", "std::string", [{""}],
-         "A target whose constraints the specs obey, and that must run them">,
   Option<"groupSize", "group-size", "int64_t", "0",
          "Inputs that share a scale in a packed weight; -1 for all, 0 for the default">,
+  Option<"observer", "observer", "std::string", [{""}],
+         "How calibration chooses a range; the default is minmax">,
+  Option<"qat", "qat", "bool", "false",
+         "Keep learned scales, and give the other sites moving averages">,
+  Option<"recipe", "recipe", "std::string", [{""}],
+         "A YAML file of settings and rules, which override these options">,
+  Option<"target", "target", "std::string", [{""}],
+         "A target whose constraints the specs obey, and that must run them">,
   fallbackOption];
 
-defvar calibrateOptions = [
+// For each pass that runs the model.
+defvar sampleOptions = [
   Option<"calibration", "calibration", "std::string", [{""}],
          "Samples: an npy, npz or safetensors file, or a folder of them">,
   Option<"entry", "entry", "std::string", [{""}],
          "The function to calibrate, if several are annotated">,
   Option<"threads", "threads", "int", "0",
          "Threads for calibration; 0 takes every available CPU">,
+  Option<"holdOut", "hold-out", "unsigned", "0",
+         "Leave out every Nth sample, as a search does to check its result">];
+
+defvar calibrateOptions = !listconcat(sampleOptions, [
   ListOption<"statistics", "statistics", "std::string",
              "Statistics files to merge, beside or instead of samples">,
   Option<"saveStatistics", "save-statistics", "std::string", [{""}],
-         "Where to write the merged statistics">];
-
-defvar holdOutOption = Option<"holdOut", "hold-out", "unsigned", "0",
-  "Leave out every Nth sample, as a search does to judge its result">;
+         "Where to write the merged statistics">]);
 
 def QuantListLayers : Stage<"quant-list-layers"> {
   let summary = "Print each layer's name, kind and shapes";
@@ -121,12 +121,6 @@ def QuantEqualize : Stage<"quant-equalize"> {
   }];
 }
 
-defvar sampleOptions = [
-  calibrateOptions[0], calibrateOptions[1], calibrateOptions[2], holdOutOption];
-defvar scalingOptions = !listconcat(
-  [annotateOptions[0], laterAnnotateOptions[2]], sampleOptions,
-  [annotateOptions[1], annotateOptions[3]]);
-
 def QuantSmooth : Stage<"quant-smooth"> {
   let summary = "After stage 0: move outliers of activations into weights";
   let description = [{
@@ -134,7 +128,7 @@ def QuantSmooth : Stage<"quant-smooth"> {
     `max|x|^alpha / max|w|^(1 - alpha)`, and multiplies its weights by that. Results
     change only by float rounding.
   }];
-  let options = !listconcat(scalingOptions, [
+  let options = !listconcat(annotateOptions, sampleOptions, [
     Option<"perToken", "per-token", "bool", "false",
            "Under W8A8, mark for a scale a token the layers that no static scale suits">]);
 }
@@ -145,7 +139,7 @@ def QuantAwq : Stage<"quant-awq"> {
     AWQ scaling. Divides each input channel of a layer by `rms(x)^alpha`, and
     multiplies its weights by that. Results change only by float rounding.
   }];
-  let options = scalingOptions;
+  let options = !listconcat(annotateOptions, sampleOptions);
 }
 
 def QuantAnnotate : Stage<"quant-annotate"> {
@@ -154,7 +148,7 @@ def QuantAnnotate : Stage<"quant-annotate"> {
     Inserts `qgraph.annotate` ops. Existing annotations stand, so running it
     twice changes nothing. Weights may be elided.
   }];
-  let options = !listconcat(annotateOptions, laterAnnotateOptions);
+  let options = annotateOptions;
 }
 
 def QuantClip : Stage<"quant-clip"> {
@@ -193,7 +187,7 @@ def QuantCalibrate : Stage<"quant-calibrate"> {
     not count towards a range; NaN is an error. Needs no samples if every spec
     is dynamic or fixed. A range that was set by hand stays.
   }];
-  let options = !listconcat(calibrateOptions, [holdOutOption]);
+  let options = calibrateOptions;
 }
 
 def QuantConvert : Stage<"quant-convert"> {
@@ -242,11 +236,9 @@ def Quantize : Stage<"quantize"> {
     Given samples, it runs its result beside float, widens layers if that is far
     off, and gives a summary as a remark.
   }];
-  let options = !listconcat(annotateOptions, calibrateOptions,
-                            laterAnnotateOptions, [
+  let options = !listconcat(annotateOptions, calibrateOptions, [
     ListOption<"algorithms", "algorithms", "std::string",
-               "equalize, smoothquant[:per-token], awq, clip, gptq[:permute], bias-correction, or none">,
-    holdOutOption,
+               "equalize, smoothquant[:per-token], awq, clip, gptq[:permute], bias-correction, a registered one, or none">,
     Option<"minSqnr", "min-sqnr", "double", "0",
            "Widen the cheapest layers until each output reaches this many dB">,
     Option<"bitsPerWeight", "bits-per-weight", "double", "0",

@@ -121,6 +121,8 @@ public:
 
   StringRef getScheme() const { return scheme; }
   const SchemeOptions &getOptions() const { return options; }
+  /// Null if none is set.
+  const Target *getTarget() const { return target; }
   /// Those of its target.
   TargetConstraints getConstraints() const;
 

@@ -3,6 +3,8 @@
 #ifndef QGRAPH_REGISTRATION_H
 #define QGRAPH_REGISTRATION_H
 
+#include "qgraph/Version.h"
+
 namespace mlir {
 class DialectRegistry;
 
@@ -16,7 +18,7 @@ void registerQGraph(DialectRegistry &registry);
 void registerQGraphPasses();
 
 /// The same two for a compiler that links only QGraph::Passes. They leave out
-/// --quant-calibrate and --quantize, which run the model.
+/// --quant-calibrate, --quantize and the algorithms, which run the model.
 void registerQGraphWithoutJit(DialectRegistry &registry);
 void registerQGraphPassesWithoutJit();
 

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Algorithms/Algorithms.h"
+#include "Algorithms/Builtin.h"
 #include "Algorithms/Channels.h"
 #include "Algorithms/Patches.h"
 #include "Convert/Packing.h"
@@ -20,6 +20,18 @@
 namespace mlir::qgraph {
 
 namespace {
+/// The sums, for each column of a layer's weight, of the inputs that it meets.
+struct InputSums {
+  void add(const Layer &layer, const Seen &input);
+
+  /// Of the input, if its scale is static.
+  std::optional<Grid> grid;
+  /// By tap, then by channel.
+  std::vector<double> exact = {}, rounded = {};
+  /// Of all rows, and of those that are far smaller than the mean row.
+  double weights = 0, quietWeights = 0;
+};
+
 struct Corrected {
   const Layer *layer;
   /// Of the input, if its scale is static.
@@ -169,10 +181,9 @@ static LogicalResult correctBias(const Corrected &target, const InputSums &sums,
   return success();
 }
 
-static LogicalResult gatherSums(ModuleOp module, ArrayRef<Corrected> targets,
-                                const Sampling &sampling,
+static LogicalResult gatherSums(const AlgorithmContext &context,
+                                ArrayRef<Corrected> targets,
                                 llvm::StringMap<InputSums> &known) {
-  constexpr size_t kEnoughSamples = 16;
   std::vector<Watch> watches;
   for (const Corrected &target : targets) {
     const Layer &layer = *target.layer;
@@ -181,30 +192,23 @@ static LogicalResult gatherSums(ModuleOp module, ArrayRef<Corrected> targets,
     watches.push_back({input.edge, input.layout,
                        [&](const Seen &seen) { sums.add(layer, seen); }});
   }
-  return watchRuns(module, watches, sampling.limitTo(kEnoughSamples));
+  return context.watch(watches);
 }
 
-LogicalResult correctBiases(ModuleOp module, const Sampling &sampling,
-                            llvm::StringMap<InputSums> &known) {
+static LogicalResult correctBiases(AlgorithmContext &context) {
   // The mean of fewer rows is mostly noise.
   constexpr double kFewestRows = 8;
   // A new bias would drown quiet rows, such as silence, for a later norm.
   constexpr double kMostQuietRows = 0.01;
-  FailureOr<std::vector<Layer>> layers =
-      findLayersWithValues(module, "bias correction");
-  if (failed(layers))
+  FailureOr<Sites> sites = resolveSites(context.getModule());
+  if (failed(sites))
     return failure();
-  FailureOr<Sites> sites = resolveSites(module);
-  if (failed(sites) ||
-      failed(requireSamples(module, sampling, "bias correction")))
-    return failure();
-  FailureOr<func::FuncOp> function =
-      findSampledFunction(module, sampling.entry);
+  FailureOr<func::FuncOp> function = context.getSampledFunction();
   if (failed(function))
     return failure();
   auto groupOf = sites->mapMembers();
   std::vector<Corrected> all;
-  for (const Layer &layer : *layers) {
+  for (const Layer &layer : context.getLayers()) {
     if (!(*function)->isAncestor(layer.anchor) || !findWeightSite(layer) ||
         !readBias(layer) ||
         !(layer.find(OperandRole::Bias) || matchProduct(layer.anchor)))
@@ -223,8 +227,9 @@ LogicalResult correctBiases(ModuleOp module, const Sampling &sampling,
         target.grid = parameters->getGrid(0);
     }
   }
-  if (known.empty() && !all.empty() &&
-      failed(gatherSums(module, all, sampling, known)))
+  // The sums are of the float model, so one run serves every mix of schemes.
+  auto &known = context.getStatistics<llvm::StringMap<InputSums>>();
+  if (known.empty() && !all.empty() && failed(gatherSums(context, all, known)))
     return failure();
   SmallVector<const Layer *> unseen;
   for (const Corrected &target : all) {
@@ -239,6 +244,18 @@ LogicalResult correctBiases(ModuleOp module, const Sampling &sampling,
   warnOfLayers(unseen,
                "met too few samples, so bias correction leaves them alone");
   return success();
+}
+
+Algorithm createBiasCorrection() {
+  Algorithm algorithm;
+  algorithm.name = "bias-correction";
+  algorithm.stage = Algorithm::Stage::AfterCalibrate;
+  algorithm.run = correctBiases;
+  algorithm.samples = 16;
+  algorithm.isDefault = [](const ModelSummary &model) {
+    return model.hasUnpackedWeights && !model.hasLowBitWeights;
+  };
+  return algorithm;
 }
 
 } // namespace mlir::qgraph

@@ -1,6 +1,8 @@
 qgraph_add_library(QGraphAlgorithms USES_IR SOURCES
+  Awq.cpp
   BiasCorrection.cpp
   Chains.cpp
+  ChannelScaling.cpp
   Channels.cpp
   Cholesky.cpp
   Clip.cpp
@@ -10,8 +12,10 @@ qgraph_add_library(QGraphAlgorithms USES_IR SOURCES
   NoiseModel.cpp
   Patches.cpp
   Planned.cpp
+  Registry.cpp
   Rescaling.cpp
-  Smooth.cpp
+  Run.cpp
+  SmoothQuant.cpp
   WeightMatrix.cpp
   LINK QGraphCalibrate)
 # Eigen is only headers, so nothing that links the library needs it.

@@ -1,12 +1,11 @@
 //===- Chains.cpp - Layers between which a scale can move -----------------===//
 
-#include "Algorithms/Chains.h"
-#include "Algorithms/WeightMatrix.h"
 #include "Analysis/Elementwise.h"
 #include "Analysis/Views.h"
 #include "Dialect/Common.h"
 #include "Layers/Products.h"
 #include "qgraph/Kind.h"
+#include "qgraph/Weights.h"
 
 namespace mlir::qgraph {
 

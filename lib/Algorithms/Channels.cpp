@@ -101,13 +101,4 @@ void warnOfLayers(ArrayRef<const Layer *> layers, StringRef problem) {
         << "', " << problem;
 }
 
-LogicalResult requireSamples(ModuleOp module, const Sampling &sampling,
-                             StringRef algorithm) {
-  if (!sampling.path.empty())
-    return success();
-  return emitError(module.getLoc())
-         << algorithm
-         << " needs samples, whatever the scheme: pass calibration=PATH";
-}
-
 } // namespace mlir::qgraph

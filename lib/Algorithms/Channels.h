@@ -3,7 +3,7 @@
 #ifndef QGRAPH_LIB_ALGORITHMS_CHANNELS_H
 #define QGRAPH_LIB_ALGORITHMS_CHANNELS_H
 
-#include "Calibrate/ObservedRun.h"
+#include "qgraph/Watch.h"
 
 #include <random>
 
@@ -40,9 +40,6 @@ std::vector<float> weighRows(const Layer &layer, const Seen &input);
 
 /// One warning for all, which continues "N layer(s), such as X, ".
 void warnOfLayers(ArrayRef<const Layer *> layers, StringRef problem);
-
-LogicalResult requireSamples(ModuleOp module, const Sampling &sampling,
-                             StringRef algorithm);
 
 } // namespace mlir::qgraph
 

@@ -1,22 +1,27 @@
 //===- Clip.cpp - MSE weight clipping -------------------------------------===//
 
-#include "Algorithms/Algorithms.h"
-#include "Layers/Validity.h"
-#include "qgraph/Kind.h"
+#include "Algorithms/Builtin.h"
 
 namespace mlir::qgraph {
 
-LogicalResult clipWeights(ModuleOp module) {
-  FailureOr<std::vector<Layer>> layers = findValidLayers(module);
-  if (failed(layers))
-    return failure();
-  for (const Layer &layer : *layers) {
+/// Stage 3 and GPTQ do the clipping, when they choose scales by this observer.
+static LogicalResult clipWeights(AlgorithmContext &context) {
+  for (const Layer &layer : context.getLayers()) {
     const LayerOperand *weight = layer.find(OperandRole::Weight);
     auto site = weight ? weight->get().getDefiningOp<AnnotateOp>() : nullptr;
     if (auto spec = site ? dyn_cast<SpecAttr>(site.getSpec()) : nullptr)
       site.setSpecAttr(spec.withObserver("mse"));
   }
   return success();
+}
+
+Algorithm createClipping() {
+  Algorithm algorithm;
+  algorithm.name = "clip";
+  algorithm.stage = Algorithm::Stage::AfterAnnotate;
+  algorithm.run = clipWeights;
+  algorithm.isDefault = std::mem_fn(&ModelSummary::hasLowBitWeights);
+  return algorithm;
 }
 
 } // namespace mlir::qgraph

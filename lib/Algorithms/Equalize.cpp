@@ -5,9 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Algorithms/Algorithms.h"
-#include "Algorithms/Rescaling.h"
-#include "Algorithms/WeightMatrix.h"
+#include "Algorithms/Builtin.h"
+#include "Analysis/Constants.h"
+#include "qgraph/Weights.h"
 
 #include <map>
 
@@ -67,10 +67,8 @@ static double balance(Node &node) {
   return change;
 }
 
-LogicalResult equalize(ModuleOp module) {
-  FailureOr<std::vector<Layer>> layers =
-      findLayersWithValues(module, "equalization");
-  if (failed(layers))
+static LogicalResult equalize(AlgorithmContext &context) {
+  if (failed(verifyHasValues(context.getModule(), "equalization")))
     return failure();
   std::map<const Layer *, Node> nodes;
   auto addNode = [&](const Layer *layer) {
@@ -84,7 +82,7 @@ LogicalResult equalize(ModuleOp module) {
     }
     return matrix.has_value();
   };
-  std::vector<Chain> chains = findChains(*layers);
+  std::vector<Chain> chains = findChains(context.getLayers());
   llvm::erase_if(chains, [&](const Chain &chain) {
     return !addNode(chain.source) || !llvm::all_of(chain.readers, addNode);
   });
@@ -105,8 +103,17 @@ LogicalResult equalize(ModuleOp module) {
     ArrayRef<double> scales = nodes[chain.source].divisors;
     rescalings.push_back({chain, {scales.begin(), scales.end()}});
   }
-  rescale(module, rescalings);
+  rescale(context.getModule(), rescalings);
   return success();
+}
+
+Algorithm createEqualization() {
+  Algorithm algorithm;
+  algorithm.name = "equalize";
+  algorithm.stage = Algorithm::Stage::AfterPrepare;
+  algorithm.run = equalize;
+  algorithm.isDefault = std::mem_fn(&ModelSummary::hasUnpackedWeights);
+  return algorithm;
 }
 
 } // namespace mlir::qgraph

@@ -1,15 +1,13 @@
 //===- Gptq.cpp - GPTQ, layer by layer ------------------------------------===//
 
-#include "Algorithms/Algorithms.h"
+#include "Algorithms/Builtin.h"
 #include "Algorithms/Channels.h"
 #include "Algorithms/Feedback.h"
-#include "Calibrate/SteppedRun.h"
-#include "Dialect/Common.h"
-#include "Simplify/Simplify.h"
-
 #include "Convert/PackWeights.h"
 #include "Convert/Packing.h"
 #include "Convert/Scales.h"
+#include "Dialect/Common.h"
+#include "Simplify/Simplify.h"
 #include "Support/Progress.h"
 #include "qgraph/Kind.h"
 
@@ -18,9 +16,10 @@ namespace mlir::qgraph {
 namespace {
 class Gptq {
 public:
-  Gptq(ArrayRef<Layer> layers, SteppedRun &run, int threads, bool permute)
-      : run(run), multiplier(threads), permute(permute) {
-    for (const Layer &layer : layers)
+  Gptq(AlgorithmContext &context, size_t samples, bool permute)
+      : context(context), samples(samples), multiplier(context.getThreads()),
+        permute(permute) {
+    for (const Layer &layer : context.getLayers())
       if (const LayerOperand *weight = layer.find(OperandRole::Weight))
         if (auto site = weight->get().getDefiningOp<AnnotateOp>())
           sitesOf[getViewRoot(site.getInput())].push_back(site);
@@ -38,7 +37,8 @@ private:
 
   /// The annotations of each constant.
   DenseMap<Value, SmallVector<AnnotateOp, 1>> sitesOf;
-  SteppedRun &run;
+  AlgorithmContext &context;
+  size_t samples;
   Multiplier multiplier;
   bool permute;
   WeightPacker packer;
@@ -128,9 +128,9 @@ LogicalResult Gptq::roundDense(const Layer &layer, WeightMatrix &matrix,
 
 LogicalResult Gptq::round(ArrayRef<const Layer *> readers) {
   const Layer &first = *readers.front();
-  Hessians hessians(readers, run.countSamples(), multiplier);
-  if (failed(run.compute(first.operands.front(),
-                         [&](const Seen &input) { hessians.add(input); })))
+  Hessians hessians(readers, samples, multiplier);
+  if (failed(context.stepTo(first.operands.front(),
+                            [&](const Seen &input) { hessians.add(input); })))
     return failure();
   std::vector<Feedback> feedbacks;
   for (const Layer *layer : readers) {
@@ -176,21 +176,15 @@ static bool suitsGptq(const Layer &layer) {
                    ownsWeight(layer);
 }
 
-LogicalResult roundByGptq(ModuleOp module, const Sampling &sampling,
-                          bool permute) {
-  constexpr size_t kEnoughSamples = 128;
-  FailureOr<std::vector<Layer>> layers = findLayersWithValues(module, "GPTQ");
-  if (failed(layers) || failed(requireSamples(module, sampling, "GPTQ")))
-    return failure();
-  FailureOr<func::FuncOp> function =
-      findSampledFunction(module, sampling.entry);
+static LogicalResult roundByGptq(AlgorithmContext &context, bool permute) {
+  FailureOr<func::FuncOp> function = context.getSampledFunction();
   if (failed(function))
     return failure();
   // Linear layers on one input share a Hessian.
   std::vector<SmallVector<const Layer *>> steps;
   DenseMap<InputKey, size_t> stepOf;
   SmallVector<const Layer *> unsuited;
-  for (const Layer &layer : *layers) {
+  for (const Layer &layer : context.getLayers()) {
     const LayerOperand *weight = layer.find(OperandRole::Weight);
     if (!isProduct(layer) || !weight ||
         !weight->get().getDefiningOp<AnnotateOp>() ||
@@ -212,12 +206,11 @@ LogicalResult roundByGptq(ModuleOp module, const Sampling &sampling,
   if (steps.empty())
     return success();
   // A packed matrix is built where its annotation stands.
-  moveConstantsToReaders(module);
-  FailureOr<SteppedRun> run =
-      SteppedRun::open(*function, sampling.limitTo(kEnoughSamples));
-  if (failed(run))
+  moveConstantsToReaders(context.getModule());
+  FailureOr<size_t> samples = context.startSteps();
+  if (failed(samples))
     return failure();
-  Gptq gptq(*layers, *run, sampling.threads, permute);
+  Gptq gptq(context, *samples, permute);
   Progress progress("rounding", steps.size());
   for (ArrayRef<const Layer *> readers : steps) {
     if (failed(gptq.round(readers)))
@@ -225,8 +218,25 @@ LogicalResult roundByGptq(ModuleOp module, const Sampling &sampling,
     progress.advance();
   }
   gptq.warn();
-  simplify(module);
+  simplify(context.getModule());
   return success();
+}
+
+Algorithm createGptq(bool permute) {
+  Algorithm algorithm;
+  algorithm.name = permute ? "gptq:permute" : "gptq";
+  algorithm.stage = Algorithm::Stage::AfterAnnotate;
+  algorithm.run = [permute](AlgorithmContext &context) {
+    return roundByGptq(context, permute);
+  };
+  algorithm.samples = 128;
+  algorithm.invalidatesStatistics = true;
+  algorithm.permutesInputs = permute;
+  if (permute)
+    algorithm.replaces = "gptq";
+  else
+    algorithm.isDefault = std::mem_fn(&ModelSummary::hasLowBitWeights);
+  return algorithm;
 }
 
 } // namespace mlir::qgraph

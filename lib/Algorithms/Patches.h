@@ -4,7 +4,8 @@
 #define QGRAPH_LIB_ALGORITHMS_PATCHES_H
 
 #include "Algorithms/WeightMatrix.h"
-#include "Calibrate/ObservedRun.h"
+#include "qgraph/Watch.h"
+#include "qrt/qrt.h"
 
 #include <random>
 

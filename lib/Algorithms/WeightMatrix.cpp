@@ -5,7 +5,6 @@
 #include "Analysis/Layout.h"
 #include "Dialect/Common.h"
 #include "Layers/Products.h"
-#include "Layers/Validity.h"
 #include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
@@ -130,14 +129,6 @@ void writeBias(const Layer &layer, const std::vector<float> &values) {
   setConstant(*cast<linalg::LinalgOp>(layer.anchor).getDpsInitOperand(0),
               getChannelAxes(matchProduct(layer.anchor).value()), values,
               layer.name + ".bias");
-}
-
-FailureOr<std::vector<Layer>> findLayersWithValues(ModuleOp module,
-                                                   StringRef purpose) {
-  FailureOr<std::vector<Layer>> layers = findValidLayers(module);
-  if (failed(layers) || failed(verifyHasValues(module, purpose)))
-    return failure();
-  return layers;
 }
 
 } // namespace mlir::qgraph

@@ -5,18 +5,9 @@
 
 #include "Calibrate/Sampling.h"
 #include "Execution/Executable.h"
-#include "qgraph/Layer.h"
+#include "qgraph/Watch.h"
 
 namespace mlir::qgraph {
-
-struct Seen {
-  ArrayRef<int64_t> shape;
-  ArrayRef<float> values;
-  /// A watcher sets this to fail the run.
-  mutable std::string problem = {};
-};
-
-using Watcher = std::function<void(const Seen &)>;
 
 /// A module that shows f32 tensors to callbacks while it runs.
 class WatchedProgram {
@@ -36,12 +27,6 @@ public:
 private:
   std::vector<Watcher> watchers;
   std::unique_ptr<Executable> executable;
-};
-
-struct Watch {
-  OpOperand *edge;
-  Layout layout;
-  Watcher watcher;
 };
 
 /// Runs a copy of `module` on each sample, without rounding what is only

@@ -48,6 +48,8 @@ LogicalResult annotate(ModuleOp module, const QuantAnnotateOptions &options,
 namespace {
 struct AnnotatePass : impl::QuantAnnotateBase<AnnotatePass> {
   using QuantAnnotateBase::QuantAnnotateBase;
+  template <typename To, typename From>
+  friend To qgraph::getAnnotateOptions(const From &);
 
   LogicalResult initialize(MLIRContext *context) override {
     return claimFiles(context, reading("the recipe", {recipe}));
@@ -55,8 +57,7 @@ struct AnnotatePass : impl::QuantAnnotateBase<AnnotatePass> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    QuantAnnotateOptions options = {scheme, perChannel, observer,  recipe,
-                                    qat,    target,     groupSize, fallback};
+    QuantAnnotateOptions options = getAnnotateOptions(*this);
     FailureOr<Recipe> read = readRecipeIfAny(module, recipe);
     if (failed(read) ||
         failed(

@@ -8,6 +8,22 @@
 
 namespace mlir::qgraph {
 
+/// The options of stage 1, from a struct or a pass that has them among others.
+/// A pass must make this function its friend.
+template <typename To = QuantAnnotateOptions, typename From>
+To getAnnotateOptions(const From &from) {
+  To to;
+  to.scheme = from.scheme;
+  to.perChannel = from.perChannel;
+  to.groupSize = from.groupSize;
+  to.observer = from.observer;
+  to.qat = from.qat;
+  to.recipe = from.recipe;
+  to.target = from.target;
+  to.fallback = from.fallback;
+  return to;
+}
+
 /// An empty recipe for an empty path.
 FailureOr<Recipe> readRecipeIfAny(ModuleOp module, StringRef path);
 

@@ -1,7 +1,6 @@
 add_library(QGraphPlugin MODULE Plugin.cpp)
 _qgraph_configure(QGraphPlugin)
 target_link_libraries(QGraphPlugin PRIVATE QGraph)
-target_compile_definitions(QGraphPlugin PRIVATE QGRAPH_VERSION="${PROJECT_VERSION}")
 set_target_properties(QGraphPlugin PROPERTIES
   PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 qgraph_export(QGraphPlugin QGraphTargets)

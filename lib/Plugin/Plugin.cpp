@@ -7,11 +7,11 @@
 using namespace mlir;
 
 extern "C" DialectPluginLibraryInfo mlirGetDialectPluginInfo() {
-  return {MLIR_PLUGIN_API_VERSION, "QGraph", QGRAPH_VERSION,
+  return {MLIR_PLUGIN_API_VERSION, "QGraph", QGRAPH_VERSION_STRING,
           [](DialectRegistry *registry) { qgraph::registerQGraph(*registry); }};
 }
 
 extern "C" PassPluginLibraryInfo mlirGetPassPluginInfo() {
-  return {MLIR_PLUGIN_API_VERSION, "QGraph", QGRAPH_VERSION,
+  return {MLIR_PLUGIN_API_VERSION, "QGraph", QGRAPH_VERSION_STRING,
           qgraph::registerQGraphPasses};
 }

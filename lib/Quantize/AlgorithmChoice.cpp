@@ -7,53 +7,52 @@
 #include "Dialect/Common.h"
 #include "Evaluate/Work.h"
 #include "qgraph/Kind.h"
-#include "qgraph/Target.h"
 
 namespace mlir::qgraph {
 
-/// In the order of Algorithm.
-constexpr StringLiteral kAlgorithmNames[] = {
-    "equalize", "smoothquant", "smoothquant:per-token", "awq",
-    "clip",     "gptq",        "gptq:permute",          "bias-correction"};
+using AlgorithmList = SmallVector<const Algorithm *>;
 
-StringRef getAlgorithmName(Algorithm algorithm) {
-  return kAlgorithmNames[size_t(algorithm)];
-}
-
-FailureOr<SmallVector<Algorithm>> parseAlgorithms(ArrayRef<StringRef> names,
-                                                  Location loc) {
-  SmallVector<Algorithm> algorithms;
-  if (names.size() == 1 && names.front().equals_insensitive("none"))
-    return algorithms;
+static FailureOr<AlgorithmList> parseAlgorithms(ArrayRef<StringRef> names,
+                                                Location loc) {
+  const auto &registry = getRegistry<AlgorithmRegistry>(loc.getContext());
+  SetVector<const Algorithm *> listed;
   for (StringRef name : names) {
-    std::string spelling = name.trim().lower();
-    llvm::replace(spelling, '_', '-');
-    if (spelling.empty())
-      continue;
-    if (spelling == "none")
-      return emitError(loc) << "expected none or algorithms, but not both";
-    const StringLiteral *known = llvm::find(kAlgorithmNames, spelling);
-    if (known == std::end(kAlgorithmNames))
+    name = name.trim();
+    if (const Algorithm *algorithm = registry.lookup(name)) {
+      listed.insert(algorithm);
+    } else if (name.equals_insensitive("none")) {
+      if (names.size() > 1)
+        return emitError(loc) << "expected none or algorithms, but not both";
+    } else if (!name.empty()) {
+      auto known =
+          llvm::map_to_vector(registry.getAll(), std::mem_fn(&Algorithm::name));
       return emitError(loc)
              << "unknown algorithm '" << name << "'; expected none, or any of "
-             << llvm::join(ArrayRef(kAlgorithmNames), ", ")
-             << suggest(name, kAlgorithmNames);
-    if (auto algorithm = Algorithm(known - kAlgorithmNames);
-        !llvm::is_contained(algorithms, algorithm))
-      algorithms.push_back(algorithm);
+             << llvm::join(known, ", ") << suggest(name, known);
+    }
   }
-  return algorithms;
+  return AlgorithmList(listed.getArrayRef());
 }
 
-/// Whether linear layers do more than the head of a convolutional network.
-static bool isMostlyLinear(ModuleOp module) {
-  double linear = 0, convolving = 0;
+static FailureOr<ModelSummary> summarizeModel(ModuleOp module,
+                                              const Quantizer &quantizer) {
+  FailureOr<PlannedLayers> planned = planLayers(module, quantizer);
+  if (failed(planned))
+    return failure();
+  ModelSummary summary{module};
+  for (const auto &entry : *planned) {
+    SpecAttr weight = entry.second.config.weight;
+    summary.hasPackedWeights |= hasGroups(weight);
+    summary.hasUnpackedWeights |= !hasGroups(weight);
+    summary.hasLowBitWeights |= weight.getMax() - weight.getMin() < INT8_MAX;
+  }
   Work work;
   for (const Layer &layer : findLayers(module))
-    if (isLinear(layer) || isConvolution(layer))
-      (isConvolution(layer) ? convolving : linear) +=
-          work.countOperations(layer);
-  return 4 * linear > convolving;
+    if (isConvolution(layer))
+      summary.convolutionOperations += work.countOperations(layer);
+    else if (isLinear(layer))
+      summary.linearOperations += work.countOperations(layer);
+  return summary;
 }
 
 bool holdsQuantization(ModuleOp module) {
@@ -65,38 +64,51 @@ bool holdsQuantization(ModuleOp module) {
       .wasInterrupted();
 }
 
-/// docs/reference/accuracy.md has the measurements behind this choice.
-FailureOr<SmallVector<Algorithm>>
-chooseAlgorithms(ModuleOp module, const QuantizeOptions &options,
-                 const Quantizer &quantizer) {
-  SmallVector<Algorithm> algorithms;
-  // Statistics are of the model as it is, and what is rounded already stands.
+static FailureOr<AlgorithmList> chooseDefaults(ModuleOp module,
+                                               const QuantizeOptions &options,
+                                               const Quantizer &quantizer) {
+  AlgorithmList chosen;
+  // Statistics files and training have measured the model as it is, and what is
+  // rounded already must not change.
   if (options.calibration.empty() || !options.statistics.empty() ||
       !options.saveStatistics.empty() || quantizer.getOptions().qat ||
       holdsQuantization(module))
-    return algorithms;
-  FailureOr<PlannedLayers> planned = planLayers(module, quantizer);
-  if (failed(planned))
+    return chosen;
+  FailureOr<ModelSummary> summary = summarizeModel(module, quantizer);
+  if (failed(summary))
     return failure();
-  bool dense = false, packed = false, narrow = false;
-  for (const auto &entry : *planned) {
-    SpecAttr weight = entry.second.config.weight;
-    (hasGroups(weight) ? packed : dense) = true;
-    narrow |= weight.getMax() - weight.getMin() < INT8_MAX;
+  const Target *target = quantizer.getTarget();
+  for (const Algorithm &algorithm :
+       getRegistry<AlgorithmRegistry>(module.getContext()).getAll()) {
+    if (!algorithm.isDefault || !algorithm.isDefault(*summary))
+      continue;
+    std::optional<std::string> reason;
+    if (target && algorithm.whyUnsuited)
+      reason = algorithm.whyUnsuited(*target);
+    if (reason)
+      emitRemark(module.getLoc())
+          << "the default algorithm '" << algorithm.name
+          << "' is left out for target '" << options.target << "': " << *reason;
+    else
+      chosen.push_back(&algorithm);
   }
-  if (dense)
-    algorithms.push_back(Algorithm::Equalize);
-  // On an accelerator, a division between two layers would go through the host.
-  bool divides = quantizer.getConstraints().runsEveryScheme;
-  if (dense && isMostlyLinear(module) && divides)
-    algorithms.push_back(Algorithm::PerTokenSmoothQuant);
-  if (packed && divides)
-    algorithms.push_back(Algorithm::Awq);
-  if (narrow)
-    algorithms.append({Algorithm::Clip, Algorithm::Gptq});
-  else if (dense)
-    algorithms.push_back(Algorithm::BiasCorrection);
-  return algorithms;
+  return chosen;
+}
+
+FailureOr<AlgorithmList> chooseAlgorithms(ModuleOp module,
+                                          const QuantizeOptions &options,
+                                          const Recipe &recipe,
+                                          const Quantizer &quantizer) {
+  if (const RecipeEntry *listed = recipe.top.find("algorithms")) {
+    if (!options.algorithms.empty())
+      emitWarning(listed->location)
+          << "these algorithms replace those of the option";
+    return parseAlgorithms(listed->getItems(), listed->location);
+  }
+  if (options.algorithms.empty())
+    return chooseDefaults(module, options, quantizer);
+  return parseAlgorithms(llvm::to_vector_of<StringRef>(options.algorithms),
+                         module.getLoc());
 }
 
 } // namespace mlir::qgraph

@@ -4,28 +4,15 @@
 #define QGRAPH_LIB_QUANTIZE_ALGORITHMCHOICE_H
 
 #include "Passes/Annotate.h"
+#include "qgraph/Algorithm.h"
 
 namespace mlir::qgraph {
 
-enum class Algorithm {
-  Equalize,
-  SmoothQuant,
-  PerTokenSmoothQuant,
-  Awq,
-  Clip,
-  Gptq,
-  PermutedGptq,
-  BiasCorrection
-};
-
-StringRef getAlgorithmName(Algorithm algorithm);
-FailureOr<SmallVector<Algorithm>> parseAlgorithms(ArrayRef<StringRef> names,
-                                                  Location loc);
-
-/// The defaults for `module`, which is after stage 0.
-FailureOr<SmallVector<Algorithm>>
+/// The algorithms that the recipe lists, else those of the options, else the
+/// defaults for `module`, which is after stage 0.
+FailureOr<SmallVector<const Algorithm *>>
 chooseAlgorithms(ModuleOp module, const QuantizeOptions &options,
-                 const Quantizer &quantizer);
+                 const Recipe &recipe, const Quantizer &quantizer);
 
 /// Whether `module` has annotations, Q/DQ ops or packed weights.
 bool holdsQuantization(ModuleOp module);

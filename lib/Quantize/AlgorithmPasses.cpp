@@ -1,6 +1,7 @@
 //===- AlgorithmPasses.cpp - A pass for each algorithm --------------------===//
 
-#include "Algorithms/Algorithms.h"
+#include "Algorithms/Builtin.h"
+#include "Algorithms/Run.h"
 #include "Formats/InputFiles.h"
 #include "Passes/Annotate.h"
 #include "Support/FileClaims.h"
@@ -17,23 +18,22 @@ namespace mlir::qgraph {
 #include "qgraph/Passes.h.inc"
 
 namespace {
-struct EqualizePass : impl::QuantEqualizeBase<EqualizePass> {
-  void runOnOperation() override {
-    if (failed(equalize(getOperation())))
-      signalPassFailure();
-  }
-};
+template <typename Base>
+struct AlgorithmPass : Base {
+  using Base::Base;
 
-struct ClipPass : impl::QuantClipBase<ClipPass> {
-  void runOnOperation() override {
-    if (failed(clipWeights(getOperation())))
-      signalPassFailure();
+  void apply(const Algorithm &algorithm, const Sampling &sampling = {},
+             const Quantizer &quantizer = {}) {
+    std::any statistics;
+    if (failed(runAlgorithm(algorithm, this->getOperation(), quantizer,
+                            sampling, statistics)))
+      this->signalPassFailure();
   }
 };
 
 template <typename Base>
-struct SamplingPass : Base {
-  using Base::Base;
+struct SamplingPass : AlgorithmPass<Base> {
+  using AlgorithmPass<Base>::AlgorithmPass;
 
   void getDependentDialects(DialectRegistry &registry) const override {
     createQuantCalibrate()->getDependentDialects(registry);
@@ -47,9 +47,12 @@ struct SamplingPass : Base {
   }
 };
 
+/// Its algorithm asks which specs the layers will get.
 template <typename Base>
 struct ScalingPass : SamplingPass<Base> {
   using SamplingPass<Base>::SamplingPass;
+  template <typename To, typename From>
+  friend To qgraph::getAnnotateOptions(const From &);
 
   LogicalResult initialize(MLIRContext *context) override {
     if (failed(SamplingPass<Base>::initialize(context)))
@@ -57,48 +60,47 @@ struct ScalingPass : SamplingPass<Base> {
     return claimFiles(context, reading("the recipe", {this->recipe}));
   }
 
-  template <typename Algorithm, typename... Flags>
-  void scale(Algorithm algorithm, Flags... flags) {
+  void scale(const Algorithm &algorithm) {
     ModuleOp module = this->getOperation();
-    QuantAnnotateOptions options;
-    options.scheme = this->scheme;
-    options.perChannel = this->perChannel;
-    options.groupSize = this->groupSize;
     FailureOr<Recipe> recipe = readRecipeIfAny(module, this->recipe);
     if (failed(recipe))
       return this->signalPassFailure();
-    FailureOr<Quantizer> quantizer = createQuantizer(module, options, *recipe);
-    if (failed(quantizer) ||
-        failed(algorithm(module, *quantizer, this->getSampling(), flags...)))
-      this->signalPassFailure();
+    FailureOr<Quantizer> quantizer =
+        createQuantizer(module, getAnnotateOptions(*this), *recipe);
+    if (failed(quantizer))
+      return this->signalPassFailure();
+    this->apply(algorithm, this->getSampling(), *quantizer);
   }
+};
+
+struct EqualizePass : AlgorithmPass<impl::QuantEqualizeBase<EqualizePass>> {
+  void runOnOperation() override { apply(createEqualization()); }
 };
 
 struct SmoothPass : ScalingPass<impl::QuantSmoothBase<SmoothPass>> {
   using ScalingPass::ScalingPass;
-  void runOnOperation() override { scale(smoothQuant, perToken.getValue()); }
+  void runOnOperation() override { scale(createSmoothQuant(perToken)); }
 };
 
 struct AwqPass : ScalingPass<impl::QuantAwqBase<AwqPass>> {
   using ScalingPass::ScalingPass;
-  void runOnOperation() override { scale(scaleByAwq); }
+  void runOnOperation() override { scale(createAwq()); }
+};
+
+struct ClipPass : AlgorithmPass<impl::QuantClipBase<ClipPass>> {
+  void runOnOperation() override { apply(createClipping()); }
 };
 
 struct GptqPass : SamplingPass<impl::QuantGptqBase<GptqPass>> {
   using SamplingPass::SamplingPass;
-  void runOnOperation() override {
-    if (failed(roundByGptq(getOperation(), getSampling(), permute)))
-      signalPassFailure();
-  }
+  void runOnOperation() override { apply(createGptq(permute), getSampling()); }
 };
 
 struct CorrectBiasPass
     : SamplingPass<impl::QuantCorrectBiasBase<CorrectBiasPass>> {
   using SamplingPass::SamplingPass;
   void runOnOperation() override {
-    llvm::StringMap<InputSums> sums;
-    if (failed(correctBiases(getOperation(), getSampling(), sums)))
-      signalPassFailure();
+    apply(createBiasCorrection(), getSampling());
   }
 };
 } // namespace

@@ -1,6 +1,7 @@
 //===- Pipeline.cpp - The steps of --quantize after stage 0 ---------------===//
 
 #include "Quantize/Pipeline.h"
+#include "Algorithms/Run.h"
 #include "Annotate/Sites.h"
 #include "Calibrate/ManualRange.h"
 #include "Convert/Convert.h"
@@ -35,21 +36,15 @@ FailureOr<Pipeline> Pipeline::create(ModuleOp module,
       !own.observer.empty() || own.qat)
     pipeline.observations.spareObserver =
         own.observer.empty() ? "moving_average" : own.observer;
-  const RecipeEntry *listed = recipe.top.find("algorithms");
-  if (listed && !options.algorithms.empty())
-    emitWarning(listed->location)
-        << "these algorithms replace those of the option";
-  FailureOr<SmallVector<Algorithm>> algorithms =
-      listed ? parseAlgorithms(listed->getItems(), listed->location)
-      : options.algorithms.empty()
-          ? chooseAlgorithms(module, options, *quantizer)
-          : parseAlgorithms(llvm::to_vector_of<StringRef>(options.algorithms),
-                            module.getLoc());
-  if (failed(algorithms))
+  auto chosen = chooseAlgorithms(module, options, recipe, *quantizer);
+  if (failed(chosen))
     return failure();
-  pipeline.algorithms = *algorithms;
-  pipeline.isPlain =
-      algorithms->empty() && (listed || !options.algorithms.empty());
+  pipeline.algorithms = *chosen;
+  const auto &registry = getRegistry<AlgorithmRegistry>(module.getContext());
+  for (const Algorithm *algorithm : *chosen)
+    llvm::erase(pipeline.algorithms, registry.lookup(algorithm->replaces));
+  pipeline.isPlain = chosen->empty() && (recipe.top.find("algorithms") ||
+                                         !options.algorithms.empty());
   return pipeline;
 }
 
@@ -90,7 +85,7 @@ FailureOr<Quantizer> Pipeline::createOwnQuantizer(ModuleOp module) const {
 FailureOr<Quantizer> Pipeline::createQuantizer(ModuleOp module,
                                                const Recipe &rules) const {
   FailureOr<Quantizer> quantizer =
-      qgraph::createQuantizer(module, getAnnotateOptions(), rules);
+      qgraph::createQuantizer(module, getAnnotateOptions(options), rules);
   if (succeeded(quantizer))
     for (StringRef function : skippedFunctions)
       quantizer->skipFunction(function);
@@ -125,12 +120,6 @@ void Pipeline::adoptChoices(ArrayRef<Pipeline> parts) {
   }
 }
 
-QuantAnnotateOptions Pipeline::getAnnotateOptions() const {
-  return {options.scheme,    options.perChannel, options.observer,
-          options.recipe,    options.qat,        options.target,
-          options.groupSize, options.fallback};
-}
-
 Recipe Pipeline::getWholeRecipe() const {
   Recipe whole = recipe;
   RecipeSection &top = whole.top;
@@ -143,10 +132,12 @@ Recipe Pipeline::getWholeRecipe() const {
     top.add("observer", options.observer);
   if (options.qat)
     top.add("qat", "true");
-  // An empty list would turn the repair off.
+  // Listing none would also turn the repair off, which only the user may ask.
   if (!algorithms.empty() || isPlain)
-    top.add("algorithms",
-            llvm::join(llvm::map_range(algorithms, getAlgorithmName), ", "));
+    top.add(
+        "algorithms",
+        llvm::join(llvm::map_range(algorithms, std::mem_fn(&Algorithm::name)),
+                   ", "));
   llvm::erase_if(top.entries, [](const RecipeEntry &entry) {
     return entry.key == "hold-out" || entry.key == "repair";
   });
@@ -157,35 +148,51 @@ Recipe Pipeline::getWholeRecipe() const {
   return whole;
 }
 
-LogicalResult Pipeline::rescale(ModuleOp module) {
+SmallVector<const Algorithm *>
+Pipeline::getAlgorithms(ModuleOp module, Algorithm::Stage stage) const {
+  SmallVector<const Algorithm *> ordered = algorithms;
+  if (stage != Algorithm::Stage::AfterPrepare)
+    ordered = llvm::to_vector(llvm::make_pointer_range(
+        getRegistry<AlgorithmRegistry>(module.getContext()).getAll()));
+  return llvm::filter_to_vector(ordered, [&](const Algorithm *algorithm) {
+    return algorithm->stage == stage &&
+           llvm::is_contained(algorithms, algorithm);
+  });
+}
+
+LogicalResult Pipeline::run(const Algorithm &algorithm, ModuleOp module,
+                            const Sampling &sampling) {
   FailureOr<Quantizer> quantizer = createOwnQuantizer(module);
   if (failed(quantizer))
     return failure();
-  for (Algorithm algorithm : algorithms) {
-    bool perToken = algorithm == Algorithm::PerTokenSmoothQuant;
-    if ((algorithm == Algorithm::Equalize && failed(equalize(module))) ||
-        ((algorithm == Algorithm::SmoothQuant || perToken) &&
-         failed(smoothQuant(module, *quantizer, getSampling(), perToken))) ||
-        (algorithm == Algorithm::Awq &&
-         failed(scaleByAwq(module, *quantizer, getSampling()))))
+  return runAlgorithm(algorithm, module, *quantizer, sampling,
+                      algorithmStatistics[&algorithm]);
+}
+
+LogicalResult Pipeline::rescale(ModuleOp module) {
+  for (const Algorithm *algorithm :
+       getAlgorithms(module, Algorithm::Stage::AfterPrepare)) {
+    if (failed(run(*algorithm, module, getSampling())))
       return failure();
     scratch.sweep(module);
   }
   return success();
 }
 
-LogicalResult Pipeline::annotate(ModuleOp module) const {
-  return annotate(module, recipe);
-}
-
-LogicalResult Pipeline::annotate(ModuleOp module, const Recipe &rules) const {
-  if (failed(qgraph::annotate(module, getAnnotateOptions(),
+LogicalResult Pipeline::annotate(ModuleOp module, const Recipe &rules) {
+  if (failed(qgraph::annotate(module, getAnnotateOptions(options),
                               createQuantizer(module, rules))))
     return failure();
-  return uses(Algorithm::Clip) ? clipWeights(module) : success();
+  for (const Algorithm *algorithm :
+       getAlgorithms(module, Algorithm::Stage::AfterAnnotate))
+    if (!algorithm->invalidatesStatistics &&
+        failed(run(*algorithm, module, getSampling())))
+      return failure();
+  return success();
 }
 
-/// The samples fit one function. Static sites in the others have no range.
+/// The samples are for one function. Another one with static sites cannot be
+/// converted, since they have no range, so it loses its annotations.
 static void keepUncalibratedFloat(ModuleOp module) {
   SetVector<Operation *> functions;
   Sites sites = resolveSites(module).value_or(Sites());
@@ -232,12 +239,15 @@ static void addHeadroom(ModuleOp module, const Recipe &recipe) {
 LogicalResult Pipeline::calibrate(ModuleOp module) {
   hasCalibrated = true;
   Sampling sampling = getSampling();
-  if (usesGptq()) {
-    // Later runs are on rounded weights, which differ for each mix.
+  for (const Algorithm *algorithm :
+       getAlgorithms(module, Algorithm::Stage::AfterAnnotate)) {
+    if (!algorithm->invalidatesStatistics)
+      continue;
+    // Later runs are on rounded weights, which differ for each mix of schemes.
     sampling.onResults = nullptr;
     observations.observers.clear();
-    inputSums.clear();
-    if (failed(roundByGptq(module, sampling, uses(Algorithm::PermutedGptq))))
+    algorithmStatistics.clear();
+    if (failed(run(*algorithm, module, sampling)))
       return failure();
     scratch.sweep(module);
   }
@@ -247,14 +257,17 @@ LogicalResult Pipeline::calibrate(ModuleOp module) {
     return failure();
   keepUncalibratedFloat(module);
   addHeadroom(module, recipe);
-  return uses(Algorithm::BiasCorrection)
-             ? correctBiases(module, sampling, inputSums)
-             : success();
+  for (const Algorithm *algorithm :
+       getAlgorithms(module, Algorithm::Stage::AfterCalibrate))
+    if (failed(run(*algorithm, module, sampling)))
+      return failure();
+  return success();
 }
 
 LogicalResult Pipeline::round(ModuleOp module, Roundings *roundings) {
-  // A recipe gives the bits of the search that found it, by the same steps.
-  if (!hasCalibrated && hasWidenedLayers() && !usesGptq()) {
+  // A search measures the model without its widened layers first, and reuses
+  // that. Its recipe gives the same bits only if it does so too.
+  if (!hasCalibrated && hasWidenedLayers() && !invalidatesStatistics()) {
     HeldWarnings repeatedLater(module.getContext());
     OwningOpRef<ModuleOp> copy = module.clone();
     if (failed(annotate(*copy, getOwnRecipe())) || failed(calibrate(*copy)))
@@ -262,8 +275,9 @@ LogicalResult Pipeline::round(ModuleOp module, Roundings *roundings) {
   }
   if (failed(annotate(module)))
     return failure();
-  // GPTQ takes the annotations of packed weights, and stage 2 gives the ranges.
-  if (roundings && usesGptq())
+  // An algorithm that packs a weight removes its annotation, so the specs are
+  // noted now, and again once stage 2 has added the ranges.
+  if (roundings && invalidatesStatistics())
     collectRoundings(module, *roundings);
   if (failed(calibrate(module)))
     return failure();

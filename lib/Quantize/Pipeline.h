@@ -3,7 +3,6 @@
 #ifndef QGRAPH_LIB_QUANTIZE_PIPELINE_H
 #define QGRAPH_LIB_QUANTIZE_PIPELINE_H
 
-#include "Algorithms/Algorithms.h"
 #include "Calibrate/Calibrate.h"
 #include "Evaluate/TunableLayers.h"
 #include "Quantize/AlgorithmChoice.h"
@@ -19,11 +18,13 @@ public:
   static FailureOr<Pipeline>
   create(ModuleOp module, const QuantizeOptions &options, const Recipe &recipe);
 
-  bool uses(Algorithm algorithm) const {
-    return llvm::is_contained(algorithms, algorithm);
+  /// Whether one of its algorithms has that property.
+  bool invalidatesStatistics() const {
+    return llvm::any_of(algorithms,
+                        std::mem_fn(&Algorithm::invalidatesStatistics));
   }
-  bool usesGptq() const {
-    return uses(Algorithm::Gptq) || uses(Algorithm::PermutedGptq);
+  bool permutesInputs() const {
+    return llvm::any_of(algorithms, std::mem_fn(&Algorithm::permutesInputs));
   }
   Sampling getSampling() const;
   /// That of the user's own rules, without the widened layers.
@@ -42,15 +43,16 @@ public:
   /// Takes what those pipelines have chosen into this one's recipe.
   void adoptChoices(ArrayRef<Pipeline> parts);
 
+  /// Runs the algorithms that change the float model.
   LogicalResult rescale(ModuleOp module);
-  LogicalResult annotate(ModuleOp module) const;
+  /// Stage 1, with the algorithms after it that leave the weights alone.
+  LogicalResult annotate(ModuleOp module) { return annotate(module, recipe); }
   /// Stages 1 to 3 of a rescaled model. Later calls reuse what the first one
   /// has measured, so they must get copies of the same model.
   LogicalResult round(ModuleOp module, Roundings *roundings = nullptr);
 
   QuantizeOptions options;
   Recipe recipe;
-  SmallVector<Algorithm> algorithms;
   std::vector<std::string> skippedFunctions;
   /// Whether the user has asked for no algorithm at all.
   bool isPlain = false;
@@ -62,17 +64,24 @@ public:
 private:
   Pipeline(QuantizeOptions options, Recipe recipe)
       : options(std::move(options)), recipe(std::move(recipe)) {}
-  QuantAnnotateOptions getAnnotateOptions() const;
   Recipe getOwnRecipe() const;
   FailureOr<Quantizer> createQuantizer(ModuleOp module,
                                        const Recipe &rules) const;
-  LogicalResult annotate(ModuleOp module, const Recipe &rules) const;
-  /// Stage 2, with GPTQ before it and bias correction after.
+  LogicalResult annotate(ModuleOp module, const Recipe &rules);
+  /// Its algorithms of `stage`, in the order in which they run.
+  SmallVector<const Algorithm *> getAlgorithms(ModuleOp module,
+                                               Algorithm::Stage stage) const;
+  LogicalResult run(const Algorithm &algorithm, ModuleOp module,
+                    const Sampling &sampling);
+  /// Stage 2, with the algorithms that change weights before it, and those of
+  /// the last stage after it.
   LogicalResult calibrate(ModuleOp module);
 
+  SmallVector<const Algorithm *> algorithms;
   bool hasCalibrated = false;
   Observations observations;
-  llvm::StringMap<InputSums> inputSums;
+  /// What each algorithm keeps from one mix of schemes to the next.
+  DenseMap<const Algorithm *, std::any> algorithmStatistics;
 };
 
 } // namespace mlir::qgraph

@@ -179,6 +179,8 @@ static LogicalResult quantize(ModuleOp module, const QuantizeOptions &options,
 namespace {
 struct QuantizePass : impl::QuantizeBase<QuantizePass> {
   using QuantizeBase::QuantizeBase;
+  template <typename To, typename From>
+  friend To qgraph::getAnnotateOptions(const From &);
 
   void getDependentDialects(DialectRegistry &registry) const override {
     createQuantPrepare()->getDependentDialects(registry);
@@ -195,16 +197,18 @@ struct QuantizePass : impl::QuantizeBase<QuantizePass> {
   }
 
   void runOnOperation() override {
-    QuantizeOptions options{scheme,         perChannel,
-                            observer,       recipe,
-                            calibration,    entry,
-                            threads,        llvm::to_vector(statistics),
-                            saveStatistics, qat,
-                            target,         groupSize,
-                            fallback,       llvm::to_vector(algorithms),
-                            holdOut,        minSqnr,
-                            bitsPerWeight,  saveRecipe,
-                            repair};
+    auto options = getAnnotateOptions<QuantizeOptions>(*this);
+    options.calibration = calibration;
+    options.entry = entry;
+    options.threads = threads;
+    options.holdOut = holdOut;
+    options.statistics = llvm::to_vector(statistics);
+    options.saveStatistics = saveStatistics;
+    options.algorithms = llvm::to_vector(algorithms);
+    options.repair = repair;
+    options.minSqnr = minSqnr;
+    options.bitsPerWeight = bitsPerWeight;
+    options.saveRecipe = saveRecipe;
     // A budget of bits is for packed weights, which the default scheme lacks.
     if (bitsPerWeight != 0 && !scheme.hasValue())
       options.scheme = "W4A16";

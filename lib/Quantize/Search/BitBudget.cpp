@@ -187,7 +187,7 @@ static FailureOr<double> planWidths(Trials &trials, double bitsPerWeight,
     return failure();
 
   double weights = 0, spent = 0;
-  bool permutes = pipeline.uses(Algorithm::PermutedGptq);
+  bool permutes = pipeline.permutesInputs();
   std::vector<SmallVector<Choice>> groups;
   for (BudgetedMatrix &matrix : *matrices) {
     weights += double(matrix.weight.countRows() * matrix.weight.countColumns());

@@ -168,9 +168,9 @@ LogicalResult Repair::run(bool hasFewBits) {
 
 static bool mayRepair(const Pipeline &pipeline) {
   const QuantizeOptions &options = pipeline.options;
-  // Each mix has other weights after GPTQ, which no statistics file fits.
+  // Each mix may have other weights, which no statistics file fits.
   return options.repair && !pipeline.isPlain &&
-         (!pipeline.usesGptq() ||
+         (!pipeline.invalidatesStatistics() ||
           (options.statistics.empty() && options.saveStatistics.empty()));
 }
 

@@ -116,7 +116,7 @@ def check_poor_samples() -> None:
         assert sqnr(compute(x), x @ weight) > plain - 0.7, warning
     np.save("x.npy", normal(2, 64))
     assert "met too few samples" in quantize("calibration=x.npy algorithms=bias-correction")
-    assert "GPTQ needs samples" in quantize("scheme=W4A16 algorithms=gptq", status=1)
+    assert "'gptq' needs samples" in quantize("scheme=W4A16 algorithms=gptq", status=1)
 
 
 def check_huge_tokens() -> None:

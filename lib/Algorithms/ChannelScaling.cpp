@@ -1,23 +1,13 @@
-//===- Smooth.cpp - SmoothQuant and AWQ scaling ---------------------------===//
-//
-// x . W = (x / s) . (W * s), with a scale for each input channel. Each
-// algorithm has a family of scales, of which the one with the least predicted
-// rounding error is taken.
-//
-//===----------------------------------------------------------------------===//
+//===- ChannelScaling.cpp - What SmoothQuant and AWQ share ----------------===//
 
-#include "Algorithms/Algorithms.h"
-
-#include "Algorithms/Rescaling.h"
-
+#include "Algorithms/ChannelScaling.h"
 #include "Algorithms/NoiseModel.h"
-
 #include "Dialect/Common.h"
 #include "qgraph/Kind.h"
-
-#include "Algorithms/Planned.h"
 #include "mlir/IR/Threading.h"
+#include "qgraph/Target.h"
 #include "llvm/ADT/MapVector.h"
+#include "llvm/Support/DebugLog.h"
 
 namespace mlir::qgraph {
 
@@ -33,18 +23,6 @@ struct Proposal {
   Prediction error;
   bool isPerToken = false;
 };
-
-struct Family {
-  /// A channel's scale, from its largest magnitude, its energy, its largest
-  /// weight and 0 < alpha <= 1.
-  double (*getScale)(double input, double energy, double weight, double alpha);
-  /// The share of the error that may remain, for a division of its own to be
-  /// worth its time.
-  double worthwhile;
-  /// The least scale. One below 1 enlarges what a channel may yet hold.
-  float least;
-};
-
 } // namespace
 
 /// Convolutions are scaled only where the layer before can take the division,
@@ -78,7 +56,8 @@ static std::vector<InputReaders> groupByInput(ArrayRef<Layer> layers,
 static std::vector<float> proposeScales(ArrayRef<float> peaks,
                                         ArrayRef<double> energies,
                                         ArrayRef<float> largestWeights,
-                                        const Family &family, double alpha) {
+                                        const ScaleFamily &family,
+                                        double alpha) {
   std::vector<float> scales, known;
   for (auto [peak, energy, weight] :
        llvm::zip_equal(peaks, energies, largestWeights)) {
@@ -91,7 +70,8 @@ static std::vector<float> proposeScales(ArrayRef<float> peaks,
   auto median = known.begin() + ptrdiff_t(known.size() / 2);
   std::nth_element(known.begin(), median, known.end());
   for (float &scale : scales)
-    scale = scale > 0 ? std::clamp(scale / *median, family.least, 256.0F) : 1;
+    scale =
+        scale > 0 ? std::clamp(scale / *median, family.leastScale, 256.0F) : 1;
 
   return scales;
 }
@@ -100,7 +80,7 @@ static std::vector<float> proposeScales(ArrayRef<float> peaks,
 /// scales from that other half. A neuron that seldom fires makes it large.
 static double measureSurprise(const ChannelStatistics &channels,
                               ArrayRef<float> largestWeights,
-                              const Family &family, double alpha) {
+                              const ScaleFamily &family, double alpha) {
   double surprise = 1;
   for (size_t half = 0; half < 2 && channels.batches > 1; ++half) {
     std::array<float, 2> ranges = {};
@@ -118,7 +98,7 @@ static double measureSurprise(const ChannelStatistics &channels,
 static Proposal chooseScales(const ChannelStatistics &channels,
                              MutableArrayRef<WeightMatrix> matrices,
                              ArrayRef<LayerConfig> configs,
-                             const Family &family) {
+                             const ScaleFamily &family) {
   std::vector<float> largest(channels.squares.size());
   for (WeightMatrix &matrix : matrices)
     matrix.forEach([&](float value, int64_t, int64_t k) {
@@ -133,7 +113,7 @@ static Proposal chooseScales(const ChannelStatistics &channels,
     return all;
   };
   Proposal best{{}, predict(std::vector<float>(largest.size(), 1))};
-  double least = family.worthwhile * best.error.noise;
+  double least = family.mostErrorLeft * best.error.noise;
   std::vector<float> peaks = channels.peaks[0];
   for (auto [peak, other] : llvm::zip_equal(peaks, channels.peaks[1]))
     peak = std::max(peak, other);
@@ -164,7 +144,7 @@ static bool hasEnoughExamples(const InputReaders &group) {
 }
 
 static Proposal propose(const InputReaders &group, const PlannedLayers &configs,
-                        Family family) {
+                        ScaleFamily family) {
   // A static scale stands if the noise is 30 dB down, or within 3 dB of what a
   // scale a token gives.
   constexpr double kQuiet = 1e-3, kNear = 2;
@@ -182,11 +162,11 @@ static Proposal propose(const InputReaders &group, const PlannedLayers &configs,
     const PlannedLayer &own = configs.at(layer->name);
     planned.push_back(own.config);
     perToken.push_back(own.perToken.value_or(own.config));
-    hasChoice |= own.perToken.has_value();
+    hasChoice |= family.allowsPerToken && own.perToken.has_value();
   }
   // A static range would clip what is enlarged.
   if (SpecAttr input = planned.front().activation; input && !input.getDynamic())
-    family.least = 1;
+    family.leastScale = 1;
   Proposal best = chooseScales(group.channels, matrices, planned, family);
   if (!hasChoice || best.error.noise <= kQuiet * best.error.signal)
     return best;
@@ -195,30 +175,21 @@ static Proposal propose(const InputReaders &group, const PlannedLayers &configs,
   return best.error.noise > kNear * other.error.noise ? other : best;
 }
 
-static LogicalResult smooth(ModuleOp module, const Quantizer &quantizer,
-                            const Sampling &sampling, const Family &family,
-                            bool allowsPerToken) {
-  // Outliers may be in few samples, which calibration would then find.
-  constexpr size_t kEnoughSamples = 256;
-
-  FailureOr<std::vector<Layer>> layers =
-      findLayersWithValues(module, "scaling");
-  if (failed(layers) || failed(requireSamples(module, sampling, "scaling")))
-    return failure();
-  FailureOr<PlannedLayers> configs = planLayers(module, quantizer);
+static LogicalResult scaleChannels(AlgorithmContext &context,
+                                   const ScaleFamily &family) {
+  ModuleOp module = context.getModule();
+  FailureOr<PlannedLayers> configs = context.planLayers();
   if (failed(configs))
     return failure();
-  for (auto &entry : *configs)
-    if (!allowsPerToken)
-      entry.second.perToken.reset();
-  std::vector<InputReaders> groups = groupByInput(*layers, *configs);
+  std::vector<InputReaders> groups =
+      groupByInput(context.getLayers(), *configs);
   if (groups.empty())
     return success();
   std::vector<Watch> watches;
   watches.reserve(groups.size());
   for (InputReaders &group : groups)
     watches.push_back(group.channels.watch(*group.readers.front()));
-  if (failed(watchRuns(module, watches, sampling.limitTo(kEnoughSamples))))
+  if (failed(context.watch(watches)))
     return failure();
   std::vector<Proposal> proposals(groups.size());
   parallelFor(module.getContext(), 0, groups.size(), [&](size_t index) {
@@ -227,6 +198,11 @@ static LogicalResult smooth(ModuleOp module, const Quantizer &quantizer,
   std::vector<Rescaling> rescalings;
   SmallVector<const Layer *> unseen;
   for (auto [group, proposal] : llvm::zip_equal(groups, proposals)) {
+    LDBG("qgraph-algorithms")
+        << group.readers.front()->name
+        << (proposal.scales.empty() ? ": not scaled" : ": scaled")
+        << (proposal.isPerToken ? ", per token" : "") << ", predicted noise "
+        << proposal.error.noise << " on signal " << proposal.error.signal;
     if (!hasEnoughExamples(group))
       llvm::append_range(unseen, group.readers);
     if (!proposal.scales.empty())
@@ -242,23 +218,23 @@ static LogicalResult smooth(ModuleOp module, const Quantizer &quantizer,
   return success();
 }
 
-LogicalResult smoothQuant(ModuleOp module, const Quantizer &quantizer,
-                          const Sampling &sampling, bool allowsPerToken) {
-  auto getScale = [](double input, double, double weight, double alpha) {
-    return std::pow(input, alpha) / std::pow(weight, 1 - alpha);
-  };
-  return smooth(module, quantizer, sampling,
-                {getScale, /*worthwhile=*/0.8, /*least=*/1}, allowsPerToken);
+static std::optional<std::string> whyNoDivisions(const Target &target) {
+  if (target.getConstraints().runsEveryScheme)
+    return std::nullopt;
+  return "it may put a float division between two layers";
 }
 
-LogicalResult scaleByAwq(ModuleOp module, const Quantizer &quantizer,
-                         const Sampling &sampling) {
-  auto getScale = [](double, double energy, double, double alpha) {
-    return std::pow(energy, alpha / 2);
+Algorithm createChannelScaling(StringRef name, ScaleFamily family) {
+  Algorithm algorithm;
+  algorithm.name = name;
+  algorithm.stage = Algorithm::Stage::AfterPrepare;
+  algorithm.run = [family](AlgorithmContext &context) {
+    return scaleChannels(context, family);
   };
-  return smooth(module, quantizer, sampling,
-                {getScale, /*worthwhile=*/0.95, /*least=*/0.125F},
-                /*allowsPerToken=*/false);
+  // Outliers may be in few samples, which calibration would then find.
+  algorithm.samples = 256;
+  algorithm.whyUnsuited = whyNoDivisions;
+  return algorithm;
 }
 
 } // namespace mlir::qgraph

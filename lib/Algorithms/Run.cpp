@@ -1,0 +1,73 @@
+//===- Run.cpp - Running one algorithm ------------------------------------===//
+
+#include "Algorithms/Run.h"
+#include "Algorithms/Planned.h"
+#include "Analysis/Constants.h"
+#include "Calibrate/SteppedRun.h"
+#include "Layers/Validity.h"
+#include "llvm/Support/DebugLog.h"
+
+namespace mlir::qgraph {
+
+AlgorithmContext::AlgorithmContext(ModuleOp module, std::vector<Layer> layers,
+                                   const Quantizer &quantizer,
+                                   const Sampling &sampling,
+                                   std::any &statistics)
+    : module(module), layers(std::move(layers)), quantizer(quantizer),
+      sampling(sampling), statistics(statistics) {}
+
+AlgorithmContext::~AlgorithmContext() = default;
+
+FailureOr<PlannedLayers> AlgorithmContext::planLayers() const {
+  return qgraph::planLayers(module, quantizer);
+}
+
+FailureOr<func::FuncOp> AlgorithmContext::getSampledFunction() const {
+  return findSampledFunction(module, sampling.entry);
+}
+
+int AlgorithmContext::getThreads() const { return sampling.threads; }
+
+LogicalResult AlgorithmContext::watch(ArrayRef<Watch> watches) const {
+  return watchRuns(module, watches, sampling);
+}
+
+FailureOr<size_t> AlgorithmContext::startSteps() {
+  FailureOr<func::FuncOp> function = getSampledFunction();
+  if (failed(function))
+    return failure();
+  FailureOr<SteppedRun> opened = SteppedRun::open(*function, sampling);
+  if (failed(opened))
+    return failure();
+  steps = std::make_unique<SteppedRun>(std::move(*opened));
+  return steps->countSamples();
+}
+
+LogicalResult AlgorithmContext::stepTo(const LayerOperand &operand,
+                                       const Watcher &watcher) {
+  if (!steps && failed(startSteps()))
+    return failure();
+  return steps->compute(operand, watcher);
+}
+
+LogicalResult runAlgorithm(const Algorithm &algorithm, ModuleOp module,
+                           const Quantizer &quantizer, const Sampling &sampling,
+                           std::any &statistics) {
+  LDBG("qgraph-algorithms") << "running " << algorithm.name;
+  std::string subject = "algorithm '" + algorithm.name + "'";
+  FailureOr<std::vector<Layer>> layers = findValidLayers(module);
+  bool needsSamples = algorithm.samples != 0;
+  if (failed(layers) ||
+      (needsSamples && failed(verifyHasValues(module, subject))))
+    return failure();
+  if (needsSamples && sampling.path.empty())
+    return emitError(module.getLoc())
+           << subject
+           << " needs samples, whatever the scheme: pass calibration=PATH";
+  Sampling limited = sampling.limitTo(algorithm.samples);
+  AlgorithmContext context(module, std::move(*layers), quantizer, limited,
+                           statistics);
+  return algorithm.run(context);
+}
+
+} // namespace mlir::qgraph
