@@ -7,6 +7,10 @@
 
 using namespace mlir;
 
+#if QGRAPH_VERSION_MAJOR != 0 || QGRAPH_VERSION_MINOR != 1
+#error "This host is written for QGraph 0.1"
+#endif
+
 namespace {
 /// A subclass links only if both sides agree on type information.
 struct HostTarget : qgraph::Target {
