@@ -20,18 +20,6 @@ namespace mlir::qgraph {
 struct Sampling;
 class SteppedRun;
 
-struct PlannedLayer {
-  /// The weight's spec is never null.
-  LayerConfig config;
-  /// The same with a scale a token, if qgraph.per_token would give it that.
-  std::optional<LayerConfig> perToken;
-  /// It reads an argument that arrives as integers.
-  bool readsBorder;
-};
-
-/// By name, each linear layer and convolution whose weight will be quantized.
-using PlannedLayers = llvm::StringMap<PlannedLayer>;
-
 /// The model and the samples, as one run of an algorithm sees them. A method
 /// that fails has reported why.
 class AlgorithmContext {
@@ -46,7 +34,9 @@ public:
   ArrayRef<Layer> getLayers() const { return layers; }
   /// The specs that stage 1 will give. After it, they are on the
   /// qgraph.annotate ops that define the layers' operands.
-  FailureOr<PlannedLayers> planLayers() const;
+  FailureOr<PlannedLayers> planLayers() const {
+    return quantizer.plan(module, layers);
+  }
 
   /// The function that the samples are for.
   FailureOr<func::FuncOp> getSampledFunction() const;
@@ -85,6 +75,8 @@ private:
 struct ModelSummary {
   /// After stage 0.
   ModuleOp module;
+  /// The quant type that the user named, normalized.
+  std::string scheme;
   /// Whether some linear layer or convolution will have weights that are packed
   /// in groups, that are not, and that have fewer than 8 bits.
   bool hasPackedWeights = false, hasUnpackedWeights = false;
@@ -128,7 +120,9 @@ struct Algorithm {
   std::function<bool(const ModelSummary &)> isDefault;
   /// Why it is no default for a target, if that is so. The user is told, and
   /// may still list it.
-  std::function<std::optional<std::string>(const Target &)> whyUnsuited;
+  std::function<std::optional<std::string>(const Target &,
+                                           const ModelSummary &)>
+      whyUnsuited;
 };
 
 class AlgorithmRegistry {

@@ -9,6 +9,7 @@
 
 namespace mlir::qgraph {
 
+struct ModuleDecisions;
 class Target;
 struct TargetConstraints;
 
@@ -93,6 +94,19 @@ struct Rule {
   bool force = false;
 };
 
+/// What a quantizer will do with a layer.
+struct PlannedLayer {
+  LayerConfig config;
+  /// The config that it would get if it were marked as needing a scale for each
+  /// token. Empty if that mark would change nothing.
+  std::optional<LayerConfig> perToken;
+  /// Its first operand will have its scale already: a fixed one, as after a
+  /// sigmoid, or that of an argument which arrives as integers.
+  bool readsFixedScale = false, readsQuantizedArgument = false;
+};
+/// By the layer's name.
+using PlannedLayers = llvm::StringMap<PlannedLayer>;
+
 /// The built-in static schemes.
 enum class Precision { A8W8, A8W4, A16W8 };
 
@@ -138,11 +152,18 @@ public:
   /// Fails, before it changes anything, on an unknown scheme or a rule that
   /// accepts no layer.
   LogicalResult annotate(ModuleOp module) const;
+  /// What `annotate` would decide for each of the module's `layers` that it
+  /// would newly quantize, before any callback. It fails where that would, but
+  /// neither warns nor changes the IR.
+  FailureOr<PlannedLayers> plan(ModuleOp module, ArrayRef<Layer> layers) const;
   /// Checks that specs fit their types and sites, that each sharing group
   /// agrees, and that the target, if one is set, can run the result.
   LogicalResult validate(ModuleOp module) const;
 
 private:
+  FailureOr<ModuleDecisions> decide(ModuleOp module,
+                                    ArrayRef<Layer> layers) const;
+
   std::string scheme = "W8A8";
   SchemeOptions options;
   bool quantizedInputs = false, quantizedOutputs = false;

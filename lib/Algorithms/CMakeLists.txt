@@ -11,7 +11,6 @@ qgraph_add_library(QGraphAlgorithms USES_IR SOURCES
   Gptq.cpp
   NoiseModel.cpp
   Patches.cpp
-  Planned.cpp
   Registry.cpp
   Rescaling.cpp
   Run.cpp

@@ -2,9 +2,11 @@
 
 #include "Algorithms/ChannelScaling.h"
 #include "Algorithms/NoiseModel.h"
+#include "Annotate/Constraints.h"
 #include "Dialect/Common.h"
-#include "qgraph/Kind.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Threading.h"
+#include "qgraph/Kind.h"
 #include "qgraph/Target.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Support/DebugLog.h"
@@ -30,10 +32,13 @@ struct Proposal {
 static std::vector<InputReaders> groupByInput(ArrayRef<Layer> layers,
                                               const PlannedLayers &configs) {
   llvm::MapVector<InputKey, InputReaders> groups;
-  for (const Layer &layer : layers)
-    if (isRescalable(layer) && configs.contains(layer.name) &&
-        !configs.at(layer.name).readsBorder)
+  for (const Layer &layer : layers) {
+    // Dividing an argument that arrives as integers would round it twice.
+    PlannedLayer plan = configs.lookup(layer.name);
+    if (plan.config.weight && !plan.readsQuantizedArgument &&
+        isRescalable(layer))
       groups[getInputKey(layer)].readers.push_back(&layer);
+  }
   for (const Chain &chain : findChains(layers)) {
     auto *group = groups.find(getInputKey(*chain.readers.front()));
     SpecAttr spec = configs.lookup(chain.source->name).config.weight;
@@ -161,7 +166,10 @@ static Proposal propose(const InputReaders &group, const PlannedLayers &configs,
     matrices.push_back(std::move(*matrix));
     const PlannedLayer &own = configs.at(layer->name);
     planned.push_back(own.config);
-    perToken.push_back(own.perToken.value_or(own.config));
+    // The noise model is for scales that follow from the samples.
+    if (own.readsFixedScale)
+      planned.back().activation = nullptr;
+    perToken.push_back(own.perToken.value_or(planned.back()));
     hasChoice |= family.allowsPerToken && own.perToken.has_value();
   }
   // A static range would clip what is enlarged.
@@ -218,10 +226,36 @@ static LogicalResult scaleChannels(AlgorithmContext &context,
   return success();
 }
 
-static std::optional<std::string> whyNoDivisions(const Target &target) {
-  if (target.getConstraints().runsEveryScheme)
-    return std::nullopt;
-  return "it may put a float division between two layers";
+/// Asks the target about an op like the one that divides a layer's input.
+static std::optional<std::string> whyNoDivision(const Target &target,
+                                                MLIRContext *context) {
+  Block block;
+  OpBuilder builder(context);
+  builder.setInsertionPointToStart(&block);
+  Location loc = builder.getUnknownLoc();
+  Value x = block.addArgument(
+      RankedTensorType::get({1, 1}, builder.getF32Type()), loc);
+  auto product = linalg::MulOp::create(builder, loc, ValueRange{x, x}, x);
+  if (target.getRuntimeKind() == RuntimeKind::Accelerator &&
+      !target.runsOnAccelerator(product))
+    return "its division between two layers would go through the host";
+  if (std::optional<std::string> reason = target.whyOpRejected(product))
+    return "it may divide floats between two layers, but " + *reason;
+  return std::nullopt;
+}
+
+static std::optional<std::string> whyNoScaling(const Target &target,
+                                               const ModelSummary &model,
+                                               const ScaleFamily &family) {
+  MLIRContext *context = model.module->getContext();
+  if (std::optional<std::string> reason = whyNoDivision(target, context))
+    return reason;
+  StringRef perToken =
+      getRegistry<SchemeRegistry>(context).getTraits(model.scheme).perToken;
+  if (family.allowsPerToken && !allowsScheme(target.getConstraints(), perToken))
+    return "it may give a layer another scheme, which the target's constraints "
+           "do not allow";
+  return std::nullopt;
 }
 
 Algorithm createChannelScaling(StringRef name, ScaleFamily family) {
@@ -233,7 +267,10 @@ Algorithm createChannelScaling(StringRef name, ScaleFamily family) {
   };
   // Outliers may be in few samples, which calibration would then find.
   algorithm.samples = 256;
-  algorithm.whyUnsuited = whyNoDivisions;
+  algorithm.whyUnsuited = [family](const Target &target,
+                                   const ModelSummary &model) {
+    return whyNoScaling(target, model, family);
+  };
   return algorithm;
 }
 

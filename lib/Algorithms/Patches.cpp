@@ -72,10 +72,10 @@ Hessians::Hessians(ArrayRef<const Layer *> readers, size_t samples,
   };
   SmallVector<int64_t> shape = getWeightShape(layer);
   groupChannels = shape.back();
-  size = getNumElements(ArrayRef(shape).drop_front());
+  size = ShapedType::getNumElements(ArrayRef(shape).drop_front());
   int64_t weights = 0;
   for (const Layer *reader : readers)
-    weights += getNumElements(getWeightShape(*reader));
+    weights += ShapedType::getNumElements(getWeightShape(*reader));
   blockSize = chooseBlockSize(size, layer.groups, weights);
   // No power of two, whose strides would meet in the cache.
   batchSize = blockSize == size ? 496 : 112;

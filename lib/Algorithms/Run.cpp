@@ -1,7 +1,6 @@
 //===- Run.cpp - Running one algorithm ------------------------------------===//
 
 #include "Algorithms/Run.h"
-#include "Algorithms/Planned.h"
 #include "Analysis/Constants.h"
 #include "Calibrate/SteppedRun.h"
 #include "Layers/Validity.h"
@@ -17,10 +16,6 @@ AlgorithmContext::AlgorithmContext(ModuleOp module, std::vector<Layer> layers,
       sampling(sampling), statistics(statistics) {}
 
 AlgorithmContext::~AlgorithmContext() = default;
-
-FailureOr<PlannedLayers> AlgorithmContext::planLayers() const {
-  return qgraph::planLayers(module, quantizer);
-}
 
 FailureOr<func::FuncOp> AlgorithmContext::getSampledFunction() const {
   return findSampledFunction(module, sampling.entry);

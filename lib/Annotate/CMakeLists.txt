@@ -4,6 +4,7 @@ qgraph_add_library(QGraphAnnotate USES_IR SOURCES
   Decisions.cpp
   FirstChoices.cpp
   ObserverName.cpp
+  Plan.cpp
   Quantizer.cpp
   Recipe.cpp
   RecipeFile.cpp

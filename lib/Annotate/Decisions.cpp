@@ -28,8 +28,8 @@ static const Rule *findRule(ArrayRef<Rule> rules, const Layer &layer) {
                        [&](const Rule &rule) { return accepts(rule, layer); });
 }
 
-static void warnOfHiddenRules(ModuleOp module, ArrayRef<Rule> rules,
-                              ArrayRef<Layer> layers) {
+void warnOfHiddenRules(ModuleOp module, ArrayRef<Rule> rules,
+                       ArrayRef<Layer> layers) {
   DenseSet<const Rule *> followed;
   for (const Layer &layer : layers)
     followed.insert(findRule(rules, layer));
@@ -104,7 +104,6 @@ LogicalResult checkRules(ModuleOp module, ArrayRef<Rule> rules,
                    ? "; --quant-list-layers shows the kinds and shapes"
                    : suggest(rule.namePattern, names));
   }
-  warnOfHiddenRules(module, rules, layers);
   return checkWeightOptions(module, rules);
 }
 
@@ -144,6 +143,8 @@ static bool wasAnnotated(const Layer &layer) {
          earlier.getReason().empty() && isAnnotated(layer);
 }
 
+constexpr StringLiteral kVariableWeight = "the weight is not a constant";
+
 /// Why a rule whose scheme is not FLOAT leaves `layer` float, or nothing.
 /// `routes` says that the layer helps to choose among experts.
 static std::string whyFloat(const Layer &layer, const Scheme *scheme,
@@ -154,12 +155,8 @@ static std::string whyFloat(const Layer &layer, const Scheme *scheme,
   if (!getRegistry<AnnotatorRegistry>(context).lookup(layer.kind))
     return "the lack of an annotator leaves " + layer.kind + " layers alone";
   if (const LayerOperand *weight = layer.find(OperandRole::Weight);
-      weight && !isConstant(weight->get())) {
-    emitWarning(layer.anchor->getLoc())
-        << "layer '" << layer.name
-        << "' stays float, since its weight is not a constant";
-    return "the weight is not a constant";
-  }
+      weight && !isConstant(weight->get()))
+    return kVariableWeight.str();
   if (routes && request != Request::ForcedRule)
     return "it belongs to the routing of experts";
   const KindTraits &traits = layer.getTraits();
@@ -215,9 +212,7 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
   DenseSet<Operation *> routing = findRouterLayers(layers);
   FirstChoices first(layers, rules, constraints);
   Rule wider = rules.back();
-  bool warned = false;
   for (const Layer &layer : layers) {
-    layer.anchor->setAttr(kLayerAttr, StringAttr::get(context, layer.name));
     const Rule *rule = findRule(rules, layer);
     bool isDefault = rule == &rules.back();
     if (StringRef scheme = first.getScheme(layer);
@@ -225,41 +220,54 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
       wider.scheme = scheme;
       rule = &wider;
     }
-    DecisionAttr earlier = getDecision(layer.anchor);
-    auto now = DecisionAttr::get(context,
-                                 isDefault ? "" : StringRef(rule->description),
-                                 SchemeRegistry::normalize(rule->scheme),
-                                 /*annotator=*/"", /*reason=*/"");
-    bool isSameRule =
-        !earlier.getScheme().empty() && earlier.getRule() == now.getRule();
-    bool isSameScheme = earlier.getScheme() == now.getScheme();
-    bool isFinal = isKeptOrConverted(layer, *rule),
-         annotated = wasAnnotated(layer);
-    if (!isFinal && !annotated) {
-      if (!isSameRule || !isSameScheme)
-        setDecision(layer.anchor, now);
-      decisions.push_back(decide(layer, *rule, isDefault ? &first : nullptr,
-                                 routing.contains(layer.anchor), constraints));
-      continue;
-    }
-
-    if (!isDefault && !isSameRule)
-      emitWarning(rule->location.value_or(layer.anchor->getLoc()))
-          << rule->description << " does not apply to '" << layer.name
-          << "', which is already annotated or quantized";
-    if (annotated && isDefault && isSameRule && !isSameScheme &&
-        !std::exchange(warned, true))
-      emitWarning(layer.anchor->getLoc())
-          << "layers that are already annotated, such as '" << layer.name
-          << "', do not change to " << now.getScheme();
+    bool isFinal = isKeptOrConverted(layer, *rule);
     Decision &decision = decisions.emplace_back();
-    decision.layer = &layer;
-    decision.isSettled = decision.forced = true;
-    // To its neighbours, an annotated layer counts as quantized.
-    if (!isFinal)
-      decision.config.emplace();
+    if (isFinal || wasAnnotated(layer)) {
+      decision.layer = &layer;
+      decision.isSettled = decision.forced = true;
+      // To its neighbours, an annotated layer counts as quantized.
+      if (!isFinal)
+        decision.config.emplace();
+    } else {
+      decision = decide(layer, *rule, isDefault ? &first : nullptr,
+                        routing.contains(layer.anchor), constraints);
+    }
+    decision.rule = isDefault ? nullptr : rule;
+    decision.choice = DecisionAttr::get(
+        context, isDefault ? "" : StringRef(rule->description),
+        SchemeRegistry::normalize(rule->scheme),
+        /*annotator=*/"", /*reason=*/"");
   }
   return decisions;
+}
+
+void recordDecisions(ArrayRef<Decision> decisions) {
+  bool warned = false;
+  for (const Decision &decision : decisions) {
+    const Layer &layer = *decision.layer;
+    Location loc = layer.anchor->getLoc();
+    layer.anchor->setAttr(kLayerAttr,
+                          StringAttr::get(loc.getContext(), layer.name));
+    DecisionAttr earlier = getDecision(layer.anchor), now = decision.choice;
+    bool isSameRule =
+        !earlier.getScheme().empty() && earlier.getRule() == now.getRule();
+    bool isSameChoice = isSameRule && earlier.getScheme() == now.getScheme();
+    if (const Rule *rule = decision.rule;
+        rule && decision.isSettled && !isSameRule)
+      emitWarning(rule->location.value_or(loc))
+          << rule->description << " does not apply to '" << layer.name
+          << "', which is already annotated or quantized";
+    if (!decision.rule && isSameRule && !isSameChoice && wasAnnotated(layer) &&
+        !std::exchange(warned, true))
+      emitWarning(loc) << "layers that are already annotated, such as '"
+                       << layer.name << "', do not change to "
+                       << now.getScheme();
+    if (decision.reason == kVariableWeight)
+      emitWarning(loc) << "layer '" << layer.name
+                       << "' stays float, since its weight is not a constant";
+    if (!decision.isSettled && !isSameChoice)
+      setDecision(layer.anchor, now);
+  }
 }
 
 StringRef getDefaultScheme(const Layer &layer) {

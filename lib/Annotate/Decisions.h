@@ -8,16 +8,35 @@
 
 namespace mlir::qgraph {
 
+/// All that a quantizer decides before it changes a module.
+struct ModuleDecisions {
+  /// Without those of skipped functions.
+  std::vector<Layer> layers;
+  /// The last is the default.
+  std::vector<Rule> rules;
+  /// One for each layer.
+  std::vector<Decision> decisions;
+  /// The functions whose arguments or results become integers, and their spec.
+  SmallVector<func::FuncOp> borders;
+  SpecAttr borderSpec;
+};
+
 /// Reports an unknown scheme or observer, and a rule that accepts no layer. The
 /// last rule is the default, which may find none.
 LogicalResult checkRules(ModuleOp module, ArrayRef<Rule> rules,
                          ArrayRef<Layer> layers);
 
-/// Gives each layer to the first rule that accepts it, and records that on the
-/// layer.
+void warnOfHiddenRules(ModuleOp module, ArrayRef<Rule> rules,
+                       ArrayRef<Layer> layers);
+
+/// Gives each layer to the first rule that accepts it. Changes no IR.
 std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
                                  ArrayRef<Layer> layers,
                                  const TargetConstraints &constraints);
+
+/// Records each layer's name and rule on it, and warns of rules that cannot be
+/// followed.
+void recordDecisions(ArrayRef<Decision> decisions);
 
 /// The scheme of an annotated layer that no rule matched, else nothing.
 StringRef getDefaultScheme(const Layer &layer);

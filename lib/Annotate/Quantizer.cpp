@@ -103,36 +103,53 @@ static LogicalResult verifyIsLowered(ModuleOp module) {
   return failure(result.wasInterrupted());
 }
 
-LogicalResult Quantizer::annotate(ModuleOp module) const {
-  FailureOr<std::vector<Layer>> found = findValidLayers(module);
-  if (failed(found) ||
-      failed(getRegistry<AnnotatorRegistry>(module.getContext())
-                 .verify(module.getLoc())))
+FailureOr<ModuleDecisions> Quantizer::decide(ModuleOp module,
+                                             ArrayRef<Layer> layers) const {
+  if (failed(getRegistry<AnnotatorRegistry>(module.getContext())
+                 .verify(module.getLoc())) ||
+      (llvm::none_of(layers, isProduct) && failed(verifyIsLowered(module))))
     return failure();
-  std::vector<Layer> &layers = *found;
-  if (llvm::none_of(layers, isProduct) && failed(verifyIsLowered(module)))
-    return failure();
-  std::vector<Rule> allRules = rules;
-  allRules.push_back({nullptr, scheme, options, "default", std::nullopt, ""});
-  if (failed(checkRules(module, allRules, layers)))
+  ModuleDecisions all;
+  all.rules = rules;
+  all.rules.push_back({nullptr, scheme, options, "default", std::nullopt, ""});
+  if (failed(checkRules(module, all.rules, layers)))
     return failure();
   TargetConstraints constraints = getConstraints();
-  FailureOr<SpecAttr> borderSpec = SpecAttr();
-  if (quantizedInputs || quantizedOutputs)
-    borderSpec = getBorderSpec(module, allRules.back(), constraints);
-  if (failed(borderSpec))
-    return failure();
+  if (quantizedInputs || quantizedOutputs) {
+    FailureOr<SpecAttr> spec =
+        getBorderSpec(module, all.rules.back(), constraints);
+    if (failed(spec))
+      return failure();
+    all.borderSpec = *spec;
+    for (auto function : module.getOps<func::FuncOp>())
+      if (function.isPublic() &&
+          !skippedFunctions.contains(function.getName()) &&
+          function.symbolKnownUseEmpty(module))
+        all.borders.push_back(function);
+  }
+  for (const Layer &layer : layers)
+    if (auto function = layer.anchor->getParentOfType<func::FuncOp>();
+        !function || !skippedFunctions.contains(function.getName()))
+      all.layers.push_back(layer);
+  all.decisions = applyRules(module, all.rules, all.layers, constraints);
+  limitToIntegerRegions(all.decisions,
+                        quantizedOutputs ? all.borderSpec : nullptr);
+  return all;
+}
 
+LogicalResult Quantizer::annotate(ModuleOp module) const {
+  FailureOr<std::vector<Layer>> found = findValidLayers(module);
+  if (failed(found))
+    return failure();
+  FailureOr<ModuleDecisions> decided = decide(module, *found);
+  if (failed(decided))
+    return failure();
+  const auto &[layers, allRules, decisions, borders, borderSpec] = *decided;
+  warnOfHiddenRules(module, allRules, *found);
   for (auto function : module.getOps<FunctionOpInterface>())
     if (!skippedFunctions.contains(function.getName()))
       warnOfPlainProducts(function, layers);
-  llvm::erase_if(layers, [&](const Layer &layer) {
-    auto function = layer.anchor->getParentOfType<func::FuncOp>();
-    return function && skippedFunctions.contains(function.getName());
-  });
-  std::vector<Decision> decisions =
-      applyRules(module, allRules, layers, constraints);
-  limitToIntegerRegions(decisions, quantizedOutputs ? *borderSpec : nullptr);
+  recordDecisions(decisions);
   DenseSet<const Layer *> quantized;
   for (const Decision &decision : decisions)
     if (decision.config)
@@ -149,23 +166,16 @@ LogicalResult Quantizer::annotate(ModuleOp module) const {
            "or bound by --quant-bind-weights"
         << (rules.empty() ? "" : ", unless a rule keeps them float");
 
-  SmallVector<func::FuncOp> borders;
-  for (auto function : module.getOps<func::FuncOp>())
-    if ((quantizedInputs || quantizedOutputs) && function.isPublic() &&
-        !skippedFunctions.contains(function.getName()) &&
-        function.symbolKnownUseEmpty(module))
-      borders.push_back(function);
-
   AnnotationWriter writer(module, layers, std::move(quantized));
   for (func::FuncOp function : borders)
     if (quantizedInputs)
-      writer.annotateArguments(function, *borderSpec);
+      writer.annotateArguments(function, borderSpec);
   for (const Decision &decision : decisions)
     annotateLayer(decision, writer);
 
   for (func::FuncOp function : borders)
     if (quantizedOutputs)
-      writer.annotateResults(function, *borderSpec);
+      writer.annotateResults(function, borderSpec);
   writer.startOverriding();
   for (const Callback &callback : callbacks)
     callback(writer);

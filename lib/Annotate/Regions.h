@@ -10,6 +10,10 @@ namespace mlir::qgraph {
 /// What the quantizer means to do with a layer.
 struct Decision {
   const Layer *layer = nullptr;
+  /// Null for the default.
+  const Rule *rule = nullptr;
+  /// The rule and the scheme, as they are recorded on the layer.
+  DecisionAttr choice;
   /// Empty if the layer stays float.
   std::optional<LayerConfig> config;
   /// A rule keeps the layer float, which later runs must respect too.

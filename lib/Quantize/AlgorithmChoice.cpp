@@ -1,12 +1,13 @@
 //===- AlgorithmChoice.cpp - Which algorithms --quantize runs -------------===//
 
 #include "Quantize/AlgorithmChoice.h"
-#include "Algorithms/Planned.h"
 #include "Annotate/Sites.h"
 #include "Annotate/Suggestion.h"
 #include "Dialect/Common.h"
 #include "Evaluate/Work.h"
+#include "Layers/Validity.h"
 #include "qgraph/Kind.h"
+#include "qgraph/Weights.h"
 
 namespace mlir::qgraph {
 
@@ -36,22 +37,27 @@ static FailureOr<AlgorithmList> parseAlgorithms(ArrayRef<StringRef> names,
 
 static FailureOr<ModelSummary> summarizeModel(ModuleOp module,
                                               const Quantizer &quantizer) {
-  FailureOr<PlannedLayers> planned = planLayers(module, quantizer);
+  FailureOr<std::vector<Layer>> layers = findValidLayers(module);
+  if (failed(layers))
+    return failure();
+  FailureOr<PlannedLayers> planned = quantizer.plan(module, *layers);
   if (failed(planned))
     return failure();
-  ModelSummary summary{module};
-  for (const auto &entry : *planned) {
-    SpecAttr weight = entry.second.config.weight;
+  ModelSummary summary{module,
+                       SchemeRegistry::normalize(quantizer.getScheme())};
+  Work work;
+  for (const Layer &layer : *layers) {
+    if (isConvolution(layer))
+      summary.convolutionOperations += work.countOperations(layer);
+    if (isLinear(layer))
+      summary.linearOperations += work.countOperations(layer);
+    SpecAttr weight = planned->lookup(layer.name).config.weight;
+    if (!weight || !isMatrixLayer(layer))
+      continue;
     summary.hasPackedWeights |= hasGroups(weight);
     summary.hasUnpackedWeights |= !hasGroups(weight);
     summary.hasLowBitWeights |= weight.getMax() - weight.getMin() < INT8_MAX;
   }
-  Work work;
-  for (const Layer &layer : findLayers(module))
-    if (isConvolution(layer))
-      summary.convolutionOperations += work.countOperations(layer);
-    else if (isLinear(layer))
-      summary.linearOperations += work.countOperations(layer);
   return summary;
 }
 
@@ -84,7 +90,7 @@ static FailureOr<AlgorithmList> chooseDefaults(ModuleOp module,
       continue;
     std::optional<std::string> reason;
     if (target && algorithm.whyUnsuited)
-      reason = algorithm.whyUnsuited(*target);
+      reason = algorithm.whyUnsuited(*target, *summary);
     if (reason)
       emitRemark(module.getLoc())
           << "the default algorithm '" << algorithm.name

@@ -9,6 +9,7 @@
 #include "Algorithms/Channels.h"
 #include "Algorithms/WeightMatrix.h"
 #include "Annotate/Sites.h"
+#include "Calibrate/ObservedRun.h"
 #include "Convert/GroupedWeight.h"
 #include "Dialect/Common.h"
 #include "Numerics/Grid.h"
