@@ -96,9 +96,9 @@ struct Algorithm {
     AfterCalibrate
   };
 
-  /// As `algorithms=` spells it: lower-case letters, digits, '-' and ':'.
+  /// These three are required. `algorithms=` takes the name, which is of
+  /// lower-case letters, digits, '-' and ':'.
   std::string name;
-  /// Required, as is `run`.
   std::optional<Stage> stage;
   std::function<LogicalResult(AlgorithmContext &)> run;
 
@@ -113,16 +113,16 @@ struct Algorithm {
   /// must pay for.
   bool permutesInputs = false;
   /// The name of an earlier algorithm that is dropped if both are listed.
-  std::string replaces;
+  std::string replaces = {};
 
   /// Whether it runs when there are samples and the user lists no algorithms.
   /// Empty means never.
-  std::function<bool(const ModelSummary &)> isDefault;
+  std::function<bool(const ModelSummary &)> isDefault = nullptr;
   /// Why it is no default for a target, if that is so. The user is told, and
   /// may still list it.
   std::function<std::optional<std::string>(const Target &,
                                            const ModelSummary &)>
-      whyUnsuited;
+      whyUnsuited = nullptr;
 };
 
 class AlgorithmRegistry {

@@ -1,6 +1,6 @@
 //===- Awq.cpp - Enlarging the weights of large activations ---------------===//
 
-#include "Algorithms/Builtin.h"
+#include "Algorithms/Algorithms.h"
 #include "Algorithms/ChannelScaling.h"
 
 namespace mlir::qgraph {

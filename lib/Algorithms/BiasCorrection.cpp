@@ -4,9 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Algorithms/Builtin.h"
+#include "Algorithms/Algorithms.h"
 #include "Algorithms/Channels.h"
-#include "Algorithms/Patches.h"
+#include "Algorithms/Hessians.h"
 #include "Convert/Packing.h"
 #include "Convert/Scales.h"
 #include "Dialect/Common.h"
@@ -52,7 +52,8 @@ static double getInsideShare(const Window &window, size_t axis, int64_t size,
              : double(llvm::count_if(starts, isInside)) / double(starts.size());
 }
 
-/// The rows with under a quarter of the length of their mean, `sums` / `rows`.
+/// Counts the rows that are shorter than a quarter of the mean row, which is
+/// `sums` / `rows`.
 static double countQuietRows(const Seen &input, ArrayRef<float> sums,
                              double rows) {
   auto measure = [](ArrayRef<float> row) {
@@ -79,7 +80,7 @@ void InputSums::add(const Layer &layer, const Seen &input) {
       for (size_t k = 0; k < width; ++k)
         roundedSums[k] += weight * own->decode(own->encode(x[k]));
   }
-  // The length of a few channels is mostly chance.
+  // With few channels, a row's length says little about whether it is quiet.
   constexpr size_t kFewestChannels = 32;
   if (!layer.find(OperandRole::Bias) && width >= kFewestChannels)
     quietWeights += countQuietRows(input, sums, weights - earlier);
@@ -138,7 +139,8 @@ static void addProducts(WeightMatrix &matrix, ArrayRef<double> inputs,
   }
 }
 
-/// Sums of bytes take an int32 bias.
+/// A product of 8-bit integers adds its bias to their int32 sum, so the bias
+/// derives its scale from theirs.
 static void annotateNewBias(const Layer &layer, AnnotateOp weight) {
   auto input = layer.operands.front().get().getDefiningOp<AnnotateOp>();
   OpOperand &init = *cast<linalg::LinalgOp>(layer.anchor).getDpsInitOperand(0);
@@ -165,7 +167,8 @@ static LogicalResult correctBias(const Corrected &target, const InputSums &sums,
   addProducts(*matrix, sums.exact, 1 / sums.weights, errors);
   if (failed(roundLikeConversion(*matrix, site, group)))
     return failure();
-  // A layer that has been widened since hardly rounds its input.
+  // If the grid has changed since the sums were taken, the layer was widened,
+  // and its input is nearly exact.
   addProducts(*matrix, grid == sums.grid ? sums.rounded : sums.exact,
               -1 / sums.weights, errors);
   std::vector<float> bias = readBias(layer).value();
@@ -198,7 +201,8 @@ static LogicalResult gatherSums(const AlgorithmContext &context,
 static LogicalResult correctBiases(AlgorithmContext &context) {
   // The mean of fewer rows is mostly noise.
   constexpr double kFewestRows = 8;
-  // A new bias would drown quiet rows, such as silence, for a later norm.
+  // In the result of a quiet row, such as silence, a new bias would be most of
+  // the signal, which a later normalization would then magnify.
   constexpr double kMostQuietRows = 0.01;
   FailureOr<Sites> sites = resolveSites(context.getModule());
   if (failed(sites))
@@ -247,10 +251,8 @@ static LogicalResult correctBiases(AlgorithmContext &context) {
 }
 
 Algorithm createBiasCorrection() {
-  Algorithm algorithm;
-  algorithm.name = "bias-correction";
-  algorithm.stage = Algorithm::Stage::AfterCalibrate;
-  algorithm.run = correctBiases;
+  Algorithm algorithm{"bias-correction", Algorithm::Stage::AfterCalibrate,
+                      correctBiases};
   algorithm.samples = 16;
   algorithm.isDefault = [](const ModelSummary &model) {
     return model.hasUnpackedWeights && !model.hasLowBitWeights;

@@ -4,13 +4,12 @@ qgraph_add_library(QGraphAlgorithms USES_IR SOURCES
   Chains.cpp
   ChannelScaling.cpp
   Channels.cpp
-  Cholesky.cpp
   Clip.cpp
   Equalize.cpp
   Feedback.cpp
   Gptq.cpp
+  Hessians.cpp
   NoiseModel.cpp
-  Patches.cpp
   Registry.cpp
   Rescaling.cpp
   Run.cpp

@@ -27,8 +27,9 @@ struct Proposal {
 };
 } // namespace
 
-/// Convolutions are scaled only where the layer before can take the division,
-/// since it would end their run of integers.
+/// The layers to scale. A convolution is scaled only if the layer before it can
+/// take the division into its weights, since a float op would end their run of
+/// integers.
 static std::vector<InputReaders> groupByInput(ArrayRef<Layer> layers,
                                               const PlannedLayers &configs) {
   llvm::MapVector<InputKey, InputReaders> groups;
@@ -57,7 +58,8 @@ static std::vector<InputReaders> groupByInput(ArrayRef<Layer> layers,
   return scalable;
 }
 
-/// Scales around 1. A channel that the samples left at 0 gets 1.
+/// The family's scales for `alpha`, divided by their median. A channel that the
+/// samples left at 0 gets 1.
 static std::vector<float> proposeScales(ArrayRef<float> peaks,
                                         ArrayRef<double> energies,
                                         ArrayRef<float> largestWeights,
@@ -81,12 +83,13 @@ static std::vector<float> proposeScales(ArrayRef<float> peaks,
   return scales;
 }
 
-/// By what factor half of the samples exceed the range of the other half, under
-/// scales from that other half. A neuron that seldom fires makes it large.
-static double measureSurprise(const ChannelStatistics &channels,
-                              ArrayRef<float> largestWeights,
-                              const ScaleFamily &family, double alpha) {
-  double surprise = 1;
+/// Takes scales and a range from one half of the samples, and returns by what
+/// factor the other half exceeds that range. A neuron that seldom fires makes
+/// it large. With alpha = 0, nothing is scaled.
+static double measureOverfit(const ChannelStatistics &channels,
+                             ArrayRef<float> largestWeights,
+                             const ScaleFamily &family, double alpha) {
+  double overfit = 1;
   for (size_t half = 0; half < 2 && channels.batches > 1; ++half) {
     std::array<float, 2> ranges = {};
     for (auto [k, scale] :
@@ -95,9 +98,9 @@ static double measureSurprise(const ChannelStatistics &channels,
       for (size_t each : {0, 1})
         ranges[each] = std::max(ranges[each], channels.peaks[each][k] /
                                                   (alpha == 0 ? 1 : scale));
-    surprise *= std::sqrt(std::max(1.0F, ranges[1 - half] / ranges[half]));
+    overfit *= std::sqrt(std::max(1.0F, ranges[1 - half] / ranges[half]));
   }
-  return surprise;
+  return overfit;
 }
 
 static Proposal chooseScales(const ChannelStatistics &channels,
@@ -123,13 +126,12 @@ static Proposal chooseScales(const ChannelStatistics &channels,
   for (auto [peak, other] : llvm::zip_equal(peaks, channels.peaks[1]))
     peak = std::max(peak, other);
   // Other inputs would be clipped if the scales fit the samples too closely.
-  double mostSurprise =
-      !configs.front().activation
-          ? INFINITY
-          : 1.4 * measureSurprise(channels, largest, family, 0);
+  double mostOverfit = !configs.front().activation
+                           ? INFINITY
+                           : 1.4 * measureOverfit(channels, largest, family, 0);
   for (int tenths = 1; tenths <= 10; ++tenths) {
     double alpha = tenths / 10.0;
-    if (measureSurprise(channels, largest, family, alpha) > mostSurprise)
+    if (measureOverfit(channels, largest, family, alpha) > mostOverfit)
       break;
     std::vector<float> scales =
         proposeScales(peaks, channels.squares, largest, family, alpha);
@@ -142,7 +144,7 @@ static Proposal chooseScales(const ChannelStatistics &channels,
   return best;
 }
 
-/// With less, the scales would fit the samples and harm all other inputs.
+/// With fewer, the scales would fit the samples and harm all other inputs.
 static bool hasEnoughExamples(const InputReaders &group) {
   constexpr int64_t kFewestExamples = 16;
   return group.channels.examples >= kFewestExamples;
@@ -150,8 +152,8 @@ static bool hasEnoughExamples(const InputReaders &group) {
 
 static Proposal propose(const InputReaders &group, const PlannedLayers &configs,
                         ScaleFamily family) {
-  // A static scale stands if the noise is 30 dB down, or within 3 dB of what a
-  // scale a token gives.
+  // A layer keeps its static scale if the noise is 30 dB below the signal, or
+  // within 3 dB of the noise with a scale for each token.
   constexpr double kQuiet = 1e-3, kNear = 2;
   if (!hasEnoughExamples(group) ||
       (group.source && !WeightMatrix::read(*group.source)))
@@ -172,7 +174,7 @@ static Proposal propose(const InputReaders &group, const PlannedLayers &configs,
     perToken.push_back(own.perToken.value_or(planned.back()));
     hasChoice |= family.allowsPerToken && own.perToken.has_value();
   }
-  // A static range would clip what is enlarged.
+  // A channel that is enlarged might later exceed a static range.
   if (SpecAttr input = planned.front().activation; input && !input.getDynamic())
     family.leastScale = 1;
   Proposal best = chooseScales(group.channels, matrices, planned, family);
@@ -259,12 +261,10 @@ static std::optional<std::string> whyNoScaling(const Target &target,
 }
 
 Algorithm createChannelScaling(StringRef name, ScaleFamily family) {
-  Algorithm algorithm;
-  algorithm.name = name;
-  algorithm.stage = Algorithm::Stage::AfterPrepare;
-  algorithm.run = [family](AlgorithmContext &context) {
+  auto run = [family](AlgorithmContext &context) {
     return scaleChannels(context, family);
   };
+  Algorithm algorithm{name.str(), Algorithm::Stage::AfterPrepare, run};
   // Outliers may be in few samples, which calibration would then find.
   algorithm.samples = 256;
   algorithm.whyUnsuited = [family](const Target &target,

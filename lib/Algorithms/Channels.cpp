@@ -20,7 +20,7 @@ static double measureEnergy(ArrayRef<float> row) {
   return std::accumulate(sums.begin(), sums.end(), 0.0);
 }
 
-/// Returns its weight.
+/// Adds a row to the statistics, and returns the weight that it got.
 static double addRow(ChannelStatistics &channels, ArrayRef<float> row,
                      bool isToken) {
   constexpr size_t kKeptRows = 64;
@@ -40,6 +40,7 @@ static double addRow(ChannelStatistics &channels, ArrayRef<float> row,
     squares[k] += weight * x * x;
   }
 
+  // Reservoir sampling: each row so far is kept with the same probability.
   size_t slot = channels.random() % ++channels.rows;
   if (channels.kept.size() < kKeptRows) {
     slot = channels.kept.size();

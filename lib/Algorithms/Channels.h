@@ -9,9 +9,9 @@
 
 namespace mlir::qgraph {
 
-/// Tokens count alike, whatever their magnitude, as they do after a
-/// normalization. Otherwise one with huge activations would decide for all.
-/// Rows that are not finite, or are all zero, do not count.
+/// Statistics of each input channel of a layer. A token is weighed by 1 / its
+/// energy, as a normalization would, since one with huge activations would
+/// otherwise decide for all. Rows that are not finite, or all 0, do not count.
 struct ChannelStatistics {
   /// Gathers the rows of the layer's input. This object must not move.
   Watch watch(const Layer &layer);
@@ -27,7 +27,8 @@ struct ChannelStatistics {
   /// The sum over the batches of the largest weight in each.
   double largestWeights = 0;
   int64_t rows = 0, batches = 0;
-  /// Tokens, or for a convolution images, whose pixels are too alike to count.
+  /// The number of tokens. A convolution counts images instead, since the
+  /// pixels of one image are too alike.
   int64_t examples = 0;
   /// A uniform choice among the rows, each times the root of its weight.
   std::vector<std::vector<float>> kept;

@@ -1,6 +1,6 @@
 //===- Clip.cpp - MSE weight clipping -------------------------------------===//
 
-#include "Algorithms/Builtin.h"
+#include "Algorithms/Algorithms.h"
 
 namespace mlir::qgraph {
 
@@ -16,10 +16,7 @@ static LogicalResult clipWeights(AlgorithmContext &context) {
 }
 
 Algorithm createClipping() {
-  Algorithm algorithm;
-  algorithm.name = "clip";
-  algorithm.stage = Algorithm::Stage::AfterAnnotate;
-  algorithm.run = clipWeights;
+  Algorithm algorithm{"clip", Algorithm::Stage::AfterAnnotate, clipWeights};
   algorithm.isDefault = std::mem_fn(&ModelSummary::hasLowBitWeights);
   return algorithm;
 }

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Algorithms/Builtin.h"
+#include "Algorithms/Algorithms.h"
 #include "Analysis/Constants.h"
 #include "qgraph/Weights.h"
 
@@ -14,7 +14,8 @@
 namespace mlir::qgraph {
 
 namespace {
-/// Only a layer's magnitudes are kept, with the taps merged.
+/// A layer in a chain. For each pair of an input and an output channel, it
+/// keeps only the largest magnitude among the weights.
 struct Node {
   WeightMatrix magnitudes;
   /// What each output channel is divided by, and each input channel multiplied
@@ -36,7 +37,8 @@ static WeightMatrix mergeTaps(WeightMatrix matrix) {
   return matrix;
 }
 
-/// Balances the node against its readers, and returns the largest step's log.
+/// Gives each output channel of the node the range that it has in the readers.
+/// Returns the largest change of a divisor, as a logarithm.
 static double balance(Node &node) {
   std::vector<double> written(node.divisors.size()), read(written.size());
   auto measure = [](Node &each, std::vector<double> &ranges, bool byOutput) {
@@ -108,10 +110,7 @@ static LogicalResult equalize(AlgorithmContext &context) {
 }
 
 Algorithm createEqualization() {
-  Algorithm algorithm;
-  algorithm.name = "equalize";
-  algorithm.stage = Algorithm::Stage::AfterPrepare;
-  algorithm.run = equalize;
+  Algorithm algorithm{"equalize", Algorithm::Stage::AfterPrepare, equalize};
   algorithm.isDefault = std::mem_fn(&ModelSummary::hasUnpackedWeights);
   return algorithm;
 }

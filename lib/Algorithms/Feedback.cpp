@@ -1,11 +1,20 @@
 //===- Feedback.cpp - Rounding columns so that errors cancel --------------===//
 
 #include "Algorithms/Feedback.h"
-#include "Algorithms/Cholesky.h"
 
+#include <Eigen/Cholesky>
 #include <numeric>
 
 namespace mlir::qgraph {
+
+/// Turns the upper triangle of the row-major H into the U of H = U^T U. Fails
+/// unless H is positive definite.
+static bool factorInPlace(std::vector<float> &matrix, int64_t size) {
+  // Eigen counts by columns, so this triangle is its lower one.
+  Eigen::Map<Eigen::MatrixXf> map(matrix.data(), size, size);
+  Eigen::LLT<Eigen::Ref<Eigen::MatrixXf>> factor(map);
+  return factor.info() == Eigen::Success && map.allFinite();
+}
 
 Feedback::Feedback(const BlockMatrix &hessian, int64_t patches)
     : order(hessian.size),
@@ -36,18 +45,19 @@ bool Feedback::factorize(Block &block, const BlockMatrix &hessian, double mean,
                          int64_t patches) {
   auto &[columns, factor] = block;
   auto size = int64_t(columns.size());
-  // Few patches show correlations by chance, so those count for less. With
-  // very few, even the energies are in doubt.
-  double doubt = 0.25 * double(hessian.blockSize) / double(patches);
+  // With few patches for its size, H shows correlations by chance, so its
+  // diagonal is raised in proportion. With very few, the diagonal itself is
+  // unreliable, so a constant is added too.
+  double shrinkage = 0.25 * double(hessian.blockSize) / double(patches);
   for (double damping : {0.01, 0.1, 1.0}) {
     for (int64_t k = 0; k < size; ++k) {
       float *row = &factor[k * size];
       for (int64_t j = k; j < size; ++j)
         row[j] = float(hessian.at(columns[k], columns[j]) / mean);
-      row[k] =
-          float(row[k] * (1 + doubt) + damping + 8 * doubt / double(patches));
+      row[k] = float(row[k] * (1 + shrinkage) + damping +
+                     8 * shrinkage / double(patches));
     }
-    if (!factorInPlace(factor.data(), size))
+    if (!factorInPlace(factor, size))
       continue;
     for (int64_t k = 0; k < size; ++k) {
       float pivot = factor[k * size + k];
@@ -79,7 +89,7 @@ void Feedback::runBlock(const Block &block, ArrayRef<float> weights,
       errors[k * rows + row] = weights[row * width + columns[k]];
   for (int64_t end = size; end > 0; end -= kStrip) {
     int64_t begin = std::max<int64_t>(end - kStrip, 0);
-    // What the finished strips add is one product.
+    // The errors of all finished columns reach this strip in one product.
     coupling.clear();
     for (int64_t k = begin; k < end; ++k)
       llvm::append_range(coupling,

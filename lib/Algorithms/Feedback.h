@@ -13,7 +13,7 @@
 #ifndef QGRAPH_LIB_ALGORITHMS_FEEDBACK_H
 #define QGRAPH_LIB_ALGORITHMS_FEEDBACK_H
 
-#include "Algorithms/Patches.h"
+#include "Algorithms/Hessians.h"
 
 namespace mlir::qgraph {
 

@@ -1,6 +1,6 @@
 //===- Gptq.cpp - GPTQ, layer by layer ------------------------------------===//
 
-#include "Algorithms/Builtin.h"
+#include "Algorithms/Algorithms.h"
 #include "Algorithms/Channels.h"
 #include "Algorithms/Feedback.h"
 #include "Convert/PackWeights.h"
@@ -25,7 +25,7 @@ public:
           sitesOf[getViewRoot(site.getInput())].push_back(site);
   }
 
-  /// The layers read one input alike.
+  /// Rounds the weights of layers that share an input, and so a Hessian.
   LogicalResult round(ArrayRef<const Layer *> readers);
   void warn() const;
 
@@ -223,12 +223,11 @@ static LogicalResult roundByGptq(AlgorithmContext &context, bool permute) {
 }
 
 Algorithm createGptq(bool permute) {
-  Algorithm algorithm;
-  algorithm.name = permute ? "gptq:permute" : "gptq";
-  algorithm.stage = Algorithm::Stage::AfterAnnotate;
-  algorithm.run = [permute](AlgorithmContext &context) {
+  auto run = [permute](AlgorithmContext &context) {
     return roundByGptq(context, permute);
   };
+  Algorithm algorithm{permute ? "gptq:permute" : "gptq",
+                      Algorithm::Stage::AfterAnnotate, run};
   algorithm.samples = 128;
   algorithm.invalidatesStatistics = true;
   algorithm.permutesInputs = permute;

@@ -21,6 +21,7 @@ static double predictInputNoise(const ChannelStatistics &channels,
       high = std::max(high, channels.highs[k] / scale);
     }
     // The weakest token may be the one that matters, as a class token does.
+    // So this takes the geometric mean of the usual and the largest weight.
     return std::pow(getStep(spec, low, high), 2) *
            std::sqrt(channels.weights / double(channels.rows) *
                      channels.largestWeights / double(channels.batches));
@@ -36,9 +37,8 @@ static double predictInputNoise(const ChannelStatistics &channels,
 
 Prediction predictError(const ChannelStatistics &channels, WeightMatrix &matrix,
                         const LayerConfig &config, ArrayRef<float> scales) {
-
+  // This many rows, evenly spaced, stand for all.
   constexpr int64_t kEnoughRows = 128;
-
   SpecAttr spec = config.weight;
   int64_t groupSize =
       spec.getGroupSize() ? spec.getGroupSize() : matrix.columns;
@@ -73,6 +73,7 @@ Prediction predictError(const ChannelStatistics &channels, WeightMatrix &matrix,
   if (config.activation)
     error +=
         predictInputNoise(channels, config.activation, scales) * weightSquares;
+  // Noise that is uniform over a step has the energy step^2 / 12.
   return {signal * double(stride), error * double(stride) / 12};
 }
 

@@ -1,6 +1,6 @@
 //===- Registry.cpp - Algorithms by name ----------------------------------===//
 
-#include "Algorithms/Builtin.h"
+#include "Algorithms/Algorithms.h"
 #include "llvm/Support/Regex.h"
 
 MLIR_DEFINE_EXPLICIT_TYPE_ID(mlir::qgraph::AlgorithmRegistry)

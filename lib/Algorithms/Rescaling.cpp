@@ -44,7 +44,8 @@ static void divideInput(const Rescaling &rescaling) {
     layer->operands.front().edge->set(divided);
 }
 
-/// Either list may be empty.
+/// Multiplies the weights of each input channel by its factor, and divides each
+/// output channel by its divisor. Either list may be empty.
 static void scaleLayer(const Layer &layer, ArrayRef<float> factors,
                        ArrayRef<float> divisors) {
   WeightMatrix matrix = WeightMatrix::read(layer).value();
@@ -103,7 +104,7 @@ void rescale(ModuleOp module, ArrayRef<Rescaling> rescalings) {
     scaleLayer(*layer, change.first, change.second);
   records.push_back(builder.getArrayAttr(record));
   module->setAttr(kRescaledAttr, builder.getArrayAttr(records));
-  // A division that follows a product joins its weights.
+  // Where a new division follows a product, it folds into that one's weights.
   simplify(module);
   foldAffineChains(module);
   simplify(module);

@@ -1,6 +1,6 @@
 //===- Run.cpp - Running one algorithm ------------------------------------===//
 
-#include "Algorithms/Run.h"
+#include "Algorithms/Algorithms.h"
 #include "Analysis/Constants.h"
 #include "Calibrate/SteppedRun.h"
 #include "Layers/Validity.h"

@@ -1,6 +1,6 @@
 //===- SmoothQuant.cpp - Moving outliers of activations into weights ------===//
 
-#include "Algorithms/Builtin.h"
+#include "Algorithms/Algorithms.h"
 #include "Algorithms/ChannelScaling.h"
 
 namespace mlir::qgraph {

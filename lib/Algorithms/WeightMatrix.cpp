@@ -38,7 +38,7 @@ bool isMatrixLayer(const Layer &layer) {
 
 bool ownsWeight(const Layer &layer) {
   Value weight = getUnannotated(*layer.find(OperandRole::Weight)).get();
-  // Splats are equal by chance, and cost nothing to part.
+  // Layers share a splat only by chance, and a copy of it costs nothing.
   if (readUniform(weight))
     return true;
   for (Value root = getViewRoot(weight); getOnlyUse(weight);

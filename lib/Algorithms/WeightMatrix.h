@@ -8,8 +8,8 @@
 
 namespace mlir::qgraph {
 
-/// Whether no other layer reads the weight, from which a changed copy would
-/// part it.
+/// Whether no other layer reads the weight. Changing a shared one would untie
+/// it, and store it twice.
 bool ownsWeight(const Layer &layer);
 /// Equal for layers that read the same channels of one tensor in one block.
 using InputKey = std::tuple<Value, ArrayRef<int64_t>, Block *>;

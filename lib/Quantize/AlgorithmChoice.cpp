@@ -117,4 +117,20 @@ FailureOr<AlgorithmList> chooseAlgorithms(ModuleOp module,
                          module.getLoc());
 }
 
+AlgorithmList orderAlgorithms(MLIRContext *context,
+                              ArrayRef<const Algorithm *> chosen) {
+  const auto &registry = getRegistry<AlgorithmRegistry>(context);
+  AlgorithmList ordered;
+  for (const Algorithm *algorithm : chosen)
+    if (algorithm->stage == Algorithm::Stage::AfterPrepare)
+      ordered.push_back(algorithm);
+  for (const Algorithm &algorithm : registry.getAll())
+    if (algorithm.stage != Algorithm::Stage::AfterPrepare &&
+        llvm::is_contained(chosen, &algorithm))
+      ordered.push_back(&algorithm);
+  for (const Algorithm *algorithm : chosen)
+    llvm::erase(ordered, registry.lookup(algorithm->replaces));
+  return ordered;
+}
+
 } // namespace mlir::qgraph

@@ -14,6 +14,10 @@ FailureOr<SmallVector<const Algorithm *>>
 chooseAlgorithms(ModuleOp module, const QuantizeOptions &options,
                  const Recipe &recipe, const Quantizer &quantizer);
 
+/// Those of `chosen` that no other replaces, in the order in which they run.
+SmallVector<const Algorithm *>
+orderAlgorithms(MLIRContext *context, ArrayRef<const Algorithm *> chosen);
+
 /// Whether `module` has annotations, Q/DQ ops or packed weights.
 bool holdsQuantization(ModuleOp module);
 

@@ -1,7 +1,7 @@
 //===- AlgorithmPasses.cpp - A pass for each algorithm --------------------===//
 
-#include "Algorithms/Builtin.h"
-#include "Algorithms/Run.h"
+#include "Algorithms/Algorithms.h"
+#include "Calibrate/Sampling.h"
 #include "Formats/InputFiles.h"
 #include "Passes/Annotate.h"
 #include "Support/FileClaims.h"

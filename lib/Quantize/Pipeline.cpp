@@ -1,7 +1,7 @@
 //===- Pipeline.cpp - The steps of --quantize after stage 0 ---------------===//
 
 #include "Quantize/Pipeline.h"
-#include "Algorithms/Run.h"
+#include "Algorithms/Algorithms.h"
 #include "Annotate/Sites.h"
 #include "Calibrate/ManualRange.h"
 #include "Convert/Convert.h"
@@ -39,12 +39,10 @@ FailureOr<Pipeline> Pipeline::create(ModuleOp module,
   auto chosen = chooseAlgorithms(module, options, recipe, *quantizer);
   if (failed(chosen))
     return failure();
-  pipeline.algorithms = *chosen;
-  const auto &registry = getRegistry<AlgorithmRegistry>(module.getContext());
-  for (const Algorithm *algorithm : *chosen)
-    llvm::erase(pipeline.algorithms, registry.lookup(algorithm->replaces));
-  pipeline.isPlain = chosen->empty() && (recipe.top.find("algorithms") ||
-                                         !options.algorithms.empty());
+  pipeline.algorithms = orderAlgorithms(module.getContext(), *chosen);
+  pipeline.wantsPlainRounding =
+      chosen->empty() &&
+      (recipe.top.find("algorithms") || !options.algorithms.empty());
   return pipeline;
 }
 
@@ -94,15 +92,15 @@ FailureOr<Quantizer> Pipeline::createQuantizer(ModuleOp module,
 
 Pipeline Pipeline::forFunction(ModuleOp module, StringRef entry,
                                std::vector<std::string> skipped) const {
-  llvm::StringSet<> foreign;
+  llvm::StringSet<> skippedLayers;
   for (const Layer &layer : findLayers(module))
     if (auto function = layer.anchor->getParentOfType<func::FuncOp>();
         function && llvm::is_contained(skipped, function.getName()))
-      foreign.insert(getGlobOf(layer.name));
+      skippedLayers.insert(getGlobOf(layer.name));
   Pipeline part = *this;
   llvm::erase_if(part.recipe.rules, [&](const RecipeSection &rule) {
     const RecipeEntry *name = rule.find("name");
-    return name && isWidened(rule) && foreign.contains(name->value);
+    return name && isWidened(rule) && skippedLayers.contains(name->value);
   });
   part.options.entry = entry.str();
   part.skippedFunctions = std::move(skipped);
@@ -133,7 +131,7 @@ Recipe Pipeline::getWholeRecipe() const {
   if (options.qat)
     top.add("qat", "true");
   // Listing none would also turn the repair off, which only the user may ask.
-  if (!algorithms.empty() || isPlain)
+  if (!algorithms.empty() || wantsPlainRounding)
     top.add(
         "algorithms",
         llvm::join(llvm::map_range(algorithms, std::mem_fn(&Algorithm::name)),
@@ -148,33 +146,26 @@ Recipe Pipeline::getWholeRecipe() const {
   return whole;
 }
 
-SmallVector<const Algorithm *>
-Pipeline::getAlgorithms(ModuleOp module, Algorithm::Stage stage) const {
-  SmallVector<const Algorithm *> ordered = algorithms;
-  if (stage != Algorithm::Stage::AfterPrepare)
-    ordered = llvm::to_vector(llvm::make_pointer_range(
-        getRegistry<AlgorithmRegistry>(module.getContext()).getAll()));
-  return llvm::filter_to_vector(ordered, [&](const Algorithm *algorithm) {
-    return algorithm->stage == stage &&
-           llvm::is_contained(algorithms, algorithm);
-  });
-}
-
-LogicalResult Pipeline::run(const Algorithm &algorithm, ModuleOp module,
-                            const Sampling &sampling) {
-  FailureOr<Quantizer> quantizer = createOwnQuantizer(module);
-  if (failed(quantizer))
-    return failure();
-  return runAlgorithm(algorithm, module, *quantizer, sampling,
-                      algorithmStatistics[&algorithm]);
-}
-
-LogicalResult Pipeline::rescale(ModuleOp module) {
-  for (const Algorithm *algorithm :
-       getAlgorithms(module, Algorithm::Stage::AfterPrepare)) {
-    if (failed(run(*algorithm, module, getSampling())))
+LogicalResult Pipeline::runAlgorithms(ModuleOp module, Algorithm::Stage stage,
+                                      bool invalidating) {
+  for (const Algorithm *algorithm : algorithms) {
+    if (algorithm->stage != stage ||
+        algorithm->invalidatesStatistics != invalidating)
+      continue;
+    if (invalidating) {
+      // Later runs are on other weights, which differ for each mix of schemes.
+      onResults = nullptr;
+      observations.observers.clear();
+      algorithmStatistics.clear();
+    }
+    FailureOr<Quantizer> quantizer = createOwnQuantizer(module);
+    if (failed(quantizer) ||
+        failed(runAlgorithm(*algorithm, module, *quantizer, getSampling(),
+                            algorithmStatistics[algorithm])))
       return failure();
-    scratch.sweep(module);
+    // The others may run on a copy, whose original still needs its weights.
+    if (invalidating || stage == Algorithm::Stage::AfterPrepare)
+      scratch.sweep(module);
   }
   return success();
 }
@@ -183,12 +174,7 @@ LogicalResult Pipeline::annotate(ModuleOp module, const Recipe &rules) {
   if (failed(qgraph::annotate(module, getAnnotateOptions(options),
                               createQuantizer(module, rules))))
     return failure();
-  for (const Algorithm *algorithm :
-       getAlgorithms(module, Algorithm::Stage::AfterAnnotate))
-    if (!algorithm->invalidatesStatistics &&
-        failed(run(*algorithm, module, getSampling())))
-      return failure();
-  return success();
+  return runAlgorithms(module, Algorithm::Stage::AfterAnnotate);
 }
 
 /// The samples are for one function. Another one with static sites cannot be
@@ -217,7 +203,8 @@ static void keepUncalibratedFloat(ModuleOp module) {
   }
 }
 
-/// Gives headroom to the layers that have been widened to 16 bits.
+/// A layer that was widened to 16 bits has codes to spare, so the range of its
+/// input is stretched to hold values that the samples did not show.
 static void addHeadroom(ModuleOp module, const Recipe &recipe) {
   llvm::StringSet<> widened;
   for (const RecipeSection &rule : recipe.rules)
@@ -238,30 +225,15 @@ static void addHeadroom(ModuleOp module, const Recipe &recipe) {
 
 LogicalResult Pipeline::calibrate(ModuleOp module) {
   hasCalibrated = true;
-  Sampling sampling = getSampling();
-  for (const Algorithm *algorithm :
-       getAlgorithms(module, Algorithm::Stage::AfterAnnotate)) {
-    if (!algorithm->invalidatesStatistics)
-      continue;
-    // Later runs are on rounded weights, which differ for each mix of schemes.
-    sampling.onResults = nullptr;
-    observations.observers.clear();
-    algorithmStatistics.clear();
-    if (failed(run(*algorithm, module, sampling)))
-      return failure();
-    scratch.sweep(module);
-  }
-  if (failed(qgraph::calibrate(module, sampling,
+  if (failed(runAlgorithms(module, Algorithm::Stage::AfterAnnotate,
+                           /*invalidating=*/true)) ||
+      failed(qgraph::calibrate(module, getSampling(),
                                {options.statistics, options.saveStatistics},
                                &observations)))
     return failure();
   keepUncalibratedFloat(module);
   addHeadroom(module, recipe);
-  for (const Algorithm *algorithm :
-       getAlgorithms(module, Algorithm::Stage::AfterCalibrate))
-    if (failed(run(*algorithm, module, sampling)))
-      return failure();
-  return success();
+  return runAlgorithms(module, Algorithm::Stage::AfterCalibrate);
 }
 
 LogicalResult Pipeline::round(ModuleOp module, Roundings *roundings) {

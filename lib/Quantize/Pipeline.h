@@ -10,7 +10,9 @@
 
 namespace mlir::qgraph {
 
-/// A pass's options, overridden by a recipe, with the defaults filled in.
+/// Runs stages 1 to 3 and the algorithms, by a pass's options and the recipe
+/// that overrides them. The repair and the searches try a mix of schemes by
+/// adding a rule for each layer that they widen, and running this on a copy.
 class Pipeline {
 public:
   /// `module` is after stage 0. Without a list of algorithms, takes those that
@@ -27,13 +29,13 @@ public:
     return llvm::any_of(algorithms, std::mem_fn(&Algorithm::permutesInputs));
   }
   Sampling getSampling() const;
-  /// That of the user's own rules, without the widened layers.
+  /// A quantizer with the user's own rules, and none for widened layers.
   FailureOr<Quantizer> createOwnQuantizer(ModuleOp module) const;
   /// A recipe that needs no option but the samples, the entry and the target.
   Recipe getWholeRecipe() const;
   bool hasWidenedLayers() const;
-  /// Adds a rule that rescaling and the first calibration do not see, so that
-  /// any number of mixes can share their work.
+  /// Adds a rule for one layer. `rescale` and the first calibration ignore such
+  /// rules, so that all mixes can share their work.
   void widen(const Layer &layer, StringRef key, StringRef value);
 
   /// A pipeline for the function `entry` of a model that has samples for
@@ -44,7 +46,9 @@ public:
   void adoptChoices(ArrayRef<Pipeline> parts);
 
   /// Runs the algorithms that change the float model.
-  LogicalResult rescale(ModuleOp module);
+  LogicalResult rescale(ModuleOp module) {
+    return runAlgorithms(module, Algorithm::Stage::AfterPrepare);
+  }
   /// Stage 1, with the algorithms after it that leave the weights alone.
   LogicalResult annotate(ModuleOp module) { return annotate(module, recipe); }
   /// Stages 1 to 3 of a rescaled model. Later calls reuse what the first one
@@ -54,11 +58,12 @@ public:
   QuantizeOptions options;
   Recipe recipe;
   std::vector<std::string> skippedFunctions;
-  /// Whether the user has asked for no algorithm at all.
-  bool isPlain = false;
-  /// Each step frees what earlier ones made, and its module no longer uses.
+  /// The user has listed no algorithm at all, which also turns the repair off.
+  bool wantsPlainRounding = false;
+  /// Frees the weights that a step has replaced.
   ScratchConstants scratch;
-  /// Is shown the results of the runs that are still in float.
+  /// Gets the float model's results whenever a step computes them, which saves
+  /// the check a run of its own.
   decltype(Sampling::onResults) onResults;
 
 private:
@@ -68,11 +73,9 @@ private:
   FailureOr<Quantizer> createQuantizer(ModuleOp module,
                                        const Recipe &rules) const;
   LogicalResult annotate(ModuleOp module, const Recipe &rules);
-  /// Its algorithms of `stage`, in the order in which they run.
-  SmallVector<const Algorithm *> getAlgorithms(ModuleOp module,
-                                               Algorithm::Stage stage) const;
-  LogicalResult run(const Algorithm &algorithm, ModuleOp module,
-                    const Sampling &sampling);
+  /// Runs the algorithms of `stage` that invalidate statistics, or the others.
+  LogicalResult runAlgorithms(ModuleOp module, Algorithm::Stage stage,
+                              bool invalidating = false);
   /// Stage 2, with the algorithms that change weights before it, and those of
   /// the last stage after it.
   LogicalResult calibrate(ModuleOp module);

@@ -62,6 +62,7 @@ static LogicalResult markLogits(ModuleOp module, const Recipe &recipe,
   return success();
 }
 
+/// Samples that are all 0 or masked would give ranges that fit no real input.
 static LogicalResult refuseBlankSamples(ModuleOp module,
                                         const Pipeline &pipeline) {
   const QuantizeOptions &options = pipeline.options;
@@ -77,9 +78,9 @@ static LogicalResult refuseBlankSamples(ModuleOp module,
   }();
   if (failed(blankness) || blankness->empty())
     return success();
-  // Other shards may make up for this one.
-  bool refuses =
-      options.repair && !pipeline.isPlain && options.saveStatistics.empty();
+  // A run that saves statistics is one shard, and others may have real inputs.
+  bool refuses = options.repair && !pipeline.wantsPlainRounding &&
+                 options.saveStatistics.empty();
   (refuses ? emitError(module.getLoc()) : emitWarning(module.getLoc()))
       << "every sample in '" << options.calibration << "' is all " << *blankness
       << ", so none can calibrate; pass inputs like the real ones"
@@ -100,8 +101,8 @@ static LogicalResult runSearchOrRepair(ModuleOp module, Pipeline &pipeline) {
              : spendBits(module, pipeline, options.bitsPerWeight);
 }
 
-/// Each function is calibrated, checked and repaired on its own samples. Those
-/// that have none go with the first.
+/// Each function is calibrated, checked and repaired on its own samples. One
+/// that has none is quantized along with the first that has.
 static LogicalResult quantizeFunctions(ModuleOp module, Pipeline &pipeline,
                                        ArrayRef<std::string> entries) {
   QuantizeOptions &options = pipeline.options;

@@ -169,7 +169,7 @@ LogicalResult Repair::run(bool hasFewBits) {
 static bool mayRepair(const Pipeline &pipeline) {
   const QuantizeOptions &options = pipeline.options;
   // Each mix may have other weights, which no statistics file fits.
-  return options.repair && !pipeline.isPlain &&
+  return options.repair && !pipeline.wantsPlainRounding &&
          (!pipeline.invalidatesStatistics() ||
           (options.statistics.empty() && options.saveStatistics.empty()));
 }

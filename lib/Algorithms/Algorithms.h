@@ -1,12 +1,18 @@
-//===- Run.h - Running one algorithm ----------------------------*- C++ -*-===//
+//===- Algorithms.h - The built-in algorithms, and running one --*- C++ -*-===//
 
-#ifndef QGRAPH_LIB_ALGORITHMS_RUN_H
-#define QGRAPH_LIB_ALGORITHMS_RUN_H
+#ifndef QGRAPH_LIB_ALGORITHMS_ALGORITHMS_H
+#define QGRAPH_LIB_ALGORITHMS_ALGORITHMS_H
 
-#include "Calibrate/Sampling.h"
 #include "qgraph/Algorithm.h"
 
 namespace mlir::qgraph {
+
+Algorithm createEqualization();
+Algorithm createSmoothQuant(bool perToken);
+Algorithm createAwq();
+Algorithm createClipping();
+Algorithm createGptq(bool permute);
+Algorithm createBiasCorrection();
 
 /// Checks that the algorithm has what it needs, and runs it. `statistics` is
 /// what its last run on this float model left, or empty.
@@ -16,4 +22,4 @@ LogicalResult runAlgorithm(const Algorithm &algorithm, ModuleOp module,
 
 } // namespace mlir::qgraph
 
-#endif // QGRAPH_LIB_ALGORITHMS_RUN_H
+#endif // QGRAPH_LIB_ALGORITHMS_ALGORITHMS_H

@@ -1,6 +1,6 @@
-//===- Patches.cpp - The Hessian of a layer's squared error ---------------===//
+//===- Hessians.cpp - The Hessian of a layer's squared error --------------===//
 
-#include "Algorithms/Patches.h"
+#include "Algorithms/Hessians.h"
 #include "Algorithms/Channels.h"
 #include "Analysis/Layout.h"
 #include "Dialect/Common.h"
@@ -52,7 +52,8 @@ SmallVector<int64_t> findWindowStarts(const Window &window, size_t axis,
   return starts;
 }
 
-/// A whole Hessian takes size^2 floats a group, and its factor size^3 steps.
+/// A whole Hessian takes size^2 floats for each group, and size^3 steps to
+/// factor. Where that would dwarf the weights, only blocks of it are kept.
 static int64_t chooseBlockSize(int64_t size, int64_t groups, int64_t weights) {
   constexpr int64_t kFreeFloats = 1 << 26, kFloatsPerWeight = 16;
   constexpr int64_t kWidestWhole = 1 << 16, kUnit = 128, kWidestBlock = 1024;
@@ -77,7 +78,8 @@ Hessians::Hessians(ArrayRef<const Layer *> readers, size_t samples,
   for (const Layer *reader : readers)
     weights += ShapedType::getNumElements(getWeightShape(*reader));
   blockSize = chooseBlockSize(size, layer.groups, weights);
-  // No power of two, whose strides would meet in the cache.
+  // These are no powers of two, so that a batch's rows use different cache
+  // sets.
   batchSize = blockSize == size ? 496 : 112;
   // More patches than this hardly change the estimate.
   quota = double(std::max<int64_t>(16 * blockSize, 16384)) / double(samples);

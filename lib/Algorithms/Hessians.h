@@ -1,7 +1,7 @@
-//===- Patches.h - The Hessian of a layer's squared error -------*- C++ -*-===//
+//===- Hessians.h - The Hessian of a layer's squared error ------*- C++ -*-===//
 
-#ifndef QGRAPH_LIB_ALGORITHMS_PATCHES_H
-#define QGRAPH_LIB_ALGORITHMS_PATCHES_H
+#ifndef QGRAPH_LIB_ALGORITHMS_HESSIANS_H
+#define QGRAPH_LIB_ALGORITHMS_HESSIANS_H
 
 #include "Algorithms/WeightMatrix.h"
 #include "qgraph/Watch.h"
@@ -59,7 +59,7 @@ struct BlockMatrix {
 /// blocks along the diagonal.
 class Hessians {
 public:
-  /// The layers read one input alike.
+  /// The layers must read the same channels of one tensor.
   Hessians(ArrayRef<const Layer *> readers, size_t samples,
            Multiplier &multiplier);
 
@@ -89,4 +89,4 @@ private:
 
 } // namespace mlir::qgraph
 
-#endif // QGRAPH_LIB_ALGORITHMS_PATCHES_H
+#endif // QGRAPH_LIB_ALGORITHMS_HESSIANS_H
