@@ -2,7 +2,7 @@
 
 #include "Analysis/Views.h"
 #include "Annotate/Decisions.h"
-#include "Dialect/State.h"
+#include "Dialect/QGraph/WeightArguments.h"
 #include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
