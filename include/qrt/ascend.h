@@ -1,7 +1,7 @@
 //===- ascend.h - The runtime for Huawei Ascend -------------------*- C -*-===//
 //
 // A call has the arguments of its namesake in cpu.h, with these differences;
-// docs/ascend.md has the arithmetic and the limits.
+// docs/guide/ascend.md has the arithmetic and the limits.
 //
 // - Prepare calls read host memory, and return once it is uploaded. All other
 //   tensors hold pointers to the context's device, unless a call says

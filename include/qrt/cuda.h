@@ -1,7 +1,7 @@
 //===- cuda.h - The CUDA runtime ----------------------------------*- C -*-===//
 //
 // A call has the arguments and the arithmetic of its namesake in cpu.h, with
-// these differences; docs/cuda.md has the details.
+// these differences; docs/guide/cuda.md has the details.
 //
 // - Prepare calls read host memory, and return once it is uploaded. All other
 //   tensors hold pointers to the context's device.

@@ -3,7 +3,8 @@
 // Each target implements the same calls under its own prefix (qrt_cpu_*, ...).
 // No call aborts: a failure returns a status and leaves a message in the
 // context. With a null context, a call that returns a status does nothing and
-// returns QRT_INVALID_ARGUMENT. docs/runtime.md defines the arithmetic.
+// returns QRT_INVALID_ARGUMENT. docs/internals/runtime.md defines the
+// arithmetic.
 //
 //===----------------------------------------------------------------------===//
 

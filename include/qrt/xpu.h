@@ -1,7 +1,7 @@
 //===- xpu.h - The runtime for Baidu Kunlunxin XPUs ---------------*- C -*-===//
 //
 // A call has the arguments of its namesake in cpu.h, with these differences;
-// docs/xpu.md has the arithmetic and the limits.
+// docs/guide/xpu.md has the arithmetic and the limits.
 //
 // - Prepare calls read host memory, and return once it is uploaded. All other
 //   tensors hold pointers to the context's device.

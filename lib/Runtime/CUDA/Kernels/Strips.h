@@ -1,8 +1,8 @@
 //===- Strips.h - From real results to stored ones --------------*- C++ -*-===//
 //
-// The arithmetic here is that of docs/runtime.md, rounding for rounding. Each
-// choice of type or rounding is made once for a strip of quads, so that one
-// kernel serves every epilogue at little cost.
+// The arithmetic here is that of docs/internals/runtime.md, rounding for
+// rounding. Each choice of type or rounding is made once for a strip of quads,
+// so that one kernel serves every epilogue at little cost.
 //
 //===----------------------------------------------------------------------===//
 
