@@ -24,7 +24,7 @@ static FailureOr<size_t> chooseEntry(Location loc, ArrayRef<StringRef> names,
     return found - names.begin();
   InFlightDiagnostic error = emitError(loc);
   if (wanted.empty())
-    error << "the entry must be named";
+    error << "choose a function with --entry, or with entry= in a pass";
   else
     error << "found no function '" << wanted << "'";
   return error << "; the functions are " << llvm::join(names, ", ");

@@ -106,6 +106,13 @@ static LogicalResult runSearchOrRepair(ModuleOp module, Pipeline &pipeline) {
 static LogicalResult quantizeFunctions(ModuleOp module, Pipeline &pipeline,
                                        ArrayRef<std::string> entries) {
   QuantizeOptions &options = pipeline.options;
+  if (options.entry.empty() && !entries.front().empty())
+    for (auto function : module.getOps<func::FuncOp>())
+      if (function.isPublic() &&
+          !llvm::is_contained(entries, function.getName()))
+        emitWarning(function.getLoc())
+            << "'" << options.calibration << "' has no folder for function '"
+            << function.getName() << "', so it is not checked";
   if (entries.size() == 1) {
     options.entry = entries.front();
     return runSearchOrRepair(module, pipeline);
