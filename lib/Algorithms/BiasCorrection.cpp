@@ -178,7 +178,7 @@ static LogicalResult correctBias(const Corrected &target, const InputSums &sums,
     if (auto corrected = float(value + error); std::isfinite(corrected))
       value = corrected;
   writeBias(layer, bias);
-  if (isNew && grid && grid->max - grid->min <= UINT8_MAX &&
+  if (isNew && grid && grid->format.countSteps() <= UINT8_MAX &&
       !hasGroups(group.spec))
     annotateNewBias(layer, site);
   return success();

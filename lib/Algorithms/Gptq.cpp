@@ -67,7 +67,7 @@ LogicalResult Gptq::roundPacked(const WeightMatrix &matrix, AnnotateOp site,
   feedback.run(matrix.values, multiplier,
                [&](int64_t column, MutableArrayRef<float> values) {
                  for (auto [row, value] : llvm::enumerate(values)) {
-                   const Grid &grid =
+                   Grid grid =
                        packing->getGrid(int64_t(row), positions[column]);
                    float code = grid.encode(value);
                    packing->setCode(int64_t(row), positions[column], code);
@@ -172,7 +172,7 @@ static bool suitsGptq(const Layer &layer) {
   auto spec = cast<SpecAttr>(site.getSpec());
   return hasGroups(spec)
              ? layer.groups == 1
-             : spec.getSymmetric() && spec.getMin() == -spec.getMax() &&
+             : spec.getSymmetric() && NumberFormat::get(spec).isBalanced() &&
                    ownsWeight(layer);
 }
 

@@ -1,14 +1,9 @@
 //===- NoiseModel.cpp - Predicting the error of a rounded layer -----------===//
 
 #include "Algorithms/NoiseModel.h"
+#include "Numerics/NumberFormat.h"
 
 namespace mlir::qgraph {
-
-/// The distance between two codes, for values in [low, high].
-static double getStep(SpecAttr spec, double low, double high) {
-  double width = spec.getSymmetric() ? 2 * std::max(-low, high) : high - low;
-  return width / double(spec.getMax() - spec.getMin());
-}
 
 /// The mean over the rows of weight * step^2.
 static double predictInputNoise(const ChannelStatistics &channels,
@@ -22,7 +17,7 @@ static double predictInputNoise(const ChannelStatistics &channels,
     }
     // The weakest token may be the one that matters, as a class token does.
     // So this takes the geometric mean of the usual and the largest weight.
-    return std::pow(getStep(spec, low, high), 2) *
+    return std::pow(NumberFormat::get(spec).getStep<double>(low, high), 2) *
            std::sqrt(channels.weights / double(channels.rows) *
                      channels.largestWeights / double(channels.batches));
   }
@@ -30,7 +25,7 @@ static double predictInputNoise(const ChannelStatistics &channels,
     high = 0;
     for (auto [x, scale] : llvm::zip_equal(row, scales))
       high = std::max(high, std::abs(x) / scale);
-    noise += std::pow(getStep(spec, 0, high), 2);
+    noise += std::pow(NumberFormat::get(spec).getStep<double>(0, high), 2);
   }
   return noise / double(channels.kept.size());
 }
@@ -54,7 +49,8 @@ Prediction predictError(const ChannelStatistics &channels, WeightMatrix &matrix,
     double low = 0, high = 0, energy = 0;
     int64_t left = groupSize;
     auto endGroup = [&] {
-      error += std::pow(getStep(spec, low, high), 2) * energy;
+      error += std::pow(NumberFormat::get(spec).getStep<double>(low, high), 2) *
+               energy;
       low = high = energy = 0;
       left = groupSize;
     };

@@ -6,6 +6,7 @@
 #include "Analysis/Packed.h"
 #include "Analysis/ScalarProgram.h"
 #include "Dialect/Common.h"
+#include "Runtime/Common/Floats.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -45,11 +46,9 @@ std::optional<Elements> Elements::get(Attribute attribute) {
 double Elements::loadUncommon(int64_t index) const {
   switch (storage) {
   case Storage::F16:
+    return qrt::floatOfHalf(load<uint16_t>(index));
   case Storage::BF16:
-    return APFloat(storage == Storage::F16 ? APFloat::IEEEhalf()
-                                           : APFloat::BFloat(),
-                   APInt(16, load<uint16_t>(index)))
-        .convertToDouble();
+    return qrt::floatOfBFloat(load<uint16_t>(index));
   case Storage::I16:
     return load<int16_t>(index);
   case Storage::I32:

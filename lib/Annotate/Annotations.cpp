@@ -7,6 +7,7 @@
 #include "Dialect/Common.h"
 #include "Dialect/QGraph/Decision.h"
 #include "Dialect/QGraph/WeightArguments.h"
+#include "Numerics/NumberFormat.h"
 
 namespace mlir::qgraph {
 
@@ -81,7 +82,7 @@ bool fitsSpec(Attribute given, Attribute wanted) {
 
   if (!fixed || !plain)
     return given == wanted;
-  int64_t middle = (plain.getMin() + plain.getMax() + 1) / 2;
+  int64_t middle = NumberFormat::get(plain).getMiddleCode();
   return !plain.getDynamic() && plain.getGranularity() == Granularity::Tensor &&
          fixed.getStorage() == plain.getStorage() &&
          fixed.getMin() == plain.getMin() && fixed.getMax() == plain.getMax() &&

@@ -4,6 +4,7 @@
 #include "Analysis/Constants.h"
 #include "Dialect/Common.h"
 #include "Dialect/QGraph/Decision.h"
+#include "Numerics/NumberFormat.h"
 #include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
@@ -68,7 +69,7 @@ static StringRef findViolation(const SharingGroup &group,
     if (constraints.powerOfTwoScales &&
         fixed.getScale().getValue().getExactLog2() == INT_MIN)
       return "a power-of-two scale";
-    int64_t middle = (fixed.getMin() + fixed.getMax() + 1) / 2;
+    int64_t middle = NumberFormat::get(fixed).getMiddleCode();
     return constraints.symmetric && fixed.getZeroPoint() != middle
                ? "a symmetric spec"
                : "";

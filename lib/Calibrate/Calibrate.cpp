@@ -39,9 +39,7 @@ static FailureOr<std::vector<Probe>> createProbes(ModuleOp module) {
       auto observer = Observer::create(spec.getObserver());
       if (!observer)
         return emitError(op.getLoc()) << llvm::toString(observer.takeError());
-      probes.push_back({op,
-                        {spec.getMin(), spec.getMax(), spec.getSymmetric()},
-                        std::move(*observer)});
+      probes.push_back({op, NumberFormat::get(spec), std::move(*observer)});
     }
   }
   return probes;
@@ -82,7 +80,7 @@ static void recordEarlierCalibration(ModuleOp module, ArrayRef<Probe> probes) {
 static void setRanges(MLIRContext *context, MutableArrayRef<Probe> probes) {
   std::vector<Range> ranges(probes.size());
   parallelFor(context, 0, probes.size(), [&](size_t index) {
-    ranges[index] = probes[index].observer->getRange(probes[index].codes);
+    ranges[index] = probes[index].observer->getRange(probes[index].format);
   });
   for (auto [probe, range] : llvm::zip_equal(probes, ranges)) {
     if (!probe.observer->isReached())
@@ -138,26 +136,27 @@ public:
   LogicalResult run();
 
 private:
-  LogicalResult keepRanges();
+  LogicalResult checkRangesWithoutSamples();
   LogicalResult observe(MutableArrayRef<Probe> watched);
   LogicalResult gather();
-  LogicalResult gatherMissing();
-  void addSpareProbes();
-  std::pair<size_t, std::string> getKey(Probe &probe);
+  LogicalResult observeUnknownTensors();
+  void addDynamicProbes();
+  std::pair<size_t, std::string> getObservationKey(Probe &probe);
   LogicalResult reportUnreached();
 
   ModuleOp module;
   Sampling sampling;
   StatisticsFiles files;
   Observations *known;
-  /// The spare ones are on dynamic sites, whose ranges only a search reads.
-  std::vector<Probe> probes, spares;
-  DenseMap<Value, size_t> numbers;
+  /// Dynamic sites need no range, but a search may want to make them static, so
+  /// they are observed too if there is one.
+  std::vector<Probe> probes, dynamicProbes;
+  DenseMap<Value, size_t> valueNumbers;
 };
 } // namespace
 
-/// Without samples or statistics, the ranges in the IR must do.
-LogicalResult Calibration::keepRanges() {
+/// Without samples or statistics, each site must have a range already.
+LogicalResult Calibration::checkRangesWithoutSamples() {
   if (!files.saved.empty())
     return emitError(module.getLoc())
            << "there is nothing to save in '" << files.saved
@@ -171,7 +170,8 @@ LogicalResult Calibration::keepRanges() {
   return success();
 }
 
-/// Shows the samples to these probes and to the spare ones.
+/// Runs the samples, and shows their values to `watched` and to the probes of
+/// dynamic sites.
 LogicalResult Calibration::observe(MutableArrayRef<Probe> watched) {
   if (sampling.path.empty() || watched.empty())
     return success();
@@ -184,10 +184,10 @@ LogicalResult Calibration::observe(MutableArrayRef<Probe> watched) {
                  ("the model computes NaN at site '" + probe.op.getSite() + "'")
                      .str();
          }});
-  for (Probe &spare : spares)
+  for (Probe &probe : dynamicProbes)
     watches.push_back(
-        {&spare.op.getInputMutable(), {}, [&spare](const Seen &seen) {
-           spare.observer->observe(seen.values);
+        {&probe.op.getInputMutable(), {}, [&probe](const Seen &seen) {
+           probe.observer->observe(seen.values);
          }});
   sampling.loc = getFunctionLoc(watched.front().op);
   return watchRuns(module, watches, sampling, &sampling.entry);
@@ -214,52 +214,54 @@ LogicalResult Calibration::gather() {
     if (failed(report(mergeStatistics(path, fingerprint, probes))))
       return failure();
   if (known)
-    addSpareProbes();
+    addDynamicProbes();
   if (failed(observe(probes)))
     return failure();
-  for (Probe &probe : llvm::concat<Probe>(probes, spares))
+  for (Probe &probe : llvm::concat<Probe>(probes, dynamicProbes))
     if (known && probe.observer->isReached())
-      known->observers.try_emplace(getKey(probe), probe.observer);
+      known->observers.try_emplace(getObservationKey(probe), probe.observer);
   if (!output)
     return success();
   writeStatistics(output->os(), fingerprint, probes);
   return report(output->commit());
 }
 
-void Calibration::addSpareProbes() {
+void Calibration::addDynamicProbes() {
   module.walk([&](AnnotateOp op) {
-    // An unsigned site holds probabilities, which stay as they are.
+    // A site that is not symmetric holds probabilities, which stay dynamic.
     if (auto spec = dyn_cast<SpecAttr>(op.getSpec());
         spec && spec.getDynamic() && spec.getSymmetric())
-      spares.push_back({op,
-                        {INT16_MIN, INT16_MAX, /*symmetric=*/false},
-                        cantFail(Observer::create(known->spareObserver))});
+      dynamicProbes.push_back(
+          {op, NumberFormat::forStorage(16, /*isUnsigned=*/false),
+           cantFail(Observer::create(known->spareObserver))});
   });
 }
 
-/// Annotations have no numbers, so those of the other values do not move.
-std::pair<size_t, std::string> Calibration::getKey(Probe &probe) {
-  if (numbers.empty())
+/// Identifies a probe's tensor and observer in any annotation of this model:
+/// values are numbered in order, and the results of annotations are left out.
+std::pair<size_t, std::string> Calibration::getObservationKey(Probe &probe) {
+  if (valueNumbers.empty())
     module.walk([&](Block *block) {
       for (Value argument : block->getArguments())
-        numbers.try_emplace(argument, numbers.size());
+        valueNumbers.try_emplace(argument, valueNumbers.size());
       for (Operation &op : *block)
         if (!isa<AnnotateOp>(op))
           for (Value result : op.getResults())
-            numbers.try_emplace(result, numbers.size());
+            valueNumbers.try_emplace(result, valueNumbers.size());
     });
   Value tensor = probe.op.getInput();
   while (auto earlier = tensor.getDefiningOp<AnnotateOp>())
     tensor = earlier.getInput();
-  return {numbers.at(tensor), probe.observer->getName().str()};
+  return {valueNumbers.at(tensor), probe.observer->getName().str()};
 }
 
-/// What this run sees is not kept, so that its result does not depend on which
-/// other annotations were tried before.
-LogicalResult Calibration::gatherMissing() {
+/// Reuses the observers of the first calibration, and runs the samples for the
+/// other tensors. These are not added to `known`, so that a result does not
+/// depend on which other annotations were tried before.
+LogicalResult Calibration::observeUnknownTensors() {
   std::vector<Probe> missing;
   for (Probe &probe : probes) {
-    if (auto found = known->observers.find(getKey(probe));
+    if (auto found = known->observers.find(getObservationKey(probe));
         found != known->observers.end())
       probe.observer = found->second;
     else
@@ -288,21 +290,22 @@ LogicalResult Calibration::run() {
     return failure();
   probes = std::move(*created);
   if (sampling.path.empty() && files.merged.empty())
-    return keepRanges();
+    return checkRangesWithoutSamples();
   if (!probes.empty()) {
     if (failed(verifyHasValues(module, "calibration")))
       return failure();
     if (sampling.entry.empty())
       sampling.entry = findProbedFunction(probes);
   }
-  if (failed(known && !known->observers.empty() ? gatherMissing() : gather()))
+  if (failed(known && !known->observers.empty() ? observeUnknownTensors()
+                                                : gather()))
     return failure();
   recordEarlierCalibration(module, probes);
   setRanges(module.getContext(), probes);
-  for (Probe &spare : spares)
-    if (Range range = spare.observer->getRange(spare.codes);
-        spare.observer->isReached())
-      setCalibratedRange(spare.op, {range.low, range.high});
+  for (Probe &probe : dynamicProbes)
+    if (Range range = probe.observer->getRange(probe.format);
+        probe.observer->isReached())
+      setCalibratedRange(probe.op, {range.low, range.high});
   fitFunctions(module);
   return reportUnreached();
 }

@@ -13,7 +13,7 @@ namespace mlir::qgraph {
 /// What the first calibration of a float model saw, so that other annotations
 /// of that model run only for the tensors that it did not watch.
 struct Observations {
-  /// For the inputs that take a scale a token, should they become static.
+  /// Observes the dynamic sites, in case a search makes them static.
   std::string spareObserver = "minmax";
   /// By the tensor's number in the model, and the observer's name.
   std::map<std::pair<size_t, std::string>, std::shared_ptr<Observer>> observers;

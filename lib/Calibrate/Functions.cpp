@@ -7,6 +7,7 @@
 #include "Dialect/Common.h"
 #include "Dialect/QGraph/Decision.h"
 #include "Layers/Functions.h"
+#include "Numerics/NumberFormat.h"
 #include "qgraph/Kind.h"
 
 namespace mlir::qgraph {
@@ -35,7 +36,8 @@ struct Curve {
 
 constexpr int kIntervals = 4096;
 
-/// Clipping moves no result by more than a quarter of a step.
+/// Cuts the flat ends of `curve` from the site's range, so that clipping there
+/// moves no result by more than a quarter of a step.
 static void narrow(AnnotateOp site, const Curve &curve, int64_t steps) {
   float tolerance = (curve.highest - curve.lowest) / float(4 * steps);
   auto findEdge = [&](int end, int direction, int limit) {
@@ -50,7 +52,7 @@ static void narrow(AnnotateOp site, const Curve &curve, int64_t steps) {
   };
   int first = findEdge(0, 1, kIntervals);
   int last = findEdge(kIntervals, -1, first);
-  // A sliver is not worth the clipping.
+  // Gaining less than 1/32 of the range is not worth any clipping.
   if (last - first < kIntervals - kIntervals / 32)
     setCalibratedRange(site, {curve.getInput(first), curve.getInput(last)});
 }
@@ -99,14 +101,14 @@ static void fit(const Layer &layer, const SharingGroup &group,
   auto spec = cast<SpecAttr>(group.spec);
   Curve curve(function, input.getRangeAttr()[0], input.getRangeAttr()[1],
               kIntervals);
-  int64_t inputSteps = spec.getMax() - spec.getMin(), steps = inputSteps;
+  int64_t inputSteps = NumberFormat::get(spec).countSteps(), steps = inputSteps;
   for (Operation *user : layer.result.getUsers()) {
     auto output = dyn_cast<AnnotateOp>(user);
     if (!output)
       continue;
     // A wider reader of the result resolves more of the flat ends.
     if (auto plain = dyn_cast<SpecAttr>(output.getSpec()))
-      steps = std::max(steps, plain.getMax() - plain.getMin());
+      steps = std::max(steps, NumberFormat::get(plain).countSteps());
     if (isa<FixedSpecAttr>(output.getSpec()) && curve.isFinite())
       fitFixedScale(output, curve);
   }

@@ -5,7 +5,6 @@
 #include "Calibrate/RangeSearch.h"
 #include "llvm/ADT/STLExtras.h"
 
-#include <array>
 #include <cfloat>
 
 namespace mlir::qgraph {
@@ -61,37 +60,6 @@ static void writeRange(json::OStream &json, StringRef key, Range range) {
 // Min-max
 //===----------------------------------------------------------------------===//
 
-/// The range of the finite values. Fails if one is NaN.
-static std::optional<Range> findExtremes(ArrayRef<float> values) {
-  // One pass that vectorizes, through independent lanes. x * 0 is NaN exactly
-  // when x is not finite.
-  constexpr size_t kLanes = 16;
-  std::array<float, kLanes> lows, highs, probes = {};
-  Range range;
-  lows.fill(range.low);
-  highs.fill(range.high);
-  size_t done = 0;
-  for (; done + kLanes <= values.size(); done += kLanes) {
-    for (size_t lane = 0; lane < kLanes; ++lane) {
-      float x = values[done + lane];
-      lows[lane] = x < lows[lane] ? x : lows[lane];
-      highs[lane] = x > highs[lane] ? x : highs[lane];
-      probes[lane] += x * 0;
-    }
-  }
-  if (llvm::all_of(probes, [](float probe) { return probe == 0; })) {
-    range.include({*llvm::min_element(lows), *llvm::max_element(highs)});
-    values = values.drop_front(done);
-  }
-  for (float x : values) {
-    if (std::isnan(x))
-      return std::nullopt;
-    if (std::isfinite(x))
-      range.include({x, x});
-  }
-  return range;
-}
-
 Observer::~Observer() = default;
 
 bool Observer::observe(ArrayRef<float> values) {
@@ -105,8 +73,8 @@ bool Observer::observe(ArrayRef<float> values) {
   return true;
 }
 
-Range Observer::getRange(Codes codes) const {
-  return seen.empty() ? Range{0, 0} : chooseRange(seen, codes);
+Range Observer::getRange(const NumberFormat &format) const {
+  return seen.empty() ? Range{0, 0} : chooseRange(seen, format);
 }
 
 void Observer::save(json::OStream &json) const {
@@ -161,7 +129,7 @@ private:
                step(average.high, extremes.high));
   }
 
-  Range chooseRange(Range extremes, Codes codes) const override {
+  Range chooseRange(Range extremes, const NumberFormat &format) const override {
     return extremes.clamp(average.low, average.high);
   }
 
@@ -204,7 +172,8 @@ private:
 
 class HistogramObserver final : public Observer {
 public:
-  using Search = std::function<Range(const Histogram &, Range, Codes)>;
+  using Search =
+      std::function<Range(const Histogram &, Range, const NumberFormat &)>;
 
   HistogramObserver(std::string name, Search search)
       : Observer(std::move(name)), search(std::move(search)) {}
@@ -215,8 +184,8 @@ private:
     histogram.add(values);
   }
 
-  Range chooseRange(Range extremes, Codes codes) const override {
-    return search(histogram, extremes, codes);
+  Range chooseRange(Range extremes, const NumberFormat &format) const override {
+    return search(histogram, extremes, format);
   }
 
   void saveMore(json::OStream &json) const override {
@@ -270,9 +239,10 @@ llvm::Expected<std::unique_ptr<Observer>> Observer::create(StringRef text) {
     return std::make_unique<MovingAverageObserver>(name->str());
   case ObserverName::Kind::Percentile:
     return std::make_unique<HistogramObserver>(
-        name->str(), [percent = name->percent](const Histogram &histogram,
-                                               Range seen, Codes codes) {
-          return findPercentileRange(histogram, seen, codes, percent);
+        name->str(),
+        [percent = name->percent](const Histogram &histogram, Range seen,
+                                  const NumberFormat &format) {
+          return findPercentileRange(histogram, seen, format, percent);
         });
   case ObserverName::Kind::Mse:
     return std::make_unique<HistogramObserver>(name->str(), findMseRange);

@@ -3,7 +3,8 @@
 #ifndef QGRAPH_LIB_CALIBRATE_OBSERVER_H
 #define QGRAPH_LIB_CALIBRATE_OBSERVER_H
 
-#include "Calibrate/Range.h"
+#include "Numerics/NumberFormat.h"
+#include "Numerics/Range.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/JSON.h"
 
@@ -28,7 +29,7 @@ public:
   bool isReached() const { return batches != 0; }
   bool sawNonzero() const { return seen.low < 0 || seen.high > 0; }
   /// The range to quantize; [0, 0] if no finite value was seen.
-  Range getRange(Codes codes) const;
+  Range getRange(const NumberFormat &format) const;
 
   /// Writes attributes into the current object.
   void save(llvm::json::OStream &json) const;
@@ -38,7 +39,7 @@ public:
 protected:
   // These are only called with a range of extremes that is not empty.
   virtual void observeMore(llvm::ArrayRef<float> values, Range extremes) {}
-  virtual Range chooseRange(Range extremes, Codes codes) const {
+  virtual Range chooseRange(Range extremes, const NumberFormat &format) const {
     return extremes;
   }
   virtual void saveMore(llvm::json::OStream &json) const {}

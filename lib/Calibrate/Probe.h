@@ -8,10 +8,11 @@
 
 namespace mlir::qgraph {
 
+/// A site, and the observer that collects the statistics of its values.
 struct Probe {
   AnnotateOp op;
-  /// Those of the site's sharing group.
-  Codes codes;
+  /// That of the site's sharing group.
+  NumberFormat format;
   std::shared_ptr<Observer> observer;
 };
 

@@ -5,8 +5,6 @@
 
 namespace mlir::qgraph {
 
-using llvm::ArrayRef;
-
 namespace {
 struct Bin {
   double low, high, count;
@@ -14,22 +12,16 @@ struct Bin {
   double getCenter() const { return (low + high) / 2; }
 };
 
-/// The values that quantization keeps: `scale` times each of [first, last].
-struct Grid {
+/// The values that quantizing keeps: `scale` times each of [first, last].
+struct Levels {
   double scale, first, last;
 
-  /// By the equations of the spec attribute.
-  Grid(Range range, Codes codes) {
-    constexpr double kMinScale = 0x1p-100;
-    double low = std::min(range.low, 0.0F), high = std::max(range.high, 0.0F);
-    auto steps = static_cast<double>(codes.max - codes.min);
-    scale = std::max(kMinScale,
-                     (codes.symmetric ? 2 * std::max(-low, high) : high - low) /
-                         steps);
-    int64_t center = codes.min < 0 ? 0 : (codes.min + codes.max + 1) / 2;
-    first = codes.symmetric ? static_cast<double>(codes.min - center)
-                            : std::max(std::rint(low / scale), -steps);
-    last = first + steps;
+  Levels(Range range, const NumberFormat &format) {
+    range.include(0);
+    scale = format.chooseScale<double>(range.low, range.high);
+    first =
+        double(format.min) - format.chooseZeroPoint<double>(scale, range.low);
+    last = first + double(format.countSteps());
   }
 
   double getNearestLevel(double x) const {
@@ -79,8 +71,8 @@ static double bisect(double low, double high,
   return high;
 }
 
-Range findPercentileRange(const Histogram &histogram, Range seen, Codes codes,
-                          double percent) {
+Range findPercentileRange(const Histogram &histogram, Range seen,
+                          const NumberFormat &format, double percent) {
   if (percent == 100)
     return seen;
   std::vector<Bin> bins = getBins(histogram, seen), mirrored;
@@ -88,7 +80,7 @@ Range findPercentileRange(const Histogram &histogram, Range seen, Codes codes,
     mirrored.push_back({-bin.high, -bin.low, bin.count});
   double excess =
       static_cast<double>(histogram.getTotal()) * (100 - percent) / 100;
-  if (codes.symmetric) {
+  if (format.symmetric) {
     double bound = bisect(0, std::max(-seen.low, seen.high), [&](double x) {
       return countAbove(bins, x) + countAbove(mirrored, x) <= excess;
     });
@@ -112,17 +104,17 @@ Range findPercentileRange(const Histogram &histogram, Range seen, Codes codes,
 // Searches
 //===----------------------------------------------------------------------===//
 
-static double getSquaredError(ArrayRef<Bin> bins, const Grid &grid) {
+static double getSquaredError(ArrayRef<Bin> bins, const Levels &levels) {
   auto cube = [](double x) { return x * x * x; };
   double error = 0;
   for (const Bin &bin : bins) {
     // The integral of the squared distance to the nearest level.
-    double from = grid.getNearestLevel(bin.low);
-    double to = grid.getNearestLevel(bin.high);
-    double integral =
-        (to - from) * cube(grid.scale) / 12 +
-        (cube(bin.high - to * grid.scale) - cube(bin.low - from * grid.scale)) /
-            3;
+    double from = levels.getNearestLevel(bin.low);
+    double to = levels.getNearestLevel(bin.high);
+    double integral = (to - from) * cube(levels.scale) / 12 +
+                      (cube(bin.high - to * levels.scale) -
+                       cube(bin.low - from * levels.scale)) /
+                          3;
     error += bin.count * integral / (bin.high - bin.low);
   }
   return error;
@@ -138,22 +130,22 @@ static double sumCounts(ArrayRef<Bin> bins) {
 /// The sum of p log(p / q). In p, clipped values join the outermost bins that
 /// remain. In q they are lost, and the bins of a level share its count evenly.
 /// If q were normalized, clipping everything to one bin would cost nothing.
-static double getDivergence(ArrayRef<Bin> bins, const Grid &grid) {
+static double getDivergence(ArrayRef<Bin> bins, const Levels &levels) {
   ArrayRef<Bin> below = bins.take_while([&](const Bin &bin) {
-    return bin.high < (grid.first - 0.5) * grid.scale;
+    return bin.high < (levels.first - 0.5) * levels.scale;
   });
   ArrayRef<Bin> kept =
       bins.drop_front(below.size()).take_while([&](const Bin &bin) {
-        return bin.low <= (grid.last + 0.5) * grid.scale;
+        return bin.low <= (levels.last + 0.5) * levels.scale;
       });
   if (kept.empty())
     return INFINITY;
   ArrayRef<Bin> above = bins.drop_front(below.size() + kept.size());
   double divergence = 0;
   for (ArrayRef<Bin> rest = kept; !rest.empty();) {
-    double level = grid.getNearestLevel(rest.front().getCenter());
+    double level = levels.getNearestLevel(rest.front().getCenter());
     ArrayRef<Bin> merged = rest.take_while([&](const Bin &bin) {
-      return grid.getNearestLevel(bin.getCenter()) == level;
+      return levels.getNearestLevel(bin.getCenter()) == level;
     });
     double q = sumCounts(merged) / static_cast<double>(merged.size());
     for (const Bin &bin : merged) {
@@ -168,11 +160,12 @@ static double getDivergence(ArrayRef<Bin> bins, const Grid &grid) {
 
 /// Moves the ends of `seen` towards 0, one at a time unless the codes are
 /// symmetric. A range only gives way to one that costs strictly less.
-static Range minimize(double (*getCost)(ArrayRef<Bin>, const Grid &),
-                      const Histogram &histogram, Range seen, Codes codes) {
+static Range minimize(double (*getCost)(ArrayRef<Bin>, const Levels &),
+                      const Histogram &histogram, Range seen,
+                      const NumberFormat &format) {
   std::vector<Bin> bins = getBins(histogram, seen);
   Range best = seen;
-  double leastCost = getCost(bins, Grid(best, codes));
+  double leastCost = getCost(bins, Levels(best, format));
 
   // Tries bounds from `end` down to one bin, then more finely around the best.
   auto scan = [&](double end, llvm::function_ref<Range(double)> getRange) {
@@ -181,7 +174,7 @@ static Range minimize(double (*getCost)(ArrayRef<Bin>, const Grid &),
     double bestCost = INFINITY;
     auto consider = [&](int step) {
       Range range = getRange(end * std::exp2(-1.0 * step / kStepsPerOctave));
-      double cost = getCost(bins, Grid(range, codes));
+      double cost = getCost(bins, Levels(range, format));
       if (cost < bestCost)
         std::tie(bestStep, bestCost) = std::pair(step, cost);
       if (cost < leastCost)
@@ -195,7 +188,7 @@ static Range minimize(double (*getCost)(ArrayRef<Bin>, const Grid &),
         consider(coarse + offset);
   };
 
-  if (codes.symmetric) {
+  if (format.symmetric) {
     scan(std::max(-seen.low, seen.high),
          [&](double x) { return seen.clamp(-x, x); });
     return best;
@@ -210,12 +203,14 @@ static Range minimize(double (*getCost)(ArrayRef<Bin>, const Grid &),
   return best;
 }
 
-Range findMseRange(const Histogram &histogram, Range seen, Codes codes) {
-  return minimize(getSquaredError, histogram, seen, codes);
+Range findMseRange(const Histogram &histogram, Range seen,
+                   const NumberFormat &format) {
+  return minimize(getSquaredError, histogram, seen, format);
 }
 
-Range findEntropyRange(const Histogram &histogram, Range seen, Codes codes) {
-  return minimize(getDivergence, histogram, seen, codes);
+Range findEntropyRange(const Histogram &histogram, Range seen,
+                       const NumberFormat &format) {
+  return minimize(getDivergence, histogram, seen, format);
 }
 
 } // namespace mlir::qgraph

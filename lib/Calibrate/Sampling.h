@@ -17,12 +17,13 @@ struct Sampling {
   unsigned holdOut = 0;
   /// Takes the samples that are held out, instead of the others.
   bool takesHeldOut = false;
-  /// If not 0, this many large samples do, evenly spaced. More are taken of
-  /// small ones, up to 2^21 input values, of which an integer counts as 256.
+  /// If not 0, only this many samples are taken, evenly spaced. Of small
+  /// samples more are taken, until they hold 2^21 values. A token id counts as
+  /// 256 values, since it stands for a row of an embedding.
   size_t enough = 0;
   /// Where a bad sample is reported, if not at the module.
   std::optional<Location> loc = std::nullopt;
-  /// Is shown the results of each run of the whole model.
+  /// If set, it is called with each sample and the model's results for it.
   std::function<void(const Sample &, ArrayRef<HostTensor>)> onResults = nullptr;
 
   Sampling limitTo(size_t count) const {

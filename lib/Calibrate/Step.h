@@ -31,8 +31,8 @@ unsigned appendResult(func::FuncOp function, Value value);
 /// slice, as in a key-value cache.
 BlockArgument getUpdatedCache(Value value);
 
-/// Whether a value is worth its memory between steps. A matcher must also see
-/// the others.
+/// Whether a value should be stored between steps. Constants, views and fills
+/// are computed again instead, since the matchers must see their ops.
 bool isWorthKeeping(Value value);
 
 } // namespace mlir::qgraph

@@ -3,6 +3,7 @@
 #include "Analysis/Constants.h"
 #include "Convert/Convert.h"
 #include "Dialect/Common.h"
+#include "Numerics/QuantizeOps.h"
 #include "Schemes/Encodings.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -15,6 +16,12 @@ static DictionaryAttr describe(qkernel::EncodingAttr encoding) {
        {"zero_point", b.getI64IntegerAttr(encoding.getZeroPoint())}});
 }
 
+void updateSignature(func::FuncOp function) {
+  function.setFunctionType(FunctionType::get(
+      function.getContext(), function.front().getArgumentTypes(),
+      function.front().getTerminator()->getOperandTypes()));
+}
+
 static LogicalResult moveBorders(func::FuncOp function) {
   auto reject = [&](StringRef role, unsigned index) {
     return emitError(function.getLoc())
@@ -22,7 +29,6 @@ static LogicalResult moveBorders(func::FuncOp function) {
            << " cannot be passed as integers, since it is not "
               "quantized to signed integers with one static scale";
   };
-  bool changed = false;
   for (BlockArgument argument : function.getArguments()) {
     unsigned index = argument.getArgNumber();
     if (!function.getArgAttrOfType<UnitAttr>(index, kQuantizedAttr))
@@ -39,7 +45,7 @@ static LogicalResult moveBorders(func::FuncOp function) {
     readers.front().replaceAllUsesWith(argument);
     readers.front().erase();
     function.setArgAttr(index, kQuantizedAttr, describe(encoding));
-    changed = true;
+    updateSignature(function);
   }
   Operation *terminator = function.front().getTerminator();
   for (unsigned index : llvm::seq(function.getNumResults())) {
@@ -52,12 +58,8 @@ static LogicalResult moveBorders(func::FuncOp function) {
       return reject("result", index);
     terminator->setOperand(index, dequantize.getInput());
     function.setResultAttr(index, kQuantizedAttr, describe(encoding));
-    changed = true;
+    updateSignature(function);
   }
-  if (changed)
-    function.setFunctionType(FunctionType::get(
-        function.getContext(), function.front().getArgumentTypes(),
-        terminator->getOperandTypes()));
   return success();
 }
 
@@ -78,11 +80,13 @@ std::optional<Grid> readBorderGrid(Attribute description) {
               float(zeroPoint.getValue().getSExtValue())};
 }
 
-/// Constants for the scale and the zero point that `describe` has written.
-static std::pair<Value, Value> createBorderParameters(ImplicitLocOpBuilder &b,
-                                                      Attribute description) {
-  Grid grid = readBorderGrid(description).value_or(Grid());
-  return {createConstant(b, b.getLoc(), {}, std::vector{grid.scale}, ""),
+/// The conversion to the integers `codes` that `describe` has written.
+static QuantizeOps readDescription(ImplicitLocOpBuilder &b, Attribute attribute,
+                                   Type codes) {
+  Grid grid = readBorderGrid(attribute).value_or(Grid());
+  unsigned bits = getElementTypeOrSelf(codes).getIntOrFloatBitWidth();
+  return {NumberFormat::forStorage(bits, /*isUnsigned=*/false),
+          createConstant(b, b.getLoc(), {}, std::vector{grid.scale}, ""),
           createConstant(b, b.getLoc(), {},
                          std::vector{int32_t(grid.zeroPoint)}, "")};
 }
@@ -95,26 +99,20 @@ void restoreFloatBorders(func::FuncOp function, FunctionType type) {
     Type codes = argument.getType();
     if (codes == type.getInput(index))
       continue;
-    auto [scale, zeroPoint] =
-        createBorderParameters(b, function.removeArgAttr(index, name));
-    unsigned bits = getElementTypeOrSelf(codes).getIntOrFloatBitWidth();
     argument.setType(type.getInput(index));
-    auto quantize = QuantizeOp::create(b, codes, argument, scale, zeroPoint,
-                                       llvm::minIntN(bits), llvm::maxIntN(bits),
-                                       ArrayRef<int64_t>(), /*divide=*/false,
-                                       Rounding::Even, /*layer=*/nullptr);
-    argument.replaceAllUsesExcept(quantize, quantize);
+    Value rounded =
+        readDescription(b, function.removeArgAttr(index, name), codes)
+            .quantize(b, b.getLoc(), argument);
+    argument.replaceAllUsesExcept(rounded, rounded.getDefiningOp());
   }
   Operation *terminator = function.front().getTerminator();
   b.setInsertionPoint(terminator);
   for (auto [index, result] : llvm::enumerate(terminator->getOpOperands())) {
-    if (result.get().getType() == type.getResult(index))
-      continue;
-    auto [scale, zeroPoint] =
-        createBorderParameters(b, function.removeResultAttr(index, name));
-    result.set(DequantizeOp::create(b, type.getResult(index), result.get(),
-                                    scale, zeroPoint, ArrayRef<int64_t>(),
-                                    /*is_unsigned=*/false, /*layer=*/nullptr));
+    Type codes = result.get().getType();
+    if (codes != type.getResult(index))
+      result.set(
+          readDescription(b, function.removeResultAttr(index, name), codes)
+              .dequantize(b, b.getLoc(), result.get()));
   }
   function.setFunctionType(type);
 }

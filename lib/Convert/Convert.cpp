@@ -6,7 +6,7 @@
 #include "Convert/Scales.h"
 #include "Dialect/Common.h"
 #include "Dialect/QGraph/FormatVersion.h"
-#include "Schemes/Encodings.h"
+#include "Numerics/QuantizeOps.h"
 #include "Simplify/Simplify.h"
 #include "Simplify/Sizes.h"
 #include "Support/PassDetail.h"
@@ -16,39 +16,21 @@ namespace mlir::qgraph {
 #define GEN_PASS_DEF_QUANTCONVERT
 #include "qgraph/Passes.h.inc"
 
-/// The scale and zero point operands. An all-zero zero point is left out.
-static std::pair<Value, Value> createParameters(OpBuilder &builder,
-                                                AnnotateOp op,
-                                                const Parameters &parameters) {
-  Location loc = op.getLoc();
+/// Builds the constants of `parameters`. An all-zero zero point is left out.
+static QuantizeOps createParameters(OpBuilder &builder, AnnotateOp op,
+                                    const Parameters &parameters) {
+  QuantizeOps ops{parameters.format};
+  ops.axes.assign(op.getAxes());
+  ops.layer = op.getLayerAttr();
   SmallVector<int64_t> shape = pick(getShape(op), op.getAxes());
-  if (parameters.dynamic) {
-    auto divisor = static_cast<float>(parameters.max - parameters.min) /
-                   (parameters.isUnsigned ? 1.0F : 2.0F);
-    return {DynamicScaleOp::create(builder, loc, op.getType().clone(shape),
-                                   op.getInput(), APFloat(divisor),
-                                   op.getAxes()),
-            nullptr};
-  }
-  Value scale = createConstant(builder, loc, shape, parameters.scales,
+  if (!parameters.dynamic)
+    ops.scale = createConstant(builder, op.getLoc(), shape, parameters.scales,
                                op.getSite() + ".scale");
-  if (llvm::all_of(parameters.zeroPoints, [](int32_t z) { return z == 0; }))
-    return {scale, nullptr};
-  return {scale, createConstant(builder, loc, shape, parameters.zeroPoints,
-                                op.getSite() + ".zero_point")};
-}
-
-static Value convertActivation(OpBuilder &builder, AnnotateOp op,
-                               const Parameters &parameters) {
-  auto [scale, zeroPoint] = createParameters(builder, op, parameters);
-  Value codes = QuantizeOp::create(
-      builder, op.getLoc(),
-      op.getType().clone(builder.getIntegerType(parameters.bits)),
-      op.getInput(), scale, zeroPoint, parameters.min, parameters.max,
-      op.getAxes(), /*divide=*/false, parameters.rounding, op.getLayerAttr());
-  return DequantizeOp::create(builder, op.getLoc(), op.getType(), codes, scale,
-                              zeroPoint, op.getAxes(), parameters.isUnsigned,
-                              op.getLayerAttr());
+  if (llvm::any_of(parameters.zeroPoints, [](int32_t z) { return z != 0; }))
+    ops.zeroPoint =
+        createConstant(builder, op.getLoc(), shape, parameters.zeroPoints,
+                       op.getSite() + ".zero_point");
+  return ops;
 }
 
 template <typename Code>
@@ -58,22 +40,15 @@ static Value createCodes(OpBuilder &builder, AnnotateOp op,
   std::vector<Code> codes(constant.values.size());
   Code *next = codes.data();
   constant.forEachRow([&](ArrayRef<float> row, int64_t index) {
-    // A grid gives the same codes where it applies, and vectorizes.
-    if (sizeof(Code) < sizeof(int32_t) &&
-        parameters.rounding == Rounding::Even) {
-      next = llvm::transform(
-          row, next, [grid = parameters.getGrid(index)](float value) {
-            return static_cast<Code>(static_cast<int32_t>(grid.encode(value)));
-          });
-      return;
-    }
-    for (float value : row) {
-      double code = roundToInteger(value * (1 / parameters.scales[index]),
-                                   parameters.rounding);
-      code = std::clamp(code + parameters.zeroPoints[index],
-                        double(parameters.min), double(parameters.max));
-      *next++ = static_cast<Code>(static_cast<int64_t>(code));
-    }
+    Grid grid = parameters.getGrid(index);
+    if (grid.format.quantizesToNearest())
+      next = llvm::transform(row, next, [grid](float value) {
+        return Code(int32_t(grid.encode(value)));
+      });
+    else
+      next = llvm::transform(row, next, [grid](float value) {
+        return Code(grid.quantize(value));
+      });
   });
   return createConstant(builder, op.getLoc(), constant.shape, codes,
                         op.getSite());
@@ -85,19 +60,28 @@ static FailureOr<Value> convertConstant(OpBuilder &builder, AnnotateOp op,
   FailureOr<AnnotatedConstant> constant = readAnnotatedConstant(op);
   if (failed(constant))
     return failure();
-  auto *create = parameters.bits == 8    ? createCodes<int8_t>
-                 : parameters.bits == 16 ? createCodes<int16_t>
-                                         : createCodes<int32_t>;
+  unsigned bits = parameters.format.bits;
+  auto *create = bits == 8    ? createCodes<int8_t>
+                 : bits == 16 ? createCodes<int16_t>
+                              : createCodes<int32_t>;
   Value codes = create(builder, op, *constant, parameters);
-  auto [scale, zeroPoint] = createParameters(builder, op, parameters);
+  QuantizeOps ops = createParameters(builder, op, parameters);
   ArrayRef<int64_t> stored = constant->storedAxes;
-  auto axes = llvm::map_to_vector(op.getAxes(), [&](int64_t axis) -> int64_t {
-    return llvm::find(stored, axis) - stored.begin();
-  });
-  Value values = DequantizeOp::create(
-      builder, op.getLoc(), op.getType().clone(constant->shape), codes, scale,
-      zeroPoint, axes, parameters.isUnsigned, op.getLayerAttr());
+  for (int64_t &axis : ops.axes)
+    axis = llvm::find(stored, axis) - stored.begin();
+  Value values = ops.dequantize(builder, op.getLoc(), codes);
   return createBroadcastLike(builder, values, stored, op.getInput());
+}
+
+static FailureOr<Value> convertSite(AnnotateOp op, const Parameters &parameters,
+                                    WeightPacker &packer) {
+  if (hasGroups(op.getSpec()))
+    return packer.pack(op);
+  OpBuilder builder(op);
+  if (!parameters.dynamic && isConstant(op.getInput()))
+    return convertConstant(builder, op, parameters);
+  return createParameters(builder, op, parameters)
+      .round(builder, op.getLoc(), op.getInput());
 }
 
 static void warnOfWidening(ArrayRef<AnnotateOp> biases, int64_t scales) {
@@ -147,11 +131,7 @@ LogicalResult convert(ModuleOp module) {
 
   WeightPacker packer;
   auto replace = [&](AnnotateOp op, const Parameters &chosen) -> LogicalResult {
-    OpBuilder builder(op);
-    FailureOr<Value> value = hasGroups(op.getSpec()) ? packer.pack(op)
-                             : !chosen.dynamic && isConstant(op.getInput())
-                                 ? convertConstant(builder, op, chosen)
-                                 : convertActivation(builder, op, chosen);
+    FailureOr<Value> value = convertSite(op, chosen, packer);
     if (failed(value))
       return failure();
     op.replaceAllUsesWith(*value);

@@ -17,6 +17,8 @@ LogicalResult quantizeBorders(ModuleOp module);
 std::optional<Grid> readBorderGrid(Attribute description);
 /// Gives `function` the type that it had in float, and keeps its roundings.
 void restoreFloatBorders(func::FuncOp function, FunctionType type);
+/// Takes the type of a function of one block from its body.
+void updateSignature(func::FuncOp function);
 
 } // namespace mlir::qgraph
 

@@ -25,8 +25,8 @@ FailureOr<GroupedWeight> GroupedWeight::read(AnnotateOp op) {
           << "' has a spec with groups, which only a constant can have";
     return failure();
   }
-  // Columns run along the other axes of static size. In a splat, so may a
-  // batch.
+  // The columns run along the other static axes along which the values vary.
+  // A splat varies along none, so there they run along its last two axes.
   ArrayRef<int64_t> rowAxes = op.getAxes();
   bool isSplat = constant->variesOnlyAlong({});
   SmallVector<int64_t> stored, columnAxes;

@@ -1,48 +1,14 @@
 //===- Packing.cpp - Grids and codes of a packed matrix -------------------===//
 
 #include "Convert/Packing.h"
-#include "Dialect/Common.h"
+#include "Numerics/Clipping.h"
+#include "Runtime/Common/Floats.h"
 #include "mlir/IR/Threading.h"
+#include "llvm/Support/DebugLog.h"
+
+#define DEBUG_TYPE "quant-convert"
 
 namespace mlir::qgraph {
-
-static float roundToHalf(float value, llvm::RoundingMode mode) {
-  APFloat half(value);
-  bool losesInfo = false;
-  half.convert(APFloat::IEEEhalf(), mode, &losesInfo);
-  return half.convertToFloat();
-}
-
-/// Whether f16 keeps a few bits of it.
-static bool fitsHalf(float scale) {
-  return scale >= 0x1p-20F && scale <= 65504;
-}
-
-static void storeScales(ArrayRef<float> scales, PackedMatrix &packed) {
-  size_t bytes = packed.scaleType == QRT_F16 ? 2 : 4;
-  packed.scales.resize(scales.size() * bytes);
-  for (auto [index, scale] : llvm::enumerate(scales)) {
-    APFloat stored(scale);
-    bool losesInfo = false;
-    if (packed.scaleType == QRT_F16)
-      stored.convert(APFloat::IEEEhalf(), APFloat::rmNearestTiesToEven,
-                     &losesInfo);
-    APInt bits = stored.bitcastToAPInt();
-    std::memcpy(&packed.scales[index * bytes], bits.getRawData(), bytes);
-  }
-}
-
-static float chooseScale(Span span, bool symmetric, float highest) {
-  float scale = symmetric ? std::max(-span.low, span.high) / (highest / 2)
-                          : (span.high - span.low) / highest;
-  return scale == 0 ? 1 : std::max(scale, kMinScale);
-}
-
-static Grid placeGrid(float scale, float low, bool symmetric, float highest) {
-  float zeroPoint = symmetric ? (highest + 1) / 2
-                              : std::min(-std::nearbyint(low / scale), highest);
-  return {scale, zeroPoint, 0, highest};
-}
 
 LogicalResult Packing::cutIntoGroups(const GroupedWeight &weight) {
   AnnotateOp op = weight.op;
@@ -61,8 +27,11 @@ LogicalResult Packing::cutIntoGroups(const GroupedWeight &weight) {
     packed.groupBits = bits.asArrayRef().vec();
   }
   offsets = {0};
-  for (auto [bits, size] : llvm::zip_equal(packed.groupBits, packed.groupSizes))
+  for (auto [bits, size] :
+       llvm::zip_equal(packed.groupBits, packed.groupSizes)) {
     offsets.push_back(offsets.back() + getGroupBytes(bits, size));
+    formats.emplace_back(NumberFormat::get(spec)).max = (1 << bits) - 1;
+  }
   return success();
 }
 
@@ -87,13 +56,11 @@ FailureOr<Packing> Packing::plan(const GroupedWeight &weight,
   if (failed(packing.cutIntoGroups(weight)))
     return failure();
   SpecAttr spec = weight.getSpec();
-  bool symmetric = packing.symmetric = spec.getSymmetric();
+  packing.symmetric = spec.getSymmetric();
   int64_t groups = packing.countGroups();
-  auto getHighest = [&](int64_t group) {
-    return float((1 << packed.groupBits[group]) - 1);
-  };
-
-  std::vector<float> scales(packed.rows * groups), lows(scales.size());
+  std::vector<float> &scales = packing.scales;
+  scales.resize(packed.rows * groups);
+  std::vector<float> lows(scales.size());
   parallelFor(spec.getContext(), 0, packed.rows, [&](size_t row) {
     std::vector<float> all = packing.readRow(weight, int64_t(row));
     for (int64_t group = 0; group < groups; ++group) {
@@ -102,39 +69,44 @@ FailureOr<Packing> Packing::plan(const GroupedWeight &weight,
                              : whole.slice(group * packing.groupSize,
                                            packed.groupSizes[group]);
       };
-      float highest = getHighest(group);
-      Span span;
+      const NumberFormat &format = packing.formats[group];
+      Range range = {0, 0};
       bool isFinite = true;
       for (float value : slice(all)) {
-        span.include(value);
+        range.include(value);
         isFinite &= std::isfinite(value);
       }
       if (isFinite && clipsWeights(spec))
-        span = clipSpan(
-            slice(all), slice(importance), span, symmetric, [&](Span tried) {
-              return placeGrid(chooseScale(tried, symmetric, highest),
-                               tried.low, symmetric, highest);
-            });
+        range = clipRange(slice(all), slice(importance), range, format);
       scales[row * groups + group] =
-          isFinite ? chooseScale(span, symmetric, highest) : NAN;
-      lows[row * groups + group] = span.low;
+          isFinite ? format.chooseScale(range.low, range.high) : NAN;
+      lows[row * groups + group] = range.low;
     }
   });
-  if (AnnotateOp op = weight.op; !llvm::all_of(scales, isValidScale))
+  AnnotateOp op = weight.op;
+  if (!llvm::all_of(scales, isValidScale))
     return emitError(op.getLoc())
            << "the constant at site '" << op.getSite()
            << "' holds NaN, an infinity, or too wide a range";
-  bool isHalf = llvm::all_of(scales, fitsHalf);
-  packed.scaleType = isHalf ? QRT_F16 : QRT_F32;
-  packing.grids.resize(scales.size());
+
+  // The scales are f16 if all of them fit. The zero points follow the scales as
+  // they are stored.
+  NumberFormat half;
+  half.scaleType = ScaleType::F16;
+  if (llvm::all_of(scales, [&](float x) { return half.holdsScale(x); })) {
+    packed.scaleType = QRT_F16;
+    for (NumberFormat &format : packing.formats)
+      format.scaleType = ScaleType::F16;
+  }
+  LDBG() << "site '" << op.getSite() << "': " << groups << " group(s) a row, "
+         << (packed.scaleType == QRT_F16 ? "f16" : "f32") << " scales";
+  packing.zeroPoints.resize(scales.size());
   parallelFor(spec.getContext(), 0, packed.rows, [&](size_t row) {
-    for (int64_t group = 0; group < groups; ++group) {
+    for (auto [group, format] : llvm::enumerate(packing.formats)) {
       size_t slot = row * groups + group;
-      float scale = isHalf
-                        ? roundToHalf(scales[slot], APFloat::rmTowardPositive)
-                        : scales[slot];
-      packing.grids[slot] =
-          placeGrid(scale, lows[slot], symmetric, getHighest(group));
+      scales[slot] = float(format.roundScaleUp(scales[slot]));
+      packing.zeroPoints[slot] =
+          format.chooseZeroPoint(scales[slot], lows[slot]);
     }
   });
   packed.codes.resize(packed.rows * packing.offsets.back());
@@ -147,12 +119,12 @@ void Packing::setCode(int64_t row, int64_t position, float code) {
             position % groupSize, packed.groupBits[group], unsigned(code));
 }
 
-/// The scale that fits a group's codes best is sum(w * d) / sum(d * d), with
-/// d = code - zero point.
+/// By least squares, the scale that fits a group's codes best is sum(w * d) /
+/// sum(d * d), with d = code - zero point.
 void Packing::roundRowToNearest(const GroupedWeight &weight, int64_t row) {
   std::vector<float> values = readRow(weight, row);
   for (int64_t group = 0; group < countGroups(); ++group) {
-    Grid &grid = grids[row * countGroups() + group];
+    Grid grid = getGrid(row, group * groupSize);
     uint8_t *codes = &packed.codes[row * offsets.back() + offsets[group]];
     double products = 0, squares = 0, farthest = 0;
     for (int64_t i = 0; i < packed.groupSizes[group]; ++i) {
@@ -169,19 +141,24 @@ void Packing::roundRowToNearest(const GroupedWeight &weight, int64_t row) {
     double slack = grid.scale / (4 * farthest);
     auto best = float(
         std::clamp(products / squares, grid.scale - slack, grid.scale + slack));
-    if (packed.scaleType == QRT_F16 ? fitsHalf(best) : isValidScale(best))
-      grid.scale = best;
+    if (grid.format.holdsScale(best))
+      scales[row * countGroups() + group] = best;
   }
 }
 
+template <typename T>
+static std::vector<char> copyBytes(const std::vector<T> &values) {
+  const auto *first = reinterpret_cast<const char *>(values.data());
+  return {first, first + values.size() * sizeof(T)};
+}
+
 PackedMatrix Packing::finish() && {
-  std::vector<float> scales;
-  for (const Grid &grid : grids) {
-    scales.push_back(grid.scale);
-    if (!symmetric)
-      packed.zeroPoints.push_back(uint8_t(grid.zeroPoint));
-  }
-  storeScales(scales, packed);
+  if (!symmetric)
+    packed.zeroPoints.assign(zeroPoints.begin(), zeroPoints.end());
+  std::vector<uint16_t> halves;
+  if (packed.scaleType == QRT_F16)
+    llvm::transform(scales, std::back_inserter(halves), qrt::halfOfDouble);
+  packed.scales = halves.empty() ? copyBytes(scales) : copyBytes(halves);
   return std::move(packed);
 }
 
@@ -196,3 +173,5 @@ FailureOr<PackedMatrix> roundToNearest(const GroupedWeight &weight) {
 }
 
 } // namespace mlir::qgraph
+
+#undef DEBUG_TYPE

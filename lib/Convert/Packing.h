@@ -18,8 +18,9 @@ public:
                                  ArrayRef<float> importance = {},
                                  ArrayRef<int32_t> permutation = {});
 
-  const Grid &getGrid(int64_t row, int64_t position) const {
-    return grids[row * countGroups() + position / groupSize];
+  Grid getGrid(int64_t row, int64_t position) const {
+    int64_t group = position / groupSize, slot = row * countGroups() + group;
+    return {scales[slot], zeroPoints[slot], formats[group]};
   }
   /// Once for each position.
   void setCode(int64_t row, int64_t position, float code);
@@ -33,7 +34,9 @@ private:
   std::vector<float> readRow(const GroupedWeight &weight, int64_t row) const;
 
   PackedMatrix packed;
-  std::vector<Grid> grids;
+  /// The format of each group, and its parameters in each row.
+  std::vector<NumberFormat> formats;
+  std::vector<float> scales, zeroPoints;
   /// The byte of a row at which each group starts, and the row's length.
   std::vector<int64_t> offsets;
   int64_t groupSize = 1;

@@ -2,8 +2,11 @@
 
 #include "Convert/Scales.h"
 #include "Dialect/Common.h"
-#include "Numerics/Grid.h"
+#include "Numerics/Clipping.h"
 #include "mlir/IR/Threading.h"
+#include "llvm/Support/DebugLog.h"
+
+#define DEBUG_TYPE "quant-convert"
 
 namespace mlir::qgraph {
 
@@ -34,83 +37,35 @@ FailureOr<AnnotatedConstant> readAnnotatedConstant(AnnotateOp op) {
   return result;
 }
 
-template <typename SpecT>
-static Parameters getStorage(SpecT spec) {
-  return {spec.getStorage().getWidth(),
-          spec.getStorage().isUnsigned(),
-          spec.getMin(),
-          spec.getMax(),
-          {},
-          {}};
-}
-
-/// The least scale at or above `scale` that the parameters allow.
-static float allowScale(const Parameters &parameters, float scale) {
-  if (!parameters.powerOfTwo || !std::isfinite(scale))
-    return scale;
-  float below = std::ldexp(1.0F, std::ilogb(scale));
-  return below == scale ? scale : 2 * below;
-}
-
-/// The equations are in the description of #qgraph.spec.
-static void appendParameters(Parameters &parameters, bool symmetric, float low,
-                             float high) {
-  auto min = static_cast<float>(parameters.min);
-  auto max = static_cast<float>(parameters.max);
-  float scale = symmetric ? std::max(-low, high) / ((max - min) / 2)
-                          : (high - low) / (max - min);
-  scale = allowScale(parameters, std::max(scale, kMinScale));
-  float zeroPoint = 0;
-  if (!symmetric)
-    zeroPoint = std::clamp(min - std::nearbyint(low / scale), min, max);
-  else if (parameters.isUnsigned)
-    zeroPoint = std::floor((min + max + 1) / 2);
-  parameters.scales.push_back(scale);
-  parameters.zeroPoints.push_back(static_cast<int32_t>(zeroPoint));
-}
-
-Grid Parameters::getGrid(size_t index) const {
-  return {scales[index], float(zeroPoints[index]), float(min), float(max)};
-}
-
 static void clipRanges(const AnnotatedConstant &constant, SpecAttr spec,
-                       const Parameters &storage,
-                       MutableArrayRef<Span> ranges) {
+                       MutableArrayRef<Range> ranges) {
   std::vector<std::vector<float>> values(ranges.size());
   constant.forEach([&](float x, int64_t index) { values[index].push_back(x); });
   parallelFor(spec.getContext(), 0, ranges.size(), [&](size_t index) {
-    ranges[index] = clipSpan(
-        values[index], {}, ranges[index], spec.getSymmetric(), [&](Span span) {
-          Parameters tried = storage;
-          appendParameters(tried, spec.getSymmetric(), span.low, span.high);
-          return tried.getGrid(0);
-        });
+    ranges[index] =
+        clipRange(values[index], {}, ranges[index], NumberFormat::get(spec));
   });
 }
 
 FailureOr<Parameters> chooseParameters(const SharingGroup &group) {
   if (auto fixed = dyn_cast<FixedSpecAttr>(group.spec)) {
-    Parameters parameters = getStorage(fixed);
-    parameters.scales = {float(fixed.getScale().getValueAsDouble())};
-    parameters.zeroPoints = {int32_t(fixed.getZeroPoint())};
+    Parameters parameters{NumberFormat::get(fixed)};
+    parameters.append(Grid::get(fixed));
     return parameters;
   }
   auto spec = cast<SpecAttr>(group.spec);
-  Parameters parameters = getStorage(spec);
+  Parameters parameters{NumberFormat::get(spec)};
   parameters.dynamic = spec.getDynamic();
-  parameters.powerOfTwo = spec.getPowerOfTwo();
-  parameters.rounding = spec.getRounding();
   if (parameters.dynamic)
     return parameters;
 
-  // Every range includes 0, so that padding is exact.
   AnnotateOp first = group.members.front();
-  std::vector<Span> ranges(1);
+  constexpr Range kZero = {0, 0};
+  std::vector<Range> ranges = {kZero};
   for (AnnotateOp op : group.members) {
     if (std::optional<ArrayRef<float>> range = op.getRange();
         range && op.getAxes().empty()) {
-      ranges.front().include(range->front());
-      ranges.front().include(range->back());
+      ranges.front().include({range->front(), range->back()});
       continue;
     }
     if (group.implied.contains(op))
@@ -123,31 +78,31 @@ FailureOr<Parameters> chooseParameters(const SharingGroup &group) {
     FailureOr<AnnotatedConstant> constant = readAnnotatedConstant(op);
     if (failed(constant))
       return failure();
-    ranges.resize(ShapedType::getNumElements(pick(getShape(op), op.getAxes())));
+    ranges.resize(ShapedType::getNumElements(pick(getShape(op), op.getAxes())),
+                  kZero);
     constant->forEachRow([&](ArrayRef<float> values, int64_t index) {
-      ranges[index].include(values);
+      ranges[index].include(findExtremes(values).value_or(kZero));
     });
     if (clipsWeights(spec) && group.members.size() == 1)
-      clipRanges(*constant, spec, parameters, ranges);
+      clipRanges(*constant, spec, ranges);
   }
   for (auto [low, high] : ranges) {
-    appendParameters(parameters, spec.getSymmetric(), low, high);
-    if (!isValidScale(parameters.scales.back()))
+    Grid grid = Grid::choose(parameters.format, {low, high});
+    LDBG() << "site '" << first.getSite() << "': the range [" << low << ", "
+           << high << "] gets the scale " << grid.scale
+           << " and the zero point " << int64_t(grid.zeroPoint);
+    if (!parameters.format.holdsScale(grid.scale))
       return emitError(first.getLoc())
              << "site '" << first.getSite() << "' has the range [" << low
              << ", " << high << "], which is too wide for an f32 scale";
+    parameters.append(grid);
   }
   return parameters;
 }
 
 int64_t countLevels(ArrayRef<float> range, const Parameters &parameters) {
-  auto encode = [&](float x) {
-    double code = std::nearbyint(double(x) / parameters.scales.front()) +
-                  parameters.zeroPoints.front();
-    return int64_t(
-        std::clamp(code, double(parameters.min), double(parameters.max)));
-  };
-  return encode(range.back()) - encode(range.front()) + 1;
+  Grid grid = parameters.getGrid(0);
+  return grid.quantize(range.back()) - grid.quantize(range.front()) + 1;
 }
 
 void warnOfLostLevels(const SharingGroup &group, const Parameters &parameters) {
@@ -177,7 +132,7 @@ FailureOr<int64_t> fitBias(AnnotateOp bias, float inputScale,
         std::max<double>(std::abs(value) / kMaxCode, kMinScale) / inputScale);
     // An all-zero channel loses nothing.
     widened += needed > scale && scale > kMinScale;
-    scale = allowScale(weight, std::max(scale, needed));
+    scale = float(weight.format.roundScaleUp(std::max(scale, needed)));
     valid &= isValidScale(scale) && isValidScale(inputScale * scale);
   });
   if (!valid)
@@ -187,12 +142,13 @@ FailureOr<int64_t> fitBias(AnnotateOp bias, float inputScale,
 }
 
 Parameters deriveParameters(float inputScale, const Parameters &weight) {
-  Parameters bias{
-      32,        false,         INT32_MIN,
-      INT32_MAX, weight.scales, std::vector<int32_t>(weight.scales.size())};
+  Parameters bias{NumberFormat::forStorage(32, /*isUnsigned=*/false),
+                  weight.scales, std::vector<int32_t>(weight.scales.size())};
   for (float &scale : bias.scales)
     scale *= inputScale;
   return bias;
 }
 
 } // namespace mlir::qgraph
+
+#undef DEBUG_TYPE

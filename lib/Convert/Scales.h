@@ -11,17 +11,19 @@ namespace mlir::qgraph {
 
 /// One scale and zero point for each index of an annotation's axes.
 struct Parameters {
-  unsigned bits = 0;
-  bool isUnsigned = false;
-  int64_t min = 0, max = 0;
-  std::vector<float> scales;
-  std::vector<int32_t> zeroPoints;
+  NumberFormat format;
+  std::vector<float> scales = {};
+  std::vector<int32_t> zeroPoints = {};
   /// The scales are found at run time, and the vectors are empty.
   bool dynamic = false;
-  bool powerOfTwo = false;
-  Rounding rounding = Rounding::Even;
 
-  Grid getGrid(size_t index) const;
+  Grid getGrid(size_t index) const {
+    return {scales[index], float(zeroPoints[index]), format};
+  }
+  void append(const Grid &grid) {
+    scales.push_back(grid.scale);
+    zeroPoints.push_back(int32_t(grid.zeroPoint));
+  }
 };
 
 /// The values of an annotated constant, without the axes it is broadcast along.
@@ -64,7 +66,7 @@ FailureOr<Parameters> chooseParameters(const SharingGroup &group);
 
 /// How many codes the values in `range` can take under a per-tensor scale.
 int64_t countLevels(ArrayRef<float> range, const Parameters &parameters);
-/// Warns of each member whose range is a sliver of its group's.
+/// Warns of each member whose range gets only a few of its group's codes.
 void warnOfLostLevels(const SharingGroup &group, const Parameters &parameters);
 
 /// Widens `weight` until the derived `bias` fits int32 with room to accumulate.

@@ -12,11 +12,9 @@
 namespace mlir::qgraph {
 
 static DenseF32ArrayAttr getRange(const SharingGroup &group) {
-  Span span;
+  Range span = {0, 0};
   if (auto fixed = dyn_cast<FixedSpecAttr>(group.spec))
-    for (int64_t code : {fixed.getMin(), fixed.getMax()})
-      span.include(float(double(code - fixed.getZeroPoint()) *
-                         fixed.getScale().getValueAsDouble()));
+    span.include(Grid::get(fixed).getRange());
   for (AnnotateOp member : group.members)
     for (float end : member.getRange().value_or(ArrayRef<float>()))
       span.include(end);

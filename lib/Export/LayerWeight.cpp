@@ -7,6 +7,7 @@
 #include "Dialect/Common.h"
 #include "Formats/Checkpoints/PackedRows.h"
 #include "Formats/Checkpoints/Repacking.h"
+#include "Numerics/NumberFormat.h"
 #include "Schemes/KernelBuilder.h"
 
 namespace mlir::qgraph {
@@ -165,8 +166,8 @@ llvm::Expected<PackedMatrix> readWeightRows(const Layer &layer, int64_t begin,
   return matrix;
 }
 
-/// Whether the layer is a wide one among layers of int8, as a head is.
-static bool isAmongBytes(const Layer &layer) {
+/// Whether the layer's function quantizes any tensor to 8 bits.
+static bool isInInt8Model(const Layer &layer) {
   return layer.anchor->getParentOfType<func::FuncOp>()
       .walk([](QuantizeOp op) {
         return WalkResult(failure(op.getType().getElementTypeBitWidth() == 8));
@@ -185,7 +186,7 @@ llvm::Expected<InputQuantization> getInputQuantization(const Layer &layer) {
     return InputQuantization{Kind::PerToken};
   qkernel::EncodingAttr encoding = getEncoding(dequantize);
   // The format has no 16-bit integers, and floats serve such a layer as well.
-  if (encoding && encoding.getBits() == 16 && isAmongBytes(layer))
+  if (encoding && encoding.getBits() == 16 && isInInt8Model(layer))
     return InputQuantization();
   if (!encoding || encoding.getBits() != 8)
     return llvm::createStringError("its input is neither float nor int8 with a "
@@ -194,7 +195,8 @@ llvm::Expected<InputQuantization> getInputQuantization(const Layer &layer) {
       int8_t(encoding.getZeroPoint() - (dequantize.getIsUnsigned() ? 128 : 0));
   // An asymmetric range may have a zero point of 0 by chance.
   auto quantize = dequantize.getInput().getDefiningOp<QuantizeOp>();
-  bool isSymmetric = zeroPoint == 0 && quantize && quantize.getMin() == -127;
+  bool isSymmetric =
+      zeroPoint == 0 && quantize && NumberFormat::get(quantize).isBalanced();
   return InputQuantization{Kind::Static, isSymmetric, encoding.getScaleValue(),
                            zeroPoint};
 }

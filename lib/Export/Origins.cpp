@@ -55,8 +55,8 @@ llvm::Expected<std::vector<float>> StoredMatrix::readRow(int64_t row) {
       .vec();
 }
 
-/// A step, since scales are fitted after rounding, and the error of a model
-/// that held its weights in bf16.
+/// The tolerance is a whole step, since scales are fitted after rounding, plus
+/// the error of a model that held its weights in bf16.
 static bool isRounding(float rounded, float exact, float scale) {
   return std::abs(rounded - exact) <=
          1.01F * std::abs(scale) + 0x1p-8F * std::abs(exact);

@@ -1,11 +1,12 @@
 //===- ToUpstream.cpp - Q/DQ form as upstream's quant types and casts -----===//
 
+#include "Convert/Convert.h"
 #include "Import/Quantized/Conversions.h"
 #include "Lowering/Kernels/Kernels.h"
+#include "Simplify/Simplify.h"
 #include "Support/PassDetail.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
 #include "mlir/Dialect/Quant/IR/QuantTypes.h"
-#include "mlir/IR/Iterators.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace mlir::qgraph {
@@ -187,7 +188,7 @@ static FailureOr<Conversion> readBorder(func::FuncOp function,
     return reject("it must be on a ranked tensor of i8 or i16");
   auto scale = entries.getAs<FloatAttr>("scale");
   auto zeroPoint = entries.getAs<IntegerAttr>("zero_point");
-  Conversion conversion = Conversion::forStorage(
+  Conversion conversion = NumberFormat::forStorage(
       storage.getIntOrFloatBitWidth(), /*isUnsigned=*/false);
   if (scale && zeroPoint) {
     conversion.scale = scale.getValueAsDouble();
@@ -196,12 +197,6 @@ static FailureOr<Conversion> readBorder(func::FuncOp function,
       return conversion;
   }
   return reject("it needs a valid scale and zero_point");
-}
-
-static void updateSignature(func::FuncOp function) {
-  function.setFunctionType(FunctionType::get(
-      function.getContext(), function.front().getArgumentTypes(),
-      function.front().getTerminator()->getOperandTypes()));
 }
 
 static WalkResult exportArguments(func::FuncOp function) {
@@ -267,14 +262,6 @@ static void dropAttributes(Operation *op, Losses &losses) {
       function.setResultAttrs(index, drop(attributes));
 }
 
-/// Canonicalization would do this too, but it would erase the casts.
-static void eraseDeadOps(ModuleOp module) {
-  module.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (isOpTriviallyDead(op))
-      op->erase();
-  });
-}
-
 static WalkResult verifyIsExported(Operation *op) {
   if (!isa_and_nonnull<QGraphDialect>(op->getDialect()))
     return success();
@@ -289,6 +276,7 @@ static LogicalResult toUpstream(ModuleOp module) {
       module.walk(exportArguments).wasInterrupted())
     return failure();
   Losses losses;
+  // Canonicalization would erase the casts along with the dead ops.
   eraseDeadOps(module);
   exportConversions(module, losses);
   if (module.walk(exportResults).wasInterrupted() ||

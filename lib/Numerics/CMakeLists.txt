@@ -1,3 +1,5 @@
 qgraph_add_library(QGraphNumerics USES_IR SOURCES
-  Grid.cpp
+  Clipping.cpp
+  NumberFormat.cpp
+  Range.cpp
   LINK QGraphDialects)

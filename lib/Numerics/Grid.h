@@ -3,51 +3,50 @@
 #ifndef QGRAPH_LIB_NUMERICS_GRID_H
 #define QGRAPH_LIB_NUMERICS_GRID_H
 
-#include "qgraph/Dialect/QGraph.h"
-
-#include <algorithm>
+#include "Numerics/NumberFormat.h"
+#include "Numerics/Range.h"
 
 namespace mlir::qgraph {
 
-/// A range of weights, which includes 0.
-struct Span {
-  float low = 0, high = 0;
-
-  void include(float value) {
-    low = std::min(low, value);
-    high = std::max(high, value);
-  }
-  void include(ArrayRef<float> values);
-};
-
+/// A number format with one scale and zero point.
 struct Grid {
-  float scale = 1, zeroPoint = 0, min = 0, max = 0;
+  float scale = 1, zeroPoint = 0;
+  NumberFormat format = {};
 
-  /// The nearest code, with ties to even.
+  /// The finest grid that covers `range` and 0, so that padding is exact.
+  static Grid choose(const NumberFormat &format, Range range) {
+    range.include(0);
+    float scale = format.chooseScale(range.low, range.high);
+    return {scale, format.chooseZeroPoint(scale, range.low), format};
+  }
+  static Grid get(qkernel::EncodingAttr encoding) {
+    return {encoding.getScaleValue(), float(encoding.getZeroPoint()),
+            NumberFormat::get(encoding)};
+  }
+  static Grid get(FixedSpecAttr spec) {
+    return {float(spec.getScale().getValueAsDouble()),
+            float(spec.getZeroPoint()), NumberFormat::get(spec)};
+  }
+
+  /// What qgraph.quantize makes of `value`.
+  int64_t quantize(float value) const {
+    return format.quantize(value, scale, zeroPoint);
+  }
+  /// The nearest code, for loops over many values. Ties go to even, whatever
+  /// the format's rounding.
   float encode(float value) const {
-    // Adding this drops the fraction, and vectorizes without SSE4.
-    constexpr float kRounder = 0x1.8p23F;
-    float steps = value * (1 / scale), least = min - zeroPoint,
-          most = max - zeroPoint;
-    steps = steps > least ? steps : least;
-    steps = steps < most ? steps : most;
-    return ((steps + kRounder) - kRounder) + zeroPoint;
+    return format.findNearestCode(value * (1 / scale), zeroPoint);
   }
   float decode(float code) const { return (code - zeroPoint) * scale; }
+  /// From the value of the lowest code to that of the highest.
+  Range getRange() const {
+    return {decode(float(format.min)), decode(float(format.max))};
+  }
   bool operator==(const Grid &other) const {
     return scale == other.scale && zeroPoint == other.zeroPoint &&
-           min == other.min && max == other.max;
+           format.min == other.format.min && format.max == other.format.max;
   }
 };
-
-inline bool clipsWeights(SpecAttr spec) {
-  return spec.getObserver().equals_insensitive("mse");
-}
-
-/// The part of `whole` whose grid gives the least sum of importance * error^2.
-/// An empty `importance` is 1 everywhere.
-Span clipSpan(ArrayRef<float> values, ArrayRef<float> importance, Span whole,
-              bool symmetric, function_ref<Grid(Span)> getGrid);
 
 } // namespace mlir::qgraph
 

@@ -71,13 +71,11 @@ static LogicalResult explainGroup(raw_ostream &os, const SharingGroup &group) {
     parameters = chooseParameters(group);
     if (!parameters)
       return failure();
-    float scale = parameters->scales.front();
-    int64_t zeroPoint = parameters->zeroPoints.front();
+    Grid grid = parameters->getGrid(0);
     os << "  covers ";
-    printRange(os, float(parameters->min - zeroPoint) * scale,
-               float(parameters->max - zeroPoint) * scale);
-    os << llvm::format(" with scale %g", scale) << " and zero point "
-       << zeroPoint << "\n";
+    printRange(os, grid.getRange().low, grid.getRange().high);
+    os << llvm::format(" with scale %g", grid.scale) << " and zero point "
+       << int64_t(grid.zeroPoint) << "\n";
   }
   for (AnnotateOp op : group.members) {
     os << "  " << escapeControls(op.getSite());
@@ -85,7 +83,7 @@ static LogicalResult explainGroup(raw_ostream &os, const SharingGroup &group) {
       os << " saw ";
       printRange(os, op.getRange()->front(), op.getRange()->back());
       os << " and keeps " << countLevels(*op.getRange(), *parameters) << " of "
-         << parameters->max - parameters->min + 1 << " levels";
+         << parameters->format.countSteps() + 1 << " levels";
     }
     os << "\n";
   }

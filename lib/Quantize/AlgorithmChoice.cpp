@@ -6,6 +6,7 @@
 #include "Dialect/Common.h"
 #include "Evaluate/Work.h"
 #include "Layers/Validity.h"
+#include "Numerics/NumberFormat.h"
 #include "qgraph/Kind.h"
 #include "qgraph/Weights.h"
 
@@ -56,7 +57,8 @@ static FailureOr<ModelSummary> summarizeModel(ModuleOp module,
       continue;
     summary.hasPackedWeights |= hasGroups(weight);
     summary.hasUnpackedWeights |= !hasGroups(weight);
-    summary.hasLowBitWeights |= weight.getMax() - weight.getMin() < INT8_MAX;
+    summary.hasLowBitWeights |=
+        NumberFormat::get(weight).countSteps() < INT8_MAX;
   }
   return summary;
 }

@@ -10,35 +10,25 @@ namespace mlir::qgraph {
 using qkernel::EncodingAttr;
 
 template <typename OpT>
-static EncodingAttr getEncoding(OpT op, unsigned bits, int64_t min, int64_t max,
-                                bool divide, Rounding rounding) {
+static EncodingAttr readEncoding(OpT op) {
+  if (!op)
+    return nullptr;
+  NumberFormat format = NumberFormat::get(op);
   std::optional<double> scale = readUniform(op.getScale());
   std::optional<double> zeroPoint =
       op.getZeroPoint() ? readUniform(op.getZeroPoint()) : 0.0;
-  if (bits > 16 || !scale || !zeroPoint ||
-      !isValidScale(static_cast<float>(*scale)) || *zeroPoint < double(min) ||
-      *zeroPoint > double(max))
+  if (format.bits > 16 || !scale || !zeroPoint ||
+      !isValidScale(float(*scale)) || *zeroPoint < double(format.min) ||
+      *zeroPoint > double(format.max))
     return nullptr;
-  return EncodingAttr::get(
-      op.getContext(), Builder(op).getF32FloatAttr(static_cast<float>(*scale)),
-      static_cast<int64_t>(*zeroPoint), min, max, bits, divide, rounding);
+  return EncodingAttr::get(op.getContext(),
+                           Builder(op).getF32FloatAttr(float(*scale)),
+                           int64_t(*zeroPoint), format.min, format.max,
+                           format.bits, format.divide, format.rounding);
 }
 
-EncodingAttr getEncoding(QuantizeOp op) {
-  if (!op)
-    return nullptr;
-  return getEncoding(op, op.getType().getElementTypeBitWidth(), op.getMin(),
-                     op.getMax(), op.getDivide(), op.getRounding());
-}
-
-EncodingAttr getEncoding(DequantizeOp op) {
-  if (!op)
-    return nullptr;
-  unsigned bits = op.getInput().getType().getElementTypeBitWidth();
-  int64_t min = op.getIsUnsigned() ? 0 : llvm::minIntN(bits);
-  return getEncoding(op, bits, min, min + int64_t(llvm::maxUIntN(bits)),
-                     /*divide=*/false, Rounding::Even);
-}
+EncodingAttr getEncoding(QuantizeOp op) { return readEncoding(op); }
+EncodingAttr getEncoding(DequantizeOp op) { return readEncoding(op); }
 
 bool hasSameScale(EncodingAttr a, EncodingAttr b) {
   return a && b && a.getScale() == b.getScale() &&
@@ -50,21 +40,6 @@ QuantizeOp getOnlyQuantize(Value value) {
   return use && use->getOperandNumber() == 0
              ? dyn_cast<QuantizeOp>(use->getOwner())
              : nullptr;
-}
-
-float roundToInteger(float x, Rounding rounding) {
-  if (isFixedPoint(rounding))
-    return std::floor(x) + float(x - std::floor(x) >= 0.5F);
-  return rounding == Rounding::Away ? std::round(x) : std::nearbyint(x);
-}
-
-int64_t encode(float x, EncodingAttr encoding) {
-  float scale = encoding.getScaleValue();
-  float y = encoding.getDivide() ? x / scale : x * (1 / scale);
-  y = roundToInteger(y, encoding.getRounding());
-  return int64_t(
-      std::clamp((std::isnan(y) ? 0 : y) + float(encoding.getZeroPoint()),
-                 float(encoding.getMin()), float(encoding.getMax())));
 }
 
 Value decodeScalar(ImplicitLocOpBuilder &b, Value code, Value scale,

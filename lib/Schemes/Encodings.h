@@ -3,6 +3,7 @@
 #ifndef QGRAPH_LIB_SCHEMES_ENCODINGS_H
 #define QGRAPH_LIB_SCHEMES_ENCODINGS_H
 
+#include "Numerics/Grid.h"
 #include "qgraph/Kernels.h"
 
 namespace mlir::qgraph {
@@ -12,11 +13,6 @@ bool hasSameScale(qkernel::EncodingAttr a, qkernel::EncodingAttr b);
 
 /// The quantize op that is the only reader of `value`, or null.
 QuantizeOp getOnlyQuantize(Value value);
-
-float roundToInteger(float x, Rounding rounding);
-
-/// What qgraph.quantize makes of `x`.
-int64_t encode(float x, qkernel::EncodingAttr encoding);
 
 /// Emits float(code - zeroPoint) * scale on scalars. `zeroPoint` may be null.
 Value decodeScalar(ImplicitLocOpBuilder &b, Value code, Value scale,

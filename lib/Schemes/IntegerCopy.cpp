@@ -26,7 +26,8 @@ static Value buildPad(OpBuilder &builder, Operation *op,
   auto value = static_cast<float>(getPaddingValue(op).value_or(0));
   Value filler = arith::ConstantIntOp::create(
       builder, op->getLoc(), type,
-      APInt(type.getIntOrFloatBitWidth(), encode(value, input.encoding),
+      APInt(type.getIntOrFloatBitWidth(),
+            Grid::get(input.encoding).quantize(value),
             /*isSigned=*/true, /*implicitTrunc=*/true));
   if (auto pad = dyn_cast<tensor::PadOp>(op))
     return tensor::PadOp::create(

@@ -18,8 +18,8 @@ Value buildTable(OpBuilder &builder, const Layer &layer,
   qkernel::EncodingAttr from = input->encoding;
   std::vector<int8_t> table(256);
   for (int64_t code = from.getMin(); code <= from.getMax(); ++code) {
-    float x = float(code - from.getZeroPoint()) * from.getScaleValue();
-    table[uint8_t(code)] = int8_t(encode(function(x), output));
+    float x = Grid::get(from).decode(float(code));
+    table[uint8_t(code)] = int8_t(Grid::get(output).quantize(function(x)));
   }
   Location loc = layer.anchor->getLoc();
   Value codes = qkernel::LookupOp::create(

@@ -7,6 +7,7 @@
 #include "Analysis/Queries.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/IR/Dominance.h"
+#include "mlir/IR/Iterators.h"
 #include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -84,6 +85,13 @@ void simplify(Operation *root, RewritePatternSet patterns) {
 
 void simplify(Operation *root) {
   simplify(root, RewritePatternSet(root->getContext()));
+}
+
+void eraseDeadOps(Operation *root) {
+  root->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (op->getNumResults() != 0 && isOpTriviallyDead(op))
+      op->erase();
+  });
 }
 
 void dropAnnotations(Operation *root) {

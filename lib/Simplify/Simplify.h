@@ -13,6 +13,8 @@ void simplify(Operation *root, RewritePatternSet patterns);
 void simplify(Operation *root);
 /// Only CSE. Returns whether it changed anything.
 bool mergeDuplicates(Operation *root);
+/// Erases the ops whose results nothing reads, and changes no other.
+void eraseDeadOps(Operation *root);
 /// Replaces each annotation with its input.
 void dropAnnotations(Operation *root);
 

@@ -14,6 +14,7 @@
 namespace mlir::qgraph {
 
 #define GEN_PASS_DEF_CHECKTARGET
+#include "Numerics/NumberFormat.h"
 #include "qgraph/LoweringPasses.h.inc"
 
 StringRef getOpName(Operation *op) {
@@ -44,8 +45,7 @@ whyUnfit(Operation *kernel, const TargetConstraints &constraints) {
   for (qkernel::EncodingAttr encoding : getEncodings(kernel)) {
     scales.push_back(encoding.getScaleValue());
     if (constraints.symmetric &&
-        encoding.getZeroPoint() !=
-            (encoding.getMin() + encoding.getMax() + 1) / 2)
+        encoding.getZeroPoint() != NumberFormat::get(encoding).getMiddleCode())
       return "it needs symmetric activations";
   }
   auto output = kernel->getAttrOfType<qkernel::EncodingAttr>("output_encoding");

@@ -35,7 +35,7 @@ struct Model {
     std::vector<Probe> probes;
     module->walk([&](AnnotateOp op) {
       probes.push_back(
-          {op, Codes{},
+          {op, NumberFormat(),
            cantFail(Observer::create(probes.empty() ? "minmax" : observer))});
     });
     return probes;

@@ -12,5 +12,6 @@ function(qgraph_add_unit_test name)
 endfunction()
 
 add_subdirectory(Runtime)
+add_subdirectory(Numerics)
 add_subdirectory(Formats)
 add_subdirectory(Compiler)

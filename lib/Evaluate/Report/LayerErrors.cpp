@@ -15,6 +15,7 @@
 #include "Dialect/Common.h"
 #include "Evaluate/Report/Survey.h"
 #include "Layers/Flow.h"
+#include "Numerics/NumberFormat.h"
 #include "Schemes/Encodings.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/IRMapping.h"
@@ -33,12 +34,14 @@ static double sumSquares(ArrayRef<float> values, bool skipsInfinite) {
 
 static void addToRange(ReportedRange &range, ArrayRef<float> values,
                        bool divides, Rounding rounding) {
-  float low = 0, high = 0, inverse = 1 / range.scale;
+  float low = 0, high = 0;
+  NumberFormat format;
+  format.divide = divides;
+  format.rounding = rounding;
   auto least = float(range.min - range.zeroPoint),
        most = float(range.max - range.zeroPoint);
   for (float x : values) {
-    float code =
-        roundToInteger(divides ? x / range.scale : x * inverse, rounding);
+    float code = format.roundToSteps(x, range.scale);
     bool isClipped = code < least || code > most;
     range.clipped += isClipped;
     if (!std::isfinite(x))

@@ -2,7 +2,7 @@
 
 #include "Formats/Tensors/ElementType.h"
 
-#include "llvm/ADT/APFloat.h"
+#include "Runtime/Common/Floats.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MathExtras.h"
@@ -79,17 +79,6 @@ static void storeBits(ElementType type, char *element, uint64_t bits) {
   }
 }
 
-/// APFloat does this too, but is an order of magnitude slower.
-static double decodeHalf(uint64_t bits) {
-  int exponent = (bits >> 10) & 0x1f;
-  int fraction = bits & 0x3ff;
-  double magnitude = std::ldexp(exponent ? fraction + 0x400 : fraction,
-                                std::max(exponent, 1) - 25);
-  if (exponent == 0x1f)
-    magnitude = fraction ? NAN : INFINITY;
-  return bits & 0x8000 ? -magnitude : magnitude;
-}
-
 double ElementType::load(const char *element) const {
   uint64_t bits = loadBits(*this, element);
   if (kind == Kind::Signed)
@@ -97,9 +86,9 @@ double ElementType::load(const char *element) const {
   if (!isFloat())
     return bits;
   if (kind == Kind::BFloat)
-    return llvm::bit_cast<float>(static_cast<uint32_t>(bits << 16));
+    return qrt::floatOfBFloat(bits);
   if (size == 2)
-    return decodeHalf(bits);
+    return qrt::floatOfHalf(bits);
   return size == 4 ? llvm::bit_cast<float>(static_cast<uint32_t>(bits))
                    : llvm::bit_cast<double>(bits);
 }
@@ -110,12 +99,8 @@ static uint64_t encodeFloat(ElementType type, double value) {
     return llvm::bit_cast<uint64_t>(value);
   if (type.size == 4)
     return llvm::bit_cast<uint32_t>(static_cast<float>(value));
-  APFloat narrow(value);
-  bool losesInfo = false;
-  narrow.convert(type.kind == Kind::BFloat ? APFloat::BFloat()
-                                           : APFloat::IEEEhalf(),
-                 APFloat::rmNearestTiesToEven, &losesInfo);
-  return narrow.bitcastToAPInt().getZExtValue();
+  return type.kind == Kind::BFloat ? qrt::bfloatOfDouble(value)
+                                   : qrt::halfOfDouble(value);
 }
 
 static llvm::Error makeRangeError(const Twine &value, int64_t index,

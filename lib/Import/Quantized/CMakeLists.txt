@@ -7,4 +7,4 @@ qgraph_add_library(QGraphImport USES_IR SOURCES
   RaiseQuantization.cpp
   Steps.cpp
   WidenHalf.cpp
-  LINK QGraphLayers)
+  LINK QGraphSimplify)

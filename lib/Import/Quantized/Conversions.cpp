@@ -33,16 +33,8 @@ combine(ArrayRef<Channels> operands,
   return Channels(result.axes, std::move(result.values));
 }
 
-Conversion Conversion::forStorage(unsigned bits, bool isUnsigned) {
-  Conversion conversion;
-  conversion.bits = bits;
-  conversion.min = isUnsigned ? 0 : llvm::minIntN(bits);
-  conversion.max = conversion.min + static_cast<int64_t>(llvm::maxUIntN(bits));
-  return conversion;
-}
-
 bool Conversion::isValid() const {
-  Conversion storage = forStorage(bits, isUnsigned());
+  NumberFormat storage = forStorage(bits, isUnsigned());
   return min < max && min >= storage.min && max <= storage.max &&
          (zeroPoint.isUniform() || getAxes() == ArrayRef(zeroPoint.axes)) &&
          llvm::all_of(
@@ -63,7 +55,8 @@ void Conversion::shiftCodes(int64_t distance) {
 }
 
 template <typename OpT>
-static std::optional<Conversion> readParameters(OpT op, Conversion conversion) {
+static std::optional<Conversion> readParameters(OpT op) {
+  Conversion conversion = NumberFormat::get(op);
   auto read = [&](Value parameter, Channels &channels) {
     std::optional<StridedConstant> constant = readConstant(parameter);
     if (!constant || ShapedType::isDynamicShape(constant->shape) ||
@@ -80,16 +73,11 @@ static std::optional<Conversion> readParameters(OpT op, Conversion conversion) {
 }
 
 std::optional<Conversion> readConversion(QuantizeOp op) {
-  return readParameters(op, {1, 0, op.getType().getElementTypeBitWidth(),
-                             op.getMin(), op.getMax(), op.getDivide(),
-                             op.getRounding()});
+  return readParameters(op);
 }
 
 std::optional<Conversion> readConversion(DequantizeOp op) {
-  return readParameters(
-      op,
-      Conversion::forStorage(op.getInput().getType().getElementTypeBitWidth(),
-                             op.getIsUnsigned()));
+  return readParameters(op);
 }
 
 std::optional<float> findScaleNear(double estimate,
@@ -132,13 +120,15 @@ Value ConversionBuilder::broadcastCodes(const Channels &codes, unsigned bits,
   return createBroadcastLike(*this, stored, codes.axes, like);
 }
 
-std::pair<Value, Value>
-ConversionBuilder::createParameters(const Conversion &conversion, Value like) {
+QuantizeOps ConversionBuilder::createParameters(const Conversion &conversion,
+                                                Value like) {
   ArrayRef<int64_t> axes = conversion.getAxes();
-  Value scale = createParameter<float>(conversion.scale, axes, like);
-  if (conversion.zeroPoint.isUniform() && conversion.zeroPoint[0] == 0)
-    return {scale, nullptr};
-  return {scale, createParameter<int32_t>(conversion.zeroPoint, axes, like)};
+  QuantizeOps ops{conversion,
+                  createParameter<float>(conversion.scale, axes, like)};
+  ops.axes.assign(axes);
+  if (!conversion.zeroPoint.isUniform() || conversion.zeroPoint[0] != 0)
+    ops.zeroPoint = createParameter<int32_t>(conversion.zeroPoint, axes, like);
+  return ops;
 }
 
 namespace {
@@ -172,14 +162,12 @@ Value ConversionBuilder::quantizeConstant(Value input, const Conversion &to) {
     return nullptr;
   double *next = stored->values.data();
   StridedView channels = getViewAlong(getShape(input), to.getAxes());
-  forEachOffset(
-      stored->shape, pick(channels.strides, stored->axes), 0, [&](int64_t c) {
-        auto x = static_cast<float>(*next), scale = float(to.scale[c]);
-        x = to.divide ? x / scale : x * (1 / scale);
-        x = to.rounding == Rounding::Even ? std::rint(x) : std::round(x);
-        *next++ = std::clamp((std::isnan(x) ? 0 : x) + to.zeroPoint[c],
-                             double(to.min), double(to.max));
-      });
+  forEachOffset(stored->shape, pick(channels.strides, stored->axes), 0,
+                [&](int64_t c) {
+                  *next = double(to.quantize(float(*next), float(to.scale[c]),
+                                             to.zeroPoint[c]));
+                  ++next;
+                });
   return createBroadcastLike(
       *this, createCodes(stored->shape, stored->values, to.bits), stored->axes,
       input);
@@ -189,30 +177,22 @@ Value ConversionBuilder::quantize(Value input, const Conversion &conversion) {
   Value codes = quantizeConstant(input, conversion);
   if (codes || conversion.bits == 32)
     return codes;
-  auto [scale, zeroPoint] = createParameters(conversion, input);
-  return QuantizeOp::create(
-      *this, getTensorType(input).clone(getIntegerType(conversion.bits)), input,
-      scale, zeroPoint, conversion.min, conversion.max, conversion.getAxes(),
-      conversion.divide, conversion.rounding, /*layer=*/nullptr);
+  return createParameters(conversion, input).quantize(*this, getLoc(), input);
 }
 
 Value ConversionBuilder::dequantize(Value codes, const Conversion &conversion) {
-  auto [scale, zeroPoint] = createParameters(conversion, codes);
-  SmallVector<int64_t> axes(conversion.getAxes());
+  QuantizeOps ops = createParameters(conversion, codes);
   std::optional<StoredConstant> stored;
   if (!codes.getDefiningOp<arith::ConstantOp>())
-    stored = readStored(codes, axes);
-  Value input = codes;
-  if (stored) {
-    input = createCodes(stored->shape, stored->values, conversion.bits);
-    for (int64_t &axis : axes)
-      axis = llvm::find(stored->axes, axis) - stored->axes.begin();
-  }
-  Value values = DequantizeOp::create(
-      *this, getTensorType(input).clone(getF32Type()), input, scale, zeroPoint,
-      axes, conversion.isUnsigned(), /*layer=*/nullptr);
-  return stored ? createBroadcastLike(*this, values, stored->axes, codes)
-                : values;
+    stored = readStored(codes, ops.axes);
+  if (!stored)
+    return ops.dequantize(*this, getLoc(), codes);
+  for (int64_t &axis : ops.axes)
+    axis = llvm::find(stored->axes, axis) - stored->axes.begin();
+  Value values = ops.dequantize(
+      *this, getLoc(),
+      createCodes(stored->shape, stored->values, conversion.bits));
+  return createBroadcastLike(*this, values, stored->axes, codes);
 }
 
 //===----------------------------------------------------------------------===//

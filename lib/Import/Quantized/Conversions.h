@@ -4,7 +4,7 @@
 #define QGRAPH_LIB_IMPORT_QUANTIZED_CONVERSIONS_H
 
 #include "Analysis/Constants.h"
-#include "Dialect/Common.h"
+#include "Numerics/QuantizeOps.h"
 
 namespace mlir::qgraph {
 
@@ -29,20 +29,14 @@ combine(ArrayRef<Channels> operands,
         function_ref<double(ArrayRef<double>)> function);
 
 /// The operands and attributes of a quantize or a dequantize.
-struct Conversion {
-  Channels scale = 1, zeroPoint = 0;
-  unsigned bits = 8;
-  int64_t min = 0, max = 0;
-  bool divide = false;
-  Rounding rounding = Rounding::Even;
+struct Conversion : NumberFormat {
+  Conversion(const NumberFormat &format = {}) : NumberFormat(format) {}
 
-  /// With the whole range of a storage type.
-  static Conversion forStorage(unsigned bits, bool isUnsigned);
+  Channels scale = 1, zeroPoint = 0;
 
   ArrayRef<int64_t> getAxes() const {
     return scale.isUniform() ? zeroPoint.axes : scale.axes;
   }
-  bool isUnsigned() const { return max > llvm::maxIntN(bits); }
   /// Whether the ops' verifiers would accept it.
   bool isValid() const;
   /// Adds `distance` to every code, which leaves its real value the same.
@@ -89,8 +83,7 @@ public:
   }
 
 private:
-  std::pair<Value, Value> createParameters(const Conversion &conversion,
-                                           Value like);
+  QuantizeOps createParameters(const Conversion &conversion, Value like);
   Value createCodes(ArrayRef<int64_t> shape, ArrayRef<double> codes,
                     unsigned bits);
   /// Upstream takes quadratic time to tell equal resource names apart.

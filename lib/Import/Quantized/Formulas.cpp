@@ -244,7 +244,7 @@ static std::optional<Formula> matchDequantize(ArrayRef<Step> steps,
   std::optional<Sum> sum = sumUp(steps.drop_front());
   if (!sum)
     return std::nullopt;
-  Conversion dequantize = Conversion::forStorage(
+  Conversion dequantize = NumberFormat::forStorage(
       cast.getInputType().getIntOrFloatBitWidth(), cast.readsUnsigned);
   dequantize.scale = scale;
   dequantize.zeroPoint = sum->offset;

@@ -55,7 +55,7 @@ matchFactor(linalg::LinalgOp op, Value factor) {
     return std::nullopt;
   OpOperand *input = getOperand(extend->getOperand(0));
   Conversion conversion =
-      Conversion::forStorage(8, isa<arith::ExtUIOp>(extend));
+      NumberFormat::forStorage(8, isa<arith::ExtUIOp>(extend));
   conversion.zeroPoint = *zeroPoint;
   if (!input || input->getOperandNumber() > 1 || !conversion.isValid() ||
       !isa<RankedTensorType>(input->get().getType()) ||
@@ -301,7 +301,7 @@ bool raiseIntegerProduct(ConversionBuilder &builder, linalg::LinalgOp op) {
     splitScale(tail.scale, input.get(), weight.get(), ofInput, ofWeight);
 
   // A kernel adds a bias as integers only if it has exactly this scale.
-  Conversion ofBias = Conversion::forStorage(32, /*isUnsigned=*/false);
+  Conversion ofBias = NumberFormat::forStorage(32, /*isUnsigned=*/false);
   ofBias.scale = ofWeight.scale;
   for (double &scale : ofBias.scale.values)
     scale = float(scale) * float(ofInput.scale[0]);

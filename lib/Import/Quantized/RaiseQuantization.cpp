@@ -5,8 +5,8 @@
 #include "Import/Quantized/Formulas.h"
 #include "Import/Quantized/Import.h"
 #include "Import/Quantized/IntegerProducts.h"
+#include "Simplify/Simplify.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/IR/Iterators.h"
 
 #include <map>
 
@@ -176,10 +176,7 @@ bool Raiser::run() {
   alignScales();
 
   // What a formula replaced must no longer count as a reader of the sums.
-  module.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (op->getNumResults() != 0 && isOpTriviallyDead(op))
-      op->erase();
-  });
+  eraseDeadOps(module);
   module.walk([&](linalg::LinalgOp op) {
     changed |= raiseIntegerProduct(builder, op);
   });

@@ -9,6 +9,7 @@
 #include "Formats/Checkpoints/PackedRows.h"
 #include "Formats/Checkpoints/UnusedTensors.h"
 #include "Layers/Products.h"
+#include "Numerics/QuantizeOps.h"
 #include "Simplify/Simplify.h"
 #include "qgraph/Kind.h"
 
@@ -85,11 +86,12 @@ static Value castTo(OpBuilder &builder, Value value, Type element) {
 /// `scales` run over the first axes of `codes`.
 static Value dequantizeChannels(OpBuilder &builder, Value codes, Value scales,
                                 Value zeroPoints = nullptr) {
-  return DequantizeOp::create(
-      builder, codes.getLoc(), getTensorType(codes).clone(builder.getF32Type()),
-      codes, scales, zeroPoints,
-      llvm::to_vector(llvm::seq(getTensorType(scales).getRank())),
-      /*is_unsigned=*/false, /*layer=*/nullptr);
+  return QuantizeOps{
+      {},
+      scales,
+      zeroPoints,
+      llvm::to_vector(llvm::seq(getTensorType(scales).getRank()))}
+      .dequantize(builder, codes.getLoc(), codes);
 }
 
 /// For a matrix of one group of 8 bits.
@@ -233,31 +235,19 @@ static void roundInput(const Layer &layer, InputRounding rounding,
                        float inputScale, int32_t inputZeroPoint) {
   const LayerOperand &input = layer.operands.front();
   ImplicitLocOpBuilder b(layer.anchor->getLoc(), input.edge->getOwner());
-  RankedTensorType type = getTensorType(input.get());
-  SmallVector<int64_t> axes;
-  Value scale, zeroPoint;
-  bool isDynamic = rounding != InputRounding::Static;
-  if (isDynamic) {
-    for (int64_t axis : llvm::seq(type.getRank()))
-      if (rounding == InputRounding::PerToken &&
-          !llvm::is_contained(input.layout.back(), axis))
-        axes.push_back(axis);
-    scale = DynamicScaleOp::create(b, type.clone(pick(type.getShape(), axes)),
-                                   input.get(), APFloat(float(INT8_MAX)), axes);
-  } else {
-    scale = createConstant(b, b.getLoc(), {}, std::vector{inputScale}, "");
-    if (inputZeroPoint != 0)
-      zeroPoint =
-          createConstant(b, b.getLoc(), {}, std::vector{inputZeroPoint}, "");
-  }
-  Value codes =
-      QuantizeOp::create(b, type.clone(b.getI8Type()), input.get(), scale,
-                         zeroPoint, isDynamic ? -INT8_MAX : INT8_MIN, INT8_MAX,
-                         axes, /*divide=*/false, Rounding::Even,
-                         /*layer=*/nullptr);
-  input.edge->set(DequantizeOp::create(b, type, codes, scale, zeroPoint, axes,
-                                       /*is_unsigned=*/false,
-                                       /*layer=*/nullptr));
+  QuantizeOps ops{NumberFormat::forStorage(8, /*isUnsigned=*/false)};
+  if (rounding == InputRounding::Static)
+    ops.scale = createConstant(b, b.getLoc(), {}, std::vector{inputScale}, "");
+  else
+    ops.format.min = -ops.format.max;
+  if (inputZeroPoint != 0)
+    ops.zeroPoint =
+        createConstant(b, b.getLoc(), {}, std::vector{inputZeroPoint}, "");
+  if (rounding == InputRounding::PerToken)
+    for (int64_t axis : llvm::seq(getTensorType(input.get()).getRank()))
+      if (!llvm::is_contained(input.layout.back(), axis))
+        ops.axes.push_back(axis);
+  input.edge->set(ops.round(b, b.getLoc(), input.get()));
 }
 
 /// Gives the layer a bias that is in the checkpoint, but in no argument.

@@ -119,8 +119,9 @@ Value rescaleScalar(ImplicitLocOpBuilder &b, Value sum, Value multiplier,
   Value y = arith::MulIOp::create(b, sum, widen(multiplier));
   y = arith::ShRSIOp::create(b, arith::AddIOp::create(b, y, half), shift);
   y = b.createOrFold<arith::AddIOp>(y, constant(encoding.getZeroPoint()));
-  y = arith::MaxSIOp::create(b, y, constant(encode(low, encoding)));
-  y = arith::MinSIOp::create(b, y, constant(encode(high, encoding)));
+  y = arith::MaxSIOp::create(b, y, constant(Grid::get(encoding).quantize(low)));
+  y = arith::MinSIOp::create(b, y,
+                             constant(Grid::get(encoding).quantize(high)));
   return arith::TruncIOp::create(b, b.getIntegerType(encoding.getBits()), y);
 }
 

@@ -123,7 +123,7 @@ static void addGroups(BudgetedMatrix &matrix, bool permutes,
   };
   for (int64_t row = 0; row < rows; ++row) {
     for (auto [group, share] : llvm::enumerate(shares)) {
-      Span span;
+      Range span = {0, 0};
       double energy = 0;
       for (int64_t column : getColumns(group)) {
         span.include(weight.get(row, column));
@@ -142,7 +142,8 @@ static void addGroups(BudgetedMatrix &matrix, bool permutes,
     int64_t permutationBits = permutes ? 32 * size : 0;
     for (int bits : kWidths) {
       auto codeBits = int64_t(llvm::alignTo(size * bits, 8));
-      double stepRatio = double(spec.getMax()) / ((1 << bits) - 1);
+      double stepRatio =
+          double(NumberFormat::get(spec).countSteps()) / ((1 << bits) - 1);
       widths.push_back(
           {double(rows * (codeBits + parameterBits) + permutationBits),
            error * std::pow(stepRatio, 2)});

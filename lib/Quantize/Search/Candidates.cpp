@@ -4,6 +4,7 @@
 #include "Analysis/Views.h"
 #include "Annotate/Constraints.h"
 #include "Annotate/Sites.h"
+#include "Numerics/NumberFormat.h"
 #include "qgraph/Kind.h"
 #include "qgraph/Target.h"
 
@@ -17,7 +18,7 @@ static SpecAttr getDefaultWeights(MLIRContext *context,
 
 bool hasFewBits(MLIRContext *context, const Quantizer &quantizer) {
   SpecAttr weights = getDefaultWeights(context, quantizer);
-  return weights && weights.getMax() - weights.getMin() < INT8_MAX;
+  return weights && NumberFormat::get(weights).countSteps() < INT8_MAX;
 }
 
 /// The wider forms of the default scheme that lie above `current`. A layer may

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Ascend/Layer.h"
+#include "Common/Floats.h"
 
 #include <cfloat>
 #include <numeric>
@@ -58,25 +59,10 @@ static void chooseLayout(const PackedSource &source, Layer &layer) {
 // Preparing
 //===----------------------------------------------------------------------===//
 
-/// Rounds to the nearest f16, which must be finite.
-static uint16_t toHalf(double value) {
-  int exponent = 0;
-  std::frexp(std::max(std::abs(value), 0x1p-14), &exponent);
-  // The significand's leading bit adds 1 to the exponent's field.
-  int significand = int(std::rint(std::ldexp(std::abs(value), 11 - exponent)));
-  return (value < 0 ? 0x8000 : 0) | (((exponent + 13) << 10) + significand);
-}
-
 static double scaleAt(const qrt_tensor &scales, int64_t index) {
-  if (scales.dtype == QRT_F32)
-    return dataOf<float>(&scales)[index];
-  int bits = dataOf<uint16_t>(&scales)[index];
-  int digits = scales.dtype == QRT_F16 ? 10 : 7;
-  int bias = scales.dtype == QRT_F16 ? 15 : 127;
-  int field = (bits & 0x7fff) >> digits;
-  int significand = (bits & ((1 << digits) - 1)) | (field ? 1 << digits : 0);
-  return std::ldexp(bits & 0x8000 ? -significand : significand,
-                    std::max(field, 1) - bias - digits);
+  float scale = 0;
+  readFloats(scales, index, 1, &scale);
+  return scale;
 }
 
 namespace {
@@ -155,8 +141,8 @@ void Repacker::storeScales(int64_t column, double unit) {
          row < end; ++row) {
       int64_t at = place(groups, row, column);
       scales.data<uint16_t>()[at] =
-          toHalf(usedScales.data<double>()[group] / unit);
-      offsets.data<uint16_t>()[at] = toHalf(offset);
+          halfOfDouble(usedScales.data<double>()[group] / unit);
+      offsets.data<uint16_t>()[at] = halfOfDouble(offset);
     }
   });
 }

@@ -1,10 +1,16 @@
-//===- Floats.h - Reading f32, f16 and bf16 on the host ---------*- C++ -*-===//
+//===- Floats.h - f16 and bf16 on the host ----------------------*- C++ -*-===//
+//
+// The compiler uses these conversions too, so they need no library.
+//
+//===----------------------------------------------------------------------===//
 
 #ifndef QRT_COMMON_FLOATS_H
 #define QRT_COMMON_FLOATS_H
 
 #include "qrt/qrt.h"
 
+#include <algorithm>
+#include <cmath>
 #include <cstring>
 
 namespace qrt {
@@ -29,6 +35,34 @@ inline float floatOfHalf(uint32_t bits) {
   return floatOfBits((bits & 0x8000) << 16 | magnitude | nonFinite);
 }
 
+inline float floatOfBFloat(uint32_t bits) { return floatOfBits(bits << 16); }
+
+/// The bits of the nearest number of a small IEEE type, with ties to even.
+template <int ExponentBits, int FractionBits>
+uint16_t narrowDouble(double value) {
+  constexpr int kBias = (1 << (ExponentBits - 1)) - 1;
+  constexpr int kQuietNan = ((2 << ExponentBits) - 1) << (FractionBits - 1);
+  int sign = int(std::signbit(value)) << (ExponentBits + FractionBits);
+  if (std::isnan(value))
+    return uint16_t(sign | kQuietNan);
+  // The first power of two beyond the type has the bits of infinity.
+  double magnitude = std::min(std::abs(value), std::ldexp(2.0, kBias));
+  int exponent = std::max(std::ilogb(magnitude), 1 - kBias);
+  // The significand's leading bit adds 1 to the exponent's field.
+  auto significand =
+      int(std::rint(std::ldexp(magnitude, FractionBits - exponent)));
+  return uint16_t(sign |
+                  (((exponent + kBias - 1) << FractionBits) + significand));
+}
+
+inline uint16_t halfOfDouble(double value) {
+  return narrowDouble<5, 10>(value);
+}
+
+inline uint16_t bfloatOfDouble(double value) {
+  return narrowDouble<8, 7>(value);
+}
+
 /// Widens `count` elements of an f32, f16 or bf16 tensor, from `first` on.
 inline void readFloats(const qrt_tensor &tensor, int64_t first, int64_t count,
                        float *values) {
@@ -41,7 +75,7 @@ inline void readFloats(const qrt_tensor &tensor, int64_t first, int64_t count,
       values[index] = floatOfHalf(halves[first + index]);
   else
     for (int64_t index = 0; index < count; ++index)
-      values[index] = floatOfBits(uint32_t(halves[first + index]) << 16);
+      values[index] = floatOfBFloat(halves[first + index]);
 }
 
 } // namespace qrt

@@ -1,11 +1,13 @@
-//===- Range.h - Ranges, and the codes that they map to ---------*- C++ -*-===//
+//===- Range.h - The lowest and the highest of some values ------*- C++ -*-===//
 
-#ifndef QGRAPH_LIB_CALIBRATE_RANGE_H
-#define QGRAPH_LIB_CALIBRATE_RANGE_H
+#ifndef QGRAPH_LIB_NUMERICS_RANGE_H
+#define QGRAPH_LIB_NUMERICS_RANGE_H
+
+#include "llvm/ADT/ArrayRef.h"
 
 #include <algorithm>
 #include <cmath>
-#include <cstdint>
+#include <optional>
 
 namespace mlir::qgraph {
 
@@ -19,6 +21,7 @@ struct Range {
     low = std::min(low, other.low + 0.0F);
     high = std::max(high, other.high + 0.0F);
   }
+  void include(float value) { include({value, value}); }
   /// The interval between `a` and `b`, limited to this one.
   Range clamp(double a, double b) const {
     auto limit = [&](double x) {
@@ -28,12 +31,9 @@ struct Range {
   }
 };
 
-/// The integers that a spec offers.
-struct Codes {
-  int64_t min, max;
-  bool symmetric;
-};
+/// The range of the finite values. Fails if one is NaN.
+std::optional<Range> findExtremes(llvm::ArrayRef<float> values);
 
 } // namespace mlir::qgraph
 
-#endif // QGRAPH_LIB_CALIBRATE_RANGE_H
+#endif // QGRAPH_LIB_NUMERICS_RANGE_H
