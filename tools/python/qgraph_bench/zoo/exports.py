@@ -13,7 +13,7 @@ from qgraph_export.shapes import InputOptions, ShapeOption
 from ..artifacts import exporter_sources, hash_files, is_filled, refresh
 from ..context import Context
 from .entries import Entry
-from .generation import counted_calls, expected_results
+from .generation import expected_results, run_for_counting
 from .samples import data_files
 
 # Part of each fingerprint: raise it when a change to the zoo alters the files.
@@ -79,16 +79,16 @@ def _write(entry: Entry, context: Context, export: Export) -> None:
     if entry.cache:
         write_sample_folders(model.samples_by_function(calibration), export.calibration)
         write_samples(expected_results(model, samples), export.expected)
-        calls = list(counted_calls(model))
     else:
         write_samples(calibration, export.calibration)
         write_samples(map(model.run, samples), export.expected)
-        calls = [(model, samples[0])]
 
     with FlopCounterMode(display=False) as counter:
-        for function, inputs in calls:
-            function.run(inputs)
-    module = calls[0][0].module.inner
+        if entry.cache:
+            run_for_counting(model)
+        else:
+            model.run(samples[0])
+    module = (model.encoder if entry.cache else model).module.inner
     weights = (module.model.get_encoder() if entry.encoder else module).parameters()
     counts = Counts(sum(each.numel() for each in weights), counter.get_total_flops() // 2)
     (export.folder / "counts.json").write_text(json.dumps(asdict(counts)))

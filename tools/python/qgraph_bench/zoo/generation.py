@@ -22,14 +22,16 @@ COUNTED_TOKENS = 16
 _ROUNDS = 3
 
 
-def counted_calls(model: Any) -> Iterator[tuple[Any, Tensors]]:
-    """Yields each function of an `EncoderDecoderModel`, and inputs of `COUNTED_TOKENS` for it."""
-    for function in model.functions().values():
-        inputs = {}
-        for each in function.inputs:
-            shape = [COUNTED_TOKENS if i in each.dynamic else n for i, n in enumerate(each.sizes)]
-            inputs[each.name] = np.ones(shape, each.dtype)
-        yield function, inputs
+def run_for_counting(model: Any) -> None:
+    """Runs Transformers' whole model behind an `EncoderDecoderModel` on `COUNTED_TOKENS`."""
+    import torch
+
+    inputs = {"decoder_input_ids": np.ones((1, COUNTED_TOKENS), np.int64)}
+    for each in model.inputs:
+        shape = [COUNTED_TOKENS if i in each.dynamic else n for i, n in enumerate(each.sizes)]
+        inputs[each.name] = np.ones(shape, each.dtype)
+    with torch.no_grad():
+        model.encoder.module.inner.model(**{k: torch.from_numpy(v) for k, v in inputs.items()})
 
 
 def expected_results(model: Any, samples: Iterable[Tensors]) -> Iterator[Tensors]:
