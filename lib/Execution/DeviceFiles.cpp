@@ -49,11 +49,9 @@ llvm::Expected<std::string> findDeviceRuntime(StringRef target,
     return path;
   return llvm::createStringError(
       "target '" + target + "' needs '" + path +
-      "', which is missing; build it" +
-      (target == "cuda"  ? " where CMake finds the CUDA toolkit"
-       : target == "xpu" ? " with XPU_SDK_ROOT set to the vendor's SDK"
-                         : "") +
-      ", and name its folder in QGRAPH_RUNTIME_PATH if that is another");
+      "', which is missing; build it where CMake finds the vendor's SDK (the "
+      "CUDA toolkit, or XPU_SDK_ROOT), and name its folder in "
+      "QGRAPH_RUNTIME_PATH if that is another");
 }
 
 llvm::Expected<llvm::sys::DynamicLibrary> loadDeviceRuntime(StringRef target) {

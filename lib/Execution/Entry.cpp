@@ -5,6 +5,7 @@
 #include "Dialect/Common.h"
 #include "Support/HeldWarnings.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 #include "qgraph/Passes.h"
@@ -73,6 +74,8 @@ static LogicalResult lower(ModuleOp module, StringRef target, StringRef wanted,
     symbol.setPrivate();
   entry->setPublic();
   PassManager passes(module.getContext());
+  // Nobody sees the IR between the passes, so only the result is verified.
+  passes.enableVerifier(false);
   passes.addPass(createSymbolDCEPass());
   passes.addPass(createQuantLower({target.str(), fallback.str()}));
   if (failed(passes.run(module)))
@@ -80,7 +83,9 @@ static LogicalResult lower(ModuleOp module, StringRef target, StringRef wanted,
   // Upstream dialects alone run as generated loops.
   passes.clear();
   passes.addPass(createQuantLower({kHostRuntime.str(), ""}));
-  return module->hasAttr(kExpandedAttr) ? passes.run(module) : success();
+  if (module->hasAttr(kExpandedAttr) && failed(passes.run(module)))
+    return failure();
+  return verify(module);
 }
 
 FailureOr<Program> lowerEntry(ModuleOp module, StringRef target,

@@ -15,6 +15,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Transforms/Passes.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "qgraph/Layer.h"
@@ -85,7 +86,10 @@ LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline) {
     passes.addPass(createInlinerPass());
   if (hasTosa)
     addTosaPasses(passes);
-  if (failed(runPipeline(passes, module)))
+  // Upstream's conversions may give invalid IR, whether or not the caller
+  // checks.
+  if (failed(runPipeline(passes, module)) ||
+      (!passes.empty() && failed(verify(module))))
     return failure();
 
   RewritePatternSet patterns(module.getContext());
