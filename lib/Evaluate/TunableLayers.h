@@ -39,7 +39,7 @@ DenseF32ArrayAttr withHeadroom(DenseF32ArrayAttr range, Attribute spec);
 /// A rounded layer whose precision a search may raise. Each precision that it
 /// can take is a level.
 struct TunableLayer {
-  /// Of the float module, which must outlive the layer.
+  /// It lies in the float module, which must outlive this object.
   const Layer *layer;
   /// Level 0 is the layer as annotated. The level after the last is float.
   SmallVector<RoundedOperands> levels;
