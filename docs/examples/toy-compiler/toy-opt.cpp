@@ -1,17 +1,26 @@
 //===- toy-opt.cpp - A compiler that embeds QGraph ------------------------===//
 //
-// It has a dialect of its own, and a target that stands for a small NPU.
+// It has a dialect of its own, and adds a kind of layer, an algorithm and a
+// target that stands for a small NPU.
+//
+//   toy-opt [the options of mlir-opt]
+//   toy-opt report QUANTIZED FLOAT SAMPLES
 //
 //===----------------------------------------------------------------------===//
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "mlir/Parser/Parser.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "qgraph/Algorithm.h"
 #include "qgraph/Kernels.h"
-#include "qgraph/Quantizer.h"
+#include "qgraph/Kind.h"
+#include "qgraph/Passes.h"
 #include "qgraph/Registration.h"
+#include "qgraph/Report.h"
 #include "qgraph/Target.h"
+#include "qgraph/Weights.h"
 
 using namespace mlir;
 using namespace mlir::qgraph;
@@ -65,19 +74,22 @@ struct Npu : Target {
     constraints.powerOfTwoScales = true;
     constraints.equalAddScales = true;
     constraints.rounding = Rounding::Shift;
+    // The repair and the searches may widen a layer, but not to float.
+    constraints.otherSchemes = {"A16W8"};
     return constraints;
   }
 
   std::optional<std::string> whyRejected(Operation *kernel) const override {
-    if (!getElementTypeOrSelf(kernel->getOperand(0)).isInteger(8))
-      return "the NPU reads only 8-bit integers";
+    if (!getElementTypeOrSelf(kernel->getOperand(0)).isInteger())
+      return "the NPU reads only integers";
     return std::nullopt;
   }
 
   /// A real back end would emit a command for each kernel. This one simulates.
-  LogicalResult lower(ModuleOp module, PipelineRunner run) const override {
-    auto &targets = getRegistry<TargetRegistry>(module.getContext());
-    return targets.lookup("linalg")->lower(module, run);
+  void buildPipeline(OpPassManager &passes) const override {
+    QuantLowerOptions options;
+    options.target = "linalg";
+    passes.addPass(createQuantLower(options));
   }
 };
 
@@ -106,16 +118,79 @@ static std::optional<Layer> matchToyOp(Operation *op) {
   return layer;
 }
 
-// The annotator and the scheme of the new kind
+// The new kind: its traits, and its kernel under W8A8
 
-static void annotateLeaky(const Layer &layer, const LayerConfig &config,
-                          Annotations &annotations) {
-  annotations.annotateOperand(layer, layer.operands[0], config.activation);
-  annotations.annotateResult(layer, config.activation);
+static KindTraits getLeakyTraits() {
+  KindTraits traits;
+  traits.computation = Computation::Function;
+  // A table saves nothing between two float ops.
+  traits.needsIntegerInputs = true;
+  traits.worth = Worth::IfReadersRoundAlike;
+  traits.annotator = [](const Layer &layer, const LayerConfig &config,
+                        Annotations &annotations) {
+    annotateInputs(layer, config, annotations);
+    annotations.annotateResult(layer, config.activation);
+  };
+  return traits;
 }
 
 static Value buildLeaky(OpBuilder &builder, const Layer &layer) {
   return buildTable(builder, layer, [](float x) { return std::max(x, x / 8); });
+}
+
+// The algorithm
+
+/// Zeroes the weights of each input channel that is so faint that it always
+/// rounds to 0. They add nothing, and may be what sets their row's scale.
+static LogicalResult pruneFaintChannels(AlgorithmContext &context) {
+  FailureOr<PlannedLayers> plan = context.planLayers();
+  if (failed(plan))
+    return failure();
+
+  std::map<const Layer *, std::vector<float>> peaks;
+  std::vector<Watch> watches;
+  for (const Layer &layer : context.getLayers()) {
+    if (!isLinear(layer) || !plan->lookup(layer.name).config.activation)
+      continue;
+    auto addPeaks = [&own = peaks[&layer]](const Seen &input) {
+      own.resize(input.shape.back());
+      for (auto [index, x] : llvm::enumerate(input.values)) {
+        float &peak = own[index % own.size()];
+        peak = std::max(peak, std::abs(x));
+      }
+    };
+    const LayerOperand &input = layer.operands.front();
+    watches.push_back({input.edge, input.layout, addPeaks});
+  }
+  if (failed(context.watch(watches)))
+    return failure();
+
+  for (const Layer &layer : context.getLayers()) {
+    ArrayRef<float> own = peaks[&layer];
+    std::optional<WeightMatrix> matrix = WeightMatrix::read(layer);
+    if (own.empty() || !matrix)
+      continue;
+    SpecAttr spec = plan->at(layer.name).config.activation;
+    float faint = *llvm::max_element(own) / (spec.getMax() - spec.getMin()) / 2;
+    if (*llvm::min_element(own) >= faint)
+      continue;
+    matrix->forEach([&](float &weight, int64_t, int64_t channel) {
+      if (own[channel] < faint)
+        weight = 0;
+    });
+    matrix->write(layer);
+  }
+  return success();
+}
+
+static Algorithm getPruning() {
+  Algorithm algorithm{"prune-faint", Algorithm::Stage::AfterPrepare,
+                      pruneFaintChannels};
+  algorithm.samples = 256;
+  algorithm.isDefault = [](const ModelSummary &model) {
+    return model.linearOperations > 0;
+  };
+  return algorithm;
 }
 
 // Reference lowerings, with which calibration runs the toy ops
@@ -137,7 +212,9 @@ static LogicalResult lowerScore(ScoreOp op, PatternRewriter &rewriter) {
 
 static void extendQGraph(MLIRContext *, QGraphDialect *dialect) {
   dialect->getRegistry<MatcherRegistry>().add(matchToyOp);
-  dialect->getRegistry<AnnotatorRegistry>().add("leaky", annotateLeaky);
+  llvm::cantFail(
+      dialect->getRegistry<KindRegistry>().add("leaky", getLeakyTraits()));
+  llvm::cantFail(dialect->getRegistry<AlgorithmRegistry>().add(getPruning()));
 
   auto &schemes = dialect->getRegistry<SchemeRegistry>();
   Scheme leaky = {"toy-opt", schemes.lookup("W8A8", "add")->getConfig,
@@ -153,11 +230,30 @@ static void extendQGraph(MLIRContext *, QGraphDialect *dialect) {
       "npu", std::make_unique<Npu>()));
 }
 
+/// quant-run does not know the toy dialect, so this compiler makes the report.
+static LogicalResult printReport(const DialectRegistry &registry,
+                                 StringRef quantized, StringRef original,
+                                 StringRef samples) {
+  MLIRContext context(registry);
+  auto model = parseSourceFile<ModuleOp>(quantized, &context);
+  auto reference = parseSourceFile<ModuleOp>(original, &context);
+  if (!model || !reference)
+    return failure();
+  ReportOptions options;
+  options.samples = samples;
+  FailureOr<Report> report = Report::compare(*model, *reference, options);
+  if (succeeded(report))
+    report->writeJson(llvm::outs());
+  return report;
+}
+
 int main(int argc, char **argv) {
   DialectRegistry registry;
   registry.insert<ToyDialect>();
   registerQGraph(registry);
   registry.addExtension(extendQGraph);
+  if (argc == 5 && StringRef(argv[1]) == "report")
+    return asMainReturnCode(printReport(registry, argv[2], argv[3], argv[4]));
   registerQGraphPasses();
   return asMainReturnCode(MlirOptMain(argc, argv, "Toy compiler\n", registry));
 }
