@@ -22,7 +22,7 @@ namespace mlir::qgraph {
 namespace {
 /// The sums, for each column of a layer's weight, of the inputs that it meets.
 struct InputSums {
-  void add(const Layer &layer, const Seen &input);
+  void add(const Layer &layer, const WatchedTensor &input);
 
   /// Of the input, if its scale is static.
   std::optional<Grid> grid;
@@ -54,7 +54,7 @@ static double getInsideShare(const Window &window, size_t axis, int64_t size,
 
 /// Counts the rows that are shorter than a quarter of the mean row, which is
 /// `sums` / `rows`.
-static double countQuietRows(const Seen &input, ArrayRef<float> sums,
+static double countQuietRows(const WatchedTensor &input, ArrayRef<float> sums,
                              double rows) {
   auto measure = [](ArrayRef<float> row) {
     return std::inner_product(row.begin(), row.end(), row.begin(), 0.0);
@@ -65,7 +65,7 @@ static double countQuietRows(const Seen &input, ArrayRef<float> sums,
   return count;
 }
 
-void InputSums::add(const Layer &layer, const Seen &input) {
+void InputSums::add(const Layer &layer, const WatchedTensor &input) {
   size_t width = input.shape.back();
   std::vector<float> sums(width), roundedSums(width);
   double earlier = weights;
@@ -192,8 +192,9 @@ static LogicalResult gatherSums(const AlgorithmContext &context,
     const Layer &layer = *target.layer;
     InputSums &sums = known[layer.name] = {target.grid};
     const LayerOperand &input = layer.operands.front();
-    watches.push_back({input.edge, input.layout,
-                       [&](const Seen &seen) { sums.add(layer, seen); }});
+    watches.push_back(
+        {input.edge, input.layout,
+         [&](const WatchedTensor &seen) { sums.add(layer, seen); }});
   }
   return context.watch(watches);
 }

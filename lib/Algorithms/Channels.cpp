@@ -60,7 +60,8 @@ Watch ChannelStatistics::watch(const Layer &layer) {
     values->resize(width);
   squares.resize(width);
   return {input.edge, input.layout,
-          [this, width, isToken = !isConvolution(layer)](const Seen &seen) {
+          [this, width,
+           isToken = !isConvolution(layer)](const WatchedTensor &seen) {
             double largest = 0;
             for (size_t first = 0; first < seen.values.size(); first += width)
               largest = std::max(
@@ -73,7 +74,7 @@ Watch ChannelStatistics::watch(const Layer &layer) {
           }};
 }
 
-std::vector<float> weighRows(const Layer &layer, const Seen &input) {
+std::vector<float> weighRows(const Layer &layer, const WatchedTensor &input) {
   constexpr double kUsual = 4;
   size_t width = input.shape.back();
   std::vector<double> energies;

@@ -37,7 +37,7 @@ struct ChannelStatistics {
 
 /// A weight for each row of the layer's input: 1, but less for a token with
 /// several times the usual energy, and 0 for one that is not finite.
-std::vector<float> weighRows(const Layer &layer, const Seen &input);
+std::vector<float> weighRows(const Layer &layer, const WatchedTensor &input);
 
 /// One warning for all, which continues "N layer(s), such as X, ".
 void warnOfLayers(ArrayRef<const Layer *> layers, StringRef problem);

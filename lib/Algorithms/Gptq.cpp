@@ -129,8 +129,9 @@ LogicalResult Gptq::roundDense(const Layer &layer, WeightMatrix &matrix,
 LogicalResult Gptq::round(ArrayRef<const Layer *> readers) {
   const Layer &first = *readers.front();
   Hessians hessians(readers, samples, multiplier);
-  if (failed(context.stepTo(first.operands.front(),
-                            [&](const Seen &input) { hessians.add(input); })))
+  if (failed(context.stepTo(
+          first.operands.front(),
+          [&](const WatchedTensor &input) { hessians.add(input); })))
     return failure();
   std::vector<Feedback> feedbacks;
   for (const Layer *layer : readers) {

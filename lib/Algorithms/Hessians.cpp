@@ -128,7 +128,7 @@ void Hessians::flush() {
   llvm::fill(batch, 0);
 }
 
-void Hessians::addPatch(const Seen &input, int64_t image, int64_t top,
+void Hessians::addPatch(const WatchedTensor &input, int64_t image, int64_t top,
                         int64_t left) {
   const Window &window = layer.window;
   int64_t height = input.shape[1], width = input.shape[2];
@@ -143,7 +143,7 @@ void Hessians::addPatch(const Seen &input, int64_t image, int64_t top,
   endPatch();
 }
 
-void Hessians::add(const Seen &input) {
+void Hessians::add(const WatchedTensor &input) {
   auto isTaken = [&](int64_t among) {
     return double(random()) * double(among) <= quota * std::minstd_rand::max();
   };

@@ -63,14 +63,15 @@ public:
   Hessians(ArrayRef<const Layer *> readers, size_t samples,
            Multiplier &multiplier);
 
-  void add(const Seen &input);
+  void add(const WatchedTensor &input);
   /// Call this once a group, after all `add`s.
   BlockMatrix take(int64_t group);
   int64_t countPatches() const { return patches; }
   int64_t getBlockSize() const { return blockSize; }
 
 private:
-  void addPatch(const Seen &input, int64_t image, int64_t top, int64_t left);
+  void addPatch(const WatchedTensor &input, int64_t image, int64_t top,
+                int64_t left);
   void put(int64_t tap, const float *channels, float factor);
   void endPatch();
   void flush();

@@ -178,7 +178,7 @@ LogicalResult Calibration::observe(MutableArrayRef<Probe> watched) {
   std::vector<Watch> watches;
   for (Probe &probe : watched)
     watches.push_back(
-        {&probe.op.getInputMutable(), {}, [&probe](const Seen &seen) {
+        {&probe.op.getInputMutable(), {}, [&probe](const WatchedTensor &seen) {
            if (!probe.observer->observe(seen.values))
              seen.problem =
                  ("the model computes NaN at site '" + probe.op.getSite() + "'")
@@ -186,7 +186,7 @@ LogicalResult Calibration::observe(MutableArrayRef<Probe> watched) {
          }});
   for (Probe &probe : dynamicProbes)
     watches.push_back(
-        {&probe.op.getInputMutable(), {}, [&probe](const Seen &seen) {
+        {&probe.op.getInputMutable(), {}, [&probe](const WatchedTensor &seen) {
            probe.observer->observe(seen.values);
          }});
   sampling.loc = getFunctionLoc(watched.front().op);

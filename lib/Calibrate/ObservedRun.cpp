@@ -18,9 +18,9 @@ static qrt_status callWatcher(qrt_context *context, int64_t site,
   auto &watchers =
       *static_cast<std::vector<Watcher> *>(qrt_cpu_context_user_data(context));
   ArrayRef shape(tensor->shape, tensor->rank);
-  Seen seen{shape,
-            {static_cast<const float *>(tensor->data),
-             size_t(getNumElements(shape))}};
+  WatchedTensor seen{shape,
+                     {static_cast<const float *>(tensor->data),
+                      size_t(getNumElements(shape))}};
   watchers[site](seen);
   return seen.problem.empty() ? QRT_OK
                               : qrt_cpu_fail(context, seen.problem.c_str());

@@ -78,8 +78,9 @@ OwningOpRef<ModuleOp> SteppedRun::outline(const Step &step,
   return module;
 }
 
-LogicalResult SteppedRun::compute(const LayerOperand &operand,
-                                  function_ref<void(const Seen &)> see) {
+LogicalResult
+SteppedRun::compute(const LayerOperand &operand,
+                    function_ref<void(const WatchedTensor &)> see) {
   Step step = planStep(operand.get());
   ExecutableOptions options;
   options.entry = function.getName();

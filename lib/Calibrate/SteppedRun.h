@@ -21,7 +21,7 @@ public:
   /// Shows the operand to `see` in its canonical form, for each sample. Its
   /// layer must be outside any loop or branch.
   LogicalResult compute(const LayerOperand &operand,
-                        function_ref<void(const Seen &)> see);
+                        function_ref<void(const WatchedTensor &)> see);
 
 private:
   SteppedRun(func::FuncOp function, int threads)

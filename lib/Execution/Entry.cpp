@@ -77,12 +77,17 @@ static LogicalResult lower(ModuleOp module, StringRef target, StringRef wanted,
   // Nobody sees the IR between the passes, so only the result is verified.
   passes.enableVerifier(false);
   passes.addPass(createSymbolDCEPass());
-  passes.addPass(createQuantLower({target.str(), fallback.str()}));
+  QuantLowerOptions options;
+  options.target = target;
+  options.fallback = fallback;
+  passes.addPass(createQuantLower(options));
   if (failed(passes.run(module)))
     return failure();
   // Upstream dialects alone run as generated loops.
   passes.clear();
-  passes.addPass(createQuantLower({kHostRuntime.str(), ""}));
+  options.target = kHostRuntime;
+  options.fallback.clear();
+  passes.addPass(createQuantLower(options));
   if (module->hasAttr(kExpandedAttr) && failed(passes.run(module)))
     return failure();
   return verify(module);

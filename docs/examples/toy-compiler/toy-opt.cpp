@@ -152,7 +152,7 @@ static LogicalResult pruneFaintChannels(AlgorithmContext &context) {
   for (const Layer &layer : context.getLayers()) {
     if (!isLinear(layer) || !plan->lookup(layer.name).config.activation)
       continue;
-    auto addPeaks = [&own = peaks[&layer]](const Seen &input) {
+    auto addPeaks = [&own = peaks[&layer]](const WatchedTensor &input) {
       own.resize(input.shape.back());
       for (auto [index, x] : llvm::enumerate(input.values)) {
         float &peak = own[index % own.size()];

@@ -189,12 +189,14 @@ public:
                ReportedLayer &entry) {
     referenceOps.moveThrough(original, target);
     modelOps.moveThrough(layer, target);
-    program.watch(builder, original.result, [&entry](const Seen &seen) {
-      double signal = sumSquares(seen.values, /*skipsInfinite=*/true);
-      for (auto *sums : {&entry.accumulated, &entry.own, &entry.ownOfInputs})
-        if (*sums)
-          (*sums)->signal += signal;
-    });
+    program.watch(
+        builder, original.result, [&entry](const WatchedTensor &seen) {
+          double signal = sumSquares(seen.values, /*skipsInfinite=*/true);
+          for (auto *sums :
+               {&entry.accumulated, &entry.own, &entry.ownOfInputs})
+            if (*sums)
+              (*sums)->signal += signal;
+        });
     watchNoise(layer.result, original.result, entry.accumulated.emplace());
     if (layer.getTraits().choosesExperts) {
       entry.note = "its own error cannot be told from that of its router";
@@ -223,7 +225,7 @@ public:
 private:
   void watchNoise(Value actual, Value expected, Energies &sums) {
     program.watch(builder, createDifference(builder, actual, expected),
-                  [&sums](const Seen &seen) {
+                  [&sums](const WatchedTensor &seen) {
                     sums.noise +=
                         sumSquares(seen.values, /*skipsInfinite=*/false);
                   });
@@ -232,19 +234,19 @@ private:
   /// Compares each tensor with the result of `original`, as logits.
   void watchScores(const Layer &original,
                    ArrayRef<std::pair<Value, ErrorSums *>> tensors) {
-    auto view = [](const Seen &seen) {
+    auto view = [](const WatchedTensor &seen) {
       return HostTensor{QRT_F32, llvm::to_vector(seen.shape),
                         seen.values.data(), nullptr};
     };
     auto expected = std::make_shared<HostTensor>();
     program.watch(
         builder, original.result,
-        [=](const Seen &seen) { *expected = copyTensor(view(seen)); },
+        [=](const WatchedTensor &seen) { *expected = copyTensor(view(seen)); },
         original.resultLayout);
     for (auto [tensor, sums] : tensors)
       program.watch(
           builder, tensor,
-          [=, sums = sums](const Seen &seen) {
+          [=, sums = sums](const WatchedTensor &seen) {
             *sums += ErrorSums::compare(view(seen), *expected,
                                         /*takesSoftmax=*/true);
           },
@@ -299,7 +301,7 @@ LogicalResult watchLayerErrors(func::FuncOp model, func::FuncOp reference,
     OpBuilder builder(op);
     program.watch(builder, op.getInput(),
                   [&range = range, divides = op.getDivide(),
-                   rounding = op.getRounding()](const Seen &seen) {
+                   rounding = op.getRounding()](const WatchedTensor &seen) {
                     addToRange(range, seen.values, divides, rounding);
                   });
   }

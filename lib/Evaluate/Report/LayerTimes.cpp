@@ -43,9 +43,9 @@ llvm::Error timeLayers(OwningOpRef<ModuleOp> module, StringRef entry,
         DenseElementsAttr::get(RankedTensorType::get(1, builder.getF32Type()),
                                0.0F));
     program.watch(builder, token,
-                  [&start](const Seen &) { start = Clock::now(); });
+                  [&start](const WatchedTensor &) { start = Clock::now(); });
     builder.setInsertionPointAfter(op);
-    program.watch(builder, token, [&own, &start, &run](const Seen &) {
+    program.watch(builder, token, [&own, &start, &run](const WatchedTensor &) {
       own[run] +=
           std::chrono::duration<double, std::milli>(Clock::now() - start)
               .count();
