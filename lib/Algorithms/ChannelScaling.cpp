@@ -260,7 +260,8 @@ static std::optional<std::string> whyNoScaling(const Target &target,
     return reason;
   StringRef perToken =
       getRegistry<SchemeRegistry>(context).getTraits(model.scheme).perToken;
-  if (family.allowsPerToken && !allowsScheme(target.getConstraints(), perToken))
+  if (family.allowsPerToken && !perToken.empty() &&
+      !allowsScheme(target.getConstraints(), perToken))
     return "it may give a layer another scheme, which the target's constraints "
            "do not allow";
   return std::nullopt;

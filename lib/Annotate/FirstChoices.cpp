@@ -15,13 +15,19 @@ FirstChoices::FirstChoices(ArrayRef<Layer> layers, ArrayRef<Rule> rules,
     : producers(mapProducers(layers)), target(target) {
   if (layers.empty())
     return;
-  const SchemeTraits &traits =
-      getRegistry<SchemeRegistry>(layers.front().anchor->getContext())
-          .getTraits(rules.back().scheme);
+  const auto &registry =
+      getRegistry<SchemeRegistry>(layers.front().anchor->getContext());
+  const SchemeTraits &traits = registry.getTraits(rules.back().scheme);
   for (const Layer &layer : layers)
     if (layer.anchor->hasAttr(kPerTokenAttr))
       schemes[&layer] = traits.perToken;
   widenVocabularies(layers, rules, traits);
+  // A registered kind may lack the other scheme, and would then stay float.
+  for (const Layer &layer : layers)
+    if (StringRef scheme = getScheme(layer);
+        isLinear(layer) && !isFloatScheme(scheme) &&
+        !registry.lookup(scheme, layer.kind))
+      schemes.erase(&layer);
 }
 
 static int64_t countWeightRows(const Layer &layer) {

@@ -57,7 +57,8 @@ FailureOr<PlannedLayers> Quantizer::plan(ModuleOp module,
     plan.readsQuantizedArgument = inputSpec && !plan.readsFixedScale;
     StringRef chosen = decision.choice.getScheme();
     if (isLinear(layer) && !decision.rule && !perToken.empty() &&
-        (chosen == named || chosen == perToken))
+        (chosen == named || chosen == perToken) &&
+        getRegistry<SchemeRegistry>(context).lookup(perToken, layer.kind))
       plan.perToken = getLinearConfig(context, perToken, options);
   }
   return planned;

@@ -63,7 +63,8 @@ static Location getFunctionLoc(Operation *op) {
 }
 
 /// Stored IR may lack the record of which ranges came from calibration. It then
-/// has a version, a range at every site of a function, and a record at none.
+/// has its decisions as text. Or it has a version, a range at every site of a
+/// function, and a record at none.
 static void recordEarlierCalibration(ModuleOp module, ArrayRef<Probe> probes) {
   auto getFunction = [](AnnotateOp op) {
     return op->getParentOfType<func::FuncOp>();
@@ -72,8 +73,13 @@ static void recordEarlierCalibration(ModuleOp module, ArrayRef<Probe> probes) {
   for (AnnotateOp op : llvm::map_range(probes, std::mem_fn(&Probe::op)))
     if (!hasManualRange(op))
       others.insert(getFunction(op));
+  module.walk([&](Operation *op) {
+    if (op->hasAttrOfType<StringAttr>(kDecisionAttr))
+      others.erase(op->getParentOfType<func::FuncOp>());
+  });
   for (AnnotateOp op : llvm::map_range(probes, std::mem_fn(&Probe::op)))
-    if (module->hasAttr(kVersionAttr) && !others.contains(getFunction(op)))
+    if (op.getRange() && module->hasAttr(kVersionAttr) &&
+        !others.contains(getFunction(op)))
       setCalibratedRange(op, op.getRangeAttr());
 }
 

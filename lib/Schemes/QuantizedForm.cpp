@@ -75,6 +75,39 @@ static StringRef findFirstScheme(const Layer &layer, QuantizedForm form) {
   return "";
 }
 
+/// Whether the weight's codes all lie in the range that a quant type gives.
+static bool holdsCodes(StringRef quantType, const Layer &layer) {
+  MLIRContext *context = layer.anchor->getContext();
+  const LayerOperand *weight = layer.find(OperandRole::Weight);
+  auto dequantize =
+      weight ? getViewRoot(weight->get()).getDefiningOp<DequantizeOp>()
+             : nullptr;
+  std::optional<StridedConstant> codes =
+      dequantize ? readConstant(dequantize.getInput()) : std::nullopt;
+  SpecAttr spec = getRegistry<SchemeRegistry>(context)
+                      .lookup(quantType, layer.kind)
+                      ->getConfig(context, SchemeOptions())
+                      .weight;
+  return codes && spec &&
+         llvm::all_of(codes->gatherAll<float>(), [&](float code) {
+           return code >= float(spec.getMin()) && code <= float(spec.getMax());
+         });
+}
+
+/// Format 1 has no record, so only the codes tell a scheme of fewer bits from
+/// the first one with the same types.
+static StringRef findUnrecordedScheme(const Layer &layer, QuantizedForm form) {
+  const auto &schemes = getRegistry<SchemeRegistry>(layer.anchor->getContext());
+  StringRef found = findFirstScheme(layer, form);
+  for (StringRef other : schemes.getQuantTypes())
+    if (QuantizedForm::get(other, layer) == form &&
+        schemes.getTraits(other).weightBits <
+            schemes.getTraits(found).weightBits &&
+        holdsCodes(other, layer))
+      found = other;
+  return found;
+}
+
 void recordScheme(const Layer &layer, StringRef quantType) {
   Operation *anchor = layer.anchor;
   anchor->removeDiscardableAttr(kSchemeAttr);
@@ -88,7 +121,7 @@ StringRef findScheme(const Layer &layer) {
   QuantizedForm form = QuantizedForm::read(layer);
   auto recorded = layer.anchor->getAttrOfType<StringAttr>(kSchemeAttr);
   if (!recorded)
-    return findFirstScheme(layer, form);
+    return findUnrecordedScheme(layer, form);
   // A tool that lacks another compiler's scheme can only take the record's
   // word.
   bool fits = QuantizedForm::get(recorded, layer).value_or(form) == form;

@@ -72,8 +72,10 @@ static bool computes(Operation *op) {
 
 static std::optional<std::string> whyNotOn(const Target &target,
                                            Operation *op) {
-  if (!isKernelOp(op))
-    return target.whyOpRejected(op);
+  if (!isKernelOp(op)) {
+    std::optional<std::string> malformed = whyNotExpandable(op);
+    return malformed ? malformed : target.whyOpRejected(op);
+  }
   std::optional<std::string> reason = target.whyRejected(op);
   if (target.getRuntimeKind() != RuntimeKind::Accelerator)
     return reason ? reason : whyUnfit(op, target.getConstraints());

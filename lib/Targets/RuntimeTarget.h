@@ -20,9 +20,6 @@ public:
   std::optional<std::string> whyRejected(Operation *kernel) const override {
     return whyNotExpandable(kernel);
   }
-  std::optional<std::string> whyOpRejected(Operation *op) const override {
-    return whyNotExpandable(op);
-  }
 
   const std::string name;
 };
