@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 
 install(DIRECTORY include/ ${PROJECT_BINARY_DIR}/include/ DESTINATION include
   FILES_MATCHING REGEX "\\.(h|inc|td)$" REGEX "/(CMakeFiles|reference)$" EXCLUDE)
-install(FILES README.md DESTINATION share/doc/qgraph)
+install(FILES README.md CHANGELOG.md DESTINATION share/doc/qgraph)
 install(DIRECTORY docs DESTINATION share/doc/qgraph)
 install(DIRECTORY tools/demo DESTINATION share/qgraph
   FILES_MATCHING REGEX "\\.(mlir|npz)$" PATTERN __pycache__ EXCLUDE)

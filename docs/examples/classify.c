@@ -1,4 +1,4 @@
-// Classifies each image on stdin, given as raw floats. See docs/guide/deploying.md.
+// Classifies raw float images from stdin. See docs/guide/deploying.md.
 #include "net.h"
 #include <err.h>
 #include <stdio.h>

@@ -114,8 +114,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   Observer &merged = *probes.back().observer;
   if (size % 3 == 0)
     merged.observe({-1.5F, 0.0F, 3.0F});
-  qgraph::Range range =
-      merged.getRange({-127, 127, /*symmetric=*/size % 2 == 0});
+  NumberFormat format = {/*bits=*/8, -127, 127};
+  format.symmetric = size % 2 == 0;
+  qgraph::Range range = merged.getRange(format);
   check(std::isfinite(range.low) && std::isfinite(range.high) && !range.empty(),
         "a range is finite and not empty");
   return 0;

@@ -39,7 +39,7 @@ func.func @step(%cache: tensor<?x2xf32>, %x: tensor<1x2xf32>, %position: tensor<
           cast<DenseElementsAttr>(constant).getRawData().data()));
     weights.resize(weights.size() + program.layerCount);
     device = llvm::cantFail(openCpu({}));
-    context = device->getContext();
+    context = device->getRuntime().get();
     auto compiled = Jit::compile(*module, device->findCallees(*module));
     ASSERT_TRUE(succeeded(compiled)) << compiler.messages;
     jit = std::move(*compiled);
