@@ -90,6 +90,7 @@ void registerQGraphPassesWithoutJit() {
   registerQuantListLayers();
   registerQuantListSchemes();
   registerQuantLower();
+  registerQuantNameValues();
   registerQuantPrepare();
   registerQuantToUpstream();
 }

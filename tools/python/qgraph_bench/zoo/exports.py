@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from qgraph_export.environment import cache_folder
 from qgraph_export.frontends import load_model
@@ -72,7 +73,7 @@ def _write(entry: Entry, context: Context, export: Export) -> None:
     settings = ModelOptions(
         cache_capacity=entry.cache, all_logits=bool(entry.cache), encoder_only=entry.encoder
     )
-    model = load_model(entry.source, InputOptions(shapes), settings)
+    model: Any = load_model(entry.source, InputOptions(shapes), settings)
     calibration = task.read(model, context.data, "calibration", task.calibration)
     samples = list(task.read(model, context.data, "evaluation", task.evaluation))
     write_samples(samples, export.evaluation)
