@@ -1,6 +1,7 @@
 //===- CpuFeatures.cpp - A CPU that claims every feature ------------------===//
 
-#include "Common/CpuFeatures.h"
+// The linter has no compile command for this file, and so no include path.
+#include "../../../lib/Runtime/Common/CpuFeatures.h"
 
 /// AVX2 must be real, since the emulation runs on it.
 const char *qrt::findMissingFeature(CpuFeatureSet features) {
