@@ -39,8 +39,6 @@ class Check:
     data: Sequence[str] = ()
     # The arguments of `add_argument` for each option that only this check has.
     options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    # Whether it runs quant-compile.
-    compiles: bool = False
 
 
 def _count(default: int | None, description: str) -> dict[str, Any]:
@@ -69,7 +67,6 @@ CHECKS = {
             "--min-sqnr": {"type": float, "default": 30, "help": "the search's bound, in dB (30)"},
             "--tokens": _TOKENS,
         },
-        compiles=True,
     ),
     "zoo": Check(
         ".zoo.check",
@@ -112,21 +109,15 @@ CHECKS = {
         ".validation.memory",
         "Measures the memory and time to quantize a large model, and the memory to run it.",
         options={"--layers": _count(120, "of 16 MiB each (120)")},
-        compiles=True,
     ),
     "perplexity": Check(
         ".validation.perplexity",
         "Measures a language model's perplexity under each scheme.",
         TEXT,
         {"--tokens": _TOKENS},
-        compiles=True,
     ),
-    "moe": Check(
-        ".validation.moe", "Times a Mixtral block with 2 and with all of 8 experts.", compiles=True
-    ),
-    "decode": Check(
-        ".validation.decode", "Times a compiled language model's generation.", compiles=True
-    ),
+    "moe": Check(".validation.moe", "Times a Mixtral block with 2 and with all of 8 experts."),
+    "decode": Check(".validation.decode", "Times a compiled language model's generation."),
     "gpu-models": Check(
         ".gpu.check",
         "Compiles whole models into a folder whose run.py times them on a GPU, beside PyTorch.",
@@ -139,7 +130,6 @@ CHECKS = {
             "--tiny": _switch("take small sizes"),
             "--requantize": _switch("export and quantize again, rather than only compile"),
         },
-        compiles=True,
     ),
 }
 
@@ -166,7 +156,7 @@ def _parse_check(command: str, words: list[str]) -> Namespace:
     for flag, settings in check.options.items():
         parser.add_argument(flag, **settings)
     _add_build_option(parser, "validation")
-    parser.set_defaults(command=command, needs=check.data, compiles=check.compiles)
+    parser.set_defaults(command=command, needs=check.data)
     return parser.parse_args(words)
 
 
@@ -206,7 +196,6 @@ def _parse_benchmark(words: list[str]) -> Namespace:
     for name, default in defaults.items():
         setattr(options, name, list(dict.fromkeys(getattr(options, name) or default)))
     options.command = None
-    options.compiles = bool({"decoder", "deploy"} & set(options.part))
     chosen = map(WORKLOADS.__getitem__, options.model or WORKLOADS)
     needs = [name for each in chosen for name in each.data]
     options.needs = needs if _PARTS_WITH_DATA & set(options.part) else []

@@ -23,10 +23,7 @@ from .report import progress
 from .workloads import Workload
 
 LARGE_CALIBRATION = 1000
-_SENTENCES = 200
-_CHECKPOINT = "checkpoint"
 _STAMP = "fingerprint"
-_SEEDING_IMAGES = 16
 # Part of each fingerprint: raise it when a change here alters the files.
 _REVISION = 1
 
@@ -55,7 +52,7 @@ class Files:
             samples = itertools.cycle(read_batches(self.calibration))
             write_samples(itertools.islice(samples, LARGE_CALIBRATION), path)
 
-        return self.derive("calibration-large", "samples.npz", LARGE_CALIBRATION, write)
+        return self.derive("calibration-large/samples.npz", LARGE_CALIBRATION, write)
 
     @property
     def onnx(self) -> Path:
@@ -64,7 +61,7 @@ class Files:
         def write(path: Path) -> None:
             export_onnx(self.load(), dict(np.load(self.timed_input)), path)
 
-        return self.derive("onnx", "model.onnx", OPSET, write)
+        return self.derive("onnx/model.onnx", OPSET, write)
 
     @property
     def fused_onnx(self) -> Path:
@@ -73,7 +70,7 @@ class Files:
         if not published:
             return self.onnx
         return self.derive(
-            "onnx-fused", "model.onnx", published, lambda path: fetch_and_fuse(*published, path)
+            "onnx-fused/model.onnx", published, lambda path: fetch_and_fuse(*published, path)
         )
 
     def quantize_flag(self, samples: Path | None = None) -> str:
@@ -86,9 +83,8 @@ class Files:
     def load(self, batch: int | None = None) -> Model:
         """Loads the float model in PyTorch."""
         workload = self.workload
-        source = str(self.folder / _CHECKPOINT) if workload.is_seeded else workload.source
         shape = ShapeOption(None, (batch or workload.batch, *workload.shape))
-        return load_model(source, InputOptions([shape]))
+        return load_model(workload.source, InputOptions([shape]))
 
     def expected_of(self, samples: Path) -> Path:
         """Returns PyTorch's results for the evaluation samples, or for a `head` of them."""
@@ -96,26 +92,24 @@ class Files:
         def write(path: Path) -> None:
             write_samples(map(self.load().run, read_batches(samples)), path)
 
-        return self.derive(f"expected-{sample_count(samples)}", "results.npz", None, write)
+        return self.derive(f"expected-{sample_count(samples)}/results.npz", None, write)
 
     def head(self, samples: Path, count: int) -> Path:
         """Returns a file of the first `count` of these samples."""
         if count >= sample_count(samples):
             return samples
-        return self.derive(
-            f"{samples.stem}-{count}",
-            "samples.npz",
-            None,
-            lambda path: write_tensors(read_batches(samples, count)[0], path),
-        )
 
-    def derive(
-        self, subfolder: str, name: str, settings: object, write: Callable[[Path], object]
-    ) -> Path:
-        """Returns a file that is kept until its settings or the workload's own files change."""
-        path = self.folder / subfolder / name
-        refresh(path.parent, settings, (), lambda: write(path))
-        return path
+        def write(path: Path) -> None:
+            write_tensors(read_batches(samples, count)[0], path)
+
+        return self.derive(f"{samples.stem}-{count}/samples.npz", None, write)
+
+    def derive(self, name: str, settings: object, write: Callable[[Path], object]) -> Path:
+        """Returns a file that is kept until its settings or the workload's own files change.
+
+        Its name starts with a subfolder, which it has to itself.
+        """
+        return cached_file(self.folder / name, settings, (), write)
 
 
 def prepare(workload: Workload, data: Path, cache: Path) -> Files:
@@ -125,15 +119,11 @@ def prepare(workload: Workload, data: Path, cache: Path) -> Files:
     sources: list[Path] = []
     for name in workload.data:
         sources += [data / name] if workload.is_text else find_images(data / name)
-    # Apart from the data, whose paths may sort before or after the exporter's.
-    settings = (_REVISION, workload.source, workload.batch, workload.shape, hash_files(sources))
-    refresh(files.folder, settings, exporter_sources(), lambda: _export(data, files))
+    settings = (_REVISION, workload.source, workload.batch, workload.shape, workload.counts)
+    # The data is hashed apart, since its paths may sort before or after the exporter's.
+    key = (*settings, hash_files(sources))
+    refresh(files.folder, key, exporter_sources(), lambda: _export(data, files))
     return files
-
-
-def why_unavailable(workload: Workload) -> str | None:
-    """Returns the reason to skip a workload whose model cannot be downloaded."""
-    return None if workload.is_seeded else why_not_downloadable(workload.source)
 
 
 def why_not_downloadable(source: str) -> str | None:
@@ -185,6 +175,14 @@ def refresh(
             stamp.write_text(digest.hexdigest())
 
 
+def cached_file(
+    path: Path, settings: object, sources: Iterable[Path], write: Callable[[Path], object]
+) -> Path:
+    """Refreshes a folder that exists for the sake of one path, and returns that path."""
+    refresh(path.parent, settings, sources, lambda: write(path))
+    return path
+
+
 def is_filled(folder: Path) -> bool:
     """Whether `refresh` has filled a folder to the end, from whatever sources."""
     return (folder / _STAMP).exists()
@@ -198,20 +196,16 @@ def hash_files(paths: Iterable[Path]) -> str:
 def _export(data: Path, files: Files) -> None:
     from qgraph_export.lowering import write_mlir
 
-    from .seeded import write_checkpoint
-
     workload = files.workload
-    if workload.is_seeded:
-        chosen = find_images(data / workload.data.calibration)[:_SEEDING_IMAGES]
-        write_checkpoint(workload.source, chosen, files.folder / _CHECKPOINT)
     model = files.load()
     write_mlir(model.to_mlir(), files.mlir)
     if workload.batch > 1:
         model = files.load(batch=1)
-    for name, path in zip(workload.data, (files.calibration, files.evaluation), strict=True):
+    paths = (files.calibration, files.evaluation)
+    for name, count, path in zip(workload.data, workload.counts, paths, strict=True):
         if workload.is_text:
-            samples = list(sentence_samples(model, data / name, _SENTENCES))
+            samples = list(sentence_samples(model, data / name, count))
         else:
-            samples = list(image_samples_of(model, find_images(data / name)))
+            samples = list(image_samples_of(model, find_images(data / name)[:count]))
         write_samples(samples[: len(samples) - len(samples) % workload.batch], path)
     write_tensors(read_batches(files.evaluation, workload.batch)[0], files.timed_input)

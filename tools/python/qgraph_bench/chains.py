@@ -36,7 +36,6 @@ class Chain:
         files.graph.write_text(self._graph())
         self._write_checkpoint(files.checkpoint)
         np.savez(files.input, x=self.input)
-        self.input.tofile(files.raw_input)
         return files
 
     def _graph(self) -> str:
@@ -78,5 +77,4 @@ class ChainFiles:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.graph, self.checkpoint = folder / "graph.mlir", folder / "weights.safetensors"
-        # One row for quant-run, and the same for a C program.
-        self.input, self.raw_input = folder / "input.npz", folder / "input.bin"
+        self.input = folder / "input.npz"

@@ -5,15 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from qgraph_export.model import Tensors
-
 from . import metrics
+from .accuracy.scoring import Scorer
 from .artifacts import LARGE_CALIBRATION, Files, sample_count
 from .compiler import WITHOUT_WEIGHTS, Compiler
-from .deployment.measure import measure
 from .engines import evaluate, timed
 from .peers.ort.choice import fastest_ort_model
 from .processes import Command, measure_usage, peer_command, run
+from .programs import link, measure_footprint
 from .report import Row, counted, progress
 from .timing import Plan, block_milliseconds
 
@@ -21,6 +20,9 @@ FLOAT_TOLERANCE = 1e-4
 SQNR_MARGIN_DB = 0.5
 LEAST_COSINE = 0.99
 MEMORY_GROWTH = 0.10
+DEPLOYED_MEMORY_RATIO = 0.5
+
+_PROCESSES, _RUNS = 9, 10
 
 
 class Comparison:
@@ -42,33 +44,22 @@ class Comparison:
     def accuracy(self) -> list[Row]:
         """Compares the float and the int8 models with PyTorch."""
         self._progress("measuring accuracy")
-        expected = dict(np.load(self._files.expected_of(self._files.evaluation)))
-        name, reference = next(iter(expected.items()))
-        engines = (self._compiler.engine(self._our_int8), self._peer_int8.command)
-        ours, peer = (self._evaluate(engine, expected)[name] for engine in engines)
-        rows = [self._float_error(expected)]
+        count = sample_count(self._files.evaluation)
+        scorer = Scorer(self._compiler, self._scratch, self._files, count)
+        ours, peer = scorer.score_ours(self._our_int8), scorer.score_peer(self._peer_int8)
+        rows = [self._float_error()]
         if self._workload.is_text:
-            mask = np.load(self._files.evaluation)["attention_mask"]
-            cosine, peer_cosine = (
-                metrics.embedding_cosine(x, reference, mask) for x in (ours, peer)
-            )
-            figure = f"Mean cosine to float, {len(reference)} sentences"
-            target, met = f"≥ {LEAST_COSINE}", cosine >= LEAST_COSINE
-            return [*rows, Row(figure, f"{cosine:.4f}", f"{peer_cosine:.4f}", target, met)]
-        sqnr, peer_sqnr = (metrics.sqnr(x, reference) for x in (ours, peer))
-        least = peer_sqnr - SQNR_MARGIN_DB
-        top1, peer_top1 = (metrics.top1_agreement(x, reference) for x in (ours, peer))
+            figure = f"Mean cosine to float, {count} sentences"
+            target, met = f"≥ {LEAST_COSINE}", ours.agreement >= LEAST_COSINE
+            cosines = (f"{ours.agreement:.4f}", f"{peer.agreement:.4f}")
+            return [*rows, Row(figure, *cosines, target, met)]
+        least = peer.sqnr - SQNR_MARGIN_DB
+        decibels = (f"{ours.sqnr:.2f} dB", f"{peer.sqnr:.2f} dB", f"≥ {least:.2f} dB")
         return [
             *rows,
             self._int8_layers(),
-            Row(
-                f"Logit SQNR, {len(reference)} images",
-                f"{sqnr:.2f} dB",
-                f"{peer_sqnr:.2f} dB",
-                f"≥ {least:.2f} dB",
-                sqnr >= least,
-            ),
-            Row("Top-1 agreement with float", f"{top1:.2%}", f"{peer_top1:.2%}"),
+            Row(f"Logit SQNR, {count} images", *decibels, ours.sqnr >= least),
+            Row("Top-1 agreement with float", f"{ours.agreement:.2%}", f"{peer.agreement:.2%}"),
         ]
 
     def float_latency(self, threads: int, plan: Plan) -> Row:
@@ -103,18 +94,52 @@ class Comparison:
         ]
 
     def deployment(self) -> list[Row]:
-        """Loads and runs what quant-compile makes of our int8 model."""
+        """Loads and runs the compiled model in fresh processes, which both sides start in turn."""
         self._progress("measuring the compiled model")
-        sample, folder = self._files.timed_input, self._scratch / "deploy"
-        return measure(self._compiler, self._our_int8, self._peer_int8.path, sample, folder)
+        sample = self._files.timed_input
+        probe = link("probe", self._compiler.compile(self._our_int8, self._scratch / "deploy"))
+        peer = [*peer_command("ort.probe"), self._peer_int8.path, sample, str(_RUNS)]
+        ours, theirs = [], []
+        for _ in range(_PROCESSES):
+            ours.append(measure_footprint(probe, sample, _RUNS))
+            theirs.append(map(float, run(peer).split()))
+        load, peak, _ = map(statistics.median, zip(*ours, strict=True))
+        peer_load, peer_peak = map(statistics.median, zip(*theirs, strict=True))
+        allocations = int(max(each.allocations for each in ours))
+        return [
+            Row(
+                "Time to load the compiled model",
+                f"{load:.1f} ms ({load / peer_load:.2f}x)",
+                f"{peer_load:.1f} ms",
+                "≤ 1x",
+                load <= peer_load,
+            ),
+            Row(
+                "Peak memory to load and run it",
+                f"{peak / 1024:.1f} MiB ({peak / peer_peak:.2f}x)",
+                f"{peer_peak / 1024:.1f} MiB",
+                f"≤ {DEPLOYED_MEMORY_RATIO}x",
+                peak <= DEPLOYED_MEMORY_RATIO * peer_peak,
+            ),
+            Row("Allocations after its first run", str(allocations), "", "0", allocations == 0),
+        ]
 
-    def _float_error(self, expected: Tensors) -> Row:
-        sides = (self._evaluate(engine, expected) for engine in self._float_engines().values())
-        # Unlike max(), np.max() lets no NaN pass.
-        ours, peer = (np.max([metrics.relative_error(x[k], expected[k]) for k in x]) for x in sides)
+    def _float_error(self) -> Row:
+        samples = self._files.evaluation
+        expected = dict(np.load(self._files.expected_of(samples)))
+
+        def largest_error(engine: Command) -> float:
+            errors = [
+                metrics.relative_error(result.reshape(expected[name].shape), expected[name])
+                for name, result in evaluate(engine, samples).items()
+            ]
+            # Unlike max(), np.max() lets no NaN pass.
+            return float(np.max(errors))
+
+        ours, peer = map(largest_error, self._float_engines().values())
         figure = "f32 error against PyTorch, of the largest output"
         target = f"≤ {FLOAT_TOLERANCE:.0e}"
-        return Row(figure, f"{ours:.1e}", f"{peer:.1e}", target, bool(ours <= FLOAT_TOLERANCE))
+        return Row(figure, f"{ours:.1e}", f"{peer:.1e}", target, ours <= FLOAT_TOLERANCE)
 
     def _int8_layers(self) -> Row:
         fused = self._compiler.opt(self._our_int8, "--quant-fuse", *WITHOUT_WEIGHTS)
@@ -129,10 +154,6 @@ class Comparison:
     def _float_engines(self) -> dict[str, Command]:
         peer = [*peer_command("ort.run"), self._files.fused_onnx]
         return {"ours": self._compiler.engine(self._files.mlir), "peer": peer}
-
-    def _evaluate(self, engine: Command, expected: Tensors) -> Tensors:
-        results = evaluate(engine, self._files.evaluation)
-        return {name: each.reshape(expected[name].shape) for name, each in results.items()}
 
     def _our_quantizer(self, samples: Path, output: Path) -> Command:
         flag = self._files.quantize_flag(samples)

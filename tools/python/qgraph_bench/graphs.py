@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from qgraph_export import commands
 from qgraph_export.errors import UserError, explained
 
-from .artifacts import exporter_sources, refresh
+from .artifacts import cached_file, exporter_sources
 from .compiler import Compiler, bind_flag
 
 LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -30,24 +31,20 @@ class Graph:
 
     def cached_library(self, compiler: Compiler, name: str, settings: str) -> Path:
         """Returns the folder of a library that is kept until the graph or a tool changes."""
-        folder = self.path.with_name(name)
-        library = folder / "library"
         tools = [compiler.tools / tool for tool in ("quant-opt", "quant-compile")]
-        sources = [self.path, *tools]
-        refresh(folder, settings, sources, lambda: self.compile(compiler, settings, library))
-        return library
+        write = partial(self.compile, compiler, settings)
+        library = self.path.with_name(name) / "library"
+        return cached_file(library, settings, [self.path, *tools], write)
 
 
 def export(folder: Path, words: Sequence[str], sources: Sequence[Path] = ()) -> Path:
     """Returns the graph that quant-export writes, which is kept until it or `sources` change."""
-    path = folder / "graph.mlir"
 
-    def write() -> None:
+    def write(path: Path) -> None:
         if commands.main([*words, "--weights-as-arguments", "--no-check", "-o", str(path)]):
             raise UserError(f"cannot export '{words[0]}'")
 
-    refresh(folder, words, [*exporter_sources(), *sources], write)
-    return path
+    return cached_file(folder / "graph.mlir", words, [*exporter_sources(), *sources], write)
 
 
 def language_model(cache: Path, capacity: int, *, all_logits: bool = False) -> Graph:

@@ -25,7 +25,7 @@ def main() -> int:
         for name in options.needs:
             if not (options.data / name).exists():
                 raise UserError(f"QGRAPH_TEST_DATA has no '{name}': it is '{options.data}'")
-        for tool in ("quant-opt", "quant-run", *(["quant-compile"] if options.compiles else [])):
+        for tool in ("quant-opt", "quant-run", "quant-compile"):
             if not (options.build / "bin" / tool).exists():
                 raise UserError(f"there is no '{options.build}/bin/{tool}': run tools/dev build")
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -6,10 +6,10 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 from qgraph_export.errors import UserError
 
@@ -30,12 +30,12 @@ def failure(command: Command, status: int | None, output: str = "") -> UserError
     return UserError(f"`{words}` ended with status {status}\n{output[-2000:]}".rstrip())
 
 
-def run(command: Command, stdin: IO[bytes] | None = None) -> str:
+def run(command: Command, stdin: bytes | None = None) -> str:
     """Runs a command to its end and returns its standard output."""
-    result = subprocess.run(command, stdin=stdin, capture_output=True, text=True, check=False)
+    result = subprocess.run(command, input=stdin, capture_output=True, check=False)
     if result.returncode != 0:
-        raise failure(command, result.returncode, result.stderr)
-    return result.stdout
+        raise failure(command, result.returncode, result.stderr.decode())
+    return result.stdout.decode()
 
 
 def _children_seconds() -> float:
@@ -43,11 +43,9 @@ def _children_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def cpu_seconds(command: Command) -> float:
-    """Returns the processor time that a command takes, which other programs hardly affect."""
-    before = _children_seconds()
-    run(command)
-    return _children_seconds() - before
+def least_cpu_seconds(command: Command) -> float:
+    """Returns the least processor time of a few runs, which other programs hardly affect."""
+    return min(timeit.repeat(lambda: run(command), timer=_children_seconds, repeat=3, number=1))
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import statistics
 import subprocess
 import sys
 import time
+import timeit
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -38,9 +39,19 @@ class Plan:
 class _Engine:
     """A started engine, which is suspended except while it runs a block."""
 
-    def __init__(self, command: Command, process: subprocess.Popen[str]) -> None:
+    def __init__(self, command: Command, cleanup: ExitStack) -> None:
+        prctl = ctypes.CDLL(None).prctl
         self._command = command
-        self._process = process
+        self._process = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            # A suspended engine would otherwise outlive a benchmark that is killed.
+            preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL)),
+        )
+        cleanup.enter_context(self._process)
+        cleanup.callback(self._process.kill)
 
     def wait_until_ready(self) -> None:
         while self._read_line() != "ready":
@@ -75,27 +86,10 @@ class _Engine:
 
 
 @contextmanager
-def _start(command: Command) -> Iterator[_Engine]:
-    prctl = ctypes.CDLL(None).prctl
-    with subprocess.Popen(
-        command,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-        # A suspended engine would otherwise outlive a benchmark that is killed.
-        preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL)),
-    ) as process:
-        try:
-            yield _Engine(command, process)
-        finally:
-            process.kill()
-
-
-@contextmanager
 def _start_all(commands: Mapping[str, Command]) -> Iterator[dict[str, _Engine]]:
     """Lets the engines load at the same time."""
-    with ExitStack() as stack:
-        engines = {name: stack.enter_context(_start(line)) for name, line in commands.items()}
+    with ExitStack() as cleanup:
+        engines = {name: _Engine(command, cleanup) for name, command in commands.items()}
         for engine in engines.values():
             engine.wait_until_ready()
         yield engines
@@ -103,18 +97,14 @@ def _start_all(commands: Mapping[str, Command]) -> Iterator[dict[str, _Engine]]:
 
 def serve_blocks(run: Callable[[], object]) -> None:
     """Makes this process an engine."""
-
-    def milliseconds() -> float:
-        start = time.perf_counter()
-        run()
-        return (time.perf_counter() - start) * 1e3
-
+    timer = timeit.Timer(run)
     deadline = time.perf_counter() + _WARM_UP_SECONDS
     while time.perf_counter() < deadline:
         run()
     print("ready", flush=True)
     for line in sys.stdin:
-        print(*[milliseconds() for _ in range(int(line))], flush=True)
+        seconds = [timer.timeit(1) for _ in range(int(line))]
+        print(*[each * 1e3 for each in seconds], flush=True)
 
 
 def block_milliseconds(commands: Mapping[str, Command], plan: Plan) -> dict[str, list[float]]:
@@ -180,11 +170,6 @@ def _alternate(
 
 def least_thread_seconds(works: Sequence[Callable[[], object]], rounds: int) -> list[float]:
     """Returns the processor time that each work takes on this thread, in its fastest round."""
-
-    def seconds(work: Callable[[], object]) -> float:
-        start = time.thread_time()
-        work()
-        return time.thread_time() - start
-
-    times = [list(map(seconds, works)) for _ in range(rounds)]
+    timers = [timeit.Timer(work, timer=time.thread_time) for work in works]
+    times = [[timer.timeit(1) for timer in timers] for _ in range(rounds)]
     return list(map(min, zip(*times, strict=True)))

@@ -1,5 +1,6 @@
 """The models that are measured, and the data that each is measured on."""
 
+import sys
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -27,9 +28,9 @@ class Workload:
     # Of each input, without the batch axis.
     shape: tuple[int, ...] = (3, 224, 224)
     batch: int = 1
+    # The most samples that are taken from each part of the data.
+    counts: tuple[int, int] = (sys.maxsize, sys.maxsize)
     is_transformer: bool = False
-    # If so, `source` is one of timm's architectures, and only speed is worth measuring.
-    is_seeded: bool = False
     # How many of the evaluation samples are scored, unless the user says otherwise.
     scored: int = 400
     # The repository and file of a published ONNX export, to use instead of PyTorch's own.
@@ -52,7 +53,6 @@ WORKLOADS = {
         Workload("resnet18", "timm/resnet18.a1_in1k"),
         Workload("resnet50", "timm/resnet50.a1_in1k"),
         Workload("mobilenet", "timm/mobilenetv2_100.ra_in1k"),
-        Workload("mobilenet-seeded", "mobilenetv2_100", is_seeded=True),
         Workload("vit", "google/vit-base-patch16-224", is_transformer=True, scored=100),
         Workload(
             "minilm",
@@ -60,6 +60,7 @@ WORKLOADS = {
             "W8A8_DYNAMIC",
             data=TEXT,
             shape=(128,),
+            counts=(200, 200),
             is_transformer=True,
             scored=200,
             # ONNX Runtime fuses attention and embeddings in this export, but not in a fresh one.

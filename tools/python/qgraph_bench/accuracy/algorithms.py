@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..artifacts import sample_count
+from ..context import Context
 from ..report import Outcome
 from .scoring import Scorer
 
@@ -34,20 +35,19 @@ _CASES = (
 )
 
 
-def tabulate(scorers: Sequence[Scorer], outcome: Outcome) -> None:
+def tabulate(context: Context, scorers: Sequence[Scorer], outcome: Outcome) -> None:
     """Requires that each algorithm gains on some model, unless only some models were chosen."""
     rows = []
     gains: dict[str, list[float]] = {name: [] for name in (*_ALGORITHMS, "default")}
     by_name = {scorer.name: scorer for scorer in scorers}
     for case in (each for each in _CASES if each.model in by_name):
-        scorer = by_name[case.model]
-        scorer = replace(scorer, limit=scorer.context.options.samples or case.scored)
+        scorer = replace(by_name[case.model], limit=context.options.samples or case.scored)
         calibration = scorer.files.head(scorer.files.calibration, case.calibration)
         figures = {}
         for name in ("none", case.rescaling, *_GENERAL, "default"):
             settings = f"scheme={case.scheme}" + f" algorithms={name}" * (name != "default")
             model = scorer.quantize("algorithm", settings, calibration)
-            figures[name] = scorer.score(scorer.results(model)).sqnr
+            figures[name] = scorer.score_ours(model).sqnr
         plain = figures.pop("none")
         for name, sqnr in figures.items():
             gains[name].append(sqnr - plain)
@@ -56,7 +56,7 @@ def tabulate(scorers: Sequence[Scorer], outcome: Outcome) -> None:
         rows.append((case.model, f"`{case.scheme}`", counts, f"{plain:.2f} dB", *cells))
     head = ("Model", "Scheme", "Calibrated / scored", "`none`", *(f"`{n}`" for n in _ALGORITHMS))
     outcome.add_table("What each algorithm gains, in dB of SQNR", (*head, "Default"), rows)
-    if scorers and not scorers[0].context.models:
+    if scorers and not context.models:
         for name in _ALGORITHMS:
             helps = any(gain >= _LEAST_GAIN_DB for gain in gains[name])
             outcome.require(helps, f"{name} gains {_LEAST_GAIN_DB} dB on no model")

@@ -13,11 +13,11 @@ _DEFAULT_PARTS = ("peers", "latency")
 def check(context: Context, outcome: Outcome) -> None:
     """Fails if a chosen part misses a target."""
     parts = context.options.part or _DEFAULT_PARTS
-    names = context.select(name for name, each in WORKLOADS.items() if not each.is_seeded)
+    names = context.select(WORKLOADS)
     if "peers" in parts or "latency" in parts:
         comparison.compare(_scorers(context, names, outcome), "latency" in parts, outcome)
     if "algorithms" in parts:
-        algorithms.tabulate(_scorers(context, names, outcome), outcome)
+        algorithms.tabulate(context, _scorers(context, names, outcome), outcome)
     if "search" in parts:
         for scorer in _scorers(context, list(context.models or ["vit"]), outcome):
             search.check_bound(scorer, context.options.min_sqnr, outcome)
@@ -30,9 +30,10 @@ def check(context: Context, outcome: Outcome) -> None:
 def _scorers(context: Context, names: list[str], outcome: Outcome) -> list[Scorer]:
     scorers = []
     for workload in map(WORKLOADS.__getitem__, names):
-        if reason := artifacts.why_unavailable(workload):
+        if reason := artifacts.why_not_downloadable(workload.source):
             outcome.sections.append(f"SKIPPED: {workload.name}: {reason}.")
         else:
             files = artifacts.prepare(workload, context.data, context.cache)
-            scorers.append(Scorer(context, files, context.options.samples or workload.scored))
+            limit = context.options.samples or workload.scored
+            scorers.append(Scorer(context.compiler, context.folder, files, limit))
     return scorers

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from .. import machine
-from ..artifacts import refresh, sample_count
+from ..artifacts import cached_file, sample_count
 from ..engines import timed
 from ..peers import models as peer_models
 from ..peers.models import PeerModel
@@ -70,18 +70,17 @@ def compare(scorers: Sequence[Scorer], is_timed: bool, outcome: Outcome) -> None
 
 
 def _ours(scorer: Scorer) -> _Side:
-    compiler = scorer.context.compiler
     model = scorer.quantize("default", "scheme=W8A8")
-    covered = coverage.measure(graph_readers.read_mlir(compiler, model))
-    return _Side("QGraph", compiler.engine(model), scorer.score(scorer.results(model)), covered)
+    command = scorer.compiler.engine(model)
+    return _Side("QGraph", command, scorer.score_ours(model), scorer.coverage(model))
 
 
 def _peers(scorer: Scorer) -> list[_Side]:
     def side(
         name: str, model: PeerModel, read: Callable[[Path], list[Node]], is_static: bool = True
     ) -> _Side:
-        score = scorer.score(scorer.peer_results(model))
-        return _Side(name, model.command, score, _cached_coverage(model.path, read), is_static)
+        covered = _cached_coverage(model.path, read)
+        return _Side(name, model.command, scorer.score_peer(model), covered, is_static)
 
     def exact(model: PeerModel) -> PeerModel:
         return replace(model, is_exact=machine.saturates_bytes())
@@ -103,12 +102,11 @@ def _peers(scorer: Scorer) -> list[_Side]:
 
 
 def _cached_coverage(model: Path, read: Callable[[Path], list[Node]]) -> Coverage:
-    path = model.parent / "coverage" / "coverage.json"
-
-    def write() -> None:
+    def write(path: Path) -> None:
         path.write_text(json.dumps(asdict(coverage.measure(read(model)))))
 
-    refresh(path.parent, None, [Path(coverage.__file__), Path(graph_readers.__file__)], write)
+    sources = [Path(coverage.__file__), Path(graph_readers.__file__)]
+    path = cached_file(model.parent / "coverage" / "coverage.json", None, sources, write)
     return Coverage(**json.loads(path.read_text()))
 
 

@@ -1,6 +1,5 @@
 """Compares the decoder's perplexity at 4 bits: plain rounding, AWQ with GPTQ, a peer's GPTQ."""
 
-import hashlib
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,7 @@ import torch
 
 from qgraph_export.model import Array
 
-from ..artifacts import refresh
+from ..artifacts import cached_file, refresh
 from ..context import Context
 from ..graphs import LANGUAGE_MODEL, packing
 from ..peers.llm_compressor import LLM_COMPRESSOR
@@ -83,19 +82,14 @@ def _pytorch_perplexities(decoder: Decoder, calibration: Array, cache: Path) -> 
         arguments = [checkpoint, windows, str(_GROUP_SIZE), matrices]
         run([LLM_COMPRESSOR.python, "-P", _PEER_SCRIPT, *map(str, arguments)])
 
-    def measure() -> str:
+    def measure(path: Path) -> None:
         exact = decoder.perplexity(decoder.pytorch)
         unknown = decoder.module.load_state_dict(torch.load(matrices), strict=False).unexpected_keys
         assert not unknown, unknown
-        return f"{exact} {decoder.perplexity(decoder.pytorch)}"
+        np.save(path, [exact, decoder.perplexity(decoder.pytorch)])
 
-    settings = (checkpoint.name, _GROUP_SIZE, _digest(calibration))
+    settings = (checkpoint.name, _GROUP_SIZE, calibration.tolist())
     refresh(folder, settings, [_PEER_SCRIPT, LLM_COMPRESSOR.requirements], quantize)
-    path = folder / f"scores-{decoder.windows.size}" / "perplexities.txt"
-    refresh(path.parent, _digest(decoder.windows), (), lambda: path.write_text(measure()))
-    exact, peer = map(float, path.read_text().split())
+    path = folder / f"scores-{decoder.windows.size}" / "perplexities.npy"
+    exact, peer = np.load(cached_file(path, decoder.windows.tolist(), (), measure))
     return exact, peer
-
-
-def _digest(windows: Array) -> str:
-    return hashlib.sha256(windows.tobytes()).hexdigest()

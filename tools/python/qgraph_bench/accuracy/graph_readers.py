@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -84,7 +84,7 @@ def _read_function(text: str) -> list[Node]:
             left, right, result, *_ = ([*map(int, s.split("x"))] for s in _MLIR_SHAPE.findall(op))
             if "conv_2d_ngchw" in op:
                 result[1:3] = [result[1] * result[2]]
-            count = _multiply_adds(kind, left, right, result)
+            count = _multiply_adds(kind, (left, right, result))
         nodes.append(Node(match[1], kind, operands, count))
     results = re.findall(r"^    return ([^:]*):", text, re.MULTILINE)[0]
     return [*nodes, *(Node(None, Kind.OUTPUT, [name]) for name in re.findall(r"%\w+", results))]
@@ -106,7 +106,7 @@ def read_onnx(path: Path) -> list[Node]:
     nodes += [Node(e.name, Kind.ROUND) for e in graph.initializer if e.data_type in bytewide]
     for op in graph.node:
         kind = _OPERATORS.get(op.op_type, Kind.OTHER)
-        count = _multiply_adds(kind, *(shapes.get(name) for name in (*op.input[:2], op.output[0])))
+        count = _multiply_adds(kind, map(shapes.get, (*op.input[:2], op.output[0])))
         nodes.append(Node(op.output[0], kind, list(op.input), count))
     return [*nodes, *(Node(None, Kind.OUTPUT, [each.name]) for each in graph.output)]
 
@@ -126,9 +126,7 @@ def read_openvino(path: Path) -> list[Node]:
             nodes += _split_attention(op)
         else:
             kind, inputs = _OPERATORS.get(operator, Kind.OTHER), op.input_values()
-            count = 0
-            if kind in (Kind.CONVOLUTION, Kind.LINEAR):
-                count = _multiply_adds(kind, *(list(e.shape) for e in (*inputs, op.output(0))))
+            count = _multiply_adds(kind, (list(each.shape) for each in (*inputs, op.output(0))))
             nodes.append(Node(name, kind, [each.node.get_name() for each in inputs], count))
     return nodes
 
@@ -147,9 +145,7 @@ def read_torch(path: Path) -> list[Node]:
             nodes += [Node(None, Kind.OUTPUT, [each]) for each in operands]
         elif packet := getattr(op.target, "overloadpacket", None):
             kind = _ATEN.get(packet.__name__.rstrip("_"), Kind.OTHER)
-            count = 0
-            if kind in (Kind.CONVOLUTION, Kind.LINEAR):
-                count = _multiply_adds(kind, *(e.meta["val"].shape for e in (*operands[:2], op)))
+            count = _multiply_adds(kind, (each.meta["val"].shape for each in (*operands[:2], op)))
             nodes.append(Node(op, kind, operands, count))
         else:
             nodes.append(Node(op, Kind.OTHER, operands))
@@ -172,12 +168,15 @@ def _input(name: Any, is_float: bool) -> Node:
     return Node(name, Kind.INPUT if is_float else Kind.INTEGER_INPUT)
 
 
-def _multiply_adds(kind: Kind, *shapes: Any) -> int:
-    """Takes the shapes of both factors and of the result. Channels come before rows."""
+def _multiply_adds(kind: Kind, shapes: Iterable[Any]) -> int:
+    """Takes the shapes of both factors and of the result. Channels come before rows.
+
+    The shapes are read only if the op is a product, since other ops may have none.
+    """
     if kind not in (Kind.CONVOLUTION, Kind.LINEAR):
         return 0
     left, right, result = shapes
     depth = (left[-1] or right[-2]) if kind is Kind.LINEAR else math.prod(right) // result[1]
     count = int(math.prod(result) * depth)
-    assert count, f"a product has unknown sizes: {shapes}"
+    assert count, f"a product has unknown sizes: {left}, {right}, {result}"
     return count

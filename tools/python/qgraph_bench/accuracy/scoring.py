@@ -9,10 +9,12 @@ from qgraph_export.model import Array
 
 from .. import metrics
 from ..artifacts import Files, sample_count
-from ..context import Context
+from ..compiler import Compiler
 from ..engines import evaluate, first
 from ..peers.models import PeerModel
 from ..report import progress
+from .coverage import Coverage, measure
+from .graph_readers import read_mlir
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,9 @@ class Score:
 class Scorer:
     """Scores on the first `limit` evaluation samples."""
 
-    context: Context
+    compiler: Compiler
+    # Where our quantized models go.
+    folder: Path
     files: Files
     limit: int
 
@@ -51,21 +55,29 @@ class Scorer:
         """Returns the model that `--quantize` makes with these settings."""
         progress(f"{self.name}: {settings}")
         flag = f'--quantize={settings} calibration="{calibration or self.files.calibration}"'
-        output = self.context.folder / f"{self.name}-{label}.mlirbc"
-        return self.context.compiler.write(self.files.mlir, output, flag)
+        output = self.folder / f"{self.name}-{label}.mlirbc"
+        return self.compiler.write(self.files.mlir, output, flag)
 
     def results(self, model: Path) -> Array:
         """Returns the first output of one of our models."""
-        return first(self.context.compiler.run(model, self.samples))
+        return first(self.compiler.run(model, self.samples))
 
-    def peer_results(self, model: PeerModel) -> Array:
-        """Returns the first output of a peer's model, which is kept in that model's folder."""
+    def coverage(self, model: Path) -> Coverage:
+        """Returns what one of our models computes in int8."""
+        return measure(read_mlir(self.compiler, model))
+
+    def score_ours(self, model: Path) -> Score:
+        """Runs and scores one of our models."""
+        return self.score(self.results(model))
+
+    def score_peer(self, model: PeerModel) -> Score:
+        """Scores a peer's model, whose results are kept in that model's folder."""
 
         def write(path: Path) -> None:
             np.savez(path, **evaluate(model.command, self.samples))
 
         folder = f"{model.path.parent.name}/results-{self.count}{'-exact' * model.is_exact}"
-        return first(np.load(self.files.derive(folder, "results.npz", None, write)))
+        return self.score(first(np.load(self.files.derive(f"{folder}/results.npz", None, write))))
 
     def score(self, results: Array) -> Score:
         """Compares a first output with PyTorch's. Padding tokens do not count."""

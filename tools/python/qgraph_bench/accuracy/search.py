@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from ..report import Outcome
-from . import coverage, graph_readers
 from .scoring import Scorer
 
 _MOST_TIME_RATIO = 10
@@ -14,7 +13,7 @@ _MOST_TIME_RATIO = 10
 
 def check_bound(scorer: Scorer, bound: float, outcome: Outcome) -> None:
     """Scores what `min-sqnr` finds on evaluation samples, which the search never sees."""
-    recipe = scorer.context.folder / f"{scorer.name}-recipe.yaml"
+    recipe = scorer.folder / f"{scorer.name}-recipe.yaml"
     plain, plain_seconds = _timed(scorer, "plain", "algorithms=none")
     found, seconds = _timed(scorer, "found", f'min-sqnr={bound:g} save-recipe="{recipe}"')
     repeated = scorer.quantize("repeated", f'recipe="{recipe}"')
@@ -24,15 +23,15 @@ def check_bound(scorer: Scorer, bound: float, outcome: Outcome) -> None:
         results, scorer.results(repeated)
     )
     rows = [
-        ("`algorithms=none`", plain, scorer.score(scorer.results(plain)).sqnr, plain_seconds),
-        (f"`min-sqnr={bound:g}`", found, sqnr, seconds),
+        ("`algorithms=none`", scorer.score_ours(plain).sqnr, scorer.coverage(plain), plain_seconds),
+        (f"`min-sqnr={bound:g}`", sqnr, scorer.coverage(found), seconds),
     ]
     outcome.add_table(
         f"The search on {scorer.files.workload.source}, scored on {scorer.count} samples",
         ("Settings", "SQNR", "Multiply-adds in int8", "Time to quantize"),
         (
-            (label, f"{figure:.2f} dB", f"{_int8_share(scorer, model):.2%}", f"{taken:.1f} s")
-            for label, model, figure, taken in rows
+            (label, f"{figure:.2f} dB", f"{covered.int8_share:.2%}", f"{taken:.1f} s")
+            for label, figure, covered, taken in rows
         ),
     )
     verdict = "gives the same" if is_reproduced else "gives other"
@@ -46,7 +45,3 @@ def check_bound(scorer: Scorer, bound: float, outcome: Outcome) -> None:
 def _timed(scorer: Scorer, label: str, settings: str) -> tuple[Path, float]:
     start = time.perf_counter()
     return scorer.quantize(label, settings), time.perf_counter() - start
-
-
-def _int8_share(scorer: Scorer, model: Path) -> float:
-    return coverage.measure(graph_readers.read_mlir(scorer.context.compiler, model)).int8_share

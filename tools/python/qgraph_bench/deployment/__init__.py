@@ -1,1 +1,1 @@
-"""Measures a model that quant-compile has deployed, beside ONNX Runtime."""
+"""Calls a model that quant-compile has deployed, from C and from Python."""

@@ -3,6 +3,7 @@
 import ctypes
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -82,9 +83,18 @@ class Library:
             for index, name in enumerate(_names(self._net.net_input_name))
         }
 
+    @property
+    def caches(self) -> dict[str, tuple[int, ...]]:
+        """Those inputs that are a decoder's keys and values. They follow the others."""
+        return {name: shape for name, shape in self.inputs.items() if name.startswith("past.")}
+
+    @cached_property
+    def _own_caches(self) -> list[Array]:
+        return [np.zeros(shape, np.float32) for shape in self.caches.values()]
+
     def run(self, inputs: Sequence[Array]) -> Array:
-        """Returns the first result, which is valid until the next run."""
-        self.run_into([_describe_array(each) for each in inputs], Tensor())
+        """Takes all inputs but the caches. Returns the first result, valid until the next run."""
+        self.run_into([_describe_array(each) for each in (*inputs, *self._own_caches)], Tensor())
         result = Tensor()
         self._check(self._net.net_result(self._instance, 0, ctypes.byref(result)))
         data = ctypes.cast(result.data + result.byte_offset, ctypes.POINTER(ctypes.c_float))

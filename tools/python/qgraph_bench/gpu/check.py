@@ -97,15 +97,10 @@ def _quantize(model: Model, context: Context) -> Path:
 
 def _write_expected(model: Model, compiled: Path, kept: Path) -> None:
     with library.load(compiled) as cpu:
-        caches = {
-            name: np.zeros(shape, np.float32)
-            for name, shape in cpu.inputs.items()
-            if name.startswith("past.")
-        }
         expected = {}
         for case in model.cases:
-            inputs = model.inputs(case) | caches
-            result = cpu.run([inputs[name] for name in cpu.inputs])
+            inputs = model.inputs(case)
+            result = cpu.run([inputs[name] for name in cpu.inputs if name in inputs])
             expected[case.name] = excerpt(result)
             expected[f"shape of {case.name}"] = np.array(result.shape)
     np.savez(kept / "expected.npz", **expected)

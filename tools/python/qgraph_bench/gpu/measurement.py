@@ -7,7 +7,7 @@ import time
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -41,11 +41,8 @@ class Measurement:
         # PyTorch has loaded the libraries of CUDA that this one needs.
         self._library = Library(folder / "libnet.so", weights, cleanup, self._device.stream)
         self._progress(f"loaded them on {self._device.description}")
-        self._caches = {
-            name: torch.zeros(shape, device=self._device.name)
-            for name, shape in self._library.inputs.items()
-            if name.startswith("past.")
-        }
+        zeros = partial(torch.zeros, device=self._device.name)
+        self._caches = {name: zeros(shape) for name, shape in self._library.caches.items()}
 
     def run(self) -> bool:
         """Prints a line for each case. Returns whether all results agree with the CPU's."""

@@ -41,7 +41,7 @@ def ort_model(files: Files, setting: Setting, *, fused: bool = False) -> PeerMod
         run([*peer_command("ort.quantize"), source, path, setting.name, *samples, batch])
 
     folder = f"ort-{setting.name}{'-fused' * fused}"
-    return PeerModel(_cached(files, folder, "model.onnx", "onnxruntime", write), "ort.run")
+    return PeerModel(_cached(files, f"{folder}/model.onnx", "onnxruntime", write), "ort.run")
 
 
 def openvino_model(files: Files) -> PeerModel:
@@ -60,7 +60,7 @@ def openvino_model(files: Files) -> PeerModel:
         )
         openvino.save_model(model, path, compress_to_fp16=False)
 
-    return PeerModel(_cached(files, "nncf", "model.xml", "nncf", write), "openvino")
+    return PeerModel(_cached(files, "nncf/model.xml", "nncf", write), "openvino")
 
 
 def torchao_model(files: Files) -> PeerModel:
@@ -85,12 +85,10 @@ def torchao_model(files: Files) -> PeerModel:
                 model(*sample)
             torch.export.save(torch.export.export(convert_pt2e(model), samples[0]), path)
 
-    return PeerModel(_cached(files, "torchao", "model.pt2", "torchao", write), "torchao")
+    return PeerModel(_cached(files, "torchao/model.pt2", "torchao", write), "torchao")
 
 
-def _cached(
-    files: Files, folder: str, name: str, package: str, write: Callable[[Path], None]
-) -> Path:
+def _cached(files: Files, name: str, package: str, write: Callable[[Path], None]) -> Path:
     # NNCF draws its progress on the stream that the report goes to.
     with redirect_stdout(sys.stderr):
-        return files.derive(folder, name, (_REVISION, version(package)), write)
+        return files.derive(name, (_REVISION, version(package)), write)

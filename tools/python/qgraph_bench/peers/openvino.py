@@ -1,15 +1,13 @@
 """Runs a model in OpenVINO, set up for latency."""
 
-from collections.abc import Callable
-
 import openvino
 
 from qgraph_export.model import Tensors
 
-from .runner import serve
+from .runner import Runner, serve
 
 
-def _load(path: str, threads: int, _: Tensors) -> Callable[[Tensors], Tensors]:
+def _load(path: str, threads: int, _: Tensors) -> Runner:
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,

@@ -12,8 +12,10 @@ from qgraph_export.samples import write_samples
 from ..artifacts import read_batches
 from ..timing import serve_blocks
 
-# Takes a model's path, a number of threads and an input, and returns what runs that model.
-Loader = Callable[[str, int, Tensors], Callable[[Tensors], Tensors]]
+# Gives the results for one sample, as arrays or as what converts to them.
+Runner = Callable[[Tensors], Tensors]
+# Takes a model's path, a number of threads and the first input, which is the one that is timed.
+Loader = Callable[[str, int, Tensors], Runner]
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
@@ -40,6 +42,7 @@ def serve(load: Loader, load_exact: Loader | None = None) -> None:
     samples = read_batches(options.input) if options.output else [dict(np.load(options.input))]
     run = options.load(options.model, options.threads, samples[0])
     if options.output:
-        write_samples(map(run, samples), options.output)
+        results = ({name: np.asarray(x) for name, x in run(each).items()} for each in samples)
+        write_samples(results, options.output)
     else:
         serve_blocks(lambda: run(samples[0]))

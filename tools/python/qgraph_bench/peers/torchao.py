@@ -1,6 +1,5 @@
 """Runs a model that torchao has quantized, compiled by Inductor."""
 
-from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -11,12 +10,10 @@ from qgraph_export.commands import silence_libraries
 from qgraph_export.model import Tensors
 from qgraph_export.torch_model import results_to_numpy
 
-from .runner import serve
+from .runner import Runner, serve
 
 
-def _load(
-    path: str, threads: int, _: Tensors, *, exact: bool = False
-) -> Callable[[Tensors], Tensors]:
+def _load(path: str, threads: int, _: Tensors, *, exact: bool = False) -> Runner:
     """The exact model is not compiled, so it multiplies the rounded values as floats."""
     torch.set_num_threads(threads)
     torch.set_grad_enabled(False)

@@ -11,10 +11,10 @@ from .. import machine
 from ..compiler import Compiler
 from ..engines import confined, timed
 from ..processes import Command
+from ..programs import build_program, runtime_flags
 from ..report import progress
 from ..timing import Plan, block_milliseconds
 from .limits import Gauge
-from .programs import build_program, runtime_flags
 from .results import Findings, Result, Series, Work
 
 _READER = "reader"
@@ -44,9 +44,10 @@ class Bench:
         self.findings = Findings(machine.processor(), len(os.sched_getaffinity(0)))
         self._gauges: dict[tuple[int, bool], Gauge] = {}
 
-    def build(self, program: str, flags: Sequence[str | Path]) -> Path:
-        """Compiles one of this package's C programs."""
-        return build_program(program, self.cache / "programs", flags)
+    def build(self, source: str, flags: Sequence[str | Path]) -> Path:
+        """Compiles one of the programs in this folder."""
+        flags = [*flags, "-fopenmp", "-lm"]
+        return build_program(f"speed/{source}", self.cache / "programs", flags)
 
     def measure_limits(self) -> None:
         """Adds the limits of each number of threads."""
@@ -93,4 +94,4 @@ class Bench:
 
     @cached_property
     def _limits_program(self) -> Path:
-        return self.build("limits", runtime_flags(self.options.build))
+        return self.build("limits.c", runtime_flags(self.options.build))

@@ -10,12 +10,11 @@ from qgraph_export.environment import EXPORT, Environment
 from qgraph_export.errors import UserError
 
 from ..artifacts import refresh
-from ..deployment.measure import link
 from ..graphs import LANGUAGE_MODEL, language_model, symmetric_packing
 from ..peers.native import LLAMA_PACKAGE, LLAMA_VERSION, install_llama
 from ..processes import run
+from ..programs import library_flags, link
 from .bench import Bench, Engine
-from .programs import library_flags
 from .results import OURS, Target, Work
 
 _TARGET = Target(ratio=1)
@@ -39,7 +38,7 @@ def measure(bench: Bench) -> None:
 
     def engines(mode: str, *counts: int) -> list[Engine]:
         words = [mode, *map(str, counts)]
-        return [Engine(OURS, _SCHEME, [ours, ours.with_name("net.weights"), *words])] + [
+        return [Engine(OURS, _SCHEME, [*ours, *words])] + [
             Engine(
                 "llama.cpp",
                 f"{mix} Q4_0, {attention} attention",
@@ -67,7 +66,7 @@ def _prepare_peer(bench: Bench, checkpoint: Path) -> tuple[Path, Path]:
     source = prefix / "source"
     includes = (f"-I{source / 'include'}", f"-I{source / 'ggml' / 'include'}")
     libraries = library_flags(prefix / "bin", "llama", "ggml-cpu", "ggml-base")
-    program = bench.build("llama", [*includes, *libraries])
+    program = bench.build("llama.c", [*includes, *libraries])
 
     def convert() -> None:
         _CONVERTER.install()

@@ -3,7 +3,7 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ..artifacts import Files, prepare, sample_count, why_unavailable
+from ..artifacts import Files, prepare, sample_count, why_not_downloadable
 from ..engines import confined
 from ..peers.ort import settings as ort_settings
 from ..processes import measure_usage, peer_command
@@ -26,7 +26,9 @@ def measure(bench: Bench) -> None:
     peaks = add("quantize-memory", "From float to the first int8 result: memory", Target(ratio=1))
     bench.findings.add_versions("onnxruntime")
     for workload in map(WORKLOADS.__getitem__, bench.options.model or _MODELS):
-        reason = why_unavailable(workload) if workload.is_static else "it needs no samples"
+        reason: str | None = "it needs no samples"
+        if workload.is_static:
+            reason = why_not_downloadable(workload.source)
         if reason:
             times.notes.append(f"Skipped {workload.name}: {reason}.")
             continue

@@ -1,7 +1,8 @@
 // usage: PROGRAM time|result THREADS M K N [FORM]
 //
-// The problem and the command line of the GEMM programs. `time` is an engine of
-// timing.py, and `result` prints the output's codes in hexadecimal.
+// The problem and the command line of the GEMM programs, in C and C++. `time`
+// is an engine of timing.py, and `result` prints the output's codes in
+// hexadecimal.
 
 #ifndef QGRAPH_BENCH_GEMM_H
 #define QGRAPH_BENCH_GEMM_H
@@ -35,11 +36,11 @@ static int draw(int count) {
 }
 
 static void fill(Gemm *gemm) {
-  gemm->input = allocate(gemm->m * gemm->k);
-  gemm->weight = allocate(gemm->n * gemm->k);
-  gemm->output = allocate(gemm->m * gemm->n);
-  gemm->weight_scales = allocate(gemm->n * sizeof(float));
-  gemm->bias = allocate(gemm->n * sizeof(float));
+  gemm->input = (uint8_t *)allocate(gemm->m * gemm->k);
+  gemm->weight = (int8_t *)allocate(gemm->n * gemm->k);
+  gemm->output = (uint8_t *)allocate(gemm->m * gemm->n);
+  gemm->weight_scales = (float *)allocate(gemm->n * sizeof(float));
+  gemm->bias = (float *)allocate(gemm->n * sizeof(float));
   for (int64_t index = 0; index < gemm->m * gemm->k; ++index)
     gemm->input[index] = draw(256);
   // With 7 bits a peer's sums do not saturate, even without VNNI.

@@ -8,8 +8,8 @@ from qgraph_export.errors import UserError
 
 from ..peers.native import ONEDNN_VERSION, install_onednn
 from ..processes import run
+from ..programs import library_flags, runtime_flags
 from .bench import Bench, Engine
-from .programs import library_flags, runtime_flags
 from .results import OURS, Target, Work
 
 _TARGET = Target(mean=1.05, ratio=0.9)
@@ -24,9 +24,9 @@ def measure(bench: Bench) -> None:
         section.notes.append("Skipped: installing oneDNN needs micromamba, mamba or conda.")
         return
     bench.findings.versions["oneDNN"] = ONEDNN_VERSION
-    ours = bench.build("gemm_qrt", runtime_flags(bench.options.build))
+    ours = bench.build("gemm_qrt.c", runtime_flags(bench.options.build))
     flags = [f"-I{prefix / 'include'}", *library_flags(prefix / "lib", "dnnl")]
-    peer = bench.build("gemm_onednn", flags)
+    peer = bench.build("gemm_onednn.cpp", flags)
     for m, k, n in bench.options.shape:
         case = f"{m}x{k}x{n}"
         for threads in bench.options.threads:

@@ -104,8 +104,10 @@ def _prepare(scheme: _Scheme, chain: Chain, compiler: Compiler, folder: Path) ->
 
 
 def _write_onnx_models(scheme: _Scheme, chain: Chain, folder: Path) -> None:
-    model = nbits.quantize_chain(chain.weights(), 1, _GROUP_SIZE, symmetric=True, bits=scheme.bits)
-    nbits.set_accuracy_level(model, 4 if scheme.peers_round_activations else 1)
+    # The least precision of the activations: 1 is f32, and 4 is int8.
+    level = 4 if scheme.peers_round_activations else 1
+    settings = {"bits": scheme.bits, "block_size": _GROUP_SIZE, "accuracy_level": level}
+    model = nbits.quantize_chain(chain.weights(), rows=1, is_symmetric=True, **settings)
     (folder / "MatMulNBits.onnx").write_bytes(model.SerializeToString())
     if scheme.bits == 8:
         model = nbits.quantize_chain_dynamically(chain.weights())

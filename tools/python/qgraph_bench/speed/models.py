@@ -1,6 +1,5 @@
 """Times whole int8 models beside ONNX Runtime and OpenVINO."""
 
-import hashlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from qgraph_export.errors import UserError
 from qgraph_export.model import Tensors
 
 from .. import machine
-from ..artifacts import Files, prepare, why_unavailable
+from ..artifacts import Files, hash_files, prepare, why_not_downloadable
 from ..engines import first
 from ..metrics import sqnr
 from ..peers.models import openvino_model
@@ -27,7 +26,7 @@ _AVX2_NOTE = (
     "products, but not its layer norms and reductions. Its AVX2 kernels add pairs of products in "
     "16 bits, which can saturate; QGraph's sums are exact."
 )
-# A wrong kernel leaves nothing of the signal. `bench accuracy` is the judge of accuracy.
+# A wrong kernel leaves nothing of the signal. `bench accuracy` measures how much is left.
 _LEAST_SQNR = 3
 
 
@@ -63,15 +62,10 @@ def measure_avx2(bench: Bench) -> None:
 
 
 def _add_rows(bench: Bench, section: Section, *, avx2: bool) -> None:
-    for chosen in bench.options.model or _MODELS:
-        name = chosen
-        if reason := why_unavailable(WORKLOADS[name]):
-            stand_in = f"{name}-seeded"
-            if stand_in not in WORKLOADS:
-                section.notes.append(f"Skipped: {reason}.")
-                continue
-            section.notes.append(f"{stand_in} stands in: {reason}.")
-            name = stand_in
+    for name in bench.options.model or _MODELS:
+        if reason := why_not_downloadable(WORKLOADS[name].source):
+            section.notes.append(f"Skipped: {reason}.")
+            continue
         for batch in bench.options.batch:
             workload = replace(WORKLOADS[name], batch=batch)
             files = _TimedFiles(prepare(workload, bench.options.data, bench.cache))
@@ -107,9 +101,8 @@ def _our_model(bench: Bench, files: _TimedFiles) -> Path:
         if not decibels >= _LEAST_SQNR:
             raise UserError(f"'{path}' does not compute what the float model does")
 
-    tools = ((compiler.tools / tool).read_bytes() for tool in ("quant-opt", "quant-run"))
-    key = (workload.scheme, [hashlib.sha256(tool).hexdigest() for tool in tools])
-    return files.derive("qgraph", "int8.mlirbc", key, write)
+    tools = hash_files(compiler.tools / tool for tool in ("quant-opt", "quant-run"))
+    return files.derive("qgraph/int8.mlirbc", (workload.scheme, tools), write)
 
 
 def _reference(files: Files) -> Tensors:
@@ -125,4 +118,4 @@ def _reference(files: Files) -> Tensors:
             result = first(model.run(dict(np.load(files.timed_input))))
         np.savez(path, result=result, multiply_adds=counter.get_total_flops() // 2)
 
-    return dict(np.load(files.derive("timed-reference", "reference.npz", None, write)))
+    return dict(np.load(files.derive("timed-reference/reference.npz", None, write)))

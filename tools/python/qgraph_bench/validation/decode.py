@@ -1,11 +1,9 @@
 """Times a compiled language model, and counts what a long generation allocates."""
 
-from pathlib import Path
-
 from ..context import Context
-from ..deployment.measure import link
 from ..graphs import LANGUAGE_MODEL, language_model, uniform_packing
 from ..processes import Command, run
+from ..programs import link
 from ..report import Outcome, counted, progress
 from ..timing import least_milliseconds
 
@@ -28,17 +26,17 @@ def check(context: Context, outcome: Outcome) -> None:
     _count_allocations(programs, outcome)
 
 
-def _build(context: Context, scheme: str, capacity: int) -> Path:
+def _build(context: Context, scheme: str, capacity: int) -> Command:
     graph = language_model(context.cache, capacity)
     settings = uniform_packing(scheme, _SCHEMES[scheme])
     return link("decode", graph.cached_library(context.compiler, scheme, settings))
 
 
-def _command(program: Path, mode: str, threads: int, tokens: int, length: int) -> Command:
-    return [program, program.with_name("net.weights"), mode, *map(str, (threads, tokens, length))]
+def _command(program: Command, mode: str, threads: int, tokens: int, length: int) -> Command:
+    return [*program, mode, *map(str, (threads, tokens, length))]
 
 
-def _measure_speed(programs: dict[str, Path], outcome: Outcome) -> None:
+def _measure_speed(programs: dict[str, Command], outcome: Outcome) -> None:
     rows = {scheme: [f"`{scheme}`"] for scheme in programs}
     head = ["Scheme"]
     for title, tokens, runs in (("Prompt", _PROMPT, 1), ("Generation", 1, _TOKEN_RUNS)):
@@ -55,7 +53,7 @@ def _measure_speed(programs: dict[str, Path], outcome: Outcome) -> None:
     outcome.add_table(f"{LANGUAGE_MODEL}, tokens a second", head, rows.values())
 
 
-def _compare_capacities(scheme: str, small: Path, large: Path, outcome: Outcome) -> None:
+def _compare_capacities(scheme: str, small: Command, large: Command, outcome: Outcome) -> None:
     progress("comparing capacities")
     commands = {str(each): _command(each, "time", 1, 1, _PROMPT) for each in (small, large)}
     base, time = least_milliseconds(commands, _CAPACITY_ROUNDS, _TOKEN_RUNS, 1).values()
@@ -68,7 +66,7 @@ def _compare_capacities(scheme: str, small: Path, large: Path, outcome: Outcome)
     )
 
 
-def _count_allocations(programs: dict[str, Path], outcome: Outcome) -> None:
+def _count_allocations(programs: dict[str, Command], outcome: Outcome) -> None:
     rows = []
     for scheme, program in programs.items():
         progress(f"{scheme}: generating")

@@ -11,7 +11,6 @@ from .. import artifacts
 from ..compiler import Compiler
 from ..context import Context
 from ..engines import evaluate, first, timed
-from ..peers.iree import IREE
 from ..processes import Command, peer_command, run
 from ..report import Outcome, progress
 from ..timing import median_milliseconds
@@ -36,7 +35,6 @@ _RETURN = re.compile(r"^( *return ).*$", re.MULTILINE)
 def check(context: Context, outcome: Outcome) -> None:
     """Fails if IREE picks another class for an image, or the two targets differ in a bit."""
     context.select(())
-    IREE.install()
     compiler, folder = context.compiler, context.folder
     files = artifacts.prepare(_WORKLOAD, context.data, context.cache)
     model, lowered = folder / "int8.mlir", folder / "linalg.mlir"
@@ -47,7 +45,7 @@ def check(context: Context, outcome: Outcome) -> None:
     for index, (name, flags) in enumerate(_SETTINGS.items()):
         progress(f"{name}: compiling")
         module = folder / f"iree-{index}.vmfb"
-        run([*peer_command("iree"), "compile", lowered, module, *flags])
+        run([*peer_command("iree"), "compile", lowered, "-o", module, *flags])
         runners[name] = [*peer_command("iree"), "run", module]
 
     _compare_classes(runners, files.evaluation, outcome)

@@ -40,13 +40,6 @@ class Decoder:
         )
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(self.graph.checkpoint)
         self.windows = self._windows(TEXT.evaluation, math.ceil(context.options.tokens / WINDOW))
-        config = self.module.config
-        shape = (1, config.num_key_value_heads, WINDOW, config.head_dim)
-        self._caches = {
-            f"past.{layer}.{part}": np.zeros(shape, np.float32)
-            for layer in range(config.num_hidden_layers)
-            for part in ("key", "value")
-        }
 
     def calibration_windows(self, count: int) -> Array:
         """Returns windows of a text that is never scored."""
@@ -67,7 +60,7 @@ class Decoder:
         # A process loads the library at one path only once.
         folder = Path(tempfile.mkdtemp(dir=self._context.folder)) / "library"
         with library.load(self.graph.compile(self._context.compiler, settings, folder)) as ours:
-            yield lambda ids: ours.run([ids, np.ones_like(ids), *self._caches.values()])
+            yield lambda ids: ours.run([ids, np.ones_like(ids)])
         shutil.rmtree(folder)
 
     def pytorch(self, ids: Array) -> Array:

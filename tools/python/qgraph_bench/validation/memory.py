@@ -8,8 +8,8 @@ from qgraph_export.errors import UserError
 from ..chains import Chain, ChainFiles
 from ..compiler import Compiler, bind_flag
 from ..context import Context
-from ..deployment.measure import link
-from ..processes import Command, cpu_seconds, measure_usage, run
+from ..processes import Command, least_cpu_seconds, measure_usage
+from ..programs import link, measure_footprint
 from ..report import Outcome, progress
 
 _SCHEMES = ("W4A16", "W8A8_DYNAMIC")
@@ -19,7 +19,6 @@ _GROWTH = 10
 _LIMIT_OF_GROWTH = 13
 _LIMIT_TO_QUANTIZE = 1.5
 _LIMIT_TO_RUN = 1.3
-_SHORT_REPEATS = 3
 
 
 def check(context: Context, outcome: Outcome) -> None:
@@ -67,8 +66,7 @@ def _measure_quantizing(
         for source in _SOURCES:
             title = f"{scheme} from {source}"
             usage = measure_usage(_quantize_command(compiler, long, scheme, source))
-            command = _quantize_command(compiler, short, scheme, source)
-            base = min(cpu_seconds(command) for _ in range(_SHORT_REPEATS))
+            base = least_cpu_seconds(_quantize_command(compiler, short, scheme, source))
             ratio, growth = usage.resident / size, usage.seconds / base
             progress(f"{title}: {ratio:.2f} times the size, {growth:.1f} times as long")
             peaks = (_megabytes(usage.resident), f"{ratio:.2f}", _megabytes(usage.anonymous))
@@ -87,11 +85,9 @@ def _measure_quantizing(
     outcome.add_table(f"Quantizing {_megabytes(size)}", (*head, *head_of_times), rows)
 
 
-def _library_peak(compiler: Compiler, model: Path, files: ChainFiles) -> int:
-    folder = compiler.compile(model, model.with_suffix(""))
-    with files.raw_input.open("rb") as row:
-        printed = run([link("probe", folder), folder / "net.weights", "1", "3"], stdin=row)
-    return int(printed.split()[1]) * 1024
+def _library_peak(compiler: Compiler, model: Path, files: ChainFiles) -> float:
+    probe = link("probe", compiler.compile(model, model.with_suffix("")))
+    return measure_footprint(probe, files.input, runs=3).peak_kib * 1024
 
 
 def _runner_peak(compiler: Compiler, model: Path, files: ChainFiles) -> int:

@@ -33,6 +33,7 @@ def check(context: Context, outcome: Outcome) -> None:
     samples = decoder.write_calibration(decoder.calibration_windows(_CALIBRATION_WINDOWS))
 
     results: dict[str, float] = {}
+    rows = []
     for name in schemes:
         rounding, _, algorithm = name.partition("+")
         scheme, _, group_size = rounding.partition("/")
@@ -47,9 +48,21 @@ def check(context: Context, outcome: Outcome) -> None:
                 _compare_float(predict(first), decoder.pytorch(first), outcome)
             results[name] = decoder.perplexity(predict)
         progress(f"{name}: {results[name]:.3f}")
+        suffix = {"": "", "default": " with the default"}.get(algorithm, f" with `{algorithm}`")
+        rows.append((f"`{scheme}`{suffix}", group_size, results[name]))
+        if name == _EIGHT_BITS:
+            limit = _LIMIT_OF_EIGHT_BITS * results[_FLOAT]
+            outcome.require(results[name] <= limit, f"{name} is above {limit:.3f}")
         if name == _FOUR_BITS:
-            results["peer"] = _peer_perplexity(decoder)
-    _report(results, decoder.windows.size, outcome)
+            peer = _peer_perplexity(decoder)
+            rows.append(("ONNX Runtime, 4 bits", group_size, peer))
+            failure = f"{name} is worse than ONNX Runtime's rounding"
+            outcome.require(results[name] <= _TIE * peer, failure)
+    outcome.add_table(
+        f"{LANGUAGE_MODEL}, {decoder.windows.size:,} tokens of WikiText-2",
+        ("Scheme", "Group size", "Perplexity", "Ratio to float"),
+        ((*labels, f"{value:,.3f}", f"{value / results[_FLOAT]:,.3f}") for *labels, value in rows),
+    )
 
 
 def _compare_float(logits: Array, expected: Array, outcome: Outcome) -> None:
@@ -68,24 +81,3 @@ def _peer_perplexity(decoder: Decoder) -> float:
     result = decoder.perplexity(decoder.pytorch)
     progress(f"ONNX Runtime: {result:.3f}")
     return result
-
-
-def _report(results: dict[str, float], tokens: int, outcome: Outcome) -> None:
-    rows = []
-    for name, value in results.items():
-        rounding, _, algorithm = name.partition("+")
-        scheme, _, group_size = rounding.partition("/")
-        suffix = {"": "", "default": " with the default"}.get(algorithm, f" with `{algorithm}`")
-        labels = (f"`{scheme}`{suffix}", group_size)
-        if name == "peer":
-            labels = ("ONNX Runtime, 4 bits", str(_PEER_GROUP_SIZE))
-        ratio = value / results[_FLOAT]
-        rows.append((*labels, f"{value:,.3f}", f"{ratio:,.3f}"))
-    head = ("Scheme", "Group size", "Perplexity", "Ratio to float")
-    outcome.add_table(f"{LANGUAGE_MODEL}, {tokens:,} tokens of WikiText-2", head, rows)
-    if _EIGHT_BITS in results:
-        limit = _LIMIT_OF_EIGHT_BITS * results[_FLOAT]
-        outcome.require(results[_EIGHT_BITS] <= limit, f"{_EIGHT_BITS} is above {limit:.3f}")
-    if _FOUR_BITS in results:
-        met = results[_FOUR_BITS] <= _TIE * results["peer"]
-        outcome.require(met, f"{_FOUR_BITS} is worse than ONNX Runtime's rounding")

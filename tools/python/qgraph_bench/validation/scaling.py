@@ -4,10 +4,9 @@ from pathlib import Path
 
 from ..compiler import mlir_opt
 from ..context import Context
-from ..processes import Command, cpu_seconds
+from ..processes import least_cpu_seconds
 from ..report import Outcome, progress
 
-_REPEATS = 3
 _ANNOTATE = ("--quant-prepare", "--quant-annotate", "-o", "/dev/null")
 _SHORT, _LONG = 10_000, 100_000
 _LIMIT_TO_CANONICALIZE = 10
@@ -39,14 +38,10 @@ def check(context: Context, outcome: Outcome) -> None:
     rows = []
     for title, (measured, reference, limit) in comparisons.items():
         progress(title)
-        seconds, base = _fastest(measured), _fastest(reference)
+        seconds, base = least_cpu_seconds(measured), least_cpu_seconds(reference)
         rows.append((title, f"{seconds:.2f} s", f"{base:.2f} s", f"{seconds / base:.1f}", limit))
         outcome.require(seconds <= limit * base, f"{title}: more than {limit} times as long")
     outcome.add_table("Time to annotate", ("What", "Time", "Reference", "Ratio", "Limit"), rows)
-
-
-def _fastest(command: Command) -> float:
-    return min(cpu_seconds(command) for _ in range(_REPEATS))
 
 
 def _write_chain(length: int, folder: Path) -> Path:

@@ -47,7 +47,7 @@ def measure_float(entry: Entry, context: Context) -> FloatResult:
     run = _run(entry, export, model, context)
     ours = measure(read_mlir(context.compiler, model, dynamic_size=COUNTED_TOKENS)).multiply_adds
     counts = export.counts
-    figure = entry.task.judge(run).text
+    figure = entry.task.score(run).text
     return FloatResult(run.worst_sqnr(), figure, counts.weights, ours, counts.multiply_adds)
 
 
@@ -68,7 +68,7 @@ def measure_variants(
             results[variant] = str(error)
             progress(f"{label}: failed")
             continue
-        sqnr, figure = run.worst_sqnr(), entry.task.judge(run)
+        sqnr, figure = run.worst_sqnr(), entry.task.score(run)
         progress(f"{label}: {sqnr:.1f} dB, {figure.text}")
         scored[variant] = (model, usage, sqnr, figure)
     speed_ups = _speed_ups(entry, export, [model for model, *_ in scored.values()], context)

@@ -54,7 +54,7 @@ class Task:
     """`read` takes a number of samples from the `calibration` or `evaluation` part of the data."""
 
     read: Callable[[Model, Path, str, int], Iterable[Tensors]]
-    judge: Callable[[Run], Figure]
+    score: Callable[[Run], Figure]
     shape: tuple[int, ...]
     calibration: int
     evaluation: int

@@ -35,11 +35,6 @@ def fastest_ort_model(files: Files) -> tuple[Setting, PeerModel]:
         # Noise must not decide a tie in favour of a less accurate setting.
         path.write_text(next(k for k, ms in times.items() if ms <= _TIE * min(times.values())))
 
-    key = (
-        [each.name for each in settings],
-        version("onnxruntime"),
-        machine.processor(),
-        machine.features(),
-    )
-    chosen = ort_settings.SETTINGS[files.derive("ort-fastest", "name", key, probe).read_text()]
+    key = (settings, version("onnxruntime"), machine.processor(), machine.features())
+    chosen = ort_settings.SETTINGS[files.derive("ort-fastest/name", key, probe).read_text()]
     return chosen, model(chosen)

@@ -15,7 +15,7 @@ from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 from qgraph_export.errors import UserError
 from qgraph_export.model import Array
 
-from .run import create_session, session_options
+from .run import create_session
 
 _OPSET, _IR_VERSION = 21, 10
 
@@ -23,13 +23,14 @@ _OPSET, _IR_VERSION = 21, 10
 logging.getLogger().setLevel(logging.ERROR)
 
 
-def quantize_chain(
-    weights: Iterable[Array], rows: int, group_size: int, *, symmetric: bool, bits: int = 4
-) -> Any:
-    """Returns a packed model that multiplies `x` by the transpose of each weight in turn."""
+def quantize_chain(weights: Iterable[Array], rows: int, **settings: Any) -> Any:
+    """Returns a packed model that multiplies `x` by the transpose of each weight in turn.
+
+    The settings are those of `MatMulNBitsQuantizer`.
+    """
 
     def quantize(layer: Any) -> Any:
-        quantizer = MatMulNBitsQuantizer(layer, bits, group_size, is_symmetric=symmetric)
+        quantizer = MatMulNBitsQuantizer(layer, **settings)
         quantizer.process()
         return quantizer.model.model
 
@@ -77,17 +78,9 @@ def _float_layer(weight: Array, index: int, rows: int) -> Any:
     return helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
 
 
-def set_accuracy_level(model: Any, level: int) -> None:
-    """Chooses the least precision of the activations: 1 is f32, and 4 is int8."""
-    for node in model.graph.node:
-        others = [each for each in node.attribute if each.name != "accuracy_level"]
-        del node.attribute[:]
-        node.attribute.extend([*others, helper.make_attribute("accuracy_level", level)])
-
-
 def round_weight(weight: Array, group_size: int) -> Array:
     """Returns the weight as MatMulNBits sees it, with zero points: its product with an identity."""
     inputs = weight.shape[1]
-    model = quantize_chain([weight], inputs, group_size, symmetric=False)
-    session = create_session(model.SerializeToString(), session_options(1))
+    model = quantize_chain([weight], inputs, bits=4, block_size=group_size, is_symmetric=False)
+    session = create_session(model.SerializeToString(), threads=1)
     return session.run(None, {"x": np.eye(inputs, dtype=np.float32)})[0].T

@@ -1,4 +1,4 @@
-"""ONNX Runtime's side of probe.c: `MODEL INPUT THREADS RUNS`.
+"""ONNX Runtime's side of probe.c: `MODEL INPUT RUNS`.
 
 Prints the milliseconds to create the session, and the peak of resident KiB above what the process
 held once Python, NumPy, ONNX Runtime and the input were loaded.
@@ -10,16 +10,16 @@ import time
 import numpy as np
 
 from ...processes import own_memory
-from .run import create_session, session_options
+from .run import create_session
 
 
 def main() -> None:
-    """Loads the model once, and runs it."""
-    model, samples, threads, runs = sys.argv[1:]
+    """Loads the model once, and runs it on one thread."""
+    model, samples, runs = sys.argv[1:]
     sample = dict(np.load(samples))
     before = own_memory("VmRSS")
     start = time.perf_counter()
-    session = create_session(model, session_options(int(threads)))
+    session = create_session(model, threads=1)
     milliseconds = (time.perf_counter() - start) * 1e3
     for _ in range(int(runs)):
         session.run(None, sample)

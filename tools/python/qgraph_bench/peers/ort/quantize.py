@@ -18,7 +18,7 @@ from qgraph_export.model import Tensors
 
 from ...artifacts import read_batches
 from ...processes import own_memory
-from .run import create_session, session_options
+from .run import create_session
 from .settings import SETTINGS, Setting
 
 
@@ -83,8 +83,7 @@ def main() -> None:
     else:
         _quantize_dynamic(options.model, options.output, setting)
     if sample:
-        threads = len(os.sched_getaffinity(0))
-        create_session(options.output, session_options(threads)).run(None, sample)
+        create_session(options.output, threads=len(os.sched_getaffinity(0))).run(None, sample)
     print(time.perf_counter() - start, imported)
 
 
