@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <dlfcn.h>
 #include <iterator>
+#include <optional>
 #include <pthread.h>
 
 using namespace qrt;
@@ -21,49 +22,39 @@ static constexpr const char *kOperatorLibraries[] = {
     "libopapi_math.so", "libopapi_nn.so", "libopapi_transformer.so",
     "libopapi.so"};
 
-namespace {
-class Loader {
-public:
-  explicit Loader(DeviceContext &context) : context(context) {}
+// CANN is loaded once for the process, under the lock in loadCann.
+static void *libraries[2 + std::size(kOperatorLibraries)];
+static int libraryCount;
+static const char *missingSymbol;
+static std::optional<Cann> loaded;
 
-  qrt_status load(Cann &api);
+const Cann &ascend::cann() { return *loaded; }
 
-private:
-  qrt_status open(const char *name);
-  qrt_status openAll();
-  void *find(const char *name) const;
+void ascend::forgetCannMessage() { cann().recentError.call(); }
 
-  template <typename Signature>
-  void bind(Function<Signature> &function) {
-    function.call = reinterpret_cast<Signature *>(find(function.name));
-    if (!function.call && !missing)
-      missing = function.name;
-  }
-  template <typename... Operands>
-  void bind(Operator<Operands...> &op) {
-    char name[64];
-    std::snprintf(name, sizeof(name), "%sGetWorkspaceSize", op.name);
-    op.run = reinterpret_cast<decltype(op.run)>(find(op.name));
-    op.plan =
-        op.run ? reinterpret_cast<decltype(op.plan)>(find(name)) : nullptr;
-  }
-  template <typename... Entries>
-  void bindAll(Entries &...entries) {
-    (bind(entries), ...);
-  }
+void *ascend::findSymbol(const char *name, const char *suffix) {
+  char symbol[64];
+  std::snprintf(symbol, sizeof(symbol), "%s%s", name, suffix);
+  for (int index = 0; index < libraryCount; ++index)
+    if (void *address = dlsym(libraries[index], symbol))
+      return address;
+  return nullptr;
+}
 
-  DeviceContext &context;
-  /// Empty for the dynamic loader's search path, else it ends with a slash.
-  char folder[PATH_MAX] = "";
-  void *libraries[2 + std::size(kOperatorLibraries)] = {};
-  int libraryCount = 0;
-  const char *missing = nullptr;
-};
-} // namespace
+void *ascend::requireSymbol(const char *name) {
+  void *address = findSymbol(name);
+  if (!address && !missingSymbol)
+    missingSymbol = name;
+  return address;
+}
 
-qrt_status Loader::open(const char *name) {
-  char path[sizeof(folder) + 32];
-  std::snprintf(path, sizeof(path), "%s%s", folder, name);
+static qrt_status openLibrary(DeviceContext &context, const char *name) {
+  // A bare name goes through the dynamic loader's search path.
+  char path[PATH_MAX];
+  if (const char *home = std::getenv("ASCEND_HOME_PATH"); home && *home)
+    std::snprintf(path, sizeof(path), "%s/lib64/%s", home, name);
+  else
+    std::snprintf(path, sizeof(path), "%s", name);
   if (void *library = dlopen(path, RTLD_LAZY | RTLD_LOCAL)) {
     libraries[libraryCount++] = library;
     return QRT_OK;
@@ -75,63 +66,32 @@ qrt_status Loader::open(const char *name) {
       name, dlerror());
 }
 
-qrt_status Loader::openAll() {
-  const char *home = std::getenv("ASCEND_HOME_PATH");
-  if (home && *home)
-    std::snprintf(folder, sizeof(folder), "%s/lib64/", home);
-  QRT_TRY(open("libascendcl.so"));
-  QRT_TRY(open("libnnopbase.so"));
+static qrt_status openCann(DeviceContext &context) {
+  libraryCount = 0;
+  missingSymbol = nullptr;
+  QRT_TRY(openLibrary(context, "libascendcl.so"));
+  QRT_TRY(openLibrary(context, "libnnopbase.so"));
   int before = libraryCount;
   for (const char *name : kOperatorLibraries)
-    open(name);
+    openLibrary(context, name);
   if (libraryCount == before)
     return QRT_DEVICE_ERROR;
   *context.error = '\0';
+  Cann found;
+  if (missingSymbol)
+    return context.refuse(QRT_DEVICE_ERROR,
+                          "this CANN toolkit lacks %s; set ASCEND_HOME_PATH to "
+                          "one of version 8.1 or later",
+                          missingSymbol);
+  loaded = found;
   return QRT_OK;
 }
-
-void *Loader::find(const char *name) const {
-  for (int index = 0; index < libraryCount; ++index)
-    if (void *address = dlsym(libraries[index], name))
-      return address;
-  return nullptr;
-}
-
-qrt_status Loader::load(Cann &api) {
-  QRT_TRY(openAll());
-  bindAll(api.init, api.recentError, api.countDevices, api.getDevice,
-          api.setDevice, api.allocate, api.release, api.memcpy,
-          api.synchronizeStream, api.synchronizeDevice, api.createTensor,
-          api.createScalar, api.createInts, api.createList, api.destroyTensor,
-          api.destroyScalar, api.destroyInts, api.destroyList, api.keepExecutor,
-          api.destroyExecutor);
-  for (SystemParameters *options : {&api.contextOptions, &api.processOptions})
-    bindAll(options->get, options->set);
-  bindAll(api.abs, api.round, api.trunc, api.copy, api.mul, api.div, api.add,
-          api.adds, api.clamp, api.muls, api.fill, api.cast, api.nanToNum,
-          api.amax, api.indexSelect, api.quantMatmulV4, api.quantMatmulV5,
-          api.weightQuantMatmul, api.groupedMatmul, api.quantConvolution);
-  if (!missing)
-    return QRT_OK;
-  return context.refuse(QRT_DEVICE_ERROR,
-                        "this CANN toolkit lacks %s; set ASCEND_HOME_PATH to "
-                        "one of version 8.1 or later",
-                        missing);
-}
-
-static Cann loaded;
-
-const Cann &ascend::cann() { return loaded; }
-
-void ascend::forgetCannMessage() { loaded.recentError.call(); }
 
 /// Loads CANN, unless an earlier call has. It then stays in the process.
 static qrt_status loadCann(DeviceContext &context) {
   static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-  static bool isLoaded = false;
   pthread_mutex_lock(&mutex);
-  qrt_status status = isLoaded ? QRT_OK : Loader(context).load(loaded);
-  isLoaded = status == QRT_OK;
+  qrt_status status = loaded ? QRT_OK : openCann(context);
   pthread_mutex_unlock(&mutex);
   return status;
 }
@@ -140,7 +100,7 @@ static qrt_status loadCann(DeviceContext &context) {
 static constexpr int32_t kNoDevice = -1;
 
 static int currentDevice(int32_t &device) {
-  int code = loaded.getDevice.call(&device);
+  int code = cann().getDevice.call(&device);
   if (code != kNoCurrentDevice)
     return code;
   forgetCannMessage();
@@ -150,30 +110,30 @@ static int currentDevice(int32_t &device) {
 
 static int release(void *memory) {
   // Unlike cudaFree, aclrtFree does not wait for work that uses the memory.
-  int waited = loaded.synchronizeDevice.call();
-  int freed = loaded.release.call(memory);
+  int waited = cann().synchronizeDevice.call();
+  int freed = cann().release.call(memory);
   return waited ? waited : freed;
 }
 
 static constexpr DeviceApi kAscendApi = {
     currentDevice,
     [](int32_t device) {
-      return device == kNoDevice ? 0 : loaded.setDevice.call(device);
+      return device == kNoDevice ? 0 : cann().setDevice.call(device);
     },
     [](void *&memory, size_t bytes) {
-      return loaded.allocate.call(&memory, bytes, kHugePagesFirst);
+      return cann().allocate.call(&memory, bytes, kHugePagesFirst);
     },
     release,
     [](void *target, const void *source, size_t bytes, void *) {
-      return loaded.memcpy.call(target, bytes, source, bytes, kToDevice);
+      return cann().memcpy.call(target, bytes, source, bytes, kToDevice);
     },
     [](void *target, const void *source, size_t bytes, void *) {
-      return loaded.memcpy.call(target, bytes, source, bytes, kToHost);
+      return cann().memcpy.call(target, bytes, source, bytes, kToHost);
     },
-    [](void *stream) { return loaded.synchronizeStream.call(stream); },
+    [](void *stream) { return cann().synchronizeStream.call(stream); },
     nullptr,
     [](int) {
-      const char *message = loaded.recentError.call();
+      const char *message = cann().recentError.call();
       return message && *message ? message : "CANN gives no reason";
     },
     kOutOfMemory};
@@ -184,12 +144,12 @@ qrt_status Context::create(const qrt_device_options *options) {
   QRT_TRY(configure(options));
   QRT_TRY(loadCann(*this));
   // Another context or the host program may have been first.
-  if (int code = loaded.init.call(nullptr); code == kRepeatedInit)
+  if (int code = cann().init.call(nullptr); code == kRepeatedInit)
     forgetCannMessage();
   else
     QRT_TRY(check(code, "initialize CANN"));
   uint32_t count = 0;
-  QRT_TRY(check(loaded.countDevices.call(&count), "find an Ascend device"));
+  QRT_TRY(check(cann().countDevices.call(&count), "find an Ascend device"));
   if (count == 0)
     return refuse(QRT_DEVICE_ERROR, "cannot find an Ascend device");
   QRT_TRY(checkDeviceNumber(count));
@@ -205,7 +165,7 @@ qrt_status Context::turnOnDeterminism() {
   // The operator's documents name the context's option, while recent releases
   // read the process's. A stricter level of the host's stays.
   for (const SystemParameters &options :
-       {loaded.contextOptions, loaded.processOptions}) {
+       {cann().contextOptions, cann().processOptions}) {
     int64_t level = 0;
     if (options.get.call(kDeterministic, &level) != 0)
       forgetCannMessage();

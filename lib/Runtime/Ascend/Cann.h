@@ -35,21 +35,31 @@ enum class Type : int {
 /// aclFormat.
 enum class Format : int { Plain = 2, Ncdhw = 30 };
 
-/// A function of CANN. `call` is null if no library exports it.
+/// The symbol `name` + `suffix` in the libraries of CANN that are open, or
+/// null.
+void *findSymbol(const char *name, const char *suffix = "");
+/// The same for one without which loading CANN fails.
+void *requireSymbol(const char *name);
+
+/// A function that every supported release of CANN has.
 template <typename Signature>
 struct Function {
   const char *name;
-  Signature *call = nullptr;
+  Signature *call = reinterpret_cast<Signature *>(requireSymbol(name));
 };
 
 /// `plan` checks the operands and makes an executor, which `run` queues and
 /// frees. Both are null if no library exports the operator.
 template <typename... Operands>
 struct Operator {
+  using Plan = int (*)(Operands..., uint64_t *scratchBytes, aclOpExecutor **);
+  using Run = int (*)(void *scratch, uint64_t scratchBytes, aclOpExecutor *,
+                      void *stream);
+
   const char *name;
-  int (*plan)(Operands..., uint64_t *scratchBytes, aclOpExecutor **) = nullptr;
-  int (*run)(void *scratch, uint64_t scratchBytes, aclOpExecutor *,
-             void *stream) = nullptr;
+  Run run = reinterpret_cast<Run>(findSymbol(name));
+  Plan plan = run ? reinterpret_cast<Plan>(findSymbol(name, "GetWorkspaceSize"))
+                  : nullptr;
 };
 
 /// The aclSysParamOpt values of one scope.
@@ -58,6 +68,7 @@ struct SystemParameters {
   Function<int(int option, int64_t)> set;
 };
 
+/// Constructing this looks up each member by its name.
 struct Cann {
   using Ints = const aclIntArray *;
   using List = const aclTensorList *;

@@ -40,12 +40,6 @@ struct Constants : DenseSource {
                      : std::clamp(value - used * INT8_MAX, 0, INT8_MAX);
   }
 };
-
-struct ColumnSums {
-  int64_t correction;
-  /// No part of a sum passes this, with or without the correction.
-  int64_t bound;
-};
 } // namespace
 
 /// Fills `host` with the ColumnSums, and sets `copies` and `sumType`.
@@ -54,18 +48,15 @@ static qrt_status sumColumns(Context &context, const Constants &constants,
   QRT_TRY(host.reserve(context, layer.columns() * sizeof(ColumnSums)));
   int64_t count =
       countElements(*constants.weight) / std::max<int64_t>(layer.columns(), 1);
-  const qrt_tensor *bias = constants.bias;
   for (int64_t column = 0; column < layer.columns(); ++column) {
-    auto [sum, magnitude] = sumColumn(*constants.weight, column, count);
     for (int64_t index = column * count; index < (column + 1) * count; ++index)
       while (constants.term(index, layer.copies) != 0)
         ++layer.copies;
-    int64_t start =
-        bias && bias->dtype == QRT_I32 ? dataOf<int32_t>(bias)[column] : 0;
-    int64_t bound = 256 * magnitude + std::abs(start);
-    host.data<ColumnSums>()[column] = {
-        start - layer.spec.input.zero_point * sum, bound};
-    if (bound > INT32_MAX)
+    // With inputs of up to 256, the bound also holds for every part of a sum,
+    // with or without the correction.
+    ColumnSums &sums = host.data<ColumnSums>()[column];
+    sums = sumColumn(constants, column, layer.spec.input.zero_point, 256);
+    if (sums.bound > INT32_MAX)
       layer.sumType = Type::I64;
   }
   return QRT_OK;
@@ -86,10 +77,7 @@ static qrt_status uploadTerms(Context &context, const Constants &constants,
   QRT_TRY(uploadColumns<float>(context, layer, layer.multipliers, [&](auto n) {
     return layer.spec.input.scale * scales[n] * unit(n);
   }));
-  if (!constants.bias || constants.bias->dtype != QRT_F32)
-    return QRT_OK;
-  return layer.bias.upload(context, constants.bias->data,
-                           layer.columns() * sizeof(float));
+  return layer.bias.upload(context, constants.floatBias());
 }
 
 /// Where the tile of these columns and input channels starts.

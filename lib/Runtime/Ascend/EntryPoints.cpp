@@ -5,9 +5,5 @@
 using namespace qrt;
 using namespace qrt::ascend;
 
-using LinearLayer = Layer;
-using ConvLayer = Layer;
-using PackedLayer = Layer;
-
 #define QRT_CALL(name) qrt_ascend_##name
 #include "Device/OffloadEntryPoints.inc"

@@ -3,8 +3,6 @@
 #include "Ascend/Layer.h"
 #include "Common/MoeChecks.h"
 
-#include <cinttypes>
-
 using namespace qrt;
 using namespace qrt::ascend;
 
@@ -15,76 +13,59 @@ namespace {
 /// The rows of a call, sorted by expert, with those that have none at the end.
 class Mixture {
 public:
-  Mixture(const ExpertList &experts, const LayerSpec &packed, int64_t rows)
-      : experts(experts), packed(packed), rows(rows) {}
+  explicit Mixture(const MoeCall &call) : call(call), rows(call.rows()) {}
 
-  qrt_status route(Context &context, const qrt_tensor &choices);
-  void run(Queue &queue, const Operands &operands) const;
+  qrt_status route(Context &context);
+  void run(Queue &queue) const;
 
 private:
-  const Layer &expert(int64_t index) const { return experts.get<Layer>(index); }
+  const Layer &expert(int64_t index) const { return call.expert<Layer>(index); }
   /// Of the chosen expert in this slot.
   Range rowsOf(int64_t slot) const {
-    return {slot == 0 ? 0 : ends[slot - 1], ends[slot]};
+    return {starts[chosen[slot]], starts[chosen[slot] + 1]};
   }
   bool canGroup() const;
   void runGrouped(Queue &queue, Range slots, const View &counts,
                   const Operands &sorted) const;
 
-  const ExpertList &experts;
-  const LayerSpec &packed;
+  const MoeCall &call;
   int64_t rows;
   /// For the device: each sorted row's source, each row's sorted place, and the
   /// row count of each slot.
   int64_t *table = nullptr;
-  /// By slot: the experts that have rows, and where their rows end.
-  int64_t *chosen = nullptr, *ends = nullptr;
+  /// The experts that have rows, by slot, and where each expert's rows start.
+  int64_t *chosen = nullptr, *starts = nullptr;
   int64_t slotCount = 0;
 };
 } // namespace
 
-qrt_status Mixture::route(Context &context, const qrt_tensor &choices) {
-  int64_t count = experts.count;
-  QRT_TRY(context.routes.reserve(context,
-                                 (2 * rows + 4 * count + 1) * sizeof(int64_t)));
+qrt_status Mixture::route(Context &context) {
+  int64_t count = call.count;
+  QRT_TRY(context.routes.reserveZeros(context, (2 * rows + 3 * count + 2) *
+                                                   sizeof(int64_t)));
   table = context.routes.data<int64_t>();
   int64_t *sources = table, *places = sources + rows, *counts = places + rows;
   chosen = counts + count;
-  ends = chosen + count;
-  int64_t *next = ends + count;
+  starts = chosen + count;
 
   // `places` holds the choices at first. Measuring sends all rows to expert 0.
-  std::fill(table, next + count + 1, 0);
-  QRT_TRY(context.download(places, choices.data, rows * sizeof(int64_t)));
-  for (int64_t row = 0; row < rows; ++row) {
-    if (places[row] < kNoExpert || places[row] >= count)
-      return context.refuse(QRT_MODEL_ERROR,
-                            "expected a choice in [-1, %" PRId64
-                            "), but got %" PRId64 " in row %" PRId64,
-                            count, places[row], row);
+  QRT_TRY(context.download(places, call.choices->data, rows * sizeof(int64_t)));
+  QRT_TRY(sortRows(context, call, places, starts, sources));
+  for (int64_t row = 0, next = starts[count]; row < rows; ++row)
     if (places[row] == kNoExpert)
-      places[row] = count;
-    ++next[places[row]];
-  }
-  for (int64_t index = 0, end = 0; index <= count; ++index) {
-    int64_t size = next[index];
-    next[index] = end;
-    end += size;
-    if (size != 0 && index < count) {
+      sources[next++] = row;
+  for (int64_t place = 0; place < rows; ++place)
+    places[sources[place]] = place;
+  for (int64_t index = 0; index < count; ++index)
+    if (int64_t size = starts[index + 1] - starts[index]) {
       chosen[slotCount] = index;
-      counts[slotCount] = size;
-      ends[slotCount++] = end;
+      counts[slotCount++] = size;
     }
-  }
-  for (int64_t row = 0; row < rows; ++row) {
-    places[row] = next[places[row]]++;
-    sources[places[row]] = row;
-  }
   return QRT_OK;
 }
 
 bool Mixture::canGroup() const {
-  for (int64_t index = 0; index < experts.count; ++index)
+  for (int64_t index = 0; index < call.count; ++index)
     if (!expert(index).isOneProduct())
       return false;
   return cann().groupedMatmul.plan;
@@ -97,9 +78,8 @@ void Mixture::runGrouped(Queue &queue, Range slots, const View &counts,
   Range range = {rowsOf(slots.begin).begin, rowsOf(slots.end - 1).end};
   // These have the size of any routing, so that another one allocates nothing.
   View sums = queue.temporaryLike(sorted.output, Type::I32);
-  View stack =
-      queue.temporary(Type::I8, {std::min({rows, experts.count, kLargestStack}),
-                                 columns, depth});
+  View stack = queue.temporary(
+      Type::I8, {std::min({rows, call.count, kLargestStack}), columns, depth});
 
   // CANN takes integer experts only as one tensor.
   for (int64_t slot = slots.begin; slot < slots.end; ++slot)
@@ -124,8 +104,11 @@ void Mixture::runGrouped(Queue &queue, Range slots, const View &counts,
   }
 }
 
-void Mixture::run(Queue &queue, const Operands &operands) const {
-  View onDevice = queue.upload(table, 2 * rows + experts.count);
+void Mixture::run(Queue &queue) const {
+  Operands operands = makeOperands({call.input, call.rowScales, nullptr,
+                                    nullptr, call.output, expert(0).spec},
+                                   rows);
+  View onDevice = queue.upload(table, 2 * rows + call.count);
   auto sort = [&](const View &view) {
     if (!view || view.size() == 0)
       return view;
@@ -135,8 +118,7 @@ void Mixture::run(Queue &queue, const Operands &operands) const {
   };
   Operands sorted = {sort(operands.input), sort(operands.rowScales), View(),
                      queue.temporaryLike(operands.output, Type::F32)};
-  int64_t routed = slotCount == 0 ? 0 : ends[slotCount - 1];
-  queue.fill(sorted.output.slice(0, {routed, rows}), 0);
+  queue.fill(sorted.output.slice(0, {starts[call.count], rows}), 0);
   if (canGroup())
     forEachTile(slotCount, kLargestStack, [&](Range slots) {
       runGrouped(queue, slots, onDevice.part(2 * rows, {slotCount}), sorted);
@@ -146,7 +128,8 @@ void Mixture::run(Queue &queue, const Operands &operands) const {
       Queue::Scope scope(queue);
       const Layer &layer = expert(chosen[slot]);
       if (layer.spec.kind == LayerSpec::Kind::Packed)
-        queuePacked(queue, layer, packed, View(), sorted.rows(rowsOf(slot)));
+        queuePacked(queue, layer, call.packed, View(),
+                    sorted.rows(rowsOf(slot)));
       else
         queueLinear(queue, layer, sorted.rows(rowsOf(slot)));
     }
@@ -154,29 +137,22 @@ void Mixture::run(Queue &queue, const Operands &operands) const {
              operands.output);
 }
 
-qrt_status qrt_ascend_moe(qrt_context *handle, const qrt_layer *const *layers,
+qrt_status qrt_ascend_moe(qrt_context *handle, const qrt_layer *const *experts,
                           int64_t count, const qrt_linear_desc *desc,
                           const qrt_tensor *input, const qrt_tensor *rowScales,
                           const qrt_tensor *choices, const qrt_tensor *output) {
   auto body = [&](Context &context, const Checker &check) -> qrt_status {
-    ExpertList experts = {layers, count};
-    LayerSpec packed;
-    QRT_TRY(checkMoe(context, check, experts, desc, input, rowScales, choices,
-                     output, packed));
-    if (packed.kind == LayerSpec::Kind::Packed) {
-      QRT_TRY(requireInput(context, packed, QRT_F32));
+    MoeCall call = {experts, count, input, rowScales, choices, output};
+    QRT_TRY(checkMoe(check, desc, call));
+    if (call.packed.kind == LayerSpec::Kind::Packed) {
+      QRT_TRY(requireInput(context, call.packed, QRT_F32));
       QRT_TRY(context.turnOnDeterminism());
     }
-    int64_t rows = countElements(*choices);
-    Mixture mixture(experts, packed, rows);
-    QRT_TRY(mixture.route(context, *choices));
+    Mixture mixture(call);
+    QRT_TRY(mixture.route(context));
     if (countElements(*output) == 0)
       return QRT_OK;
-    Operands operands = makeOperands({input, rowScales, nullptr, nullptr,
-                                      output, experts.get<Layer>(0).spec},
-                                     rows);
-    return Queue::run(context,
-                      [&](Queue &queue) { mixture.run(queue, operands); });
+    return Queue::run(context, [&](Queue &queue) { mixture.run(queue); });
   };
   return runCall<Context>(handle, "moe", body);
 }

@@ -59,17 +59,11 @@ static void chooseLayout(const PackedSource &source, Layer &layer) {
 // Preparing
 //===----------------------------------------------------------------------===//
 
-static double scaleAt(const qrt_tensor &scales, int64_t index) {
-  float scale = 0;
-  readFloats(scales, index, 1, &scale);
-  return scale;
-}
-
 namespace {
 /// Builds a layer's arrays on the host, a row of the source at a time.
-class Repacker {
+class PanelBuilder {
 public:
-  Repacker(const PackedSource &source, Layer &layer)
+  PanelBuilder(const PackedSource &source, Layer &layer)
       : source(source), layer(layer), groups(groupsBefore(layer, layer.depth)) {
   }
 
@@ -105,9 +99,8 @@ private:
 } // namespace
 
 /// Returns the sum of the weights' magnitudes.
-double Repacker::storeCodes(int64_t column) {
-  const uint8_t *stream =
-      dataOf<uint8_t>(source.codes) + column * source.codes->shape[1];
+double PanelBuilder::storeCodes(int64_t column) {
+  const uint8_t *stream = source.codesOf(column);
   int64_t first = place(layer.depth, 0, column);
   int64_t stride = place(layer.depth, 1, column) - first;
   double total = 0;
@@ -124,15 +117,14 @@ double Repacker::storeCodes(int64_t column) {
         codes.data<uint8_t>()[at / 2] |= (value & 15) << at % 2 * 4;
     }
     stream += streamBytes(bits, source.size(group));
-    double scale =
-        scaleAt(*source.scales, column * source.groupCount() + group);
+    double scale = source.scale(column, group);
     usedScales.data<double>()[group] = magnitude ? scale : 0;
     total += double(magnitude) * std::abs(scale);
   });
   return total;
 }
 
-void Repacker::storeScales(int64_t column, double unit) {
+void PanelBuilder::storeScales(int64_t column, double unit) {
   forEachGroup(source, [&](int64_t group, int64_t position) {
     int offset = middle(group) - zeroPoint(column, group);
     hasOffsets |= offset != 0;
@@ -147,22 +139,18 @@ void Repacker::storeScales(int64_t column, double unit) {
   });
 }
 
-qrt_status Repacker::upload(Context &context) {
+qrt_status PanelBuilder::upload(Context &context) {
   int64_t columns = paddedColumns(layer);
   int64_t codeBytes =
       saturatingProduct({columns * bitsOf(layer.codeType) / 8, layer.depth});
   int64_t scaleBytes = saturatingProduct({columns, groups, sizeof(uint16_t)});
   int64_t columnBytes = layer.columns() * sizeof(float);
-  auto zeros = [&](Buffer &buffer, int64_t bytes) -> qrt_status {
-    QRT_TRY(buffer.reserve(context, bytes));
-    std::memset(buffer.data(), 0, bytes);
-    return QRT_OK;
-  };
-  QRT_TRY(zeros(codes, codeBytes));
-  QRT_TRY(zeros(scales, scaleBytes));
-  QRT_TRY(zeros(offsets, scaleBytes));
-  QRT_TRY(zeros(multipliers, columnBytes));
-  QRT_TRY(zeros(usedScales, source.groupCount() * sizeof(double)));
+  QRT_TRY(codes.reserveZeros(context, codeBytes));
+  QRT_TRY(scales.reserveZeros(context, scaleBytes));
+  QRT_TRY(offsets.reserveZeros(context, scaleBytes));
+  QRT_TRY(multipliers.reserveZeros(context, columnBytes));
+  QRT_TRY(
+      usedScales.reserveZeros(context, source.groupCount() * sizeof(double)));
   for (int64_t column = 0; column < layer.columns(); ++column) {
     // No input passes 1, so no sum passes that of the magnitudes.
     double unit = std::max<double>(halfUnit(storeCodes(column)), FLT_MIN);
@@ -196,7 +184,7 @@ static qrt_status uploadGather(Context &context, const PackedSource &source,
 qrt_status Layer::prepare(Context &context, const PackedSource &source) {
   QRT_TRY(context.require(cann().weightQuantMatmul));
   chooseLayout(source, *this);
-  QRT_TRY(Repacker(source, *this).upload(context));
+  QRT_TRY(PanelBuilder(source, *this).upload(context));
   return uploadGather(context, source, *this);
 }
 

@@ -180,7 +180,7 @@ qrt_status Queue::start() {
 }
 
 qrt_status Queue::launch(const char *name, const Descriptors &descriptors,
-                         int planCode, decltype(Operator<>::run) run,
+                         int planCode, Operator<>::Run run,
                          uint64_t scratchBytes, aclOpExecutor *executor) {
   if (descriptors.failed)
     return context.refuse(QRT_DEVICE_ERROR, "cannot plan %s: %s gave null",

@@ -117,8 +117,8 @@ private:
 
   qrt_status start();
   qrt_status launch(const char *name, const Descriptors &descriptors,
-                    int planCode, decltype(Operator<>::run) run,
-                    uint64_t scratchBytes, aclOpExecutor *executor);
+                    int planCode, Operator<>::Run run, uint64_t scratchBytes,
+                    aclOpExecutor *executor);
 
   bool isSizing = true;
   qrt_status status = QRT_OK;

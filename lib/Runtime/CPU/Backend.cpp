@@ -2,7 +2,6 @@
 
 #include "Deploy/Backend.h"
 #include "CPU/Context.h"
-#include "Common/Checker.h"
 
 namespace qrt::deploy {
 

@@ -10,7 +10,7 @@ target_sources(qrt_cpu PRIVATE
   Services.cpp
   Team.cpp)
 
-# Each folder includes only those above it, and Context.h.
+# Each folder includes only those above it, Context.h and Operators.h.
 add_subdirectory(Kernels)
 add_subdirectory(Gemm)
 add_subdirectory(Conv)

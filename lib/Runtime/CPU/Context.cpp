@@ -22,12 +22,12 @@ qrt_status Context::create(const Options *options) {
   }
   threads =
       wanted ? wanted : int(std::min<long>(chooseThreadCount(), kMaxThreads));
-  return selectIsa(*this, isa);
+  return selectIsa();
 }
 
 const char *qrt_cpu_context_isa(const qrt_context *handle) {
   const auto *context = castHandle<const Context>(handle);
-  return context ? context->isa->name : "";
+  return context ? context->isaName : "";
 }
 
 int32_t qrt_cpu_context_threads(const qrt_context *handle) {

@@ -3,7 +3,7 @@
 #ifndef QRT_CPU_CONTEXT_H
 #define QRT_CPU_CONTEXT_H
 
-#include "CPU/Isa.h"
+#include "CPU/Kernels/Kernels.h"
 #include "CPU/Team.h"
 #include "Common/Buffer.h"
 #include "Common/Checker.h"
@@ -21,12 +21,12 @@ struct Context : qrt_context {
 
   /// `options` may be null.
   qrt_status create(const Options *options);
-  template <typename Body>
-  qrt_status run(const char *name, Body body) {
-    return body(Checker(*this, name));
-  }
+  /// Takes the instruction set that QRT_ISA names, else the CPU's best.
+  qrt_status selectIsa();
+  /// Gives the buffers of a lowered model. Growing discards their contents.
+  qrt_status reserveArena(int64_t bytes, void *&base);
 
-  const Kernels &kernels() const { return *isa->kernels; }
+  const Kernels &kernels() const { return *isaKernels; }
 
   /// How many threads a job of about `cycles` keeps usefully busy.
   int threadsFor(double cycles) const {
@@ -54,7 +54,8 @@ struct Context : qrt_context {
     runParts(parts, [&](int part) { body(Range{0, count}.part(part, parts)); });
   }
 
-  const Isa *isa = &portableIsa();
+  const char *isaName = "portable";
+  const Kernels *isaKernels = &kPortableKernels;
   int threads = 1;
   mutable Team team;
   bool allowsFloatWinograd = false;

@@ -1,7 +1,6 @@
 //===- Convert.cpp - Element-wise conversion calls ------------------------===//
 
-#include "CPU/Context.h"
-#include "Common/CallChecks.h"
+#include "CPU/Operators.h"
 #include "Common/Floats.h"
 
 using namespace qrt;
@@ -12,81 +11,46 @@ static constexpr int64_t kColumnBlock = 256;
 
 /// Calls body(first, count) on pieces that start at whole cache lines.
 template <typename Body>
-static void runElements(const Context &context, int64_t count, Body body) {
-  context.runRanges(divideCeil(count, kCacheLine),
-                    kCacheLine * kCyclesPerElement, [&](Range lines) {
-                      int64_t first = lines.begin * kCacheLine;
-                      body(first,
-                           std::min(lines.end * kCacheLine, count) - first);
-                    });
-}
-
-qrt_status qrt_cpu_quantize(qrt_context *handle, const qrt_convert_desc *given,
-                            const qrt_tensor *input, const qrt_tensor *output) {
-  QRT_TRY(checkContext(handle, kCpuRuntime));
-  Context &context = unwrap(handle);
-  Checker check(context, "quantize");
-  qrt_convert_desc desc;
-  QRT_TRY(check.read(given, desc));
-  QRT_TRY(checkQuantize(check, desc, input, output));
-
-  Encoder encoder = makeEncoder(desc.encoding, desc.rounding);
-  runElements(context, countElements(*input),
-              [&](int64_t first, int64_t count) {
-                context.kernels().quantize(
-                    static_cast<const float *>(input->data) + first,
-                    static_cast<char *>(output->data) + first * encoder.bytes,
-                    count, encoder);
-              });
+static qrt_status runElements(const Context &context, int64_t size, Body body) {
+  auto runLines = [&](Range lines) {
+    int64_t first = lines.begin * kCacheLine;
+    body(first, std::min(lines.end * kCacheLine, size) - first);
+  };
+  context.runRanges(divideCeil(size, kCacheLine),
+                    kCacheLine * kCyclesPerElement, runLines);
   return QRT_OK;
 }
 
-qrt_status qrt_cpu_dequantize(qrt_context *handle,
-                              const qrt_convert_desc *given,
-                              const qrt_tensor *input,
-                              const qrt_tensor *output) {
-  QRT_TRY(checkContext(handle, kCpuRuntime));
-  Context &context = unwrap(handle);
-  Checker check(context, "dequantize");
-  qrt_convert_desc desc;
-  QRT_TRY(check.read(given, desc));
-  QRT_TRY(checkDequantize(check, desc, input, output));
-
-  Decoder decoder = makeDecoder(desc.encoding);
-  runElements(
-      context, countElements(*input), [&](int64_t first, int64_t count) {
-        context.kernels().dequantize(
-            static_cast<const char *>(input->data) + first * decoder.bytes,
-            static_cast<float *>(output->data) + first, count, decoder);
-      });
-  return QRT_OK;
+qrt_status cpu::quantize(Context &context, const float *input, char *output,
+                         int64_t size, const Encoder &encoder) {
+  return runElements(context, size, [&](int64_t first, int64_t count) {
+    context.kernels().quantize(input + first, output + first * encoder.bytes,
+                               count, encoder);
+  });
 }
 
-qrt_status qrt_cpu_quantize_rows(qrt_context *handle, const qrt_tensor *input,
-                                 const qrt_tensor *output,
-                                 const qrt_tensor *rowScales) {
-  QRT_TRY(checkContext(handle, kCpuRuntime));
-  Context &context = unwrap(handle);
-  Checker check(context, "quantize_rows");
-  QRT_TRY(checkQuantizeRows(check, input, output, rowScales));
-  int64_t width = input->shape[input->rank - 1];
+qrt_status cpu::dequantize(Context &context, const char *input, float *output,
+                           int64_t size, const Decoder &decoder) {
+  return runElements(context, size, [&](int64_t first, int64_t count) {
+    context.kernels().dequantize(input + first * decoder.bytes, output + first,
+                                 count, decoder);
+  });
+}
 
-  const auto *values = static_cast<const float *>(input->data);
-  auto *bytes = static_cast<char *>(output->data);
-  auto *scales = static_cast<float *>(rowScales->data);
+qrt_status cpu::quantizeRows(Context &context, const float *input, char *output,
+                             float *scales, int64_t rows, int64_t width) {
   // Each row is read twice.
-  context.runRanges(countElements(*rowScales), 2 * width * kCyclesPerElement,
-                    [&](Range rows) {
-                      for (int64_t row = rows.begin; row < rows.end; ++row)
-                        scales[row] = context.kernels().quantizeRow(
-                            values + row * width, bytes + row * width, width);
-                    });
+  context.runRanges(rows, 2 * width * kCyclesPerElement, [&](Range part) {
+    for (int64_t row = part.begin; row < part.end; ++row)
+      scales[row] = context.kernels().quantizeRow(input + row * width,
+                                                  output + row * width, width);
+  });
   return QRT_OK;
 }
 
 /// Quantizes up to kColumnBlock `columns` of `weight`.
-static void quantizeColumns(const Kernels &kernels, const qrt_tensor &weight,
-                            Range columns, char *codes, float *scales) {
+static void quantizeBlock(const Kernels &kernels, const qrt_tensor &weight,
+                          Range columns, char *codes, float *scales) {
   int64_t depth = weight.shape[0], width = weight.shape[1],
           count = columns.size();
   float row[kColumnBlock], factors[kColumnBlock];
@@ -113,44 +77,26 @@ static void quantizeColumns(const Kernels &kernels, const qrt_tensor &weight,
   }
 }
 
-qrt_status qrt_cpu_weight_quantize(qrt_context *handle,
-                                   const qrt_weight_quantize_desc *desc,
-                                   const qrt_tensor *weight,
-                                   const qrt_tensor *codes,
-                                   const qrt_tensor *scales) {
-  QRT_TRY(checkContext(handle, kCpuRuntime));
-  Context &context = unwrap(handle);
-  Checker check(context, "weight_quantize");
-  QRT_TRY(checkWeightQuantize(check, desc, weight, codes, scales));
-
-  int64_t width = weight->shape[1];
+qrt_status cpu::quantizeColumns(Context &context, const qrt_tensor &weight,
+                                char *codes, float *scales) {
+  int64_t width = weight.shape[1];
   // Each column is read twice.
-  context.runRanges(
-      divideCeil(width, kColumnBlock),
-      2 * weight->shape[0] * kColumnBlock * kCyclesPerElement,
-      [&](Range blocks) {
-        for (int64_t block = blocks.begin; block < blocks.end; ++block)
-          quantizeColumns(context.kernels(), *weight,
-                          {block * kColumnBlock,
-                           std::min((block + 1) * kColumnBlock, width)},
-                          static_cast<char *>(codes->data),
-                          static_cast<float *>(scales->data));
-      });
+  double cycles = 2 * weight.shape[0] * kColumnBlock * kCyclesPerElement;
+  context.runRanges(divideCeil(width, kColumnBlock), cycles, [&](Range blocks) {
+    for (int64_t block = blocks.begin; block < blocks.end; ++block) {
+      int64_t first = block * kColumnBlock;
+      quantizeBlock(context.kernels(), weight,
+                    {first, std::min(first + kColumnBlock, width)}, codes,
+                    scales);
+    }
+  });
   return QRT_OK;
 }
 
-qrt_status qrt_cpu_lookup(qrt_context *handle, const qrt_tensor *input,
-                          const qrt_tensor *table, const qrt_tensor *output) {
-  QRT_TRY(checkContext(handle, kCpuRuntime));
-  Context &context = unwrap(handle);
-  Checker check(context, "lookup");
-  QRT_TRY(checkLookup(check, input, table, output));
-
-  runElements(
-      context, countElements(*input), [&](int64_t first, int64_t count) {
-        context.kernels().lookup(static_cast<const char *>(input->data) + first,
-                                 static_cast<char *>(output->data) + first,
-                                 count, static_cast<const char *>(table->data));
-      });
-  return QRT_OK;
+qrt_status cpu::lookup(Context &context, const char *input,
+                       const uint8_t *table, char *output, int64_t size) {
+  return runElements(context, size, [&](int64_t first, int64_t count) {
+    context.kernels().lookup(input + first, output + first, count,
+                             reinterpret_cast<const char *>(table));
+  });
 }

@@ -1,14 +1,22 @@
 //===- Isa.cpp - Choice of the instruction set ----------------------------===//
 
-#include "CPU/Isa.h"
+#include "CPU/Context.h"
+#include "Common/CpuFeatures.h"
 
 #include <cstdio>
 #include <cstdlib>
-#include <iterator>
 #include <strings.h>
 
 using namespace qrt;
 using namespace qrt::cpu;
+
+namespace {
+struct Isa {
+  const char *name;
+  CpuFeatureSet needs;
+  const Kernels *kernels;
+};
+} // namespace
 
 /// The first entry that the CPU supports wins.
 static constexpr Isa kIsas[] = {
@@ -27,9 +35,7 @@ static constexpr Isa kIsas[] = {
 #endif
     {"portable", makeFeatureSet({}), &kPortableKernels}};
 
-const Isa &qrt::cpu::portableIsa() { return *std::rbegin(kIsas); }
-
-qrt_status qrt::cpu::selectIsa(qrt_context &context, const Isa *&selected) {
+qrt_status Context::selectIsa() {
   const char *request = std::getenv("QRT_ISA");
   bool isKnown = false;
   char choices[128] = "";
@@ -40,14 +46,14 @@ qrt_status qrt::cpu::selectIsa(qrt_context &context, const Isa *&selected) {
     if (findMissingFeature(isa.needs))
       continue;
     if (matches) {
-      selected = &isa;
+      isaName = isa.name;
+      isaKernels = isa.kernels;
       return QRT_OK;
     }
     length += std::snprintf(choices + length, sizeof(choices) - length, "%s%s",
                             length ? ", " : "", isa.name);
   }
-  return context.fail(
-      isKnown ? QRT_UNSUPPORTED : QRT_INVALID_ARGUMENT,
-      "%s instruction set '%s' in QRT_ISA; this CPU supports: %s",
-      isKnown ? "unsupported" : "unknown", request, choices);
+  return fail(isKnown ? QRT_UNSUPPORTED : QRT_INVALID_ARGUMENT,
+              "%s instruction set '%s' in QRT_ISA; this CPU supports: %s",
+              isKnown ? "unsupported" : "unknown", request, choices);
 }

@@ -9,8 +9,6 @@
 #include "CPU/Packed/PackedLayer.h"
 #include "Common/MoeChecks.h"
 
-#include <cinttypes>
-
 using namespace qrt;
 using namespace qrt::cpu;
 
@@ -25,12 +23,10 @@ static const PackedLayer *asPacked(const Layer &layer) {
 namespace {
 class Mixture {
 public:
-  Mixture(Context &context, ExpertList experts)
-      : context(context), experts(experts), count(experts.count) {}
+  Mixture(Context &context, const MoeCall &call)
+      : context(context), call(call) {}
 
-  qrt_status run(const qrt_linear_desc *desc, const qrt_tensor *input,
-                 const qrt_tensor *rowScales, const qrt_tensor *choices,
-                 const qrt_tensor *output);
+  qrt_status run();
 
 private:
   /// Rows of input, their optional scales, and the place for their results.
@@ -40,26 +36,22 @@ private:
     char *output;
   };
 
-  const Layer &expert(int64_t index) const { return experts.get<Layer>(index); }
+  const Layer &expert(int64_t index) const { return call.expert<Layer>(index); }
   const LayerSpec &specOf(const Layer &layer) const {
-    return asPacked(layer) ? packedSpec : layer.spec;
+    return asPacked(layer) ? call.packed : layer.spec;
   }
   qrt_status reserve(int64_t rows);
-  qrt_status sortRows(const int64_t *choices, int64_t rows) const;
   Gemm makeGemm(const Layer &layer, Rows place, int64_t rows) const;
   qrt_status multiply(const Layer &layer, Rows place, int64_t rows) const;
   qrt_status runExpert(const Layer &layer, const int64_t *list,
                        int64_t rows) const;
 
   Context &context;
-  const ExpertList experts;
-  const int64_t count;
-  /// What the descriptor makes of the packed experts.
-  LayerSpec packedSpec;
+  const MoeCall &call;
   /// The sizes of a row.
   int64_t inputBytes = 0, outputBytes = 0;
   Rows given = {}, gathered = {};
-  /// Expert e has the rows order[starts[e]] to order[starts[e + 1] - 1].
+  /// What sortRows gives.
   int64_t *starts = nullptr, *order = nullptr;
 };
 } // namespace
@@ -68,11 +60,11 @@ private:
 qrt_status Mixture::reserve(int64_t rows) {
   int64_t workspace = 0;
   const PanelLayout *last = nullptr;
-  for (int64_t index = 0; index < count; ++index) {
+  for (int64_t index = 0; index < call.count; ++index) {
     const Layer &layer = expert(index);
     if (const PackedLayer *packed = asPacked(layer)) {
       workspace =
-          std::max(workspace, packedGemmBytes(*packed, packedSpec.isInteger(),
+          std::max(workspace, packedGemmBytes(*packed, call.packed.isInteger(),
                                               rows, context.threads));
     } else if (!last || last->kernels != layer.layout.kernels ||
                last->isShort != layer.layout.isShort ||
@@ -86,41 +78,18 @@ qrt_status Mixture::reserve(int64_t rows) {
   QRT_TRY(context.workspace.reserve(context, workspace));
 
   MemoryPlan<kCacheLine> plan;
-  int64_t startsAt = plan.add({count + 2, sizeof(int64_t)});
+  int64_t startsAt = plan.add({call.count + 2, sizeof(int64_t)});
   int64_t orderAt = plan.add({rows, sizeof(int64_t)});
   int64_t scalesAt = plan.add({rows, sizeof(float)});
   int64_t inputAt = plan.add({rows, inputBytes}),
           outputAt = plan.add({rows, outputBytes});
   QRT_TRY(context.routing.reserve(context, plan.bytes()));
   char *memory = context.routing.data();
-  starts = reinterpret_cast<int64_t *>(memory + startsAt);
-  order = reinterpret_cast<int64_t *>(memory + orderAt);
+  starts = arrayAt<int64_t>(memory, startsAt);
+  order = arrayAt<int64_t>(memory, orderAt);
   gathered = {memory + inputAt,
-              given.scales ? reinterpret_cast<float *>(memory + scalesAt)
-                           : nullptr,
+              given.scales ? arrayAt(memory, scalesAt) : nullptr,
               memory + outputAt};
-  return QRT_OK;
-}
-
-qrt_status Mixture::sortRows(const int64_t *choices, int64_t rows) const {
-  // Counting two entries late leaves an expert's start one entry late, from
-  // where placing its rows advances it to the start of the next.
-  std::fill_n(starts, count + 2, 0);
-  for (int64_t row = 0; row < rows; ++row) {
-    int64_t choice = choices[row];
-    if (choice < kNoExpert || choice >= count)
-      return context.fail(QRT_MODEL_ERROR,
-                          "moe: expected choices in [-1, %" PRId64
-                          "), but got %" PRId64 " in row %" PRId64,
-                          count, choice, row);
-    if (choice != kNoExpert)
-      ++starts[choice + 2];
-  }
-  for (int64_t index = 2; index <= count; ++index)
-    starts[index] += starts[index - 1];
-  for (int64_t row = 0; row < rows; ++row)
-    if (choices[row] != kNoExpert)
-      order[starts[choices[row] + 1]++] = row;
   return QRT_OK;
 }
 
@@ -140,7 +109,6 @@ qrt_status Mixture::multiply(const Layer &layer, Rows place,
   Gemm gemm = makeGemm(layer, place, rows);
   if (const PackedLayer *packed = asPacked(layer))
     return runPackedGemm(context, *packed, gemm);
-  gemm.weights = static_cast<const DenseLayer &>(layer).weights();
   return runGemm(context, gemm);
 }
 
@@ -170,26 +138,23 @@ qrt_status Mixture::runExpert(const Layer &layer, const int64_t *list,
   return QRT_OK;
 }
 
-qrt_status Mixture::run(const qrt_linear_desc *desc, const qrt_tensor *input,
-                        const qrt_tensor *rowScales, const qrt_tensor *choices,
-                        const qrt_tensor *output) {
-  QRT_TRY(checkMoe(context, Checker(context, "moe"), experts, desc, input,
-                   rowScales, choices, output, packedSpec));
+qrt_status Mixture::run() {
   const LayerSpec &spec = specOf(expert(0));
-  int64_t rows = countElements(*choices);
+  int64_t rows = call.rows();
   if (rows == 0)
     return QRT_OK;
 
-  inputBytes = spec.inputChannels * elementBytes(input->dtype);
+  inputBytes = spec.inputChannels * elementBytes(call.input->dtype);
   outputBytes = spec.outputChannels * kWordBytes;
-  given = {dataOf(input), dataOf<float>(rowScales), dataOf(output)};
+  given = {dataOf(call.input), dataOf<float>(call.rowScales),
+           dataOf(call.output)};
   QRT_TRY(reserve(rows));
-  const auto *chosen = static_cast<const int64_t *>(choices->data);
-  QRT_TRY(sortRows(chosen, rows));
+  const auto *chosen = dataOf<int64_t>(call.choices);
+  QRT_TRY(sortRows(context, call, chosen, starts, order));
   for (int64_t row = 0; row < rows; ++row)
     if (chosen[row] == kNoExpert)
       std::fill_n(given.output + row * outputBytes, outputBytes, 0);
-  for (int64_t index = 0; index < count; ++index)
+  for (int64_t index = 0; index < call.count; ++index)
     if (int64_t size = starts[index + 1] - starts[index])
       QRT_TRY(runExpert(expert(index), order + starts[index], size));
   return QRT_OK;
@@ -199,7 +164,10 @@ qrt_status qrt_cpu_moe(qrt_context *handle, const qrt_layer *const *experts,
                        int64_t count, const qrt_linear_desc *desc,
                        const qrt_tensor *input, const qrt_tensor *rowScales,
                        const qrt_tensor *choices, const qrt_tensor *output) {
-  QRT_TRY(checkContext(handle, kCpuRuntime));
-  return Mixture(unwrap(handle), {experts, count})
-      .run(desc, input, rowScales, choices, output);
+  auto body = [&](Context &context, const Checker &check) {
+    MoeCall call = {experts, count, input, rowScales, choices, output};
+    QRT_TRY(checkMoe(check, desc, call));
+    return Mixture(context, call).run();
+  };
+  return runCall<Context>(handle, "moe", body);
 }

@@ -1,7 +1,6 @@
 //===- Pool.cpp - Pooling calls -------------------------------------------===//
 
-#include "CPU/Context.h"
-#include "Common/CallChecks.h"
+#include "CPU/Operators.h"
 
 using namespace qrt;
 using namespace qrt::cpu;
@@ -26,66 +25,35 @@ static void placeRow(const Geometry &geometry, const char *input, int64_t index,
   row.rowStride = row.rowCount > 1 ? y.dilation * rowBytes : 0;
 }
 
-/// `row` brings the output type and whatever else only `kernel` needs.
-static qrt_status pool(const Context &context, const Checker &check,
-                       const qrt_pool2d_desc &desc, const qrt_tensor *input,
-                       const qrt_tensor *output,
-                       void (*kernel)(const PoolRow &), PoolRow row) {
-  Geometry geometry;
-  QRT_TRY(checkPool(check, desc, input, output, row.outputType, geometry));
+qrt_status cpu::runPooling(Context &context, const Pooling &pooling) {
+  const qrt_pool2d_desc &desc = pooling.desc;
+  const Geometry &geometry = pooling.geometry;
   const Axis &y = geometry.y, &x = geometry.x;
-  if (countElements(*output) == 0)
+  if (countElements(*pooling.output) == 0)
     return QRT_OK;
 
+  PoolRow row = {};
   row.x = {x.input, x.output, x.kernel, x.stride, x.dilation, x.padBefore};
   row.channels = geometry.channels;
-  row.inputType = input->dtype;
-  int64_t rowElements = x.output * geometry.channels;
-  double bytesRead =
-      double(rowElements) * y.kernel * x.kernel * elementBytes(input->dtype);
-  context.runRanges(
-      geometry.batch * y.output, bytesRead / kBytesPerCycle, [&](Range rows) {
-        PoolRow placed = row;
-        for (int64_t index = rows.begin; index < rows.end; ++index) {
-          placeRow(geometry, static_cast<const char *>(input->data), index,
-                   placed);
-          placed.output = static_cast<char *>(output->data) +
-                          index * rowElements * elementBytes(output->dtype);
-          kernel(placed);
-        }
-      });
-  return QRT_OK;
-}
-
-qrt_status qrt_cpu_max_pool2d(qrt_context *handle, const qrt_pool2d_desc *given,
-                              const qrt_tensor *input,
-                              const qrt_tensor *output) {
-  QRT_TRY(checkContext(handle, kCpuRuntime));
-  Context &context = unwrap(handle);
-  Checker check(context, "max_pool2d");
-  qrt_pool2d_desc desc;
-  QRT_TRY(check.read(given, desc));
-  QRT_TRY(check.encoding("input", desc.input));
-  PoolRow row = {};
-  row.outputType = desc.input.dtype;
-  return pool(context, check, desc, input, output, context.kernels().maxPool,
-              row);
-}
-
-qrt_status qrt_cpu_avg_pool2d(qrt_context *handle, const qrt_pool2d_desc *given,
-                              const qrt_tensor *input,
-                              const qrt_tensor *output) {
-  QRT_TRY(checkContext(handle, kCpuRuntime));
-  Context &context = unwrap(handle);
-  Checker check(context, "avg_pool2d");
-  qrt_pool2d_desc desc;
-  QRT_TRY(check.read(given, desc));
-  QRT_TRY(checkAverage(check, desc));
-  PoolRow row = {};
+  row.inputType = desc.input.dtype;
   row.decoder = makeDecoder(desc.input);
   row.divisor = desc.divisor;
   row.outputType = desc.output.dtype;
   row.encoder = makeEncoder(desc.output, desc.rounding);
-  return pool(context, check, desc, input, output,
-              context.kernels().averagePool, row);
+  const Kernels &kernels = context.kernels();
+  auto kernel = pooling.isAverage ? kernels.averagePool : kernels.maxPool;
+  int64_t rowElements = x.output * geometry.channels;
+  int64_t rowBytes = rowElements * elementBytes(row.outputType);
+  double bytesRead =
+      double(rowElements) * y.kernel * x.kernel * elementBytes(row.inputType);
+  context.runRanges(
+      geometry.batch * y.output, bytesRead / kBytesPerCycle, [&](Range rows) {
+        PoolRow placed = row;
+        for (int64_t index = rows.begin; index < rows.end; ++index) {
+          placeRow(geometry, dataOf(pooling.input), index, placed);
+          placed.output = dataOf(pooling.output) + index * rowBytes;
+          kernel(placed);
+        }
+      });
+  return QRT_OK;
 }

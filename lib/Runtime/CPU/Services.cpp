@@ -31,14 +31,9 @@ qrt_status qrt_cpu_parallel_for(qrt_context *context, qrt_task task,
   return failure ? qrt_cpu_fail(context, failure) : QRT_OK;
 }
 
-qrt_status qrt_cpu_arena(qrt_context *context, int64_t bytes, void **base) {
-  QRT_TRY(checkContext(context, kCpuRuntime));
-  Checker check(*context, "arena");
-  QRT_TRY(check.present("a place for the address", base));
-  QRT_TRY(checkNotNegative(check, "size", bytes));
-  Buffer &arena = unwrap(context).arena;
-  QRT_TRY(arena.reserve(*context, bytes));
-  *base = arena.data();
+qrt_status Context::reserveArena(int64_t bytes, void *&base) {
+  QRT_TRY(arena.reserve(*this, bytes));
+  base = arena.data();
   return QRT_OK;
 }
 

@@ -8,10 +8,6 @@ namespace qrt::deploy {
 // Values of DLDeviceType.
 enum { kCuda = 2, kCudaManaged = 13 };
 
-static const cuda::Context &unwrap(const qrt_context &context) {
-  return static_cast<const cuda::Context &>(context);
-}
-
 qrt_status openContext(const Placement &placement, qrt_context *&context) {
   qrt_device_options options = {};
   options.size = sizeof(options);
@@ -27,12 +23,12 @@ qrt_status finishWork(qrt_context &context) {
 }
 
 DlDevice getDevice(const qrt_context &context) {
-  return {kCuda, unwrap(context).device};
+  return {kCuda, context.device};
 }
 
 qrt_status checkDevice(const qrt_context &context, const Checker &check,
                        const char *name, DlDevice device) {
-  int32_t own = unwrap(context).device;
+  int32_t own = context.device;
   if (device.device_type == kCudaManaged ||
       (device.device_type == kCuda && device.device_id == own))
     return QRT_OK;
@@ -42,7 +38,7 @@ qrt_status checkDevice(const qrt_context &context, const Checker &check,
 }
 
 bool lendsMemory(qrt_context &context, const void *data) {
-  return unwrap(context).isInArena(data);
+  return static_cast<cuda::Context &>(context).isInArena(data);
 }
 
 } // namespace qrt::deploy

@@ -21,7 +21,6 @@ set(sources
   Blas.cpp
   Context.cpp
   Dense.cpp
-  Elementwise.cpp
   EntryPoints.cpp
   Hopper/BytePlan.cpp
   Hopper/PackedPlan.cpp
@@ -31,7 +30,6 @@ set(sources
   Moe.cpp
   PackedLinear.cpp
   PackedPrepare.cpp
-  Pool.cpp
   Product.cpp
   Services.cpp
 )

@@ -18,35 +18,32 @@ static constexpr int kOverlapTarget = 90;
 /// declares statically.
 static constexpr int kDefaultSharedLimit = 48 << 10;
 
-/// Clears a failure from the thread's state, where the caller would meet it.
-static int consume(cudaError_t code) {
+int cuda::consumeError(int code) {
   if (code != cudaSuccess)
     cudaGetLastError();
   return code;
 }
 
-int cuda::consumeError(int code) { return consume(cudaError_t(code)); }
-
 static int copy(void *target, const void *source, size_t bytes,
                 cudaMemcpyKind kind, void *stream) {
-  return consume(
+  return consumeError(
       cudaMemcpyAsync(target, source, bytes, kind, cudaStream_t(stream)));
 }
 
 static int isCapturing(void *stream, bool &result) {
   cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-  int code = consume(cudaStreamIsCapturing(cudaStream_t(stream), &status));
+  int code = consumeError(cudaStreamIsCapturing(cudaStream_t(stream), &status));
   result = status != cudaStreamCaptureStatusNone;
   return code;
 }
 
 static constexpr DeviceApi kCudaApi = {
-    [](int32_t &device) { return consume(cudaGetDevice(&device)); },
-    [](int32_t device) { return consume(cudaSetDevice(device)); },
+    [](int32_t &device) { return consumeError(cudaGetDevice(&device)); },
+    [](int32_t device) { return consumeError(cudaSetDevice(device)); },
     [](void *&memory, size_t bytes) {
-      return consume(cudaMalloc(&memory, bytes));
+      return consumeError(cudaMalloc(&memory, bytes));
     },
-    [](void *memory) { return consume(cudaFree(memory)); },
+    [](void *memory) { return consumeError(cudaFree(memory)); },
     [](void *target, const void *source, size_t bytes, void *stream) {
       return copy(target, source, bytes, cudaMemcpyHostToDevice, stream);
     },
@@ -54,7 +51,7 @@ static constexpr DeviceApi kCudaApi = {
       return copy(target, source, bytes, cudaMemcpyDeviceToHost, stream);
     },
     [](void *stream) {
-      return consume(cudaStreamSynchronize(cudaStream_t(stream)));
+      return consumeError(cudaStreamSynchronize(cudaStream_t(stream)));
     },
     isCapturing,
     [](int code) { return cudaGetErrorString(cudaError_t(code)); },
@@ -71,8 +68,9 @@ Context::~Context() {
 
 qrt_status Context::checkDevice() {
   auto query = [&](cudaDeviceAttr attribute, int &value) {
-    return check(consume(cudaDeviceGetAttribute(&value, attribute, device)),
-                 "query the device");
+    return check(
+        consumeError(cudaDeviceGetAttribute(&value, attribute, device)),
+        "query the device");
   };
   int major = 0, minor = 0;
   QRT_TRY(query(cudaDevAttrComputeCapabilityMajor, major));
@@ -87,8 +85,9 @@ qrt_status Context::checkDevice() {
 
   // The code decides, not the device: it may come from an older target's PTX.
   cudaFuncAttributes attributes;
-  QRT_TRY(check(consume(cudaFuncGetAttributes(&attributes, sampleKernel())),
-                "load the kernels"));
+  QRT_TRY(
+      check(consumeError(cudaFuncGetAttributes(&attributes, sampleKernel())),
+            "load the kernels"));
   overlapsKernels = attributes.ptxVersion >= kOverlapTarget;
   // No later device has wgmma.
   hasWarpgroups = overlapsKernels && major == 9 && minor == 0;
@@ -109,7 +108,8 @@ qrt_status Context::refuseGrid() {
 qrt_status Context::create(const qrt_device_options *options) {
   QRT_TRY(configure(options));
   int count = 0;
-  QRT_TRY(check(consume(cudaGetDeviceCount(&count)), "find a CUDA device"));
+  QRT_TRY(
+      check(consumeError(cudaGetDeviceCount(&count)), "find a CUDA device"));
   QRT_TRY(checkDeviceNumber(count));
   DeviceScope scope(api, device);
   QRT_TRY(check(scope.error(), "select the device"));
@@ -128,7 +128,7 @@ qrt_status Context::allowSharedMemory(const void *kernel, int bytes) {
     return QRT_OK;
   // Always the same value, since other threads launch this kernel too.
   return check(
-      consume(cudaFuncSetAttribute(
+      consumeError(cudaFuncSetAttribute(
           kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, sharedLimit)),
       "reserve shared memory");
 }
@@ -136,7 +136,7 @@ qrt_status Context::allowSharedMemory(const void *kernel, int bytes) {
 qrt_status Context::countResidentBlocks(const void *kernel,
                                         const LaunchShape &shape, int &count) {
   QRT_TRY(allowSharedMemory(kernel, shape.sharedBytes));
-  QRT_TRY(check(consume(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+  QRT_TRY(check(consumeError(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
                     &count, kernel, shape.threads, shape.sharedBytes)),
                 "query a kernel"));
   count *= multiprocessors;
@@ -166,6 +166,6 @@ qrt_status Context::launch(const void *kernel, const LaunchShape &shape,
   // Every device with clusters overlaps kernels.
   config.numAttrs = shape.cluster > 1 ? 2 : overlapsKernels;
   void *parameters[] = {const_cast<void *>(parameter)};
-  return check(consume(cudaLaunchKernelExC(&config, kernel, parameters)),
+  return check(consumeError(cudaLaunchKernelExC(&config, kernel, parameters)),
                "launch a kernel");
 }

@@ -66,7 +66,8 @@ private:
   bool overlapsKernels = false;
 };
 
-/// Returns a cudaError_t, and clears it from the thread's state.
+/// Returns a cudaError_t, and clears it from the thread's state, where the
+/// runtime's caller would meet it.
 int consumeError(int code);
 
 inline bool isAligned(const void *address, uintptr_t bytes) {

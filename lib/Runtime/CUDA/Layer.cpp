@@ -61,18 +61,16 @@ static qrt_status uploadPlanes(Context &context, const Weight *weights,
 
 /// sum((x - zx) * w) = sum(x' * w) - (zx - offset) * sum(w), where x' is the
 /// staged input. The last term is constant, so it joins the bias.
-static qrt_status uploadCorrections(Context &context, const qrt_tensor &weight,
-                                    int64_t depth, const int32_t *bias,
+static qrt_status uploadCorrections(Context &context, const DenseSource &source,
                                     Layer &layer) {
   const qrt_encoding &input = layer.spec.input;
   int64_t zeroPoint =
       layer.isDepthwise ? 0 : input.zero_point - planeOffset(input.dtype);
   auto correct = [&](int64_t column) {
-    auto [sum, magnitude] = sumColumn(weight, column, depth);
-    int64_t offset = bias ? bias[column] : 0;
-    layer.fitsInt32 &=
-        largestCentered(input) * magnitude + std::abs(offset) <= INT32_MAX;
-    return offset - zeroPoint * sum;
+    auto [correction, bound] =
+        sumColumn(source, column, zeroPoint, largestCentered(input));
+    layer.fitsInt32 &= bound <= INT32_MAX;
+    return correction;
   };
   return uploadValues<int64_t>(context, layer.corrections,
                                layer.spec.outputChannels, correct);
@@ -84,13 +82,11 @@ static qrt_status uploadDense(Context &context, const DenseSource &source,
   int64_t columns = spec.outputChannels;
   if (columns == 0)
     return QRT_OK;
-  const qrt_tensor *weight = source.weight, *bias = source.bias;
+  const qrt_tensor *weight = source.weight;
   int64_t depth = countElements(*weight) / columns;
   layer.isDepthwise = spec.groups > 1 && spec.inputChannels == spec.groups &&
                       columns == spec.groups;
-  bool hasFloatBias = bias && bias->dtype == QRT_F32;
-  if (hasFloatBias)
-    QRT_TRY(layer.bias.upload(context, bias->data, columns * sizeof(float)));
+  QRT_TRY(layer.bias.upload(context, source.floatBias()));
   if (!spec.isInteger())
     return layer.isDepthwise
                ? uploadDepthwise<float>(context, dataOf<float>(weight), depth,
@@ -104,8 +100,7 @@ static qrt_status uploadDense(Context &context, const DenseSource &source,
       uploadValues<float>(context, layer.multipliers, columns, [&](int64_t n) {
         return spec.input.scale * scales[n];
       }));
-  const int32_t *integerBias = hasFloatBias ? nullptr : dataOf<int32_t>(bias);
-  QRT_TRY(uploadCorrections(context, *weight, depth, integerBias, layer));
+  QRT_TRY(uploadCorrections(context, source, layer));
   auto uploadIntegers = [&](const auto *weights) {
     return layer.isDepthwise
                ? uploadDepthwise<int16_t>(context, weights, depth, layer)

@@ -18,6 +18,9 @@ struct Layer : PreparedLayer {
   }
   qrt_status runConv2d(Context &context, const LayerCall &call) const;
   qrt_status runPacked(Context &context, const LayerCall &call) const;
+  /// Gives these rows of the weights. Null `indices` stand for all of them.
+  qrt_status readRows(Context &context, const int64_t *indices,
+                      const qrt_tensor &output) const;
 
   /// Fills `record` from the other members.
   qrt_status uploadRecord(Context &context);

@@ -7,7 +7,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "CUDA/Product.h"
-#include "Common/CallChecks.h"
 
 using namespace qrt;
 using namespace qrt::cuda;
@@ -28,11 +27,12 @@ static Operand makeOperand(const qrt_tensor &tensor, int64_t rows,
   return operand;
 }
 
-static qrt_status runMatmul(Context &context, const qrt_matmul_desc &desc,
-                            const Operand &lhs, const Operand &rhs,
-                            const Results &results) {
+qrt_status cuda::runMatmul(Context &context, const Matmul &matmul) {
+  const qrt_matmul_desc &desc = matmul.desc;
+  int64_t depth = matmul.depth(), columns = matmul.columns();
+  Operand lhs = makeOperand(*matmul.lhs, matmul.rows(), depth, true);
+  Operand rhs = makeOperand(*matmul.rhs, columns, depth, matmul.isTransposed());
   bool isInteger = lhs.dtype != QRT_F32;
-  int64_t depth = lhs.channels, columns = rhs.rows;
   RightSide right = {columns, countPlanes(rhs.dtype), 0, false};
   if (isInteger) {
     QRT_TRY(checkIntegerDepth(context, depth));
@@ -55,7 +55,8 @@ static qrt_status runMatmul(Context &context, const qrt_matmul_desc &desc,
   staged.data = workspace + stagedAt;
   QRT_TRY(stageOperand(context, rhs, 0, staged));
   FinishJob job;
-  job.results = results;
+  job.results = {makeEpilogue(desc.epilogue, desc.rounding),
+                 dataOf(matmul.residual), dataOf(matmul.output)};
   job.outputRowStride = columns;
   job.outputBatchStride = lhs.rows * columns;
   if (!isInteger)
@@ -64,33 +65,11 @@ static qrt_status runMatmul(Context &context, const qrt_matmul_desc &desc,
   job.multiplier = desc.lhs.scale * desc.rhs.scale;
   int64_t leftZero = desc.lhs.zero_point - planeOffset(lhs.dtype);
   if (leftZero != 0) {
-    auto *corrections = reinterpret_cast<int64_t *>(workspace + correctionsAt);
+    auto *corrections = arrayAt<int64_t>(workspace, correctionsAt);
     QRT_TRY(sumRows(context, rhs, staged, -leftZero,
                     -depth * leftZero * right.rowFactor, corrections));
     job.terms.corrections = corrections;
     job.termBatchStride = staged.rows;
   }
   return product.run(context, workspace, staged.data, job);
-}
-
-qrt_status qrt_cuda_matmul(qrt_context *handle, const qrt_matmul_desc *given,
-                           const qrt_tensor *lhs, const qrt_tensor *rhs,
-                           const qrt_tensor *residual,
-                           const qrt_tensor *output) {
-  return runCall<Context>(
-      handle, "matmul",
-      [&](Context &context, const Checker &check) -> qrt_status {
-        qrt_matmul_desc desc;
-        QRT_TRY(check.read(given, desc));
-        QRT_TRY(checkMatmul(check, desc, lhs, rhs, residual, output));
-        if (countElements(*output) == 0)
-          return QRT_OK;
-        int64_t depth = lhs->shape[2];
-        return runMatmul(context, desc,
-                         makeOperand(*lhs, lhs->shape[1], depth, true),
-                         makeOperand(*rhs, output->shape[2], depth,
-                                     desc.rhs_layout & QRT_RHS_TRANSPOSED),
-                         {makeEpilogue(desc.epilogue, desc.rounding),
-                          dataOf(residual), dataOf(output)});
-      });
 }

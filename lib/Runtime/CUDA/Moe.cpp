@@ -20,25 +20,17 @@ using namespace qrt::cuda;
 static constexpr int64_t kMaxCount = 1 << 28;
 static constexpr int32_t kDenseTileRows = 16;
 
-static int64_t countRows(qrt_tensor tensor) {
-  --tensor.rank;
-  return countElements(tensor);
-}
-
 namespace {
 class Mixture {
 public:
-  Mixture(Context &context, const ExpertList &experts, const qrt_tensor &input,
-          const qrt_tensor *rowScales, const qrt_tensor &output)
-      : context(context), experts(experts), input(input),
-        rowScales(dataOf<float>(rowScales)), output(output),
-        rows(countRows(output)), columns(output.shape[output.rank - 1]) {}
+  Mixture(Context &context, const MoeCall &call)
+      : context(context), call(call), input(*call.input), rows(call.rows()),
+        columns(expert(0).spec.outputChannels) {}
 
-  /// `packed` describes the call on packed experts.
-  qrt_status run(const int64_t *choices, const LayerSpec &packed);
+  qrt_status run();
 
 private:
-  const Layer &expert(int64_t index) const { return experts.get<Layer>(index); }
+  const Layer &expert(int64_t index) const { return call.expert<Layer>(index); }
   bool usesWarpgroups() const {
     return context.hasWarpgroups && !fused.isInteger && columns > 0 &&
            fused.matrix.stepCount > 0;
@@ -50,10 +42,8 @@ private:
   qrt_status runPacked(FinishJob &job) const;
 
   Context &context;
-  const ExpertList &experts;
+  const MoeCall &call;
   const qrt_tensor &input;
-  const float *rowScales;
-  const qrt_tensor &output;
   const int64_t rows, columns;
   bool hasDense = false, hasPacked = false;
   Routing routing = {};
@@ -69,7 +59,7 @@ private:
 /// Makes the fused job's matrix a bound on all packed experts.
 void Mixture::survey() {
   PackedMatrix &bound = fused.matrix;
-  for (int64_t index = 0; index < experts.count; ++index) {
+  for (int64_t index = 0; index < call.count; ++index) {
     const Layer &layer = expert(index);
     if (layer.spec.kind != LayerSpec::Kind::Packed) {
       hasDense = true;
@@ -90,24 +80,23 @@ void Mixture::survey() {
 
 qrt_status Mixture::reserve() {
   routing.rows = int32_t(rows);
-  routing.experts = int32_t(experts.count);
+  routing.experts = int32_t(call.count);
   routing.tileRows = kDenseTileRows;
   WorkspacePlan plan;
   fused.rows = {nullptr, rows, fused.matrix.stagedDepth};
   fused.isInteger = input.dtype == QRT_I8;
   if (usesWarpgroups()) {
-    tiles.choose(context, fused.matrix, rows, experts.count, plan);
+    tiles.choose(context, fused.matrix, rows, call.count, plan);
     fused.splits = 1;
     routing.tileRows = tiles.tileRows();
   } else if (hasPacked) {
-    QRT_TRY(planFused(context, experts.count, fused));
+    QRT_TRY(planFused(context, call.count, fused));
     routing.tileRows = fused.blockRows;
   }
-  routing.tileCount =
-      int32_t(countTiles(rows, experts.count, routing.tileRows));
+  routing.tileCount = int32_t(countTiles(rows, call.count, routing.tileRows));
   denseInput = {nullptr, rows, padForBlas(input.shape[input.rank - 1])};
 
-  int64_t loadsAt = plan.add({experts.count, sizeof(ExpertLoad)});
+  int64_t loadsAt = plan.add({call.count, sizeof(ExpertLoad)});
   int64_t tilesAt = plan.add({routing.tileCount, sizeof(ExpertTile)});
   int64_t slotsAt = plan.add({rows, sizeof(int32_t)});
   int64_t sourcesAt = plan.add({rows, sizeof(int32_t)});
@@ -120,22 +109,21 @@ qrt_status Mixture::reserve() {
   QRT_TRY(context.reserve(plan, workspace));
   if (context.onlyMeasures)
     return QRT_OK;
-  routing.loads = reinterpret_cast<ExpertLoad *>(workspace + loadsAt);
-  fused.rows.tiles = routing.tiles =
-      reinterpret_cast<ExpertTile *>(workspace + tilesAt);
-  routing.packedSlots = reinterpret_cast<int32_t *>(workspace + slotsAt);
-  routing.sourceRows = reinterpret_cast<int32_t *>(workspace + sourcesAt);
-  rangeScales = reinterpret_cast<float *>(workspace + scalesAt);
+  routing.loads = arrayAt<ExpertLoad>(workspace, loadsAt);
+  fused.rows.tiles = routing.tiles = arrayAt<ExpertTile>(workspace, tilesAt);
+  routing.packedSlots = arrayAt<int32_t>(workspace, slotsAt);
+  routing.sourceRows = arrayAt<int32_t>(workspace, sourcesAt);
+  rangeScales = arrayAt(workspace, scalesAt);
   denseInput.data = workspace + denseAt;
   fused.rows.data = packedInput = workspace + packedAt;
-  fused.sums = reinterpret_cast<float *>(workspace + sumsAt);
+  fused.sums = arrayAt(workspace, sumsAt);
   return QRT_OK;
 }
 
 qrt_status Mixture::sortRows() const {
-  for (int64_t first = 0; first < experts.count; first += kListedExperts) {
+  for (int64_t first = 0; first < call.count; first += kListedExperts) {
     const Expert *records[kListedExperts];
-    int count = int(std::min<int64_t>(experts.count - first, kListedExperts));
+    int count = int(std::min<int64_t>(call.count - first, kListedExperts));
     for (int index = 0; index < count; ++index)
       records[index] = expert(first + index).record.data<Expert>();
     QRT_TRY(listExperts(context, records, count, routing.loads + first));
@@ -151,9 +139,9 @@ qrt_status Mixture::runDense() const {
   operand.channels = operand.pixelStride = input.shape[input.rank - 1];
   QRT_TRY(stageOperand(context, operand, 0, denseInput));
   int planes = input.dtype == QRT_F32 ? 0 : countPlanes(input.dtype);
-  return multiplyDenseExperts(context,
-                              {routing, denseInput, planes, rowScales, columns,
-                               padForBlas(columns), dataOf<float>(&output)});
+  return multiplyDenseExperts(
+      context, {routing, denseInput, planes, dataOf<float>(call.rowScales),
+                columns, padForBlas(columns), dataOf<float>(call.output)});
 }
 
 /// Gives `job` its sums.
@@ -162,7 +150,7 @@ qrt_status Mixture::runPacked(FinishJob &job) const {
       fused.matrix,  input.data,         input.dtype, rows,
       packedInput,   fused.rows.stride,  nullptr,     routing.choices,
       routing.loads, routing.packedSlots};
-  job.rowScales = rowScales;
+  job.rowScales = dataOf<float>(call.rowScales);
   if (needsRangeScales(input.dtype))
     job.rowScales = staging.rowScales = rangeScales;
   QRT_TRY(stageInput(context, staging));
@@ -180,19 +168,19 @@ qrt_status Mixture::runPacked(FinishJob &job) const {
   return tiles.run(context, fused.rows, sums, workspace);
 }
 
-qrt_status Mixture::run(const int64_t *choices, const LayerSpec &packed) {
+qrt_status Mixture::run() {
   survey();
   if (rows == 0)
     return QRT_OK;
-  if (std::max(rows, experts.count) > kMaxCount)
+  if (std::max(rows, call.count) > kMaxCount)
     return context.refuse(
         QRT_UNSUPPORTED,
         "expected at most 2^28 rows and experts, but got %" PRId64,
-        std::max(rows, experts.count));
+        std::max(rows, call.count));
   QRT_TRY(reserve());
   if (context.onlyMeasures)
     return QRT_OK;
-  routing.choices = choices;
+  routing.choices = dataOf<int64_t>(call.choices);
   QRT_TRY(sortRows());
   if (hasDense)
     QRT_TRY(runDense());
@@ -202,23 +190,20 @@ qrt_status Mixture::run(const int64_t *choices, const LayerSpec &packed) {
   job.rows = rows;
   job.columns = job.outputRowStride = columns;
   job.sumRows = routing.packedSlots;
-  job.results = makeResults(packed, nullptr, &output);
+  job.results = makeResults(call.packed, nullptr, call.output);
   if (hasPacked)
     QRT_TRY(runPacked(job));
   return finish(context, job);
 }
 
-qrt_status qrt_cuda_moe(qrt_context *handle, const qrt_layer *const *layers,
+qrt_status qrt_cuda_moe(qrt_context *handle, const qrt_layer *const *experts,
                         int64_t count, const qrt_linear_desc *desc,
                         const qrt_tensor *input, const qrt_tensor *rowScales,
                         const qrt_tensor *choices, const qrt_tensor *output) {
-  return runCall<Context>(
-      handle, "moe", [&](Context &context, const Checker &check) {
-        ExpertList experts = {layers, count};
-        LayerSpec packed;
-        QRT_TRY(checkMoe(context, check.withHalves(), experts, desc, input,
-                         rowScales, choices, output, packed));
-        return Mixture(context, experts, *input, rowScales, *output)
-            .run(dataOf<int64_t>(choices), packed);
-      });
+  auto body = [&](Context &context, const Checker &check) {
+    MoeCall call = {experts, count, input, rowScales, choices, output};
+    QRT_TRY(checkMoe(check.withHalves(), desc, call));
+    return Mixture(context, call).run();
+  };
+  return runCall<Context>(handle, "moe", body);
 }

@@ -128,8 +128,7 @@ qrt_status PackedCall::stage(int64_t row, FinishJob &job,
                       matrix.stagedDepth,
                       nullptr};
   if (needsRangeScales(input.dtype))
-    job.rowScales = staging.rowScales =
-        reinterpret_cast<float *>(workspace + scalesAt);
+    job.rowScales = staging.rowScales = arrayAt(workspace, scalesAt);
   staged.data = staging.staged;
   return stageInput(context, staging);
 }
@@ -137,7 +136,7 @@ qrt_status PackedCall::stage(int64_t row, FinishJob &job,
 qrt_status PackedCall::runFused(const PackedRows &staged, FinishJob job) const {
   FusedJob block = fused;
   block.rows = staged;
-  block.sums = reinterpret_cast<float *>(workspace + sumsAt);
+  block.sums = arrayAt(workspace, sumsAt);
   QRT_TRY(multiplyFused(context, block));
   describeSums(block, job);
   return finish(context, job);
@@ -205,27 +204,8 @@ qrt_status Layer::runPacked(Context &context, const LayerCall &call) const {
   return PackedCall(context, *this, *call.input, job).run();
 }
 
-qrt_status qrt_cuda_packed_rows(qrt_context *handle, const qrt_layer *prepared,
-                                const qrt_tensor *indices,
-                                const qrt_tensor *output) {
-  auto body = [&](Context &context, const Checker &check, const Layer &layer) {
-    QRT_TRY(checkPackedRows(check, layer.spec, indices, output));
-    return readRows(context, layer.matrix, dataOf<int64_t>(indices),
-                    countElements(*indices), dataOf<float>(output));
-  };
-  return runLayerCall<Context, Layer>(handle, "packed_rows", prepared,
-                                      LayerSpec::Kind::Packed, body);
-}
-
-qrt_status qrt_cuda_reconstruct(qrt_context *handle, const qrt_layer *prepared,
-                                const qrt_tensor *output) {
-  auto body = [&](Context &context, const Checker &check, const Layer &layer) {
-    const PackedMatrix &matrix = layer.matrix;
-    QRT_TRY(check.tensor("output", output,
-                         tensorType(QRT_F32, {matrix.channels, matrix.depth})));
-    return readRows(context, matrix, nullptr, matrix.channels,
-                    dataOf<float>(output));
-  };
-  return runLayerCall<Context, Layer>(handle, "reconstruct", prepared,
-                                      LayerSpec::Kind::Packed, body);
+qrt_status Layer::readRows(Context &context, const int64_t *indices,
+                           const qrt_tensor &output) const {
+  return cuda::readRows(context, matrix, indices, countElements(output, 1),
+                        dataOf<float>(&output));
 }

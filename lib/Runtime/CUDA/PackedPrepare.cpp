@@ -95,14 +95,6 @@ static qrt_status uploadColumns(Context &context, const ChunkSource *chunks,
   return layer.columns.upload(context, columns, depth * sizeof(int32_t));
 }
 
-static qrt_status uploadTensor(Context &context, const qrt_tensor *tensor,
-                               DeviceBuffer &buffer) {
-  if (!tensor)
-    return QRT_OK;
-  return buffer.upload(context, tensor->data,
-                       countElements(*tensor) * elementBytes(tensor->dtype));
-}
-
 static qrt_status fillPanels(Context &context, const PackedSource &source,
                              const ChunkSource *hostChunks, Layer &layer) {
   PackedMatrix &matrix = layer.matrix;
@@ -117,9 +109,9 @@ static qrt_status fillPanels(Context &context, const PackedSource &source,
   DeviceBuffer chunks, codes, scales, zeroPoints;
   QRT_TRY(chunks.upload(context, hostChunks,
                         sizeof(ChunkSource) * kStepChunks * matrix.stepCount));
-  QRT_TRY(uploadTensor(context, source.codes, codes));
-  QRT_TRY(uploadTensor(context, source.scales, scales));
-  QRT_TRY(uploadTensor(context, source.zeroPoints, zeroPoints));
+  QRT_TRY(codes.upload(context, source.codes));
+  QRT_TRY(scales.upload(context, source.scales));
+  QRT_TRY(zeroPoints.upload(context, source.zeroPoints));
   qrt_status launched = repack(
       context, {matrix, chunks.data<ChunkSource>(), codes.data<uint8_t>(),
                 zeroPoints.data<uint8_t>(), scales.data(),
@@ -128,22 +120,20 @@ static qrt_status fillPanels(Context &context, const PackedSource &source,
   return launched;
 }
 
-static qrt_status uploadPacked(Context &context, const PackedSource &source,
-                               const int32_t *permutation, Layer &layer) {
+qrt_status Layer::prepare(Context &context, const PackedSource &source) {
   int64_t stagedDepth = 0;
   for (int64_t group = 0; group < source.groupCount(); ++group)
     stagedDepth += roundUp(source.size(group), kChunkColumns);
   int64_t extent =
-      std::max({stagedDepth, layer.spec.outputChannels, source.groupCount()});
+      std::max({stagedDepth, spec.outputChannels, source.groupCount()});
   if (extent > kMaxExtent)
     return context.refuse(QRT_UNSUPPORTED,
                           "expected at most 2^28 rows, groups and padded "
                           "columns, but got %" PRId64,
                           extent);
 
-  PackedMatrix &matrix = layer.matrix;
-  matrix.channels = int32_t(layer.spec.outputChannels);
-  matrix.depth = int32_t(layer.spec.inputChannels);
+  matrix.channels = int32_t(spec.outputChannels);
+  matrix.depth = int32_t(spec.inputChannels);
   matrix.stagedDepth = int32_t(stagedDepth);
   matrix.stepCount = int32_t(divideCeil(stagedDepth, kStepColumns));
   matrix.scaleType = source.scales->dtype;
@@ -153,23 +143,19 @@ static qrt_status uploadPacked(Context &context, const PackedSource &source,
   if (!areSmallHalves(*source.scales))
     matrix.givenBytes = kPanelChannels * matrix.scaleBytes;
 
-  Buffer steps, chunks;
+  Buffer hostSteps, hostChunks;
   int64_t stepBytes = matrix.stepCount * sizeof(PackedStep);
   int64_t chunkCount = int64_t(matrix.stepCount) * kStepChunks;
-  QRT_TRY(steps.reserve(context, stepBytes));
-  QRT_TRY(chunks.reserve(context, chunkCount * sizeof(ChunkSource)));
-  listChunks(source, chunkCount, chunks.data<ChunkSource>());
-  layOutSteps(chunks.data<ChunkSource>(), matrix, steps.data<PackedStep>());
-  QRT_TRY(layer.steps.upload(context, steps.data(), stepBytes));
-  QRT_TRY(
-      uploadColumns(context, chunks.data<ChunkSource>(), permutation, layer));
-  matrix.steps = layer.steps.data<PackedStep>();
-  matrix.columns = layer.columns.data<int32_t>();
-  return fillPanels(context, source, chunks.data<ChunkSource>(), layer);
-}
-
-qrt_status Layer::prepare(Context &context, const PackedSource &source) {
-  QRT_TRY(uploadPacked(context, source, dataOf<int32_t>(source.permutation),
-                       *this));
+  QRT_TRY(hostSteps.reserve(context, stepBytes));
+  QRT_TRY(hostChunks.reserve(context, chunkCount * sizeof(ChunkSource)));
+  auto *chunks = hostChunks.data<ChunkSource>();
+  listChunks(source, chunkCount, chunks);
+  layOutSteps(chunks, matrix, hostSteps.data<PackedStep>());
+  QRT_TRY(steps.upload(context, hostSteps.data(), stepBytes));
+  QRT_TRY(uploadColumns(context, chunks, dataOf<int32_t>(source.permutation),
+                        *this));
+  matrix.steps = steps.data<PackedStep>();
+  matrix.columns = columns.data<int32_t>();
+  QRT_TRY(fillPanels(context, source, chunks, *this));
   return uploadRecord(context);
 }

@@ -99,7 +99,7 @@ qrt_status Product::run(Context &context, char *workspace,
   job.rightPlaneStride = padForBlas(rhs.columns);
   job.sumRowStride = rhs.planes * job.rightPlaneStride;
   if (rhs.rowFactor)
-    job.rowCorrections = reinterpret_cast<int64_t *>(workspace + rowSumsAt);
+    job.rowCorrections = arrayAt<int64_t>(workspace, rowSumsAt);
 
   for (int64_t row = 0; row < lhs.rows; row += blockRows) {
     FinishJob block = job;

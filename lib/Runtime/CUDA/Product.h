@@ -6,6 +6,7 @@
 #include "CUDA/Blas.h"
 #include "CUDA/Kernels/Finish.h"
 #include "CUDA/Kernels/Operands.h"
+#include "Common/CallChecks.h"
 
 namespace qrt::cuda {
 
@@ -54,6 +55,9 @@ private:
   // Offsets in the workspace.
   int64_t stagedAt, rowSumsAt, sumsAt, scratchAt;
 };
+
+/// The arguments are checked, and the output is not empty.
+qrt_status runMatmul(Context &context, const Matmul &matmul);
 
 } // namespace qrt::cuda
 

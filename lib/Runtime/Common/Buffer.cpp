@@ -5,6 +5,7 @@
 
 #include <cinttypes>
 #include <cstdlib>
+#include <cstring>
 #include <sys/mman.h>
 
 using namespace qrt;
@@ -28,6 +29,12 @@ qrt_status Buffer::reserve(qrt_context &context, int64_t bytes) {
   if (bytes >= kHugePage)
     madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
 #endif
+  return QRT_OK;
+}
+
+qrt_status Buffer::reserveZeros(qrt_context &context, int64_t bytes) {
+  QRT_TRY(reserve(context, bytes));
+  std::memset(memory, 0, bytes);
   return QRT_OK;
 }
 

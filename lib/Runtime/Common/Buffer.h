@@ -21,6 +21,8 @@ public:
   /// Makes room for `bytes`, aligned to a cache line. Growing discards the
   /// contents.
   qrt_status reserve(qrt_context &context, int64_t bytes);
+  /// The same, and sets those bytes to 0.
+  qrt_status reserveZeros(qrt_context &context, int64_t bytes);
 
   /// Null until the first reserve.
   template <typename T = char>

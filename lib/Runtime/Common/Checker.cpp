@@ -21,14 +21,7 @@ qrt_status Checker::reject(const char *format, ...) const {
   va_start(arguments, format);
   std::vsnprintf(rule, sizeof(rule), format, arguments);
   va_end(arguments);
-  return context.fail(QRT_INVALID_ARGUMENT, "%s: %s", call, rule);
-}
-
-qrt_status Checker::unimplemented(const char *setting, int32_t value,
-                                  const char *expected) const {
-  return context.fail(QRT_UNSUPPORTED,
-                      "%s: %s %d is unimplemented; expected %s", call, setting,
-                      value, expected);
+  return context.refuse(QRT_INVALID_ARGUMENT, "%s", rule);
 }
 
 qrt_status Checker::present(const char *name, const void *pointer) const {
@@ -46,9 +39,8 @@ qrt_status Checker::descriptorSize(const void *desc, size_t size,
                   known, size);
   const char *bytes = static_cast<const char *>(desc);
   if (std::any_of(bytes + known, bytes + size, [](char c) { return c != 0; }))
-    return context.fail(
-        QRT_UNSUPPORTED,
-        "%s: the descriptor sets fields that ABI version %d lacks", call,
+    return context.refuse(
+        QRT_UNSUPPORTED, "the descriptor sets fields that ABI version %d lacks",
         QRT_ABI_VERSION);
   return QRT_OK;
 }
@@ -110,8 +102,8 @@ qrt_status Checker::tensor(const char *name, const qrt_tensor *tensor,
                 TypeText(expected).text, TypeText(*tensor).text);
 }
 
-qrt_status Checker::tensor(const char *name, const qrt_tensor *tensor,
-                           qrt_dtype dtype, int minRank) const {
+qrt_status Checker::holds(const char *name, const qrt_tensor *tensor,
+                          qrt_dtype dtype, int minRank) const {
   QRT_TRY(wellFormed(name, tensor));
   if (tensor->rank < minRank)
     return reject("expected %s to have a rank of at least %d, but got %d", name,

@@ -23,8 +23,9 @@ struct NumberedName {
 /// Each check returns QRT_OK, or leaves "<call>: <rule>" in the context.
 class Checker {
 public:
-  Checker(qrt_context &context, const char *call)
-      : context(context), call(call) {}
+  Checker(qrt_context &context, const char *call) : context(context) {
+    context.call = call;
+  }
 
   /// A checker for which f16 and bf16 are encodings too.
   Checker withHalves() const {
@@ -36,9 +37,6 @@ public:
   /// Fails with QRT_INVALID_ARGUMENT.
   __attribute__((format(printf, 2, 3))) qrt_status reject(const char *format,
                                                           ...) const;
-  /// Fails with QRT_UNSUPPORTED.
-  qrt_status unimplemented(const char *setting, int32_t value,
-                           const char *expected) const;
 
   qrt_status present(const char *name, const void *pointer) const;
   qrt_status absent(const char *name, const void *pointer) const;
@@ -51,9 +49,10 @@ public:
   }
 
   /// Copies a descriptor. Older callers lack the words from `rounding` on, or
-  /// the last of them.
+  /// the last of them. If `desc` has an epilogue, `epilogue` points at it.
   template <typename Desc>
-  qrt_status read(const Desc *given, Desc &desc) const {
+  qrt_status read(const Desc *given, Desc &desc,
+                  const qrt_epilogue *epilogue = nullptr) const {
     QRT_TRY(present("a descriptor", given));
     size_t known = sizeof(Desc);
     while (known > given->size && known > offsetof(Desc, rounding))
@@ -61,7 +60,7 @@ public:
     QRT_TRY(descriptorSize(given, given->size, known));
     desc = {};
     std::memcpy(&desc, given, known);
-    return rounding(desc.rounding, findEpilogue(desc));
+    return rounding(desc.rounding, epilogue);
   }
 
   /// A known type, a possible shape, and aligned data unless it is empty.
@@ -69,9 +68,13 @@ public:
   /// Well formed and of the type and shape of `expected`.
   qrt_status tensor(const char *name, const qrt_tensor *tensor,
                     const qrt_tensor &expected) const;
+  qrt_status tensor(const char *name, const qrt_tensor *given, qrt_dtype dtype,
+                    std::initializer_list<int64_t> shape) const {
+    return tensor(name, given, tensorType(dtype, shape));
+  }
   /// Well formed, of type `dtype` and at least of rank `minRank`.
-  qrt_status tensor(const char *name, const qrt_tensor *tensor, qrt_dtype dtype,
-                    int minRank) const;
+  qrt_status holds(const char *name, const qrt_tensor *tensor, qrt_dtype dtype,
+                   int minRank) const;
   /// Well formed, and of type f32, f16 or bf16.
   qrt_status floats(const char *name, const qrt_tensor *tensor) const;
 
@@ -85,23 +88,12 @@ public:
   qrt_status results(const qrt_epilogue &epilogue, const qrt_tensor *residual,
                      const qrt_tensor *output, const qrt_tensor &shape) const;
 
+  qrt_context &context;
+
 private:
   qrt_status descriptorSize(const void *desc, size_t size, size_t known) const;
   qrt_status rounding(int32_t flags, const qrt_epilogue *epilogue) const;
 
-  template <typename Desc>
-  static const qrt_epilogue *findEpilogue(const Desc &desc) {
-    return &desc.epilogue;
-  }
-  static const qrt_epilogue *findEpilogue(const qrt_pool2d_desc &) {
-    return nullptr;
-  }
-  static const qrt_epilogue *findEpilogue(const qrt_convert_desc &) {
-    return nullptr;
-  }
-
-  qrt_context &context;
-  const char *call;
   bool acceptsHalves = false;
 };
 
@@ -111,9 +103,8 @@ template <typename Context, typename Body>
 qrt_status runCall(qrt_context *handle, const char *name, Body body) {
   QRT_TRY(checkContext(handle, Context::kRuntime));
   auto &context = *static_cast<Context *>(handle);
-  return context.run(name, [&](const Checker &check) -> qrt_status {
-    return body(context, check);
-  });
+  Checker check(context, name);
+  return context.run([&]() -> qrt_status { return body(context, check); });
 }
 
 } // namespace qrt

@@ -17,6 +17,15 @@ qrt_status qrt_context::fail(qrt_status status, const char *format, ...) {
   return status;
 }
 
+qrt_status qrt_context::refuse(qrt_status status, const char *format, ...) {
+  char reason[sizeof(error)];
+  va_list arguments;
+  va_start(arguments, format);
+  std::vsnprintf(reason, sizeof(reason), format, arguments);
+  va_end(arguments);
+  return fail(status, "%s: %s", call, reason);
+}
+
 qrt_status qrt::checkContext(qrt_context *context, const RuntimeId &runtime) {
   if (!context)
     return QRT_INVALID_ARGUMENT;

@@ -32,8 +32,18 @@ struct qrt_context : qrt::Allocated {
   __attribute__((format(printf, 3, 4))) qrt_status fail(qrt_status status,
                                                         const char *format,
                                                         ...);
+  /// The same, for the message "<call>: <reason>".
+  __attribute__((format(printf, 3, 4))) qrt_status refuse(qrt_status status,
+                                                          const char *format,
+                                                          ...);
 
   // Defaults for EntryPoints.inc, which a runtime's own context may hide.
+
+  /// Surrounds the body of each call.
+  template <typename Body>
+  qrt_status run(Body body) {
+    return body();
+  }
 
   /// Comes first in the body of each prepare call.
   qrt_status beginPreparing() { return QRT_OK; }
@@ -44,6 +54,8 @@ struct qrt_context : qrt::Allocated {
   char error[1024] = "";
   qrt::RuntimeId runtime;
 
+  /// The name of the current call, which its Checker sets.
+  const char *call = "context";
   /// The accelerator's number; 0 on the CPU.
   int32_t device = 0;
   void *userData = nullptr;

@@ -4,7 +4,7 @@
 // runtime. Its EntryPoints.cpp includes this file after it has declared:
 //
 //   QRT_CALL(name)  The call's symbol, such as qrt_cpu_##name.
-//   Context         With kRuntime, Options, create and run.
+//   Context         With kRuntime, Options, create and reserveArena.
 //   LinearLayer     With prepare(context, DenseSource) and runLinear.
 //   ConvLayer       With prepare(context, DenseSource) and runConv2d.
 //   PackedLayer     With prepare(context, PackedSource) and runPacked.
@@ -14,6 +14,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Common/CallChecks.h"
 #include "Common/PackedChecks.h"
 
 using Kind = qrt::LayerSpec::Kind;
@@ -37,24 +38,31 @@ const char *QRT_CALL(context_error)(const qrt_context *context) {
   return context ? context->error : "no context: out of memory";
 }
 
-/// Makes a layer from `source`, once checkSource(checker, spec) has
-/// accepted that and filled the layer's spec.
-template <typename Layer, typename Source, typename CheckSource>
+qrt_status QRT_CALL(arena)(qrt_context *handle, int64_t bytes, void **base) {
+  auto body = [&](Context &context, const Checker &check) {
+    QRT_TRY(check.present("a place for the address", base));
+    QRT_TRY(checkNotNegative(check, "size", bytes));
+    return context.reserveArena(bytes, *base);
+  };
+  return runCall<Context>(handle, "arena", body);
+}
+
+/// Makes a layer from `source`, once that and `desc` have passed their checks.
+template <typename Prepared, typename Desc, typename Source>
 static qrt_status prepareLayer(qrt_context *handle, const char *name,
-                               const Source &source, qrt_layer **result,
-                               CheckSource checkSource) {
+                               const Desc *desc, const Source &source,
+                               qrt_layer **result) {
   if (result)
     *result = nullptr;
   auto body = [&](Context &context, const Checker &check) -> qrt_status {
     QRT_TRY(check.present("a place for the layer", result));
     QRT_TRY(context.beginPreparing());
-    std::unique_ptr<Layer> layer(new Layer);
+    std::unique_ptr<Prepared> layer(new Prepared);
     if (!layer)
-      return context.fail(QRT_OUT_OF_MEMORY, "%s: cannot allocate a layer",
-                          name);
+      return context.refuse(QRT_OUT_OF_MEMORY, "cannot allocate a layer");
     layer->runtime = context.runtime;
     layer->device = context.device;
-    QRT_TRY(checkSource(check, layer->spec));
+    QRT_TRY(checkPrepare(check, desc, source, layer->spec));
     QRT_TRY(layer->prepare(context, source));
     *result = layer.release();
     return context.onLayerPrepared ? context.onLayerPrepared(context.hookData)
@@ -68,11 +76,7 @@ QRT_CALL(linear_prepare)(qrt_context *handle, const qrt_linear_desc *desc,
                          const qrt_tensor *weight, const qrt_tensor *scales,
                          const qrt_tensor *bias, qrt_layer **result) {
   DenseSource source = {weight, scales, bias};
-  auto checkSource = [&](const Checker &check, LayerSpec &spec) {
-    return checkLinearPrepare(check, desc, source, spec);
-  };
-  return prepareLayer<LinearLayer>(handle, "linear", source, result,
-                                   checkSource);
+  return prepareLayer<LinearLayer>(handle, "linear", desc, source, result);
 }
 
 qrt_status
@@ -80,10 +84,7 @@ QRT_CALL(conv2d_prepare)(qrt_context *handle, const qrt_conv2d_desc *desc,
                          const qrt_tensor *weight, const qrt_tensor *scales,
                          const qrt_tensor *bias, qrt_layer **result) {
   DenseSource source = {weight, scales, bias};
-  auto checkSource = [&](const Checker &check, LayerSpec &spec) {
-    return checkConv2dPrepare(check, desc, source, spec);
-  };
-  return prepareLayer<ConvLayer>(handle, "conv2d", source, result, checkSource);
+  return prepareLayer<ConvLayer>(handle, "conv2d", desc, source, result);
 }
 
 qrt_status
@@ -92,12 +93,8 @@ QRT_CALL(packed_prepare)(qrt_context *handle, const qrt_packed_desc *desc,
                          const qrt_tensor *scales, const qrt_tensor *zeroPoints,
                          const qrt_tensor *permutation, qrt_layer **result) {
   PackedSource source = {codes, groups, scales, zeroPoints, permutation};
-  auto checkSource = [&](const Checker &check, LayerSpec &spec) {
-    QRT_TRY(checkPackedPrepare(check, desc, source, spec));
-    return checkPermutation(*handle, check, permutation, spec.inputChannels);
-  };
-  return prepareLayer<PackedLayer>(handle, "packed_prepare", source, result,
-                                   checkSource);
+  return prepareLayer<PackedLayer>(handle, "packed_prepare", desc, source,
+                                   result);
 }
 
 void QRT_CALL(layer_destroy)(qrt_layer *handle) {

@@ -36,6 +36,11 @@ struct PreparedLayer : qrt_layer {
 /// The arguments of linear_prepare or conv2d_prepare. All but the weight are
 /// optional.
 struct DenseSource {
+  /// The bias if it is added after the scales, else null.
+  const qrt_tensor *floatBias() const {
+    return bias && bias->dtype == QRT_F32 ? bias : nullptr;
+  }
+
   const qrt_tensor *weight, *scales, *bias;
 };
 
@@ -54,23 +59,20 @@ qrt_status readLinearDescriptor(const Checker &check,
                                 const qrt_linear_desc *given, LayerSpec &spec);
 
 // These check the arguments of a prepare call, and fill `spec`.
-qrt_status checkLinearPrepare(const Checker &check,
-                              const qrt_linear_desc *given,
-                              const DenseSource &source, LayerSpec &spec);
-qrt_status checkConv2dPrepare(const Checker &check,
-                              const qrt_conv2d_desc *given,
-                              const DenseSource &source, LayerSpec &spec);
+qrt_status checkPrepare(const Checker &check, const qrt_linear_desc *given,
+                        const DenseSource &source, LayerSpec &spec);
+qrt_status checkPrepare(const Checker &check, const qrt_conv2d_desc *given,
+                        const DenseSource &source, LayerSpec &spec);
 
 // These check the tensors of `call` against its spec, and fill its geometry.
 qrt_status checkLinear(const Checker &check, LayerCall &call);
 qrt_status checkConv2d(const Checker &check, LayerCall &call);
 
-qrt_status checkLayerDevice(const qrt_context &context, const Checker &check,
-                            const PreparedLayer &layer);
+qrt_status checkLayerDevice(const Checker &check, const PreparedLayer &layer);
 /// Checks that `handle` is a layer of this kind, and of the context's runtime
 /// and device.
-qrt_status checkLayer(const qrt_context &context, const Checker &check,
-                      const qrt_layer *handle, LayerSpec::Kind kind);
+qrt_status checkLayer(const Checker &check, const qrt_layer *handle,
+                      LayerSpec::Kind kind);
 
 /// Like runCall, for a call on a layer: returns body(context, checker, layer).
 template <typename Context, typename Layer, typename Body>
@@ -79,7 +81,7 @@ qrt_status runLayerCall(qrt_context *handle, const char *name,
                         Body body) {
   return runCall<Context>(
       handle, name, [&](Context &context, const Checker &check) -> qrt_status {
-        QRT_TRY(checkLayer(context, check, layer, kind));
+        QRT_TRY(checkLayer(check, layer, kind));
         return body(context, check, *static_cast<const Layer *>(layer));
       });
 }

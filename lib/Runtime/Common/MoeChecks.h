@@ -10,25 +10,31 @@ namespace qrt {
 /// The choice that gives a row of zeros.
 constexpr int64_t kNoExpert = -1;
 
-/// The experts of a call.
-struct ExpertList {
-  /// Only for a list that checkMoe has accepted.
+/// The arguments of a moe call. Only the row scales are optional.
+struct MoeCall {
+  // These are for a call that checkMoe has accepted.
   template <typename Layer>
-  const Layer &get(int64_t index) const {
-    return *static_cast<const Layer *>(layers[index]);
+  const Layer &expert(int64_t index) const {
+    return *static_cast<const Layer *>(experts[index]);
   }
+  int64_t rows() const { return countElements(*choices); }
 
-  const qrt_layer *const *layers;
+  const qrt_layer *const *experts;
   int64_t count;
+  const qrt_tensor *input, *rowScales, *choices, *output;
+  /// What the descriptor makes of the packed experts, if there are any.
+  LayerSpec packed = {};
 };
 
-/// Does not read the choices. `packed` gets what `desc` makes of the packed
-/// experts, if there are any.
-qrt_status checkMoe(const qrt_context &context, const Checker &check,
-                    const ExpertList &experts, const qrt_linear_desc *desc,
-                    const qrt_tensor *input, const qrt_tensor *rowScales,
-                    const qrt_tensor *choices, const qrt_tensor *output,
-                    LayerSpec &packed);
+/// Fills `call.packed`. Does not read the choices.
+qrt_status checkMoe(const Checker &check, const qrt_linear_desc *desc,
+                    MoeCall &call);
+
+/// Checks `choices`, which are those of `call` in host memory, and sorts the
+/// rows by them. Expert e gets the part of `order` from starts[e] up to
+/// starts[e + 1]. `starts` has room for `call.count + 2` entries.
+qrt_status sortRows(qrt_context &context, const MoeCall &call,
+                    const int64_t *choices, int64_t *starts, int64_t *order);
 
 } // namespace qrt
 

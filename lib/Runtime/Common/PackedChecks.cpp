@@ -12,15 +12,14 @@ static qrt_status checkBytes(const Checker &check, const char *name,
                              const qrt_tensor *tensor, int64_t rows,
                              int64_t columns) {
   qrt_dtype dtype = tensor && tensor->dtype == QRT_I8 ? QRT_I8 : QRT_U8;
-  return check.tensor(name, tensor, tensorType(dtype, {rows, columns}));
+  return check.tensor(name, tensor, dtype, {rows, columns});
 }
 
 /// Checks the codes and the group table, and adds up the sizes into `depth`.
 static qrt_status checkGroups(const Checker &check, const PackedSource &source,
                               int64_t &depth) {
   QRT_TRY(checkBytes(check, "codes", source.codes, kAnyExtent, kAnyExtent));
-  QRT_TRY(check.tensor("groups", source.groups,
-                       tensorType(QRT_I32, {kAnyExtent, 2})));
+  QRT_TRY(check.tensor("groups", source.groups, QRT_I32, {kAnyExtent, 2}));
   int64_t rowBytes = 0;
   depth = 0;
   for (int64_t group = 0; group < source.groupCount(); ++group) {
@@ -44,63 +43,32 @@ static qrt_status checkGroups(const Checker &check, const PackedSource &source,
   return QRT_OK;
 }
 
-/// The index of the first value with all bits of `exponent` set, else `count`.
-template <typename Bits>
-static int64_t findNonFinite(const void *data, int64_t count, Bits exponent) {
-  for (int64_t index = 0; index < count; ++index) {
-    Bits bits;
-    std::memcpy(&bits, static_cast<const char *>(data) + index * sizeof(Bits),
-                sizeof(Bits));
-    if ((bits & exponent) == exponent)
-      return index;
-  }
-  return count;
-}
-
-static qrt_status checkScales(const Checker &check, const qrt_tensor *scales,
-                              int64_t rows, int64_t groups) {
+static qrt_status checkScales(const Checker &check, const PackedSource &source,
+                              int64_t rows) {
+  const qrt_tensor *scales = source.scales;
+  int64_t groups = source.groupCount();
   QRT_TRY(check.floats("scales", scales));
-  qrt_dtype dtype = scales->dtype;
-  QRT_TRY(check.tensor("scales", scales, tensorType(dtype, {rows, groups})));
-  int64_t count = rows * groups;
-  int64_t index =
-      dtype == QRT_F32
-          ? findNonFinite<uint32_t>(scales->data, count, 0x7f800000)
-          : findNonFinite<uint16_t>(scales->data, count,
-                                    dtype == QRT_F16 ? 0x7c00 : 0x7f80);
-  if (index == count)
-    return QRT_OK;
-  return check.reject("expected finite scales, but that of row %" PRId64
-                      " and group %" PRId64 " is not",
-                      index / groups, index % groups);
+  QRT_TRY(check.tensor("scales", scales, scales->dtype, {rows, groups}));
+  // A matrix without groups may have any number of rows.
+  for (int64_t row = 0; groups != 0 && row < rows; ++row)
+    for (int64_t group = 0; group < groups; ++group)
+      if (!std::isfinite(source.scale(row, group)))
+        return check.reject("expected finite scales, but that of row %" PRId64
+                            " and group %" PRId64 " is not",
+                            row, group);
+  return QRT_OK;
 }
 
-qrt_status qrt::checkPackedPrepare(const Checker &check,
-                                   const qrt_packed_desc *desc,
-                                   const PackedSource &source,
-                                   LayerSpec &spec) {
-  QRT_TRY(check.descriptor(desc));
-  QRT_TRY(checkGroups(check, source, spec.inputChannels));
-  spec.kind = LayerSpec::Kind::Packed;
-  spec.outputChannels = source.codes->shape[0];
-  QRT_TRY(checkScales(check, source.scales, spec.outputChannels,
-                      source.groupCount()));
-  if (!source.zeroPoints)
-    return QRT_OK;
-  return checkBytes(check, "zero points", source.zeroPoints,
-                    spec.outputChannels, source.groupCount());
-}
-
-qrt_status qrt::checkPermutation(qrt_context &context, const Checker &check,
-                                 const qrt_tensor *given, int64_t depth) {
+/// Null stands for the identity.
+static qrt_status checkPermutation(const Checker &check,
+                                   const qrt_tensor *given, int64_t depth) {
   if (!given)
     return QRT_OK;
-  QRT_TRY(check.tensor("permutation", given, tensorType(QRT_I32, {depth})));
+  QRT_TRY(check.tensor("permutation", given, QRT_I32, {depth}));
   const auto *columns = static_cast<const int32_t *>(given->data);
   Buffer scratch;
-  QRT_TRY(scratch.reserve(context, depth));
+  QRT_TRY(scratch.reserveZeros(check.context, depth));
   auto *isTaken = scratch.data<bool>();
-  std::fill_n(isTaken, depth, false);
   for (int64_t position = 0; position < depth; ++position) {
     int32_t column = columns[position];
     bool isInside = column >= 0 && column < depth;
@@ -111,6 +79,19 @@ qrt_status qrt::checkPermutation(qrt_context &context, const Checker &check,
     isTaken[column] = true;
   }
   return QRT_OK;
+}
+
+qrt_status qrt::checkPrepare(const Checker &check, const qrt_packed_desc *desc,
+                             const PackedSource &source, LayerSpec &spec) {
+  QRT_TRY(check.descriptor(desc));
+  QRT_TRY(checkGroups(check, source, spec.inputChannels));
+  spec.kind = LayerSpec::Kind::Packed;
+  spec.outputChannels = source.codes->shape[0];
+  QRT_TRY(checkScales(check, source, spec.outputChannels));
+  if (source.zeroPoints)
+    QRT_TRY(checkBytes(check, "zero points", source.zeroPoints,
+                       spec.outputChannels, source.groupCount()));
+  return checkPermutation(check, source.permutation, spec.inputChannels);
 }
 
 qrt_status qrt::readPackedDescriptor(const Checker &check,
@@ -131,18 +112,5 @@ qrt_status qrt::checkPackedLinear(const Checker &check,
   QRT_TRY(checkLinear(check, call));
   if (!call.bias)
     return QRT_OK;
-  return check.tensor("bias", call.bias,
-                      tensorType(QRT_F32, {call.spec.outputChannels}));
-}
-
-qrt_status qrt::checkPackedRows(const Checker &check, const LayerSpec &spec,
-                                const qrt_tensor *indices,
-                                const qrt_tensor *output) {
-  QRT_TRY(check.tensor("indices", indices, QRT_I64, 0));
-  if (indices->rank == QRT_MAX_RANK)
-    return check.reject("expected indices to have a rank below %d",
-                        QRT_MAX_RANK);
-  qrt_tensor type = withElementType(*indices, QRT_F32);
-  type.shape[type.rank++] = spec.inputChannels;
-  return check.tensor("output", output, type);
+  return check.tensor("bias", call.bias, QRT_F32, {call.spec.outputChannels});
 }

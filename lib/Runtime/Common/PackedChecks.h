@@ -4,6 +4,7 @@
 #define QRT_COMMON_PACKEDCHECKS_H
 
 #include "Common/Buffer.h"
+#include "Common/Floats.h"
 #include "Common/LayerChecks.h"
 #include "Common/Sizes.h"
 
@@ -13,10 +14,19 @@ namespace qrt {
 struct PackedSource {
   int64_t groupCount() const { return groups->shape[0]; }
   int32_t bits(int64_t group) const {
-    return static_cast<const int32_t *>(groups->data)[2 * group];
+    return dataOf<int32_t>(groups)[2 * group];
   }
   int32_t size(int64_t group) const {
-    return static_cast<const int32_t *>(groups->data)[2 * group + 1];
+    return dataOf<int32_t>(groups)[2 * group + 1];
+  }
+  /// The streams of one row's groups.
+  const uint8_t *codesOf(int64_t row) const {
+    return dataOf<uint8_t>(codes) + row * codes->shape[1];
+  }
+  float scale(int64_t row, int64_t group) const {
+    float value = 0;
+    readFloats(*scales, row * groupCount() + group, 1, &value);
+    return value;
   }
 
   const qrt_tensor *codes, *groups, *scales, *zeroPoints, *permutation;
@@ -34,12 +44,9 @@ inline int readCode(const uint8_t *stream, int bits, int64_t index) {
   return window >> index * bits % 8 & ((1 << bits) - 1);
 }
 
-/// Checks all arguments but the permutation, and fills `spec`.
-qrt_status checkPackedPrepare(const Checker &check, const qrt_packed_desc *desc,
-                              const PackedSource &source, LayerSpec &spec);
-/// Null stands for the identity.
-qrt_status checkPermutation(qrt_context &context, const Checker &check,
-                            const qrt_tensor *given, int64_t depth);
+/// Checks the arguments of packed_prepare, and fills `spec`.
+qrt_status checkPrepare(const Checker &check, const qrt_packed_desc *desc,
+                        const PackedSource &source, LayerSpec &spec);
 
 /// Adds `desc` to `spec`, which starts as the layer's.
 qrt_status readPackedDescriptor(const Checker &check,
@@ -47,9 +54,6 @@ qrt_status readPackedDescriptor(const Checker &check,
 /// Does that to the spec of `call`, then continues like checkLinear.
 qrt_status checkPackedLinear(const Checker &check, const qrt_linear_desc *desc,
                              LayerCall &call);
-/// Does not read the indices.
-qrt_status checkPackedRows(const Checker &check, const LayerSpec &spec,
-                           const qrt_tensor *indices, const qrt_tensor *output);
 
 } // namespace qrt
 

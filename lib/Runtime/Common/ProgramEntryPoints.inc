@@ -23,9 +23,15 @@ void QRT_CALL(context_set_prepare_hook)(qrt_context *handle,
 
 qrt_status QRT_CALL(check_input)(qrt_context *handle, const qrt_tensor *inputs,
                                  int64_t index, const qrt_tensor *expected) {
-  return runCall<Context>(handle, "run", [&](Context &, const Checker &check) {
-    return checkInput(check, inputs, index, expected);
-  });
+  auto body = [&](Context &, const Checker &check) {
+    QRT_TRY(check.present("inputs", inputs));
+    QRT_TRY(checkNotNegative(check, "index", index));
+    if (!expected || expected->rank < 0 || expected->rank > QRT_MAX_RANK)
+      return check.reject("expected a tensor type to compare the input with");
+    return check.tensor(NumberedName("input", index).text, inputs + index,
+                        *expected);
+  };
+  return runCall<Context>(handle, "run", body);
 }
 
 qrt_status QRT_CALL(fail)(qrt_context *context, const char *message) {

@@ -42,6 +42,12 @@ private:
   int64_t total = 0;
 };
 
+/// An array that a MemoryPlan placed at `offset`.
+template <typename T = float>
+T *arrayAt(char *memory, int64_t offset) {
+  return reinterpret_cast<T *>(memory + offset);
+}
+
 struct Range {
   int64_t size() const { return end - begin; }
 

@@ -47,6 +47,12 @@ inline int64_t countBytes(const qrt_tensor &tensor) {
 qrt_tensor tensorType(qrt_dtype dtype, std::initializer_list<int64_t> shape);
 /// The shape of `tensor` with another element type.
 qrt_tensor withElementType(const qrt_tensor &tensor, qrt_dtype dtype);
+/// The type that has one `dtype` for each row of `tensor`.
+inline qrt_tensor perRow(const qrt_tensor &tensor, qrt_dtype dtype) {
+  qrt_tensor type = withElementType(tensor, dtype);
+  --type.rank;
+  return type;
+}
 
 /// A tensor's type as MLIR spells it, such as "1x?x8xf32".
 struct TypeText {

@@ -3,17 +3,21 @@
 #ifndef QRT_COMMON_WEIGHTSUMS_H
 #define QRT_COMMON_WEIGHTSUMS_H
 
-#include "qrt/qrt.h"
+#include "Common/LayerChecks.h"
 
 namespace qrt {
 
-/// sum(w) and sum|w|. The first corrects a product for the zero point of its
-/// input, and the second bounds the product.
-struct WeightSums {
-  int64_t sum = 0, magnitude = 0;
+/// sum((x - zeroPoint) * w) + bias = sum(x * w) + correction, for an i32 bias.
+struct ColumnSums {
+  /// bias - zeroPoint * sum(w).
+  int64_t correction;
+  /// largestInput * sum|w| + |bias|, which bounds the result's magnitude.
+  int64_t bound;
 };
-/// Of one column of integer weights that are [column][depth].
-WeightSums sumColumn(const qrt_tensor &weight, int64_t column, int64_t depth);
+/// Of one output channel of integer weights. No x - zeroPoint exceeds
+/// `largestInput` in magnitude.
+ColumnSums sumColumn(const DenseSource &source, int64_t column,
+                     int64_t zeroPoint, int64_t largestInput);
 
 } // namespace qrt
 

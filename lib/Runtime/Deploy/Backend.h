@@ -7,12 +7,8 @@
 #ifndef QGRAPH_LIB_RUNTIME_DEPLOY_BACKEND_H
 #define QGRAPH_LIB_RUNTIME_DEPLOY_BACKEND_H
 
+#include "Common/Checker.h"
 #include "qrt/dltensor.h"
-#include "qrt/qrt.h"
-
-namespace qrt {
-class Checker;
-} // namespace qrt
 
 namespace qrt::deploy {
 

@@ -4,8 +4,6 @@
 #include "Common/Checker.h"
 #include "Common/CpuFeatures.h"
 
-#include <algorithm>
-
 namespace qrt::deploy {
 
 extern "C" const char QRT_MODEL_ABI_SYMBOL(QRT_ABI_VERSION) = 0;
@@ -88,8 +86,7 @@ struct Loader {
 static qrt_status prepare(const Function &function, LoadedFunction &loaded,
                           WeightsFile &file, qrt_context &context) {
   int64_t slots = function.constantCount + function.layerCount;
-  QRT_TRY(loaded.table.reserve(context, slots * sizeof(void *)));
-  std::fill_n(loaded.table.data<void *>(), slots, nullptr);
+  QRT_TRY(loaded.table.reserveZeros(context, slots * sizeof(void *)));
 
   Loader loader = {function, file, loaded.table.data<const void *>(), context};
   context.hookData = &loader;

@@ -35,6 +35,11 @@ qrt_status DeviceBuffer::upload(DeviceContext &context, const void *source,
   return context.wait();
 }
 
+qrt_status DeviceBuffer::upload(DeviceContext &context,
+                                const qrt_tensor *source) {
+  return source ? upload(context, source->data, countBytes(*source)) : QRT_OK;
+}
+
 void DeviceBuffer::release() {
   if (!memory)
     return;

@@ -22,6 +22,8 @@ public:
   qrt_status allocate(DeviceContext &context, int64_t bytes);
   /// Replaces the memory by a copy of `source`, and waits for it.
   qrt_status upload(DeviceContext &context, const void *source, int64_t bytes);
+  /// The same for a tensor in host memory. Does nothing if it is null.
+  qrt_status upload(DeviceContext &context, const qrt_tensor *source);
   void release();
 
   /// Null if there are no bytes.

@@ -3,8 +3,6 @@
 #include "Device/DeviceContext.h"
 
 #include <cinttypes>
-#include <cstdarg>
-#include <cstdio>
 
 using namespace qrt;
 
@@ -56,15 +54,6 @@ qrt_status DeviceContext::check(int code, const char *action) {
                                                  : QRT_DEVICE_ERROR,
                 "cannot %s: %s (error %" PRId64 ")", action, api.describe(code),
                 magnitude);
-}
-
-qrt_status DeviceContext::refuse(qrt_status status, const char *format, ...) {
-  char reason[sizeof(error)];
-  va_list arguments;
-  va_start(arguments, format);
-  std::vsnprintf(reason, sizeof(reason), format, arguments);
-  va_end(arguments);
-  return fail(status, "%s: %s", call, reason);
 }
 
 qrt_status DeviceContext::synchronize() {

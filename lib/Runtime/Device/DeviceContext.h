@@ -40,17 +40,16 @@ public:
   /// Enables `run`.
   void open() { isOpen = true; }
 
-  /// Returns body(checker), with the context's device as the current one.
+  /// Returns body(), with the context's device as the current one.
   template <typename Body>
-  qrt_status run(const char *name, Body body) {
+  qrt_status run(Body body) {
     // The message of the failed creation stays.
     if (!isOpen)
       return QRT_DEVICE_ERROR;
-    call = name;
     skipsWork = onlyMeasures;
     DeviceScope scope(api, device);
     QRT_TRY(check(scope.error(), "select the device"));
-    return body(Checker(*this, name));
+    return body();
   }
 
   /// Layers are prepared even by a context that only measures.
@@ -62,9 +61,6 @@ public:
   /// Turns a vendor's code into a status and the message
   /// "<call>: cannot <action>: <why> (error <code>)".
   qrt_status check(int code, const char *action);
-  __attribute__((format(printf, 3, 4))) qrt_status refuse(qrt_status status,
-                                                          const char *format,
-                                                          ...);
 
   qrt_status wait() {
     return check(api.synchronize(stream), "finish the stream's work");
@@ -123,7 +119,6 @@ private:
                        int64_t bytes, char *&base);
   qrt_status reserveOwn(std::unique_ptr<Workspace> &space, int64_t bytes);
 
-  const char *call = "context";
   bool isOpen = false;
   DeviceBuffer faultWord;
   std::unique_ptr<Workspace> own, scratch, arena;
@@ -137,8 +132,7 @@ template <typename T, typename Fill>
 qrt_status uploadFilled(DeviceContext &context, DeviceBuffer &buffer,
                         int64_t count, Fill fill) {
   Buffer host;
-  QRT_TRY(host.reserve(context, count * sizeof(T)));
-  std::fill_n(host.data<T>(), count, T(0));
+  QRT_TRY(host.reserveZeros(context, count * sizeof(T)));
   fill(host.data<T>());
   return buffer.upload(context, host.data(), count * sizeof(T));
 }

@@ -44,7 +44,7 @@ qrt_status QRT_CALL(constant_prepare)(qrt_context *handle,
     std::unique_ptr<qrt_constant> constant(new qrt_constant);
     if (!constant)
       return context.refuse(QRT_OUT_OF_MEMORY, "cannot allocate a constant");
-    QRT_TRY(constant->memory.upload(context, host->data, countBytes(*host)));
+    QRT_TRY(constant->memory.upload(context, host));
     *result = constant.release();
     return QRT_OK;
   };

@@ -38,12 +38,6 @@ public:
   QRT_TRY((context).checkOperator(                                             \
       xdnn::name((context).operators, __VA_ARGS__), #name))
 
-/// An array that a WorkspacePlan placed at `offset`.
-template <typename T = float>
-T *arrayAt(char *workspace, int64_t offset) {
-  return reinterpret_cast<T *>(workspace + offset);
-}
-
 } // namespace qrt::xpu
 
 #endif // QRT_XPU_CONTEXT_H

@@ -53,7 +53,7 @@ static qrt_status uploadBias(Context &context, const qrt_tensor &bias,
   int64_t columns = spec.outputChannels;
   if (bias.dtype == QRT_F32)
     return (spec.hasRowScales ? layer.lateBias : layer.earlyBias)
-        .upload(context, bias.data, columns * sizeof(float));
+        .upload(context, &bias);
   return uploadValues<float>(context, layer.earlyBias, columns, [&](int64_t n) {
     return float(dataOf<int32_t>(&bias)[n]) * (spec.input.scale * scales[n]);
   });
@@ -137,37 +137,24 @@ static qrt_status convolve(const Layer &layer, const Geometry &geometry,
 }
 
 qrt_status Layer::runLinear(Context &context, const LayerCall &call) const {
-  WorkspacePlan plan;
-  Results results(context, spec, call.residual, *call.output, plan);
-  char *workspace = nullptr;
-  QRT_TRY(context.reserve(plan, workspace));
-  if (results.isEmpty() || context.onlyMeasures)
-    return QRT_OK;
-
-  Matrix product = results.product(workspace);
-  QRT_TRY(multiply(*this, dataOf<int8_t>(call.input), product));
-  QRT_TRY(product.multiplyRows(dataOf<float>(call.rowScales)));
-  QRT_TRY(product.addToColumns(lateBias.data<float>()));
-  return results.finish(workspace);
+  return runProduct(context, call, {}, [&](const Matrix &product, char *) {
+    QRT_TRY(multiply(*this, dataOf<int8_t>(call.input), product));
+    QRT_TRY(product.multiplyRows(dataOf<float>(call.rowScales)));
+    return product.addToColumns(lateBias.data<float>());
+  });
 }
 
 qrt_status Layer::runConv2d(Context &context, const LayerCall &call) const {
   WorkspacePlan plan;
-  Results results(context, spec, call.residual, *call.output, plan);
   int64_t planarInput = plan.add({countElements(*call.input)});
   int64_t planarProduct =
       plan.add({countElements(*call.output), sizeof(float)});
-  char *workspace = nullptr;
-  QRT_TRY(context.reserve(plan, workspace));
-  if (results.isEmpty() || context.onlyMeasures)
-    return QRT_OK;
-
-  Matrix product = results.product(workspace);
-  if (countElements(*call.input) == 0)
-    QRT_TRY(fillWithBias(*this, product));
-  else
-    QRT_TRY(convolve(*this, call.geometry, dataOf<int8_t>(call.input),
-                     arrayAt<int8_t>(workspace, planarInput),
-                     arrayAt(workspace, planarProduct), product));
-  return results.finish(workspace);
+  auto compute = [&](const Matrix &product, char *workspace) {
+    if (countElements(*call.input) == 0)
+      return fillWithBias(*this, product);
+    return convolve(*this, call.geometry, dataOf<int8_t>(call.input),
+                    arrayAt<int8_t>(workspace, planarInput),
+                    arrayAt(workspace, planarProduct), product);
+  };
+  return runProduct(context, call, plan, compute);
 }

@@ -5,9 +5,5 @@
 using namespace qrt;
 using namespace qrt::xpu;
 
-using LinearLayer = Layer;
-using ConvLayer = Layer;
-using PackedLayer = Layer;
-
 #define QRT_CALL(name) qrt_xpu_##name
 #include "Device/OffloadEntryPoints.inc"

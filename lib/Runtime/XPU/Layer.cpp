@@ -21,44 +21,28 @@ qrt_status qrt::xpu::checkEpilogue(Context &context,
   return QRT_OK;
 }
 
-Results::Results(Context &context, const LayerSpec &spec,
-                 const qrt_tensor *residual, const qrt_tensor &output,
-                 WorkspacePlan &plan)
-    : rows(countElements(output, 1)), columns(spec.outputChannels),
-      context(context), spec(spec), residual(residual), output(output) {
-  int64_t size = rows * columns;
-  productOffset = plan.add({output.dtype == QRT_F32 ? 0 : size, sizeof(float)});
-  bool isDecoded = residual && residual->dtype != QRT_F32;
-  scratchOffset = plan.add({isDecoded ? size : 1, sizeof(float)});
-}
-
-Matrix Results::product(char *workspace) const {
-  return {context,
-          output.dtype == QRT_F32 ? dataOf<float>(&output)
-                                  : arrayAt(workspace, productOffset),
-          rows, columns};
-}
-
-qrt_status Results::addResidual(const Matrix &sums, float *scratch) const {
-  const float *terms = dataOf<float>(residual);
-  if (residual->dtype != QRT_F32) {
-    const qrt_encoding &encoding = spec.epilogue.residual;
-    Matrix decoded = {context, scratch, rows, columns};
-    QRT_TRY(decoded.load(*residual));
+static qrt_status addResidual(const LayerCall &call, const Matrix &sums,
+                              float *scratch) {
+  const float *terms = dataOf<float>(call.residual);
+  if (call.residual->dtype != QRT_F32) {
+    const qrt_encoding &encoding = call.spec.epilogue.residual;
+    Matrix decoded = {sums.context, scratch, sums.rows, sums.columns};
+    QRT_TRY(decoded.load(*call.residual));
     QRT_TRY(
         decoded.scale(encoding.scale, -encoding.zero_point * encoding.scale));
     terms = scratch;
   }
-  QRT_XDNN(context, add, sums.data, terms, sums.data, sums.size());
+  QRT_XDNN(sums.context, add, sums.data, terms, sums.data, sums.size());
   return QRT_OK;
 }
 
-qrt_status Results::finish(char *workspace) const {
-  Matrix sums = product(workspace);
-  float *scratch = arrayAt(workspace, scratchOffset);
-  if (residual)
-    QRT_TRY(addResidual(sums, scratch));
-  if (output.dtype == QRT_F32)
+qrt_status qrt::xpu::finish(const LayerCall &call, const Matrix &sums,
+                            float *scratch) {
+  Context &context = sums.context;
+  const LayerSpec &spec = call.spec;
+  if (call.residual)
+    QRT_TRY(addResidual(call, sums, scratch));
+  if (call.output->dtype == QRT_F32)
     return sums.clamp(spec.epilogue.clamp_min, spec.epilogue.clamp_max,
                       scratch);
 
@@ -69,6 +53,6 @@ qrt_status Results::finish(char *workspace) const {
   QRT_TRY(sums.scale(encoder.inverseScale, shift));
   QRT_TRY(sums.clamp(encoder.low + shift, encoder.high + shift, scratch));
   QRT_XDNN(context, floor, sums.data, sums.data, sums.size());
-  QRT_XDNN(context, cast, sums.data, dataOf<int8_t>(&output), sums.size());
+  QRT_XDNN(context, cast, sums.data, dataOf<int8_t>(call.output), sums.size());
   return QRT_OK;
 }

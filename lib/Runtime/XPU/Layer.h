@@ -32,33 +32,35 @@ struct Layer : PreparedLayer {
   DeviceBuffer channelFactors;
 };
 
-/// Refuses an epilogue that Results cannot compute.
+/// Refuses an epilogue that `finish` cannot compute.
 qrt_status checkEpilogue(Context &context, const qrt_epilogue &epilogue);
 
-/// Takes a call from its f32 product to its output.
-class Results {
-public:
-  /// Adds the arrays that it needs to `plan`.
-  Results(Context &context, const LayerSpec &spec, const qrt_tensor *residual,
-          const qrt_tensor &output, WorkspacePlan &plan);
+/// Adds the residual to `sums`, then clamps and encodes them into the output.
+/// `scratch` has room for one float, and for the residual unless that is f32.
+qrt_status finish(const LayerCall &call, const Matrix &sums, float *scratch);
 
-  bool isEmpty() const { return rows == 0 || columns == 0; }
-  /// Where the product goes.
-  Matrix product(char *workspace) const;
-  /// Adds the residual to the product, then clamps and encodes it.
-  qrt_status finish(char *workspace) const;
+/// Runs a call whose f32 product multiply(product, workspace) computes. `plan`
+/// has the arrays that `multiply` needs.
+template <typename Multiply>
+qrt_status runProduct(Context &context, const LayerCall &call,
+                      WorkspacePlan plan, Multiply multiply) {
+  int64_t size = countElements(*call.output);
+  bool isEncoded = call.output->dtype != QRT_F32;
+  bool decodes = call.residual && call.residual->dtype != QRT_F32;
+  int64_t productAt = plan.add({isEncoded ? size : 0, sizeof(float)});
+  int64_t scratchAt = plan.add({decodes ? size : 1, sizeof(float)});
+  char *workspace = nullptr;
+  QRT_TRY(context.reserve(plan, workspace));
+  if (size == 0 || context.onlyMeasures)
+    return QRT_OK;
 
-  const int64_t rows, columns;
-
-private:
-  qrt_status addResidual(const Matrix &sums, float *scratch) const;
-
-  Context &context;
-  const LayerSpec &spec;
-  const qrt_tensor *residual;
-  const qrt_tensor &output;
-  int64_t productOffset, scratchOffset;
-};
+  float *sums =
+      isEncoded ? arrayAt(workspace, productAt) : dataOf<float>(call.output);
+  Matrix product = {context, sums, countElements(*call.output, 1),
+                    call.spec.outputChannels};
+  QRT_TRY(multiply(product, workspace));
+  return finish(call, product, arrayAt(workspace, scratchAt));
+}
 
 } // namespace qrt::xpu
 

@@ -6,7 +6,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Common/Floats.h"
 #include "XPU/Layer.h"
 
 using namespace qrt;
@@ -27,8 +26,7 @@ static qrt_status uploadMatrix(Context &context, const PackedSource &source,
   QRT_TRY(uploadFilled<int8_t>(
       context, layer.weights, columns * depth, [&](int8_t *weights) {
         for (int64_t n = 0; n < columns; ++n) {
-          const uint8_t *stream =
-              dataOf<uint8_t>(source.codes) + n * source.codes->shape[1];
+          const uint8_t *stream = source.codesOf(n);
           int64_t magnitudes = 1;
           for (int64_t k = 0; k < depth; ++k, ++weights) {
             *weights = int8_t(readCode(stream, bits, k) - (1 << (bits - 1)));
@@ -40,12 +38,9 @@ static qrt_status uploadMatrix(Context &context, const PackedSource &source,
   QRT_TRY(
       uploadValues<float>(context, layer.channelMaxima, columns,
                           [&](int64_t n) { return kLargestCode / units[n]; }));
-  return uploadFilled<float>(context, layer.channelFactors, columns,
-                             [&](float *factors) {
-                               readFloats(*source.scales, 0, columns, factors);
-                               for (int64_t n = 0; n < columns; ++n)
-                                 factors[n] *= units[n];
-                             });
+  return uploadValues<float>(
+      context, layer.channelFactors, columns,
+      [&](int64_t n) { return source.scale(n, 0) * units[n]; });
 }
 
 qrt_status Layer::prepare(Context &context, const PackedSource &source) {
@@ -108,15 +103,11 @@ qrt_status Layer::runPacked(Context &context, const LayerCall &call) const {
                           "an XPU needs an input of f32, but got i8");
   QRT_TRY(checkEpilogue(context, call.spec.epilogue));
   WorkspacePlan plan;
-  Results results(context, call.spec, call.residual, *call.output, plan);
-  Staging staging(plan, results.rows, spec.inputChannels, results.columns);
-  char *workspace = nullptr;
-  QRT_TRY(context.reserve(plan, workspace));
-  if (results.isEmpty() || context.onlyMeasures)
-    return QRT_OK;
-
-  Matrix product = results.product(workspace);
-  QRT_TRY(multiply(*this, *call.input, staging, workspace, product));
-  QRT_TRY(product.addToColumns(dataOf<float>(call.bias)));
-  return results.finish(workspace);
+  Staging staging(plan, call.geometry.batch, spec.inputChannels,
+                  spec.outputChannels);
+  auto compute = [&](const Matrix &product, char *workspace) {
+    QRT_TRY(multiply(*this, *call.input, staging, workspace, product));
+    return product.addToColumns(dataOf<float>(call.bias));
+  };
+  return runProduct(context, call, plan, compute);
 }

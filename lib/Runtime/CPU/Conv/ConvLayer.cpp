@@ -27,17 +27,14 @@ qrt_status ConvLayer::prepare(Context &context, const DenseSource &source) {
   const qrt_tensor &weight = *source.weight;
   layout = chooseLayout(context.kernels(), spec, weight);
   QRT_TRY(prepareColumns(context, source));
-  QRT_TRY(
-      winograd.prepare(context, spec, weight, weights().corrections, layout));
+  QRT_TRY(winograd.prepare(context, spec, weight, weights.corrections, layout));
   QRT_TRY(preparePanels(context, weight));
   Gemm gemm = makeGemm(spec, Geometry());
-  gemm.weights = weights();
   return sliding.prepare(context, spec.window, weight, gemm);
 }
 
 qrt_status ConvLayer::runConv2d(Context &context, const LayerCall &call) const {
   Gemm gemm = makeGemm(call);
-  gemm.weights = weights();
   if (winograd.isPreferred(gemm))
     return winograd.run(context, gemm);
   if (!sliding.canRun(call.geometry))

@@ -2,8 +2,6 @@
 
 #include "CPU/Conv/Sliding.h"
 
-#include <cstring>
-
 using namespace qrt;
 using namespace qrt::cpu;
 
@@ -21,8 +19,7 @@ qrt_status SlidingConv::prepare(Context &context, const qrt_window &window,
   // [vector of channels][x][word][lane][y within the word]
   int64_t perWord = layout.operandsPerWord(), words = divideCeil(size, perWord);
   int64_t bytes = channels * size * words * kWordBytes;
-  QRT_TRY(weights.reserve(context, bytes));
-  std::memset(weights.data(), 0, bytes);
+  QRT_TRY(weights.reserveZeros(context, bytes));
   const auto *next = static_cast<const int8_t *>(weight.data);
   for (int64_t channel = 0; channel < channels; ++channel)
     for (int64_t tap = 0; tap < size * size; ++tap, ++next) {

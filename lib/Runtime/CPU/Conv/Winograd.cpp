@@ -82,15 +82,15 @@ qrt_status WinogradConv::prepare(Context &context, const LayerSpec &spec,
     return QRT_OK;
 
   // The tiles hold x - 128, which halves the bound on their sums.
-  int64_t depth = layout.runs * layout.runLength;
+  DenseSource unbiased = {&weight, nullptr, nullptr};
   int64_t bytes = (layout.columns() + kMaxLanes) * kWordBytes;
   QRT_TRY(signedCorrections.reserve(context, bytes));
   std::memcpy(signedCorrections.data(), corrections, bytes);
   for (int64_t column = 0; column < layout.columns(); ++column) {
-    auto [sum, magnitude] = sumColumn(weight, column, depth);
-    if (128 * magnitude >= kLargestSum)
+    auto [correction, bound] = sumColumn(unbiased, column, -128, 128);
+    if (bound >= kLargestSum)
       return QRT_OK;
-    signedCorrections.data<uint32_t>()[column] += uint32_t(128 * sum);
+    signedCorrections.data<uint32_t>()[column] += uint32_t(correction);
   }
   suitsLayer = true;
   layout.isOnlyForWinograd = layout.operandBytes() != 1;
@@ -111,24 +111,22 @@ struct WinogradScratch {
             kCacheLine) {
     int64_t stepBytes = gemm.layout.panelWidth() * kWordBytes;
     int64_t tiles = std::min(countTiles(gemm.geometry), kBlockTiles);
-    auto take = [&](int64_t size) {
-      return std::exchange(bytes, bytes + roundUp(size, kCacheLine));
-    };
     chunkSteps = std::max(kFewestSteps, kPointBytes / stepBytes);
     weightPointStride = chunkSteps * stepBytes | kCacheLine;
     productTileStride = kWinogradPoints * stepBytes | kCacheLine;
-    offsetsAt = take(countPointSteps(gemm) * sizeof(int64_t));
-    paddingAt = take(pixelBytes);
-    sumsAt = take(kFinishTiles * kWinogradTile * kWinogradTile * stepBytes);
-    weightsAt = take(kWinogradPoints * weightPointStride);
-    productsAt = take(tiles * productTileStride);
-    inputsAt = take(tiles * inputTileStride);
+    offsetsAt = plan.add({countPointSteps(gemm), sizeof(int64_t)});
+    paddingAt = plan.add({pixelBytes});
+    sumsAt =
+        plan.add({kFinishTiles * kWinogradTile * kWinogradTile * stepBytes});
+    weightsAt = plan.add({kWinogradPoints * weightPointStride});
+    productsAt = plan.add({tiles * productTileStride});
+    inputsAt = plan.add({tiles * inputTileStride});
   }
 
   int64_t halves, vectorBytes, pixelBytes, inputPointStride, inputTileStride;
   int64_t chunkSteps, weightPointStride, productTileStride;
   int64_t offsetsAt, paddingAt, sumsAt, weightsAt, productsAt, inputsAt;
-  int64_t bytes = 0;
+  MemoryPlan<kCacheLine> plan;
 };
 
 class WinogradShare : WinogradScratch {
@@ -298,10 +296,10 @@ qrt_status WinogradConv::run(Context &context, Gemm gemm) const {
       context.threadsFor(estimate(tiles.size(), panels.size())), estimate);
   WinogradScratch scratch(gemm);
   QRT_TRY(context.workspace.reserve(
-      context, saturatingProduct({scratch.bytes, grid.size()})));
+      context, saturatingProduct({scratch.plan.bytes(), grid.size()})));
   context.runParts(grid.size(), [&](int part) {
     WinogradShare(gemm, scratch,
-                  context.workspace.data() + part * scratch.bytes)
+                  context.workspace.data() + part * scratch.plan.bytes())
         .compute(tiles.part(part / grid.panelParts, grid.rowParts),
                  panels.part(part % grid.panelParts, grid.panelParts));
   });

@@ -9,7 +9,6 @@
 
 #include "CPU/Gemm/Gemm.h"
 #include "CPU/Gemm/Stager.h"
-#include "CPU/Gemm/Streams.h"
 
 #include <cmath>
 
@@ -71,8 +70,8 @@ bool Gemm::finishesSimply() const {
 Panel Gemm::findPanel(int64_t index) const {
   Panel panel = layout.panel(index);
   if (layout.splitsOutliers)
-    panel.offset +=
-        weights.extraStarts[index] * layout.panelWidth() * kWordBytes;
+    panel.offset += weights.outliers->extraStarts.data<int64_t>()[index] *
+                    layout.panelWidth() * kWordBytes;
   return panel;
 }
 
@@ -168,10 +167,11 @@ Panel ShareComputer::startPanel(int64_t index) {
   Panel panel = gemm.findPanel(index);
   if (!gemm.layout.splitsOutliers)
     return panel;
-  const int64_t *starts = gemm.weights.extraStarts + index;
+  const Outliers &outliers = *gemm.weights.outliers;
+  const int64_t *starts = outliers.extraStarts.data<int64_t>() + index;
   steps = gemm.layout.steps();
   for (int64_t extra = starts[0]; extra < starts[1]; ++extra)
-    offsets[steps++] = offsets[gemm.weights.extraSteps[extra]];
+    offsets[steps++] = offsets[outliers.extraSteps.data<int64_t>()[extra]];
   return panel;
 }
 

@@ -63,11 +63,10 @@ void DirectProduct::multiply(int64_t block, int64_t piece, float *sums) const {
   int64_t matrix = block / blocks, first = piece * kPieceDepth;
   Range columns = columnsOf(block);
   DirectTile tile = {};
-  tile.lhs = static_cast<const float *>(matmul.lhs->data) +
-             matrix * rows * depth + first;
+  tile.lhs = dataOf<float>(matmul.lhs) + matrix * rows * depth + first;
   tile.lhsStride = depth;
   tile.rhsStride = matmul.rhs->shape[2];
-  tile.rhs = static_cast<const float *>(matmul.rhs->data) +
+  tile.rhs = dataOf<float>(matmul.rhs) +
              matrix * matmul.rhs->shape[1] * tile.rhsStride;
   tile.rows = rows;
   tile.columns = columns.size();
@@ -103,10 +102,10 @@ void DirectProduct::finish(const Epilogue &epilogue, int64_t block,
   tile.stride = matmul.columns();
   int64_t first = block / blocks * rows * tile.stride + columns.begin;
   if (matmul.residual)
-    tile.residual = static_cast<const char *>(matmul.residual->data) +
-                    first * elementBytes(epilogue.residualType);
-  tile.output = static_cast<char *>(matmul.output->data) +
-                first * elementBytes(epilogue.outputType);
+    tile.residual =
+        dataOf(matmul.residual) + first * elementBytes(epilogue.residualType);
+  tile.output =
+      dataOf(matmul.output) + first * elementBytes(epilogue.outputType);
   kernels.finish(epilogue, tile);
 }
 

@@ -25,12 +25,10 @@ struct Weights {
   const int64_t *wideCorrections = nullptr;
   const float *multipliers = nullptr;
   const float *bias = nullptr;
-  /// In magnitude; NaN if one is.
+  /// No multiplier is negative or NaN, since the scales are checked.
   float largestMultiplier = 0;
-  /// The arrays of Outliers, if the layout splits them off.
-  const int64_t *extraStarts = nullptr, *extraSteps = nullptr;
-  const int64_t *outlierStarts = nullptr;
-  const OutlierWeight *outliers = nullptr;
+  /// Present if the layout splits them off.
+  const Outliers *outliers = nullptr;
 };
 
 struct Gemm {
@@ -111,6 +109,12 @@ double estimateCycles(const Gemm &gemm);
 /// The scratch memory that computeShare needs, in whole cache lines.
 int64_t scratchBytes(const Gemm &gemm);
 void computeShare(const Gemm &gemm, Share share, char *scratch);
+
+/// Computes as many of the share's panels as Streams.cpp suits, perhaps none,
+/// and returns the first of the rest. `rows` and `offsets` are those of a Tile,
+/// and `sums` is scratch memory.
+int64_t computeStreamed(const Gemm &gemm, Share share, const char *const *rows,
+                        const int64_t *offsets, char *sums);
 
 /// Computes the whole product on the context's threads.
 qrt_status runGemm(Context &context, const Gemm &gemm);

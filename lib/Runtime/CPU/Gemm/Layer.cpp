@@ -4,75 +4,74 @@
 #include "Common/Encoding.h"
 #include "Common/WeightSums.h"
 
-#include <cmath>
+#include <utility>
 
 using namespace qrt;
 using namespace qrt::cpu;
 
-/// Fills `buffer` with value(column), then a vector of zeros.
+/// Fills `buffer` with value(column), then a vector of zeros, and points
+/// `array` at it.
 template <typename T, typename Value>
 static qrt_status fillByColumn(Context &context, Buffer &buffer,
-                               int64_t columns, Value value) {
-  QRT_TRY(buffer.reserve(context, (columns + kMaxLanes) * sizeof(T)));
-  for (int64_t column = 0; column < columns + kMaxLanes; ++column)
-    buffer.data<T>()[column] = column < columns ? T(value(column)) : T(0);
+                               const T *&array, int64_t columns, Value value) {
+  QRT_TRY(buffer.reserveZeros(context, (columns + kMaxLanes) * sizeof(T)));
+  for (int64_t column = 0; column < columns; ++column)
+    buffer.data<T>()[column] = T(value(column));
+  array = buffer.data<T>();
   return QRT_OK;
 }
 
-/// |acc| <= max|x - zx| * sum|w| + |bias|. If that fits int32 in every column,
-/// sums that wrap on the way still end at the exact value.
+/// If the bound on the sums fits int32 in every column, sums that wrap on the
+/// way still end at the exact value.
 qrt_status DenseLayer::computeCorrections(Context &context,
-                                          const qrt_tensor &weight,
-                                          const int32_t *integerBias) {
-  int64_t columns = layout.columns();
-  int64_t depth = layout.runs * layout.runLength;
+                                          const DenseSource &source) {
   int64_t zeroPoint = makeDecoder(spec.input).zeroPoint;
-  int64_t largestInput = largestCentered(spec.input);
   bool fitsInt32 = true;
   auto correct = [&](int64_t column) {
-    auto [sum, magnitude] = sumColumn(weight, column, depth);
-    int64_t offset = integerBias ? integerBias[column] : 0;
-    fitsInt32 &= largestInput * magnitude + std::abs(offset) <= INT32_MAX;
-    return offset - zeroPoint * sum;
+    auto [correction, bound] =
+        sumColumn(source, column, zeroPoint, largestCentered(spec.input));
+    fitsInt32 &= bound <= INT32_MAX;
+    return correction;
   };
-  QRT_TRY(fillByColumn<int64_t>(context, wideCorrections, columns, correct));
+  QRT_TRY(fillByColumn(context, wideCorrections, weights.wideCorrections,
+                       layout.columns(), correct));
   if (!fitsInt32)
     return QRT_OK;
-  return fillByColumn<int32_t>(
-      context, corrections, columns,
-      [&](int64_t column) { return wideCorrections.data<int64_t>()[column]; });
+  const int64_t *wide = std::exchange(weights.wideCorrections, nullptr);
+  return fillByColumn(context, corrections, weights.corrections,
+                      layout.columns(),
+                      [&](int64_t column) { return wide[column]; });
 }
 
 qrt_status DenseLayer::prepareColumns(Context &context,
                                       const DenseSource &source) {
-  bool hasFloatBias = source.bias && source.bias->dtype == QRT_F32;
-  if (hasFloatBias)
-    QRT_TRY(fillByColumn<float>(
-        context, bias, layout.columns(),
-        [&](int64_t column) { return dataOf<float>(source.bias)[column]; }));
+  if (const qrt_tensor *given = source.floatBias())
+    QRT_TRY(fillByColumn(
+        context, bias, weights.bias, layout.columns(),
+        [&](int64_t column) { return dataOf<float>(given)[column]; }));
   if (!layout.isInteger)
     return QRT_OK;
-  float inputScale = spec.hasRowScales ? 1 : spec.input.scale;
-  QRT_TRY(fillByColumn<float>(
-      context, multipliers, layout.columns(), [&](int64_t column) {
-        float multiplier = inputScale * dataOf<float>(source.scales)[column];
-        if (std::isnan(multiplier) || std::abs(multiplier) > largestMultiplier)
-          largestMultiplier = std::abs(multiplier);
-        return multiplier;
-      }));
-  return computeCorrections(context, *source.weight,
-                            hasFloatBias ? nullptr
-                                         : dataOf<int32_t>(source.bias));
+  auto multiply = [&](int64_t column) {
+    float multiplier = spec.input.scale * dataOf<float>(source.scales)[column];
+    weights.largestMultiplier = std::max(weights.largestMultiplier, multiplier);
+    return multiplier;
+  };
+  QRT_TRY(fillByColumn(context, multipliers, weights.multipliers,
+                       layout.columns(), multiply));
+  return computeCorrections(context, source);
 }
 
 qrt_status DenseLayer::preparePanels(Context &context,
                                      const qrt_tensor &weight) {
   // The saturating kernels keep their sums in int32 throughout.
-  if (corrections.data())
+  if (weights.corrections)
     QRT_TRY(outliers.trySplitting(context, layout, weight, interleaved));
   if (layout.splitsOutliers)
-    return QRT_OK;
-  return interleaveAll(context, layout, weight, interleaved);
+    weights.outliers = &outliers;
+  else
+    QRT_TRY(interleaveAll(context, layout, weight, interleaved));
+  weights.interleaved = interleaved.data();
+  return QRT_OK;
 }
 
 qrt_status DenseLayer::prepare(Context &context, const DenseSource &source) {
@@ -88,6 +87,7 @@ Gemm Layer::makeGemm(const LayerSpec &callSpec,
                      const Geometry &geometry) const {
   Gemm gemm;
   gemm.layout = layout;
+  gemm.weights = weights;
   // A packed layer takes either kind of input.
   gemm.layout.isInteger = callSpec.isInteger();
   gemm.geometry = geometry;
@@ -105,25 +105,7 @@ Gemm Layer::makeGemm(const LayerCall &call) const {
   return gemm;
 }
 
-Weights DenseLayer::weights() const {
-  Weights arrays;
-  arrays.interleaved = interleaved.data();
-  arrays.corrections = corrections.data<int32_t>();
-  if (!arrays.corrections)
-    arrays.wideCorrections = wideCorrections.data<int64_t>();
-  arrays.multipliers = multipliers.data<float>();
-  arrays.bias = bias.data<float>();
-  arrays.largestMultiplier = largestMultiplier;
-  arrays.extraStarts = outliers.extraStarts.data<int64_t>();
-  arrays.extraSteps = outliers.extraSteps.data<int64_t>();
-  arrays.outlierStarts = outliers.listStarts.data<int64_t>();
-  arrays.outliers = outliers.list.data<OutlierWeight>();
-  return arrays;
-}
-
 qrt_status DenseLayer::runLinear(Context &context,
                                  const LayerCall &call) const {
-  Gemm gemm = makeGemm(call);
-  gemm.weights = weights();
-  return runGemm(context, gemm);
+  return runGemm(context, makeGemm(call));
 }

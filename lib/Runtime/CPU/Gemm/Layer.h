@@ -10,21 +10,21 @@ namespace qrt::cpu {
 
 /// What dense and packed layers have in common.
 struct Layer : PreparedLayer {
-  /// The product of a call with this spec, without its tensors and weights.
+  /// The product of a call with this spec, without its tensors.
   Gemm makeGemm(const LayerSpec &callSpec, const Geometry &geometry) const;
-  /// The product of `call`, without its weights.
+  /// The product of `call`.
   Gemm makeGemm(const LayerCall &call) const;
 
   /// Names the kernels, so a layer runs alike in every context.
   PanelLayout layout;
+  /// Points into the buffers of a dense layer, and is empty in a packed one.
+  Weights weights;
 };
 
 /// A linear layer, and the base of a convolution.
 struct DenseLayer : Layer {
   qrt_status prepare(Context &context, const DenseSource &source);
   qrt_status runLinear(Context &context, const LayerCall &call) const;
-
-  Weights weights() const;
 
 protected:
   // The two halves of `prepare`. Both need the layout.
@@ -35,13 +35,11 @@ protected:
   qrt_status preparePanels(Context &context, const qrt_tensor &weight);
 
 private:
-  qrt_status computeCorrections(Context &context, const qrt_tensor &weight,
-                                const int32_t *integerBias);
+  qrt_status computeCorrections(Context &context, const DenseSource &source);
 
-  // The arrays of Weights.
+  // The arrays of `weights`.
   Buffer interleaved, corrections, wideCorrections, multipliers, bias;
   Outliers outliers;
-  float largestMultiplier = 0;
 };
 
 } // namespace qrt::cpu

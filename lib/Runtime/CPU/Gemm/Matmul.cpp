@@ -7,7 +7,6 @@
 
 #include "CPU/Gemm/DirectMatmul.h"
 #include "CPU/Gemm/RightOperand.h"
-#include "Common/CallChecks.h"
 
 #include <numeric>
 
@@ -22,20 +21,8 @@ static char *matrixAt(const qrt_tensor *batch, int64_t index) {
          index * batch->shape[1] * batch->shape[2] * elementBytes(batch->dtype);
 }
 
-qrt_status qrt_cpu_matmul(qrt_context *handle, const qrt_matmul_desc *given,
-                          const qrt_tensor *lhs, const qrt_tensor *rhs,
-                          const qrt_tensor *residual,
-                          const qrt_tensor *output) {
-  QRT_TRY(checkContext(handle, kCpuRuntime));
-  Context &context = unwrap(handle);
-  Checker check(context, "matmul");
-  qrt_matmul_desc desc;
-  QRT_TRY(check.read(given, desc));
-  QRT_TRY(checkMatmul(check, desc, lhs, rhs, residual, output));
-  if (countElements(*output) == 0)
-    return QRT_OK;
-
-  Matmul matmul = {desc, lhs, rhs, residual, output};
+qrt_status cpu::runMatmul(Context &context, const Matmul &matmul) {
+  const qrt_matmul_desc &desc = matmul.desc;
   if (prefersDirectMatmul(context, matmul))
     return runDirectMatmul(context, matmul);
 
@@ -49,7 +36,7 @@ qrt_status qrt_cpu_matmul(qrt_context *handle, const qrt_matmul_desc *given,
 
   // Matrices are cut only as far as it takes to load all threads evenly.
   constexpr int64_t kEvenEnough = 8;
-  int64_t batch = lhs->shape[0];
+  int64_t batch = matmul.batch();
   int threads = context.threadsFor(batch * estimateCycles(common));
   Grid grid = chooseGrid(
       common, batch >= kEvenEnough * threads
@@ -74,10 +61,10 @@ qrt_status qrt_cpu_matmul(qrt_context *handle, const qrt_matmul_desc *given,
     for (int64_t index = own.begin; index < own.end; ++index) {
       int64_t matrix = index / grid.size();
       Share share = grid.share(gemm, int(index % grid.size()));
-      gemm.input = matrixAt(lhs, matrix);
-      gemm.residual = matrixAt(residual, matrix);
-      gemm.output = matrixAt(output, matrix);
-      right.prepare(gemm, share, matrixAt(rhs, matrix));
+      gemm.input = matrixAt(matmul.lhs, matrix);
+      gemm.residual = matrixAt(matmul.residual, matrix);
+      gemm.output = matrixAt(matmul.output, matrix);
+      right.prepare(gemm, share, matrixAt(matmul.rhs, matrix));
       computeShare(gemm, share, memory + rightBytes);
     }
   });

@@ -1,19 +1,26 @@
 //===- Streams.cpp - Products of one or two rows --------------------------===//
+//
+// So few rows wait for memory, which serves several long streams faster than
+// one. Each stream therefore runs through its own part of the panels.
+//
+//===----------------------------------------------------------------------===//
 
-#include "CPU/Gemm/Streams.h"
+#include "CPU/Gemm/Gemm.h"
 
 using namespace qrt;
 using namespace qrt::cpu;
 
 /// Stands in for the extra steps of a panel, which are mostly zeros.
-static void addOutliers(const Weights &weights, int64_t panel, const char *row,
-                        const int64_t *offsets, uint32_t *sums) {
+static void addOutliers(const Outliers &outliers, int64_t panel,
+                        const char *row, const int64_t *offsets,
+                        uint32_t *sums) {
   // A panel has too few to start the hardware's prefetcher.
   constexpr uintptr_t kPrefetchBytes = 2048;
-  const OutlierWeight *weight = weights.outliers + weights.outlierStarts[panel],
-                      *end =
-                          weights.outliers + weights.outlierStarts[panel + 1];
-  for (; weight != end; ++weight) {
+  const int64_t *starts = outliers.listStarts.data<int64_t>() + panel;
+  const auto *list = outliers.list.data<OutlierWeight>(),
+             *end = list + starts[1];
+  for (const OutlierWeight *weight = list + starts[0]; weight != end;
+       ++weight) {
     __builtin_prefetch(
         reinterpret_cast<const void *>(uintptr_t(weight) + kPrefetchBytes), 0,
         2);
@@ -53,7 +60,8 @@ int64_t qrt::cpu::computeStreamed(const Gemm &gemm, Share share,
       const Panel &panel = taken[stream];
       char *own = sums + stream * tile.rowCount * panel.stepBytes;
       for (int r = 0; layout.splitsOutliers && r < tile.rowCount; ++r)
-        addOutliers(gemm.weights, first + stream * length, rows[r], offsets,
+        addOutliers(*gemm.weights.outliers, first + stream * length, rows[r],
+                    offsets,
                     reinterpret_cast<uint32_t *>(own + r * panel.stepBytes));
       SumTile sumTile = gemm.makeSumTile(panel);
       sumTile.sums = own;

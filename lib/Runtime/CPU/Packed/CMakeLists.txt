@@ -1,4 +1,4 @@
 target_sources(qrt_cpu PRIVATE
   PackedGemm.cpp
-  Repack.cpp
+  Prepare.cpp
   Rows.cpp)

@@ -165,14 +165,13 @@ void PackedProduct::multiplyUnpacked(Range block, int64_t index, char *sums,
 
 void PackedProduct::finish(Range block, const Panel &panel,
                            const char *sums) const {
-  SumTile tile = {};
+  SumTile tile = gemm.makeSumTile(panel);
   tile.sums = sums;
   tile.sumStride = layer.stepBytes();
-  tile.columns = panel.columns;
-  tile.stride = layer.layout.columns();
+  // The caller's bias is not padded to whole vectors.
   float bias[kMaxTileColumns] = {};
-  if (gemm.weights.bias) {
-    std::copy_n(gemm.weights.bias + panel.column, panel.columns, bias);
+  if (tile.bias) {
+    std::copy_n(tile.bias, panel.columns, bias);
     tile.bias = bias;
   }
   gemm.pointAtRows(tile, panel, block.begin, int(block.size()));

@@ -12,6 +12,9 @@ namespace qrt::cpu {
 struct PackedLayer : Layer {
   qrt_status prepare(Context &context, const PackedSource &source);
   qrt_status runPacked(Context &context, const LayerCall &call) const;
+  /// Gives these rows of the weights. Null `indices` stand for all of them.
+  qrt_status readRows(Context &context, const int64_t *indices,
+                      const qrt_tensor &output) const;
 
   PackedPanel panel(int64_t index) const {
     return {panels.data() + index * panelBytes, segments.data<PackedSegment>(),

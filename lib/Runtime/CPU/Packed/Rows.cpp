@@ -32,51 +32,25 @@ static void copyRows(const PackedLayer &layer, const int64_t *indices,
   }
 }
 
-static qrt_status readRows(Context &context, const PackedLayer &layer,
-                           const int64_t *indices, const qrt_tensor &output) {
+qrt_status PackedLayer::readRows(Context &context, const int64_t *indices,
+                                 const qrt_tensor &output) const {
   constexpr double kCyclesPerWeight = 4;
-  int64_t weights = countElements(output), count = countElements(output, 1);
-  if (weights == 0)
+  int64_t size = countElements(output), count = countElements(output, 1);
+  for (int64_t at = 0; indices && at < count; ++at)
+    if (indices[at] < 0 || indices[at] >= spec.outputChannels)
+      return context.refuse(QRT_MODEL_ERROR,
+                            "index %" PRId64 " is out of range for %" PRId64
+                            " rows",
+                            indices[at], spec.outputChannels);
+  if (size == 0)
     return QRT_OK;
   int parts = int(
-      std::min<int64_t>(context.threadsFor(weights * kCyclesPerWeight), count));
-  QRT_TRY(context.workspace.reserve(context, parts * layer.unpackedBytes()));
+      std::min<int64_t>(context.threadsFor(size * kCyclesPerWeight), count));
+  QRT_TRY(context.workspace.reserve(context, parts * unpackedBytes()));
   context.runParts(parts, [&](int part) {
-    char *scratch = context.workspace.data() + part * layer.unpackedBytes();
-    copyRows(layer, indices, Range{0, count}.part(part, parts),
-             reinterpret_cast<float *>(scratch),
-             static_cast<float *>(output.data));
+    char *scratch = context.workspace.data() + part * unpackedBytes();
+    copyRows(*this, indices, Range{0, count}.part(part, parts),
+             reinterpret_cast<float *>(scratch), dataOf<float>(&output));
   });
   return QRT_OK;
-}
-
-qrt_status qrt_cpu_packed_rows(qrt_context *handle, const qrt_layer *prepared,
-                               const qrt_tensor *indices,
-                               const qrt_tensor *output) {
-  auto body = [&](Context &context, const Checker &check, const auto &layer) {
-    QRT_TRY(checkPackedRows(check, layer.spec, indices, output));
-    const auto *rows = dataOf<int64_t>(indices);
-    int64_t limit = layer.spec.outputChannels;
-    for (int64_t at = 0, count = countElements(*indices); at < count; ++at)
-      if (rows[at] < 0 || rows[at] >= limit)
-        return context.fail(QRT_MODEL_ERROR,
-                            "packed_rows: index %" PRId64
-                            " is out of range for %" PRId64 " rows",
-                            rows[at], limit);
-    return readRows(context, layer, rows, *output);
-  };
-  return runLayerCall<Context, PackedLayer>(handle, "packed_rows", prepared,
-                                            LayerSpec::Kind::Packed, body);
-}
-
-qrt_status qrt_cpu_reconstruct(qrt_context *handle, const qrt_layer *prepared,
-                               const qrt_tensor *output) {
-  auto body = [&](Context &context, const Checker &check, const auto &layer) {
-    QRT_TRY(check.tensor("output", output,
-                         tensorType(QRT_F32, {layer.spec.outputChannels,
-                                              layer.spec.inputChannels})));
-    return readRows(context, layer, nullptr, *output);
-  };
-  return runLayerCall<Context, PackedLayer>(handle, "reconstruct", prepared,
-                                            LayerSpec::Kind::Packed, body);
 }

@@ -1,4 +1,4 @@
-//===- Repack.cpp - From the portable layout to panels --------------------===//
+//===- Prepare.cpp - From the portable layout to panels -------------------===//
 
 #include "CPU/Packed/PackedLayer.h"
 
@@ -65,11 +65,11 @@ static inline void transposeBlock(const uint8_t *stream,
 
 /// Writes the words of `count` codes of one channel, `stride` bytes apart.
 template <int Bits = kMaxCodeBits>
-static void repackCodes(int bits, const uint8_t *stream, int64_t count,
-                        char *target, int64_t stride) {
+static void interleaveCodes(int bits, const uint8_t *stream, int64_t count,
+                            char *target, int64_t stride) {
   if constexpr (Bits > 1)
     if (bits < Bits)
-      return repackCodes<Bits - 1>(bits, stream, count, target, stride);
+      return interleaveCodes<Bits - 1>(bits, stream, count, target, stride);
   constexpr int kBlockCodes = kBlockQuads * kQuadCodes;
   uint8_t last[kBlockCodes * Bits / 8] = {};
   for (; count > 0; count -= kBlockCodes, stream += sizeof(last)) {
@@ -87,8 +87,8 @@ static void repackCodes(int bits, const uint8_t *stream, int64_t count,
   }
 }
 
-static void repackPanel(const PackedSource &source, const PackedLayer &layer,
-                        int64_t index) {
+static void fillPanel(const PackedSource &source, const PackedLayer &layer,
+                      int64_t index) {
   Panel panel = layer.layout.panel(index);
   int64_t width = layer.layout.panelWidth();
   int64_t scaleBytes = elementBytes(layer.scaleType);
@@ -107,15 +107,13 @@ static void repackPanel(const PackedSource &source, const PackedLayer &layer,
       int64_t row = panel.column + lane;
       int64_t entry = row * source.groupCount() + group;
       std::memcpy(scales + lane * scaleBytes,
-                  static_cast<const char *>(source.scales->data) +
-                      entry * scaleBytes,
-                  scaleBytes);
+                  dataOf(source.scales) + entry * scaleBytes, scaleBytes);
       if (source.zeroPoints)
-        scales[width * scaleBytes + lane] =
-            static_cast<const char *>(source.zeroPoints->data)[entry];
+        scales[width * scaleBytes + lane] = dataOf(source.zeroPoints)[entry];
       // The codes of a group's segments are contiguous.
-      repackCodes(bits, stream + row * source.codes->shape[1], size,
-                  data + segment->codes + lane * kWordBytes, layer.stepBytes());
+      interleaveCodes(bits, stream + row * source.codes->shape[1], size,
+                      data + segment->codes + lane * kWordBytes,
+                      layer.stepBytes());
     }
     stream += streamBytes(bits, size);
     segment += divideCeil(size, kMaxSegmentCodes);
@@ -149,7 +147,7 @@ qrt_status PackedLayer::prepare(Context &context, const PackedSource &source) {
       layout.panels(), double(spec.inputChannels) * layout.panelWidth(),
       [&](Range range) {
         for (int64_t index = range.begin; index < range.end; ++index)
-          repackPanel(source, *this, index);
+          fillPanel(source, *this, index);
       });
   return QRT_OK;
 }
