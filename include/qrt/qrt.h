@@ -54,7 +54,7 @@ enum {
 /// Threads, workspace and last error. One caller uses a context at a time.
 typedef struct qrt_context qrt_context;
 
-/// Repacked weights and constants. Immutable, so contexts may share it.
+/// Prepared weights and constants. Immutable, so contexts may share it.
 typedef struct qrt_layer qrt_layer;
 
 /// A tensor that an accelerator keeps for every run. Contexts may share it.
