@@ -12,6 +12,11 @@ class QKernel_LayerOp<string mnemonic, list<Trait> traits = []>
          DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
                                    ["reifyResultShapes"]>])> {
   let hasVerifier = 1;
+  let extraClassDefinition = [{
+    LogicalResult $cppClass::reifyResultShapes(OpBuilder &b, ReifiedRankedShapedTypeDims &shapes) {
+      return reify(b, *this, getSizes(b, *this), shapes);
+    }
+  }];
 }
 
 def QKernel_Data : RankedTensorOf<[F32, I8, I16]>;
@@ -226,9 +231,8 @@ def QKernel_ObserveOp
                        UnitAttr:$ordered);
 }
 
-def QKernel_PrefixMatmulOp : Op<QKernel_Dialect, "prefix_matmul", [Pure,
-    DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
-                              ["reifyResultShapes"]>]> {
+def QKernel_PrefixMatmulOp : QKernel_LayerOp<"prefix_matmul"> {
+  let hasVerifier = 0;
   let summary = "Internal: a matmul with the first rows of each stored matrix";
   let description = "Exists only inside a pass, and may change in any release.";
   let arguments = (ins QKernel_DataOfRank<3>:$lhs, QKernel_DataOfRank<3>:$stored,

@@ -12,9 +12,6 @@ using namespace mlir::qkernel;
 using qgraph::getShape;
 using qgraph::getTensorType;
 
-#define GET_OP_CLASSES
-#include "qgraph/Dialect/QKernelOps.cpp.inc"
-
 //===----------------------------------------------------------------------===//
 // Verifiers
 //===----------------------------------------------------------------------===//
@@ -268,31 +265,19 @@ LogicalResult QuantizeRowsOp::verify() {
 // Result shapes
 //===----------------------------------------------------------------------===//
 
-/// Appends `sizes`, each static exactly where the type of `result` is.
-static LogicalResult reify(OpBuilder &builder, Value result,
-                           SmallVector<OpFoldResult> sizes,
-                           ReifiedRankedShapedTypeDims &shapes) {
-  for (auto [size, extent] : llvm::zip_equal(sizes, getShape(result))) {
-    if (ShapedType::isStatic(extent))
-      size = builder.getIndexAttr(extent);
-    else
-      size = getValueOrCreateConstantIndexOp(builder, result.getLoc(), size);
-  }
-  shapes.push_back(std::move(sizes));
-  return success();
-}
+// Each op has a `getSizes`, which gives the sizes of its first result.
+using Sizes = SmallVector<OpFoldResult>;
 
 /// size = max(padded - span + stride, 0) / stride, which is 0 if no window
 /// fits.
 template <typename OpT>
-static SmallVector<OpFoldResult> getWindowSizes(OpBuilder &builder, OpT op,
-                                                ArrayRef<int64_t> kernel) {
+static Sizes getWindowSizes(OpBuilder &builder, OpT op,
+                            ArrayRef<int64_t> kernel) {
   ImplicitLocOpBuilder b(op.getLoc(), builder);
   auto constant = [&](int64_t x) -> Value {
     return arith::ConstantIndexOp::create(b, x);
   };
-  SmallVector<OpFoldResult> sizes =
-      tensor::getMixedSizes(b, op.getLoc(), op.getInput());
+  Sizes sizes = tensor::getMixedSizes(b, op.getLoc(), op.getInput());
   for (int i : {0, 1}) {
     int64_t stride = op.getStrides()[i];
     int64_t span = op.getDilations()[i] * (kernel[i] - 1) + 1;
@@ -307,77 +292,75 @@ static SmallVector<OpFoldResult> getWindowSizes(OpBuilder &builder, OpT op,
   return sizes;
 }
 
-LogicalResult LinearOp::reifyResultShapes(OpBuilder &builder,
-                                          ReifiedRankedShapedTypeDims &shapes) {
-  auto sizes = tensor::getMixedSizes(builder, getLoc(), getInput());
-  sizes.back() = builder.getIndexAttr(getShape(getWeight())[0]);
-  return reify(builder, getResult(), sizes, shapes);
+static Sizes getSizes(OpBuilder &b, LinearOp op) {
+  Sizes sizes = tensor::getMixedSizes(b, op.getLoc(), op.getInput());
+  sizes.back() = b.getIndexAttr(getShape(op.getWeight())[0]);
+  return sizes;
 }
 
-LogicalResult MoeOp::reifyResultShapes(OpBuilder &builder,
-                                       ReifiedRankedShapedTypeDims &shapes) {
-  auto sizes = tensor::getMixedSizes(builder, getLoc(), getInput());
-  sizes.back() = builder.getIndexAttr(getShape(getResult()).back());
-  return reify(builder, getResult(), sizes, shapes);
+static Sizes getSizes(OpBuilder &b, MoeOp op) {
+  Sizes sizes = tensor::getMixedSizes(b, op.getLoc(), op.getInput());
+  sizes.back() = b.getIndexAttr(getShape(op).back());
+  return sizes;
 }
 
-LogicalResult
-PrefixMatmulOp::reifyResultShapes(OpBuilder &builder,
-                                  ReifiedRankedShapedTypeDims &shapes) {
-  auto sizes = tensor::getMixedSizes(builder, getLoc(), getLhs());
-  sizes.back() = getTransposed()
-                     ? getAsOpFoldResult(getRows())
-                     : tensor::getMixedSize(builder, getLoc(), getStored(), 2);
-  return reify(builder, getResult(), sizes, shapes);
+static Sizes getSizes(OpBuilder &b, MatmulOp op) {
+  Sizes sizes = tensor::getMixedSizes(b, op.getLoc(), op.getLhs());
+  sizes.back() = tensor::getMixedSize(b, op.getLoc(), op.getRhs(), 2);
+  return sizes;
 }
 
-LogicalResult Conv2DOp::reifyResultShapes(OpBuilder &builder,
-                                          ReifiedRankedShapedTypeDims &shapes) {
-  ArrayRef<int64_t> weight = getShape(getWeight());
-  auto sizes = getWindowSizes(builder, *this, weight.slice(1, 2));
-  sizes.back() = builder.getIndexAttr(weight[0]);
-  return reify(builder, getResult(), sizes, shapes);
+static Sizes getSizes(OpBuilder &b, PrefixMatmulOp op) {
+  Sizes sizes = tensor::getMixedSizes(b, op.getLoc(), op.getLhs());
+  sizes.back() = op.getTransposed()
+                     ? getAsOpFoldResult(op.getRows())
+                     : tensor::getMixedSize(b, op.getLoc(), op.getStored(), 2);
+  return sizes;
 }
 
-LogicalResult MatmulOp::reifyResultShapes(OpBuilder &builder,
-                                          ReifiedRankedShapedTypeDims &shapes) {
-  auto sizes = tensor::getMixedSizes(builder, getLoc(), getLhs());
-  sizes.back() = tensor::getMixedSize(builder, getLoc(), getRhs(), 2);
-  return reify(builder, getResult(), sizes, shapes);
+static Sizes getSizes(OpBuilder &b, Conv2DOp op) {
+  ArrayRef<int64_t> weight = getShape(op.getWeight());
+  Sizes sizes = getWindowSizes(b, op, weight.slice(1, 2));
+  sizes.back() = b.getIndexAttr(weight[0]);
+  return sizes;
 }
 
-LogicalResult
-MaxPool2DOp::reifyResultShapes(OpBuilder &builder,
-                               ReifiedRankedShapedTypeDims &shapes) {
-  return reify(builder, getResult(),
-               getWindowSizes(builder, *this, getKernel()), shapes);
+static Sizes getSizes(OpBuilder &b, MaxPool2DOp op) {
+  return getWindowSizes(b, op, op.getKernel());
 }
 
-LogicalResult
-AvgPool2DOp::reifyResultShapes(OpBuilder &builder,
-                               ReifiedRankedShapedTypeDims &shapes) {
-  return reify(builder, getResult(),
-               getWindowSizes(builder, *this, getKernel()), shapes);
+static Sizes getSizes(OpBuilder &b, AvgPool2DOp op) {
+  return getWindowSizes(b, op, op.getKernel());
 }
 
-LogicalResult LookupOp::reifyResultShapes(OpBuilder &builder,
-                                          ReifiedRankedShapedTypeDims &shapes) {
-  return reify(builder, getResult(),
-               tensor::getMixedSizes(builder, getLoc(), getInput()), shapes);
+static Sizes getSizes(OpBuilder &b, LookupOp op) {
+  return tensor::getMixedSizes(b, op.getLoc(), op.getInput());
 }
 
-LogicalResult RowsOp::reifyResultShapes(OpBuilder &builder,
-                                        ReifiedRankedShapedTypeDims &shapes) {
-  auto sizes = tensor::getMixedSizes(builder, getLoc(), getIndices());
-  sizes.push_back(tensor::getMixedSize(builder, getLoc(), getTable(), 1));
-  return reify(builder, getResult(), sizes, shapes);
+static Sizes getSizes(OpBuilder &b, QuantizeRowsOp op) {
+  return tensor::getMixedSizes(b, op.getLoc(), op.getInput());
 }
 
-LogicalResult
-QuantizeRowsOp::reifyResultShapes(OpBuilder &builder,
-                                  ReifiedRankedShapedTypeDims &shapes) {
-  auto sizes = tensor::getMixedSizes(builder, getLoc(), getInput());
-  (void)reify(builder, getResult(), sizes, shapes);
-  sizes.pop_back();
-  return reify(builder, getScales(), sizes, shapes);
+static Sizes getSizes(OpBuilder &b, RowsOp op) {
+  Sizes sizes = tensor::getMixedSizes(b, op.getLoc(), op.getIndices());
+  sizes.push_back(tensor::getMixedSize(b, op.getLoc(), op.getTable(), 1));
+  return sizes;
 }
+
+/// Gives each result the leading `sizes`, static exactly where its type is.
+static LogicalResult reify(OpBuilder &b, Operation *op, const Sizes &sizes,
+                           ReifiedRankedShapedTypeDims &shapes) {
+  for (Value result : op->getResults()) {
+    Sizes &shape = shapes.emplace_back();
+    for (auto [extent, size] : llvm::zip_first(getShape(result), sizes)) {
+      if (ShapedType::isStatic(extent))
+        shape.push_back(b.getIndexAttr(extent));
+      else
+        shape.push_back(getValueOrCreateConstantIndexOp(b, op->getLoc(), size));
+    }
+  }
+  return success();
+}
+
+#define GET_OP_CLASSES
+#include "qgraph/Dialect/QKernelOps.cpp.inc"
