@@ -4,19 +4,25 @@
 
 namespace mlir::qgraph {
 
+Value createGeneric(ImplicitLocOpBuilder &b, ValueRange inputs, Value init,
+                    ArrayRef<AffineMap> maps,
+                    ArrayRef<utils::IteratorType> iterators, ElementBody body) {
+  auto buildBody = [&](OpBuilder &builder, Location loc, ValueRange x) {
+    ImplicitLocOpBuilder nested(loc, builder);
+    linalg::YieldOp::create(nested, body(nested, x));
+  };
+  return linalg::GenericOp::create(b, init.getType(), inputs, init, maps,
+                                   iterators, buildBody)
+      .getResult(0);
+}
+
 Value createMap(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> sizes,
                 Type element, ValueRange inputs, SmallVector<AffineMap> maps,
                 ElementBody body) {
   Value init = tensor::EmptyOp::create(b, sizes, element);
   maps.push_back(b.getMultiDimIdentityMap(sizes.size()));
-  return linalg::GenericOp::create(
-             b, init.getType(), inputs, init, maps,
-             SmallVector(sizes.size(), utils::IteratorType::parallel),
-             [&](OpBuilder &builder, Location loc, ValueRange x) {
-               ImplicitLocOpBuilder nested(loc, builder);
-               linalg::YieldOp::create(nested, body(nested, x));
-             })
-      .getResult(0);
+  SmallVector iterators(sizes.size(), utils::IteratorType::parallel);
+  return createGeneric(b, inputs, init, maps, iterators, body);
 }
 
 SmallVector<Value> createLoopIndices(ImplicitLocOpBuilder &b, size_t count) {
@@ -25,11 +31,16 @@ SmallVector<Value> createLoopIndices(ImplicitLocOpBuilder &b, size_t count) {
   });
 }
 
+Value createFill(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> sizes,
+                 TypedAttr value) {
+  Value scalar = arith::ConstantOp::create(b, value);
+  Value empty = tensor::EmptyOp::create(b, sizes, value.getType());
+  return linalg::FillOp::create(b, scalar, empty).getResult(0);
+}
+
 Value createZeroFill(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> sizes,
                      Type element) {
-  Value zero = arith::ConstantOp::create(b, b.getZeroAttr(element));
-  Value empty = tensor::EmptyOp::create(b, sizes, element);
-  return linalg::FillOp::create(b, zero, empty).getResult(0);
+  return createFill(b, sizes, b.getZeroAttr(element));
 }
 
 } // namespace mlir::qgraph

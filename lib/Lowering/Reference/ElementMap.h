@@ -3,17 +3,16 @@
 #ifndef QGRAPH_LIB_LOWERING_REFERENCE_ELEMENTMAP_H
 #define QGRAPH_LIB_LOWERING_REFERENCE_ELEMENTMAP_H
 
-#include "Analysis/Layout.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "Analysis/Builders.h"
+#include "Dialect/Common.h"
 
 namespace mlir::qgraph {
 
 /// A generic with the shape of its first input.
 class ElementMap {
 public:
-  ElementMap(OpBuilder &builder, Location loc, Value first)
-      : b(loc, builder), identity(builder.getMultiDimIdentityMap(
-                             cast<ShapedType>(first.getType()).getRank())) {
+  ElementMap(ImplicitLocOpBuilder &b, Value first)
+      : b(b), identity(b.getMultiDimIdentityMap(getShape(first).size())) {
     add(first);
   }
 
@@ -23,19 +22,9 @@ public:
     return add(input, identity.getSubMap(llvm::to_vector_of<unsigned>(axes)));
   }
 
-  Value build(Type elementType,
-              function_ref<Value(ImplicitLocOpBuilder &, ValueRange)> body) {
-    Value init = createEmptyLike(b, inputs.front(), elementType);
-    maps.push_back(identity);
-    return linalg::GenericOp::create(
-               b, init.getType(), inputs, init, maps,
-               SmallVector(identity.getNumDims(),
-                           utils::IteratorType::parallel),
-               [&](OpBuilder &builder, Location loc, ValueRange x) {
-                 ImplicitLocOpBuilder nested(loc, builder);
-                 linalg::YieldOp::create(nested, body(nested, x));
-               })
-        .getResult(0);
+  Value build(Type element, ElementBody body) {
+    return createMap(b, tensor::getMixedSizes(b, b.getLoc(), inputs.front()),
+                     element, inputs, maps, body);
   }
 
 private:
@@ -47,7 +36,7 @@ private:
     return inputs.size() - 1;
   }
 
-  ImplicitLocOpBuilder b;
+  ImplicitLocOpBuilder &b;
   AffineMap identity;
   SmallVector<Value> inputs;
   SmallVector<AffineMap> maps;

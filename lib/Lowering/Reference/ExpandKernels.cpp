@@ -11,19 +11,10 @@ namespace mlir::qgraph {
 
 using qkernel::EncodingAttr;
 
-Value createFilled(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> sizes,
-                   TypedAttr value) {
-  Value empty = tensor::EmptyOp::create(b, sizes, value.getType());
-  return linalg::FillOp::create(b, Value(arith::ConstantOp::create(b, value)),
-                                empty)
-      .getResult(0);
-}
-
-Value createAccumulator(ImplicitLocOpBuilder &b, Operation *kernel,
-                        TypedAttr value) {
+SmallVector<OpFoldResult> getResultSizes(OpBuilder &b, Operation *kernel) {
   ReifiedRankedShapedTypeDims shapes;
   (void)reifyResultShapes(b, kernel, shapes);
-  return createFilled(b, shapes.front(), value);
+  return shapes.front();
 }
 
 Value padImage(ImplicitLocOpBuilder &b, Value image, ArrayRef<int64_t> padding,
@@ -58,13 +49,13 @@ static Value expandFixedPointEpilogue(ImplicitLocOpBuilder &b,
                                       EncodingAttr output,
                                       std::array<float, 2> clamp) {
   std::vector<int32_t> multipliers, shifts;
-  for (float scale : sums.scales.empty() ? std::vector{1.0F} : sums.scales) {
+  for (float scale : sums.scales) {
     FixedPoint factor(sums.factor * scale / sums.divisor /
                       output.getScaleValue());
     multipliers.push_back(factor.multiplier);
     shifts.push_back(factor.shift);
   }
-  ElementMap map(b, b.getLoc(), sums.values);
+  ElementMap map(b, sums.values);
   addParameter(map, b, kernel, multipliers, ".multipliers");
   addParameter(map, b, kernel, shifts, ".shifts");
   return map.build(
@@ -99,13 +90,13 @@ Value expandEpilogue(ImplicitLocOpBuilder &b, Operation *kernel,
 
   // A product of two floats is exact in a double, so each cast is one rounding.
   std::vector<float> factors;
-  for (float scale : sums.scales.empty() ? std::vector{1.0F} : sums.scales)
+  for (float scale : sums.scales)
     factors.push_back(float(sums.factor * scale) / sums.divisor);
   bool isInteger = getElementTypeOrSelf(sums.values).isInteger();
   Value residual = epilogue ? epilogue.getResidual() : nullptr;
   int64_t last = getTensorType(sums.values).getRank() - 1;
 
-  ElementMap map(b, b.getLoc(), sums.values);
+  ElementMap map(b, sums.values);
   size_t factor =
       isInteger ? addParameter(map, b, kernel, factors, ".factors") : 0;
   size_t row = map.add(sums.rowScales, llvm::to_vector(llvm::seq(last)));
@@ -148,7 +139,7 @@ static Value pool(ImplicitLocOpBuilder &b, OpT op, Value image,
       dilations[i] = 1;
     }
   }
-  Value start = createAccumulator(b, op, neutral);
+  Value start = createFill(b, getResultSizes(b, op), neutral);
   image = padImage(b, image, padding, neutral);
   return PoolOp::create(b, start.getType(),
                         ValueRange{image, tensor::EmptyOp::create(
@@ -183,10 +174,9 @@ Value expand(ImplicitLocOpBuilder &b, qkernel::AvgPool2DOp op) {
       bound *= ShapedType::isDynamic(size) ? INFINITY : double(size);
     }
     Type type = b.getIntegerType(bound <= INT32_MAX ? 32 : 64);
-    image = ElementMap(b, b.getLoc(), image)
-                .build(type, [&](auto &b, ValueRange x) {
-                  return centerScalar(b, x[0], encoding, type);
-                });
+    image = ElementMap(b, image).build(type, [&](auto &b, ValueRange x) {
+      return centerScalar(b, x[0], encoding, type);
+    });
     sums.factor = encoding.getScaleValue();
   }
   sums.values = pool<linalg::PoolingNhwcSumOp>(
@@ -195,7 +185,7 @@ Value expand(ImplicitLocOpBuilder &b, qkernel::AvgPool2DOp op) {
 }
 
 Value expand(ImplicitLocOpBuilder &b, qkernel::LookupOp op) {
-  return ElementMap(b, b.getLoc(), op.getInput())
+  return ElementMap(b, op.getInput())
       .build(b.getI8Type(), [&](auto &b, ValueRange x) {
         Value index = arith::IndexCastUIOp::create(b, b.getIndexType(), x[0]);
         return tensor::ExtractOp::create(b, op.getTable(), index);

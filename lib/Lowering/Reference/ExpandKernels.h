@@ -14,10 +14,10 @@ namespace mlir::qgraph {
 /// What a product or pool has summed, and what its epilogue does with that.
 struct Sums {
   Value values;
-  /// For integers, y = float(sum) * (factor * scales[n]). Without `scales`,
-  /// `factor` serves all channels, and `rowScales` replace it if present.
+  /// For integers, y = float(sum) * (factor * scales[n]). A single scale serves
+  /// all channels, and `rowScales` replace `factor` if present.
   double factor = 1;
-  std::vector<float> scales;
+  std::vector<float> scales = {1};
   Value rowScales;
   /// For pools.
   float divisor = 1;
@@ -28,11 +28,8 @@ struct Sums {
 Value expandEpilogue(ImplicitLocOpBuilder &b, Operation *kernel,
                      const Sums &sums);
 
-Value createFilled(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> sizes,
-                   TypedAttr value);
-/// A tensor of the kernel's result shape, filled with `value`.
-Value createAccumulator(ImplicitLocOpBuilder &b, Operation *kernel,
-                        TypedAttr value);
+/// Those of the kernel's first result.
+SmallVector<OpFoldResult> getResultSizes(OpBuilder &b, Operation *kernel);
 
 /// `padding` is top, left, bottom, right.
 Value padImage(ImplicitLocOpBuilder &b, Value image, ArrayRef<int64_t> padding,

@@ -4,31 +4,20 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Analysis/Builders.h"
 #include "Analysis/Constants.h"
 #include "Analysis/Packed.h"
 #include "Dialect/Common.h"
-#include "Lowering/Reference/ElementMap.h"
 #include "Lowering/Reference/ExpandKernels.h"
 
 namespace mlir::qgraph {
 
-using Body = function_ref<Value(ImplicitLocOpBuilder &, ValueRange)>;
-
-/// A tensor like `init`, whose element is `body` of its position.
-static Value generate(ImplicitLocOpBuilder &b, Value init, Body body) {
-  auto rank = unsigned(getShape(init).size());
-  return linalg::GenericOp::create(
-             b, init.getType(), ValueRange(), init,
-             b.getMultiDimIdentityMap(rank),
-             SmallVector(rank, utils::IteratorType::parallel),
-             [&](OpBuilder &builder, Location loc, ValueRange) {
-               ImplicitLocOpBuilder nested(loc, builder);
-               SmallVector<Value> position;
-               for (unsigned loop : llvm::seq(rank))
-                 position.push_back(linalg::IndexOp::create(nested, loop));
-               linalg::YieldOp::create(nested, body(nested, position));
-             })
-      .getResult(0);
+/// A tensor whose element is `body` of its position.
+static Value generate(ImplicitLocOpBuilder &b, ArrayRef<OpFoldResult> sizes,
+                      Type element, ElementBody body) {
+  return createMap(b, sizes, element, {}, {}, [&](auto &b, ValueRange) {
+    return body(b, createLoopIndices(b, sizes.size()));
+  });
 }
 
 static Value toIndex(ImplicitLocOpBuilder &b, Value integer) {
@@ -116,21 +105,19 @@ private:
 
 Value expand(ImplicitLocOpBuilder &b, ReconstructOp op) {
   Decoder decoder(b, op);
-  return generate(b, tensor::EmptyOp::create(b, op.getType(), ValueRange()),
-                  [&](auto &b, ValueRange at) {
-                    return decoder.getElement(b, at[0], at[1]);
-                  });
+  auto sizes = getAsIndexOpFoldResult(b.getContext(), getShape(op));
+  return generate(b, sizes, b.getF32Type(), [&](auto &b, ValueRange at) {
+    return decoder.getElement(b, at[0], at[1]);
+  });
 }
 
 Value expand(ImplicitLocOpBuilder &b, qkernel::RowsOp op) {
   Decoder decoder(b, op.getTable().getDefiningOp<ReconstructOp>());
-  return generate(b, createAccumulator(b, op, b.getF32FloatAttr(0)),
-                  [&](auto &b, ValueRange at) {
-                    Value row =
-                        toIndex(b, tensor::ExtractOp::create(b, op.getIndices(),
-                                                             at.drop_back()));
-                    return decoder.getElement(b, row, at.back());
-                  });
+  auto sizes = getResultSizes(b, op);
+  return generate(b, sizes, b.getF32Type(), [&](auto &b, ValueRange at) {
+    Value row = tensor::ExtractOp::create(b, op.getIndices(), at.drop_back());
+    return decoder.getElement(b, toIndex(b, row), at.back());
+  });
 }
 
 /// Lays the groups side by side, each padded with zero weights to the longest.
@@ -162,22 +149,19 @@ Value sumByGroup(ImplicitLocOpBuilder &b, Value input, ReconstructOp weight,
   SmallVector<OpFoldResult> sizes = tensor::getMixedSizes(b, b.getLoc(), start);
   sizes.insert(sizes.begin(), b.getIndexAttr(groups));
   Type wide = b.getIntegerType(longest <= INT32_MAX / (128 * 255) ? 32 : 64);
-  Value sums = createFilled(b, sizes, b.getZeroAttr(wide));
+  Value sums = createZeroFill(b, sizes, wide);
   sizes.back() = b.getIndexAttr(longest);
-  Value rows =
-      generate(b, tensor::EmptyOp::create(b, sizes, b.getI8Type()),
-               [&](auto &b, ValueRange at) {
-                 return readMember(b, at.front(), at.back(), [&](Value column) {
-                   SmallVector<Value> indices(at.drop_front());
-                   indices.back() = column;
-                   return tensor::ExtractOp::create(b, input, indices);
-                 });
-               });
-  Value codes = generate(
-      b,
-      tensor::EmptyOp::create(
-          b, ArrayRef({groups, longest, getShape(weight)[0]}), b.getI16Type()),
-      [&](auto &b, ValueRange at) {
+  Value rows = generate(b, sizes, b.getI8Type(), [&](auto &b, ValueRange at) {
+    return readMember(b, at.front(), at.back(), [&](Value column) {
+      SmallVector<Value> indices(at.drop_front());
+      indices.back() = column;
+      return tensor::ExtractOp::create(b, input, indices);
+    });
+  });
+  auto codeSizes = getAsIndexOpFoldResult(
+      b.getContext(), {groups, longest, getShape(weight)[0]});
+  Value codes =
+      generate(b, codeSizes, b.getI16Type(), [&](auto &b, ValueRange at) {
         return readMember(b, at[0], at[1], [&](Value column) {
           return arith::TruncIOp::create(b, b.getI16Type(),
                                          decoder.getCentered(b, at[2], column));
@@ -195,22 +179,14 @@ Value sumByGroup(ImplicitLocOpBuilder &b, Value input, ReconstructOp weight,
   AffineMap identity = b.getMultiDimIdentityMap(n + 1);
   SmallVector iterators(n + 1, utils::IteratorType::parallel);
   iterators.front() = utils::IteratorType::reduction;
-  auto accumulate = [&](OpBuilder &builder, Location loc, ValueRange x) {
-    ImplicitLocOpBuilder nested(loc, builder);
-    Value channel = linalg::IndexOp::create(nested, n);
-    Value scale =
-        decoder.getScale(nested, channel, linalg::IndexOp::create(nested, 0));
-    Value term = arith::MulFOp::create(
-        nested,
-        Value(arith::SIToFPOp::create(nested, nested.getF32Type(), x[0])),
-        scale);
-    linalg::YieldOp::create(nested,
-                            Value(arith::AddFOp::create(nested, x[1], term)));
+  auto accumulate = [&](ImplicitLocOpBuilder &b, ValueRange x) -> Value {
+    Value channel = linalg::IndexOp::create(b, n);
+    Value scale = decoder.getScale(b, channel, linalg::IndexOp::create(b, 0));
+    Value sum = arith::SIToFPOp::create(b, b.getF32Type(), x[0]);
+    return arith::AddFOp::create(b, x[1], arith::MulFOp::create(b, sum, scale));
   };
-  return linalg::GenericOp::create(b, start.getType(), sums, start,
-                                   ArrayRef{identity, identity.dropResult(0)},
-                                   iterators, accumulate)
-      .getResult(0);
+  return createGeneric(b, sums, start, {identity, identity.dropResult(0)},
+                       iterators, accumulate);
 }
 
 } // namespace mlir::qgraph

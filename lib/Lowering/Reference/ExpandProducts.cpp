@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/Constants.h"
+#include "Analysis/Layout.h"
 #include "Dialect/Common.h"
 #include "Lowering/Reference/ElementMap.h"
 #include "Lowering/Reference/ExpandKernels.h"
@@ -35,11 +36,10 @@ static Operand toSigned(ImplicitLocOpBuilder &b, Value data,
   int64_t zeroPoint = encoding ? encoding.getZeroPoint() : 0;
   if (encoding && encoding.isUnsigned()) {
     zeroPoint += lowest;
-    data =
-        ElementMap(b, b.getLoc(), data).build(type, [&](auto &b, ValueRange x) {
-          return arith::XOrIOp::create(
-              b, x[0], arith::ConstantIntOp::create(b, type, lowest));
-        });
+    data = ElementMap(b, data).build(type, [&](auto &b, ValueRange x) {
+      return arith::XOrIOp::create(
+          b, x[0], arith::ConstantIntOp::create(b, type, lowest));
+    });
   }
   return {data, zeroPoint,
           std::max(zeroPoint - lowest, -lowest - 1 - zeroPoint)};
@@ -66,7 +66,7 @@ static Value createWeight(ImplicitLocOpBuilder &b, OpT op,
 template <typename OpT>
 static Value createStart(ImplicitLocOpBuilder &b, OpT op,
                          const StridedConstant &weight, const Operand &input) {
-  Value zeros = createAccumulator(b, op, b.getF32FloatAttr(0));
+  Value zeros = createZeroFill(b, getResultSizes(b, op), b.getF32Type());
   if (getElementTypeOrSelf(op.getWeight()).isF32())
     return zeros;
   int64_t channels = weight.shape.front();
@@ -131,29 +131,28 @@ static Value multiplyRows(ImplicitLocOpBuilder &b, Value rows, Value columns,
   return fromCanonical(b, values, matrix, getShape(start));
 }
 
-static Value expandPacked(ImplicitLocOpBuilder &b, qkernel::LinearOp op,
-                          ReconstructOp weight) {
-  Value start = createAccumulator(b, op, b.getF32FloatAttr(0));
-  Sums sums = describeSums(
-      op, op.getRowScales()
-              ? sumByGroup(b, op.getInput(), weight, start)
-              : multiplyRows(b, op.getInput(),
-                             createTranspose(b, weight, {1, 0}), start));
-  sums.rowScales = op.getRowScales();
-  return expandEpilogue(b, op, sums);
+static Value multiplyPacked(ImplicitLocOpBuilder &b, qkernel::LinearOp op,
+                            ReconstructOp weight) {
+  Value start = createZeroFill(b, getResultSizes(b, op), b.getF32Type());
+  if (op.getRowScales())
+    return sumByGroup(b, op.getInput(), weight, start);
+  return multiplyRows(b, op.getInput(), createTranspose(b, weight, {1, 0}),
+                      start);
 }
 
-Value expand(ImplicitLocOpBuilder &b, qkernel::LinearOp op) {
-  if (auto packed = op.getWeight().getDefiningOp<ReconstructOp>())
-    return expandPacked(b, op, packed);
+static Value multiplyDense(ImplicitLocOpBuilder &b, qkernel::LinearOp op) {
   StridedConstant weight = requireConstant(op.getWeight());
   Operand input = toSigned(b, op.getInput(), op.getInputEncodingAttr());
   Value start = createStart(b, op, weight, input);
   Value columns =
       createWeight(b, op, weight, {1, 0}, {weight.shape[1], weight.shape[0]});
-  Value values = multiplyRows(b, input.data, columns, start);
+  return multiplyRows(b, input.data, columns, start);
+}
 
-  Sums sums = describeSums(op, values);
+Value expand(ImplicitLocOpBuilder &b, qkernel::LinearOp op) {
+  auto packed = op.getWeight().getDefiningOp<ReconstructOp>();
+  Sums sums = describeSums(op, packed ? multiplyPacked(b, op, packed)
+                                      : multiplyDense(b, op));
   sums.rowScales = op.getRowScales();
   return expandEpilogue(b, op, sums);
 }
@@ -175,12 +174,10 @@ Value expand(ImplicitLocOpBuilder &b, qkernel::MoeOp op) {
     linear.erase();
   }
   Value all = b.createOrFold<tensor::ConcatOp>(last, parts);
-  ElementMap map(b, b.getLoc(), createAccumulator(b, op, b.getF32FloatAttr(0)));
+  ElementMap map(b, createZeroFill(b, getResultSizes(b, op), b.getF32Type()));
   map.add(op.getChoices(), llvm::to_vector(llvm::seq<int64_t>(last)));
   return map.build(b.getF32Type(), [&](auto &b, ValueRange x) {
-    SmallVector<Value> at;
-    for (unsigned loop : llvm::seq<unsigned>(last + 1))
-      at.push_back(linalg::IndexOp::create(b, loop));
+    SmallVector<Value> at = createLoopIndices(b, last + 1);
     Value first = arith::ConstantIntOp::create(b, 0, 64);
     Value expert = arith::IndexCastOp::create(
         b, b.getIndexType(), arith::MaxSIOp::create(b, x[1], first));
@@ -276,7 +273,7 @@ Value expand(ImplicitLocOpBuilder &b, qkernel::MatmulOp op) {
     sums.factor = double(op.getLhsEncodingAttr().getScaleValue()) *
                   op.getRhsEncodingAttr().getScaleValue();
   }
-  Value start = createAccumulator(b, op, b.getZeroAttr(type));
+  Value start = createZeroFill(b, getResultSizes(b, op), type);
   if (lhs.zeroPoint == 0 && rhs.zeroPoint == 0) {
     sums.values =
         linalg::BatchMatmulOp::create(b, ValueRange{lhs.data, rhs.data}, start)

@@ -1,28 +1,21 @@
 //===- ExpandQuantization.cpp - qgraph ops as linalg ----------------------===//
 
 #include "Analysis/Elementwise.h"
-#include "Analysis/Layout.h"
 #include "Dialect/Common.h"
 #include "Lowering/Reference/ElementMap.h"
 #include "Lowering/Reference/ExpandKernels.h"
 #include "Lowering/Reference/ScalarCode.h"
 #include "Schemes/KernelBuilder.h"
-#include "Support/PassDetail.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 #include <cfloat>
 
 namespace mlir::qgraph {
 
-static AffineMap getAxesMap(Value tensor, ArrayRef<int64_t> axes) {
-  return AffineMap::getMultiDimIdentityMap(getShape(tensor).size(),
-                                           tensor.getContext())
-      .getSubMap(llvm::to_vector_of<unsigned>(axes));
-}
-
 /// Applies `body(x, scale, zero point)` to each element.
 template <typename OpT, typename Body>
-static Value mapElements(OpBuilder &builder, OpT op, Body body) {
-  ElementMap map(builder, op.getLoc(), op.getInput());
+static Value mapElements(ImplicitLocOpBuilder &b, OpT op, Body body) {
+  ElementMap map(b, op.getInput());
   map.add(op.getScale(), op.getAxes());
   map.add(op.getZeroPoint(), op.getAxes());
   return map.build(op.getType().getElementType(), [&](auto &b, ValueRange x) {
@@ -34,7 +27,7 @@ static Value mapElements(OpBuilder &builder, OpT op, Body body) {
 
 /// Requantizes dequantized integers, or the sum of two with one scale, without
 /// floats. Null if `op` reads anything else.
-static Value expandFixedPoint(OpBuilder &builder, QuantizeOp op) {
+static Value expandFixedPoint(ImplicitLocOpBuilder &b, QuantizeOp op) {
   qkernel::EncodingAttr output = getEncoding(op);
   if (!output || !output.isFixedPoint())
     return nullptr;
@@ -58,7 +51,7 @@ static Value expandFixedPoint(OpBuilder &builder, QuantizeOp op) {
 
   FixedPoint factor(double(inputs[0].encoding.getScaleValue()) /
                     output.getScaleValue());
-  ElementMap map(builder, op.getLoc(), inputs[0].data);
+  ElementMap map(b, inputs[0].data);
   map.add(inputs.size() > 1 ? inputs[1].data : nullptr);
   return map.build(op.getType().getElementType(), [&](auto &b, ValueRange x) {
     Value sum = centerScalar(b, x[0], inputs[0].encoding, b.getI32Type());
@@ -72,21 +65,21 @@ static Value expandFixedPoint(OpBuilder &builder, QuantizeOp op) {
   });
 }
 
-Value expand(ImplicitLocOpBuilder &builder, QuantizeOp op) {
-  if (Value codes = expandFixedPoint(builder, op))
+Value expand(ImplicitLocOpBuilder &b, QuantizeOp op) {
+  if (Value codes = expandFixedPoint(b, op))
     return codes;
   RoundingRule rule{op.getMin(), op.getMax(),
                     op.getType().getElementTypeBitWidth(), op.getDivide(),
                     op.getRounding()};
-  return mapElements(builder, op,
+  return mapElements(b, op,
                      [&](auto &b, Value x, Value scale, Value zeroPoint) {
                        return encodeScalar(b, x, scale, zeroPoint, rule);
                      });
 }
 
-Value expand(ImplicitLocOpBuilder &builder, DequantizeOp op) {
+Value expand(ImplicitLocOpBuilder &b, DequantizeOp op) {
   return mapElements(
-      builder, op, [&](auto &b, Value q, Value scale, Value zeroPoint) {
+      b, op, [&](auto &b, Value q, Value scale, Value zeroPoint) {
         return decodeScalar(b, q, scale, zeroPoint, op.getIsUnsigned());
       });
 }
@@ -101,28 +94,22 @@ static Value findScales(ImplicitLocOpBuilder &b, Value input,
     iterators[axis] = utils::IteratorType::parallel;
     sizes.push_back(tensor::getMixedSize(b, b.getLoc(), input, axis));
   }
-  Value zeros = createFilled(b, sizes, b.getF32FloatAttr(0));
-  auto peaks = linalg::GenericOp::create(
-      b, zeros.getType(), input, zeros,
-      ArrayRef{b.getMultiDimIdentityMap(iterators.size()),
-               getAxesMap(input, axes)},
-      iterators, [](OpBuilder &nested, Location loc, ValueRange x) {
-        ImplicitLocOpBuilder b(loc, nested);
-        linalg::YieldOp::create(
-            b, Value(arith::MaximumFOp::create(b, math::AbsFOp::create(b, x[0]),
-                                               x[1])));
+  AffineMap loops = b.getMultiDimIdentityMap(iterators.size());
+  Value peaks = createGeneric(
+      b, input, createZeroFill(b, sizes, b.getF32Type()),
+      {loops, loops.getSubMap(llvm::to_vector_of<unsigned>(axes))}, iterators,
+      [](auto &b, ValueRange x) {
+        return arith::MaximumFOp::create(b, math::AbsFOp::create(b, x[0]),
+                                         x[1]);
       });
-  return ElementMap(b, b.getLoc(), peaks.getResult(0))
-      .build(b.getF32Type(), [&](auto &b, ValueRange x) {
-        Value scale =
-            arith::MaximumFOp::create(b,
-                                      b.template createOrFold<arith::DivFOp>(
-                                          x[0], createFloat(b, divisor)),
-                                      createFloat(b, floor));
-        Value finite = arith::CmpFOp::create(b, arith::CmpFPredicate::OLE, x[0],
-                                             createFloat(b, FLT_MAX));
-        return arith::SelectOp::create(b, finite, scale, createFloat(b, NAN));
-      });
+  return ElementMap(b, peaks).build(b.getF32Type(), [&](auto &b, ValueRange x) {
+    Value quotient =
+        b.template createOrFold<arith::DivFOp>(x[0], createFloat(b, divisor));
+    Value scale = arith::MaximumFOp::create(b, quotient, createFloat(b, floor));
+    Value finite = arith::CmpFOp::create(b, arith::CmpFPredicate::OLE, x[0],
+                                         createFloat(b, FLT_MAX));
+    return arith::SelectOp::create(b, finite, scale, createFloat(b, NAN));
+  });
 }
 
 Value expand(ImplicitLocOpBuilder &b, DynamicScaleOp op) {
@@ -133,12 +120,12 @@ Value expand(ImplicitLocOpBuilder &b, DynamicScaleOp op) {
 SmallVector<Value> expand(ImplicitLocOpBuilder &b, WeightQuantizeOp op) {
   Value weight = op.getWeight();
   if (!isF32Tensor(weight))
-    weight = ElementMap(b, b.getLoc(), weight)
-                 .build(b.getF32Type(), [](auto &b, ValueRange x) {
-                   return arith::ExtFOp::create(b, b.getF32Type(), x[0]);
-                 });
+    weight =
+        ElementMap(b, weight).build(b.getF32Type(), [](auto &b, ValueRange x) {
+          return arith::ExtFOp::create(b, b.getF32Type(), x[0]);
+        });
   Value scales = findScales(b, weight, 1, /*divisor=*/1, /*floor=*/1e-30F);
-  ElementMap map(b, b.getLoc(), weight);
+  ElementMap map(b, weight);
   map.add(scales, 1);
   Value codes = map.build(b.getI8Type(), [](auto &b, ValueRange x) {
     Value factor = arith::DivFOp::create(b, createFloat(b, 127), x[1]);
