@@ -51,7 +51,10 @@ def PlanBuffers : EntryStep<"plan-buffers", "Place buffers in arenas"> {
                     Statistic<"slotCount", "slots", "Slots that they share">];
 }
 def ManageHeap : Step<"heap", "Check and free the buffers that stay on the heap">;
-def EmitHostCalls : Step<"host-calls", "Emit prepare, run and destroy for the CPU's runtime">;
+def EmitHostCalls : Step<"host-calls", "Emit prepare, run and destroy for the CPU's runtime"> {
+  let options = [Option<"accelerator", "accelerator", "std::string", [{""}],
+                        "The name of the runtime that takes the calls on the device">];
+}
 
 //===----------------------------------------------------------------------===//
 // Those of the targets: lib/Targets

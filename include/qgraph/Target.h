@@ -89,6 +89,9 @@ public:
   // Where the result runs
 
   virtual RuntimeKind getRuntimeKind() const { return RuntimeKind::None; }
+  /// The NAME of the library libqrt_NAME and of its functions qrt_NAME_*. A
+  /// target for a GPU or an accelerator must give one.
+  virtual StringRef getRuntimeName() const { return ""; }
   /// Whether an accelerator takes `op` from the host.
   virtual bool runsOnAccelerator(Operation *op) const { return false; }
   /// The widths of packed codes that an accelerator reads, in rising order.
@@ -102,7 +105,8 @@ public:
   /// Holds the built-in targets.
   TargetRegistry();
 
-  /// Fails if the name is taken, or the target is null.
+  /// Fails if the name is taken, or the target is null or lacks the name of its
+  /// device's runtime.
   llvm::Error add(StringRef name, std::unique_ptr<Target> target);
   /// Null if there is none.
   const Target *lookup(StringRef name) const;

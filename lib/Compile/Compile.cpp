@@ -109,9 +109,10 @@ static llvm::Error addFunction(LibraryParts &parts, ModuleOp source,
   FailureOr<Program> program = lowerEntry(*module, options.target, entry);
   if (failed(program))
     return makeReportedError();
-  if (llvm::Error error =
-          findRuntime(program->runsOnGpu()).moveInto(parts.runtime))
-    return error;
+  // All functions have one target, so the first one finds the runtime for all.
+  if (parts.library.functions.empty())
+    if (llvm::Error error = findRuntime(*program).moveInto(parts.runtime))
+      return error;
   auto constants = getConstantBytes(source.getLoc(), *program, parts.copies);
   if (failed(constants))
     return makeReportedError();
@@ -175,8 +176,8 @@ llvm::Error compileModel(ModuleOp module, const CompileOptions &options,
           {reading("the linker", {*linker}), writing("-o", outputs)}))
     return error;
 
-  if (TargetRegistry().getRuntimeKind(options.target) ==
-      RuntimeKind::Accelerator)
+  if (getRegistry<TargetRegistry>(module.getContext())
+          .getRuntimeKind(options.target) == RuntimeKind::Accelerator)
     return llvm::createStringError(
         "a library is for target 'cpu' or 'cuda'; run '" + options.target +
         "' with quant-run");

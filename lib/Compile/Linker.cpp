@@ -43,17 +43,18 @@ static llvm::Error checkAbiVersion(llvm::MemoryBufferRef contents) {
                  : refuseRuntime(path, "it lacks " + symbol);
 }
 
-llvm::Expected<Runtime> findRuntime(bool onGpu) {
+llvm::Expected<Runtime> findRuntime(const Program &program) {
   // Nothing refers to the constructor, which a plugin needs in either form.
   // GNU's OpenMP is on machines without LLVM, and is the one in PyTorch.
-  if (!onGpu)
+  if (!program.runsOnGpu())
     return Runtime{
         llvm::MemoryBuffer::getMemBuffer(getRuntimeArchive(), "",
                                          /*RequiresNullTerminator=*/false),
         {"-Wl,-u,qrt_keep_openmp"},
         {"-l:libgomp.so.1", "-lm", "-ldl", "-lpthread"}};
   std::string path, toolkit;
-  if (llvm::Error error = findDeviceRuntime("cuda", "a").moveInto(path))
+  if (llvm::Error error =
+          findDeviceRuntime(program.runtimeName, "a").moveInto(path))
     return error;
   if (llvm::Error error = findCudaToolkit().moveInto(toolkit))
     return error;

@@ -3,7 +3,7 @@
 #ifndef QGRAPH_LIB_COMPILE_LINKER_H
 #define QGRAPH_LIB_COMPILE_LINKER_H
 
-#include "mlir/Support/LLVM.h"
+#include "Lowering/Calls/Program.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Support/MemoryBuffer.h"
 
@@ -19,7 +19,7 @@ struct Runtime {
   std::vector<std::string> flags, libraries;
 };
 
-llvm::Expected<Runtime> findRuntime(bool onGpu);
+llvm::Expected<Runtime> findRuntime(const Program &program);
 
 // Each returns the contents of a library that holds `objects` and its own copy
 // of the runtime, and has no global definition but `exports`.

@@ -1,10 +1,10 @@
 qgraph_add_library(QGraphExecution USES_IR SOURCES
   CpuDevice.cpp
-  CudaDevice.cpp
   DeviceFiles.cpp
   Entry.cpp
   Executable.cpp
   GpuCode.cpp
+  GpuDevice.cpp
   HalfHelpers.cpp
   HostMath.cpp
   Jit.cpp

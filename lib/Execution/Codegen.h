@@ -27,8 +27,17 @@ void getJitDialects(DialectRegistry &registry);
 /// global.
 LogicalResult embedGpuCode(ModuleOp module);
 
+/// Rewrites exp, erf and running maxima in the CPU's generated kernels. They
+/// stay within a few ulp and keep NaN, but an exp below 2e-38 may be 0.
+void speedUpHostMath(ModuleOp module);
+
 /// Lowers a stage 5 module to the LLVM dialect, in place.
 LogicalResult lowerToLlvmDialect(ModuleOp module);
+
+/// If `module` uses f16 or bf16, gives it private copies of the conversions
+/// that LLVM calls where the CPU has no instruction. Nothing refers to them
+/// before instruction selection, so this must follow optimization.
+llvm::Error defineHalfHelpers(llvm::Module &module);
 
 /// This machine's CPU, for position-independent code.
 llvm::Expected<llvm::orc::JITTargetMachineBuilder> describeHost();

@@ -12,24 +12,23 @@ namespace {
 /// accelerator makes its own copies.
 class CpuDevice final : public Device {
 public:
-  /// An empty `target` stands for no accelerator.
-  static llvm::Expected<std::unique_ptr<Device>>
-  open(StringRef target, const ExecutableOptions &options) {
-    auto device = std::make_unique<CpuDevice>();
-    if (llvm::Error error =
-            device->runtime.openCpu(options.threads, options.userData))
+  llvm::Error open(const ExecutableOptions &options, StringRef name) {
+    if (name.empty() && options.device != 0)
+      return llvm::createStringError("the CPU has no device " +
+                                     Twine(options.device));
+    if (llvm::Error error = runtime.openCpu(options.threads, options.userData))
       return error;
-    qrt_context *context = device->runtime.get();
-    qrt_cpu_context_allow_float_winograd(context, options.mayTransformFloats);
-    if (target.empty())
-      return device;
+    qrt_cpu_context_allow_float_winograd(runtime.get(),
+                                         options.mayTransformFloats);
+    if (name.empty())
+      return llvm::Error::success();
     if (llvm::Error error =
-            device->accelerator.emplace().openDevice(target, options.device))
+            accelerator.emplace().openDevice(name, options.device))
       return error;
-    qrt_cpu_context_set_accelerator(context, device->accelerator->get());
-    device->preamble =
-        (target + " device " + Twine(options.device) + "; on the host, ").str();
-    return device;
+    qrt_cpu_context_set_accelerator(runtime.get(), accelerator->get());
+    preamble =
+        (name + " device " + Twine(options.device) + "; on the host, ").str();
+    return llvm::Error::success();
   }
 
   std::string describe() const override {
@@ -68,16 +67,11 @@ private:
 } // namespace
 
 llvm::Expected<std::unique_ptr<Device>>
-openCpu(const ExecutableOptions &options) {
-  if (options.device != 0)
-    return llvm::createStringError("the CPU has no device " +
-                                   Twine(options.device));
-  return CpuDevice::open("", options);
-}
-
-llvm::Expected<std::unique_ptr<Device>>
-openAccelerator(StringRef target, const ExecutableOptions &options) {
-  return CpuDevice::open(target, options);
+openCpu(const ExecutableOptions &options, StringRef accelerator) {
+  auto device = std::make_unique<CpuDevice>();
+  if (llvm::Error error = device->open(options, accelerator))
+    return error;
+  return device;
 }
 
 } // namespace mlir::qgraph

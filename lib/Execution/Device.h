@@ -40,13 +40,12 @@ protected:
   RuntimeContext runtime;
 };
 
+/// The CPU, and beside it the device of the runtime `accelerator`, if one is
+/// named.
 llvm::Expected<std::unique_ptr<Device>>
-openCpu(const ExecutableOptions &options);
-/// The CPU, with the accelerator of that target beside it.
+openCpu(const ExecutableOptions &options, StringRef accelerator = "");
 llvm::Expected<std::unique_ptr<Device>>
-openAccelerator(StringRef target, const ExecutableOptions &options);
-llvm::Expected<std::unique_ptr<Device>>
-openCuda(const ExecutableOptions &options);
+openGpu(StringRef runtime, const ExecutableOptions &options);
 
 inline int64_t getByteSize(const qrt_tensor &tensor) {
   return getNumElements(ArrayRef(tensor.shape, tensor.rank)) *

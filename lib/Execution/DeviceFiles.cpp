@@ -37,9 +37,9 @@ llvm::Expected<std::string> findCudaToolkit() {
       "' has no nvvm/libdevice/libdevice.10.bc; set CUDA_HOME");
 }
 
-llvm::Expected<std::string> findDeviceRuntime(StringRef target,
+llvm::Expected<std::string> findDeviceRuntime(StringRef runtime,
                                               StringRef extension) {
-  std::string file = ("libqrt_" + target + "." + extension).str();
+  std::string file = ("libqrt_" + runtime + "." + extension).str();
   if (auto given =
           llvm::sys::Process::FindInEnvPath("QGRAPH_RUNTIME_PATH", file))
     return *given;
@@ -48,14 +48,14 @@ llvm::Expected<std::string> findDeviceRuntime(StringRef target,
   if (fs::exists(path))
     return path;
   return llvm::createStringError(
-      "target '" + target + "' needs '" + path +
+      "target '" + runtime + "' needs '" + path +
       "', which is missing; build it where CMake finds the vendor's SDK (the "
       "CUDA toolkit, or XPU_SDK_ROOT), and name its folder in "
       "QGRAPH_RUNTIME_PATH if that is another");
 }
 
-llvm::Expected<llvm::sys::DynamicLibrary> loadDeviceRuntime(StringRef target) {
-  llvm::Expected<std::string> path = findDeviceRuntime(target, "so");
+llvm::Expected<llvm::sys::DynamicLibrary> loadDeviceRuntime(StringRef runtime) {
+  llvm::Expected<std::string> path = findDeviceRuntime(runtime, "so");
   if (!path)
     return path.takeError();
   std::string problem;
@@ -66,11 +66,11 @@ llvm::Expected<llvm::sys::DynamicLibrary> loadDeviceRuntime(StringRef target) {
         "; LD_LIBRARY_PATH must lead to the vendor's libraries");
   for (StringRef call : {"abi_version", "context_create", "context_destroy",
                          "context_error", "synchronize"})
-    if (std::string name = ("qrt_" + target + "_" + call).str();
+    if (std::string name = ("qrt_" + runtime + "_" + call).str();
         !library.getAddressOfSymbol(name.c_str()))
       return refuseRuntime(*path, "it lacks " + name);
   int32_t version = reinterpret_cast<int32_t (*)()>(library.getAddressOfSymbol(
-      ("qrt_" + target + "_abi_version").str().c_str()))();
+      ("qrt_" + runtime + "_abi_version").str().c_str()))();
   if (version != QRT_ABI_VERSION)
     return refuseRuntime(*path, "it has ABI version " + Twine(version));
   return library;

@@ -13,13 +13,13 @@ namespace mlir::qgraph {
 /// nvcc on PATH, else /usr/local/cuda.
 llvm::Expected<std::string> findCudaToolkit();
 
-/// The path of libqrt_`target`.`extension`: in QGRAPH_RUNTIME_PATH, else in
+/// The path of libqrt_`runtime`.`extension`: in QGRAPH_RUNTIME_PATH, else in
 /// ../lib from the running tool.
-llvm::Expected<std::string> findDeviceRuntime(StringRef target,
+llvm::Expected<std::string> findDeviceRuntime(StringRef runtime,
                                               StringRef extension);
 
 /// The tools do not link these, so that they start without a vendor's SDK.
-llvm::Expected<llvm::sys::DynamicLibrary> loadDeviceRuntime(StringRef target);
+llvm::Expected<llvm::sys::DynamicLibrary> loadDeviceRuntime(StringRef runtime);
 /// The error for a runtime of another version.
 llvm::Error refuseRuntime(StringRef path, const Twine &reason);
 

@@ -14,15 +14,22 @@
 namespace mlir::qgraph {
 
 /// The entry among `names`: the one asked for, else the only one, else `main`.
+template <typename Names>
+static std::optional<size_t> lookUpEntry(const Names &names, StringRef wanted) {
+  if (wanted.empty() && names.size() == 1)
+    return 0;
+  auto found = llvm::find(names, wanted.empty() ? "main" : wanted);
+  return found == names.end() ? std::nullopt
+                              : std::optional<size_t>(found - names.begin());
+}
+
+/// The same, with an error if there is none.
 static FailureOr<size_t> chooseEntry(Location loc, ArrayRef<StringRef> names,
                                      StringRef wanted) {
   if (names.empty())
     return emitError(loc) << "found no public function to run";
-  if (wanted.empty() && names.size() == 1)
-    return 0;
-  const auto *found = llvm::find(names, wanted.empty() ? "main" : wanted);
-  if (found != names.end())
-    return found - names.begin();
+  if (std::optional<size_t> index = lookUpEntry(names, wanted))
+    return *index;
   InFlightDiagnostic error = emitError(loc);
   if (wanted.empty())
     error << "choose a function with --entry, or with entry= in a pass";
@@ -60,7 +67,7 @@ std::vector<std::string> findDefaultEntries(ModuleOp module) {
       if (function.isPublic())
         names.push_back(function.getName().str());
   }
-  if (names.size() < 2 || llvm::is_contained(names, "main"))
+  if (names.empty() || lookUpEntry(names, ""))
     return {""};
   return names;
 }
@@ -77,17 +84,12 @@ static LogicalResult lower(ModuleOp module, StringRef target, StringRef wanted,
   // Nobody sees the IR between the passes, so only the result is verified.
   passes.enableVerifier(false);
   passes.addPass(createSymbolDCEPass());
-  QuantLowerOptions options;
-  options.target = target;
-  options.fallback = fallback;
-  passes.addPass(createQuantLower(options));
+  passes.addPass(createQuantLower({target.str(), fallback.str()}));
   if (failed(passes.run(module)))
     return failure();
   // Upstream dialects alone run as generated loops.
   passes.clear();
-  options.target = kHostRuntime;
-  options.fallback.clear();
-  passes.addPass(createQuantLower(options));
+  passes.addPass(createQuantLower({kHostRuntime.str(), /*fallback=*/""}));
   if (module->hasAttr(kExpandedAttr) && failed(passes.run(module)))
     return failure();
   return verify(module);
@@ -115,8 +117,11 @@ FailureOr<Program> lowerEntry(ModuleOp module, StringRef target,
   if (cameLowered && !target.equals_insensitive(program.target))
     return emitError(loc) << "the model was lowered for target '"
                           << program.target << "', not '" << target << "'";
-  program.runtime = getRegistry<TargetRegistry>(loc.getContext())
-                        .getRuntimeKind(program.target);
+  if (const Target *known = getRegistry<TargetRegistry>(loc.getContext())
+                                .lookup(program.target)) {
+    program.runtime = known->getRuntimeKind();
+    program.runtimeName = known->getRuntimeName();
+  }
   module->removeAttr(kProgramsAttr);
   return std::move(program);
 }

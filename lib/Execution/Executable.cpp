@@ -2,7 +2,6 @@
 
 #include "Execution/Executable.h"
 #include "Dialect/Common.h"
-#include "Execution/Codegen.h"
 #include "Execution/Device.h"
 #include "Execution/Entry.h"
 #include "Execution/Jit.h"
@@ -172,11 +171,8 @@ private:
 /// otherwise stay in memory beside all the copies.
 static FailureOr<Program>
 lowerInLittleMemory(ModuleOp module, const ExecutableOptions &options) {
-  auto lower = [&] {
-    return lowerEntry(module, options.target, options.entry, options.fallback);
-  };
   if (!options.source)
-    return lower();
+    return lowerEntry(module, options.target, options.entry, options.fallback);
   MLIRContext *context = module.getContext();
   context->registerActionHandler(
       [&](function_ref<void()> execute, const tracing::Action &action) {
@@ -186,7 +182,7 @@ lowerInLittleMemory(ModuleOp module, const ExecutableOptions &options) {
       });
   llvm::scope_exit removeHandler(
       [&] { context->registerActionHandler(nullptr); });
-  return lower();
+  return lowerEntry(module, options.target, options.entry, options.fallback);
 }
 
 static void setPrepareHook(const RuntimeContext &runtime,
@@ -200,8 +196,9 @@ static void setPrepareHook(const RuntimeContext &runtime,
 static llvm::Expected<std::unique_ptr<Device>>
 openDevice(const Program &program, const ExecutableOptions &options) {
   if (program.runtime == RuntimeKind::Accelerator)
-    return openAccelerator(program.target, options);
-  return program.runsOnGpu() ? openCuda(options) : openCpu(options);
+    return openCpu(options, program.runtimeName);
+  return program.runsOnGpu() ? openGpu(program.runtimeName, options)
+                             : openCpu(options);
 }
 
 FailureOr<std::unique_ptr<Executable>>

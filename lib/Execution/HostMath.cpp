@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Execution/HostMath.h"
 #include "Dialect/Common.h"
+#include "Execution/Codegen.h"
 #include "Lowering/Reference/ScalarCode.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"

@@ -9,16 +9,6 @@
 
 namespace mlir::qgraph {
 
-static llvm::orc::SymbolMap getSymbols(llvm::orc::LLJIT &engine,
-                                       Jit::Symbols given) {
-  llvm::orc::SymbolMap symbols;
-  for (const auto &[name, address] : given)
-    symbols[engine.mangleAndIntern(name)] = {
-        llvm::orc::ExecutorAddr::fromPtr(address),
-        llvm::JITSymbolFlags::Exported};
-  return symbols;
-}
-
 /// Generated loops use no wider instructions than the runtime's kernels.
 static void obeyForcedIsa(llvm::orc::JITTargetMachineBuilder &host) {
   std::string isa =
@@ -65,8 +55,13 @@ FailureOr<std::unique_ptr<Jit>> Jit::compile(ModuleOp module, Symbols symbols,
       [self = jit.get()](llvm::Error error) {
         self->linkError = llvm::toString(std::move(error));
       });
+  llvm::orc::SymbolMap addresses;
+  for (const auto &[name, address] : symbols)
+    addresses[jit->engine->mangleAndIntern(name)] = {
+        llvm::orc::ExecutorAddr::fromPtr(address),
+        llvm::JITSymbolFlags::Exported};
   if (llvm::Error error = jit->engine->getMainJITDylib().define(
-          llvm::orc::absoluteSymbols(getSymbols(*jit->engine, symbols))))
+          llvm::orc::absoluteSymbols(addresses)))
     return report(std::move(error));
   for (std::unique_ptr<llvm::MemoryBuffer> &object : *objects)
     if (llvm::Error error = jit->engine->addObjectFile(std::move(object)))

@@ -2,7 +2,7 @@
 
 #include "Dialect/Common.h"
 #include "Execution/Codegen.h"
-#include "Execution/HostMath.h"
+#include "Lowering/Pass.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ComplexToLLVM/ComplexToLLVM.h"
@@ -92,14 +92,11 @@ static bool hasCompositeScalars(ModuleOp module) {
     return isa<VectorType, ComplexType>(type) ||
            isa<VectorType, ComplexType>(getElementTypeOrSelf(type));
   };
-  return module
-      .walk([&](Operation *op) {
-        return WalkResult(
-            failure(op->getName().getDialectNamespace() == "vector" ||
-                    llvm::any_of(op->getOperandTypes(), isComposite) ||
-                    llvm::any_of(op->getResultTypes(), isComposite)));
-      })
-      .wasInterrupted();
+  return containsOp(module, [&](Operation *op) {
+    return isa_and_nonnull<vector::VectorDialect>(op->getDialect()) ||
+           llvm::any_of(op->getOperandTypes(), isComposite) ||
+           llvm::any_of(op->getResultTypes(), isComposite);
+  });
 }
 
 /// Each pass takes its time over the entry points, even with nothing to do.

@@ -7,10 +7,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "Execution/Codegen.h"
-#include "Execution/HalfHelpers.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
@@ -35,14 +35,13 @@ llvm::Expected<llvm::orc::JITTargetMachineBuilder> describeHost() {
 
 /// Such as a loop over slices, whose own instructions take no time that counts.
 static bool callsRuntime(const llvm::Loop *loop) {
+  auto isRuntimeCall = [](const llvm::Instruction &instruction) {
+    const auto *call = dyn_cast<llvm::CallInst>(&instruction);
+    return call && call->getCalledOperand()->getName().starts_with("qrt_");
+  };
   return loop->isInnermost() &&
-         llvm::any_of(loop->blocks(), [](const llvm::BasicBlock *block) {
-           return llvm::any_of(
-               *block, [](const llvm::Instruction &instruction) {
-                 const auto *call = dyn_cast<llvm::CallInst>(&instruction);
-                 return call &&
-                        call->getCalledOperand()->getName().starts_with("qrt_");
-               });
+         llvm::any_of(loop->blocks(), [&](const llvm::BasicBlock *block) {
+           return llvm::any_of(*block, isRuntimeCall);
          });
 }
 
@@ -128,10 +127,9 @@ optimize(llvm::Module &module, llvm::TargetMachine &machine, bool runsBriefly) {
 /// Instruction selection is superlinear in the size of a block.
 static void splitAtCalls(llvm::Function &function) {
   SmallVector<llvm::Instruction *> calls;
-  for (llvm::BasicBlock &block : function)
-    for (llvm::Instruction &instruction : block)
-      if (isa<llvm::CallInst>(instruction))
-        calls.push_back(&instruction);
+  for (llvm::Instruction &instruction : llvm::instructions(function))
+    if (isa<llvm::CallInst>(instruction))
+      calls.push_back(&instruction);
   for (llvm::Instruction *call : llvm::reverse(calls))
     call->getParent()->splitBasicBlock(call);
 }

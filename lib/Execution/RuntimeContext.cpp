@@ -24,9 +24,9 @@ llvm::Error RuntimeContext::openCpu(int threads, void *userData) {
       qrt_context_options{sizeof(qrt_context_options), threads, userData});
 }
 
-llvm::Error RuntimeContext::openDevice(StringRef target, int number) {
-  prefix = ("qrt_" + target + "_").str();
-  if (llvm::Error error = loadDeviceRuntime(target).moveInto(library))
+llvm::Error RuntimeContext::openDevice(StringRef runtime, int number) {
+  prefix = ("qrt_" + runtime + "_").str();
+  if (llvm::Error error = loadDeviceRuntime(runtime).moveInto(library))
     return error;
   qrt_device_options options = {};
   options.size = sizeof(options);

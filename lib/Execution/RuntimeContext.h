@@ -20,7 +20,7 @@ public:
   ~RuntimeContext();
 
   llvm::Error openCpu(int threads, void *userData);
-  llvm::Error openDevice(StringRef target, int number);
+  llvm::Error openDevice(StringRef runtime, int number);
 
   /// Null until it is opened.
   qrt_context *get() const { return context; }

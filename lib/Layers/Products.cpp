@@ -4,7 +4,7 @@
 #include "Analysis/Constants.h"
 #include "Analysis/Layout.h"
 #include "Dialect/Common.h"
-#include "Dialect/State.h"
+#include "Dialect/QGraph/WeightArguments.h"
 #include "Layers/Builtin.h"
 #include "Layers/Flow.h"
 

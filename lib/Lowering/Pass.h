@@ -39,6 +39,13 @@ protected:
   }
 };
 
+/// The whole of such a pass, if one function does its work. Instantiating this
+/// for the generated `Base` defines the pass's create function.
+template <template <typename> class Base, void (*Run)(func::FuncOp)>
+struct PassFromFunction : Base<PassFromFunction<Base, Run>> {
+  void runOnEntry(func::FuncOp function) override { Run(function); }
+};
+
 } // namespace mlir::qgraph
 
 #endif // QGRAPH_LIB_LOWERING_PASS_H

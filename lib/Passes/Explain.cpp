@@ -7,6 +7,7 @@
 #include "Layers/Validity.h"
 #include "Support/PassDetail.h"
 #include "Targets/Targets.h"
+#include "qgraph/Dialect/QCall.h"
 #include "qgraph/Kind.h"
 #include "llvm/Support/Format.h"
 
@@ -16,17 +17,17 @@ namespace mlir::qgraph {
 #include "qgraph/Passes.h.inc"
 
 static void explainLayer(raw_ostream &os, const Layer &layer) {
+  os << "layer " << escapeControls(layer.name) << " (" << layer.kind << ")\n";
   if (!isAnnotated(layer) &&
       llvm::any_of(layer.operands, [](const LayerOperand &operand) {
         return isDequantized(operand.get());
       })) {
-    os << "layer " << escapeControls(layer.name) << " (" << layer.kind
-       << ")\n  is already quantized; its scales are in the IR\n";
+    os << "  is already quantized; its scales are in the IR\n";
     return;
   }
   DecisionAttr decision = getDecision(layer.anchor);
   std::string choice = describeChoice(decision);
-  os << "layer " << escapeControls(layer.name) << " (" << layer.kind << ")\n  "
+  os << "  "
      << (choice.empty() ? "no rule was applied" : escapeControls(choice))
      << "\n";
   bool quantized = false;
@@ -96,8 +97,11 @@ struct ExplainPass : impl::QuantExplainBase<ExplainPass> {
 
   void getDependentDialects(DialectRegistry &registry) const override {
     QuantExplainBase::getDependentDialects(registry);
-    if (!target.empty())
-      createQuantLower()->getDependentDialects(registry);
+    if (target.empty())
+      return;
+    createQuantPrepare()->getDependentDialects(registry);
+    // The kernels describe their calls with its attributes.
+    registry.insert<qcall::QCallDialect>();
   }
 
   void runOnOperation() override {

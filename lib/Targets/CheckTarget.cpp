@@ -7,6 +7,7 @@
 #include "Lowering/Calls/Program.h"
 #include "Lowering/Kernels/Kernels.h"
 #include "Lowering/Pass.h"
+#include "Numerics/NumberFormat.h"
 #include "Support/HeldWarnings.h"
 #include "Targets/Targets.h"
 #include "qgraph/Quantizer.h"
@@ -14,7 +15,6 @@
 namespace mlir::qgraph {
 
 #define GEN_PASS_DEF_CHECKTARGET
-#include "Numerics/NumberFormat.h"
 #include "qgraph/LoweringPasses.h.inc"
 
 StringRef getOpName(Operation *op) {

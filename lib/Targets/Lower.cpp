@@ -49,14 +49,11 @@ struct LowerPass : impl::QuantLowerBase<LowerPass> {
     // A stored model does not say which stages it has had. Only the output of
     // a target that expands its kernels says that it wants none.
     bool isExpanded = module->hasAttr(kExpandedAttr);
-    CheckTargetOptions check;
-    check.target = target;
-    check.fallback = fallback;
     if (failed(isExpanded ? verifySizeLimits(module)
                           : run(createQuantPrepare())) ||
         failed(verifyHasValues(module, "lowering")) ||
         (!isExpanded && failed(run(createQuantFuse()))) ||
-        failed(run(createCheckTarget(check))))
+        failed(run(createCheckTarget({target, fallback}))))
       return failure();
     return findTarget(module, target)
         ->lower(module, [&](OpPassManager &passes, Operation *op) {

@@ -29,6 +29,7 @@ class RuntimeTarget : public BuiltinTarget {
 public:
   using BuiltinTarget::BuiltinTarget;
   std::optional<std::string> whyRejected(Operation *kernel) const override;
+  StringRef getRuntimeName() const override { return name; }
 
 protected:
   /// These leave kernel form, with only the kernels that a runtime has.

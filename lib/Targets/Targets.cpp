@@ -38,6 +38,11 @@ llvm::Error TargetRegistry::add(StringRef name,
                                    "' is already registered");
   if (!target)
     return llvm::createStringError("target '" + name + "' is null");
+  if (target->getRuntimeName().empty() &&
+      llvm::is_contained({RuntimeKind::Gpu, RuntimeKind::Accelerator},
+                         target->getRuntimeKind()))
+    return llvm::createStringError("target '" + name +
+                                   "' does not name the runtime of its device");
   targets[name.lower()] = std::move(target);
   return llvm::Error::success();
 }

@@ -65,7 +65,7 @@ def QCall_RowsAttr : QCall_Attr<"Rows", "rows", "Some rows of a constant"> {
   let genVerifyDecl = 1;
 }
 
-def QCall_LayerAttr : QCall_Attr<"Layer", "layer", "Weights that the runtime repacks once"> {
+def QCall_LayerAttr : QCall_Attr<"Layer", "layer", "Weights that the runtime prepares once"> {
   let description = [{
     The runtime's `KIND_prepare` gets the `arguments`: structs, constants, rows of
     constants, and `unit` for a null pointer. Equal layers are prepared once.

@@ -25,6 +25,12 @@ std::optional<unsigned> findOverwritingResult(func::FuncOp function,
   return std::nullopt;
 }
 
+bool overwritesState(func::FuncOp function) {
+  return llvm::any_of(llvm::seq(function.getNumResults()), [&](unsigned index) {
+    return function.getResultAttr(index, kAliasesAttr) != nullptr;
+  });
+}
+
 /// By the conventions of PyTorch, Flax and Keras.
 static bool isNamedLikeParameter(StringRef name) {
   StringRef last = name.rsplit('.').second;

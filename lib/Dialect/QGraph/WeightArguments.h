@@ -16,6 +16,8 @@ std::optional<unsigned> findOverwritingResult(func::FuncOp function,
 inline bool isOverwritten(func::FuncOp function, unsigned argument) {
   return findOverwritingResult(function, argument).has_value();
 }
+/// Whether any result overwrites an argument, as in a decoder's step.
+bool overwritesState(func::FuncOp function);
 
 /// The arguments that the function reads, and that `qgraph.weights` lists or
 /// that are named like a parameter. One that `qgraph.weight_quantize` takes, or

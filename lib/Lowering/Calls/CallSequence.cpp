@@ -50,7 +50,7 @@ Value CallSequence::callIf(Value condition, StringRef symbol,
       b, enabled, context ? context : function.getArgument(kContext),
       b.createNull())};
   llvm::append_range(all, arguments);
-  Value result = b.createCall(symbol, b.getI32Type(), all).getResult(0);
+  Value result = b.createCall(symbol, b.getI32Type(), all);
   LLVM::StoreOp::create(b, arith::SelectOp::create(b, enabled, result, status),
                         statusSlot);
   return enabled;
@@ -68,8 +68,7 @@ void CallSequence::callRuntime(const Twine &name, ArrayRef<Value> arguments,
   Value context = function.getArgument(kContext);
   if (!accelerator) {
     accelerator = b.createCall(b.getSymbol("context_accelerator"),
-                               b.getPointerType(), context)
-                      .getResult(0);
+                               b.getPointerType(), context);
     check(LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, accelerator,
                                b.createNull()),
           ("the model needs a context for '" + b.getAccelerator() +
@@ -81,8 +80,7 @@ void CallSequence::callRuntime(const Twine &name, ArrayRef<Value> arguments,
       callIf(nullptr, b.getSymbol(name, true), arguments, accelerator);
   Value hasFailed = arith::XOrIOp::create(b, wasMade, isOk(loadStatus()));
   Value message = b.createCall(b.getSymbol("context_error", true),
-                               b.getPointerType(), accelerator)
-                      .getResult(0);
+                               b.getPointerType(), accelerator);
   b.createCall(
       b.getSymbol("fail"), b.getI32Type(),
       {LLVM::SelectOp::create(b, hasFailed, context, b.createNull()), message});

@@ -13,8 +13,8 @@ namespace {
 /// Hands each generated kernel to the runtime's threads, as a qrt_task.
 class HostProgramEmitter : public ProgramEmitter {
 public:
-  explicit HostProgramEmitter(ModuleOp module)
-      : ProgramEmitter(module, kHostRuntime), symbols(module) {}
+  HostProgramEmitter(ModuleOp module, StringRef accelerator)
+      : ProgramEmitter(module, kHostRuntime, accelerator), symbols(module) {}
 
 private:
   void emitLaunch(CallSequence &calls, qcall::LaunchOp op) override;
@@ -25,8 +25,10 @@ private:
 };
 
 struct EmitHostCallsPass : impl::EmitHostCallsBase<EmitHostCallsPass> {
+  using EmitHostCallsBase::EmitHostCallsBase;
+
   void runOnOperation() override {
-    if (failed(HostProgramEmitter(getOperation()).emit()))
+    if (failed(HostProgramEmitter(getOperation(), accelerator).emit()))
       signalPassFailure();
   }
 };

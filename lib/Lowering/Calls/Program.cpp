@@ -6,6 +6,9 @@
 
 namespace mlir::qgraph {
 
+/// Stored files fix this spelling. It has nothing to do with low-bit weights.
+constexpr StringLiteral kFirstPreparedKey = "first_packed";
+
 int64_t getStorageBytes(Type elementType) {
   if (auto complex = dyn_cast<ComplexType>(elementType))
     return 2 * getStorageBytes(complex.getElementType());
@@ -35,11 +38,11 @@ DictionaryAttr asQuantization(Attribute attribute) {
 }
 
 std::pair<int64_t, int64_t> Program::getReaders(int64_t constant) const {
-  int64_t packed = constant - firstPackedConstant;
-  if (packed < 0)
+  int64_t index = constant - firstPreparedConstant;
+  if (index < 0)
     return {0, kEveryRun};
-  return {firstReaders.empty() ? 0 : firstReaders[packed],
-          lastReaders.empty() ? layerCount : lastReaders[packed]};
+  return {firstReaders.empty() ? 0 : firstReaders[index],
+          lastReaders.empty() ? layerCount : lastReaders[index]};
 }
 
 static ArrayAttr writeSignatures(Builder &b,
@@ -65,8 +68,8 @@ static ArrayAttr writeSignatures(Builder &b,
 void writePrograms(ModuleOp module, ArrayRef<Program> programs) {
   Builder b(module);
   SmallVector<Attribute> entries;
-  for (const Program &program : programs)
-    entries.push_back(b.getDictionaryAttr(
+  for (const Program &program : programs) {
+    NamedAttrList entry(
         {{"abi", b.getI64IntegerAttr(QRT_ABI_VERSION)},
          {"name", b.getStringAttr(program.name)},
          {"target", b.getStringAttr(program.target)},
@@ -77,28 +80,34 @@ void writePrograms(ModuleOp module, ArrayRef<Program> programs) {
          {"mutable_inputs", b.getDenseI64ArrayAttr(program.mutableInputs)},
          {"constants",
           b.getArrayAttr(llvm::to_vector_of<Attribute>(program.constants))},
-         {"first_packed", b.getI64IntegerAttr(program.firstPackedConstant)},
+         {kFirstPreparedKey,
+          b.getI64IntegerAttr(program.firstPreparedConstant)},
          {"first_readers", b.getDenseI64ArrayAttr(program.firstReaders)},
          {"last_readers", b.getDenseI64ArrayAttr(program.lastReaders)},
-         {"layers", b.getI64IntegerAttr(program.layerCount)}}));
+         {"layers", b.getI64IntegerAttr(program.layerCount)}});
+    if (std::optional<Copies> copies = program.copies)
+      entry.set("copies",
+                b.getDenseI64ArrayAttr({copies->uploads, copies->downloads}));
+    entries.push_back(entry.getDictionary(b.getContext()));
+  }
   module->setAttr(kProgramsAttr, b.getArrayAttr(entries));
 }
 
 static bool readSignatures(ArrayAttr entries,
                            SmallVectorImpl<TensorSignature> &signatures,
                            SmallVectorImpl<DictionaryAttr> &quantizations) {
-  return entries && llvm::all_of(entries, [&](Attribute attribute) {
-           auto entry = dyn_cast<DictionaryAttr>(attribute);
-           auto name = entry ? entry.getAs<StringAttr>("name") : nullptr;
-           auto type = entry ? entry.getAs<TypeAttr>("type") : nullptr;
-           if (!name || !type || !isa<RankedTensorType>(type.getValue()))
-             return false;
-           signatures.push_back(getSignature(
-               name.getValue(), cast<RankedTensorType>(type.getValue())));
-           quantizations.push_back(asQuantization(entry.get("quantized")));
-           return signatures.back().dtype != QRT_NONE &&
-                  signatures.back().shape.size() <= QRT_MAX_RANK;
-         });
+  auto read = [&](Attribute attribute) {
+    auto entry = dyn_cast<DictionaryAttr>(attribute);
+    auto name = entry ? entry.getAs<StringAttr>("name") : nullptr;
+    auto type = entry ? entry.getAs<TypeAttr>("type") : nullptr;
+    auto tensor = type ? dyn_cast<RankedTensorType>(type.getValue()) : nullptr;
+    if (!name || !tensor || tensor.getRank() > QRT_MAX_RANK)
+      return false;
+    signatures.push_back(getSignature(name.getValue(), tensor));
+    quantizations.push_back(asQuantization(entry.get("quantized")));
+    return signatures.back().dtype != QRT_NONE;
+  };
+  return entries && llvm::all_of(entries, read);
 }
 
 TensorSignature getSignature(StringRef name, RankedTensorType type) {
@@ -117,13 +126,11 @@ static std::optional<Program> readProgram(DictionaryAttr entry) {
   auto mutableInputs = entry.getAs<DenseI64ArrayAttr>("mutable_inputs");
   auto constants = entry.getAs<ArrayAttr>("constants");
   auto layers = entry.getAs<IntegerAttr>("layers");
-  auto firstPacked = entry.getAs<IntegerAttr>("first_packed");
+  auto firstPrepared = entry.getAs<IntegerAttr>(kFirstPreparedKey);
   Program program;
-  if (!constants || !firstPacked ||
-      firstPacked.getValue().ugt(constants.size()))
-    return std::nullopt;
-  if (!abi || abi.getValue() != QRT_ABI_VERSION || !name || !target ||
-      !mutableInputs || !layers ||
+  if (!abi || !name || !target || !mutableInputs || !constants || !layers ||
+      !firstPrepared || abi.getValue() != QRT_ABI_VERSION ||
+      firstPrepared.getValue().ugt(constants.size()) ||
       layers.getValue().ugt((constants.size() << 16) + 1) ||
       !llvm::all_of(constants, llvm::IsaPred<ElementsAttr>) ||
       !readSignatures(entry.getAs<ArrayAttr>("inputs"), program.inputs,
@@ -138,16 +145,19 @@ static std::optional<Program> readProgram(DictionaryAttr entry) {
     input.isOverwritten = llvm::is_contained(program.mutableInputs, index);
   for (Attribute constant : constants)
     program.constants.push_back(cast<ElementsAttr>(constant));
-  program.firstPackedConstant = firstPacked.getValue().getSExtValue();
+  program.firstPreparedConstant = firstPrepared.getValue().getSExtValue();
   auto readReaders = [&](StringRef key, SmallVector<int64_t> &readers) {
     auto stored = entry.getAs<DenseI64ArrayAttr>(key);
-    if (stored && stored.size() + program.firstPackedConstant ==
+    if (stored && stored.size() + program.firstPreparedConstant ==
                       int64_t(constants.size()))
       readers.assign(stored.asArrayRef());
   };
   readReaders("first_readers", program.firstReaders);
   readReaders("last_readers", program.lastReaders);
   program.layerCount = layers.getValue().getSExtValue();
+  if (auto copies = entry.getAs<DenseI64ArrayAttr>("copies");
+      copies && copies.size() == 2)
+    program.copies = Copies{copies[0], copies[1]};
   return program;
 }
 

@@ -18,19 +18,30 @@ enum RunArgument : unsigned { kContext, kWeights, kInputs, kOutputs };
 
 /// The runtime that runs on the host.
 constexpr StringLiteral kHostRuntime = "cpu";
-/// The functions of an accelerator's runtime that copy a tensor.
-constexpr StringLiteral kUpload = "upload", kDownload = "download";
 
-inline std::string getRuntimeSymbol(StringRef runtime, const Twine &function) {
-  return ("qrt_" + runtime + "_" + function).str();
-}
+/// How often a run copies a tensor to an accelerator, and back to the host.
+struct Copies {
+  int64_t uploads = 0, downloads = 0;
+
+  /// Counts what a call on the accelerator copies by itself. To choose among an
+  /// array of layers, as for experts, it has the host sort its rows.
+  void addForArgument(Attribute argument) {
+    if (isa<ArrayAttr>(argument)) {
+      ++downloads;
+      ++uploads;
+    }
+  }
+};
 
 /// One lowered function: `name`_prepare, `name`_run and `name`_destroy.
 struct Program {
   std::string name;
   std::string target;
-  /// It is not stored: lowerEntry asks the target.
+  /// These two are not stored: lowerEntry asks the target.
   RuntimeKind runtime = RuntimeKind::None;
+  std::string runtimeName;
+  /// Recorded only for an accelerator.
+  std::optional<Copies> copies;
   SmallVector<TensorSignature> inputs, outputs;
   /// For each input and each output, the `scale` and `zero_point` of its
   /// `qgraph.quantized`, or null.
@@ -41,8 +52,8 @@ struct Program {
   /// The weights table holds a pointer to each of these, then `layerCount`
   /// prepared layers. Weights thus never enter LLVM IR.
   SmallVector<ElementsAttr> constants;
-  /// Only prepare reads the constants from this index on.
-  int64_t firstPackedConstant = 0;
+  /// The constants from this index on are read only to prepare layers.
+  int64_t firstPreparedConstant = 0;
   /// For each of those, the first and the last layer that is prepared from it.
   /// Either may be empty.
   SmallVector<int64_t> firstReaders, lastReaders;

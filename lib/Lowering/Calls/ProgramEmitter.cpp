@@ -1,10 +1,8 @@
 //===- ProgramEmitter.cpp - Prepare, run and destroy functions ------------===//
 
 #include "Lowering/Calls/ProgramEmitter.h"
-#include "Dialect/Common.h"
 #include "Lowering/Calls/Steps.h"
 #include "Lowering/Pass.h"
-#include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::qgraph {
@@ -38,7 +36,7 @@ void ProgramEmitter::addSlot(Attribute source, bool onDevice) {
       program->firstReaders.push_back(int64_t(slots.size()));
       program->lastReaders.emplace_back();
     }
-    program->lastReaders[known->second - program->firstPackedConstant] =
+    program->lastReaders[known->second - program->firstPreparedConstant] =
         int64_t(slots.size());
   }
   slots.push_back(
@@ -98,7 +96,7 @@ static void checkAbiVersion(CallSequence &calls, RuntimeBuilder &b,
   std::string symbol = b.getSymbol("abi_version", ofAccelerator);
   calls.check(arith::CmpIOp::create(
                   b, arith::CmpIPredicate::eq,
-                  b.createCall(symbol, b.getI32Type(), {}).getResult(0),
+                  b.createCall(symbol, b.getI32Type(), {}),
                   arith::ConstantIntOp::create(b, QRT_ABI_VERSION, 32)),
               "the model needs ABI version " + std::to_string(QRT_ABI_VERSION) +
                   ", but " + symbol + " gives another");
@@ -109,7 +107,7 @@ void ProgramEmitter::emitPrepare() {
   Value table = function.getArgument(kWeights);
   CallSequence calls(function, b);
   checkAbiVersion(calls, b, /*ofAccelerator=*/false);
-  if (program->target != runtime)
+  if (!b.getAccelerator().empty())
     checkAbiVersion(calls, b, /*ofAccelerator=*/true);
   beginPrepare(calls, table);
   for (auto [index, slot] : llvm::enumerate(slots)) {
@@ -162,11 +160,10 @@ Value ProgramEmitter::passToCall(CallSequence &calls, Attribute argument,
       .Case([&](ArrayAttr) { return getAddress(); })
       .Case([&](IntegerAttr number) { return b.createI64(number.getInt()); })
       .Case([&](ElementsAttr constant) {
-        auto data =
+        Value data =
             b.createCall(b.getSymbol("constant_data", onDevice),
                          b.getPointerType(), b.loadPointer(getAddress()));
-        return calls.describe(data.getResult(0),
-                              getRuntimeType(constant.getElementType()),
+        return calls.describe(data, getRuntimeType(constant.getElementType()),
                               constant.getShapedType().getShape());
       })
       .Default([&](Attribute) { return b.createNull(); });
@@ -208,7 +205,7 @@ void ProgramEmitter::emitOp(CallSequence &calls, Operation *op) {
       .Case([&](qcall::ArenaOp arena) { emitArena(calls, arena); })
       .Case([&](qcall::TransferOp copy) {
         StringRef callee =
-            qcall::isOnDevice(copy.getTarget()) ? kUpload : kDownload;
+            qcall::isOnDevice(copy.getTarget()) ? "upload" : "download";
         b.setLoc(locateStep(op, callee));
         calls.callRuntime(
             callee,
@@ -278,6 +275,17 @@ static void forgetDeviceMemory(func::FuncOp run) {
   });
 }
 
+static Copies countTransfers(func::FuncOp run) {
+  Copies copies;
+  for (auto op : run.getOps<qcall::TransferOp>())
+    ++(qcall::isOnDevice(op.getTarget()) ? copies.uploads : copies.downloads);
+  for (auto op : run.getOps<qcall::InvokeOp>())
+    if (op.getOnDevice())
+      for (Attribute argument : op.getArguments())
+        copies.addForArgument(argument);
+  return copies;
+}
+
 LogicalResult ProgramEmitter::emit() {
   FailureOr<std::vector<Program>> programs = readPrograms(module);
   if (failed(programs))
@@ -289,11 +297,16 @@ LogicalResult ProgramEmitter::emit() {
       return emitError(module.getLoc())
              << "'" << next.name
              << "' has no run function that awaits its calls";
-    b.setRuntimes(runtime, next.target);
+    if (!b.getAccelerator().empty())
+      next.copies = countTransfers(run);
+    else if (containsOp(run, llvm::IsaPred<qcall::TransferOp>))
+      return emitError(run.getLoc())
+             << "'" << next.name
+             << "' uses a device, but no accelerator is named";
     slots.clear();
     firstSlots.clear();
     constantIndices.clear();
-    next.firstPackedConstant = int64_t(next.constants.size());
+    next.firstPreparedConstant = int64_t(next.constants.size());
     run.walk([&](qcall::InvokeOp op) { addSlots(op); });
     emitPrepare();
     emitDestroy();

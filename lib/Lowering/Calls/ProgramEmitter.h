@@ -15,9 +15,10 @@ namespace mlir::qgraph {
 /// runtime runs generated kernels.
 class ProgramEmitter {
 public:
-  /// The calls go to qrt_`runtime`_*, or to the accelerator's.
-  ProgramEmitter(ModuleOp module, StringRef runtime)
-      : module(module), b(module), runtime(runtime) {}
+  /// The calls go to qrt_`runtime`_*, and those on the device to
+  /// qrt_`accelerator`_*.
+  ProgramEmitter(ModuleOp module, StringRef runtime, StringRef accelerator = "")
+      : module(module), b(module, runtime, accelerator) {}
   virtual ~ProgramEmitter() = default;
 
   LogicalResult emit();
@@ -66,7 +67,6 @@ private:
   void emitOp(CallSequence &calls, Operation *op);
   void emitRun();
 
-  StringRef runtime;
   /// The first slot of an argument of a call, on the host or on the device.
   DenseMap<std::pair<Attribute, int>, size_t> firstSlots;
   /// The place in the table of each constant that prepare reads.

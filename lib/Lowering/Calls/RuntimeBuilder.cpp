@@ -1,7 +1,6 @@
 //===- RuntimeBuilder.cpp - Emitting code against the C ABI ---------------===//
 
 #include "Lowering/Calls/RuntimeBuilder.h"
-#include "Lowering/Calls/Program.h"
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "qgraph/Dialect/QCall.h"
@@ -10,9 +9,11 @@
 
 namespace mlir::qgraph {
 
-RuntimeBuilder::RuntimeBuilder(ModuleOp module)
+RuntimeBuilder::RuntimeBuilder(ModuleOp module, StringRef runtime,
+                               StringRef accelerator)
     : ImplicitLocOpBuilder(module.getLoc(), module.getContext()),
-      module(module), converter(module.getContext()) {
+      module(module), runtime(runtime), accelerator(accelerator),
+      converter(module.getContext()) {
   converter.addTypeAttributeConversion(
       [this](BaseMemRefType, qcall::DeviceAttr) {
         return getI64IntegerAttr(0);
@@ -23,7 +24,7 @@ RuntimeBuilder::RuntimeBuilder(ModuleOp module)
 
 std::string RuntimeBuilder::getSymbol(const Twine &name,
                                       bool onAccelerator) const {
-  return getRuntimeSymbol(onAccelerator ? accelerator : runtime, name);
+  return ("qrt_" + (onAccelerator ? accelerator : runtime) + "_" + name).str();
 }
 
 std::string RuntimeBuilder::getFreeName(StringRef stem) {
@@ -63,8 +64,8 @@ Value RuntimeBuilder::createNull() {
   return LLVM::ZeroOp::create(*this, getPointerType());
 }
 
-func::CallOp RuntimeBuilder::createCall(StringRef symbol, TypeRange results,
-                                        ValueRange arguments) {
+Value RuntimeBuilder::createCall(StringRef symbol, TypeRange results,
+                                 ValueRange arguments) {
   if (symbols.insert(symbol).second) {
     auto declaration =
         func::FuncOp::create(module.getLoc(), symbol,
@@ -72,7 +73,8 @@ func::CallOp RuntimeBuilder::createCall(StringRef symbol, TypeRange results,
     declaration.setPrivate();
     module.push_back(declaration);
   }
-  return func::CallOp::create(*this, symbol, results, arguments);
+  auto call = func::CallOp::create(*this, symbol, results, arguments);
+  return results.empty() ? Value() : call.getResult(0);
 }
 
 Value RuntimeBuilder::createGlobal(Attribute value, Type type, StringRef stem) {

@@ -15,12 +15,10 @@ namespace mlir::qgraph {
 /// symbols.
 class RuntimeBuilder : public ImplicitLocOpBuilder {
 public:
-  explicit RuntimeBuilder(ModuleOp module);
+  /// Only a builder that calls a runtime needs the names of any.
+  explicit RuntimeBuilder(ModuleOp module, StringRef runtime = "",
+                          StringRef accelerator = "");
 
-  void setRuntimes(StringRef main, StringRef beside) {
-    runtime = main;
-    accelerator = beside;
-  }
   StringRef getAccelerator() const { return accelerator; }
   /// The runtime's function `name`, or the accelerator's.
   std::string getSymbol(const Twine &name, bool onAccelerator = false) const;
@@ -28,9 +26,9 @@ public:
 
   Value createI64(int64_t value);
   Value createNull();
-  /// Calls a C function, declaring it on first use.
-  func::CallOp createCall(StringRef symbol, TypeRange results,
-                          ValueRange arguments);
+  /// Calls a C function, declaring it on first use. Returns its result, or null
+  /// if it has none.
+  Value createCall(StringRef symbol, TypeRange results, ValueRange arguments);
   /// The address of a constant C string, or of a struct of these fields.
   Value createString(StringRef text);
   Value createStruct(ArrayRef<Attribute> scalars);

@@ -100,17 +100,15 @@ static void checkDivisor(Operation *op) {
                  b.createOrFold<arith::SelectOp>(valid, divisor, constant(1)));
 }
 
-namespace {
-struct CheckAccessesPass : impl::CheckAccessesBase<CheckAccessesPass> {
-  void runOnEntry(func::FuncOp function) override {
-    function.walk(checkIndices<memref::LoadOp>);
-    function.walk(checkIndices<memref::StoreOp>);
-    function.walk(checkSlice);
-    function.walk(checkDivisor);
-    function.walk(checkExpansion);
-    simplify(function);
-  }
-};
-} // namespace
+static void checkAccesses(func::FuncOp function) {
+  function.walk(checkIndices<memref::LoadOp>);
+  function.walk(checkIndices<memref::StoreOp>);
+  function.walk(checkSlice);
+  function.walk(checkDivisor);
+  function.walk(checkExpansion);
+  simplify(function);
+}
+
+template struct PassFromFunction<impl::CheckAccessesBase, checkAccesses>;
 
 } // namespace mlir::qgraph

@@ -10,7 +10,7 @@
 
 #include "Analysis/Elementwise.h"
 #include "Dialect/Common.h"
-#include "Dialect/State.h"
+#include "Dialect/QGraph/WeightArguments.h"
 #include "Lowering/Pass.h"
 #include "Lowering/Reference/ElementMap.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -99,86 +99,66 @@ static void assertNoNan(Value value, const Twine &message) {
   b.setInsertionPointAfterValue(value);
   if (!isa<TensorType>(value.getType()))
     return (void)check(b, value);
-  ElementMap(b, b.getLoc(), value).build(b.getI1Type(), check);
+  ElementMap(b, value).build(b.getI1Type(), check);
 }
 
-namespace {
-class NanGuard {
-public:
-  explicit NanGuard(func::FuncOp function);
-
-  void insertChecks();
-
-private:
-  /// Marks the values before `op` from which NaN would surely reach it.
-  void findSources(Operation *op);
-  void visit(Value value, bool mayHoldNan, const Twine &message);
-
-  func::FuncOp function;
-  /// In order, without the bodies of linalg ops.
+/// The ops of `function` in order, without the bodies of linalg ops.
+static SmallVector<Operation *> getStructuredOps(func::FuncOp function) {
   SmallVector<Operation *> ops;
-  DenseSet<Value> visited, needsCheck;
-  /// The values that may hold an input's NaN, despite the checks so far.
-  DenseSet<Value> suspects;
-};
-} // namespace
-
-NanGuard::NanGuard(func::FuncOp function) : function(function) {
   function.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
     ops.push_back(op);
-    if (hidesNan(op))
-      findSources(op);
     return isa<RegionBranchOpInterface>(op) ? WalkResult::advance()
                                             : WalkResult::skip();
   });
+  return ops;
 }
 
-void NanGuard::findSources(Operation *op) {
-  for (SmallVector<Value> pending = getFloatSources(op); !pending.empty();) {
-    Value value = pending.pop_back_val();
-    if (!visited.insert(value).second)
-      continue;
-    Operation *producer = value.getDefiningOp();
+/// The earliest values from which NaN would surely reach an op that hides it.
+static DenseSet<Value> findValuesToCheck(ArrayRef<Operation *> ops,
+                                         bool hasCache) {
+  SetVector<Value> reaching;
+  for (Operation *op : llvm::make_filter_range(ops, hidesNan))
+    reaching.insert_range(getFloatSources(op));
+  DenseSet<Value> earliest;
+  for (size_t next = 0; next < reaching.size(); ++next) {
+    Operation *producer = reaching[next].getDefiningOp();
     // A step's products are far smaller than the keys and values they read.
     if (!producer || mayLeaveNanOut(producer) ||
-        (isa<qkernel::MatmulOp>(producer) && overwritesState(function)))
-      needsCheck.insert(value);
+        (hasCache && isa<qkernel::MatmulOp>(producer)))
+      earliest.insert(reaching[next]);
     else
-      llvm::append_range(pending, getFloatSources(producer));
+      reaching.insert_range(getFloatSources(producer));
   }
+  return earliest;
 }
 
-void NanGuard::visit(Value value, bool mayHoldNan, const Twine &message) {
-  if (!mayHoldNan || !holdsFloats(value))
-    return;
-  if (needsCheck.contains(value))
-    assertNoNan(value, message);
-  else
-    suspects.insert(value);
-}
-
-void NanGuard::insertChecks() {
+static void guardNan(func::FuncOp function) {
+  SmallVector<Operation *> ops = getStructuredOps(function);
+  DenseSet<Value> needsCheck =
+      findValuesToCheck(ops, overwritesState(function));
+  // The values that may hold an input's NaN, despite the checks so far.
+  DenseSet<Value> unchecked;
+  auto checkOrFollow = [&](Value value, const Twine &message) {
+    if (needsCheck.contains(value))
+      assertNoNan(value, message);
+    else if (holdsFloats(value))
+      unchecked.insert(value);
+  };
   for (BlockArgument input : function.getArguments())
-    visit(input, true, "input " + Twine(input.getArgNumber()) + " holds NaN");
+    checkOrFollow(input, "input " + Twine(input.getArgNumber()) + " holds NaN");
   for (Operation *op : ops) {
-    bool readsSuspect = llvm::any_of(getFloatSources(op), [&](Value source) {
-      return suspects.contains(source);
-    });
+    if (llvm::none_of(getFloatSources(op),
+                      [&](Value source) { return unchecked.contains(source); }))
+      continue;
     SmallVector<Value> values(op->getResults());
     if (isa<RegionBranchOpInterface>(op))
       for (Region &region : op->getRegions())
         llvm::append_range(values, region.getArguments());
     for (Value value : values)
-      visit(value, readsSuspect, "an input holds NaN, or leads to it");
+      checkOrFollow(value, "an input holds NaN, or leads to it");
   }
 }
 
-namespace {
-struct GuardNanPass : impl::GuardNanBase<GuardNanPass> {
-  void runOnEntry(func::FuncOp function) override {
-    NanGuard(function).insertChecks();
-  }
-};
-} // namespace
+template struct PassFromFunction<impl::GuardNanBase, guardNan>;
 
 } // namespace mlir::qgraph

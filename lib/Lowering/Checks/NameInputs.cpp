@@ -1,6 +1,7 @@
 //===- NameInputs.cpp - Checks that say which input is at fault -----------===//
 
 #include "Dialect/Common.h"
+#include "Dialect/QGraph/WeightArguments.h"
 #include "Lowering/Pass.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -12,11 +13,9 @@ namespace mlir::qgraph {
 #include "qgraph/LoweringPasses.h.inc"
 
 static std::string getInputName(BlockArgument input) {
-  auto function = cast<func::FuncOp>(input.getOwner()->getParentOp());
-  auto name =
-      function.getArgAttrOfType<StringAttr>(input.getArgNumber(), kNameAttr);
-  return name && !name.empty() ? escapeControls(name)
-                               : "input" + std::to_string(input.getArgNumber());
+  StringRef name = getArgumentName(input);
+  return name.empty() ? "input" + std::to_string(input.getArgNumber())
+                      : escapeControls(name);
 }
 
 /// How to write `op` with its operands as {0}, {1} and {2}, or null.
@@ -174,17 +173,15 @@ static void checkLookup(tensor::ExtractOp op, const IndexSources &sources) {
   }
 }
 
-namespace {
-struct NameInputsPass : impl::NameInputsBase<NameInputsPass> {
-  void runOnEntry(func::FuncOp function) override {
-    IndexSources sources(function);
-    function.walk([&](cf::AssertOp op) {
-      addFormula(op);
-      rewordBounds(op, sources);
-    });
-    function.walk([&](tensor::ExtractOp op) { checkLookup(op, sources); });
-  }
-};
-} // namespace
+static void nameInputs(func::FuncOp function) {
+  IndexSources sources(function);
+  function.walk([&](cf::AssertOp op) {
+    addFormula(op);
+    rewordBounds(op, sources);
+  });
+  function.walk([&](tensor::ExtractOp op) { checkLookup(op, sources); });
+}
+
+template struct PassFromFunction<impl::NameInputsBase, nameInputs>;
 
 } // namespace mlir::qgraph

@@ -37,9 +37,8 @@ public:
                    {"pad_before", pair(op.getPadding())},
                    {"pad_after", pair(op.getPadding().drop_front(2))}});
   }
-  /// These describe the kernel's own residual, clamp and result, if it has
-  /// them.
-  Attribute epilogue(Value residual);
+  /// Describes the kernel's own residual, clamp and result, if it has them.
+  Attribute epilogue();
   Attribute rounding(EncodingAttr output);
 
   /// The runtime's `kind` of layer, from constants.

@@ -44,12 +44,12 @@ static int64_t countRowAxes(Operation *op) {
 }
 
 template <typename OpT>
-static Attribute describeLinear(CallBuilder &b, OpT op, Value residual,
+static Attribute describeLinear(CallBuilder &b, OpT op,
                                 qkernel::EncodingAttr output) {
   return b.descriptor<qrt_linear_desc>(
       {{"input", b.encoding(op.getInput(), op.getInputEncodingAttr())},
        {"has_row_scales", b.i32(op.getRowScales() ? 1 : 0)},
-       {"epilogue", b.epilogue(residual)},
+       {"epilogue", b.epilogue()},
        {"rounding", b.rounding(output)}});
 }
 
@@ -59,7 +59,7 @@ static RuntimeCall callMatmul(CallBuilder &b, OpT op, Value rhs,
   Attribute descriptor = b.descriptor<qrt_matmul_desc>(
       {{"lhs", b.encoding(op.getLhs(), op.getLhsEncodingAttr())},
        {"rhs", b.encoding(rhs, op.getRhsEncodingAttr())},
-       {"epilogue", b.epilogue(op.getResidual())},
+       {"epilogue", b.epilogue()},
        {"rounding", b.rounding(op.getOutputEncodingAttr())},
        {"rhs_layout", b.i32(layout)}});
   return {"matmul",
@@ -116,8 +116,7 @@ struct LinearKernel : Kernel<qkernel::LinearOp> {
     return whyNotConstantLayer(op);
   }
   static RuntimeCall call(CallBuilder &b, Op op) {
-    Attribute descriptor =
-        describeLinear(b, op, op.getResidual(), op.getOutputEncodingAttr());
+    Attribute descriptor = describeLinear(b, op, op.getOutputEncodingAttr());
     auto input = b.tensor(op.getInput(), op.getInputEncodingAttr());
     auto rowScales = b.tensor(op.getRowScales());
     auto residual = b.tensor(op.getResidual(), op.getResidualEncodingAttr());
@@ -153,7 +152,7 @@ struct MoeKernel : Kernel<qkernel::MoeOp> {
   }
   /// Each expert is a layer of its own.
   static RuntimeCall call(CallBuilder &b, Op op) {
-    Attribute descriptor = describeLinear(b, op, nullptr, nullptr);
+    Attribute descriptor = describeLinear(b, op, nullptr);
     SmallVector<Attribute> experts;
     int64_t count = getShape(op).back();
     for (Value matrix : op.getWeights()) {
@@ -183,7 +182,7 @@ struct Conv2DKernel : BatchedKernel<qkernel::Conv2DOp> {
         {{"input", b.encoding(op.getInput(), op.getInputEncodingAttr())},
          {"window", b.window(op, getShape(op.getWeight()).slice(1, 2))},
          {"groups", b.i32(int64_t(op.getGroups()))},
-         {"epilogue", b.epilogue(op.getResidual())},
+         {"epilogue", b.epilogue()},
          {"rounding", b.rounding(op.getOutputEncodingAttr())}});
     return {"conv2d",
             {b.denseLayer("conv2d", descriptor, op.getWeight(),

@@ -2,8 +2,8 @@
 
 #include "Analysis/Constants.h"
 #include "Analysis/Elementwise.h"
-#include "Analysis/Layout.h"
 #include "Lowering/Pass.h"
+#include "Lowering/Reference/ElementMap.h"
 #include "Simplify/Simplify.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -118,14 +118,12 @@ static LogicalResult decomposeSignCast(CastOp op, PatternRewriter &rewriter) {
       !to.getElementType().isInteger() ||
       !from.getElementType().isInteger(to.getElementTypeBitWidth()))
     return failure();
-  rewriter.replaceOpWithNewOp<linalg::MapOp>(
-      op, input, createEmptyLike(rewriter, input, to.getElementType()),
-      [&](OpBuilder &b, Location loc, ValueRange x) {
-        linalg::YieldOp::create(b, loc,
-                                UnrealizedConversionCastOp::create(
-                                    b, loc, to.getElementType(), x[0])
-                                    .getResults());
-      });
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Type element = to.getElementType();
+  auto cast = [&](ImplicitLocOpBuilder &b, ValueRange x) {
+    return UnrealizedConversionCastOp::create(b, element, x[0]).getResult(0);
+  };
+  rewriter.replaceOp(op, ElementMap(b, input).build(element, cast));
   return success();
 }
 
@@ -156,26 +154,24 @@ static void decompose(func::FuncOp function) {
   });
 }
 
-namespace {
-struct FuseElementwisePass : impl::FuseElementwiseBase<FuseElementwisePass> {
-  void runOnEntry(func::FuncOp function) override {
-    MLIRContext *context = function.getContext();
-    decompose(function);
+static void fuseElementwise(func::FuncOp function) {
+  MLIRContext *context = function.getContext();
+  decompose(function);
 
-    RewritePatternSet unitDims(context);
-    linalg::ControlDropUnitDims options;
-    linalg::populateFoldUnitExtentDimsPatterns(unitDims, options);
-    (void)applyPatternsGreedily(function, std::move(unitDims));
+  RewritePatternSet unitDims(context);
+  linalg::ControlDropUnitDims options;
+  linalg::populateFoldUnitExtentDimsPatterns(unitDims, options);
+  (void)applyPatternsGreedily(function, std::move(unitDims));
 
-    RewritePatternSet fusion(context);
-    fusion.add(readThroughCopy, /*benefit=*/2);
-    linalg::populateElementwiseOpsFusionPatterns(fusion, shouldFuse);
-    linalg::populateEraseUnusedOperandsAndResultsPatterns(fusion);
-    linalg::populateInlineConstantOperandsPatterns(fusion);
-    tensor::populateFoldTensorEmptyPatterns(fusion);
-    simplify(function, std::move(fusion));
-  }
-};
-} // namespace
+  RewritePatternSet fusion(context);
+  fusion.add(readThroughCopy, /*benefit=*/2);
+  linalg::populateElementwiseOpsFusionPatterns(fusion, shouldFuse);
+  linalg::populateEraseUnusedOperandsAndResultsPatterns(fusion);
+  linalg::populateInlineConstantOperandsPatterns(fusion);
+  tensor::populateFoldTensorEmptyPatterns(fusion);
+  simplify(function, std::move(fusion));
+}
+
+template struct PassFromFunction<impl::FuseElementwiseBase, fuseElementwise>;
 
 } // namespace mlir::qgraph

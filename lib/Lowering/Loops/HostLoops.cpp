@@ -113,34 +113,28 @@ LoopBackend::Outlined HostEmitter::emit() {
   Block &entry = function.front();
   auto rows = scf::ForOp::create(b, entry.getArgument(0), entry.getArgument(1),
                                  arith::ConstantIndexOp::create(b, 1));
-  b.setInsertionPointToStart(rows.getBody());
-  SmallVector<Value> outer = delinearize(
-      rows.getInductionVar(),
-      ArrayRef(kernel.stages.front().extents).take_front(kernel.depth));
+  SmallVector<Value> outer = enterRow(rows);
   for (const Stage &stage : kernel.stages)
     emitRest(stage, outer);
 
   b.setInsertionPointAfter(rows);
   func::ReturnOp::create(b, collectAssertions());
-  function.setFunctionType(
-      b.getFunctionType(entry.getArgumentTypes(), b.getPointerType()));
   function->setAttr(kKernelAttr, b.getStringAttr(kHostRuntime));
   return {function, arguments, cost};
 }
 
 namespace {
-struct HostLoops : LoopBackend {
+struct OutlineHostLoopsPass : impl::OutlineHostLoopsBase<OutlineHostLoopsPass>,
+                              LoopBackend {
   bool vectorizes() const override { return true; }
   Outlined outline(LoopKernel &kernel, RuntimeBuilder &b) const override {
     lengthenRows(kernel);
     findLocals(kernel);
     return HostEmitter(kernel, b).emit();
   }
-};
 
-struct OutlineHostLoopsPass : impl::OutlineHostLoopsBase<OutlineHostLoopsPass> {
   void runOnOperation() override {
-    if (failed(outlineKernels(getOperation(), HostLoops())))
+    if (failed(outlineKernels(getOperation(), *this)))
       signalPassFailure();
   }
 };

@@ -3,7 +3,6 @@
 #include "Lowering/Loops/LoopEmitter.h"
 #include "Dialect/Common.h"
 #include "mlir/Dialect/Affine/Utils.h"
-#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -35,7 +34,11 @@ Value LoopEmitter::import(OpFoldResult extent) {
   return import(cast<Value>(extent));
 }
 
-void LoopEmitter::importOperands() {
+void LoopEmitter::begin(unsigned indices) {
+  function = func::FuncOp::create(
+      b.getLoc(), "kernel",
+      b.getFunctionType(SmallVector<Type>(indices, b.getIndexType()), {}));
+  b.setInsertionPointToStart(function.addEntryBlock());
   for (Value local : kernel.locals) {
     auto type = MemRefType::get(getShape(local).drop_front(kernel.depth),
                                 getElementTypeOrSelf(local));
@@ -193,12 +196,9 @@ SmallVector<Value> LoopEmitter::delinearize(Value index,
   return positions;
 }
 
-void LoopEmitter::begin(unsigned indices) {
-  function = func::FuncOp::create(
-      b.getLoc(), "kernel",
-      b.getFunctionType(SmallVector<Type>(indices, b.getIndexType()), {}));
-  b.setInsertionPointToStart(function.addEntryBlock());
-  importOperands();
+SmallVector<Value> LoopEmitter::enterRow(scf::ForOp rows) {
+  b.setInsertionPointToStart(rows.getBody());
+  return delinearize(rows.getInductionVar(), kernel.getRowExtents());
 }
 
 } // namespace mlir::qgraph

@@ -21,6 +21,8 @@ protected:
   void begin(unsigned indices);
   Value import(Value outer);
   Value import(OpFoldResult extent);
+  /// Moves into the loop over rows, and returns the positions of its row.
+  SmallVector<Value> enterRow(scf::ForOp rows);
   /// The positions along `extents` of the row-major `index`.
   SmallVector<Value> delinearize(Value index, ArrayRef<OpFoldResult> extents);
   std::pair<Value, SmallVector<Value>>
@@ -39,7 +41,6 @@ protected:
   SmallVector<Value> arguments;
 
 private:
-  void importOperands();
   void emitElement(const Stage &stage, ValueRange positions);
   scf::LoopNest
   emitNest(const Stage &stage, ValueRange outer, size_t end, ValueRange initial,

@@ -35,6 +35,10 @@ struct LoopKernel {
   unsigned depth = 0;
   /// Buffers that hold one row at a time, on the stack.
   SmallVector<Value> locals;
+
+  ArrayRef<OpFoldResult> getRowExtents() const {
+    return ArrayRef(stages.front().extents).take_front(depth);
+  }
 };
 
 struct BufferAccess {
@@ -55,7 +59,7 @@ Value multiplyExtents(RuntimeBuilder &b, int64_t factor,
 class LoopBackend {
 public:
   struct Outlined {
-    /// It lies in no module yet.
+    /// It lies in no module yet, and its type is still to be set from its body.
     func::FuncOp function;
     /// These are operands of the qcall.launch.
     SmallVector<Value> arguments;

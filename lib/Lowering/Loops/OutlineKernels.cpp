@@ -41,13 +41,12 @@ static void chooseLoopOrder(Stage &stage, bool vectorizes) {
   bool readsAlongOutput =
       vectorizes && !parallel.empty() && maps.front().getNumResults() != 0 &&
       maps.front().getResults().back().isFunctionOfDim(parallel.back());
+  auto indexesOutput = [&](unsigned loop) {
+    return llvm::any_of(
+        outputs, [&](AffineMap map) { return map.isFunctionOfDim(loop); });
+  };
   stage.accumulates = !others.empty() && !outputs.empty() &&
-                      !readsAlongOutput &&
-                      llvm::none_of(others, [&](unsigned loop) {
-                        return llvm::any_of(outputs, [&](AffineMap map) {
-                          return map.isFunctionOfDim(loop);
-                        });
-                      });
+                      !readsAlongOutput && llvm::none_of(others, indexesOutput);
   if (!others.empty() && readsAlongOutput)
     others.push_back(parallel.pop_back_val());
   stage.parallelDepth = parallel.size();
@@ -222,18 +221,19 @@ static void launch(LoopKernel kernel, RuntimeBuilder &b,
   b.setInsertionPoint(kernel.stages.back().op);
   LoopBackend::Outlined outlined = backend.outline(kernel, b);
   func::FuncOp function = outlined.function;
+  Block &body = function.front();
+  function.setFunctionType(b.getFunctionType(body.getArgumentTypes(),
+                                             body.back().getOperandTypes()));
   // A slot in a loop would take more of the stack in each iteration.
   function.walk([&](memref::AllocaOp op) {
-    if (op->getNumOperands() == 0 &&
-        op.getOperation() != &function.front().front())
-      op->moveBefore(&function.front().front());
+    if (op->getNumOperands() == 0 && op.getOperation() != &body.front())
+      op->moveBefore(&body.front());
   });
   if (llvm::all_of(outlined.arguments, [](Value value) {
         return !isa<BaseMemRefType>(value.getType()) || isDistinctRoot(value);
       }))
     function->setAttr(kNoAliasAttr, b.getUnitAttr());
-  Value rows = multiplyExtents(
-      b, 1, ArrayRef(kernel.stages.front().extents).take_front(kernel.depth));
+  Value rows = multiplyExtents(b, 1, kernel.getRowExtents());
   qcall::LaunchOp::create(b, b.addDeduplicated(function).getName(), rows,
                           outlined.itemCost, outlined.arguments,
                           describeUses(b, kernel, outlined.arguments));

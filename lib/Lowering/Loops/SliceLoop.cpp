@@ -20,8 +20,7 @@ SliceLoop::SliceLoop(RuntimeBuilder &b, qcall::SlicesOp op, Value context)
   // Each thread has an L2 cache of its own. Many thus take all parts at once.
   Value threads = arith::ExtSIOp::create(
       b, b.getI64Type(),
-      b.createCall(b.getSymbol("context_threads"), b.getI32Type(), context)
-          .getResult(0));
+      b.createCall(b.getSymbol("context_threads"), b.getI32Type(), context));
   Value step =
       arith::MulIOp::create(b, threads, b.createI64(int64_t(op.getStep())));
   Value end = b.createI64(parts);

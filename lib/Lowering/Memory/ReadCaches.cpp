@@ -80,12 +80,10 @@ static void readCacheInPlace(qkernel::MatmulOp op) {
   op.erase();
 }
 
-namespace {
-struct ReadCachesPass : impl::ReadCachesBase<ReadCachesPass> {
-  void runOnEntry(func::FuncOp function) override {
-    function.walk(readCacheInPlace);
-  }
-};
-} // namespace
+static void readCaches(func::FuncOp function) {
+  function.walk(readCacheInPlace);
+}
+
+template struct PassFromFunction<impl::ReadCachesBase, readCaches>;
 
 } // namespace mlir::qgraph

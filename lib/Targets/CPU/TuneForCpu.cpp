@@ -64,7 +64,7 @@ static bool followsGeneratedCode(qkernel::QuantizeRowsOp op) {
 }
 
 /// Keys reach their product through a transpose that moves the innermost axis,
-/// which is slow. The runtime packs them faster as they were.
+/// which is slow. The runtime lays them out faster as they were.
 static void keepInnermostAxis(qkernel::MatmulOp op) {
   Value rhs = op.getRhs();
   auto collapse = rhs.getDefiningOp<tensor::CollapseShapeOp>();
@@ -89,8 +89,7 @@ static void keepInnermostAxis(qkernel::MatmulOp op) {
       b.createOrFold<tensor::DimOp>(stored, 1), op.getResidual(),
       /*transposed=*/true, op.getLhsEncodingAttr(), op.getRhsEncodingAttr(),
       op.getOutputEncodingAttr());
-  if (auto layer = op->getAttrOfType<StringAttr>("layer"))
-    product->setLoc(NameLoc::get(layer, op.getLoc()));
+  product->setLoc(NameLoc::get(op.getLayerAttr(), op.getLoc()));
   op.getResult().replaceAllUsesWith(product);
   op.erase();
 }
@@ -146,24 +145,22 @@ static void storeUnsigned(Operation *producer) {
   }
 }
 
-// Changes no result, but for the last bits of a softmax or a GELU.
-namespace {
-struct TuneForCpuPass : impl::TuneForCpuBase<TuneForCpuPass> {
-  void runOnEntry(func::FuncOp function) override {
-    IRRewriter rewriter(function.getContext());
-    function.walk([&](linalg::LinalgOp op) {
-      (void)fuseClamp(op, rewriter, /*mayMark=*/true);
-    });
-    function.walk(multiplyBeforeErf);
-    function.walk(multiplyByReciprocal);
-    function.walk([](qkernel::QuantizeRowsOp op) {
-      if (followsGeneratedCode(op))
-        expandKernel(op);
-    });
-    function.walk(keepInnermostAxis);
-    function.walk(storeUnsigned);
-  }
-};
-} // namespace
+/// Changes no result, but for the last bits of a softmax or a GELU.
+static void tuneForCpu(func::FuncOp function) {
+  IRRewriter rewriter(function.getContext());
+  function.walk([&](linalg::LinalgOp op) {
+    (void)fuseClamp(op, rewriter, /*mayMark=*/true);
+  });
+  function.walk(multiplyBeforeErf);
+  function.walk(multiplyByReciprocal);
+  function.walk([](qkernel::QuantizeRowsOp op) {
+    if (followsGeneratedCode(op))
+      expandKernel(op);
+  });
+  function.walk(keepInnermostAxis);
+  function.walk(storeUnsigned);
+}
+
+template struct PassFromFunction<impl::TuneForCpuBase, tuneForCpu>;
 
 } // namespace mlir::qgraph

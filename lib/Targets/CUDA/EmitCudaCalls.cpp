@@ -157,7 +157,7 @@ void CudaProgramEmitter::beginPrepare(CallSequence &calls, Value table) {
                     {LLVM::AddressOfOp::create(b, b.getPointerType(), kGpuCode),
                      b.createI64(numbers.size()), b.createString(messages),
                      slot});
-  for (int64_t index : llvm::seq(program->firstPackedConstant))
+  for (int64_t index : llvm::seq(program->firstPreparedConstant))
     calls.callRuntime(
         "program_upload",
         {b.loadPointer(slot), b.createEntry(table, index),

@@ -180,10 +180,7 @@ LoopBackend::Outlined GpuEmitter::emit(int64_t lanes) {
       scf::ForOp::create(b, first, function.front().getArgument(0), step);
   func::ReturnOp::create(b);
 
-  b.setInsertionPointToStart(rows.getBody());
-  SmallVector<Value> outer = delinearize(
-      rows.getInductionVar(),
-      ArrayRef(kernel.stages.front().extents).take_front(kernel.depth));
+  SmallVector<Value> outer = enterRow(rows);
   for (const Stage &stage : kernel.stages) {
     if (lanes == 1) {
       emitRest(stage, outer);
@@ -193,13 +190,12 @@ LoopBackend::Outlined GpuEmitter::emit(int64_t lanes) {
       gpu::BarrierOp::create(b);
     emitOnWarp(stage, outer);
   }
-  function.setFunctionType(
-      b.getFunctionType(function.front().getArgumentTypes(), {}));
   return {function, arguments, threadsPerRow};
 }
 
 namespace {
-struct GpuLoops : LoopBackend {
+struct OutlineGpuLoopsPass : impl::OutlineGpuLoopsBase<OutlineGpuLoopsPass>,
+                             LoopBackend {
   bool vectorizes() const override { return false; }
   bool fits(ArrayRef<Stage> stages) const override {
     return boundWords(stages) <= kMaxKernelWords;
@@ -207,11 +203,9 @@ struct GpuLoops : LoopBackend {
   Outlined outline(LoopKernel &kernel, RuntimeBuilder &b) const override {
     return GpuEmitter(kernel, b).emit(chooseLanes(kernel));
   }
-};
 
-struct OutlineGpuLoopsPass : impl::OutlineGpuLoopsBase<OutlineGpuLoopsPass> {
   void runOnOperation() override {
-    if (failed(outlineKernels(getOperation(), GpuLoops())))
+    if (failed(outlineKernels(getOperation(), *this)))
       signalPassFailure();
   }
 };

@@ -35,19 +35,17 @@ static void skipReadOfNothing(RuntimeBuilder &b, memref::LoadOp op) {
   runOnlyIf(b, exists, op);
 }
 
-namespace {
-struct GuardGpuMemoryPass : impl::GuardGpuMemoryBase<GuardGpuMemoryPass> {
-  void runOnEntry(func::FuncOp function) override {
-    RuntimeBuilder builder(getOperation());
-    function.walk([&](Operation *op) {
-      bool isInKernel = bool(op->getParentOfType<linalg::LinalgOp>());
-      if (auto store = dyn_cast<memref::StoreOp>(op); store && !isInKernel)
-        storeByKernel(store);
-      else if (auto load = dyn_cast<memref::LoadOp>(op); load && isInKernel)
-        skipReadOfNothing(builder, load);
-    });
-  }
-};
-} // namespace
+static void guardGpuMemory(func::FuncOp function) {
+  RuntimeBuilder builder(function->getParentOfType<ModuleOp>());
+  function.walk([&](Operation *op) {
+    bool isInKernel = bool(op->getParentOfType<linalg::LinalgOp>());
+    if (auto store = dyn_cast<memref::StoreOp>(op); store && !isInKernel)
+      storeByKernel(store);
+    else if (auto load = dyn_cast<memref::LoadOp>(op); load && isInKernel)
+      skipReadOfNothing(builder, load);
+  });
+}
+
+template struct PassFromFunction<impl::GuardGpuMemoryBase, guardGpuMemory>;
 
 } // namespace mlir::qgraph

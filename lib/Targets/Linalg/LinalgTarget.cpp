@@ -22,7 +22,7 @@ struct ExpandToLinalgPass : impl::ExpandToLinalgBase<ExpandToLinalgPass> {
     if (failed(checkOps(module, *findTarget(module, kLinalgTarget))))
       return signalPassFailure();
     module.walk([](Operation *op) {
-      if (isa_and_nonnull<qkernel::QKernelDialect>(op->getDialect()))
+      if (isKernelOp(op))
         expandKernel(op);
     });
     expandConversions(module);

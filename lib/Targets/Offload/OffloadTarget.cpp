@@ -51,7 +51,7 @@ void OffloadTarget::buildPipeline(OpPassManager &passes) const {
   passes.addPass(createOutlineHostLoops());
   passes.addPass(createPlanBuffers());
   passes.addPass(createManageHeap());
-  passes.addPass(createEmitHostCalls());
+  passes.addPass(createEmitHostCalls({getRuntimeName().str()}));
 }
 
 namespace {
@@ -69,25 +69,25 @@ struct PlaceOnAcceleratorPass
     });
   }
 };
-
-struct EraseUnreadDownloadsPass
-    : impl::EraseUnreadDownloadsBase<EraseUnreadDownloadsPass> {
-  void runOnEntry(func::FuncOp function) override {
-    BufferViewFlowAnalysis aliases(function);
-    for (auto op :
-         llvm::make_early_inc_range(function.getOps<qcall::TransferOp>())) {
-      auto reads = [&](Operation *user) {
-        return user != op && (!isMemoryEffectFree(user) ||
-                              user->hasTrait<OpTrait::IsTerminator>());
-      };
-      auto isRead = [&](Value alias) {
-        return llvm::any_of(alias.getUsers(), reads);
-      };
-      if (llvm::none_of(aliases.resolve(op.getTarget()), isRead))
-        op.erase();
-    }
-  }
-};
 } // namespace
+
+static void eraseUnreadDownloads(func::FuncOp function) {
+  BufferViewFlowAnalysis aliases(function);
+  for (auto op :
+       llvm::make_early_inc_range(function.getOps<qcall::TransferOp>())) {
+    auto reads = [&](Operation *user) {
+      return user != op && (!isMemoryEffectFree(user) ||
+                            user->hasTrait<OpTrait::IsTerminator>());
+    };
+    auto isRead = [&](Value alias) {
+      return llvm::any_of(alias.getUsers(), reads);
+    };
+    if (llvm::none_of(aliases.resolve(op.getTarget()), isRead))
+      op.erase();
+  }
+}
+
+template struct PassFromFunction<impl::EraseUnreadDownloadsBase,
+                                 eraseUnreadDownloads>;
 
 } // namespace mlir::qgraph

@@ -39,8 +39,7 @@ struct XpuTarget final : OffloadTarget {
     if (matrix && (matrix.getGroupBits().size() > 1 || matrix.getZeroPoints() ||
                    matrix.getPermutation()))
       return "packed weights must be symmetric, with one scale a channel and "
-             "no "
-             "permutation, as in W8A16";
+             "no permutation, as in W8A16";
     return whyTooDeep(layer);
   }
 };

@@ -1,12 +1,15 @@
 //===- ExtensionTest.cpp - The public C++ API -----------------------------===//
 
+#include "Execution/Executable.h"
 #include "Fixture.h"
 #include "Prepare/Prepare.h"
 #include "qgraph/Kernels.h"
+#include "qgraph/LoweringPasses.h"
 #include "qgraph/Passes.h"
 #include "qgraph/Quantizer.h"
 #include "qgraph/Target.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Regex.h"
 
 #include <gtest/gtest.h>
@@ -176,6 +179,74 @@ TEST(Extensions, ATargetIsAskedAboutOtherOpsToo) {
   EXPECT_FALSE(compiler.run(*module, createQuantLower({"npu"})));
   EXPECT_TRUE(StringRef(compiler.messages).ends_with(": it is no kernel\n"));
   EXPECT_EQ(llvm::count(compiler.messages, '\n'), 1);
+}
+
+TEST(Extensions, ATargetIsAskedAboutPackedMatrices) {
+  struct FourBitTarget : IntegerOnlyTarget {
+    std::optional<std::string> whyRejected(Operation *) const override {
+      return std::nullopt;
+    }
+    std::optional<std::string> whyOpRejected(Operation *op) const override {
+      auto matrix = dyn_cast<ReconstructOp>(op);
+      if (matrix && matrix.getGroupBits().front() != 4)
+        return "it reads only 4 bits";
+      return std::nullopt;
+    }
+  };
+  auto lower = [](StringRef bits, StringRef permutation) {
+    Compiler compiler;
+    llvm::cantFail(getRegistry<TargetRegistry>(&compiler.context)
+                       .add("npu", std::make_unique<FourBitTarget>()));
+    OwningOpRef<ModuleOp> module =
+        compiler.parse(llvm::formatv(R"(
+      func.func @main(%x: tensor<1x2xf32>) -> tensor<1x1xf32> {{
+        %codes = arith.constant dense<33> : tensor<1x1xi8>
+        %scales = arith.constant dense<0.5> : tensor<1x1xf32>
+        %order = arith.constant dense<[{1}]> : tensor<2xi32>
+        %w = qgraph.reconstruct %codes, %scales permutation %order bits [{0}] sizes [2]
+            : (tensor<1x1xi8>, tensor<1x1xf32>, tensor<2xi32>) -> tensor<1x2xf32>
+        %y = qkernel.linear "fc" %x, %w : (tensor<1x2xf32>, tensor<1x2xf32>) -> tensor<1x1xf32>
+        return %y : tensor<1x1xf32>
+      })",
+                                     bits, permutation)
+                           .str());
+    bool isLowered = module && compiler.run(*module, createQuantLower({"npu"}));
+    return isLowered ? "lowered" : compiler.messages;
+  };
+  const std::string refusal = "target 'npu' cannot run 'qgraph.reconstruct': ";
+  EXPECT_EQ(lower("4", "1, 0"), "lowered");
+  EXPECT_EQ(lower("3", "1, 0"), refusal + "it reads only 4 bits\n");
+  // The target does not have to look for a malformed matrix itself.
+  EXPECT_EQ(
+      lower("4", "1, 1"),
+      refusal +
+          "the permutation of its packed matrix must name each column once\n");
+}
+
+TEST(Extensions, TheJitOpensTheRuntimeThatATargetNames) {
+  struct GpuTarget : Target {
+    explicit GpuTarget(StringRef runtime) : runtime(runtime) {}
+    std::optional<std::string> whyRejected(Operation *) const override {
+      return std::nullopt;
+    }
+    void buildPipeline(OpPassManager &passes) const override {
+      passes.addPass(createInvokeRuntime());
+      passes.addPass(createBuildEntryPoints({"gpu"}));
+    }
+    RuntimeKind getRuntimeKind() const override { return RuntimeKind::Gpu; }
+    StringRef getRuntimeName() const override { return runtime; }
+    StringRef runtime;
+  };
+  Compiler compiler;
+  auto &targets = getRegistry<TargetRegistry>(&compiler.context);
+  EXPECT_EQ(llvm::toString(targets.add("gpu", std::make_unique<GpuTarget>(""))),
+            "target 'gpu' does not name the runtime of its device");
+  llvm::cantFail(targets.add("gpu", std::make_unique<GpuTarget>("absent")));
+  ExecutableOptions options;
+  options.target = "gpu";
+  EXPECT_TRUE(failed(Executable::compile(compiler.parse(kModel), options)));
+  EXPECT_TRUE(StringRef(compiler.messages).contains("libqrt_absent.so"))
+      << compiler.messages;
 }
 
 TEST(Quantizers, ValidateAgainstATarget) {

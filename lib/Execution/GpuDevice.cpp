@@ -1,31 +1,30 @@
-//===- CudaDevice.cpp - Running the JIT's models on an NVIDIA GPU ---------===//
+//===- GpuDevice.cpp - Running the JIT's models on a GPU ------------------===//
 
 #include "Execution/Device.h"
 #include "qrt/cuda.h"
 
 #include <map>
 
-/// Calls a function of the loaded runtime.
-#define CALL(name) reinterpret_cast<decltype(&(name))>(lookup(#name))
+/// A function of the loaded runtime, which has the interface of qrt/cuda.h.
+#define CALL(name) runtime.find<decltype(qrt_cuda_##name)>(#name)
 
 namespace mlir::qgraph {
 
 namespace {
-class CudaDevice final : public Device {
+class GpuDevice final : public Device {
 public:
-  ~CudaDevice() override {
+  ~GpuDevice() override {
     for (auto &[index, input] : inputs)
-      CALL(qrt_cuda_program_destroy)(input.owner);
+      CALL(program_destroy)(input.owner);
   }
 
-  llvm::Error open(const ExecutableOptions &options) {
-    number = options.device;
-    return runtime.openDevice("cuda", number);
+  llvm::Error open(StringRef name, int number) {
+    title = name.upper() + " device " + std::to_string(number);
+    return runtime.openDevice(name, number);
   }
 
   std::string describe() const override {
-    return "CUDA device " + std::to_string(number) +
-           ", with the copies of inputs and results";
+    return title + ", with the copies of inputs and results";
   }
 
   llvm::Error place(size_t index, qrt_tensor &tensor, bool) override {
@@ -34,14 +33,13 @@ public:
     int64_t bytes = getByteSize(tensor);
     const void *source = std::exchange(tensor.data, input.data);
     if (bytes <= input.capacity)
-      return runtime.check(
-          CALL(qrt_cuda_copy)(context, input.data, source, bytes));
-    CALL(qrt_cuda_program_destroy)(std::exchange(input, {}).owner);
+      return runtime.check(CALL(copy)(context, input.data, source, bytes));
+    CALL(program_destroy)(std::exchange(input, {}).owner);
     tensor.data = const_cast<void *>(source);
-    if (CALL(qrt_cuda_program_prepare)(context, nullptr, 0, nullptr,
-                                       &input.owner) != QRT_OK ||
-        CALL(qrt_cuda_program_upload)(context, input.owner, &tensor.data,
-                                      bytes) != QRT_OK)
+    if (CALL(program_prepare)(context, nullptr, 0, nullptr, &input.owner) !=
+            QRT_OK ||
+        CALL(program_upload)(context, input.owner, &tensor.data, bytes) !=
+            QRT_OK)
       return llvm::createStringError(runtime.getError());
     input.data = tensor.data;
     input.capacity = bytes;
@@ -54,7 +52,7 @@ public:
     outputs.resize(results.size());
     for (auto [result, output] : llvm::zip_equal(results, outputs)) {
       output.resize(getByteSize(result));
-      if (llvm::Error error = runtime.check(CALL(qrt_cuda_copy)(
+      if (llvm::Error error = runtime.check(CALL(copy)(
               runtime.get(), output.data(), result.data, getByteSize(result))))
         return error;
       result.data = output.data();
@@ -72,16 +70,16 @@ private:
     int64_t capacity = 0;
   };
 
-  int number = 0;
+  std::string title;
   std::map<size_t, Input> inputs;
   std::vector<std::vector<char>> outputs;
 };
 } // namespace
 
 llvm::Expected<std::unique_ptr<Device>>
-openCuda(const ExecutableOptions &options) {
-  auto device = std::make_unique<CudaDevice>();
-  if (llvm::Error error = device->open(options))
+openGpu(StringRef runtime, const ExecutableOptions &options) {
+  auto device = std::make_unique<GpuDevice>();
+  if (llvm::Error error = device->open(runtime, options.device))
     return error;
   return device;
 }
