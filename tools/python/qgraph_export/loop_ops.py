@@ -3,7 +3,6 @@
 Each is a PyTorch operator of ours, which decompositions call, and code that writes its IR.
 """
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -14,14 +13,15 @@ from torch_mlir import ir
 
 from .emit import builtin_type, emit, replace_operators
 from .linalg.code import code, writing
-from .linalg.control import repeat_over, repeat_while
+from .linalg.control import repeat_while
 from .linalg.module import Signature
-from .linalg.reductions import accumulator, fold_window, neutral
+from .linalg.reductions import accumulator, fold_window, neutral, scatter
 from .linalg.scalars import Scalar
-from .linalg.sizes import Size, maximum, minimum, product
-from .linalg.sorting import first_positions, is_below
+from .linalg.sizes import Size, maximum, minimum
+from .linalg.sorting import sorted_positions
 from .linalg.tensors import Shape, Tensor, generate
-from .linalg.views import replaced, reshape
+from .linalg.views import replaced
+from .shapes import DTYPES
 
 _NAMESPACE = "qgraph_loops"
 _WRITERS: dict[str, Callable[..., Tensor]] = {}
@@ -35,7 +35,7 @@ _RUNNING = {
     "minimum": lambda values, axis: values.cummin(axis).values,
 }
 # What `scatter_reduce` calls the combiners.
-REDUCTIONS = {"sum": "add", "prod": "multiply", "amax": "maximum", "amin": "minimum"}
+_REDUCTIONS = {"sum": "add", "prod": "multiply", "amax": "maximum", "amin": "minimum"}
 
 
 def _define(schema: str, eager: Callable[..., Any]) -> Callable[[Callable[..., Tensor]], Any]:
@@ -91,15 +91,7 @@ def _combine_earlier(x: Tensor, axis: int, combiner: str, stride: int, count: Si
 )
 def ranking(x: Tensor, count: int, descending: bool) -> Tensor:
     """The positions of the first `count` elements of each sorted row, or with 0 of all."""
-    *outer, length = x.shape
-    rows = reshape(x, [product(outer), length])
-
-    def precedes(row: Size, i: Size, j: Size) -> Scalar:
-        a, b = rows.at(row, i), rows.at(row, j)
-        return is_below(b, a) if descending else is_below(a, b)
-
-    found = first_positions(product(outer), length, count or length, precedes)
-    return reshape(found, [*outer, count or length])
+    return sorted_positions(x, count or x.shape[-1], descending)
 
 
 @_define(
@@ -132,14 +124,11 @@ def bisect(rows: Tensor, x: Tensor, right: bool) -> Tensor:
 def scatter_in_turn(x: Tensor, axis: int, index: Tensor, source: Tensor, reduction: str) -> Tensor:
     """Writes one element after the other, or combines it with what is there."""
 
-    def step(at: Shape, result: Tensor) -> list[Tensor]:
-        place, new = replaced(at, axis, index.at(*at).size()), source.at(*at)
-        if reduction:
-            new = new.apply(REDUCTIONS[reduction], result.at(*place))
-        return [result.updated(new, *place)]
+    def target(at: Shape) -> Shape:
+        return replaced(at, axis, index.at(*at).size())
 
-    result: Tensor = repeat_over(index.shape, [x], step)[0]
-    return result
+    # The source may be larger than the index.
+    return scatter(x, source, target, reduction and _REDUCTIONS[reduction], index.shape)
 
 
 @_define("Tensor x, Tensor places", lambda x, places: x[places.unbind(0)])
@@ -176,12 +165,11 @@ def convolution(
     from .onnx_import.windows import Window
 
     window = Window(strides=stride, pads=padding * 2, dilations=dilation)
-    result: Tensor = (
-        convolve_transposed(x, weight, window=window, group=groups, output_padding=output_padding)
-        if transposed
-        else convolve(x, weight, window=window, group=groups)
+    if not transposed:
+        return convolve(x, weight, window=window, group=groups)
+    return convolve_transposed(
+        x, weight, window=window, group=groups, output_padding=output_padding
     )
-    return result
 
 
 def lower_loop_operators(function: Any) -> None:
@@ -200,7 +188,8 @@ def _lower(op: Any) -> Any:
                 continue
             tensors.append(emit("torch_c.to_builtin_tensor", kind, each))
             pattern = [None if size < 0 else size for size in kind.shape]
-            operands.append(signature.add_argument("x", pattern, _dtype(kind.element_type)))
+            dtype = np.dtype(DTYPES[str(kind.element_type)])
+            operands.append(signature.add_argument("x", pattern, dtype))
         write = _WRITERS[op.attributes["name"].value.split(".")[2]]
         written = signature.finish([("y", write(*operands))])
     module = ir.Module.parse(written.operation.get_asm(enable_debug_info=True), op.context)
@@ -219,8 +208,3 @@ def _constant(value: Any) -> Any:
     if value.owner.name == "torch.prim.ListConstruct":
         return [_constant(each) for each in value.owner.operands]
     return value.owner.attributes["value"].value
-
-
-def _dtype(element: Any) -> Any:
-    name = re.sub("^i", "int", str(element).replace("f", "float"))
-    return np.dtype("bool" if name == "int1" else name)

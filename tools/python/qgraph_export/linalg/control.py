@@ -1,19 +1,20 @@
 """Loops and branches."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from .code import code
 from .scalars import Scalar, Value
 from .sizes import RefusedError, Size, bounds, variable
-from .tensors import Shape, Tensor, tensor_type, typed
+from .tensors import Shape, Tensor, retyped, typed
 from .views import conform
 
 # A tensor's sizes, with None for those that vary from one path or iteration to the next.
 Pattern = Sequence[Size | None]
+V = TypeVar("V", bound=Value)
 
 
-def repeat(count: Size, state: Sequence[Any], step: Callable[..., Sequence[Any]]) -> list[Any]:
+def repeat(count: Size, state: Sequence[V], step: Callable[..., Sequence[Any]]) -> list[V]:
     """Calls `step(index, *state)` for the next state, whose shapes stay the same."""
     if count in (0, 1):
         return list(step(0, *state) if count else state)
@@ -27,9 +28,7 @@ def repeat(count: Size, state: Sequence[Any], step: Callable[..., Sequence[Any]]
     return [each.renamed(name) for each, name in zip(state, names, strict=True)]
 
 
-def repeat_over(
-    shape: Shape, state: Sequence[Any], step: Callable[..., Sequence[Any]]
-) -> list[Any]:
+def repeat_over(shape: Shape, state: Sequence[V], step: Callable[..., Sequence[Any]]) -> list[V]:
     """Calls `step(indices, *state)` for each position of a shape, in order."""
 
     def nest(indices: list[Size], *current: Any) -> Sequence[Any]:
@@ -64,8 +63,8 @@ def repeat_while(
 
 
 def branch(
-    condition: Size, then: Callable[[], Sequence[Any]], otherwise: Callable[[], Sequence[Any]]
-) -> list[Any]:
+    condition: Size, then: Callable[[], Sequence[V]], otherwise: Callable[[], Sequence[V]]
+) -> list[V]:
     """Computes the values of one of two functions."""
     if isinstance(condition, int):
         return list(then() if condition else otherwise())
@@ -114,12 +113,7 @@ def _loosen(
             pattern = model.shape if pattern is None else pattern
             pairs = zip(pattern, value.shape, strict=True)
             value = conform(value, [own if size is None else size for size, own in pairs])
-            name, wanted = value.name, tensor_type(pattern, value.dtype)
-            if wanted != value.type:
-                name = code().emit(f"tensor.cast {name} : {value.type} to {wanted}")
-            value = Tensor(
-                name, [variable("", "") if n is None else n for n in pattern], value.dtype
-            )
+            value = retyped(value, [variable("", "") if size is None else size for size in pattern])
         loose.append(value)
     return loose
 

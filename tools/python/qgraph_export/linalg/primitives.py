@@ -28,9 +28,8 @@ def _divide(a: Any, b: Any) -> Any:
 
 def _unless_negative(function: Callable[[Any, Any], sizes.Size]) -> Any:
     def guarded(a: sizes.Size, b: sizes.Size) -> sizes.Size | None:
-        return (
-            function(a, b) if b != 0 and min(sizes.bounds(a)[0], sizes.bounds(b)[0]) >= 0 else None
-        )
+        is_safe = b != 0 and min(sizes.bounds(a)[0], sizes.bounds(b)[0]) >= 0
+        return function(a, b) if is_safe else None
 
     return guarded
 

@@ -1,4 +1,4 @@
-"""Sums, extremes and products of tensors."""
+"""Combining elements: reductions, running totals, scatters and products of tensors."""
 
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .code import require
-from .control import repeat
+from .control import repeat, repeat_over
 from .elements import INT64, extremes
 from .primitives import PRIMITIVES
 from .scalars import Scalar
@@ -22,6 +22,9 @@ from .views import (
     reshape,
     transpose,
 )
+
+# Maps the position of an update to the position that it goes to.
+Target = Callable[[Shape], Shape]
 
 
 def neutral(combiner: str, x: Tensor) -> Any:
@@ -99,8 +102,22 @@ def scan(x: Tensor, combiner: str, exclusive: bool, reverse: bool) -> Tensor:
         return [after, insert(total if exclusive else after, result, [0, index, 0])]
 
     start = accumulator([outer, 1, inner], neutral(combiner, x), x)
-    result: Tensor = repeat(length, [start, empty(x.shape, x.dtype)], step)[1]
-    return result
+    return repeat(length, [start, empty(x.shape, x.dtype)], step)[1]
+
+
+def scatter(
+    x: Tensor, updates: Tensor, target: Target, combiner: str = "", extent: Shape | None = None
+) -> Tensor:
+    """Writes each update in turn, or with a combiner combines it with what is there.
+
+    `extent` limits it to the first updates along each axis.
+    """
+
+    def step(at: Shape, result: Tensor) -> list[Tensor]:
+        place, new = target(at), updates.at(*at)
+        return [result.updated(new.apply(combiner, result.at(*place)) if combiner else new, *place)]
+
+    return repeat_over(extent or updates.shape, [x], step)[0]
 
 
 def multiply_add(

@@ -7,9 +7,9 @@ from .control import repeat, repeat_while
 from .elements import INT64, is_float
 from .reductions import reduce
 from .scalars import Scalar
-from .sizes import Size, at_least, maximum
+from .sizes import Size, at_least, maximum, product
 from .tensors import Tensor, empty, generate
-from .views import narrow
+from .views import narrow, reshape
 
 # Whether, in a row, the item at one position comes strictly before that at another.
 Order = Callable[[Size, Size, Size], Scalar]
@@ -49,8 +49,19 @@ def first_positions(rows: Size, length: Size, count: Size, precedes: Order) -> T
         state = repeat(matches, [tree], lambda i, tree: [play(row, tree, length - 1 - i)])
         return repeat(count, [*state, result], take)[1:]
 
-    result: Tensor = repeat(rows, [empty([rows, count], INT64)], one_row)[0]
-    return result
+    return repeat(rows, [empty([rows, count], INT64)], one_row)[0]
+
+
+def sorted_positions(x: Tensor, count: Size, descending: bool) -> Tensor:
+    """Returns the positions of the first `count` elements, in order, along the last axis."""
+    *outer, length = x.shape
+    rows = reshape(x, [product(outer), length])
+
+    def precedes(row: Size, i: Size, j: Size) -> Scalar:
+        a, b = rows.at(row, i), rows.at(row, j)
+        return is_below(b, a) if descending else is_below(a, b)
+
+    return reshape(first_positions(product(outer), length, count, precedes), [*outer, count])
 
 
 def true_positions(mask: Tensor) -> Tensor:
@@ -63,5 +74,5 @@ def true_positions(mask: Tensor) -> Tensor:
         # The next true position overwrites a false one.
         return [found + mask.at(index).to(INT64), result.updated(index, found.size())]
 
-    _, result = repeat(mask.count, [Scalar.of(0), empty([count + 1], INT64)], step)
-    return narrow(result, 0, 0, count)
+    state: list[Any] = [Scalar.of(0), empty([count + 1], INT64)]
+    return narrow(repeat(mask.count, state, step)[1], 0, 0, count)

@@ -133,11 +133,8 @@ class Tensor(Value):
             source = self.constant.astype(storage(self.dtype))
             wraps = is_float(self.dtype) and not is_float(dtype) and dtype.itemsize < 8
             return Tensor.of(source.astype(INT64) if wraps and dtype != BOOL else source, dtype)
-        if (
-            self.known is not None
-            and self.constant is None
-            and {dtype, self.dtype} <= {INT32, INT64}
-        ):
+        holds_sizes = self.known is not None and self.constant is None
+        if holds_sizes and {dtype, self.dtype} <= {INT32, INT64}:
             return Tensor.of(self.known, dtype)
         return elementwise(lambda x: x.to(dtype), self)
 
@@ -245,23 +242,19 @@ def generate(shape: Shape, element: Callable[..., Scalar], *inputs: tuple[Tensor
 def elementwise(function: Callable[..., Scalar], *operands: Value) -> Tensor:
     """Applies a function of scalars to operands that broadcast as in NumPy. It folds nothing."""
     shape = broadcast_shape(*(x.shape for x in operands if isinstance(x, Tensor)))
-    inputs: dict[Tensor, Axes] = {}
-    sources: list[Scalar | int] = []
-    for operand in dict.fromkeys(operands):
-        if isinstance(operand, Scalar):
-            sources.append(operand)
-        elif isinstance(operand, Tensor) and operand.count == 1 and operand.known is not None:
-            sources.append(Scalar.of(operand.known.flat[0], operand.dtype))
-        elif isinstance(operand, Tensor):
-            sources.append(len(inputs))
-            inputs.update([aligned(operand, shape)])
+    scalars: dict[Value, Scalar] = {x: x for x in operands if isinstance(x, Scalar)}
+    inputs: dict[Value, tuple[Tensor, Axes]] = {}
+    for x in dict.fromkeys(x for x in operands if isinstance(x, Tensor)):
+        if x.count == 1 and x.known is not None:
+            scalars[x] = Scalar.of(x.known.flat[0], x.dtype)
+        else:
+            inputs[x] = aligned(x, shape)
 
     def body(_: Any, *read: Scalar) -> Scalar:
-        found = (read[x] if isinstance(x, int) else x for x in sources)
-        elements = dict(zip(dict.fromkeys(operands), found, strict=True))
-        return function(*(elements[operand] for operand in operands))
+        elements = scalars | dict(zip(inputs, read, strict=True))
+        return function(*(elements[x] for x in operands))
 
-    return generate(shape, body, *inputs.items())
+    return generate(shape, body, *inputs.values())
 
 
 def broadcast_shape(*shapes: Shape) -> list[Size]:

@@ -119,11 +119,7 @@ def strided(x: Tensor, starts: Shape, shape: Shape, steps: Shape) -> Tensor:
     if 0 in (*shape, x.count):
         return Tensor.of(np.zeros(shape), x.dtype) if can_fold(shape) else empty(shape, x.dtype)
     steps = [1 if size == 1 else step for size, step in zip(shape, steps, strict=True)]
-    if (
-        x.known is not None
-        and can_fold(shape)
-        and all(isinstance(n, int) for n in [*starts, *steps])
-    ):
+    if x.known is not None and can_fold(shape) and not count_dynamic([*starts, *steps]):
         ranges = (a + np.arange(n) * b for a, n, b in zip(starts, shape, steps, strict=True))
         return Tensor.of(x.known[np.ix_(*ranges)], x.dtype)
     if all(isinstance(step, int) and step > 0 for step in steps):

@@ -3,6 +3,7 @@
 import copy
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -158,10 +159,8 @@ class Scope:
     def _look_over(self, attributes: Mapping[str, Any]) -> None:
         """Finds the unsupported operators in subgraphs that cannot be converted anyway."""
         for graph in (each.g for each in attributes.values() if each.HasField("g")):
-            try:
+            with suppress(_ReportedError):
                 self.run_graph(graph, *[MISSING] * len(graph.input))
-            except _ReportedError:
-                continue
 
     def _call(self, function: Any, inputs: Sequence[Any], attributes: dict[str, Any]) -> list[Any]:
         values = dict.fromkeys(function.input) | dict(zip(function.input, inputs, strict=False))
@@ -210,10 +209,8 @@ def convert(model: Any, scope: Scope, inputs: Sequence[Any]) -> list[Any]:
     """Returns the outputs of a model, or fails with a list of all that stands in the way."""
     outputs = []
     try:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), suppress(_ReportedError):
             outputs = scope.run_graph(model.graph, *inputs)
-    except _ReportedError:
-        pass
     except RefusedError as error:
         scope.refusals.add("the graph", str(error), model.graph.name)
     for declared, output in zip(model.graph.output, outputs, strict=False):

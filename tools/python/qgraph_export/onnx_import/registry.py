@@ -1,8 +1,9 @@
 """The table of operators.
 
-A converter takes a node's inputs by position and its attributes by name, or as the fields of a
-dataclass. A node with an input or an attribute that its converter does not name is refused, so that
-none is ever dropped in silence.
+A converter takes a node's inputs by position and its attributes by name. A parameter whose type is
+a dataclass takes several, one for each field: consecutive inputs if it is positional, and else
+attributes. A node with an input or an attribute that its converter does not name is refused, so
+that none is ever dropped in silence.
 """
 
 import functools
@@ -21,6 +22,7 @@ from ..linalg.sizes import RefusedError, Size, at_most, equal, less, minimum, se
 from ..linalg.tensors import Shape, Tensor
 
 Converter = TypeVar("Converter", bound=Callable[..., Any])
+Choice = TypeVar("Choice")
 # An input that older operator sets have as an attribute.
 Integers = Tensor | Sequence[int] | int | None
 
@@ -40,6 +42,7 @@ class Operator:
     """A converter, and how to call it."""
 
     convert: Callable[..., Any]
+    # Has a parameter for each input, also for those that the converter takes as a group.
     signature: inspect.Signature
     # Whether it computes half precision in f32.
     widens: bool
@@ -80,12 +83,29 @@ class Operator:
         narrow = halves[0] if self.widens and halves and inputs[0].dtype != FLOAT32 else None
         if self.widens:
             inputs = [x if x is None else widened(x) for x in inputs]
-        results = self.convert(*inputs, **keywords)
+        results = self.convert(*self._gather(inputs), **keywords)
         results = list(results) if isinstance(results, tuple) else [results]
         return [
             _narrowed(x, narrow) if narrow is not None and x.dtype == FLOAT32 else x
             for x in results
         ]
+
+    def _gather(self, inputs: Sequence[Any]) -> list[Any]:
+        """Puts the inputs into the dataclasses that the converter takes."""
+        arguments = list(inputs)
+        for place, each in enumerate(inspect.signature(self.convert).parameters.values()):
+            if members := _grouped_inputs(each):
+                group = slice(place, place + len(members))
+                arguments[group] = [each.annotation(*arguments[group])]
+        return arguments
+
+
+def _grouped_inputs(parameter: inspect.Parameter) -> list[inspect.Parameter]:
+    """Returns the inputs that a parameter stands for, if it is a group of them."""
+    if parameter.kind == parameter.KEYWORD_ONLY or not is_dataclass(parameter.annotation):
+        return []
+    members = inspect.signature(parameter.annotation).parameters.values()  # type: ignore[arg-type]
+    return [each.replace(name=f"{parameter.name}_{each.name}") for each in members]
 
 
 OPERATORS: dict[str, Operator] = {}
@@ -105,13 +125,14 @@ def operator(
     """
 
     def register(convert: Converter) -> Converter:
-        signature = inspect.signature(convert)
+        own = inspect.signature(convert).parameters
+        parameters = [x for each in own.values() for x in _grouped_inputs(each) or [each]]
         if attributes_of is not None:
-            *own, _ = signature.parameters.values()
-            _, *handed_on = inspect.signature(attributes_of).parameters.values()
-            named = [each.replace(kind=each.KEYWORD_ONLY) for each in handed_on]
-            signature = inspect.Signature([*own, *named])
-        known = Operator(convert, signature, widens, ignores, assumes or {})
+            handed_on = inspect.signature(attributes_of).parameters.values()
+            parameters[-1:] = [
+                x.replace(kind=x.KEYWORD_ONLY) for x in handed_on if x.name not in own
+            ]
+        known = Operator(convert, inspect.Signature(parameters), widens, ignores, assumes or {})
         OPERATORS.update(dict.fromkeys(names, known))
         return convert
 
@@ -197,7 +218,7 @@ def flag_axes(axes: Shape, rank: int) -> list[Size]:
     return by_axis(axes, [1] * len(axes), [0] * rank)
 
 
-def one_of(what: str, given: Any, choices: dict[Any, Any]) -> Any:
+def one_of(what: str, given: Any, choices: Mapping[Any, Choice]) -> Choice:
     """Looks up the value of an attribute."""
     if given not in choices:
         raise RefusedError(f"has the {what} '{given}'")

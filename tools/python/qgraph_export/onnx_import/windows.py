@@ -62,7 +62,7 @@ class Window:
     def keeps_size(self) -> bool:
         """Whether the padding follows from the sizes."""
         ways = {"": False, "NOTSET": False, "VALID": False, "SAME_UPPER": True, "SAME_LOWER": True}
-        return bool(one_of("auto_pad", self.auto_pad, ways))
+        return one_of("auto_pad", self.auto_pad, ways)
 
     def given_padding(self, axis: int) -> tuple[Size, Size]:
         """Returns the padding before and after an axis, by `pads`."""

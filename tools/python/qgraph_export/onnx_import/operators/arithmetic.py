@@ -47,6 +47,7 @@ _PLAIN: dict[str, Callable[..., Any]] = {
     "Reciprocal": lambda x: 1 / x,
     "Sign": lambda x: (x > 0).choose(1, (x < 0).choose(-1, x) if not is_unsigned(x.dtype) else x),
     "Sub": lambda a, b: a - b,
+    "Where": lambda condition, a, b: condition.choose(a, b),
     "Xor BitwiseXor": lambda a, b: a ^ b,
 }
 for _name, _function in _PLAIN.items():
@@ -87,11 +88,6 @@ def _bit_cast(x: Tensor, *, to: int) -> Tensor:
     if BOOL in (dtype, x.dtype):
         return elementwise(lambda element: element.to(dtype), x)
     return elementwise(lambda element: element.cast("bitcast", dtype), x)
-
-
-@operator("Where")
-def _where(condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
-    return condition.choose(a, b)
 
 
 @operator("Mean", widens=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...linalg.code import code, require
 from ...linalg.control import Pattern, branch, joint_pattern, repeat, repeat_while
-from ...linalg.elements import BOOL
+from ...linalg.elements import BOOL, INT64
 from ...linalg.scalars import Scalar
 from ...linalg.sizes import LARGEST_AXIS, RefusedError, Size, at_least, less, maximum, variable
 from ...linalg.tensors import Tensor, empty
@@ -22,7 +22,6 @@ from ...linalg.views import (
     unsqueeze,
 )
 from ..registry import Node, fixed_axis, integer, operator
-from .shapes import size_tensor
 
 Body = Callable[..., list[Any]]
 # Takes the iteration's number and the carried values. Returns the next ones, then the collected.
@@ -34,7 +33,7 @@ def _if(condition: Tensor, *, then_branch: Body, else_branch: Body) -> tuple[Any
     return tuple(branch(integer(condition), then_branch, else_branch))
 
 
-def _rehearse(step: Step, carried: Sequence[Tensor]) -> tuple[list[Any], list[Any]]:
+def _find_patterns(step: Step, carried: Sequence[Tensor]) -> tuple[list[Any], list[Any]]:
     """Converts the body to no effect, until it is clear which carried sizes vary.
 
     Returns the patterns of the results, and the results of an iteration.
@@ -64,8 +63,7 @@ def _with_room(rows: Tensor, row: Tensor, index: Size) -> Tensor:
         larger = empty([2 * index + 1, *row.shape], rows.dtype)
         return [insert(reshape(rows, [index, *row.shape]), larger, [0] * rows.rank)]
 
-    result: Tensor = branch(less(index, rows.shape[0]), lambda: [rows], grown)[0]
-    return result
+    return branch(less(index, rows.shape[0]), lambda: [rows], grown)[0]
 
 
 def _unroll(limit: Size | None, goes_on: Size, step: Step, carried: Sequence[Any]) -> list[Any]:
@@ -88,7 +86,7 @@ def _unroll(limit: Size | None, goes_on: Size, step: Step, carried: Sequence[Any
 def _write_loop(limit: Size | None, starts: Size, step: Step, initial: Sequence[Any]) -> list[Any]:
     """The loop's state is the carried values, and a buffer of rows for each collected one."""
     count = len(initial)
-    (*patterns, _), (*results, goes_on) = _rehearse(step, initial)
+    (*patterns, _), (*results, goes_on) = _find_patterns(step, initial)
     carried_patterns, row_patterns = patterns[:count], patterns[count:]
     has_computed_rows = any(None in row for row in row_patterns)
 
@@ -132,7 +130,7 @@ def _loop(
     def step(index: Size, carried: Sequence[Any]) -> list[Any]:
         """The condition comes last."""
         with code().trip(index):
-            goes_on, *results = body(size_tensor(index), Tensor.of(True, BOOL), *carried)
+            goes_on, *results = body(Tensor.of(index, INT64), Tensor.of(True, BOOL), *carried)
         return [*results, reshape(goes_on, [])]
 
     limit = None if trips is None else maximum(integer(trips), 0)

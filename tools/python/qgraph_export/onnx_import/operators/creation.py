@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -108,46 +109,41 @@ def _uniform(shape: Shape, seed: float | None, node: Node, stream: int = 0) -> T
     return generate(shape, element)
 
 
-def _like(like: Tensor | None, shape: Sequence[int], dtype: int) -> tuple[Shape, DType]:
-    if like is None:
-        return shape, element_type(dtype)
-    return like.shape, element_type(dtype) if dtype else like.dtype
+@dataclass(frozen=True)
+class _Draw:
+    """The attributes that the random operators share."""
+
+    shape: Sequence[int] = ()
+    dtype: int = 0
+    seed: float | None = None
+
+    def result(self, like: Tensor | None) -> tuple[Shape, DType]:
+        """Returns the result's shape and type. An operator's input is the default for both."""
+        if like is None:
+            return self.shape, element_type(self.dtype)
+        return like.shape, element_type(self.dtype) if self.dtype else like.dtype
 
 
 @operator("RandomUniform", "RandomUniformLike")
 def _random_uniform(
-    like: Tensor | None = None,
-    *,
-    low: float,
-    high: float,
-    shape: Sequence[int] = (),
-    dtype: int = 0,
-    seed: float | None = None,
-    node: Node,
-) -> Any:
-    sizes, wanted = _like(like, shape, dtype)
-    return (_uniform(sizes, seed, node) * (high - low) + low).to(wanted)
+    like: Tensor | None = None, *, low: float, high: float, draw: _Draw, node: Node
+) -> Tensor:
+    sizes, wanted = draw.result(like)
+    return (_uniform(sizes, draw.seed, node) * (high - low) + low).to(wanted)
 
 
 @operator("RandomNormal", "RandomNormalLike")
 def _random_normal(
-    like: Tensor | None = None,
-    *,
-    mean: float,
-    scale: float,
-    shape: Sequence[int] = (),
-    dtype: int = 0,
-    seed: float | None = None,
-    node: Node,
-) -> Any:
-    sizes, wanted = _like(like, shape, dtype)
+    like: Tensor | None = None, *, mean: float, scale: float, draw: _Draw, node: Node
+) -> Tensor:
+    sizes, wanted = draw.result(like)
     # The transform of Box and Muller.
-    radius = (_uniform(sizes, seed, node).apply("log") * -2).apply("sqrt")
-    angle = _uniform(sizes, seed, node, stream=1) * (2 * math.pi)
+    radius = (_uniform(sizes, draw.seed, node).apply("log") * -2).apply("sqrt")
+    angle = _uniform(sizes, draw.seed, node, stream=1) * (2 * math.pi)
     return (radius * angle.apply("cos") * scale + mean).to(wanted)
 
 
 @operator("Bernoulli")
 def _bernoulli(chances: Tensor, *, dtype: int = 0, seed: float | None = None, node: Node) -> Any:
     drawn = _uniform(chances.shape, seed, node) < chances.to(FLOAT32)
-    return drawn.to(_like(chances, (), dtype)[1])
+    return drawn.to(element_type(dtype) if dtype else chances.dtype)

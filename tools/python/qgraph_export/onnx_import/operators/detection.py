@@ -7,7 +7,7 @@ from ...linalg.control import repeat, repeat_over, repeat_while
 from ...linalg.elements import BOOL, FLOAT32, INT64
 from ...linalg.scalars import Scalar
 from ...linalg.sizes import Size, at_least, clamp
-from ...linalg.sorting import first_positions, is_below
+from ...linalg.sorting import sorted_positions
 from ...linalg.tensors import Shape, Tensor, empty, generate
 from ...linalg.views import conform, narrow, reshape
 from ..registry import integer, one_of, operator
@@ -19,20 +19,17 @@ def _overlap(boxes: Tensor, image: Size, pair: Shape, has_centres: int) -> Scala
 
     def ends(box: Size, axis: int) -> list[Scalar]:
         a, b = boxes.at(image, box, axis), boxes.at(image, box, axis + 2)
-        return (
-            [a - b / 2, a + b / 2]
-            if has_centres
-            else [a.apply(x, b) for x in ("minimum", "maximum")]
-        )
+        if has_centres:
+            return [a - b / 2, a + b / 2]
+        return [a.apply("minimum", b), a.apply("maximum", b)]
 
-    lengths: list[tuple[Scalar, ...]] = []
+    lengths = []
     for axis in (0, 1):
         (a, b), (c, d) = (ends(box, axis) for box in pair)
         shared = (b.apply("minimum", d) - a.apply("maximum", c)).apply("maximum", 0)
         lengths.append((b - a, d - c, shared))
-    first, second, shared = (x * y for x, y in zip(*lengths, strict=True))
-    result: Scalar = shared / (first + second - shared)
-    return result
+    first, second, shared = (x * y for x, y in zip(lengths[0], lengths[1], strict=True))
+    return shared / (first + second - shared)
 
 
 @operator("NonMaxSuppression")
@@ -49,9 +46,7 @@ def _non_max_suppression(
     boxes, rows = conform(boxes, [images, count, 4]), reshape(scores, [images * classes, count])
     most = clamp(0 if limit is None else integer(limit), 0, count)
     largest = Scalar.of(0, FLOAT32) if overlap is None else reshape(overlap, []).at()
-    order = first_positions(
-        images * classes, count, count, lambda row, i, j: is_below(rows.at(row, j), rows.at(row, i))
-    )
+    order = sorted_positions(rows, count, descending=True)
 
     def one_class(at: Shape, start: Scalar, chosen: Tensor) -> list[Any]:
         row = at[0] * classes + at[1]
@@ -77,7 +72,7 @@ def _non_max_suppression(
 
         return repeat_while([Scalar.of(0), start, chosen], goes_on, step)[1:]
 
-    state = [Scalar.of(0), empty([images * classes * most, 3], INT64)]
+    state: list[Any] = [Scalar.of(0), empty([images * classes * most, 3], INT64)]
     total, chosen = repeat_over([images, classes], state, one_class)
     return narrow(chosen, 0, 0, at_least(total.size(), 0))
 
@@ -127,7 +122,6 @@ def _roi_align(
 
         (total,) = repeat_over(counts, [Scalar.of(0 if averages else float("-inf"), x.dtype)], step)
         samples = Scalar.of(counts[0] * counts[1], x.dtype)
-        result: Scalar = samples.equals(0).choose(0, total / samples if averages else total)
-        return result
+        return samples.equals(0).choose(0, total / samples if averages else total)
 
     return generate([images.shape[0], x.shape[1], *bins], element, (images, [0]))

@@ -41,8 +41,7 @@ def _activated(x: Tensor, activation: str, **parameters: float | None) -> Tensor
     if not activation:
         return x
     given = {name: value for name, value in parameters.items() if value is not None}
-    result: Tensor = one_of("activation", activation.lower(), NAMED)(x, **given)
-    return result
+    return one_of("activation", activation.lower(), NAMED)(x, **given)
 
 
 @operator(f"{MICROSOFT}FusedConv", widens=True)
@@ -62,22 +61,19 @@ def _fused_convolution(
     return _activated(y, activation, **dict(parameters))
 
 
-@operator(f"{MICROSOFT}FusedGemm", widens=True)
+@operator(f"{MICROSOFT}FusedGemm", widens=True, attributes_of=gemm)
 def _fused_gemm(
     a: Tensor,
     b: Tensor,
     c: Tensor | None = None,
     *,
-    alpha: float = 1,
-    beta: float = 1,
-    trans_a: int = 0,
-    trans_b: int = 0,
     activation: str = "",
     activation_alpha: float | None = None,
     activation_beta: float | None = None,
     activation_gamma: float | None = None,
+    **attributes: Any,
 ) -> Tensor:
-    y = gemm(a, b, c, alpha=alpha, beta=beta, trans_a=trans_a, trans_b=trans_b)
+    y = gemm(a, b, c, **attributes)
     return _activated(
         y, activation, alpha=activation_alpha, beta=activation_beta, gamma=activation_gamma
     )

@@ -179,7 +179,7 @@ def matmul_integer_to_float(
     a_zero: Tensor | None = None,
     b_zero: Tensor | None = None,
     bias: Tensor | None = None,
-) -> Any:
+) -> Tensor:
     """Scales the sums, and adds a bias."""
     y = convert(matmul_integer(a, b, a_zero, b_zero), FLOAT32)
     y *= by_row(widened(a_scale)) * widened(b_scale)
@@ -189,7 +189,7 @@ def matmul_integer_to_float(
 @operator(f"{MICROSOFT}DynamicQuantizeMatMul")
 def dynamic_matmul(
     a: Tensor, b: Tensor, b_scale: Tensor, b_zero: Tensor | None = None, bias: Tensor | None = None
-) -> Any:
+) -> Tensor:
     """Quantizes `a` by its own range first."""
     codes, scale, zero_point = quantize_dynamically(a)
     return matmul_integer_to_float(codes, b, scale, b_scale, zero_point, b_zero, bias)

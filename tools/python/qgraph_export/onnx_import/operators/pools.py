@@ -60,8 +60,7 @@ def average_pool(x: Tensor, *, window: Window, count_include_pad: int = 0) -> Te
             along(size, axis, x.rank) if isinstance(size, Tensor) else size
             for axis, size in enumerate(sizes, 2)
         )
-    means: Tensor = _pool(x, slides, "add", window) / divisor
-    return means
+    return _pool(x, slides, "add", window).apply("divide", divisor)
 
 
 @operator("LpPool", widens=True)

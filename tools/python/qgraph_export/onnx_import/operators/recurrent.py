@@ -21,6 +21,18 @@ Function = Callable[[Tensor], Tensor]
 Projection = Callable[[Tensor, int, int, int], Tensor]
 
 
+@dataclass(frozen=True)
+class _Inputs:
+    """The inputs that the three operators share."""
+
+    x: Tensor
+    weights: Tensor
+    recurrence: Tensor
+    bias: Tensor | None = None
+    lengths: Tensor | None = None
+    initial: Tensor | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class _Settings:
     """The attributes that the three operators share."""
@@ -37,7 +49,7 @@ class _Settings:
     def backwards(self) -> list[bool]:
         """Whether each direction starts at the end."""
         ways = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
-        return list(one_of("direction", self.direction, ways))
+        return one_of("direction", self.direction, ways)
 
     def functions(self, *defaults: str) -> Iterator[list[Function]]:
         """Yields the activations of each direction."""
@@ -76,8 +88,12 @@ class _Direction:
 Cell = Callable[..., list[Tensor]]
 
 
-def _float_projection(weights: Tensor, size: int) -> Projection:
+def _projection(weights: Tensor, size: int, grid: Sequence[Tensor]) -> Projection:
+    """With a scale and a zero point in `grid`, it quantizes its input and takes all gates."""
+
     def project(x: Tensor, direction: int, start: int, count: int) -> Tensor:
+        if grid:
+            return dynamic_matmul(x, *(_own(each, direction) for each in (weights, *grid)))
         rows = narrow(pick(weights, 0, direction), 0, start * size, count * size)
         return matmul(x, transpose(rows, [1, 0]))
 
@@ -85,18 +101,24 @@ def _float_projection(weights: Tensor, size: int) -> Projection:
 
 
 def _run(
-    x: Tensor,
-    projections: Sequence[Projection],
-    bias: Tensor | None,
-    lengths: Tensor | None,
-    initial: Sequence[Tensor | None],
-    shape: tuple[int, int],
+    layer: _Inputs,
+    gates: int,
     cell: Cell,
     defaults: Sequence[str],
     settings: _Settings,
+    further_states: Sequence[Tensor | None] = (),
+    grids: Sequence[Tensor] = (),
 ) -> tuple[Tensor, ...]:
-    """`shape` has the number of gates and their size. `cell(direction, input, *state)` steps."""
-    gates, size = shape
+    """Calls `cell(direction, input, *state)` for each step. `defaults` names the activations.
+
+    `grids` has the scale and zero point of each weight, which is then stored transposed.
+    """
+    x, bias, lengths, initial = layer.x, layer.bias, layer.lengths, [layer.initial, *further_states]
+    size = int(layer.recurrence.shape[1 if grids else 2])
+    projections = (
+        _projection(layer.weights, size, grids[:2]),
+        _projection(layer.recurrence, size, grids[2:]),
+    )
     if settings.layout:
         x, initial = move_axis(x, 0, 1), [h if h is None else move_axis(h, 0, 1) for h in initial]
     time, batch, _ = x.shape
@@ -108,10 +130,8 @@ def _run(
             first = (side * gates + start) * size
             return y if bias is None else y + narrow(pick(bias, 0, index), 0, first, count * size)
 
-        inputs, direction = (
-            project(0, x, 0, gates),
-            _Direction(index, size, functions, partial(project, 1)),
-        )
+        inputs = project(0, x, 0, gates)
+        direction = _Direction(index, size, functions, partial(project, 1))
 
         def step(count: Size, state: Sequence[Tensor]) -> list[Tensor]:
             now = time - 1 - count if backwards else count
@@ -121,13 +141,12 @@ def _run(
             goes_on = ends > now
             return [*map(goes_on.choose, new, state), goes_on.choose(new[0], 0)]
 
-        first = [
-            full([batch, size], 0, x.dtype)
-            if h is None
-            else conform(pick(h, 0, index), [batch, size])
-            for h in initial
-        ]
-        *last, outputs = iterate(time, step, first)
+        def first_state(given: Tensor | None) -> Tensor:
+            if given is None:
+                return full([batch, size], 0, x.dtype)
+            return conform(pick(given, 0, index), [batch, size])
+
+        *last, outputs = iterate(time, step, [first_state(each) for each in initial])
         if ends is not None:
             last = [(ends > 0).choose(each, 0) for each in last]
         return [flip(outputs, [0]) if backwards else outputs, *last]
@@ -140,39 +159,17 @@ def _run(
 
 
 @operator("RNN", widens=True)
-def _rnn(
-    x: Tensor,
-    weights: Tensor,
-    recurrence: Tensor,
-    bias: Tensor | None = None,
-    lengths: Tensor | None = None,
-    initial: Tensor | None = None,
-    *,
-    settings: _Settings,
-) -> tuple[Tensor, ...]:
-    size = int(recurrence.shape[2])
-
+def _rnn(layer: _Inputs, *, settings: _Settings) -> tuple[Tensor, ...]:
     def cell(own: _Direction, inputs: Tensor, h: Tensor) -> list[Tensor]:
         return [own.functions[0](settings.clipped(inputs + own.recur(h, 0, 1)))]
 
-    projections = [_float_projection(each, size) for each in (weights, recurrence)]
-    return _run(x, projections, bias, lengths, [initial], (1, size), cell, ["Tanh"], settings)
+    return _run(layer, 1, cell, ["Tanh"], settings)
 
 
 @operator("GRU", widens=True)
 def _gru(
-    x: Tensor,
-    weights: Tensor,
-    recurrence: Tensor,
-    bias: Tensor | None = None,
-    lengths: Tensor | None = None,
-    initial: Tensor | None = None,
-    *,
-    linear_before_reset: int = 0,
-    settings: _Settings,
+    layer: _Inputs, *, linear_before_reset: int = 0, settings: _Settings
 ) -> tuple[Tensor, ...]:
-    size = int(recurrence.shape[2])
-
     def cell(own: _Direction, inputs: Tensor, h: Tensor) -> list[Tensor]:
         f, g = own.functions
         past = own.recur(h, 0, 3 if linear_before_reset else 2)
@@ -182,29 +179,18 @@ def _gru(
         kept = reset * own.gate(past, 2) if linear_before_reset else own.recur(reset * h, 2, 1)
         return [(1 - update) * g(settings.clipped(own.gate(inputs, 2) + kept)) + update * h]
 
-    projections = [_float_projection(each, size) for each in (weights, recurrence)]
-    return _run(
-        x, projections, bias, lengths, [initial], (3, size), cell, ["Sigmoid", "Tanh"], settings
-    )
+    return _run(layer, 3, cell, ["Sigmoid", "Tanh"], settings)
 
 
 @operator("LSTM", f"{MICROSOFT}DynamicQuantizeLSTM", widens=True)
 def _lstm(
-    x: Tensor,
-    weights: Tensor,
-    recurrence: Tensor,
-    bias: Tensor | None = None,
-    lengths: Tensor | None = None,
-    initial_h: Tensor | None = None,
+    layer: _Inputs,
     initial_c: Tensor | None = None,
     peepholes: Tensor | None = None,
     *grids: Tensor,
     input_forget: int = 0,
     settings: _Settings,
 ) -> tuple[Tensor, ...]:
-    """`grids` has the scale and zero point of each weight, which is then stored transposed."""
-    size = int(recurrence.shape[1 if grids else 2])
-
     def cell(own: _Direction, inputs: Tensor, h: Tensor, c: Tensor) -> list[Tensor]:
         f, g, last = own.functions
         sums = inputs + own.recur(h, 0, 4)
@@ -220,14 +206,7 @@ def _lstm(
         c = keeps * c + admits * g(settings.clipped(own.gate(sums, 3)))
         return [gate(1, c) * last(c), c]
 
-    def quantized(*stored: Tensor) -> Projection:
-        return lambda values, index, *_: dynamic_matmul(values, *(_own(x, index) for x in stored))
-
-    projections = [_float_projection(each, size) for each in (weights, recurrence)]
-    if grids:
-        projections = [quantized(weights, *grids[:2]), quantized(recurrence, *grids[2:])]
-    states, defaults = [initial_h, initial_c], ["Sigmoid", "Tanh", "Tanh"]
-    return _run(x, projections, bias, lengths, states, (4, size), cell, defaults, settings)
+    return _run(layer, 4, cell, ["Sigmoid", "Tanh", "Tanh"], settings, [initial_c], grids)
 
 
 def _own(x: Tensor, direction: int) -> Tensor:

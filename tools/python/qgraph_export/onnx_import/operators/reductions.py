@@ -1,6 +1,7 @@
 """Reductions, running totals, and the positions of extremes."""
 
 from collections.abc import Callable
+from functools import partial
 
 from ...linalg.code import require
 from ...linalg.elements import FLOAT64, INT64, is_float
@@ -59,22 +60,25 @@ _REDUCTIONS: dict[str, Reduction] = {
 }
 
 
-def _reducer(reduction: Reduction) -> Callable[..., Tensor]:
-    def convert(
-        x: Tensor, axes: Integers = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
-    ) -> Tensor:
-        chosen = integers(axes) or range(0 if noop_with_empty_axes else x.rank)
-        flags = flag_axes(chosen, x.rank)
-        result = reduction(x, flags)
-        count = sum(flags)
-        count = count if isinstance(count, int) else len(chosen)
-        return result if keepdims else drop_axes(result, flags, count)
+def _reduce(
+    reduction: Reduction,
+    x: Tensor,
+    axes: Integers = None,
+    *,
+    keepdims: int = 1,
+    noop_with_empty_axes: int = 0,
+) -> Tensor:
+    chosen = integers(axes) or range(0 if noop_with_empty_axes else x.rank)
+    flags = flag_axes(chosen, x.rank)
+    result = reduction(x, flags)
+    count = sum(flags)
+    count = count if isinstance(count, int) else len(chosen)
+    return result if keepdims else drop_axes(result, flags, count)
 
-    return convert
 
-
+reduce_mean = partial(_reduce, _mean)
 for _name, _reduction in _REDUCTIONS.items():
-    operator(f"Reduce{_name}", widens=True)(_reducer(_reduction))
+    operator(f"Reduce{_name}", widens=True)(partial(_reduce, _reduction))
 
 
 def find_extreme(x: Tensor, combiner: str, axis: int, last: bool) -> Tensor:
@@ -92,17 +96,16 @@ def find_extreme(x: Tensor, combiner: str, axis: int, last: bool) -> Tensor:
     return generic(x.rank, [(x, range(x.rank))], [(init, kept) for init in inits], step)[1]
 
 
-def _finder(combiner: str) -> Callable[..., Tensor]:
-    def convert(x: Tensor, *, axis: int, keepdims: int, select_last_index: int = 0) -> Tensor:
-        axis = fixed_axis(axis, x.rank)
-        found = find_extreme(x, combiner, axis, bool(select_last_index))
-        return found if keepdims else reshape(found, replaced(x.shape, axis))
+def _arg_extreme(
+    combiner: str, x: Tensor, *, axis: int, keepdims: int, select_last_index: int = 0
+) -> Tensor:
+    axis = fixed_axis(axis, x.rank)
+    found = find_extreme(x, combiner, axis, bool(select_last_index))
+    return found if keepdims else reshape(found, replaced(x.shape, axis))
 
-    return convert
 
-
-operator("ArgMax")(_finder("maximum"))
-operator("ArgMin")(_finder("minimum"))
+operator("ArgMax")(partial(_arg_extreme, "maximum"))
+operator("ArgMin")(partial(_arg_extreme, "minimum"))
 
 
 @operator("Hardmax")
@@ -112,13 +115,10 @@ def _hardmax(x: Tensor, *, axis: int, node: Node) -> Tensor:
     return reshape(find_extreme(rows, "maximum", axis, False).equals(places).to(x.dtype), x.shape)
 
 
-def _scanner(combiner: str) -> Callable[..., Tensor]:
-    def convert(x: Tensor, axis: Tensor, *, exclusive: int, reverse: int) -> Tensor:
-        shape = around_axis(x.shape, checked_axis(integer(axis), x.rank))
-        return reshape(scan(reshape(x, shape), combiner, bool(exclusive), bool(reverse)), x.shape)
-
-    return convert
+def _accumulate(combiner: str, x: Tensor, axis: Tensor, *, exclusive: int, reverse: int) -> Tensor:
+    shape = around_axis(x.shape, checked_axis(integer(axis), x.rank))
+    return reshape(scan(reshape(x, shape), combiner, bool(exclusive), bool(reverse)), x.shape)
 
 
-operator("CumSum", widens=True)(_scanner("add"))
-operator("CumProd", widens=True)(_scanner("multiply"))
+operator("CumSum", widens=True)(partial(_accumulate, "add"))
+operator("CumProd", widens=True)(partial(_accumulate, "multiply"))

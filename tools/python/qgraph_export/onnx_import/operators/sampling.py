@@ -125,10 +125,8 @@ def _deformable_convolution(
         value = sample(x, at[:2], [linear_taps(each) for each in places])
         return value if mask is None else value * mask.at(at[0], tap, *place)
 
-    patches, depth = (
-        generate([batch, channels, *kernel, *counts], element),
-        product(weight.shape[1:]),
-    )
+    patches = generate([batch, channels, *kernel, *counts], element)
+    depth = product(weight.shape[1:])
     patches = reshape(patches, [batch, group, depth, product(counts)])
     rows = reshape(weight, [group, weight.shape[0] // group, depth])
     y = contract(patches, "ngkp", rows, "gmk", "ngmp")

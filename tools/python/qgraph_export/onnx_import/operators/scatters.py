@@ -1,10 +1,8 @@
 """Operators that write elements at indices from another tensor, one after the other."""
 
-from collections.abc import Callable
-
 from ...linalg.code import require
-from ...linalg.control import repeat_over
 from ...linalg.elements import INT64, is_float
+from ...linalg.reductions import Target, scatter
 from ...linalg.sizes import product
 from ...linalg.tensors import Shape, Tensor, full
 from ...linalg.views import conform, replaced, reshape
@@ -13,27 +11,19 @@ from ..windows import Window
 from .gathers import read_index, read_tuple
 from .shapes import valid_shape
 
-_COMBINERS = {"none": None, "add": "add", "mul": "multiply", "max": "maximum", "min": "minimum"}
+_COMBINERS = {"none": "", "add": "add", "mul": "multiply", "max": "maximum", "min": "minimum"}
 
 
-def scatter(x: Tensor, updates: Tensor, target: Callable[[Shape], Shape], reduction: str) -> Tensor:
-    """Writes each update at the position that `target` gives for its own."""
-    if reduction == "mean":
-        totals = scatter(x, updates, target, "add")
-        counts = scatter(full(x.shape, 1, INT64), full(updates.shape, 1, INT64), target, "add")
-        counts = counts.to(x.dtype)
-        if is_float(x.dtype):
-            return totals / counts
-        below: Tensor = (totals.apply("remainder", counts) < 0).to(x.dtype)
-        return totals / counts - below
-    combiner = one_of("reduction", reduction, _COMBINERS)
-
-    def step(at: Shape, result: Tensor) -> list[Tensor]:
-        place, new = target(at), updates.at(*at)
-        return [result.updated(new.apply(combiner, result.at(*place)) if combiner else new, *place)]
-
-    result: Tensor = repeat_over(updates.shape, [x], step)[0]
-    return result
+def _scatter_reduce(x: Tensor, updates: Tensor, target: Target, reduction: str) -> Tensor:
+    if reduction != "mean":
+        return scatter(x, updates, target, one_of("reduction", reduction, _COMBINERS))
+    totals = scatter(x, updates, target, "add")
+    counts = scatter(full(x.shape, 1, INT64), full(updates.shape, 1, INT64), target, "add")
+    counts = counts.to(x.dtype)
+    if is_float(x.dtype):
+        return totals / counts
+    below = (totals.apply("remainder", counts) < 0).to(x.dtype)
+    return totals / counts - below
 
 
 @operator("ScatterElements", "Scatter", widens=True)
@@ -46,14 +36,14 @@ def _scatter_elements(
     def target(at: Shape) -> Shape:
         return replaced(at, axis, read_index(indices.at(*at), x.shape[axis]))
 
-    return scatter(x, conform(updates, indices.shape), target, reduction)
+    return _scatter_reduce(x, conform(updates, indices.shape), target, reduction)
 
 
 @operator("ScatterND", widens=True)
 def _scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = "none") -> Tensor:
     outer = indices.rank - 1
     updates = conform(updates, [*indices.shape[:-1], *x.shape[int(indices.shape[-1]) :]])
-    return scatter(
+    return _scatter_reduce(
         x, updates, lambda at: [*read_tuple(indices, at[:outer], x.shape), *at[outer:]], reduction
     )
 
@@ -70,7 +60,7 @@ def _tensor_scatter(
         return replaced(at, axis, index % cache.shape[axis] if wraps else index)
 
     update = conform(update, replaced(cache.shape, axis, update.shape[axis]))
-    return scatter(cache, update, target, "none")
+    return scatter(cache, update, target)
 
 
 @operator("MaxUnpool")
@@ -84,4 +74,4 @@ def _max_unpool(
     if output_shape is not None:
         shape = list(valid_shape(output_shape.sizes()))
     indices, zeros = conform(indices, x.shape), full([product(shape)], 0, x.dtype)
-    return reshape(scatter(zeros, x, lambda at: [indices.at(*at).size()], "none"), shape)
+    return reshape(scatter(zeros, x, lambda at: [indices.at(*at).size()]), shape)

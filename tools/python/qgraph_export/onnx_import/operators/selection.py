@@ -5,32 +5,23 @@ from typing import Any
 from ...linalg.code import require
 from ...linalg.control import repeat
 from ...linalg.elements import BOOL, INT64
-from ...linalg.reductions import scan
+from ...linalg.reductions import scan, scatter
 from ...linalg.scalars import Scalar
 from ...linalg.sizes import Size, at_most, equal, maximum, minimum, product
-from ...linalg.sorting import first_positions, is_below, true_positions
+from ...linalg.sorting import first_positions, is_below, sorted_positions, true_positions
 from ...linalg.tensors import Tensor, empty, generate
 from ...linalg.views import concatenate, move_axis, narrow, reshape, stack
 from ..registry import Integers, fixed_axis, integer, operator
 from .gathers import gather, gather_elements
-from .scatters import scatter
-from .shapes import size_tensor
 
 
 @operator("TopK", ignores=["sorted"])
 def _top_k(x: Tensor, k: Integers, *, axis: int, largest: int = 1) -> tuple[Tensor, Tensor]:
     axis, count = fixed_axis(axis, x.rank), integer(k)
     moved = move_axis(x, axis, -1)
-    *outer, length = moved.shape
+    length = moved.shape[-1]
     require(minimum(at_most(0, count), at_most(count, length)), f"a k from 0 to {length}")
-    rows = reshape(moved, [product(outer), length])
-
-    def precedes(row: Size, i: Size, j: Size) -> Scalar:
-        a, b = rows.at(row, i), rows.at(row, j)
-        return is_below(b, a) if largest else is_below(a, b)
-
-    found = first_positions(product(outer), length, count, precedes)
-    indices = move_axis(reshape(found, [*outer, count]), -1, axis)
+    indices = move_axis(sorted_positions(moved, count, bool(largest)), -1, axis)
     return gather_elements(x, indices, axis=axis), indices
 
 
@@ -60,8 +51,7 @@ def _stable_order(keys: Tensor) -> Tensor:
             a, b = (keys.at(row, width - 1 - column) for row in (i, j))
             return [is_below(a, b) | (later & ~is_below(b, a))]
 
-        result: Scalar = repeat(width, [Scalar.of(False, BOOL)], step)[0]
-        return result
+        return repeat(width, [Scalar.of(False, BOOL)], step)[0]
 
     return reshape(first_positions(1, length, length, precedes), [length])
 
@@ -81,15 +71,14 @@ def _unique(x: Tensor, *, sorted_: int, axis: int | None = None) -> tuple[Any, .
         def step(column: Size, differs: Scalar) -> list[Scalar]:
             return [differs | is_below(*(keys.at(row, column) for row in reversed(rows)))]
 
-        result: Scalar = repeat(width, [Scalar.of(equal(at[0], 0), BOOL)], step)[0]
-        return result
+        return repeat(width, [Scalar.of(equal(at[0], 0), BOOL)], step)[0]
 
     def inverted(values: Tensor, places: Tensor) -> Tensor:
-        return scatter(values, values, lambda at: [places.at(*at).size()], "none")
+        return scatter(values, values, lambda at: [places.at(*at).size()])
 
     is_start = generate([length], starts_run)
     starts = true_positions(is_start)
-    ends = narrow(concatenate([starts, size_tensor([length])], 0), 0, 1, starts.count)
+    ends = narrow(concatenate([starts, Tensor.of([length], INT64)], 0), 0, 1, starts.count)
     runs = scan(reshape(is_start.to(INT64), [1, length, 1]), "add", False, False) - 1
     firsts, counts = gather(order, starts, axis=0), ends - starts
     inverse = inverted(reshape(runs, [length]), order)

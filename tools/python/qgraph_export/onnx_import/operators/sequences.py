@@ -2,19 +2,18 @@
 
 from typing import Any
 
-from ...linalg.elements import BOOL
+from ...linalg.elements import BOOL, INT64
 from ...linalg.sizes import divide_up, minimum
 from ...linalg.tensors import Tensor
 from ...linalg.views import pick, stack
 from ..registry import fixed_axis, integer, operator
 from .movement import concat, split_sizes
-from .shapes import size_tensor
 
 Tensors = list[Tensor]
 
 operator("SequenceConstruct")(lambda *tensors: list(tensors))
 operator("SequenceEmpty", ignores=["dtype"])(lambda: [])
-operator("SequenceLength")(lambda tensors: size_tensor(len(tensors)))
+operator("SequenceLength")(lambda tensors: Tensor.of(len(tensors), INT64))
 operator("SequenceAt")(lambda tensors, place: tensors[int(integer(place))])
 operator("Optional", "OptionalGetElement", ignores=["type"])(lambda value=None: value)
 operator("OptionalHasElement")(lambda value=None: Tensor.of(value is not None, BOOL))

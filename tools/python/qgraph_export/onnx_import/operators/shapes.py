@@ -2,19 +2,12 @@
 
 from typing import Any
 
-import numpy as np
-
 from ...linalg.code import require
 from ...linalg.elements import INT64
 from ...linalg.sizes import Size, at_least, at_most, bounds, equal, less, maximum, product, select
 from ...linalg.tensors import Shape, Tensor, broadcast_shape
 from ...linalg.views import broadcast_to, describe, reshape
 from ..registry import Integers, flag_axes, integers, operator
-
-
-def size_tensor(sizes: Any) -> Tensor:
-    """Returns a size, or a list of them, as a tensor."""
-    return Tensor.of(np.array(sizes, object), INT64)
 
 
 def valid_shape(sizes: Shape) -> Shape:
@@ -32,12 +25,12 @@ def around_axis(shape: Shape, axis: Size) -> list[Size]:
 
 @operator("Shape")
 def _shape(x: Tensor, *, start: int = 0, end: int | None = None) -> Tensor:
-    return size_tensor(x.shape[start:end])
+    return Tensor.of(x.shape[start:end], INT64)
 
 
 @operator("Size")
 def _size(x: Tensor) -> Tensor:
-    return size_tensor(x.count)
+    return Tensor.of(x.count, INT64)
 
 
 def _copy_for_zero(size: Size, own: Size) -> Size:
