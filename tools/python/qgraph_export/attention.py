@@ -41,10 +41,11 @@ class Mask:
         return self._by_group_size[group_size]
 
 
-def check_arguments(mask: Any, others: Mapping[str, Any]) -> None:
+def check_arguments(mask: Any, options: Mapping[str, Any], *also_known: str) -> None:
     """Refuses what a model passes to its attention, and `attend` would leave out."""
-    for name, other in others.items():
-        if name not in _IGNORED and isinstance(other, torch.Tensor):
+    known = ("scaling", "softcap", *also_known, *_IGNORED)
+    for name, option in options.items():
+        if name not in known and isinstance(option, torch.Tensor):
             raise unsupported(f"its attention also takes '{name}'")
     if not isinstance(mask, Mask | None):
         raise unsupported("it makes its own attention mask")
@@ -56,12 +57,13 @@ def attend(
     values: Any,
     mask: Mask | None,
     positions: Any,
-    *,
-    scaling: float | None,
-    softcap: float | None,
-    position_bias: Any = None,
+    options: Mapping[str, Any],
 ) -> Any:
-    """The queries that share keys are rows of one product. Keys and values have no batch axis."""
+    """The queries that share keys are rows of one product. Keys and values have no batch axis.
+
+    `options` has the keyword arguments that the model passes to its attention.
+    """
+    scaling, softcap, position_bias = map(options.get, ("scaling", "softcap", "position_bias"))
     _, heads, tokens, size = query.shape
     groups, length, _ = keys.shape
 

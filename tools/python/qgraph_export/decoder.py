@@ -75,26 +75,16 @@ class _CausalStep(Step):
         return keys, values
 
     def attend(
-        self,
-        module: Any,
-        query: Any,
-        key: Any,
-        value: Any,
-        attention_mask: Any,
-        scaling: float | None = None,
-        softcap: float | None = None,
-        **others: Any,
+        self, module: Any, query: Any, key: Any, value: Any, attention_mask: Any, **options: Any
     ) -> tuple[Any, None]:
-        if not getattr(module, "is_causal", True) or others.get("is_causal") is False:
+        if not getattr(module, "is_causal", True) or options.get("is_causal") is False:
             raise unsupported("its attention is not causal")
-        check_arguments(attention_mask, others)
+        check_arguments(attention_mask, options)
         if attention_mask is None:
             raise unsupported("it makes its own attention mask")
         attention_mask.visible = self._visible
         keys, values = self.remember(key), self.remember(value)
-        return attend(
-            query, keys, values, attention_mask, self.positions, scaling=scaling, softcap=softcap
-        ), None
+        return attend(query, keys, values, attention_mask, self.positions, options), None
 
 
 class Decoder(torch.nn.Module):

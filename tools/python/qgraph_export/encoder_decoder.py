@@ -23,29 +23,12 @@ class _SelfAttentionStep(Step):
         return self.remember(keys).unsqueeze(0), self.remember(values).unsqueeze(0)
 
     def attend(
-        self,
-        _module: Any,
-        query: Any,
-        key: Any,
-        value: Any,
-        attention_mask: Any,
-        scaling: float | None = None,
-        softcap: float | None = None,
-        position_bias: Any = None,
-        **others: Any,
+        self, _module: Any, query: Any, key: Any, value: Any, attention_mask: Any, **options: Any
     ) -> tuple[Any, None]:
         """Serves cross-attention too."""
-        check_arguments(attention_mask, others)
-        return attend(
-            query,
-            key.squeeze(0),
-            value.squeeze(0),
-            attention_mask,
-            self.positions,
-            scaling=scaling,
-            softcap=softcap,
-            position_bias=position_bias,
-        ), None
+        check_arguments(attention_mask, options, "position_bias")
+        keys, values = key.squeeze(0), value.squeeze(0)
+        return attend(query, keys, values, attention_mask, self.positions, options), None
 
 
 class _CrossCache:

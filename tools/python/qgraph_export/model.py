@@ -59,8 +59,7 @@ class Model(ABC):
 
     def example(self) -> Tensors:
         """Returns one valid input, the same on every call."""
-        generator = np.random.default_rng(0)
-        return {each.name: random_tensor(each, generator) for each in self.inputs}
+        return random_tensors(self.inputs)
 
     def functions(self) -> dict[str, "Model"]:
         """Returns the public functions of `to_mlir` by name, each as a model of its own."""
@@ -157,11 +156,16 @@ def storable(tensor: Array) -> Array:
     return tensor.astype(np.float32) if tensor.dtype.name == "bfloat16" else tensor
 
 
-def random_tensor(description: Input, generator: np.random.Generator) -> Array:
+def random_tensors(inputs: Iterable[Input]) -> Tensors:
     """Returns normal floats, or zeros and ones, which are valid as indices and as masks."""
-    if is_float(description.dtype):
-        return np.asarray(generator.standard_normal(description.sizes), description.dtype)
-    return np.asarray(generator.integers(0, 2, description.sizes), description.dtype)
+    generator = np.random.default_rng(0)
+    tensors = {}
+    for each in inputs:
+        if is_float(each.dtype):
+            tensors[each.name] = np.asarray(generator.standard_normal(each.sizes), each.dtype)
+        else:
+            tensors[each.name] = np.asarray(generator.integers(0, 2, each.sizes), each.dtype)
+    return tensors
 
 
 def with_noise(tensor: Array, precision: float, generator: np.random.Generator) -> Array:

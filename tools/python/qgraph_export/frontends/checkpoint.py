@@ -11,6 +11,7 @@ from transformers.utils.peft_utils import find_adapter_config_file
 from ..errors import UserError, list_few
 
 _QUANTIZATION_KEYS = ("quantization_config", "compression_config")
+# With config.json, these are `QuantizationConfig::kFileNames`, which --quant-bind-weights reads.
 _QUANTIZATION_FILES = (
     "quant_model_description.json",
     "quantize_config.json",

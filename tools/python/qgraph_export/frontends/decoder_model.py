@@ -14,7 +14,7 @@ from ..attention import unsupported
 from ..conditions import Condition, size_name
 from ..decoder import Decoder
 from ..errors import UserError, explained
-from ..model import Tensors, random_tensor
+from ..model import Tensors, random_tensors
 from ..shapes import Input, InputOptions
 from ..torch_model import to_numpy, to_torch
 from .pretrained import PretrainedModel
@@ -28,7 +28,7 @@ _ATTENTION_LAYERS = {"attention", "full_attention", "sliding_attention", "chunke
 class CachedModel(PretrainedModel):
     """Takes tokens, their mask, a key and a value cache for each layer, and then any `others`."""
 
-    root = "inner.model"
+    by_keyword = False
 
     def __init__(
         self,
@@ -62,10 +62,8 @@ class CachedModel(PretrainedModel):
     def tracing_arguments(self) -> tuple[Any, ...]:
         """Has earlier tokens, lest `torch.export` take the two lengths to be equal."""
         tokens = (torch.ones((1, length), dtype=torch.int64) for length in (2, 5))
-        return (
-            *tokens,
-            *(torch.empty(e.sizes, dtype=getattr(torch, e.dtype)) for e in self.inputs[2:]),
-        )
+        others = (torch.empty(e.sizes, dtype=getattr(torch, e.dtype)) for e in self.inputs[2:])
+        return *tokens, *others
 
     def to_mlir(self, *, weights_as_arguments: bool = False) -> Any:
         """Also marks the caches as updated in place."""
@@ -85,8 +83,7 @@ class CachedModel(PretrainedModel):
 
     def further_examples(self) -> dict[str, Tensors]:
         """Returns one token and then two after earlier ones, of which the first is masked."""
-        generator = np.random.default_rng(0)
-        caches = {each.name: random_tensor(each, generator) for each in self._caches}
+        caches = random_tensors(self._caches)
         ids, length = self.spread_example()["input_ids"], min(self._capacity, 7)
         mask = (np.arange(length) > 0).astype(np.int64)[np.newaxis]
         return {
@@ -110,9 +107,8 @@ class DecoderModel(CachedModel):
         if not rows:
             raise unsupported("its attention does not use Transformers' AttentionInterface")
         config = model.config.get_text_config()
-        super().__init__(
-            decoder, source, config, capacity, describe_tokens(options, capacity), rows
-        )
+        described = describe_tokens(options, capacity)
+        super().__init__(decoder, source, config, capacity, described, rows)
 
     def reference(self, tensors: Tensors) -> Tensors:
         """Takes a whole prompt's logits from Transformers' own attention, without a cache."""

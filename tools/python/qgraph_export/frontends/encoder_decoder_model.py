@@ -14,7 +14,7 @@ from ..conditions import Condition, size_name
 from ..encoder_decoder import DecoderHalf, EncoderHalf
 from ..errors import UserError, explained
 from ..joining import join_functions
-from ..model import ImageTransform, Model, Tensors, random_tensor
+from ..model import Model, Tensors, random_tensors
 from ..shapes import Input, InputOptions
 from ..torch_model import results_to_numpy, to_torch
 from .decoder_model import CachedModel, check_capacity, describe_tokens, run_without_values
@@ -33,7 +33,7 @@ class _EncoderFunction(TransformersModel):
             return []
         length = size_name(0, 1)
         assertions = [(Condition(f"1 <= {length}"), "input_ids is empty")]
-        if most := count_text_positions(self._config):
+        if most := count_text_positions(self._pretrained.config):
             message = f"the encoder has only {most} positions"
             assertions.append((Condition(f"{length} <= {most}"), message))
         return assertions
@@ -83,15 +83,14 @@ class _DecoderFunction(CachedModel):
         return [each for each in super().conditions() if not ("cross." in each and "==" in each)]
 
     def _encoder_results(self, length: int = _EXAMPLE_LENGTH) -> Tensors:
-        generator = np.random.default_rng(0)
-        tensors = {e.name: random_tensor(_with_length(e, length), generator) for e in self._encoded}
+        tensors = random_tensors(_with_length(each, length) for each in self._encoded)
         if _ENCODER_MASK in tensors:
             tensors[_ENCODER_MASK][...] = 1
         return tensors
 
 
-class EncoderDecoderModel(Model):
-    """Its own inputs, example and results are the encoder's."""
+class EncoderDecoderModel(TransformersModel):
+    """It runs, and takes samples, as its encoder does. Its export has both halves."""
 
     def __init__(
         self, model: Any, source: str, options: InputOptions, capacity: int, *, all_logits: bool
@@ -99,15 +98,15 @@ class EncoderDecoderModel(Model):
         if not model.can_generate() or model.get_output_embeddings() is None:
             raise unsupported(f"{type(model).__name__} generates no tokens")
         check_capacity(model.get_decoder().config, capacity)
-        self._model = model.eval()
         self._capacity = capacity
         self._all_logits = all_logits
-        super().__init__(_describe_inputs(model, source, options))
-        self.encoder = _EncoderFunction(model, EncoderHalf(model), source, self.inputs)
+        encoder = EncoderHalf(model)
+        super().__init__(encoder, _describe_inputs(model, source, options), model, source)
+        self.encoder = _EncoderFunction(encoder, self.inputs, model, source)
 
         given = {e.name: torch.ones(e.sizes, dtype=getattr(torch, e.dtype)) for e in self.inputs}
         width = run_without_values(model.get_encoder(), **given)[0].shape[-1]
-        cross = run_without_values(self.encoder.module.inner, **given)
+        cross = run_without_values(encoder, **given)
         dynamic = frozenset({2} if self.inputs[0].dynamic else ())
         encoded = [Input(name, tuple(e.shape), dynamic=dynamic) for name, e in cross.items()]
         encoded += [
@@ -126,24 +125,11 @@ class EncoderDecoderModel(Model):
 
     def to_mlir(self, *, weights_as_arguments: bool = False) -> Any:
         """Returns a module with `@encoder` and `@decoder`."""
-        return join_functions(
-            {
-                name: each.to_mlir(weights_as_arguments=weights_as_arguments)
-                for name, each in self.functions().items()
-            }
-        )
-
-    def run(self, tensors: Tensors) -> Tensors:
-        """Runs the encoder."""
-        return self.encoder.run(tensors)
-
-    def example(self) -> Tensors:
-        """Returns the encoder's."""
-        return self.encoder.example()
-
-    def count_weights(self) -> int:
-        """Each half holds the whole model."""
-        return self.encoder.count_weights()
+        modules = {
+            name: each.to_mlir(weights_as_arguments=weights_as_arguments)
+            for name, each in self.functions().items()
+        }
+        return join_functions(modules)
 
     def write_weights(self, path: Path) -> bool:
         """Writes those of both halves."""
@@ -157,18 +143,6 @@ class EncoderDecoderModel(Model):
     def initial_state(self) -> Tensors:
         """Returns the decoder's."""
         return self.decoder.initial_state()
-
-    def image_transform(self) -> ImageTransform:
-        """Returns the encoder's."""
-        return self.encoder.image_transform()
-
-    def tokenizer(self) -> Any:
-        """Returns the one that is saved with the model."""
-        return self.encoder.tokenizer()
-
-    def audio_samples(self, paths: Sequence[Path], *, ragged: bool = False) -> Iterable[Tensors]:
-        """Returns the encoder's."""
-        return self.encoder.audio_samples(paths, ragged=ragged)
 
     def samples_by_function(self, samples: Iterable[Tensors]) -> Iterator[tuple[str, Tensors]]:
         """The decoder gets the tokens that the model generates for each sample of the encoder."""
@@ -193,7 +167,7 @@ class EncoderDecoderModel(Model):
         """Returns the model's own prompt, and after it the likeliest token at each step."""
         longest = min(self._capacity, _MOST_SAMPLED_TOKENS) + 1
         with explained("generate the decoder's tokens"):
-            generated = self._model.generate(
+            generated = self._pretrained.generate(
                 **{name: to_torch(each) for name, each in sample.items()},
                 do_sample=False,
                 num_beams=1,

@@ -13,7 +13,7 @@ import onnx
 
 from ..errors import UserError, explained
 from ..linalg.elements import storage
-from ..model import Model, Tensors, is_float, random_tensor, with_noise
+from ..model import Model, Tensors, is_float, random_tensors, with_noise
 from ..onnx_import.function import Function, Sizes, axis_names, import_model
 from ..onnx_import.structure import node_name, operator_name, replace_all
 from ..shapes import Input, InputOptions
@@ -132,11 +132,8 @@ class OnnxModel(Model):
                 }
 
     def _random_inputs(self, sizes: Sizes) -> Tensors:
-        generator = np.random.default_rng(0)
-        return {
-            each.name: random_tensor(replace(each, shape=shape), generator)
-            for each, shape in zip(self.inputs, sizes, strict=True)
-        }
+        pairs = zip(self.inputs, sizes, strict=True)
+        return random_tensors(replace(each, shape=shape) for each, shape in pairs)
 
     def further_examples(self) -> dict[str, Tensors]:
         """Symbolic axes start at size 1, where windows and strides hardly show."""

@@ -14,18 +14,14 @@ from ..torch_model import TorchModel
 
 
 class PretrainedModel(TorchModel):
-    """`module` is the pretrained model or wraps it. `source` is its name or folder."""
+    """`module` is the pretrained model, or holds it as `model`. `source` is its name or folder."""
 
-    def __init__(
-        self,
-        module: Any,
-        inputs: Sequence[Input],
-        pretrained: Any,
-        source: str,
-        *,
-        by_keyword: bool = False,
-    ) -> None:
-        super().__init__(module, inputs, by_keyword=by_keyword)
+    # Whether the module takes its inputs by their names.
+    by_keyword = True
+
+    def __init__(self, module: Any, inputs: Sequence[Input], pretrained: Any, source: str) -> None:
+        super().__init__(module, inputs, by_keyword=self.by_keyword)
+        self.root = "inner" if module is pretrained else "inner.model"
         self._pretrained = pretrained
         self._source = source
         # Makes the same model without weights, from another configuration.

@@ -36,13 +36,6 @@ class _Encoder(torch.nn.Module):
 class TransformersModel(PretrainedModel):
     """The architecture that the model's configuration names, in f32, with eager attention."""
 
-    def __init__(self, module: Any, exported: Any, source: str, inputs: Sequence[Input]) -> None:
-        """`exported` is the module, or holds it as `model`."""
-        self._config = module.config
-        if exported is not module:
-            self.root = "inner.model"
-        super().__init__(exported, inputs, module, source, by_keyword=True)
-
     def example(self) -> Tensors:
         """Returns random tokens of the vocabulary, none of them masked."""
         tensors = super().example()
@@ -73,7 +66,8 @@ class TransformersModel(PretrainedModel):
     def _vocabulary(self, tokens: str) -> int:
         """A model that is made of two has a configuration for each."""
         half = "decoder" if tokens.startswith("decoder") else "encoder"
-        return int(getattr(self._config, half, self._config).vocab_size)
+        config = self._pretrained.config
+        return int(getattr(config, half, config).vocab_size)
 
     def _transcribe(self, sample: Tensors, target: Input) -> Array:
         """Returns the decoder's start token, and after it the likeliest token at each step."""
@@ -98,9 +92,8 @@ def without_cache(
     is_encoder_only = encoder_only and module.config.is_encoder_decoder
     called = module.get_encoder() if is_encoder_only else module
     inputs = options.apply(default_inputs(module, called, source, options))
-    model = TransformersModel(
-        module, _Encoder(module) if is_encoder_only else module, source, inputs
-    )
+    exported = _Encoder(module) if is_encoder_only else module
+    model = TransformersModel(exported, inputs, module, source)
     model.is_encoder_only = is_encoder_only
     return model
 
