@@ -40,7 +40,7 @@ class Assumptions:
         }
         self._environment = next((size.node.shape_env for size in self._axes.values()), None)
 
-    def has_unit_accident(self) -> bool:
+    def has_fixed_size_of_one(self) -> bool:
         """Whether a size within the model was 1 at the traced sizes, and became a constant."""
         return self._environment is not None and any(
             isinstance(guard.expr, sympy.Eq) and guard.expr.rhs == 1 and _is_about_layout(guard)

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch_mlir import ir
 
-from .emit import builtin_type, constant_index, emit, replace_operators, to_index
+from .emit import builtin_type, emit, replace_operators, size_of, to_index
 
 _ROWS = 2
 
@@ -37,7 +37,7 @@ def _lower(operator: Any) -> Any:
     *tensors, number = operator.operands
     cache, *rows = (emit("torch_c.to_builtin_tensor", builtin_type(t), t) for t in tensors)
     if rows:
-        count = emit("tensor.dim", ir.IndexType.get(), rows[0], constant_index(_ROWS))
+        count = size_of(rows[0], _ROWS)
         result = _slice([rows[0], cache], cache.type, [to_index(number)], count)
     else:
         result = _slice([cache], builtin_type(operator.result), [], to_index(number))

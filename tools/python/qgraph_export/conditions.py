@@ -8,7 +8,7 @@ from typing import Any
 
 from torch_mlir import ir
 
-from .emit import constant_index, emit
+from .emit import emit, size_of
 from .scalar_functions import emit_function, emit_number, evaluate, plain_name
 
 # Python's operators, where their functions have other names.
@@ -59,13 +59,9 @@ class Condition:
 
     def emit_assertion(self, arguments: Sequence[Any], message: str) -> None:
         """Emits a `cf.assert` at the current insertion point."""
-        index, wide = ir.IndexType.get(), ir.IntegerType.get_signless(64)
+        wide = ir.IntegerType.get_signless(64)
         sizes = {
-            size_name(i, axis): emit(
-                "arith.index_cast",
-                wide,
-                emit("tensor.dim", index, arguments[i], constant_index(axis)),
-            )
+            size_name(i, axis): emit("arith.index_cast", wide, size_of(arguments[i], axis))
             for i, axis in self.axes
         }
         holds = self.fold(sizes, emit_number, emit_function)

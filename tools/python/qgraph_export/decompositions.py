@@ -1,10 +1,12 @@
 """Spells operators that torch-mlir lowers badly in terms of those that it lowers well."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
 from .branches import inline_branches
@@ -12,10 +14,31 @@ from .elementwise import elementwise_decompositions
 from .integers import integer_decompositions
 from .movement import is_static, movement_decompositions
 from .ordering import ordering_decompositions
-from .pooling import pooling_decompositions
-from .products import product_decompositions
+from .pooling import average_pool, max_pool, pooling_decompositions
+from .products import distances, product_decompositions
 from .resampling import resampling_decompositions, respell_nearest
 from .routing import routing_decompositions
+
+
+class DecomposingEarly(TorchFunctionMode):
+    """Decomposes functions before they are traced, where PyTorch's own would restrict the sizes.
+
+    `max_pool1d` fixes its input's length, `ceil_mode` asks where the last window starts, and
+    `cdist` chooses its method by the sizes.
+    """
+
+    def __torch_function__(
+        self, function: Any, _types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        options = dict(kwargs or {})
+        if function is torch.cdist:
+            return distances(args[0], args[1], options["p"])
+        pool = re.fullmatch(r"_?(max|avg)_pool(\d)d", getattr(function, "__name__", ""))
+        result = NotImplemented
+        if pool and args:
+            given = {k: value for k, value in options.items() if k != "return_indices"}
+            result = (max_pool if pool[1] == "max" else average_pool)(int(pool[2]), *args, **given)
+        return function(*args, **options) if result is NotImplemented else result
 
 
 def decompose(program: Any) -> Any:

@@ -32,25 +32,20 @@ def elementwise_decompositions() -> dict[Any, Any]:
 
 
 def _magnitude(values: Any) -> Any:
-    return (
-        torch.hypot(*torch.view_as_real(values).unbind(-1))
-        if values.is_complex()
-        else NotImplemented
-    )
+    if not values.is_complex():
+        return NotImplemented
+    return torch.hypot(*torch.view_as_real(values).unbind(-1))
 
 
 def _divide(values: Any, divisor: Any, *, rounding_mode: str | None) -> Any:
     """torch-mlir takes the floor of a rounded quotient, and divides by a number in floats."""
     if rounding_mode is None:
         return values / divisor
-    are_tensors = isinstance(values, torch.Tensor) and isinstance(divisor, torch.Tensor)
     if rounding_mode == "floor":
         return _floor_divide(*as_tensors(values, divisor))
-    return (
-        NotImplemented
-        if are_tensors
-        else torch.div(*as_tensors(values, divisor), rounding_mode="trunc")
-    )
+    if isinstance(values, torch.Tensor) and isinstance(divisor, torch.Tensor):
+        return NotImplemented
+    return torch.div(*as_tensors(values, divisor), rounding_mode="trunc")
 
 
 def _floor_divide(values: Any, divisor: Any) -> Any:
@@ -93,9 +88,8 @@ def _sign_bit(values: Any) -> Any:
 
 
 def _copy_sign(values: Any, sign: Any) -> Any:
-    sizes = values.abs() * torch.ones_like(
-        sign, dtype=None if sign.is_floating_point() else torch.float32
-    )
+    dtype = None if sign.is_floating_point() else torch.float32
+    sizes = values.abs() * torch.ones_like(sign, dtype=dtype)
     return torch.where(_sign_bit(sign), -sizes, sizes)
 
 

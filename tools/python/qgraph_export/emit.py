@@ -20,6 +20,11 @@ def constant_index(value: int) -> Any:
     return emit("arith.constant", index, value=ir.IntegerAttr.get(index, value))
 
 
+def size_of(tensor: Any, axis: int) -> Any:
+    """Reads the size of an axis, as an `index`."""
+    return emit("tensor.dim", ir.IndexType.get(), tensor, constant_index(axis))
+
+
 def to_index(value: Any) -> Any:
     """Converts a `!torch.int`."""
     wide = emit("torch_c.to_i64", ir.IntegerType.get_signless(64), value)

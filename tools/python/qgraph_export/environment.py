@@ -98,10 +98,9 @@ class Environment:
             [sys.executable, "-m", "venv", str(self.folder)],
             "cannot create a virtual environment (on Debian, install python3-venv)",
         )
-        if self.base:
-            (self._site_packages / "base.pth").write_text(f"{self.base._site_packages}\n")
         pip = [str(self.python), "-I", "-m", "pip", "install", "--no-compile"]
         if self.base:
+            (self._site_packages / "base.pth").write_text(f"{self.base._site_packages}\n")
             # A package may ask for other versions than the base has, and would get its own copies.
             pip.append("--no-deps")
         _run([*pip, "-r", str(self.requirements)], f"cannot install {self.requirements}")

@@ -25,6 +25,5 @@ def hide_constants(function: Any) -> None:
                 for index, operand in enumerate(op.operands):
                     if _INTEGERS.fullmatch(str(operand.type)):
                         plain = emit("torch_c.to_builtin_tensor", builtin_type(operand), operand)
-                        op.operands[index] = emit(
-                            "torch_c.from_builtin_tensor", operand.type, plain
-                        )
+                        hidden = emit("torch_c.from_builtin_tensor", operand.type, plain)
+                        op.operands[index] = hidden

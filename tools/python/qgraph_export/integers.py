@@ -50,14 +50,13 @@ def as_tensors(left: Any, right: Any) -> list[Any]:
     dtype = torch.result_type(left, right)
     # torch-mlir converts no number to a byte.
     filled = torch.int32 if dtype in _BYTES else dtype
-    return [
-        (
-            each
-            if isinstance(each, torch.Tensor)
-            else torch.full((), _wrapped(each, dtype), dtype=filled)
-        ).to(dtype)
-        for each in (left, right)
-    ]
+
+    def as_tensor(operand: Any) -> Any:
+        if isinstance(operand, torch.Tensor):
+            return operand
+        return torch.full((), _wrapped(operand, dtype), dtype=filled)
+
+    return [as_tensor(each).to(dtype) for each in (left, right)]
 
 
 def _wrapped(number: Any, dtype: Any) -> Any:

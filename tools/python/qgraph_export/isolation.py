@@ -34,9 +34,8 @@ def isolated(work: Callable[[], bytes], seconds: int) -> bytes:
                 try:
                     data, status = work(), 0
                 except Exception as error:
-                    data = (
-                        str(error) if isinstance(error, UserError) else summarize(error)
-                    ).encode()
+                    message = str(error) if isinstance(error, UserError) else summarize(error)
+                    data = message.encode()
                 reply.write(data)
                 reply.flush()
                 os._exit(status)

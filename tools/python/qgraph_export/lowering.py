@@ -1,7 +1,7 @@
 """Lowers torch-mlir's dialect to upstream linalg on tensors, and writes the result."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from .files import replacing_file, scratch_beside
 from .isolation import CrashError, isolated
 from .views import lower_dynamic_view
 
-FROM_TORCH_EXPORT = (
+_TO_TORCH = (
     "func.func(torch-match-quantized-custom-ops),torchdynamo-export-to-torch-backend-pipeline"
 )
 _TO_LINALG = "torch-backend-to-linalg-on-tensors-backend-pipeline"
@@ -40,26 +40,37 @@ def new_context() -> Any:
     _stablehlo.register_dialect(context)
     # Only running the pipeline loads `torch_c`, in which dynamic views are rewritten.
     with context, ir.Location.unknown():
-        run_passes(ir.Module.create(), _TO_LINALG)
+        _run_passes(ir.Module.create(), _TO_LINALG)
     return context
 
 
-def lower_to_linalg(module: Any, to_torch: str) -> Any:
-    """Runs the importer's own pipeline `to_torch`, and lowers in place. This may crash."""
+def lower_to_linalg(module: Any) -> Any:
+    """Lowers what torch-mlir's importer has written, in place. This may crash."""
     with module.context, ir.Location.unknown():
-        run_passes(module, to_torch)
+        _run_passes(module, _TO_TORCH)
         for view in [op for op in all_operations(module) if op.name == "torch.aten.view"]:
             lower_dynamic_view(view)
-        run_passes(module, _TO_LINALG)
+        _run_passes(module, _TO_LINALG)
         _mend(module)
-        finish_lowering(module)
+        _finish_lowering(module)
     return module
 
 
-def finish_lowering(module: Any) -> None:
+def lower_stablehlo(module: Any) -> Any:
+    """Lowers a module in StableHLO, in place."""
+    with module.context, ir.Location.unknown():
+        _run_passes(module, "inline,stablehlo-legalize-to-linalg,canonicalize")
+        _finish_lowering(module)
+    return module
+
+
+def _finish_lowering(module: Any) -> None:
     """Makes sure that only upstream ops are left, and turns weights into resources."""
     operations = all_operations(module)
-    _reject_foreign_operations(operations)
+    if foreign := [op for op in operations if op.name.split(".")[0] not in _UPSTREAM_DIALECTS]:
+        # The walk is post-order, so the last one is no mere terminator of another.
+        culprit = foreign[-1]
+        raise UserError(f"'{culprit.name}' at {culprit.location} has no form in upstream MLIR")
     for operation in operations:
         if operation.name == "arith.constant":
             _move_to_resource(operation)
@@ -97,7 +108,7 @@ def write_mlir(module: Any, path: Path, check: Callable[[Path], None] | None = N
         stream.write(text)
 
 
-def run_passes(module: Any, passes: str) -> None:
+def _run_passes(module: Any, passes: str) -> None:
     """Runs a pipeline, and reports its first error."""
     try:
         PassManager.parse(f"builtin.module({passes})").run(module.operation)
@@ -143,15 +154,7 @@ def _mend(module: Any) -> None:
     for op in unwanted:
         op.erase()
     if unwanted:
-        run_passes(module, "canonicalize")
-
-
-def _reject_foreign_operations(operations: Sequence[Any]) -> None:
-    foreign = [op for op in operations if op.name.split(".")[0] not in _UPSTREAM_DIALECTS]
-    if foreign:
-        # The walk is post-order, so the last one is no mere terminator of another.
-        culprit = foreign[-1]
-        raise UserError(f"'{culprit.name}' at {culprit.location} has no form in upstream MLIR")
+        _run_passes(module, "canonicalize")
 
 
 def _move_to_resource(constant: Any) -> None:

@@ -1,5 +1,6 @@
 """Decomposes the operators that sort an axis, search it or run along it."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -30,6 +31,13 @@ def ordering_decompositions() -> dict[Any, Any]:
         aten.sort.default: _sort,
         aten.sort.stable: _sort,
     }
+
+
+def worst_value(values: Any, largest: bool) -> Any:
+    """Returns the number that beats no element, in a search for the largest or the smallest."""
+    if values.is_floating_point():
+        return -math.inf if largest else math.inf
+    return torch.iinfo(values.dtype).min if largest else torch.iinfo(values.dtype).max
 
 
 def first_sorted(values: Any, count: Any, dim: int, descending: bool) -> tuple[Any, Any]:

@@ -1,16 +1,15 @@
 """Decomposes the pools that torch-mlir gets wrong, or right only at the traced size."""
 
 import math
-import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import torch
 from torch.nn import functional
-from torch.overrides import TorchFunctionMode
 
 from .movement import is_static
+from .ordering import worst_value
 
 aten = torch.ops.aten
 
@@ -19,8 +18,8 @@ def pooling_decompositions(table: dict[Any, Any]) -> dict[Any, Any]:
     """Returns entries for `table`, which keeps the cases that it handles well."""
     entries: dict[Any, Any] = {}
     for rank in (1, 2, 3):
-        entries[getattr(aten, f"avg_pool{rank}d").default] = partial(_average_pool, rank)
-        entries[getattr(aten, f"max_pool{rank}d").default] = partial(_max_pool, rank)
+        entries[getattr(aten, f"avg_pool{rank}d").default] = partial(average_pool, rank)
+        entries[getattr(aten, f"max_pool{rank}d").default] = partial(max_pool, rank)
     for operator in (aten.max_pool2d_with_indices.default, aten.max_pool3d_with_indices.default):
         entries[operator] = partial(_max_pool_with_indices, operator)
     for operator in (aten._adaptive_avg_pool2d.default, aten._adaptive_avg_pool3d.default):
@@ -47,11 +46,7 @@ def _ceil_padding(spans: Sequence[int], stride: Sequence[int], padding: Sequence
     return [min(p + s - 1, k - 1) for k, s, p in zip(spans, stride, padding, strict=True)]
 
 
-def _lowest(values: Any) -> Any:
-    return -math.inf if values.is_floating_point() else torch.iinfo(values.dtype).min
-
-
-def _max_pool(
+def max_pool(
     rank: int,
     values: Any,
     kernel_size: Any,
@@ -60,14 +55,15 @@ def _max_pool(
     dilation: Any = 1,
     ceil_mode: bool = False,
 ) -> Any:
+    """Brings a pool over `rank` axes to a batch of images or volumes, without `ceil_mode`."""
     window = [_each_axis(e, rank) for e in (kernel_size, stride or kernel_size, padding, dilation)]
     if values.ndim == rank + 1:
-        return _max_pool(rank, values[None], kernel_size, stride, padding, dilation, ceil_mode)[0]
+        return max_pool(rank, values[None], kernel_size, stride, padding, dilation, ceil_mode)[0]
     if rank == 1:
         size, step, margin, gap = (
             [unit, *each] for unit, each in zip((1, 1, 0, 1), window, strict=True)
         )
-        return _max_pool(2, values.unsqueeze(2), size, step, margin, gap, ceil_mode).squeeze(2)
+        return max_pool(2, values.unsqueeze(2), size, step, margin, gap, ceil_mode).squeeze(2)
     pool = getattr(aten, f"max_pool{rank}d_with_indices").default
     if ceil_mode:
         return _max_pool_with_indices(pool, values, kernel_size, stride, padding, dilation, True)[0]
@@ -91,7 +87,9 @@ def _max_pool_with_indices(
     )
     spans = [(k - 1) * d + 1 for k, d in zip(kernel, dilation, strict=True)]
     after = _ceil_padding(spans, stride, padding)
-    padded = functional.pad(values, _flat_padding(padding, after), value=_lowest(values))
+    padded = functional.pad(
+        values, _flat_padding(padding, after), value=worst_value(values, largest=True)
+    )
     best, places = pool(padded, kernel, stride, [0] * rank, dilation)
     # The places count the padding too.
     indices, step = 0, 1
@@ -101,27 +99,7 @@ def _max_pool_with_indices(
     return best, indices
 
 
-class DynamicPools(TorchFunctionMode):
-    """Decomposes pools before they are traced, where PyTorch's own would restrict the sizes.
-
-    `max_pool1d` fixes its input's length, and `ceil_mode` asks where the last window starts.
-    """
-
-    def __torch_function__(
-        self, function: Any, _types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        options = dict(kwargs or {})
-        pool = re.fullmatch(r"_?(max|avg)_pool(\d)d", getattr(function, "__name__", ""))
-        result = NotImplemented
-        if pool and args:
-            given = {k: value for k, value in options.items() if k != "return_indices"}
-            result = (_max_pool if pool[1] == "max" else _average_pool)(
-                int(pool[2]), *args, **given
-            )
-        return function(*args, **options) if result is NotImplemented else result
-
-
-def _average_pool(
+def average_pool(
     rank: int,
     values: Any,
     kernel_size: Any,
@@ -131,13 +109,14 @@ def _average_pool(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Any:
+    """Like `max_pool`. Returns `NotImplemented` where PyTorch's own operator will do."""
     kernel, stride, padding = (
         _each_axis(each, rank) for each in (kernel_size, stride or kernel_size, padding)
     )
     options = (ceil_mode, count_include_pad, divisor_override)
 
     def pool(rank: int, *arguments: Any) -> Any:
-        result = _average_pool(rank, *arguments)
+        result = average_pool(rank, *arguments)
         return getattr(aten, f"avg_pool{rank}d")(*arguments) if result is NotImplemented else result
 
     if values.ndim == rank + 1:
@@ -189,7 +168,7 @@ def _adaptive_max_pool(values: Any, counts: Sequence[Any]) -> Any:
     for axis, count in reversed(list(zip(range(-len(counts), 0), counts, strict=True))):
         inside = _in_window(values.shape[axis], count)
         rows, row_places = (each.transpose(axis, -1).unsqueeze(-2) for each in (values, places))
-        best = torch.where(inside, rows, _lowest(values)).amax(-1)
+        best = torch.where(inside, rows, worst_value(values, largest=True)).amax(-1)
         found = inside & ((rows == best.unsqueeze(-1)) | (rows != rows))
         first = torch.where(found, row_places, torch.iinfo(torch.int64).max).amin(-1)
         values, places = best.transpose(axis, -1), first.transpose(axis, -1)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode
 
 from .loop_ops import bisect, convolution, scatter_in_turn
 
@@ -18,11 +17,11 @@ _FIRST_OPERANDS = ("values", "weight", "bias", "stride", "padding")
 def product_decompositions() -> dict[Any, Any]:
     """Returns entries for a table of decompositions."""
     return {
-        aten._cdist_forward.default: _distances,
+        aten._cdist_forward.default: distances,
         aten._embedding_bag.default: _embedding_bag,
         aten._embedding_bag_forward_only.default: _embedding_bag,
         aten.addmv.default: _add_product,
-        aten.cdist.default: _distances,
+        aten.cdist.default: distances,
         aten.conv3d.default: _convolve_volume,
         aten.conv_transpose3d.input: _convolve_volume_transposed,
         aten.convolution.default: _convolve,
@@ -36,7 +35,7 @@ def _add_product(start: Any, matrix: Any, vector: Any, *, beta: Any = 1, alpha: 
     return product + start * beta if beta else product
 
 
-def _distances(left: Any, right: Any, p: float = 2, _mode: Any = None) -> Any:
+def distances(left: Any, right: Any, p: float = 2, _mode: Any = None) -> Any:
     """From the differences, since |a|^2 + |b|^2 - 2ab loses the distance of near points."""
     gaps = (left.unsqueeze(-2) - right.unsqueeze(-3)).abs()
     if p == 0:
@@ -44,17 +43,6 @@ def _distances(left: Any, right: Any, p: float = 2, _mode: Any = None) -> Any:
     if p == 2:
         return (gaps * gaps).sum(-1).sqrt()
     return gaps.amax(-1) if p == math.inf else (gaps**p).sum(-1) ** (1 / p)
-
-
-class PlainDistances(TorchFunctionMode):
-    """Decomposes `cdist` before it is traced, as it chooses its method by the sizes."""
-
-    def __torch_function__(
-        self, function: Any, _types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        if function is torch.cdist:
-            return _distances(args[0], args[1], (kwargs or {})["p"])
-        return function(*args, **(kwargs or {}))
 
 
 def _embedding_bag(

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from .loop_ops import scatter_in_turn
-from .ordering import first_sorted
+from .ordering import first_sorted, worst_value
 
 # A scatter of up to this many elements a row becomes a chain of selects.
 _LONGEST_CHAIN = 16
@@ -37,19 +37,13 @@ def _positions(tensor: Any, dim: int) -> Any:
     return positions
 
 
-def _worst(values: Any, largest: bool) -> Any:
-    if values.is_floating_point():
-        return -math.inf if largest else math.inf
-    return torch.iinfo(values.dtype).min if largest else torch.iinfo(values.dtype).max
-
-
 def _top_k(values: Any, k: Any, dim: int = -1, largest: bool = True, _sorted: bool = True) -> Any:
     """Takes the best element `k` times. Of equal elements, the first comes first."""
     if values.ndim == 0:
         return NotImplemented
     if not isinstance(k, int) or k == 0:
         return first_sorted(values, k, dim, largest)
-    worst = _worst(values, largest)
+    worst = worst_value(values, largest)
     positions, end = _positions(values, dim), torch.iinfo(torch.int64).max
     if not largest and values.is_floating_point():
         # NaN is above all numbers.
@@ -122,7 +116,11 @@ def _scatter_reduce(
         return NotImplemented
     dim %= target.ndim
     if not include_self:
-        identities = {"prod": 1, "amax": _worst(target, True), "amin": _worst(target, False)}
+        identities = {
+            "prod": 1,
+            "amax": worst_value(target, True),
+            "amin": worst_value(target, False),
+        }
         start = torch.full_like(index, identities.get(reduce, 0), dtype=target.dtype)
         target = scatter_in_turn(target, dim, index, start, "")
     if reduce != "mean":

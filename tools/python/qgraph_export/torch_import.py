@@ -12,7 +12,7 @@ from .cache_ops import lower_cache_operators
 from .errors import UserError, explained, list_few
 from .folding import hide_constants
 from .loop_ops import lower_loop_operators
-from .lowering import FROM_TORCH_EXPORT, lower_safely, lower_to_linalg, new_context
+from .lowering import lower_safely, lower_to_linalg, new_context
 from .signature import Signature
 from .size_ops import lower_size_operators, mark_size_operators
 from .unsigned import compute_in_signed, unsigned_positions
@@ -42,18 +42,16 @@ def import_program(
             given = dict(zip(program.graph_signature.user_inputs, arguments, strict=False))
             name = given.get(output.target) or relative_path(str(output.target), root)
             raise UserError(f"the model changes '{name}' in place, so it has no pure form")
-    if lacking := {relative_path(name, root) for name in read_weights(program)}.intersection(
-        missing
-    ):
+    read = {relative_path(name, root) for name in read_weights(program)}
+    if lacking := read.intersection(missing):
         raise UserError(
             f"the checkpoint lacks weights that the model reads: {list_few(lacking)}; to take them "
             "from another, give --weights-as-arguments and bind with partial=true"
         )
     weights = []
     if name_weights:
-        weights = name_weights(
-            [relative_path(name, root) for name in weights_to_arguments(program)]
-        )
+        paths = weights_to_arguments(program)
+        weights = name_weights([relative_path(path, root) for path in paths])
     _expose_transient_buffers(program)
     weight_nodes = {
         spec.arg.name
@@ -88,13 +86,11 @@ def _lower(program: Any, root: str) -> Any:
             raise UserError("the model indexes with a mask")
         with explained("import the model into MLIR"):
             module = _import(root, lambda importer: importer.import_frozen_program(program))
-        return lower_safely(module, lambda each: lower_to_linalg(each, FROM_TORCH_EXPORT))
+        return lower_safely(module, lower_to_linalg)
     except UserError as error:
 
         def lower_alone(part: Any) -> None:
-            lower_to_linalg(
-                _import(root, lambda each: each.import_stateless_graph(part)), FROM_TORCH_EXPORT
-            )
+            lower_to_linalg(_import(root, lambda each: each.import_stateless_graph(part)))
 
         if listed := list_unsupported(graph, lower_alone, lambda node: layer_name(node, root)):
             raise UserError(f"the model has unsupported operators: {listed}") from error

@@ -15,11 +15,6 @@ from .torch_import import layer_name, relative_path
 _LARGEST_RANK = 8
 
 
-def describe_layer(result: str) -> str:
-    """Returns the part of a result's name that is for people."""
-    return result.rpartition("#")[0]
-
-
 class ModuleLayers(torch.nn.Module):
     """Returns what each submodule returns, and each call of a function between those."""
 

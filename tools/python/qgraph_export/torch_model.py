@@ -17,14 +17,12 @@ from .agreement import measure, tolerance_for
 from .assumptions import Assumptions, general_slices
 from .blocks import drop_repeated_blocks
 from .conditions import Condition, assert_at_entry
-from .decompositions import decompose
+from .decompositions import DecomposingEarly, decompose
 from .errors import UserError, debugging, explained
 from .model import Array, Model, Tensors, result_names, storable
-from .pooling import DynamicPools
-from .products import PlainDistances
 from .shapes import Input
 from .torch_import import import_program, relative_path
-from .torch_layers import ModuleLayers, describe_layer
+from .torch_layers import ModuleLayers
 from .torch_reference import (
     Arithmetic,
     InSinglePrecision,
@@ -190,16 +188,11 @@ class TorchModel(Model):
         was_seeded = seed_weights(self.module)
         state = self.state()
         weights = {name: state[each].detach() for name, each in self.weight_paths.items()}
-        # The format holds no view of a larger tensor.
-        save_file(
-            {
-                k: w
-                if w.is_contiguous() and w.nbytes == w.untyped_storage().nbytes()
-                else w.clone(memory_format=torch.contiguous_format)
-                for k, w in weights.items()
-            },
-            path,
-        )
+        for name, weight in weights.items():
+            # The format holds no view of a larger tensor.
+            if not weight.is_contiguous() or weight.nbytes != weight.untyped_storage().nbytes():
+                weights[name] = weight.clone(memory_format=torch.contiguous_format)
+        save_file(weights, path)
         return was_seeded
 
     def one_block(self) -> Model | None:
@@ -231,7 +224,7 @@ class TorchModel(Model):
             raise UserError("the model returns no tensors")
         arguments = self.tracing_arguments()
         traced = self._export(arguments)
-        if Assumptions(traced[0]).has_unit_accident():
+        if Assumptions(traced[0]).has_fixed_size_of_one():
             doubled = [
                 tensor.repeat([2 if axis in each.dynamic else 1 for axis in range(tensor.ndim)])
                 for tensor, each in zip(arguments, self.inputs, strict=True)
@@ -300,9 +293,8 @@ class TorchModel(Model):
         dynamic = tuple(dict.fromkeys(e.dynamic, torch.export.Dim.DYNAMIC) for e in self.inputs)
         # On failure, torch.export prints the whole graph that it had traced until then.
         quiet = nullcontext() if debugging() else redirect_stderr(io.StringIO())
-        pools = DynamicPools() if any(dynamic) else nullcontext()
-        plain = PlainDistances() if any(dynamic) else nullcontext()
-        with explained("trace the model with torch.export"), torch.no_grad(), quiet, pools, plain:
+        early = DecomposingEarly() if any(dynamic) else nullcontext()
+        with explained("trace the model with torch.export"), torch.no_grad(), quiet, early:
             try:
                 program = torch.export.export(
                     self.module, arguments, dynamic_shapes=(dynamic,) if any(dynamic) else None
@@ -360,8 +352,8 @@ class LayersOf(TorchModel):
         return self._whole.tracing_arguments()
 
     def describe_result(self, name: str) -> str:
-        """Gives the module's path and the function that it calls."""
-        return describe_layer(name)
+        """Gives the module's path and its function. What follows "#" only makes a name unique."""
+        return name.rpartition("#")[0]
 
 
 def _gather_experts(module: Any) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from torch_mlir import ir
 
-from .emit import builtin_type, constant_index, emit, to_index
+from .emit import builtin_type, constant_index, emit, size_of, to_index
 
 # None is a dynamic size.
 Shape = Sequence[int | None]
@@ -108,7 +108,6 @@ def _runs(counts: Sequence[int]) -> list[list[int]]:
 
 def _result_sizes(view: Any, tensor: Any, result: Shape) -> list[Any]:
     """Emits each size of the result as an index, working out the one that may be -1."""
-    index = ir.IndexType.get()
     listed = view.operands[1].owner.operands
     sizes: list[Any] = []
     for known, given in zip(result, listed, strict=True):
@@ -120,10 +119,9 @@ def _result_sizes(view: Any, tensor: Any, result: Shape) -> list[Any]:
             sizes.append(to_index(given))
     missing = [axis for axis, size in enumerate(sizes) if size is None]
     if missing:
-        axes = range(tensor.type.rank)
-        total = _product([emit("tensor.dim", index, tensor, constant_index(axis)) for axis in axes])
+        total = _product([size_of(tensor, axis) for axis in range(tensor.type.rank)])
         rest = _product([size for size in sizes if size is not None])
-        sizes[missing[0]] = emit("arith.divui", index, total, rest)
+        sizes[missing[0]] = emit("arith.divui", total.type, total, rest)
     return sizes
 
 

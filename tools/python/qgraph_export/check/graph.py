@@ -20,13 +20,10 @@ def check_graph(model: Model, path: Path) -> list[str]:
         return check_export(model, path)
     if count > _MOST_WEIGHTS:
         block = model.one_block()
-        what = "a graph of one block"
         if block is not None and block.count_weights() <= _MOST_WEIGHTS_IN_A_BLOCK:
-            model, path = block, path.with_name("block.mlir")
+            what, model, path = "a graph of one block", block, path.with_name("block.mlir")
             path.write_bytes(mlir_text(model.to_mlir(weights_as_arguments=True)))
-        elif count <= _MOST_WEIGHTS_IN_A_BLOCK:
-            what = "the graph"
-        else:
+        elif count > _MOST_WEIGHTS_IN_A_BLOCK:
             return [f"note: the graph is unchecked: {count:,} weights are too many to run"]
     weights, bound = path.with_name("weights.safetensors"), path.with_name("bound.mlirbc")
     whose = "seeded" if model.write_weights(weights) else "its own"

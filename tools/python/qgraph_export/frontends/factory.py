@@ -63,11 +63,10 @@ def load_factory(script: Path, function: str, options: InputOptions) -> Model:
 
 def _call_factory(script: Path, function: str) -> Any:
     path = script.resolve()
-    name = "_qgraph_factory"
-    spec = importlib.util.spec_from_loader(name, loader := SourceFileLoader(name, str(path)))
-    if spec is None:
-        raise UserError(f"cannot import '{script}'")
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    loader = SourceFileLoader("_qgraph_factory", str(path))
+    spec = importlib.util.spec_from_loader(loader.name, loader)
+    assert spec is not None
+    module = sys.modules[loader.name] = importlib.util.module_from_spec(spec)
     # As under `python FILE`, the file can import its neighbours.
     sys.path.insert(0, str(path.parent))
     # Weights that the factory leaves random are then the same in every export.

@@ -7,22 +7,13 @@ from typing import Any
 from torch_mlir import ir
 
 from ..errors import UserError, explained
-from ..lowering import (
-    FROM_TORCH_EXPORT,
-    all_operations,
-    finish_lowering,
-    lower_safely,
-    lower_to_linalg,
-    new_context,
-    run_passes,
-)
+from ..lowering import all_operations, lower_safely, lower_stablehlo, lower_to_linalg, new_context
 from ..model import Model, Tensors, result_names
 from ..shapes import Input, InputOptions
 from ..signature import Signature, public_functions
 from .mlir_unsupported import list_unsupported_ops
 from .mlir_values import describe_type, given_names
 
-_STABLEHLO_TO_LINALG = "inline,stablehlo-legalize-to-linalg,canonicalize"
 # Along a dynamic axis, unless --shape gives one.
 _EXAMPLE_SIZE = 16
 
@@ -109,10 +100,7 @@ class MlirModel(Model):
         return module
 
     def _lower(self, module: Any) -> Any:
-        with module.context, ir.Location.unknown():
-            run_passes(module, _STABLEHLO_TO_LINALG)
-            finish_lowering(module)
-        return module
+        return lower_stablehlo(module)
 
 
 class TorchDialectModel(MlirModel):
@@ -164,13 +152,12 @@ class TorchDialectModel(MlirModel):
             return super().to_mlir(weights_as_arguments=weights_as_arguments)
         except UserError as error:
             if not weights_as_arguments and (names := list_unsupported_ops(self._function)):
-                raise UserError(
-                    f"the model has unsupported operators: {'; '.join(names)}"
-                ) from error
+                listed = "; ".join(names)
+                raise UserError(f"the model has unsupported operators: {listed}") from error
             raise
 
     def _lower(self, module: Any) -> Any:
-        return lower_to_linalg(module, FROM_TORCH_EXPORT)
+        return lower_to_linalg(module)
 
 
 def _unsigned(tensors: list[Input]) -> list[int]:

@@ -5,7 +5,7 @@ from typing import Any
 from torch_mlir import ir
 
 from ..isolation import succeeds
-from ..lowering import FROM_TORCH_EXPORT, lower_to_linalg
+from ..lowering import lower_to_linalg
 
 # An op lowers only if it sees these as they are.
 _LITERALS = ("torch.constant.", "torch.prim.ListConstruct")
@@ -23,7 +23,7 @@ def list_unsupported_ops(function: Any) -> list[str]:
         ):
             alone = _alone(op)
             if (text := str(alone)) not in verdicts:
-                verdicts[text] = succeeds(lower_to_linalg, alone, FROM_TORCH_EXPORT)
+                verdicts[text] = succeeds(lower_to_linalg, alone)
             names += [] if verdicts[text] else [op.name]
     return list(dict.fromkeys(".".join(name.split(".")[1:3]) for name in names))
 
