@@ -14,6 +14,7 @@ namespace mlir::qgraph {
 #define GEN_PASS_DEF_QUANTTOUPSTREAM
 #include "qgraph/Passes.h.inc"
 
+// The warnings about what the upstream form cannot express.
 constexpr StringLiteral kReciprocalLoss =
     "quant.qcast does not record multiplication by the scale's reciprocal, so "
     "a code near a tie may move by one step";
@@ -91,8 +92,9 @@ static Value castStorage(OpBuilder &builder, Location loc, Value value,
       builder, loc, getTensorType(value).clone(element), value);
 }
 
-/// Gives integers the type of `conversion`, or null if it has none. Those that
-/// had it before, but for a narrower range, keep that range.
+/// Casts integers to the quant type of `conversion`; null if there is none. If
+/// they were just cast from a type that differs only in its range, this gives
+/// the value from before that cast, so that a qcast feeds its dcast directly.
 static Value addType(OpBuilder &builder, Location loc, Value codes,
                      const std::optional<Conversion> &conversion) {
   auto getTypeOf = [&](const std::optional<Conversion> &from) {
@@ -170,8 +172,8 @@ static void exportConversions(ModuleOp module, Losses &losses) {
 }
 
 /// Reads the `qgraph.quantized` attribute of an argument or result.
-static FailureOr<Conversion> readBorder(func::FuncOp function,
-                                        Attribute attribute, Type type) {
+static FailureOr<Conversion> readQuantizedAttr(func::FuncOp function,
+                                               Attribute attribute, Type type) {
   auto reject = [&](StringRef reason) {
     return emitError(function.getLoc())
            << "cannot export " << kQuantizedAttr << ": " << reason;
@@ -201,10 +203,11 @@ static FailureOr<Conversion> readBorder(func::FuncOp function,
 
 static WalkResult exportArguments(func::FuncOp function) {
   for (auto [index, type] : llvm::enumerate(function.getArgumentTypes())) {
-    Attribute border = function.getArgAttr(index, kQuantizedAttr);
-    if (!border)
+    Attribute quantized = function.getArgAttr(index, kQuantizedAttr);
+    if (!quantized)
       continue;
-    FailureOr<Conversion> conversion = readBorder(function, border, type);
+    FailureOr<Conversion> conversion =
+        readQuantizedAttr(function, quantized, type);
     if (failed(conversion))
       return failure();
     BlockArgument argument = function.getArgument(index);
@@ -221,10 +224,11 @@ static WalkResult exportArguments(func::FuncOp function) {
 
 static WalkResult exportResults(func::FuncOp function) {
   for (auto [index, type] : llvm::enumerate(function.getResultTypes())) {
-    Attribute border = function.getResultAttr(index, kQuantizedAttr);
-    if (!border)
+    Attribute quantized = function.getResultAttr(index, kQuantizedAttr);
+    if (!quantized)
       continue;
-    FailureOr<Conversion> conversion = readBorder(function, border, type);
+    FailureOr<Conversion> conversion =
+        readQuantizedAttr(function, quantized, type);
     if (failed(conversion))
       return failure();
     Operation *terminator = function.front().getTerminator();

@@ -1,6 +1,7 @@
 //===- Conversions.cpp - Building the ops of Q/DQ form --------------------===//
 
 #include "Import/Quantized/Conversions.h"
+#include "Analysis/Builders.h"
 #include "Analysis/Layout.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 
@@ -35,16 +36,15 @@ combine(ArrayRef<Channels> operands,
 
 bool Conversion::isValid() const {
   NumberFormat storage = forStorage(bits, isUnsigned());
+  auto isScale = [](double s) { return isValidScale(float(s)); };
+  auto isCode = [&](double z) {
+    return z >= double(min) && z <= double(max) && z <= INT32_MAX &&
+           z == std::rint(z);
+  };
   return min < max && min >= storage.min && max <= storage.max &&
          (zeroPoint.isUniform() || getAxes() == ArrayRef(zeroPoint.axes)) &&
-         llvm::all_of(
-             scale.values, [](double s) { return isValidScale(float(s)); }) &&
-         llvm::all_of(
-             zeroPoint.values,
-             [&](double z) {
-               return z >= double(min) && z <= double(max) && z <= INT32_MAX &&
-                      z == std::rint(z);
-             });
+         llvm::all_of(scale.values, isScale) &&
+         llvm::all_of(zeroPoint.values, isCode);
 }
 
 void Conversion::shiftCodes(int64_t distance) {
@@ -205,17 +205,12 @@ Value createCast(OpBuilder &builder, Value value, Type elementType) {
   if (!isa<RankedTensorType>(value.getType()))
     return convertScalarToDtype(builder, value.getLoc(), value, elementType,
                                 /*isUnsignedCast=*/false);
-  Value init = createEmptyLike(builder, value, elementType);
-  size_t rank = getShape(value).size();
-  return linalg::GenericOp::create(
-             builder, value.getLoc(), init.getType(), value, init,
-             SmallVector(2, builder.getMultiDimIdentityMap(rank)),
-             SmallVector(rank, utils::IteratorType::parallel),
-             [&](OpBuilder &nested, Location loc, ValueRange x) {
-               linalg::YieldOp::create(nested, loc,
-                                       createCast(nested, x[0], elementType));
-             })
-      .getResult(0);
+  ImplicitLocOpBuilder b(value.getLoc(), builder);
+  return createMap(b, tensor::getMixedSizes(b, b.getLoc(), value), elementType,
+                   value, {b.getMultiDimIdentityMap(getShape(value).size())},
+                   [&](OpBuilder &nested, ValueRange x) {
+                     return createCast(nested, x[0], elementType);
+                   });
 }
 
 std::pair<Value, SmallVector<Operation *>> peelViews(Value value) {

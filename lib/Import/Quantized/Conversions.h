@@ -8,7 +8,8 @@
 
 namespace mlir::qgraph {
 
-/// A constant that varies only along `axes` of some tensor, row-major in them.
+/// A parameter such as a scale or a bias, with one value for each index of some
+/// `axes` of a tensor, in row-major order. Without axes, it has a single value.
 struct Channels {
   Channels(double value = 0) : values{value} {}
   /// Equal values need no axes.
@@ -43,7 +44,8 @@ struct Conversion : NumberFormat {
   void shiftCodes(int64_t distance);
 };
 
-/// Fail unless the scale and the zero point are constants.
+/// The parameters of an op. They fail unless the scale and the zero point are
+/// constants.
 std::optional<Conversion> readConversion(QuantizeOp op);
 std::optional<Conversion> readConversion(DequantizeOp op);
 
@@ -51,6 +53,8 @@ std::optional<Conversion> readConversion(DequantizeOp op);
 std::optional<float> findScaleNear(double estimate,
                                    function_ref<bool(float)> fits);
 
+/// Builds quantize and dequantize ops with their constants, and folds them
+/// where their input is a constant too.
 class ConversionBuilder : public ImplicitLocOpBuilder {
 public:
   explicit ConversionBuilder(MLIRContext *context)

@@ -3,13 +3,14 @@
 #include "Import/Quantized/Factors.h"
 #include "Analysis/Elementwise.h"
 #include "Analysis/Layout.h"
+#include "Analysis/Queries.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 namespace mlir::qgraph {
 
 /// The q of `q + 128 mod 256`, or null. The quantized ops of linalg are signed,
 /// so this is how front ends hand them unsigned codes.
-static Value getUnflipped(Value codes) {
+static Value getBeforeSignFlip(Value codes) {
   linalg::LinalgOp op = asElementwise(codes.getDefiningOp());
   if (!op || op.getNumDpsInputs() != 1 ||
       !isPointwise(op, op.getDpsInputOperand(0)))
@@ -23,15 +24,15 @@ static Value getUnflipped(Value codes) {
 }
 
 /// The one scale with which the model quantized `codes`.
-static std::optional<float> findOwnScale(Value codes) {
+static std::optional<float> findQuantizeScale(Value codes) {
   for (unsigned hop = 0; hop < kMaxHops; ++hop) {
     Operation *op = codes.getDefiningOp();
     if (OpOperand *source = getViewedOperand(op)) {
       codes = source->get();
     } else if (auto pad = dyn_cast_or_null<tensor::PadOp>(op)) {
       codes = pad.getSource();
-    } else if (Value unflipped = getUnflipped(codes)) {
-      codes = unflipped;
+    } else if (Value original = getBeforeSignFlip(codes)) {
+      codes = original;
     } else {
       auto quantize = dyn_cast_or_null<QuantizeOp>(op);
       return quantize ? readUniform(quantize.getScale()) : std::nullopt;
@@ -42,15 +43,15 @@ static std::optional<float> findOwnScale(Value codes) {
 
 void splitScale(const Channels &total, Value inputCodes, Value weightCodes,
                 Conversion &input, Conversion &weight) {
-  std::optional<float> ownWeight = findOwnScale(weightCodes);
-  float scale = findOwnScale(inputCodes)
-                    .value_or(ownWeight ? float(total[0]) / *ownWeight : 1);
+  std::optional<float> weightScale = findQuantizeScale(weightCodes);
+  float scale = findQuantizeScale(inputCodes)
+                    .value_or(weightScale ? float(total[0]) / *weightScale : 1);
   input.scale = scale;
   weight.scale = total;
   for (double &value : weight.scale.values) {
     auto fits = [&](float other) { return scale * other == value; };
-    if (ownWeight && std::abs(scale * *ownWeight / value - 1) <= 0x1p-23)
-      value = *ownWeight;
+    if (weightScale && std::abs(scale * *weightScale / value - 1) <= 0x1p-23)
+      value = *weightScale;
     else
       value = findScaleNear(value / scale, fits).value_or(float(value / scale));
   }
@@ -63,8 +64,8 @@ void splitScale(const Channels &total, Value inputCodes, Value weightCodes,
 Value dequantizeFactor(ConversionBuilder &builder, Value codes,
                        Conversion conversion) {
   auto [root, views] = peelViews(codes);
-  if (Value unflipped = getUnflipped(root)) {
-    codes = cloneViews(builder, views, unflipped);
+  if (Value original = getBeforeSignFlip(root)) {
+    codes = cloneViews(builder, views, original);
     conversion.shiftCodes(conversion.isUnsigned() ? -128 : 128);
   }
   return builder.dequantize(codes, conversion);
@@ -78,10 +79,9 @@ Value dequantizeImage(ConversionBuilder &builder, Value codes,
   auto transpose = codes.getDefiningOp<linalg::TransposeOp>();
   auto pad = (transpose ? Value(transpose.getInput()) : codes)
                  .getDefiningOp<tensor::PadOp>();
-  std::optional<double> filler;
-  if (pad && pad.getConstantPaddingValue())
-    filler = readUniform(pad.getConstantPaddingValue());
-  // The filler is read as signed, whatever the codes are.
+  std::optional<double> filler = getPaddingValue(pad);
+  // Padding with the zero point is padding with 0 in f32. The filler is read as
+  // signed even if the codes are not, so the two are compared modulo 256.
   if (!filler || std::fmod(*filler - conversion.zeroPoint[0], 256) != 0)
     return dequantizeFactor(builder, codes, conversion);
 

@@ -15,6 +15,8 @@ constexpr unsigned kMaxHops = 32;
 void splitScale(const Channels &total, Value inputCodes, Value weightCodes,
                 Conversion &input, Conversion &weight);
 
+/// Dequantizes an operand of the product. If a front end has shifted its codes
+/// by 128 to change their sign, it dequantizes the codes from before that.
 Value dequantizeFactor(ConversionBuilder &builder, Value codes,
                        Conversion conversion);
 /// The same for the input of a convolution, whose layer starts before its

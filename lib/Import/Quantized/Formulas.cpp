@@ -1,7 +1,9 @@
 //===- Formulas.cpp - Arithmetic that quantizes or dequantizes ------------===//
 //
-// Between the scaling and the end, each step adds an integer, clamps to
-// integers, rounds or casts. Together they sum up to one clamp.
+// A quantize starts by multiplying or dividing by a scale. Each later step adds
+// an integer, clamps to integers, rounds or casts, and front ends differ in
+// their order. So the steps are composed into one ClampedSum, whose offset is
+// the zero point and whose bounds are the range of the codes.
 //
 //===----------------------------------------------------------------------===//
 
@@ -24,7 +26,7 @@ static bool holdsSums(Type type) {
 
 /// The steps from a scaling, by way of one rounding, to `point`. Empty if there
 /// are none.
-static SmallVector<Step> traceRounding(Point point) {
+static SmallVector<Step> traceRounding(BodyValue point) {
   SmallVector<Step> steps;
   bool rounded = false;
   while (steps.size() < kMaxSteps) {
@@ -43,7 +45,7 @@ static SmallVector<Step> traceRounding(Point point) {
 
 /// The steps from the cast of the narrowest integers, by way of shifts and
 /// other widening casts, to `point`. Empty if there are none.
-static SmallVector<Step> traceWidening(Point point) {
+static SmallVector<Step> traceWidening(BodyValue point) {
   SmallVector<Step> steps, found;
   while (steps.size() < kMaxSteps) {
     std::optional<Step> step = stepBack(point);
@@ -69,7 +71,7 @@ static std::optional<Channels> readOperand(const Step &step) {
 
 namespace {
 /// clamp(n + offset, low, high) + shift, for an integer n.
-struct Sum {
+struct ClampedSum {
   Channels offset = 0, shift = 0;
   double low = -INFINITY, high = INFINITY;
 
@@ -129,8 +131,8 @@ struct Sum {
 };
 } // namespace
 
-static std::optional<Sum> sumUp(ArrayRef<Step> steps) {
-  Sum sum;
+static std::optional<ClampedSum> composeSteps(ArrayRef<Step> steps) {
+  ClampedSum sum;
   for (const Step &step : steps)
     if (!sum.apply(step))
       return std::nullopt;
@@ -152,21 +154,24 @@ static std::optional<Channels> invert(const Channels &multiplier,
 /// way. An even one leaves ties to even as they are.
 static bool movesTies(ArrayRef<Step> steps) {
   const Step *rounding = llvm::find_if(steps, [](const Step &step) {
-    return step.kind == Step::Even || step.kind == Step::Away;
+    return step.kind == Step::RoundEven || step.kind == Step::RoundAway;
   });
-  std::optional<Sum> before = sumUp(ArrayRef(steps.begin(), rounding));
+  std::optional<ClampedSum> before =
+      composeSteps(ArrayRef(steps.begin(), rounding));
   if (rounding == steps.end() || !before)
     return false;
   auto moves = [&](double shift) {
-    return rounding->kind == Step::Away ? shift != 0 : std::fmod(shift, 2) != 0;
+    return rounding->kind == Step::RoundAway ? shift != 0
+                                             : std::fmod(shift, 2) != 0;
   };
   return llvm::any_of(before->offset.values, moves) ||
          llvm::any_of(before->shift.values, moves);
 }
 
-/// Everything but the storage type, which makes it valid or not.
+/// The quantize that `steps` compute. The caller chooses its storage type, and
+/// only then can check that it is valid.
 static std::optional<Conversion> getQuantize(ArrayRef<Step> steps,
-                                             const Sum &sum,
+                                             const ClampedSum &sum,
                                              const Channels &preferredScale) {
   Conversion conversion;
   conversion.divide = steps.front().kind == Step::Divide;
@@ -181,14 +186,16 @@ static std::optional<Conversion> getQuantize(ArrayRef<Step> steps,
   conversion.zeroPoint = sum.offset;
   conversion.min = static_cast<int64_t>(sum.low);
   conversion.max = std::min<int64_t>(static_cast<int64_t>(sum.high), INT32_MAX);
-  if (llvm::any_of(steps, [](const Step &s) { return s.kind == Step::Away; }))
+  if (llvm::any_of(steps,
+                   [](const Step &s) { return s.kind == Step::RoundAway; }))
     conversion.rounding = Rounding::Away;
   return conversion;
 }
 
-static std::optional<Formula> matchQuantize(Point end) {
+static std::optional<Formula> matchQuantize(BodyValue end) {
   SmallVector<Step> steps = traceRounding(end);
-  std::optional<Sum> sum = steps.empty() ? std::nullopt : sumUp(steps);
+  std::optional<ClampedSum> sum =
+      steps.empty() ? std::nullopt : composeSteps(steps);
   if (!sum || !sum->absorbShift())
     return std::nullopt;
   std::optional<Conversion> quantize = getQuantize(steps, *sum, 0);
@@ -219,12 +226,13 @@ static bool chooseStorage(Conversion &conversion) {
 
 static std::optional<Formula> matchFakeQuantize(ArrayRef<Step> steps,
                                                 const Channels &scale) {
-  std::optional<Sum> sum = sumUp(steps);
+  std::optional<ClampedSum> sum = composeSteps(steps);
   std::optional<Conversion> quantize =
       sum ? getQuantize(steps, *sum, scale) : std::nullopt;
   if (!quantize || !chooseStorage(*quantize))
     return std::nullopt;
-  // The way back must undo the way there, to the last bit of the scale or so.
+  // The dequantize must have the zero point of the quantize, and its scale to
+  // within the last bits.
   std::optional<Channels> undone =
       combine({sum->offset, sum->shift, quantize->scale, scale},
               [](ArrayRef<double> x) {
@@ -241,7 +249,7 @@ static std::optional<Formula> matchFakeQuantize(ArrayRef<Step> steps,
 static std::optional<Formula> matchDequantize(ArrayRef<Step> steps,
                                               const Channels &scale) {
   const Step &cast = steps.front();
-  std::optional<Sum> sum = sumUp(steps.drop_front());
+  std::optional<ClampedSum> sum = composeSteps(steps.drop_front());
   if (!sum)
     return std::nullopt;
   Conversion dequantize = NumberFormat::forStorage(
@@ -255,6 +263,8 @@ static std::optional<Formula> matchDequantize(ArrayRef<Step> steps,
   return Formula{cast.input, std::nullopt, dequantize};
 }
 
+/// A formula that ends by multiplying with a scale: a fake-quantize if a
+/// rounding comes before that, and else a dequantize.
 static std::optional<Formula> matchScaling(const Step &last) {
   SmallVector<Step> steps = traceRounding(last.input);
   bool isFake = !steps.empty();
@@ -268,7 +278,7 @@ static std::optional<Formula> matchScaling(const Step &last) {
                 : matchDequantize(steps, *scale);
 }
 
-std::optional<Formula> matchFormula(Point end) {
+std::optional<Formula> matchFormula(BodyValue end) {
   Operation *op = end.scalar.getDefiningOp();
   Type type = end.scalar.getType();
   if (isa<arith::MulFOp>(op) && type.isF32())

@@ -9,12 +9,12 @@ namespace mlir::qgraph {
 
 /// What computes a scalar from `source`. A fake-quantize has both parts.
 struct Formula {
-  Point source;
+  BodyValue source;
   std::optional<Conversion> quantize, dequantize;
 };
 
 /// The formula whose last step computes `end`.
-std::optional<Formula> matchFormula(Point end);
+std::optional<Formula> matchFormula(BodyValue end);
 
 } // namespace mlir::qgraph
 

@@ -21,8 +21,9 @@ struct Product {
   std::array<Conversion, 2> factors;
 };
 
-/// What becomes of a product's sums, up to their dequantize if there is one.
-struct Tail {
+/// The ops after a product: views, the addition of a bias and, if there is one,
+/// the dequantize. `end` is the result of the last of them.
+struct Epilogue {
   SmallVector<Operation *> views;
   /// Over the channels of the product.
   Channels bias = 0, scale = 1;
@@ -167,31 +168,31 @@ static bool keepsAllElements(OpOperand &viewed) {
 }
 
 /// Follows only single uses, since other readers need the integers.
-static Tail findTail(Value sums, ArrayRef<int64_t> channelAxes,
-                     bool takesBias) {
-  Tail tail;
-  tail.end = sums;
+static Epilogue findEpilogue(Value sums, ArrayRef<int64_t> channelAxes,
+                             bool takesBias) {
+  Epilogue epilogue;
+  epilogue.end = sums;
   std::optional<StridedView> channelOf;
   if (ShapedType::isStaticShape(pick(getShape(sums), channelAxes)))
     channelOf = getViewAlong(getShape(sums), channelAxes);
-  while (OpOperand *use = getOnlyUse(tail.end)) {
+  while (OpOperand *use = getOnlyUse(epilogue.end)) {
     Operation *user = use->getOwner();
     if (auto dequantize = dyn_cast<DequantizeOp>(user)) {
       std::optional<Conversion> conversion = readConversion(dequantize);
       if (!conversion || conversion->isUnsigned() || dequantize.getZeroPoint())
         break;
-      std::optional<Channels> scale =
-          toChannels({getViewAlong(getShape(tail.end), conversion->scale.axes),
-                      Elements(conversion->scale.values)},
-                     channelOf, channelAxes);
+      std::optional<Channels> scale = toChannels(
+          {getViewAlong(getShape(epilogue.end), conversion->scale.axes),
+           Elements(conversion->scale.values)},
+          channelOf, channelAxes);
       if (scale) {
-        tail.scale = *scale;
-        tail.end = dequantize;
+        epilogue.scale = *scale;
+        epilogue.end = dequantize;
       }
       break;
     }
     if (getViewedOperand(user) == use && keepsAllElements(*use)) {
-      tail.views.push_back(user);
+      epilogue.views.push_back(user);
       channelOf = channelOf ? applyView(user, *channelOf) : std::nullopt;
     } else {
       auto add = matchBias(user);
@@ -203,11 +204,11 @@ static Tail findTail(Value sums, ArrayRef<int64_t> channelAxes,
                    : std::nullopt;
       if (!bias)
         break;
-      tail.bias = *bias;
+      epilogue.bias = *bias;
     }
-    tail.end = user->getResult(0);
+    epilogue.end = user->getResult(0);
   }
-  return tail;
+  return epilogue;
 }
 
 //===----------------------------------------------------------------------===//
@@ -259,7 +260,8 @@ static bool dropsLowBits(Value sums) {
   });
 }
 
-static double getLargestSum(linalg::LinalgOp op, const Tail &tail,
+/// A bound on the magnitude of the sums. Up to 2^24, f32 computes them exactly.
+static double getLargestSum(linalg::LinalgOp op, const Epilogue &epilogue,
                             ArrayRef<Conversion> factors) {
   auto getMagnitude = [](ArrayRef<double> values) {
     return std::max(-*llvm::min_element(values), *llvm::max_element(values));
@@ -280,7 +282,7 @@ static double getLargestSum(linalg::LinalgOp op, const Tail &tail,
               : std::vector<double>();
     sum += values.empty() ? INFINITY : getMagnitude(values);
   }
-  return sum + getMagnitude(tail.bias.values);
+  return sum + getMagnitude(epilogue.bias.values);
 }
 
 bool raiseIntegerProduct(ConversionBuilder &builder, linalg::LinalgOp op) {
@@ -292,13 +294,14 @@ bool raiseIntegerProduct(ConversionBuilder &builder, linalg::LinalgOp op) {
   unsigned inputIndex = input.edge->getOperandNumber();
   Conversion &ofInput = factors[inputIndex], &ofWeight = factors[!inputIndex];
   Value init = op.getDpsInits()[0];
-  Tail tail = findTail(layer.result, getChannelAxes(layer), isZeroInit(init));
-  bool staysInteger = !tail.end.getDefiningOp<DequantizeOp>();
-  if (staysInteger && !dropsLowBits(tail.end) &&
-      getLargestSum(op, tail, factors) > 0x1p24)
+  Epilogue epilogue =
+      findEpilogue(layer.result, getChannelAxes(layer), isZeroInit(init));
+  bool staysInteger = !epilogue.end.getDefiningOp<DequantizeOp>();
+  if (staysInteger && !dropsLowBits(epilogue.end) &&
+      getLargestSum(op, epilogue, factors) > 0x1p24)
     return false;
   if (!staysInteger)
-    splitScale(tail.scale, input.get(), weight.get(), ofInput, ofWeight);
+    splitScale(epilogue.scale, input.get(), weight.get(), ofInput, ofWeight);
 
   // A kernel adds a bias as integers only if it has exactly this scale.
   Conversion ofBias = NumberFormat::forStorage(32, /*isUnsigned=*/false);
@@ -306,7 +309,7 @@ bool raiseIntegerProduct(ConversionBuilder &builder, linalg::LinalgOp op) {
   for (double &scale : ofBias.scale.values)
     scale = float(scale) * float(ofInput.scale[0]);
   if (!ofBias.isValid())
-    ofBias.scale = tail.scale;
+    ofBias.scale = epilogue.scale;
   if (!ofWeight.scale.isUniform())
     ofWeight.scale.axes.assign(weight.role == OperandRole::Weight
                                    ? weight.layout.front()
@@ -318,15 +321,15 @@ bool raiseIntegerProduct(ConversionBuilder &builder, linalg::LinalgOp op) {
                            ? dequantizeImage(builder, input.get(), ofInput)
                            : dequantizeFactor(builder, input.get(), ofInput);
   inputs[!inputIndex] = dequantizeFactor(builder, weight.get(), ofWeight);
-  Value result = createProduct(builder, op, inputs,
-                               createInit(builder, init, tail.bias, ofBias));
-  for (Operation *view : tail.views) {
+  Value result = createProduct(
+      builder, op, inputs, createInit(builder, init, epilogue.bias, ofBias));
+  for (Operation *view : epilogue.views) {
     builder.setInsertionPoint(view);
     result = cloneViews(builder, view, result);
   }
   if (staysInteger)
     result = createCast(builder, result, builder.getI32Type());
-  tail.end.replaceAllUsesWith(result);
+  epilogue.end.replaceAllUsesWith(result);
   return true;
 }
 

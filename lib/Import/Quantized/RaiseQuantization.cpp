@@ -66,15 +66,17 @@ private:
 };
 } // namespace
 
+/// Replaces each formula that ends in the body of `op` with quantize and
+/// dequantize ops. The rest of the body then reads their result as a new input.
 void Raiser::raiseFormulas(linalg::LinalgOp op) {
   auto generic = dyn_cast<linalg::GenericOp>(op.getOperation());
   Value yielded = op.getBlock()->back().getOperand(0);
-  bool cut = false;
+  bool hasDeadSteps = false;
   builder.moveTo(op);
   for (Operation &step : op.getBlock()->without_terminator()) {
     if (step.getNumResults() != 1 || !(generic || step.getResult(0) == yielded))
       continue;
-    Point end{op, step.getResult(0)};
+    BodyValue end{op, step.getResult(0)};
     std::optional<Formula> formula = matchFormula(end);
     if (!formula)
       continue;
@@ -93,10 +95,10 @@ void Raiser::raiseFormulas(linalg::LinalgOp op) {
              quantize && !quantize.getDivide())
       multiplying.push_back(quantize);
     replace(end, value);
-    cut |= end.scalar != yielded;
+    hasDeadSteps |= end.scalar != yielded;
     changed = true;
   }
-  if (cut)
+  if (hasDeadSteps)
     pruneInputs(generic);
 }
 

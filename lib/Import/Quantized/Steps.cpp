@@ -16,24 +16,26 @@ namespace mlir::qgraph {
 constexpr unsigned kMaxDepth = 4;
 constexpr int64_t kVariable = std::numeric_limits<int64_t>::max();
 
-static bool isInBody(Point point) {
+static bool isInBody(BodyValue point) {
   return point.scalar.getParentBlock() == point.op.getBlock();
 }
 
-static OpOperand *getOperand(Point point) {
+static OpOperand *getOperand(BodyValue point) {
   auto argument = dyn_cast<BlockArgument>(point.scalar);
   return argument && isInBody(point) ? point.op.getMatchingOpOperand(argument)
                                      : nullptr;
 }
 
-Value getTensor(Point point) {
+/// The input of its op that `point` reads element by element, or null.
+static Value getTensor(BodyValue point) {
   OpOperand *operand = getOperand(point);
   return operand && isPointwise(point.op, operand) ? operand->get() : nullptr;
 }
 
-/// How many stored constants a scalar ranges over. Where a weight meets its
-/// scale, this tells which is which.
-static int64_t getExtent(Point point, unsigned depth = 0) {
+/// The size of the largest constant that a scalar is computed from, or
+/// kVariable if it is no constant. In `weight * scale` both operands are
+/// constants, and the larger is taken for the weight.
+static int64_t countConstants(BodyValue point, unsigned depth = 0) {
   OpOperand *operand = getOperand(point);
   if (operand || !isInBody(point)) {
     Value value = operand ? operand->get() : point.scalar;
@@ -47,7 +49,7 @@ static int64_t getExtent(Point point, unsigned depth = 0) {
     return kVariable;
   int64_t extent = 1;
   for (Value scalar : op->getOperands())
-    extent = std::max(extent, getExtent({point.op, scalar}, depth + 1));
+    extent = std::max(extent, countConstants({point.op, scalar}, depth + 1));
   return extent;
 }
 
@@ -62,8 +64,8 @@ static std::optional<Channels> readInput(linalg::LinalgOp op,
   return Channels(axes, constant->gather<double>(axes));
 }
 
-std::optional<Channels> readChannels(Point point) {
-  if (getExtent(point) == kVariable)
+std::optional<Channels> readChannels(BodyValue point) {
+  if (countConstants(point) == kVariable)
     return std::nullopt;
   if (OpOperand *operand = getOperand(point))
     return readInput(point.op, operand);
@@ -90,12 +92,12 @@ std::optional<Channels> readChannels(Point point) {
 static std::pair<Value, Value> orderOperands(linalg::LinalgOp owner,
                                              Operation *op) {
   Value a = op->getOperand(0), b = op->getOperand(1);
-  if (getExtent({owner, a}) < getExtent({owner, b}))
+  if (countConstants({owner, a}) < countConstants({owner, b}))
     std::swap(a, b);
   return {a, b};
 }
 
-static Step makeBound(Point input, Value bound, bool isUpper) {
+static Step makeBound(BodyValue input, Value bound, bool isUpper) {
   return {Step::Clamp, input, isUpper ? nullptr : bound,
           isUpper ? bound : nullptr};
 }
@@ -119,7 +121,7 @@ static std::optional<bool> testsGreater(Operation *op) {
   return std::nullopt;
 }
 
-static std::optional<Step> matchStep(Point point, unsigned depth);
+static std::optional<Step> matchStep(BodyValue point, unsigned depth);
 
 /// x > c ? c : y is min(y, c), if y is x, perhaps bounded from below and cast
 /// to an integer. The mirror images are alike.
@@ -132,7 +134,8 @@ static std::optional<Step> matchSelect(linalg::LinalgOp owner,
   auto [x, threshold] = orderOperands(owner, compare);
   bool isUpper = *greater == (x == compare->getOperand(0));
   Value bound = select.getTrueValue(), kept = select.getFalseValue();
-  if (getExtent({owner, bound}) > getExtent({owner, kept}) || bound == x) {
+  if (countConstants({owner, bound}) > countConstants({owner, kept}) ||
+      bound == x) {
     std::swap(bound, kept);
     isUpper = !isUpper;
   }
@@ -156,12 +159,12 @@ static std::optional<Step> matchSelect(linalg::LinalgOp owner,
   return makeBound({owner, kept}, bound, isUpper);
 }
 
-static std::optional<Step> matchStep(Point point, unsigned depth) {
+static std::optional<Step> matchStep(BodyValue point, unsigned depth) {
   using namespace arith;
   Operation *op = point.scalar.getDefiningOp();
   if (!op || !isInBody(point) || op->getNumOperands() == 0)
     return std::nullopt;
-  Point first{point.op, op->getOperand(0)};
+  BodyValue first{point.op, op->getOperand(0)};
   auto symmetric = [&](Step::Kind kind) {
     auto [variable, constant] = orderOperands(point.op, op);
     return Step{kind, {point.op, variable}, constant};
@@ -183,8 +186,8 @@ static std::optional<Step> matchStep(Point point, unsigned depth) {
       })
       .Case(
           [&](SelectOp choice) { return matchSelect(point.op, choice, depth); })
-      .Case([&](math::RoundEvenOp) { return Step{Step::Even, first}; })
-      .Case([&](math::RoundOp) { return Step{Step::Away, first}; })
+      .Case([&](math::RoundEvenOp) { return Step{Step::RoundEven, first}; })
+      .Case([&](math::RoundOp) { return Step{Step::RoundAway, first}; })
       .Case<FPToSIOp, FPToUIOp, SIToFPOp, UIToFPOp, ExtSIOp, ExtUIOp, TruncIOp>(
           [&](auto) {
             return Step{Step::Cast, first, nullptr, nullptr,
@@ -193,7 +196,7 @@ static std::optional<Step> matchStep(Point point, unsigned depth) {
       .Default([](Operation *) { return std::nullopt; });
 }
 
-std::optional<Step> stepBack(Point point) {
+std::optional<Step> stepBack(BodyValue point) {
   if (Value tensor = getTensor(point)) {
     linalg::LinalgOp producer = asElementwise(tensor.getDefiningOp());
     if (!producer)
@@ -207,7 +210,7 @@ std::optional<Step> stepBack(Point point) {
 // Cutting bodies
 //===----------------------------------------------------------------------===//
 
-Value materialize(OpBuilder &builder, Point point) {
+Value materialize(OpBuilder &builder, BodyValue point) {
   if (Value tensor = getTensor(point))
     return tensor;
   linalg::LinalgOp op = point.op;
@@ -228,7 +231,7 @@ Value materialize(OpBuilder &builder, Point point) {
   return pruneInputs(prefix).getResult(0);
 }
 
-void replace(Point point, Value tensor) {
+void replace(BodyValue point, Value tensor) {
   Block &body = *point.op.getBlock();
   if (body.back().getOperand(0) == point.scalar)
     return point.op->getResult(0).replaceAllUsesWith(tensor);

@@ -1,12 +1,14 @@
 //===- WidenHalf.cpp - f16 and bf16 arithmetic in f32 ---------------------===//
 //
-// Each half-precision value gets an f32 twin. Arithmetic is retyped in place,
-// and a truncf stands for its old result. Data movement stays, and a copy of it
-// moves the twins. Whichever of the two nothing reads is dead code.
+// Each half-precision value gets an f32 counterpart, its wide value. Arithmetic
+// is retyped in place, and a truncf stands for its old result. An op that only
+// moves data stays, and a copy of it moves the wide values. Whichever of the
+// two nothing reads is dead code.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/Elementwise.h"
+#include "Analysis/Queries.h"
 #include "Import/Quantized/Conversions.h"
 #include "Import/Quantized/Import.h"
 #include "Layers/Windows.h"
@@ -90,7 +92,7 @@ static Value getUpdated(Operation *op) {
 
 /// A max pool may start from the lowest number of its type, and be padded with
 /// it. That only stands for minus infinity, which is the same in every type.
-static void unboundMaxPool(linalg::LinalgOp op) {
+static void startMaxPoolFromInfinity(linalg::LinalgOp op) {
   if (!touchesHalf(op) || !op.hasPureTensorSemantics() ||
       op.getNumDpsInits() != 1 || op.getNumReductionLoops() == 0 ||
       !llvm::hasNItems(*op.getBlock(), 2) ||
@@ -111,8 +113,7 @@ static void unboundMaxPool(linalg::LinalgOp op) {
       arith::ConstantOp::create(b, b.getFloatAttr(type, -INFINITY));
   init.set(linalg::FillOp::create(b, infinity, init.get()).getResult(0));
   auto pad = input.get().getDefiningOp<tensor::PadOp>();
-  if (pad && pad.getConstantPaddingValue() &&
-      readUniform(pad.getConstantPaddingValue()) == lowest) {
+  if (getPaddingValue(pad) == lowest) {
     pad = cast<tensor::PadOp>(b.clone(*pad));
     pad.getBody()->back().setOperand(0, infinity);
     input.set(pad);
@@ -136,7 +137,7 @@ private:
   bool updatesStored(Value value, unsigned depth = 0) const;
 
   OpBuilder builder;
-  DenseMap<Value, Value> twins;
+  DenseMap<Value, Value> wideValues;
   /// The values that were never wide: arguments, weights, and copies of them.
   DenseSet<Value> stored;
 };
@@ -145,21 +146,21 @@ private:
 Value Widener::getWide(Value value) {
   if (!isHalf(value.getType()))
     return value;
-  Value &twin = twins[value];
-  if (twin)
-    return twin;
+  Value &wideValue = wideValues[value];
+  if (wideValue)
+    return wideValue;
   builder.setInsertionPointAfterValue(value);
   Type f32 = builder.getF32Type();
   // Matchers know a splat by its attribute.
   if (SplatElementsAttr splat; matchPattern(value, m_Constant(&splat)))
-    twin = arith::ConstantOp::create(
+    wideValue = arith::ConstantOp::create(
         builder, value.getLoc(),
         DenseElementsAttr::get(
             splat.getType().clone(f32),
             splat.getSplatValue<APFloat>().convertToFloat()));
   else
-    twin = createCast(builder, value, f32);
-  return twin;
+    wideValue = createCast(builder, value, f32);
+  return wideValue;
 }
 
 /// Makes `value` f32, and gives its readers a half-precision stand-in.
@@ -175,7 +176,7 @@ void Widener::retype(Value value) {
     return;
   builder.setInsertionPointAfterValue(value);
   Value narrow = createCast(builder, value, half);
-  twins[narrow] = value;
+  wideValues[narrow] = value;
   for (OpOperand *use : uses)
     use->set(narrow);
 }
@@ -208,8 +209,10 @@ bool Widener::updatesStored(Value value, unsigned depth) const {
          });
 }
 
+/// Retypes `op` in place, with its regions.
 void Widener::widen(Operation *op) {
-  // What a loop or branch only updates keeps its type, under each of its names.
+  // A tensor that a loop or branch only updates, such as a cache, stays in half
+  // precision: as its result, its init, its block argument and what it yields.
   DenseSet<Value> keptValues;
   DenseSet<OpOperand *> keptUses;
   for (OpResult result : op->getResults()) {
@@ -253,7 +256,7 @@ bool Widener::cancelCast(Operation *op) {
     return false;
   Value input = op->getOperand(0), result = op->getResult(0);
   if (input.getType().isF32()) {
-    twins[result] = input;
+    wideValues[result] = input;
     return true;
   }
   if (!result.getType().isF32())
@@ -276,7 +279,7 @@ void Widener::visitMovement(Operation *op) {
   if (isStored) {
     stored.insert_range(op->getResults());
     // A part of an argument is widened, rather than all of it. A weight or a
-    // table is read from its twin, which can be quantized.
+    // table is read from its wide value, which can be quantized.
     if (updated || isa<tensor::GatherOp>(op) ||
         (isa<tensor::ExtractOp, tensor::ExtractSliceOp>(op) &&
          !isConstant(op->getOperand(0))))
@@ -286,7 +289,7 @@ void Widener::visitMovement(Operation *op) {
   Operation *copy = builder.clone(*op);
   widen(copy);
   for (auto [narrow, wide] : llvm::zip(op->getResults(), copy->getResults()))
-    twins[narrow] = wide;
+    wideValues[narrow] = wide;
 }
 
 void Widener::visit(Operation *op) {
@@ -301,7 +304,7 @@ void Widener::visit(Operation *op) {
 void Widener::visitRegions(Operation *op) {
   auto noteStored = [&](ValueRange values) {
     for (Value value : values)
-      if (isHalf(value.getType()) && !twins.contains(value))
+      if (isHalf(value.getType()) && !wideValues.contains(value))
         stored.insert(value);
   };
   for (Region &region : op->getRegions()) {
@@ -322,7 +325,7 @@ void widenHalfPrecision(ModuleOp module) {
   });
   if (!found.wasInterrupted())
     return;
-  module.walk(unboundMaxPool);
+  module.walk(startMaxPoolFromInfinity);
   Widener(module.getContext()).visitRegions(module);
 }
 
