@@ -43,37 +43,28 @@ static void printExcerpt(StringRef line, size_t column) {
 
 static void printClipped(const llvm::SMDiagnostic &original, void *) {
   StringRef line = original.getLineContents();
-  bool isLong = line.size() > kMaxSourceColumns;
   std::string message = clipMessage(original.getMessage());
-  if (!original.getSourceMgr()) {
-    llvm::SMDiagnostic(original.getFilename(), original.getKind(), message)
+  const llvm::SourceMgr *sources = original.getSourceMgr();
+  auto printAt = [&](const Twine &place) {
+    llvm::SMDiagnostic(place.str(), original.getKind(), message)
         .print(nullptr, llvm::errs());
-    return;
-  }
-  if (!original.getLoc().isValid()) {
+  };
+  if (!sources) {
+    printAt(original.getFilename());
+  } else if (!original.getLoc().isValid()) {
     // An op whose location is only a name still belongs to the model's file.
-    const llvm::SourceMgr &sources = *original.getSourceMgr();
-    llvm::SMDiagnostic(
-        sources.getMemoryBuffer(sources.getMainFileID())->getBufferIdentifier(),
-        original.getKind(), message)
+    printAt(sources->getMemoryBuffer(sources->getMainFileID())
+                ->getBufferIdentifier());
+  } else if (line.size() > kMaxSourceColumns) {
+    printAt(original.getFilename() + ":" + Twine(original.getLineNo()) + ":" +
+            Twine(original.getColumnNo() + 1));
+    printExcerpt(line, original.getColumnNo());
+  } else {
+    llvm::SMDiagnostic(*sources, original.getLoc(), original.getFilename(),
+                       original.getLineNo(), original.getColumnNo(),
+                       original.getKind(), message, line, {})
         .print(nullptr, llvm::errs());
-    return;
   }
-  if (!isLong) {
-    llvm::SMDiagnostic(*original.getSourceMgr(), original.getLoc(),
-                       original.getFilename(), original.getLineNo(),
-                       original.getColumnNo(), original.getKind(), message,
-                       line, {})
-        .print(nullptr, llvm::errs());
-    return;
-  }
-  std::string place =
-      (original.getFilename() + ":" + Twine(original.getLineNo()) + ":" +
-       Twine(original.getColumnNo() + 1))
-          .str();
-  llvm::SMDiagnostic(place, original.getKind(), message)
-      .print(nullptr, llvm::errs());
-  printExcerpt(line, original.getColumnNo());
 }
 
 static bool isSpecialFile(StringRef path) {
