@@ -6,9 +6,7 @@
 #include "Export/LayerWeight.h"
 #include "Export/Origins.h"
 #include "Formats/Checkpoints/ConfigKeys.h"
-#include "Formats/Checkpoints/ModelFolder.h"
 #include "Formats/Checkpoints/PackedRows.h"
-#include "Formats/Checkpoints/QuantizationConfig.h"
 #include "Support/PassDetail.h"
 #include "qgraph/Kind.h"
 
@@ -34,11 +32,10 @@ public:
 
 private:
   llvm::Error addLayer(const Layer &layer);
-  llvm::Expected<const Layer *> findTiedEmbedding(const Layer &layer);
-  llvm::Error addTiedHead(const Layer &head, const Layer &embedding);
+  llvm::Error addTiedHead(const Layer &head, const Layer &embedding,
+                          bool isStored);
   llvm::Error addReplacement(StringRef name, SmallVector<Origin, 1> origins);
   llvm::Error addDequantized(StringRef name, ArrayRef<Origin> origins);
-  llvm::Error addConverted(const std::string &module, const MatrixReader &read);
   llvm::Error addOtherTensors();
 
   Location loc;
@@ -66,8 +63,10 @@ static llvm::Expected<PackedMatrix> readRows(const Origin &origin) {
   return readWeightRows(*origin.layer, origin.layerBegin, origin.count);
 }
 
-static MatrixReader makeReader(ArrayRef<Origin> origins) {
-  return [origins = origins.vec()]() -> llvm::Expected<PackedMatrix> {
+/// Reads the rows of all `origins` as one matrix.
+static MatrixReader makeReader(ArrayRef<Origin> origins,
+                               InputQuantization input = {}) {
+  return [origins = origins.vec(), input]() -> llvm::Expected<PackedMatrix> {
     llvm::Expected<PackedMatrix> whole = readRows(origins.front());
     if (!whole)
       return whole;
@@ -81,6 +80,7 @@ static MatrixReader makeReader(ArrayRef<Origin> origins) {
             quote(origin.layer->name) + ", which has other groups");
       appendRows(*whole, std::move(*more));
     }
+    whole->input = input;
     return whole;
   };
 }
@@ -90,34 +90,16 @@ static bool haveEqualRows(const Origin &a, const Origin &b) {
   return first && first == llvm::expectedToOptional(readRows(b));
 }
 
-/// Null unless `layer` is a head that loaders fill from an embedding.
-llvm::Expected<const Layer *> Exporter::findTiedEmbedding(const Layer &layer) {
-  const auto *embedding = llvm::find_if(layers, [&](const Layer *other) {
-    return computes(*other, Computation::Lookup) &&
-           getWeightShape(*other) == getWeightShape(layer);
-  });
-  if (!isLinear(layer) || embedding == layers.end())
-    return nullptr;
-  llvm::Expected<bool> isStored = finder.isStored(layer);
-  if (!isStored)
-    return isStored.takeError();
-  bool isTied = config.getValues().getBoolean(kTiedKey).value_or(true) &&
-                (StringRef(layer.name).contains("lm_head") ||
-                 (!*isStored && hasQuantizedWeight(layer)));
-  return isTied ? *embedding : nullptr;
-}
-
 /// The head stays tied if its values are the embedding's. Else it gets its own.
-llvm::Error Exporter::addTiedHead(const Layer &head, const Layer &embedding) {
+/// `isStored` says whether the source has a tensor for the head itself.
+llvm::Error Exporter::addTiedHead(const Layer &head, const Layer &embedding,
+                                  bool isStored) {
   bool isQuantized = hasQuantizedWeight(head);
   writer.ignore(head.name);
   if (!isQuantized && !hasQuantizedWeight(embedding))
     return llvm::Error::success();
-  llvm::Expected<bool> isStored = finder.isStored(head);
-  if (!isStored)
-    return isStored.takeError();
   OriginFinder::Origins origins =
-      finder.findShared(head, *isStored ? head : embedding);
+      finder.findShared(head, isStored ? head : embedding);
   if (!origins)
     return origins.takeError();
   const Origin &origin = origins->front();
@@ -129,8 +111,8 @@ llvm::Error Exporter::addTiedHead(const Layer &head, const Layer &embedding) {
     config.set(kTiedKey, false);
 
   std::string name =
-      *isStored ? origin.stored : (dropOrdinal(head.name) + ".weight").str();
-  if (*isStored ? !isQuantized : staysTied)
+      isStored ? origin.stored : (dropOrdinal(head.name) + ".weight").str();
+  if (isStored ? !isQuantized : staysTied)
     return llvm::Error::success();
   // An entry without rows only keeps the source's tensor out.
   if (!replaced.try_emplace(name).second)
@@ -141,11 +123,21 @@ llvm::Error Exporter::addTiedHead(const Layer &head, const Layer &embedding) {
 }
 
 llvm::Error Exporter::addLayer(const Layer &layer) {
-  llvm::Expected<const Layer *> embedding = findTiedEmbedding(layer);
-  if (!embedding)
-    return embedding.takeError();
-  if (*embedding)
-    return addTiedHead(layer, **embedding);
+  // A linear layer with the shape of an embedding may be a head that loaders
+  // fill from that embedding.
+  const auto *embedding = llvm::find_if(layers, [&](const Layer *other) {
+    return computes(*other, Computation::Lookup) &&
+           getWeightShape(*other) == getWeightShape(layer);
+  });
+  if (isLinear(layer) && embedding != layers.end()) {
+    llvm::Expected<bool> isStored = finder.isStored(layer);
+    if (!isStored)
+      return isStored.takeError();
+    if (config.getValues().getBoolean(kTiedKey).value_or(true) &&
+        (StringRef(layer.name).contains("lm_head") ||
+         (!*isStored && hasQuantizedWeight(layer))))
+      return addTiedHead(layer, **embedding, *isStored);
+  }
   if (!hasQuantizedWeight(layer)) {
     if (isLinear(layer))
       writer.ignore(layer.name);
@@ -183,6 +175,9 @@ llvm::Error Exporter::addDequantized(StringRef name, ArrayRef<Origin> origins) {
   return llvm::Error::success();
 }
 
+/// Writes the quantized rows that replace the source's tensor `name`. Layers
+/// that read the same rows must agree on them, and together they must cover all
+/// rows.
 llvm::Error Exporter::addReplacement(StringRef name,
                                      SmallVector<Origin, 1> origins) {
   const Layer &layer = *origins.front().layer;
@@ -218,25 +213,7 @@ llvm::Error Exporter::addReplacement(StringRef name,
   if (isLinear(layer) && layer.name != names.front() &&
       getWeightShape(layer)[0] == rows)
     names.push_back(layer.name);
-  return writer.addQuantized(names, makeReader(distinct), *input);
-}
-
-/// A packed layer of the source keeps the rounding of its input.
-llvm::Error Exporter::addConverted(const std::string &module,
-                                   const MatrixReader &read) {
-  using Kind = InputQuantization::Kind;
-  llvm::Expected<PackedMatrix> matrix = read();
-  if (!matrix)
-    return matrix.takeError();
-  InputQuantization input;
-  if (matrix->inputRounding == InputRounding::PerTensor)
-    return llvm::createStringError("its input has one dynamic scale");
-  if (matrix->inputRounding == InputRounding::PerToken)
-    input = {Kind::PerToken};
-  if (matrix->inputRounding == InputRounding::Static)
-    input = {Kind::Static, matrix->inputZeroPoint == 0, matrix->inputScale,
-             int8_t(matrix->inputZeroPoint)};
-  return writer.addQuantized(module, read, input);
+  return writer.addQuantized(names, makeReader(distinct, *input));
 }
 
 /// A packed layer that the model does not use is converted too, since the
@@ -251,13 +228,10 @@ llvm::Error Exporter::addOtherTensors() {
       if (llvm::Error error = writer.addCopy(name, tensor))
         return error;
     } else if (codes == &tensor && !replaced.count(weight)) {
-      auto read = [&source = source, weight]() -> llvm::Expected<PackedMatrix> {
-        auto matrix = source.readPacked(weight, -1, -1);
-        if (!matrix)
-          return matrix.takeError();
-        return std::move(**matrix);
+      auto read = [&source = source, weight] {
+        return source.readPacked(weight, -1, -1);
       };
-      if (llvm::Error error = addConverted(module, read))
+      if (llvm::Error error = writer.addQuantized(module, read))
         return addContext("layer " + quote(module), std::move(error));
     }
   }
@@ -307,7 +281,7 @@ static void warnOfLoaders(Location loc,
   bool hasPermuted = false, hasExpert = false;
   for (const CompressedWriter::Module &module : modules) {
     StringRef name = module.names.front();
-    if (module.isPermuted && !std::exchange(hasPermuted, true))
+    if (module.hasGroupIndices && !std::exchange(hasPermuted, true))
       emitWarning(loc) << "layer " << quote(name)
                        << " has permuted groups (weight_g_idx), which "
                           "compressed-tensors 0.21 no longer loads";
@@ -337,10 +311,9 @@ static LogicalResult exportCheckpoint(ModuleOp module, StringRef source,
     return emitError(loc) << "cannot export from the source '" << source
                           << "', which is a ModelSlim checkpoint";
   // Our config would not say what else the source's asks for.
-  if (llvm::Error error = checkConfigKeys(*checkpoint, /*allowsUnknown=*/true))
-    return emitError(loc)
-           << "cannot export from the source: "
-           << StringRef(toString(std::move(error))).split("; ").first.str();
+  if (auto problem = findConfigProblem(*checkpoint, /*allowsUnknown=*/true))
+    return emitError(loc) << "cannot export from the source: "
+                          << problem->message;
   std::vector<Layer> layers = findLayers(module);
   FailureOr<std::vector<const Layer *>> selected = selectLayers(layers);
   if (failed(selected))
@@ -376,7 +349,13 @@ static LogicalResult checkStage(ModuleOp module) {
   if (otherStage.wasInterrupted())
     return emitError(loc) << "--quant-export-checkpoint needs Q/DQ form: run "
                              "it after --quant-convert and before --quant-fuse";
-  return verifyHasValues(module, "exporting");
+  if (failed(verifyHasValues(module, "exporting")))
+    return failure();
+  if (module->hasAttr(kRescaledAttr))
+    return emitError(loc)
+           << "a checkpoint cannot hold channels that were rescaled between "
+              "layers; quantize with algorithms=clip,gptq or algorithms=none";
+  return success();
 }
 
 namespace {
@@ -397,12 +376,6 @@ struct ExportCheckpointPass
   void runOnOperation() override {
     if (failed(checkStage(getOperation())))
       return signalPassFailure();
-    if (getOperation()->hasAttr(kRescaledAttr)) {
-      emitError(getOperation().getLoc())
-          << "a checkpoint cannot hold channels that were rescaled between "
-             "layers; quantize with algorithms=clip,gptq or algorithms=none";
-      return signalPassFailure();
-    }
     // A model that was only bound to packed weights has no layers yet. The copy
     // shares their data, and must be nested for a pipeline to run on it.
     ModuleOp copy = getOperation().clone();

@@ -30,14 +30,28 @@ static std::string getDigest(StringRef name, StringRef contents) {
   return llvm::utohexstr(llvm::xxh3_64bits(name) ^ llvm::xxh3_64bits(contents));
 }
 
+static llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+mapFile(StringRef path) {
+  return addContext(
+      "'" + path + "'",
+      llvm::errorOrToExpected(llvm::MemoryBuffer::getFile(
+          path, /*IsText=*/false, /*RequiresNullTerminator=*/false)));
+}
+
 /// Empty if the file cannot be read.
 static std::string readDigest(StringRef folder, StringRef name) {
   std::string path = joinPath(folder, name);
   if (!llvm::sys::fs::is_regular_file(path))
     return "";
-  auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
-                                          /*RequiresNullTerminator=*/false);
+  auto file = llvm::expectedToOptional(mapFile(path));
   return file ? getDigest(name, (*file)->getBuffer()) : "";
+}
+
+static llvm::Error copyFile(StringRef path, raw_ostream &os) {
+  auto file = mapFile(path);
+  if (file)
+    os << (*file)->getBuffer();
+  return file.takeError();
 }
 
 /// Even a link that leads nowhere counts.
@@ -79,9 +93,12 @@ findStaleFiles(StringRef path, ArrayRef<std::string> written) {
   auto isOurs = [&](StringRef name) {
     return llvm::is_contained(digests, readDigest(folder, name));
   };
-  std::vector<std::string> rivals = listRivalFiles(folder);
+  llvm::Expected<std::vector<std::string>> competing =
+      listCompetingFiles(folder);
+  if (!competing)
+    return competing.takeError();
   for (const std::string &name :
-       llvm::concat<const std::string>(written, rivals))
+       llvm::concat<const std::string>(written, *competing))
     if (name != kWeightsName && hasEntry(folder, name) && !isOurs(name))
       return refuse(quote(name) + " was added or changed after the export");
   if (llvm::Error error = listCompanionFiles(folder).moveInto(stale))
@@ -92,6 +109,7 @@ findStaleFiles(StringRef path, ArrayRef<std::string> written) {
   return stale;
 }
 
+/// Decides which files to copy and to remove, and claims them all.
 static llvm::Expected<ExportedFiles> planExport(StringRef source,
                                                 StringRef path) {
   if (llvm::sys::fs::equivalent(source, resolveOutputPath(path)))

@@ -32,9 +32,7 @@ static llvm::Error makeLayoutError() {
 
 static llvm::Error setScales(PackedMatrix &matrix, ArrayRef<float> scales,
                              Type type) {
-  matrix.scaleType = type.isF16()    ? QRT_F16
-                     : type.isBF16() ? QRT_BF16
-                                     : QRT_F32;
+  matrix.scaleType = getRuntimeType(type);
   matrix.scales.resize(scales.size() * getElementSize(matrix.scaleType));
   return convertElements(ElementType::get(QRT_F32),
                          reinterpret_cast<const char *>(scales.data()),
@@ -176,14 +174,13 @@ static bool isInInt8Model(const Layer &layer) {
 }
 
 llvm::Expected<InputQuantization> getInputQuantization(const Layer &layer) {
-  using Kind = InputQuantization::Kind;
   const LayerOperand *input = layer.find(OperandRole::Activation);
   auto dequantize =
       input ? input->get().getDefiningOp<DequantizeOp>() : nullptr;
   if (!dequantize)
     return InputQuantization();
   if (getPerTokenSource(*input))
-    return InputQuantization{Kind::PerToken};
+    return InputQuantization{InputRounding::PerToken};
   qkernel::EncodingAttr encoding = getEncoding(dequantize);
   // The format has no 16-bit integers, and floats serve such a layer as well.
   if (encoding && encoding.getBits() == 16 && isInInt8Model(layer))
@@ -197,8 +194,8 @@ llvm::Expected<InputQuantization> getInputQuantization(const Layer &layer) {
   auto quantize = dequantize.getInput().getDefiningOp<QuantizeOp>();
   bool isSymmetric =
       zeroPoint == 0 && quantize && NumberFormat::get(quantize).isBalanced();
-  return InputQuantization{Kind::Static, isSymmetric, encoding.getScaleValue(),
-                           zeroPoint};
+  return InputQuantization{InputRounding::Static, isSymmetric,
+                           encoding.getScaleValue(), zeroPoint};
 }
 
 } // namespace mlir::qgraph

@@ -3,8 +3,9 @@
 #ifndef QGRAPH_LIB_EXPORT_LAYERWEIGHT_H
 #define QGRAPH_LIB_EXPORT_LAYERWEIGHT_H
 
-#include "Formats/Checkpoints/CompressedWriter.h"
+#include "Numerics/PackedMatrix.h"
 #include "qgraph/Layer.h"
+#include "llvm/Support/Error.h"
 
 namespace mlir::qgraph {
 

@@ -3,6 +3,7 @@
 #include "Export/Origins.h"
 #include "Export/LayerWeight.h"
 #include "Formats/Checkpoints/PackedRows.h"
+#include "llvm/ADT/FunctionExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -12,47 +13,33 @@ namespace mlir::qgraph {
 
 namespace {
 /// A dense or packed weight of the checkpoint.
-class StoredMatrix {
-public:
-  /// `rows` and `columns` are what a packed weight must have, unless negative.
-  static llvm::Expected<StoredMatrix> open(Checkpoint &checkpoint,
-                                           const WeightSource::Piece &piece,
-                                           int64_t rows, int64_t columns);
-
-  SmallVector<int64_t> getShape() const {
-    return dense ? dense->getLayout().shape
-                 : SmallVector<int64_t>{packed->rows, packed->columns};
-  }
-  llvm::Expected<std::vector<float>> readRow(int64_t row);
-
-private:
-  std::optional<StoredArray> dense;
-  std::optional<PackedMatrix> packed;
+struct StoredMatrix {
+  SmallVector<int64_t> shape;
+  llvm::unique_function<llvm::Expected<std::vector<float>>(int64_t)> readRow;
 };
 } // namespace
 
-llvm::Expected<StoredMatrix>
-StoredMatrix::open(Checkpoint &checkpoint, const WeightSource::Piece &piece,
-                   int64_t rows, int64_t columns) {
-  StoredMatrix matrix;
-  if (llvm::Error error = checkpoint.readPacked(piece.name, rows, columns)
-                              .moveInto(matrix.packed))
-    return error;
-  if (!matrix.packed)
-    if (llvm::Error error = piece.tensor->openWhole().moveInto(matrix.dense))
-      return addContext(piece.tensor->describe(), std::move(error));
-  return matrix;
-}
-
-llvm::Expected<std::vector<float>> StoredMatrix::readRow(int64_t row) {
-  if (packed)
-    return dequantizeRow(*packed, row);
-  llvm::Expected<HostTensor> values = dense->readRows(row, 1, QRT_F32);
-  if (!values)
-    return values.takeError();
-  return ArrayRef(static_cast<const float *>(values->data),
-                  getNumElements(values->shape))
-      .vec();
+/// A packed weight must have the `expected` extents, other than negative ones.
+static llvm::Expected<StoredMatrix> openMatrix(Checkpoint &checkpoint,
+                                               const WeightSource::Piece &piece,
+                                               ArrayRef<int64_t> expected) {
+  if (checkpoint.isPacked(piece.name)) {
+    llvm::Expected<PackedMatrix> packed =
+        checkpoint.readPacked(piece.name, expected[0], expected[1]);
+    if (!packed)
+      return packed.takeError();
+    return StoredMatrix{{packed->rows, packed->columns},
+                        [matrix = std::move(*packed)](int64_t row) {
+                          return dequantizeRow(matrix, row);
+                        }};
+  }
+  llvm::Expected<StoredArray> dense = piece.tensor->openWhole();
+  if (!dense)
+    return addContext(piece.tensor->describe(), dense.takeError());
+  return StoredMatrix{dense->getLayout().shape,
+                      [array = std::move(*dense)](int64_t row) mutable {
+                        return array.readFloats(row, 1);
+                      }};
 }
 
 /// The tolerance is a whole step, since scales are fitted after rounding, plus
@@ -62,6 +49,7 @@ static bool isRounding(float rounded, float exact, float scale) {
          1.01F * std::abs(scale) + 0x1p-8F * std::abs(exact);
 }
 
+/// Fails unless the layer's rows are the stored ones, up to quantization.
 static llvm::Error checkRounding(const Origin &origin, StoredMatrix &stored,
                                  const CheckpointTensor &tensor) {
   llvm::Expected<PackedMatrix> matrix =
@@ -69,6 +57,7 @@ static llvm::Error checkRounding(const Origin &origin, StoredMatrix &stored,
   if (!matrix)
     return matrix.takeError();
   std::string difference;
+  // Sums of exact^2, error^2, scale^2, rounded * exact and rounded^2.
   double signal = 0, noise = 0, steps = 0, products = 0, squares = 0;
   for (int64_t row = 0; row < origin.count; ++row) {
     llvm::Expected<std::vector<float>> values =
@@ -91,14 +80,14 @@ static llvm::Error checkRounding(const Origin &origin, StoredMatrix &stored,
                 origin.storedBegin + row, column, exact[column], rounded);
         });
   }
-  // Clipping and GPTQ move some weights further, but not by a step on average,
-  // and they scale nothing.
+  // Clipping and GPTQ move some weights by more than a step, but not on
+  // average. And unlike a scale that was folded in, they keep the slope of a
+  // least-squares fit between the two matrices near 1.
   auto isNear = [&](double energy) {
     return std::abs(products - energy) <= 0.04 * energy;
   };
   if (difference.empty() || (noise <= steps / 2 && noise <= signal / 2 &&
                              (isNear(signal) || isNear(squares))))
-
     return llvm::Error::success();
   return llvm::createStringError(
       "its weight is no rounding of " + tensor.describe() + ": " + difference +
@@ -153,6 +142,7 @@ static llvm::Error makeMismatchError(const CheckpointTensor &tensor,
   return addContext(tensor.describe(), makeShapeError(expected, actual));
 }
 
+/// Lays the pieces of `source` over the layer's rows, one after the other.
 OriginFinder::Origins OriginFinder::compare(const Layer &layer,
                                             const WeightSource &source) {
   SmallVector<int64_t> shape = getWeightShape(layer);
@@ -163,10 +153,10 @@ OriginFinder::Origins OriginFinder::compare(const Layer &layer,
     SmallVector<int64_t> expected = {isWhole ? shape[0] : piece.storedRows,
                                      shape[1]};
     llvm::Expected<StoredMatrix> stored =
-        StoredMatrix::open(checkpoint, piece, expected[0], expected[1]);
+        openMatrix(checkpoint, piece, expected);
     if (!stored)
       return stored.takeError();
-    SmallVector<int64_t> actual = stored->getShape();
+    ArrayRef<int64_t> actual = stored->shape;
     if (!matchesShape(expected, actual))
       return makeMismatchError(*piece.tensor, expected, actual);
     Origin &origin = origins.emplace_back(
@@ -205,13 +195,13 @@ OriginFinder::Origins OriginFinder::findExperts(const Layer &layer) {
     Origins origins = compare(layer, *source);
     if (origins)
       return origins;
-    // Only a projection whose shape fits has something to tell.
+    // Of all failures, report that of the first projection whose shape fits.
     std::string failure = toString(origins.takeError());
     const WeightSource::Piece &first = source->pieces.front();
-    auto stored = llvm::expectedToOptional(
-        StoredMatrix::open(checkpoint, first, first.storedRows, shape[2]));
-    if (stored &&
-        matchesShape({first.storedRows, shape[2]}, stored->getShape()) &&
+    SmallVector<int64_t> expected = {first.storedRows, shape[2]};
+    auto stored =
+        llvm::expectedToOptional(openMatrix(checkpoint, first, expected));
+    if (stored && matchesShape(expected, stored->shape) &&
         !std::exchange(isSpecific, true))
       reason = std::move(failure);
   }

@@ -10,9 +10,22 @@
 
 namespace mlir::qgraph {
 
-/// How a layer turns its input into int8. `PerToken` and `PerTensor` find
-/// symmetric scales at run time.
+/// `PerToken` and `PerTensor` find symmetric scales at run time.
 enum class InputRounding { None, Static, PerToken, PerTensor };
+
+/// How a checkpoint says that a layer turns its input into int8.
+struct InputQuantization {
+  InputRounding rounding = InputRounding::None;
+  bool isSymmetric = true;
+  /// Both are 0 unless the rounding is `Static`.
+  float scale = 0;
+  int32_t zeroPoint = 0;
+
+  bool operator==(const InputQuantization &other) const {
+    return rounding == other.rounding && isSymmetric == other.isSymmetric &&
+           scale == other.scale && zeroPoint == other.zeroPoint;
+  }
+};
 
 /// A weight of `rows` output channels by `columns` inputs. The columns are
 /// stored in consecutive groups, each with its own size and width in bits.
@@ -34,13 +47,9 @@ struct PackedMatrix {
   /// Empty stands for the identity.
   std::vector<int32_t> permutation;
 
-  /// What a checkpoint says of the layer's input. Both numbers are 0 unless it
-  /// is `Static`.
-  InputRounding inputRounding = InputRounding::None;
-  float inputScale = 0;
-  int32_t inputZeroPoint = 0;
+  InputQuantization input;
   /// For a static layer of one group whose bias is stored as integers; else
-  /// empty. A unit of `bias[n]` is `inputScale * scale[n]`.
+  /// empty. A unit of `bias[n]` is `input.scale * scale[n]`.
   std::vector<int32_t> bias;
 };
 

@@ -30,7 +30,7 @@ static void checkMatrix(const PackedMatrix &matrix) {
     check(zero >> matrix.groupBits[index % numGroups] == 0,
           "a zero point is a code");
   check(matrix.bias.empty() ||
-            (matrix.bias.size() == rows && matrix.inputScale > 0),
+            (matrix.bias.size() == rows && matrix.input.scale > 0),
         "a bias is for each row, and needs the scale of the input");
   std::vector<int32_t> sorted = matrix.permutation;
   llvm::sort(sorted);

@@ -5,7 +5,7 @@
 namespace mlir::qgraph {
 
 /// It packs as GPTQ or AWQ does, and names the layout after its kernels.
-llvm::Expected<PackedMatrix> readAutoRound(PackedLayer &layer) {
+PackedMatrix readAutoRound(PackedLayer &layer) {
   StringRef format = layer.config.values.getString("packing_format")
                          .value_or("auto_round:auto_gptq");
   if (format == "auto_round:auto_gptq" || format == "auto_round:gptq")
@@ -14,9 +14,10 @@ llvm::Expected<PackedMatrix> readAutoRound(PackedLayer &layer) {
     return readGptqVersion(layer, /*isOffByOne=*/false);
   if (format == "auto_round:auto_awq")
     return readAwq(layer);
-  return layer.failConfig("unknown packing_format " + quote(format) +
-                          "; expected auto_round, or that with :auto_gptq, "
-                          ":gptqmodel or :auto_awq");
+  layer.failConfig("unknown packing_format " + quote(format) +
+                   "; expected auto_round, or that with :auto_gptq, "
+                   ":gptqmodel or :auto_awq");
+  return {};
 }
 
 } // namespace mlir::qgraph

@@ -1,7 +1,6 @@
 //===- Awq.cpp - The packed weights of AWQ's GEMM kernels -----------------===//
 
-#include "Formats/Checkpoints/Overrides.h"
-#include "Formats/Checkpoints/Repacking.h"
+#include "Formats/Checkpoints/PackedLayer.h"
 
 namespace mlir::qgraph {
 
@@ -21,64 +20,48 @@ static int64_t getInteger(const PackedLayer &layer, StringRef key,
   return config.getInteger(key).value_or(config.getInteger(oldKey).value_or(0));
 }
 
-static llvm::Error readZeroPoints(PackedLayer &layer, int64_t numGroups,
-                                  MatrixBuilder &builder) {
-  if (!layer.config.values.getBoolean("zero_point").value_or(true) &&
-      !layer.find("qzeros"))
-    return llvm::Error::success();
-  int64_t width = getNumWords(layer.rows, kBits);
-  llvm::Expected<HostTensor> stored =
-      layer.read("qzeros", QRT_I32, {numGroups, width});
-  if (!stored)
-    return stored.takeError();
-  const auto *words = static_cast<const uint32_t *>(stored->data);
-  std::vector<uint8_t> zeros(numGroups * layer.rows);
-  for (size_t at = 0; at < zeros.size(); words += width)
-    for (int64_t row = 0; row < layer.rows; ++row)
+/// From words of [groups, outputs / 8] to values of [groups, outputs].
+static std::vector<uint8_t> unpackZeroPoints(const HostTensor &stored,
+                                             int64_t rows) {
+  const auto *words = static_cast<const uint32_t *>(stored.data);
+  std::vector<uint8_t> zeros(stored.shape[0] * rows);
+  for (size_t at = 0; at < zeros.size(); words += stored.shape[1])
+    for (int64_t row = 0; row < rows; ++row)
       zeros[at++] = getField(words[row / kPerWord], row);
-  builder.setZeroPoints(zeros, MatrixBuilder::Order::GroupsByRows);
-  return llvm::Error::success();
+  return zeros;
 }
 
-llvm::Expected<PackedMatrix> readAwq(PackedLayer &layer) {
+PackedMatrix readAwq(PackedLayer &layer) {
   // Other versions have the same names for other layouts.
   for (StringRef key : {"version", "format", "checkpoint_format"})
     if (StringRef version = layer.config.values.getString(key).value_or("gemm");
         !version.equals_insensitive("gemm"))
-      return layer.failConfig("unknown " + key + " " + quote(version) +
-                              "; expected gemm");
+      layer.failConfig("unknown " + key + " " + quote(version) +
+                       "; expected gemm");
   if (int64_t bits = getInteger(layer, "bits", "w_bit"); bits != kBits)
-    return layer.failConfig("unknown bit width " + Twine(bits) +
-                            "; expected 4");
-  llvm::Expected<ArrayLayout> codes = layer.getLayout("qweight", 2);
-  if (!codes)
-    return codes.takeError();
-  if (llvm::Error error =
-          layer.completeShape(codes->shape[1] * kPerWord, codes->shape[0]))
-    return error;
+    layer.failConfig("unknown bit width " + Twine(bits) + "; expected 4");
+  SmallVector<int64_t> stored = layer.getShape("qweight", 2);
+  layer.completeShape(stored[1] * kPerWord, stored[0]);
 
-  auto table = llvm::expectedToOptional(layer.getLayout("scales", 2));
-  int64_t groupSize = getInteger(layer, "group_size", "q_group_size");
-  if (llvm::Error error =
-          findGroupSize(layer, groupSize, table ? table->shape[0] : 0)
-              .moveInto(groupSize))
-    return error;
-  int64_t numGroups = getNumGroups(layer.columns, groupSize);
-  HostTensor words, scales;
-  if (llvm::Error error =
-          layer
-              .read("qweight", QRT_I32,
-                    {layer.columns, getNumWords(layer.rows, kBits)})
-              .moveInto(words))
-    return error;
-  if (llvm::Error error =
-          layer.readScales("scales", {numGroups, layer.rows}).moveInto(scales))
-    return error;
-  MatrixBuilder builder(layer.rows, layer.columns, kBits);
-  builder.setGroupSize(groupSize);
+  std::optional<ArrayLayout> table = layer.findLayout("scales", 2);
+  ColumnGroups groups =
+      layer.findEqualGroups(getInteger(layer, "group_size", "q_group_size"),
+                            table ? table->shape[0] : 0);
+  int64_t width = getNumWords(layer.rows, kBits);
+  HostTensor words = layer.read("qweight", QRT_I32, {layer.columns, width});
+  HostTensor scales = layer.readScales("scales", {groups.count, layer.rows});
+  std::optional<HostTensor> zeros;
+  if (layer.config.values.getBoolean("zero_point").value_or(true) ||
+      layer.find("qzeros"))
+    zeros = layer.read("qzeros", QRT_I32, {groups.count, width});
+  if (layer.hasFailed())
+    return {};
+
+  MatrixBuilder builder(layer.rows, layer.columns, kBits, groups);
   builder.setScales(scales, MatrixBuilder::Order::GroupsByRows);
-  if (llvm::Error error = readZeroPoints(layer, numGroups, builder))
-    return error;
+  if (zeros)
+    builder.setZeroPoints(unpackZeroPoints(*zeros, layer.rows),
+                          MatrixBuilder::Order::GroupsByRows);
   std::vector<uint8_t> values(layer.rows ? layer.columns : 0);
   forEachColumn(words, [&](int64_t index, const uint32_t *column) {
     int64_t end = std::min((index + 1) * kPerWord, layer.rows);

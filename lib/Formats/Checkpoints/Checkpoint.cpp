@@ -15,7 +15,7 @@ struct PackedFormat {
   llvm::StringLiteral method;
   /// The name of the tensor of codes within its layer.
   llvm::StringLiteral codes;
-  llvm::Expected<PackedMatrix> (*read)(PackedLayer &);
+  PackedMatrix (*read)(PackedLayer &);
 };
 } // namespace
 
@@ -32,11 +32,6 @@ bool isKnownMethod(StringRef method) {
   return llvm::any_of(kFormats, [&](const PackedFormat &format) {
     return format.method == method;
   });
-}
-
-std::string describeUnknownMethod(StringRef method) {
-  return "unknown method " + quote(method) +
-         "; expected exl2, gptq, awq, auto-round, compressed-tensors or ascend";
 }
 
 /// `*` stands for any text.
@@ -60,11 +55,6 @@ static bool omitsTensor(const Omissions &omissions, StringRef name) {
   return llvm::any_of(omissions.tensors, [&](StringRef pattern) {
     return matchesWildcards(pattern, name);
   });
-}
-
-/// "weight" for "layer.weight".
-static StringRef getLastComponent(StringRef name) {
-  return name.substr(name.rfind('.') + 1);
 }
 
 std::string CheckpointTensor::describe() const {
@@ -108,23 +98,26 @@ static bool holdsInt8(const CheckpointTensor &tensor) {
   return array && array->getLayout().type.getDtype() == QRT_I8;
 }
 
+static bool namesCodes(StringRef name) {
+  return llvm::any_of(kFormats, [&](const PackedFormat &format) {
+    return format.codes == name;
+  });
+}
+
 void Checkpoint::findPackedWeights() {
   // Any tensor may hold the codes of an unknown method. Reading them fails,
   // which is better than a weight that stays an input.
   const QuantizationConfig &config = getConfig();
   bool isUnknown = !config.file.empty() && !isKnownMethod(config.method);
   for (auto [index, tensor] : llvm::enumerate(tensors)) {
-    StringRef name = tensor.entry.name, last = getLastComponent(name);
-    std::string weight = (name.drop_back(last.size()) + "weight").str();
-    if (name == weight) {
-      if ((lookup(weight + "_scale") ||
-           lookup((name.drop_back(last.size()) + "deq_scale").str())) &&
+    auto [prefix, last] = splitTensorName(tensor.entry.name);
+    std::string weight = (prefix + "weight").str();
+    if (last == "weight") {
+      if ((lookup(weight + "_scale") || lookup((prefix + "deq_scale").str())) &&
           holdsInt8(tensor))
         packedIndices[weight] = index;
     } else if (!lookup(weight)) {
-      if (llvm::any_of(kFormats, [&](const PackedFormat &format) {
-            return format.codes == last;
-          }))
+      if (namesCodes(last))
         packedIndices[weight] = index;
       else if (isUnknown && config.problem.empty() && last != "bias")
         packedIndices.try_emplace(weight, index);
@@ -141,14 +134,14 @@ static bool isFloatVector(const CheckpointTensor &tensor) {
 
 void Checkpoint::findDescribedWeights() {
   for (auto [index, tensor] : llvm::enumerate(tensors)) {
-    StringRef name = tensor.entry.name, prefix = name;
-    if (getLastComponent(name) != "weight" || isFloatVector(tensor))
+    StringRef name = tensor.entry.name;
+    auto [prefix, last] = splitTensorName(name);
+    if (last != "weight" || isFloatVector(tensor))
       continue;
     std::string type = llvm::expectedToOptional(getQuantType(getConfig(), name))
                            .value_or("FLOAT");
     if (type != "FLOAT" || holdsInt8(tensor))
       packedIndices[name] = index;
-    prefix.consume_back("weight");
     if (auto bias = indices.find((prefix + "quant_bias").str());
         type == "W8A8" && bias != indices.end())
       packedIndices[(prefix + "bias").str()] = bias->second;
@@ -197,8 +190,8 @@ CheckpointTensor *Checkpoint::lookupPacked(StringRef name) {
   return found == packedIndices.end() ? nullptr : &tensors[found->second];
 }
 
-static llvm::Expected<PackedMatrix> readLayer(PackedLayer &layer,
-                                              StringRef codes) {
+static PackedMatrix readLayer(PackedLayer &layer) {
+  StringRef codes = splitTensorName(layer.codes.entry.name).second;
   const QuantizationConfig &config = layer.config;
   // The tensors of EXL2 describe themselves.
   StringRef method = config.method;
@@ -208,31 +201,31 @@ static llvm::Expected<PackedMatrix> readLayer(PackedLayer &layer,
     if (format.method == method && format.codes == codes)
       return format.read(layer);
   if (!config.problem.empty())
-    return layer.fail(codes, config.problem);
-  if (config.file.empty())
-    return layer.fail(codes,
-                      "found no quantization config in its metadata, "
+    layer.fail(codes, config.problem);
+  else if (config.file.empty())
+    layer.fail(codes, "found no quantization config in its metadata, "
                       "config.json, quantize_config.json, quant_config.json or "
                       "quant_model_description.json");
-  if (isKnownMethod(method))
-    return layer.failConfig("method " + quote(method) +
-                            " has no tensor of this name");
-  return layer.failConfig(describeUnknownMethod(method));
+  else if (isKnownMethod(method))
+    layer.failConfig("method " + quote(method) + " has no tensor of this name");
+  else
+    layer.failConfig("unknown method " + quote(method) + "; " +
+                     kExpectedMethods);
+  return {};
 }
 
-llvm::Expected<std::optional<PackedMatrix>>
+llvm::Expected<PackedMatrix>
 Checkpoint::readPacked(StringRef name, int64_t rows, int64_t columns) {
   const CheckpointTensor *codes = lookupPacked(name);
   if (!codes)
-    return std::nullopt;
-  PackedLayer layer{*this,
-                    getConfig(),
-                    warnings,
-                    *codes,
-                    name.drop_back(getLastComponent(name).size()),
-                    rows,
-                    columns};
-  return readLayer(layer, getLastComponent(codes->entry.name));
+    return llvm::createStringError(quote(name) + " is not packed");
+  StringRef prefix = splitTensorName(name).first;
+  PackedLayer layer{*this,  getConfig(), warnings, *codes,
+                    prefix, rows,        columns};
+  PackedMatrix matrix = readLayer(layer);
+  if (layer.hasFailed())
+    return llvm::createStringError(layer.problem);
+  return matrix;
 }
 
 } // namespace mlir::qgraph

@@ -12,6 +12,12 @@
 
 namespace mlir::qgraph {
 
+/// "layer." and "weight" for "layer.weight".
+inline std::pair<StringRef, StringRef> splitTensorName(StringRef name) {
+  size_t start = name.rfind('.') + 1;
+  return {name.take_front(start), name.drop_front(start)};
+}
+
 struct CheckpointTensor {
   ArrayEntry entry;
   std::string file;
@@ -32,7 +38,8 @@ struct Omissions {
 };
 
 bool isKnownMethod(StringRef method);
-std::string describeUnknownMethod(StringRef method);
+constexpr llvm::StringLiteral kExpectedMethods =
+    "expected exl2, gptq, awq, auto-round, compressed-tensors or ascend";
 
 /// A .safetensors or .npz file, or a folder of such shards, with the config
 /// that says how its packed weights are stored.
@@ -63,11 +70,11 @@ public:
   /// if there is none, or if a float tensor has that name.
   CheckpointTensor *lookupPacked(StringRef name);
 
-  /// For "layer.weight", the matrix that is stored packed under "layer.", if
-  /// any. A negative extent stands for the stored one. Marks the tensors that
-  /// it reads as used.
-  llvm::Expected<std::optional<PackedMatrix>>
-  readPacked(StringRef name, int64_t rows, int64_t columns);
+  /// For "layer.weight", the matrix that is stored packed under "layer.". A
+  /// negative extent stands for the stored one. Marks the tensors that it reads
+  /// as used.
+  llvm::Expected<PackedMatrix> readPacked(StringRef name, int64_t rows,
+                                          int64_t columns);
 
   /// What `readPacked` found doubtful.
   ArrayRef<std::string> getWarnings() const { return warnings; }

@@ -2,8 +2,6 @@
 
 #include "Formats/Checkpoints/CompressedScheme.h"
 
-#include "Formats/Checkpoints/Repacking.h"
-
 namespace mlir::qgraph {
 
 namespace json = llvm::json;
@@ -34,25 +32,28 @@ static llvm::Expected<CompressedScheme> parseScheme(const PackedLayer &layer,
   if (!llvm::is_contained({"pack-quantized", "int-quantized", "naive-quantized",
                            "mixed-precision"},
                           format))
-    return layer.failConfig("unknown format " + quote(format) +
-                            "; expected pack-quantized or int-quantized");
+    return llvm::createStringError(
+        "unknown format " + quote(format) +
+        "; expected pack-quantized or int-quantized");
   const json::Object &weights = *group.getObject("weights");
   if (StringRef type = weights.getString("type").value_or("int"); type != "int")
-    return layer.failConfig("unknown type " + quote(type) + "; expected int");
+    return llvm::createStringError("unknown type " + quote(type) +
+                                   "; expected int");
   int64_t bits = weights.getInteger("num_bits").value_or(8);
   if (bits < 2 || bits > 8)
-    return layer.failConfig("unknown bit width " + Twine(bits) +
-                            "; expected 2 to 8");
+    return llvm::createStringError("unknown bit width " + Twine(bits) +
+                                   "; expected 2 to 8");
   int64_t size = weights.getInteger("group_size").value_or(0);
   StringRef strategy = weights.getString("strategy")
                            .value_or(size > 0   ? "group"
                                      : size < 0 ? "channel"
                                                 : "tensor");
   if (!llvm::is_contained({"group", "channel", "tensor"}, strategy))
-    return layer.failConfig("unknown strategy " + quote(strategy) +
-                            "; expected group, channel or tensor");
+    return llvm::createStringError("unknown strategy " + quote(strategy) +
+                                   "; expected group, channel or tensor");
   if (strategy == "group" && size <= 0)
-    return layer.failConfig("strategy 'group' needs a positive group_size");
+    return llvm::createStringError(
+        "strategy 'group' needs a positive group_size");
 
   CompressedScheme scheme;
   scheme.bits = bits;
@@ -62,16 +63,42 @@ static llvm::Expected<CompressedScheme> parseScheme(const PackedLayer &layer,
   scheme.hasGroupIndices = weights.getString("actorder") == "group";
   std::optional<InputRounding> input = parseInputRounding(group);
   if (!input)
-    return layer.failConfig("its input_activations are not supported");
-  scheme.input = *input;
+    return llvm::createStringError("its input_activations are not supported");
+  scheme.input.rounding = *input;
   if (const json::Object *arguments = group.getObject("input_activations"))
-    scheme.isInputSymmetric = arguments->getBoolean("symmetric").value_or(true);
+    scheme.input.isSymmetric =
+        arguments->getBoolean("symmetric").value_or(true);
   return scheme;
 }
 
+json::Object CompressedScheme::toJson() const {
+  json::Object weights{{"type", "int"},
+                       {"num_bits", bits},
+                       {"symmetric", isSymmetric},
+                       {"dynamic", false},
+                       {"strategy", groupSize ? "group" : "channel"}};
+  if (groupSize)
+    weights["group_size"] = groupSize;
+  if (hasGroupIndices)
+    weights["actorder"] = "group";
+  json::Object scheme{{"format", getFormat()},
+                      {"weights", std::move(weights)},
+                      {"input_activations", nullptr}};
+  if (bool isDynamic = input.rounding == InputRounding::PerToken;
+      input.rounding != InputRounding::None)
+    scheme["input_activations"] =
+        json::Object{{"type", "int"},
+                     {"num_bits", 8},
+                     {"symmetric", input.isSymmetric},
+                     {"dynamic", isDynamic},
+                     {"strategy", isDynamic ? "token" : "tensor"}};
+  return scheme;
+}
+
+/// Here and in `fits`, a missing tensor is no failure of the layer.
 static bool hasShape(const PackedLayer &layer, StringRef name,
                      ArrayRef<int64_t> shape) {
-  auto layout = llvm::expectedToOptional(layer.getLayout(name, shape.size()));
+  std::optional<ArrayLayout> layout = layer.findLayout(name, shape.size());
   return layout && matchesShape(shape, layout->shape);
 }
 
@@ -84,7 +111,8 @@ static bool fits(const PackedLayer &layer, const CompressedScheme &scheme) {
     return false;
   if ((!scheme.isSymmetric && !layer.find("weight_zero_point")) ||
       (scheme.hasGroupIndices && !layer.find("weight_g_idx")) ||
-      (scheme.input == InputRounding::Static && !layer.find("input_scale")))
+      (scheme.input.rounding == InputRounding::Static &&
+       !layer.find("input_scale")))
     return false;
   if (scheme.isPerTensor)
     return !hasShape(layer, "weight_scale", {layer.rows, -1});
@@ -96,7 +124,7 @@ static bool fits(const PackedLayer &layer, const CompressedScheme &scheme) {
 /// right at the larger width.
 static bool agree(const PackedLayer &layer, const CompressedScheme &lhs,
                   const CompressedScheme &rhs) {
-  return lhs.input == rhs.input &&
+  return lhs.input.rounding == rhs.input.rounding &&
          (lhs.bits == rhs.bits || !layer.find("weight_packed")) &&
          (lhs.groupSize == rhs.groupSize ||
           getNumGroups(layer.columns, lhs.groupSize) <= 1);
@@ -127,29 +155,29 @@ static void keepBestTargeted(const PackedLayer &layer,
 
 llvm::Expected<CompressedScheme>
 findCompressedScheme(const PackedLayer &layer) {
-  SmallVector<std::pair<StringRef, const json::Object *>> groups;
+  SmallVector<const json::Object *> groups;
   if (const json::Object *all = layer.config.values.getObject("config_groups"))
-    for (const auto &field : *all)
-      if (const json::Object *group = field.second.getAsObject();
+    for (const json::Object::value_type *member : json::sortedElements(*all))
+      if (const json::Object *group = member->second.getAsObject();
           group && group->getObject("weights"))
-        groups.emplace_back(field.first, group);
-  llvm::sort(groups, llvm::less_first());
+        groups.push_back(group);
   if (groups.empty())
-    return layer.failConfig("expected 'config_groups' with 'weights'");
-  for (const json::Object *group : llvm::make_second_range(groups))
+    return llvm::createStringError("expected 'config_groups' with 'weights'");
+  for (const json::Object *group : groups)
     if (TargetMatcher::names(*group, layer.prefix.rtrim('.')))
       return parseScheme(layer, *group);
 
   SmallVector<Candidate> fitting;
-  for (const json::Object *group : llvm::make_second_range(groups))
+  for (const json::Object *group : groups)
     if (auto scheme = llvm::expectedToOptional(parseScheme(layer, *group));
         scheme && fits(layer, *scheme))
       fitting.emplace_back(group, *scheme);
   if (!allAgree(layer, fitting))
     keepBestTargeted(layer, fitting);
   if (!allAgree(layer, fitting))
-    return layer.failConfig("several of the config_groups fit the layer; "
-                            "name it in the targets of one");
+    return llvm::createStringError(
+        "several of the config_groups fit the layer; "
+        "name it in the targets of one");
   if (!fitting.empty())
     return llvm::max_element(fitting,
                              [](const auto &lhs, const auto &rhs) {
@@ -158,9 +186,10 @@ findCompressedScheme(const PackedLayer &layer) {
         ->second;
   // Reading with the only scheme tells what is wrong.
   if (groups.size() == 1)
-    return parseScheme(layer, *groups.front().second);
-  return layer.failConfig("none of the config_groups has a known format and "
-                          "fits the layer's tensors");
+    return parseScheme(layer, *groups.front());
+  return llvm::createStringError(
+      "none of the config_groups has a known format and "
+      "fits the layer's tensors");
 }
 
 } // namespace mlir::qgraph

@@ -15,8 +15,18 @@ struct CompressedScheme {
   bool isPerTensor = false;
   bool isSymmetric = true;
   bool hasGroupIndices = false;
-  InputRounding input = InputRounding::None;
-  bool isInputSymmetric = true;
+  /// The config has no scale or zero point for it; each layer has its own.
+  InputQuantization input;
+
+  /// Whether we write its codes as words of bits rather than as plain int8.
+  bool isPacked() const {
+    return bits != 8 || input.rounding == InputRounding::None;
+  }
+  StringRef getFormat() const {
+    return isPacked() ? "pack-quantized" : "int-quantized";
+  }
+  /// One of the `config_groups`, without its targets.
+  llvm::json::Object toJson() const;
 
   /// The words for `count` values if none straddles two, as in old files.
   int64_t getNumLooseWords(int64_t count) const {

@@ -2,7 +2,10 @@
 
 #include "Formats/Checkpoints/CompressedTargets.h"
 
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
+
+#include <set>
 
 namespace mlir::qgraph {
 
@@ -72,6 +75,43 @@ TargetMatcher::match(const json::Object &group, StringRef layer) {
   if (isOpen)
     return std::nullopt;
   return hasClass ? Match::Class : Match::None;
+}
+
+/// For a module of an expert, a target for that module of all experts. vLLM
+/// asks for the usual names even where the file has Mixtral's, and Transformers
+/// takes the scheme of its experts from a target that is an expression.
+static std::string generalize(StringRef name) {
+  constexpr StringRef kExperts = ".experts.";
+  auto [block, rest] = name.rsplit(kExperts);
+  auto [index, layer] = rest.split('.');
+  if (layer.empty() || !llvm::all_of(index, llvm::isDigit))
+    return name.str();
+  return "re:" + llvm::Regex::escape((block + kExperts).str()) + "\\d+\\.(" +
+         llvm::Regex::escape(layer) +
+         (layer == "w1"   ? "|gate_proj"
+          : layer == "w2" ? "|down_proj"
+          : layer == "w3" ? "|up_proj"
+                          : "") +
+         ")$";
+}
+
+std::vector<json::Array>
+chooseTargets(ArrayRef<std::vector<std::string>> lists) {
+  llvm::StringMap<std::set<size_t>> owners;
+  for (auto [index, names] : llvm::enumerate(lists))
+    for (StringRef name : names)
+      owners[generalize(name)].insert(index);
+  std::vector<json::Array> targets;
+  for (ArrayRef<std::string> names : lists) {
+    llvm::SetVector<StringRef> unique;
+    for (StringRef name : names) {
+      auto general = owners.find(generalize(name));
+      unique.insert(general->second.size() == 1 ? general->first() : name);
+    }
+    targets.emplace_back(
+        llvm::map_range(unique, [](StringRef target) { return target.str(); }));
+  }
+  return targets;
 }
 
 } // namespace mlir::qgraph

@@ -24,6 +24,10 @@ private:
   llvm::StringMap<std::shared_ptr<llvm::Regex>> compiled;
 };
 
+/// The targets to write for each list of modules. No two lists share a target.
+std::vector<llvm::json::Array>
+chooseTargets(ArrayRef<std::vector<std::string>> lists);
+
 } // namespace mlir::qgraph
 
 #endif // QGRAPH_LIB_FORMATS_CHECKPOINTS_COMPRESSEDTARGETS_H

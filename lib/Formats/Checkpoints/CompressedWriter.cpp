@@ -3,11 +3,7 @@
 #include "Formats/Checkpoints/CompressedWriter.h"
 
 #include "Formats/Checkpoints/PackedRows.h"
-#include "Formats/Checkpoints/Repacking.h"
 #include "Formats/Tensors/Safetensors.h"
-#include "llvm/ADT/SetVector.h"
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/Regex.h"
 
 #include <map>
 #include <numeric>
@@ -16,7 +12,6 @@ namespace mlir::qgraph {
 
 namespace json = llvm::json;
 using Module = CompressedWriter::Module;
-using InputKind = InputQuantization::Kind;
 using Consumer = function_ref<void(StringRef)>;
 
 /// The format's groups have one size, so unequal ones are cut into pieces that
@@ -46,22 +41,23 @@ static llvm::Error describeGroups(const PackedMatrix &matrix, Module &module) {
         Twine(*llvm::min_element(matrix.groupSizes)) +
         " inputs, but compressed-tensors needs one size that divides " +
         Twine(matrix.columns));
-  module.isPermuted = !matrix.permutation.empty();
+  module.hasGroupIndices = !matrix.permutation.empty();
   return llvm::Error::success();
 }
 
 llvm::Error CompressedWriter::addQuantized(ArrayRef<std::string> names,
-                                           MatrixReader read,
-                                           InputQuantization input) {
+                                           MatrixReader read) {
   llvm::Expected<PackedMatrix> matrix = read();
   if (!matrix)
     return matrix.takeError();
+  if (matrix->input.rounding == InputRounding::PerTensor)
+    return llvm::createStringError("its input has one dynamic scale");
   if (matrix->rows == 0 || matrix->columns == 0)
     return llvm::createStringError("its weight is empty");
   dropDefaults(*matrix);
-  Module module{names.vec(), std::move(read), input, matrix->rows,
-                matrix->columns};
-  module.scaleType = matrix->scaleType;
+  Module module{{},           names.vec(),     std::move(read),
+                matrix->rows, matrix->columns, matrix->scaleType};
+  module.input = matrix->input;
   module.isSymmetric = matrix->zeroPoints.empty();
   if (llvm::Error error = describeGroups(*matrix, module))
     return error;
@@ -171,89 +167,22 @@ void CompressedWriter::finish() {
 // The config
 //===----------------------------------------------------------------------===//
 
-static StringRef getFormat(const Module &module) {
-  return module.isPacked() ? "pack-quantized" : "int-quantized";
-}
-
-/// One of the `config_groups`, without its targets.
-static json::Object getScheme(const Module &module) {
-  json::Object weights{{"type", "int"},
-                       {"num_bits", module.bits},
-                       {"symmetric", module.isSymmetric},
-                       {"dynamic", false},
-                       {"strategy", module.groupSize ? "group" : "channel"}};
-  if (module.groupSize)
-    weights["group_size"] = module.groupSize;
-  if (module.isPermuted)
-    weights["actorder"] = "group";
-  json::Object scheme{{"format", getFormat(module)},
-                      {"weights", std::move(weights)},
-                      {"input_activations", nullptr}};
-  if (bool isDynamic = module.input.kind == InputKind::PerToken;
-      module.input.kind != InputKind::None)
-    scheme["input_activations"] =
-        json::Object{{"type", "int"},
-                     {"num_bits", 8},
-                     {"symmetric", module.input.isSymmetric},
-                     {"dynamic", isDynamic},
-                     {"strategy", isDynamic ? "token" : "tensor"}};
-  return scheme;
-}
-
-/// For a module of an expert, a target for that module of all experts. vLLM
-/// asks for the usual names even where the file has Mixtral's, and Transformers
-/// takes the scheme of its experts from a target that is an expression.
-static std::string generalize(StringRef name) {
-  constexpr StringRef kExperts = ".experts.";
-  auto [block, rest] = name.rsplit(kExperts);
-  auto [index, layer] = rest.split('.');
-  if (layer.empty() || !llvm::all_of(index, llvm::isDigit))
-    return name.str();
-  return "re:" + llvm::Regex::escape((block + kExperts).str()) + "\\d+\\.(" +
-         llvm::Regex::escape(layer) +
-         (layer == "w1"   ? "|gate_proj"
-          : layer == "w2" ? "|down_proj"
-          : layer == "w3" ? "|up_proj"
-                          : "") +
-         ")$";
-}
-
-/// The targets for each list of modules. No two lists share a target.
-static std::vector<json::Array>
-getTargets(ArrayRef<std::vector<std::string>> lists) {
-  llvm::StringMap<std::set<size_t>> owners;
-  for (auto [index, names] : llvm::enumerate(lists))
-    for (StringRef name : names)
-      owners[generalize(name)].insert(index);
-  std::vector<json::Array> targets;
-  for (ArrayRef<std::string> names : lists) {
-    llvm::SetVector<StringRef> unique;
-    for (StringRef name : names) {
-      auto general = owners.find(generalize(name));
-      unique.insert(general->second.size() == 1 ? general->first() : name);
-    }
-    targets.emplace_back(
-        llvm::map_range(unique, [](StringRef target) { return target.str(); }));
-  }
-  return targets;
-}
-
 json::Object CompressedWriter::getConfig() const {
   std::vector<json::Object> schemes;
   std::vector<std::vector<std::string>> lists;
   std::set<StringRef> formats;
   for (const Module &module : modules) {
-    json::Object scheme = getScheme(module);
+    json::Object scheme = module.toJson();
     size_t index = llvm::find(schemes, scheme) - schemes.begin();
     if (index == schemes.size()) {
       schemes.push_back(std::move(scheme));
       lists.emplace_back();
     }
     llvm::append_range(lists[index], module.names);
-    formats.insert(getFormat(module));
+    formats.insert(module.getFormat());
   }
   lists.emplace_back(ignored.begin(), ignored.end());
-  std::vector<json::Array> targets = getTargets(lists);
+  std::vector<json::Array> targets = chooseTargets(lists);
   // A class also covers modules that a loader renames. Among several schemes it
   // would capture vLLM's fused layers, and vLLM's head is of another class.
   if (schemes.size() == 1) {
@@ -399,13 +328,13 @@ static void addTensors(const Module &module,
       addDerived("weight_zero_point", QRT_I8, {rows, groups},
                  writePlainZeroPoints);
   }
-  if (module.isPermuted)
+  if (module.hasGroupIndices)
     addDerived("weight_g_idx", QRT_I32, {columns}, writeGroupIndices);
-  if (module.input.kind == InputKind::Static) {
+  if (module.input.rounding == InputRounding::Static) {
     addVector("input_scale", QRT_F32, std::vector{module.input.scale});
     if (!module.input.isSymmetric)
       addVector("input_zero_point", QRT_I8,
-                std::vector{module.input.zeroPoint});
+                std::vector{int8_t(module.input.zeroPoint)});
   }
 }
 

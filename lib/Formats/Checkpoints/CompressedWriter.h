@@ -3,28 +3,11 @@
 #ifndef QGRAPH_LIB_FORMATS_CHECKPOINTS_COMPRESSEDWRITER_H
 #define QGRAPH_LIB_FORMATS_CHECKPOINTS_COMPRESSEDWRITER_H
 
-#include "Formats/Checkpoints/Checkpoint.h"
-#include "Formats/Tensors/Json.h"
+#include "Formats/Checkpoints/CompressedScheme.h"
 
 #include <set>
 
 namespace mlir::qgraph {
-
-/// How a layer turns its input into int8.
-struct InputQuantization {
-  enum class Kind { None, PerToken, Static };
-
-  Kind kind = Kind::None;
-  bool isSymmetric = true;
-  /// These two are for `Static`.
-  float scale = 1;
-  int8_t zeroPoint = 0;
-
-  bool operator==(const InputQuantization &other) const {
-    return kind == other.kind && isSymmetric == other.isSymmetric &&
-           scale == other.scale && zeroPoint == other.zeroPoint;
-  }
-};
 
 /// Gives the same matrix each time.
 using MatrixReader = std::function<llvm::Expected<PackedMatrix>()>;
@@ -33,31 +16,23 @@ using MatrixReader = std::function<llvm::Expected<PackedMatrix>()>;
 /// written, so memory holds one matrix at a time.
 class CompressedWriter {
 public:
-  /// A quantized layer.
-  struct Module {
+  /// A quantized layer. Its `groupSize` is the one in the file, which divides
+  /// the size of each of the matrix's groups.
+  struct Module : CompressedScheme {
     std::vector<std::string> names;
     MatrixReader read;
-    InputQuantization input;
     int64_t rows = 0, columns = 0;
-    int bits = 0;
     qrt_dtype scaleType = QRT_F32;
-    bool isSymmetric = true, isPermuted = false;
     /// The matrix's largest group.
     int64_t largestGroup = 0;
-    /// The size in the file, which divides that of each of the matrix's groups.
-    /// 0 for one scale in each row.
-    int64_t groupSize = 0;
 
-    bool isPacked() const {
-      return bits != 8 || input.kind == InputQuantization::Kind::None;
-    }
     int64_t getNumGroups() const { return groupSize ? columns / groupSize : 1; }
   };
 
   /// `names` are those of the module: first the one for its tensors, then any
   /// others that a loader may know it by. Fails if the format cannot hold it.
-  llvm::Error addQuantized(ArrayRef<std::string> names, MatrixReader read,
-                           InputQuantization input);
+  /// The matrix also says how the layer's input is quantized.
+  llvm::Error addQuantized(ArrayRef<std::string> names, MatrixReader read);
   /// A tensor of floats with the values of a matrix.
   void addDequantized(StringRef name, qrt_dtype dtype, ArrayRef<int64_t> shape,
                       MatrixReader read);

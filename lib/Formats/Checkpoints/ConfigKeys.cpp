@@ -9,6 +9,7 @@
 
 #include "Formats/Checkpoints/CompressedScheme.h"
 #include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace mlir::qgraph {
@@ -104,17 +105,17 @@ struct Setting {
 
 class KeyChecker {
 public:
-  explicit KeyChecker(const Checkpoint &checkpoint) : checkpoint(checkpoint) {}
+  KeyChecker(const Checkpoint &checkpoint, const QuantizationConfig &config)
+      : checkpoint(checkpoint), config(config) {}
 
-  llvm::Error run(const QuantizationConfig &config, StringRef method,
-                  bool allowsUnknown);
+  std::optional<ConfigProblem> run(StringRef method, bool allowsUnknown);
 
 private:
   using Rule = void (KeyChecker::*)(const Setting &);
 
   void visit(const json::Object &object, StringRef path, Rule rule);
   void visitMembers(const Setting &setting, Rule rule);
-  void refuse(const Setting &setting, const Twine &effect);
+  void refuse(const Setting &setting, StringRef effect);
   void expectOneOf(StringRef keys, const Setting &setting);
 
   void checkUnknown(const Setting &setting) { expectOneOf("", setting); }
@@ -138,8 +139,9 @@ private:
   void checkModelSlim(const Setting &setting);
 
   const Checkpoint &checkpoint;
-  /// Of the first key that is known not to work.
-  std::string refusal;
+  const QuantizationConfig &config;
+  /// For the first key that is known not to work.
+  std::optional<ConfigProblem> refusal;
   llvm::SetVector<StringRef> unknownKeys;
   std::string firstUnknownPath;
 };
@@ -159,12 +161,19 @@ void KeyChecker::visitMembers(const Setting &setting, Rule rule) {
     refuse(setting, "is not an object");
 }
 
-void KeyChecker::refuse(const Setting &setting, const Twine &effect) {
-  if (refusal.empty())
-    refusal = (quote(setting.path) + ", which " + effect +
-               "; if the graph needs no change for that, pass ignore-keys=" +
-               StringRef(quote(setting.key)).trim('\''))
-                  .str();
+static std::string adviseIgnoring(ArrayRef<StringRef> keys) {
+  auto shown = llvm::map_to_vector(keys, [](StringRef key) {
+    return StringRef(quote(key)).trim('\'').str();
+  });
+  return "if the graph needs no change for that, pass ignore-keys=" +
+         llvm::join(shown, ",");
+}
+
+void KeyChecker::refuse(const Setting &setting, StringRef effect) {
+  if (!refusal)
+    refusal = {"'" + config.file + "' sets " + quote(setting.path) +
+                   ", which " + effect.str(),
+               adviseIgnoring(setting.key)};
 }
 
 void KeyChecker::expectOneOf(StringRef keys, const Setting &setting) {
@@ -255,11 +264,12 @@ void KeyChecker::checkModelSlim(const Setting &setting) {
     expectOneOf(kModelSlimKeys, setting);
 }
 
-llvm::Error KeyChecker::run(const QuantizationConfig &config, StringRef method,
-                            bool allowsUnknown) {
+std::optional<ConfigProblem> KeyChecker::run(StringRef method,
+                                             bool allowsUnknown) {
   if (!method.empty() && !isKnownMethod(method) && !allowsUnknown)
-    return llvm::createStringError("config in '" + config.file +
-                                   "': " + describeUnknownMethod(method));
+    return ConfigProblem{"config in '" + config.file + "': unknown method " +
+                             quote(method),
+                         kExpectedMethods.str()};
   visit(config.values, "",
         llvm::StringSwitch<Rule>(method)
             .Cases({"gptq", "awq", QuantizationConfig::kAutoRound},
@@ -268,41 +278,34 @@ llvm::Error KeyChecker::run(const QuantizationConfig &config, StringRef method,
             .Case("exl2", &KeyChecker::checkExl2)
             .Case(QuantizationConfig::kModelSlim, &KeyChecker::checkModelSlim)
             .Default(&KeyChecker::checkUnknown));
-  if (!refusal.empty())
-    return llvm::createStringError("'" + config.file + "' sets " + refusal);
-  if (unknownKeys.empty() || allowsUnknown)
-    return llvm::Error::success();
-  auto keys = llvm::map_range(unknownKeys, [](StringRef key) {
-    return StringRef(quote(key)).trim('\'').str();
-  });
-  return llvm::createStringError(
-      "'" + config.file + "' sets the unknown key " + quote(firstUnknownPath) +
-      (unknownKeys.size() > 1
-           ? " and " + std::to_string(unknownKeys.size() - 1) + " more"
-           : "") +
-      "; if the graph needs no change for that, pass ignore-keys=" +
-      llvm::join(llvm::to_vector(keys), ","));
+  if (refusal || unknownKeys.empty() || allowsUnknown)
+    return refusal;
+  std::string message =
+      "'" + config.file + "' sets the unknown key " + quote(firstUnknownPath);
+  if (unknownKeys.size() > 1)
+    message += " and " + std::to_string(unknownKeys.size() - 1) + " more";
+  return ConfigProblem{message, adviseIgnoring(unknownKeys.getArrayRef())};
 }
 
-llvm::Error checkConfigKeys(const Checkpoint &checkpoint, bool allowsUnknown) {
+std::optional<ConfigProblem> findConfigProblem(const Checkpoint &checkpoint,
+                                               bool allowsUnknown) {
   if (!checkpoint.getAdapterConfig().empty())
-    return llvm::createStringError(
-        "'" + checkpoint.getAdapterConfig() +
-        "' adds an adapter to layers; merge it into the weights, or pass "
-        "ignore-keys=adapter for the model without it");
+    return ConfigProblem{"'" + checkpoint.getAdapterConfig() +
+                             "' adds an adapter to layers",
+                         "merge it into the weights, or pass "
+                         "ignore-keys=adapter for the model without it"};
   // Loaders differ in which of several configs they prefer.
   StringRef method = checkpoint.getConfig().method;
   for (const QuantizationConfig &config : checkpoint.getConfigs()) {
-    if (llvm::Error error =
-            KeyChecker(checkpoint)
-                .run(config, config.method.empty() ? method : config.method,
-                     allowsUnknown))
-      return error;
+    if (auto problem = KeyChecker(checkpoint, config)
+                           .run(config.method.empty() ? method : config.method,
+                                allowsUnknown))
+      return problem;
     // Its config.json may still describe the model that it was made from.
     if (method == QuantizationConfig::kModelSlim)
       break;
   }
-  return llvm::Error::success();
+  return std::nullopt;
 }
 
 } // namespace mlir::qgraph

@@ -7,11 +7,17 @@
 
 namespace mlir::qgraph {
 
-/// Fails if a config of the checkpoint sets a key that calls for another graph
-/// than the float model's, or, unless `allowsUnknown`, one that no known writer
-/// has. A key is set unless it is null, false, zero or empty.
-llvm::Error checkConfigKeys(const Checkpoint &checkpoint,
-                            bool allowsUnknown = false);
+struct ConfigProblem {
+  std::string message;
+  /// What a user of --quant-bind-weights can do about it.
+  std::string advice;
+};
+
+/// Finds a key of the checkpoint's configs that calls for another graph than
+/// the float model's, or, unless `allowsUnknown`, one that no known writer has.
+/// A key that is null, false, zero or empty does not count.
+std::optional<ConfigProblem> findConfigProblem(const Checkpoint &checkpoint,
+                                               bool allowsUnknown = false);
 
 } // namespace mlir::qgraph
 

@@ -1,9 +1,8 @@
 //===- Exl2.cpp - The packed weights of ExLlamaV2 -------------------------===//
 
 #include "Formats/Checkpoints/PackedLayer.h"
-#include "Formats/Checkpoints/Repacking.h"
+#include "Runtime/Common/Floats.h"
 
-#include <array>
 #include <cstring>
 
 namespace mlir::qgraph {
@@ -12,11 +11,9 @@ static constexpr int kScaleBits = 4;
 static constexpr int64_t kRowAlignment = 32;
 
 /// The table holds each group's width and its first word in a column.
-static llvm::Error readGroups(PackedLayer &layer, int64_t numWords,
-                              PackedMatrix &matrix) {
-  std::vector<int32_t> table;
-  if (llvm::Error error = layer.readIndices("q_groups", -1).moveInto(table))
-    return error;
+static void readGroups(PackedLayer &layer, int64_t numWords,
+                       PackedMatrix &matrix) {
+  std::vector<int32_t> table = layer.readIndices("q_groups", -1);
   if (table.size() % 2 != 0)
     return layer.fail("q_groups", "expected two elements for each group");
   // The starts are unsigned, though their type is not.
@@ -48,15 +45,12 @@ static llvm::Error readGroups(PackedLayer &layer, int64_t numWords,
     return layer.fail("q_groups", "groups do not add up to " +
                                       Twine(matrix.columns) + " inputs in " +
                                       Twine(numWords) + " words");
-  return llvm::Error::success();
 }
 
-static llvm::Error readPermutation(PackedLayer &layer, PackedMatrix &matrix) {
-  std::vector<int32_t> positions;
-  if (llvm::Error error =
-          layer.readIndices("q_invperm", matrix.columns).moveInto(positions))
-    return error;
-  matrix.permutation.assign(matrix.columns, -1);
+static void readPermutation(PackedLayer &layer, PackedMatrix &matrix) {
+  std::vector<int32_t> positions =
+      layer.readIndices("q_invperm", matrix.columns);
+  matrix.permutation.assign(positions.size(), -1);
   for (auto [column, position] : llvm::enumerate(positions)) {
     bool isInRange = position >= 0 && position < matrix.columns;
     if (!isInRange || matrix.permutation[position] >= 0)
@@ -67,81 +61,55 @@ static llvm::Error readPermutation(PackedLayer &layer, PackedMatrix &matrix) {
               (isInRange ? ", like an earlier one" : ", out of range"));
     matrix.permutation[position] = column;
   }
-  return llvm::Error::success();
 }
 
-using Half = std::array<char, 2>;
-
-/// The magnitude must be in range.
-static Half roundToHalf(double value) {
-  Half half;
-  llvm::cantFail(convertElements(ElementType::get(QRT_F64),
-                                 reinterpret_cast<const char *>(&value),
-                                 ElementType::get(QRT_F16), half.data(), 1));
-  return half;
-}
-
-static llvm::Error readScales(PackedLayer &layer, int64_t paddedRows,
-                              PackedMatrix &matrix) {
+/// A scale is (code + 1)^2 / 256 of the largest scale of its group, in f16.
+static void readScales(PackedLayer &layer, int64_t paddedRows,
+                       PackedMatrix &matrix) {
   int64_t numGroups = matrix.groupBits.size();
   int64_t numWords = getNumWords(paddedRows, kScaleBits);
-  HostTensor words, maxima;
-  if (llvm::Error error =
-          layer.read("q_scale", QRT_I32, {numGroups, numWords}).moveInto(words))
-    return error;
-  if (llvm::Error error =
-          layer.readScales("q_scale_max", numGroups).moveInto(maxima))
-    return error;
+  HostTensor words = layer.read("q_scale", QRT_I32, {numGroups, numWords});
+  HostTensor maxima = layer.readScales("q_scale_max", numGroups);
+  if (layer.hasFailed())
+    return;
   if (maxima.dtype != QRT_F16)
     return layer.fail("q_scale_max", "expected f16 elements, but got " +
                                          getName(maxima.dtype));
 
   matrix.scaleType = QRT_F16;
-  matrix.scales.resize(matrix.rows * numGroups * sizeof(Half));
+  matrix.scales.resize(matrix.rows * numGroups * sizeof(uint16_t));
   std::vector<uint8_t> codes(numGroups ? matrix.rows : 0);
   for (int64_t group = 0; group < numGroups; ++group) {
     // The codes were chosen against the rounded unit, which may be subnormal.
-    double unit = ElementType::get(QRT_F16).load(
-        roundToHalf(getElement(maxima, group) / 256).data());
-    Half levels[1 << kScaleBits];
+    double unit =
+        qrt::floatOfHalf(qrt::halfOfDouble(getElement(maxima, group) / 256));
+    uint16_t levels[1 << kScaleBits];
     for (int code = 0; code < 1 << kScaleBits; ++code)
-      levels[code] = roundToHalf((code + 1) * (code + 1) * unit);
+      levels[code] = qrt::halfOfDouble((code + 1) * (code + 1) * unit);
     unpackBits(static_cast<const uint32_t *>(words.data) + group * numWords,
                kScaleBits, codes);
     for (int64_t row = 0; row < matrix.rows; ++row)
-      std::memcpy(&matrix.scales[(row * numGroups + group) * sizeof(Half)],
-                  &levels[codes[row]], sizeof(Half));
+      std::memcpy(&matrix.scales[(row * numGroups + group) * sizeof(uint16_t)],
+                  &levels[codes[row]], sizeof(uint16_t));
   }
-  return llvm::Error::success();
 }
 
-llvm::Expected<PackedMatrix> readExl2(PackedLayer &layer) {
-  ArrayLayout codes, positions;
-  if (llvm::Error error = layer.getLayout("q_weight", 2).moveInto(codes))
-    return error;
-  if (llvm::Error error = layer.getLayout("q_invperm", 1).moveInto(positions))
-    return error;
-  if (llvm::Error error =
-          layer.completeShape(codes.shape[1], positions.shape[0]))
-    return error;
-  int64_t paddedRows = layer.rows == codes.shape[1]
+PackedMatrix readExl2(PackedLayer &layer) {
+  SmallVector<int64_t> stored = layer.getShape("q_weight", 2);
+  layer.completeShape(stored[1], layer.getShape("q_invperm", 1)[0]);
+  int64_t paddedRows = layer.rows == stored[1]
                            ? layer.rows
                            : llvm::alignTo(layer.rows, kRowAlignment);
-  HostTensor words;
-  if (llvm::Error error =
-          layer.read("q_weight", QRT_I32, {codes.shape[0], paddedRows})
-              .moveInto(words))
-    return error;
+  HostTensor words = layer.read("q_weight", QRT_I32, {stored[0], paddedRows});
 
   PackedMatrix matrix;
   matrix.rows = layer.rows;
   matrix.columns = layer.columns;
-  if (llvm::Error error = readPermutation(layer, matrix))
-    return error;
-  if (llvm::Error error = readGroups(layer, words.shape[0], matrix))
-    return error;
-  if (llvm::Error error = readScales(layer, paddedRows, matrix))
-    return error;
+  readPermutation(layer, matrix);
+  readGroups(layer, stored[0], matrix);
+  readScales(layer, paddedRows, matrix);
+  if (layer.hasFailed())
+    return {};
   // Groups fill whole words, so a column of the file is a row as it stands.
   int64_t rowBytes = words.shape[0] * sizeof(uint32_t);
   matrix.codes.resize(matrix.rows * rowBytes);

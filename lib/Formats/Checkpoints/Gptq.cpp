@@ -1,13 +1,12 @@
 //===- Gptq.cpp - The packed weights of GPTQ, versions 1 and 2 ------------===//
 
-#include "Formats/Checkpoints/Overrides.h"
-#include "Formats/Checkpoints/Repacking.h"
+#include "Formats/Checkpoints/PackedLayer.h"
 
 namespace mlir::qgraph {
 
 static constexpr int kWidths[] = {2, 3, 4, 8};
 
-static llvm::Expected<bool> isVersion1(const PackedLayer &layer) {
+static bool isVersion1(PackedLayer &layer) {
   const llvm::json::Object &config = layer.config.values;
   StringRef implied =
       config.getBoolean("is_marlin_format").value_or(false) ? "marlin" : "gptq";
@@ -16,72 +15,54 @@ static llvm::Expected<bool> isVersion1(const PackedLayer &layer) {
           .value_or(config.getString("format").value_or(implied))
           .lower();
   if (format != "gptq" && format != "gptq_v2")
-    return layer.failConfig("unknown format " + quote(format) +
-                            "; expected gptq or gptq_v2");
+    layer.failConfig("unknown format " + quote(format) +
+                     "; expected gptq or gptq_v2");
   StringRef word = config.getString("pack_dtype").value_or("int32");
   if (word != "int32" && word != "torch.int32")
-    return layer.failConfig("unknown pack_dtype " + quote(word) +
-                            "; expected int32");
+    layer.failConfig("unknown pack_dtype " + quote(word) + "; expected int32");
   return format == "gptq";
 }
 
-static llvm::Expected<int> getBits(const PackedLayer &layer,
-                                   const ArrayLayout &codes) {
+/// The config's width, unless the layer may have its own and the shape of its
+/// zero points calls for another.
+static int getBits(PackedLayer &layer, int64_t storedRows) {
   int64_t bits = layer.config.values.getInteger("bits").value_or(0);
   if (!llvm::is_contained(kWidths, bits))
-    return layer.failConfig("unknown bit width " + Twine(bits) +
-                            "; expected 2, 3, 4 or 8");
-  if (!hasOverrides(layer))
+    layer.failConfig("unknown bit width " + Twine(bits) +
+                     "; expected 2, 3, 4 or 8");
+  if (layer.hasFailed() || !layer.getOverrides())
     return bits;
-  llvm::Expected<ArrayLayout> zeros = layer.getLayout("qzeros", 2);
-  if (!zeros)
-    return zeros.takeError();
+  int64_t numWords = layer.getShape("qzeros", 2)[1];
   auto fits = [&](int width) {
-    return getNumWords(codes.shape[1], width) == zeros->shape[1];
+    return getNumWords(storedRows, width) == numWords;
   };
   const int *other = llvm::find_if(kWidths, fits);
   return fits(bits) || other == std::end(kWidths) ? bits : *other;
 }
 
-/// Returns the number of groups in the file.
-static llvm::Expected<int64_t> readGroups(PackedLayer &layer,
-                                          MatrixBuilder &builder) {
-  llvm::Expected<ArrayLayout> scales = layer.getLayout("scales", 2);
-  if (!scales)
-    return scales.takeError();
-  int64_t numGroups = scales->shape[0];
-  if (scales->shape[1] != layer.rows)
-    return layer.fail("scales", "expected shape " +
-                                    formatShape({-1, layer.rows}) +
-                                    ", but got " + formatShape(scales->shape));
+static ColumnGroups readGroups(PackedLayer &layer) {
+  const llvm::json::Object &config = layer.config.values;
+  SmallVector<int64_t> scales = layer.getShape("scales", 2);
+  if (scales[1] != layer.rows)
+    layer.fail("scales", toString(makeShapeError({-1, layer.rows}, scales)));
   if (layer.find("g_idx")) {
-    llvm::Expected<std::vector<int32_t>> groups =
-        layer.readIndices("g_idx", layer.columns);
-    if (!groups)
-      return groups.takeError();
-    if (llvm::Error error = builder.setGroupOfEachColumn(*groups, numGroups))
-      return layer.fail("g_idx", toString(std::move(error)));
-    return numGroups;
+    ColumnGroups groups = {scales[0], /*size=*/0,
+                           layer.readIndices("g_idx", layer.columns)};
+    layer.checkGroups("g_idx", groups);
+    return groups;
   }
-  if (numGroups > 1 &&
-      layer.config.values.getBoolean("desc_act").value_or(false) &&
-      !layer.config.values.getBoolean("static_groups").value_or(false))
-    return layer.fail("g_idx", "it is missing, but the config has desc_act");
-  llvm::Expected<int64_t> size = findGroupSize(
-      layer, layer.config.values.getInteger("group_size").value_or(-1),
-      numGroups);
-  if (!size)
-    return size;
-  builder.setGroupSize(*size);
-  return getNumGroups(layer.columns, *size);
+  if (scales[0] > 1 && config.getBoolean("desc_act").value_or(false) &&
+      !config.getBoolean("static_groups").value_or(false))
+    layer.fail("g_idx", "it is missing, but the config has desc_act");
+  return layer.findEqualGroups(config.getInteger("group_size").value_or(-1),
+                               scales[0]);
 }
 
 /// [groups, rows]. Version 1 stores each zero point less one.
 static std::vector<uint8_t> decodeZeroPoints(PackedLayer &layer,
                                              const HostTensor &stored, int bits,
                                              bool isOffByOne) {
-  ArrayRef<uint32_t> words(static_cast<const uint32_t *>(stored.data),
-                           getNumElements(stored.shape));
+  ArrayRef<uint32_t> words = getElements<uint32_t>(stored);
   std::vector<uint8_t> zeros(stored.shape[0] * layer.rows);
   auto unpack = [&](const uint32_t *next) {
     for (size_t at = 0; at < zeros.size();
@@ -116,47 +97,28 @@ static std::vector<uint8_t> decodeZeroPoints(PackedLayer &layer,
   return zeros;
 }
 
-llvm::Expected<PackedMatrix> readGptq(PackedLayer &layer) {
-  llvm::Expected<bool> isOffByOne = isVersion1(layer);
-  if (!isOffByOne)
-    return isOffByOne.takeError();
-  return readGptqVersion(layer, *isOffByOne);
+PackedMatrix readGptq(PackedLayer &layer) {
+  return readGptqVersion(layer, isVersion1(layer));
 }
 
-llvm::Expected<PackedMatrix> readGptqVersion(PackedLayer &layer,
-                                             bool isOffByOne) {
-  llvm::Expected<ArrayLayout> codes = layer.getLayout("qweight", 2);
-  if (!codes)
-    return codes.takeError();
-  llvm::Expected<int> bits = getBits(layer, *codes);
-  if (!bits)
-    return bits.takeError();
-  if (llvm::Error error =
-          layer.completeShape(codes->shape[1], codes->shape[0] * 32 / *bits))
-    return error;
+PackedMatrix readGptqVersion(PackedLayer &layer, bool isOffByOne) {
+  SmallVector<int64_t> stored = layer.getShape("qweight", 2);
+  int bits = getBits(layer, stored[1]);
+  if (layer.hasFailed())
+    return {};
+  layer.completeShape(stored[1], stored[0] * 32 / bits);
+  HostTensor words = layer.read("qweight", QRT_I32,
+                                {getNumWords(layer.columns, bits), layer.rows});
+  ColumnGroups groups = readGroups(layer);
+  HostTensor scales = layer.readScales("scales", {groups.count, layer.rows});
+  HostTensor zeros = layer.read("qzeros", QRT_I32,
+                                {groups.count, getNumWords(layer.rows, bits)});
+  if (layer.hasFailed())
+    return {};
 
-  HostTensor words, scales, zeros;
-  if (llvm::Error error =
-          layer
-              .read("qweight", QRT_I32,
-                    {getNumWords(layer.columns, *bits), layer.rows})
-              .moveInto(words))
-    return error;
-  MatrixBuilder builder(layer.rows, layer.columns, *bits);
-  llvm::Expected<int64_t> numGroups = readGroups(layer, builder);
-  if (!numGroups)
-    return numGroups.takeError();
-  if (llvm::Error error =
-          layer.readScales("scales", {*numGroups, layer.rows}).moveInto(scales))
-    return error;
-  if (llvm::Error error =
-          layer
-              .read("qzeros", QRT_I32,
-                    {*numGroups, getNumWords(layer.rows, *bits)})
-              .moveInto(zeros))
-    return error;
+  MatrixBuilder builder(layer.rows, layer.columns, bits, groups);
   builder.setScales(scales, MatrixBuilder::Order::GroupsByRows);
-  builder.setZeroPoints(decodeZeroPoints(layer, zeros, *bits, isOffByOne),
+  builder.setZeroPoints(decodeZeroPoints(layer, zeros, bits, isOffByOne),
                         MatrixBuilder::Order::GroupsByRows);
   forEachColumn(words, [&](int64_t row, const uint32_t *column) {
     builder.setPackedCodes(row, column);

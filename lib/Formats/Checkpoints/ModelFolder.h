@@ -32,9 +32,7 @@ llvm::Expected<std::vector<std::string>> listCompanionFiles(StringRef folder);
 
 /// The shards, index and configs in `folder` that a loader could prefer to a
 /// new model.safetensors and config.json.
-std::vector<std::string> listRivalFiles(StringRef folder);
-
-llvm::Error copyFile(StringRef path, raw_ostream &os);
+llvm::Expected<std::vector<std::string>> listCompetingFiles(StringRef folder);
 
 } // namespace mlir::qgraph
 

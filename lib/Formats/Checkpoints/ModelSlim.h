@@ -15,7 +15,7 @@ constexpr llvm::StringLiteral kModelSlimTypes[] = {
 llvm::Expected<std::string> getQuantType(const QuantizationConfig &description,
                                          StringRef tensor);
 
-llvm::Expected<PackedMatrix> readModelSlim(PackedLayer &layer);
+PackedMatrix readModelSlim(PackedLayer &layer);
 
 } // namespace mlir::qgraph
 

@@ -1,26 +1,22 @@
 //===- Overrides.cpp - Settings that differ between layers ----------------===//
 
-#include "Formats/Checkpoints/Overrides.h"
-
-#include "Formats/Checkpoints/Repacking.h"
+#include "Formats/Checkpoints/PackedLayer.h"
 
 namespace mlir::qgraph {
 
 namespace json = llvm::json;
 
-static const json::Object *getOverrides(const PackedLayer &layer) {
+const json::Object *PackedLayer::getOverrides() const {
   for (StringRef key : {"dynamic", "extra_config"})
-    if (const json::Object *overrides = layer.config.values.getObject(key);
+    if (const json::Object *overrides = config.values.getObject(key);
         overrides && !overrides->empty())
       return overrides;
   return nullptr;
 }
 
-bool hasOverrides(const PackedLayer &layer) { return getOverrides(layer); }
-
-llvm::Expected<int64_t> findGroupSize(const PackedLayer &layer, int64_t usual,
-                                      int64_t numGroups) {
-  const json::Object *overrides = getOverrides(layer);
+static int64_t findGroupSize(PackedLayer &layer, int64_t usual,
+                             int64_t numGroups) {
+  const json::Object *overrides = layer.getOverrides();
   if (!overrides)
     return usual;
   if (const json::Object *own = overrides->getObject(layer.prefix.rtrim('.')))
@@ -39,11 +35,17 @@ llvm::Expected<int64_t> findGroupSize(const PackedLayer &layer, int64_t usual,
     if (getNumGroups(layer.columns, size) != numGroups)
       continue;
     if (found && found != size)
-      return layer.failConfig("several of its group sizes fit the layer");
+      layer.failConfig("several of its group sizes fit the layer");
     found = size;
   }
   return found.value_or(
       layer.columns % numGroups == 0 ? layer.columns / numGroups : usual);
+}
+
+ColumnGroups PackedLayer::findEqualGroups(int64_t usualSize,
+                                          int64_t numGroups) {
+  int64_t size = findGroupSize(*this, usualSize, numGroups);
+  return {getNumGroups(columns, size), size};
 }
 
 } // namespace mlir::qgraph

@@ -26,15 +26,10 @@ static void spellOutZeroPoints(PackedMatrix &matrix) {
         matrix.zeroPoints.push_back(1 << (bits - 1));
 }
 
-bool haveEqualInputs(const PackedMatrix &a, const PackedMatrix &b) {
-  return a.inputRounding == b.inputRounding && a.inputScale == b.inputScale &&
-         a.inputZeroPoint == b.inputZeroPoint;
-}
-
 bool canJoin(const PackedMatrix &a, const PackedMatrix &b) {
   return a.groupBits == b.groupBits && a.groupSizes == b.groupSizes &&
          a.permutation == b.permutation && a.scaleType == b.scaleType &&
-         haveEqualInputs(a, b);
+         a.input == b.input;
 }
 
 void appendRows(PackedMatrix &matrix, PackedMatrix more) {

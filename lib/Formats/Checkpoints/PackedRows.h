@@ -9,7 +9,6 @@ namespace mlir::qgraph {
 
 void keepRows(PackedMatrix &matrix, int64_t begin, int64_t count);
 
-bool haveEqualInputs(const PackedMatrix &a, const PackedMatrix &b);
 /// Whether both have the same groups, permutation, type of scales and input.
 bool canJoin(const PackedMatrix &a, const PackedMatrix &b);
 /// For matrices that can join. The result has zero points.

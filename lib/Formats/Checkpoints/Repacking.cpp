@@ -2,8 +2,6 @@
 
 #include "Formats/Checkpoints/Repacking.h"
 
-#include <cstring>
-
 namespace mlir::qgraph {
 
 static_assert(llvm::endianness::native == llvm::endianness::little,
@@ -65,10 +63,20 @@ void dropDefaults(PackedMatrix &matrix) {
     matrix.zeroPoints.clear();
 }
 
-MatrixBuilder::MatrixBuilder(int64_t rows, int64_t columns, int bits)
-    : bits(bits) {
+MatrixBuilder::MatrixBuilder(int64_t rows, int64_t columns, int bits,
+                             const ColumnGroups &groups)
+    : bits(bits), numStoredGroups(groups.count) {
   matrix.rows = rows;
   matrix.columns = columns;
+  // Without rows, the size of the file does not bound the number of groups.
+  if (rows == 0 || (groups.ofColumn.empty() && groups.size <= 0))
+    addGroup(0, columns);
+  else if (!groups.ofColumn.empty())
+    sortColumns(groups.ofColumn);
+  else
+    for (int64_t first = 0; first < columns; first += groups.size)
+      addGroup(first / groups.size, std::min(groups.size, columns - first));
+  matrix.codes.resize(rows * rowBytes);
 }
 
 void MatrixBuilder::addGroup(int64_t storedGroup, int64_t size) {
@@ -83,33 +91,13 @@ void MatrixBuilder::addGroup(int64_t storedGroup, int64_t size) {
   rowBytes += getGroupBytes(bits, size);
 }
 
-void MatrixBuilder::setGroupSize(int64_t groupSize) {
-  numStoredGroups = getNumGroups(matrix.columns, groupSize);
-  // Without rows, the size of the file does not bound the number of groups.
-  if (groupSize <= 0 || matrix.rows == 0)
-    groupSize = matrix.columns;
-  for (int64_t first = 0; first < matrix.columns; first += groupSize)
-    addGroup(first / groupSize, std::min(groupSize, matrix.columns - first));
-  matrix.codes.resize(matrix.rows * rowBytes);
-}
-
-llvm::Error MatrixBuilder::setGroupOfEachColumn(ArrayRef<int32_t> groups,
-                                                int64_t numGroups) {
-  for (auto [column, group] : llvm::enumerate(groups))
-    if (group < 0 || group >= numGroups)
-      return llvm::createStringError("element " + Twine(column) + " is " +
-                                     Twine(group) + ", but there are " +
-                                     Twine(numGroups) + " groups");
-  if (matrix.rows == 0) {
-    setGroupSize(0);
-    return llvm::Error::success();
-  }
+/// Brings the columns of each group together.
+void MatrixBuilder::sortColumns(ArrayRef<int32_t> groups) {
   // A counting sort: `next` holds sizes, and then positions.
-  numStoredGroups = numGroups;
-  std::vector<int32_t> next(numGroups);
+  std::vector<int32_t> next(numStoredGroups);
   for (int32_t group : groups)
     ++next[group];
-  for (int64_t group = 0, position = 0; group < numGroups; ++group) {
+  for (int64_t group = 0, position = 0; group < numStoredGroups; ++group) {
     addGroup(group, next[group]);
     position += std::exchange(next[group], position);
   }
@@ -118,16 +106,10 @@ llvm::Error MatrixBuilder::setGroupOfEachColumn(ArrayRef<int32_t> groups,
     for (auto [column, group] : llvm::enumerate(groups))
       matrix.permutation[next[group]++] = column;
   }
-  matrix.codes.resize(matrix.rows * rowBytes);
-  return llvm::Error::success();
-}
-
-uint8_t *MatrixBuilder::getRow(int64_t row) {
-  return matrix.codes.data() + row * rowBytes;
 }
 
 void MatrixBuilder::setCodes(int64_t row, const uint8_t *codes) {
-  uint8_t *output = getRow(row);
+  uint8_t *output = matrix.codes.data() + row * rowBytes;
   const int32_t *order =
       matrix.permutation.empty() ? nullptr : matrix.permutation.data();
   // A member would be loaded again after each store of a byte.
@@ -151,7 +133,7 @@ void MatrixBuilder::setPackedCodes(int64_t row, const uint32_t *words) {
   if (matrix.permutation.empty() && isUnpadded &&
       matrix.columns * bits % 8 == 0) {
     std::copy_n(reinterpret_cast<const uint8_t *>(words), rowBytes,
-                getRow(row));
+                matrix.codes.data() + row * rowBytes);
     return;
   }
   unpacked.resize(matrix.columns);

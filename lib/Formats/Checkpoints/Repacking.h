@@ -3,8 +3,7 @@
 #ifndef QGRAPH_LIB_FORMATS_CHECKPOINTS_REPACKING_H
 #define QGRAPH_LIB_FORMATS_CHECKPOINTS_REPACKING_H
 
-#include "Formats/Tensors/ByteSource.h"
-#include "Formats/Tensors/Tensor.h"
+#include "Formats/Tensors/StoredArray.h"
 #include "Numerics/PackedMatrix.h"
 
 namespace mlir::qgraph {
@@ -30,17 +29,23 @@ void forEachColumn(const HostTensor &words,
 /// are in the middle of their range.
 void dropDefaults(PackedMatrix &matrix);
 
+/// How a file divides the columns of a matrix into groups that share a scale.
+struct ColumnGroups {
+  int64_t count = 1;
+  /// That of all groups but the last. If it is not positive, there is one.
+  int64_t size = 0;
+  /// The group of each column, which takes the place of `size` unless empty.
+  std::vector<int32_t> ofColumn = {};
+};
+
 /// Fills a matrix whose codes all have one width. Callers speak of the columns
 /// and groups of the file, which it sorts and, if they are empty, leaves out.
 class MatrixBuilder {
 public:
   enum class Order { RowsByGroups, GroupsByRows, OneForAll };
 
-  MatrixBuilder(int64_t rows, int64_t columns, int bits);
-
-  /// One of these comes first. A size that is not positive means one group.
-  void setGroupSize(int64_t groupSize);
-  llvm::Error setGroupOfEachColumn(ArrayRef<int32_t> groups, int64_t numGroups);
+  MatrixBuilder(int64_t rows, int64_t columns, int bits,
+                const ColumnGroups &groups);
 
   void setCodes(int64_t row, const uint8_t *codes);
   /// From a stream of bits.
@@ -52,13 +57,13 @@ public:
 
 private:
   void addGroup(int64_t storedGroup, int64_t size);
-  uint8_t *getRow(int64_t row);
+  void sortColumns(ArrayRef<int32_t> groups);
   template <typename T>
   void gather(const void *table, Order order, void *output) const;
 
   PackedMatrix matrix;
   int bits;
-  int64_t rowBytes = 0, numStoredGroups = 0;
+  int64_t rowBytes = 0, numStoredGroups;
   /// For each group, its index in the file.
   std::vector<int64_t> storedGroups;
   /// Whether no group but the last ends inside a byte.

@@ -2,15 +2,13 @@
 
 #include "Formats/Checkpoints/UnusedTensors.h"
 
-#include "Formats/Checkpoints/QuantizationConfig.h"
-#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/Regex.h"
 
 namespace mlir::qgraph {
 
 namespace {
 /// A name that tells what a tensor does, in whichever layer it is.
-struct Telltale {
+struct KnownName {
   StringRef pattern, effect;
   /// Whether a packed layer may own such a tensor.
   bool fitsPackedLayer = false;
@@ -39,7 +37,7 @@ private:
 };
 } // namespace
 
-static constexpr Telltale kTelltales[] = {
+static constexpr KnownName kKnownNames[] = {
     {"(^|[._])(e?lora|ia3|adapters?)([._]|$)", "is part of an adapter"},
     {"rotation|hadamard|quarot|spinquant|(^|[._])(rot|had_k)(\\.|$)",
      "rotates activations"},
@@ -58,22 +56,15 @@ static constexpr Telltale kTelltales[] = {
 static constexpr StringRef kRedundant[] = {"num_batches_tracked", "q_perm",
                                            "q_group_map", "weight_shape"};
 
-/// "layer." for "layer.weight".
-static StringRef getLayerPrefix(StringRef name) {
-  return name.take_front(name.rfind('.') + 1);
-}
-
 /// Empty if the tensor cannot be read as floats.
 static std::vector<float> readFirstRows(const CheckpointTensor &tensor,
                                         int64_t count) {
   auto array = llvm::expectedToOptional(tensor.openWhole());
-  auto rows = array ? llvm::expectedToOptional(array->readRows(
-                          0, std::min(count, array->getNumRows()), QRT_F32))
-                    : std::nullopt;
-  if (!rows)
+  if (!array)
     return {};
-  const auto *first = static_cast<const float *>(rows->data);
-  return {first, first + getNumElements(rows->shape)};
+  return llvm::expectedToOptional(
+             array->readFloats(0, std::min(count, array->getNumRows())))
+      .value_or(std::vector<float>());
 }
 
 bool holdsOnlyZeros(const CheckpointTensor &tensor) {
@@ -101,7 +92,7 @@ static bool isTokenTable(StringRef name) {
   return name.consume_back(".weight") &&
          llvm::is_contained({"embed_tokens", "word_embeddings",
                              "tok_embeddings", "embed_in", "wte", "shared"},
-                            name.drop_front(getLayerPrefix(name).size()));
+                            splitTensorName(name).second);
 }
 
 UnusedChecker::UnusedChecker(const Checkpoint &checkpoint,
@@ -118,17 +109,17 @@ UnusedChecker::UnusedChecker(const Checkpoint &checkpoint,
     if (weight.isMultiplied && isTokenTable(weight.name))
       tiedTable = checkpoint.lookup(weight.name);
   }
-  for (const Telltale &telltale : kTelltales)
-    patterns.emplace_back(telltale.pattern, llvm::Regex::IgnoreCase);
+  for (const KnownName &known : kKnownNames)
+    patterns.emplace_back(known.pattern, llvm::Regex::IgnoreCase);
 }
 
 StringRef UnusedChecker::findEffect(StringRef name) const {
   bool isInPackedLayer =
-      checkpoint.isPacked((getLayerPrefix(name) + "weight").str());
-  for (auto [telltale, pattern] : llvm::zip_equal(kTelltales, patterns))
-    if (!(telltale.fitsPackedLayer && isInPackedLayer) &&
-        !(telltale.fitsFloatModel && !isQuantized) && pattern.match(name))
-      return telltale.effect;
+      checkpoint.isPacked((splitTensorName(name).first + "weight").str());
+  for (auto [known, pattern] : llvm::zip_equal(kKnownNames, patterns))
+    if (!(known.fitsPackedLayer && isInPackedLayer) &&
+        !(known.fitsFloatModel && !isQuantized) && pattern.match(name))
+      return known.effect;
   return "";
 }
 
@@ -146,7 +137,7 @@ const BoundWeight *UnusedChecker::findOwner(StringRef name) const {
 
 std::string UnusedChecker::explainNeed(const CheckpointTensor &tensor) const {
   StringRef name = tensor.entry.name;
-  StringRef last = name.drop_front(getLayerPrefix(name).size());
+  StringRef last = splitTensorName(name).second;
   if (tensor.isUsed || llvm::is_contained(kRedundant, last))
     return "";
   if (StringRef effect = findEffect(name); !effect.empty())
@@ -158,7 +149,7 @@ std::string UnusedChecker::explainNeed(const CheckpointTensor &tensor) const {
   const BoundWeight *owner = findOwner(name);
   if (!owner)
     return "";
-  if (name != (getLayerPrefix(owner->name) + "bias").str())
+  if (name != (splitTensorName(owner->name).first + "bias").str())
     return "belongs with " + quote(owner->name);
   // AutoGPTQ gives each layer a bias.
   return owner->needsBias && !holdsOnlyZeros(tensor)

@@ -118,17 +118,13 @@ WeightMapper::WeightMapper(Checkpoint &checkpoint,
   }
 }
 
-bool WeightMapper::isStored(StringRef name) {
-  return checkpoint.lookup(name) || checkpoint.lookupPacked(name);
-}
-
 static std::string describe(Checkpoint &checkpoint, StringRef name) {
   const CheckpointTensor *dense = checkpoint.lookup(name);
   return (dense ? dense : checkpoint.lookupPacked(name))->describe();
 }
 
 llvm::Expected<std::string> WeightMapper::findName(StringRef name) {
-  if (isStored(name))
+  if (checkpoint.lookup(name) || checkpoint.isPacked(name))
     return name.str();
   std::string form = getUsualForm(name);
   SmallVector<StringRef, 1> found = byForm.lookup(form);
@@ -151,32 +147,15 @@ llvm::Expected<std::string> WeightMapper::findName(StringRef name) {
   return found[0].str();
 }
 
-WeightMapper::Pieces WeightMapper::findAll(ArrayRef<std::string> names,
-                                           int64_t storedRows) {
-  SmallVector<WeightSource::Piece, 1> pieces;
-  for (StringRef name : names) {
-    llvm::Expected<std::string> stored = findName(name);
-    if (!stored)
-      return stored.takeError();
-    if (stored->empty()) {
-      if (pieces.empty())
-        break;
-      return llvm::createStringError("tensor " + quote(name) +
-                                     " is missing, which belongs with " +
-                                     describe(checkpoint, pieces[0].name));
-    }
-    pieces.push_back({std::move(*stored), nullptr, storedRows});
-  }
-  return pieces;
-}
+/// The ways in which a checkpoint might hold an argument, the likeliest first.
+/// Their pieces have the names to look for, and no tensors yet.
+using Candidates = std::vector<WeightSource>;
 
-WeightMapper::Pieces WeightMapper::findWhole(const TensorSignature &argument) {
-  return findAll(argument.name);
-}
-
-/// The arguments for all parts tell where each starts.
-WeightMapper::Pieces
-WeightMapper::findInFused(const TensorSignature &argument) {
+/// The argument as some rows of a fused layer. The arguments for all parts of
+/// that layer tell where each starts.
+static void addFusedLayers(const TensorSignature &argument,
+                           const llvm::StringMap<int64_t> &argumentRows,
+                           Candidates &candidates) {
   SplitName name(argument.name);
   for (const Fusion &fusion : kFusions) {
     int64_t begin = -1, total = 0;
@@ -191,93 +170,95 @@ WeightMapper::findInFused(const TensorSignature &argument) {
         begin = total;
       total += rows->second;
     }
-    if (begin < 0)
-      continue;
-    Pieces pieces = findAll(name.withLayer(fusion.fused), total);
-    if (!pieces)
-      return pieces;
-    if (pieces->empty())
-      continue;
-    pieces->front().begin = begin;
-    pieces->front().count = argumentRows.lookup(argument.name);
-    return pieces;
+    if (begin >= 0)
+      candidates.emplace_back().pieces.push_back(
+          {name.withLayer(fusion.fused), nullptr, total, begin,
+           argumentRows.lookup(argument.name)});
   }
-  return findAll({});
 }
 
-WeightMapper::Pieces WeightMapper::findParts(const TensorSignature &argument) {
+/// A fused argument from the layers that it joins.
+static void addSeparateLayers(const TensorSignature &argument,
+                              Candidates &candidates) {
   SplitName name(argument.name);
   for (const Fusion &fusion : kFusions) {
     if (fusion.fused != name.layer)
       continue;
-    SmallVector<std::string> names;
+    WeightSource &source = candidates.emplace_back();
     for (StringRef part : getParts(fusion))
-      names.push_back(name.withLayer(part));
-    Pieces pieces = findAll(names);
-    if (!pieces || !pieces->empty())
-      return pieces;
+      source.pieces.push_back({name.withLayer(part)});
   }
-  return findAll({});
 }
 
 /// "experts.layer" of [E, N, K] from "experts.0.layer.weight" and so on.
-WeightMapper::Pieces
-WeightMapper::findExperts(const TensorSignature &argument) {
+static void addExperts(const TensorSignature &argument,
+                       Candidates &candidates) {
   constexpr int64_t kMaxExperts = 1 << 16;
   SplitName name(argument.name);
   ArrayRef<int64_t> shape = argument.shape;
   if (!name.parent.ends_with("experts.") || name.parameter == ".bias" ||
       shape.size() != 3 || shape[0] <= 0 || shape[0] > kMaxExperts ||
       shape[1] < 0)
-    return findAll({});
+    return;
   SmallVector<SmallVector<StringRef>> choices = {{name.layer}};
   for (const Fusion &fusion : kFusions)
     if (fusion.fused == name.layer)
       choices.push_back(getParts(fusion));
   for (ArrayRef<StringRef> layers : choices) {
-    SmallVector<std::string> names;
+    WeightSource &source = candidates.emplace_back();
+    source.numExperts = shape[0];
     for (int64_t expert = 0; expert < shape[0]; ++expert)
       for (StringRef layer : layers)
-        names.push_back(
-            (name.parent + Twine(expert) + "." + layer + ".weight").str());
-    Pieces pieces = findAll(names, shape[1] / layers.size());
-    if (!pieces || !pieces->empty())
-      return pieces;
+        source.pieces.push_back(
+            {(name.parent + Twine(expert) + "." + layer + ".weight").str(),
+             nullptr, shape[1] / int64_t(layers.size())});
   }
-  return findAll({});
 }
 
-llvm::Expected<std::optional<WeightSource>>
-WeightMapper::find(const TensorSignature &argument) {
-  WeightSource source;
-  for (auto rule : {&WeightMapper::findWhole, &WeightMapper::findInFused,
-                    &WeightMapper::findParts, &WeightMapper::findExperts}) {
-    if (llvm::Error error = (this->*rule)(argument).moveInto(source.pieces))
-      return error;
-    if (source.pieces.empty())
-      continue;
-    if (rule == &WeightMapper::findExperts)
-      source.numExperts = argument.shape[0];
-    break;
-  }
-  if (source.pieces.empty())
-    return std::nullopt;
-
-  // An integer argument takes the codes of an int8 weight as they are.
-  bool isFloat = ElementType::get(argument.dtype).isFloat();
+llvm::Expected<bool> WeightMapper::resolve(WeightSource &source, bool isFloat) {
+  const WeightSource::Piece &first = source.pieces.front();
   for (WeightSource::Piece &piece : source.pieces) {
+    llvm::Expected<std::string> stored = findName(piece.name);
+    if (!stored)
+      return stored.takeError();
+    if (stored->empty() && &piece == &first)
+      return false;
+    if (stored->empty())
+      return llvm::createStringError("tensor " + quote(piece.name) +
+                                     " is missing, which belongs with " +
+                                     describe(checkpoint, first.name));
+    piece.name = std::move(*stored);
     CheckpointTensor *dense = checkpoint.lookup(piece.name);
     CheckpointTensor *codes = checkpoint.lookupPacked(piece.name);
+    // An integer argument takes the codes of an int8 weight as they are.
     bool isPacked = codes && (isFloat || !dense);
     piece.tensor = isPacked ? codes : dense;
-    if (&piece != source.pieces.begin() && isPacked != source.isPacked)
+    if (&piece != &first && isPacked != source.isPacked)
       return llvm::createStringError(
-          "only one of " + source.pieces[0].tensor->describe() + " and " +
+          "only one of " + first.tensor->describe() + " and " +
           piece.tensor->describe() +
           " is packed, so each needs an argument of its own");
     source.isPacked = isPacked;
   }
-  return source;
+  return true;
+}
+
+llvm::Expected<std::optional<WeightSource>>
+WeightMapper::find(const TensorSignature &argument) {
+  Candidates candidates(1);
+  candidates.front().pieces.push_back({argument.name});
+  addFusedLayers(argument, argumentRows, candidates);
+  addSeparateLayers(argument, candidates);
+  addExperts(argument, candidates);
+  for (WeightSource &source : candidates) {
+    llvm::Expected<bool> isStored =
+        resolve(source, ElementType::get(argument.dtype).isFloat());
+    if (!isStored)
+      return isStored.takeError();
+    if (*isStored)
+      return std::move(source);
+  }
+  return std::nullopt;
 }
 
 } // namespace mlir::qgraph

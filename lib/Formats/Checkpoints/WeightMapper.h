@@ -19,17 +19,11 @@ public:
   find(const TensorSignature &argument);
 
 private:
-  /// Pieces with only their names and rows, or none.
-  using Pieces = llvm::Expected<SmallVector<WeightSource::Piece, 1>>;
-
-  bool isStored(StringRef name);
   /// The stored name that equals `name` but for a prefix, or an empty one.
   llvm::Expected<std::string> findName(StringRef name);
-  Pieces findAll(ArrayRef<std::string> names, int64_t storedRows = -1);
-  Pieces findWhole(const TensorSignature &argument);
-  Pieces findInFused(const TensorSignature &argument);
-  Pieces findParts(const TensorSignature &argument);
-  Pieces findExperts(const TensorSignature &argument);
+  /// Gives the pieces their stored names and tensors. False if the checkpoint
+  /// lacks the first; lacking a later one is an error.
+  llvm::Expected<bool> resolve(WeightSource &source, bool isFloat);
 
   Checkpoint &checkpoint;
   /// The leading extent of each argument; negative if it is dynamic or absent.

@@ -102,11 +102,10 @@ WeightSource::readPacked(Checkpoint &checkpoint,
     int64_t rows = pieces.size() == 1 && piece.storedRows < 0
                        ? shape[shape.size() - 2]
                        : piece.storedRows;
-    std::optional<PackedMatrix> matrix;
-    if (llvm::Error error =
-            checkpoint.readPacked(piece.name, rows, shape.back())
-                .moveInto(matrix))
-      return error;
+    llvm::Expected<PackedMatrix> matrix =
+        checkpoint.readPacked(piece.name, rows, shape.back());
+    if (!matrix)
+      return matrix.takeError();
     if (piece.count >= 0)
       keepRows(*matrix, piece.begin, piece.count);
     if (!parts.empty() && matrix->columns != actual[1])

@@ -48,6 +48,12 @@ using ByteProducer = std::function<llvm::Error(function_ref<void(StringRef)>)>;
 
 /// Puts `context` and a colon before the message of a failure.
 llvm::Error addContext(const Twine &context, llvm::Error error);
+template <typename T>
+llvm::Expected<T> addContext(const Twine &context, llvm::Expected<T> result) {
+  if (!result)
+    return addContext(context, result.takeError());
+  return result;
+}
 
 /// Text from a file, made safe for a message: quoted, escaped and short.
 std::string quote(StringRef text);

@@ -39,19 +39,16 @@ ElementType ElementType::get(qrt_dtype dtype) {
   return {};
 }
 
-qrt_dtype ElementType::getDtype() const {
+static KnownType findKnownType(ElementType type) {
   for (const KnownType &known : kKnownTypes)
-    if (known.kind == kind && known.size == size)
-      return known.dtype;
-  return QRT_NONE;
+    if (known.kind == type.kind && known.size == type.size)
+      return known;
+  return {type.kind, type.size, "none", QRT_NONE};
 }
 
-StringRef ElementType::getName() const {
-  for (const KnownType &known : kKnownTypes)
-    if (known.kind == kind && known.size == size)
-      return known.name;
-  return "none";
-}
+qrt_dtype ElementType::getDtype() const { return findKnownType(*this).dtype; }
+
+StringRef ElementType::getName() const { return findKnownType(*this).name; }
 
 static uint64_t loadBits(ElementType type, const char *element) {
   switch (type.size) {

@@ -11,17 +11,21 @@ namespace json = llvm::json;
 static constexpr uint64_t kMaxFileBytes = 100'000'000;
 static constexpr int kMaxDepth = 16;
 
+StringRef takeJsonPiece(StringRef &text) {
+  size_t last = 0;
+  if (text.front() == '"')
+    for (last = 1; last < text.size() && text[last] != '"'; ++last)
+      last += text[last] == '\\';
+  StringRef piece = text.take_front(last + 1);
+  text = text.drop_front(piece.size());
+  return piece;
+}
+
 int scanJsonDepth(StringRef text, int limit) {
   int depth = 0;
-  bool isInString = false;
-  for (size_t i = 0; i < text.size() && depth >= 0 && depth <= limit; ++i) {
-    char c = text[i];
-    if (c == '"')
-      isInString = !isInString;
-    else if (isInString)
-      i += c == '\\';
-    else
-      depth += (c == '[' || c == '{') - (c == ']' || c == '}');
+  while (!text.empty() && depth >= 0 && depth <= limit) {
+    char c = takeJsonPiece(text).front();
+    depth += (c == '[' || c == '{') - (c == ']' || c == '}');
   }
   return depth;
 }
@@ -29,20 +33,15 @@ int scanJsonDepth(StringRef text, int limit) {
 /// Python writes floats that are not finite as words that JSON lacks.
 static std::string replacePythonWords(StringRef text) {
   std::string result;
-  bool isInString = false;
   while (!text.empty()) {
-    bool startsWord = !isInString && !result.empty() &&
-                      StringRef(":,[- \t\r\n").contains(result.back());
-    if (startsWord && text.consume_front("Infinity")) {
+    bool startsWord =
+        !result.empty() && StringRef(":,[- \t\r\n").contains(result.back());
+    if (startsWord && text.consume_front("Infinity"))
       result += "1e999   ";
-    } else if (startsWord && text.consume_front("NaN")) {
+    else if (startsWord && text.consume_front("NaN"))
       result += "null";
-    } else {
-      StringRef step = text.take_front(text.front() == '\\' ? 2 : 1);
-      isInString ^= step == "\"";
-      result += step;
-      text = text.drop_front(step.size());
-    }
+    else
+      result += takeJsonPiece(text);
   }
   return result;
 }
@@ -59,23 +58,22 @@ llvm::Expected<json::Object> parseJsonObject(StringRef text, StringRef what) {
   return llvm::createStringError("malformed " + what + ": expected an object");
 }
 
-static llvm::Expected<json::Object> readFile(StringRef path) {
+static llvm::Expected<std::string> readText(StringRef path) {
   std::shared_ptr<ByteSource> source;
   if (llvm::Error error = ByteSource::open(path).moveInto(source))
     return error;
   if (source->size() > kMaxFileBytes)
     return llvm::createStringError("file is past the limit of 100 MB");
-  llvm::Expected<std::string> text = source->readString(0, source->size());
-  if (!text)
-    return text.takeError();
-  return parseJsonObject(*text, "JSON");
+  return source->readString(0, source->size());
 }
 
-llvm::Expected<json::Object> readJsonObject(StringRef path) {
-  llvm::Expected<json::Object> object = readFile(path);
-  if (!object)
-    return addContext("'" + path + "'", object.takeError());
-  return object;
+llvm::Expected<json::Object> readJsonObject(StringRef path, std::string *text) {
+  llvm::Expected<std::string> contents = readText(path);
+  if (!contents)
+    return addContext("'" + path + "'", contents.takeError());
+  if (text)
+    *text = *contents;
+  return addContext("'" + path + "'", parseJsonObject(*contents, "JSON"));
 }
 
 } // namespace mlir::qgraph

@@ -8,6 +8,10 @@
 
 namespace mlir::qgraph {
 
+/// Removes a whole string with its quotes, or else one character, from the
+/// front of `text`, which is not empty. So brackets in strings are never seen.
+StringRef takeJsonPiece(StringRef &text);
+
 /// LLVM's parser recurses without a limit, so this must run before it. Returns
 /// the depth of brackets at the end, or as soon as it leaves [0, limit].
 int scanJsonDepth(StringRef text, int limit);
@@ -17,8 +21,9 @@ int scanJsonDepth(StringRef text, int limit);
 llvm::Expected<llvm::json::Object> parseJsonObject(StringRef text,
                                                    StringRef what);
 
-/// Messages name the file.
-llvm::Expected<llvm::json::Object> readJsonObject(StringRef path);
+/// Messages name the file. `text`, if given, receives its contents.
+llvm::Expected<llvm::json::Object> readJsonObject(StringRef path,
+                                                  std::string *text = nullptr);
 
 } // namespace mlir::qgraph
 

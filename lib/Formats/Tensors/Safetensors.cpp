@@ -11,6 +11,9 @@ using Kind = ElementType::Kind;
 namespace endian = llvm::support::endian;
 namespace json = llvm::json;
 
+static_assert(llvm::endianness::native == llvm::endianness::little,
+              "safetensors data is little-endian");
+
 static constexpr uint64_t kMaxHeaderBytes = 100'000'000;
 
 /// The format's name of a type: `F32`, `BF16`, `I64`, `U8`, `BOOL`.
@@ -23,14 +26,10 @@ static std::string getTypeName(ElementType type) {
 }
 
 static std::optional<ElementType> parseTypeName(StringRef name) {
-  for (Kind kind :
-       {Kind::Float, Kind::BFloat, Kind::Signed, Kind::Unsigned, Kind::Bool}) {
-    for (int64_t size : {1, 2, 4, 8}) {
-      ElementType type{kind, size, llvm::endianness::little};
-      if (type.isValid() && getTypeName(type) == name)
-        return type;
-    }
-  }
+  // The first and the last of the enumeration.
+  for (qrt_dtype dtype = QRT_F32; dtype <= QRT_U64; ++dtype)
+    if (ElementType type = ElementType::get(dtype); getTypeName(type) == name)
+      return type;
   return std::nullopt;
 }
 
@@ -103,8 +102,6 @@ listSafetensors(const std::shared_ptr<ByteSource> &source,
 
 llvm::Error writeSafetensors(raw_ostream &os, ArrayRef<ArrayContents> arrays,
                              const llvm::StringMap<std::string> &metadata) {
-  static_assert(llvm::endianness::native == llvm::endianness::little,
-                "safetensors data is little-endian");
   // Widest elements first, so that every array is aligned without padding.
   auto sorted = llvm::to_vector(llvm::make_pointer_range(arrays));
   llvm::sort(sorted, [](const ArrayContents *lhs, const ArrayContents *rhs) {

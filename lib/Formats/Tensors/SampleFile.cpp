@@ -113,8 +113,8 @@ llvm::Expected<int64_t> SampleFile::Binding::cut(bool splitDynamicBatch) {
   ArrayRef<int64_t> actual = array.getLayout().shape;
   int64_t numRows = array.getNumRows();
   auto makeError = [&](const Twine &detail) {
-    return llvm::createStringError("expected shape " + formatShape(expected) +
-                                   ", but got " + formatShape(actual) + detail);
+    return llvm::createStringError(toString(makeShapeError(expected, actual)) +
+                                   detail);
   };
 
   if (matchesShape(expected, actual) && !splitDynamicBatch) {

@@ -59,10 +59,7 @@ static bool isOneFilePerArgument(ArrayRef<std::string> files,
 
 static llvm::Expected<std::vector<ArrayEntry>>
 listArraysOfFile(StringRef path) {
-  llvm::Expected<std::vector<ArrayEntry>> entries = listArrays(path);
-  if (!entries)
-    return addContext("'" + path + "'", entries.takeError());
-  return entries;
+  return addContext("'" + path + "'", listArrays(path));
 }
 
 /// Treats a folder of .npy files as one archive.

@@ -145,4 +145,12 @@ llvm::Expected<HostTensor> StoredArray::readRows(int64_t begin, int64_t count,
   return tensor;
 }
 
+llvm::Expected<std::vector<float>> StoredArray::readFloats(int64_t begin,
+                                                           int64_t count) {
+  llvm::Expected<HostTensor> rows = readRows(begin, count, QRT_F32);
+  if (!rows)
+    return rows.takeError();
+  return getElements<float>(*rows).vec();
+}
+
 } // namespace mlir::qgraph

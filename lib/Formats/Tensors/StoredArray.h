@@ -31,6 +31,13 @@ bool matchesShape(ArrayRef<int64_t> expected, ArrayRef<int64_t> actual);
 llvm::Error makeShapeError(ArrayRef<int64_t> expected,
                            ArrayRef<int64_t> actual);
 
+/// The elements of a tensor that was read as `T`; none if its type is QRT_NONE.
+template <typename T>
+ArrayRef<T> getElements(const HostTensor &tensor) {
+  return {static_cast<const T *>(tensor.data),
+          getBytes(tensor).size() / sizeof(T)};
+}
+
 /// Reads slices along the leading dimension ("rows") in bounded memory. A
 /// scalar is one row.
 class StoredArray {
@@ -46,6 +53,7 @@ public:
 
   llvm::Expected<HostTensor> readRows(int64_t begin, int64_t count,
                                       qrt_dtype dtype);
+  llvm::Expected<std::vector<float>> readFloats(int64_t begin, int64_t count);
   /// How many whole rows the source holds; fewer than all if it is truncated.
   int64_t getNumStoredRows() const;
   bool isTruncated() const { return getNumStoredRows() < getNumRows(); }

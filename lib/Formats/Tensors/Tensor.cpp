@@ -8,9 +8,6 @@
 #include "llvm/Support/MathExtras.h"
 #include "llvm/Support/Memory.h"
 
-#include <functional>
-#include <numeric>
-
 #include <vector>
 
 namespace mlir::qgraph {
@@ -52,8 +49,7 @@ qrt_dtype getRuntimeType(Type elementType) {
 }
 
 int64_t getNumElements(ArrayRef<int64_t> shape) {
-  return std::accumulate(shape.begin(), shape.end(), int64_t{1},
-                         std::multiplies<>());
+  return llvm::product_of(shape);
 }
 
 StringRef getBytes(const HostTensor &tensor) {

@@ -31,7 +31,7 @@ struct Binding {
   /// The stored shape, with the argument's element type. The shape of a packed
   /// weight is the argument's.
   RankedTensorType type;
-  /// In a block of `Binder::templates`.
+  /// In one of `Binder::templates`, whose ops are copied into each function.
   Value value;
 };
 
@@ -92,15 +92,10 @@ static InFlightDiagnostic emitCannotBind(Value value, const Twine &what) {
          << " of '" << function.getName() << "': ";
 }
 
-static InFlightDiagnostic emitCannotBind(Value value,
-                                         const WeightSource &weight) {
-  return emitCannotBind(value, weight.describe());
-}
-
 /// The type of the value that replaces `argument`. Reads only headers.
 static FailureOr<RankedTensorType> getConstantType(Value argument,
                                                    const WeightSource &weight) {
-  auto fail = [&] { return emitCannotBind(argument, weight); };
+  auto fail = [&] { return emitCannotBind(argument, weight.describe()); };
   auto type = dyn_cast<TensorType>(argument.getType());
   auto ranked = dyn_cast<RankedTensorType>(argument.getType());
   if (!type || (ranked && ranked.getEncoding()) ||
@@ -134,20 +129,21 @@ static llvm::Expected<Value> readDense(OpBuilder &builder,
     return tensor.takeError();
   if (ArrayRef(tensor->shape) != type.getShape())
     return llvm::createStringError("file changed while being read");
-  StringRef bytes = getBytes(*tensor);
   Location loc = builder.getUnknownLoc();
   // A file has a byte for each boolean, but an attribute packs them.
   if (tensor->dtype == QRT_BOOL) {
     ArrayRef<bool> values(static_cast<const bool *>(tensor->data),
-                          bytes.size());
+                          type.getNumElements());
     return arith::ConstantOp::create(builder, loc,
                                      DenseElementsAttr::get(type, values))
         .getResult();
   }
-  return createConstant(builder, loc, type, {bytes.data(), bytes.size()},
+  return createConstant(builder, loc, type, getElements<char>(*tensor),
                         weight.pieces.front().name);
 }
 
+/// Finds the stored weight for each argument. With `byPosition`, an unnamed
+/// argument N takes the tensor `argN`.
 LogicalResult Binder::match(func::FuncOp function, bool byPosition,
                             WeightMapper &mapper) {
   DenseSet<Value> weightArguments(llvm::from_range,
@@ -170,7 +166,7 @@ LogicalResult Binder::match(func::FuncOp function, bool byPosition,
     const WeightSource &weight =
         weights.try_emplace(found->getKey(), *found).first->second;
     if (std::optional<unsigned> result = findOverwritingResult(function, index))
-      return emitCannotBind(argument, weight)
+      return emitCannotBind(argument, weight.describe())
              << "result " << *result << " overwrites it (" << kAliasesAttr
              << ")";
     FailureOr<RankedTensorType> type = getConstantType(argument, weight);
@@ -195,7 +191,7 @@ LogicalResult Binder::checkCalls(func::FuncOp function) {
           bindings.lookup(call.getOperand(argument.getArgNumber())).weight ==
               weight)
         continue;
-      InFlightDiagnostic error = emitCannotBind(argument, *weight);
+      InFlightDiagnostic error = emitCannotBind(argument, weight->describe());
       error << (call ? "a call passes another value"
                      : "the function is used other than by a call");
       error.attachNote(user->getLoc()) << "used here";
@@ -205,6 +201,7 @@ LogicalResult Binder::checkCalls(func::FuncOp function) {
   return success();
 }
 
+/// A truncated download is an error even if only unused tensors are cut off.
 LogicalResult Binder::checkUnusedAreWhole() {
   for (const CheckpointTensor &weight : checkpoint.getTensors()) {
     if (weight.isUsed)
@@ -240,7 +237,8 @@ LogicalResult Binder::readValues() {
           weight.isPacked ? packed.read(builder, weight, binding.type)
                           : readDense(builder, weight, binding.type);
       if (!read)
-        return emitCannotBind(argument, weight) << toString(read.takeError());
+        return emitCannotBind(argument, weight.describe())
+               << toString(read.takeError());
       value = *read;
     }
     binding.value = value;
@@ -278,6 +276,7 @@ static void eraseOperands(func::CallOp call, const BitVector &erased) {
   call.setArgAttrsAttr(ArrayAttr::get(call.getContext(), kept));
 }
 
+/// Replaces the bound arguments with constants, and renumbers the others.
 void Binder::rewrite(func::FuncOp function) {
   BitVector bound = getBoundArguments(function);
   if (bound.none())
@@ -354,7 +353,7 @@ LogicalResult Binder::run(bool isPartial,
       return failure();
   if (failed(readValues()) || failed(checkUnusedAreWhole()))
     return failure();
-  packed.takeSpareBiases(gaps.getMultiplied());
+  packed.takeUnboundBiases(gaps.getMultiplied());
   if (failed(gaps.check(isPartial)))
     return failure();
 
@@ -383,9 +382,10 @@ static LogicalResult bindWeights(ModuleOp module, StringRef path,
   if (!checkpoint)
     return emitError(module.getLoc())
            << "cannot read weights: " << toString(checkpoint.takeError());
-  if (llvm::Error error = checkConfigKeys(*checkpoint))
+  if (std::optional<ConfigProblem> problem = findConfigProblem(*checkpoint))
     return emitError(module.getLoc())
-           << "cannot bind '" << path << "': " << toString(std::move(error));
+           << "cannot bind '" << path << "': " << problem->message << "; "
+           << problem->advice;
   return Binder(module, path, *checkpoint).run(isPartial, runPrepare);
 }
 

@@ -24,7 +24,8 @@ public:
     return multiplied;
   }
 
-  /// For when the bound tensors have been read.
+  /// Fails if a weight is missing, or if an unused tensor shows that the graph
+  /// is wrong. Call it once the bound tensors have been read.
   LogicalResult check(bool allowsMissing) const;
   void warnOfUnused() const;
   /// A few names, starting with those that are close to an argument's.

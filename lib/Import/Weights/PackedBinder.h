@@ -4,14 +4,23 @@
 #define QGRAPH_LIB_IMPORT_WEIGHTS_PACKEDBINDER_H
 
 #include "Formats/Checkpoints/WeightSource.h"
+#include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinOps.h"
-#include "qgraph/Scheme.h"
+#include "qgraph/Layer.h"
 #include "llvm/ADT/StringSet.h"
 
 namespace mlir::qgraph {
 
-/// Builds packed weights, and gives their layers what else the checkpoint says
-/// of them: the rounding of their inputs, and a bias that the graph lacks.
+/// A bias that is stored as int32, in units of `inputScale * scales[n]`.
+Value createIntegerBias(OpBuilder &builder, Location loc,
+                        ArrayRef<int64_t> shape,
+                        const std::vector<int32_t> &values, float inputScale,
+                        std::vector<float> scales, const Twine &name);
+
+/// Binds quantized weights in two phases. PackedBinder.cpp builds the ops of
+/// each weight. Once stage 0 has made layers of their readers,
+/// CompleteLayers.cpp gives those what else the checkpoint says of them: the
+/// quantization of their inputs, and a bias that the graph lacks.
 class PackedBinder {
 public:
   PackedBinder(ModuleOp module, Checkpoint &checkpoint)
@@ -21,38 +30,41 @@ public:
   llvm::Expected<Value> read(OpBuilder &builder, const WeightSource &source,
                              RankedTensorType type);
 
-  /// For when all arguments have been read. Reads the bias of each of the
-  /// `multiplied` weights that is packed, if none of them has taken it.
-  void takeSpareBiases(const DenseSet<const WeightSource *> &multiplied);
+  /// Call this once all arguments have been read. For each packed weight among
+  /// `multiplied`, it reads the bias that no argument has taken, if any.
+  void takeUnboundBiases(const DenseSet<const WeightSource *> &multiplied);
 
   /// Whether the checkpoint adds anything to a layer.
   bool needsLayers() const { return hasMarks; }
-  /// For when copies of those ops are in the module, and stage 0 has run.
+  /// Call this once copies of the ops are in the module, and stage 0 has run.
   LogicalResult completeLayers();
 
 private:
+  static constexpr StringLiteral kReadWeightAttr = "read_weight";
+
   struct ReadWeight {
     const WeightSource *source;
     /// Holds its ops, outside the IR.
     Block *block;
-    InputRounding rounding;
-    float inputScale;
-    int32_t inputZeroPoint;
+    InputQuantization input;
+    /// ModelSlim's `quant_bias`, as in PackedMatrix.
     std::vector<int32_t> bias;
-    std::vector<float> spareBias;
+    /// A float bias that is stored beside it, and that no argument names.
+    std::vector<float> unboundBias = {};
   };
 
   /// For a ModelSlim checkpoint, which names the scheme of each weight.
   llvm::Error checkQuantType(const WeightSource &weight) const;
-  /// Makes the weight's ops lead back to it after stage 0.
+  /// Tags the ops of `weights[index]` with that index, which survives stage 0.
   void mark(size_t index);
   llvm::Expected<Value> readBias(OpBuilder &builder, const WeightSource &bias,
                                  RankedTensorType type);
   llvm::Expected<std::vector<PackedMatrix>>
   readParts(const WeightSource &weight, MutableArrayRef<int64_t> shape);
-  LogicalResult setBias(const Layer &layer, const ReadWeight &weight) const;
-  static LogicalResult addSpareBias(const Layer &layer,
-                                    const ReadWeight &weight);
+  LogicalResult addIntegerBias(const Layer &layer,
+                               const ReadWeight &weight) const;
+  static LogicalResult addUnboundBias(const Layer &layer,
+                                      const ReadWeight &weight);
 
   ModuleOp module;
   Checkpoint &checkpoint;

@@ -260,15 +260,9 @@ void CheckpointFixture::writeModel(const TestTensors &tensors,
 
 llvm::Expected<PackedMatrix> CheckpointFixture::read(int64_t rows,
                                                      int64_t columns) {
-  std::optional<PackedMatrix> matrix;
   if (llvm::Error error = Checkpoint::open(folder).moveInto(checkpoint))
     return error;
-  if (llvm::Error error =
-          checkpoint.readPacked("fc.weight", rows, columns).moveInto(matrix))
-    return error;
-  if (!matrix)
-    return llvm::createStringError("not packed");
-  return std::move(*matrix);
+  return checkpoint.readPacked("fc.weight", rows, columns);
 }
 
 PackedMatrix CheckpointFixture::expectValues(const TestLayer &layer) {

@@ -18,8 +18,9 @@ TEST_F(CheckpointTest, FindsTheConfig) {
   writeText("quantize_config.json", layer.getGptqConfig());
   expectValues(layer);
   auto single = llvm::cantFail(Checkpoint::open(getPath("model.safetensors")));
-  EXPECT_TRUE(llvm::cantFail(single.readPacked("fc.weight", -1, -1)));
-  EXPECT_FALSE(llvm::cantFail(single.readPacked("other.weight", -1, -1)));
+  EXPECT_EQ(toString(single.readPacked("fc.weight", -1, -1).takeError()), "");
+  expectError(single.readPacked("other.weight", -1, -1).takeError(),
+              "'other.weight' is not packed");
 }
 
 TEST_F(CheckpointTest, DenseWeightsNeedNoConfig) {
