@@ -100,6 +100,9 @@ struct KindTraits {
   /// The layer fuses with float code for free, so it is worth quantizing only
   /// if its inputs are integers already.
   bool needsIntegerInputs = false;
+  /// The annotator sees each layer, as if a rule had named it, and whatever
+  /// `worth` and `needsIntegerInputs` say.
+  bool ignoresNeighbours = false;
   /// Why this layer should stay float despite the request, or an empty string.
   std::function<std::string(const Layer &, Request)> whyFloat;
   /// The time that one element of the result takes, in multiply-adds. Without
@@ -116,6 +119,9 @@ public:
   /// Fails on a name that is empty or taken, and on traits that lack the form
   /// which their computation needs.
   llvm::Error add(StringRef kind, KindTraits traits);
+  /// Replaces the annotator of `kind`, and sets its `ignoresNeighbours`. A kind
+  /// that is not registered yet is registered, with the default traits.
+  void overrideAnnotator(StringRef kind, Annotator annotator);
   /// A kind that only a matcher names has the default traits.
   const KindTraits &lookup(StringRef kind) const;
   const llvm::StringMap<KindTraits> &getKinds() const { return kinds; }

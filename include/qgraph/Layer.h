@@ -96,8 +96,11 @@ using Matcher = std::function<std::optional<Layer>(Operation *)>;
 
 class MatcherRegistry {
 public:
-  /// A matcher is tried before those added earlier, and before the built-in
-  /// ones. An empty one is refused, and makes each pass that finds layers fail.
+  /// Holds the built-in matchers.
+  MatcherRegistry();
+
+  /// A matcher is tried before those added earlier. An empty one is refused,
+  /// and makes each pass that finds layers fail.
   void add(Matcher matcher);
   /// Reports an entry that `add` has refused.
   LogicalResult verify(Location loc) const;

@@ -54,28 +54,21 @@ public:
 using Annotator =
     std::function<void(const Layer &, const LayerConfig &, Annotations &)>;
 
-/// The annotator of each kind of layer: the one added here, else the one among
-/// the kind's traits.
+/// Gives annotators to kinds. It holds none itself: each goes into the traits
+/// of its kind, in the context's KindRegistry.
 class AnnotatorRegistry {
 public:
   explicit AnnotatorRegistry(MLIRContext *context) : context(context) {}
 
-  /// Replaces any earlier annotator of `kind`. Unlike the kind's own, it also
-  /// sees the layers whose neighbours stay float. An empty name or annotator is
+  /// Calls `KindRegistry::overrideAnnotator`. An empty name or annotator is
   /// refused, and makes `Quantizer::annotate` fail.
   void add(StringRef kind, Annotator annotator);
   /// Reports an entry that `add` has refused.
   LogicalResult verify(Location loc) const;
-  /// Null if there is none.
-  const Annotator *lookup(StringRef kind) const;
-
-  /// Whether the annotator of `kind` came through `add`.
-  bool wasAdded(StringRef kind) const { return added.contains(kind); }
 
 private:
   MLIRContext *context;
-  llvm::StringMap<Annotator> added;
-  std::optional<std::string> refusedKind;
+  std::string mistake;
 };
 
 /// A scheme for some layers.

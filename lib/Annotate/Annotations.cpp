@@ -241,12 +241,11 @@ SmallVector<const Layer *>
 AnnotationWriter::runAnnotator(StringRef name, const LayerConfig &config,
                                const LayerFilter &filter) {
   MLIRContext *context = module.getContext();
-  const Annotator *annotator =
-      getRegistry<AnnotatorRegistry>(context).lookup(name);
+  const auto &kinds = getRegistry<KindRegistry>(context);
+  const Annotator &annotator = kinds.lookup(name).annotator;
   if (!annotator) {
     SmallVector<StringRef> known;
-    for (const auto &[kind, traits] :
-         getRegistry<KindRegistry>(context).getKinds())
+    for (const auto &[kind, traits] : kinds.getKinds())
       if (traits.annotator)
         known.push_back(kind);
     reportMistake(module.getLoc())
@@ -258,7 +257,7 @@ AnnotationWriter::runAnnotator(StringRef name, const LayerConfig &config,
     if (layer.kind != name || (filter && !filter(layer)))
       continue;
     size_t before = requests;
-    (*annotator)(layer, config, *this);
+    annotator(layer, config, *this);
     if (requests == before)
       continue;
     annotated.push_back(&layer);

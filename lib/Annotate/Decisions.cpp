@@ -149,17 +149,16 @@ constexpr StringLiteral kVariableWeight = "the weight is not a constant";
 /// `routes` says that the layer helps to choose among experts.
 static std::string whyFloat(const Layer &layer, const Scheme *scheme,
                             Request request, bool routes) {
-  MLIRContext *context = layer.anchor->getContext();
+  const KindTraits &traits = layer.getTraits();
   if (!scheme)
     return "the scheme leaves " + layer.kind + " layers alone";
-  if (!getRegistry<AnnotatorRegistry>(context).lookup(layer.kind))
+  if (!traits.annotator)
     return "the lack of an annotator leaves " + layer.kind + " layers alone";
   if (const LayerOperand *weight = layer.find(OperandRole::Weight);
       weight && !isConstant(weight->get()))
     return kVariableWeight.str();
   if (routes && request != Request::ForcedRule)
     return "it belongs to the routing of experts";
-  const KindTraits &traits = layer.getTraits();
   if (traits.whyFloat)
     if (std::string reason = traits.whyFloat(layer, request); !reason.empty())
       return reason;
@@ -183,9 +182,7 @@ static Decision decide(const Layer &layer, const Rule &rule,
     decision.keepFloat = !first;
     return decision;
   }
-  decision.forced =
-      rule.force ||
-      getRegistry<AnnotatorRegistry>(context).wasAdded(layer.kind);
+  decision.forced = rule.force || layer.getTraits().ignoresNeighbours;
   Request request = rule.force ? Request::ForcedRule : Request::Rule;
   if (first && !decision.forced)
     request = Request::Default;
@@ -287,8 +284,7 @@ void annotateLayer(const Decision &decision, AnnotationWriter &writer) {
   if (decision.config) {
     setFloatReason(layer.anchor, "");
     recordScheme(layer, getDecision(layer.anchor).getScheme());
-    (*getRegistry<AnnotatorRegistry>(context).lookup(layer.kind))(
-        layer, *decision.config, writer);
+    layer.getTraits().annotator(layer, *decision.config, writer);
   } else if (decision.keepFloat && !layer.operands.empty()) {
     // A chain that reads one value twice must go on doing so.
     Value input = layer.operands.front().get();

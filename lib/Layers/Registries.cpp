@@ -17,11 +17,14 @@ KindRegistry::KindRegistry() {
     addKinds(*this);
 }
 
-/// The first that accepts an op wins, so the more special come first.
-constexpr std::optional<Layer> (*kBuiltinMatchers[])(Operation *) = {
-    matchBilinear, matchConcat,       matchEmbedding, matchNearest,
-    matchGather,   matchSoftmax,      matchExperts,   matchArithmetic,
-    matchFunction, matchWholeProduct, matchPool};
+MatcherRegistry::MatcherRegistry() {
+  // The latest matcher that accepts an op wins, so the more special come last.
+  for (auto *matcher :
+       {matchPool, matchWholeProduct, matchFunction, matchArithmetic,
+        matchExperts, matchSoftmax, matchGather, matchNearest, matchEmbedding,
+        matchConcat, matchBilinear})
+    add(matcher);
+}
 
 /// The form that passes rely on for such traits, if the traits lack it.
 static StringRef findMissingForm(const KindTraits &traits) {
@@ -52,6 +55,11 @@ llvm::Error KindRegistry::add(StringRef kind, KindTraits traits) {
   return llvm::Error::success();
 }
 
+void KindRegistry::overrideAnnotator(StringRef kind, Annotator annotator) {
+  kinds[kind].annotator = std::move(annotator);
+  kinds[kind].ignoresNeighbours = true;
+}
+
 const KindTraits &KindRegistry::lookup(StringRef kind) const {
   auto found = kinds.find(kind);
   return found == kinds.end() ? unknown : found->second;
@@ -74,35 +82,23 @@ std::optional<Layer> MatcherRegistry::match(Operation *op) const {
   for (const Matcher &matcher : llvm::reverse(matchers))
     if (std::optional<Layer> layer = matcher(op))
       return succeeded(verifyMatch(op, *layer)) ? std::move(*layer) : Layer();
-  for (auto *matcher : kBuiltinMatchers)
-    if (std::optional<Layer> layer = matcher(op))
-      return layer;
   return std::nullopt;
 }
 
 void AnnotatorRegistry::add(StringRef kind, Annotator annotator) {
-  if (kind.empty() || !annotator)
-    refusedKind = kind.str();
+  if (kind.empty())
+    mistake = "no kind";
+  else if (!annotator)
+    mistake = "an empty annotator for '" + kind.str() + "'";
   else
-    added[kind] = std::move(annotator);
+    getRegistry<KindRegistry>(context).overrideAnnotator(kind,
+                                                         std::move(annotator));
 }
 
 LogicalResult AnnotatorRegistry::verify(Location loc) const {
-  if (!refusedKind)
+  if (mistake.empty())
     return success();
-  if (refusedKind->empty())
-    return emitError(loc) << "AnnotatorRegistry::add was given no kind";
-  return emitError(loc)
-         << "AnnotatorRegistry::add was given an empty annotator for '"
-         << *refusedKind << "'";
-}
-
-const Annotator *AnnotatorRegistry::lookup(StringRef kind) const {
-  if (auto found = added.find(kind); found != added.end())
-    return &found->second;
-  const Annotator &own =
-      getRegistry<KindRegistry>(context).lookup(kind).annotator;
-  return own ? &own : nullptr;
+  return emitError(loc) << "AnnotatorRegistry::add was given " << mistake;
 }
 
 } // namespace mlir::qgraph
