@@ -90,6 +90,9 @@ struct SchemeTraits {
   std::string forHead = {};
   /// For the last linear layers before that head.
   std::string forLastBlocks = {};
+
+  /// Other names that mean this quant type.
+  std::vector<std::string> aliases = {};
 };
 
 /// The quant type that leaves layers alone.
@@ -97,19 +100,20 @@ constexpr StringLiteral kFloatScheme = "FLOAT";
 bool isFloatScheme(StringRef quantType);
 
 /// Schemes by quant type, such as "W8A8", and layer kind, such as "conv2d".
-/// Quant types ignore letter case, and "A8W8" means "W8A8".
+/// Quant types ignore letter case, and an alias stands for its quant type.
 class SchemeRegistry {
 public:
   /// Holds the built-in schemes.
   SchemeRegistry();
 
   /// The spelling under which a quant type is listed.
-  static std::string normalize(StringRef quantType);
+  std::string normalize(StringRef quantType) const;
 
   /// Fails if a name or `getConfig` is empty. A second registration of a key
   /// fails too, and names the first.
   llvm::Error add(StringRef quantType, StringRef kind, Scheme scheme);
-  /// Fails if a cost is not positive, or the quant type has traits already.
+  /// Fails if a cost is not positive, an alias is empty or taken, or the quant
+  /// type has traits already.
   llvm::Error setTraits(StringRef quantType, SchemeTraits traits);
   /// Fails if any traits name a quant type that has no scheme. Entries may come
   /// in any order, so a quantizer checks this when it starts.

@@ -258,10 +258,10 @@ static std::optional<std::string> whyNoScaling(const Target &target,
   MLIRContext *context = model.module->getContext();
   if (std::optional<std::string> reason = whyNoDivision(target, context))
     return reason;
-  StringRef perToken =
-      getRegistry<SchemeRegistry>(context).getTraits(model.scheme).perToken;
+  const auto &schemes = getRegistry<SchemeRegistry>(context);
+  StringRef perToken = schemes.getTraits(model.scheme).perToken;
   if (family.allowsPerToken && !perToken.empty() &&
-      !allowsScheme(target.getConstraints(), perToken))
+      !allowsScheme(schemes, target.getConstraints(), perToken))
     return "it may give a layer another scheme, which the target's constraints "
            "do not allow";
   return std::nullopt;

@@ -9,11 +9,12 @@
 
 namespace mlir::qgraph {
 
-bool allowsScheme(const TargetConstraints &constraints, StringRef quantType) {
+bool allowsScheme(const SchemeRegistry &schemes,
+                  const TargetConstraints &constraints, StringRef quantType) {
   return constraints.runsEveryScheme ||
-         llvm::is_contained(llvm::map_range(constraints.otherSchemes,
-                                            SchemeRegistry::normalize),
-                            quantType);
+         llvm::any_of(constraints.otherSchemes, [&](StringRef other) {
+           return schemes.normalize(other) == quantType;
+         });
 }
 
 SchemeOptions constrain(SchemeOptions options,

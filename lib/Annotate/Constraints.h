@@ -10,7 +10,8 @@
 namespace mlir::qgraph {
 
 /// Whether a layer may get `quantType` though the user has named another.
-bool allowsScheme(const TargetConstraints &constraints, StringRef quantType);
+bool allowsScheme(const SchemeRegistry &schemes,
+                  const TargetConstraints &constraints, StringRef quantType);
 
 /// The options under which a scheme gives specs nearest to `constraints`.
 SchemeOptions constrain(SchemeOptions options,

@@ -232,7 +232,7 @@ std::vector<Decision> applyRules(ModuleOp module, ArrayRef<Rule> rules,
     decision.rule = isDefault ? nullptr : rule;
     decision.choice = DecisionAttr::get(
         context, isDefault ? "" : StringRef(rule->description),
-        SchemeRegistry::normalize(rule->scheme),
+        getRegistry<SchemeRegistry>(context).normalize(rule->scheme),
         /*annotator=*/"", /*reason=*/"");
   }
   return decisions;

@@ -69,12 +69,13 @@ void FirstChoices::widenVocabularies(ArrayRef<Layer> layers,
   if (scheme.empty())
     return;
   // A target that runs packed weights runs those of 8 bits.
+  MLIRContext *context = layers.front().anchor->getContext();
+  const auto &registry = getRegistry<SchemeRegistry>(context);
   LayerConfig config =
-      getLinearConfig(layers.front().anchor->getContext(), rules.back().scheme,
-                      rules.back().options);
-  if (!allowsScheme(target, scheme) && !hasGroups(config.weight)) {
+      getLinearConfig(context, rules.back().scheme, rules.back().options);
+  if (!allowsScheme(registry, target, scheme) && !hasGroups(config.weight)) {
     scheme = kFloatScheme;
-    if (!allowsScheme(target, scheme))
+    if (!allowsScheme(registry, target, scheme))
       return;
   }
   llvm::MapVector<func::FuncOp, SmallVector<const Layer *>> embeddings;
@@ -97,7 +98,7 @@ void FirstChoices::widenVocabularies(ArrayRef<Layer> layers,
         continue;
       schemes[head] = scheme;
       if (!traits.forLastBlocks.empty() &&
-          allowsScheme(target, traits.forLastBlocks))
+          allowsScheme(registry, target, traits.forLastBlocks))
         widenLastBlocks(layers, *head, traits.forLastBlocks);
       if (!isFloatScheme(scheme))
         for (const Layer *table : tables)

@@ -21,9 +21,9 @@ FailureOr<PlannedLayers> Quantizer::plan(ModuleOp module,
   FailureOr<ModuleDecisions> decided = decide(module, layers);
   if (failed(decided))
     return failure();
-  std::string named = SchemeRegistry::normalize(scheme);
-  StringRef perToken =
-      getRegistry<SchemeRegistry>(context).getTraits(named).perToken;
+  const auto &schemes = getRegistry<SchemeRegistry>(context);
+  std::string named = schemes.normalize(scheme);
+  StringRef perToken = schemes.getTraits(named).perToken;
 
   // The specs that tensors have before any reader asks for one.
   DenseMap<Value, Attribute> given;
@@ -58,7 +58,7 @@ FailureOr<PlannedLayers> Quantizer::plan(ModuleOp module,
     StringRef chosen = decision.choice.getScheme();
     if (isLinear(layer) && !decision.rule && !perToken.empty() &&
         (chosen == named || chosen == perToken) &&
-        getRegistry<SchemeRegistry>(context).lookup(perToken, layer.kind))
+        schemes.lookup(perToken, layer.kind))
       plan.perToken = getLinearConfig(context, perToken, options);
   }
   return planned;

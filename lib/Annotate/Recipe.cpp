@@ -39,7 +39,7 @@ static LogicalResult readSettings(const RecipeSection &section, Rule &rule) {
              << "unknown scheme '" << scheme->value
              << "'; the known schemes are "
              << llvm::join(schemes.getQuantTypes(), ", ");
-    rule.scheme = SchemeRegistry::normalize(scheme->value);
+    rule.scheme = schemes.normalize(scheme->value);
   }
   SchemeOptions &options = rule.options;
   if (const RecipeEntry *observer = section.find("observer")) {

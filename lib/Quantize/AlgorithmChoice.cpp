@@ -44,8 +44,8 @@ static FailureOr<ModelSummary> summarizeModel(ModuleOp module,
   FailureOr<PlannedLayers> planned = quantizer.plan(module, *layers);
   if (failed(planned))
     return failure();
-  ModelSummary summary{module,
-                       SchemeRegistry::normalize(quantizer.getScheme())};
+  const auto &schemes = getRegistry<SchemeRegistry>(module.getContext());
+  ModelSummary summary{module, schemes.normalize(quantizer.getScheme())};
   Work work;
   for (const Layer &layer : *layers) {
     if (isConvolution(layer))

@@ -121,7 +121,8 @@ void Pipeline::adoptChoices(ArrayRef<Pipeline> parts) {
 Recipe Pipeline::getWholeRecipe() const {
   Recipe whole = recipe;
   RecipeSection &top = whole.top;
-  top.add("scheme", SchemeRegistry::normalize(options.scheme));
+  const auto &schemes = getRegistry<SchemeRegistry>(top.location.getContext());
+  top.add("scheme", schemes.normalize(options.scheme));
   if (!options.perChannel)
     top.add("granularity", "tensor");
   if (options.groupSize != 0)

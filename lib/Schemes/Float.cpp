@@ -46,7 +46,7 @@ void addFloatScheme(SchemeRegistry &registry) {
 }
 
 bool isFloatScheme(StringRef quantType) {
-  return SchemeRegistry::normalize(quantType) == kFloatScheme;
+  return quantType.trim().equals_insensitive(kFloatScheme);
 }
 
 } // namespace mlir::qgraph

@@ -75,39 +75,6 @@ static StringRef findFirstScheme(const Layer &layer, QuantizedForm form) {
   return "";
 }
 
-/// Whether the weight's codes all lie in the range that a quant type gives.
-static bool holdsCodes(StringRef quantType, const Layer &layer) {
-  MLIRContext *context = layer.anchor->getContext();
-  const LayerOperand *weight = layer.find(OperandRole::Weight);
-  auto dequantize =
-      weight ? getViewRoot(weight->get()).getDefiningOp<DequantizeOp>()
-             : nullptr;
-  std::optional<StridedConstant> codes =
-      dequantize ? readConstant(dequantize.getInput()) : std::nullopt;
-  SpecAttr spec = getRegistry<SchemeRegistry>(context)
-                      .lookup(quantType, layer.kind)
-                      ->getConfig(context, SchemeOptions())
-                      .weight;
-  return codes && spec &&
-         llvm::all_of(codes->gatherAll<float>(), [&](float code) {
-           return code >= float(spec.getMin()) && code <= float(spec.getMax());
-         });
-}
-
-/// Format 1 has no record, so only the codes tell a scheme of fewer bits from
-/// the first one with the same types.
-static StringRef findUnrecordedScheme(const Layer &layer, QuantizedForm form) {
-  const auto &schemes = getRegistry<SchemeRegistry>(layer.anchor->getContext());
-  StringRef found = findFirstScheme(layer, form);
-  for (StringRef other : schemes.getQuantTypes())
-    if (QuantizedForm::get(other, layer) == form &&
-        schemes.getTraits(other).weightBits <
-            schemes.getTraits(found).weightBits &&
-        holdsCodes(other, layer))
-      found = other;
-  return found;
-}
-
 void recordScheme(const Layer &layer, StringRef quantType) {
   Operation *anchor = layer.anchor;
   anchor->removeDiscardableAttr(kSchemeAttr);
@@ -120,12 +87,44 @@ void recordScheme(const Layer &layer, StringRef quantType) {
 StringRef findScheme(const Layer &layer) {
   QuantizedForm form = QuantizedForm::read(layer);
   auto recorded = layer.anchor->getAttrOfType<StringAttr>(kSchemeAttr);
-  if (!recorded)
-    return findUnrecordedScheme(layer, form);
   // A tool that lacks another compiler's scheme can only take the record's
   // word.
-  bool fits = QuantizedForm::get(recorded, layer).value_or(form) == form;
-  return fits ? recorded.getValue() : findFirstScheme(layer, form);
+  if (recorded && QuantizedForm::get(recorded, layer).value_or(form) == form)
+    return recorded.getValue();
+  return findFirstScheme(layer, form);
+}
+
+/// Whether the weight's codes all lie in the range that `scheme` gives them.
+static bool holdsCodes(const Scheme &scheme, const Layer &layer) {
+  const LayerOperand *weight = layer.find(OperandRole::Weight);
+  auto dequantize =
+      weight ? getViewRoot(weight->get()).getDefiningOp<DequantizeOp>()
+             : nullptr;
+  std::optional<StridedConstant> codes =
+      dequantize ? readConstant(dequantize.getInput()) : std::nullopt;
+  SpecAttr spec =
+      scheme.getConfig(layer.anchor->getContext(), SchemeOptions()).weight;
+  return codes && spec &&
+         llvm::all_of(codes->gatherAll<float>(), [&](float code) {
+           return code >= float(spec.getMin()) && code <= float(spec.getMax());
+         });
+}
+
+void migrateSchemeRecords(ModuleOp module) {
+  const auto &schemes = getRegistry<SchemeRegistry>(module.getContext());
+  for (const Layer &layer : findLayers(module)) {
+    if (layer.anchor->hasAttr(kSchemeAttr))
+      continue;
+    QuantizedForm form = QuantizedForm::read(layer);
+    StringRef narrowest = findFirstScheme(layer, form);
+    for (StringRef other : schemes.getQuantTypes())
+      if (QuantizedForm::get(other, layer) == form &&
+          schemes.getTraits(other).weightBits <
+              schemes.getTraits(narrowest).weightBits &&
+          holdsCodes(*schemes.lookup(other, layer.kind), layer))
+        narrowest = other;
+    recordScheme(layer, narrowest);
+  }
 }
 
 } // namespace mlir::qgraph

@@ -3,6 +3,7 @@
 #ifndef QGRAPH_LIB_SCHEMES_QUANTIZEDFORM_H
 #define QGRAPH_LIB_SCHEMES_QUANTIZEDFORM_H
 
+#include "mlir/IR/BuiltinOps.h"
 #include "qgraph/Scheme.h"
 
 namespace mlir::qgraph {
@@ -32,6 +33,11 @@ void recordScheme(const Layer &layer, StringRef quantType);
 
 /// The quant type that made a layer in Q/DQ form, or nothing if none fits.
 StringRef findScheme(const Layer &layer);
+
+/// Adds the records that a file of format 1 may lack. Only a weight's codes
+/// then tell a scheme of fewer bits from the first one with the same types.
+/// Whoever reads a stored model calls this once, before `findScheme`.
+void migrateSchemeRecords(ModuleOp module);
 
 } // namespace mlir::qgraph
 

@@ -7,9 +7,12 @@ MLIR_DEFINE_EXPLICIT_TYPE_ID(mlir::qgraph::SchemeRegistry)
 
 namespace mlir::qgraph {
 
-std::string SchemeRegistry::normalize(StringRef quantType) {
+std::string SchemeRegistry::normalize(StringRef quantType) const {
   std::string name = quantType.trim().upper();
-  return name == "A8W8" ? "W8A8" : name;
+  for (const auto &[listed, traits] : traitsByType)
+    if (llvm::is_contained(traits.aliases, name))
+      return listed;
+  return name;
 }
 
 SchemeRegistry::SchemeRegistry() {
@@ -55,15 +58,23 @@ static auto getNamedTypes(Traits &traits) {
 llvm::Error SchemeRegistry::setTraits(StringRef quantType,
                                       SchemeTraits traits) {
   std::string name = normalize(quantType);
+  auto refuse = [&](const Twine &problem) {
+    return llvm::createStringError("quant type '" + name + "' " + problem);
+  };
   for (double cost : {traits.time, traits.weightBits})
     if (!std::isfinite(cost) || cost <= 0)
-      return llvm::createStringError("quant type '" + name +
-                                     "' needs a positive time and weightBits");
-  for (std::string *other : getNamedTypes(traits))
-    *other = normalize(*other);
+      return refuse("needs a positive time and weightBits");
+  for (std::string &alias : traits.aliases) {
+    alias = StringRef(alias).trim().upper();
+    if (alias.empty() || hasQuantType(alias) || normalize(alias) != alias)
+      return refuse("cannot have the alias '" + alias + "'");
+  }
   if (!traitsByType.try_emplace(name, std::move(traits)).second)
-    return llvm::createStringError("quant type '" + name +
-                                   "' already has traits");
+    return refuse("already has traits");
+  // Earlier traits may name this quant type by an alias.
+  for (SchemeTraits &each : llvm::make_second_range(traitsByType))
+    for (std::string *other : getNamedTypes(each))
+      *other = normalize(*other);
   return llvm::Error::success();
 }
 

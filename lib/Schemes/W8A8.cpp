@@ -12,6 +12,7 @@ void addW8A8Scheme(SchemeRegistry &registry) {
   traits.wider = {"W8A8_DYNAMIC", "A16W8"};
   traits.perToken = "W8A8_DYNAMIC";
   traits.forHead = "A16W8";
+  traits.aliases = {"A8W8"};
   cantFail(registry.setTraits("W8A8", traits));
 }
 

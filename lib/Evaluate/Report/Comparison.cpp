@@ -5,6 +5,7 @@
 #include "Evaluate/Report/LayerErrors.h"
 #include "Evaluate/Report/LayerTimes.h"
 #include "Evaluate/Timing.h"
+#include "Schemes/QuantizedForm.h"
 #include "Simplify/Simplify.h"
 #include "Support/HeldWarnings.h"
 #include "Support/Tool.h"
@@ -59,6 +60,7 @@ llvm::Error Comparison::addLayers(OwningOpRef<ModuleOp> modelCopy,
     return error;
   if (llvm::Error error = prepareCopy(*referenceCopy, reference))
     return error;
+  migrateSchemeRecords(*modelCopy);
   replayRescalings(*modelCopy, *referenceCopy);
   StringRef entry = model.getExecutable().getEntry();
   auto function = modelCopy->lookupSymbol<func::FuncOp>(entry);

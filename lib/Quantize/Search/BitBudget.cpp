@@ -170,10 +170,10 @@ static FailureOr<double> planWidths(Trials &trials, double bitsPerWeight,
   ModuleOp module = trials.getFloatModel();
   Pipeline &pipeline = trials.getPipeline();
   FailureOr<Quantizer> quantizer = pipeline.createOwnQuantizer(module);
+  const auto &schemes = getRegistry<SchemeRegistry>(module.getContext());
   OwningOpRef<ModuleOp> annotated =
       succeeded(quantizer)
-          ? annotateAlike(trials,
-                          SchemeRegistry::normalize(quantizer->getScheme()))
+          ? annotateAlike(trials, schemes.normalize(quantizer->getScheme()))
           : nullptr;
   if (!annotated)
     return failure();

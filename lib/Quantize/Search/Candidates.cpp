@@ -27,7 +27,7 @@ static SmallVector<StringRef> findWiderSchemes(const SchemeRegistry &registry,
                                                StringRef defaultScheme,
                                                StringRef current) {
   SmallVector<StringRef> wider = registry.getWiderForms(defaultScheme);
-  if (current != SchemeRegistry::normalize(defaultScheme))
+  if (current != registry.normalize(defaultScheme))
     wider.erase(wider.begin(),
                 std::min(llvm::find(wider, current) + 1, wider.end()));
   return wider;
@@ -69,14 +69,14 @@ std::vector<Candidates> addWiderLevels(MutableArrayRef<TunableLayer> tunables,
       for (StringRef name :
            findWiderSchemes(registry, quantizer.getScheme(), tunable.scheme)) {
         const Scheme *scheme = registry.lookup(name, layer.kind);
-        if (!scheme || !allowsScheme(target, name))
+        if (!scheme || !allowsScheme(registry, target, name))
           continue;
         tunable.addLevel(
             constrain(scheme->getConfig(context, options), layer, target));
         own.schemes.emplace_back(name);
       }
     }
-    if (tunable.isFree() && allowsScheme(target, kFloatScheme))
+    if (tunable.isFree() && allowsScheme(registry, target, kFloatScheme))
       own.schemes.emplace_back(kFloatScheme);
 
     own.leader = index;

@@ -124,6 +124,26 @@ TEST_F(RegisteredScheme, RepairsALayerAndIsReported) {
   EXPECT_GT(getFirst(report, "outputs").getNumber("sqnr_db"), 40);
 }
 
+TEST(Schemes, AnAliasStandsForItsQuantType) {
+  SchemeRegistry schemes;
+  EXPECT_EQ(schemes.normalize(" a8w8"), "W8A8");
+  Scheme linear = *schemes.lookup("A8W8", "linear");
+  llvm::cantFail(schemes.add("NARROW", "linear", linear));
+  llvm::cantFail(schemes.add("WIDE", "linear", linear));
+  SchemeTraits narrow, wide;
+  narrow.wider = {"Broad"};
+  llvm::cantFail(schemes.setTraits("NARROW", narrow));
+
+  wide.aliases = {"a8w8"};
+  EXPECT_EQ(toString(schemes.setTraits("WIDE", wide)),
+            "quant type 'WIDE' cannot have the alias 'A8W8'");
+  wide.aliases = {"broad"};
+  llvm::cantFail(schemes.setTraits("WIDE", wide));
+  EXPECT_EQ(schemes.lookup("BROAD", "linear"),
+            schemes.lookup("WIDE", "linear"));
+  EXPECT_EQ(schemes.getWiderForms("NARROW"), SmallVector<StringRef>{"WIDE"});
+}
+
 TEST_F(RegisteredScheme, MeetsAnErrorBound) {
   options.minSqnr = 35;
   ASSERT_TRUE(quantizeFor({"WIDE", "FLOAT"})) << compiler.messages;
