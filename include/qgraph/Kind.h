@@ -158,6 +158,14 @@ inline bool isLinear(const Layer &layer) {
          !layer.getTraits().choosesExperts;
 }
 
+/// Whether the result lies within the range of the inputs, and so can take
+/// their scale.
+inline bool keepsScale(const Layer &layer) {
+  return computes(layer, Computation::Move) ||
+         computes(layer, Computation::Interpolation) ||
+         (computes(layer, Computation::Pool) && layer.getTraits().takesMaximum);
+}
+
 /// A move that takes the spec of its readers, as a reshape does.
 inline bool isView(const Layer &layer) {
   return computes(layer, Computation::Move) &&

@@ -7,14 +7,6 @@
 
 namespace mlir::qgraph {
 
-/// Whether the result lies within the range of the inputs, and so takes their
-/// scale.
-static bool keepsScale(const Layer &layer) {
-  return computes(layer, Computation::Move) ||
-         computes(layer, Computation::Interpolation) ||
-         (computes(layer, Computation::Pool) && layer.getTraits().takesMaximum);
-}
-
 FailureOr<PlannedLayers> Quantizer::plan(ModuleOp module,
                                          ArrayRef<Layer> layers) const {
   MLIRContext *context = module.getContext();

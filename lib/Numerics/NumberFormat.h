@@ -47,6 +47,9 @@ struct NumberFormat {
   }
   /// One less than the number of codes.
   int64_t countSteps() const { return max - min; }
+  /// Whether there are fewer than 128 codes. Weights that are so coarse
+  /// need other algorithms, and another search, than those of 8 bits.
+  bool isLowBit() const { return countSteps() < INT8_MAX; }
   int64_t getMiddleCode() const { return (min + max + 1) / 2; }
   /// Whether the negative of each code is a code too.
   bool isBalanced() const { return min == -max; }

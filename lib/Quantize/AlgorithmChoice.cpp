@@ -57,8 +57,7 @@ static FailureOr<ModelSummary> summarizeModel(ModuleOp module,
       continue;
     summary.hasPackedWeights |= hasGroups(weight);
     summary.hasUnpackedWeights |= !hasGroups(weight);
-    summary.hasLowBitWeights |=
-        NumberFormat::get(weight).countSteps() < INT8_MAX;
+    summary.hasLowBitWeights |= NumberFormat::get(weight).isLowBit();
   }
   return summary;
 }

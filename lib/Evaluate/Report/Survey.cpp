@@ -54,13 +54,6 @@ static void describeScheme(const Layer &layer, ReportedLayer &entry) {
   }
 }
 
-/// Whether each element of the result is one of an input, or between two.
-static bool keepsScale(const Layer &layer) {
-  return computes(layer, Computation::Move) ||
-         computes(layer, Computation::Interpolation) ||
-         (computes(layer, Computation::Pool) && layer.getTraits().takesMaximum);
-}
-
 namespace {
 class Surveyor {
 public:

@@ -18,7 +18,7 @@ static SpecAttr getDefaultWeights(MLIRContext *context,
 
 bool hasFewBits(MLIRContext *context, const Quantizer &quantizer) {
   SpecAttr weights = getDefaultWeights(context, quantizer);
-  return weights && NumberFormat::get(weights).countSteps() < INT8_MAX;
+  return weights && NumberFormat::get(weights).isLowBit();
 }
 
 /// The wider forms of the default scheme that lie above `current`. A layer may

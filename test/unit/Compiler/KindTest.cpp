@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "qgraph/Matching.h"
 #include "qgraph/Passes.h"
+#include "llvm/Support/FormatVariadic.h"
 
 #include <gtest/gtest.h>
 
@@ -80,6 +81,91 @@ TEST(Kinds, TraitsSayWhenALayerIsWorthQuantizing) {
   rule.scheme = "W8A8";
   EXPECT_EQ(annotateFloors(traits, Quantizer().addRule(rule)),
             Sites{"inner.input"});
+}
+
+/// A language model: a table, a body that is marked as needing a scale for each
+/// token, and a head that scores the rows of the table.
+static std::string createLanguageModel(int bodyLayers) {
+  std::string text = R"(
+!t = tensor<1x2xf32>
+func.func @main(%token: index) -> !t {
+  %w = arith.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : tensor<2x2xf32>
+  %zero = arith.constant dense<0.0> : !t
+  %x0 = linalg.generic {indexing_maps = [affine_map<(i, j) -> (i, j)>],
+                        iterator_types = ["parallel", "parallel"]} outs(%zero : !t) {
+  ^bb0(%unused: f32):
+    %j = linalg.index 1 : index
+    %element = tensor.extract %w[%token, %j] : tensor<2x2xf32>
+    linalg.yield %element : f32
+  } -> !t
+)";
+  constexpr const char *kProduct = R"(
+  %x{0} = linalg.matmul {1} ins(%x{2}, %w : !t, tensor<2x2xf32>)
+          outs(%zero : !t) -> !t loc("{3}"))";
+  for (int i = 1; i <= bodyLayers; ++i)
+    text += llvm::formatv(kProduct, i, "{qgraph.per_token}", i - 1,
+                          i == bodyLayers ? "last" : "body");
+  text += llvm::formatv(kProduct, "out", "", bodyLayers, "head");
+  return text + "\n  return %xout : !t\n}";
+}
+
+/// The plan for that model, if its products are of a kind that has a scheme
+/// only under `quantTypes`.
+static PlannedLayers planDenseLayers(Compiler &compiler, StringRef scheme,
+                                     ArrayRef<StringRef> quantTypes) {
+  MLIRContext *context = &compiler.context;
+  auto &kinds = getRegistry<KindRegistry>(context);
+  cantFail(kinds.add("dense", kinds.lookup("linear")));
+  getRegistry<MatcherRegistry>(context).add([](Operation *op) {
+    std::optional<Layer> layer = matchProduct(op);
+    if (layer)
+      layer->kind = "dense";
+    return layer;
+  });
+  auto &schemes = getRegistry<SchemeRegistry>(context);
+  for (StringRef quantType : quantTypes)
+    cantFail(
+        schemes.add(quantType, "dense", *schemes.lookup(quantType, "linear")));
+  // One of every 15 layers counts among the last blocks.
+  OwningOpRef<ModuleOp> module = compiler.parse(createLanguageModel(15));
+  EXPECT_TRUE(module) << compiler.messages;
+  if (!module)
+    return PlannedLayers();
+  return Quantizer()
+      .setScheme(scheme)
+      .plan(*module, findLayers(*module))
+      .value_or(PlannedLayers());
+}
+
+TEST(Kinds, AKindWithoutAPerTokenSchemeKeepsTheDefault) {
+  Compiler lacking, having;
+  PlannedLayer body = planDenseLayers(lacking, "W8A8", {"W8A8"}).lookup("body");
+  ASSERT_TRUE(body.config.activation);
+  EXPECT_FALSE(body.config.activation.getDynamic());
+  EXPECT_FALSE(body.perToken);
+
+  body =
+      planDenseLayers(having, "W8A8", {"W8A8", "W8A8_DYNAMIC"}).lookup("body");
+  ASSERT_TRUE(body.config.activation);
+  EXPECT_TRUE(body.config.activation.getDynamic());
+  EXPECT_TRUE(body.perToken);
+}
+
+TEST(Kinds, UnderW8A8DynamicAKindGetsOnlyTheSchemesThatItHas) {
+  Compiler none, dynamic, both;
+  EXPECT_FALSE(planDenseLayers(none, "W8A8_DYNAMIC", {"W8A8"}).count("body"));
+  EXPECT_EQ(none.messages, "");
+
+  // The head and the last block take W8A16, whose input is float, if they can.
+  PlannedLayers kept =
+      planDenseLayers(dynamic, "W8A8_DYNAMIC", {"W8A8_DYNAMIC"});
+  PlannedLayers widened =
+      planDenseLayers(both, "W8A8_DYNAMIC", {"W8A8_DYNAMIC", "W8A16"});
+  for (StringRef name : {"last", "head"}) {
+    EXPECT_TRUE(kept.lookup(name).config.activation) << name.str();
+    EXPECT_TRUE(widened.lookup(name).config.weight) << name.str();
+    EXPECT_FALSE(widened.lookup(name).config.activation) << name.str();
+  }
 }
 
 TEST(Kinds, AnIncompleteKindIsRefused) {
