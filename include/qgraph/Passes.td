@@ -149,6 +149,8 @@ def QuantAnnotate : Stage<"quant-annotate"> {
     twice changes nothing. Weights may be elided.
   }];
   let options = annotateOptions;
+  let statistics = [Statistic<"siteCount", "sites", "Annotated edges">,
+                    Statistic<"floatLayers", "float-layers", "Layers left float for a reason">];
 }
 
 def QuantClip : Stage<"quant-clip"> {
@@ -196,6 +198,8 @@ def QuantConvert : Stage<"quant-convert"> {
     Weights and biases become integer constants. The result does not depend on
     the target, and is the form to save.
   }];
+  let statistics = [Statistic<"roundings", "roundings", "Activations that are rounded">,
+                    Statistic<"packed", "packed", "Packed matrices">];
 }
 
 def QuantFuse : Stage<"quant-fuse"> {
@@ -205,6 +209,9 @@ def QuantFuse : Stage<"quant-fuse"> {
     residual add, clamp and quantize that follow it inside. Annotations that
     were not converted are dropped.
   }];
+  let statistics = [Statistic<"kernels", "kernels", "Kernel ops">,
+                    Statistic<"unfitLayers", "unfit", "Quantized layers that run in f32">,
+                    Statistic<"roundings", "roundings", "Quantize ops outside the kernels">];
 }
 
 def QuantLower : Stage<"quant-lower"> {

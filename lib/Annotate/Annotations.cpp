@@ -8,6 +8,7 @@
 #include "Dialect/QGraph/Decision.h"
 #include "Dialect/QGraph/WeightArguments.h"
 #include "Numerics/NumberFormat.h"
+#include "llvm/Support/DebugLog.h"
 
 namespace mlir::qgraph {
 
@@ -42,6 +43,7 @@ AnnotateOp AnnotationWriter::create(Location loc, const Twine &name,
   StringAttr site = builder.getStringAttr(name);
   for (StringAttr stem = site; !sites.try_emplace(site, resolve(spec)).second;)
     site = builder.getStringAttr(name + Twine(++suffixes[stem]));
+  LDBG("quant-annotate") << "new site " << site << " with " << spec;
   return AnnotateOp::create(builder, loc, value, site, spec,
                             axes.empty() ? nullptr
                                          : builder.getDenseI64ArrayAttr(axes),

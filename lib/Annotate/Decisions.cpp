@@ -15,8 +15,6 @@
 #include "qgraph/Kind.h"
 #include "llvm/Support/DebugLog.h"
 
-#define DEBUG_TYPE "quant-annotate"
-
 namespace mlir::qgraph {
 
 static bool accepts(const Rule &rule, const Layer &layer) {
@@ -277,8 +275,10 @@ void annotateLayer(const Decision &decision, AnnotationWriter &writer) {
   MLIRContext *context = layer.anchor->getContext();
   if (decision.isSettled)
     return;
-  LDBG() << layer.name << ": " << describeChoice(getDecision(layer.anchor))
-         << (decision.config ? "" : "; stays float. ") << decision.reason;
+  LDBG("quant-annotate") << layer.name << ": "
+                         << describeChoice(getDecision(layer.anchor))
+                         << (decision.config ? "" : "; stays float. ")
+                         << decision.reason;
   if (!decision.reason.empty() && !hasFloatReason(layer.anchor))
     setFloatReason(layer.anchor, decision.reason);
   if (decision.config) {
@@ -295,5 +295,3 @@ void annotateLayer(const Decision &decision, AnnotationWriter &writer) {
 }
 
 } // namespace mlir::qgraph
-
-#undef DEBUG_TYPE

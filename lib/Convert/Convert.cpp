@@ -162,7 +162,11 @@ namespace {
 struct ConvertPass : impl::QuantConvertBase<ConvertPass> {
   void runOnOperation() override {
     if (failed(convert(getOperation())))
-      signalPassFailure();
+      return signalPassFailure();
+    getOperation()->walk([&](Operation *op) {
+      roundings += isa<QuantizeOp>(op);
+      packed += isa<ReconstructOp>(op);
+    });
   }
 };
 } // namespace

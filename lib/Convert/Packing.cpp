@@ -6,8 +6,6 @@
 #include "mlir/IR/Threading.h"
 #include "llvm/Support/DebugLog.h"
 
-#define DEBUG_TYPE "quant-convert"
-
 namespace mlir::qgraph {
 
 LogicalResult Packing::cutIntoGroups(const GroupedWeight &weight) {
@@ -98,8 +96,10 @@ FailureOr<Packing> Packing::plan(const GroupedWeight &weight,
     for (NumberFormat &format : packing.formats)
       format.scaleType = ScaleType::F16;
   }
-  LDBG() << "site '" << op.getSite() << "': " << groups << " group(s) a row, "
-         << (packed.scaleType == QRT_F16 ? "f16" : "f32") << " scales";
+  LDBG("quant-convert") << "site '" << op.getSite() << "': " << groups
+                        << " group(s) a row, "
+                        << (packed.scaleType == QRT_F16 ? "f16" : "f32")
+                        << " scales";
   packing.zeroPoints.resize(scales.size());
   parallelFor(spec.getContext(), 0, packed.rows, [&](size_t row) {
     for (auto [group, format] : llvm::enumerate(packing.formats)) {
@@ -173,5 +173,3 @@ FailureOr<PackedMatrix> roundToNearest(const GroupedWeight &weight) {
 }
 
 } // namespace mlir::qgraph
-
-#undef DEBUG_TYPE

@@ -6,8 +6,6 @@
 #include "mlir/IR/Threading.h"
 #include "llvm/Support/DebugLog.h"
 
-#define DEBUG_TYPE "quant-convert"
-
 namespace mlir::qgraph {
 
 FailureOr<AnnotatedConstant> readAnnotatedConstant(AnnotateOp op) {
@@ -88,9 +86,10 @@ FailureOr<Parameters> chooseParameters(const SharingGroup &group) {
   }
   for (auto [low, high] : ranges) {
     Grid grid = Grid::choose(parameters.format, {low, high});
-    LDBG() << "site '" << first.getSite() << "': the range [" << low << ", "
-           << high << "] gets the scale " << grid.scale
-           << " and the zero point " << int64_t(grid.zeroPoint);
+    LDBG("quant-convert") << "site '" << first.getSite() << "': the range ["
+                          << low << ", " << high << "] gets the scale "
+                          << grid.scale << " and the zero point "
+                          << int64_t(grid.zeroPoint);
     if (!parameters.format.holdsScale(grid.scale))
       return emitError(first.getLoc())
              << "site '" << first.getSite() << "' has the range [" << low
@@ -150,5 +149,3 @@ Parameters deriveParameters(float inputScale, const Parameters &weight) {
 }
 
 } // namespace mlir::qgraph
-
-#undef DEBUG_TYPE

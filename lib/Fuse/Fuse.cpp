@@ -12,7 +12,7 @@
 #include "Support/PassDetail.h"
 #include "mlir/Analysis/TopologicalSortUtils.h"
 #include "qgraph/Kind.h"
-#include "qgraph/Scheme.h"
+#include "llvm/Support/DebugLog.h"
 
 namespace mlir::qgraph {
 
@@ -90,6 +90,9 @@ FailureOr<SmallVector<std::pair<std::string, Location>>> fuse(ModuleOp module) {
     context->executeAction<FuseLayerAction>(
         [&] { std::tie(results, quantType) = buildKernel(schemes, layer); },
         {layer.anchor});
+    LDBG("quant-fuse") << layer.name << " (" << layer.kind
+                       << "): " << (Value(results) ? quantType : "no")
+                       << " kernel";
     if (isFloatScheme(quantType) && isQuantizedProduct(layer))
       unfit.emplace_back(layer.name, layer.anchor->getLoc());
     if (!Value(results))
@@ -126,6 +129,11 @@ struct FusePass : impl::QuantFuseBase<FusePass> {
       emitWarning(loc) << "no integer kernel fits the quantization of '" << name
                        << "', so it keeps its rounding but runs in f32";
     warnOfPlainProducts(module);
+    unfitLayers += unfit->size();
+    module.walk([&](Operation *op) {
+      kernels += isa_and_nonnull<qkernel::QKernelDialect>(op->getDialect());
+      roundings += isa<QuantizeOp>(op);
+    });
   }
 };
 } // namespace

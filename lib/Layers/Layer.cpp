@@ -7,6 +7,7 @@
 #include "Layers/Validity.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringSet.h"
+#include "llvm/Support/DebugLog.h"
 
 namespace mlir::qgraph {
 
@@ -133,6 +134,10 @@ FailureOr<std::vector<Layer>> findValidLayers(Operation *root) {
   }
 
   assignNames(layers);
+  for (const Layer &layer : layers)
+    LDBG("qgraph-layers") << layer.name << " is a " << layer.kind << " of "
+                          << layer.ops.size() << " op(s) at "
+                          << layer.anchor->getLoc();
   return layers;
 }
 

@@ -1,6 +1,7 @@
 //===- Annotate.cpp - Stage 1: marking the edges to quantize --------------===//
 
 #include "Passes/Annotate.h"
+#include "Dialect/QGraph/Decision.h"
 #include "Support/FileClaims.h"
 #include "Support/PassDetail.h"
 #include "Targets/Targets.h"
@@ -62,7 +63,11 @@ struct AnnotatePass : impl::QuantAnnotateBase<AnnotatePass> {
     if (failed(read) ||
         failed(
             annotate(module, options, createQuantizer(module, options, *read))))
-      signalPassFailure();
+      return signalPassFailure();
+    module.walk([&](Operation *op) {
+      siteCount += isa<AnnotateOp>(op);
+      floatLayers += hasFloatReason(op);
+    });
   }
 };
 } // namespace
