@@ -17,8 +17,10 @@ namespace mlir::qgraph {
 // Building a layer
 //===----------------------------------------------------------------------===//
 
-/// A layer made of `op` alone, with its first result, and no operands so far.
-Layer createLayer(StringRef kind, Operation *op);
+/// A layer made of `op` alone, with its first result. Its operands so far are
+/// `activations`, without layouts.
+Layer createLayer(StringRef kind, Operation *op,
+                  ArrayRef<OpOperand *> activations = {});
 
 /// Adds `op`, which reads the layer's result, and takes its result instead.
 void extendLayer(Layer &layer, Operation *op);
@@ -74,6 +76,9 @@ bool isPointwise(linalg::LinalgOp op, OpOperand *operand);
 inline Value getYielded(linalg::LinalgOp op) {
   return op.getBlock()->back().getOperand(0);
 }
+
+/// The operand of `op` whose element is `scalar`, or null.
+OpOperand *getOperandOf(linalg::LinalgOp op, Value scalar);
 
 /// The one f32 op in the body of an elementwise op, if it combines two inputs.
 Operation *matchBinary(Operation *op);

@@ -19,18 +19,11 @@ static bool isIdentityOn(AffineMap map, ArrayRef<int64_t> shape) {
 }
 
 linalg::LinalgOp asElementwise(Operation *op) {
-  auto linalgOp = dyn_cast_or_null<linalg::LinalgOp>(op);
-  if (!linalgOp || !linalgOp.hasPureTensorSemantics() ||
-      op->getNumResults() != 1 || linalgOp.getNumReductionLoops() != 0 ||
-      linalgOp.hasIndexSemantics() ||
-      linalgOp.payloadUsesValueFromOperand(linalgOp.getDpsInitOperand(0)))
+  auto map = dyn_cast_or_null<linalg::LinalgOp>(op);
+  if (!map || !isSimpleMap(map) || map.hasIndexSemantics() ||
+      !map.getIndexingMapsArray().back().isIdentity())
     return nullptr;
-  SmallVector<AffineMap> maps = linalgOp.getIndexingMapsArray();
-  if (!maps.back().isIdentity() || !llvm::all_of(maps, [](AffineMap map) {
-        return map.isProjectedPermutation(/*allowZeroInResults=*/true);
-      }))
-    return nullptr;
-  return linalgOp;
+  return map;
 }
 
 bool isPointwise(linalg::LinalgOp op, OpOperand *operand) {
@@ -51,20 +44,6 @@ Value getWidened(Operation *op) {
   return cast && cast.getIn() == generic.getBlock()->getArgument(0)
              ? op->getOperand(0)
              : nullptr;
-}
-
-Operation *matchBinary(Operation *op) {
-  linalg::LinalgOp generic = asElementwise(op);
-  if (!generic || generic.getNumDpsInputs() != 2 ||
-      !llvm::hasNItems(*generic.getBlock(), 2))
-    return nullptr;
-  Block &body = *generic.getBlock();
-  Operation *step = getYielded(generic).getDefiningOp();
-  if (step != &body.front() || !getYielded(generic).getType().isF32() ||
-      !llvm::is_contained(step->getOperands(), body.getArgument(0)) ||
-      !llvm::is_contained(step->getOperands(), body.getArgument(1)))
-    return nullptr;
-  return step;
 }
 
 std::optional<std::array<OpOperand *, 2>> matchAdd(Operation *op) {
@@ -94,17 +73,15 @@ struct ClampAnalysis {
   }
 
   /// max(a, b) or min(a, b), where one is a clamp and the other a constant.
-  /// `ofNan` picks the result if the clamp gives NaN.
-  std::optional<Clamp>
-  bound(Value a, Value b, bool isMax,
-        function_ref<Value(Value nan, Value limit)> ofNan) const {
+  std::optional<Clamp> bound(Value a, Value b, bool isMax,
+                             bool keepsNan) const {
     if (!clamps.contains(a))
       std::swap(a, b);
     std::optional<double> limit = getConstant(b);
     if (!clamps.contains(a) || !limit || std::isnan(*limit))
       return std::nullopt;
     auto value = static_cast<float>(*limit);
-    float replacement = ofNan(a, b) == a ? NAN : value;
+    float replacement = keepsNan ? NAN : value;
     return isMax ? clamps.at(a).then(value, INFINITY, replacement)
                  : clamps.at(a).then(-INFINITY, value, replacement);
   }
@@ -127,15 +104,14 @@ struct ClampAnalysis {
       return std::nullopt;
     Value a = compare.getLhs(), b = compare.getRhs();
     // With NaN, exactly the unordered comparisons hold.
-    auto ofNan = [&](Value, Value) {
-      return llvm::is_contained({P::UGT, P::UGE, P::ULT, P::ULE}, predicate)
-                 ? select.getTrueValue()
-                 : select.getFalseValue();
-    };
+    bool holdsForNan =
+        llvm::is_contained({P::UGT, P::UGE, P::ULT, P::ULE}, predicate);
+    bool keepsNan = clamps.contains(holdsForNan ? select.getTrueValue()
+                                                : select.getFalseValue());
     if (same(a, select.getTrueValue()) && same(b, select.getFalseValue()))
-      return bound(a, b, greater, ofNan);
+      return bound(a, b, greater, keepsNan);
     if (same(b, select.getTrueValue()) && same(a, select.getFalseValue()))
-      return bound(a, b, !greater, ofNan);
+      return bound(a, b, !greater, keepsNan);
     return std::nullopt;
   }
 
@@ -144,10 +120,7 @@ struct ClampAnalysis {
             arith::MinNumFOp>(op))
       return bound(op->getOperand(0), op->getOperand(1),
                    isa<arith::MaximumFOp, arith::MaxNumFOp>(op),
-                   [&](Value nan, Value limit) {
-                     return isa<arith::MaxNumFOp, arith::MinNumFOp>(op) ? limit
-                                                                        : nan;
-                   });
+                   isa<arith::MaximumFOp, arith::MinimumFOp>(op));
     if (auto select = dyn_cast<arith::SelectOp>(op))
       return visitSelect(select);
     auto clamp = dyn_cast<math::ClampFOp>(op);

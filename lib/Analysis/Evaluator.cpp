@@ -46,17 +46,17 @@ std::optional<Elements> Elements::get(Attribute attribute) {
 double Elements::loadUncommon(int64_t index) const {
   switch (storage) {
   case Storage::F16:
-    return qrt::floatOfHalf(load<uint16_t>(index));
+    return qrt::floatOfHalf(load<uint16_t>(bytes, index));
   case Storage::BF16:
-    return qrt::floatOfBFloat(load<uint16_t>(index));
+    return qrt::floatOfBFloat(load<uint16_t>(bytes, index));
   case Storage::I16:
-    return load<int16_t>(index);
+    return load<int16_t>(bytes, index);
   case Storage::I32:
-    return load<int32_t>(index);
+    return load<int32_t>(bytes, index);
   case Storage::I64:
-    return static_cast<double>(load<int64_t>(index));
+    return static_cast<double>(load<int64_t>(bytes, index));
   default:
-    return load<double>(index);
+    return load<double>(bytes, index);
   }
 }
 
@@ -137,8 +137,7 @@ static bool paste(Value source, const StridedView &place,
 /// For a pad or a concat.
 static std::optional<Elements> evaluateAssembly(Operation *op) {
   RankedTensorType type = getTensorType(op->getResult(0));
-  StridedView place =
-      getViewAlong(type.getShape(), llvm::to_vector(llvm::seq(type.getRank())));
+  StridedView place = getRowMajorView(op->getResult(0));
   std::vector<double> values(type.getNumElements());
   if (auto pad = dyn_cast<tensor::PadOp>(op)) {
     std::optional<double> filler = readUniform(pad.getConstantPaddingValue());
@@ -235,16 +234,13 @@ std::optional<Elements> evaluate(Value value) {
     return evaluateReconstruct(packed);
   if (isa<tensor::PadOp, tensor::ConcatOp>(op))
     return evaluateAssembly(op);
-  if (isReshape(op)) {
-    std::optional<StridedConstant> source = readConstant(op->getOperand(0));
+  if (isReshape(op) || isa<tensor::ExtractSliceOp>(op)) {
+    // A reshape keeps the order of the elements, even where it is no view.
+    std::optional<StridedConstant> source =
+        readConstant(isReshape(op) ? op->getOperand(0) : value);
     if (!source || ShapedType::isDynamicShape(source->shape))
       return std::nullopt;
     return Elements(source->gatherAll<double>());
-  }
-  if (isa<tensor::ExtractSliceOp>(op)) {
-    std::optional<StridedConstant> slice = readConstant(value);
-    return slice ? std::optional(Elements(slice->gatherAll<double>()))
-                 : std::nullopt;
   }
 
   // What remains is a scalar op, perhaps applied to whole tensors.

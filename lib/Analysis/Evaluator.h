@@ -28,9 +28,9 @@ public:
     case Storage::Computed:
       return (*computed)[index];
     case Storage::F32:
-      return load<float>(index);
+      return load<float>(bytes, index);
     case Storage::I8:
-      return load<int8_t>(index);
+      return load<int8_t>(bytes, index);
     default:
       return loadUncommon(index);
     }
@@ -48,26 +48,22 @@ public:
   }
 
 private:
+  template <typename Stored>
+  static Stored load(const char *bytes, int64_t index) {
+    Stored value;
+    std::memcpy(&value, bytes + index * sizeof(Stored), sizeof(Stored));
+    return value;
+  }
   template <typename Stored, typename T>
   static void convert(const char *bytes, int64_t first, int64_t stride,
                       int64_t count, T *target) {
-    for (int64_t i = 0; i < count; ++i) {
-      Stored value;
-      std::memcpy(&value, bytes + (first + i * stride) * sizeof(Stored),
-                  sizeof(Stored));
-      target[i] = static_cast<T>(value);
-    }
+    for (int64_t i = 0; i < count; ++i)
+      target[i] = static_cast<T>(load<Stored>(bytes, first + i * stride));
   }
 
   enum class Storage { Computed, F32, I8, F64, F16, BF16, I16, I32, I64 };
   Elements() = default;
 
-  template <typename T>
-  T load(int64_t index) const {
-    T value;
-    std::memcpy(&value, bytes + index * sizeof(T), sizeof(T));
-    return value;
-  }
   double loadUncommon(int64_t index) const;
 
   Storage storage = Storage::Computed;

@@ -83,4 +83,42 @@ SmallVector<tensor::ExtractOp> getGatheredActivations(Operation *op) {
   return elements;
 }
 
+std::optional<unsigned> getCopyingLoop(tensor::ExtractOp element,
+                                       int64_t axis) {
+  auto gather = dyn_cast<linalg::GenericOp>(element->getParentOp());
+  auto index = element.getIndices()[axis].getDefiningOp<linalg::IndexOp>();
+  if (!gather || !index || !index->hasOneUse())
+    return std::nullopt;
+  unsigned loop = index.getDim();
+  bool isReadElsewhere = false;
+  gather.walk([&](linalg::IndexOp other) {
+    isReadElsewhere |= other != index && other.getDim() == loop;
+  });
+  for (OpOperand *input : gather.getDpsInputOperands())
+    isReadElsewhere |=
+        gather.getMatchingIndexingMap(input).isFunctionOfDim(loop);
+  if (isReadElsewhere || getShape(gather.getResult(0))[loop] !=
+                             getShape(element.getTensor())[axis])
+    return std::nullopt;
+  return loop;
+}
+
+Value cloneIndex(ImplicitLocOpBuilder &b, tensor::ExtractOp element,
+                 int64_t axis, ValueRange inputs) {
+  Block &body = *element->getBlock();
+  Value index = element.getIndices()[axis];
+  IRMapping mapping;
+  mapping.map(body.getArguments(), inputs);
+  for (Operation &step : body.without_terminator()) {
+    // The copy may lack the loops that only the other axes follow.
+    bool isForOtherAxis = isa<linalg::IndexOp>(step) && step.hasOneUse() &&
+                          *step.user_begin() == element &&
+                          step.getResult(0) != index;
+    if (&step != element && !isForOtherAxis)
+      b.clone(step, mapping);
+  }
+  return arith::IndexCastOp::create(b, b.getI64Type(),
+                                    mapping.lookupOrDefault(index));
+}
+
 } // namespace mlir::qgraph

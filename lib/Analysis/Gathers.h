@@ -26,6 +26,15 @@ std::optional<std::vector<double>> evaluateIndex(tensor::ExtractOp element,
 /// Whether position i along `axis` of the result reads position i.
 bool keepsAxis(tensor::ExtractOp element, int64_t axis);
 
+/// The loop of the gather that runs over all of `axis` of what `element` reads,
+/// if nothing else in the gather depends on that loop.
+std::optional<unsigned> getCopyingLoop(tensor::ExtractOp element, int64_t axis);
+
+/// Copies the body of the gather, with `inputs` for its arguments and without
+/// `element`. Returns the index of `element` into `axis`, as an i64.
+Value cloneIndex(ImplicitLocOpBuilder &b, tensor::ExtractOp element,
+                 int64_t axis, ValueRange inputs);
+
 } // namespace mlir::qgraph
 
 #endif // QGRAPH_LIB_ANALYSIS_GATHERS_H

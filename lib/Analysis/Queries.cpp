@@ -24,6 +24,13 @@ OpOperand *getOnlyUse(Value value) {
   return only;
 }
 
+OpOperand *getOperandOf(linalg::LinalgOp op, Value scalar) {
+  auto argument = dyn_cast<BlockArgument>(scalar);
+  if (!argument || argument.getOwner() != op.getBlock())
+    return nullptr;
+  return op.getMatchingOpOperand(argument);
+}
+
 std::optional<SmallVector<int64_t>> getAxisOfLoop(linalg::LinalgOp op,
                                                   OpOperand *operand) {
   SmallVector<int64_t> axes(op.getNumLoops(), -1);
@@ -99,23 +106,34 @@ std::optional<double> getPaddingValue(Operation *op) {
   return readUniform(pad.getConstantPaddingValue());
 }
 
-Operation *getCombiner(linalg::LinalgOp op) {
-  Block &body = *op.getBlock();
-  Operation *combiner = &body.front();
-  if (!llvm::hasNItems(body, 2) || combiner->getNumOperands() != 2 ||
-      body.back().getOperand(0).getDefiningOp() != combiner ||
-      !llvm::is_contained(combiner->getOperands(), body.getArgument(0)) ||
-      !llvm::is_contained(combiner->getOperands(), body.getArguments().back()))
+/// The one op of the body, if it gives the result from both `a` and `b`.
+static Operation *getOnlyStep(linalg::LinalgOp op, Value a, Value b) {
+  Operation *step = &op.getBlock()->front();
+  if (!llvm::hasNItems(*op.getBlock(), 2) ||
+      getYielded(op).getDefiningOp() != step ||
+      !llvm::is_contained(step->getOperands(), a) ||
+      !llvm::is_contained(step->getOperands(), b))
     return nullptr;
-  return combiner;
+  return step;
+}
+
+Operation *getCombiner(linalg::LinalgOp op) {
+  ValueRange x = op.getBlock()->getArguments();
+  Operation *step = getOnlyStep(op, x.front(), x.back());
+  return step && step->getNumOperands() == 2 ? step : nullptr;
+}
+
+Operation *matchBinary(Operation *op) {
+  linalg::LinalgOp map = asElementwise(op);
+  if (!map || map.getNumDpsInputs() != 2 || !getYielded(map).getType().isF32())
+    return nullptr;
+  ValueRange x = map.getBlock()->getArguments();
+  return getOnlyStep(map, x[0], x[1]);
 }
 
 bool isOnF32Tensors(Operation *op) {
   return isa_and_nonnull<linalg::LinalgOp>(op) && op->getNumResults() == 1 &&
-         llvm::all_of(op->getOperandTypes(), [](Type type) {
-           return isa<RankedTensorType>(type) &&
-                  cast<ShapedType>(type).getElementType().isF32();
-         });
+         llvm::all_of(op->getOperands(), isF32Tensor);
 }
 
 } // namespace mlir::qgraph

@@ -67,6 +67,14 @@ StridedView getViewAlong(ArrayRef<int64_t> shape, ArrayRef<int64_t> axes) {
   return view;
 }
 
+StridedView getRowMajorView(Value value) {
+  auto type = dyn_cast<RankedTensorType>(value.getType());
+  if (!type)
+    return {};
+  return getViewAlong(type.getShape(),
+                      llvm::to_vector(llvm::seq(type.getRank())));
+}
+
 bool isReshape(Operation *op) {
   return isa_and_nonnull<tensor::ExpandShapeOp, tensor::CollapseShapeOp,
                          tensor::CastOp>(op) &&
@@ -101,10 +109,7 @@ OpOperand *getViewedOperand(Operation *op) {
   auto copy = dyn_cast_or_null<linalg::LinalgOp>(op);
   if (!copy || !llvm::hasSingleElement(*copy.getBlock()) || !isSimpleMap(copy))
     return nullptr;
-  auto yielded = dyn_cast<BlockArgument>(getYielded(copy));
-  if (!yielded || yielded.getOwner() != copy.getBlock())
-    return nullptr;
-  return copy.getMatchingOpOperand(yielded);
+  return getOperandOf(copy, getYielded(copy));
 }
 
 OpOperand *getRearranged(Operation *op) {
@@ -171,13 +176,6 @@ std::optional<StridedView> applyView(Operation *op, const StridedView &source) {
   return view;
 }
 
-static StridedView getRootView(Value root) {
-  if (!isa<RankedTensorType>(root.getType()))
-    return {};
-  ArrayRef<int64_t> shape = getShape(root);
-  return getViewAlong(shape, llvm::to_vector(llvm::seq<int64_t>(shape.size())));
-}
-
 ViewChain traceViews(Value value, bool throughAnnotations) {
   SmallVector<Operation *> ops;
   for (unsigned step = 0; step < kMaxSteps; ++step) {
@@ -191,7 +189,7 @@ ViewChain traceViews(Value value, bool throughAnnotations) {
       break;
     }
   }
-  ViewChain chain{value, {}, getRootView(value)};
+  ViewChain chain{value, {}, getRowMajorView(value)};
   if (SplatElementsAttr splat; matchPattern(value, m_Constant(&splat)))
     chain.view = getViewAlong(getShape(value), {});
   for (Operation *op : llvm::reverse(ops)) {
@@ -199,7 +197,7 @@ ViewChain traceViews(Value value, bool throughAnnotations) {
       chain.view = *view;
       chain.ops.push_back(op);
     } else {
-      chain = {op->getResult(0), {}, getRootView(op->getResult(0))};
+      chain = {op->getResult(0), {}, getRowMajorView(op->getResult(0))};
     }
   }
   return chain;
@@ -217,6 +215,24 @@ Value skipPrivateViews(Value value) {
 
 Value getViewRoot(Value value) { return traceViews(value).root; }
 
+std::optional<SmallVector<int64_t>>
+collapseAxes(ArrayRef<int64_t> axes, ArrayRef<ReassociationIndices> runs,
+             function_ref<bool(int64_t)> counts) {
+  SmallVector<int64_t> collapsed;
+  while (!axes.empty()) {
+    const auto *run = llvm::find_if(runs, [&](ArrayRef<int64_t> merged) {
+      return llvm::is_contained(merged, axes.front());
+    });
+    if (run == runs.end())
+      return std::nullopt;
+    for (int64_t axis : *run)
+      if (counts(axis) && (axes.empty() || axes.consume_front() != axis))
+        return std::nullopt;
+    collapsed.push_back(run - runs.begin());
+  }
+  return collapsed;
+}
+
 std::optional<SmallVector<int64_t>> followChannels(Operation *view,
                                                    ArrayRef<int64_t> axes) {
   ArrayRef<int64_t> shape = getShape(getViewedOperand(view)->get());
@@ -225,19 +241,9 @@ std::optional<SmallVector<int64_t>> followChannels(Operation *view,
     for (int64_t axis : axes)
       llvm::append_range(followed, expand.getReassociationIndices()[axis]);
   } else if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(view)) {
-    SmallVector<int64_t> pending;
-    llvm::copy_if(axes, std::back_inserter(pending),
-                  [&](int64_t axis) { return shape[axis] != 1; });
-    SmallVector<ReassociationIndices> runs = collapse.getReassociationIndices();
-    for (ArrayRef<int64_t> rest = pending; !rest.empty();) {
-      auto *run = llvm::find_if(runs, [&](const ReassociationIndices &merged) {
-        return llvm::is_contained(merged, rest.front());
-      });
-      for (int64_t axis : *run)
-        if (shape[axis] != 1 && (rest.empty() || rest.consume_front() != axis))
-          return std::nullopt;
-      followed.push_back(run - runs.begin());
-    }
+    auto varies = [&](int64_t axis) { return shape[axis] != 1; };
+    return collapseAxes(llvm::filter_to_vector(axes, varies),
+                        collapse.getReassociationIndices(), varies);
   } else if (auto copy = dyn_cast<linalg::LinalgOp>(view)) {
     AffineMap input = copy.getMatchingIndexingMap(getViewedOperand(view));
     if (!input.isPermutation())

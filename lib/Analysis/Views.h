@@ -56,6 +56,8 @@ struct StridedView {
 
 /// The view of `shape` in which only `axes` vary, row-major in their order.
 StridedView getViewAlong(ArrayRef<int64_t> shape, ArrayRef<int64_t> axes);
+/// The view of a tensor, or of a scalar, into its own elements.
+StridedView getRowMajorView(Value value);
 
 /// Whether each result element is computed once, from elements of the inputs.
 bool isSimpleMap(linalg::LinalgOp op);
@@ -89,6 +91,12 @@ struct ViewChain {
 
 /// With `throughAnnotations`, the root is not a value to read from.
 ViewChain traceViews(Value value, bool throughAnnotations = false);
+
+/// Where `axes` lie once each of `runs` is merged into one axis. Fails unless
+/// they hold, in order, every axis that `counts` in the runs that they touch.
+std::optional<SmallVector<int64_t>>
+collapseAxes(ArrayRef<int64_t> axes, ArrayRef<ReassociationIndices> runs,
+             function_ref<bool(int64_t)> counts);
 
 /// Where `axes` of the operand of `view` lie in its result, if `view` is a
 /// transpose or reshape that keeps channels apart from other axes.

@@ -10,26 +10,19 @@
 namespace mlir::qgraph {
 
 std::optional<Layer> matchArithmetic(Operation *op) {
-  if (std::optional<std::array<OpOperand *, 2>> terms = matchAdd(op)) {
-    Layer layer = createLayer("add", op);
-    for (OpOperand *term : *terms)
-      layer.operands.push_back({term, OperandRole::Activation, {}});
-    return layer;
-  }
+  if (std::optional<std::array<OpOperand *, 2>> terms = matchAdd(op))
+    return createLayer("add", op, *terms);
   // One operand of a difference or product may be broadcast. Those inside a
   // normalization make no layer.
   Operation *step = matchBinary(op);
   if (!isa_and_nonnull<arith::SubFOp, arith::MulFOp>(step) ||
       op->getOperand(0) == op->getOperand(1))
     return std::nullopt;
-  Layer layer = createLayer(isa<arith::SubFOp>(step) ? "sub" : "mul", op);
-  for (OpOperand &operand : op->getOpOperands().take_front(2)) {
-    if (!isF32Tensor(operand.get()) || isConstant(operand.get()) ||
-        isStatistic(operand.get()))
+  for (Value input : op->getOperands().take_front(2))
+    if (!isF32Tensor(input) || isConstant(input) || isStatistic(input))
       return std::nullopt;
-    layer.operands.push_back({&operand, OperandRole::Activation, {}});
-  }
-  return layer;
+  return createLayer(isa<arith::SubFOp>(step) ? "sub" : "mul", op,
+                     {&op->getOpOperand(0), &op->getOpOperand(1)});
 }
 
 const LayerOperand *

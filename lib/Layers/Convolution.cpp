@@ -9,27 +9,21 @@
 
 namespace mlir::qgraph {
 
-/// The layout of the tensor that `reassociation` collapses one of `shape` into.
+/// The layout of the tensor that `reassociation` collapses its own into.
 /// Fails unless each merged run lies, in order, inside one group.
 static std::optional<Layout>
 collapseLayout(const Layout &layout,
                ArrayRef<ReassociationIndices> reassociation) {
   SmallVector<int64_t> listed = flatten(layout);
+  auto isListed = [&](int64_t axis) {
+    return llvm::is_contained(listed, axis);
+  };
   Layout collapsed;
   for (ArrayRef<int64_t> group : layout) {
-    collapsed.emplace_back();
-    while (!group.empty()) {
-      const auto *run = llvm::find_if(reassociation, [&](const auto &axes) {
-        return llvm::is_contained(axes, group.front());
-      });
-      if (run == reassociation.end())
-        return std::nullopt;
-      for (int64_t axis : *run)
-        if (llvm::is_contained(listed, axis) &&
-            (group.empty() || group.consume_front() != axis))
-          return std::nullopt;
-      collapsed.back().push_back(run - reassociation.begin());
-    }
+    auto axes = collapseAxes(group, reassociation, isListed);
+    if (!axes)
+      return std::nullopt;
+    collapsed.emplace_back(ArrayRef(*axes));
   }
   return collapsed;
 }

@@ -56,10 +56,8 @@ static std::optional<double> readScalar(linalg::LinalgOp map, Value scalar) {
   while (
       isa_and_nonnull<arith::TruncFOp, arith::ExtFOp>(scalar.getDefiningOp()))
     scalar = scalar.getDefiningOp()->getOperand(0);
-  auto argument = dyn_cast<BlockArgument>(scalar);
-  if (argument && argument.getOwner() == map.getBlock())
-    return readFill(map.getMatchingOpOperand(argument)->get());
-  return readUniform(scalar);
+  OpOperand *input = getOperandOf(map, scalar);
+  return input ? readFill(input->get()) : readUniform(scalar);
 }
 
 /// Whether the channels of a convolution are still the last axis that counts.
@@ -127,10 +125,9 @@ static Value getZeroedSource(Operation *op) {
   auto choice =
       map ? getYielded(map).getDefiningOp<arith::SelectOp>() : nullptr;
   for (int side = 1; choice && side <= 2; ++side)
-    if (auto kept = dyn_cast<BlockArgument>(choice.getOperand(side));
-        kept && kept.getOwner() == map.getBlock() &&
-        readScalar(map, choice.getOperand(3 - side)) == 0.0)
-      return map.getMatchingOpOperand(kept)->get();
+    if (OpOperand *kept = getOperandOf(map, choice.getOperand(side));
+        kept && readScalar(map, choice.getOperand(3 - side)) == 0.0)
+      return kept->get();
   return nullptr;
 }
 

@@ -29,12 +29,15 @@ const KindTraits &Layer::getTraits() const {
   return getRegistry<KindRegistry>(anchor->getContext()).lookup(kind);
 }
 
-Layer createLayer(StringRef kind, Operation *op) {
+Layer createLayer(StringRef kind, Operation *op,
+                  ArrayRef<OpOperand *> activations) {
   Layer layer;
   layer.kind = kind;
   layer.anchor = op;
   layer.ops = {op};
   layer.result = op->getResult(0);
+  for (OpOperand *edge : activations)
+    layer.operands.push_back({edge, OperandRole::Activation, {}});
   return layer;
 }
 

@@ -19,20 +19,14 @@ std::optional<Layer> matchConcat(Operation *op) {
     llvm::append_range(inputs, llvm::make_pointer_range(op->getOpOperands()));
   else
     return std::nullopt;
-  Layer layer = createLayer("concat", op);
-  for (OpOperand *input : inputs)
-    layer.operands.push_back({input, OperandRole::Activation, {}});
-  return layer;
+  return createLayer("concat", op, inputs);
 }
 
 std::optional<Layer> matchGather(Operation *op) {
   SmallVector<tensor::ExtractOp> elements = getGatheredActivations(op);
   if (elements.size() != 1 || isConstant(elements.front().getTensor()))
     return std::nullopt;
-  Layer layer = createLayer("gather", op);
-  layer.operands = {
-      {&elements.front().getTensorMutable(), OperandRole::Activation, {}}};
-  return layer;
+  return createLayer("gather", op, &elements.front().getTensorMutable());
 }
 
 /// y[b, c, h * r + i, w * r + j] = x[b, (c * r + i) * r + j, h, w], or the same
@@ -44,7 +38,7 @@ static bool isPixelShuffle(const Layer &layer) {
       x[2] == 0 || y[2] <= x[2] || x[0] != y[0])
     return false;
   // Reshapes after the last transpose keep the order of the elements.
-  std::optional<StridedView> view = getViewAlong(x, {0, 1, 2, 3});
+  std::optional<StridedView> view = getRowMajorView(input);
   ArrayRef<Operation *> ops = layer.ops;
   while (!isa<linalg::LinalgOp>(ops.back()))
     ops = ops.drop_back();
@@ -69,24 +63,18 @@ std::optional<Layer> matchView(Operation *op,
   if (claimed.contains(op) || op->getNumResults() != 1 ||
       !isF32Tensor(op->getResult(0)))
     return std::nullopt;
-  OpOperand *input = getRearranged(op);
-  Layer layer = createLayer("reshape", op);
-  if (!input) {
-    // Minus infinity has no integer.
-    if (std::isfinite(getPaddingValue(op).value_or(NAN)))
-      layer.kind = "pad";
-    else if (isa<tensor::ExtractSliceOp>(op))
-      layer.kind = "slice";
-    else
-      return std::nullopt;
-    input = &op->getOpOperand(0);
-  }
+  OpOperand *rearranged = getRearranged(op);
+  // Minus infinity has no integer.
+  bool pads = std::isfinite(getPaddingValue(op).value_or(NAN));
+  if (!rearranged && !pads && !isa<tensor::ExtractSliceOp>(op))
+    return std::nullopt;
+  OpOperand *input = rearranged ? rearranged : &op->getOpOperand(0);
   if (!isF32Tensor(input->get()) || isConstant(input->get()))
     return std::nullopt;
-  layer.operands = {{input, OperandRole::Activation, {}}};
-  if (layer.kind != "reshape")
-    return layer;
+  if (!rearranged)
+    return createLayer(pads ? "pad" : "slice", op, input);
 
+  Layer layer = createLayer("reshape", op, input);
   while (OpOperand *use = getOnlyUse(layer.result)) {
     Operation *next = use->getOwner();
     if (getRearranged(next) != use || claimed.contains(next) ||

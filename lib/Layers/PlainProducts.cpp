@@ -35,11 +35,8 @@ static Value skipScalarCasts(Value scalar) {
 }
 
 static OpOperand *getInputBehind(linalg::LinalgOp op, Value scalar) {
-  auto argument = dyn_cast<BlockArgument>(skipScalarCasts(scalar));
-  if (!argument || argument.getOwner() != op.getBlock())
-    return nullptr;
-  OpOperand *operand = op.getMatchingOpOperand(argument);
-  return op.isDpsInput(operand) ? operand : nullptr;
+  OpOperand *operand = getOperandOf(op, skipScalarCasts(scalar));
+  return operand && op.isDpsInput(operand) ? operand : nullptr;
 }
 
 /// How many of the two factors of `scalar` are read again along some loop.

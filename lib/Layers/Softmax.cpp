@@ -25,37 +25,12 @@ struct Fact {
   SmallVector<int64_t> axes;
 };
 
-class SoftmaxAnalysis {
-public:
-  explicit SoftmaxAnalysis(Value input) {
-    Fact fact{Meaning::Input, {}};
-    for (auto [axis, size] : llvm::enumerate(getShape(input)))
-      fact.axes.push_back(size == 1 ? -1 : int64_t(axis));
-    facts[input] = fact;
-  }
-
-  /// The meaning of the first result of `op`.
-  Meaning visit(Operation *op) {
-    Fact fact;
-    if (isReshape(op))
-      fact = visitReshape(op);
-    else if (auto generic = dyn_cast<linalg::LinalgOp>(op))
-      fact = visitLinalg(generic);
-    if (fact.meaning != Meaning::None)
-      facts[op->getResult(0)] = fact;
-    return fact.meaning;
-  }
-
-private:
-  Fact visitReshape(Operation *op) const;
-  Fact visitLinalg(linalg::LinalgOp op) const;
-
-  DenseMap<Value, Fact> facts;
-};
+/// What is known of the tensors so far.
+using Facts = DenseMap<Value, Fact>;
 } // namespace
 
 /// Only unit axes may come and go.
-Fact SoftmaxAnalysis::visitReshape(Operation *op) const {
+static Fact visitReshape(Operation *op, const Facts &facts) {
   Fact source = facts.lookup(op->getOperand(0));
   SmallVector<int64_t> kept;
   for (auto [axis, size] : llvm::zip(source.axes, getShape(op->getOperand(0))))
@@ -94,8 +69,8 @@ static Meaning visitScalar(Operation *op, ArrayRef<Meaning> x,
   return M::None;
 }
 
-Fact SoftmaxAnalysis::visitLinalg(linalg::LinalgOp op) const {
-  if (!op.hasPureTensorSemantics() || op->getNumResults() == 0)
+static Fact visitLinalg(linalg::LinalgOp op, const Facts &facts) {
+  if (!op || !op.hasPureTensorSemantics() || op->getNumResults() == 0)
     return {};
   DenseMap<Value, Meaning> meanings;
   SmallVector<int64_t> axisOfLoop(op.getNumLoops(), -1);
@@ -128,10 +103,8 @@ Fact SoftmaxAnalysis::visitLinalg(linalg::LinalgOp op) const {
       meanings[step.getResult(0)] =
           visitScalar(&step, operands, [&](unsigned index) {
             Value x = step.getOperand(index);
-            if (auto argument = dyn_cast<BlockArgument>(x);
-                argument && argument.getOwner() == op.getBlock())
-              x = op.getMatchingOpOperand(argument)->get();
-            return readUniform(x).value_or(NAN);
+            OpOperand *input = getOperandOf(op, x);
+            return readUniform(input ? input->get() : x).value_or(NAN);
           });
   }
   Fact result{meanings.lookup(getYielded(op)), {}};
@@ -145,15 +118,23 @@ Fact SoftmaxAnalysis::visitLinalg(linalg::LinalgOp op) const {
 /// The ops from `first` to the one that gives a softmax of `input`, or none.
 static SmallVector<Operation *> findDecomposition(Operation *first,
                                                   Value input) {
-  SoftmaxAnalysis analysis(input);
+  Facts facts;
+  facts[input].meaning = Meaning::Input;
+  for (auto [axis, size] : llvm::enumerate(getShape(input)))
+    facts[input].axes.push_back(size == 1 ? -1 : int64_t(axis));
   SmallVector<Operation *> ops;
   OpQueue queue(first);
   while (Operation *op = queue.pop()) {
-    Meaning meaning = analysis.visit(op);
-    if (meaning == Meaning::None || meaning == Meaning::Input)
+    Fact fact = isReshape(op)
+                    ? visitReshape(op, facts)
+                    : visitLinalg(dyn_cast<linalg::LinalgOp>(op), facts);
+    if (fact.meaning == Meaning::None)
+      continue;
+    facts[op->getResult(0)] = fact;
+    if (fact.meaning == Meaning::Input)
       continue;
     ops.push_back(op);
-    if (meaning == Meaning::Softmax)
+    if (fact.meaning == Meaning::Softmax)
       return ops;
     queue.pushReaders(op->getResult(0));
   }

@@ -11,60 +11,38 @@ namespace mlir::qgraph {
 /// The loops that run over whole matrices of a constant [E, ., .], if nothing
 /// else in the gather depends on them.
 static std::optional<std::array<unsigned, 2>>
-findMatrixLoops(linalg::GenericOp gather, tensor::ExtractOp element) {
+findMatrixLoops(tensor::ExtractOp element) {
   Value table = element.getTensor();
-  if (element->getParentOp() != gather || getShape(table).size() != 3 ||
-      !getTensorType(table).hasStaticShape() || !isConstant(table))
+  if (getShape(table).size() != 3 || !getTensorType(table).hasStaticShape() ||
+      !isConstant(table))
     return std::nullopt;
-  std::array<unsigned, 2> loops = {};
-  for (auto [number, loop] : llvm::enumerate(loops)) {
-    auto index =
-        element.getIndices()[number + 1].getDefiningOp<linalg::IndexOp>();
-    if (!index || !index->hasOneUse())
-      return std::nullopt;
-    loop = index.getDim();
-    bool isReadElsewhere =
-        getShape(gather.getResult(0))[loop] != getShape(table)[number + 1];
-    gather.walk([&, loop = loop](linalg::IndexOp other) {
-      isReadElsewhere |= other != index && other.getDim() == loop;
-    });
-    for (OpOperand *input : gather.getDpsInputOperands())
-      isReadElsewhere |=
-          gather.getMatchingIndexingMap(input).isFunctionOfDim(loop);
-    if (isReadElsewhere)
-      return std::nullopt;
-  }
-  return loops;
+  std::optional<unsigned> rows = getCopyingLoop(element, 1),
+                          columns = getCopyingLoop(element, 2);
+  if (!rows || !columns)
+    return std::nullopt;
+  return std::array{*rows, *columns};
 }
 
 /// The matrix that the gather reads at each place. One out of range becomes E,
 /// which fails the run.
 static Value createGatheredChoices(ImplicitLocOpBuilder &b,
-                                   linalg::GenericOp gather,
+                                   tensor::ExtractOp element,
                                    ArrayRef<unsigned> matrixLoops) {
+  auto gather = cast<linalg::GenericOp>(element->getParentOp());
   SmallVector<OpFoldResult> sizes =
       tensor::getMixedSizes(b, b.getLoc(), gather.getOutputs().front());
   for (unsigned loop : matrixLoops)
     sizes[loop] = b.getIndexAttr(1);
   SmallVector<AffineMap> maps = gather.getIndexingMapsArray();
   maps.pop_back();
-  return createMap(
-      b, sizes, b.getI64Type(), gather.getInputs(), maps,
-      [&](auto &b, ValueRange x) {
-        IRMapping mapping;
-        mapping.map(gather.getRegionInputArgs(), x.drop_back());
-        tensor::ExtractOp element = getGatheredElements(gather).front();
-        for (Operation &step : gather.getBlock()->without_terminator())
-          if (&step != element)
-            b.clone(step, mapping);
-        Value expert = arith::IndexCastOp::create(
-            b, b.getI64Type(),
-            mapping.lookupOrDefault(element.getIndices().front()));
-        return arith::MinUIOp::create(
-            b, expert,
-            arith::ConstantIntOp::create(b, getShape(element.getTensor())[0],
-                                         64));
-      });
+  return createMap(b, sizes, b.getI64Type(), gather.getInputs(), maps,
+                   [&](auto &b, ValueRange x) {
+                     Value expert = cloneIndex(b, element, 0, x);
+                     return arith::MinUIOp::create(
+                         b, expert,
+                         arith::ConstantIntOp::create(
+                             b, getShape(element.getTensor())[0], 64));
+                   });
 }
 
 Operation *raiseGathered(ExpertProduct product) {
@@ -74,11 +52,10 @@ Operation *raiseGathered(ExpertProduct product) {
     source = views.emplace_back(viewed)->get();
   SmallVector<tensor::ExtractOp> elements =
       getGatheredElements(source.getDefiningOp());
-  auto gather = source.getDefiningOp<linalg::GenericOp>();
   if (elements.size() != 1 || isConstant(source))
     return nullptr;
   std::optional<std::array<unsigned, 2>> loops =
-      findMatrixLoops(gather, elements.front());
+      findMatrixLoops(elements.front());
   if (!loops)
     return nullptr;
 
@@ -107,11 +84,11 @@ Operation *raiseGathered(ExpertProduct product) {
   Value weight = elements.front().getTensor();
   if (isTransposed)
     weight = createTranspose(b, weight, {0, 2, 1});
-  Value choices = createGatheredChoices(b, gather, *loops);
+  Value choices = createGatheredChoices(b, elements.front(), *loops);
   replaceProduct(b, product, weight, [&](auto &b, ValueRange position) {
     return readAt(b, choices, *parts, position);
   });
-  return gather;
+  return source.getDefiningOp();
 }
 
 } // namespace mlir::qgraph

@@ -1,5 +1,6 @@
 //===- PackedScheme.cpp - What the schemes with packed weights share ------===//
 
+#include "Analysis/Builders.h"
 #include "Analysis/Constants.h"
 #include "Analysis/Gathers.h"
 #include "Analysis/Layout.h"
@@ -52,7 +53,7 @@ static Value buildLinear(OpBuilder &builder, const Layer &layer) {
   const LayerOperand &operand = layer.operands.front();
   std::optional<KernelInput> input = buildPerTokenInput(builder, layer);
   if (!input)
-    input = arrange(builder, {operand.get(), nullptr, nullptr}, operand);
+    input = arrange(builder, {operand.get()}, operand);
 
   SmallVector<Value> results;
   ArrayRef<float> bias = whole.bias;
@@ -76,59 +77,19 @@ static Value buildLinear(OpBuilder &builder, const Layer &layer) {
 
 /// The row that `element` reads, for each index of the result but the last.
 static Value buildRowIndices(OpBuilder &builder, linalg::GenericOp gather,
-                             int64_t rowAxis) {
-  Location loc = gather.getLoc();
-  unsigned last = gather.getNumLoops() - 1;
+                             tensor::ExtractOp element, int64_t rowAxis) {
+  ImplicitLocOpBuilder b(gather.getLoc(), builder);
   SmallVector<OpFoldResult> sizes =
-      tensor::getMixedSizes(builder, loc, gather.getOutputs().front());
-  Value init = tensor::EmptyOp::create(
-      builder, loc, ArrayRef(sizes).drop_back(), builder.getI64Type());
-  SmallVector<AffineMap> maps;
-  for (AffineMap map : gather.getIndexingMapsArray())
-    maps.push_back(AffineMap::get(last, 0, map.getResults(), map.getContext()));
-  maps.back() = builder.getMultiDimIdentityMap(last);
-  auto body = [&](OpBuilder &b, Location, ValueRange inputs) {
-    IRMapping mapping;
-    mapping.map(gather.getRegionInputArgs(), inputs.drop_back());
-    tensor::ExtractOp element = getGatheredElements(gather).front();
-    for (Operation &step : gather.getBlock()->without_terminator()) {
-      if (auto index = dyn_cast<linalg::IndexOp>(step);
-          index && index.getDim() == last)
-        mapping.map(index.getResult(),
-                    Value(arith::ConstantIndexOp::create(b, loc, 0)));
-      else if (&step != element)
-        b.clone(step, mapping);
-    }
-    Value row = mapping.lookupOrDefault(element.getIndices()[rowAxis]);
-    linalg::YieldOp::create(
-        b, loc, Value(arith::IndexCastOp::create(b, loc, b.getI64Type(), row)));
-  };
-  return linalg::GenericOp::create(
-             builder, loc, init.getType(), gather.getInputs(), init, maps,
-             SmallVector(last, utils::IteratorType::parallel), body)
-      .getResult(0);
-}
-
-/// Whether the last axis of the result is one whole row of the table.
-static bool copiesWholeRows(linalg::GenericOp gather, tensor::ExtractOp element,
-                            int64_t width) {
-  if (gather.getNumLoops() == 0 || element->getBlock() != gather.getBlock())
-    return false;
-  unsigned last = gather.getNumLoops() - 1;
+      tensor::getMixedSizes(b, b.getLoc(), gather.getOutputs().front());
+  sizes.pop_back();
   SmallVector<AffineMap> maps = gather.getIndexingMapsArray();
-  auto column = element.getIndices().back().getDefiningOp<linalg::IndexOp>();
-  bool readsColumn = gather
-                         .walk([&](linalg::IndexOp index) {
-                           return WalkResult(success(index == column ||
-                                                     index.getDim() != last));
-                         })
-                         .wasInterrupted();
-  return column && column.getDim() == last && column->hasOneUse() &&
-         !readsColumn && getShape(gather.getResult(0)).back() == width &&
-         getShape(element.getTensor()).back() == width &&
-         llvm::none_of(ArrayRef(maps).drop_back(), [&](AffineMap map) {
-           return map.isFunctionOfDim(last);
-         });
+  maps.pop_back();
+  for (AffineMap &map : maps)
+    map = AffineMap::get(sizes.size(), 0, map.getResults(), b.getContext());
+  return createMap(b, sizes, b.getI64Type(), gather.getInputs(), maps,
+                   [&](ImplicitLocOpBuilder &body, ValueRange x) {
+                     return cloneIndex(body, element, rowAxis, x);
+                   });
 }
 
 static Value buildEmbedding(OpBuilder &builder, const Layer &layer) {
@@ -139,11 +100,16 @@ static Value buildEmbedding(OpBuilder &builder, const Layer &layer) {
     return nullptr;
   ReconstructOp weight = parts.front();
   auto gather = cast<linalg::GenericOp>(layer.anchor);
-  if (!copiesWholeRows(gather, elements.front(), getShape(weight)[1]))
+  // The last axis of the result must be one whole row of the table.
+  tensor::ExtractOp element = elements.front();
+  ArrayRef<int64_t> shape = getShape(element.getTensor());
+  if (shape.back() != getShape(weight)[1] ||
+      getCopyingLoop(element, int64_t(shape.size()) - 1) !=
+          gather.getNumLoops() - 1)
     return nullptr;
   return qkernel::RowsOp::create(
       builder, gather.getLoc(), layer.result.getType(), layer.name, weight,
-      buildRowIndices(builder, gather, table.layout.front().front()));
+      buildRowIndices(builder, gather, element, table.layout.front().front()));
 }
 
 void addPackedScheme(SchemeRegistry &registry, StringRef quantType, int bits,
