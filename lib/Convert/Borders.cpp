@@ -85,10 +85,8 @@ static QuantizeOps readDescription(ImplicitLocOpBuilder &b, Attribute attribute,
                                    Type codes) {
   Grid grid = readBorderGrid(attribute).value_or(Grid());
   unsigned bits = getElementTypeOrSelf(codes).getIntOrFloatBitWidth();
-  return {NumberFormat::forStorage(bits, /*isUnsigned=*/false),
-          createConstant(b, b.getLoc(), {}, std::vector{grid.scale}, ""),
-          createConstant(b, b.getLoc(), {},
-                         std::vector{int32_t(grid.zeroPoint)}, "")};
+  grid.format = NumberFormat::forStorage(bits, /*isUnsigned=*/false);
+  return createQuantizeOps(b, b.getLoc(), grid);
 }
 
 void restoreFloatBorders(func::FuncOp function, FunctionType type) {

@@ -55,8 +55,7 @@ static LogicalResult fuseResidual(linalg::LinalgOp op,
         getPrivateKernel(reshape ? reshape->getOperand(0) : sum, op);
     if (!kernel || kernel.getResidual() || kernel.getClampAttr())
       continue;
-    KernelInput residual =
-        getStaticInput(addend).value_or(KernelInput{addend, nullptr, nullptr});
+    KernelInput residual = getStaticInput(addend).value_or(KernelInput{addend});
     if (reshape)
       residual.data = undo(rewriter, reshape, residual.data);
     rewriter.moveOpBefore(kernel, op);

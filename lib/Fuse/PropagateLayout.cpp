@@ -129,14 +129,20 @@ struct SinkThroughElementwise : OpInterfaceRewritePattern<linalg::LinalgOp> {
 };
 } // namespace
 
+/// For an op that treats each element of its input alike.
 template <typename OpT>
-static LogicalResult sinkThroughConversion(OpT op, PatternRewriter &rewriter) {
-  if (!op.getAxes().empty() || !comesFromChannelsLast(op.getInput()))
-    return rewriter.notifyMatchFailure(op, "not per-tensor on channels-last");
+static LogicalResult sinkThroughUnary(OpT op, PatternRewriter &rewriter) {
+  if (!comesFromChannelsLast(op.getInput()))
+    return rewriter.notifyMatchFailure(op, "reads no channels-last tensor");
   replaceWithChannelsLast(
       rewriter, op,
       cloneOnto(rewriter, op, toChannelsLast(rewriter, op.getInput())));
   return success();
+}
+
+template <typename OpT>
+static LogicalResult sinkThroughConversion(OpT op, PatternRewriter &rewriter) {
+  return op.getAxes().empty() ? sinkThroughUnary(op, rewriter) : failure();
 }
 
 static LogicalResult sinkThroughConcat(tensor::ConcatOp op,
@@ -152,16 +158,6 @@ static LogicalResult sinkThroughConcat(tensor::ConcatOp op,
       rewriter, op,
       tensor::ConcatOp::create(rewriter, op.getLoc(),
                                getChannelsFirst(op)[op.getDim()], inputs));
-  return success();
-}
-
-static LogicalResult sinkThroughLookup(qkernel::LookupOp op,
-                                       PatternRewriter &rewriter) {
-  if (!comesFromChannelsLast(op.getInput()))
-    return failure();
-  replaceWithChannelsLast(
-      rewriter, op,
-      cloneOnto(rewriter, op, toChannelsLast(rewriter, op.getInput())));
   return success();
 }
 
@@ -255,7 +251,7 @@ void populateLayoutPatterns(RewritePatternSet &patterns) {
   patterns.add(sinkThroughConversion<DequantizeOp>);
   patterns.add(sinkThroughConcat);
   patterns.add(sinkThroughGather);
-  patterns.add(sinkThroughLookup);
+  patterns.add(sinkThroughUnary<qkernel::LookupOp>);
   patterns.add(sinkThroughPad);
   patterns.add(sinkThroughSlice);
   patterns.add(observeSource);

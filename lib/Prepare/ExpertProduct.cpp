@@ -11,9 +11,7 @@ namespace mlir::qgraph {
 std::optional<ExpertProduct> analyzeProduct(Operation *op,
                                             unsigned weightNumber) {
   auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
-  if (!linalgOp || op->getNumResults() != 1 ||
-      !isMultiplyAccumulate(*linalgOp.getBlock()) ||
-      !llvm::all_of(op->getOperands(), isF32Tensor))
+  if (!isOnF32Tensors(op) || !isMultiplyAccumulate(*linalgOp.getBlock()))
     return std::nullopt;
   ExpertProduct product;
   product.op = linalgOp;

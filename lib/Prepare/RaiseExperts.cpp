@@ -17,10 +17,8 @@ namespace mlir::qgraph {
 void raiseExperts(ModuleOp module) {
   SmallVector<Operation *> multiplies;
   module.walk([&](linalg::LinalgOp op) {
-    if (op->getNumResults() == 1 &&
-        llvm::all_of(op->getOperands(), isF32Tensor) &&
-        (isMultiplyAccumulate(*op.getBlock()) ||
-         isa_and_nonnull<arith::MulFOp>(matchBinary(op))))
+    if (isOnF32Tensors(op) && (isMultiplyAccumulate(*op.getBlock()) ||
+                               isa_and_nonnull<arith::MulFOp>(matchBinary(op))))
       multiplies.push_back(op);
   });
   SetVector<Operation *> gathers;

@@ -42,6 +42,14 @@ QuantizeOp getOnlyQuantize(Value value) {
              : nullptr;
 }
 
+QuantizeOps createQuantizeOps(OpBuilder &builder, Location loc,
+                              const Grid &grid) {
+  return {grid.format,
+          createConstant(builder, loc, {}, std::vector{grid.scale}, ""),
+          createConstant(builder, loc, {}, std::vector{int32_t(grid.zeroPoint)},
+                         "")};
+}
+
 Value decodeScalar(ImplicitLocOpBuilder &b, Value code, Value scale,
                    Value zeroPoint, bool isUnsigned) {
   // Widen before subtracting.

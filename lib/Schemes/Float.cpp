@@ -8,27 +8,23 @@
 
 namespace mlir::qgraph {
 
-static KernelInput getInput(OpBuilder &builder, const Layer &layer,
-                            unsigned index) {
-  const LayerOperand &operand = layer.operands[index];
-  return arrange(builder, {operand.get(), nullptr, nullptr}, operand);
-}
-
 static Value buildFloatKernel(OpBuilder &builder, const Layer &layer) {
+  const LayerOperand &operand = layer.operands.front();
+  KernelInput input = {operand.get()};
   if (layer.find(OperandRole::Weight)) {
     std::optional<KernelWeights> weights = readFloatWeights(layer);
     if (!weights)
       return nullptr;
-    return buildWeighted(builder, layer, getInput(builder, layer, 0), *weights);
+    return buildWeighted(builder, layer, arrange(builder, input, operand),
+                         *weights);
   }
   // NaN wins in the kernel, but loses in maxnumf.
   if (auto op = dyn_cast<linalg::LinalgOp>(layer.anchor);
       op && layer.getTraits().takesMaximum &&
       isa_and_nonnull<arith::MaxNumFOp>(getCombiner(op)))
     return nullptr;
-  KernelInput input = getInput(builder, layer, 0);
   if (isMatmul(layer))
-    return buildMatmul(builder, layer, input, getInput(builder, layer, 1));
+    return buildMatmul(builder, layer, input, {layer.operands[1].get()});
   return buildPool(builder, layer, input);
 }
 

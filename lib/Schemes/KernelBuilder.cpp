@@ -14,7 +14,7 @@ namespace mlir::qgraph {
 std::optional<KernelInput> getStaticInput(Value value) {
   auto dequantize = value.getDefiningOp<DequantizeOp>();
   if (qkernel::EncodingAttr encoding = getEncoding(dequantize))
-    return KernelInput{dequantize.getInput(), encoding, nullptr};
+    return KernelInput{dequantize.getInput(), encoding};
   return std::nullopt;
 }
 
@@ -93,10 +93,11 @@ readIntegerWeights(const Layer &layer, std::optional<float> inputScale) {
   return weights;
 }
 
-static RankedTensorType getKernelType(const Layer &layer, Type elementType) {
+/// That of the layer's result, in canonical form.
+static RankedTensorType getKernelType(const Layer &layer) {
   return RankedTensorType::get(
       getCanonicalShape(getShape(layer.result), layer.resultLayout),
-      elementType);
+      Float32Type::get(layer.anchor->getContext()));
 }
 
 /// Linalg lets an init be smaller than the windows that fit, while a kernel
@@ -192,56 +193,51 @@ Value buildWeighted(OpBuilder &builder, const Layer &layer,
                     const KernelInput &input, const KernelWeights &weights) {
   if (layer.getTraits().choosesExperts && !getChoices(layer))
     return nullptr;
+  Value result;
   if (layer.window.spread != Window().spread)
-    return restore(builder, layer,
-                   buildTransposedConvolution(builder, layer, input, weights));
-  if (!isConvolution(layer))
-    return restore(builder, layer,
-                   buildRowProduct(builder, layer, input, weights));
-  return restore(
-      builder, layer,
-      buildConvolution(builder, layer, input, weights, layer.window,
-                       getKernelType(layer, builder.getF32Type()).getShape()));
+    result = buildTransposedConvolution(builder, layer, input, weights);
+  else if (isConvolution(layer))
+    result = buildConvolution(builder, layer, input, weights, layer.window,
+                              getKernelType(layer).getShape());
+  else
+    result = buildRowProduct(builder, layer, input, weights);
+  return restore(builder, layer, result);
 }
 
 Value buildMatmul(OpBuilder &builder, const Layer &layer,
                   const KernelInput &lhs, const KernelInput &rhs) {
+  Value left = toCanonical(builder, lhs.data, layer.operands[0].layout);
+  Value right = toCanonical(builder, rhs.data, layer.operands[1].layout);
   return restore(builder, layer,
                  qkernel::MatmulOp::create(
-                     builder, layer.anchor->getLoc(),
-                     getKernelType(layer, builder.getF32Type()), layer.name,
-                     lhs.data, lhs.encoding, rhs.data, rhs.encoding,
+                     builder, layer.anchor->getLoc(), getKernelType(layer),
+                     layer.name, left, lhs.encoding, right, rhs.encoding,
                      /*residual=*/nullptr, nullptr, nullptr, nullptr));
 }
 
 Value decode(OpBuilder &builder, const Layer &layer, Value codes,
              qkernel::EncodingAttr encoding) {
   Location loc = layer.anchor->getLoc();
-  float scale = encoding.getScaleValue();
-  auto zeroPoint = static_cast<int32_t>(encoding.getZeroPoint());
-  return DequantizeOp::create(
-      builder, loc, getTensorType(codes).clone(builder.getF32Type()), codes,
-      createConstant(builder, loc, {}, std::vector{scale}, ""),
-      createConstant(builder, loc, {}, std::vector{zeroPoint}, ""),
-      ArrayRef<int64_t>(), encoding.isUnsigned(),
-      builder.getStringAttr(layer.name));
+  QuantizeOps ops = createQuantizeOps(builder, loc, Grid::get(encoding));
+  ops.layer = builder.getStringAttr(layer.name);
+  return ops.dequantize(builder, loc, codes);
 }
 
 Value buildPool(OpBuilder &builder, const Layer &layer,
                 const KernelInput &input) {
   Location loc = layer.anchor->getLoc();
   const Window &window = layer.window;
+  Value data = toCanonical(builder, input.data, layer.operands[0].layout);
   if (!layer.getTraits().takesMaximum)
     return restore(builder, layer,
                    qkernel::AvgPool2DOp::create(
-                       builder, loc, getKernelType(layer, builder.getF32Type()),
-                       layer.name, input.data, input.encoding, window.kernel,
-                       window.strides, window.dilations, window.padding,
-                       APFloat(layer.divisor), /*output_encoding=*/nullptr));
+                       builder, loc, getKernelType(layer), layer.name, data,
+                       input.encoding, window.kernel, window.strides,
+                       window.dilations, window.padding, APFloat(layer.divisor),
+                       /*output_encoding=*/nullptr));
   Value result = qkernel::MaxPool2DOp::create(
-      builder, loc,
-      getKernelType(layer, getTensorType(input.data).getElementType()),
-      layer.name, input.data, input.encoding, window.kernel, window.strides,
+      builder, loc, getKernelType(layer).clone(getElementTypeOrSelf(data)),
+      layer.name, data, input.encoding, window.kernel, window.strides,
       window.dilations, window.padding);
   if (input.encoding)
     result = decode(builder, layer, result, input.encoding);

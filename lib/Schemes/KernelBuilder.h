@@ -11,8 +11,8 @@ namespace mlir::qgraph {
 /// A kernel's activation: f32, or integers with an encoding or a scale a row.
 struct KernelInput {
   Value data;
-  qkernel::EncodingAttr encoding;
-  Value rowScales;
+  qkernel::EncodingAttr encoding = nullptr;
+  Value rowScales = nullptr;
 };
 
 /// The integers behind `value` if it is dequantized per tensor, else nothing.
@@ -82,9 +82,10 @@ Value buildTransposedConvolution(OpBuilder &builder, const Layer &layer,
                                  const KernelInput &input,
                                  KernelWeights weights);
 
-// These take canonical inputs, and return an f32 value shaped like the layer's
-// result. Fusion later moves the quantize that follows into the kernel.
+// These return an f32 value shaped like the layer's result. Fusion later moves
+// the quantize that follows into the kernel.
 
+/// Only this one takes its input in canonical form.
 Value buildWeighted(OpBuilder &builder, const Layer &layer,
                     const KernelInput &input, const KernelWeights &weights);
 Value buildMatmul(OpBuilder &builder, const Layer &layer,

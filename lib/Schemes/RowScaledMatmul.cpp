@@ -4,10 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Analysis/Layout.h"
+#include "Analysis/Builders.h"
 #include "Dialect/Common.h"
 #include "Schemes/KernelBuilder.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace mlir::qgraph {
 
@@ -43,23 +42,15 @@ Value buildRowScaledMatmul(OpBuilder &builder, const Layer &layer) {
   auto unscaled = qkernel::EncodingAttr::get(
       builder.getContext(), builder.getF32FloatAttr(1), /*zero_point=*/0, min,
       min + UINT8_MAX, /*bits=*/8, /*divide=*/false, Rounding::Even);
-  KernelInput codes =
-      arrange(builder, {lhs.getInput(), unscaled, nullptr}, layer.operands[0]);
-  Value sums = buildMatmul(builder, layer, codes,
-                           arrange(builder, *rhs, layer.operands[1]));
+  Value sums = buildMatmul(builder, layer, {lhs.getInput(), unscaled}, *rhs);
 
-  AffineMap identity = builder.getMultiDimIdentityMap(toScales.getNumDims());
-  Value init = createEmptyLike(builder, sums, builder.getF32Type());
-  return linalg::GenericOp::create(
-             builder, builder.getUnknownLoc(), init.getType(),
-             ValueRange{sums, lhs.getScale()}, init,
-             ArrayRef{identity, toScales, identity},
-             SmallVector(identity.getNumDims(), utils::IteratorType::parallel),
-             [](OpBuilder &b, Location loc, ValueRange x) {
-               linalg::YieldOp::create(
-                   b, loc, Value(arith::MulFOp::create(b, loc, x[0], x[1])));
-             })
-      .getResult(0);
+  ImplicitLocOpBuilder b(builder.getUnknownLoc(), builder);
+  AffineMap identity = b.getMultiDimIdentityMap(toScales.getNumDims());
+  return createMap(b, tensor::getMixedSizes(b, sums.getLoc(), sums),
+                   b.getF32Type(), {sums, lhs.getScale()}, {identity, toScales},
+                   [](ImplicitLocOpBuilder &body, ValueRange x) {
+                     return arith::MulFOp::create(body, x[0], x[1]);
+                   });
 }
 
 } // namespace mlir::qgraph

@@ -73,13 +73,9 @@ static Value buildKernel(OpBuilder &builder, const Layer &layer) {
                          *weights);
   }
   if (!isMatmul(layer))
-    return buildPool(builder, layer, arrange(builder, *input, operand));
+    return buildPool(builder, layer, *input);
   std::optional<KernelInput> rhs = getStaticInput(layer.operands[1].get());
-  if (!rhs)
-    return nullptr;
-  KernelInput lhs = arrange(builder, *input, operand);
-  return buildMatmul(builder, layer, lhs,
-                     arrange(builder, *rhs, layer.operands[1]));
+  return rhs ? buildMatmul(builder, layer, *input, *rhs) : nullptr;
 }
 
 static decltype(Scheme::buildKernel) getKernelBuilder(Computation computation) {
