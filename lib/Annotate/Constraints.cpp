@@ -98,9 +98,8 @@ LogicalResult verifyConstraints(ModuleOp module, const Sites &sites,
   for (const SharingGroup &group : sites.groups) {
     AnnotateOp first = group.members.front();
     if (StringRef need = findViolation(group, constraints); !need.empty()) {
-      emitError(first.getLoc())
-          << "site '" << first.getSite() << "' has " << group.spec
-          << ", but the target needs " << need;
+      emitSiteError(first) << "has " << group.spec << ", but the target needs "
+                           << need;
       obeyed = false;
     }
   }

@@ -1,7 +1,6 @@
 //===- Regions.cpp - Which layers between the products run on integers ----===//
 
-#include "Annotate/Regions.h"
-#include "Layers/Arithmetic.h"
+#include "Annotate/Decisions.h"
 
 namespace mlir::qgraph {
 

@@ -10,10 +10,8 @@
 
 namespace mlir::qgraph {
 
-static InFlightDiagnostic emitSiteError(AnnotateOp op) {
-  InFlightDiagnostic diagnostic = emitError(op.getLoc());
-  diagnostic << "site '" << op.getSite() << "' ";
-  return diagnostic;
+InFlightDiagnostic emitSiteError(AnnotateOp op, StringRef prefix) {
+  return emitError(op.getLoc()) << prefix << "site '" << op.getSite() << "' ";
 }
 
 static bool isStatic(Attribute spec) {

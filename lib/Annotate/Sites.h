@@ -37,6 +37,9 @@ struct Sites {
   }
 };
 
+/// Starts an error with `prefix` and the name of the site.
+InFlightDiagnostic emitSiteError(AnnotateOp op, StringRef prefix = "");
+
 /// Groups the annotations of `module`, whatever their order, and reports those
 /// that contradict each other.
 FailureOr<Sites> resolveSites(ModuleOp module);

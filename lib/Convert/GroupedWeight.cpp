@@ -3,6 +3,7 @@
 #include "Convert/GroupedWeight.h"
 #include "Analysis/Constants.h"
 #include "Analysis/Layout.h"
+#include "Annotate/Sites.h"
 #include "Dialect/Common.h"
 
 namespace mlir::qgraph {
@@ -20,9 +21,8 @@ FailureOr<GroupedWeight> GroupedWeight::read(AnnotateOp op) {
   if (!constant) {
     if (succeeded(
             verifyHasValues(op->getParentOfType<ModuleOp>(), "converting")))
-      emitError(op.getLoc())
-          << "site '" << op.getSite()
-          << "' has a spec with groups, which only a constant can have";
+      emitSiteError(op)
+          << "has a spec with groups, which only a constant can have";
     return failure();
   }
   // The columns run along the other static axes along which the values vary.
@@ -41,8 +41,7 @@ FailureOr<GroupedWeight> GroupedWeight::read(AnnotateOp op) {
       stored.push_back(int64_t(axis));
   }
   if (ShapedType::isDynamicShape(pick(constant->shape, stored)))
-    return emitError(op.getLoc()) << "the constant at site '" << op.getSite()
-                                  << "' has no static shape";
+    return emitSiteError(op, "the constant at ") << "has no static shape";
 
   Layout layout(2);
   for (auto [group, axes] :

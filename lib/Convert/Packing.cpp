@@ -1,6 +1,7 @@
 //===- Packing.cpp - Grids and codes of a packed matrix -------------------===//
 
 #include "Convert/Packing.h"
+#include "Annotate/Sites.h"
 #include "Numerics/Clipping.h"
 #include "Runtime/Common/Floats.h"
 #include "mlir/IR/Threading.h"
@@ -19,8 +20,8 @@ LogicalResult Packing::cutIntoGroups(const GroupedWeight &weight) {
                           llvm::bit_width(uint64_t(spec.getMax())));
   if (DenseI32ArrayAttr bits = spec.getGroupBits()) {
     if (bits.size() != countGroups())
-      return emitError(op.getLoc())
-             << "site '" << op.getSite() << "' has " << countGroups()
+      return emitSiteError(op)
+             << "has " << countGroups()
              << " group(s), but its group-bits lists " << bits.size();
     packed.groupBits = bits.asArrayRef().vec();
   }
@@ -83,9 +84,8 @@ FailureOr<Packing> Packing::plan(const GroupedWeight &weight,
   });
   AnnotateOp op = weight.op;
   if (!llvm::all_of(scales, isValidScale))
-    return emitError(op.getLoc())
-           << "the constant at site '" << op.getSite()
-           << "' holds NaN, an infinity, or too wide a range";
+    return emitSiteError(op, "the constant at ")
+           << "holds NaN, an infinity, or too wide a range";
 
   // The scales are f16 if all of them fit. The zero points follow the scales as
   // they are stored.

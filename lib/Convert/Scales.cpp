@@ -24,14 +24,12 @@ FailureOr<AnnotatedConstant> readAnnotatedConstant(AnnotateOp op) {
   result.storedAxes = constant->getStoredAxes(op.getAxes());
   result.shape = pick(constant->shape, result.storedAxes);
   if (ShapedType::isDynamicShape(result.shape))
-    return emitError(op.getLoc()) << "the constant at site '" << op.getSite()
-                                  << "' has no static shape";
+    return emitSiteError(op, "the constant at ") << "has no static shape";
   result.values = constant->gather<float>(result.storedAxes);
   result.scaleStrides = pick(
       getViewAlong(constant->shape, op.getAxes()).strides, result.storedAxes);
   if (!llvm::all_of(result.values, [](float x) { return std::isfinite(x); }))
-    return emitError(op.getLoc()) << "the constant at site '" << op.getSite()
-                                  << "' holds NaN or an infinity";
+    return emitSiteError(op, "the constant at ") << "holds NaN or an infinity";
   return result;
 }
 
@@ -69,9 +67,8 @@ FailureOr<Parameters> chooseParameters(const SharingGroup &group) {
     if (group.implied.contains(op))
       continue;
     if (needsCalibration(op, group))
-      return emitError(op.getLoc())
-             << "site '" << op.getSite()
-             << "' has a static spec but no range; calibrate it with "
+      return emitSiteError(op)
+             << "has a static spec but no range; calibrate it with "
                 "--quant-calibrate=\"calibration=SAMPLES\"";
     FailureOr<AnnotatedConstant> constant = readAnnotatedConstant(op);
     if (failed(constant))
@@ -91,9 +88,8 @@ FailureOr<Parameters> chooseParameters(const SharingGroup &group) {
                           << grid.scale << " and the zero point "
                           << int64_t(grid.zeroPoint);
     if (!parameters.format.holdsScale(grid.scale))
-      return emitError(first.getLoc())
-             << "site '" << first.getSite() << "' has the range [" << low
-             << ", " << high << "], which is too wide for an f32 scale";
+      return emitSiteError(first) << "has the range [" << low << ", " << high
+                                  << "], which is too wide for an f32 scale";
     parameters.append(grid);
   }
   return parameters;
@@ -135,8 +131,7 @@ FailureOr<int64_t> fitBias(AnnotateOp bias, float inputScale,
     valid &= isValidScale(scale) && isValidScale(inputScale * scale);
   });
   if (!valid)
-    return emitError(bias.getLoc())
-           << "no f32 scale lets site '" << bias.getSite() << "' fit int32";
+    return emitSiteError(bias, "no f32 scale lets ") << "fit int32";
   return widened;
 }
 

@@ -1,11 +1,11 @@
 //===- Arithmetic.cpp - Sums, differences and products of elements --------===//
 
-#include "Layers/Arithmetic.h"
 #include "Analysis/Elementwise.h"
 #include "Analysis/Queries.h"
 #include "Analysis/Views.h"
 #include "Dialect/Common.h"
 #include "Layers/Builtin.h"
+#include "Layers/Flow.h"
 
 namespace mlir::qgraph {
 
@@ -23,22 +23,6 @@ std::optional<Layer> matchArithmetic(Operation *op) {
       return std::nullopt;
   return createLayer(isa<arith::SubFOp>(step) ? "sub" : "mul", op,
                      {&op->getOpOperand(0), &op->getOpOperand(1)});
-}
-
-const LayerOperand *
-findAccumulatorSide(const Layer &add,
-                    function_ref<bool(Value)> isQuantizedProduct) {
-  for (const LayerOperand &operand : add.operands) {
-    for (Value value = operand.get(); getOnlyUse(value);) {
-      if (isQuantizedProduct(value))
-        return &operand;
-      OpOperand *source = getViewedOperand(value.getDefiningOp());
-      if (!source)
-        break;
-      value = source->get();
-    }
-  }
-  return nullptr;
 }
 
 static void annotateAdd(const Layer &layer, const LayerConfig &config,

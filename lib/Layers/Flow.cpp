@@ -119,6 +119,22 @@ const Layer *findHead(Value value, const Producers &producers) {
   return nullptr;
 }
 
+const LayerOperand *
+findAccumulatorSide(const Layer &add,
+                    function_ref<bool(Value)> isQuantizedProduct) {
+  for (const LayerOperand &operand : add.operands) {
+    for (Value value = operand.get(); getOnlyUse(value);) {
+      if (isQuantizedProduct(value))
+        return &operand;
+      OpOperand *source = getViewedOperand(value.getDefiningOp());
+      if (!source)
+        break;
+      value = source->get();
+    }
+  }
+  return nullptr;
+}
+
 /// The tensor of which `op` keeps some elements, with 0 for the others.
 static Value getZeroedSource(Operation *op) {
   linalg::LinalgOp map = asMap(op);

@@ -23,6 +23,12 @@ SmallVector<Value, 2> getMovedTensors(Operation *op);
 /// and a mask, as logits do. Null if there is none.
 const Layer *findHead(Value value, const Producers &producers);
 
+/// The operand of an add that comes straight from a quantized product. The add
+/// joins that product's epilogue, so this side is never stored or rounded.
+const LayerOperand *
+findAccumulatorSide(const Layer &add,
+                    function_ref<bool(Value)> isQuantizedProduct);
+
 /// Whether `value` is the result of a softmax, some of it perhaps set to 0.
 bool holdsProbabilities(Value value, const Producers &producers);
 

@@ -1,5 +1,4 @@
-//===- Products.h - What linear layers, matmuls and convolutions share *- C++
-//-*-===//
+//===- Products.h - What all products share ---------------------*- C++ -*-===//
 
 #ifndef QGRAPH_LIB_LAYERS_PRODUCTS_H
 #define QGRAPH_LIB_LAYERS_PRODUCTS_H

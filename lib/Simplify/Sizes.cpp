@@ -12,18 +12,16 @@ namespace mlir::qgraph {
 
 LogicalResult verifySizeLimits(ModuleOp module) {
   constexpr uint64_t kMaxElements = uint64_t{1} << 32;
-  WalkResult result = module.walk([&](Operation *op) {
+  WalkResult result = module.walk([&](Operation *op) -> WalkResult {
     for (Type type : op->getResultTypes()) {
       auto tensor = dyn_cast<RankedTensorType>(type);
       uint64_t elements = 1;
       for (int64_t size : tensor ? tensor.getShape() : ArrayRef<int64_t>())
         if (ShapedType::isStatic(size))
           elements = llvm::SaturatingMultiply<uint64_t>(elements, size);
-      if (elements > kMaxElements) {
-        emitError(op->getLoc())
-            << type << " exceeds the limit of " << kMaxElements << " elements";
-        return WalkResult::interrupt();
-      }
+      if (elements > kMaxElements)
+        return emitError(op->getLoc()) << type << " exceeds the limit of "
+                                       << kMaxElements << " elements";
     }
     return WalkResult::advance();
   });
