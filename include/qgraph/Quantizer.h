@@ -85,6 +85,8 @@ struct Rule {
   std::string namePattern;
   /// Quantizes the layers even where their neighbours stay float.
   bool force = false;
+
+  bool accepts(const Layer &layer) const { return !filter || filter(layer); }
 };
 
 /// What a quantizer will do with a layer.

@@ -3,10 +3,8 @@
 #include "Analysis/Constants.h"
 #include "Analysis/ScalarProgram.h"
 #include "Dialect/Common.h"
-#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
-#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::qgraph {

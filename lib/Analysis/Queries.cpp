@@ -2,7 +2,6 @@
 
 #include "Analysis/Queries.h"
 #include "Analysis/Constants.h"
-#include "Analysis/Elementwise.h"
 #include "Dialect/Common.h"
 #include "qgraph/Dialect/QGraph.h"
 

@@ -2,7 +2,6 @@
 
 #include "Analysis/SubIndices.h"
 #include "Analysis/Queries.h"
-#include "Analysis/Views.h"
 #include "Dialect/Common.h"
 
 namespace mlir::qgraph {

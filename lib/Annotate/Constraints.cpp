@@ -2,7 +2,6 @@
 
 #include "Annotate/Constraints.h"
 #include "Analysis/Constants.h"
-#include "Dialect/Common.h"
 #include "Dialect/QGraph/Decision.h"
 #include "Numerics/NumberFormat.h"
 #include "qgraph/Kind.h"

@@ -1,8 +1,6 @@
 //===- Decisions.cpp - Which rule each layer follows ----------------------===//
 
 #include "Annotate/Decisions.h"
-#include "Analysis/Constants.h"
-#include "Analysis/Layout.h"
 #include "Analysis/Packed.h"
 #include "Annotate/Constraints.h"
 #include "Annotate/FirstChoices.h"
@@ -17,13 +15,9 @@
 
 namespace mlir::qgraph {
 
-static bool accepts(const Rule &rule, const Layer &layer) {
-  return !rule.filter || rule.filter(layer);
-}
-
 static const Rule *findRule(ArrayRef<Rule> rules, const Layer &layer) {
   return llvm::find_if(rules,
-                       [&](const Rule &rule) { return accepts(rule, layer); });
+                       [&](const Rule &rule) { return rule.accepts(layer); });
 }
 
 void warnOfHiddenRules(ModuleOp module, ArrayRef<Rule> rules,
@@ -91,7 +85,7 @@ LogicalResult checkRules(ModuleOp module, ArrayRef<Rule> rules,
       if (auto name = ObserverName::parse(rule.options.observer); !name)
         return emitError(loc) << llvm::toString(name.takeError());
     if (&rule == &rules.back() || llvm::any_of(layers, [&](const Layer &layer) {
-          return accepts(rule, layer);
+          return rule.accepts(layer);
         }))
       continue;
     auto names = llvm::map_range(

@@ -2,7 +2,6 @@
 
 #include "Annotate/FirstChoices.h"
 #include "Analysis/Layout.h"
-#include "Analysis/Queries.h"
 #include "Annotate/Constraints.h"
 #include "Dialect/Common.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -86,9 +85,7 @@ void FirstChoices::widenVocabularies(ArrayRef<Layer> layers,
   for (auto &[function, tables] : embeddings) {
     for (Value result : function.front().getTerminator()->getOperands()) {
       const Layer *head = findHead(result, producers);
-      auto isRuled = [&](const Rule &rule) {
-        return !rule.filter || rule.filter(*head);
-      };
+      auto isRuled = [&](const Rule &rule) { return rule.accepts(*head); };
       auto isScored = [&](const Layer *table) {
         return countWeightRows(*table) == countWeightRows(*head);
       };

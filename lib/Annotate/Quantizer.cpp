@@ -1,7 +1,6 @@
 //===- Quantizer.cpp - Running rules, annotators and callbacks ------------===//
 
 #include "qgraph/Quantizer.h"
-#include "Analysis/Queries.h"
 #include "Annotate/Constraints.h"
 #include "Annotate/Decisions.h"
 #include "Annotate/Sites.h"

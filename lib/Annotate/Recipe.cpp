@@ -28,6 +28,9 @@ LogicalResult readFlag(const RecipeSection &section, StringRef key, bool &flag,
   return success();
 }
 
+/// The keys that choose a rule's layers.
+constexpr StringLiteral kFilterKeys[] = {"name", "kind", "shape"};
+
 /// Keeps names in their short form, since every rule gets a copy.
 static LogicalResult readSettings(const RecipeSection &section, Rule &rule) {
   rule.location = section.location;
@@ -74,15 +77,11 @@ static LogicalResult readSettings(const RecipeSection &section, Rule &rule) {
 }
 
 static std::string formatShape(Value tensor) {
-  auto type = dyn_cast<RankedTensorType>(tensor.getType());
-  return llvm::join(
-      llvm::map_range(type ? type.getShape() : ArrayRef<int64_t>(),
-                      [](int64_t size) {
-                        return ShapedType::isDynamic(size)
-                                   ? std::string("?")
-                                   : std::to_string(size);
-                      }),
-      "x");
+  SmallVector<std::string> sizes;
+  if (auto type = dyn_cast<RankedTensorType>(tensor.getType()))
+    for (int64_t size : type.getShape())
+      sizes.push_back(ShapedType::isDynamic(size) ? "?" : std::to_string(size));
+  return llvm::join(sizes, "x");
 }
 
 static bool matches(StringRef key, const llvm::GlobPattern &pattern,
@@ -111,7 +110,7 @@ static std::vector<std::string> getKnownKinds(MLIRContext *context) {
 
 static LogicalResult readFilter(const RecipeSection &section, Rule &rule) {
   SmallVector<std::string> conditions;
-  for (StringRef key : {"name", "kind", "shape"}) {
+  for (StringRef key : kFilterKeys) {
     const RecipeEntry *entry = section.find(key);
     if (!entry)
       continue;
@@ -176,8 +175,7 @@ LogicalResult Recipe::configure(Quantizer &quantizer) const {
         failed(readFlag(section, "force", rule.force)))
       return failure();
     if (llvm::all_of(section.entries, [](const RecipeEntry &entry) {
-          return entry.key == "name" || entry.key == "kind" ||
-                 entry.key == "shape";
+          return llvm::is_contained(kFilterKeys, entry.key);
         }))
       return emitError(section.location)
              << rule.description

@@ -106,11 +106,11 @@ private:
   }
 
   LogicalResult parseRules(yaml::Node *node) {
+    if (isa_and_nonnull<yaml::NullNode>(node))
+      return success();
     auto *list = dyn_cast_or_null<yaml::SequenceNode>(node);
     if (!list)
-      return isa_and_nonnull<yaml::NullNode>(node)
-                 ? success()
-                 : reject(node, "expected a list of rules");
+      return reject(node, "expected a list of rules");
     for (yaml::Node &rule : *list)
       if (failed(parseSection(&rule, /*isRule=*/true)))
         return failure();

@@ -2,7 +2,6 @@
 
 #include "Annotate/Sites.h"
 #include "Analysis/Constants.h"
-#include "Analysis/Queries.h"
 #include "Annotate/Suggestion.h"
 #include "Dialect/Common.h"
 #include "qgraph/Kind.h"

@@ -1,7 +1,6 @@
 //===- Fuse.cpp - Stage 4: layers to kernel ops ---------------------------===//
 
 #include "Fuse/Fuse.h"
-#include "Analysis/Constants.h"
 #include "Annotate/Annotations.h"
 #include "Dialect/Common.h"
 #include "Dialect/QGraph/FormatVersion.h"

@@ -2,7 +2,6 @@
 
 #include "Analysis/Constants.h"
 #include "Analysis/Elementwise.h"
-#include "Analysis/Queries.h"
 #include "Dialect/Common.h"
 #include "Fuse/Fuse.h"
 #include "Fuse/FuseClamp.h"

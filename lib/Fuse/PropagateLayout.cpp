@@ -6,10 +6,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/Constants.h"
-#include "Analysis/Elementwise.h"
 #include "Analysis/Gathers.h"
 #include "Analysis/Layout.h"
-#include "Analysis/Queries.h"
 #include "Dialect/Common.h"
 #include "Fuse/Fuse.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"

@@ -2,7 +2,6 @@
 
 #include "Analysis/Elementwise.h"
 #include "Analysis/Queries.h"
-#include "Analysis/Views.h"
 #include "Dialect/Common.h"
 #include "Layers/Builtin.h"
 #include "Layers/Flow.h"

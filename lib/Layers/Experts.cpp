@@ -2,7 +2,6 @@
 
 #include "Layers/Experts.h"
 #include "Analysis/Builders.h"
-#include "Analysis/Constants.h"
 #include "Dialect/Common.h"
 #include "Layers/Builtin.h"
 #include "Layers/Products.h"

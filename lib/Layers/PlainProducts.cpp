@@ -1,7 +1,6 @@
 //===- PlainProducts.cpp - Products that miss the kernels -----------------===//
 
 #include "Layers/PlainProducts.h"
-#include "Analysis/Constants.h"
 #include "Analysis/Elementwise.h"
 #include "Dialect/Common.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

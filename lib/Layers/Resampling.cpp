@@ -1,7 +1,5 @@
 //===- Resampling.cpp - Nearest and bilinear upsampling -------------------===//
 
-#include "Analysis/Constants.h"
-#include "Analysis/Elementwise.h"
 #include "Analysis/Gathers.h"
 #include "Analysis/OpQueue.h"
 #include "Dialect/Common.h"

@@ -6,7 +6,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/Constants.h"
-#include "Analysis/Elementwise.h"
 #include "Analysis/OpQueue.h"
 #include "Dialect/Common.h"
 #include "Layers/Builtin.h"

@@ -69,7 +69,7 @@ static bool scaleWeight(OpBuilder &builder, const LayerOperand &weight,
   return true;
 }
 
-static void foldChain(OpBuilder &builder, const Layer &layer, OpOperand &init) {
+static void foldChain(const Layer &layer, OpOperand &init) {
   const LayerOperand &weight = *layer.find(OperandRole::Weight);
   ArrayRef<int64_t> axes = getChannelAxes(layer);
   SmallVector<int64_t> shape = pick(getShape(layer.result), axes);
@@ -84,6 +84,7 @@ static void foldChain(OpBuilder &builder, const Layer &layer, OpOperand &init) {
     bias = constant->gather<double>(axes);
   }
 
+  OpBuilder builder(layer.anchor);
   AffineChain chain = findChain(layer, std::move(bias));
   const ChannelAffine &affine = chain.affine;
   bool scales = llvm::any_of(affine.scale, [](double a) { return a != 1; });
@@ -103,19 +104,14 @@ static void foldChain(OpBuilder &builder, const Layer &layer, OpOperand &init) {
 }
 
 /// product(init) = product(0) + init.
-static void detachInit(OpBuilder &builder, Operation *product,
-                       OpOperand &init) {
-  Location loc = product->getLoc();
-  Value addend = init.get();
-  Value empty = createEmptyLike(builder, addend, builder.getF32Type());
-  Value zero =
-      arith::ConstantOp::create(builder, loc, builder.getF32FloatAttr(0));
-  init.set(linalg::FillOp::create(builder, loc, zero, empty).getResult(0));
-  OpBuilder::InsertionGuard guard(builder);
-  builder.setInsertionPointAfter(product);
-  Value result = product->getResult(0);
-  auto sum = linalg::AddOp::create(builder, loc, ValueRange{result, addend},
-                                   ValueRange{empty});
+static void detachInit(Operation *product, OpOperand &init) {
+  ImplicitLocOpBuilder b(product->getLoc(), product);
+  Value addend = init.get(), result = product->getResult(0);
+  Value empty = createEmptyLike(b, addend, b.getF32Type());
+  Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
+  init.set(linalg::FillOp::create(b, zero, empty).getResult(0));
+  b.setInsertionPointAfter(product);
+  auto sum = linalg::AddOp::create(b, ValueRange{result, addend}, empty);
   result.replaceAllUsesExcept(sum.getResult(0), sum);
 }
 
@@ -128,15 +124,14 @@ void foldAffineChains(ModuleOp module) {
   for (auto [index, layer] : llvm::enumerate(products)) {
     // Upstream takes quadratic time to tell equal resource names apart.
     layer.name = "folded_" + std::to_string(index);
-    OpBuilder builder(layer.anchor);
     OpOperand &init =
         *cast<linalg::LinalgOp>(layer.anchor).getDpsInitOperand(0);
     bool weighted = layer.find(OperandRole::Weight);
     if (!isZeroInit(init.get()) &&
         !(weighted && isBias(init.get(), getChannelAxes(layer))))
-      detachInit(builder, layer.anchor, init);
+      detachInit(layer.anchor, init);
     if (weighted)
-      foldChain(builder, layer, init);
+      foldChain(layer, init);
   }
 }
 

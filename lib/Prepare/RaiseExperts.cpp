@@ -5,7 +5,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Analysis/Elementwise.h"
 #include "Analysis/Queries.h"
 #include "Dialect/Common.h"
 #include "Prepare/ExpertProduct.h"

@@ -9,7 +9,6 @@
 #include "Analysis/Builders.h"
 #include "Analysis/Constants.h"
 #include "Analysis/Gathers.h"
-#include "Analysis/Queries.h"
 #include "Dialect/Common.h"
 #include "Prepare/Prepare.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"

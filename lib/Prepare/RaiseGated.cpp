@@ -3,7 +3,6 @@
 #include "Analysis/Constants.h"
 #include "Analysis/Elementwise.h"
 #include "Analysis/Layout.h"
-#include "Analysis/Queries.h"
 #include "Dialect/Common.h"
 #include "Layers/Experts.h"
 #include "Prepare/ExpertProduct.h"

@@ -2,7 +2,6 @@
 
 #include "Schemes/Encodings.h"
 #include "Analysis/Constants.h"
-#include "Analysis/Queries.h"
 #include "Dialect/Common.h"
 
 namespace mlir::qgraph {

@@ -1,7 +1,6 @@
 //===- Float.cpp - FLOAT: f32 kernels, nothing quantized ------------------===//
 
 #include "Analysis/Queries.h"
-#include "Dialect/Common.h"
 #include "Schemes/Builtin.h"
 #include "Schemes/KernelBuilder.h"
 #include "qgraph/Kind.h"

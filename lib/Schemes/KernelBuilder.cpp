@@ -3,7 +3,6 @@
 #include "Schemes/KernelBuilder.h"
 #include "Analysis/Constants.h"
 #include "Analysis/Layout.h"
-#include "Analysis/Queries.h"
 #include "Dialect/Common.h"
 #include "Layers/Experts.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"

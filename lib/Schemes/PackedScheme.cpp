@@ -1,7 +1,6 @@
 //===- PackedScheme.cpp - What the schemes with packed weights share ------===//
 
 #include "Analysis/Builders.h"
-#include "Analysis/Constants.h"
 #include "Analysis/Gathers.h"
 #include "Analysis/Layout.h"
 #include "Analysis/Packed.h"

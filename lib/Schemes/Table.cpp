@@ -1,7 +1,6 @@
 //===- Table.cpp - A function between two 8-bit edges as a lookup ---------===//
 
 #include "Analysis/Constants.h"
-#include "Dialect/Common.h"
 #include "Layers/Functions.h"
 #include "Schemes/KernelBuilder.h"
 

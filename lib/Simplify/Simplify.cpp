@@ -4,7 +4,6 @@
 #include "Analysis/Constants.h"
 #include "Analysis/Elementwise.h"
 #include "Analysis/Layout.h"
-#include "Analysis/Queries.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/Iterators.h"

@@ -115,17 +115,13 @@ struct SizeChecker {
 } // namespace
 
 static bool hasDynamicSizes(Operation *op) {
-  bool dynamic = false;
-  for (TypeRange types :
-       {TypeRange(op->getOperands()), TypeRange(op->getResults())}) {
-    for (Type type : types) {
-      if (isa<UnrankedTensorType>(type))
-        return false;
-      auto tensor = dyn_cast<RankedTensorType>(type);
-      dynamic |= tensor && !tensor.hasStaticShape();
-    }
-  }
-  return dynamic;
+  SmallVector<Type> types(op->getOperandTypes());
+  llvm::append_range(types, op->getResultTypes());
+  return llvm::none_of(types, llvm::IsaPred<UnrankedTensorType>) &&
+         llvm::any_of(types, [](Type type) {
+           auto tensor = dyn_cast<RankedTensorType>(type);
+           return tensor && !tensor.hasStaticShape();
+         });
 }
 
 /// A refined type reaches the ops before the one that justified it, so the

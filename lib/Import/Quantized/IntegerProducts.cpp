@@ -34,18 +34,12 @@ struct Epilogue {
 /// Matches `extend(input) - zero point`, where `input` is operand 0 or 1.
 static std::optional<std::pair<unsigned, Conversion>>
 matchFactor(linalg::LinalgOp op, Value factor) {
-  auto getOperand = [&](Value scalar) -> OpOperand * {
-    auto argument = dyn_cast<BlockArgument>(scalar);
-    return argument && argument.getOwner() == op.getBlock()
-               ? op.getMatchingOpOperand(argument)
-               : nullptr;
-  };
   std::optional<double> zeroPoint = 0;
   if (auto difference = factor.getDefiningOp<arith::SubIOp>()) {
     Value term = difference.getRhs();
     if (auto extend = term.getDefiningOp<arith::ExtSIOp>())
       term = extend.getIn();
-    OpOperand *operand = getOperand(term);
+    OpOperand *operand = getOperandOf(op, term);
     if (term.getType().isInteger(1) || (operand && op.isDpsInit(operand)))
       return std::nullopt;
     zeroPoint = readUniform(operand ? operand->get() : term);
@@ -54,7 +48,7 @@ matchFactor(linalg::LinalgOp op, Value factor) {
   Operation *extend = factor.getDefiningOp();
   if (!zeroPoint || !isa_and_nonnull<arith::ExtSIOp, arith::ExtUIOp>(extend))
     return std::nullopt;
-  OpOperand *input = getOperand(extend->getOperand(0));
+  OpOperand *input = getOperandOf(op, extend->getOperand(0));
   Conversion conversion =
       NumberFormat::forStorage(8, isa<arith::ExtUIOp>(extend));
   conversion.zeroPoint = *zeroPoint;
