@@ -53,6 +53,11 @@ public:
   /// outside any loop or branch.
   LogicalResult stepTo(const LayerOperand &operand, const Watcher &watcher);
 
+  /// For an algorithm that takes samples: gives one warning, which continues
+  /// "N layer(s), such as 'name', " with `problem`. The layers of other public
+  /// functions do not count, since these samples are not for them.
+  void warnOfLayers(ArrayRef<const Layer *> affected, StringRef problem) const;
+
   /// A place for what the samples showed. The repair and the searches try many
   /// mixes of schemes on one float model, and each finds here what the last one
   /// left, unless an algorithm invalidates statistics. It starts as `T()`.

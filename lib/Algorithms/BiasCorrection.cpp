@@ -246,8 +246,8 @@ static LogicalResult correctBiases(AlgorithmContext &context) {
              failed(correctBias(target, sums, site, *groupOf.at(site))))
       return failure();
   }
-  warnOfLayers(unseen,
-               "met too few samples, so bias correction leaves them alone");
+  context.warnOfLayers(
+      unseen, "met too few samples, so bias correction leaves them alone");
   return success();
 }
 

@@ -222,13 +222,8 @@ static LogicalResult scaleChannels(AlgorithmContext &context,
         layer->anchor->setAttr(kPerTokenAttr,
                                UnitAttr::get(module.getContext()));
   }
-  // More samples would not reach the layers of another public function.
-  func::FuncOp sampled = *context.getSampledFunction();
-  llvm::erase_if(unseen, [&](const Layer *layer) {
-    auto function = layer->anchor->getParentOfType<func::FuncOp>();
-    return function && function.isPublic() && function != sampled;
-  });
-  warnOfLayers(unseen, "met fewer than 16 tokens or images that are not all "
+  context.warnOfLayers(unseen,
+                       "met fewer than 16 tokens or images that are not all "
                        "0, and are not scaled; pass more samples");
   rescale(module, rescalings);
   return success();

@@ -96,11 +96,4 @@ std::vector<float> weighRows(const Layer &layer, const WatchedTensor &input) {
   return weights;
 }
 
-void warnOfLayers(ArrayRef<const Layer *> layers, StringRef problem) {
-  if (!layers.empty())
-    emitWarning(layers.front()->anchor->getLoc())
-        << layers.size() << " layer(s), such as '" << layers.front()->name
-        << "', " << problem;
-}
-
 } // namespace mlir::qgraph

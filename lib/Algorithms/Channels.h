@@ -39,9 +39,6 @@ struct ChannelStatistics {
 /// several times the usual energy, and 0 for one that is not finite.
 std::vector<float> weighRows(const Layer &layer, const WatchedTensor &input);
 
-/// One warning for all, which continues "N layer(s), such as X, ".
-void warnOfLayers(ArrayRef<const Layer *> layers, StringRef problem);
-
 } // namespace mlir::qgraph
 
 #endif // QGRAPH_LIB_ALGORITHMS_CHANNELS_H

@@ -1,7 +1,6 @@
 //===- Gptq.cpp - GPTQ, layer by layer ------------------------------------===//
 
 #include "Algorithms/Algorithms.h"
-#include "Algorithms/Channels.h"
 #include "Algorithms/Feedback.h"
 #include "Convert/PackWeights.h"
 #include "Convert/Packing.h"
@@ -158,12 +157,15 @@ LogicalResult Gptq::round(ArrayRef<const Layer *> readers) {
 }
 
 void Gptq::warn() const {
-  warnOfLayers(singular, "met inputs that are all 0 or not finite, so GPTQ "
-                         "rounds them to nearest");
-  warnOfLayers(undersampled, "met fewer rows of samples than they have inputs, "
-                             "so GPTQ damps them more");
-  warnOfLayers(dead, "have inputs that every sample leaves at 0, whose weights "
-                     "GPTQ rounds to nearest");
+  context.warnOfLayers(singular,
+                       "met inputs that are all 0 or not finite, so GPTQ "
+                       "rounds them to nearest");
+  context.warnOfLayers(undersampled,
+                       "met fewer rows of samples than they have inputs, "
+                       "so GPTQ damps them more");
+  context.warnOfLayers(
+      dead, "have inputs that every sample leaves at 0, whose weights "
+            "GPTQ rounds to nearest");
 }
 
 static bool suitsGptq(const Layer &layer) {
@@ -202,8 +204,9 @@ static LogicalResult roundByGptq(AlgorithmContext &context, bool permute) {
     steps.resize(std::max(steps.size(), step + 1));
     steps[step].push_back(&layer);
   }
-  warnOfLayers(unsuited, "are experts, transposed, shared or inside a loop or "
-                         "branch, so GPTQ leaves them to stage 3");
+  context.warnOfLayers(unsuited,
+                       "are experts, transposed, shared or inside a loop or "
+                       "branch, so GPTQ leaves them to stage 3");
   if (steps.empty())
     return success();
   // A packed matrix is built where its annotation stands.

@@ -45,6 +45,22 @@ LogicalResult AlgorithmContext::stepTo(const LayerOperand &operand,
   return steps->compute(operand, watcher);
 }
 
+void AlgorithmContext::warnOfLayers(ArrayRef<const Layer *> affected,
+                                    StringRef problem) const {
+  if (affected.empty())
+    return;
+  FailureOr<func::FuncOp> sampled = getSampledFunction();
+  auto reached = llvm::filter_to_vector(affected, [&](const Layer *layer) {
+    auto function = layer->anchor->getParentOfType<func::FuncOp>();
+    return !function || function.isPrivate() ||
+           function == sampled.value_or(function);
+  });
+  if (!reached.empty())
+    emitWarning(reached.front()->anchor->getLoc())
+        << reached.size() << " layer(s), such as '" << reached.front()->name
+        << "', " << problem;
+}
+
 LogicalResult runAlgorithm(const Algorithm &algorithm, ModuleOp module,
                            const Quantizer &quantizer, const Sampling &sampling,
                            std::any &statistics) {

@@ -345,16 +345,12 @@ struct CalibratePass : impl::QuantCalibrateBase<CalibratePass> {
                                    << calibration.getValue() << "' is not read";
     if (failed(sites))
       return signalPassFailure();
-    std::vector<std::string> entries =
-        findSampledEntries(module, calibration, entry);
-    if (entries.size() > 1 &&
-        (!statistics.empty() || !saveStatistics.empty())) {
-      emitError(module.getLoc())
-          << "'" << calibration.getValue()
-          << "' has samples for several functions, so statistics need entry=";
+    auto entries =
+        findSampledEntries(module, calibration, entry,
+                           !statistics.empty() || !saveStatistics.empty());
+    if (failed(entries))
       return signalPassFailure();
-    }
-    for (const std::string &each : entries)
+    for (const std::string &each : *entries)
       if (failed(calibrate(module, {calibration, each, threads, holdOut},
                            {*statistics, saveStatistics})))
         return signalPassFailure();

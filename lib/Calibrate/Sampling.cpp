@@ -43,14 +43,21 @@ FailureOr<func::FuncOp> findSampledFunction(ModuleOp module, StringRef entry) {
   return findEntry(module, entry);
 }
 
-std::vector<std::string> findSampledEntries(ModuleOp module, StringRef path,
-                                            StringRef entry) {
+FailureOr<std::vector<std::string>> findSampledEntries(ModuleOp module,
+                                                       StringRef path,
+                                                       StringRef entry,
+                                                       bool usesStatistics) {
   std::vector<std::string> entries;
   for (auto function : module.getOps<func::FuncOp>())
     if (function.isPublic() && getSamplesOf(function.getName(), path) != path)
       entries.push_back(function.getName().str());
   if (!entry.empty() || entries.empty())
-    return {entry.str()};
+    entries = {entry.str()};
+  if (entries.size() > 1 && usesStatistics)
+    return emitError(module.getLoc())
+           << "'" << path
+           << "' has samples for several functions, so statistics need "
+              "--quant-calibrate, once for each entry=";
   return entries;
 }
 

@@ -38,9 +38,12 @@ struct Sampling {
 FailureOr<func::FuncOp> findSampledFunction(ModuleOp module, StringRef entry);
 
 /// The public functions that have a folder of their own among the samples at
-/// `path`. Just `entry` if that is not empty, or if none has.
-std::vector<std::string> findSampledEntries(ModuleOp module, StringRef path,
-                                            StringRef entry);
+/// `path`. Just `entry` if that is not empty, or if none has. Statistics files
+/// are of one function, so with `usesStatistics` several are an error.
+FailureOr<std::vector<std::string>> findSampledEntries(ModuleOp module,
+                                                       StringRef path,
+                                                       StringRef entry,
+                                                       bool usesStatistics);
 
 class ChosenSamples {
 public:

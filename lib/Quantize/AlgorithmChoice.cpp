@@ -77,9 +77,8 @@ static FailureOr<AlgorithmList> chooseDefaults(ModuleOp module,
   AlgorithmList chosen;
   // Statistics files and training have measured the model as it is, and what is
   // rounded already must not change.
-  if (options.calibration.empty() || !options.statistics.empty() ||
-      !options.saveStatistics.empty() || quantizer.getOptions().qat ||
-      holdsQuantization(module))
+  if (options.calibration.empty() || usesStatistics(options) ||
+      quantizer.getOptions().qat || holdsQuantization(module))
     return chosen;
   FailureOr<ModelSummary> summary = summarizeModel(module, quantizer);
   if (failed(summary))

@@ -18,6 +18,11 @@ chooseAlgorithms(ModuleOp module, const QuantizeOptions &options,
 SmallVector<const Algorithm *>
 orderAlgorithms(MLIRContext *context, ArrayRef<const Algorithm *> chosen);
 
+/// Whether the options name statistics files to read or to write.
+inline bool usesStatistics(const QuantizeOptions &options) {
+  return !options.statistics.empty() || !options.saveStatistics.empty();
+}
+
 /// Whether `module` has annotations, Q/DQ ops or packed weights.
 bool holdsQuantization(ModuleOp module);
 

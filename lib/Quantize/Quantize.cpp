@@ -26,8 +26,7 @@ static LogicalResult checkSearch(ModuleOp module,
   if (double value = options.minSqnr + options.bitsPerWeight;
       !std::isfinite(value) || value < 0)
     return reject() << "expected a positive number for " << name;
-  if (options.calibration.empty() || !options.statistics.empty() ||
-      !options.saveStatistics.empty())
+  if (options.calibration.empty() || usesStatistics(options))
     return reject()
            << name
            << " needs samples, and takes no statistics: pass calibration=PATH";
@@ -117,11 +116,6 @@ static LogicalResult quantizeFunctions(ModuleOp module, Pipeline &pipeline,
     options.entry = entries.front();
     return runSearchOrRepair(module, pipeline);
   }
-  if (!options.statistics.empty() || !options.saveStatistics.empty())
-    return emitError(module.getLoc())
-           << "'" << options.calibration
-           << "' has samples for several functions, so statistics need "
-              "--quant-calibrate, once for each entry=";
   std::vector<Pipeline> parts;
   for (StringRef entry : entries) {
     std::vector<std::string> skipped;
@@ -165,10 +159,12 @@ static LogicalResult quantize(ModuleOp module, const QuantizeOptions &options,
            << "min-sqnr needs a float model to compare with, but this one is "
               "already annotated or quantized";
   FailureOr<Pipeline> pipeline = Pipeline::create(module, options, *recipe);
-  std::vector<std::string> entries =
-      findSampledEntries(module, options.calibration, options.entry);
-  if (failed(pipeline) || failed(markLogits(module, *recipe, entries)) ||
-      failed(quantizeFunctions(module, *pipeline, entries)))
+  if (failed(pipeline))
+    return failure();
+  auto entries = findSampledEntries(module, options.calibration, options.entry,
+                                    usesStatistics(options));
+  if (failed(entries) || failed(markLogits(module, *recipe, *entries)) ||
+      failed(quantizeFunctions(module, *pipeline, *entries)))
     return failure();
   if (saved) {
     pipeline->getWholeRecipe().print(saved->os());

@@ -170,8 +170,7 @@ static bool mayRepair(const Pipeline &pipeline) {
   const QuantizeOptions &options = pipeline.options;
   // Each mix may have other weights, which no statistics file fits.
   return options.repair && !pipeline.wantsPlainRounding &&
-         (!pipeline.invalidatesStatistics() ||
-          (options.statistics.empty() && options.saveStatistics.empty()));
+         (!pipeline.invalidatesStatistics() || !usesStatistics(options));
 }
 
 static LogicalResult check(func::FuncOp function, ValidationSet validation,
