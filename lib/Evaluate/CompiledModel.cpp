@@ -4,12 +4,8 @@
 #include "Convert/Convert.h"
 #include "Dialect/Common.h"
 #include "Execution/Entry.h"
-#include "Simplify/ScratchConstants.h"
 #include "Support/HeldWarnings.h"
-#include "mlir/Pass/PassManager.h"
 #include "qgraph/Dialect/QKernel.h"
-#include "qgraph/Passes.h"
-
 namespace mlir::qgraph {
 
 StringRef findLateStage(ModuleOp module) {
@@ -22,35 +18,12 @@ StringRef findLateStage(ModuleOp module) {
   return result.wasInterrupted() ? "fused" : "";
 }
 
-LogicalResult prepareEntry(ModuleOp module, StringRef entry) {
-  module.lookupSymbol<func::FuncOp>(entry).setPublic();
-  PassManager passes(module.getContext());
-  passes.addPass(createQuantPrepare());
-  return passes.run(module);
-}
-
-static OutputMetrics readGraph(ModuleOp module, StringRef entry) {
-  OwningOpRef<ModuleOp> copy = module.clone();
-  ScratchConstants folded;
-  folded.protect(module);
-  if (failed(prepareEntry(*copy, entry)))
-    return {};
-  OutputMetrics metrics(copy->lookupSymbol<func::FuncOp>(entry));
-  folded.sweep(*copy);
-  folded.sweepAll();
-  return metrics;
-}
-
 /// Reads what it can, and gives no error: compiling the model reports those.
-void CompiledModel::readResults(ModuleOp module, StringRef entry,
-                                Reading reading) {
-  HeldWarnings repeatedLater(module.getContext());
+void CompiledModel::readSignature(ModuleOp module, StringRef entry) {
   HeldErrors reportedLater(module.getContext());
   FailureOr<func::FuncOp> function = findEntry(module, entry);
   if (failed(function))
     return;
-  if (reading == Reading::Graph && findLateStage(module).empty())
-    metrics = readGraph(module, function->getName());
   metrics.adoptStatedKinds(*function);
   for (unsigned result : llvm::seq(function->getNumResults()))
     if (std::optional<Grid> grid =
@@ -58,13 +31,18 @@ void CompiledModel::readResults(ModuleOp module, StringRef entry,
       grids[result] = *grid;
 }
 
-FailureOr<CompiledModel>
-CompiledModel::compile(OwningOpRef<ModuleOp> module, StringRef name,
-                       const ExecutableOptions &options, Reading reading) {
+FailureOr<CompiledModel> CompiledModel::compile(OwningOpRef<ModuleOp> module,
+                                                StringRef name,
+                                                ExecutableOptions options,
+                                                Reading reading) {
   CompiledModel model;
   model.name = name;
   if (!module->getOperation()->hasAttr(kProgramsAttr))
-    model.readResults(*module, options.entry, reading);
+    model.readSignature(*module, options.entry);
+  if (reading == Reading::Graph && findLateStage(*module).empty())
+    options.afterPrepare = [&](ModuleOp prepared) {
+      model.metrics = OutputMetrics(*findEntry(prepared, /*entry=*/""));
+    };
   auto compiled = Executable::compile(std::move(module), options);
   if (failed(compiled))
     return failure();

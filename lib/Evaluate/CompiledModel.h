@@ -13,14 +13,14 @@ namespace mlir::qgraph {
 /// An executable, and what a comparison must know of its results.
 class CompiledModel {
 public:
-  /// How much of a model is read to learn how to measure its results. Reading
-  /// the graph takes a run of stage 0.
+  /// How much of a model is read to learn how to measure its results. Only the
+  /// graph shows its masks, and which results may be logits.
   enum class Reading { Signature, Graph };
 
   /// Messages call the model `name`.
   static FailureOr<CompiledModel> compile(OwningOpRef<ModuleOp> module,
                                           StringRef name,
-                                          const ExecutableOptions &options,
+                                          ExecutableOptions options,
                                           Reading reading);
 
   StringRef getName() const { return name; }
@@ -35,7 +35,7 @@ public:
   HostTensor getRealValues(size_t result, const HostTensor &tensor) const;
 
 private:
-  void readResults(ModuleOp module, StringRef entry, Reading reading);
+  void readSignature(ModuleOp module, StringRef entry);
 
   std::string name;
   std::unique_ptr<Executable> executable;
@@ -47,9 +47,6 @@ private:
 
 /// "fused" or "lowered", or nothing if `module` still has its layers.
 StringRef findLateStage(ModuleOp module);
-
-/// Runs stage 0, which would drop `entry` if that were private and unused.
-LogicalResult prepareEntry(ModuleOp module, StringRef entry);
 
 } // namespace mlir::qgraph
 

@@ -13,11 +13,10 @@ OutputMetrics::OutputMetrics(func::FuncOp function) {
   std::vector<Layer> layers = findLayers(function->getParentOp());
   Producers producers = mapProducers(layers);
   for (Value result : function.front().getTerminator()->getOperands()) {
-    const Layer *head = findHead(result, producers);
-    outputs.push_back({std::nullopt, head != nullptr, head ? head->name : "",
-                       isRoundedFloat(result)});
+    Output &output = outputs.emplace_back();
+    output.mayBeLogits = findHead(result, producers);
+    output.isMagnitude = isRoundedFloat(result);
     if (auto concat = result.getDefiningOp<tensor::ConcatOp>()) {
-      Output &output = outputs.back();
       output.axis = int64_t(concat.getDim());
       for (Value part : concat.getInputs())
         output.sizes.push_back(getShape(part)[output.axis]);
@@ -52,10 +51,6 @@ void OutputMetrics::adoptStatedKinds(const OutputMetrics &other) {
 
 void OutputMetrics::fixKind(size_t output, OutputKind kind) {
   edit(output).isLogits = kind == OutputKind::Logits;
-}
-
-StringRef OutputMetrics::getHead(size_t output) const {
-  return get(output).head;
 }
 
 /// Bytes and shorts are magnitudes, such as pixels or sound.

@@ -33,14 +33,10 @@ public:
   OutputKind getKind(size_t output, qrt_dtype dtype,
                      const ErrorSums &sums) const;
 
-  /// The name of the product whose sums the output holds, or nothing.
-  StringRef getHead(size_t output) const;
-
 private:
   struct Output {
     std::optional<bool> isLogits;
     bool mayBeLogits = true;
-    std::string head;
     /// Integers that are rounded floats, such as coordinates.
     bool isMagnitude = false;
     /// The axis of the concat that it is, if any, and the sizes along that.

@@ -6,6 +6,7 @@
 #include "Support/HeldWarnings.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Verifier.h"
+#include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 #include "qgraph/Passes.h"
@@ -72,8 +73,24 @@ std::vector<std::string> findDefaultEntries(ModuleOp module) {
   return names;
 }
 
+namespace {
+/// Shows the module once stage 0, which --quant-lower runs, has finished.
+struct PrepareListener : PassInstrumentation {
+  explicit PrepareListener(function_ref<void(ModuleOp)> see) : see(see) {}
+  void runAfterPass(Pass *pass, Operation *module) override {
+    // A target's pipeline may run that stage again, on expanded kernels.
+    if (see && pass->getTypeID() == prepare)
+      std::exchange(see, nullptr)(cast<ModuleOp>(module));
+  }
+
+  function_ref<void(ModuleOp)> see;
+  TypeID prepare = createQuantPrepare()->getTypeID();
+};
+} // namespace
+
 static LogicalResult lower(ModuleOp module, StringRef target, StringRef wanted,
-                           StringRef fallback) {
+                           StringRef fallback,
+                           const std::function<void(ModuleOp)> &afterPrepare) {
   FailureOr<func::FuncOp> entry = findEntry(module, wanted);
   if (failed(entry))
     return failure();
@@ -83,6 +100,8 @@ static LogicalResult lower(ModuleOp module, StringRef target, StringRef wanted,
   PassManager passes(module.getContext());
   // Nobody sees the IR between the passes, so only the result is verified.
   passes.enableVerifier(false);
+  if (afterPrepare)
+    passes.addInstrumentation(std::make_unique<PrepareListener>(afterPrepare));
   passes.addPass(createSymbolDCEPass());
   passes.addPass(createQuantLower({target.str(), fallback.str()}));
   if (failed(passes.run(module)))
@@ -95,11 +114,14 @@ static LogicalResult lower(ModuleOp module, StringRef target, StringRef wanted,
   return verify(module);
 }
 
-FailureOr<Program> lowerEntry(ModuleOp module, StringRef target,
-                              StringRef entry, StringRef fallback) {
+FailureOr<Program>
+lowerEntry(ModuleOp module, StringRef target, StringRef entry,
+           StringRef fallback,
+           const std::function<void(ModuleOp)> &afterPrepare) {
   Location loc = module.getLoc();
   bool cameLowered = module->hasAttr(kProgramsAttr);
-  if (!cameLowered && failed(lower(module, target, entry, fallback)))
+  if (!cameLowered &&
+      failed(lower(module, target, entry, fallback, afterPrepare)))
     return failure();
   if (!module->hasAttr(kProgramsAttr))
     return emitError(loc) << "the JIT cannot run target '" << target << "'";

@@ -16,9 +16,11 @@ FailureOr<func::FuncOp> findEntry(ModuleOp module, StringRef entry);
 std::vector<std::string> findDefaultEntries(ModuleOp module);
 
 /// Lowers `module` to stage 5 unless it is there, and takes the description of
-/// `entry` out of it.
-FailureOr<Program> lowerEntry(ModuleOp module, StringRef target,
-                              StringRef entry, StringRef fallback = "");
+/// `entry` out of it. `afterPrepare` sees the module if stage 0 runs.
+FailureOr<Program>
+lowerEntry(ModuleOp module, StringRef target, StringRef entry,
+           StringRef fallback = "",
+           const std::function<void(ModuleOp)> &afterPrepare = nullptr);
 
 /// The bytes that the program reads for each constant. They point into the
 /// attribute, or into an element added to `copies`.

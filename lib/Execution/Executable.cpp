@@ -172,7 +172,8 @@ private:
 static FailureOr<Program>
 lowerInLittleMemory(ModuleOp module, const ExecutableOptions &options) {
   if (!options.source)
-    return lowerEntry(module, options.target, options.entry, options.fallback);
+    return lowerEntry(module, options.target, options.entry, options.fallback,
+                      options.afterPrepare);
   MLIRContext *context = module.getContext();
   context->registerActionHandler(
       [&](function_ref<void()> execute, const tracing::Action &action) {
@@ -182,7 +183,8 @@ lowerInLittleMemory(ModuleOp module, const ExecutableOptions &options) {
       });
   llvm::scope_exit removeHandler(
       [&] { context->registerActionHandler(nullptr); });
-  return lowerEntry(module, options.target, options.entry, options.fallback);
+  return lowerEntry(module, options.target, options.entry, options.fallback,
+                    options.afterPrepare);
 }
 
 static void setPrepareHook(const RuntimeContext &runtime,

@@ -42,6 +42,8 @@ struct ExecutableOptions {
   void *userData = nullptr;
   /// Gets the time of each step of a run.
   Profile *profile = nullptr;
+  /// Sees the module after stage 0, when the entry is its only public function.
+  std::function<void(ModuleOp)> afterPrepare;
 };
 
 /// One function of a module, ready to run: compiled, with its weights prepared.

@@ -9,6 +9,8 @@
 #include "Simplify/Simplify.h"
 #include "Support/HeldWarnings.h"
 #include "Support/Tool.h"
+#include "mlir/Pass/PassManager.h"
+#include "qgraph/Passes.h"
 
 namespace mlir::qgraph {
 
@@ -21,9 +23,8 @@ Comparison::Comparison(CompiledModel &model, CompiledModel &reference)
   };
   report.model = describe(model);
   report.reference = describe(reference);
-  for (auto [index, name] : llvm::enumerate(model.getResultNames()))
-    report.outputs.push_back(
-        {name, OutputKind::Values, {}, metrics.getHead(index).str()});
+  for (const std::string &name : model.getResultNames())
+    report.outputs.push_back({name});
   dtypes.resize(report.outputs.size());
 }
 
@@ -46,7 +47,11 @@ static llvm::Error prepareCopy(ModuleOp copy, const CompiledModel &model) {
         "--report needs layers, but '" + model.getName() + "' is already " +
         stage + "; pass the model from before --quant-fuse and --quant-lower");
   dropAnnotations(copy);
-  if (failed(prepareEntry(copy, model.getExecutable().getEntry())))
+  // Stage 0 would drop an entry that is private and unused.
+  copy.lookupSymbol<func::FuncOp>(model.getExecutable().getEntry()).setPublic();
+  PassManager passes(copy.getContext());
+  passes.addPass(createQuantPrepare());
+  if (failed(passes.run(copy)))
     return makeReportedError();
   return llvm::Error::success();
 }

@@ -271,8 +271,13 @@ LogicalResult watchLayerErrors(func::FuncOp model, func::FuncOp reference,
 
   Producers producers = mapProducers(originals);
   DenseSet<const Layer *> heads;
-  for (Value result : reference.front().getTerminator()->getOperands())
-    heads.insert(findHead(result, producers));
+  for (auto [result, output] : llvm::zip_equal(
+           reference.front().getTerminator()->getOperands(), report.outputs)) {
+    if (const Layer *head = findHead(result, producers)) {
+      heads.insert(head);
+      output.head = head->name;
+    }
+  }
 
   Block &body = model.front(), interleaved;
   Interleaver interleaver(body, reference.front(), interleaved, program);

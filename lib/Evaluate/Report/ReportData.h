@@ -66,10 +66,10 @@ struct ReportedLayer {
 
 struct ReportedOutput {
   std::string name;
-  OutputKind kind;
-  ErrorSums sums;
-  /// The layer whose sums it holds, or empty.
-  std::string head;
+  OutputKind kind = OutputKind::Values;
+  ErrorSums sums = {};
+  /// The layer whose sums it holds. Empty unless the layers are measured.
+  std::string head = {};
 };
 
 /// Ranges that are one, since layers copy integers between them.
