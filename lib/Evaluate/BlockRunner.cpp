@@ -110,10 +110,10 @@ LogicalResult BlockRunner::compile(func::FuncOp function,
     const TunableLayer &each = tunables[index];
     floatLevels.push_back(each.getFloatLevel());
     for (auto [number, original] : llvm::enumerate(each.layer->getResults())) {
-      // Nothing may read the result.
-      Value result = copies.lookupOrNull(original);
-      if (!result)
+      // The result may have no reader, or belong to another block.
+      if (!copies.contains(original.getDefiningOp()))
         continue;
+      Value result = copies.lookup(original);
       builder.setInsertionPointAfterValue(result);
       Value choice = tensor::ExtractOp::create(
           builder, loc, entry.getArguments().back(),

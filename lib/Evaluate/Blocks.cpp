@@ -33,7 +33,8 @@ private:
 
   Block &body;
   DenseMap<Operation *, size_t> positions;
-  /// Rising pairs of a position and the index of the layer that ends there.
+  /// Rising pairs of a position and the index of the layer that has a result
+  /// there.
   SmallVector<std::pair<size_t, size_t>> layerPositions;
   DenseSet<Value> layerResults, insideLayers;
 };
@@ -44,13 +45,15 @@ BlockCutter::BlockCutter(func::FuncOp function, ArrayRef<TunableLayer> tunables)
   for (auto [position, op] : llvm::enumerate(body))
     positions[&op] = position;
   for (auto [index, each] : llvm::enumerate(tunables)) {
-    layerPositions.emplace_back(getPosition(each.layer->result.getDefiningOp()),
-                                index);
-    layerResults.insert(each.layer->result);
+    for (Value result : each.layer->getResults()) {
+      layerPositions.emplace_back(getPosition(result.getDefiningOp()), index);
+      layerResults.insert(result);
+    }
     for (Operation *op : each.layer->ops)
       insideLayers.insert_range(op->getResults());
   }
   llvm::sort(layerPositions);
+  layerPositions.erase(llvm::unique(layerPositions), layerPositions.end());
 }
 
 /// For each position, the elements that a cut before it would carry.
@@ -110,7 +113,7 @@ std::vector<ModelBlock> BlockCutter::cut(ArrayRef<size_t> ends,
     return llvm::find(own, value) - own.begin();
   };
   for (auto [position, index] : layerPositions)
-    blocks[findBlock(position)].tunables.push_back(index);
+    blocks[findBlock(position)].tunables.insert(index);
   for (OpOperand &result : body.getTerminator()->getOpOperands())
     if (isa<OpResult>(result.get()))
       blocks[findSource(result.get())].results.emplace_back(

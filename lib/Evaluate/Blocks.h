@@ -12,8 +12,8 @@ namespace mlir::qgraph {
 /// A few layers, and the ops between them.
 struct ModelBlock {
   Step step;
-  /// Indices of its tunable layers.
-  SmallVector<size_t> tunables;
+  /// Indices of the tunable layers of which it computes a result.
+  SetVector<size_t> tunables;
   /// Pairs of a result of the function and the step's output that gives it.
   SmallVector<std::pair<size_t, size_t>> results;
   /// The step's outputs that later blocks read.

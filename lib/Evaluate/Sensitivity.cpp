@@ -157,7 +157,7 @@ void Prober::probe(BlockRunner &runner, size_t place) {
       all += loss;
     attributeLosses(perturbation, losses);
     perturbations.push_back(std::move(perturbation));
-    probedLevels[index] = level + 1;
+    probedLevels[index] = std::max(probedLevels[index], level + 1);
     if (all <= probing.negligible)
       return;
   }

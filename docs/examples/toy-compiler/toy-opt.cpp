@@ -1,6 +1,6 @@
 //===- toy-opt.cpp - A compiler that embeds QGraph ------------------------===//
 //
-// It has a dialect of its own, and adds a kind of layer, an algorithm and a
+// It has a dialect of its own, and adds two kinds of layer, an algorithm and a
 // target that stands for a small NPU.
 //
 //   toy-opt [the options of mlir-opt]
@@ -49,6 +49,14 @@ struct LeakyOp : ToyOp<LeakyOp, OpTrait::OneOperand> {
   static StringRef getOperationName() { return "toy.leaky"; }
 };
 
+/// Two results: max(x, 0) and min(x, 0).
+struct SignsOp : Op<SignsOp, OpTrait::NResults<2>::Impl, OpTrait::OneOperand> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(SignsOp)
+  using Op::Op;
+  static ArrayRef<StringRef> getAttributeNames() { return {}; }
+  static StringRef getOperationName() { return "toy.signs"; }
+};
+
 /// exp(x). Nothing matches it, so it stays float.
 struct ScoreOp : ToyOp<ScoreOp, OpTrait::OneOperand> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ScoreOp)
@@ -60,7 +68,7 @@ struct ToyDialect : Dialect {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ToyDialect)
   explicit ToyDialect(MLIRContext *context)
       : Dialect(getDialectNamespace(), context, TypeID::get<ToyDialect>()) {
-    addOperations<DenseOp, LeakyOp, ScoreOp>();
+    addOperations<DenseOp, LeakyOp, SignsOp, ScoreOp>();
   }
   static StringRef getDialectNamespace() { return "toy"; }
 };
@@ -99,14 +107,16 @@ struct Npu : Target {
 
 /// As a `linear` layer, toy.dense gets QGraph's annotator and kernels.
 static std::optional<Layer> matchToyOp(Operation *op) {
-  if (!isa<DenseOp, LeakyOp>(op))
+  if (!isa<DenseOp, LeakyOp, SignsOp>(op))
     return std::nullopt;
   Layer layer;
   layer.anchor = op;
   layer.ops = {op};
   layer.result = op->getResult(0);
-  if (isa<LeakyOp>(op)) {
-    layer.kind = "leaky";
+  for (Value other : op->getResults().drop_front())
+    layer.otherResults.push_back({other, {}});
+  if (!isa<DenseOp>(op)) {
+    layer.kind = isa<LeakyOp>(op) ? "leaky" : "signs";
     layer.operands = {{&op->getOpOperand(0), OperandRole::Activation, {}}};
     return layer;
   }
@@ -118,7 +128,7 @@ static std::optional<Layer> matchToyOp(Operation *op) {
   return layer;
 }
 
-// The new kind: its traits, and its kernel under W8A8
+// The new kinds: their traits, and a kernel under W8A8
 
 static KindTraits getLeakyTraits() {
   KindTraits traits;
@@ -136,6 +146,13 @@ static KindTraits getLeakyTraits() {
 
 static Value buildLeaky(OpBuilder &builder, const Layer &layer) {
   return buildTable(builder, layer, [](float x) { return std::max(x, x / 8); });
+}
+
+/// It reads integers, and leaves both results to their readers.
+static KindTraits getSignsTraits() {
+  KindTraits traits;
+  traits.annotator = annotateInputs;
+  return traits;
 }
 
 // The algorithm
@@ -205,6 +222,16 @@ static LogicalResult lowerLeaky(LeakyOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+static LogicalResult lowerSigns(SignsOp op, PatternRewriter &rewriter) {
+  Value x = op->getOperand(0);
+  Value zero = arith::ConstantOp::create(rewriter, op.getLoc(),
+                                         rewriter.getZeroAttr(x.getType()));
+  Value positive = arith::MaximumFOp::create(rewriter, op.getLoc(), x, zero);
+  Value negative = arith::MinimumFOp::create(rewriter, op.getLoc(), x, zero);
+  rewriter.replaceOp(op, ValueRange{positive, negative});
+  return success();
+}
+
 static LogicalResult lowerScore(ScoreOp op, PatternRewriter &rewriter) {
   rewriter.replaceOpWithNewOp<math::ExpOp>(op, op->getOperand(0));
   return success();
@@ -212,18 +239,23 @@ static LogicalResult lowerScore(ScoreOp op, PatternRewriter &rewriter) {
 
 static void extendQGraph(MLIRContext *, QGraphDialect *dialect) {
   dialect->getRegistry<MatcherRegistry>().add(matchToyOp);
-  llvm::cantFail(
-      dialect->getRegistry<KindRegistry>().add("leaky", getLeakyTraits()));
+  auto &kinds = dialect->getRegistry<KindRegistry>();
+  llvm::cantFail(kinds.add("leaky", getLeakyTraits()));
+  llvm::cantFail(kinds.add("signs", getSignsTraits()));
   llvm::cantFail(dialect->getRegistry<AlgorithmRegistry>().add(getPruning()));
 
   auto &schemes = dialect->getRegistry<SchemeRegistry>();
   Scheme leaky = {"toy-opt", schemes.lookup("W8A8", "add")->getConfig,
                   buildLeaky};
   llvm::cantFail(schemes.add("W8A8", "leaky", leaky));
+  // Without a kernel, the op's reference lowering runs on the rounded input.
+  llvm::cantFail(
+      schemes.add("W8A8", "signs", {"toy-opt", leaky.getConfig, nullptr}));
 
   dialect->getRegistry<ReferenceRegistry>().add(
       [](RewritePatternSet &patterns) {
         patterns.add(lowerLeaky);
+        patterns.add(lowerSigns);
         patterns.add(lowerScore);
       });
   llvm::cantFail(dialect->getRegistry<TargetRegistry>().add(

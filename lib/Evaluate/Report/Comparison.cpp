@@ -153,6 +153,8 @@ const ReportData &Comparison::finish() {
   report.device = model.getExecutable().describeDevice();
   for (auto [index, output] : llvm::enumerate(report.outputs))
     output.kind = metrics.getKind(index, dtypes[index], output.sums);
+  for (ReportedLayer &layer : report.layers)
+    layer.takeWorstErrors();
   // Figures that are not finite rule out advice.
   if (report.warning.empty())
     advise(report);

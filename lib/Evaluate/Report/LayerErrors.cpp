@@ -104,6 +104,15 @@ static SmallVector<Value> getActivations(const Layer &layer) {
   return values;
 }
 
+static bool haveSameTypes(ValueRange a, ValueRange b) {
+  return llvm::equal(a.getTypes(), b.getTypes());
+}
+
+/// The results whose error can be measured.
+static SmallVector<Value> getFloatResults(const Layer &layer) {
+  return llvm::filter_to_vector<6>(layer.getResults(), isF32Tensor);
+}
+
 namespace {
 /// The ops of one model, which move to the end of another block on demand.
 class OpStream {
@@ -121,24 +130,18 @@ public:
   }
 
   void moveThrough(const Layer &layer, Block &target) {
-    size_t end = positions.at(layer.result.getDefiningOp()) + 1;
-    for (; next < end; ++next)
-      ops[next]->moveBefore(&target, target.end());
+    moveUpTo(findEnd(layer), target);
   }
+  void moveRest(Block &target) { moveUpTo(ops.size(), target); }
 
-  void moveRest(Block &target) {
-    for (; next < ops.size(); ++next)
-      ops[next]->moveBefore(&target, target.end());
-  }
-
-  /// The result of a copy of `layer` whose activations are `inputs`.
-  Value replay(OpBuilder &builder, const Layer &layer,
-               ArrayRef<Value> inputs) const {
-    size_t last = positions.at(layer.result.getDefiningOp());
+  /// The f32 results of a copy of `layer` whose activations are `inputs`.
+  SmallVector<Value> replay(OpBuilder &builder, const Layer &layer,
+                            ArrayRef<Value> inputs) const {
+    size_t end = findEnd(layer);
     SmallVector<size_t> order;
     for (Operation *op : layer.ops)
       if (auto found = positions.find(op);
-          found != positions.end() && found->second <= last)
+          found != positions.end() && found->second < end)
         order.push_back(found->second);
     llvm::sort(order);
     IRMapping mapping;
@@ -149,14 +152,28 @@ public:
       if (operand.role != OperandRole::Activation)
         continue;
       Value input = inputs.consume_front();
-      // The reader is missing if only a later result needs it.
+      // The reader is missing if no result needs it.
       if (Operation *reader = mapping.lookupOrNull(operand.edge->getOwner()))
         reader->setOperand(operand.edge->getOperandNumber(), input);
     }
-    return mapping.lookup(layer.result);
+    return llvm::map_to_vector(getFloatResults(layer), [&](Value result) {
+      return mapping.lookup(result);
+    });
   }
 
 private:
+  /// The position after the op of the layer's last result.
+  size_t findEnd(const Layer &layer) const {
+    size_t end = 0;
+    for (Value result : layer.getResults())
+      end = std::max(end, positions.at(result.getDefiningOp()) + 1);
+    return end;
+  }
+  void moveUpTo(size_t end, Block &target) {
+    for (; next < end; ++next)
+      ops[next]->moveBefore(&target, target.end());
+  }
+
   std::vector<Operation *> ops;
   DenseMap<Operation *, size_t> positions;
   size_t next = 0;
@@ -176,28 +193,29 @@ public:
     if (!original)
       return "the reference has no layer of this name";
     if (layer.kind != original->kind ||
-        layer.result.getType() != original->result.getType() ||
-        !llvm::equal(ValueRange(getActivations(layer)).getTypes(),
-                     ValueRange(getActivations(*original)).getTypes()))
+        !haveSameTypes(layer.getResults(), original->getResults()) ||
+        !haveSameTypes(getActivations(layer), getActivations(*original)))
       return "the reference's layer of this name has another kind or shape";
     if (!modelOps.holds(layer) || !referenceOps.holds(*original))
       return "it is inside a loop or a branch";
-    return isF32Tensor(layer.result) ? "" : "its result is not f32";
+    return getFloatResults(layer).empty() ? "its result is not f32" : "";
   }
 
   void compare(const Layer &layer, const Layer &original, bool isHead,
                ReportedLayer &entry) {
     referenceOps.moveThrough(original, target);
     modelOps.moveThrough(layer, target);
-    program.watch(
-        builder, original.result, [&entry](const WatchedTensor &seen) {
-          double signal = sumSquares(seen.values, /*skipsInfinite=*/true);
-          for (auto *sums :
-               {&entry.accumulated, &entry.own, &entry.ownOfInputs})
-            if (*sums)
-              (*sums)->signal += signal;
-        });
-    watchNoise(layer.result, original.result, entry.accumulated.emplace());
+    SmallVector<Value> expected = getFloatResults(original);
+    entry.results.resize(expected.size());
+    for (auto [result, errors] : llvm::zip_equal(expected, entry.results))
+      watchSignal(result, errors);
+    auto watchEach = [&](ArrayRef<Value> actual,
+                         std::optional<Energies> ResultErrors::*figure) {
+      for (auto [x, y, errors] :
+           llvm::zip_equal(actual, expected, entry.results))
+        watchNoise(x, y, (errors.*figure).emplace());
+    };
+    watchEach(getFloatResults(layer), &ResultErrors::accumulated);
     if (layer.getTraits().choosesExperts) {
       entry.note = "its own error cannot be told from that of its router";
       return;
@@ -205,25 +223,35 @@ public:
     SmallVector<Value> exact = getActivations(original), rounded;
     for (auto [own, x] : llvm::zip_equal(getActivations(layer), exact))
       rounded.push_back(roundLike(builder, own, x));
-    Value own = modelOps.replay(builder, layer, rounded);
-    watchNoise(own, original.result, entry.own.emplace());
+    SmallVector<Value> own = modelOps.replay(builder, layer, rounded);
+    watchEach(own, &ResultErrors::own);
     if (!entry.isAdvisable)
       return;
-    Value ofInputs = rounded == exact
-                         ? original.result
+    SmallVector<Value> ofInputs =
+        rounded == exact ? expected
                          : referenceOps.replay(builder, original, rounded);
-    entry.ownOfInputs.emplace();
-    if (rounded != exact)
-      watchNoise(ofInputs, original.result, *entry.ownOfInputs);
-    if (isHead)
-      watchScores(original, {{own, &entry.ownScores.emplace()},
-                             {ofInputs, &entry.scoresOfInputs.emplace()}});
+    watchEach(ofInputs, &ResultErrors::ownOfInputs);
+    if (isHead && isF32Tensor(original.result))
+      watchScores(original,
+                  {{own.front(), &entry.ownScores.emplace()},
+                   {ofInputs.front(), &entry.scoresOfInputs.emplace()}});
   }
 
   void finish() { modelOps.moveRest(target); }
 
 private:
+  void watchSignal(Value expected, ResultErrors &errors) {
+    program.watch(builder, expected, [&errors](const WatchedTensor &seen) {
+      double signal = sumSquares(seen.values, /*skipsInfinite=*/true);
+      for (auto *sums : {&errors.accumulated, &errors.own, &errors.ownOfInputs})
+        if (*sums)
+          (*sums)->signal += signal;
+    });
+  }
+
   void watchNoise(Value actual, Value expected, Energies &sums) {
+    if (actual == expected)
+      return;
     program.watch(builder, createDifference(builder, actual, expected),
                   [&sums](const WatchedTensor &seen) {
                     sums.noise +=

@@ -16,6 +16,21 @@ ReportData::getClippedShare(const ReportedLayer &layer) const {
   return double(clipped) / double(count);
 }
 
+void ReportedLayer::takeWorstErrors() {
+  auto isWorse = [](std::optional<Energies> a, std::optional<Energies> known) {
+    return a && (!known || std::isnan(a->getSqnr()) ||
+                 a->getSqnr() < known->getSqnr());
+  };
+  for (const ResultErrors &result : results) {
+    if (isWorse(result.accumulated, accumulated))
+      accumulated = result.accumulated;
+    if (isWorse(result.own, own)) {
+      own = result.own;
+      ownOfInputs = result.ownOfInputs;
+    }
+  }
+}
+
 CoarseHistogram::CoarseHistogram(const Histogram &fine) {
   constexpr int64_t kMaxBins = 96;
   int64_t first = fine.getFirstBin();

@@ -43,7 +43,17 @@ struct ReportedRange {
   }
 };
 
-struct ReportedLayer {
+/// The error of a layer's result: in the whole model, on the reference's
+/// inputs, and from rounding those inputs alone.
+struct ResultErrors {
+  std::optional<Energies> accumulated, own, ownOfInputs;
+};
+
+/// Its errors are those of its worst results.
+struct ReportedLayer : ResultErrors {
+  /// Takes the worst accumulated error and the worst own error of `results`.
+  void takeWorstErrors();
+
   std::string name, kind, scheme;
   bool isQuantized = false;
   /// Whether the layer has a weight or multiplies matrices. No rule is
@@ -54,10 +64,10 @@ struct ReportedLayer {
   std::string widerWeights, widerInputs;
   /// Indices of the ranges of its inputs.
   SmallVector<size_t, 2> ranges;
-  /// The error of its result: in the whole model, on the reference's inputs,
-  /// and from rounding those inputs alone.
-  std::optional<Energies> accumulated, own, ownOfInputs;
-  /// The last two again, through a softmax, if its result may become logits.
+  /// For each of its f32 results.
+  std::vector<ResultErrors> results;
+  /// The own errors of the first result again, through a softmax, if that may
+  /// become logits.
   std::optional<ErrorSums> ownScores, scoresOfInputs;
   /// Why `accumulated` or `own` is missing.
   std::string note;

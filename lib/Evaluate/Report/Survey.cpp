@@ -76,11 +76,11 @@ public:
     }
   }
 
-  /// Joins the ranges that layer `number` copies between.
-  void addSharing(const Layer &layer, size_t number) {
+  /// Joins the ranges that layer `number` copies between, to give `result`.
+  void addSharing(const Layer &layer, size_t number, Value result) {
     if (!keepsScale(layer))
       return;
-    for (Operation *user : layer.result.getUsers()) {
+    for (Operation *user : result.getUsers()) {
       auto quantize = dyn_cast<QuantizeOp>(user);
       for (size_t input : report.layers[number].ranges) {
         if (!hasSameScale(getEncoding(ops[input]), getEncoding(quantize)))
@@ -139,7 +139,8 @@ SmallVector<QuantizeOp> survey(ArrayRef<Layer> layers, ReportData &report) {
   for (const Layer &layer : layers)
     surveyor.addInputs(layer);
   for (auto [number, layer] : llvm::enumerate(layers))
-    surveyor.addSharing(layer, number);
+    for (Value result : layer.getResults())
+      surveyor.addSharing(layer, number, result);
   return surveyor.finish();
 }
 
