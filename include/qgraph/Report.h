@@ -20,6 +20,9 @@ struct ReportOptions {
   int threads = 0;
   /// What the report and its errors call the two modules.
   std::string modelName = "model", referenceName = "reference";
+  /// The target that the model is quantized for, if any. The suggested rules
+  /// then name only schemes that its constraints allow.
+  std::string target = {};
 };
 
 /// The error of each output and each layer of a model, as `quant-run --report`

@@ -47,7 +47,8 @@ public:
     if (!modelCopy || !referenceCopy)
       return makeReportedError();
     return comparison->addLayers(std::move(modelCopy), std::move(referenceCopy),
-                                 request.threads, request.timesLayers);
+                                 request.threads, request.target,
+                                 request.timesLayers);
   }
 
   llvm::Error add(const Sample &sample, ArrayRef<HostTensor> results) override {

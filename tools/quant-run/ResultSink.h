@@ -36,6 +36,7 @@ struct ReportRequest {
   /// An .html or .json file. Empty asks for no report.
   StringRef path;
   int threads;
+  StringRef target;
   bool timesLayers;
 };
 

@@ -157,7 +157,7 @@ static llvm::Expected<Sinks> createSinks(const Options &options, Model &model,
             createResultWriter(options.output, names, numSamples)
                 .moveInto(sinks.emplace_back()))
       return error;
-  ReportRequest report{options.report, options.threads,
+  ReportRequest report{options.report, options.threads, options.target,
                        /*timesLayers=*/options.runsOnHost()};
   if (reference)
     if (llvm::Error error = createComparisonSink(model, *reference, report)

@@ -4,7 +4,7 @@
 // target that stands for a small NPU.
 //
 //   toy-opt [the options of mlir-opt]
-//   toy-opt report QUANTIZED FLOAT SAMPLES
+//   toy-opt report QUANTIZED FLOAT SAMPLES TARGET
 //
 //===----------------------------------------------------------------------===//
 
@@ -265,7 +265,7 @@ static void extendQGraph(MLIRContext *, QGraphDialect *dialect) {
 /// quant-run does not know the toy dialect, so this compiler makes the report.
 static LogicalResult printReport(const DialectRegistry &registry,
                                  StringRef quantized, StringRef original,
-                                 StringRef samples) {
+                                 StringRef samples, StringRef target) {
   MLIRContext context(registry);
   auto model = parseSourceFile<ModuleOp>(quantized, &context);
   auto reference = parseSourceFile<ModuleOp>(original, &context);
@@ -273,6 +273,7 @@ static LogicalResult printReport(const DialectRegistry &registry,
     return failure();
   ReportOptions options;
   options.samples = samples;
+  options.target = target;
   FailureOr<Report> report = Report::compare(*model, *reference, options);
   if (succeeded(report))
     report->writeJson(llvm::outs());
@@ -284,8 +285,9 @@ int main(int argc, char **argv) {
   registry.insert<ToyDialect>();
   registerQGraph(registry);
   registry.addExtension(extendQGraph);
-  if (argc == 5 && StringRef(argv[1]) == "report")
-    return asMainReturnCode(printReport(registry, argv[2], argv[3], argv[4]));
+  if (argc == 6 && StringRef(argv[1]) == "report")
+    return asMainReturnCode(
+        printReport(registry, argv[2], argv[3], argv[4], argv[5]));
   registerQGraphPasses();
   return asMainReturnCode(MlirOptMain(argc, argv, "Toy compiler\n", registry));
 }

@@ -1,5 +1,6 @@
 //===- Advice.cpp - Recipe rules for the worst layers ---------------------===//
 
+#include "Annotate/Constraints.h"
 #include "Annotate/Recipe.h"
 #include "Dialect/Common.h"
 #include "Evaluate/Report/ReportData.h"
@@ -37,22 +38,25 @@ static OwnError measureOwnError(const ReportData &report,
           own.getDivergence()};
 }
 
-/// The cheapest setting that removes most of the layer's own error.
+/// The cheapest setting that removes most of the layer's own error. Empty if
+/// the target allows none.
 static std::string chooseSetting(const ReportData &report,
                                  const OwnError &error) {
-  constexpr double kMost = 0.75;
+  // Where float is no way out, removing half of the error is worth a rule.
+  bool allowsFloat = allowsScheme(report.constraints, kFloatScheme);
+  double most = allowsFloat ? 0.75 : 0.5;
   const ReportedLayer &layer = *error.layer;
   double inputShare = error.lossOfInputs / error.loss;
-  if (!layer.widerWeights.empty() && inputShare <= 1 - kMost)
+  if (!layer.widerWeights.empty() && inputShare <= 1 - most)
     return "scheme: " + layer.widerWeights;
   // More bits over the same range clip just as much.
   bool clips = llvm::any_of(layer.ranges, [&](size_t index) {
     const ReportedRange &range = report.ranges[index];
-    return range.clippingNoise > (1 - kMost) * range.noise;
+    return range.clippingNoise > (1 - most) * range.noise;
   });
-  if (!layer.widerInputs.empty() && inputShare >= kMost && !clips)
+  if (!layer.widerInputs.empty() && inputShare >= most && !clips)
     return "scheme: " + layer.widerInputs;
-  return "keep-float: true";
+  return allowsFloat ? "keep-float: true" : "";
 }
 
 static std::string suggestRules(const ReportData &report) {
@@ -63,6 +67,9 @@ static std::string suggestRules(const ReportData &report) {
     if (layer.ownOfInputs && layer.isQuantized && layer.own->noise > 0)
       if (!std::isnan(layer.own->getSqnr()))
         worst.push_back(measureOwnError(report, layer));
+  llvm::erase_if(worst, [&](const OwnError &error) {
+    return chooseSetting(report, error).empty();
+  });
   llvm::sort(worst, [](const OwnError &a, const OwnError &b) {
     return std::pair(b.loss, a.layer) < std::pair(a.loss, b.layer);
   });

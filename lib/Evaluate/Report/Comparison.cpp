@@ -9,6 +9,7 @@
 #include "Simplify/Simplify.h"
 #include "Support/HeldWarnings.h"
 #include "Support/Tool.h"
+#include "Targets/Targets.h"
 #include "mlir/Pass/PassManager.h"
 #include "qgraph/Passes.h"
 
@@ -58,9 +59,16 @@ static llvm::Error prepareCopy(ModuleOp copy, const CompiledModel &model) {
 
 llvm::Error Comparison::addLayers(OwningOpRef<ModuleOp> modelCopy,
                                   OwningOpRef<ModuleOp> referenceCopy,
-                                  int numThreads, bool timesLayers) {
+                                  int numThreads, StringRef target,
+                                  bool timesLayers) {
   HeldWarnings givenWhenCompiled(modelCopy->getContext());
   threads = numThreads;
+  if (!target.empty()) {
+    const Target *found = findTarget(*modelCopy, target);
+    if (!found)
+      return makeReportedError();
+    report.constraints = found->getConstraints();
+  }
   if (llvm::Error error = prepareCopy(*modelCopy, model))
     return error;
   if (llvm::Error error = prepareCopy(*referenceCopy, reference))

@@ -18,9 +18,10 @@ public:
 
   /// Measures each layer too, on the CPU. This takes a copy of each model, and
   /// the two must be in one context. Call it before the first sample.
+  /// The advice suits `target`, which may be empty.
   llvm::Error addLayers(OwningOpRef<ModuleOp> modelCopy,
                         OwningOpRef<ModuleOp> referenceCopy, int threads,
-                        bool timesLayers);
+                        StringRef target, bool timesLayers);
 
   /// `results` are the model's for `sample`. With layers, the model may run
   /// again, after which they are no longer valid.

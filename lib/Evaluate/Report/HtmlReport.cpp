@@ -143,7 +143,7 @@ void writeHtmlReport(raw_ostream &os, const ReportData &report) {
     os << "<p>See the warning above.</p>\n";
   } else if (report.recipe.empty()) {
     os << "<p>No quantized product or embedding has a measured error of its "
-          "own.</p>\n";
+          "own that a scheme of the target would lower.</p>\n";
   } else {
     os << "<p>Put these rules first in the recipe, and quantize "
           "again.</p>\n<pre>";

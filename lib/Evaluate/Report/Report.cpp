@@ -36,9 +36,9 @@ static llvm::Expected<ReportData> compareModules(ModuleOp modelModule,
   if (llvm::Error error =
           Comparison::create(*model, *reference).moveInto(comparison))
     return error;
-  if (llvm::Error error =
-          comparison->addLayers(modelModule.clone(), referenceModule.clone(),
-                                options.threads, /*timesLayers=*/true))
+  if (llvm::Error error = comparison->addLayers(
+          modelModule.clone(), referenceModule.clone(), options.threads,
+          options.target, /*timesLayers=*/true))
     return error;
   for (size_t index : llvm::seq(samples->size())) {
     llvm::Expected<Sample> sample = samples->read(index);

@@ -6,6 +6,7 @@
 #include "Calibrate/Histogram.h"
 #include "Evaluate/Measure.h"
 #include "mlir/Support/LLVM.h"
+#include "qgraph/Target.h"
 
 #include <cmath>
 #include <optional>
@@ -101,6 +102,8 @@ struct ReportData {
   std::vector<ReportedLayer> layers;
   std::vector<ReportedRange> ranges;
   std::vector<ReportedGroup> groups;
+  /// They say which schemes the rules may name.
+  TargetConstraints constraints = TargetConstraints::getNone();
   /// YAML rules, or empty.
   std::string recipe;
   /// Why the errors of layers mislead, or empty.

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Evaluate/Report/Survey.h"
+#include "Annotate/Constraints.h"
 #include "Schemes/Encodings.h"
 #include "Schemes/QuantizedForm.h"
 #include "qgraph/Kind.h"
@@ -22,7 +23,9 @@ QuantizeOp getRounding(Value value) {
 }
 
 /// Names the layer's scheme, and those that the report may suggest for it.
-static void describeScheme(const Layer &layer, ReportedLayer &entry) {
+static void describeScheme(const Layer &layer,
+                           const TargetConstraints &constraints,
+                           ReportedLayer &entry) {
   const auto &schemes = getRegistry<SchemeRegistry>(layer.anchor->getContext());
   QuantizedForm form = QuantizedForm::read(layer);
   bool hasWeight = layer.find(OperandRole::Weight);
@@ -42,7 +45,8 @@ static void describeScheme(const Layer &layer, ReportedLayer &entry) {
                      : schemes.getWiderForms(scheme);
   for (StringRef name : candidates) {
     std::optional<QuantizedForm> wider = QuantizedForm::get(name, layer);
-    if (!wider || wider->weightBits == 0 || wider->isDynamic != form.isDynamic)
+    if (!wider || wider->weightBits == 0 ||
+        wider->isDynamic != form.isDynamic || !allowsScheme(constraints, name))
       continue;
     if (entry.widerWeights.empty() && weightBits < 8 &&
         schemes.getTraits(name).weightBits >= 8 &&
@@ -63,7 +67,7 @@ public:
     ReportedLayer &entry = report.layers.emplace_back();
     entry.name = layer.name;
     entry.kind = layer.kind;
-    describeScheme(layer, entry);
+    describeScheme(layer, report.constraints, entry);
     entry.isAdvisable = isProduct(layer) || layer.find(OperandRole::Weight);
     for (auto [number, operand] : llvm::enumerate(layer.operands)) {
       if (operand.role != OperandRole::Activation)
