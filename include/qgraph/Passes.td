@@ -190,6 +190,9 @@ def QuantCalibrate : Stage<"quant-calibrate"> {
     is dynamic or fixed. A range that was set by hand stays.
   }];
   let options = calibrateOptions;
+  let statistics = [
+    Statistic<"siteCount", "sites", "Sites that need a range">,
+    Statistic<"manualCount", "manual-ranges", "Those whose range was set by hand">];
 }
 
 def QuantConvert : Stage<"quant-convert"> {
@@ -254,6 +257,9 @@ def Quantize : Stage<"quantize"> {
            "Where to write the recipe that reproduces the result">,
     Option<"repair", "repair", "bool", "true",
            "Widen the layers that ruin the result; false only measures it">]);
+  let statistics = [
+    Statistic<"mixCount", "mixes", "Mixes of schemes that were quantized">,
+    Statistic<"widenedCount", "widened-layers", "Layers that the repair or a search has set">];
 }
 
 def QuantNameValues : Pass<"quant-name-values"> {

@@ -14,6 +14,7 @@
 #include "Layers/Flow.h"
 #include "Layers/Products.h"
 #include "qgraph/Kind.h"
+#include "llvm/Support/DebugLog.h"
 
 #include <numeric>
 
@@ -240,6 +241,9 @@ static LogicalResult correctBiases(AlgorithmContext &context) {
   for (const Corrected &target : all) {
     const InputSums &sums = known[target.layer->name];
     AnnotateOp site = findWeightSite(*target.layer);
+    LDBG("qgraph-algorithms")
+        << target.layer->name << ": met " << sums.weights << " rows, of which "
+        << sums.quietWeights << " are quiet";
     if (sums.weights < kFewestRows)
       unseen.push_back(target.layer);
     else if (sums.quietWeights <= kMostQuietRows * sums.weights &&

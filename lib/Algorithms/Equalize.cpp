@@ -8,6 +8,7 @@
 #include "Algorithms/Algorithms.h"
 #include "Analysis/Constants.h"
 #include "qgraph/Weights.h"
+#include "llvm/Support/DebugLog.h"
 
 #include <map>
 
@@ -103,6 +104,9 @@ static LogicalResult equalize(AlgorithmContext &context) {
   std::vector<Rescaling> rescalings;
   for (const Chain &chain : chains) {
     ArrayRef<double> scales = nodes[chain.source].divisors;
+    LDBG("qgraph-algorithms")
+        << chain.source->name << ": divided by " << *llvm::min_element(scales)
+        << " to " << *llvm::max_element(scales);
     rescalings.push_back({chain, {scales.begin(), scales.end()}});
   }
   rescale(context.getModule(), rescalings);

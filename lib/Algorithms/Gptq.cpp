@@ -9,6 +9,7 @@
 #include "Simplify/Simplify.h"
 #include "Support/Progress.h"
 #include "qgraph/Kind.h"
+#include "llvm/Support/DebugLog.h"
 
 namespace mlir::qgraph {
 
@@ -132,6 +133,9 @@ LogicalResult Gptq::round(ArrayRef<const Layer *> readers) {
           first.operands.front(),
           [&](const WatchedTensor &input) { hessians.add(input); })))
     return failure();
+  LDBG("qgraph-algorithms")
+      << first.name << ": a Hessian of " << hessians.countPatches()
+      << " rows, in blocks of " << hessians.getBlockSize();
   std::vector<Feedback> feedbacks;
   for (const Layer *layer : readers) {
     AnnotateOp site = findWeightSite(*layer);

@@ -354,6 +354,8 @@ struct CalibratePass : impl::QuantCalibrateBase<CalibratePass> {
       if (failed(calibrate(module, {calibration, each, threads, holdOut},
                            {*statistics, saveStatistics})))
         return signalPassFailure();
+    siteCount += sites->size();
+    manualCount += llvm::count_if(*sites, hasManualRange);
   }
 };
 } // namespace

@@ -9,6 +9,7 @@
 #include "Layers/Functions.h"
 #include "Numerics/NumberFormat.h"
 #include "qgraph/Kind.h"
+#include "llvm/Support/DebugLog.h"
 
 namespace mlir::qgraph {
 
@@ -53,8 +54,13 @@ static void narrow(AnnotateOp site, const Curve &curve, int64_t steps) {
   int first = findEdge(0, 1, kIntervals);
   int last = findEdge(kIntervals, -1, first);
   // Gaining less than 1/32 of the range is not worth any clipping.
-  if (last - first < kIntervals - kIntervals / 32)
-    setCalibratedRange(site, {curve.getInput(first), curve.getInput(last)});
+  if (last - first >= kIntervals - kIntervals / 32)
+    return;
+  LDBG("quant-calibrate") << "site '" << site.getSite()
+                          << "': its function is flat outside ["
+                          << curve.getInput(first) << ", "
+                          << curve.getInput(last) << "]";
+  setCalibratedRange(site, {curve.getInput(first), curve.getInput(last)});
 }
 
 static void fitFixedScale(AnnotateOp site, const Curve &curve) {
@@ -76,10 +82,13 @@ static void fitFixedScale(AnnotateOp site, const Curve &curve) {
                              : 0;
   auto fitted = static_cast<float>(
       std::max<double>(std::ldexp(scale, exponent), kMinScale));
-  if (exponent != 0 && isValidScale(fitted))
-    site.setSpecAttr(FixedSpecAttr::get(
-        site.getContext(), spec.getStorage(), spec.getMin(), spec.getMax(),
-        Builder(site).getF32FloatAttr(fitted), spec.getZeroPoint()));
+  if (exponent == 0 || !isValidScale(fitted))
+    return;
+  LDBG("quant-calibrate") << "site '" << site.getSite() << "': the fixed scale "
+                          << scale << " becomes " << fitted;
+  site.setSpecAttr(FixedSpecAttr::get(
+      site.getContext(), spec.getStorage(), spec.getMin(), spec.getMax(),
+      Builder(site).getF32FloatAttr(fitted), spec.getZeroPoint()));
 }
 
 /// Whether one step of the input can move the result by much of its range.

@@ -58,8 +58,8 @@ static bool isWidened(const RecipeSection &rule) {
   return succeeded(readFlag(rule, "widened", widened)) && widened;
 }
 
-bool Pipeline::hasWidenedLayers() const {
-  return llvm::any_of(recipe.rules, isWidened);
+size_t Pipeline::countWidenedLayers() const {
+  return llvm::count_if(recipe.rules, isWidened);
 }
 
 void Pipeline::widen(const Layer &layer, StringRef key, StringRef value) {
@@ -113,6 +113,7 @@ void Pipeline::adoptChoices(ArrayRef<Pipeline> parts) {
   for (const Pipeline &part : parts) {
     llvm::copy_if(part.recipe.rules, std::back_inserter(recipe.rules),
                   isWidened);
+    mixCount += part.mixCount;
     options.repair &= part.options.repair;
     options.holdOut = std::max(options.holdOut, part.options.holdOut);
   }
@@ -238,9 +239,10 @@ LogicalResult Pipeline::calibrate(ModuleOp module) {
 }
 
 LogicalResult Pipeline::round(ModuleOp module, Roundings *roundings) {
+  ++mixCount;
   // A search measures the model without its widened layers first, and reuses
   // that. Its recipe gives the same bits only if it does so too.
-  if (!hasCalibrated && hasWidenedLayers() && !invalidatesStatistics()) {
+  if (!hasCalibrated && countWidenedLayers() != 0 && !invalidatesStatistics()) {
     HeldWarnings repeatedLater(module.getContext());
     OwningOpRef<ModuleOp> copy = module.clone();
     if (failed(annotate(*copy, getOwnRecipe())) || failed(calibrate(*copy)))

@@ -33,7 +33,7 @@ public:
   FailureOr<Quantizer> createOwnQuantizer(ModuleOp module) const;
   /// A recipe that needs no option but the samples, the entry and the target.
   Recipe getWholeRecipe() const;
-  bool hasWidenedLayers() const;
+  size_t countWidenedLayers() const;
   /// Adds a rule for one layer. `rescale` and the first calibration ignore such
   /// rules, so that all mixes can share their work.
   void widen(const Layer &layer, StringRef key, StringRef value);
@@ -60,6 +60,8 @@ public:
   std::vector<std::string> skippedFunctions;
   /// The user has listed no algorithm at all, which also turns the repair off.
   bool wantsPlainRounding = false;
+  /// How often `round` has run.
+  size_t mixCount = 0;
   /// Frees the weights that a step has replaced.
   ScratchConstants scratch;
   /// Gets the float model's results whenever a step computes them, which saves

@@ -132,8 +132,10 @@ static LogicalResult quantizeFunctions(ModuleOp module, Pipeline &pipeline,
   return success();
 }
 
-static LogicalResult quantize(ModuleOp module, const QuantizeOptions &options,
-                              PipelineRunner runPipeline) {
+/// Returns the pipeline that gave the result.
+static FailureOr<Pipeline> quantize(ModuleOp module,
+                                    const QuantizeOptions &options,
+                                    PipelineRunner runPipeline) {
   auto report = [&](llvm::Error error) -> LogicalResult {
     return error
                ? emitError(module.getLoc()) << llvm::toString(std::move(error))
@@ -168,16 +170,16 @@ static LogicalResult quantize(ModuleOp module, const QuantizeOptions &options,
     return failure();
   if (saved) {
     pipeline->getWholeRecipe().print(saved->os());
-    return report(saved->commit());
-  }
-  if (searches) {
+    if (failed(report(saved->commit())))
+      return failure();
+  } else if (searches) {
     std::string text;
     llvm::raw_string_ostream os(text);
     pipeline->getWholeRecipe().print(os);
     emitRemark(module.getLoc()) << "save-recipe=FILE would keep this recipe:\n"
                                 << StringRef(text).rtrim().str();
   }
-  return success();
+  return pipeline;
 }
 
 namespace {
@@ -216,11 +218,14 @@ struct QuantizePass : impl::QuantizeBase<QuantizePass> {
     // A budget of bits is for packed weights, which the default scheme lacks.
     if (bitsPerWeight != 0 && !scheme.hasValue())
       options.scheme = "W4A16";
-    if (failed(quantize(getOperation(), options,
-                        [&](OpPassManager &passes, Operation *op) {
-                          return runPipeline(passes, op);
-                        })))
-      signalPassFailure();
+    FailureOr<Pipeline> pipeline = quantize(
+        getOperation(), options, [&](OpPassManager &passes, Operation *op) {
+          return runPipeline(passes, op);
+        });
+    if (failed(pipeline))
+      return signalPassFailure();
+    mixCount += pipeline->mixCount;
+    widenedCount += pipeline->countWidenedLayers();
   }
 };
 } // namespace

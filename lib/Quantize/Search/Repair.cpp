@@ -143,7 +143,7 @@ LogicalResult Repair::run(bool hasFewBits) {
       hasFewBits ? kFinite : getUsableBound(kRepairMargin, calibrated);
   bool isSettled = false;
   // A recipe that a repair has saved gives that result again, if it may.
-  if (trials.getPipeline().hasWidenedLayers())
+  if (trials.getPipeline().countWidenedLayers() != 0)
     isSettled = bound.isMet(evaluation);
   else if (hasFewBits)
     isSettled = evaluation.getLoss() <= kUsableLoss;

@@ -94,9 +94,10 @@ LogicalResult Trials::evaluate(Trial &trial) {
   if (failed(evaluation))
     return failure();
   trial.evaluation = std::move(*evaluation);
-  SEARCH_LOG() << "a mix with " << trial.widened.size()
-               << " widened layer(s) has a loss of "
-               << trial.evaluation.getLoss();
+  for (const OutputEvaluation &output : trial.evaluation.outputs)
+    SEARCH_LOG() << "with " << trial.widened.size() << " widened layer(s), '"
+                 << output.name << "' has a loss of " << output.loss << ": "
+                 << output.sums.describe(output.kind);
   return success();
 }
 
