@@ -38,11 +38,12 @@ void WatchedProgram::watch(OpBuilder &builder, Value tensor, Watcher watcher,
 
 LogicalResult WatchedProgram::compile(OwningOpRef<ModuleOp> module,
                                       StringRef entry, int threads,
-                                      bool isForStatistics) {
+                                      Purpose purpose) {
   ExecutableOptions options;
   options.entry = entry;
   options.threads = threads;
-  options.mayTransformFloats = isForStatistics;
+  options.mayTransformFloats = purpose == Purpose::Statistics;
+  options.runsBriefly = purpose == Purpose::FewRuns;
   options.symbols = {
       {kObserveSymbol.str(), reinterpret_cast<void *>(callWatcher)}};
   options.userData = &watchers;
@@ -72,7 +73,8 @@ LogicalResult watchRuns(ModuleOp module, ArrayRef<Watch> watches,
                   watch.layout);
   }
   if (failed(program.compile(std::move(copy), function->getName(),
-                             sampling.threads, /*isForStatistics=*/true)))
+                             sampling.threads,
+                             WatchedProgram::Purpose::Statistics)))
     return failure();
   FailureOr<ChosenSamples> samples = ChosenSamples::open(*function, sampling);
   if (failed(samples))

@@ -9,17 +9,28 @@
 
 namespace mlir::qgraph {
 
-/// A module that shows f32 tensors to callbacks while it runs.
+/// A module that runs on the host to answer a question, and may show f32
+/// tensors to callbacks meanwhile.
 class WatchedProgram {
 public:
+  enum class Purpose {
+    /// The code is that of quant-run.
+    Exact,
+    /// The last bits of a float do not matter.
+    Statistics,
+    /// Compiling would take longer than all runs.
+    FewRuns
+  };
+
   /// Inserts an op that shows `tensor` to `watcher`: in the canonical form of
   /// `layout`, or without one in whatever order is cheapest.
   void watch(OpBuilder &builder, Value tensor, Watcher watcher,
              const Layout &layout = {});
-  /// This object must stay where it is from here on. Statistics do not need
-  /// the last bits of a float.
+  /// This object must stay where it is from here on. Warnings are left to
+  /// whoever compiles the model itself.
   LogicalResult compile(OwningOpRef<ModuleOp> module, StringRef entry,
-                        int threads, bool isForStatistics = false);
+                        int threads, Purpose purpose = Purpose::Exact);
+  int64_t getWeightBytes() const { return executable->getWeightBytes(); }
   llvm::Expected<SmallVector<HostTensor>> run(ArrayRef<HostTensor> inputs) {
     return executable->run(inputs);
   }

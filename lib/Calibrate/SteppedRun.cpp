@@ -8,7 +8,6 @@
 #include "Calibrate/SteppedRun.h"
 #include "Analysis/Layout.h"
 #include "Dialect/Common.h"
-#include "Support/HeldWarnings.h"
 
 namespace mlir::qgraph {
 
@@ -82,12 +81,8 @@ LogicalResult
 SteppedRun::compute(const LayerOperand &operand,
                     function_ref<void(const WatchedTensor &)> see) {
   Step step = planStep(operand.get());
-  ExecutableOptions options;
-  options.entry = function.getName();
-  options.threads = threads;
-  HeldWarnings givenWhenRun(function.getContext());
-  auto part = Executable::compile(outline(step, operand), options);
-  if (failed(part))
+  WatchedProgram part;
+  if (failed(part.compile(outline(step, operand), function.getName(), threads)))
     return failure();
   auto isSpent = [&](Value value) {
     return isa<OpResult>(value) && !isReadLater(value);
@@ -97,7 +92,7 @@ SteppedRun::compute(const LayerOperand &operand,
     SmallVector<HostTensor> inputs;
     for (Value input : step.inputs)
       inputs.push_back(kept[input][index]);
-    llvm::Expected<SmallVector<HostTensor>> results = (*part)->run(inputs);
+    llvm::Expected<SmallVector<HostTensor>> results = part.run(inputs);
     if (!results)
       return emitError(function.getLoc())
              << description << ": " << llvm::toString(results.takeError());

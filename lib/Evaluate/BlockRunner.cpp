@@ -129,18 +129,12 @@ LogicalResult BlockRunner::compile(func::FuncOp function,
   if (failed(convert(*module)))
     return failure();
   scratch.sweep(*module);
-  ExecutableOptions options;
-  options.entry = function.getName();
-  options.threads = threads;
-  options.runsBriefly = true;
-  auto compiled = Executable::compile(std::move(module), options);
-  if (succeeded(compiled))
-    executable = std::move(*compiled);
-  return compiled;
+  return program.emplace().compile(std::move(module), function.getName(),
+                                   threads, WatchedProgram::Purpose::FewRuns);
 }
 
 BlockRunner::~BlockRunner() {
-  executable.reset();
+  program.reset();
   scratch.sweepAll();
 }
 
@@ -151,7 +145,7 @@ BlockRunner::run(ArrayRef<HostTensor> inputs, std::optional<Setting> setting) {
     levels[setting->place] = setting->level;
   SmallVector<HostTensor> all(inputs);
   all.push_back({QRT_I32, {int64_t(levels.size())}, levels.data(), nullptr});
-  return executable->run(all);
+  return program->run(all);
 }
 
 } // namespace mlir::qgraph

@@ -9,8 +9,8 @@
 #ifndef QGRAPH_LIB_EVALUATE_BLOCKRUNNER_H
 #define QGRAPH_LIB_EVALUATE_BLOCKRUNNER_H
 
+#include "Calibrate/ObservedRun.h"
 #include "Evaluate/Blocks.h"
-#include "Execution/Executable.h"
 #include "Simplify/ScratchConstants.h"
 
 namespace mlir::qgraph {
@@ -33,7 +33,7 @@ public:
                                               std::optional<Setting> setting);
 
 private:
-  std::unique_ptr<Executable> executable;
+  std::optional<WatchedProgram> program;
   std::vector<int32_t> floatLevels;
   ScratchConstants scratch;
 };

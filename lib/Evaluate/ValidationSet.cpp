@@ -1,11 +1,10 @@
 //===- ValidationSet.cpp - Samples, and their float results ---------------===//
 
 #include "Evaluate/ValidationSet.h"
+#include "Calibrate/ObservedRun.h"
 #include "Convert/Convert.h"
 #include "Dialect/Common.h"
 #include "Execution/Entry.h"
-#include "Execution/Executable.h"
-#include "Support/HeldWarnings.h"
 #include "Support/Progress.h"
 
 namespace mlir::qgraph {
@@ -74,48 +73,27 @@ HostTensor copySparsely(const HostTensor &tensor, int64_t *bytesLeft) {
 void ValidationSet::addReference(const Sample &sample,
                                  ArrayRef<HostTensor> results) {
   auto found = references.find(sample.description);
-  if (found == references.end() || found->second)
+  if (isFull() || found == references.end() || found->second)
     return;
   SmallVector<HostTensor> &copies = found->second.emplace();
   for (const HostTensor &result : results)
     copies.push_back(copySparsely(result, &bytesLeft));
-  if (bytesLeft > 0)
-    return;
-  // The logits of one sample of a language model can take 100 MB.
-  auto isMissing = [&](const Sample &each) {
-    return !references.lookup(each.description);
-  };
-  if (samples.size() - llvm::count_if(samples, isMissing) >= 2)
-    for (const Sample &each : samples)
-      if (isMissing(each))
-        references.erase(each.description);
-}
-
-static FailureOr<std::unique_ptr<Executable>>
-compileForValidation(OwningOpRef<ModuleOp> module, StringRef entry,
-                     int threads) {
-  HeldWarnings givenWhenRun(module->getContext());
-  ExecutableOptions options;
-  options.entry = entry;
-  options.threads = threads;
-  options.runsBriefly = true;
-  return Executable::compile(std::move(module), options);
+  ++referenceCount;
 }
 
 LogicalResult ValidationSet::complete() {
-  std::unique_ptr<Executable> floats;
+  auto isMissing = [&](const Sample &sample) {
+    return !references.at(sample.description);
+  };
+  std::optional<WatchedProgram> floats;
   for (const Sample &sample : samples) {
-    auto found = references.find(sample.description);
-    if (found == references.end() || found->second)
+    if (isFull() || !isMissing(sample))
       continue;
-    if (!floats) {
-      auto compiled =
-          compileForValidation(function->getParentOfType<ModuleOp>().clone(),
-                               function.getName(), threads);
-      if (failed(compiled))
-        return failure();
-      floats = std::move(*compiled);
-    }
+    if (!floats &&
+        failed(floats.emplace().compile(
+            function->getParentOfType<ModuleOp>().clone(), function.getName(),
+            threads, WatchedProgram::Purpose::FewRuns)))
+      return failure();
     llvm::Expected<SmallVector<HostTensor>> results =
         floats->run(sample.tensors);
     if (!results)
@@ -123,16 +101,14 @@ LogicalResult ValidationSet::complete() {
              << sample.description << ": " << toString(results.takeError());
     addReference(sample, *results);
   }
-  llvm::erase_if(samples, [&](const Sample &sample) {
-    return !references.contains(sample.description);
-  });
+  llvm::erase_if(samples, isMissing);
   return success();
 }
 
 bool ValidationSet::ignoreConstantOutputs() {
   for (size_t output : llvm::seq(function.getNumResults()))
     if (llvm::all_equal(llvm::map_range(samples, [&](const Sample &sample) {
-          return getBytes(references.at(sample.description).value()[output]);
+          return getBytes(getReference(sample)[output]);
         })))
       ignored.insert(output);
   return ignored.size() < function.getNumResults();
@@ -146,8 +122,7 @@ const Sample *ValidationSet::findUndefinedResult() const {
            });
   };
   for (const Sample &sample : samples)
-    if (llvm::any_of(references.at(sample.description).value(),
-                     hasNothingFinite))
+    if (llvm::any_of(getReference(sample), hasNothingFinite))
       return &sample;
   return nullptr;
 }
@@ -177,8 +152,7 @@ ValidationSet::evaluateOutput(size_t output, ArrayRef<ErrorSums> bySample,
   OutputEvaluation evaluation;
   for (const ErrorSums &sums : bySample)
     evaluation.sums += sums;
-  const HostTensor &first =
-      references.at(samples.front().description).value()[output];
+  const HostTensor &first = getReference(samples.front())[output];
   evaluation.kind = metrics.getKind(output, first.dtype, evaluation.sums);
   metrics.fixKind(output, evaluation.kind);
   if (ignored.contains(output))
@@ -203,12 +177,12 @@ FailureOr<Evaluation> ValidationSet::evaluate(ModuleOp quantized) {
   OwningOpRef<ModuleOp> copy = quantized.clone();
   restoreFloatBorders(copy->lookupSymbol<func::FuncOp>(function.getName()),
                       function.getFunctionType());
-  auto model =
-      compileForValidation(std::move(copy), function.getName(), threads);
-  if (failed(model))
+  WatchedProgram model;
+  if (failed(model.compile(std::move(copy), function.getName(), threads,
+                           WatchedProgram::Purpose::FewRuns)))
     return failure();
   Evaluation evaluation;
-  evaluation.weightBytes = (*model)->getWeightBytes();
+  evaluation.weightBytes = model.getWeightBytes();
   std::vector<std::vector<ErrorSums>> outputs(function.getNumResults());
   ErrorSums ruined;
   ruined.broken = 1;
@@ -217,13 +191,11 @@ FailureOr<Evaluation> ValidationSet::evaluate(ModuleOp quantized) {
   for (const Sample &sample : samples) {
     progress.advance();
     // A rounded index can be out of range, which wider layers may mend.
-    llvm::Expected<SmallVector<HostTensor>> results =
-        (*model)->run(sample.tensors);
+    llvm::Expected<SmallVector<HostTensor>> results = model.run(sample.tensors);
     if (!results)
       evaluation.fault =
           sample.description + ": " + toString(results.takeError());
-    for (auto [output, expected] :
-         llvm::enumerate(references.at(sample.description).value()))
+    for (auto [output, expected] : llvm::enumerate(getReference(sample)))
       outputs[output].push_back(
           results && (*results)[output].shape == expected.shape
               ? metrics.compare(output, (*results)[output], expected,

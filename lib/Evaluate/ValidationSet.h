@@ -62,6 +62,12 @@ private:
   ValidationSet(func::FuncOp function, int threads, size_t bytes)
       : function(function), metrics(function), threads(threads),
         bytesLeft(int64_t(bytes)) {}
+  /// The logits of one sample of a language model can take 100 MB, so the set
+  /// ends where its bytes do, but not before its second sample.
+  bool isFull() const { return bytesLeft <= 0 && referenceCount >= 2; }
+  ArrayRef<HostTensor> getReference(const Sample &sample) const {
+    return *references.at(sample.description);
+  }
   OutputEvaluation evaluateOutput(size_t output, ArrayRef<ErrorSums> bySample,
                                   MutableArrayRef<double> lossBySample);
 
@@ -69,7 +75,7 @@ private:
   OutputMetrics metrics;
   int threads;
   int64_t bytesLeft;
-  size_t offered = 0;
+  size_t offered = 0, referenceCount = 0;
   std::vector<Sample> samples;
   /// By the sample's description.
   llvm::StringMap<std::optional<SmallVector<HostTensor>>> references;
