@@ -4,6 +4,7 @@
 #include "Annotate/Annotations.h"
 #include "Dialect/QGraph/WeightArguments.h"
 #include "Evaluate/Masks.h"
+#include "Support/HeldWarnings.h"
 
 namespace mlir::qgraph {
 
@@ -32,13 +33,16 @@ static bool holdsOnlyZeros(func::FuncOp function, ArrayRef<Mask> masks,
   return found;
 }
 
-FailureOr<StringRef> findBlankness(func::FuncOp function,
-                                   const Sampling &sampling) {
-  FailureOr<ChosenSamples> all = ChosenSamples::open(function, sampling);
+StringRef findBlankness(ModuleOp module, const Sampling &sampling) {
+  HeldErrors repeatedIfItMatters(module.getContext());
+  FailureOr<func::FuncOp> function =
+      findSampledFunction(module, sampling.entry);
+  if (failed(function))
+    return "";
+  FailureOr<ChosenSamples> all = ChosenSamples::open(*function, sampling);
   if (failed(all))
-    return failure();
-  SmallVector<Mask, 1> masks =
-      findMasks(function, findLayers(function->getParentOp()));
+    return "";
+  SmallVector<Mask, 1> masks = findMasks(*function, findLayers(module));
   bool zero = false, masked = false, other = false;
   auto classify = [&](const Sample &sample) {
     bool isMasked = llvm::any_of(masks, [&](const Mask &mask) {
@@ -46,7 +50,7 @@ FailureOr<StringRef> findBlankness(func::FuncOp function,
       return getNumElements(tensor.shape) != 0 &&
              isFilledWith(tensor, mask.hiding);
     });
-    if (holdsOnlyZeros(function, masks, sample))
+    if (holdsOnlyZeros(*function, masks, sample))
       zero = true;
     else if (isMasked)
       masked = true;
@@ -54,13 +58,11 @@ FailureOr<StringRef> findBlankness(func::FuncOp function,
       other = true;
     return llvm::Error::success();
   };
-  if (failed(all->forEach(classify, /*isDone=*/[&] { return other; })))
-    return failure();
-  if (other)
-    return StringRef();
+  if (failed(all->forEach(classify, /*isDone=*/[&] { return other; })) || other)
+    return "";
   if (zero && masked)
-    return StringRef("zero or masked");
-  return StringRef(zero ? "zero" : "masked");
+    return "zero or masked";
+  return zero ? "zero" : "masked";
 }
 
 } // namespace mlir::qgraph

@@ -8,9 +8,8 @@
 namespace mlir::qgraph {
 
 /// "zero", "masked" or "zero or masked" if every sample is all that, and else
-/// nothing. Reports samples that cannot be read.
-FailureOr<StringRef> findBlankness(func::FuncOp function,
-                                   const Sampling &sampling);
+/// nothing. Samples that cannot be read are left to the step that needs them.
+StringRef findBlankness(ModuleOp module, const Sampling &sampling);
 
 } // namespace mlir::qgraph
 

@@ -53,6 +53,7 @@ public:
   /// `quantized` has this set's function, perhaps with integer borders.
   FailureOr<Evaluation> evaluate(ModuleOp quantized);
 
+  func::FuncOp getFunction() const { return function; }
   ArrayRef<Sample> getSamples() const { return samples; }
   /// How many samples there were to choose from.
   size_t countOffered() const { return offered; }

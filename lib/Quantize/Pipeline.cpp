@@ -29,9 +29,11 @@ FailureOr<Pipeline> Pipeline::create(ModuleOp module,
   if (failed(readFlag(recipe.top, "repair", repairs)))
     return failure();
   pipeline.options.repair &= repairs;
-  FailureOr<Quantizer> quantizer = pipeline.createOwnQuantizer(module);
+  FailureOr<Quantizer> quantizer = createQuantizer(
+      module, getAnnotateOptions(options), pipeline.getOwnRecipe());
   if (failed(quantizer))
     return failure();
+  pipeline.ownQuantizer = *quantizer;
   if (const SchemeOptions &own = quantizer->getOptions();
       !own.observer.empty() || own.qat)
     pipeline.observations.spareObserver =
@@ -76,20 +78,6 @@ Recipe Pipeline::getOwnRecipe() const {
   return own;
 }
 
-FailureOr<Quantizer> Pipeline::createOwnQuantizer(ModuleOp module) const {
-  return createQuantizer(module, getOwnRecipe());
-}
-
-FailureOr<Quantizer> Pipeline::createQuantizer(ModuleOp module,
-                                               const Recipe &rules) const {
-  FailureOr<Quantizer> quantizer =
-      qgraph::createQuantizer(module, getAnnotateOptions(options), rules);
-  if (succeeded(quantizer))
-    for (StringRef function : skippedFunctions)
-      quantizer->skipFunction(function);
-  return quantizer;
-}
-
 Pipeline Pipeline::forFunction(ModuleOp module, StringRef entry,
                                std::vector<std::string> skipped) const {
   llvm::StringSet<> skippedLayers;
@@ -103,6 +91,8 @@ Pipeline Pipeline::forFunction(ModuleOp module, StringRef entry,
     return name && isWidened(rule) && skippedLayers.contains(name->value);
   });
   part.options.entry = entry.str();
+  for (StringRef function : skipped)
+    part.ownQuantizer.skipFunction(function);
   part.skippedFunctions = std::move(skipped);
   part.scratch.protect(module);
   return part;
@@ -160,9 +150,7 @@ LogicalResult Pipeline::runAlgorithms(ModuleOp module, Algorithm::Stage stage,
       observations.observers.clear();
       algorithmStatistics.clear();
     }
-    FailureOr<Quantizer> quantizer = createOwnQuantizer(module);
-    if (failed(quantizer) ||
-        failed(runAlgorithm(*algorithm, module, *quantizer, getSampling(),
+    if (failed(runAlgorithm(*algorithm, module, ownQuantizer, getSampling(),
                             algorithmStatistics[algorithm])))
       return failure();
     // The others may run on a copy, whose original still needs its weights.
@@ -173,8 +161,13 @@ LogicalResult Pipeline::runAlgorithms(ModuleOp module, Algorithm::Stage stage,
 }
 
 LogicalResult Pipeline::annotate(ModuleOp module, const Recipe &rules) {
-  if (failed(qgraph::annotate(module, getAnnotateOptions(options),
-                              createQuantizer(module, rules))))
+  QuantAnnotateOptions annotateOptions = getAnnotateOptions(options);
+  FailureOr<Quantizer> quantizer =
+      createQuantizer(module, annotateOptions, rules);
+  if (succeeded(quantizer))
+    for (StringRef function : skippedFunctions)
+      quantizer->skipFunction(function);
+  if (failed(qgraph::annotate(module, annotateOptions, std::move(quantizer))))
     return failure();
   return runAlgorithms(module, Algorithm::Stage::AfterAnnotate);
 }

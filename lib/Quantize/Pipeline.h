@@ -30,7 +30,7 @@ public:
   }
   Sampling getSampling() const;
   /// A quantizer with the user's own rules, and none for widened layers.
-  FailureOr<Quantizer> createOwnQuantizer(ModuleOp module) const;
+  const Quantizer &getOwnQuantizer() const { return ownQuantizer; }
   /// A recipe that needs no option but the samples, the entry and the target.
   Recipe getWholeRecipe() const;
   size_t countWidenedLayers() const;
@@ -72,8 +72,6 @@ private:
   Pipeline(QuantizeOptions options, Recipe recipe)
       : options(std::move(options)), recipe(std::move(recipe)) {}
   Recipe getOwnRecipe() const;
-  FailureOr<Quantizer> createQuantizer(ModuleOp module,
-                                       const Recipe &rules) const;
   LogicalResult annotate(ModuleOp module, const Recipe &rules);
   /// Runs the algorithms of `stage` that invalidate statistics, or the others.
   LogicalResult runAlgorithms(ModuleOp module, Algorithm::Stage stage,
@@ -82,6 +80,7 @@ private:
   /// the last stage after it.
   LogicalResult calibrate(ModuleOp module);
 
+  Quantizer ownQuantizer;
   SmallVector<const Algorithm *> algorithms;
   bool hasCalibrated = false;
   Observations observations;

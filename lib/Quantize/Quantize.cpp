@@ -8,7 +8,6 @@
 #include "Prepare/Prepare.h"
 #include "Quantize/Search/Searches.h"
 #include "Support/FileClaims.h"
-#include "Support/HeldWarnings.h"
 #include "Support/OutputFile.h"
 #include "Support/PassDetail.h"
 
@@ -67,21 +66,14 @@ static LogicalResult refuseBlankSamples(ModuleOp module,
   const QuantizeOptions &options = pipeline.options;
   if (options.calibration.empty() || !options.statistics.empty())
     return success();
-  FailureOr<StringRef> blankness = [&]() -> FailureOr<StringRef> {
-    HeldErrors repeatedIfItMatters(module.getContext());
-    FailureOr<func::FuncOp> function =
-        findSampledFunction(module, options.entry);
-    if (failed(function))
-      return failure();
-    return findBlankness(*function, pipeline.getSampling());
-  }();
-  if (failed(blankness) || blankness->empty())
+  StringRef blankness = findBlankness(module, pipeline.getSampling());
+  if (blankness.empty())
     return success();
   // A run that saves statistics is one shard, and others may have real inputs.
   bool refuses = options.repair && !pipeline.wantsPlainRounding &&
                  options.saveStatistics.empty();
   (refuses ? emitError(module.getLoc()) : emitWarning(module.getLoc()))
-      << "every sample in '" << options.calibration << "' is all " << *blankness
+      << "every sample in '" << options.calibration << "' is all " << blankness
       << ", so none can calibrate; pass inputs like the real ones"
       << (refuses ? ", or repair=false to use these anyway" : "");
   return failure(refuses);

@@ -154,12 +154,15 @@ static void addGroups(BudgetedMatrix &matrix, bool permutes,
 
 /// The budget decides for a language model's head too, so every free layer
 /// starts from the default scheme.
-static OwningOpRef<ModuleOp> annotateAlike(Trials &trials, StringRef scheme) {
+static OwningOpRef<ModuleOp> annotateAlike(Trials &trials) {
+  std::string scheme =
+      getRegistry<SchemeRegistry>(trials.getLoc().getContext())
+          .normalize(trials.getPipeline().getOwnQuantizer().getScheme());
   OwningOpRef<ModuleOp> annotated = trials.annotate();
   std::vector<WidenedLayer> others;
   for (const TunableLayer &each : trials.getTunableLayers())
     if (each.isFree() && each.scheme != scheme)
-      others.push_back({each.layer, scheme.str()});
+      others.push_back({each.layer, scheme});
   return !annotated || others.empty() ? std::move(annotated)
                                       : trials.annotate(others);
 }
@@ -167,14 +170,7 @@ static OwningOpRef<ModuleOp> annotateAlike(Trials &trials, StringRef scheme) {
 /// Gives each layer its widths, and returns the bits spent on a weight.
 static FailureOr<double> planWidths(Trials &trials, double bitsPerWeight,
                                     std::vector<WidenedLayer> &planned) {
-  ModuleOp module = trials.getFloatModel();
-  Pipeline &pipeline = trials.getPipeline();
-  FailureOr<Quantizer> quantizer = pipeline.createOwnQuantizer(module);
-  const auto &schemes = getRegistry<SchemeRegistry>(module.getContext());
-  OwningOpRef<ModuleOp> annotated =
-      succeeded(quantizer)
-          ? annotateAlike(trials, schemes.normalize(quantizer->getScheme()))
-          : nullptr;
+  OwningOpRef<ModuleOp> annotated = annotateAlike(trials);
   if (!annotated)
     return failure();
   ArrayRef<TunableLayer> tunables = trials.getTunableLayers();
@@ -182,14 +178,14 @@ static FailureOr<double> planWidths(Trials &trials, double bitsPerWeight,
   if (failed(matrices))
     return failure();
   if (matrices->empty())
-    return emitError(module.getLoc())
+    return emitError(trials.getLoc())
            << "bits-per-weight found no packed weight to spend bits on; it "
               "needs a scheme such as W4A16, and layers that no rule matches";
   if (failed(measureMatrices(trials, *matrices)))
     return failure();
 
   double weights = 0, spent = 0;
-  bool permutes = pipeline.permutesInputs();
+  bool permutes = trials.getPipeline().permutesInputs();
   std::vector<SmallVector<Choice>> groups;
   for (BudgetedMatrix &matrix : *matrices) {
     weights += double(matrix.weight.countRows() * matrix.weight.countColumns());
@@ -198,7 +194,7 @@ static FailureOr<double> planWidths(Trials &trials, double bitsPerWeight,
   for (ArrayRef<Choice> widths : groups)
     spent += widths.front().cost;
   if (spent > bitsPerWeight * weights)
-    return emitError(module.getLoc())
+    return emitError(trials.getLoc())
            << llvm::formatv("bits-per-weight={0} cannot be met: the least is "
                             "{1:f3}, with 2 bits a code and the scales{2}; "
                             "larger groups have fewer scales",
@@ -234,14 +230,10 @@ static FailureOr<double> planWidths(Trials &trials, double bitsPerWeight,
 
 LogicalResult spendBits(ModuleOp module, Pipeline &pipeline,
                         double bitsPerWeight) {
-  FailureOr<func::FuncOp> function =
-      findSampledFunction(module, pipeline.options.entry);
-  if (failed(function))
-    return failure();
-  FailureOr<ValidationSet> validation = openCheck(*function, pipeline);
+  FailureOr<ValidationSet> validation = openCheck(module, pipeline);
   if (failed(validation))
     return failure();
-  Trials trials(*function, pipeline, std::move(*validation));
+  Trials trials(pipeline, std::move(*validation));
   if (failed(trials.rescale()))
     return failure();
   std::vector<WidenedLayer> planned;

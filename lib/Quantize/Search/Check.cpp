@@ -5,12 +5,15 @@
 
 namespace mlir::qgraph {
 
-FailureOr<ValidationSet> openCheck(func::FuncOp function,
-                                   const Pipeline &pipeline) {
+FailureOr<ValidationSet> openCheck(ModuleOp module, const Pipeline &pipeline) {
   constexpr size_t kEnoughSamples = 16, kMostSamples = 1024;
   constexpr size_t kMostBytes = size_t{256} << 20;
+  FailureOr<func::FuncOp> function =
+      findSampledFunction(module, pipeline.options.entry);
+  if (failed(function))
+    return failure();
   FailureOr<ValidationSet> validation = ValidationSet::open(
-      function, pipeline.getSampling().limitTo(kEnoughSamples), kMostSamples,
+      *function, pipeline.getSampling().limitTo(kEnoughSamples), kMostSamples,
       kMostBytes);
   if (succeeded(validation))
     validation->getMetrics().enableVariations();

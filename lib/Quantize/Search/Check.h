@@ -8,8 +8,7 @@
 namespace mlir::qgraph {
 
 /// Some of the samples that calibrate.
-FailureOr<ValidationSet> openCheck(func::FuncOp function,
-                                   const Pipeline &pipeline);
+FailureOr<ValidationSet> openCheck(ModuleOp module, const Pipeline &pipeline);
 
 /// Evaluates the first trial. If that cannot be done, accepts it, says why, and
 /// returns false.

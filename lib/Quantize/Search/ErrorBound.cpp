@@ -59,7 +59,7 @@ LogicalResult meetErrorBound(ModuleOp module, Pipeline &pipeline,
            << sample->description
            << ": the float model computes only NaN or infinity, so no error "
               "can be measured";
-  Trials trials(*function, pipeline, std::move(*validation));
+  Trials trials(pipeline, std::move(*validation));
   std::unique_ptr<Trial> trial =
       succeeded(trials.rescale()) ? trials.run() : nullptr;
   LossBound bound{toLoss(decibels), /*leastMargin=*/1, /*mostMargin=*/1e3};

@@ -8,14 +8,11 @@ namespace mlir::qgraph {
 
 FailureOr<Planner> Planner::create(Trials &trials, const Evaluation &base,
                                    double allowed) {
-  FailureOr<Quantizer> quantizer =
-      trials.getPipeline().createOwnQuantizer(trials.getFloatModel());
-  if (failed(quantizer))
-    return failure();
   Planner planner;
   planner.tunables = trials.getTunableLayers();
   planner.candidates =
-      addWiderLevels(planner.tunables, *quantizer, trials.getWork());
+      addWiderLevels(planner.tunables, trials.getPipeline().getOwnQuantizer(),
+                     trials.getWork());
   // Together, the layers below this take a quarter of the loss allowed.
   auto sensitivities = trials.probe(
       planner.tunables, &base, allowed / double(4 * planner.tunables.size()));

@@ -173,20 +173,16 @@ static bool mayRepair(const Pipeline &pipeline) {
          (!pipeline.invalidatesStatistics() || !usesStatistics(options));
 }
 
-static LogicalResult check(func::FuncOp function, ValidationSet validation,
-                           Pipeline &pipeline) {
-  auto module = function->getParentOfType<ModuleOp>();
-  FailureOr<Quantizer> quantizer = pipeline.createOwnQuantizer(module);
-  if (failed(quantizer))
-    return failure();
-  Trials trials(function, pipeline, std::move(validation));
+static LogicalResult check(ValidationSet validation, Pipeline &pipeline) {
+  Trials trials(pipeline, std::move(validation));
   std::unique_ptr<Trial> trial =
       succeeded(trials.rescale()) ? trials.build() : nullptr;
   if (!trial)
     return failure();
   if (!evaluateOrAccept(trials, *trial))
     return success();
-  bool fewBits = hasFewBits(module.getContext(), *quantizer);
+  bool fewBits =
+      hasFewBits(trials.getLoc().getContext(), pipeline.getOwnQuantizer());
   if (mayRepair(pipeline))
     return Repair(trials, std::move(trial)).run(fewBits);
   acceptAndSummarize(
@@ -203,15 +199,11 @@ LogicalResult checkAndRepair(ModuleOp module, Pipeline &pipeline) {
   if (!options.calibration.empty()) {
     // A step that needs these samples will report what is wrong with them.
     std::optional<HeldErrors> errors(std::in_place, module.getContext());
-    FailureOr<func::FuncOp> function =
-        findSampledFunction(module, options.entry);
-    FailureOr<ValidationSet> validation = failure();
-    if (succeeded(function))
-      validation = openCheck(*function, pipeline);
+    FailureOr<ValidationSet> validation = openCheck(module, pipeline);
     reason = errors->getFirst();
     errors.reset();
     if (succeeded(validation))
-      return check(*function, std::move(*validation), pipeline);
+      return check(std::move(*validation), pipeline);
   } else if (!options.statistics.empty()) {
     reason = "statistics hold no sample to run";
   }

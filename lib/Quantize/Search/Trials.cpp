@@ -8,10 +8,10 @@
 
 namespace mlir::qgraph {
 
-Trials::Trials(func::FuncOp function, Pipeline &pipeline, ValidationSet samples)
-    : module(function->getParentOfType<ModuleOp>()), entry(function.getName()),
-      pipeline(pipeline), validation(std::move(samples)),
-      ownRules(pipeline.recipe.rules.size()) {
+Trials::Trials(Pipeline &pipeline, ValidationSet samples)
+    : module(samples.getFunction()->getParentOfType<ModuleOp>()),
+      entry(samples.getFunction().getName()), pipeline(pipeline),
+      validation(std::move(samples)), ownRules(pipeline.recipe.rules.size()) {
   pipeline.onResults = [this](const Sample &sample,
                               ArrayRef<HostTensor> results) {
     validation.addReference(sample, results);

@@ -32,8 +32,8 @@ struct Trial {
 /// Rescales a copy of a model once, and quantizes copies of that.
 class Trials {
 public:
-  /// The model stays float until a trial is accepted.
-  Trials(func::FuncOp function, Pipeline &pipeline, ValidationSet samples);
+  /// The model is that of `samples`. It stays float until a trial is accepted.
+  Trials(Pipeline &pipeline, ValidationSet samples);
   ~Trials() { pipeline.onResults = nullptr; }
 
   LogicalResult rescale();
@@ -54,7 +54,6 @@ public:
   void accept(Trial &trial);
 
   Location getLoc() { return module.getLoc(); }
-  ModuleOp getFloatModel() const { return module; }
   func::FuncOp getSource() { return module.lookupSymbol<func::FuncOp>(entry); }
   /// These belong to a rescaled float copy without annotations.
   func::FuncOp getFunction() { return bare->lookupSymbol<func::FuncOp>(entry); }
