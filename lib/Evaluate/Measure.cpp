@@ -141,8 +141,7 @@ ErrorSums &ErrorSums::operator+=(const ErrorSums &other) {
     this->*count += other.*count;
   parts.resize(std::max(parts.size(), other.parts.size()));
   for (auto [more, part] : llvm::zip_first(other.parts, parts))
-    part = {part.count + more.count, part.sum + more.sum,
-            part.signal + more.signal, part.noise + more.noise};
+    part += more;
   return *this;
 }
 
@@ -184,12 +183,14 @@ double ErrorSums::getPartLoss() const {
   // A part that varies less than this is a constant.
   constexpr double kLeastVariation = 1e-5;
   double loss = 0;
-  for (const PartSums &part : parts)
-    if (part.signal > 0)
-      loss = std::max(
-          loss,
-          part.noise / std::max(part.signal - part.sum * part.sum / part.count,
-                                kLeastVariation * part.signal));
+  for (const ErrorSums &part : parts) {
+    if (part.signal > 0) {
+      double variation =
+          part.signal - part.sum * part.sum / double(part.elements);
+      loss = std::max(loss, part.noise / std::max(variation, kLeastVariation *
+                                                                 part.signal));
+    }
+  }
   return loss;
 }
 

@@ -8,6 +8,7 @@
 
 #include <cmath>
 #include <optional>
+#include <vector>
 
 namespace mlir::qgraph {
 
@@ -28,11 +29,6 @@ constexpr double kRuinedLoss = 1e30;
 
 inline double toLoss(double decibels) { return std::pow(10, -decibels / 10); }
 inline double toDecibels(double loss) { return -10 * std::log10(loss); }
-
-/// sum(y), sum(y^2) and sum((x - y)^2), for a part of a result.
-struct PartSums {
-  double count = 0, sum = 0, signal = 0, noise = 0;
-};
 
 /// Sums over the elements x of a result and y of its reference.
 struct ErrorSums {
@@ -71,7 +67,8 @@ struct ErrorSums {
   /// of y, the entropy of softmax(y), and its KL from equal probabilities.
   int64_t softmaxRows = 0;
   double divergence = 0, variance = 0, entropy = 0, sharpness = 0;
-  SmallVector<PartSums, 1> parts;
+  /// For variations: the same sums over each part, which has no parts itself.
+  std::vector<ErrorSums> parts;
 };
 
 bool isAllZero(StringRef bytes);

@@ -78,10 +78,6 @@ static HostTensor cutPart(const HostTensor &whole, int64_t axis, int64_t first,
           bytes};
 }
 
-static PartSums toPart(const ErrorSums &sums) {
-  return {double(sums.elements), sums.sum, sums.signal, sums.noise};
-}
-
 ErrorSums OutputMetrics::compare(size_t output, const HostTensor &actual,
                                  const HostTensor &expected,
                                  ArrayRef<HostTensor> inputs) const {
@@ -100,13 +96,13 @@ ErrorSums OutputMetrics::compare(size_t output, const HostTensor &actual,
   ErrorSums sums = ErrorSums::compare(actual, expected, takesSoftmax, visible);
   if (!usesVariations)
     return sums;
-  sums.parts = {toPart(sums)};
+  sums.parts = {sums};
   int64_t first = 0;
   for (int64_t size :
        visible.empty() ? ArrayRef(role.sizes) : ArrayRef<int64_t>()) {
-    sums.parts.push_back(toPart(ErrorSums::compare(
+    sums.parts.push_back(ErrorSums::compare(
         cutPart(actual, role.axis, first, size),
-        cutPart(expected, role.axis, first, size), /*takesSoftmax=*/false)));
+        cutPart(expected, role.axis, first, size), /*takesSoftmax=*/false));
     first += size;
   }
   return sums;

@@ -65,8 +65,8 @@ static json::Object toJson(const ReportedRange &range, const ReportData &) {
   CoarseHistogram histogram(range.histogram);
   return json::Object{
       {"name", toJsonText(range.name)},
-      {"scale", range.scale},
-      {"zero_point", range.zeroPoint},
+      {"scale", range.grid.scale},
+      {"zero_point", int64_t(range.grid.zeroPoint)},
       {"low", range.getLow()},
       {"high", range.getHigh()},
       {"count", range.count},

@@ -15,7 +15,6 @@
 #include "Dialect/Common.h"
 #include "Evaluate/Report/Survey.h"
 #include "Layers/Flow.h"
-#include "Numerics/NumberFormat.h"
 #include "Schemes/Encodings.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/IRMapping.h"
@@ -32,24 +31,20 @@ static double sumSquares(ArrayRef<float> values, bool skipsInfinite) {
   return sum;
 }
 
-static void addToRange(ReportedRange &range, ArrayRef<float> values,
-                       bool divides, Rounding rounding) {
+static void addToRange(ReportedRange &range, ArrayRef<float> values) {
+  const auto [scale, zeroPoint, format] = range.grid;
+  float least = float(format.min) - zeroPoint,
+        most = float(format.max) - zeroPoint;
   float low = 0, high = 0;
-  NumberFormat format;
-  format.divide = divides;
-  format.rounding = rounding;
-  auto least = float(range.min - range.zeroPoint),
-       most = float(range.max - range.zeroPoint);
   for (float x : values) {
-    float code = format.roundToSteps(x, range.scale);
+    float code = format.roundToSteps(x, scale);
     bool isClipped = code < least || code > most;
     range.clipped += isClipped;
     if (!std::isfinite(x))
       continue;
     low = std::min(low, x);
     high = std::max(high, x);
-    double error =
-        double(x) - double(std::clamp(code, least, most)) * range.scale;
+    double error = double(x) - double(std::clamp(code, least, most)) * scale;
     range.noise += error * error;
     range.clippingNoise += isClipped ? error * error : 0;
   }
@@ -333,9 +328,8 @@ LogicalResult watchLayerErrors(func::FuncOp model, func::FuncOp reference,
   for (auto [op, range] : llvm::zip_equal(roundings, report.ranges)) {
     OpBuilder builder(op);
     program.watch(builder, op.getInput(),
-                  [&range = range, divides = op.getDivide(),
-                   rounding = op.getRounding()](const WatchedTensor &seen) {
-                    addToRange(range, seen.values, divides, rounding);
+                  [&range = range](const WatchedTensor &seen) {
+                    addToRange(range, seen.values);
                   });
   }
   return success(anyCompared);

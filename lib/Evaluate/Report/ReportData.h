@@ -5,7 +5,7 @@
 
 #include "Calibrate/Histogram.h"
 #include "Evaluate/Measure.h"
-#include "mlir/Support/LLVM.h"
+#include "Numerics/Grid.h"
 #include "qgraph/Target.h"
 
 #include <cmath>
@@ -29,16 +29,19 @@ struct Energies {
 /// A tensor that is rounded with one static scale.
 struct ReportedRange {
   std::string name;
-  float scale = 1;
-  int64_t zeroPoint = 0, min = 0, max = 0;
+  Grid grid;
   /// The values that reach the rounding in the quantized model.
   Histogram histogram;
   uint64_t count = 0, clipped = 0;
   /// The squared error of all finite values, and of the clipped ones.
   double noise = 0, clippingNoise = 0;
 
-  double getLow() const { return double(min - zeroPoint) * scale; }
-  double getHigh() const { return double(max - zeroPoint) * scale; }
+  double getLow() const {
+    return (double(grid.format.min) - grid.zeroPoint) * grid.scale;
+  }
+  double getHigh() const {
+    return (double(grid.format.max) - grid.zeroPoint) * grid.scale;
+  }
   double getClippedShare() const {
     return count ? double(clipped) / double(count) : 0;
   }

@@ -121,10 +121,7 @@ private:
       classes.grow(ops.size());
       ReportedRange &range = report.ranges.emplace_back();
       range.name = std::move(name);
-      range.scale = encoding.getScaleValue();
-      range.zeroPoint = encoding.getZeroPoint();
-      range.min = encoding.getMin();
-      range.max = encoding.getMax();
+      range.grid = Grid::get(encoding);
     }
     return entry->second;
   }
