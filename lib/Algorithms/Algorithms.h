@@ -20,6 +20,10 @@ LogicalResult runAlgorithm(const Algorithm &algorithm, ModuleOp module,
                            const Quantizer &quantizer, const Sampling &sampling,
                            std::any &statistics);
 
+/// Does to `floats` what `rescaled` has recorded and it has not, as far as the
+/// layers agree, so that the tensors of both mean the same.
+void replayRescalings(ModuleOp rescaled, ModuleOp floats);
+
 } // namespace mlir::qgraph
 
 #endif // QGRAPH_LIB_ALGORITHMS_ALGORITHMS_H

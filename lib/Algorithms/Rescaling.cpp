@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Algorithms/Rescaling.h"
+#include "Algorithms/Algorithms.h"
 #include "Algorithms/WeightMatrix.h"
 #include "Analysis/Constants.h"
 #include "Analysis/Layout.h"

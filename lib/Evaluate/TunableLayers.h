@@ -1,5 +1,4 @@
 //===- TunableLayers.h - The precisions that a layer may take ---*- C++ -*-===//
-//-*-===//
 
 #ifndef QGRAPH_LIB_EVALUATE_TUNABLELAYERS_H
 #define QGRAPH_LIB_EVALUATE_TUNABLELAYERS_H

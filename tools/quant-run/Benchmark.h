@@ -15,6 +15,10 @@ llvm::Error runBenchmark(CompiledModel &model, CompiledModel *reference,
 /// that many times in milliseconds, so that a driver can alternate programs.
 llvm::Error serveBenchmarkBlocks(CompiledModel &model, const Sample &sample);
 
+/// Prints the median time of each step of `model`, which fills `profile`.
+llvm::Error printProfile(CompiledModel &model, Profile &profile,
+                         const Sample &sample);
+
 } // namespace mlir::qgraph
 
 #endif // QGRAPH_TOOLS_QUANT_RUN_BENCHMARK_H

@@ -2,7 +2,6 @@ qgraph_add_tool(quant-run
   SOURCES
     Benchmark.cpp
     ComparisonSink.cpp
-    Model.cpp
     ProfilePrinter.cpp
     ResultFolder.cpp
     ResultPrinter.cpp

@@ -33,7 +33,7 @@ public:
   llvm::Error open(Model &model, Model &reference,
                    const ReportRequest &request) {
     if (llvm::Error error =
-            Comparison::create(model.getCompiled(), reference.getCompiled())
+            Comparison::create(model.compiled, reference.compiled)
                 .moveInto(comparison);
         error || request.path.empty())
       return error;
@@ -41,9 +41,9 @@ public:
     if (llvm::Error error = OutputFile::open(request.path).moveInto(file))
       return error;
     // Each model has a context of its own, and has given up its weights.
-    MLIRContext &context = shared.emplace(model.getSource()).context;
-    OwningOpRef<ModuleOp> modelCopy = model.getSource().parse(context);
-    OwningOpRef<ModuleOp> referenceCopy = reference.getSource().parse(context);
+    MLIRContext &context = shared.emplace(model.source).context;
+    OwningOpRef<ModuleOp> modelCopy = model.source.parse(context);
+    OwningOpRef<ModuleOp> referenceCopy = reference.source.parse(context);
     if (!modelCopy || !referenceCopy)
       return makeReportedError();
     return comparison->addLayers(std::move(modelCopy), std::move(referenceCopy),

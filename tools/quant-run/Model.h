@@ -8,16 +8,7 @@
 
 namespace mlir::qgraph {
 
-class Model {
-public:
-  static llvm::Expected<std::unique_ptr<Model>>
-  load(StringRef path, ExecutableOptions options,
-       CompiledModel::Reading reading);
-
-  const ModelSource &getSource() const { return source; }
-  CompiledModel &getCompiled() { return compiled; }
-
-private:
+struct Model {
   explicit Model(ModelSource file) : source(std::move(file)), own(source) {}
 
   // Each of these refers to those before it.

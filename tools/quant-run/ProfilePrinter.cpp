@@ -1,6 +1,5 @@
 //===- ProfilePrinter.cpp - The tables of --profile -----------------------===//
 
-#include "ProfilePrinter.h"
 #include "Benchmark.h"
 
 #include "Dialect/Common.h"

@@ -1,6 +1,6 @@
 //===- ResultFolder.cpp - A file for each sample --------------------------===//
 
-#include "ResultFolder.h"
+#include "ResultSink.h"
 
 #include "Formats/Tensors/TensorFile.h"
 #include "Support/OutputFile.h"

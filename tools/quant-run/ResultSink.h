@@ -8,7 +8,7 @@
 
 namespace mlir::qgraph {
 
-class Model;
+struct Model;
 
 /// Takes the results of each sample in turn.
 class ResultSink {
@@ -30,6 +30,18 @@ std::unique_ptr<ResultSink> createResultPrinter(ArrayRef<std::string> names,
 /// Writes one tensor file, or one for each sample if `path` is a folder.
 llvm::Expected<std::unique_ptr<ResultSink>>
 createResultWriter(StringRef path, ArrayRef<std::string> names,
+                   size_t numSamples);
+
+/// Whether `--output=path` means a folder.
+bool isResultFolder(StringRef path);
+
+/// The paths of the files that earlier runs have left in that folder.
+std::vector<std::string> listEarlierResults(StringRef path);
+
+/// Writes `sample0000.npz` and so on, which take the place of an earlier run's
+/// at `commit`. A signal before that removes them. Only one exists at a time.
+llvm::Expected<std::unique_ptr<ResultSink>>
+createFolderWriter(StringRef path, ArrayRef<std::string> names,
                    size_t numSamples);
 
 struct ReportRequest {

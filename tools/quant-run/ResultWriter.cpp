@@ -1,6 +1,5 @@
 //===- ResultWriter.cpp - Results as tensor files -------------------------===//
 
-#include "ResultFolder.h"
 #include "ResultSink.h"
 #include "Spool.h"
 

@@ -2,8 +2,6 @@
 
 #include "Benchmark.h"
 #include "Model.h"
-#include "ProfilePrinter.h"
-#include "ResultFolder.h"
 #include "ResultSink.h"
 
 #include "Execution/Profile.h"
@@ -126,6 +124,25 @@ static llvm::Error claimRunFiles(const Options &options) {
                      writing("--report", {options.report})});
 }
 
+static llvm::Expected<std::unique_ptr<Model>>
+loadModel(StringRef path, ExecutableOptions options,
+          CompiledModel::Reading reading) {
+  llvm::Expected<ModelSource> source = ModelSource::load(path);
+  if (!source)
+    return source.takeError();
+  auto model = std::make_unique<Model>(std::move(*source));
+  options.source = &model->source;
+  OwningOpRef<ModuleOp> module = model->source.parse(model->own.context);
+  if (!module)
+    return makeReportedError();
+  FailureOr<CompiledModel> compiled =
+      CompiledModel::compile(std::move(module), path, options, reading);
+  if (failed(compiled))
+    return makeReportedError();
+  model->compiled = std::move(*compiled);
+  return model;
+}
+
 static llvm::Expected<Inputs> openInputs(StringRef path,
                                          const CompiledModel &model) {
   ArrayRef<TensorSignature> arguments = model.getExecutable().getInputs();
@@ -150,7 +167,7 @@ static llvm::Expected<Inputs> openInputs(StringRef path,
 
 static llvm::Expected<Sinks> createSinks(const Options &options, Model &model,
                                          Model *reference, size_t numSamples) {
-  ArrayRef<std::string> names = model.getCompiled().getResultNames();
+  ArrayRef<std::string> names = model.compiled.getResultNames();
   Sinks sinks;
   if (!options.output.empty())
     if (llvm::Error error =
@@ -196,7 +213,7 @@ static llvm::Error runSamples(CompiledModel &model, const Inputs &inputs,
 
 static llvm::Error runModels(const Options &options, Model &model,
                              Model *reference, Profile &profile) {
-  CompiledModel &compiled = model.getCompiled();
+  CompiledModel &compiled = model.compiled;
   llvm::Expected<Inputs> inputs = openInputs(options.input, compiled);
   if (!inputs)
     return inputs.takeError();
@@ -216,7 +233,7 @@ static llvm::Error runModels(const Options &options, Model &model,
     llvm::Expected<Sample> first = inputs->read(0);
     if (!first)
       return first.takeError();
-    CompiledModel *baseline = reference ? &reference->getCompiled() : nullptr;
+    CompiledModel *baseline = reference ? &reference->compiled : nullptr;
     if (llvm::Error error =
             options.profile     ? printProfile(compiled, profile, *first)
             : options.benchmark ? runBenchmark(compiled, baseline, *first)
@@ -255,8 +272,8 @@ static llvm::Error run(int argc, char **argv) {
   Profile profile;
   executableOptions.profile = options.profile ? &profile : nullptr;
   std::unique_ptr<Model> model, reference;
-  if (llvm::Error error = Model::load(options.model, executableOptions,
-                                      CompiledModel::Reading::Signature)
+  if (llvm::Error error = loadModel(options.model, executableOptions,
+                                    CompiledModel::Reading::Signature)
                               .moveInto(model))
     return error;
   // An accelerator's errors would otherwise be in the reference too.
@@ -266,8 +283,8 @@ static llvm::Error run(int argc, char **argv) {
     executableOptions.device = 0;
   }
   if (!options.compare.empty())
-    if (llvm::Error error = Model::load(options.compare, executableOptions,
-                                        CompiledModel::Reading::Graph)
+    if (llvm::Error error = loadModel(options.compare, executableOptions,
+                                      CompiledModel::Reading::Graph)
                                 .moveInto(reference))
       return error;
   return runModels(options, *model, reference.get(), profile);

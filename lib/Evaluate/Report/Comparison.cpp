@@ -1,7 +1,7 @@
 //===- Comparison.cpp - A model beside its reference ----------------------===//
 
 #include "Evaluate/Report/Comparison.h"
-#include "Algorithms/Rescaling.h"
+#include "Algorithms/Algorithms.h"
 #include "Evaluate/Report/LayerErrors.h"
 #include "Evaluate/Report/LayerTimes.h"
 #include "Evaluate/Timing.h"
