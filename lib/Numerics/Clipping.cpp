@@ -10,14 +10,15 @@ namespace mlir::qgraph {
 /// Inlined into the search, its loop vectorizes worse.
 LLVM_ATTRIBUTE_NOINLINE static double
 sumSquaredErrors(ArrayRef<float> values, ArrayRef<float> importance,
-                 const Grid &grid) {
+                 const NumberFormat &format, float scale, float zeroPoint) {
   // Errors count in steps, whose squares cannot overflow, and are summed in
   // lanes, which vectorize.
   constexpr size_t kLanes = 8;
   std::array<float, kLanes> sums = {};
   auto square = [&](size_t index) {
-    float error = values[index] * (1 / grid.scale) -
-                  (grid.encode(values[index]) - grid.zeroPoint);
+    float steps = values[index] * (1 / scale);
+    float error =
+        steps - (format.findNearestCode(steps, zeroPoint) - zeroPoint);
     return error * error;
   };
   auto addAll = [&](auto term) {
@@ -32,8 +33,7 @@ sumSquaredErrors(ArrayRef<float> values, ArrayRef<float> importance,
     addAll(square);
   else
     addAll([&](size_t index) { return importance[index] * square(index); });
-  return std::accumulate(sums.begin(), sums.end(), 0.0) * grid.scale *
-         grid.scale;
+  return std::accumulate(sums.begin(), sums.end(), 0.0) * scale * scale;
 }
 
 Range clipRange(ArrayRef<float> values, ArrayRef<float> importance, Range whole,
@@ -42,7 +42,11 @@ Range clipRange(ArrayRef<float> values, ArrayRef<float> importance, Range whole,
   // The error is jagged, so one worse range does not end the search.
   constexpr int kPatience = 5;
   auto getError = [&](Range range) {
-    return sumSquaredErrors(values, importance, Grid::choose(format, range));
+    // A Grid would copy the format for each range, which shows in small groups.
+    range.include(0);
+    float scale = format.chooseScale(range.low, range.high);
+    return sumSquaredErrors(values, importance, format, scale,
+                            format.chooseZeroPoint(scale, range.low));
   };
   Range best = whole;
   double least = getError(whole);
