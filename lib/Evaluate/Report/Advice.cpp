@@ -1,6 +1,5 @@
 //===- Advice.cpp - Recipe rules for the worst layers ---------------------===//
 
-#include "Annotate/Constraints.h"
 #include "Annotate/Recipe.h"
 #include "Dialect/Common.h"
 #include "Evaluate/Report/ReportData.h"
@@ -43,8 +42,7 @@ static OwnError measureOwnError(const ReportData &report,
 static std::string chooseSetting(const ReportData &report,
                                  const OwnError &error) {
   // Where float is no way out, removing half of the error is worth a rule.
-  bool allowsFloat = allowsScheme(report.constraints, kFloatScheme);
-  double most = allowsFloat ? 0.75 : 0.5;
+  double most = report.allowsFloat ? 0.75 : 0.5;
   const ReportedLayer &layer = *error.layer;
   double inputShare = error.lossOfInputs / error.loss;
   if (!layer.widerWeights.empty() && inputShare <= 1 - most)
@@ -56,7 +54,7 @@ static std::string chooseSetting(const ReportData &report,
   });
   if (!layer.widerInputs.empty() && inputShare >= most && !clips)
     return "scheme: " + layer.widerInputs;
-  return allowsFloat ? "keep-float: true" : "";
+  return report.allowsFloat ? "keep-float: true" : "";
 }
 
 static std::string suggestRules(const ReportData &report) {

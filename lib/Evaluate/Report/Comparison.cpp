@@ -2,6 +2,7 @@
 
 #include "Evaluate/Report/Comparison.h"
 #include "Algorithms/Algorithms.h"
+#include "Annotate/Constraints.h"
 #include "Evaluate/Report/LayerErrors.h"
 #include "Evaluate/Report/LayerTimes.h"
 #include "Evaluate/Timing.h"
@@ -68,6 +69,9 @@ llvm::Error Comparison::addLayers(OwningOpRef<ModuleOp> modelCopy,
     if (!found)
       return makeReportedError();
     report.constraints = found->getConstraints();
+    report.allowsFloat =
+        allowsScheme(getRegistry<SchemeRegistry>(modelCopy->getContext()),
+                     report.constraints, kFloatScheme);
   }
   if (llvm::Error error = prepareCopy(*modelCopy, model))
     return error;

@@ -107,6 +107,7 @@ struct ReportData {
   std::vector<ReportedGroup> groups;
   /// They say which schemes the rules may name.
   TargetConstraints constraints = TargetConstraints::getNone();
+  bool allowsFloat = true;
   /// YAML rules, or empty.
   std::string recipe;
   /// Why the errors of layers mislead, or empty.

@@ -46,7 +46,8 @@ static void describeScheme(const Layer &layer,
   for (StringRef name : candidates) {
     std::optional<QuantizedForm> wider = QuantizedForm::get(name, layer);
     if (!wider || wider->weightBits == 0 ||
-        wider->isDynamic != form.isDynamic || !allowsScheme(constraints, name))
+        wider->isDynamic != form.isDynamic ||
+        !allowsScheme(schemes, constraints, name))
       continue;
     if (entry.widerWeights.empty() && weightBits < 8 &&
         schemes.getTraits(name).weightBits >= 8 &&
