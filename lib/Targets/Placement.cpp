@@ -10,30 +10,36 @@
 
 namespace mlir::qgraph {
 
+namespace {
+/// How often a run copies a tensor to an accelerator, and back to the host.
+struct Copies {
+  int64_t uploads = 0, downloads = 0;
+};
+} // namespace
+
 static void printCounts(raw_ostream &os, Copies copies) {
   os << "copies: " << copies.uploads + copies.downloads << " ("
      << copies.uploads << " to the device, " << copies.downloads
      << " to the host)\n";
 }
 
+/// A lowered module holds only calls of the C interface, so this counts those.
 LogicalResult printCopies(raw_ostream &os, ModuleOp lowered) {
   FailureOr<std::vector<Program>> programs = readPrograms(lowered);
   if (failed(programs))
     return failure();
-  const auto &targets = getRegistry<TargetRegistry>(lowered.getContext());
-  Copies total;
-  for (const Program &program : *programs) {
-    if (program.copies) {
-      total.uploads += program.copies->uploads;
-      total.downloads += program.copies->downloads;
-    } else if (targets.getRuntimeKind(program.target) ==
-               RuntimeKind::Accelerator) {
-      return emitError(lowered.getLoc())
-             << "'" << program.name
-             << "' does not record its copies; lower its model again";
-    }
-  }
-  printCounts(os, total);
+  llvm::StringMap<int64_t> calls;
+  lowered.walk([&](func::CallOp call) { ++calls[call.getCallee()]; });
+  StringRef name = programs->empty() ? "" : StringRef(programs->front().target);
+  const Target *target =
+      getRegistry<TargetRegistry>(lowered.getContext()).lookup(name);
+  auto count = [&](StringRef function) {
+    return target && target->getRuntimeKind() == RuntimeKind::Accelerator
+               ? calls.lookup(("qrt_" + target->getRuntimeName() + "_" + function).str())
+               : 0;
+  };
+  printCounts(os, {count("upload") + count("moe"),
+                   count("download") + count("moe")});
   return success();
 }
 
@@ -62,7 +68,11 @@ static Copies countCopies(ModuleOp module, const Target &accelerator) {
     if (!accelerator.runsOnAccelerator(kernel))
       return;
     for (auto [argument, tensor] : kernel.getRuntimeCall().arguments) {
-      copies.addForArgument(argument);
+      // To choose among an array of experts, the host sorts the rows.
+      if (isa<ArrayAttr>(argument)) {
+        ++copies.downloads;
+        ++copies.uploads;
+      }
       auto use = dyn_cast<qcall::BufferAttr>(argument);
       // A constant that is read whole, such as a bias, is uploaded only once.
       if (!use || (use.getAccess() == qcall::Access::ReadAll &&

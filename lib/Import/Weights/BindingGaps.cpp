@@ -18,7 +18,10 @@ Location getArgumentLoc(BlockArgument argument) {
 
 /// Whether `value`, or a view or cast of it, is an operand of a product.
 static bool isMultiplied(Value value) {
-  return llvm::any_of(value.getUsers(), [](Operation *user) {
+  SmallVector<Operation *> users(value.getUsers());
+  DenseSet<Operation *> visited;
+  while (!users.empty()) {
+    Operation *user = users.pop_back_val();
     StringRef name = user->getName().getStringRef();
     if (name == "tosa.matmul" || name == "tosa.mul" || name.contains("conv") ||
         user->walk([](arith::MulFOp) { return WalkResult::interrupt(); })
@@ -28,10 +31,12 @@ static bool isMultiplied(Value value) {
     bool hasOneInput = loops ? loops.getNumDpsInputs() == 1
                              : llvm::count_if(user->getOperandTypes(),
                                               llvm::IsaPred<TensorType>) == 1;
-    return hasOneInput && user->getNumResults() == 1 &&
-           isa<TensorType>(user->getResultTypes().front()) &&
-           isMultiplied(user->getResult(0));
-  });
+    if (hasOneInput && user->getNumResults() == 1 &&
+        isa<TensorType>(user->getResultTypes().front()) &&
+        visited.insert(user).second)
+      llvm::append_range(users, user->getUsers());
+  }
+  return false;
 }
 
 void BindingGaps::addBound(BlockArgument argument, const WeightSource &weight) {

@@ -69,7 +69,7 @@ void writePrograms(ModuleOp module, ArrayRef<Program> programs) {
   Builder b(module);
   SmallVector<Attribute> entries;
   for (const Program &program : programs) {
-    NamedAttrList entry(
+    entries.push_back(b.getDictionaryAttr(
         {{"abi", b.getI64IntegerAttr(QRT_ABI_VERSION)},
          {"name", b.getStringAttr(program.name)},
          {"target", b.getStringAttr(program.target)},
@@ -84,11 +84,7 @@ void writePrograms(ModuleOp module, ArrayRef<Program> programs) {
           b.getI64IntegerAttr(program.firstPreparedConstant)},
          {"first_readers", b.getDenseI64ArrayAttr(program.firstReaders)},
          {"last_readers", b.getDenseI64ArrayAttr(program.lastReaders)},
-         {"layers", b.getI64IntegerAttr(program.layerCount)}});
-    if (std::optional<Copies> copies = program.copies)
-      entry.set("copies",
-                b.getDenseI64ArrayAttr({copies->uploads, copies->downloads}));
-    entries.push_back(entry.getDictionary(b.getContext()));
+         {"layers", b.getI64IntegerAttr(program.layerCount)}}));
   }
   module->setAttr(kProgramsAttr, b.getArrayAttr(entries));
 }
@@ -155,9 +151,6 @@ static std::optional<Program> readProgram(DictionaryAttr entry) {
   readReaders("first_readers", program.firstReaders);
   readReaders("last_readers", program.lastReaders);
   program.layerCount = layers.getValue().getSExtValue();
-  if (auto copies = entry.getAs<DenseI64ArrayAttr>("copies");
-      copies && copies.size() == 2)
-    program.copies = Copies{copies[0], copies[1]};
   return program;
 }
 

@@ -19,20 +19,6 @@ enum RunArgument : unsigned { kContext, kWeights, kInputs, kOutputs };
 /// The runtime that runs on the host.
 constexpr StringLiteral kHostRuntime = "cpu";
 
-/// How often a run copies a tensor to an accelerator, and back to the host.
-struct Copies {
-  int64_t uploads = 0, downloads = 0;
-
-  /// Counts what a call on the accelerator copies by itself. To choose among an
-  /// array of layers, as for experts, it has the host sort its rows.
-  void addForArgument(Attribute argument) {
-    if (isa<ArrayAttr>(argument)) {
-      ++downloads;
-      ++uploads;
-    }
-  }
-};
-
 /// One lowered function: `name`_prepare, `name`_run and `name`_destroy.
 struct Program {
   std::string name;
@@ -40,8 +26,6 @@ struct Program {
   /// These two are not stored: lowerEntry asks the target.
   RuntimeKind runtime = RuntimeKind::None;
   std::string runtimeName;
-  /// Recorded only for an accelerator.
-  std::optional<Copies> copies;
   SmallVector<TensorSignature> inputs, outputs;
   /// For each input and each output, the `scale` and `zero_point` of its
   /// `qgraph.quantized`, or null.

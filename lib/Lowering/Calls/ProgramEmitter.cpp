@@ -275,17 +275,6 @@ static void forgetDeviceMemory(func::FuncOp run) {
   });
 }
 
-static Copies countTransfers(func::FuncOp run) {
-  Copies copies;
-  for (auto op : run.getOps<qcall::TransferOp>())
-    ++(qcall::isOnDevice(op.getTarget()) ? copies.uploads : copies.downloads);
-  for (auto op : run.getOps<qcall::InvokeOp>())
-    if (op.getOnDevice())
-      for (Attribute argument : op.getArguments())
-        copies.addForArgument(argument);
-  return copies;
-}
-
 LogicalResult ProgramEmitter::emit() {
   FailureOr<std::vector<Program>> programs = readPrograms(module);
   if (failed(programs))
@@ -297,9 +286,7 @@ LogicalResult ProgramEmitter::emit() {
       return emitError(module.getLoc())
              << "'" << next.name
              << "' has no run function that awaits its calls";
-    if (!b.getAccelerator().empty())
-      next.copies = countTransfers(run);
-    else if (containsOp(run, llvm::IsaPred<qcall::TransferOp>))
+    if (b.getAccelerator().empty() && containsOp(run, llvm::IsaPred<qcall::TransferOp>))
       return emitError(run.getLoc())
              << "'" << next.name
              << "' uses a device, but no accelerator is named";
