@@ -62,21 +62,16 @@ static qrt_status sumColumns(Context &context, const Constants &constants,
   return QRT_OK;
 }
 
-/// Uploads value(column) for each column.
-template <typename T, typename Value>
-static qrt_status uploadColumns(Context &context, const Layer &layer,
-                                DeviceBuffer &buffer, Value value) {
-  return uploadValues<T>(context, buffer, layer.columns(), value);
-}
-
 /// One unit of CANN's result is unit(column) units of the sum.
 template <typename Unit>
 static qrt_status uploadTerms(Context &context, const Constants &constants,
                               Layer &layer, Unit unit) {
   const float *scales = dataOf<float>(constants.scales);
-  QRT_TRY(uploadColumns<float>(context, layer, layer.multipliers, [&](auto n) {
+  auto multiplier = [&](int64_t n) {
     return layer.spec.input.scale * scales[n] * unit(n);
-  }));
+  };
+  QRT_TRY(uploadValues<float>(context, layer.multipliers, layer.columns(),
+                              multiplier));
   return layer.bias.upload(context, constants.floatBias());
 }
 
@@ -111,10 +106,10 @@ static qrt_status uploadLinear(Context &context, const Constants &constants,
   if (std::any_of(sums, sums + layer.columns(),
                   [](ColumnSums sum) { return sum.correction != 0; }))
     QRT_TRY(layer.sumType == Type::I32
-                ? uploadColumns<int32_t>(context, layer, layer.corrections,
-                                         correction)
-                : uploadColumns<int64_t>(context, layer, layer.corrections,
-                                         correction));
+                ? uploadValues<int32_t>(context, layer.corrections,
+                                        layer.columns(), correction)
+                : uploadValues<int64_t>(context, layer.corrections,
+                                        layer.columns(), correction));
   return uploadTerms(context, constants, layer, [](int64_t) { return 1.f; });
 }
 
@@ -169,11 +164,11 @@ static qrt_status uploadConv2d(Context &context, const Constants &constants,
       saturatingProduct({layer.columns(), layer.depth, taps}), fill));
 
   auto unit = [&](int64_t n) { return float(halfUnit(double(sums[n].bound))); };
-  QRT_TRY(uploadColumns<float>(context, layer, layer.scales,
-                               [&](int64_t n) { return 1 / unit(n); }));
-  QRT_TRY(uploadColumns<float>(context, layer, layer.corrections, [&](auto n) {
-    return float(sums[n].correction) / unit(n);
-  }));
+  QRT_TRY(uploadValues<float>(context, layer.scales, layer.columns(),
+                              [&](int64_t n) { return 1 / unit(n); }));
+  QRT_TRY(uploadValues<float>(
+      context, layer.corrections, layer.columns(),
+      [&](int64_t n) { return float(sums[n].correction) / unit(n); }));
   return uploadTerms(context, constants, layer, unit);
 }
 

@@ -173,12 +173,6 @@ Cann::Scalar Descriptors::make(int value, Cann::Scalar) {
 // The queue
 //===----------------------------------------------------------------------===//
 
-qrt_status Queue::start() {
-  isSizing = false;
-  used = {};
-  return context.reserve(peak, base);
-}
-
 qrt_status Queue::launch(const char *name, const Descriptors &descriptors,
                          int planCode, Operator<>::Run run,
                          uint64_t scratchBytes, aclOpExecutor *executor) {

@@ -58,7 +58,9 @@ public:
   static qrt_status run(Context &context, Body body) {
     Queue queue(context);
     body(queue);
-    QRT_TRY(queue.start());
+    queue.isSizing = false;
+    queue.used = {};
+    QRT_TRY(context.reserve(queue.peak, queue.base));
     body(queue);
     return queue.status;
   }
@@ -115,7 +117,6 @@ public:
 private:
   explicit Queue(Context &context) : context(context) {}
 
-  qrt_status start();
   qrt_status launch(const char *name, const Descriptors &descriptors,
                     int planCode, Operator<>::Run run, uint64_t scratchBytes,
                     aclOpExecutor *executor);

@@ -16,9 +16,22 @@ static qrt_dtype weightTypeFor(const qrt_encoding &input,
   return weight && weight->dtype == QRT_I16 ? QRT_I16 : QRT_I8;
 }
 
-static qrt_status checkScalesAndBias(const Checker &check,
-                                     const LayerSpec &spec,
-                                     const DenseSource &source) {
+static qrt_status checkShortWeights(const Checker &check,
+                                    const qrt_tensor &weight) {
+  if (weight.dtype != QRT_I16)
+    return QRT_OK;
+  const auto *values = dataOf<int16_t>(&weight);
+  for (int64_t index = 0, size = countElements(weight); index < size; ++index)
+    if (std::abs(values[index]) > kLargestWeight)
+      return check.reject(
+          "expected i16 weights in [-%d, %d], but got %d at index %" PRId64,
+          kLargestWeight, kLargestWeight, values[index], index);
+  return QRT_OK;
+}
+
+/// The type and the shape of the weight are checked already.
+static qrt_status checkConstants(const Checker &check, const LayerSpec &spec,
+                                 const DenseSource &source) {
   auto [weight, scales, bias] = source;
   int64_t columns = spec.outputChannels;
   if (bias) {
@@ -36,20 +49,7 @@ static qrt_status checkScalesAndBias(const Checker &check,
                           "for channel %" PRId64,
                           scale, column);
   }
-  return QRT_OK;
-}
-
-static qrt_status checkShortWeights(const Checker &check,
-                                    const qrt_tensor &weight) {
-  if (weight.dtype != QRT_I16)
-    return QRT_OK;
-  const auto *values = dataOf<int16_t>(&weight);
-  for (int64_t index = 0, size = countElements(weight); index < size; ++index)
-    if (std::abs(values[index]) > kLargestWeight)
-      return check.reject(
-          "expected i16 weights in [-%d, %d], but got %d at index %" PRId64,
-          kLargestWeight, kLargestWeight, values[index], index);
-  return QRT_OK;
+  return checkShortWeights(check, *weight);
 }
 
 qrt_status qrt::readLinearDescriptor(const Checker &check,
@@ -98,8 +98,7 @@ qrt_status qrt::checkPrepare(const Checker &check, const qrt_linear_desc *given,
   spec.kind = LayerSpec::Kind::Linear;
   spec.outputChannels = weight->shape[0];
   spec.inputChannels = weight->shape[1];
-  QRT_TRY(checkScalesAndBias(check, spec, source));
-  return checkShortWeights(check, *weight);
+  return checkConstants(check, spec, source);
 }
 
 qrt_status qrt::checkPrepare(const Checker &check, const qrt_conv2d_desc *given,
@@ -127,8 +126,7 @@ qrt_status qrt::checkPrepare(const Checker &check, const qrt_conv2d_desc *given,
   spec.rounding = desc.rounding;
   spec.outputChannels = weight->shape[0];
   spec.groups = desc.groups;
-  QRT_TRY(checkScalesAndBias(check, spec, source));
-  return checkShortWeights(check, *weight);
+  return checkConstants(check, spec, source);
 }
 
 qrt_status qrt::checkConv2d(const Checker &check, LayerCall &call) {

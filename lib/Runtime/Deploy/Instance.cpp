@@ -25,13 +25,6 @@ struct Instance : Allocated {
   Buffer tensors;
   /// Whether the last run succeeded.
   bool hasResults = false;
-
-private:
-  qrt_status bind(const Checker &check, const char *name,
-                  const qrt_dltensor &given, const Port &port,
-                  qrt_tensor &tensor) const;
-  qrt_status checkUpdatedInput(const Checker &check, int64_t index) const;
-  qrt_status checkSuppliedOutput(const Checker &check, int64_t index) const;
 };
 
 static qrt_status checkArray(const Checker &check, const char *name,
@@ -43,12 +36,12 @@ static qrt_status checkArray(const Checker &check, const char *name,
   return expected == 0 ? QRT_OK : check.present(name, given.items);
 }
 
-qrt_status Instance::bind(const Checker &check, const char *name,
-                          const qrt_dltensor &given, const Port &port,
-                          qrt_tensor &tensor) const {
-  QRT_TRY(checkDevice(*context, check, name, given.device));
+static qrt_status bindTensor(const Checker &check, const char *name,
+                             const qrt_dltensor &given, const Port &port,
+                             qrt_tensor &tensor) {
+  QRT_TRY(checkDevice(check.context, check, name, given.device));
   QRT_TRY(fromDlPack(check, name, given, port.type, tensor));
-  if (countElements(tensor) != 0 && lendsMemory(*context, tensor.data))
+  if (countElements(tensor) != 0 && lendsMemory(check.context, tensor.data))
     return check.reject("%s is a result borrowed from this instance, which the "
                         "run would overwrite; copy it first",
                         name);
@@ -67,10 +60,11 @@ static bool overlap(const qrt_tensor &first, const qrt_tensor &second) {
   return std::max(a.begin, b.begin) < std::min(a.end, b.end);
 }
 
-qrt_status Instance::checkUpdatedInput(const Checker &check,
-                                       int64_t index) const {
-  for (int64_t other = 0; other < function->inputs.size; ++other)
-    if (other != index && overlap(arguments()[index], arguments()[other]))
+static qrt_status checkUpdatedInput(const Checker &check,
+                                    const Instance &instance, int64_t index) {
+  const qrt_tensor *inputs = instance.arguments();
+  for (int64_t other = 0; other < instance.function->inputs.size; ++other)
+    if (other != index && overlap(inputs[index], inputs[other]))
       return check.reject("input %" PRId64 " is updated in place, so it must "
                           "not overlap input %" PRId64,
                           index, other);
@@ -78,22 +72,22 @@ qrt_status Instance::checkUpdatedInput(const Checker &check,
 }
 
 /// Against the inputs and the earlier outputs.
-qrt_status Instance::checkSuppliedOutput(const Checker &check,
-                                         int64_t index) const {
-  const qrt_tensor &output = results()[index];
+static qrt_status checkSuppliedOutput(const Checker &check,
+                                      const Instance &instance, int64_t index) {
+  const qrt_tensor &output = instance.results()[index];
   auto reject = [&](const char *role, int64_t other) {
     return check.reject("output %" PRId64 " must not overlap %s %" PRId64,
                         index, role, other);
   };
-  for (int64_t other = 0; other < function->inputs.size; ++other) {
-    const qrt_tensor &input = arguments()[other];
-    bool isInPlace = other == function->outputs.items[index].alias &&
+  for (int64_t other = 0; other < instance.function->inputs.size; ++other) {
+    const qrt_tensor &input = instance.arguments()[other];
+    bool isInPlace = other == instance.function->outputs.items[index].alias &&
                      output.data == input.data;
     if (!isInPlace && overlap(output, input))
       return reject("input", other);
   }
   for (int64_t other = 0; other < index; ++other)
-    if (overlap(output, results()[other]))
+    if (overlap(output, instance.results()[other]))
       return reject("output", other);
   return QRT_OK;
 }
@@ -107,18 +101,18 @@ qrt_status Instance::run(List<qrt_dltensor> inputs,
   if (outputs.items)
     QRT_TRY(checkArray(check, "outputs", outputs, ports.outputs.size));
   for (int64_t i = 0; i < inputs.size; ++i)
-    QRT_TRY(bind(check, NumberedName("input", i).text, inputs.items[i],
-                 ports.inputs.items[i], arguments()[i]));
+    QRT_TRY(bindTensor(check, NumberedName("input", i).text, inputs.items[i],
+                       ports.inputs.items[i], arguments()[i]));
   for (int64_t i = 0; i < inputs.size; ++i)
     if (ports.inputs.items[i].alias >= 0)
-      QRT_TRY(checkUpdatedInput(check, i));
+      QRT_TRY(checkUpdatedInput(check, *this, i));
   for (int64_t i = 0; i < ports.outputs.size; ++i) {
     results()[i].data = nullptr;
     if (!outputs.items || !outputs.items[i].data)
       continue;
-    QRT_TRY(bind(check, NumberedName("output", i).text, outputs.items[i],
-                 ports.outputs.items[i], results()[i]));
-    QRT_TRY(checkSuppliedOutput(check, i));
+    QRT_TRY(bindTensor(check, NumberedName("output", i).text, outputs.items[i],
+                       ports.outputs.items[i], results()[i]));
+    QRT_TRY(checkSuppliedOutput(check, *this, i));
   }
 
   qrt_status status = loaded->code->run(

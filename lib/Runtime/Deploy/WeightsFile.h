@@ -16,9 +16,6 @@ namespace qrt::deploy {
 
 class WeightsFile {
 public:
-  WeightsFile() = default;
-  WeightsFile(const WeightsFile &) = delete;
-  WeightsFile &operator=(const WeightsFile &) = delete;
   ~WeightsFile() { close(); }
 
   /// Call it once. The rest is valid only if it succeeds. `path` must last

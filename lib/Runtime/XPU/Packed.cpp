@@ -53,60 +53,45 @@ qrt_status Layer::prepare(Context &context, const PackedSource &source) {
                                  : uploadMatrix(context, source, *this);
 }
 
-namespace {
-/// The arrays of one product, as offsets in the workspace.
-struct Staging {
-  Staging(WorkspacePlan &plan, int64_t rows, int64_t depth, int64_t columns)
-      : rowMaxima(plan.add({rows, sizeof(float)})),
-        floats(plan.add({rows, depth, sizeof(float)})),
-        halves(plan.add({rows, depth, sizeof(float16)})),
-        product(plan.add({rows, columns, sizeof(float16)})) {}
-
-  int64_t rowMaxima, floats, halves, product;
-};
-} // namespace
-
-static qrt_status multiply(const Layer &layer, const qrt_tensor &given,
-                           const Staging &staging, char *workspace,
-                           const Matrix &product) {
-  int64_t m = product.rows, n = product.columns, k = layer.spec.inputChannels;
-  if (k == 0)
-    return product.fill(0);
-  Context &context = product.context;
-  float *rowMaxima = arrayAt(workspace, staging.rowMaxima);
-  float *floats = arrayAt(workspace, staging.floats);
-  auto *halves = arrayAt<float16>(workspace, staging.halves);
-  auto *halfProduct = arrayAt<float16>(workspace, staging.product);
-
-  Matrix input = {context, dataOf<float>(&given), m, k};
-  QRT_TRY(input.findLargest(/*axis=*/1, rowMaxima, floats));
-  QRT_XDNN(context, broadcast_div, input.data, rowMaxima, floats, input.shape(),
-           Extents{m, 1});
-  QRT_XDNN(context, cast, floats, halves, input.size());
-
-  int code = xdnn::gpt_fc_fusion<float16, int8_t, float16, int8_wo_t>(
-      context.operators, halves, layer.weights.data<int8_t>(), halfProduct, m,
-      n, k, /*x_trans=*/false, /*w_trans=*/true, /*x_maxptr=*/nullptr,
-      /*w_maxptr=*/nullptr, /*y_maxptr=*/nullptr, /*ldx=*/k, /*ldw=*/k,
-      /*ldy=*/n, /*alpha=*/1, /*beta=*/0, /*bias=*/nullptr,
-      xdnn::Activation_t::LINEAR, layer.channelMaxima.data<float>());
-  QRT_TRY(context.checkOperator(code, "gpt_fc_fusion"));
-
-  QRT_XDNN(context, cast, halfProduct, product.data, product.size());
-  QRT_TRY(product.multiplyColumns(layer.channelFactors.data<float>()));
-  return product.multiplyRows(rowMaxima);
-}
-
 qrt_status Layer::runPacked(Context &context, const LayerCall &call) const {
   if (call.spec.isInteger())
     return context.refuse(QRT_UNSUPPORTED,
                           "an XPU needs an input of f32, but got i8");
   QRT_TRY(checkEpilogue(context, call.spec.epilogue));
+  int64_t m = call.geometry.batch, n = spec.outputChannels,
+          k = spec.inputChannels;
   WorkspacePlan plan;
-  Staging staging(plan, call.geometry.batch, spec.inputChannels,
-                  spec.outputChannels);
+  int64_t rowMaximaAt = plan.add({m, sizeof(float)});
+  int64_t floatsAt = plan.add({m, k, sizeof(float)});
+  int64_t halvesAt = plan.add({m, k, sizeof(float16)});
+  int64_t productAt = plan.add({m, n, sizeof(float16)});
+
+  auto multiply = [&](const Matrix &product, char *workspace) {
+    float *rowMaxima = arrayAt(workspace, rowMaximaAt);
+    float *floats = arrayAt(workspace, floatsAt);
+    auto *halves = arrayAt<float16>(workspace, halvesAt);
+    auto *halfProduct = arrayAt<float16>(workspace, productAt);
+
+    Matrix input = {context, dataOf<float>(call.input), m, k};
+    QRT_TRY(input.findLargest(/*axis=*/1, rowMaxima, floats));
+    QRT_XDNN(context, broadcast_div, input.data, rowMaxima, floats,
+             input.shape(), Extents{m, 1});
+    QRT_XDNN(context, cast, floats, halves, input.size());
+
+    int code = xdnn::gpt_fc_fusion<float16, int8_t, float16, int8_wo_t>(
+        context.operators, halves, weights.data<int8_t>(), halfProduct, m, n, k,
+        /*x_trans=*/false, /*w_trans=*/true, /*x_maxptr=*/nullptr,
+        /*w_maxptr=*/nullptr, /*y_maxptr=*/nullptr, /*ldx=*/k, /*ldw=*/k,
+        /*ldy=*/n, /*alpha=*/1, /*beta=*/0, /*bias=*/nullptr,
+        xdnn::Activation_t::LINEAR, channelMaxima.data<float>());
+    QRT_TRY(context.checkOperator(code, "gpt_fc_fusion"));
+
+    QRT_XDNN(context, cast, halfProduct, product.data, product.size());
+    QRT_TRY(product.multiplyColumns(channelFactors.data<float>()));
+    return product.multiplyRows(rowMaxima);
+  };
   auto compute = [&](const Matrix &product, char *workspace) {
-    QRT_TRY(multiply(*this, *call.input, staging, workspace, product));
+    QRT_TRY(k == 0 ? product.fill(0) : multiply(product, workspace));
     return product.addToColumns(dataOf<float>(call.bias));
   };
   return runProduct(context, call, plan, compute);
