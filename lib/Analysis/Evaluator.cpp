@@ -9,7 +9,6 @@
 #include "Runtime/Common/Floats.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Matchers.h"
 
 #include <numeric>
@@ -182,9 +181,8 @@ static std::optional<Elements> evaluateReduction(linalg::LinalgOp op) {
   return defined ? std::optional(Elements(std::move(results))) : std::nullopt;
 }
 
-static std::optional<Elements> evaluateLinalg(linalg::LinalgOp op,
-                                              OpResult result) {
-  if (!getTensorType(result).hasStaticShape())
+static std::optional<Elements> evaluateLinalg(linalg::LinalgOp op) {
+  if (!getTensorType(op->getResult(0)).hasStaticShape())
     return std::nullopt;
   if (isSimpleReduction(op))
     return evaluateReduction(op);
@@ -195,7 +193,7 @@ static std::optional<Elements> evaluateLinalg(linalg::LinalgOp op,
     return evaluate(narrow);
 
   std::optional<std::vector<double>> values =
-      evaluateInBody(op, getYielded(op), getShape(result));
+      evaluateInBody(op, getYielded(op), getShape(op->getResult(0)));
   if (!values)
     return std::nullopt;
   return Elements(std::move(*values));
@@ -227,7 +225,7 @@ std::optional<Elements> evaluate(Value value) {
 
   Operation *op = value.getDefiningOp();
   if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op))
-    return evaluateLinalg(linalgOp, cast<OpResult>(value));
+    return evaluateLinalg(linalgOp);
   if (auto dequantize = dyn_cast<DequantizeOp>(op))
     return evaluateDequantize(dequantize);
   if (auto packed = dyn_cast<ReconstructOp>(op))

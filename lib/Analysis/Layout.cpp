@@ -1,7 +1,8 @@
 //===- Layout.cpp - Moving tensors to and from canonical form -------------===//
 
 #include "Analysis/Layout.h"
-#include "Analysis/Constants.h"
+#include "Analysis/Builders.h"
+#include "Analysis/Views.h"
 #include "Dialect/Common.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -22,6 +23,14 @@ SmallVector<int64_t> getCanonicalShape(ArrayRef<int64_t> shape,
                ? ShapedType::kDynamic
                : ShapedType::getNumElements(sizes);
   });
+}
+
+SmallVector<int64_t> getCanonicalShape(const LayerOperand &operand) {
+  return getCanonicalShape(getShape(operand.get()), operand.layout);
+}
+
+SmallVector<int64_t> getCanonicalResultShape(const Layer &layer) {
+  return getCanonicalShape(getShape(layer.result), layer.resultLayout);
 }
 
 Value createEmptyLike(OpBuilder &builder, Value tensor, Type elementType) {
@@ -57,21 +66,16 @@ void setResultElementType(OpBuilder &builder, Operation *op, Type type) {
 Value cloneView(OpBuilder &builder, Operation *view, Value source) {
   Type type = getTensorType(source).getElementType();
   if (auto copy = dyn_cast<linalg::LinalgOp>(view)) {
-    OpOperand *input = getViewedOperand(view);
     Value init = createEmptyLike(builder, copy.getDpsInits().front(), type);
     if (auto transpose = dyn_cast<linalg::TransposeOp>(view))
       return linalg::TransposeOp::create(builder, view->getLoc(), source, init,
                                          transpose.getPermutation())
           ->getResult(0);
-    return linalg::GenericOp::create(
-               builder, view->getLoc(), init.getType(), source, init,
-               ArrayRef{copy.getMatchingIndexingMap(input),
-                        copy.getIndexingMapsArray().back()},
-               copy.getIteratorTypesArray(),
-               [](OpBuilder &b, Location loc, ValueRange x) {
-                 linalg::YieldOp::create(b, loc, x[0]);
-               })
-        .getResult(0);
+    ImplicitLocOpBuilder b(view->getLoc(), builder);
+    AffineMap maps[] = {copy.getMatchingIndexingMap(getViewedOperand(view)),
+                        copy.getIndexingMapsArray().back()};
+    return createGeneric(b, source, init, maps, copy.getIteratorTypesArray(),
+                         [](auto &, ValueRange x) { return x[0]; });
   }
   Operation *copy = builder.clone(*view);
   copy->removeDiscardableAttr(kLayerAttr);

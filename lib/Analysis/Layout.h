@@ -13,6 +13,8 @@ namespace mlir::qgraph {
 SmallVector<int64_t> flatten(const Layout &layout);
 SmallVector<int64_t> getCanonicalShape(ArrayRef<int64_t> shape,
                                        const Layout &layout);
+SmallVector<int64_t> getCanonicalShape(const LayerOperand &operand);
+SmallVector<int64_t> getCanonicalResultShape(const Layer &layer);
 
 Value createEmptyLike(OpBuilder &builder, Value tensor, Type elementType);
 /// result.shape[i] = value.shape[permutation[i]]. The identity emits nothing.

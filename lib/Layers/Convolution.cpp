@@ -78,9 +78,7 @@ static void absorbSpreading(Layer &layer) {
     window.padding[i + 2] += size - offset - (source[axis] - 1) * step - 1;
   }
   if (ShapedType::isDynamicShape(
-          ArrayRef(
-              getCanonicalShape(getShape(layer.result), layer.resultLayout))
-              .drop_front()))
+          ArrayRef(getCanonicalResultShape(layer)).drop_front()))
     return;
   layer.window = window;
   if (window.spread != Window().spread)

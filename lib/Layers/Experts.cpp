@@ -24,8 +24,7 @@ Value createExpertProduct(ImplicitLocOpBuilder &b, Value input, Value choices,
   Value zeros = createZeroFill(b, sizes, b.getF32Type());
   Value first = arith::ConstantIntOp::create(b, 0, 64);
   unsigned rows = sizes.size() - 1;
-  auto body = [&](OpBuilder &builder, Location loc, ValueRange x) {
-    ImplicitLocOpBuilder nested(loc, builder);
+  auto body = [&](ImplicitLocOpBuilder &nested, ValueRange x) {
     Value indices[] = {
         arith::IndexCastOp::create(nested, nested.getIndexType(),
                                    arith::MaxSIOp::create(nested, x[1], first)),
@@ -36,15 +35,12 @@ Value createExpertProduct(ImplicitLocOpBuilder &b, Value input, Value choices,
     Value sum = arith::AddFOp::create(nested, x[2], term);
     Value isChosen =
         arith::CmpIOp::create(nested, arith::CmpIPredicate::sge, x[1], first);
-    linalg::YieldOp::create(
-        nested, Value(arith::SelectOp::create(nested, isChosen, sum, x[2])));
+    return arith::SelectOp::create(nested, isChosen, sum, x[2]);
   };
   SmallVector iterators(rows + 2, utils::IteratorType::parallel);
   iterators.back() = utils::IteratorType::reduction;
-  return linalg::GenericOp::create(
-             b, zeros.getType(), ValueRange{input, choices}, zeros,
-             getMaps(b.getContext(), rows), iterators, body)
-      .getResult(0);
+  return createGeneric(b, {input, choices}, zeros,
+                       getMaps(b.getContext(), rows), iterators, body);
 }
 
 /// The read of the weight, if the body is that of createExpertProduct.

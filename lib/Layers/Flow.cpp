@@ -5,7 +5,6 @@
 #include "Analysis/Elementwise.h"
 #include "Analysis/Gathers.h"
 #include "Analysis/Layout.h"
-#include "Analysis/Queries.h"
 #include "Dialect/Common.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "qgraph/Kind.h"
@@ -65,9 +64,7 @@ static bool endsInChannels(const Layer &convolution, ArrayRef<int64_t> shape) {
   while (shape.size() > 1 && shape.back() == 1)
     shape = shape.drop_back();
   return !shape.empty() &&
-         shape.back() == getCanonicalShape(getShape(convolution.result),
-                                           convolution.resultLayout)
-                             .back();
+         shape.back() == getCanonicalResultShape(convolution).back();
 }
 
 /// Null unless `op` moves the elements of one tensor, or maps each.

@@ -101,9 +101,7 @@ std::optional<Layer> matchPool(Operation *anchor) {
   // Each window must see a real element, since int8 has no minus infinity.
   Layer padded = layer;
   absorbPadding(padded, isLowest);
-  const LayerOperand &input = padded.operands.front();
-  SmallVector<int64_t> sizes =
-      getCanonicalShape(getShape(input.get()), input.layout);
+  SmallVector<int64_t> sizes = getCanonicalShape(padded.operands.front());
   for (auto [side, amount] : llvm::enumerate(padded.window.padding))
     if (amount != 0 && (amount >= layer.window.kernel[side % 2] ||
                         layer.window.dilations[side % 2] >

@@ -1,8 +1,8 @@
 //===- Products.cpp - What linear layers, matmuls and convolutions share --===//
 
 #include "Layers/Products.h"
-#include "Analysis/Constants.h"
 #include "Analysis/Layout.h"
+#include "Analysis/Views.h"
 #include "Dialect/Common.h"
 #include "Dialect/QGraph/WeightArguments.h"
 #include "Layers/Builtin.h"
@@ -78,9 +78,8 @@ std::optional<Layer> matchWholeProduct(Operation *op) {
 /// Such as the angles of a rotary embedding: no sum to speed up, and much to
 /// lose.
 static bool isOuterProduct(const Layer &layer) {
-  const LayerOperand &input = layer.operands.front();
   return !isConvolution(layer) &&
-         getCanonicalShape(getShape(input.get()), input.layout).back() == 1;
+         getCanonicalShape(layer.operands.front()).back() == 1;
 }
 
 /// Whether a matmul reads an argument of a function that steps, as a result

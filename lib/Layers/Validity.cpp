@@ -7,37 +7,16 @@
 
 namespace mlir::qgraph {
 
-namespace {
-class MatchVerifier {
-public:
-  MatchVerifier(Operation *op, const Layer &layer) : op(op), layer(layer) {}
-  LogicalResult verify() const;
-
-private:
-  InFlightDiagnostic report() const {
-    return emitError(op->getLoc())
-           << "the matcher of '" << op->getName() << "' returned an invalid "
-           << (layer.kind.empty() ? "" : layer.kind + " ") << "layer: ";
-  }
-  LogicalResult verifyFields() const;
-  LogicalResult verifyLayout(const Twine &field, Value value,
-                             const Layout &layout, size_t groups,
-                             bool mayBroadcast) const;
-  LogicalResult verifyRoles(const CanonicalForm &form) const;
-  LogicalResult verifyWindow() const;
-  LogicalResult verifySizes() const;
-
-  Operation *op;
-  const Layer &layer;
-};
-} // namespace
+/// Starts the error about one matched layer.
+using MistakeReporter = function_ref<InFlightDiagnostic()>;
 
 static bool isComputedBeside(Value a, Value b) {
   return isa_and_present<OpResult>(a) && isa<OpResult>(b) &&
          a.getParentBlock() == b.getParentBlock();
 }
 
-LogicalResult MatchVerifier::verifyFields() const {
+static LogicalResult verifyLayerFields(MistakeReporter report,
+                                       const Layer &layer) {
   if (layer.kind.empty())
     return report() << "'kind' is not set";
   if (!layer.anchor)
@@ -61,9 +40,9 @@ LogicalResult MatchVerifier::verifyFields() const {
   return success();
 }
 
-LogicalResult MatchVerifier::verifyLayout(const Twine &field, Value value,
-                                          const Layout &layout, size_t groups,
-                                          bool mayBroadcast) const {
+static LogicalResult verifyLayout(MistakeReporter report, const Twine &field,
+                                  Value value, const Layout &layout,
+                                  size_t groups, bool mayBroadcast) {
   auto fail = [&] { return report() << "'" << field << "' "; };
   if (groups != 0 && layout.size() != groups)
     return fail() << "has " << layout.size() << " groups, but needs " << groups;
@@ -98,7 +77,8 @@ static std::string describeOperands(const CanonicalForm &form) {
              : activations + ", a weight and optionally a bias";
 }
 
-LogicalResult MatchVerifier::verifyRoles(const CanonicalForm &form) const {
+static LogicalResult verifyRoles(MistakeReporter report, const Layer &layer,
+                                 const CanonicalForm &form) {
   SmallVector<OperandRole> roles(form.activations, OperandRole::Activation);
   bool mayHaveBias = form.activations != 0 && form.weightRank != 0;
   if (form.weightRank != 0)
@@ -111,21 +91,17 @@ LogicalResult MatchVerifier::verifyRoles(const CanonicalForm &form) const {
   return report() << "'operands' must be " << describeOperands(form);
 }
 
-LogicalResult MatchVerifier::verifyWindow() const {
-  const Window &window = layer.window;
+static LogicalResult verifyWindow(MistakeReporter report,
+                                  const Window &window) {
   for (auto steps : {window.strides, window.dilations, window.spread})
     if (*llvm::min_element(steps) < 1)
       return report()
              << "'window' needs positive strides, dilations and spread";
-
   return success();
 }
 
-LogicalResult MatchVerifier::verifySizes() const {
-  auto shapeOf = [&](size_t index) {
-    const LayerOperand &operand = layer.operands[index];
-    return getCanonicalShape(getShape(operand.get()), operand.layout);
-  };
+static LogicalResult verifySizes(MistakeReporter report, const Layer &layer) {
+  auto shapeOf = [&](size_t i) { return getCanonicalShape(layer.operands[i]); };
   auto agree = [&](StringRef what, int64_t a, int64_t b) -> LogicalResult {
     if (a == b || ShapedType::isDynamic(a) || ShapedType::isDynamic(b))
       return success();
@@ -140,8 +116,7 @@ LogicalResult MatchVerifier::verifySizes() const {
   int64_t columns = isMatmul(layer) ? right.back() : right.front();
   if (layer.getTraits().choosesExperts && ShapedType::isStatic(columns))
     columns /= layer.groups;
-  int64_t channels =
-      getCanonicalShape(getShape(layer.result), layer.resultLayout).back();
+  int64_t channels = getCanonicalResultShape(layer).back();
   return failure(
       failed(agree("input channels", shapeOf(0).back(), depth)) ||
       failed(agree("output channels", columns, channels)) ||
@@ -149,11 +124,16 @@ LogicalResult MatchVerifier::verifySizes() const {
        failed(agree("output channels", shapeOf(2).front(), channels))));
 }
 
-LogicalResult MatchVerifier::verify() const {
-  if (failed(verifyFields()))
+LogicalResult verifyMatch(Operation *op, const Layer &layer) {
+  auto report = [&] {
+    return emitError(op->getLoc())
+           << "the matcher of '" << op->getName() << "' returned an invalid "
+           << (layer.kind.empty() ? "" : layer.kind + " ") << "layer: ";
+  };
+  if (failed(verifyLayerFields(report, layer)))
     return failure();
   const KindTraits &traits = layer.getTraits();
-  if (traits.form && failed(verifyRoles(*traits.form)))
+  if (traits.form && failed(verifyRoles(report, layer, *traits.form)))
     return failure();
   CanonicalForm form = traits.form.value_or(CanonicalForm());
   if (isProduct(layer) && form.rank == 0)
@@ -163,25 +143,22 @@ LogicalResult MatchVerifier::verify() const {
     size_t groups = isActivation ? form.rank : form.weightRank;
     if (traits.form && operand.role == OperandRole::Bias)
       groups = 1;
-    if (failed(verifyLayout("operands[" + Twine(index) + "].layout",
+    if (failed(verifyLayout(report, "operands[" + Twine(index) + "].layout",
                             operand.get(), operand.layout, groups,
                             /*mayBroadcast=*/!isActivation)))
       return failure();
   }
   for (auto [index, other] : llvm::enumerate(layer.otherResults))
-    if (failed(verifyLayout("otherResults[" + Twine(index) + "].layout",
+    if (failed(verifyLayout(report, "otherResults[" + Twine(index) + "].layout",
                             other.value, other.layout, /*groups=*/0,
                             /*mayBroadcast=*/false)))
       return failure();
   return failure(
-      failed(verifyLayout("resultLayout", layer.result, layer.resultLayout,
-                          form.rank, /*mayBroadcast=*/false)) ||
-      (traits.hasWindow && failed(verifyWindow())) ||
-      (isProduct(layer) && failed(verifySizes())));
-}
-
-LogicalResult verifyMatch(Operation *op, const Layer &layer) {
-  return MatchVerifier(op, layer).verify();
+      failed(verifyLayout(report, "resultLayout", layer.result,
+                          layer.resultLayout, form.rank,
+                          /*mayBroadcast=*/false)) ||
+      (traits.hasWindow && failed(verifyWindow(report, layer.window))) ||
+      (isProduct(layer) && failed(verifySizes(report, layer))));
 }
 
 } // namespace mlir::qgraph

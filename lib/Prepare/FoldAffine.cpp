@@ -13,18 +13,12 @@
 
 namespace mlir::qgraph {
 
-namespace {
-/// The affine ops after a product, and the one function that they compute.
-struct AffineChain {
-  SmallVector<OpOperand *> inputs;
-  ChannelAffine affine;
-};
-} // namespace
-
-/// Follows only single uses, since other readers need the unfolded value.
-static AffineChain findChain(const Layer &layer, std::vector<double> bias) {
-  AffineChain chain;
-  chain.affine = {std::vector<double>(bias.size(), 1), std::move(bias)};
+/// Composes `affine` with the affine ops after a product, and returns their
+/// inputs. Follows only single uses, since other readers need the unfolded
+/// value.
+static SmallVector<OpOperand *> composeChain(const Layer &layer,
+                                             ChannelAffine &affine) {
+  SmallVector<OpOperand *> chain;
   SmallVector<int64_t> axes(getChannelAxes(layer));
   Value value = layer.result;
   while (OpOperand *use = getOnlyUse(value)) {
@@ -34,13 +28,12 @@ static AffineChain findChain(const Layer &layer, std::vector<double> bias) {
         break;
       axes = *followed;
     } else if (std::optional<ChannelAffine> next = matchAffine(*use, axes)) {
-      for (auto [scale, shift, a, b] :
-           llvm::zip_equal(chain.affine.scale, chain.affine.shift, next->scale,
-                           next->shift)) {
+      for (auto [scale, shift, a, b] : llvm::zip_equal(
+               affine.scale, affine.shift, next->scale, next->shift)) {
         scale *= a;
         shift = a * shift + b;
       }
-      chain.inputs.push_back(use);
+      chain.push_back(use);
     } else {
       break;
     }
@@ -85,10 +78,10 @@ static void foldChain(const Layer &layer, OpOperand &init) {
   }
 
   OpBuilder builder(layer.anchor);
-  AffineChain chain = findChain(layer, std::move(bias));
-  const ChannelAffine &affine = chain.affine;
+  ChannelAffine affine = {std::vector<double>(bias.size(), 1), std::move(bias)};
+  SmallVector<OpOperand *> chain = composeChain(layer, affine);
   bool scales = llvm::any_of(affine.scale, [](double a) { return a != 1; });
-  if (chain.inputs.empty() ||
+  if (chain.empty() ||
       (scales && !scaleWeight(builder, weight, affine.scale, layer.name)))
     return;
   Value folded = createConstant(
@@ -96,7 +89,7 @@ static void foldChain(const Layer &layer, OpOperand &init) {
       std::vector<float>(affine.shift.begin(), affine.shift.end()),
       layer.name + ".bias");
   init.set(createBroadcastLike(builder, folded, axes, init.get()));
-  for (OpOperand *input : chain.inputs) {
+  for (OpOperand *input : chain) {
     Operation *op = input->getOwner();
     op->getResult(0).replaceAllUsesWith(input->get());
     op->erase();

@@ -63,12 +63,6 @@ static void separateElidedConstants(ModuleOp module) {
   });
 }
 
-static void normalize(ModuleOp module) {
-  RewritePatternSet spellings(module.getContext());
-  populateSpellingPatterns(spellings);
-  simplify(module, std::move(spellings));
-}
-
 LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline) {
   module->removeAttr(kExpandedAttr);
   separateElidedConstants(module);
@@ -97,13 +91,13 @@ LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline) {
   walkAndApplyPatterns(module, std::move(patterns));
   assertDynamicSizes(module);
   widenHalfPrecision(module);
-  normalize(module);
+  normalizeSpellings(module);
   if (raiseQuantization(module))
     simplify(module);
   raiseFlatGathers(module);
   raiseExperts(module);
   foldAffineChains(module);
-  normalize(module);
+  normalizeSpellings(module);
 
   FailureOr<std::vector<Layer>> layers = findValidLayers(module);
   if (failed(layers))

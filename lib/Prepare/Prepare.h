@@ -4,7 +4,6 @@
 #define QGRAPH_LIB_PREPARE_PREPARE_H
 
 #include "mlir/IR/BuiltinOps.h"
-#include "mlir/IR/PatternMatch.h"
 #include "qgraph/Target.h"
 
 namespace mlir::qgraph {
@@ -19,8 +18,9 @@ void getPrepareDialects(DialectRegistry &registry);
 /// leaves each product with a zero or per-channel init.
 void foldAffineChains(ModuleOp module);
 
-/// These give layers the one spelling that the matchers know.
-void populateSpellingPatterns(RewritePatternSet &patterns);
+/// These give layers the one spelling that the matchers know. The first also
+/// simplifies.
+void normalizeSpellings(ModuleOp module);
 void raiseFlatGathers(ModuleOp module);
 void raiseExperts(ModuleOp module);
 

@@ -5,11 +5,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Analysis/Queries.h"
-#include "Dialect/Common.h"
 #include "Prepare/ExpertProduct.h"
 #include "Prepare/Prepare.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "qgraph/Matching.h"
 
 namespace mlir::qgraph {
 

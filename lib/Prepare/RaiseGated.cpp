@@ -15,8 +15,7 @@ namespace mlir::qgraph {
 static bool isRouter(Operation *op) {
   std::optional<Layer> layer = matchProduct(op);
   return layer && isLinear(*layer) &&
-         getCanonicalShape(getShape(layer->result), layer->resultLayout)
-                 .back() > 1;
+         getCanonicalResultShape(*layer).back() > 1;
 }
 
 /// Whether `op` looks for a largest or smallest element, as a top-k does.
@@ -215,7 +214,6 @@ findGatedProducts(OpOperand &factor, const SubIndices &parts) {
           gated[pending.emplace_back(&piece)] = *fixed;
         offset += extent;
       }
-
     } else if (slice && slice.getDroppedDims().none() &&
                llvm::all_of(own, [&](const SubIndex &part) {
                  return part.isFixed() ||

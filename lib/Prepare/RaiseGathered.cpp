@@ -8,21 +8,6 @@
 
 namespace mlir::qgraph {
 
-/// The loops that run over whole matrices of a constant [E, ., .], if nothing
-/// else in the gather depends on them.
-static std::optional<std::array<unsigned, 2>>
-findMatrixLoops(tensor::ExtractOp element) {
-  Value table = element.getTensor();
-  if (getShape(table).size() != 3 || !getTensorType(table).hasStaticShape() ||
-      !isConstant(table))
-    return std::nullopt;
-  std::optional<unsigned> rows = getCopyingLoop(element, 1),
-                          columns = getCopyingLoop(element, 2);
-  if (!rows || !columns)
-    return std::nullopt;
-  return std::array{*rows, *columns};
-}
-
 /// The matrix that the gather reads at each place. One out of range becomes E,
 /// which fails the run.
 static Value createGatheredChoices(ImplicitLocOpBuilder &b,
@@ -54,17 +39,24 @@ Operation *raiseGathered(ExpertProduct product) {
       getGatheredElements(source.getDefiningOp());
   if (elements.size() != 1 || isConstant(source))
     return nullptr;
-  std::optional<std::array<unsigned, 2>> loops =
-      findMatrixLoops(elements.front());
-  if (!loops)
+  // The gather must copy whole matrices of a constant [E, ., .].
+  tensor::ExtractOp element = elements.front();
+  Value weight = element.getTensor();
+  if (getShape(weight).size() != 3 || !getTensorType(weight).hasStaticShape() ||
+      !isConstant(weight))
     return nullptr;
+  std::optional<unsigned> rows = getCopyingLoop(element, 1),
+                          columns = getCopyingLoop(element, 2);
+  if (!rows || !columns)
+    return nullptr;
+  std::array loops = {*rows, *columns};
 
   // The two sub-indices of the matrix go last.
   MaybeSubIndices parts = getSubIndices(source);
   llvm::erase_if(*parts, [&](const SubIndex &part) {
-    return llvm::is_contained(*loops, part.axis);
+    return llvm::is_contained(loops, part.axis);
   });
-  for (unsigned loop : *loops)
+  for (unsigned loop : loops)
     parts->push_back({loop, 1, getShape(source)[loop]});
   for (OpOperand *view : llvm::reverse(views))
     parts = moveToResult(parts, *view);
@@ -81,10 +73,9 @@ Operation *raiseGathered(ExpertProduct product) {
     return nullptr;
 
   ImplicitLocOpBuilder b(product.op.getLoc(), product.op);
-  Value weight = elements.front().getTensor();
   if (isTransposed)
     weight = createTranspose(b, weight, {0, 2, 1});
-  Value choices = createGatheredChoices(b, elements.front(), *loops);
+  Value choices = createGatheredChoices(b, element, loops);
   replaceProduct(b, product, weight, [&](auto &b, ValueRange position) {
     return readAt(b, choices, *parts, position);
   });

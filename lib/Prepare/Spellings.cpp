@@ -6,6 +6,7 @@
 #include "Analysis/Queries.h"
 #include "Dialect/Common.h"
 #include "Prepare/Prepare.h"
+#include "Simplify/Simplify.h"
 #include "mlir/Dialect/Affine/Utils.h"
 
 namespace mlir::qgraph {
@@ -147,11 +148,13 @@ static LogicalResult mergeSums(linalg::ReduceOp second,
   return success();
 }
 
-void populateSpellingPatterns(RewritePatternSet &patterns) {
+void normalizeSpellings(ModuleOp module) {
+  RewritePatternSet patterns(module.getContext());
   patterns.add(mergeSums);
   patterns.add(spellAsGather);
   patterns.add(raiseConcat);
   patterns.add(exposeKeptAxes);
+  simplify(module, std::move(patterns));
 }
 
 } // namespace mlir::qgraph

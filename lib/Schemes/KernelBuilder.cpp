@@ -94,9 +94,8 @@ readIntegerWeights(const Layer &layer, std::optional<float> inputScale) {
 
 /// That of the layer's result, in canonical form.
 static RankedTensorType getKernelType(const Layer &layer) {
-  return RankedTensorType::get(
-      getCanonicalShape(getShape(layer.result), layer.resultLayout),
-      Float32Type::get(layer.anchor->getContext()));
+  return RankedTensorType::get(getCanonicalResultShape(layer),
+                               Float32Type::get(layer.anchor->getContext()));
 }
 
 /// Linalg lets an init be smaller than the windows that fit, while a kernel
@@ -170,8 +169,7 @@ Value buildConvolution(OpBuilder &builder, const Layer &layer,
 Value buildRowProduct(OpBuilder &builder, const Layer &layer,
                       const KernelInput &input, const KernelWeights &weights) {
   Location loc = layer.anchor->getLoc();
-  SmallVector<int64_t> shape =
-      getCanonicalShape(getShape(layer.result), layer.resultLayout);
+  SmallVector<int64_t> shape = getCanonicalResultShape(layer);
   Value choices = getChoices(layer);
   shape.back() = weights.shape[0] / (choices ? layer.groups : 1);
   auto type = RankedTensorType::get(shape, builder.getF32Type());

@@ -80,8 +80,7 @@ Value buildTransposedConvolution(OpBuilder &builder, const Layer &layer,
                                  const KernelInput &input,
                                  KernelWeights weights) {
   Location loc = layer.anchor->getLoc();
-  SmallVector<int64_t> result =
-      getCanonicalShape(getShape(layer.result), layer.resultLayout);
+  SmallVector<int64_t> result = getCanonicalResultShape(layer);
   PhaseAxis axes[2];
   Window window;
   for (int i : {0, 1}) {

@@ -2,7 +2,6 @@
 
 #include "Simplify/Simplify.h"
 #include "Analysis/Constants.h"
-#include "Analysis/Elementwise.h"
 #include "Analysis/Layout.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/IR/Dominance.h"
