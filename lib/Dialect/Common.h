@@ -5,6 +5,7 @@
 
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Diagnostics.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <cmath>
@@ -89,6 +90,16 @@ inline bool isF32Tensor(Value value) {
 
 inline ArrayRef<int64_t> getShape(Value value) {
   return cast<ShapedType>(value.getType()).getShape();
+}
+
+/// Checks the shape of an operand or a result of `op`. An absent tensor passes.
+inline LogicalResult expectShape(Operation *op, Value tensor, StringRef role,
+                                 ArrayRef<int64_t> shape) {
+  if (!tensor || succeeded(verifyCompatibleShape(getShape(tensor), shape)))
+    return success();
+  return op->emitOpError() << "expected " << role << " of type "
+                           << getTensorType(tensor).clone(shape) << ", but got "
+                           << tensor.getType();
 }
 
 } // namespace mlir::qgraph

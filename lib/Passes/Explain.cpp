@@ -59,10 +59,6 @@ static void explainLayer(raw_ostream &os, const Layer &layer) {
     os << "  stays float\n";
 }
 
-static void printRange(raw_ostream &os, float low, float high) {
-  os << llvm::format("[%g, %g]", low, high);
-}
-
 static LogicalResult explainGroup(raw_ostream &os, const SharingGroup &group) {
   os << "group " << group.spec << "\n";
   std::optional<Parameters> parameters;
@@ -73,16 +69,15 @@ static LogicalResult explainGroup(raw_ostream &os, const SharingGroup &group) {
     if (!parameters)
       return failure();
     Grid grid = parameters->getGrid(0);
-    os << "  covers ";
-    printRange(os, grid.getRange().low, grid.getRange().high);
-    os << llvm::format(" with scale %g", grid.scale) << " and zero point "
-       << int64_t(grid.zeroPoint) << "\n";
+    os << llvm::format("  covers [%g, %g] with scale %g", grid.getRange().low,
+                       grid.getRange().high, grid.scale)
+       << " and zero point " << int64_t(grid.zeroPoint) << "\n";
   }
   for (AnnotateOp op : group.members) {
     os << "  " << escapeControls(op.getSite());
     if (parameters && op.getRange()) {
-      os << " saw ";
-      printRange(os, op.getRange()->front(), op.getRange()->back());
+      os << llvm::format(" saw [%g, %g]", op.getRange()->front(),
+                         op.getRange()->back());
       os << " and keeps " << countLevels(*op.getRange(), *parameters) << " of "
          << parameters->format.countSteps() + 1 << " levels";
     }

@@ -10,17 +10,10 @@
 
 namespace mlir::qgraph {
 
-namespace {
 /// How often a run copies a tensor to an accelerator, and back to the host.
-struct Copies {
-  int64_t uploads = 0, downloads = 0;
-};
-} // namespace
-
-static void printCounts(raw_ostream &os, Copies copies) {
-  os << "copies: " << copies.uploads + copies.downloads << " ("
-     << copies.uploads << " to the device, " << copies.downloads
-     << " to the host)\n";
+static void printCounts(raw_ostream &os, int64_t uploads, int64_t downloads) {
+  os << "copies: " << uploads + downloads << " (" << uploads
+     << " to the device, " << downloads << " to the host)\n";
 }
 
 /// A lowered module holds only calls of the C interface, so this counts those.
@@ -35,11 +28,12 @@ LogicalResult printCopies(raw_ostream &os, ModuleOp lowered) {
       getRegistry<TargetRegistry>(lowered.getContext()).lookup(name);
   auto count = [&](StringRef function) {
     return target && target->getRuntimeKind() == RuntimeKind::Accelerator
-               ? calls.lookup(("qrt_" + target->getRuntimeName() + "_" + function).str())
+               ? calls.lookup(
+                     ("qrt_" + target->getRuntimeName() + "_" + function).str())
                : 0;
   };
-  printCounts(os, {count("upload") + count("moe"),
-                   count("download") + count("moe")});
+  printCounts(os, count("upload") + count("moe"),
+              count("download") + count("moe"));
   return success();
 }
 
@@ -60,9 +54,10 @@ static bool isReadOnHost(Value result, const Target &accelerator) {
   return false;
 }
 
-/// Counts the tensors of a module in kernel form that change sides.
-static Copies countCopies(ModuleOp module, const Target &accelerator) {
-  Copies copies;
+/// Prints how many tensors of a module in kernel form change sides.
+static void printCrossings(raw_ostream &os, ModuleOp module,
+                           const Target &accelerator) {
+  int64_t uploads = 0, downloads = 0;
   DenseSet<Value> onDevice;
   module.walk([&](qcall::KernelOpInterface kernel) {
     if (!accelerator.runsOnAccelerator(kernel))
@@ -70,8 +65,8 @@ static Copies countCopies(ModuleOp module, const Target &accelerator) {
     for (auto [argument, tensor] : kernel.getRuntimeCall().arguments) {
       // To choose among an array of experts, the host sorts the rows.
       if (isa<ArrayAttr>(argument)) {
-        ++copies.downloads;
-        ++copies.uploads;
+        ++downloads;
+        ++uploads;
       }
       auto use = dyn_cast<qcall::BufferAttr>(argument);
       // A constant that is read whole, such as a bias, is uploaded only once.
@@ -82,12 +77,12 @@ static Copies countCopies(ModuleOp module, const Target &accelerator) {
         tensor = tensor.getDefiningOp()->getOperand(0);
       bool isNew = onDevice.insert(tensor).second;
       if (use.getAccess() == qcall::Access::Write)
-        copies.downloads += isReadOnHost(tensor, accelerator);
+        downloads += isReadOnHost(tensor, accelerator);
       else
-        copies.uploads += isNew;
+        uploads += isNew;
     }
   });
-  return copies;
+  printCounts(os, uploads, downloads);
 }
 
 LogicalResult printPlacement(raw_ostream &os, ModuleOp module, StringRef name) {
@@ -117,7 +112,7 @@ LogicalResult printPlacement(raw_ostream &os, ModuleOp module, StringRef name) {
         os << " runs on the "
            << (target->runsOnAccelerator(op) ? "device\n" : "host\n");
     });
-  printCounts(os, countCopies(*copy, *target));
+  printCrossings(os, *copy, *target);
   return success();
 }
 

@@ -37,7 +37,7 @@ VersionedBytecodeInterface::readVersion(DialectBytecodeReader &reader) const {
       failed(verifyFormatVersion([&] { return reader.emitError(); },
                                  static_cast<int64_t>(version))))
     return nullptr;
-  return std::make_unique<FormatVersion>(version);
+  return std::make_unique<DialectVersion>();
 }
 
 } // namespace mlir::qgraph

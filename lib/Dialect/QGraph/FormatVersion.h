@@ -20,12 +20,6 @@ bool isBeforeLowering(Operation *op);
 LogicalResult verifyFormatVersion(function_ref<InFlightDiagnostic()> emitError,
                                   int64_t version);
 
-/// What a migration in upgradeFromVersion is given.
-struct FormatVersion : DialectVersion {
-  explicit FormatVersion(uint64_t number) : number(number) {}
-  uint64_t number;
-};
-
 /// Writes the version into bytecode, and refuses one that is too new.
 struct VersionedBytecodeInterface : BytecodeDialectInterface {
   explicit VersionedBytecodeInterface(Dialect *dialect)

@@ -3,7 +3,6 @@
 #include "Dialect/Common.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "qgraph/Dialect/QGraph.h"
 #include "llvm/ADT/SmallSet.h"
 
@@ -58,12 +57,7 @@ static LogicalResult verifyParameterShape(Operation *op, Value parameter,
   SmallVector<int64_t> expected;
   for (int64_t axis : axes)
     expected.push_back(getShape(op->getOperand(0))[axis]);
-  if (!parameter ||
-      succeeded(verifyCompatibleShape(getShape(parameter), expected)))
-    return success();
-  return op->emitOpError() << "expected " << role << " of type "
-                           << getTensorType(parameter).clone(expected)
-                           << ", but got " << parameter.getType();
+  return expectShape(op, parameter, role, expected);
 }
 
 /// The rules that quantize and dequantize share.
@@ -109,11 +103,11 @@ LogicalResult AnnotateOp::verify() {
 }
 
 LogicalResult QuantizeOp::verify() {
-  if (failed(verifyRange([&] { return emitOpError(); }, getMin(), getMax(),
-                         getType().getElementTypeBitWidth())))
-    return failure();
-  if (!getZeroPoint() && failed(verifyZeroPoint([&] { return emitOpError(); },
-                                                0, getMin(), getMax())))
+  auto emitError = [&] { return emitOpError(); };
+  unsigned bits = getType().getElementTypeBitWidth();
+  if (failed(verifyRange(emitError, getMin(), getMax(), bits)) ||
+      (!getZeroPoint() &&
+       failed(verifyZeroPoint(emitError, 0, getMin(), getMax()))))
     return failure();
   return verifyConversion(*this, getMin(), getMax());
 }

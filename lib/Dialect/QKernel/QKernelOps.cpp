@@ -9,8 +9,7 @@
 
 using namespace mlir;
 using namespace mlir::qkernel;
-using qgraph::getShape;
-using qgraph::getTensorType;
+using qgraph::expectShape, qgraph::getShape, qgraph::getTensorType;
 
 //===----------------------------------------------------------------------===//
 // Verifiers
@@ -18,16 +17,6 @@ using qgraph::getTensorType;
 
 static bool isInteger(Value tensor) {
   return tensor && isa<IntegerType>(getElementTypeOrSelf(tensor));
-}
-
-/// An absent tensor passes.
-static LogicalResult expectShape(Operation *op, Value tensor, StringRef role,
-                                 ArrayRef<int64_t> shape) {
-  if (!tensor || succeeded(verifyCompatibleShape(getShape(tensor), shape)))
-    return success();
-  return op->emitOpError() << "expected " << role << " of type "
-                           << getTensorType(tensor).clone(shape) << ", but got "
-                           << tensor.getType();
 }
 
 static LogicalResult expectEncoding(Operation *op, Value tensor, StringRef role,

@@ -42,6 +42,7 @@ Value CallSequence::isOk(Value status) {
 
 Value CallSequence::callIf(Value condition, StringRef symbol,
                            ArrayRef<Value> arguments, Value context) {
+  usedTensors = 0;
   Value status = loadStatus();
   Value enabled = isOk(status);
   if (condition)
@@ -57,7 +58,6 @@ Value CallSequence::callIf(Value condition, StringRef symbol,
 }
 
 void CallSequence::call(StringRef symbol, ArrayRef<Value> arguments) {
-  usedTensors = 0;
   callIf(nullptr, symbol, arguments);
 }
 
@@ -75,7 +75,6 @@ void CallSequence::callRuntime(const Twine &name, ArrayRef<Value> arguments,
            "'; see qrt_cpu_context_set_accelerator")
               .str());
   }
-  usedTensors = 0;
   Value wasMade =
       callIf(nullptr, b.getSymbol(name, true), arguments, accelerator);
   Value hasFailed = arith::XOrIOp::create(b, wasMade, isOk(loadStatus()));

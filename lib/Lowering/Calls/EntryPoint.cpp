@@ -161,19 +161,16 @@ static Program createEntryPoint(func::FuncOp function, RuntimeBuilder &b) {
   }
   body.eraseArguments(0, tensors.size());
 
-  SmallVector<arith::ConstantOp> constants;
   function.walk([&](arith::ConstantOp op) {
-    if (isa<RankedTensorType>(op.getType()) && !op->use_empty())
-      constants.push_back(op);
-  });
-  for (arith::ConstantOp op : constants) {
+    if (!isa<RankedTensorType>(op.getType()) || op->use_empty())
+      return;
     Value data = b.loadPointer(
         b.createEntry(arguments[kWeights], int64_t(program.constants.size())));
     program.constants.push_back(cast<ElementsAttr>(op.getValue()));
     op.getResult().replaceAllUsesWith(bufferization::ToTensorOp::create(
         b, op.getType(), b.createBuffer(getBufferType(op), data, {}),
         /*restrict=*/true, /*writable=*/false));
-  }
+  });
 
   function.removeArgAttrsAttr();
   function.removeResAttrsAttr();

@@ -38,95 +38,92 @@ static Value allocateResult(ImplicitLocOpBuilder &b, OpResult result,
 
 namespace {
 class InvokeRuntimePass : public impl::InvokeRuntimeBase<InvokeRuntimePass> {
-  void runOnEntry(func::FuncOp function) override;
-  LogicalResult replace(qcall::KernelOpInterface kernel);
-  Value upload(ImplicitLocOpBuilder &b, Value tensor, Type element);
+  void runOnEntry(func::FuncOp function) override {
+    if (failed(verifyKernelsAreUsable(function)))
+      return signalPassFailure();
+    deviceBuffers.clear();
+    function.walk([&](qcall::KernelOpInterface kernel) {
+      if (!isa<ReconstructOp>(kernel) && failed(replace(kernel)))
+        signalPassFailure();
+    });
+    // The kernels read packed matrices as they are. Only other ops need them
+    // dense.
+    function.walk([&](ReconstructOp matrix) {
+      if (matrix->use_empty())
+        matrix.erase();
+      else if (failed(replace(cast<qcall::KernelOpInterface>(*matrix))))
+        signalPassFailure();
+    });
+  }
+
+  LogicalResult replace(qcall::KernelOpInterface kernel) {
+    qcall::RuntimeCall call = kernel.getRuntimeCall();
+    if (call.callee.empty())
+      return kernel.emitOpError("has no call in the runtime; expand it first");
+    ImplicitLocOpBuilder b(kernel.getLoc(), kernel);
+    bool onDevice = kernel->hasAttr(qcall::kOnDeviceAttr);
+    SmallVector<Attribute> arguments;
+    SmallVector<Value> buffers;
+    SmallVector<std::pair<Value, Type>> written;
+    for (auto [attribute, tensor] : call.arguments) {
+      arguments.push_back(attribute);
+      if (!tensor)
+        continue;
+      auto use = cast<qcall::BufferAttr>(attribute);
+      if (use.getAccess() == qcall::Access::Write) {
+        buffers.push_back(allocateResult(b, cast<OpResult>(tensor), onDevice));
+        written.emplace_back(buffers.back(), use.getElement());
+      } else if (!onDevice) {
+        buffers.push_back(getBuffer(b, tensor));
+      } else if (use.getAccess() == qcall::Access::Read ||
+                 !matchPattern(tensor, m_Constant(&arguments.back()))) {
+        // But a constant that is read whole, such as a bias, stays on the
+        // device.
+        buffers.push_back(upload(b, tensor, use.getElement()));
+      }
+    }
+    if (auto layer = kernel->getAttrOfType<StringAttr>("layer"))
+      b.setLoc(NameLoc::get(layer, b.getLoc()));
+    qcall::InvokeOp::create(b, call.callee, buffers, b.getArrayAttr(arguments),
+                            onDevice, call.isExternal,
+                            kernel.countIndependentAxes());
+
+    for (auto [result, output] :
+         llvm::zip_equal(kernel->getResults(), written)) {
+      auto [buffer, element] = output;
+      Value tensor = bufferization::ToTensorOp::create(
+          b, result.getType(), onDevice ? transfer(b, buffer, element) : buffer,
+          /*restrict=*/true, /*writable=*/true);
+      if (onDevice)
+        deviceBuffers[tensor] = buffer;
+      result.replaceAllUsesWith(tensor);
+    }
+    kernel.erase();
+    return success();
+  }
+
+  /// Copies nothing if `tensor`, or what it is a reshape of, is there already.
+  Value upload(ImplicitLocOpBuilder &b, Value tensor, Type element) {
+    if (Value known = deviceBuffers.lookup(tensor))
+      return known;
+    Value buffer;
+    if (auto expand = tensor.getDefiningOp<tensor::ExpandShapeOp>())
+      buffer = memref::ExpandShapeOp::create(
+          b, getBufferType(tensor, /*onDevice=*/true),
+          upload(b, expand.getSrc(), element), expand.getReassociationIndices(),
+          expand.getMixedOutputShape());
+    else if (auto collapse = tensor.getDefiningOp<tensor::CollapseShapeOp>())
+      buffer = memref::CollapseShapeOp::create(
+          b, upload(b, collapse.getSrc(), element),
+          collapse.getReassociationIndices());
+    else
+      buffer = transfer(b, getBuffer(b, tensor), element);
+    return deviceBuffers[tensor] = buffer;
+  }
 
   /// The buffer on the accelerator of each tensor that is there.
   DenseMap<Value, Value> deviceBuffers;
 };
 } // namespace
-
-/// Copies nothing if `tensor`, or what it is a reshape of, is there already.
-Value InvokeRuntimePass::upload(ImplicitLocOpBuilder &b, Value tensor,
-                                Type element) {
-  if (Value known = deviceBuffers.lookup(tensor))
-    return known;
-  Value buffer;
-  if (auto expand = tensor.getDefiningOp<tensor::ExpandShapeOp>())
-    buffer = memref::ExpandShapeOp::create(
-        b, getBufferType(tensor, /*onDevice=*/true),
-        upload(b, expand.getSrc(), element), expand.getReassociationIndices(),
-        expand.getMixedOutputShape());
-  else if (auto collapse = tensor.getDefiningOp<tensor::CollapseShapeOp>())
-    buffer = memref::CollapseShapeOp::create(
-        b, upload(b, collapse.getSrc(), element),
-        collapse.getReassociationIndices());
-  else
-    buffer = transfer(b, getBuffer(b, tensor), element);
-  return deviceBuffers[tensor] = buffer;
-}
-
-LogicalResult InvokeRuntimePass::replace(qcall::KernelOpInterface kernel) {
-  qcall::RuntimeCall call = kernel.getRuntimeCall();
-  if (call.callee.empty())
-    return kernel.emitOpError("has no call in the runtime; expand it first");
-  ImplicitLocOpBuilder b(kernel.getLoc(), kernel);
-  bool onDevice = kernel->hasAttr(qcall::kOnDeviceAttr);
-  SmallVector<Attribute> arguments;
-  SmallVector<Value> buffers;
-  SmallVector<std::pair<Value, Type>> written;
-  for (auto [attribute, tensor] : call.arguments) {
-    arguments.push_back(attribute);
-    if (!tensor)
-      continue;
-    auto use = cast<qcall::BufferAttr>(attribute);
-    if (use.getAccess() == qcall::Access::Write) {
-      buffers.push_back(allocateResult(b, cast<OpResult>(tensor), onDevice));
-      written.emplace_back(buffers.back(), use.getElement());
-    } else if (!onDevice) {
-      buffers.push_back(getBuffer(b, tensor));
-    } else if (use.getAccess() == qcall::Access::Read ||
-               !matchPattern(tensor, m_Constant(&arguments.back()))) {
-      // But a constant that is read whole, such as a bias, stays on the device.
-      buffers.push_back(upload(b, tensor, use.getElement()));
-    }
-  }
-  if (auto layer = kernel->getAttrOfType<StringAttr>("layer"))
-    b.setLoc(NameLoc::get(layer, b.getLoc()));
-  qcall::InvokeOp::create(b, call.callee, buffers, b.getArrayAttr(arguments),
-                          onDevice, call.isExternal,
-                          kernel.countIndependentAxes());
-
-  for (auto [result, output] : llvm::zip_equal(kernel->getResults(), written)) {
-    auto [buffer, element] = output;
-    Value tensor = bufferization::ToTensorOp::create(
-        b, result.getType(), onDevice ? transfer(b, buffer, element) : buffer,
-        /*restrict=*/true, /*writable=*/true);
-    if (onDevice)
-      deviceBuffers[tensor] = buffer;
-    result.replaceAllUsesWith(tensor);
-  }
-  kernel.erase();
-  return success();
-}
-
-void InvokeRuntimePass::runOnEntry(func::FuncOp function) {
-  if (failed(verifyKernelsAreUsable(function)))
-    return signalPassFailure();
-  deviceBuffers.clear();
-  function.walk([&](qcall::KernelOpInterface kernel) {
-    if (!isa<ReconstructOp>(kernel) && failed(replace(kernel)))
-      signalPassFailure();
-  });
-  // The kernels read packed matrices as they are. Only other ops need them
-  // dense.
-  function.walk([&](ReconstructOp matrix) {
-    if (matrix->use_empty())
-      matrix.erase();
-    else if (failed(replace(cast<qcall::KernelOpInterface>(*matrix))))
-      signalPassFailure();
-  });
-}
 
 } // namespace mlir::qgraph

@@ -73,57 +73,52 @@ class HostEmitter : LoopEmitter {
 public:
   using LoopEmitter::LoopEmitter;
 
-  LoopBackend::Outlined emit();
+  LoopBackend::Outlined emit() {
+    Value cost = emitRowCost(kernel, b);
+    OpBuilder::InsertionGuard guard(b);
+    begin(/*indices=*/2);
+    Block &entry = function.front();
+    auto rows =
+        scf::ForOp::create(b, entry.getArgument(0), entry.getArgument(1),
+                           arith::ConstantIndexOp::create(b, 1));
+    SmallVector<Value> outer = enterRow(rows);
+    for (const Stage &stage : kernel.stages)
+      emitRest(stage, outer);
+
+    b.setInsertionPointAfter(rows);
+    func::ReturnOp::create(b, collectAssertions());
+    function->setAttr(kKernelAttr, b.getStringAttr(kHostRuntime));
+    return {function, arguments, cost};
+  }
 
 private:
-  Value collectAssertions();
-};
-} // namespace
-
-/// A branch to an error would stop vectorization, so each assertion becomes a
-/// running `and`. Returns the message of the first that failed, or null.
-Value HostEmitter::collectAssertions() {
-  SmallVector<cf::AssertOp> assertions;
-  function.walk([&](cf::AssertOp op) { assertions.push_back(op); });
-  Value message = b.createNull();
-  for (cf::AssertOp assertion : llvm::reverse(assertions)) {
-    auto entry =
-        ImplicitLocOpBuilder::atBlockBegin(b.getLoc(), &function.front());
-    Value held =
-        memref::AllocaOp::create(entry, MemRefType::get({}, b.getI1Type()));
-    memref::StoreOp::create(entry, arith::ConstantIntOp::create(entry, 1, 1),
-                            held, ValueRange());
-    ImplicitLocOpBuilder here(b.getLoc(), assertion);
-    Value both = arith::AndIOp::create(
-        here, memref::LoadOp::create(here, held, ValueRange()),
-        assertion.getArg());
-    memref::StoreOp::create(here, both, held, ValueRange());
-    Value ok = memref::LoadOp::create(b, held, ValueRange());
-    message = LLVM::SelectOp::create(b, ok, message,
-                                     b.createString(assertion.getMsg()));
-    assertion.erase();
+  /// A branch to an error would stop vectorization, so each assertion becomes a
+  /// running `and`. Returns the message of the first that failed, or null.
+  Value collectAssertions() {
+    SmallVector<cf::AssertOp> assertions;
+    function.walk([&](cf::AssertOp op) { assertions.push_back(op); });
+    Value message = b.createNull();
+    for (cf::AssertOp assertion : llvm::reverse(assertions)) {
+      auto entry =
+          ImplicitLocOpBuilder::atBlockBegin(b.getLoc(), &function.front());
+      Value held =
+          memref::AllocaOp::create(entry, MemRefType::get({}, b.getI1Type()));
+      memref::StoreOp::create(entry, arith::ConstantIntOp::create(entry, 1, 1),
+                              held, ValueRange());
+      ImplicitLocOpBuilder here(b.getLoc(), assertion);
+      Value both = arith::AndIOp::create(
+          here, memref::LoadOp::create(here, held, ValueRange()),
+          assertion.getArg());
+      memref::StoreOp::create(here, both, held, ValueRange());
+      Value ok = memref::LoadOp::create(b, held, ValueRange());
+      message = LLVM::SelectOp::create(b, ok, message,
+                                       b.createString(assertion.getMsg()));
+      assertion.erase();
+    }
+    return message;
   }
-  return message;
-}
+};
 
-LoopBackend::Outlined HostEmitter::emit() {
-  Value cost = emitRowCost(kernel, b);
-  OpBuilder::InsertionGuard guard(b);
-  begin(/*indices=*/2);
-  Block &entry = function.front();
-  auto rows = scf::ForOp::create(b, entry.getArgument(0), entry.getArgument(1),
-                                 arith::ConstantIndexOp::create(b, 1));
-  SmallVector<Value> outer = enterRow(rows);
-  for (const Stage &stage : kernel.stages)
-    emitRest(stage, outer);
-
-  b.setInsertionPointAfter(rows);
-  func::ReturnOp::create(b, collectAssertions());
-  function->setAttr(kKernelAttr, b.getStringAttr(kHostRuntime));
-  return {function, arguments, cost};
-}
-
-namespace {
 struct OutlineHostLoopsPass : impl::OutlineHostLoopsBase<OutlineHostLoopsPass>,
                               LoopBackend {
   bool vectorizes() const override { return true; }

@@ -166,73 +166,70 @@ static Value emitSlotBytes(ImplicitLocOpBuilder &b, const Slot &slot,
 
 namespace {
 class PlanBuffersPass : public impl::PlanBuffersBase<PlanBuffersPass> {
+  /// Asks for an arena, and replaces `buffers` with views of it.
   void placeInArena(ImplicitLocOpBuilder &b, ArrayRef<Buffer> buffers,
-                    bool isOnDevice);
-  void runOnEntry(func::FuncOp function) override;
+                    bool isOnDevice) {
+    std::vector<Slot> slots = assignSlots(buffers);
+    placed += buffers.size();
+    slotCount += slots.size();
+    SmallVector<Value> offsets = {arith::ConstantIntOp::create(b, 0, 64)};
+    for (const Slot &slot : slots)
+      offsets.push_back(b.createOrFold<arith::AddIOp>(
+          offsets.back(),
+          emitSlotBytes(b, slot,
+                        isOnDevice ? kDeviceAlignment : kHostAlignment)));
+    auto bytes = MemRefType::get(
+        {ShapedType::kDynamic}, b.getI8Type(), AffineMap(),
+        isOnDevice ? qcall::DeviceAttr::get(b.getContext()) : nullptr);
+    Value arena = qcall::ArenaOp::create(b, bytes, offsets.back());
+    for (auto [slot, offset] : llvm::zip(slots, offsets)) {
+      Value shift =
+          b.createOrFold<arith::IndexCastOp>(b.getIndexType(), offset);
+      for (const Buffer *buffer : slot.buffers) {
+        memref::AllocOp op = buffer->op;
+        op->replaceAllUsesWith(memref::ViewOp::create(
+            b, op.getType(), arena, shift, op.getDynamicSizes()));
+      }
+    }
+  }
+
+  void runOnEntry(func::FuncOp function) override {
+    IRRewriter rewriter(function.getContext());
+    (void)runRegionDCE(rewriter, function.getBody());
+    bufferization::hoistBuffersFromLoops(function);
+
+    Block &body = function.front();
+    SetVector<Operation *> hoistable = findHoistable(body);
+    Operation *start = &*llvm::find_if(
+        body, [&](Operation &op) { return !hoistable.contains(&op); });
+    for (Operation *op : hoistable)
+      op->moveBefore(start);
+    std::vector<Buffer> onHost, onDevice;
+    for (Buffer &buffer : findBuffers(function, hoistable))
+      (qcall::isOnDevice(buffer.op) ? onDevice : onHost).push_back(buffer);
+
+    ImplicitLocOpBuilder b(function.getLoc(), start);
+    placeInArena(b, onHost, /*isOnDevice=*/false);
+    if (!onDevice.empty())
+      placeInArena(b, onDevice, /*isOnDevice=*/true);
+    for (Buffer &buffer : llvm::concat<Buffer>(onHost, onDevice))
+      buffer.op.erase();
+
+    // What is left is made in a loop or sized by data. A device has no heap.
+    for (auto op : body.getOps<memref::AllocOp>()) {
+      if (qcall::isOnDevice(op)) {
+        emitError(op.getLoc())
+            << "the size of a tensor on the device must follow "
+               "from the shapes of the inputs, not from data";
+        return signalPassFailure();
+      }
+    }
+    // A result on the heap is freed before the caller reads it.
+    if (containsOp(function, llvm::IsaPred<memref::AllocOp>))
+      for (auto op : body.getOps<qcall::OutputOp>())
+        op.setCopy(true);
+  }
 };
 } // namespace
-
-/// Asks for an arena, and replaces `buffers` with views of it.
-void PlanBuffersPass::placeInArena(ImplicitLocOpBuilder &b,
-                                   ArrayRef<Buffer> buffers, bool isOnDevice) {
-  std::vector<Slot> slots = assignSlots(buffers);
-  placed += buffers.size();
-  slotCount += slots.size();
-  SmallVector<Value> offsets = {arith::ConstantIntOp::create(b, 0, 64)};
-  for (const Slot &slot : slots)
-    offsets.push_back(b.createOrFold<arith::AddIOp>(
-        offsets.back(),
-        emitSlotBytes(b, slot,
-                      isOnDevice ? kDeviceAlignment : kHostAlignment)));
-  auto bytes = MemRefType::get(
-      {ShapedType::kDynamic}, b.getI8Type(), AffineMap(),
-      isOnDevice ? qcall::DeviceAttr::get(b.getContext()) : nullptr);
-  Value arena = qcall::ArenaOp::create(b, bytes, offsets.back());
-  for (auto [slot, offset] : llvm::zip(slots, offsets)) {
-    Value shift = b.createOrFold<arith::IndexCastOp>(b.getIndexType(), offset);
-    for (const Buffer *buffer : slot.buffers) {
-      memref::AllocOp op = buffer->op;
-      op->replaceAllUsesWith(memref::ViewOp::create(
-          b, op.getType(), arena, shift, op.getDynamicSizes()));
-    }
-  }
-}
-
-void PlanBuffersPass::runOnEntry(func::FuncOp function) {
-  IRRewriter rewriter(function.getContext());
-  (void)runRegionDCE(rewriter, function.getBody());
-  bufferization::hoistBuffersFromLoops(function);
-
-  Block &body = function.front();
-  SetVector<Operation *> hoistable = findHoistable(body);
-  Operation *start = &*llvm::find_if(
-      body, [&](Operation &op) { return !hoistable.contains(&op); });
-  for (Operation *op : hoistable)
-    op->moveBefore(start);
-  std::vector<Buffer> onHost, onDevice;
-  for (Buffer &buffer : findBuffers(function, hoistable))
-    (qcall::isOnDevice(buffer.op) ? onDevice : onHost).push_back(buffer);
-
-  ImplicitLocOpBuilder b(function.getLoc(), start);
-  placeInArena(b, onHost, /*isOnDevice=*/false);
-  if (!onDevice.empty())
-    placeInArena(b, onDevice, /*isOnDevice=*/true);
-  for (Buffer &buffer : llvm::concat<Buffer>(onHost, onDevice))
-    buffer.op.erase();
-
-  // What is left is made in a loop or sized by data. A device has no heap.
-  for (auto op : body.getOps<memref::AllocOp>()) {
-    if (qcall::isOnDevice(op)) {
-      emitError(op.getLoc())
-          << "the size of a tensor on the device must follow "
-             "from the shapes of the inputs, not from data";
-      return signalPassFailure();
-    }
-  }
-  // A result on the heap is freed before the caller reads it.
-  if (containsOp(function, llvm::IsaPred<memref::AllocOp>))
-    for (auto op : body.getOps<qcall::OutputOp>())
-      op.setCopy(true);
-}
 
 } // namespace mlir::qgraph

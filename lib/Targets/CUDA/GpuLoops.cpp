@@ -83,117 +83,110 @@ class GpuEmitter : LoopEmitter {
 public:
   using LoopEmitter::LoopEmitter;
 
-  LoopBackend::Outlined emit(int64_t lanes);
+  LoopBackend::Outlined emit(int64_t lanes) {
+    Value threadsPerRow = constant(lanes);
+    OpBuilder::InsertionGuard guard(b);
+    begin(/*indices=*/1);
+    constexpr gpu::Dimension kX = gpu::Dimension::x;
+    lane = gpu::ThreadIdOp::create(b, kX);
+    Value first = gpu::BlockIdOp::create(b, kX);
+    Value step = gpu::GridDimOp::create(b, kX);
+    if (lanes == 1) {
+      Value threads = gpu::BlockDimOp::create(b, kX);
+      first = arith::AddIOp::create(b, arith::MulIOp::create(b, first, threads),
+                                    lane);
+      step = arith::MulIOp::create(b, step, threads);
+    }
+    auto rows =
+        scf::ForOp::create(b, first, function.front().getArgument(0), step);
+    func::ReturnOp::create(b);
+
+    SmallVector<Value> outer = enterRow(rows);
+    for (const Stage &stage : kernel.stages) {
+      if (lanes == 1) {
+        emitRest(stage, outer);
+        continue;
+      }
+      if (&stage != kernel.stages.begin())
+        gpu::BarrierOp::create(b);
+      emitOnWarp(stage, outer);
+    }
+    return {function, arguments, threadsPerRow};
+  }
 
 private:
   /// A loop in which each lane takes its share of the indices of `extents`.
   scf::ForOp
   shareOut(ValueRange outer, ArrayRef<OpFoldResult> extents, ValueRange initial,
-           function_ref<SmallVector<Value>(ValueRange, ValueRange)> body);
-  void emitReduction(const Stage &stage, Operation *combiner, ValueRange outer);
-  void emitOnWarp(const Stage &stage, ValueRange outer);
+           function_ref<SmallVector<Value>(ValueRange, ValueRange)> body) {
+    Value count = constant(1);
+    for (OpFoldResult extent : extents)
+      count = b.createOrFold<arith::MulIOp>(count, import(extent));
+    return scf::ForOp::create(
+        b, lane, count, constant(kWarpLanes), initial,
+        [&](OpBuilder &, Location, Value index, ValueRange carried) {
+          SmallVector<Value> positions(outer);
+          llvm::append_range(positions, delinearize(index, extents));
+          scf::YieldOp::create(b, body(positions, carried));
+        });
+  }
+
+  void emitReduction(const Stage &stage, Operation *combiner,
+                     ValueRange outer) {
+    auto combine = [&](Value x, Value y) {
+      Operation *copy = b.clone(*combiner);
+      copy->setOperands({x, y});
+      return copy->getResult(0);
+    };
+    SmallVector<Value> positions(outer);
+    positions.resize(stage.parallelDepth, constant(0));
+    Value neutral = arith::ConstantOp::create(
+        b, arith::getNeutralElement(combiner).value_or(nullptr));
+    Value total =
+        shareOut(positions,
+                 ArrayRef(stage.extents).drop_front(stage.parallelDepth),
+                 neutral,
+                 [&](ValueRange all, ValueRange accumulators) {
+                   return emitBody(stage, all, accumulators);
+                 })
+            .getResult(0);
+    for (int32_t distance = kWarpLanes / 2; distance != 0; distance /= 2)
+      total =
+          combine(total, gpu::ShuffleOp::create(b, total, distance, kWarpLanes,
+                                                gpu::ShuffleMode::XOR)
+                             .getShuffleResult());
+
+    auto first =
+        scf::IfOp::create(b, arith::CmpIOp::create(b, arith::CmpIPredicate::eq,
+                                                   lane, constant(0)));
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(first.thenBlock());
+    OpOperand &output = *linalg::LinalgOp(stage.op).getDpsInitOperand(0);
+    total = combine(readStart(stage, output, positions), total);
+    auto [buffer, indices] = getAccess(stage, output, positions);
+    memref::StoreOp::create(b, total, buffer, indices);
+  }
+
+  void emitOnWarp(const Stage &stage, ValueRange outer) {
+    ArrayRef<OpFoldResult> elements = ArrayRef(stage.extents)
+                                          .take_front(stage.parallelDepth)
+                                          .drop_front(kernel.depth);
+    Operation *combiner = findCombiner(stage);
+    if (combiner && areAllConstantIntValue(elements, 1))
+      return emitReduction(stage, combiner, outer);
+    shareOut(outer, elements, {}, [&](ValueRange positions, ValueRange) {
+      emitRest(stage, positions);
+      return SmallVector<Value>();
+    });
+  }
+
   Value constant(int64_t value) {
     return arith::ConstantIndexOp::create(b, value);
   }
 
   Value lane;
 };
-} // namespace
 
-scf::ForOp GpuEmitter::shareOut(
-    ValueRange outer, ArrayRef<OpFoldResult> extents, ValueRange initial,
-    function_ref<SmallVector<Value>(ValueRange, ValueRange)> body) {
-  Value count = constant(1);
-  for (OpFoldResult extent : extents)
-    count = b.createOrFold<arith::MulIOp>(count, import(extent));
-  return scf::ForOp::create(
-      b, lane, count, constant(kWarpLanes), initial,
-      [&](OpBuilder &, Location, Value index, ValueRange carried) {
-        SmallVector<Value> positions(outer);
-        llvm::append_range(positions, delinearize(index, extents));
-        scf::YieldOp::create(b, body(positions, carried));
-      });
-}
-
-void GpuEmitter::emitReduction(const Stage &stage, Operation *combiner,
-                               ValueRange outer) {
-  auto combine = [&](Value x, Value y) {
-    Operation *copy = b.clone(*combiner);
-    copy->setOperands({x, y});
-    return copy->getResult(0);
-  };
-  SmallVector<Value> positions(outer);
-  positions.resize(stage.parallelDepth, constant(0));
-  Value neutral = arith::ConstantOp::create(
-      b, arith::getNeutralElement(combiner).value_or(nullptr));
-  Value total =
-      shareOut(positions,
-               ArrayRef(stage.extents).drop_front(stage.parallelDepth), neutral,
-               [&](ValueRange all, ValueRange accumulators) {
-                 return emitBody(stage, all, accumulators);
-               })
-          .getResult(0);
-  for (int32_t distance = kWarpLanes / 2; distance != 0; distance /= 2)
-    total =
-        combine(total, gpu::ShuffleOp::create(b, total, distance, kWarpLanes,
-                                              gpu::ShuffleMode::XOR)
-                           .getShuffleResult());
-
-  auto first = scf::IfOp::create(
-      b, arith::CmpIOp::create(b, arith::CmpIPredicate::eq, lane, constant(0)));
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(first.thenBlock());
-  OpOperand &output = *linalg::LinalgOp(stage.op).getDpsInitOperand(0);
-  total = combine(readStart(stage, output, positions), total);
-  auto [buffer, indices] = getAccess(stage, output, positions);
-  memref::StoreOp::create(b, total, buffer, indices);
-}
-
-void GpuEmitter::emitOnWarp(const Stage &stage, ValueRange outer) {
-  ArrayRef<OpFoldResult> elements = ArrayRef(stage.extents)
-                                        .take_front(stage.parallelDepth)
-                                        .drop_front(kernel.depth);
-  Operation *combiner = findCombiner(stage);
-  if (combiner && areAllConstantIntValue(elements, 1))
-    return emitReduction(stage, combiner, outer);
-  shareOut(outer, elements, {}, [&](ValueRange positions, ValueRange) {
-    emitRest(stage, positions);
-    return SmallVector<Value>();
-  });
-}
-
-LoopBackend::Outlined GpuEmitter::emit(int64_t lanes) {
-  Value threadsPerRow = constant(lanes);
-  OpBuilder::InsertionGuard guard(b);
-  begin(/*indices=*/1);
-  constexpr gpu::Dimension kX = gpu::Dimension::x;
-  lane = gpu::ThreadIdOp::create(b, kX);
-  Value first = gpu::BlockIdOp::create(b, kX);
-  Value step = gpu::GridDimOp::create(b, kX);
-  if (lanes == 1) {
-    Value threads = gpu::BlockDimOp::create(b, kX);
-    first = arith::AddIOp::create(b, arith::MulIOp::create(b, first, threads),
-                                  lane);
-    step = arith::MulIOp::create(b, step, threads);
-  }
-  auto rows =
-      scf::ForOp::create(b, first, function.front().getArgument(0), step);
-  func::ReturnOp::create(b);
-
-  SmallVector<Value> outer = enterRow(rows);
-  for (const Stage &stage : kernel.stages) {
-    if (lanes == 1) {
-      emitRest(stage, outer);
-      continue;
-    }
-    if (&stage != kernel.stages.begin())
-      gpu::BarrierOp::create(b);
-    emitOnWarp(stage, outer);
-  }
-  return {function, arguments, threadsPerRow};
-}
-
-namespace {
 struct OutlineGpuLoopsPass : impl::OutlineGpuLoopsBase<OutlineGpuLoopsPass>,
                              LoopBackend {
   bool vectorizes() const override { return false; }
