@@ -15,17 +15,13 @@ add_custom_command(OUTPUT runtime.stamp
   COMMAND ${CMAKE_COMMAND} -E touch runtime.stamp
   DEPENDS qrt_cpu)
 target_sources(QGraphCompile PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/runtime.stamp)
-set(template ${CMAKE_CURRENT_SOURCE_DIR}/Model.h.in)
-set(function ${CMAKE_CURRENT_SOURCE_DIR}/Function.h.in)
-set(streams ${CMAKE_CURRENT_SOURCE_DIR}/Stream.h.in)
-set(dltensor ${PROJECT_SOURCE_DIR}/include/qrt/dltensor.h)
 set_property(SOURCE Embedded.cpp PROPERTY OBJECT_DEPENDS
-  ${CMAKE_CURRENT_BINARY_DIR}/runtime.stamp ${template} ${function} ${streams}
-  ${dltensor})
+  ${CMAKE_CURRENT_BINARY_DIR}/runtime.stamp
+  ${CMAKE_CURRENT_SOURCE_DIR}/Model.h.in
+  ${CMAKE_CURRENT_SOURCE_DIR}/Function.h.in
+  ${CMAKE_CURRENT_SOURCE_DIR}/Stream.h.in
+  ${PROJECT_SOURCE_DIR}/include/qrt/dltensor.h)
 set_property(SOURCE Embedded.cpp PROPERTY COMPILE_DEFINITIONS
   QGRAPH_RUNTIME_ARCHIVE="$<TARGET_FILE:qrt_cpu>"
-  QGRAPH_HEADER_TEMPLATE="${template}"
-  QGRAPH_FUNCTION_TEMPLATE="${function}"
-  QGRAPH_STREAM_TEMPLATE="${streams}"
-  QGRAPH_DLTENSOR_HEADER="${dltensor}")
+  QGRAPH_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 set_property(SOURCE Embedded.cpp PROPERTY SKIP_PRECOMPILE_HEADERS ON)

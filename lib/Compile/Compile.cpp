@@ -1,8 +1,7 @@
 //===- Compile.cpp - A model as a library, a header and weights -----------===//
 
 #include "Compile/Compile.h"
-#include "Compile/Header.h"
-#include "Compile/Interface.h"
+#include "Compile/Library.h"
 #include "Compile/Linker.h"
 #include "Compile/Names.h"
 #include "Compile/Variants.h"

@@ -37,22 +37,18 @@ static StringRef getBaselineName() { return isX86() ? "x86-64" : "generic"; }
 
 llvm::Expected<Cpu> getBaselineCpu() { return createCpu(getBaselineName()); }
 
-static llvm::Error checkName(StringRef name) {
+llvm::Expected<std::vector<Cpu>> resolveCpus(StringRef name) {
   SmallVector<StringRef> known = {"portable"};
   // Elsewhere, the runtime cannot tell whether the CPU is capable.
   if (isX86()) {
     known.push_back("native");
     llvm::X86::fillValidCPUArchList(known, /*Only64Bit=*/true);
   }
-  if (llvm::is_contained(known, name))
-    return llvm::Error::success();
-  return llvm::createStringError(
-      "unknown CPU '" + name + "'; the choices are " + llvm::join(known, ", "));
-}
+  if (!llvm::is_contained(known, name))
+    return llvm::createStringError("unknown CPU '" + name +
+                                   "'; the choices are " +
+                                   llvm::join(known, ", "));
 
-llvm::Expected<std::vector<Cpu>> resolveCpus(StringRef name) {
-  if (llvm::Error error = checkName(name))
-    return error;
   SmallVector<StringRef> names;
   if (name == "portable" && isX86())
     names = {"x86-64-v4", "x86-64-v3", "x86-64-v2"};

@@ -22,7 +22,7 @@
   }
 
 EMBED(getRuntimeArchive, QGRAPH_RUNTIME_ARCHIVE)
-EMBED(getHeaderTemplate, QGRAPH_HEADER_TEMPLATE)
-EMBED(getFunctionTemplate, QGRAPH_FUNCTION_TEMPLATE)
-EMBED(getStreamTemplate, QGRAPH_STREAM_TEMPLATE)
-EMBED(getDlTensorHeader, QGRAPH_DLTENSOR_HEADER)
+EMBED(getHeaderTemplate, QGRAPH_SOURCE_DIR "/lib/Compile/Model.h.in")
+EMBED(getFunctionTemplate, QGRAPH_SOURCE_DIR "/lib/Compile/Function.h.in")
+EMBED(getStreamTemplate, QGRAPH_SOURCE_DIR "/lib/Compile/Stream.h.in")
+EMBED(getDlTensorHeader, QGRAPH_SOURCE_DIR "/include/qrt/dltensor.h")

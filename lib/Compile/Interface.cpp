@@ -1,6 +1,6 @@
 //===- Interface.cpp - The functions that a library exports ---------------===//
 
-#include "Compile/Interface.h"
+#include "Compile/Library.h"
 #include "Compile/Variants.h"
 #include "Execution/Entry.h"
 #include "Runtime/Deploy/Description.h"

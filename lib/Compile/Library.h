@@ -3,7 +3,9 @@
 #ifndef QGRAPH_LIB_COMPILE_LIBRARY_H
 #define QGRAPH_LIB_COMPILE_LIBRARY_H
 
+#include "Compile/Cpu.h"
 #include "Lowering/Calls/Program.h"
+#include "llvm/Support/MemoryBuffer.h"
 
 namespace mlir::qgraph {
 
@@ -20,6 +22,17 @@ struct Library {
   std::string name;
   std::vector<LibraryFunction> functions;
 };
+
+/// The library's C header.
+std::string writeHeader(const Library &library);
+/// Whether `text` starts with the banner of `writeHeader`.
+bool isGeneratedHeader(StringRef name, StringRef text);
+
+/// The functions that the header declares.
+std::vector<std::string> getExportedSymbols(const Library &library);
+/// An object that defines them, with the library's qrt::deploy::Description.
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+compileInterface(const Library &library, ArrayRef<Cpu> cpus, uint64_t checksum);
 
 } // namespace mlir::qgraph
 

@@ -4,7 +4,6 @@
 #include "Execution/Codegen.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
-#include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/Support/Process.h"
 
 namespace mlir::qgraph {
@@ -16,9 +15,6 @@ static void obeyForcedIsa(llvm::orc::JITTargetMachineBuilder &host) {
   if (host.getTargetTriple().isX86_64() && (isa == "avx2" || isa == "avxvnni"))
     host.setCPU("x86-64-v3").setFeatures("");
 }
-
-Jit::Jit() = default;
-Jit::~Jit() { engine.reset(); }
 
 FailureOr<std::unique_ptr<Jit>> Jit::compile(ModuleOp module, Symbols symbols,
                                              bool runsBriefly) {
@@ -49,7 +45,7 @@ FailureOr<std::unique_ptr<Jit>> Jit::compile(ModuleOp module, Symbols symbols,
   if (!engine)
     return report(engine.takeError());
 
-  std::unique_ptr<Jit> jit(new Jit);
+  auto jit = std::make_unique<Jit>();
   jit->engine = std::move(*engine);
   jit->engine->getExecutionSession().setErrorReporter(
       [self = jit.get()](llvm::Error error) {

@@ -4,14 +4,11 @@
 #define QGRAPH_LIB_EXECUTION_JIT_H
 
 #include "mlir/IR/BuiltinOps.h"
+#include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/Support/Error.h"
 
 #include <memory>
 #include <vector>
-
-namespace llvm::orc {
-class LLJIT;
-} // namespace llvm::orc
 
 namespace mlir::qgraph {
 
@@ -23,15 +20,14 @@ public:
   /// against the CPU runtime and `symbols`.
   static FailureOr<std::unique_ptr<Jit>>
   compile(ModuleOp module, Symbols symbols, bool runsBriefly = false);
-  ~Jit();
 
   llvm::Expected<void *> lookup(StringRef name);
 
 private:
-  Jit();
-  std::unique_ptr<llvm::orc::LLJIT> engine;
-  /// Why linking failed, which a failed lookup does not say.
+  /// Why linking failed, which a failed lookup does not say. It must outlive
+  /// the engine, which writes it.
   std::string linkError;
+  std::unique_ptr<llvm::orc::LLJIT> engine;
 };
 
 } // namespace mlir::qgraph

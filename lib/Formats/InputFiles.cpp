@@ -22,9 +22,7 @@ std::string getSamplesOf(StringRef function, StringRef path) {
 
 static void addTensorFiles(StringRef folder, std::vector<std::string> &files) {
   if (auto entries = llvm::expectedToOptional(listFolder(folder)))
-    llvm::copy_if(*entries, std::back_inserter(files), [](StringRef entry) {
-      return getFormatOfPath(entry).has_value();
-    });
+    llvm::copy_if(*entries, std::back_inserter(files), isTensorFile);
 }
 
 std::vector<std::string> listSampleFiles(StringRef path) {

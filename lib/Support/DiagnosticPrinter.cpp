@@ -4,13 +4,10 @@
 #include "Dialect/SourceDialects.h"
 
 #include "mlir/IR/BuiltinAttributes.h"
-#include "mlir/IR/MLIRContext.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Regex.h"
-#include "llvm/Support/SourceMgr.h"
 
 namespace mlir::qgraph {
 
@@ -96,43 +93,24 @@ static StringRef adviseOnParseError(const Diagnostic &diagnostic,
   return {};
 }
 
-namespace {
-struct Handler : SourceMgrDiagnosticHandler {
-  using SourceMgrDiagnosticHandler::emitDiagnostic;
-  using SourceMgrDiagnosticHandler::SourceMgrDiagnosticHandler;
-};
-} // namespace
-
-struct DiagnosticPrinter::State {
-  /// The handler opens each file that a location names, to quote it. A pipe
-  /// would block and a device may have no end, so these read as empty.
-  void hideSpecialFiles(Location loc) {
-    loc->walk([&](Location part) {
-      auto place = dyn_cast<FileLineColRange>(part);
-      if (place && seenFiles.insert(place.getFilename()).second &&
-          isSpecialFile(place.getFilename()))
-        sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(
-                                       "", place.getFilename().getValue()),
-                                   SMLoc());
-      return WalkResult::advance();
-    });
-  }
-
-  llvm::StringSet<> seenFiles;
-  llvm::SourceMgr sources;
-  /// A handler must be registered with a context that outlives it, which the
-  /// contexts passed to `attach` do not.
-  MLIRContext owner{MLIRContext::Threading::DISABLED};
-  Handler handler{sources, &owner};
-};
-
-DiagnosticPrinter::DiagnosticPrinter(const ModelSource &source)
-    : state(std::make_unique<State>()) {
-  state->sources.AddNewSourceBuffer(source.getBuffer(), SMLoc());
-  state->sources.setDiagHandler(printClipped);
+/// The handler opens each file that a location names, to quote it. A pipe would
+/// block and a device may have no end, so these read as empty.
+void DiagnosticPrinter::hideSpecialFiles(Location loc) {
+  loc->walk([&](Location part) {
+    auto place = dyn_cast<FileLineColRange>(part);
+    if (place && seenFiles.insert(place.getFilename()).second &&
+        isSpecialFile(place.getFilename()))
+      sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(
+                                     "", place.getFilename().getValue()),
+                                 SMLoc());
+    return WalkResult::advance();
+  });
 }
 
-DiagnosticPrinter::~DiagnosticPrinter() = default;
+DiagnosticPrinter::DiagnosticPrinter(const ModelSource &source) {
+  sources.AddNewSourceBuffer(source.getBuffer(), SMLoc());
+  sources.setDiagHandler(printClipped);
+}
 
 void DiagnosticPrinter::attach(MLIRContext &context,
                                std::function<bool(Diagnostic &)> filter) {
@@ -146,16 +124,15 @@ void DiagnosticPrinter::attach(MLIRContext &context,
       [this, filter = std::move(filter)](Diagnostic &diagnostic) {
         if (filter && !filter(diagnostic))
           return failure();
-        state->hideSpecialFiles(diagnostic.getLocation());
+        hideSpecialFiles(diagnostic.getLocation());
         for (Diagnostic &note : diagnostic.getNotes())
-          state->hideSpecialFiles(note.getLocation());
-        if (StringRef advice = adviseOnParseError(diagnostic, state->sources);
-            !advice.empty()) {
-          state->handler.emitDiagnostic(diagnostic.getLocation(), advice,
-                                        DiagnosticSeverity::Error);
-          return success();
-        }
-        state->handler.emitDiagnostic(diagnostic);
+          hideSpecialFiles(note.getLocation());
+        if (StringRef advice = adviseOnParseError(diagnostic, sources);
+            !advice.empty())
+          handler.emitDiagnostic(diagnostic.getLocation(), advice,
+                                 DiagnosticSeverity::Error);
+        else
+          handler.emitDiagnostic(diagnostic);
         return success();
       });
 }

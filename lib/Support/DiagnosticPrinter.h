@@ -5,6 +5,9 @@
 
 #include "Support/ModelSource.h"
 #include "mlir/IR/Diagnostics.h"
+#include "mlir/IR/MLIRContext.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/SourceMgr.h"
 
 namespace mlir::qgraph {
 
@@ -13,7 +16,6 @@ namespace mlir::qgraph {
 class DiagnosticPrinter {
 public:
   explicit DiagnosticPrinter(const ModelSource &source);
-  ~DiagnosticPrinter();
 
   /// Takes over the diagnostics of `context`, which this object must outlive.
   /// Those that `filter` rejects go to the handlers registered before.
@@ -21,8 +23,20 @@ public:
               std::function<bool(Diagnostic &)> filter = nullptr);
 
 private:
-  struct State;
-  std::unique_ptr<State> state;
+  /// Makes the protected overloads of `emitDiagnostic` public.
+  struct Handler : SourceMgrDiagnosticHandler {
+    using SourceMgrDiagnosticHandler::emitDiagnostic;
+    using SourceMgrDiagnosticHandler::SourceMgrDiagnosticHandler;
+  };
+
+  void hideSpecialFiles(Location loc);
+
+  llvm::StringSet<> seenFiles;
+  llvm::SourceMgr sources;
+  /// A handler must be registered with a context that outlives it, which the
+  /// contexts passed to `attach` do not.
+  MLIRContext owner{MLIRContext::Threading::DISABLED};
+  Handler handler{sources, &owner};
 };
 
 } // namespace mlir::qgraph

@@ -35,8 +35,7 @@ private:
 static std::mutex ledgerMutex;
 static std::optional<ClaimedFiles> ledger;
 
-FileLedger::FileLedger() { ledger.emplace(); }
-FileLedger::~FileLedger() { ledger.reset(); }
+void rememberFileClaims() { ledger.emplace(); }
 
 /// Nothing for what cannot be lost: a device, a pipe, or an input that is not
 /// there.

@@ -31,15 +31,9 @@ inline FileClaim writing(StringRef option, std::vector<std::string> paths) {
   return {option, std::move(paths), /*isOutput=*/true};
 }
 
-/// While one exists, `claimFiles` remembers what it has been told, so that a
-/// tool and all of its passes are checked against each other. `runTool` has it.
-class FileLedger {
-public:
-  FileLedger();
-  FileLedger(const FileLedger &) = delete;
-  FileLedger &operator=(const FileLedger &) = delete;
-  ~FileLedger();
-};
+/// From now on, `claimFiles` remembers what it is told, so that a tool and all
+/// of its passes are checked against each other. `runTool` calls this.
+void rememberFileClaims();
 
 /// Fails if an output is also an input or another option's output, by whatever
 /// path or link. Comes before anything is written.

@@ -24,7 +24,7 @@ int runTool(int argc, char **argv, StringRef name,
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
 
-  FileLedger ledger;
+  rememberFileClaims();
   llvm::Error error = body();
   error = llvm::joinErrors(std::move(error), flushStandardOutput());
   int status = error ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -52,8 +52,6 @@ bool TargetMatcher::names(const json::Object &group, StringRef layer) {
 
 std::optional<TargetMatcher::Match>
 TargetMatcher::match(const json::Object &group, StringRef layer) {
-  if (names(group, layer))
-    return Match::Name;
   const json::Array *targets = group.getArray("targets");
   if (!targets)
     return std::nullopt;

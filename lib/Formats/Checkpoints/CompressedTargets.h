@@ -14,10 +14,11 @@ namespace mlir::qgraph {
 class TargetMatcher {
 public:
   /// Loaders prefer the later of these.
-  enum class Match { None, Class, Pattern, Name };
+  enum class Match { None, Class, Pattern };
 
   static bool names(const llvm::json::Object &group, StringRef layer);
-  /// Nothing if that depends on an expression that cannot be evaluated.
+  /// For a group that does not name the layer. Nothing if the answer depends on
+  /// an expression that cannot be evaluated.
   std::optional<Match> match(const llvm::json::Object &group, StringRef layer);
 
 private:

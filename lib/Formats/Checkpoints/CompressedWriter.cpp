@@ -312,7 +312,7 @@ static void addTensors(const Module &module,
                       }});
   };
   int64_t rows = module.rows, columns = module.columns,
-          groups = module.getNumGroups();
+          groups = getNumGroups(columns, module.groupSize);
   addDerived("weight_scale", module.scaleType, {rows, groups}, writeScales);
   if (module.isPacked()) {
     addDerived("weight_packed", QRT_I32,

@@ -25,8 +25,6 @@ public:
     qrt_dtype scaleType = QRT_F32;
     /// The matrix's largest group.
     int64_t largestGroup = 0;
-
-    int64_t getNumGroups() const { return groupSize ? columns / groupSize : 1; }
   };
 
   /// `names` are those of the module: first the one for its tensors, then any

@@ -28,19 +28,23 @@ static std::string listNames(ArrayRef<T> items, StringRef noun) {
          (items.size() > kMaxShown ? ", ...)" : ")");
 }
 
+/// The first entry that has the argument's name, or null.
+static const ArrayEntry *findNamedEntry(ArrayRef<ArrayEntry> entries,
+                                        const TensorSignature &argument) {
+  for (const ArrayEntry &entry : entries)
+    if (!entry.name.empty() && entry.name == argument.name)
+      return &entry;
+  return nullptr;
+}
+
 /// Picks an entry for each argument: by name, else by order.
 static llvm::Expected<SmallVector<const ArrayEntry *>>
 matchEntries(ArrayRef<ArrayEntry> entries,
              ArrayRef<TensorSignature> arguments) {
   SmallVector<const ArrayEntry *> matches;
   for (const TensorSignature &argument : arguments) {
-    const ArrayEntry *match =
-        llvm::find_if(entries, [&](const ArrayEntry &entry) {
-          return !entry.name.empty() && entry.name == argument.name;
-        });
-    bool isFound =
-        match != entries.end() && !llvm::is_contained(matches, match);
-    matches.push_back(isFound ? match : nullptr);
+    const ArrayEntry *match = findNamedEntry(entries, argument);
+    matches.push_back(llvm::is_contained(matches, match) ? nullptr : match);
   }
   size_t numMissing = llvm::count(matches, nullptr);
   if (numMissing == 0 && !arguments.empty())
@@ -91,10 +95,7 @@ matchOrLeaveOut(ArrayRef<ArrayEntry> entries,
   if (all)
     return all;
   auto isWanted = [&](const TensorSignature &argument) {
-    return !mayBeLeftOut(argument) ||
-           llvm::any_of(entries, [&](const ArrayEntry &entry) {
-             return !entry.name.empty() && entry.name == argument.name;
-           });
+    return !mayBeLeftOut(argument) || findNamedEntry(entries, argument);
   };
   auto wanted = llvm::expectedToOptional(
       matchEntries(entries, llvm::filter_to_vector<0>(arguments, isWanted)));

@@ -12,10 +12,6 @@ namespace mlir::qgraph {
 namespace fs = llvm::sys::fs;
 using llvm::sys::path::stem;
 
-static bool isTensorFile(StringRef path) {
-  return getFormatOfPath(path).has_value();
-}
-
 static llvm::Expected<std::vector<std::string>>
 listTensorFiles(StringRef folder) {
   llvm::Expected<std::vector<std::string>> paths = listFolder(folder);

@@ -15,6 +15,9 @@ enum class TensorFormat { Npy, Npz, Safetensors };
 
 /// The format that the extension of `path` names, in either case.
 std::optional<TensorFormat> getFormatOfPath(StringRef path);
+inline bool isTensorFile(StringRef path) {
+  return getFormatOfPath(path).has_value();
+}
 
 /// The paths in a folder that are not hidden, in name order.
 llvm::Expected<std::vector<std::string>> listFolder(StringRef folder);
