@@ -183,9 +183,8 @@ LogicalResult Quantizer::annotate(ModuleOp module) const {
 }
 
 LogicalResult Quantizer::validate(ModuleOp module) const {
-  WalkResult result =
-      module.walk([](AnnotateOp op) { return WalkResult(verify(op)); });
-  if (result.wasInterrupted())
+  if (module.walk([](AnnotateOp op) { return WalkResult(verify(op)); })
+          .wasInterrupted())
     return failure();
   FailureOr<Sites> sites = resolveSites(module);
   if (failed(sites) || failed(verifyDerivedSites(module, *sites)))

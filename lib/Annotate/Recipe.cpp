@@ -3,7 +3,6 @@
 #include "Annotate/Recipe.h"
 #include "Annotate/ObserverName.h"
 #include "Annotate/Suggestion.h"
-#include "Dialect/Common.h"
 #include "qgraph/Kind.h"
 #include "qgraph/Quantizer.h"
 #include "llvm/Support/GlobPattern.h"

@@ -19,36 +19,6 @@ namespace mlir::qgraph {
 
 static constexpr StringLiteral kTiedKey = "tie_word_embeddings";
 
-namespace {
-/// Decides what takes the place of each tensor of the source.
-class Exporter {
-public:
-  Exporter(Location loc, Checkpoint &source, ModelConfig &config,
-           ArrayRef<const Layer *> layers)
-      : loc(loc), source(source), config(config), layers(layers),
-        finder(source, layers) {}
-
-  FailureOr<CompressedWriter> run();
-
-private:
-  llvm::Error addLayer(const Layer &layer);
-  llvm::Error addTiedHead(const Layer &head, const Layer &embedding,
-                          bool isStored);
-  llvm::Error addReplacement(StringRef name, SmallVector<Origin, 1> origins);
-  llvm::Error addDequantized(StringRef name, ArrayRef<Origin> origins);
-  llvm::Error addOtherTensors();
-
-  Location loc;
-  Checkpoint &source;
-  ModelConfig &config;
-  ArrayRef<const Layer *> layers;
-  OriginFinder finder;
-  CompressedWriter writer;
-  /// For a weight of the source, the quantized rows that replace it.
-  std::map<std::string, SmallVector<Origin, 1>> replaced;
-};
-} // namespace
-
 static InFlightDiagnostic emitCannotExport(const Layer &layer) {
   return emitError(layer.anchor->getLoc())
          << "cannot export layer '" << escapeControls(layer.name) << "': ";
@@ -90,174 +60,196 @@ static bool haveEqualRows(const Origin &a, const Origin &b) {
   return first && first == llvm::expectedToOptional(readRows(b));
 }
 
-/// The head stays tied if its values are the embedding's. Else it gets its own.
-/// `isStored` says whether the source has a tensor for the head itself.
-llvm::Error Exporter::addTiedHead(const Layer &head, const Layer &embedding,
-                                  bool isStored) {
-  bool isQuantized = hasQuantizedWeight(head);
-  writer.ignore(head.name);
-  if (!isQuantized && !hasQuantizedWeight(embedding))
-    return llvm::Error::success();
-  OriginFinder::Origins origins =
-      finder.findShared(head, isStored ? head : embedding);
-  if (!origins)
-    return origins.takeError();
-  const Origin &origin = origins->front();
-  Origin table = origin;
-  table.layer = &embedding;
-  bool staysTied = isQuantized && hasQuantizedWeight(embedding) &&
-                   haveEqualRows(origin, table);
-  if (!staysTied)
-    config.set(kTiedKey, false);
+namespace {
+/// Decides what takes the place of each tensor of the source.
+class Exporter {
+public:
+  Exporter(Location loc, Checkpoint &source, ModelConfig &config,
+           ArrayRef<const Layer *> layers)
+      : loc(loc), source(source), config(config), layers(layers),
+        finder(source, layers) {}
 
-  std::string name =
-      isStored ? origin.stored : (dropOrdinal(head.name) + ".weight").str();
-  if (isStored ? !isQuantized : staysTied)
-    return llvm::Error::success();
-  // An entry without rows only keeps the source's tensor out.
-  if (!replaced.try_emplace(name).second)
-    return llvm::Error::success();
-  if (isQuantized || source.lookupPacked(origin.stored))
-    return addDequantized(name, isQuantized ? origin : table);
-  return writer.addCopy(name, *source.lookup(origin.stored));
-}
-
-llvm::Error Exporter::addLayer(const Layer &layer) {
-  // A linear layer with the shape of an embedding may be a head that loaders
-  // fill from that embedding.
-  const auto *embedding = llvm::find_if(layers, [&](const Layer *other) {
-    return computes(*other, Computation::Lookup) &&
-           getWeightShape(*other) == getWeightShape(layer);
-  });
-  if (isLinear(layer) && embedding != layers.end()) {
-    llvm::Expected<bool> isStored = finder.isStored(layer);
-    if (!isStored)
-      return isStored.takeError();
-    if (config.getValues().getBoolean(kTiedKey).value_or(true) &&
-        (StringRef(layer.name).contains("lm_head") ||
-         (!*isStored && hasQuantizedWeight(layer))))
-      return addTiedHead(layer, **embedding, *isStored);
+  FailureOr<CompressedWriter> run() {
+    for (const Layer *layer : layers)
+      if (llvm::Error error = addLayer(*layer))
+        return emitCannotExport(*layer) << toString(std::move(error));
+    for (const auto &[name, origins] : replaced)
+      if (!origins.empty())
+        if (llvm::Error error = addReplacement(name, origins))
+          return emitCannotExport(*origins.front().layer)
+                 << toString(std::move(error));
+    if (llvm::Error error = addOtherTensors())
+      return emitError(loc) << "cannot export " << toString(std::move(error));
+    if (writer.getModules().empty())
+      return emitError(loc)
+             << "nothing to export: no linear layer is quantized, "
+                "other than a tied head";
+    // Loaders build a head even if neither the file nor the graph has one.
+    writer.ignore("lm_head");
+    writer.finish();
+    config.set(QuantizationConfig::kKey, writer.getConfig());
+    return std::move(writer);
   }
-  if (!hasQuantizedWeight(layer)) {
-    if (isLinear(layer))
-      writer.ignore(layer.name);
+
+private:
+  llvm::Error addLayer(const Layer &layer) {
+    // A linear layer with the shape of an embedding may be a head that loaders
+    // fill from that embedding.
+    const auto *embedding = llvm::find_if(layers, [&](const Layer *other) {
+      return computes(*other, Computation::Lookup) &&
+             getWeightShape(*other) == getWeightShape(layer);
+    });
+    if (isLinear(layer) && embedding != layers.end()) {
+      llvm::Expected<bool> isStored = finder.isStored(layer);
+      if (!isStored)
+        return isStored.takeError();
+      if (config.getValues().getBoolean(kTiedKey).value_or(true) &&
+          (StringRef(layer.name).contains("lm_head") ||
+           (!*isStored && hasQuantizedWeight(layer))))
+        return addTiedHead(layer, **embedding, *isStored);
+    }
+    if (!hasQuantizedWeight(layer)) {
+      if (isLinear(layer))
+        writer.ignore(layer.name);
+      return llvm::Error::success();
+    }
+    OriginFinder::Origins origins = finder.find(layer);
+    if (!origins)
+      return origins.takeError();
+    for (const Origin &origin : *origins)
+      replaced[origin.stored].push_back(origin);
     return llvm::Error::success();
   }
-  OriginFinder::Origins origins = finder.find(layer);
-  if (!origins)
-    return origins.takeError();
-  for (const Origin &origin : *origins)
-    replaced[origin.stored].push_back(origin);
-  return llvm::Error::success();
-}
 
-/// In the type of the source's tensor, or of its scales if it is packed.
-llvm::Error Exporter::addDequantized(StringRef name, ArrayRef<Origin> origins) {
-  const Origin &first = origins.front();
-  qrt_dtype dtype = QRT_F32;
-  if (source.lookupPacked(first.stored)) {
-    llvm::Expected<PackedMatrix> row =
-        readWeightRows(*first.layer, first.layerBegin, 1);
-    if (!row)
-      return row.takeError();
-    dtype = row->scaleType;
-  } else {
-    llvm::Expected<StoredArray> array =
-        source.lookup(first.stored)->openWhole();
-    if (!array)
-      return array.takeError();
-    if (ElementType stored = array->getLayout().type; stored.isFloat())
-      dtype = stored.getDtype();
+  /// The head stays tied if its values are the embedding's. Else it gets its
+  /// own. `isStored` says whether the source has a tensor for the head itself.
+  llvm::Error addTiedHead(const Layer &head, const Layer &embedding,
+                          bool isStored) {
+    bool isQuantized = hasQuantizedWeight(head);
+    writer.ignore(head.name);
+    if (!isQuantized && !hasQuantizedWeight(embedding))
+      return llvm::Error::success();
+    OriginFinder::Origins origins =
+        finder.findShared(head, isStored ? head : embedding);
+    if (!origins)
+      return origins.takeError();
+    const Origin &origin = origins->front();
+    Origin table = origin;
+    table.layer = &embedding;
+    bool staysTied = isQuantized && hasQuantizedWeight(embedding) &&
+                     haveEqualRows(origin, table);
+    if (!staysTied)
+      config.set(kTiedKey, false);
+
+    std::string name =
+        isStored ? origin.stored : (dropOrdinal(head.name) + ".weight").str();
+    if (isStored ? !isQuantized : staysTied)
+      return llvm::Error::success();
+    // An entry without rows only keeps the source's tensor out.
+    if (!replaced.try_emplace(name).second)
+      return llvm::Error::success();
+    if (isQuantized || source.lookupPacked(origin.stored))
+      return addDequantized(name, isQuantized ? origin : table);
+    return writer.addCopy(name, *source.lookup(origin.stored));
   }
-  writer.addDequantized(name, dtype,
-                        {first.storedRows, getWeightShape(*first.layer)[1]},
-                        makeReader(origins));
-  return llvm::Error::success();
-}
 
-/// Writes the quantized rows that replace the source's tensor `name`. Layers
-/// that read the same rows must agree on them, and together they must cover all
-/// rows.
-llvm::Error Exporter::addReplacement(StringRef name,
-                                     SmallVector<Origin, 1> origins) {
-  const Layer &layer = *origins.front().layer;
-  llvm::Expected<InputQuantization> input = getInputQuantization(layer);
-  if (!input)
-    return input.takeError();
-  llvm::sort(origins, [](const Origin &a, const Origin &b) {
-    return std::tie(a.storedBegin, a.layer) < std::tie(b.storedBegin, b.layer);
-  });
-  SmallVector<Origin> distinct;
-  int64_t rows = 0;
-  for (const Origin &origin : origins) {
-    bool isRepeat = !distinct.empty() && origin.storedBegin < rows;
-    if (!(llvm::expectedToOptional(getInputQuantization(*origin.layer)) ==
-          *input) ||
-        (isRepeat && !haveEqualRows(distinct.back(), origin)))
+  /// Writes the quantized rows that replace the source's tensor `name`. Layers
+  /// that read the same rows must agree on them, and together they must cover
+  /// all rows.
+  llvm::Error addReplacement(StringRef name, SmallVector<Origin, 1> origins) {
+    const Layer &layer = *origins.front().layer;
+    llvm::Expected<InputQuantization> input = getInputQuantization(layer);
+    if (!input)
+      return input.takeError();
+    llvm::sort(origins, [](const Origin &a, const Origin &b) {
+      return std::tie(a.storedBegin, a.layer) <
+             std::tie(b.storedBegin, b.layer);
+    });
+    SmallVector<Origin> distinct;
+    int64_t rows = 0;
+    for (const Origin &origin : origins) {
+      bool isRepeat = !distinct.empty() && origin.storedBegin < rows;
+      if (!(llvm::expectedToOptional(getInputQuantization(*origin.layer)) ==
+            *input) ||
+          (isRepeat && !haveEqualRows(distinct.back(), origin)))
+        return llvm::createStringError("it shares tensor " + quote(name) +
+                                       " with " + quote(origin.layer->name) +
+                                       ", which is quantized differently");
+      if (!isRepeat) {
+        distinct.push_back(origin);
+        rows += origin.count;
+      }
+    }
+    if (rows != origins.front().storedRows)
       return llvm::createStringError("it shares tensor " + quote(name) +
-                                     " with " + quote(origin.layer->name) +
-                                     ", which is quantized differently");
-    if (!isRepeat) {
-      distinct.push_back(origin);
-      rows += origin.count;
-    }
+                                     " with a layer that stays float");
+    if (computes(layer, Computation::Lookup))
+      return addDequantized(name, distinct);
+
+    // The model knows the module by the layer's name, which may have a prefix.
+    std::vector<std::string> names = {getModule(name)};
+    if (isLinear(layer) && layer.name != names.front() &&
+        getWeightShape(layer)[0] == rows)
+      names.push_back(layer.name);
+    return writer.addQuantized(names, makeReader(distinct, *input));
   }
-  if (rows != origins.front().storedRows)
-    return llvm::createStringError("it shares tensor " + quote(name) +
-                                   " with a layer that stays float");
-  if (computes(layer, Computation::Lookup))
-    return addDequantized(name, distinct);
 
-  // The model knows the module by the layer's name, which may have a prefix.
-  std::vector<std::string> names = {getModule(name)};
-  if (isLinear(layer) && layer.name != names.front() &&
-      getWeightShape(layer)[0] == rows)
-    names.push_back(layer.name);
-  return writer.addQuantized(names, makeReader(distinct, *input));
-}
-
-/// A packed layer that the model does not use is converted too, since the
-/// source's config is gone.
-llvm::Error Exporter::addOtherTensors() {
-  for (const CheckpointTensor &tensor : source.getTensors()) {
-    StringRef name = tensor.entry.name;
-    std::string module = getModule(name), weight = module + ".weight";
-    const CheckpointTensor *codes =
-        name.ends_with(".bias") ? nullptr : source.lookupPacked(weight);
-    if (!codes && !replaced.count(name.str())) {
-      if (llvm::Error error = writer.addCopy(name, tensor))
-        return error;
-    } else if (codes == &tensor && !replaced.count(weight)) {
-      auto read = [&source = source, weight] {
-        return source.readPacked(weight, -1, -1);
-      };
-      if (llvm::Error error = writer.addQuantized(module, read))
-        return addContext("layer " + quote(module), std::move(error));
+  /// In the type of the source's tensor, or of its scales if it is packed.
+  llvm::Error addDequantized(StringRef name, ArrayRef<Origin> origins) {
+    const Origin &first = origins.front();
+    qrt_dtype dtype = QRT_F32;
+    if (source.lookupPacked(first.stored)) {
+      llvm::Expected<PackedMatrix> row =
+          readWeightRows(*first.layer, first.layerBegin, 1);
+      if (!row)
+        return row.takeError();
+      dtype = row->scaleType;
+    } else {
+      llvm::Expected<StoredArray> array =
+          source.lookup(first.stored)->openWhole();
+      if (!array)
+        return array.takeError();
+      if (ElementType stored = array->getLayout().type; stored.isFloat())
+        dtype = stored.getDtype();
     }
+    writer.addDequantized(name, dtype,
+                          {first.storedRows, getWeightShape(*first.layer)[1]},
+                          makeReader(origins));
+    return llvm::Error::success();
   }
-  return llvm::Error::success();
-}
 
-FailureOr<CompressedWriter> Exporter::run() {
-  for (const Layer *layer : layers)
-    if (llvm::Error error = addLayer(*layer))
-      return emitCannotExport(*layer) << toString(std::move(error));
-  for (const auto &[name, origins] : replaced)
-    if (!origins.empty())
-      if (llvm::Error error = addReplacement(name, origins))
-        return emitCannotExport(*origins.front().layer)
-               << toString(std::move(error));
-  if (llvm::Error error = addOtherTensors())
-    return emitError(loc) << "cannot export " << toString(std::move(error));
-  if (writer.getModules().empty())
-    return emitError(loc) << "nothing to export: no linear layer is quantized, "
-                             "other than a tied head";
-  // Loaders build a head even if neither the file nor the graph has one.
-  writer.ignore("lm_head");
-  writer.finish();
-  config.set(QuantizationConfig::kKey, writer.getConfig());
-  return std::move(writer);
-}
+  /// A packed layer that the model does not use is converted too, since the
+  /// source's config is gone.
+  llvm::Error addOtherTensors() {
+    for (const CheckpointTensor &tensor : source.getTensors()) {
+      StringRef name = tensor.entry.name;
+      std::string module = getModule(name), weight = module + ".weight";
+      const CheckpointTensor *codes =
+          name.ends_with(".bias") ? nullptr : source.lookupPacked(weight);
+      if (!codes && !replaced.count(name.str())) {
+        if (llvm::Error error = writer.addCopy(name, tensor))
+          return error;
+      } else if (codes == &tensor && !replaced.count(weight)) {
+        auto read = [&source = source, weight] {
+          return source.readPacked(weight, -1, -1);
+        };
+        if (llvm::Error error = writer.addQuantized(module, read))
+          return addContext("layer " + quote(module), std::move(error));
+      }
+    }
+    return llvm::Error::success();
+  }
+
+  Location loc;
+  Checkpoint &source;
+  ModelConfig &config;
+  ArrayRef<const Layer *> layers;
+  OriginFinder finder;
+  CompressedWriter writer;
+  /// For a weight of the source, the quantized rows that replace it.
+  std::map<std::string, SmallVector<Origin, 1>> replaced;
+};
+} // namespace
 
 /// The layers that have a matrix. Fails if another kind of weight is quantized.
 static FailureOr<std::vector<const Layer *>>

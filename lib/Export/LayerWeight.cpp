@@ -4,6 +4,7 @@
 #include "Analysis/Constants.h"
 #include "Analysis/Layout.h"
 #include "Analysis/Packed.h"
+#include "Annotate/Annotations.h"
 #include "Dialect/Common.h"
 #include "Formats/Checkpoints/PackedRows.h"
 #include "Formats/Checkpoints/Repacking.h"
@@ -14,10 +15,7 @@ namespace mlir::qgraph {
 
 bool hasQuantizedWeight(const Layer &layer) {
   const LayerOperand *weight = layer.find(OperandRole::Weight);
-  if (!weight)
-    return false;
-  Value root = getViewRoot(weight->get());
-  return root.getDefiningOp<DequantizeOp>() || !getPackedParts(root).empty();
+  return weight && isDequantized(weight->get());
 }
 
 SmallVector<int64_t> getWeightShape(const Layer &layer) {

@@ -99,14 +99,6 @@ static TensorSignature getSignature(const Layer &layer, StringRef module) {
   return {(module + ".weight").str(), QRT_F32, getWeightShape(layer)};
 }
 
-static std::vector<TensorSignature>
-getSignatures(ArrayRef<const Layer *> layers) {
-  std::vector<TensorSignature> signatures;
-  for (const Layer *layer : layers)
-    signatures.push_back(getSignature(*layer, layer->name));
-  return signatures;
-}
-
 StringRef dropOrdinal(StringRef name) {
   auto [module, ordinal] = name.rsplit('_');
   return llvm::all_of(ordinal, llvm::isDigit) ? module : name;
@@ -114,7 +106,10 @@ StringRef dropOrdinal(StringRef name) {
 
 OriginFinder::OriginFinder(Checkpoint &checkpoint,
                            ArrayRef<const Layer *> layers)
-    : checkpoint(checkpoint), mapper(checkpoint, getSignatures(layers)) {}
+    : checkpoint(checkpoint),
+      mapper(checkpoint, llvm::map_to_vector<0>(layers, [](const Layer *layer) {
+               return getSignature(*layer, layer->name);
+             })) {}
 
 llvm::Expected<std::optional<WeightSource>>
 OriginFinder::findMatrix(const Layer &layer) {

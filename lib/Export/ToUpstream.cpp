@@ -34,13 +34,6 @@ constexpr StringLiteral kAliasLoss =
 /// Where each kind of loss occurs, to warn of it once.
 using Losses = llvm::MapVector<StringRef, SmallVector<Location, 0>>;
 
-static void warnOf(const Losses &losses) {
-  for (const auto &[message, places] : losses)
-    emitWarning(places.front())
-        << message << " (" << places.size()
-        << (places.size() == 1 ? " place)" : " places)");
-}
-
 static bool isOurs(NamedAttribute attribute) {
   return attribute.getName().strref().starts_with("qgraph.");
 }
@@ -288,7 +281,10 @@ static LogicalResult toUpstream(ModuleOp module) {
     return failure();
   eraseDeadOps(module);
   module.walk([&](Operation *op) { dropAttributes(op, losses); });
-  warnOf(losses);
+  for (const auto &[message, places] : losses)
+    emitWarning(places.front())
+        << message << " (" << places.size()
+        << (places.size() == 1 ? " place)" : " places)");
   return success();
 }
 

@@ -3,6 +3,7 @@
 #ifndef QGRAPH_LIB_FUSE_FUSE_H
 #define QGRAPH_LIB_FUSE_FUSE_H
 
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Action.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/PatternMatch.h"
@@ -28,6 +29,15 @@ void populateLayoutPatterns(RewritePatternSet &patterns);
 void populateRequantizePatterns(RewritePatternSet &patterns);
 /// Moves residual adds, clamps and quantize ops into the kernel before them.
 void populateEpiloguePatterns(RewritePatternSet &patterns);
+
+/// Marks a kernel whose clamp turns NaN into its lower bound. Only the CPU
+/// runtime can do that, so the mark lasts only through its stage 5.
+constexpr StringLiteral kNanToMinAttr = "qcall.nan_to_min";
+
+/// A kernel's own clamp keeps NaN. One that does not is fused only where there
+/// can be none, or, if `mayMark`, with kNanToMinAttr.
+LogicalResult fuseClamp(linalg::LinalgOp op, RewriterBase &rewriter,
+                        bool mayMark);
 
 } // namespace mlir::qgraph
 

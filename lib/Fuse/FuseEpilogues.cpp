@@ -4,7 +4,6 @@
 #include "Analysis/Elementwise.h"
 #include "Dialect/Common.h"
 #include "Fuse/Fuse.h"
-#include "Fuse/FuseClamp.h"
 #include "Schemes/KernelBuilder.h"
 
 namespace mlir::qgraph {

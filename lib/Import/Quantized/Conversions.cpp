@@ -55,7 +55,7 @@ void Conversion::shiftCodes(int64_t distance) {
 }
 
 template <typename OpT>
-static std::optional<Conversion> readParameters(OpT op) {
+std::optional<Conversion> readConversion(OpT op) {
   Conversion conversion = NumberFormat::get(op);
   auto read = [&](Value parameter, Channels &channels) {
     std::optional<StridedConstant> constant = readConstant(parameter);
@@ -72,13 +72,8 @@ static std::optional<Conversion> readParameters(OpT op) {
   return conversion;
 }
 
-std::optional<Conversion> readConversion(QuantizeOp op) {
-  return readParameters(op);
-}
-
-std::optional<Conversion> readConversion(DequantizeOp op) {
-  return readParameters(op);
-}
+template std::optional<Conversion> readConversion(QuantizeOp);
+template std::optional<Conversion> readConversion(DequantizeOp);
 
 std::optional<float> findScaleNear(double estimate,
                                    function_ref<bool(float)> fits) {
@@ -111,13 +106,6 @@ Value ConversionBuilder::createCodes(ArrayRef<int64_t> shape,
   return bits == 8    ? create(narrow<int8_t>(codes))
          : bits == 16 ? create(narrow<int16_t>(codes))
                       : create(narrow<int32_t>(codes));
-}
-
-Value ConversionBuilder::broadcastCodes(const Channels &codes, unsigned bits,
-                                        Value like) {
-  Value stored =
-      createCodes(pick(getShape(like), codes.axes), codes.values, bits);
-  return createBroadcastLike(*this, stored, codes.axes, like);
 }
 
 QuantizeOps ConversionBuilder::createParameters(const Conversion &conversion,

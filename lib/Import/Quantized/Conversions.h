@@ -44,10 +44,10 @@ struct Conversion : NumberFormat {
   void shiftCodes(int64_t distance);
 };
 
-/// The parameters of an op. They fail unless the scale and the zero point are
-/// constants.
-std::optional<Conversion> readConversion(QuantizeOp op);
-std::optional<Conversion> readConversion(DequantizeOp op);
+/// The parameters of a QuantizeOp or a DequantizeOp. Fails unless the scale and
+/// the zero point are constants.
+template <typename OpT>
+std::optional<Conversion> readConversion(OpT op);
 
 /// The f32 nearest to `estimate`, or one beside it, that `fits`.
 std::optional<float> findScaleNear(double estimate,
@@ -73,8 +73,6 @@ public:
   /// A constant is dequantized as it is stored, and broadcast afterwards.
   Value dequantize(Value codes, const Conversion &conversion);
 
-  /// Spreads integers over the shape of `like`.
-  Value broadcastCodes(const Channels &codes, unsigned bits, Value like);
   /// One element for each index of `axes` of `like`.
   template <typename T>
   Value createParameter(const Channels &values, ArrayRef<int64_t> axes,

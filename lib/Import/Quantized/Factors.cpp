@@ -1,7 +1,6 @@
 //===- Factors.cpp - The operands of an integer product -------------------===//
 
 #include "Import/Quantized/Factors.h"
-#include "Analysis/Elementwise.h"
 #include "Analysis/Layout.h"
 #include "Analysis/Queries.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -15,7 +14,7 @@ static Value getBeforeSignFlip(Value codes) {
   if (!op || op.getNumDpsInputs() != 1 ||
       !isPointwise(op, op.getDpsInputOperand(0)))
     return nullptr;
-  Operation *flip = op.getBlock()->back().getOperand(0).getDefiningOp();
+  Operation *flip = getYielded(op).getDefiningOp();
   if (!isa_and_nonnull<arith::AddIOp, arith::SubIOp, arith::XOrIOp>(flip) ||
       flip->getOperand(0) != op.getBlock()->getArgument(0) ||
       readUniform(flip->getOperand(1)) != -128.0)

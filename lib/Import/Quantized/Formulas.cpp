@@ -153,9 +153,8 @@ static std::optional<Channels> invert(const Channels &multiplier,
 /// Whether a zero point that is added before the rounding sends ties the other
 /// way. An even one leaves ties to even as they are.
 static bool movesTies(ArrayRef<Step> steps) {
-  const Step *rounding = llvm::find_if(steps, [](const Step &step) {
-    return step.kind == Step::RoundEven || step.kind == Step::RoundAway;
-  });
+  const Step *rounding =
+      llvm::find_if(steps, [](const Step &step) { return step.rounds(); });
   std::optional<ClampedSum> before =
       composeSteps(ArrayRef(steps.begin(), rounding));
   if (rounding == steps.end() || !before)

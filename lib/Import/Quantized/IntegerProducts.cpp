@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Import/Quantized/IntegerProducts.h"
-#include "Analysis/Elementwise.h"
+#include "Analysis/Builders.h"
 #include "Analysis/Layout.h"
 #include "Import/Quantized/Factors.h"
 #include "Layers/Products.h"
@@ -65,9 +65,8 @@ static std::optional<Product> matchIntegerProduct(Operation *candidate) {
       !getElementTypeOrSelf(op->getResult(0)).isSignlessInteger(32) ||
       !op.hasPureTensorSemantics() || !isMemoryEffectFree(op))
     return std::nullopt;
-  Block &body = *op.getBlock();
-  auto sum = body.back().getOperand(0).getDefiningOp<arith::AddIOp>();
-  Value total = body.getArguments().back();
+  auto sum = getYielded(op).getDefiningOp<arith::AddIOp>();
+  Value total = op.getBlock()->getArguments().back();
   if (!sum || !llvm::is_contained(sum->getOperands(), total))
     return std::nullopt;
   auto term =
@@ -96,8 +95,7 @@ matchBias(Operation *op) {
   linalg::LinalgOp add = asElementwise(op);
   if (!add || add.getNumDpsInputs() != 2)
     return std::nullopt;
-  auto sum =
-      add.getBlock()->back().getOperand(0).getDefiningOp<arith::AddIOp>();
+  auto sum = getYielded(add).getDefiningOp<arith::AddIOp>();
   OpOperand *sums = add.getDpsInputOperand(0),
             *bias = add.getDpsInputOperand(1);
   if (isConstant(sums->get()))
@@ -213,9 +211,11 @@ static Value createInit(ConversionBuilder &builder, Value init,
                         const Channels &bias, const Conversion &conversion) {
   if (!isZeroInit(init))
     return builder.dequantize(init, conversion);
-  if (!bias.isUniform() || bias[0] != 0)
-    return builder.dequantize(builder.broadcastCodes(bias, 32, init),
-                              conversion);
+  if (!bias.isUniform() || bias[0] != 0) {
+    Value codes = builder.createParameter<int32_t>(bias, bias.axes, init);
+    return builder.dequantize(
+        createBroadcastLike(builder, codes, bias.axes, init), conversion);
+  }
   Value zero = arith::ConstantOp::create(builder, builder.getF32FloatAttr(0));
   return linalg::FillOp::create(builder, zero,
                                 createEmptyLike(builder, init, zero.getType()))
@@ -225,17 +225,16 @@ static Value createInit(ConversionBuilder &builder, Value init,
 static Value createProduct(ConversionBuilder &builder, linalg::LinalgOp op,
                            ValueRange inputs, Value init) {
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  auto product = linalg::GenericOp::create(
-      builder, init.getType(), inputs, init,
-      ArrayRef{maps[0], maps[1], maps.back()}, op.getIteratorTypesArray(),
-      [](OpBuilder &nested, Location loc, ValueRange x) {
-        ImplicitLocOpBuilder b(loc, nested);
-        Value term = arith::MulFOp::create(b, x[0], x[1]);
-        linalg::YieldOp::create(b, Value(arith::AddFOp::create(b, x[2], term)));
-      });
+  Value product =
+      createGeneric(builder, inputs, init, {maps[0], maps[1], maps.back()},
+                    op.getIteratorTypesArray(),
+                    [](ImplicitLocOpBuilder &b, ValueRange x) -> Value {
+                      Value term = arith::MulFOp::create(b, x[0], x[1]);
+                      return arith::AddFOp::create(b, x[2], term);
+                    });
   if (Attribute name = op->getDiscardableAttr(kLayerAttr))
-    product->setDiscardableAttr(kLayerAttr, name);
-  return product.getResult(0);
+    product.getDefiningOp()->setDiscardableAttr(kLayerAttr, name);
+  return product;
 }
 
 /// Whether the sums are only made floats, or shifted down to 16 bits or fewer.

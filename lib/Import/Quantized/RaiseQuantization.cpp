@@ -1,7 +1,6 @@
 //===- RaiseQuantization.cpp - Quantized models to Q/DQ form --------------===//
 
-#include "Analysis/Elementwise.h"
-#include "Analysis/Queries.h"
+#include "Analysis/Layout.h"
 #include "Import/Quantized/Formulas.h"
 #include "Import/Quantized/Import.h"
 #include "Import/Quantized/IntegerProducts.h"
@@ -46,13 +45,132 @@ public:
   explicit Raiser(ModuleOp module)
       : module(module), builder(module.getContext()) {}
 
-  bool run();
+  bool run() {
+    SmallVector<Operation *> ops;
+    module.walk<WalkOrder::PreOrder>([&](Operation *op) {
+      if (!isa<linalg::LinalgOp, QuantizeOp, DequantizeOp>(op))
+        return WalkResult::advance();
+      ops.push_back(op);
+      return WalkResult::skip();
+    });
+    for (Operation *op : ops) {
+      if (!isa<linalg::LinalgOp>(op))
+        foldConstant(op);
+      else if (linalg::LinalgOp elementwise = asElementwise(op))
+        raiseFormulas(elementwise);
+    }
+    alignScales();
+
+    // What a formula replaced must no longer count as a reader of the sums.
+    eraseDeadOps(module);
+    module.walk([&](linalg::LinalgOp op) {
+      changed |= raiseIntegerProduct(builder, op);
+    });
+    for (const Layer &layer : findLayers(module))
+      if (matchProduct(layer.anchor))
+        for (const LayerOperand &operand : layer.operands)
+          if (operand.role == OperandRole::Activation)
+            sinkDequantize(*operand.edge);
+    return changed;
+  }
 
 private:
-  void raiseFormulas(linalg::LinalgOp op);
-  void foldConstant(Operation *op);
-  void alignScales();
-  void sinkDequantize(OpOperand &edge);
+  /// Replaces each formula that ends in the body of `op` with quantize and
+  /// dequantize ops. The rest of the body then reads their result as a new
+  /// input.
+  void raiseFormulas(linalg::LinalgOp op) {
+    auto generic = dyn_cast<linalg::GenericOp>(op.getOperation());
+    Value yielded = getYielded(op);
+    bool hasDeadSteps = false;
+    builder.moveTo(op);
+    for (Operation &step : op.getBlock()->without_terminator()) {
+      if (step.getNumResults() != 1 ||
+          !(generic || step.getResult(0) == yielded))
+        continue;
+      BodyValue end{op, step.getResult(0)};
+      std::optional<Formula> formula = matchFormula(end);
+      if (!formula)
+        continue;
+      Value source = materialize(builder, formula->source);
+      Value value = isPlausible(*formula, source) ? source : nullptr;
+      if (value && formula->quantize)
+        value = builder.quantize(value, *formula->quantize);
+      if (!value) {
+        if (source.use_empty())
+          source.getDefiningOp()->erase();
+        continue;
+      }
+      if (formula->dequantize)
+        value = builder.dequantize(value, *formula->dequantize);
+      else if (auto quantize = value.getDefiningOp<QuantizeOp>();
+               quantize && !quantize.getDivide())
+        multiplying.push_back(quantize);
+      replace(end, value);
+      hasDeadSteps |= end.scalar != yielded;
+      changed = true;
+    }
+    if (hasDeadSteps)
+      pruneInputs(generic);
+  }
+
+  /// Brings the conversions of weights that came as casts into the same form.
+  void foldConstant(Operation *op) {
+    Value input = op->getOperand(0);
+    if (!isConstant(input))
+      return;
+    builder.moveTo(op);
+    if (auto quantize = dyn_cast<QuantizeOp>(op)) {
+      if (std::optional<Conversion> conversion = readConversion(quantize))
+        if (Value codes = builder.quantizeConstant(input, *conversion))
+          replaceResult(quantize, codes);
+    } else if (!input.getDefiningOp<arith::ConstantOp>() &&
+               readConstant(input)) {
+      if (auto conversion = readConversion(cast<DequantizeOp>(op)))
+        replaceResult(op->getResult(0), builder.dequantize(input, *conversion));
+    }
+  }
+
+  /// Two scales may share a reciprocal. The model means the one with which it
+  /// dequantizes.
+  void alignScales() {
+    if (multiplying.empty())
+      return;
+    std::map<float, float> byReciprocal;
+    module.walk([&](DequantizeOp op) {
+      std::optional<Conversion> conversion =
+          isConstant(op.getInput()) ? std::nullopt : readConversion(op);
+      if (conversion)
+        for (double scale : conversion->scale.values)
+          byReciprocal.emplace(1 / float(scale), scale);
+    });
+    for (QuantizeOp op : multiplying) {
+      std::optional<Conversion> conversion = readConversion(op);
+      if (!conversion)
+        continue;
+      for (double &scale : conversion->scale.values)
+        if (auto found = byReciprocal.find(1 / float(scale));
+            found != byReciprocal.end())
+          scale = found->second;
+      builder.moveTo(op);
+      op.getScaleMutable().set(
+          builder.createParameter<float>(conversion->scale, op.getAxes(), op));
+    }
+  }
+
+  /// view(dequantize(q)) = dequantize(view(q)), which lets a layer read
+  /// integers.
+  void sinkDequantize(OpOperand &edge) {
+    auto [root, views] = peelViews(edge.get());
+    auto dequantize = root.getDefiningOp<DequantizeOp>();
+    if (views.empty() || !dequantize || !dequantize.getAxes().empty() ||
+        isConstant(root))
+      return;
+    builder.moveTo(views.back());
+    Value codes = cloneViews(builder, views, dequantize.getInput());
+    edge.set(cloneOnto(builder, dequantize, codes));
+    changed = true;
+  }
+
   void replaceResult(Value result, Value replacement) {
     result.replaceAllUsesWith(replacement);
     changed = true;
@@ -65,130 +183,6 @@ private:
   bool changed = false;
 };
 } // namespace
-
-/// Replaces each formula that ends in the body of `op` with quantize and
-/// dequantize ops. The rest of the body then reads their result as a new input.
-void Raiser::raiseFormulas(linalg::LinalgOp op) {
-  auto generic = dyn_cast<linalg::GenericOp>(op.getOperation());
-  Value yielded = op.getBlock()->back().getOperand(0);
-  bool hasDeadSteps = false;
-  builder.moveTo(op);
-  for (Operation &step : op.getBlock()->without_terminator()) {
-    if (step.getNumResults() != 1 || !(generic || step.getResult(0) == yielded))
-      continue;
-    BodyValue end{op, step.getResult(0)};
-    std::optional<Formula> formula = matchFormula(end);
-    if (!formula)
-      continue;
-    Value source = materialize(builder, formula->source);
-    Value value = isPlausible(*formula, source) ? source : nullptr;
-    if (value && formula->quantize)
-      value = builder.quantize(value, *formula->quantize);
-    if (!value) {
-      if (source.use_empty())
-        source.getDefiningOp()->erase();
-      continue;
-    }
-    if (formula->dequantize)
-      value = builder.dequantize(value, *formula->dequantize);
-    else if (auto quantize = value.getDefiningOp<QuantizeOp>();
-             quantize && !quantize.getDivide())
-      multiplying.push_back(quantize);
-    replace(end, value);
-    hasDeadSteps |= end.scalar != yielded;
-    changed = true;
-  }
-  if (hasDeadSteps)
-    pruneInputs(generic);
-}
-
-/// Brings the conversions of weights that came as casts into the same form.
-void Raiser::foldConstant(Operation *op) {
-  Value input = op->getOperand(0);
-  if (!isConstant(input))
-    return;
-  builder.moveTo(op);
-  if (auto quantize = dyn_cast<QuantizeOp>(op)) {
-    if (std::optional<Conversion> conversion = readConversion(quantize))
-      if (Value codes = builder.quantizeConstant(input, *conversion))
-        replaceResult(quantize, codes);
-  } else if (!input.getDefiningOp<arith::ConstantOp>() && readConstant(input)) {
-    if (auto conversion = readConversion(cast<DequantizeOp>(op)))
-      replaceResult(op->getResult(0), builder.dequantize(input, *conversion));
-  }
-}
-
-/// Two scales may share a reciprocal. The model means the one with which it
-/// dequantizes.
-void Raiser::alignScales() {
-  if (multiplying.empty())
-    return;
-  std::map<float, float> byReciprocal;
-  module.walk([&](DequantizeOp op) {
-    std::optional<Conversion> conversion =
-        isConstant(op.getInput()) ? std::nullopt : readConversion(op);
-    if (conversion)
-      for (double scale : conversion->scale.values)
-        byReciprocal.emplace(1 / float(scale), scale);
-  });
-  for (QuantizeOp op : multiplying) {
-    std::optional<Conversion> conversion = readConversion(op);
-    if (!conversion)
-      continue;
-    for (double &scale : conversion->scale.values)
-      if (auto found = byReciprocal.find(1 / float(scale));
-          found != byReciprocal.end())
-        scale = found->second;
-    builder.moveTo(op);
-    op.getScaleMutable().set(
-        builder.createParameter<float>(conversion->scale, op.getAxes(), op));
-  }
-}
-
-/// view(dequantize(q)) = dequantize(view(q)), which lets a layer read integers.
-void Raiser::sinkDequantize(OpOperand &edge) {
-  auto [root, views] = peelViews(edge.get());
-  auto dequantize = root.getDefiningOp<DequantizeOp>();
-  if (views.empty() || !dequantize || !dequantize.getAxes().empty() ||
-      isConstant(root))
-    return;
-  builder.moveTo(views.back());
-  Value codes = cloneViews(builder, views, dequantize.getInput());
-  auto sunk = cast<DequantizeOp>(builder.clone(*dequantize));
-  sunk.getInputMutable().set(codes);
-  sunk.getResult().setType(getTensorType(edge.get()));
-  edge.set(sunk);
-  changed = true;
-}
-
-bool Raiser::run() {
-  SmallVector<Operation *> ops;
-  module.walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (!isa<linalg::LinalgOp, QuantizeOp, DequantizeOp>(op))
-      return WalkResult::advance();
-    ops.push_back(op);
-    return WalkResult::skip();
-  });
-  for (Operation *op : ops) {
-    if (!isa<linalg::LinalgOp>(op))
-      foldConstant(op);
-    else if (linalg::LinalgOp elementwise = asElementwise(op))
-      raiseFormulas(elementwise);
-  }
-  alignScales();
-
-  // What a formula replaced must no longer count as a reader of the sums.
-  eraseDeadOps(module);
-  module.walk([&](linalg::LinalgOp op) {
-    changed |= raiseIntegerProduct(builder, op);
-  });
-  for (const Layer &layer : findLayers(module))
-    if (matchProduct(layer.anchor))
-      for (const LayerOperand &operand : layer.operands)
-        if (operand.role == OperandRole::Activation)
-          sinkDequantize(*operand.edge);
-  return changed;
-}
 
 bool raiseQuantization(ModuleOp module) {
   return mayBeQuantized(module) && Raiser(module).run();

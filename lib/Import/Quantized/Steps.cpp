@@ -2,7 +2,6 @@
 
 #include "Import/Quantized/Steps.h"
 #include "Analysis/Constants.h"
-#include "Analysis/Elementwise.h"
 #include "Analysis/Layout.h"
 #include "Dialect/Common.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -20,15 +19,9 @@ static bool isInBody(BodyValue point) {
   return point.scalar.getParentBlock() == point.op.getBlock();
 }
 
-static OpOperand *getOperand(BodyValue point) {
-  auto argument = dyn_cast<BlockArgument>(point.scalar);
-  return argument && isInBody(point) ? point.op.getMatchingOpOperand(argument)
-                                     : nullptr;
-}
-
 /// The input of its op that `point` reads element by element, or null.
 static Value getTensor(BodyValue point) {
-  OpOperand *operand = getOperand(point);
+  OpOperand *operand = getOperandOf(point.op, point.scalar);
   return operand && isPointwise(point.op, operand) ? operand->get() : nullptr;
 }
 
@@ -36,7 +29,7 @@ static Value getTensor(BodyValue point) {
 /// kVariable if it is no constant. In `weight * scale` both operands are
 /// constants, and the larger is taken for the weight.
 static int64_t countConstants(BodyValue point, unsigned depth = 0) {
-  OpOperand *operand = getOperand(point);
+  OpOperand *operand = getOperandOf(point.op, point.scalar);
   if (operand || !isInBody(point)) {
     Value value = operand ? operand->get() : point.scalar;
     if (!isConstant(value))
@@ -67,7 +60,7 @@ static std::optional<Channels> readInput(linalg::LinalgOp op,
 std::optional<Channels> readChannels(BodyValue point) {
   if (countConstants(point) == kVariable)
     return std::nullopt;
-  if (OpOperand *operand = getOperand(point))
+  if (OpOperand *operand = getOperandOf(point.op, point.scalar))
     return readInput(point.op, operand);
   if (!isInBody(point))
     return readUniform(point.scalar);
@@ -201,7 +194,7 @@ std::optional<Step> stepBack(BodyValue point) {
     linalg::LinalgOp producer = asElementwise(tensor.getDefiningOp());
     if (!producer)
       return std::nullopt;
-    point = {producer, producer.getBlock()->back().getOperand(0)};
+    point = {producer, getYielded(producer)};
   }
   return matchStep(point, 0);
 }

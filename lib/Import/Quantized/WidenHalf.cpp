@@ -125,16 +125,184 @@ class Widener {
 public:
   explicit Widener(MLIRContext *context) : builder(context) {}
 
-  void visitRegions(Operation *op);
+  void visitRegions(Operation *op) {
+    auto noteStored = [&](ValueRange values) {
+      for (Value value : values)
+        if (isHalf(value.getType()) && !wideValues.contains(value))
+          stored.insert(value);
+    };
+    for (Region &region : op->getRegions()) {
+      for (Block &block : region) {
+        noteStored(block.getArguments());
+        for (Operation *nested :
+             llvm::to_vector(llvm::make_pointer_range(block))) {
+          visit(nested);
+          noteStored(nested->getResults());
+        }
+      }
+    }
+  }
 
 private:
-  void visit(Operation *op);
-  void visitMovement(Operation *op);
-  bool cancelCast(Operation *op);
-  void widen(Operation *op);
-  void retype(Value value);
-  Value getWide(Value value);
-  bool updatesStored(Value value, unsigned depth = 0) const;
+  void visit(Operation *op) {
+    if (!touchesHalf(op) || !isRetypable(op))
+      visitRegions(op);
+    else if (onlyMoves(op))
+      visitMovement(op);
+    else if (!cancelCast(op))
+      widen(op);
+  }
+
+  void visitMovement(Operation *op) {
+    Value updated = getUpdated(op);
+    auto reads =
+        llvm::make_filter_range(op->getOpOperands(), [](OpOperand &use) {
+          return isHalf(use.get().getType()) && readsElements(use) &&
+                 isa<RankedTensorType>(use.get().getType());
+        });
+    bool isStored =
+        updated ? updatesStored(updated)
+                : !reads.empty() && llvm::all_of(reads, [&](OpOperand &use) {
+                    return stored.contains(use.get());
+                  });
+    if (isStored) {
+      stored.insert_range(op->getResults());
+      // A part of an argument is widened, rather than all of it. A weight or a
+      // table is read from its wide value, which can be quantized.
+      if (updated || isa<tensor::GatherOp>(op) ||
+          (isa<tensor::ExtractOp, tensor::ExtractSliceOp>(op) &&
+           !isConstant(op->getOperand(0))))
+        return;
+    }
+    builder.setInsertionPoint(op);
+    Operation *copy = builder.clone(*op);
+    widen(copy);
+    for (auto [narrow, wide] : llvm::zip(op->getResults(), copy->getResults()))
+      wideValues[narrow] = wide;
+  }
+
+  /// A cast between half precision and f32 has nothing left to do.
+  bool cancelCast(Operation *op) {
+    if (!isa<arith::ExtFOp, arith::TruncFOp>(op))
+      return false;
+    Value input = op->getOperand(0), result = op->getResult(0);
+    if (input.getType().isF32()) {
+      wideValues[result] = input;
+      return true;
+    }
+    if (!result.getType().isF32())
+      return false;
+    result.replaceAllUsesWith(getWide(input));
+    return true;
+  }
+
+  /// Retypes `op` in place, with its regions.
+  void widen(Operation *op) {
+    // A tensor that a loop or branch only updates, such as a cache, stays in
+    // half precision: as its result, its init, its block argument and what it
+    // yields.
+    DenseSet<Value> keptValues;
+    DenseSet<OpOperand *> keptUses;
+    for (OpResult result : op->getResults()) {
+      if (!isa<scf::ForOp, scf::IfOp, scf::IndexSwitchOp>(op) ||
+          !updatesStored(result))
+        continue;
+      keptValues.insert(result);
+      for (Region &region : op->getRegions())
+        keptUses.insert(
+            &region.front().back().getOpOperand(result.getResultNumber()));
+      if (auto loop = dyn_cast<scf::ForOp>(op)) {
+        keptValues.insert(
+            loop.getTiedLoopRegionIterArg(loop.getTiedLoopInit(result)));
+        keptUses.insert(loop.getTiedLoopInit(result));
+      }
+    }
+    auto widenOperands = [&](Operation *user) {
+      for (OpOperand &use : user->getOpOperands())
+        if (!keptUses.contains(&use))
+          use.set(getWide(use.get()));
+    };
+    auto retypeAll = [&](ValueRange values) {
+      for (Value value : values)
+        if (!keptValues.contains(value))
+          retype(value);
+    };
+    widenOperands(op);
+    for (Region &region : op->getRegions())
+      retypeAll(region.getArguments());
+    visitRegions(op);
+    for (Region &region : op->getRegions())
+      for (Block &block : region)
+        if (block.hasNoSuccessors())
+          widenOperands(&block.back());
+    retypeAll(op->getResults());
+  }
+
+  /// Makes `value` f32, and gives its readers a half-precision stand-in.
+  void retype(Value value) {
+    if (!isHalf(value.getType()))
+      return;
+    Type half = getElementTypeOrSelf(value), wide = builder.getF32Type();
+    if (auto tensor = dyn_cast<RankedTensorType>(value.getType()))
+      wide = tensor.clone(wide);
+    value.setType(wide);
+    auto uses = llvm::to_vector(llvm::make_pointer_range(value.getUses()));
+    if (uses.empty())
+      return;
+    builder.setInsertionPointAfterValue(value);
+    Value narrow = createCast(builder, value, half);
+    wideValues[narrow] = value;
+    for (OpOperand *use : uses)
+      use->set(narrow);
+  }
+
+  Value getWide(Value value) {
+    if (!isHalf(value.getType()))
+      return value;
+    Value &wideValue = wideValues[value];
+    if (wideValue)
+      return wideValue;
+    builder.setInsertionPointAfterValue(value);
+    Type f32 = builder.getF32Type();
+    // Matchers know a splat by its attribute.
+    if (SplatElementsAttr splat; matchPattern(value, m_Constant(&splat)))
+      wideValue = arith::ConstantOp::create(
+          builder, value.getLoc(),
+          DenseElementsAttr::get(
+              splat.getType().clone(f32),
+              splat.getSplatValue<APFloat>().convertToFloat()));
+    else
+      wideValue = createCast(builder, value, f32);
+    return wideValue;
+  }
+
+  /// Whether `value` is stored data with parts overwritten, as a key-value
+  /// cache is, perhaps in loops and branches that are yet to be visited.
+  bool updatesStored(Value value, unsigned depth = 0) const {
+    constexpr unsigned kMaxDepth = 8;
+    while (!stored.contains(value)) {
+      Value updated = getUpdated(value.getDefiningOp());
+      if (!updated)
+        break;
+      value = updated;
+    }
+    if (stored.contains(value))
+      return !isConstant(value);
+    if (depth == kMaxDepth)
+      return false;
+    if (auto argument = dyn_cast<BlockArgument>(value)) {
+      auto loop = dyn_cast<scf::ForOp>(argument.getOwner()->getParentOp());
+      OpOperand *init = loop ? loop.getTiedLoopInit(argument) : nullptr;
+      return init && updatesStored(init->get(), depth + 1);
+    }
+    auto result = cast<OpResult>(value);
+    return isa<scf::ForOp, scf::IfOp, scf::IndexSwitchOp>(result.getOwner()) &&
+           llvm::all_of(result.getOwner()->getRegions(), [&](Region &region) {
+             return updatesStored(
+                 region.front().back().getOperand(result.getResultNumber()),
+                 depth + 1);
+           });
+  }
 
   OpBuilder builder;
   DenseMap<Value, Value> wideValues;
@@ -142,182 +310,6 @@ private:
   DenseSet<Value> stored;
 };
 } // namespace
-
-Value Widener::getWide(Value value) {
-  if (!isHalf(value.getType()))
-    return value;
-  Value &wideValue = wideValues[value];
-  if (wideValue)
-    return wideValue;
-  builder.setInsertionPointAfterValue(value);
-  Type f32 = builder.getF32Type();
-  // Matchers know a splat by its attribute.
-  if (SplatElementsAttr splat; matchPattern(value, m_Constant(&splat)))
-    wideValue = arith::ConstantOp::create(
-        builder, value.getLoc(),
-        DenseElementsAttr::get(
-            splat.getType().clone(f32),
-            splat.getSplatValue<APFloat>().convertToFloat()));
-  else
-    wideValue = createCast(builder, value, f32);
-  return wideValue;
-}
-
-/// Makes `value` f32, and gives its readers a half-precision stand-in.
-void Widener::retype(Value value) {
-  if (!isHalf(value.getType()))
-    return;
-  Type half = getElementTypeOrSelf(value), wide = builder.getF32Type();
-  if (auto tensor = dyn_cast<RankedTensorType>(value.getType()))
-    wide = tensor.clone(wide);
-  value.setType(wide);
-  auto uses = llvm::to_vector(llvm::make_pointer_range(value.getUses()));
-  if (uses.empty())
-    return;
-  builder.setInsertionPointAfterValue(value);
-  Value narrow = createCast(builder, value, half);
-  wideValues[narrow] = value;
-  for (OpOperand *use : uses)
-    use->set(narrow);
-}
-
-/// Whether `value` is stored data with parts overwritten, as a key-value cache
-/// is, perhaps in loops and branches that are yet to be visited.
-bool Widener::updatesStored(Value value, unsigned depth) const {
-  constexpr unsigned kMaxDepth = 8;
-  while (!stored.contains(value)) {
-    Value updated = getUpdated(value.getDefiningOp());
-    if (!updated)
-      break;
-    value = updated;
-  }
-  if (stored.contains(value))
-    return !isConstant(value);
-  if (depth == kMaxDepth)
-    return false;
-  if (auto argument = dyn_cast<BlockArgument>(value)) {
-    auto loop = dyn_cast<scf::ForOp>(argument.getOwner()->getParentOp());
-    OpOperand *init = loop ? loop.getTiedLoopInit(argument) : nullptr;
-    return init && updatesStored(init->get(), depth + 1);
-  }
-  auto result = cast<OpResult>(value);
-  return isa<scf::ForOp, scf::IfOp, scf::IndexSwitchOp>(result.getOwner()) &&
-         llvm::all_of(result.getOwner()->getRegions(), [&](Region &region) {
-           return updatesStored(
-               region.front().back().getOperand(result.getResultNumber()),
-               depth + 1);
-         });
-}
-
-/// Retypes `op` in place, with its regions.
-void Widener::widen(Operation *op) {
-  // A tensor that a loop or branch only updates, such as a cache, stays in half
-  // precision: as its result, its init, its block argument and what it yields.
-  DenseSet<Value> keptValues;
-  DenseSet<OpOperand *> keptUses;
-  for (OpResult result : op->getResults()) {
-    if (!isa<scf::ForOp, scf::IfOp, scf::IndexSwitchOp>(op) ||
-        !updatesStored(result))
-      continue;
-    keptValues.insert(result);
-    for (Region &region : op->getRegions())
-      keptUses.insert(
-          &region.front().back().getOpOperand(result.getResultNumber()));
-    if (auto loop = dyn_cast<scf::ForOp>(op)) {
-      keptValues.insert(
-          loop.getTiedLoopRegionIterArg(loop.getTiedLoopInit(result)));
-      keptUses.insert(loop.getTiedLoopInit(result));
-    }
-  }
-  auto widenOperands = [&](Operation *user) {
-    for (OpOperand &use : user->getOpOperands())
-      if (!keptUses.contains(&use))
-        use.set(getWide(use.get()));
-  };
-  auto retypeAll = [&](ValueRange values) {
-    for (Value value : values)
-      if (!keptValues.contains(value))
-        retype(value);
-  };
-  widenOperands(op);
-  for (Region &region : op->getRegions())
-    retypeAll(region.getArguments());
-  visitRegions(op);
-  for (Region &region : op->getRegions())
-    for (Block &block : region)
-      if (block.hasNoSuccessors())
-        widenOperands(&block.back());
-  retypeAll(op->getResults());
-}
-
-/// A cast between half precision and f32 has nothing left to do.
-bool Widener::cancelCast(Operation *op) {
-  if (!isa<arith::ExtFOp, arith::TruncFOp>(op))
-    return false;
-  Value input = op->getOperand(0), result = op->getResult(0);
-  if (input.getType().isF32()) {
-    wideValues[result] = input;
-    return true;
-  }
-  if (!result.getType().isF32())
-    return false;
-  result.replaceAllUsesWith(getWide(input));
-  return true;
-}
-
-void Widener::visitMovement(Operation *op) {
-  Value updated = getUpdated(op);
-  auto reads = llvm::make_filter_range(op->getOpOperands(), [](OpOperand &use) {
-    return isHalf(use.get().getType()) && readsElements(use) &&
-           isa<RankedTensorType>(use.get().getType());
-  });
-  bool isStored =
-      updated ? updatesStored(updated)
-              : !reads.empty() && llvm::all_of(reads, [&](OpOperand &use) {
-                  return stored.contains(use.get());
-                });
-  if (isStored) {
-    stored.insert_range(op->getResults());
-    // A part of an argument is widened, rather than all of it. A weight or a
-    // table is read from its wide value, which can be quantized.
-    if (updated || isa<tensor::GatherOp>(op) ||
-        (isa<tensor::ExtractOp, tensor::ExtractSliceOp>(op) &&
-         !isConstant(op->getOperand(0))))
-      return;
-  }
-  builder.setInsertionPoint(op);
-  Operation *copy = builder.clone(*op);
-  widen(copy);
-  for (auto [narrow, wide] : llvm::zip(op->getResults(), copy->getResults()))
-    wideValues[narrow] = wide;
-}
-
-void Widener::visit(Operation *op) {
-  if (!touchesHalf(op) || !isRetypable(op))
-    visitRegions(op);
-  else if (onlyMoves(op))
-    visitMovement(op);
-  else if (!cancelCast(op))
-    widen(op);
-}
-
-void Widener::visitRegions(Operation *op) {
-  auto noteStored = [&](ValueRange values) {
-    for (Value value : values)
-      if (isHalf(value.getType()) && !wideValues.contains(value))
-        stored.insert(value);
-  };
-  for (Region &region : op->getRegions()) {
-    for (Block &block : region) {
-      noteStored(block.getArguments());
-      for (Operation *nested :
-           llvm::to_vector(llvm::make_pointer_range(block))) {
-        visit(nested);
-        noteStored(nested->getResults());
-      }
-    }
-  }
-}
 
 void widenHalfPrecision(ModuleOp module) {
   WalkResult found = module.walk([](linalg::LinalgOp op) {

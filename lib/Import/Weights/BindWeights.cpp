@@ -34,37 +34,6 @@ struct Binding {
   /// In one of `Binder::templates`, whose ops are copied into each function.
   Value value;
 };
-
-class Binder {
-public:
-  Binder(ModuleOp module, StringRef path, Checkpoint &checkpoint)
-      : module(module), path(path), checkpoint(checkpoint),
-        packed(module, checkpoint), gaps(module.getLoc(), path, checkpoint) {}
-
-  LogicalResult run(bool isPartial, function_ref<LogicalResult()> runPrepare);
-
-private:
-  LogicalResult match(func::FuncOp function, bool byPosition,
-                      WeightMapper &mapper);
-  LogicalResult checkCalls(func::FuncOp function);
-  LogicalResult checkUnusedAreWhole();
-  LogicalResult readValues();
-  void warn();
-  BitVector getBoundArguments(func::FuncOp function) const;
-  void rewrite(func::FuncOp function);
-
-  ModuleOp module;
-  StringRef path;
-  Checkpoint &checkpoint;
-  PackedBinder packed;
-  BindingGaps gaps;
-  /// By their keys, so that equal weights have one address.
-  llvm::StringMap<WeightSource> weights;
-  llvm::MapVector<Value, Binding> bindings;
-  /// The ops that give each value, outside the IR. Copies share their data.
-  std::vector<std::unique_ptr<Block>> templates;
-  DenseMap<Operation *, SmallVector<Operation *>> users;
-};
 } // namespace
 
 static qrt_dtype getStorableType(Type element) {
@@ -142,128 +111,6 @@ static llvm::Expected<Value> readDense(OpBuilder &builder,
                         weight.pieces.front().name);
 }
 
-/// Finds the stored weight for each argument. With `byPosition`, an unnamed
-/// argument N takes the tensor `argN`.
-LogicalResult Binder::match(func::FuncOp function, bool byPosition,
-                            WeightMapper &mapper) {
-  DenseSet<Value> weightArguments(llvm::from_range,
-                                  findWeightArguments(function));
-  for (BlockArgument argument : function.getArguments()) {
-    unsigned index = argument.getArgNumber();
-    TensorSignature signature = getSignature(function, index);
-    if (signature.name.empty()) {
-      signature.name = "arg" + std::to_string(index);
-      if (!byPosition || !checkpoint.lookup(signature.name))
-        continue;
-    }
-    std::optional<WeightSource> found;
-    if (llvm::Error error = mapper.find(signature).moveInto(found))
-      return emitCannotBind(argument, "a tensor") << toString(std::move(error));
-    if (!found) {
-      gaps.addUnbound(argument, weightArguments.contains(argument));
-      continue;
-    }
-    const WeightSource &weight =
-        weights.try_emplace(found->getKey(), *found).first->second;
-    if (std::optional<unsigned> result = findOverwritingResult(function, index))
-      return emitCannotBind(argument, weight.describe())
-             << "result " << *result << " overwrites it (" << kAliasesAttr
-             << ")";
-    FailureOr<RankedTensorType> type = getConstantType(argument, weight);
-    if (failed(type))
-      return failure();
-    bindings[argument] = {&weight, *type, nullptr};
-    gaps.addBound(argument, weight);
-  }
-  return success();
-}
-
-/// A call loses an operand only if that is bound to the same tensor, so that no
-/// value is ever replaced by another.
-LogicalResult Binder::checkCalls(func::FuncOp function) {
-  for (BlockArgument argument : function.getArguments()) {
-    const WeightSource *weight = bindings.lookup(argument).weight;
-    if (!weight)
-      continue;
-    for (Operation *user : users[function]) {
-      auto call = dyn_cast<func::CallOp>(user);
-      if (call &&
-          bindings.lookup(call.getOperand(argument.getArgNumber())).weight ==
-              weight)
-        continue;
-      InFlightDiagnostic error = emitCannotBind(argument, weight->describe());
-      error << (call ? "a call passes another value"
-                     : "the function is used other than by a call");
-      error.attachNote(user->getLoc()) << "used here";
-      return error;
-    }
-  }
-  return success();
-}
-
-/// A truncated download is an error even if only unused tensors are cut off.
-LogicalResult Binder::checkUnusedAreWhole() {
-  for (const CheckpointTensor &weight : checkpoint.getTensors()) {
-    if (weight.isUsed)
-      continue;
-    // An unused tensor may have a type that cannot be read.
-    auto array = llvm::expectedToOptional(weight.entry.open());
-    if (array && array->isTruncated())
-      return emitError(module.getLoc())
-             << "cannot read " << weight.describe() << ": file is truncated";
-  }
-  return success();
-}
-
-LogicalResult Binder::readValues() {
-  // A tensor is held twice while it is read, so the largest go first.
-  SmallVector<std::pair<int64_t, size_t>> order;
-  for (auto [index, entry] : llvm::enumerate(bindings)) {
-    RankedTensorType type = entry.second.type;
-    order.emplace_back(type.hasStaticShape() ? -type.getNumElements() : 0,
-                       index);
-  }
-  llvm::sort(order);
-  DenseMap<std::pair<const WeightSource *, Type>, Value> values;
-  OpBuilder builder(module.getContext());
-  for (size_t index : llvm::make_second_range(order)) {
-    auto &[argument, binding] = bindings.begin()[index];
-    const WeightSource &weight = *binding.weight;
-    Value &value = values[{&weight, binding.type}];
-    if (!value) {
-      builder.setInsertionPointToEnd(
-          templates.emplace_back(std::make_unique<Block>()).get());
-      llvm::Expected<Value> read =
-          weight.isPacked ? packed.read(builder, weight, binding.type)
-                          : readDense(builder, weight, binding.type);
-      if (!read)
-        return emitCannotBind(argument, weight.describe())
-               << toString(read.takeError());
-      value = *read;
-    }
-    binding.value = value;
-  }
-  return success();
-}
-
-void Binder::warn() {
-  // What is doubtful in one layer usually is in all of them.
-  if (ArrayRef<std::string> doubts = checkpoint.getWarnings();
-      !doubts.empty()) {
-    InFlightDiagnostic warning = emitWarning(module.getLoc(), doubts.front());
-    if (doubts.size() > 1)
-      warning << " (and " << doubts.size() - 1 << " more)";
-  }
-  gaps.warnOfUnused();
-}
-
-BitVector Binder::getBoundArguments(func::FuncOp function) const {
-  BitVector bound;
-  for (Value argument : function.getArguments())
-    bound.push_back(bindings.contains(argument));
-  return bound;
-}
-
 static void eraseOperands(func::CallOp call, const BitVector &erased) {
   call->eraseOperands(erased);
   ArrayAttr attributes = call.getArgAttrsAttr();
@@ -276,100 +123,246 @@ static void eraseOperands(func::CallOp call, const BitVector &erased) {
   call.setArgAttrsAttr(ArrayAttr::get(call.getContext(), kept));
 }
 
-/// Replaces the bound arguments with constants, and renumbers the others.
-void Binder::rewrite(func::FuncOp function) {
-  BitVector bound = getBoundArguments(function);
-  if (bound.none())
-    return;
-  auto builder = OpBuilder::atBlockBegin(&function.front());
-  IRMapping copies;
-  for (unsigned index : bound.set_bits()) {
-    Value argument = function.getArgument(index);
-    if (argument.use_empty())
-      continue;
-    Value value = bindings.lookup(argument).value;
-    if (!copies.contains(value))
-      for (Operation &op : *value.getParentBlock())
-        builder.clone(op, copies)->setLoc(argument.getLoc());
-    Value constant = copies.lookup(value);
-    Value replacement = constant;
-    if (constant.getType() != argument.getType())
-      replacement = tensor::CastOp::create(builder, argument.getLoc(),
-                                           argument.getType(), constant);
-    argument.replaceAllUsesWith(replacement);
-  }
-  for (unsigned result : llvm::seq(function.getNumResults())) {
-    auto alias =
-        function.getResultAttrOfType<IntegerAttr>(result, kAliasesAttr);
-    if (!alias)
-      continue;
-    uint64_t index = alias.getValue().getZExtValue();
-    index -= llvm::count_if(bound.set_bits(),
-                            [&](unsigned erased) { return erased < index; });
-    function.setResultAttr(result, kAliasesAttr,
-                           builder.getIntegerAttr(alias.getType(), index));
-  }
-  // Any list of types is valid for a func.func.
-  std::ignore = function.eraseArguments(bound);
-  pruneWeightNames(function);
-}
+namespace {
+class Binder {
+public:
+  Binder(ModuleOp module, StringRef path, Checkpoint &checkpoint)
+      : module(module), path(path), checkpoint(checkpoint),
+        packed(module, checkpoint), gaps(module.getLoc(), path, checkpoint) {}
 
-LogicalResult Binder::run(bool isPartial,
-                          function_ref<LogicalResult()> runPrepare) {
-  std::vector<TensorSignature> arguments;
-  SmallVector<func::FuncOp> functions;
-  SymbolTableCollection symbols;
-  SymbolUserMap userMap(symbols, module);
-  module.walk([&](func::FuncOp function) {
-    if (function.isExternal())
-      return;
-    functions.push_back(function);
-    for (unsigned index : llvm::seq(function.getNumArguments()))
-      arguments.push_back(getSignature(function, index));
-    users[function] = llvm::to_vector(userMap.getUsers(function));
-  });
-  WeightMapper mapper(checkpoint, arguments);
-  // The `arg0` of a helper is not the `arg0` of the model.
-  bool hasPublic = llvm::any_of(
-      functions, [](func::FuncOp function) { return function.isPublic(); });
-  for (func::FuncOp function : functions)
-    if (failed(match(function,
-                     users[function].empty() &&
-                         (function.isPublic() || !hasPublic),
-                     mapper)))
+  LogicalResult run(bool isPartial, function_ref<LogicalResult()> runPrepare) {
+    std::vector<TensorSignature> arguments;
+    SmallVector<func::FuncOp> functions;
+    SymbolTableCollection symbols;
+    SymbolUserMap userMap(symbols, module);
+    module.walk([&](func::FuncOp function) {
+      if (function.isExternal())
+        return;
+      functions.push_back(function);
+      for (unsigned index : llvm::seq(function.getNumArguments()))
+        arguments.push_back(getSignature(function, index));
+      users[function] = llvm::to_vector(userMap.getUsers(function));
+    });
+    WeightMapper mapper(checkpoint, arguments);
+    // The `arg0` of a helper is not the `arg0` of the model.
+    bool hasPublic = llvm::any_of(
+        functions, [](func::FuncOp function) { return function.isPublic(); });
+    for (func::FuncOp function : functions)
+      if (failed(match(function,
+                       users[function].empty() &&
+                           (function.isPublic() || !hasPublic),
+                       mapper)))
+        return failure();
+    if (bindings.empty()) {
+      InFlightDiagnostic error = emitError(module.getLoc());
+      error << "nothing to bind: no argument names a tensor of '" << path
+            << "', which holds "
+            << (checkpoint.getTensors().empty() ? "none" : gaps.listUnused());
+      error.attachNote() << "an argument binds to the tensor that its "
+                         << kNameAttr << " names, and an unnamed argument N to "
+                         << "'argN'";
+      return error;
+    }
+    for (func::FuncOp function : functions)
+      if (failed(checkCalls(function)))
+        return failure();
+    if (failed(readValues()) || failed(checkUnusedAreWhole()))
       return failure();
-  if (bindings.empty()) {
-    InFlightDiagnostic error = emitError(module.getLoc());
-    error << "nothing to bind: no argument names a tensor of '" << path
-          << "', which holds "
-          << (checkpoint.getTensors().empty() ? "none" : gaps.listUnused());
-    error.attachNote() << "an argument binds to the tensor that its "
-                       << kNameAttr << " names, and an unnamed argument N to "
-                       << "'argN'";
-    return error;
-  }
-  for (func::FuncOp function : functions)
-    if (failed(checkCalls(function)))
+    packed.takeUnboundBiases(gaps.getMultiplied());
+    if (failed(gaps.check(isPartial)))
       return failure();
-  if (failed(readValues()) || failed(checkUnusedAreWhole()))
-    return failure();
-  packed.takeUnboundBiases(gaps.getMultiplied());
-  if (failed(gaps.check(isPartial)))
-    return failure();
 
-  // Calls go first, so that an argument that is only passed on needs no
-  // constant.
-  for (func::FuncOp function : functions)
-    if (BitVector bound = getBoundArguments(function); bound.any())
-      for (Operation *user : users[function])
-        eraseOperands(cast<func::CallOp>(user), bound);
-  for (func::FuncOp function : functions)
-    rewrite(function);
-  warn();
-  if (!packed.needsLayers())
+    // Calls go first, so that an argument that is only passed on needs no
+    // constant.
+    for (func::FuncOp function : functions)
+      if (BitVector bound = getBoundArguments(function); bound.any())
+        for (Operation *user : users[function])
+          eraseOperands(cast<func::CallOp>(user), bound);
+    for (func::FuncOp function : functions)
+      rewrite(function);
+    warn();
+    if (!packed.needsLayers())
+      return success();
+    return failure(failed(runPrepare()) || failed(packed.completeLayers()));
+  }
+
+private:
+  /// Finds the stored weight for each argument. With `byPosition`, an unnamed
+  /// argument N takes the tensor `argN`.
+  LogicalResult match(func::FuncOp function, bool byPosition,
+                      WeightMapper &mapper) {
+    DenseSet<Value> weightArguments(llvm::from_range,
+                                    findWeightArguments(function));
+    for (BlockArgument argument : function.getArguments()) {
+      unsigned index = argument.getArgNumber();
+      TensorSignature signature = getSignature(function, index);
+      if (signature.name.empty()) {
+        signature.name = "arg" + std::to_string(index);
+        if (!byPosition || !checkpoint.lookup(signature.name))
+          continue;
+      }
+      std::optional<WeightSource> found;
+      if (llvm::Error error = mapper.find(signature).moveInto(found))
+        return emitCannotBind(argument, "a tensor")
+               << toString(std::move(error));
+      if (!found) {
+        gaps.addUnbound(argument, weightArguments.contains(argument));
+        continue;
+      }
+      const WeightSource &weight =
+          weights.try_emplace(found->getKey(), *found).first->second;
+      if (std::optional<unsigned> result =
+              findOverwritingResult(function, index))
+        return emitCannotBind(argument, weight.describe())
+               << "result " << *result << " overwrites it (" << kAliasesAttr
+               << ")";
+      FailureOr<RankedTensorType> type = getConstantType(argument, weight);
+      if (failed(type))
+        return failure();
+      bindings[argument] = {&weight, *type, nullptr};
+      gaps.addBound(argument, weight);
+    }
     return success();
-  return failure(failed(runPrepare()) || failed(packed.completeLayers()));
-}
+  }
+
+  /// A call loses an operand only if that is bound to the same tensor, so that
+  /// no value is ever replaced by another.
+  LogicalResult checkCalls(func::FuncOp function) {
+    for (BlockArgument argument : function.getArguments()) {
+      const WeightSource *weight = bindings.lookup(argument).weight;
+      if (!weight)
+        continue;
+      for (Operation *user : users[function]) {
+        auto call = dyn_cast<func::CallOp>(user);
+        if (call &&
+            bindings.lookup(call.getOperand(argument.getArgNumber())).weight ==
+                weight)
+          continue;
+        InFlightDiagnostic error = emitCannotBind(argument, weight->describe());
+        error << (call ? "a call passes another value"
+                       : "the function is used other than by a call");
+        error.attachNote(user->getLoc()) << "used here";
+        return error;
+      }
+    }
+    return success();
+  }
+
+  /// A truncated download is an error even if only unused tensors are cut off.
+  LogicalResult checkUnusedAreWhole() {
+    for (const CheckpointTensor &weight : checkpoint.getTensors()) {
+      if (weight.isUsed)
+        continue;
+      // An unused tensor may have a type that cannot be read.
+      auto array = llvm::expectedToOptional(weight.entry.open());
+      if (array && array->isTruncated())
+        return emitError(module.getLoc())
+               << "cannot read " << weight.describe() << ": file is truncated";
+    }
+    return success();
+  }
+
+  LogicalResult readValues() {
+    // A tensor is held twice while it is read, so the largest go first.
+    SmallVector<std::pair<int64_t, size_t>> order;
+    for (auto [index, entry] : llvm::enumerate(bindings)) {
+      RankedTensorType type = entry.second.type;
+      order.emplace_back(type.hasStaticShape() ? -type.getNumElements() : 0,
+                         index);
+    }
+    llvm::sort(order);
+    DenseMap<std::pair<const WeightSource *, Type>, Value> values;
+    OpBuilder builder(module.getContext());
+    for (size_t index : llvm::make_second_range(order)) {
+      auto &[argument, binding] = bindings.begin()[index];
+      const WeightSource &weight = *binding.weight;
+      Value &value = values[{&weight, binding.type}];
+      if (!value) {
+        builder.setInsertionPointToEnd(
+            templates.emplace_back(std::make_unique<Block>()).get());
+        llvm::Expected<Value> read =
+            weight.isPacked ? packed.read(builder, weight, binding.type)
+                            : readDense(builder, weight, binding.type);
+        if (!read)
+          return emitCannotBind(argument, weight.describe())
+                 << toString(read.takeError());
+        value = *read;
+      }
+      binding.value = value;
+    }
+    return success();
+  }
+
+  void warn() {
+    // What is doubtful in one layer usually is in all of them.
+    if (ArrayRef<std::string> doubts = checkpoint.getWarnings();
+        !doubts.empty()) {
+      InFlightDiagnostic warning = emitWarning(module.getLoc(), doubts.front());
+      if (doubts.size() > 1)
+        warning << " (and " << doubts.size() - 1 << " more)";
+    }
+    if (std::string unused = gaps.listUnused(); !unused.empty())
+      emitWarning(module.getLoc())
+          << "unused tensors in '" << path << "': " << unused;
+  }
+
+  BitVector getBoundArguments(func::FuncOp function) const {
+    BitVector bound;
+    for (Value argument : function.getArguments())
+      bound.push_back(bindings.contains(argument));
+    return bound;
+  }
+
+  /// Replaces the bound arguments with constants, and renumbers the others.
+  void rewrite(func::FuncOp function) {
+    BitVector bound = getBoundArguments(function);
+    if (bound.none())
+      return;
+    auto builder = OpBuilder::atBlockBegin(&function.front());
+    IRMapping copies;
+    for (unsigned index : bound.set_bits()) {
+      Value argument = function.getArgument(index);
+      if (argument.use_empty())
+        continue;
+      Value value = bindings.lookup(argument).value;
+      if (!copies.contains(value))
+        for (Operation &op : *value.getParentBlock())
+          builder.clone(op, copies)->setLoc(argument.getLoc());
+      Value constant = copies.lookup(value);
+      if (constant.getType() != argument.getType())
+        constant = tensor::CastOp::create(builder, argument.getLoc(),
+                                          argument.getType(), constant);
+      argument.replaceAllUsesWith(constant);
+    }
+    for (unsigned result : llvm::seq(function.getNumResults())) {
+      auto alias =
+          function.getResultAttrOfType<IntegerAttr>(result, kAliasesAttr);
+      if (!alias)
+        continue;
+      uint64_t index = alias.getValue().getZExtValue();
+      index -= llvm::count_if(bound.set_bits(),
+                              [&](unsigned erased) { return erased < index; });
+      function.setResultAttr(result, kAliasesAttr,
+                             builder.getIntegerAttr(alias.getType(), index));
+    }
+    // Any list of types is valid for a func.func.
+    std::ignore = function.eraseArguments(bound);
+    pruneWeightNames(function);
+  }
+
+  ModuleOp module;
+  StringRef path;
+  Checkpoint &checkpoint;
+  PackedBinder packed;
+  BindingGaps gaps;
+  /// By their keys, so that equal weights have one address.
+  llvm::StringMap<WeightSource> weights;
+  llvm::MapVector<Value, Binding> bindings;
+  /// The ops that give each value, outside the IR. Copies share their data.
+  std::vector<std::unique_ptr<Block>> templates;
+  DenseMap<Operation *, SmallVector<Operation *>> users;
+};
+} // namespace
 
 static LogicalResult bindWeights(ModuleOp module, StringRef path,
                                  bool isPartial, const Omissions &omissions,

@@ -104,11 +104,6 @@ std::string BindingGaps::listUnused() const {
   return listFew(names);
 }
 
-void BindingGaps::warnOfUnused() const {
-  if (std::string unused = listUnused(); !unused.empty())
-    emitWarning(loc) << "unused tensors in '" << path << "': " << unused;
-}
-
 LogicalResult BindingGaps::check(bool allowsMissing) const {
   if (!missing.empty() && !allowsMissing) {
     auto names = llvm::map_to_vector(missing, [](BlockArgument argument) {

@@ -27,7 +27,7 @@ public:
   /// Fails if a weight is missing, or if an unused tensor shows that the graph
   /// is wrong. Call it once the bound tensors have been read.
   LogicalResult check(bool allowsMissing) const;
-  void warnOfUnused() const;
+
   /// A few names, starting with those that are close to an argument's.
   std::string listUnused() const;
 

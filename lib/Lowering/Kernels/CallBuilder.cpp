@@ -1,7 +1,7 @@
 //===- CallBuilder.cpp - The arguments of a kernel's call -----------------===//
 
 #include "Lowering/Kernels/CallBuilder.h"
-#include "Fuse/FuseClamp.h"
+#include "Fuse/Fuse.h"
 #include "Lowering/Calls/Program.h"
 #include "qrt/cpu.h"
 

@@ -4,7 +4,7 @@
 #include "Analysis/Queries.h"
 #include "Analysis/Views.h"
 #include "Dialect/Common.h"
-#include "Fuse/FuseClamp.h"
+#include "Fuse/Fuse.h"
 #include "Lowering/Kernels/Kernels.h"
 #include "Lowering/Pass.h"
 #include "Lowering/Reference/ScalarCode.h"
