@@ -66,10 +66,8 @@ def _element_errors(got: Array, expected: Array) -> Array:
     """|x - y| / (|y| + median |y|), up to 1. Unlike a mean, the median ignores a mask's -1e38."""
     if not _holds_floats(expected):
         return (got != expected).astype(np.float32)
-    got, expected = (
-        storable(each).astype(np.promote_types(storable(each).dtype, np.float32), copy=False)
-        for each in (got, expected)
-    )
+    stored = storable(got), storable(expected)
+    got, expected = (x.astype(np.promote_types(x.dtype, np.float32), copy=False) for x in stored)
     sizes = np.abs(expected)
     telling = sizes[(sizes > 0) & np.isfinite(sizes)]
     median = np.median(telling) if telling.size else np.finfo(np.float32).eps / TOLERANCE

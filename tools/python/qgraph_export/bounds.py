@@ -23,7 +23,8 @@ def simplify(conditions: Iterable[Condition]) -> list[Condition]:
     """Returns equivalent conditions, with one lower and one upper bound at most for each size."""
     kept: dict[str, str] = {}
     tightest: dict[str, int] = {}
-    for part in (part for each in conditions for part in _parts(ast.parse(each.text).body[0])):
+    expressions = (ast.parse(each.text, mode="eval").body for each in conditions)
+    for part in (part for each in expressions for part in _parts(each)):
         bound = _solve(part)
         if bound is None:
             kept[ast.unparse(part)] = ast.unparse(part)
@@ -36,13 +37,10 @@ def simplify(conditions: Iterable[Condition]) -> list[Condition]:
 
 
 def _parts(node: ast.AST) -> Iterator[ast.AST]:
-    match node:
-        case ast.Expr(value):
-            yield from _parts(value)
-        case ast.BoolOp(ast.And(), values):
-            yield from (part for each in values for part in _parts(each))
-        case _:
-            yield node
+    if isinstance(node, ast.BoolOp) and isinstance(node.op, ast.And):
+        yield from (part for each in node.values for part in _parts(each))
+    else:
+        yield node
 
 
 def _solve(node: ast.AST) -> tuple[int, int] | None:
@@ -78,11 +76,10 @@ def _apply(name: str, *terms: _Term) -> _Term:
     period, last = math.lcm(*(each.period for each in terms)), terms[-1].constant
     if name == "neg":
         return _Term(period, None if last is None else -last)
+    is_scaling = name == "mul" and any(each.constant is not None for each in terms)
     if name in ("floordiv", "mod") and last:
         period *= abs(last)
-    elif name not in ("add", "sub", "mul") or (
-        name == "mul" and all(each.constant is None for each in terms)
-    ):
+    elif name not in ("add", "sub") and not is_scaling:
         raise NotImplementedError
     if period > _LONGEST_PERIOD:
         raise NotImplementedError

@@ -127,10 +127,8 @@ def _layer_norm(
     centred = wide - mean
     inverse_deviation = torch.rsqrt((centred * centred).mean(axes, keepdim=True) + eps)
     result = centred * inverse_deviation
-    if weight is not None:
-        result = result * weight
-    if bias is not None:
-        result = result + bias
+    result = result if weight is None else result * weight
+    result = result if bias is None else result + bias
     return result.to(values.dtype), mean.to(values.dtype), inverse_deviation.to(values.dtype)
 
 

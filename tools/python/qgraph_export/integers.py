@@ -76,9 +76,8 @@ def _compare(operator: Callable[..., Any], values: Any, number: Any) -> Any:
     if values.dtype == torch.bool:
         return operator(values.long(), int(number) if isinstance(number, bool) else number)
     wrapped = _wrapped(number, values.dtype)
-    return (
-        operator(values, wrapped) if type(number) is int and wrapped != number else NotImplemented
-    )
+    wraps = type(number) is int and wrapped != number
+    return operator(values, wrapped) if wraps else NotImplemented
 
 
 def _with_tensor_operand(operator: Callable[..., Any], values: Any, number: Any) -> Any:

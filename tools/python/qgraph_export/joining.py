@@ -36,9 +36,8 @@ def _share_equal_resources(module: Any) -> None:
         if any(each.parent != constants[0].parent for each in constants):
             firsts: dict[bytes, Any] = {}
             for each in constants:
-                each.attributes["value"] = firsts.setdefault(
-                    _digest(each), each.attributes["value"]
-                )
+                first = firsts.setdefault(_digest(each), each.attributes["value"])
+                each.attributes["value"] = first
 
 
 def _is_resource(value: Any) -> bool:

@@ -52,7 +52,6 @@ def first_sorted(values: Any, count: Any, dim: int, descending: bool) -> tuple[A
 
 def _sort(values: Any, dim: int = -1, descending: bool = False, *, stable: Any = None) -> Any:
     """It is always stable."""
-    del stable
     if values.ndim == 0:
         return values.clone(), torch.zeros((), dtype=torch.int64)
     return first_sorted(values, None, dim, descending)

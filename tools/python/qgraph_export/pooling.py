@@ -87,9 +87,8 @@ def _max_pool_with_indices(
     )
     spans = [(k - 1) * d + 1 for k, d in zip(kernel, dilation, strict=True)]
     after = _ceil_padding(spans, stride, padding)
-    padded = functional.pad(
-        values, _flat_padding(padding, after), value=worst_value(values, largest=True)
-    )
+    lowest = worst_value(values, largest=True)
+    padded = functional.pad(values, _flat_padding(padding, after), value=lowest)
     best, places = pool(padded, kernel, stride, [0] * rank, dilation)
     # The places count the padding too.
     indices, step = 0, 1
@@ -124,20 +123,16 @@ def average_pool(
     if rank == 1:
         window = ([1, *kernel], [1, *stride], [0, *padding])
         return pool(2, values.unsqueeze(2), *window, *options).squeeze(2)
-    sizes = values.shape[2:]
-    if not ceil_mode or (
-        is_static(sizes)
-        and all(
-            (n + 2 * p - k) % s == 0
-            for n, k, s, p in zip(sizes, kernel, stride, padding, strict=True)
-        )
-    ):
+    if not ceil_mode:
+        return NotImplemented
+    axes = list(zip(values.shape[2:], kernel, stride, padding, strict=True))
+    if is_static(values.shape[2:]) and all((n + 2 * p - k) % s == 0 for n, k, s, p in axes):
         return NotImplemented
     padded = functional.pad(values, _flat_padding(padding, _ceil_padding(kernel, stride, padding)))
     means = getattr(aten, f"avg_pool{rank}d")(padded, kernel, stride)
     if divisor_override:
         return means * (math.prod(kernel) / divisor_override)
-    for axis, (size, k, s, p) in enumerate(zip(sizes, kernel, stride, padding, strict=True)):
+    for axis, (size, k, s, p) in enumerate(axes):
         starts = torch.arange(means.shape[2 + axis]) * s - p
         counted = p if count_include_pad else 0
         counts = (starts + k).clamp(max=size + counted) - starts.clamp(min=-counted)

@@ -26,9 +26,8 @@ def named_sources(options: Namespace) -> list[Path]:
     for path in map(Path, filter(None, (options.model, script, options.tokenizer))):
         paths.append(path)
         if path.is_dir():
-            paths += [
-                e for e in path.iterdir() if e.is_file() and e.suffix not in _EXPORTED_SUFFIXES
-            ]
+            files = filter(Path.is_file, path.iterdir())
+            paths += [each for each in files if each.suffix not in _EXPORTED_SUFFIXES]
     return paths
 
 

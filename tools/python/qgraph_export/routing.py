@@ -5,6 +5,7 @@ Each compares indices with every position along an axis, which is cheap for a ro
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -21,12 +22,19 @@ def routing_decompositions() -> dict[Any, Any]:
     aten = torch.ops.aten
     return {
         aten.topk.default: _top_k,
-        aten.scatter.src: _scatter,
-        aten.scatter.value: _scatter,
-        aten.scatter_add.default: _scatter_add,
-        aten.scatter_reduce.two: _scatter_reduce,
+        aten.scatter.src: partial(_along_axis, _scatter),
+        aten.scatter.value: partial(_along_axis, _scatter),
+        aten.scatter_add.default: partial(_along_axis, _scatter_add),
+        aten.scatter_reduce.two: partial(_along_axis, _scatter_reduce),
         aten.index_put.default: _index_put,
     }
+
+
+def _along_axis(scatter: Any, target: Any, dim: int, *operands: Any, **options: Any) -> Any:
+    """Calls a scatter with its axis counted from the start. A scalar has none, and is left."""
+    if target.ndim == 0:
+        return NotImplemented
+    return scatter(target, dim % target.ndim, *operands, **options)
 
 
 def _positions(tensor: Any, dim: int) -> Any:
@@ -85,9 +93,6 @@ def _hits(target: Any, dim: int, index: Any) -> Any:
 
 def _scatter(target: Any, dim: int, index: Any, source: Any) -> Any:
     """Where indices repeat, the last one wins."""
-    if target.ndim == 0:
-        return NotImplemented
-    dim %= target.ndim
     index, source = _align(target, dim, index, source)
     count = index.shape[dim]
     if isinstance(count, int) and count <= _LONGEST_CHAIN:
@@ -101,9 +106,6 @@ def _scatter(target: Any, dim: int, index: Any, source: Any) -> Any:
 
 
 def _scatter_add(target: Any, dim: int, index: Any, source: Any) -> Any:
-    if target.ndim == 0:
-        return NotImplemented
-    dim %= target.ndim
     index, source = _align(target, dim, index, source)
     terms = torch.where(_hits(target, dim, index), source.unsqueeze(dim + 1), 0)
     return target + terms.sum(dim).to(target.dtype)
@@ -112,15 +114,9 @@ def _scatter_add(target: Any, dim: int, index: Any, source: Any) -> Any:
 def _scatter_reduce(
     target: Any, dim: int, index: Any, source: Any, reduce: str, *, include_self: bool = True
 ) -> Any:
-    if target.ndim == 0:
-        return NotImplemented
-    dim %= target.ndim
     if not include_self:
-        identities = {
-            "prod": 1,
-            "amax": worst_value(target, True),
-            "amin": worst_value(target, False),
-        }
+        lowest, highest = worst_value(target, largest=True), worst_value(target, largest=False)
+        identities = {"prod": 1, "amax": lowest, "amin": highest}
         start = torch.full_like(index, identities.get(reduce, 0), dtype=target.dtype)
         target = scatter_in_turn(target, dim, index, start, "")
     if reduce != "mean":

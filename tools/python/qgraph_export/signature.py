@@ -55,10 +55,9 @@ class Signature:
             argument.replace_all_uses_except(cast, cast.owner.operation)
         for position in self.unsigned_results:
             result = end.operands[position]
-            if result.type.element_type.is_unsigned:
-                continue
-            with ir.InsertionPoint(end):
-                end.operands[position] = emit("tensor.bitcast", _unsigned(result.type), result)
+            if not result.type.element_type.is_unsigned:
+                with ir.InsertionPoint(end):
+                    end.operands[position] = emit("tensor.bitcast", _unsigned(result.type), result)
         types = [[each.type for each in values] for values in (block.arguments, end.operands)]
         entry.attributes["function_type"] = ir.TypeAttr.get(ir.FunctionType.get(*types))
 

@@ -42,7 +42,6 @@ def _lower(op: Any) -> Any:
     result = emit_function(name.owner.attributes["value"].value, *numbers)
     kind = _CONVERSIONS[str(op.result.type)]
     if str(result.type) != kind:
-        result = emit(
-            "arith.sitofp" if kind == "f64" else "arith.fptosi", ir.Type.parse(kind), result
-        )
+        cast = "arith.sitofp" if kind == "f64" else "arith.fptosi"
+        result = emit(cast, ir.Type.parse(kind), result)
     return emit(f"torch_c.from_{kind}", op.result.type, result)

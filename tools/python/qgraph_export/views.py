@@ -117,8 +117,7 @@ def _result_sizes(view: Any, tensor: Any, result: Shape) -> list[Any]:
             sizes.append(None)
         else:
             sizes.append(to_index(given))
-    missing = [axis for axis, size in enumerate(sizes) if size is None]
-    if missing:
+    if missing := [axis for axis, size in enumerate(sizes) if size is None]:
         total = _product([size_of(tensor, axis) for axis in range(tensor.type.rank)])
         rest = _product([size for size in sizes if size is not None])
         sizes[missing[0]] = emit("arith.divui", total.type, total, rest)

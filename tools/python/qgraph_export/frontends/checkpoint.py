@@ -26,9 +26,8 @@ _LEFTOVERS = ("num_batches_tracked", "inv_freq", "position_ids")
 def load_checkpoint(model_class: Any, source: str, config: Any, **how: Any) -> tuple[Any, set[str]]:
     """Returns the model, and the names of the weights that Transformers has made up for it."""
     sections = (config, config.get_text_config())
-    if any(getattr(each, key, None) for each in sections for key in _QUANTIZATION_KEYS) or any(
-        (Path(source) / name).exists() for name in _QUANTIZATION_FILES
-    ):
+    has_key = any(getattr(each, key, None) for each in sections for key in _QUANTIZATION_KEYS)
+    if has_key or any((Path(source) / name).exists() for name in _QUANTIZATION_FILES):
         raise UserError(
             f"'{source}' is already quantized, and only --quant-bind-weights reads such weights: "
             "give --weights-as-arguments, and no --example-output"

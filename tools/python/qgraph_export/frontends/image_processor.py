@@ -31,9 +31,8 @@ class ImageProcessor:
         return lambda image: self._process(image, **options)
 
     def _fitting(self, height: int, width: int) -> dict[str, Any]:
-        size = {
-            key: n for key, n in dict(getattr(self._processor, "size", None) or {}).items() if n
-        }
+        saved = dict(getattr(self._processor, "size", None) or {})
+        size = {key: n for key, n in saved.items() if n}
         exact = {"height": height, "width": width}
         crops = getattr(self._processor, "do_center_crop", False)
         # A detector's processor keeps each image's aspect ratio, which a fixed size cannot.

@@ -28,9 +28,8 @@ def load_mlir(path: Path, options: InputOptions) -> Model:
         raise UserError(f"'{path}' must have one public function, but has {len(functions)}")
     operations = all_operations(module)
     names = [op.attributes["name"].value for op in operations if op.name == "torch.operator"]
-    if "torch.onnx_meta.opset_version" in functions[0].attributes or any(
-        name.startswith("onnx.") for name in names
-    ):
+    has_opset = "torch.onnx_meta.opset_version" in functions[0].attributes
+    if has_opset or any(name.startswith("onnx.") for name in names):
         return _load_as_onnx(module, path, options)
     dialects = {op.name.partition(".")[0] for op in operations}
     if "stablehlo" in dialects:
@@ -63,6 +62,8 @@ def _load_as_onnx(module: Any, path: Path, options: InputOptions) -> Model:
 
 class MlirModel(Model):
     """A function in StableHLO, which nothing here can run but QGraph."""
+
+    _lower = staticmethod(lower_stablehlo)
 
     def __init__(self, module: Any, path: Path, options: InputOptions) -> None:
         self._module = module
@@ -99,14 +100,12 @@ class MlirModel(Model):
         self._signature.apply(module)
         return module
 
-    def _lower(self, module: Any) -> Any:
-        return lower_stablehlo(module)
-
 
 class TorchDialectModel(MlirModel):
     """A function in the `torch` dialect, whose ops are PyTorch's operators."""
 
     framework = "PyTorch"
+    _lower = staticmethod(lower_to_linalg)
 
     def run(self, tensors: Tensors) -> Tensors:
         """Calls each op's operator."""
@@ -155,9 +154,6 @@ class TorchDialectModel(MlirModel):
                 listed = "; ".join(names)
                 raise UserError(f"the model has unsupported operators: {listed}") from error
             raise
-
-    def _lower(self, module: Any) -> Any:
-        return lower_to_linalg(module)
 
 
 def _unsigned(tensors: list[Input]) -> list[int]:

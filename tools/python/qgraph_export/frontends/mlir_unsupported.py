@@ -16,11 +16,10 @@ def list_unsupported_ops(function: Any) -> list[str]:
     verdicts: dict[str, bool] = {}
     names = []
     for op in (each.operation for each in function.regions[0].blocks[0]):
+        gives_tensors = all("vtensor" in str(each.type) for each in op.results)
         if op.name == "torch.operator":
             names.append(op.attributes["name"].value)
-        elif op.name.startswith("torch.aten.") and all(
-            "vtensor" in str(e.type) for e in op.results
-        ):
+        elif op.name.startswith("torch.aten.") and gives_tensors:
             alone = _alone(op)
             if (text := str(alone)) not in verdicts:
                 verdicts[text] = succeeds(lower_to_linalg, alone)

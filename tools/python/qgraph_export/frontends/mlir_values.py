@@ -34,9 +34,8 @@ def given_names(function: Any, key: str, count: int) -> list[str | None]:
     """Returns each `qgraph.name` in `arg_attrs` or `res_attrs`."""
     if key not in function.attributes:
         return [None] * count
-    return [
-        e["qgraph.name"].value if "qgraph.name" in e else None for e in function.attributes[key]
-    ]
+    entries = function.attributes[key]
+    return [each["qgraph.name"].value if "qgraph.name" in each else None for each in entries]
 
 
 def read_constant(value: Any, module: Any) -> Array:

@@ -127,9 +127,8 @@ class OnnxModel(Model):
             if sizes not in tried:
                 tried.append(sizes)
                 yield (example := self._random_inputs(sizes))
-                yield {
-                    k: x if is_float(x.dtype.name) else np.ones_like(x) for k, x in example.items()
-                }
+                integers = (name for name, x in example.items() if not is_float(x.dtype.name))
+                yield example | {name: np.ones_like(example[name]) for name in integers}
 
     def _random_inputs(self, sizes: Sizes) -> Tensors:
         pairs = zip(self.inputs, sizes, strict=True)
@@ -183,9 +182,8 @@ class OnnxModel(Model):
         del model.graph.output[:]
         for node in model.graph.node:
             if not any(word in node.op_type for word in ("Constant", "Sequence", "Optional")):
-                model.graph.output.extend(
-                    onnx.ValueInfoProto(name=name) for name in [x for x in node.output if x][:1]
-                )
+                named = [onnx.ValueInfoProto(name=name) for name in node.output if name]
+                model.graph.output.extend(named[:1])
         layers = OnnxModel(model, self._folder, InputOptions())
         layers._kinds = [type(self._search.reference)]
         return layers

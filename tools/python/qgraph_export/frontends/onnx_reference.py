@@ -75,10 +75,9 @@ class Reference(ABC):
         model, precision = copy.deepcopy(self._model), precision_of(self._model)
         scales = find_grids(model)
         for name, tensor in constants_within(model.graph).items():
+            is_moved = np.prod(tensor.dims) >= _SMALLEST_WEIGHT or name in scales
             # A file of its own holds a weight that may not fit into one message.
-            if not tensor.external_data and (
-                np.prod(tensor.dims) >= _SMALLEST_WEIGHT or name in scales
-            ):
+            if is_moved and not tensor.external_data:
                 noisy = with_noise(numpy_helper.to_array(tensor), precision, generator)
                 tensor.CopyFrom(numpy_helper.from_array(noisy, tensor.name))
         return type(self)(model, self._folder)

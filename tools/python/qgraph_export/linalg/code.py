@@ -55,17 +55,14 @@ class Code:
         self.layer = ""
         # Larger results are left to the compiler, which reads weights through their views.
         self.largest_fold = 4096
-        self._count = 0
+        # How many names have been given out.
+        self.name_count = 0
         self._from_constants: set[str] = set()
 
     def new_name(self) -> str:
         """Returns a name that nothing has yet."""
-        self._count += 1
-        return f"%v{self._count}"
-
-    def names_so_far(self) -> int:
-        """Counts the names that have been given out."""
-        return self._count
+        self.name_count += 1
+        return f"%v{self.name_count}"
 
     @staticmethod
     def depends_only_on_first(count: int, size: Size) -> bool:

@@ -68,7 +68,7 @@ def branch(
     """Computes the values of one of two functions."""
     if isinstance(condition, int):
         return list(then() if condition else otherwise())
-    outer = code().names_so_far()
+    outer = code().name_count
     with code().region() as first:
         a = then()
     with code().region() as second:

@@ -180,9 +180,8 @@ def _fitted(
 
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     """NumPy's `matmul`."""
-    require(
-        int(min(a.rank, b.rank) > 0 and a.dtype == b.dtype), "two matrices or vectors of one type"
-    )
+    are_factors = min(a.rank, b.rank) > 0 and a.dtype == b.dtype
+    require(int(are_factors), "two matrices or vectors of one type")
     batch = list(range(max(a.rank, b.rank) - 2))
     rows, columns = ["m"][: a.rank - 1], ["n"][: b.rank - 1]
     left = [*batch[len(batch) - max(a.rank - 2, 0) :], *rows, "k"]

@@ -157,9 +157,8 @@ class Scalar(Value):
             wide = code().emit(f"arith.index_cast {code().index(value)} : index to i64")
             return Scalar(wide, INT64).to(dtype)
         suffix = "" if dtype == BOOL else f" : {spell(dtype)}"
-        return Scalar(
-            code().emit_constant(f"arith.constant {literal(value, dtype)}{suffix}"), dtype
-        )
+        name = code().emit_constant(f"arith.constant {literal(value, dtype)}{suffix}")
+        return Scalar(name, dtype)
 
     @property
     def name(self) -> str:

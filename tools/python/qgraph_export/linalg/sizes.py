@@ -298,9 +298,8 @@ def _divide(a: Size, b: Size) -> Size:
     (divisors, divisor), *others = terms_of(b).items()
     for atoms, factor in {} if others else terms_of(a).items():
         left = list(atoms)
-        if all(atoms.count(each) >= divisors.count(each) for each in divisors) and (
-            factor % divisor == 0 or not atoms
-        ):
+        has_divisors = all(atoms.count(each) >= divisors.count(each) for each in divisors)
+        if has_divisors and (factor % divisor == 0 or not atoms):
             for each in divisors:
                 left.remove(each)
             whole[tuple(left)] = factor // divisor

@@ -52,9 +52,8 @@ def reshape(x: Tensor, shape: Shape) -> Tensor:
     if x.shape == tuple(shape):
         return x
     count = product(shape)
-    require(
-        equal(x.count, count), f"as many elements in {describe(x.shape)} as in {describe(shape)}"
-    )
+    need = f"as many elements in {describe(x.shape)} as in {describe(shape)}"
+    require(equal(x.count, count), need)
     if x.known is not None and can_fold(shape):
         return Tensor.of(x.known.reshape(shape), x.dtype)
     if 0 in (count, x.count):

@@ -93,9 +93,8 @@ class Window:
                     # No window starts in the padding after the input.
                     count = minimum(divide_up(slack, stride) + 1, divide_up(before + size, stride))
             require(at_most(1, count), f"{size} to hold a window of {reach}, with its padding")
-            result.append(
-                Slide(size, kernel[axis], stride, dilation, before, after, at_least(count, 1))
-            )
+            count = at_least(count, 1)
+            result.append(Slide(size, kernel[axis], stride, dilation, before, after, count))
         return result
 
 

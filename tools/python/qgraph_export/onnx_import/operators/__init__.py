@@ -1,30 +1,7 @@
-"""The converters, one module for each family of operators."""
+"""The converters, one module for each family of operators. Importing a module registers its own."""
 
-from . import (  # noqa: F401
-    activations,
-    arithmetic,
-    attention,
-    control_flow,
-    convolutions,
-    creation,
-    detection,
-    fused,
-    gathers,
-    integer_products,
-    movement,
-    normalizations,
-    packed_weights,
-    pools,
-    products,
-    qoperators,
-    quantization,
-    recurrent,
-    reductions,
-    resize,
-    sampling,
-    scatters,
-    selection,
-    sequences,
-    shapes,
-    signals,
-)
+import importlib
+import pkgutil
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f".{_module.name}", __name__)

@@ -38,7 +38,7 @@ def _find_patterns(step: Step, carried: Sequence[Tensor]) -> tuple[list[Any], li
 
     Returns the patterns of the results, and the results of an iteration.
     """
-    outer = code().names_so_far()
+    outer = code().name_count
     patterns: list[Pattern] = [list(x.shape) for x in carried]
     while True:
         with code().region():
@@ -144,7 +144,7 @@ def iterate(length: Size, step: Step, initial: Sequence[Tensor]) -> list[Tensor]
     count = len(initial)
     with code().region():
         before = [x.renamed(code().new_name()) for x in initial]
-        outer = code().names_so_far()
+        outer = code().name_count
         rows = step(variable(code().new_name(), ""), before)[count:]
     if any(None in (joint_pattern(x, x, outer) or []) for x in rows):
         raise RefusedError("collects a value whose shape is computed inside the loop")

@@ -129,9 +129,8 @@ def convolve_transposed(
 ) -> Tensor:
     """A convolution of the input, spread out over zeros, with the mirrored weight."""
     rank = x.rank - 2
-    weight = conform(
-        weight, [x.shape[1], weight.shape[1], *(window.kernel_shape or weight.shape[2:])]
-    )
+    kernel = window.kernel_shape or weight.shape[2:]
+    weight = conform(weight, [x.shape[1], weight.shape[1], *kernel])
     steps, before, after = window.steps(rank), [], []
     for axis, (stride, dilation) in enumerate(steps):
         size, reach = x.shape[2 + axis], (weight.shape[2 + axis] - 1) * dilation
@@ -152,12 +151,9 @@ def convolve_transposed(
     is_plain = rank <= 2 and not count_dynamic(x.shape[2:])
     is_plain &= all(less(amount, 0) == 0 for amount in before + after)
     x = spread(x) if is_plain else on_codes(x, spread)
-    mirrored = _split_groups(
-        on_codes(weight, lambda data, _: flip(data, range(2, data.rank)), keeps_channels=True),
-        0,
-        group,
-    )
-    swapped = transpose(mirrored, [0, 2, 1, *range(3, mirrored.rank)])
+    flipped = on_codes(weight, lambda data, _: flip(data, range(2, data.rank)), keeps_channels=True)
+    grouped = _split_groups(flipped, 0, group)
+    swapped = transpose(grouped, [0, 2, 1, *range(3, grouped.rank)])
     weight = reshape(swapped, [group * swapped.shape[1], *swapped.shape[2:]])
     return convolve(x, weight, bias, window=Window(dilations=window.dilations), group=group)
 

@@ -119,9 +119,8 @@ def matmul_integer(
         terms.append(left.rest * right.sum_steps([axes[1]]))
     if right.rest is not None:
         sums = left.sum_steps([axes[0]])
-        terms.append(
-            right.rest * (sums if left.rest is None else sums - left.rest * rows.shape[-1])
-        )
+        corrected = sums if left.rest is None else sums - left.rest * rows.shape[-1]
+        terms.append(right.rest * corrected)
     correction = functools.reduce(Tensor.__add__, terms) if terms else None
     y = _sum_products(matmul, [(left, axes[0]), (right, axes[1])], _EXACT_TERMS, correction)
     if min(a.rank, b.rank) > 1:
@@ -152,10 +151,8 @@ def _convolve_integers(
     weight_zero = None if weight_zero is None else along(weight_zero, 0, weight.rank)
     left, right = _Factor.of(x, x_zero, None), _Factor.of(weight, weight_zero, 0)
     if right.rest is not None:
-        steps = left.steps().to(INT32), right.steps().to(INT32) - right.rest
-        return slide_weights(
-            steps[0] - (0 if left.rest is None else left.rest), steps[1], slides, group
-        )
+        image, kernel = left.steps().to(INT32), right.steps().to(INT32) - right.rest
+        return slide_weights(image - (0 if left.rest is None else left.rest), kernel, slides, group)
     correction = None
     if left.rest is not None and x_zero is not None:
         # The correction counts every position of a window, so the padding must be real zeros.

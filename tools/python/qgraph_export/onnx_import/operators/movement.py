@@ -101,10 +101,11 @@ def _tile(x: Tensor, repeats: Tensor) -> Tensor:
         return Tensor.of(np.tile(x.known, counts), x.dtype)
     if all(1 in pair for pair in pairs):
         return views.broadcast_to(x, shape)
-    return generate(
-        shape,
-        lambda at: x.at(*(i if k == 1 else i % n for i, (k, n) in zip(at, pairs, strict=True))),
-    )
+
+    def element(at: Shape) -> Scalar:
+        return x.at(*(i if k == 1 else i % n for i, (k, n) in zip(at, pairs, strict=True)))
+
+    return generate(shape, element)
 
 
 def _reflect(index: Size, size: Size) -> Size:
@@ -122,9 +123,8 @@ def _pad(
     if mode == "constant":
         if isinstance(value, Tensor) and value.count != 0:
             value = reshape(value, []).at() if value.known is None else value.known.flat[0]
-        return views.pad(
-            x, before, after, 0 if value is None or isinstance(value, Tensor) else value
-        )
+        filler = 0 if value is None or isinstance(value, Tensor) else value
+        return views.pad(x, before, after, filler)
     ways = {
         "edge": lambda i, n: clamp(i, 0, n - 1),
         "wrap": lambda i, n: i % n,

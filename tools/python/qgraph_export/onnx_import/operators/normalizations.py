@@ -62,9 +62,8 @@ def _group_norm(
     groups = reshape(x, replaced(x.shape, 1, num_groups, x.shape[1] // num_groups))
     y = _standardize(groups, range(2, groups.rank), epsilon)[0]
     # Before operator set 21, the parameters are those of a group.
-    return reshape(
-        _per_channel(y if node.opset < 21 else reshape(y, x.shape), scale, bias), x.shape
-    )
+    channels = y if node.opset < 21 else reshape(y, x.shape)
+    return reshape(_per_channel(channels, scale, bias), x.shape)
 
 
 @operator("BatchNormalization", widens=True)

@@ -24,21 +24,19 @@ def _pool(x: Tensor, slides: Sequence[Slide], combiner: str, window: Window) -> 
     loops = rank + len(slides)
     extent = empty([each.kernel for each in slides], x.dtype), range(rank, loops)
     init = accumulator([*x.shape[:2], *(each.count for each in slides)], start, x)
-    return generic(
-        loops, [(padded, read), extent], [(init, range(rank))], lambda a, _, b: b.apply(combiner, a)
-    )[0]
+    inputs, outputs = [(padded, read), extent], [(init, range(rank))]
+    return generic(loops, inputs, outputs, lambda a, _, b: b.apply(combiner, a))[0]
 
 
 def _window_sizes(slide: Slide, counts_padding: bool, like: Tensor) -> Any:
     """How many elements each window of one axis averages: a number if that is always the same."""
     low, high = (-slide.before, slide.size + slide.after) if counts_padding else (0, slide.size)
 
+    def count_before(end: Size, window: Size) -> Size:
+        return clamp(divide_up(end - slide.source(window, 0), slide.dilation), 0, slide.kernel)
+
     def size(window: Size) -> Size:
-        first = slide.source(window, 0)
-        ends = (
-            clamp(divide_up(end - first, slide.dilation), 0, slide.kernel) for end in (high, low)
-        )
-        return next(ends) - next(ends)
+        return count_before(high, window) - count_before(low, window)
 
     if size(0) == slide.kernel == size(slide.count - 1):
         return slide.kernel

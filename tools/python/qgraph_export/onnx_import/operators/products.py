@@ -42,9 +42,8 @@ def gemm(
     """alpha * a @ b + beta * c"""
     require(int(b.rank == 2), "a matrix as its second input")
     b = packed_unless_rounded(b, a, depth_axis=int(bool(trans_b)))
-    y = _scaled(
-        reductions.matmul(swap_last(a) if trans_a else a, swap_last(b) if trans_b else b), alpha
-    )
+    left, right = swap_last(a) if trans_a else a, swap_last(b) if trans_b else b
+    y = _scaled(reductions.matmul(left, right), alpha)
     return y if c is None or beta == 0 else conform(y + _scaled(c, beta), y.shape)
 
 

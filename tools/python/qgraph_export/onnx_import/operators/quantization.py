@@ -124,9 +124,8 @@ def pack_weight(codes: Tensor, grid: Grid, depth_axis: int) -> Tensor | None:
     """Returns a constant matrix as a packed one, if its scales run in groups along `depth_axis`."""
     if codes.constant is None or not grid.is_constant or codes.dtype.itemsize != 1:
         return None
-    if codes.count == 0 or (
-        not grid.block_size and not grid.is_uniform and fixed_axis(grid.axis, 2) == depth_axis
-    ):
+    is_per_axis = not grid.block_size and not grid.is_uniform
+    if codes.count == 0 or (is_per_axis and fixed_axis(grid.axis, 2) == depth_axis):
         return None
     low, high = extremes(codes.dtype)
     rows = np.moveaxis(codes.constant.astype(storage(codes.dtype)), depth_axis, 1)
@@ -136,9 +135,8 @@ def pack_weight(codes: Tensor, grid: Grid, depth_axis: int) -> Tensor | None:
     def grouped(x: Any) -> Any:
         is_blocked = grid.block_size and x.count != 1
         found = np.moveaxis(x.constant, depth_axis, 1) if is_blocked else x.constant.reshape(-1, 1)
-        require(
-            int(x.count == 1 or found.shape == shape), "one scale and zero point for each block"
-        )
+        fits = x.count == 1 or found.shape == shape
+        require(int(fits), "one scale and zero point for each block")
         return np.broadcast_to(found, shape)
 
     zeros = np.zeros(shape, int) if grid.zero_point is None else grouped(grid.zero_point)

@@ -54,10 +54,9 @@ class _Axis:
             "asymmetric": lambda: at / self.scale,
             "tf_half_pixel_for_nn": lambda: (at + 0.5) / self.scale,
         }
+        transform = one_of("coordinate_transformation_mode", mode, ways)
         # An axis whose scale turns out to be 1 is not touched.
-        return self.scale.equals(1).choose(
-            at, one_of("coordinate_transformation_mode", mode, ways)()
-        )
+        return self.scale.equals(1).choose(at, transform())
 
     def nearest(self, places: Tensor, mode: str | None) -> Tensor:
         """Rounds coordinates. The first versions have no mode, and round up where they shrink."""

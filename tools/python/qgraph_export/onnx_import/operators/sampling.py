@@ -73,22 +73,18 @@ def _grid_sample(
     require(less(0, product(x.shape[2:])), "an image that is not empty")
     grid = conform(grid, [x.shape[0], *grid.shape[1 : rank + 1], rank])
 
-    def padded(place: Scalar, size: Size) -> Scalar:
+    def padded(place: Scalar, weight: Any, size: Size) -> Tap:
         if padding_mode == "reflection":
             place = _reflect(place, size, align_corners)
-        return place if padding_mode == "zeros" else place.clamp(0, size - 1)
+        place = place if padding_mode == "zeros" else place.clamp(0, size - 1)
+        return place, None if weight is None else weight.to(x.dtype)
 
     def element(at: Shape) -> Scalar:
         taps = []
         for axis, size in enumerate(x.shape[2:]):
             unit = grid.at(at[0], *at[2:], rank - 1 - axis) + 1
             place = unit / 2 * (size - 1) if align_corners else (unit * size - 1) / 2
-            taps.append(
-                [
-                    (padded(tap, size), weight if weight is None else weight.to(x.dtype))
-                    for tap, weight in find_taps(place)
-                ]
-            )
+            taps.append([padded(tap, weight, size) for tap, weight in find_taps(place)])
         return sample(x, at[:2], taps)
 
     return generate([*x.shape[:2], *grid.shape[1:-1]], element)

@@ -54,6 +54,5 @@ def _split(x: Tensor, split: Tensor | None = None, *, axis: int, keepdims: int) 
     if split is not None and split.rank:
         return split_sizes(x, axis, split.sizes())
     part = 1 if split is None else integer(split)
-    return split_sizes(
-        x, axis, [minimum(part, size - i * part) for i in range(divide_up(size, part))]
-    )
+    sizes = [minimum(part, size - i * part) for i in range(divide_up(size, part))]
+    return split_sizes(x, axis, sizes)

@@ -74,9 +74,8 @@ def _stft(
     require(less(0, stride) * at_most(size, x.shape[1]), "a positive step, and one whole frame")
     shape = [x.shape[0], (x.shape[1] - size) // at_least(stride, 1) + 1, size, x.shape[2]]
     frames = generate(shape, lambda at: x.at(at[0], at[1] * stride + at[2], at[3]))
-    return _transform(
-        frames if window is None else frames * unsqueeze(window, 1), size, 0, onesided
-    )
+    weighted = frames if window is None else frames * unsqueeze(window, 1)
+    return _transform(weighted, size, 0, onesided)
 
 
 @operator("MelWeightMatrix")
