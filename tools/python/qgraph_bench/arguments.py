@@ -45,6 +45,10 @@ def _count(default: int | None, description: str) -> dict[str, Any]:
     return {"type": positive_integer, "default": default, "help": description}
 
 
+def _text(default: str, description: str) -> dict[str, Any]:
+    return {"default": default, "help": description}
+
+
 def _switch(description: str) -> dict[str, Any]:
     return {"action": "store_true", "help": description}
 
@@ -85,10 +89,7 @@ CHECKS = {
         ".onnx.nodes",
         "Exports and runs ONNX's own node tests, and counts the outcomes by operator.",
         options={
-            "--match": {
-                "default": "",
-                "help": "only the cases whose name has this regular expression",
-            },
+            "--match": _text("", "only the cases whose name has this regular expression"),
             "--every": _count(1, "only every Nth case, and those of quantization"),
             "--self-check": _switch("also count the right exports that their own check refuses"),
         },
@@ -123,10 +124,7 @@ CHECKS = {
         "Compiles whole models into a folder whose run.py times them on a GPU, beside PyTorch.",
         options={
             "--out": {"type": Path, "help": "the folder; default: validation/gpu-models/out"},
-            "--target": {
-                "default": "cuda",
-                "help": "cuda (default), or cpu to try the folder without one",
-            },
+            "--target": _text("cuda", "cuda (default), or cpu to try the folder without one"),
             "--tiny": _switch("take small sizes"),
             "--requantize": _switch("export and quantize again, rather than only compile"),
         },

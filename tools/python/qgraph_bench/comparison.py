@@ -66,10 +66,8 @@ class Comparison:
         """Times the float models at batch 1."""
         label = counted(threads, "thread")
         self._progress(f"timing on {label}")
-        sample = self._files.timed_input
-        engines = {
-            name: timed(each, sample, threads) for name, each in self._float_engines().items()
-        }
+        sample, commands = self._files.timed_input, self._float_engines()
+        engines = {name: timed(each, sample, threads) for name, each in commands.items()}
         ours, peer = map(statistics.median, block_milliseconds(engines, plan).values())
         return Row(f"f32 latency, {label}", f"{ours:.2f} ms ({ours / peer:.2f}x)", f"{peer:.2f} ms")
 

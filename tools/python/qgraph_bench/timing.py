@@ -114,15 +114,14 @@ def block_milliseconds(commands: Mapping[str, Command], plan: Plan) -> dict[str,
         runs = {e: plan.runs or math.ceil(_BLOCK_MILLISECONDS / ms) for e, ms in estimates.items()}
         round_milliseconds = sum(runs[engine] * ms for engine, ms in estimates.items())
         rounds = int(_COMPARISON_MILLISECONDS / round_milliseconds)
+        rounds = plan.rounds or min(max(rounds, _FEWEST_ROUNDS), _ROUNDS)
 
         def measure(engine: _Engine) -> list[float]:
             # A run that is longer than a block warms itself.
             discarded = min(_WARM_UP_RUNS, int(_BLOCK_MILLISECONDS / estimates[engine]))
             return [statistics.median(engine.time_block(discarded + runs[engine])[discarded:])]
 
-        return _alternate(
-            engines, plan.rounds or min(max(rounds, _FEWEST_ROUNDS), _ROUNDS), measure
-        )
+        return _alternate(engines, rounds, measure)
 
 
 def _estimate_milliseconds(engine: _Engine) -> float:

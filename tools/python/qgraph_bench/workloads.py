@@ -47,24 +47,22 @@ class Workload:
         return not self.scheme.endswith("_DYNAMIC")
 
 
-WORKLOADS = {
-    workload.name: workload
-    for workload in (
-        Workload("resnet18", "timm/resnet18.a1_in1k"),
-        Workload("resnet50", "timm/resnet50.a1_in1k"),
-        Workload("mobilenet", "timm/mobilenetv2_100.ra_in1k"),
-        Workload("vit", "google/vit-base-patch16-224", is_transformer=True, scored=100),
-        Workload(
-            "minilm",
-            "sentence-transformers/all-MiniLM-L6-v2",
-            "W8A8_DYNAMIC",
-            data=TEXT,
-            shape=(128,),
-            counts=(200, 200),
-            is_transformer=True,
-            scored=200,
-            # ONNX Runtime fuses attention and embeddings in this export, but not in a fresh one.
-            published_onnx=("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
-        ),
-    )
-}
+_WORKLOADS = (
+    Workload("resnet18", "timm/resnet18.a1_in1k"),
+    Workload("resnet50", "timm/resnet50.a1_in1k"),
+    Workload("mobilenet", "timm/mobilenetv2_100.ra_in1k"),
+    Workload("vit", "google/vit-base-patch16-224", is_transformer=True, scored=100),
+    Workload(
+        "minilm",
+        "sentence-transformers/all-MiniLM-L6-v2",
+        "W8A8_DYNAMIC",
+        data=TEXT,
+        shape=(128,),
+        counts=(200, 200),
+        is_transformer=True,
+        scored=200,
+        # ONNX Runtime fuses attention and embeddings in this export, but not in a fresh one.
+        published_onnx=("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+    ),
+)
+WORKLOADS = {workload.name: workload for workload in _WORKLOADS}

@@ -22,18 +22,18 @@ def check_bound(scorer: Scorer, bound: float, outcome: Outcome) -> None:
     is_reproduced = found.read_bytes() == repeated.read_bytes() or np.array_equal(
         results, scorer.results(repeated)
     )
+
+    def row(label: str, model: Path, figure: float, taken: float) -> tuple[str, ...]:
+        share = scorer.coverage(model).int8_share
+        return label, f"{figure:.2f} dB", f"{share:.2%}", f"{taken:.1f} s"
+
     rows = [
-        ("`algorithms=none`", scorer.score_ours(plain).sqnr, scorer.coverage(plain), plain_seconds),
-        (f"`min-sqnr={bound:g}`", sqnr, scorer.coverage(found), seconds),
+        row("`algorithms=none`", plain, scorer.score_ours(plain).sqnr, plain_seconds),
+        row(f"`min-sqnr={bound:g}`", found, sqnr, seconds),
     ]
-    outcome.add_table(
-        f"The search on {scorer.files.workload.source}, scored on {scorer.count} samples",
-        ("Settings", "SQNR", "Multiply-adds in int8", "Time to quantize"),
-        (
-            (label, f"{figure:.2f} dB", f"{covered.int8_share:.2%}", f"{taken:.1f} s")
-            for label, figure, covered, taken in rows
-        ),
-    )
+    title = f"The search on {scorer.files.workload.source}, scored on {scorer.count} samples"
+    head = ("Settings", "SQNR", "Multiply-adds in int8", "Time to quantize")
+    outcome.add_table(title, head, rows)
     verdict = "gives the same" if is_reproduced else "gives other"
     outcome.sections.append(f"It takes {ratio:.1f} times as long. {recipe} {verdict} results.")
     outcome.require(sqnr >= bound, f"{scorer.name}: the search gives {sqnr:.2f} dB, not {bound:g}")

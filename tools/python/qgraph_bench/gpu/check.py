@@ -33,10 +33,9 @@ def check(context: Context, outcome: Outcome) -> None:
     _write_program(out)
     for model in chosen:
         kept = _quantize(model, context)
-        progress(f"compiling {kept / 'quantized.mlirbc'}")
-        compiled = context.compiler.compile(
-            kept / "quantized.mlirbc", context.folder / "library", f"--target={options.target}"
-        )
+        quantized, compiled = kept / "quantized.mlirbc", context.folder / "library"
+        progress(f"compiling {quantized}")
+        context.compiler.compile(quantized, compiled, f"--target={options.target}")
         weights, folder = compiled / "net.weights", out / model.name
         folder.mkdir(exist_ok=True)
         shapes = json.loads((kept / "shapes.json").read_text())
@@ -81,10 +80,8 @@ def _quantize(model: Model, context: Context) -> Path:
             form = f"--shape={'x'.join(map(str, first.shape))}"
             settings = f'calibration="{samples}" algorithms=none'
         graph = export(scratch / "graph", [str(checkpoint), form])
-        quantize = f"--quantize=scheme={model.scheme} {settings}"
-        quantized = compiler.write(
-            graph, kept / "quantized.mlirbc", bind_flag(checkpoint), quantize
-        )
+        flags = (bind_flag(checkpoint), f"--quantize=scheme={model.scheme} {settings}")
+        quantized = compiler.write(graph, kept / "quantized.mlirbc", *flags)
         # A process loads the library at one path only once.
         _write_expected(model, compiler.compile(quantized, scratch / model.name), kept)
         shutil.rmtree(scratch)

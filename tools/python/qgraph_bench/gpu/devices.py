@@ -1,6 +1,6 @@
 """What differs between timing a model on a GPU and trying it on the CPU."""
 
-import time
+import timeit
 from collections.abc import Callable
 
 import torch
@@ -27,10 +27,7 @@ class Cpu:
 
     def milliseconds(self, work: Work, count: int) -> float:
         """Does the work `count` times, waits for it, and returns the mean time."""
-        start = time.perf_counter()
-        for _ in range(count):
-            work()
-        return (time.perf_counter() - start) * 1e3 / count
+        return timeit.timeit(work, number=count) * 1e3 / count
 
 
 class Gpu:

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
-from onnx import TensorProto
+from onnx import TensorProto, numpy_helper
 
 from qgraph_export.check import check_export
 from qgraph_export.errors import UserError
@@ -73,9 +72,7 @@ def _load_cases() -> list[Any]:
 
 
 def _array(value: Any) -> Array:
-    array = (
-        onnx.numpy_helper.to_array(value) if isinstance(value, TensorProto) else np.asarray(value)
-    )
+    array = numpy_helper.to_array(value) if isinstance(value, TensorProto) else np.asarray(value)
     return array.astype(storage(array.dtype))
 
 
@@ -145,19 +142,16 @@ def _summarize(results: list[Result], outcome: Outcome, is_whole: bool) -> None:
     plain = _FLOATS | _CODES | {TensorProto.INT32}
     codes = [x for x in results if _QUANTIZATION.search(x.operator) and x.types <= plain]
     head = ["Cases", *(verdict.capitalize() for verdict in _VERDICTS)]
-    outcome.add_table(
-        "By operator", ["Operator", *head], (row(*x) for x in sorted(by_operator.items()))
-    )
+    operator_rows = (row(*each) for each in sorted(by_operator.items()))
+    outcome.add_table("By operator", ["Operator", *head], operator_rows)
     groups = {
         "All": results,
         "With a float tensor": floats,
         "Quantization in 4, 8 or 16 bits": codes,
     }
     outcome.add_table("In all", ["Group", *head], (row(*group) for group in groups.items()))
-    checks = Counter(
-        x.detail.partition(":")[0] for x in results if x.verdict == "passed" and x.detail
-    )
-    if checks:
+    details = (each.detail for each in results if each.verdict == "passed" and each.detail)
+    if checks := Counter(detail.partition(":")[0] for detail in details):
         outcome.add_table("The exports' own check", ["Outcome", "Cases"], sorted(checks.items()))
     outcome.require(bool(results), "no case matches")
     for each in results:

@@ -5,6 +5,7 @@ ggml is called through ctypes, so a folder of its libraries is enough.
 
 import argparse
 import ctypes
+import itertools
 import platform
 import sys
 from ctypes import c_bool, c_char_p, c_int, c_int64, c_size_t, c_void_p
@@ -94,11 +95,10 @@ class Ggml:
         name = b"ggml_backend_dev_get_extra_bufts"
         if address := self.backend_reg_get_proc_address(self.backend_cpu_reg(), name):
             function = ctypes.CFUNCTYPE(ctypes.POINTER(_P), _P)(address)
-            types, index = function(self.backend_get_device(self._backend)), 0
-            while types[index]:
-                if self.backend_buft_name(types[index]) == b"CPU_REPACK":
-                    return int(types[index])
-                index += 1
+            # The list ends with a null pointer.
+            for each in itertools.takewhile(bool, function(self.backend_get_device(self._backend))):
+                if self.backend_buft_name(each) == b"CPU_REPACK":
+                    return int(each)
         return None
 
     def can_repack(self, kind: str, width: int) -> bool:

@@ -12,7 +12,7 @@ from qgraph_export.errors import UserError
 from ..artifacts import refresh
 from ..graphs import LANGUAGE_MODEL, language_model, symmetric_packing
 from ..peers.native import LLAMA_PACKAGE, LLAMA_VERSION, install_llama
-from ..processes import run
+from ..processes import Command, run
 from ..programs import library_flags, link
 from .bench import Bench, Engine
 from .results import OURS, Target, Work
@@ -38,14 +38,11 @@ def measure(bench: Bench) -> None:
 
     def engines(mode: str, *counts: int) -> list[Engine]:
         words = [mode, *map(str, counts)]
-        return [Engine(OURS, _SCHEME, [*ours, *words])] + [
-            Engine(
-                "llama.cpp",
-                f"{mix} Q4_0, {attention} attention",
-                [peer, models / f"{mix}.gguf", *words, attention],
-            )
-            for mix, attention in _PEER_SETTINGS
-        ]
+        result = [Engine(OURS, _SCHEME, [*ours, *words])]
+        for mix, attention in _PEER_SETTINGS:
+            command: Command = [peer, models / f"{mix}.gguf", *words, attention]
+            result.append(Engine("llama.cpp", f"{mix} Q4_0, {attention} attention", command))
+        return result
 
     _check_logits(engines("logits", 1, 1, min(bench.options.tokens)))
     head, layers = _count_weights(graph.checkpoint)

@@ -38,11 +38,9 @@ def measure(bench: Bench) -> None:
         for threads in bench.options.threads:
             progress(f"{case}, {threads} thread(s): quantizing")
             with TemporaryDirectory(dir=files.folder) as scratch:
+                job = (files, threads, Path(scratch))
                 rounds = [
-                    (
-                        _run_ours(bench.compiler.tools, files, threads, Path(scratch)),
-                        _run_peer(setting.name, files, threads, Path(scratch)),
-                    )
+                    (_run_ours(bench.compiler.tools, *job), _run_peer(setting.name, *job))
                     for _ in range(bench.options.rounds or _ROUNDS)
                 ]
             for index, (section, unit) in enumerate(((times, "s"), (peaks, "MiB"))):

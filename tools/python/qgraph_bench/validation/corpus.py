@@ -54,12 +54,10 @@ def _quantize(
         return _recognised(compiler, source), f"{annotated} annotated", f"not run: {model.obstacle}"
     original, samples = make_runnable(compiler, source, model, folder)
     recognised = _recognised(compiler, original)
-    quantized = compiler.write(
-        original, folder / "int8.mlirbc", f"--quantize=algorithms=none calibration={samples}"
-    )
-    kernels = len(
-        _INTEGER_KERNEL.findall(compiler.opt(quantized, "--quant-fuse", *WITHOUT_WEIGHTS))
-    )
+    flag = f"--quantize=algorithms=none calibration={samples}"
+    quantized = compiler.write(original, folder / "int8.mlirbc", flag)
+    fused = compiler.opt(quantized, "--quant-fuse", *WITHOUT_WEIGHTS)
+    kernels = len(_INTEGER_KERNEL.findall(fused))
     results = compiler.run(quantized, samples)
     if model.weights == "int8":
         return recognised, kernels, "runs with its own scales"

@@ -42,9 +42,8 @@ def check(context: Context, outcome: Outcome) -> None:
         model = compiler.write(files.mlir, folder / "quantized.mlirbc", flag)
         result = Agreement.of(compiler.run(model, files.evaluation), expected)
         found = f"{result.found} of {result.total}"
-        rows.append(
-            (name, found, result.extra, f"{result.overlap:.3f}", f"{result.score_error:.3f}")
-        )
+        means = (f"{result.overlap:.3f}", f"{result.score_error:.3f}")
+        rows.append((name, found, result.extra, *means))
         outcome.require(result.found >= _LEAST_FOUND * result.total, f"{name} finds {found}")
         outcome.require(result.overlap >= least_overlap, f"{name}: IoU is below {least_overlap}")
     outcome.add_table(_WORKLOAD.source, _HEAD, rows)

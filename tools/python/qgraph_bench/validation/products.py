@@ -1,7 +1,6 @@
 """Counts contractions and convolutions in printed IR, without the compiler's matchers."""
 
 import re
-from collections.abc import Iterator
 
 _NAMED = re.compile(
     r'= "?(?:linalg\.(?:\w*conv_\w+|\w*matmul\w*|\w*matvec|\w*vecmat|\w*mmt4d|dot|contract)'
@@ -45,14 +44,10 @@ def _region(lines: list[str], start: int) -> list[str]:
 
 def _multiplies_and_adds(body: list[str]) -> bool:
     products: set[str] = set()
-    for result, name, operands in _operations(body):
+    for match in filter(None, map(_OPERATION.search, body)):
+        result, name, operands = match[1], match[2], set(_VALUE.findall(match[3]))
         if name in ("vector.fma", "math.fma") or (name in _ADDITIONS and products & operands):
             return True
         if name in _MULTIPLICATIONS and len(operands) == 2:
             products.add(result)
     return False
-
-
-def _operations(body: list[str]) -> Iterator[tuple[str, str, set[str]]]:
-    for match in filter(None, map(_OPERATION.search, body)):
-        yield match[1], match[2], set(_VALUE.findall(match[3]))

@@ -36,19 +36,14 @@ def check(context: Context, outcome: Outcome) -> None:
         findings = _compare_model(context, name, images)
         differences = [each for each in findings if each.cause]
         rows = [(f"`{each.name}`", each.cause, each.detail) for each in differences]
-        outcome.add_table(
-            f"Differences in {name}", ("Site", "Cause", "QGraph, against torchao"), rows
-        )
+        head = ("Site", "Cause", "QGraph, against torchao")
+        outcome.add_table(f"Differences in {name}", head, rows)
         causes = Counter(each.cause for each in differences)
         outcome.require(UNEXPLAINED not in causes, f"{name}: {causes[UNEXPLAINED]} unexplained")
-        summary.append(
-            (
-                name,
-                *(_share_equal(findings, role) for role in ("weight", "activation")),
-                f"{max(each.error for each in findings):.1e}",
-                ", ".join(f"{count} {cause}" for cause, count in causes.items()),
-            )
-        )
+        shares = [_share_equal(findings, role) for role in ("weight", "activation")]
+        largest_error = max(each.error for each in findings)
+        counts = ", ".join(f"{count} {cause}" for cause, count in causes.items())
+        summary.append((name, *shares, f"{largest_error:.1e}", counts))
     outcome.add_table("Summary", _SUMMARY, summary)
 
 

@@ -51,9 +51,8 @@ def run_library(compiler: Compiler, model: Path, source: str, inputs: Path, expe
     import transformers
 
     library = _load(compiler, model, source)
-    decode = partial(
-        transformers.AutoTokenizer.from_pretrained(source).decode, skip_special_tokens=True
-    )
+    tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+    decode = partial(tokenizer.decode, skip_special_tokens=True)
     wanted = _read(expected)
     texts, logits = [], []
     for sample, theirs in zip(_read(inputs), wanted, strict=True):
