@@ -9,7 +9,6 @@
 #include "Algorithms/Hessians.h"
 #include "Convert/Packing.h"
 #include "Convert/Scales.h"
-#include "Dialect/Common.h"
 #include "Formats/Checkpoints/PackedRows.h"
 #include "Layers/Flow.h"
 #include "Layers/Products.h"

@@ -5,7 +5,6 @@
 #include "Convert/PackWeights.h"
 #include "Convert/Packing.h"
 #include "Convert/Scales.h"
-#include "Dialect/Common.h"
 #include "Simplify/Simplify.h"
 #include "Support/Progress.h"
 #include "qgraph/Kind.h"

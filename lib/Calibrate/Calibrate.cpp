@@ -3,8 +3,6 @@
 #include "Calibrate/Calibrate.h"
 #include "Analysis/Constants.h"
 #include "Annotate/Sites.h"
-#include "Calibrate/Functions.h"
-#include "Calibrate/ManualRange.h"
 #include "Calibrate/ObservedRun.h"
 #include "Calibrate/Statistics.h"
 #include "Dialect/Common.h"
@@ -139,16 +137,164 @@ public:
               Observations *known)
       : module(module), sampling(std::move(sampling)), files(files),
         known(known) {}
-  LogicalResult run();
+
+  LogicalResult run() {
+    FailureOr<std::vector<Probe>> created = createProbes(module);
+    if (failed(created) || failed(findValidLayers(module)))
+      return failure();
+    probes = std::move(*created);
+    if (sampling.path.empty() && files.merged.empty())
+      return checkRangesWithoutSamples();
+    if (!probes.empty()) {
+      if (failed(verifyHasValues(module, "calibration")))
+        return failure();
+      if (sampling.entry.empty())
+        sampling.entry = findProbedFunction(probes);
+    }
+    if (failed(known && !known->observers.empty() ? observeUnknownTensors()
+                                                  : gather()))
+      return failure();
+    recordEarlierCalibration(module, probes);
+    setRanges(module.getContext(), probes);
+    for (Probe &probe : dynamicProbes)
+      if (Range range = probe.observer->getRange(probe.format);
+          probe.observer->isReached())
+        setCalibratedRange(probe.op, {range.low, range.high});
+    fitFunctions(module);
+    return reportUnreached();
+  }
 
 private:
-  LogicalResult checkRangesWithoutSamples();
-  LogicalResult observe(MutableArrayRef<Probe> watched);
-  LogicalResult gather();
-  LogicalResult observeUnknownTensors();
-  void addDynamicProbes();
-  std::pair<size_t, std::string> getObservationKey(Probe &probe);
-  LogicalResult reportUnreached();
+  /// Without samples or statistics, each site must have a range already.
+  LogicalResult checkRangesWithoutSamples() {
+    if (!files.saved.empty())
+      return emitError(module.getLoc())
+             << "there is nothing to save in '" << files.saved
+             << "': pass calibration=PATH or statistics=PATH";
+    for (Probe &probe : probes)
+      if (!probe.op.getRange())
+        return emitError(probe.op.getLoc())
+               << "site '" << probe.op.getSite()
+               << "' is static, so it needs calibration samples: pass "
+                  "calibration=PATH, or use a dynamic scheme";
+    return success();
+  }
+
+  /// Runs the samples, and shows their values to `watched` and to the probes of
+  /// dynamic sites.
+  LogicalResult observe(MutableArrayRef<Probe> watched) {
+    if (sampling.path.empty() || watched.empty())
+      return success();
+    std::vector<Watch> watches;
+    for (Probe &probe : watched) {
+      auto see = [&probe](const WatchedTensor &seen) {
+        if (!probe.observer->observe(seen.values))
+          seen.problem =
+              ("the model computes NaN at site '" + probe.op.getSite() + "'")
+                  .str();
+      };
+      watches.push_back({&probe.op.getInputMutable(), {}, see});
+    }
+    for (Probe &probe : dynamicProbes) {
+      auto see = [&probe](const WatchedTensor &seen) {
+        probe.observer->observe(seen.values);
+      };
+      watches.push_back({&probe.op.getInputMutable(), {}, see});
+    }
+    sampling.loc = getFunctionLoc(watched.front().op);
+    return watchRuns(module, watches, sampling, &sampling.entry);
+  }
+
+  /// Merges the statistics files and then the samples, and saves the result.
+  LogicalResult gather() {
+    auto report = [&](llvm::Error error) -> LogicalResult {
+      if (!error)
+        return success();
+      return emitError(probes.empty() ? module.getLoc()
+                                      : getFunctionLoc(probes.front().op))
+             << llvm::toString(std::move(error));
+    };
+    // Opened first, so that a wrong path fails before a long run.
+    std::unique_ptr<OutputFile> output;
+    if (!files.saved.empty() &&
+        failed(report(OutputFile::open(files.saved).moveInto(output))))
+      return failure();
+    Fingerprint fingerprint;
+    if (output || !files.merged.empty())
+      fingerprint = getFingerprint(module);
+    for (const std::string &path : files.merged)
+      if (failed(report(mergeStatistics(path, fingerprint, probes))))
+        return failure();
+    if (known)
+      addDynamicProbes();
+    if (failed(observe(probes)))
+      return failure();
+    for (Probe &probe : llvm::concat<Probe>(probes, dynamicProbes))
+      if (known && probe.observer->isReached())
+        known->observers.try_emplace(getObservationKey(probe), probe.observer);
+    if (!output)
+      return success();
+    writeStatistics(output->os(), fingerprint, probes);
+    return report(output->commit());
+  }
+
+  /// Reuses the observers of the first calibration, and runs the samples for
+  /// the other tensors. These are not added to `known`, so that a result does
+  /// not depend on which other annotations were tried before.
+  LogicalResult observeUnknownTensors() {
+    std::vector<Probe> missing;
+    for (Probe &probe : probes) {
+      if (auto found = known->observers.find(getObservationKey(probe));
+          found != known->observers.end())
+        probe.observer = found->second;
+      else
+        missing.push_back(probe);
+    }
+    return observe(missing);
+  }
+
+  void addDynamicProbes() {
+    module.walk([&](AnnotateOp op) {
+      // A site that is not symmetric holds probabilities, which stay dynamic.
+      if (auto spec = dyn_cast<SpecAttr>(op.getSpec());
+          spec && spec.getDynamic() && spec.getSymmetric())
+        dynamicProbes.push_back(
+            {op, NumberFormat::forStorage(16, /*isUnsigned=*/false),
+             cantFail(Observer::create(known->spareObserver))});
+    });
+  }
+
+  /// Identifies a probe's tensor and observer in any annotation of this model:
+  /// values are numbered in order, and the results of annotations are left out.
+  std::pair<size_t, std::string> getObservationKey(Probe &probe) {
+    if (valueNumbers.empty())
+      module.walk([&](Block *block) {
+        for (Value argument : block->getArguments())
+          valueNumbers.try_emplace(argument, valueNumbers.size());
+        for (Operation &op : *block)
+          if (!isa<AnnotateOp>(op))
+            for (Value result : op.getResults())
+              valueNumbers.try_emplace(result, valueNumbers.size());
+      });
+    Value tensor = probe.op.getInput();
+    while (auto earlier = tensor.getDefiningOp<AnnotateOp>())
+      tensor = earlier.getInput();
+    return {valueNumbers.at(tensor), probe.observer->getName().str()};
+  }
+
+  LogicalResult reportUnreached() {
+    AnnotateOp unreached = findUnreached(probes, sampling.entry);
+    if (!unreached)
+      return success();
+    if (files.saved.empty())
+      return emitError(unreached.getLoc())
+             << "no calibration sample reached site '" << unreached.getSite()
+             << "'; add samples that do, or keep it float";
+    emitWarning(unreached.getLoc())
+        << "no calibration sample reached site '" << unreached.getSite()
+        << "', so it has no range until merged with statistics that do";
+    return success();
+  }
 
   ModuleOp module;
   Sampling sampling;
@@ -160,161 +306,6 @@ private:
   DenseMap<Value, size_t> valueNumbers;
 };
 } // namespace
-
-/// Without samples or statistics, each site must have a range already.
-LogicalResult Calibration::checkRangesWithoutSamples() {
-  if (!files.saved.empty())
-    return emitError(module.getLoc())
-           << "there is nothing to save in '" << files.saved
-           << "': pass calibration=PATH or statistics=PATH";
-  for (Probe &probe : probes)
-    if (!probe.op.getRange())
-      return emitError(probe.op.getLoc())
-             << "site '" << probe.op.getSite()
-             << "' is static, so it needs calibration samples: pass "
-                "calibration=PATH, or use a dynamic scheme";
-  return success();
-}
-
-/// Runs the samples, and shows their values to `watched` and to the probes of
-/// dynamic sites.
-LogicalResult Calibration::observe(MutableArrayRef<Probe> watched) {
-  if (sampling.path.empty() || watched.empty())
-    return success();
-  std::vector<Watch> watches;
-  for (Probe &probe : watched)
-    watches.push_back(
-        {&probe.op.getInputMutable(), {}, [&probe](const WatchedTensor &seen) {
-           if (!probe.observer->observe(seen.values))
-             seen.problem =
-                 ("the model computes NaN at site '" + probe.op.getSite() + "'")
-                     .str();
-         }});
-  for (Probe &probe : dynamicProbes)
-    watches.push_back(
-        {&probe.op.getInputMutable(), {}, [&probe](const WatchedTensor &seen) {
-           probe.observer->observe(seen.values);
-         }});
-  sampling.loc = getFunctionLoc(watched.front().op);
-  return watchRuns(module, watches, sampling, &sampling.entry);
-}
-
-/// Merges the statistics files and then the samples, and saves the result.
-LogicalResult Calibration::gather() {
-  auto report = [&](llvm::Error error) -> LogicalResult {
-    if (!error)
-      return success();
-    return emitError(probes.empty() ? module.getLoc()
-                                    : getFunctionLoc(probes.front().op))
-           << llvm::toString(std::move(error));
-  };
-  // Opened first, so that a wrong path fails before a long run.
-  std::unique_ptr<OutputFile> output;
-  if (!files.saved.empty() &&
-      failed(report(OutputFile::open(files.saved).moveInto(output))))
-    return failure();
-  Fingerprint fingerprint;
-  if (output || !files.merged.empty())
-    fingerprint = getFingerprint(module);
-  for (const std::string &path : files.merged)
-    if (failed(report(mergeStatistics(path, fingerprint, probes))))
-      return failure();
-  if (known)
-    addDynamicProbes();
-  if (failed(observe(probes)))
-    return failure();
-  for (Probe &probe : llvm::concat<Probe>(probes, dynamicProbes))
-    if (known && probe.observer->isReached())
-      known->observers.try_emplace(getObservationKey(probe), probe.observer);
-  if (!output)
-    return success();
-  writeStatistics(output->os(), fingerprint, probes);
-  return report(output->commit());
-}
-
-void Calibration::addDynamicProbes() {
-  module.walk([&](AnnotateOp op) {
-    // A site that is not symmetric holds probabilities, which stay dynamic.
-    if (auto spec = dyn_cast<SpecAttr>(op.getSpec());
-        spec && spec.getDynamic() && spec.getSymmetric())
-      dynamicProbes.push_back(
-          {op, NumberFormat::forStorage(16, /*isUnsigned=*/false),
-           cantFail(Observer::create(known->spareObserver))});
-  });
-}
-
-/// Identifies a probe's tensor and observer in any annotation of this model:
-/// values are numbered in order, and the results of annotations are left out.
-std::pair<size_t, std::string> Calibration::getObservationKey(Probe &probe) {
-  if (valueNumbers.empty())
-    module.walk([&](Block *block) {
-      for (Value argument : block->getArguments())
-        valueNumbers.try_emplace(argument, valueNumbers.size());
-      for (Operation &op : *block)
-        if (!isa<AnnotateOp>(op))
-          for (Value result : op.getResults())
-            valueNumbers.try_emplace(result, valueNumbers.size());
-    });
-  Value tensor = probe.op.getInput();
-  while (auto earlier = tensor.getDefiningOp<AnnotateOp>())
-    tensor = earlier.getInput();
-  return {valueNumbers.at(tensor), probe.observer->getName().str()};
-}
-
-/// Reuses the observers of the first calibration, and runs the samples for the
-/// other tensors. These are not added to `known`, so that a result does not
-/// depend on which other annotations were tried before.
-LogicalResult Calibration::observeUnknownTensors() {
-  std::vector<Probe> missing;
-  for (Probe &probe : probes) {
-    if (auto found = known->observers.find(getObservationKey(probe));
-        found != known->observers.end())
-      probe.observer = found->second;
-    else
-      missing.push_back(probe);
-  }
-  return observe(missing);
-}
-
-LogicalResult Calibration::reportUnreached() {
-  AnnotateOp unreached = findUnreached(probes, sampling.entry);
-  if (!unreached)
-    return success();
-  if (files.saved.empty())
-    return emitError(unreached.getLoc())
-           << "no calibration sample reached site '" << unreached.getSite()
-           << "'; add samples that do, or keep it float";
-  emitWarning(unreached.getLoc())
-      << "no calibration sample reached site '" << unreached.getSite()
-      << "', so it has no range until merged with statistics that do";
-  return success();
-}
-
-LogicalResult Calibration::run() {
-  FailureOr<std::vector<Probe>> created = createProbes(module);
-  if (failed(created) || failed(findValidLayers(module)))
-    return failure();
-  probes = std::move(*created);
-  if (sampling.path.empty() && files.merged.empty())
-    return checkRangesWithoutSamples();
-  if (!probes.empty()) {
-    if (failed(verifyHasValues(module, "calibration")))
-      return failure();
-    if (sampling.entry.empty())
-      sampling.entry = findProbedFunction(probes);
-  }
-  if (failed(known && !known->observers.empty() ? observeUnknownTensors()
-                                                : gather()))
-    return failure();
-  recordEarlierCalibration(module, probes);
-  setRanges(module.getContext(), probes);
-  for (Probe &probe : dynamicProbes)
-    if (Range range = probe.observer->getRange(probe.format);
-        probe.observer->isReached())
-      setCalibratedRange(probe.op, {range.low, range.high});
-  fitFunctions(module);
-  return reportUnreached();
-}
 
 LogicalResult calibrate(ModuleOp module, Sampling sampling,
                         StatisticsFiles files, Observations *known) {

@@ -5,6 +5,8 @@
 
 #include "Calibrate/Observer.h"
 #include "Calibrate/Sampling.h"
+#include "Dialect/Common.h"
+#include "qgraph/Dialect/QGraph.h"
 
 #include <map>
 
@@ -27,6 +29,27 @@ struct StatisticsFiles {
 /// The path of `sampling` may be empty.
 LogicalResult calibrate(ModuleOp module, Sampling sampling,
                         StatisticsFiles files, Observations *known = nullptr);
+
+/// Once the input of a function has its range, the function says the rest:
+///
+/// - Its flat ends, such as GELU's below -3, are cut from that range, so that
+///   the codes go where the result varies.
+/// - A fixed scale that its results leave mostly unused, or exceed, is moved by
+///   a power of two.
+/// - A function too steep for its input's steps keeps a float input.
+void fitFunctions(ModuleOp module);
+
+/// Sets the range, and keeps a copy that shows a later edit.
+inline void setCalibratedRange(AnnotateOp site, ArrayRef<float> range) {
+  site.setRange(range);
+  site->setDiscardableAttr(kCalibratedAttr, site.getRangeAttr());
+}
+
+/// Whether the site has a range that is not the one from calibration.
+inline bool hasManualRange(AnnotateOp site) {
+  return site.getRange() &&
+         site.getRangeAttr() != site->getDiscardableAttr(kCalibratedAttr);
+}
 
 } // namespace mlir::qgraph
 

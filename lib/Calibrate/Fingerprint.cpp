@@ -1,7 +1,7 @@
 //===- Fingerprint.cpp - Hashes of what a model computes ------------------===//
 
-#include "Calibrate/Fingerprint.h"
 #include "Analysis/Constants.h"
+#include "Calibrate/Statistics.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Support/DebugStringHelper.h"
 #include "qgraph/Dialect/QGraph.h"

@@ -1,12 +1,11 @@
 //===- Functions.cpp - Fits the scales around a function to its shape -----===//
 
-#include "Calibrate/Functions.h"
+#include "Layers/Functions.h"
 #include "Analysis/Queries.h"
 #include "Annotate/Sites.h"
-#include "Calibrate/ManualRange.h"
+#include "Calibrate/Calibrate.h"
 #include "Dialect/Common.h"
 #include "Dialect/QGraph/Decision.h"
-#include "Layers/Functions.h"
 #include "Numerics/NumberFormat.h"
 #include "qgraph/Kind.h"
 #include "llvm/Support/DebugLog.h"

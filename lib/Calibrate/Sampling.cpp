@@ -1,7 +1,6 @@
 //===- Sampling.cpp - Which samples a pass runs on ------------------------===//
 
 #include "Calibrate/Sampling.h"
-#include "Annotate/Annotations.h"
 #include "Dialect/Common.h"
 #include "Dialect/QGraph/WeightArguments.h"
 #include "Execution/Entry.h"

@@ -72,17 +72,6 @@ void writeStatistics(raw_ostream &os, const Fingerprint &model,
 // Reading
 //===----------------------------------------------------------------------===//
 
-static Error checkNesting(StringRef text) {
-  constexpr int kMaxDepth = 32;
-  int depth = scanJsonDepth(text, kMaxDepth);
-  if (depth > kMaxDepth)
-    return createStringError("it is nested more than " + Twine(kMaxDepth) +
-                             " levels deep");
-  if (depth > 0)
-    return createStringError("it is truncated");
-  return Error::success();
-}
-
 static llvm::Expected<json::Value> readJson(StringRef path) {
   if (llvm::sys::fs::get_file_type(path) ==
       llvm::sys::fs::file_type::character_file)
@@ -96,8 +85,13 @@ static llvm::Expected<json::Value> readJson(StringRef path) {
     return createStringError("it is empty");
   if (!text.ltrim().starts_with("{"))
     return createStringError("it is not a statistics file");
-  if (Error error = checkNesting(text))
-    return error;
+  constexpr int kMaxDepth = 32;
+  int depth = scanJsonDepth(text, kMaxDepth);
+  if (depth > kMaxDepth)
+    return createStringError("it is nested more than " + Twine(kMaxDepth) +
+                             " levels deep");
+  if (depth > 0)
+    return createStringError("it is truncated");
   llvm::Expected<json::Value> value = json::parse(text);
   if (!value)
     return createStringError("it is not valid JSON: " +

@@ -3,11 +3,19 @@
 #ifndef QGRAPH_LIB_CALIBRATE_STATISTICS_H
 #define QGRAPH_LIB_CALIBRATE_STATISTICS_H
 
-#include "Calibrate/Fingerprint.h"
 #include "Calibrate/Observer.h"
+#include "mlir/IR/BuiltinOps.h"
 #include "qgraph/Dialect/QGraph.h"
 
 namespace mlir::qgraph {
+
+/// Hashes of what a model computes, which tie a file of statistics to it.
+/// Locations, annotations and the order of constants do not count.
+struct Fingerprint {
+  std::string operations, constants;
+};
+
+Fingerprint getFingerprint(ModuleOp module);
 
 /// A site, and the observer that collects the statistics of its values.
 struct Probe {

@@ -1,7 +1,6 @@
 //===- BlankSamples.cpp - Samples that cannot calibrate -------------------===//
 
 #include "Evaluate/BlankSamples.h"
-#include "Annotate/Annotations.h"
 #include "Dialect/QGraph/WeightArguments.h"
 #include "Evaluate/Masks.h"
 #include "Support/HeldWarnings.h"

@@ -1,7 +1,6 @@
 //===- TunableLayers.cpp - The precisions that a layer may take -----------===//
 
 #include "Evaluate/TunableLayers.h"
-#include "Annotate/Annotations.h"
 #include "Annotate/Decisions.h"
 #include "Annotate/Sites.h"
 #include "Dialect/Common.h"

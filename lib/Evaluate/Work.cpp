@@ -71,22 +71,16 @@ SmallVector<int64_t> Work::getSizes(Value tensor) const {
   return shape;
 }
 
-static double multiplyAll(ArrayRef<int64_t> sizes) {
-  double count = 1;
-  for (int64_t size : sizes)
-    count *= double(size);
-  return count;
-}
-
 double Work::countElements(Value tensor) const {
-  return multiplyAll(getSizes(tensor));
+  return llvm::product_of(getSizes(tensor), 1.0);
 }
 
 double Work::countWeights(const Layer &layer) const {
   const LayerOperand *weight = layer.find(OperandRole::Weight);
-  return weight ? multiplyAll(getCanonicalShape(getSizes(weight->get()),
-                                                weight->layout))
-                : 0;
+  if (!weight)
+    return 0;
+  return llvm::product_of(
+      getCanonicalShape(getSizes(weight->get()), weight->layout), 1.0);
 }
 
 double Work::countOperations(const Layer &layer) const {

@@ -3,7 +3,6 @@
 #include "Quantize/AlgorithmChoice.h"
 #include "Annotate/Sites.h"
 #include "Annotate/Suggestion.h"
-#include "Dialect/Common.h"
 #include "Evaluate/Work.h"
 #include "Layers/Validity.h"
 #include "Numerics/NumberFormat.h"

@@ -3,7 +3,6 @@
 #include "Quantize/Pipeline.h"
 #include "Algorithms/Algorithms.h"
 #include "Annotate/Sites.h"
-#include "Calibrate/ManualRange.h"
 #include "Convert/Convert.h"
 #include "Dialect/Common.h"
 #include "Simplify/Simplify.h"

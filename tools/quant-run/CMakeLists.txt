@@ -6,7 +6,6 @@ qgraph_add_tool(quant-run
     ResultFolder.cpp
     ResultPrinter.cpp
     ResultWriter.cpp
-    Spool.cpp
     quant-run.cpp
   LINK
     QGraph

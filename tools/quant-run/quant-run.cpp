@@ -116,14 +116,6 @@ static llvm::Error checkOptions(const Options &options) {
   return llvm::Error::success();
 }
 
-static llvm::Error claimRunFiles(const Options &options) {
-  return claimFiles({reading("the model", {options.model, options.compare}),
-                     reading("the samples", listSampleFiles(options.input)),
-                     writing("--output", {options.output}),
-                     writing("--output", listEarlierResults(options.output)),
-                     writing("--report", {options.report})});
-}
-
 static llvm::Expected<std::unique_ptr<Model>>
 loadModel(StringRef path, ExecutableOptions options,
           CompiledModel::Reading reading) {
@@ -259,7 +251,12 @@ static llvm::Error run(int argc, char **argv) {
                               "Runs a model at any stage of quantization\n");
   if (llvm::Error error = checkOptions(options))
     return error;
-  if (llvm::Error error = claimRunFiles(options))
+  if (llvm::Error error =
+          claimFiles({reading("the model", {options.model, options.compare}),
+                      reading("the samples", listSampleFiles(options.input)),
+                      writing("--output", {options.output}),
+                      writing("--output", listEarlierResults(options.output)),
+                      writing("--report", {options.report})}))
     return error;
 
   ExecutableOptions executableOptions;

@@ -3,8 +3,6 @@
 #include "Evaluate/Report/Comparison.h"
 #include "Algorithms/Algorithms.h"
 #include "Annotate/Constraints.h"
-#include "Evaluate/Report/LayerErrors.h"
-#include "Evaluate/Report/LayerTimes.h"
 #include "Evaluate/Timing.h"
 #include "Schemes/QuantizedForm.h"
 #include "Simplify/Simplify.h"

@@ -48,6 +48,18 @@ private:
   OwningOpRef<ModuleOp> untimed;
 };
 
+/// Surveys `model` into `report`, and moves the body of `reference` into it.
+/// Each run of `program` then adds to the errors and ranges in `report`. Both
+/// functions must be past stage 0, and take the same arguments.
+LogicalResult watchLayerErrors(func::FuncOp model, func::FuncOp reference,
+                               WatchedProgram &program, ReportData &report);
+
+/// Sets the median time of each layer that has a kernel of its own on the CPU.
+/// Consumes `module`, which is in Q/DQ form.
+llvm::Error timeLayers(OwningOpRef<ModuleOp> module, StringRef entry,
+                       int threads, ArrayRef<HostTensor> inputs,
+                       ReportData &report);
+
 } // namespace mlir::qgraph
 
 #endif // QGRAPH_LIB_EVALUATE_REPORT_COMPARISON_H

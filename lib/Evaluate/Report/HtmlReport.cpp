@@ -57,9 +57,8 @@ static void writeCell(raw_ostream &os, std::optional<double> x,
 
 static void writeLayerTable(raw_ostream &os, const ReportData &report) {
   os << "<h2>Layers</h2>\n<p>Click a heading to sort. A layer without a time "
-        "is "
-        "part of another's kernel, or runs as generated code. Only the CPU's "
-        "kernels are timed.</p>\n<table id='layers'><thead><tr>"
+        "is part of another's kernel, or runs as generated code. Only the "
+        "CPU's kernels are timed.</p>\n<table id='layers'><thead><tr>"
         "<th class='number' aria-sort='ascending'><button>#</button></th>";
   for (StringRef title : {"Layer", "Kind", "Scheme"})
     os << "<th><button>" << title << "</button></th>";
@@ -133,10 +132,8 @@ void writeHtmlReport(raw_ostream &os, const ReportData &report) {
     os << "<h2 class='own'>Warning</h2>\n<p>" << escapeMarkup(report.warning)
        << "</p>\n";
   os << "<h2>Error along the graph</h2>\n<p>SQNR of each layer's result; "
-        "higher "
-        "up is worse. <b class='sum'>Accumulated</b> is in the whole model, "
-        "and "
-        "<b class='own'>own</b> is on the reference's inputs.</p>\n";
+        "higher up is worse. <b class='sum'>Accumulated</b> is in the whole "
+        "model, and <b class='own'>own</b> is on the reference's inputs.</p>\n";
   plotErrors(os, report.layers);
   os << "<h2>Mending the worst layers</h2>\n";
   if (!report.warning.empty()) {

@@ -10,13 +10,12 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Evaluate/Report/LayerErrors.h"
+#include "Analysis/Builders.h"
 #include "Analysis/Layout.h"
 #include "Dialect/Common.h"
+#include "Evaluate/Report/Comparison.h"
 #include "Evaluate/Report/Survey.h"
 #include "Layers/Flow.h"
-#include "Schemes/Encodings.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/IRMapping.h"
 #include "qgraph/Kind.h"
 
@@ -56,20 +55,17 @@ static void addToRange(ReportedRange &range, ArrayRef<float> values) {
 /// x - y, but 0 where both are the same infinity.
 static Value createDifference(OpBuilder &builder, Value x, Value y) {
   RankedTensorType type = getTensorType(y);
-  Value init = createEmptyLike(builder, y, type.getElementType());
-  auto body = [](OpBuilder &b, Location loc, ValueRange in) {
-    Value zero = arith::ConstantOp::create(b, loc, b.getF32FloatAttr(0));
+  ImplicitLocOpBuilder outer(y.getLoc(), builder);
+  auto body = [](ImplicitLocOpBuilder &b, ValueRange in) -> Value {
+    Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
     Value same =
-        arith::CmpFOp::create(b, loc, arith::CmpFPredicate::OEQ, in[0], in[1]);
-    Value difference = arith::SubFOp::create(b, loc, in[0], in[1]);
-    linalg::YieldOp::create(
-        b, loc, Value(arith::SelectOp::create(b, loc, same, zero, difference)));
+        arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, in[0], in[1]);
+    Value difference = arith::SubFOp::create(b, in[0], in[1]);
+    return arith::SelectOp::create(b, same, zero, difference);
   };
-  return linalg::GenericOp::create(
-             builder, y.getLoc(), init.getType(), ValueRange{x, y}, init,
-             SmallVector(3, builder.getMultiDimIdentityMap(type.getRank())),
-             SmallVector(type.getRank(), utils::IteratorType::parallel), body)
-      .getResult(0);
+  AffineMap identity = outer.getMultiDimIdentityMap(type.getRank());
+  return createMap(outer, tensor::getMixedSizes(outer, y.getLoc(), y),
+                   type.getElementType(), {x, y}, {identity, identity}, body);
 }
 
 /// Applies to `x` the Q/DQ pairs that end in `rounded`.

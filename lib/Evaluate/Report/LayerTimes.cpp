@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Evaluate/Report/LayerTimes.h"
+#include "Evaluate/Report/Comparison.h"
 #include "Evaluate/Timing.h"
 #include "Support/Tool.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"

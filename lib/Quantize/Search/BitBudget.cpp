@@ -14,10 +14,8 @@
 #include "Dialect/Common.h"
 #include "Numerics/Grid.h"
 #include "Quantize/Search/Check.h"
-#include "Quantize/Search/Log.h"
 #include "Quantize/Search/Promotions.h"
 #include "Quantize/Search/Searches.h"
-#include "Quantize/Search/Summary.h"
 #include "qgraph/Kind.h"
 
 #include "llvm/Support/FormatVariadic.h"

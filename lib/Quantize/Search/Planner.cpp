@@ -1,7 +1,6 @@
 //===- Planner.cpp - Predicting the losses of a mix -----------------------===//
 
 #include "Quantize/Search/Planner.h"
-#include "Quantize/Search/Log.h"
 #include "qgraph/Kind.h"
 
 namespace mlir::qgraph {

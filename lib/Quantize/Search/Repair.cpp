@@ -2,9 +2,7 @@
 
 #include "Dialect/Common.h"
 #include "Quantize/Search/Check.h"
-#include "Quantize/Search/Log.h"
 #include "Quantize/Search/Searches.h"
-#include "Quantize/Search/Summary.h"
 #include "Quantize/Search/Widening.h"
 
 namespace mlir::qgraph {
@@ -26,58 +24,6 @@ constexpr LossBound kFinite = {1e20, /*leastMargin=*/1, /*mostMargin=*/1};
 constexpr StringLiteral kUsableText =
     "20 dB (for logits also a KL of 0.03, for labels 90% equal)";
 
-namespace {
-class Repair {
-public:
-  Repair(Trials &trials, std::unique_ptr<Trial> base)
-      : trials(trials), trial(std::move(base)) {}
-  LogicalResult run(bool hasFewBits);
-
-private:
-  LogicalResult meet(Planner &planner, const LossBound &bound);
-  LogicalResult widenOutliers(const Planner &planner);
-  /// Takes the mix if its loss is below `tolerance` times the present one.
-  LogicalResult improve(const Planner &planner, const Levels &levels,
-                        double tolerance = 1);
-  void warnOfRules(const Planner &planner, ArrayRef<size_t> causes);
-
-  Trials &trials;
-  std::unique_ptr<Trial> trial;
-};
-} // namespace
-
-LogicalResult Repair::improve(const Planner &planner, const Levels &levels,
-                              double tolerance) {
-  if (trial->widened.empty() && levels == planner.getBase())
-    return success();
-  std::unique_ptr<Trial> other = trials.run(planner.describe(levels));
-  if (!other)
-    return failure();
-  if (other->evaluation.getLoss() < tolerance * trial->evaluation.getLoss())
-    trial = std::move(other);
-  return success();
-}
-
-void Repair::warnOfRules(const Planner &planner, ArrayRef<size_t> causes) {
-  constexpr size_t kMostNames = 8;
-  // The saved recipe gives this result as it is.
-  trials.getPipeline().options.repair = false;
-  InFlightDiagnostic warning = emitWarning(trials.getLoc());
-  warning << "the result is far from float: "
-          << describeWorst(trial->evaluation)
-          << "; the cause is what you chose for ";
-  if (causes.empty())
-    warning << "the quantized inputs and outputs";
-  llvm::interleaveComma(
-      causes.take_front(kMostNames), warning, [&](size_t index) {
-        warning << "'"
-                << escapeControls(planner.getTunableLayer(index).layer->name)
-                << "'";
-      });
-  if (causes.size() > kMostNames)
-    warning << " and " << causes.size() - kMostNames << " more";
-}
-
 static bool quantizesBorders(const Recipe &recipe) {
   return llvm::any_of(recipe.top.entries, [](const RecipeEntry &entry) {
     return (entry.key == "inputs" || entry.key == "outputs") &&
@@ -85,86 +31,132 @@ static bool quantizesBorders(const Recipe &recipe) {
   });
 }
 
-LogicalResult Repair::meet(Planner &planner, const LossBound &bound) {
-  // With less left, the other layers would all become float for the user's
-  // sake.
-  constexpr double kMostOfTheBudget = 0.8;
-  Losses budgets =
-      bound.getBudgets(planner.predict(planner.getBase()), trial->evaluation);
-  Losses ruled = planner.predictRuled();
-  SmallVector<size_t> causes = planner.findRuledCauses();
-  double tolerance = 1;
-  if (llvm::all_of_zip(ruled, budgets, [&](double loss, double budget) {
-        return loss <= kMostOfTheBudget * budget;
-      })) {
-    trial = widenUntilMet(trials, planner, std::move(trial), bound);
-    if (!trial || bound.isMet(trial->evaluation))
-      return success(bool(trial));
-    if (causes.empty() && !quantizesBorders(trials.getPipeline().recipe))
-      return emitError(trials.getLoc())
-             << "no mix of schemes with a quantized product reaches "
-             << (bound.loss == kUsableLoss ? kUsableText : "a finite result")
-             << "; at best " << describeWorst(trial->evaluation)
-             << ". repair=false takes the model as it is, and min-sqnr sets "
-                "another bound";
-    // A far cheaper mix may be hardly worse.
-    tolerance = 2;
-    budgets.assign(budgets.size(), bound.loss);
+namespace {
+class Repair {
+public:
+  Repair(Trials &trials, std::unique_ptr<Trial> base)
+      : trials(trials), trial(std::move(base)) {}
+
+  LogicalResult run(bool hasFewBits) {
+    const Evaluation &evaluation = trial->evaluation;
+    size_t calibrated = trials.getValidationSet().countOffered();
+    LossBound bound =
+        hasFewBits ? kFinite : getUsableBound(kRepairMargin, calibrated);
+    bool isSettled = false;
+    // A recipe that a repair has saved gives that result again, if it may.
+    if (trials.getPipeline().countWidenedLayers() != 0)
+      isSettled = bound.isMet(evaluation);
+    else if (hasFewBits)
+      isSettled = evaluation.getLoss() <= kUsableLoss;
+    else
+      isSettled =
+          getUsableBound(kCheckMargin, calibrated).isMetSafely(evaluation);
+    SEARCH_LOG() << (isSettled ? "no repair is needed" : "a repair is needed");
+    if (!isSettled) {
+      // Under few bits, only a layer well above the mean needs its wider
+      // levels.
+      constexpr double kOutliersOnly = 4;
+      bool seeksOutliers = hasFewBits && bound.isMet(evaluation);
+      FailureOr<Planner> planner = Planner::create(
+          trials, evaluation,
+          seeksOutliers ? kOutliersOnly * kUsableLoss : kUsableLoss);
+      if (failed(planner) || failed(seeksOutliers ? widenOutliers(*planner)
+                                                  : meet(*planner, bound)))
+        return failure();
+    }
+    acceptAndSummarize(trials, *trial);
+    return success();
   }
-  // The user's choices stand, and the other layers get a budget of their own.
-  SEARCH_LOG() << "the layers with rules leave no room to meet the bound";
-  for (auto [budget, loss] : llvm::zip_equal(budgets, ruled))
-    budget += loss;
-  size_t steps = 0;
-  if (failed(improve(planner, planner.propose(budgets, steps), tolerance)))
-    return failure();
-  if (!bound.isMet(trial->evaluation))
-    warnOfRules(planner, causes);
-  return success();
-}
 
-LogicalResult Repair::widenOutliers(const Planner &planner) {
-  SmallVector<size_t> outliers = planner.findOutliers();
-  SEARCH_LOG() << outliers.size() << " layer(s) cause most of the loss";
-  if (failed(improve(planner, planner.widenOutliers(outliers))))
-    return failure();
-  llvm::erase_if(outliers, [&](size_t index) {
-    return planner.getTunableLayer(index).isFree();
-  });
-  if (!outliers.empty() && trial->evaluation.getLoss() > kUsableLoss)
-    warnOfRules(planner, outliers);
-  return success();
-}
-
-LogicalResult Repair::run(bool hasFewBits) {
-  const Evaluation &evaluation = trial->evaluation;
-  size_t calibrated = trials.getValidationSet().countOffered();
-  LossBound bound =
-      hasFewBits ? kFinite : getUsableBound(kRepairMargin, calibrated);
-  bool isSettled = false;
-  // A recipe that a repair has saved gives that result again, if it may.
-  if (trials.getPipeline().countWidenedLayers() != 0)
-    isSettled = bound.isMet(evaluation);
-  else if (hasFewBits)
-    isSettled = evaluation.getLoss() <= kUsableLoss;
-  else
-    isSettled =
-        getUsableBound(kCheckMargin, calibrated).isMetSafely(evaluation);
-  SEARCH_LOG() << (isSettled ? "no repair is needed" : "a repair is needed");
-  if (!isSettled) {
-    // Under few bits, only a layer well above the mean needs its wider levels.
-    constexpr double kOutliersOnly = 4;
-    bool seeksOutliers = hasFewBits && bound.isMet(evaluation);
-    FailureOr<Planner> planner = Planner::create(
-        trials, evaluation,
-        seeksOutliers ? kOutliersOnly * kUsableLoss : kUsableLoss);
-    if (failed(planner) ||
-        failed(seeksOutliers ? widenOutliers(*planner) : meet(*planner, bound)))
+private:
+  LogicalResult meet(Planner &planner, const LossBound &bound) {
+    // With less left, the other layers would all become float for the user's
+    // sake.
+    constexpr double kMostOfTheBudget = 0.8;
+    Losses budgets =
+        bound.getBudgets(planner.predict(planner.getBase()), trial->evaluation);
+    Losses ruled = planner.predictRuled();
+    SmallVector<size_t> causes = planner.findRuledCauses();
+    double tolerance = 1;
+    if (llvm::all_of_zip(ruled, budgets, [&](double loss, double budget) {
+          return loss <= kMostOfTheBudget * budget;
+        })) {
+      trial = widenUntilMet(trials, planner, std::move(trial), bound);
+      if (!trial || bound.isMet(trial->evaluation))
+        return success(bool(trial));
+      if (causes.empty() && !quantizesBorders(trials.getPipeline().recipe))
+        return emitError(trials.getLoc())
+               << "no mix of schemes with a quantized product reaches "
+               << (bound.loss == kUsableLoss ? kUsableText : "a finite result")
+               << "; at best " << describeWorst(trial->evaluation)
+               << ". repair=false takes the model as it is, and min-sqnr sets "
+                  "another bound";
+      // A far cheaper mix may be hardly worse.
+      tolerance = 2;
+      budgets.assign(budgets.size(), bound.loss);
+    }
+    // The user's choices stand, and the other layers get a budget of their own.
+    SEARCH_LOG() << "the layers with rules leave no room to meet the bound";
+    for (auto [budget, loss] : llvm::zip_equal(budgets, ruled))
+      budget += loss;
+    size_t steps = 0;
+    if (failed(improve(planner, planner.propose(budgets, steps), tolerance)))
       return failure();
+    if (!bound.isMet(trial->evaluation))
+      warnOfRules(planner, causes);
+    return success();
   }
-  acceptAndSummarize(trials, *trial);
-  return success();
-}
+
+  LogicalResult widenOutliers(const Planner &planner) {
+    SmallVector<size_t> outliers = planner.findOutliers();
+    SEARCH_LOG() << outliers.size() << " layer(s) cause most of the loss";
+    if (failed(improve(planner, planner.widenOutliers(outliers))))
+      return failure();
+    llvm::erase_if(outliers, [&](size_t index) {
+      return planner.getTunableLayer(index).isFree();
+    });
+    if (!outliers.empty() && trial->evaluation.getLoss() > kUsableLoss)
+      warnOfRules(planner, outliers);
+    return success();
+  }
+
+  /// Takes the mix if its loss is below `tolerance` times the present one.
+  LogicalResult improve(const Planner &planner, const Levels &levels,
+                        double tolerance = 1) {
+    if (trial->widened.empty() && levels == planner.getBase())
+      return success();
+    std::unique_ptr<Trial> other = trials.run(planner.describe(levels));
+    if (!other)
+      return failure();
+    if (other->evaluation.getLoss() < tolerance * trial->evaluation.getLoss())
+      trial = std::move(other);
+    return success();
+  }
+
+  void warnOfRules(const Planner &planner, ArrayRef<size_t> causes) {
+    constexpr size_t kMostNames = 8;
+    // The saved recipe gives this result as it is.
+    trials.getPipeline().options.repair = false;
+    InFlightDiagnostic warning = emitWarning(trials.getLoc());
+    warning << "the result is far from float: "
+            << describeWorst(trial->evaluation)
+            << "; the cause is what you chose for ";
+    if (causes.empty())
+      warning << "the quantized inputs and outputs";
+    llvm::interleaveComma(
+        causes.take_front(kMostNames), warning, [&](size_t index) {
+          warning << "'"
+                  << escapeControls(planner.getTunableLayer(index).layer->name)
+                  << "'";
+        });
+    if (causes.size() > kMostNames)
+      warning << " and " << causes.size() - kMostNames << " more";
+  }
+
+  Trials &trials;
+  std::unique_ptr<Trial> trial;
+};
+} // namespace
 
 static bool mayRepair(const Pipeline &pipeline) {
   const QuantizeOptions &options = pipeline.options;

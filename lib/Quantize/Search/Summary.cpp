@@ -1,9 +1,9 @@
 //===- Summary.cpp - What --quantize says of its result -------------------===//
 
-#include "Quantize/Search/Summary.h"
 #include "Analysis/Constants.h"
 #include "Annotate/Annotations.h"
 #include "Dialect/Common.h"
+#include "Quantize/Search/Check.h"
 #include "Support/Bytes.h"
 #include "qgraph/Kind.h"
 #include "llvm/Support/Format.h"

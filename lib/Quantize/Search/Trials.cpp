@@ -2,8 +2,6 @@
 
 #include "Quantize/Search/Trials.h"
 #include "Annotate/Annotations.h"
-#include "Quantize/Search/Log.h"
-#include "Simplify/ScratchConstants.h"
 #include "Simplify/Simplify.h"
 
 namespace mlir::qgraph {

@@ -6,6 +6,10 @@
 #include "Evaluate/Sensitivity.h"
 #include "Quantize/Pipeline.h"
 #include "Support/HeldWarnings.h"
+#include "llvm/Support/DebugLog.h"
+
+/// A stream for one line under --debug-only=qgraph-search.
+#define SEARCH_LOG() LDBG("qgraph-search")
 
 namespace mlir::qgraph {
 
