@@ -9,7 +9,6 @@
 
 #include "Formats/Checkpoints/CompressedScheme.h"
 #include "llvm/ADT/SetVector.h"
-#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace mlir::qgraph {
@@ -93,118 +92,9 @@ static bool isSet(const json::Value &value) {
          value.getAsNumber() != 0.0 && value.getAsString() != "";
 }
 
-namespace {
-/// A member of an object that is set.
-struct Setting {
-  StringRef key;
-  const json::Value &value;
-  const json::Object &parent;
-  /// Its key after those of the objects around it.
-  std::string path;
-};
-
-class KeyChecker {
-public:
-  KeyChecker(const Checkpoint &checkpoint, const QuantizationConfig &config)
-      : checkpoint(checkpoint), config(config) {}
-
-  std::optional<ConfigProblem> run(StringRef method, bool allowsUnknown);
-
-private:
-  using Rule = void (KeyChecker::*)(const Setting &);
-
-  void visit(const json::Object &object, StringRef path, Rule rule);
-  void visitMembers(const Setting &setting, Rule rule);
-  void refuse(const Setting &setting, StringRef effect);
-  void expectOneOf(StringRef keys, const Setting &setting);
-
-  void checkUnknown(const Setting &setting) { expectOneOf("", setting); }
-  void checkGptq(const Setting &setting);
-  void checkOverride(const Setting &setting) {
-    visitMembers(setting, &KeyChecker::checkGptq);
-  }
-  void checkCompressed(const Setting &setting);
-  void checkGroup(const Setting &setting) {
-    visitMembers(setting, &KeyChecker::checkGroupMember);
-  }
-  void checkGroupMember(const Setting &setting);
-  void checkWeights(const Setting &setting) {
-    expectOneOf(kCompressedArgumentKeys, setting);
-  }
-  void checkInput(const Setting &setting) {
-    if (setting.key != "dynamic")
-      checkWeights(setting);
-  }
-  void checkExl2(const Setting &setting) { expectOneOf(kExl2Keys, setting); }
-  void checkModelSlim(const Setting &setting);
-
-  const Checkpoint &checkpoint;
-  const QuantizationConfig &config;
-  /// For the first key that is known not to work.
-  std::optional<ConfigProblem> refusal;
-  llvm::SetVector<StringRef> unknownKeys;
-  std::string firstUnknownPath;
-};
-} // namespace
-
-void KeyChecker::visit(const json::Object &object, StringRef path, Rule rule) {
-  for (const json::Object::value_type *member : json::sortedElements(object))
-    if (StringRef key = member->first; isSet(member->second))
-      (this->*rule)({key, member->second, object,
-                     (path + (path.empty() ? "" : ".") + key).str()});
-}
-
-void KeyChecker::visitMembers(const Setting &setting, Rule rule) {
-  if (const json::Object *object = setting.value.getAsObject())
-    visit(*object, setting.path, rule);
-  else
-    refuse(setting, "is not an object");
-}
-
 static std::string adviseIgnoring(ArrayRef<StringRef> keys) {
-  auto shown = llvm::map_to_vector(keys, [](StringRef key) {
-    return StringRef(quote(key)).trim('\'').str();
-  });
   return "if the graph needs no change for that, pass ignore-keys=" +
-         llvm::join(shown, ",");
-}
-
-void KeyChecker::refuse(const Setting &setting, StringRef effect) {
-  if (!refusal)
-    refusal = {"'" + config.file + "' sets " + quote(setting.path) +
-                   ", which " + effect.str(),
-               adviseIgnoring(setting.key)};
-}
-
-void KeyChecker::expectOneOf(StringRef keys, const Setting &setting) {
-  if (!setting.key.empty() && lists(keys, setting.key))
-    return;
-  for (auto [graphKeys, effect] : kGraphKeys)
-    if (lists(graphKeys, setting.key))
-      return refuse(setting, effect);
-  if (unknownKeys.empty())
-    firstUnknownPath = setting.path;
-  unknownKeys.insert(setting.key);
-}
-
-void KeyChecker::checkGptq(const Setting &setting) {
-  StringRef key = setting.key, text = setting.value.getAsString().value_or("");
-  if (key == "dynamic" || key == "extra_config" || key == "regex_config") {
-    visitMembers(setting, &KeyChecker::checkOverride);
-  } else if (key == "act_bits") {
-    if (setting.value.getAsInteger().value_or(0) < 16)
-      refuse(setting, "rounds activations in a way that is not supported");
-  } else if (key == "data_type") {
-    // A layer that stays float has an entry too.
-    if (!text.starts_with("int") &&
-        setting.parent.getInteger("bits").value_or(0) < 16)
-      refuse(setting, "makes the codes something other than integers");
-  } else if (key == "backend") {
-    if (text.equals_insensitive("llm-awq"))
-      refuse(setting, "stores weights in a layout that is not supported");
-  } else {
-    expectOneOf(kGptqFamilyKeys, setting);
-  }
+         makePrintable(llvm::join(keys, ","));
 }
 
 /// A transform is harmless only if all of it is in the weights.
@@ -227,65 +117,163 @@ static bool isOffline(const json::Value &transforms) {
          });
 }
 
-void KeyChecker::checkCompressed(const Setting &setting) {
-  if (setting.key == "config_groups") {
-    visitMembers(setting, &KeyChecker::checkGroup);
-  } else if (setting.key == "transform_config") {
-    if (!isOffline(setting.value))
-      refuse(setting, "transforms activations at run time");
-  } else if (setting.key == "sparsity_config") {
-    const json::Object *sparsity = setting.value.getAsObject();
-    if (!sparsity || sparsity->getString("format") != "dense")
-      refuse(setting, "stores weights in a layout that is not supported");
-  } else {
-    expectOneOf(kCompressedKeys, setting);
+namespace {
+/// A member of an object that is set.
+struct Setting {
+  StringRef key;
+  const json::Value &value;
+  const json::Object &parent;
+  /// Its key after those of the objects around it.
+  std::string path;
+};
+
+class KeyChecker {
+public:
+  KeyChecker(const Checkpoint &checkpoint, const QuantizationConfig &config)
+      : checkpoint(checkpoint), config(config) {}
+
+  std::optional<ConfigProblem> run(StringRef method, bool allowsUnknown) {
+    if (!method.empty() && !isKnownMethod(method) && !allowsUnknown)
+      return ConfigProblem{"config in '" + config.file + "': unknown method " +
+                               quote(method),
+                           kExpectedMethods.str()};
+    visit(config.values, "",
+          llvm::StringSwitch<Rule>(method)
+              .Cases({"gptq", "awq", QuantizationConfig::kAutoRound},
+                     &KeyChecker::checkGptq)
+              .Case("compressed-tensors", &KeyChecker::checkCompressed)
+              .Case("exl2", &KeyChecker::checkExl2)
+              .Case(QuantizationConfig::kModelSlim, &KeyChecker::checkModelSlim)
+              .Default(&KeyChecker::checkUnknown));
+    if (refusal || unknownKeys.empty() || allowsUnknown)
+      return refusal;
+    std::string message =
+        "'" + config.file + "' sets the unknown key " + quote(firstUnknownPath);
+    if (unknownKeys.size() > 1)
+      message += " and " + std::to_string(unknownKeys.size() - 1) + " more";
+    return ConfigProblem{message, adviseIgnoring(unknownKeys.getArrayRef())};
   }
-}
 
-void KeyChecker::checkGroupMember(const Setting &setting) {
-  if (setting.key == "weights")
-    return visitMembers(setting, &KeyChecker::checkWeights);
-  if (setting.key != "input_activations")
-    return expectOneOf(kCompressedGroupKeys, setting);
-  if (!parseInputRounding(setting.parent))
-    refuse(setting, "is not int8 with one static scale, or symmetric with "
-                    "a dynamic one for each token or for the tensor");
-  else if (!setting.parent.getObject("weights") ||
-           checkpoint.getPackedNames().empty())
-    refuse(setting, "rounds the inputs of layers with float weights");
-  visitMembers(setting, &KeyChecker::checkInput);
-}
+private:
+  using Rule = void (KeyChecker::*)(const Setting &);
 
-void KeyChecker::checkModelSlim(const Setting &setting) {
-  if (setting.key == "metadata" || setting.key == "optional")
-    visitMembers(setting, &KeyChecker::checkUnknown);
-  // The other keys name tensors.
-  else if (!setting.key.contains('.') && !checkpoint.lookup(setting.key))
-    expectOneOf(kModelSlimKeys, setting);
-}
+  void visit(const json::Object &object, StringRef path, Rule rule) {
+    for (const json::Object::value_type *member : json::sortedElements(object))
+      if (StringRef key = member->first; isSet(member->second))
+        (this->*rule)({key, member->second, object,
+                       (path + (path.empty() ? "" : ".") + key).str()});
+  }
 
-std::optional<ConfigProblem> KeyChecker::run(StringRef method,
-                                             bool allowsUnknown) {
-  if (!method.empty() && !isKnownMethod(method) && !allowsUnknown)
-    return ConfigProblem{"config in '" + config.file + "': unknown method " +
-                             quote(method),
-                         kExpectedMethods.str()};
-  visit(config.values, "",
-        llvm::StringSwitch<Rule>(method)
-            .Cases({"gptq", "awq", QuantizationConfig::kAutoRound},
-                   &KeyChecker::checkGptq)
-            .Case("compressed-tensors", &KeyChecker::checkCompressed)
-            .Case("exl2", &KeyChecker::checkExl2)
-            .Case(QuantizationConfig::kModelSlim, &KeyChecker::checkModelSlim)
-            .Default(&KeyChecker::checkUnknown));
-  if (refusal || unknownKeys.empty() || allowsUnknown)
-    return refusal;
-  std::string message =
-      "'" + config.file + "' sets the unknown key " + quote(firstUnknownPath);
-  if (unknownKeys.size() > 1)
-    message += " and " + std::to_string(unknownKeys.size() - 1) + " more";
-  return ConfigProblem{message, adviseIgnoring(unknownKeys.getArrayRef())};
-}
+  void visitMembers(const Setting &setting, Rule rule) {
+    if (const json::Object *object = setting.value.getAsObject())
+      visit(*object, setting.path, rule);
+    else
+      refuse(setting, "is not an object");
+  }
+
+  void refuse(const Setting &setting, StringRef effect) {
+    if (!refusal)
+      refusal = {"'" + config.file + "' sets " + quote(setting.path) +
+                     ", which " + effect.str(),
+                 adviseIgnoring(setting.key)};
+  }
+
+  void expectOneOf(StringRef keys, const Setting &setting) {
+    if (!setting.key.empty() && lists(keys, setting.key))
+      return;
+    for (auto [graphKeys, effect] : kGraphKeys)
+      if (lists(graphKeys, setting.key))
+        return refuse(setting, effect);
+    if (unknownKeys.empty())
+      firstUnknownPath = setting.path;
+    unknownKeys.insert(setting.key);
+  }
+
+  void checkUnknown(const Setting &setting) { expectOneOf("", setting); }
+
+  void checkGptq(const Setting &setting) {
+    StringRef key = setting.key,
+              text = setting.value.getAsString().value_or("");
+    if (key == "dynamic" || key == "extra_config" || key == "regex_config") {
+      visitMembers(setting, &KeyChecker::checkOverride);
+    } else if (key == "act_bits") {
+      if (setting.value.getAsInteger().value_or(0) < 16)
+        refuse(setting, "rounds activations in a way that is not supported");
+    } else if (key == "data_type") {
+      // A layer that stays float has an entry too.
+      if (!text.starts_with("int") &&
+          setting.parent.getInteger("bits").value_or(0) < 16)
+        refuse(setting, "makes the codes something other than integers");
+    } else if (key == "backend") {
+      if (text.equals_insensitive("llm-awq"))
+        refuse(setting, "stores weights in a layout that is not supported");
+    } else {
+      expectOneOf(kGptqFamilyKeys, setting);
+    }
+  }
+
+  void checkOverride(const Setting &setting) {
+    visitMembers(setting, &KeyChecker::checkGptq);
+  }
+
+  void checkCompressed(const Setting &setting) {
+    if (setting.key == "config_groups") {
+      visitMembers(setting, &KeyChecker::checkGroup);
+    } else if (setting.key == "transform_config") {
+      if (!isOffline(setting.value))
+        refuse(setting, "transforms activations at run time");
+    } else if (setting.key == "sparsity_config") {
+      const json::Object *sparsity = setting.value.getAsObject();
+      if (!sparsity || sparsity->getString("format") != "dense")
+        refuse(setting, "stores weights in a layout that is not supported");
+    } else {
+      expectOneOf(kCompressedKeys, setting);
+    }
+  }
+
+  void checkGroup(const Setting &setting) {
+    visitMembers(setting, &KeyChecker::checkGroupMember);
+  }
+
+  void checkGroupMember(const Setting &setting) {
+    if (setting.key == "weights")
+      return visitMembers(setting, &KeyChecker::checkWeights);
+    if (setting.key != "input_activations")
+      return expectOneOf(kCompressedGroupKeys, setting);
+    if (!parseInputRounding(setting.parent))
+      refuse(setting, "is not int8 with one static scale, or symmetric with "
+                      "a dynamic one for each token or for the tensor");
+    else if (!setting.parent.getObject("weights") ||
+             checkpoint.getPackedNames().empty())
+      refuse(setting, "rounds the inputs of layers with float weights");
+    visitMembers(setting, &KeyChecker::checkInput);
+  }
+
+  void checkWeights(const Setting &setting) {
+    expectOneOf(kCompressedArgumentKeys, setting);
+  }
+  void checkInput(const Setting &setting) {
+    if (setting.key != "dynamic")
+      checkWeights(setting);
+  }
+  void checkExl2(const Setting &setting) { expectOneOf(kExl2Keys, setting); }
+
+  void checkModelSlim(const Setting &setting) {
+    if (setting.key == "metadata" || setting.key == "optional")
+      visitMembers(setting, &KeyChecker::checkUnknown);
+    // The other keys name tensors.
+    else if (!setting.key.contains('.') && !checkpoint.lookup(setting.key))
+      expectOneOf(kModelSlimKeys, setting);
+  }
+
+  const Checkpoint &checkpoint;
+  const QuantizationConfig &config;
+  /// For the first key that is known not to work.
+  std::optional<ConfigProblem> refusal;
+  llvm::SetVector<StringRef> unknownKeys;
+  std::string firstUnknownPath;
+};
+} // namespace
 
 std::optional<ConfigProblem> findConfigProblem(const Checkpoint &checkpoint,
                                                bool allowsUnknown) {

@@ -15,26 +15,6 @@ struct KnownName {
   /// Whether a model that nobody has quantized may own one.
   bool fitsFloatModel = false;
 };
-
-class UnusedChecker {
-public:
-  UnusedChecker(const Checkpoint &checkpoint, ArrayRef<BoundWeight> bound);
-
-  /// Why the graph needs the tensor; empty if it does not.
-  std::string explainNeed(const CheckpointTensor &tensor) const;
-
-private:
-  StringRef findEffect(StringRef name) const;
-  const BoundWeight *findOwner(StringRef name) const;
-
-  const Checkpoint &checkpoint;
-  /// By their names, and by those of their layers.
-  llvm::StringMap<const BoundWeight *> owners;
-  /// The table of tokens, if the graph also takes it for its head.
-  const CheckpointTensor *tiedTable = nullptr;
-  std::vector<llvm::Regex> patterns;
-  bool isQuantized;
-};
 } // namespace
 
 static constexpr KnownName kKnownNames[] = {
@@ -95,67 +75,83 @@ static bool isTokenTable(StringRef name) {
                             splitTensorName(name).second);
 }
 
-UnusedChecker::UnusedChecker(const Checkpoint &checkpoint,
-                             ArrayRef<BoundWeight> bound)
-    : checkpoint(checkpoint),
-      isQuantized(!checkpoint.getConfig().method.empty() ||
-                  !checkpoint.getPackedNames().empty()) {
-  for (const BoundWeight &weight : bound) {
-    StringRef layer = weight.name;
-    for (StringRef key :
-         {weight.name, layer.consume_back(".weight") ? layer : weight.name})
-      if (const BoundWeight *&owner = owners[key]; !owner || weight.needsBias)
-        owner = &weight;
-    if (weight.isMultiplied && isTokenTable(weight.name))
-      tiedTable = checkpoint.lookup(weight.name);
+namespace {
+class UnusedChecker {
+public:
+  UnusedChecker(const Checkpoint &checkpoint, ArrayRef<BoundWeight> bound)
+      : checkpoint(checkpoint),
+        isQuantized(!checkpoint.getConfig().method.empty() ||
+                    !checkpoint.getPackedNames().empty()) {
+    for (const BoundWeight &weight : bound) {
+      StringRef layer = weight.name;
+      for (StringRef key :
+           {weight.name, layer.consume_back(".weight") ? layer : weight.name})
+        if (const BoundWeight *&owner = owners[key]; !owner || weight.needsBias)
+          owner = &weight;
+      if (weight.isMultiplied && isTokenTable(weight.name))
+        tiedTable = checkpoint.lookup(weight.name);
+    }
+    for (const KnownName &known : kKnownNames)
+      patterns.emplace_back(known.pattern, llvm::Regex::IgnoreCase);
   }
-  for (const KnownName &known : kKnownNames)
-    patterns.emplace_back(known.pattern, llvm::Regex::IgnoreCase);
-}
 
-StringRef UnusedChecker::findEffect(StringRef name) const {
-  bool isInPackedLayer =
-      checkpoint.isPacked((splitTensorName(name).first + "weight").str());
-  for (auto [known, pattern] : llvm::zip_equal(kKnownNames, patterns))
-    if (!(known.fitsPackedLayer && isInPackedLayer) &&
-        !(known.fitsFloatModel && !isQuantized) && pattern.match(name))
-      return known.effect;
-  return "";
-}
+  /// Why the graph needs the tensor; empty if it does not.
+  std::string explainNeed(const CheckpointTensor &tensor) const {
+    StringRef name = tensor.entry.name;
+    StringRef last = splitTensorName(name).second;
+    if (tensor.isUsed || llvm::is_contained(kRedundant, last))
+      return "";
+    if (StringRef effect = findEffect(name); !effect.empty())
+      return effect.str();
+    if (tiedTable && name.ends_with("lm_head.weight") &&
+        areUnrelated(*tiedTable, tensor))
+      return "is a head of its own, where the graph has " +
+             quote(tiedTable->entry.name);
+    const BoundWeight *owner = findOwner(name);
+    if (!owner)
+      return "";
+    if (name != (splitTensorName(owner->name).first + "bias").str())
+      return "belongs with " + quote(owner->name);
+    // AutoGPTQ gives each layer a bias.
+    return owner->needsBias && !holdsOnlyZeros(tensor)
+               ? "is a bias beside " + quote(owner->name)
+               : "";
+  }
 
-/// The bound layer that the tensor is in, or the weight that it is a scale of.
-const BoundWeight *UnusedChecker::findOwner(StringRef name) const {
-  for (StringRef suffix : {"_scale", "_scales", "_scale_inv", "_zero_point"})
-    if (StringRef weight = name; weight.consume_back(suffix))
-      if (const BoundWeight *owner = owners.lookup(weight))
+private:
+  StringRef findEffect(StringRef name) const {
+    bool isInPackedLayer =
+        checkpoint.isPacked((splitTensorName(name).first + "weight").str());
+    for (auto [known, pattern] : llvm::zip_equal(kKnownNames, patterns))
+      if (!(known.fitsPackedLayer && isInPackedLayer) &&
+          !(known.fitsFloatModel && !isQuantized) && pattern.match(name))
+        return known.effect;
+    return "";
+  }
+
+  /// The bound layer that the tensor is in, or the weight that it is a scale
+  /// of.
+  const BoundWeight *findOwner(StringRef name) const {
+    for (StringRef suffix : {"_scale", "_scales", "_scale_inv", "_zero_point"})
+      if (StringRef weight = name; weight.consume_back(suffix))
+        if (const BoundWeight *owner = owners.lookup(weight))
+          return owner;
+    while (name.contains('.'))
+      if (const BoundWeight *owner =
+              owners.lookup(name = name.rsplit('.').first))
         return owner;
-  while (name.contains('.'))
-    if (const BoundWeight *owner = owners.lookup(name = name.rsplit('.').first))
-      return owner;
-  return nullptr;
-}
+    return nullptr;
+  }
 
-std::string UnusedChecker::explainNeed(const CheckpointTensor &tensor) const {
-  StringRef name = tensor.entry.name;
-  StringRef last = splitTensorName(name).second;
-  if (tensor.isUsed || llvm::is_contained(kRedundant, last))
-    return "";
-  if (StringRef effect = findEffect(name); !effect.empty())
-    return effect.str();
-  if (tiedTable && name.ends_with("lm_head.weight") &&
-      areUnrelated(*tiedTable, tensor))
-    return "is a head of its own, where the graph has " +
-           quote(tiedTable->entry.name);
-  const BoundWeight *owner = findOwner(name);
-  if (!owner)
-    return "";
-  if (name != (splitTensorName(owner->name).first + "bias").str())
-    return "belongs with " + quote(owner->name);
-  // AutoGPTQ gives each layer a bias.
-  return owner->needsBias && !holdsOnlyZeros(tensor)
-             ? "is a bias beside " + quote(owner->name)
-             : "";
-}
+  const Checkpoint &checkpoint;
+  /// By their names, and by those of their layers.
+  llvm::StringMap<const BoundWeight *> owners;
+  /// The table of tokens, if the graph also takes it for its head.
+  const CheckpointTensor *tiedTable = nullptr;
+  std::vector<llvm::Regex> patterns;
+  bool isQuantized;
+};
+} // namespace
 
 llvm::Error checkUnusedTensors(const Checkpoint &checkpoint,
                                ArrayRef<BoundWeight> bound) {
@@ -175,7 +171,7 @@ llvm::Error checkUnusedTensors(const Checkpoint &checkpoint,
       first + ", but no argument takes it" +
       (count > 1 ? " (nor " + std::to_string(count - 1) + " more)" : "") +
       "; if the graph needs no change for that, pass ignore-tensors=" +
-      StringRef(quote(name)).trim('\'') + ", where * stands for any text");
+      makePrintable(name) + ", where * stands for any text");
 }
 
 } // namespace mlir::qgraph

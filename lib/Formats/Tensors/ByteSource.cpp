@@ -81,15 +81,19 @@ llvm::Error addContext(const Twine &context, llvm::Error error) {
   return llvm::createStringError(context + ": " + toString(std::move(error)));
 }
 
+std::string makePrintable(StringRef text) {
+  const llvm::UTF8 *begin = text.bytes_begin();
+  bool isUtf8 = llvm::isLegalUTF8String(&begin, text.bytes_end());
+  std::string shown;
+  for (char c : text)
+    shown += llvm::isPrint(c) || (isUtf8 && !llvm::isASCII(c)) ? c : '?';
+  return shown;
+}
+
 std::string quote(StringRef text) {
   constexpr size_t kMaxLength = 80;
-  StringRef shown = text.take_front(kMaxLength);
-  const llvm::UTF8 *begin = shown.bytes_begin();
-  bool isUtf8 = llvm::isLegalUTF8String(&begin, shown.bytes_end());
-  std::string quoted = "'";
-  for (char c : shown)
-    quoted += llvm::isPrint(c) || (isUtf8 && !llvm::isASCII(c)) ? c : '?';
-  return quoted + (text.size() > kMaxLength ? "...'" : "'");
+  return "'" + makePrintable(text.take_front(kMaxLength)) +
+         (text.size() > kMaxLength ? "...'" : "'");
 }
 
 } // namespace mlir::qgraph

@@ -55,6 +55,10 @@ llvm::Expected<T> addContext(const Twine &context, llvm::Expected<T> result) {
   return result;
 }
 
+/// All of `text`, with '?' for each byte that a terminal should not get. Unlike
+/// `quote`, it suits a name that the user is told to pass to an option.
+std::string makePrintable(StringRef text);
+
 /// Text from a file, made safe for a message: quoted, escaped and short.
 std::string quote(StringRef text);
 

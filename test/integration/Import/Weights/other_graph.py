@@ -128,6 +128,7 @@ def check_config_keys() -> None:
         ("data_type", "mx_fp", "other than integers"),
         ("static_kv_dtype", "fp8", "rounds the key-value cache"),
         ("shuffle", float("inf"), "unknown key 'shuffle'"),
+        ("long_" * 20, 1, "unknown key 'long_"),
     ]:
         refused(message, store(packed, GPTQ | {key: value}), f"ignore-keys={key}")
     refused("'a' and 1 more", store(packed, GPTQ | {"a": 1, "b": "x"}), "ignore-keys=a,b")
@@ -196,6 +197,7 @@ def check_unused_tensors() -> None:
         (dense, None, f"{FC}.weight_scale", "beside weights that are not packed"),
         (dense, None, f"{FC}.pre_quant_scale", "smooths"),
         (dense, None, f"{FC}.bias", "is a bias beside"),
+        (dense, None, f"{'long.' * 20}pre_quant_scale", "smooths"),
         (dense, None, f"base_model.model.{FC}.lora_A.weight", "adapter"),
     ]:
         folder = store(base | {name: ones}, config)
