@@ -18,6 +18,10 @@ inline std::pair<StringRef, StringRef> splitTensorName(StringRef name) {
   return {name.take_front(start), name.drop_front(start)};
 }
 
+/// The layers of an expert in Mixtral's files, and their usual names.
+inline constexpr std::pair<StringRef, StringRef> kExpertLayers[] = {
+    {"w1", "gate_proj"}, {"w2", "down_proj"}, {"w3", "up_proj"}};
+
 struct CheckpointTensor {
   ArrayEntry entry;
   std::string file;

@@ -2,6 +2,7 @@
 
 #include "Formats/Checkpoints/CompressedTargets.h"
 
+#include "Formats/Checkpoints/Checkpoint.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -84,13 +85,12 @@ static std::string generalize(StringRef name) {
   auto [index, layer] = rest.split('.');
   if (layer.empty() || !llvm::all_of(index, llvm::isDigit))
     return name.str();
+  std::string layers = llvm::Regex::escape(layer);
+  for (auto [other, usual] : kExpertLayers)
+    if (layer == other)
+      layers += "|" + usual.str();
   return "re:" + llvm::Regex::escape((block + kExperts).str()) + "\\d+\\.(" +
-         llvm::Regex::escape(layer) +
-         (layer == "w1"   ? "|gate_proj"
-          : layer == "w2" ? "|down_proj"
-          : layer == "w3" ? "|up_proj"
-                          : "") +
-         ")$";
+         layers + ")$";
 }
 
 std::vector<json::Array>

@@ -43,10 +43,6 @@ static constexpr Fusion kFusions[] = {{"qkv_proj", "q_proj k_proj v_proj"},
 static constexpr StringRef kWrappers[] = {"model", "transformer", "module",
                                           "base_model", "_orig_mod"};
 
-/// Mixtral's files, and the usual names.
-static constexpr std::pair<StringRef, StringRef> kExpertLayers[] = {
-    {"w1", "gate_proj"}, {"w2", "down_proj"}, {"w3", "up_proj"}};
-
 /// The ends of names in older files, and what they have become.
 static constexpr std::pair<StringRef, StringRef> kRenamedEnds[] = {
     {".weight_g", ".parametrizations.weight.original0"},
