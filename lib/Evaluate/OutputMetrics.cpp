@@ -2,6 +2,7 @@
 
 #include "Evaluate/OutputMetrics.h"
 #include "Dialect/Common.h"
+#include "Formats/Tensors/ElementType.h"
 #include "Layers/Flow.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -59,10 +60,6 @@ static bool holdsLabels(qrt_dtype dtype) {
                             dtype);
 }
 
-static bool holdsFloats(qrt_dtype dtype) {
-  return llvm::is_contained({QRT_F16, QRT_BF16, QRT_F32, QRT_F64}, dtype);
-}
-
 /// Elements [first, first + size) along `axis`.
 static HostTensor cutPart(const HostTensor &whole, int64_t axis, int64_t first,
                           int64_t size) {
@@ -90,7 +87,7 @@ ErrorSums OutputMetrics::compare(size_t output, const HostTensor &actual,
       visible = mask.findVisible(inputs[mask.argument]);
   }
   const Output &role = get(output);
-  bool takesSoftmax = holdsFloats(expected.dtype) &&
+  bool takesSoftmax = ElementType::get(expected.dtype).isFloat() &&
                       role.isLogits.value_or(role.mayBeLogits ||
                                              holdsLogProbabilities(expected));
   ErrorSums sums = ErrorSums::compare(actual, expected, takesSoftmax, visible);

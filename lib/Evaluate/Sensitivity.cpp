@@ -175,9 +175,8 @@ private:
       Perturbation perturbation{{}, {{index, level, /*share=*/1}}};
       ResultLosses losses = pass(runner, perturbation, {{place, level}});
       perturbation.measure(exact);
-      double all = perturbation.strength;
-      for (auto [result, loss] : losses)
-        all += loss;
+      double all =
+          llvm::sum_of(llvm::make_second_range(losses), perturbation.strength);
       attributeLosses(perturbation, losses);
       perturbations.push_back(std::move(perturbation));
       probedLevels[index] = std::max(probedLevels[index], level + 1);

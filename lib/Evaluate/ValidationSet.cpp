@@ -16,12 +16,13 @@ const OutputEvaluation &Evaluation::getWorst() const {
       });
 }
 
-SmallVector<std::string> getResultNames(func::FuncOp function) {
+/// The result's own name, else `output` and its index.
+static std::vector<std::string> getResultNames(func::FuncOp function) {
   SmallVector<TensorSignature> results(function.getNumResults());
   for (auto [index, result] : llvm::enumerate(results))
     if (auto name = function.getResultAttrOfType<StringAttr>(index, kNameAttr))
       result.name = name.str();
-  return llvm::to_vector(getDistinctNames(results, "output"));
+  return getDistinctNames(results, "output");
 }
 
 FailureOr<ValidationSet> ValidationSet::open(func::FuncOp function,

@@ -51,10 +51,6 @@ static std::string getResultName(size_t sample, size_t numDigits) {
          ".npz";
 }
 
-bool isResultFolder(StringRef path) {
-  return path.ends_with("/") || fs::is_directory(path);
-}
-
 std::vector<std::string> listEarlierResults(StringRef path) {
   std::vector<std::string> files = llvm::expectedToOptional(listFolder(path))
                                        .value_or(std::vector<std::string>());

@@ -32,10 +32,7 @@ llvm::Expected<std::unique_ptr<ResultSink>>
 createResultWriter(StringRef path, ArrayRef<std::string> names,
                    size_t numSamples);
 
-/// Whether `--output=path` means a folder.
-bool isResultFolder(StringRef path);
-
-/// The paths of the files that earlier runs have left in that folder.
+/// The paths of the files that earlier runs have left in the folder `path`.
 std::vector<std::string> listEarlierResults(StringRef path);
 
 /// Writes `sample0000.npz` and so on, which take the place of an earlier run's

@@ -135,7 +135,7 @@ private:
 llvm::Expected<std::unique_ptr<ResultSink>>
 createResultWriter(StringRef path, ArrayRef<std::string> names,
                    size_t numSamples) {
-  if (isResultFolder(path))
+  if (path.ends_with("/") || fs::is_directory(path))
     return createFolderWriter(path, names, numSamples);
 
   std::optional<TensorFormat> format = getFormatOfPath(path);

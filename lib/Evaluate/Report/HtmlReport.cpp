@@ -93,10 +93,11 @@ static void writeRanges(raw_ostream &os, const ReportData &report) {
         "log scale. The green box is the chosen range.</p>\n"
         "<div class='ranges'>\n";
   for (const ReportedRange &range : report.ranges) {
+    double share =
+        range.count ? double(range.clipped) / double(range.count) : 0;
     os << "<figure><figcaption>" << escapeMarkup(range.name)
        << format("<small>[%.3g, %.3g], %.4f%% clipped</small></figcaption>",
-                 range.getLow(), range.getHigh(),
-                 100 * range.getClippedShare());
+                 range.getLow(), range.getHigh(), 100 * share);
     plotRange(os, range);
     os << "</figure>\n";
   }

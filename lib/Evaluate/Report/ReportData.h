@@ -42,9 +42,6 @@ struct ReportedRange {
   double getHigh() const {
     return (double(grid.format.max) - grid.zeroPoint) * grid.scale;
   }
-  double getClippedShare() const {
-    return count ? double(clipped) / double(count) : 0;
-  }
 };
 
 /// The error of a layer's result: in the whole model, on the reference's

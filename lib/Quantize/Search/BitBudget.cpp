@@ -212,10 +212,9 @@ static FailureOr<double> planWidths(Trials &trials, double bitsPerWeight,
   });
 
   for (const BudgetedMatrix &matrix : *matrices) {
-    auto widths = llvm::map_range(
-        ArrayRef(levels).slice(matrix.firstGroup,
-                               matrix.endGroup - matrix.firstGroup),
-        [](int32_t level) { return std::to_string(kWidths[level]); });
+    SmallVector<std::string> widths;
+    for (size_t group : llvm::seq(matrix.firstGroup, matrix.endGroup))
+      widths.push_back(std::to_string(kWidths[levels[group]]));
     SEARCH_LOG() << tunables[matrix.tunables.front()].layer->name
                  << " causes a loss of " << matrix.error << ", and gets "
                  << llvm::join(widths, ", ") << " bits";

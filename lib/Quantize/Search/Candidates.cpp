@@ -50,8 +50,6 @@ std::vector<Candidates> addWiderLevels(MutableArrayRef<TunableLayer> tunables,
                                        const Quantizer &quantizer,
                                        const Work &work) {
   std::vector<Candidates> candidates;
-  if (tunables.empty())
-    return candidates;
   MLIRContext *context = tunables.front().layer->anchor->getContext();
   const auto &registry = getRegistry<SchemeRegistry>(context);
   TargetConstraints target = quantizer.getConstraints();

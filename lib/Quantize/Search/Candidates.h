@@ -22,7 +22,7 @@ struct Candidates {
 
 /// Gives each layer a level for each wider form of the default scheme that the
 /// target runs. Costs are in bits under a packed scheme, and else in the time
-/// of a multiply-add of W8A8.
+/// of a multiply-add of W8A8. There must be a layer.
 std::vector<Candidates> addWiderLevels(MutableArrayRef<TunableLayer> tunables,
                                        const Quantizer &quantizer,
                                        const Work &work);
