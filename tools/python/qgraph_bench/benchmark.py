@@ -56,7 +56,7 @@ def _compare_models(bench: Bench, tables: dict[str, list[Row]]) -> None:
         files = prepare(workload, options.data, bench.cache)
         comparison = Comparison(files, bench.compiler)
         bench.findings.add_versions("onnxruntime", "torch")
-        rows = tables[f"{workload.source}, {workload.scheme}"] = comparison.models()
+        rows = tables[f"{workload.source}, {workload.scheme}"] = [comparison.settings]
         if "accuracy" in options.part:
             rows += comparison.accuracy()
         if "float" in options.part:

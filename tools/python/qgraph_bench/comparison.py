@@ -35,11 +35,8 @@ class Comparison:
         self._our_int8 = files.folder / "int8.mlir"
         self._progress("quantizing")
         run(self._our_quantizer(files.calibration, self._our_int8))
-        self._setting, self._peer_int8 = fastest_ort_model(files)
-
-    def models(self) -> list[Row]:
-        """Says which models are compared."""
-        return [Row("int8 settings", self._workload.scheme, self._setting.description)]
+        setting, self._peer_int8 = fastest_ort_model(files)
+        self.settings = Row("int8 settings", self._workload.scheme, setting.description)
 
     def accuracy(self) -> list[Row]:
         """Compares the float and the int8 models with PyTorch."""

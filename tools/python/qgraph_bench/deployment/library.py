@@ -74,19 +74,13 @@ class Library:
             self._check(net.net_create_stream_instance(model, ctypes.c_void_p(stream), instance))
         cleanup.callback(net.net_destroy_instance, self._instance)
         self._output_count = len(_names(net.net_output_name))
-
-    @property
-    def inputs(self) -> dict[str, tuple[int, ...]]:
-        """The shape of each input, in order. A dynamic extent is -1."""
-        return {
-            name: _shape(self._net.net_input_type(index).contents)
-            for index, name in enumerate(_names(self._net.net_input_name))
+        # The shape of each input, in order. A dynamic extent is -1.
+        self.inputs = {
+            name: _shape(net.net_input_type(index).contents)
+            for index, name in enumerate(_names(net.net_input_name))
         }
-
-    @property
-    def caches(self) -> dict[str, tuple[int, ...]]:
-        """Those inputs that are a decoder's keys and values. They follow the others."""
-        return {name: shape for name, shape in self.inputs.items() if name.startswith("past.")}
+        # Those inputs that are a decoder's keys and values. They follow the others.
+        self.caches = {name: x for name, x in self.inputs.items() if name.startswith("past.")}
 
     @cached_property
     def _own_caches(self) -> list[Array]:

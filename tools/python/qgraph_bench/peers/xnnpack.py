@@ -100,7 +100,6 @@ def _configuration() -> Any:
 def _trace(prepared: Any) -> dict[Any, Tensor]:
     """Returns the tensor of each node that holds an activation, observers included."""
     tensors: dict[Any, Tensor] = {}
-    weight_observers = {}
     for node in prepared.graph.nodes:
         operands = [tensors[each] for each in node.all_input_nodes if each in tensors]
         module = prepared.get_submodule(node.target) if node.op == "call_module" else None
@@ -110,8 +109,6 @@ def _trace(prepared: Any) -> dict[Any, Tensor]:
             tensors[node] = operands[0]
             assert operands[0].observer in (None, module), f"{node} is observed twice"
             operands[0].observer = module
-        elif isinstance(module, pt2e.ObserverBase):
-            weight_observers[node] = module
         elif node.op == "call_function" and operands:
             operator = node.target.overloadpacket.__name__.rstrip("_")
             if operator in _IDENTITIES:
@@ -120,7 +117,7 @@ def _trace(prepared: Any) -> dict[Any, Tensor]:
             tensor = tensors[node] = Tensor(node.name, _KINDS[operator], operands)
             if tensor.kind in PRODUCTS:
                 _, weight, *bias = node.all_input_nodes
-                tensor.weight_observer = weight_observers[weight]
+                tensor.weight_observer = prepared.get_submodule(weight.target)
                 if bias:
                     tensor.bias = attrgetter(bias[0].target)(prepared).detach().numpy()
             for operand in operands:

@@ -26,7 +26,8 @@ _TARGET = Target(ratio=1, share=0.85)
 _WIDTH, _GROUP_SIZE = 4096, 32
 _CACHES_OF_CODES = 3
 _FEWEST_MATRICES = 16
-_ORT = "ONNX Runtime"
+# Of one matrix, by its bits. An engine that computes something else adds far more noise.
+_LEAST_SQNR = {4: 17, 8: 33}
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,6 @@ class _Scheme:
         scales = 2 * _WIDTH**2 / _GROUP_SIZE if self.bits == 4 else 4 * _WIDTH
         return _WIDTH**2 * self.bits / 8 + scales
 
-    @property
-    def least_sqnr(self) -> float:
-        """Of one matrix. An engine that computes something else adds far more noise."""
-        return 17 if self.bits == 4 else 33
-
 
 def measure(bench: Bench) -> None:
     """Adds a row for each scheme and number of threads."""
@@ -74,7 +70,7 @@ def measure(bench: Bench) -> None:
             Engine(OURS, scheme.name, bench.compiler.engine(folder / "ours.mlirbc")),
             *_ggml_engines(scheme, ggml, chain),
             *(
-                Engine(_ORT, model.stem, [*peer_command("ort.run"), model])
+                Engine("ONNX Runtime", model.stem, [*peer_command("ort.run"), model])
                 for model in sorted(folder.glob("*.onnx"))
             ),
         ]
@@ -128,7 +124,7 @@ def _ggml_engines(scheme: _Scheme, ggml: Ggml, chain: Chain) -> list[Engine]:
 
 def _check_results(scheme: _Scheme, chain: Chain, engines: list[Engine], row: Path) -> None:
     expected = chain.expected()
-    least = scheme.least_sqnr - 10 * math.log10(chain.layers)
+    least = _LEAST_SQNR[scheme.bits] - 10 * math.log10(chain.layers)
     for engine in engines:
         if not (decibels := sqnr(first(evaluate(engine.command, row, 1)), expected)) >= least:
             raise UserError(f"{engine.name}, {engine.setting}: the result has {decibels:.1f} dB")

@@ -42,11 +42,6 @@ class Result:
     # Where a run reads tokens, tables show tokens a second.
     tokens: int | None = None
 
-    def best(self, engine: str) -> Series | None:
-        """Returns an engine's fastest setting."""
-        own = (each for each in self.series if each.engine == engine)
-        return min(own, key=lambda each: each.median, default=None)
-
     @property
     def ours(self) -> Series:
         """QGraph's values."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from ..report import counted, markdown_table
-from .results import Findings, Limits, Result, Section, Series, Target, Verdict
+from .results import Findings, Limits, Result, Section, Target, Verdict
 
 
 def format_findings(findings: Findings) -> str:
@@ -33,7 +33,7 @@ def _result_table(section: Section) -> str:
     has_shares = any(each.share for each in section.results)
     rows = []
     for result in section.results:
-        cells = [result.case, result.threads, *(_figure(result, result.best(e)) for e in engines)]
+        cells = [result.case, result.threads, *(_figure(result, e) for e in engines)]
         cells.append(_marked(f"{result.ratio:.2f}", section.target.allows_ratio(result)))
         cells.append("{:.2f} to {:.2f}".format(*result.spread))
         if has_shares:
@@ -49,11 +49,12 @@ def _marked(text: str, met: bool) -> str:
     return text if met else f"**{text}**"
 
 
-def _figure(result: Result, series: Series | None) -> str:
-    """Gives three digits, or more before the point."""
-    if series is None:
+def _figure(result: Result, engine: str) -> str:
+    """Shows an engine's fastest setting, with three digits, or more before the point."""
+    medians = [each.median for each in result.series if each.engine == engine]
+    if not medians:
         return ""
-    value, unit = series.median, result.unit
+    value, unit = min(medians), result.unit
     if result.tokens:
         value, unit = result.tokens / value * 1e3, "tokens/s"
     return f"{value:,.{max(0, 2 - math.floor(math.log10(value)))}f} {unit}"

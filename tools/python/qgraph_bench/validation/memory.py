@@ -85,11 +85,6 @@ def _measure_quantizing(
     outcome.add_table(f"Quantizing {_megabytes(size)}", (*head, *head_of_times), rows)
 
 
-def _library_peak(compiler: Compiler, model: Path, files: ChainFiles) -> float:
-    probe = link("probe", compiler.compile(model, model.with_suffix("")))
-    return measure_footprint(probe, files.input, runs=3).peak_kib * 1024
-
-
 def _runner_peak(compiler: Compiler, model: Path, files: ChainFiles) -> int:
     options = (f"--input={files.input}", "--threads=1")
     return measure_usage([*compiler.engine(model), *options]).resident
@@ -105,8 +100,9 @@ def _measure_running(
     for scheme in schemes:
         model = _bytecode(files, scheme)
         size = model.stat().st_size
+        probe = link("probe", compiler.compile(model, model.with_suffix("")))
         for engine, peak, base in (
-            ("Compiled library", _library_peak(compiler, model, files), 0),
+            ("Compiled library", measure_footprint(probe, files.input, runs=3).peak_kib * 1024, 0),
             ("`quant-run`", _runner_peak(compiler, model, files), footprint),
         ):
             ratio = (peak - base) / size

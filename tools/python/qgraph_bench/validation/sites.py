@@ -11,7 +11,7 @@ from qgraph_export.model import Array
 
 from ..compiler import Compiler
 
-_LAYER = re.compile(r"^layer (\S+) \((\w+)\)\n((?:  .*\n)*)", re.MULTILINE)
+_LAYER = re.compile(r"^layer \S+ \((\w+)\)\n((?:  .*\n)*)", re.MULTILINE)
 _GROUP = re.compile(r"^group .*\n((?:  .*\n)*)", re.MULTILINE)
 _ANNOTATE = re.compile(r'qgraph\.annotate \S+ as "([^"]+)"')
 _RANGE = re.compile(r" range \[(\S+), (\S+)\]")
@@ -45,7 +45,6 @@ class Site:
 class Layer:
     """A layer and the sites that it reads, in the order of its operands."""
 
-    name: str
     kind: str
     reads: list[Site]
 
@@ -66,8 +65,8 @@ def calibrate(compiler: Compiler, model: Path, samples: Path) -> list[Layer]:
             extremes = (float(seen[1]), float(seen[2])) if seen else None
             sites[name] = Site(name, groups.get(name) or name, parameters[number], extremes)
     return [
-        Layer(name, kind, [sites[site] for site in re.findall(r"reads (\S+):", text)])
-        for name, kind, text in _LAYER.findall(report)
+        Layer(kind, [sites[site] for site in re.findall(r"reads (\S+):", text)])
+        for kind, text in _LAYER.findall(report)
     ]
 
 

@@ -9,8 +9,7 @@ from ...engines import timed
 from ...report import progress
 from ...timing import least_milliseconds
 from ..models import PeerModel, ort_model
-from . import settings as ort_settings
-from .settings import Setting
+from .settings import DYNAMIC, SETTINGS, STATIC, Setting
 
 _ROUNDS, _RUNS = 5, 4
 _TIE = 1.03
@@ -19,11 +18,11 @@ _TIE = 1.03
 def fastest_ort_model(files: Files) -> tuple[Setting, PeerModel]:
     """Makes every form that suits the workload, and times them on one thread."""
     workload = files.workload
-    settings: tuple[Setting, ...] = ort_settings.STATIC
+    settings: tuple[Setting, ...] = STATIC
     if workload.is_transformer:
         # It advises dynamic forms for these. Of the static ones, U8S8 is the fast one on x86.
-        static = [ort_settings.SETTINGS["qdq-u8s8"]] if workload.is_static else []
-        settings = (*ort_settings.DYNAMIC, *static)
+        static = [SETTINGS["qdq-u8s8"]] if workload.is_static else []
+        settings = (*DYNAMIC, *static)
 
     def model(setting: Setting) -> PeerModel:
         return ort_model(files, setting, fused=setting.is_dynamic)
@@ -36,5 +35,5 @@ def fastest_ort_model(files: Files) -> tuple[Setting, PeerModel]:
         path.write_text(next(k for k, ms in times.items() if ms <= _TIE * min(times.values())))
 
     key = (settings, version("onnxruntime"), machine.processor(), machine.features())
-    chosen = ort_settings.SETTINGS[files.derive("ort-fastest/name", key, probe).read_text()]
+    chosen = SETTINGS[files.derive("ort-fastest/name", key, probe).read_text()]
     return chosen, model(chosen)
