@@ -195,10 +195,9 @@ static LogicalResult scaleChannels(AlgorithmContext &context,
       groupByInput(context.getLayers(), *configs);
   if (groups.empty())
     return success();
-  std::vector<Watch> watches;
-  watches.reserve(groups.size());
-  for (InputReaders &group : groups)
-    watches.push_back(group.channels.watch(*group.readers.front()));
+  auto watches = llvm::map_to_vector<0>(groups, [](InputReaders &group) {
+    return group.channels.watch(*group.readers.front());
+  });
   if (failed(context.watch(watches)))
     return failure();
   std::vector<Proposal> proposals(groups.size());

@@ -2,7 +2,6 @@
 
 #include "Algorithms/Channels.h"
 #include "Analysis/Layout.h"
-#include "Dialect/Common.h"
 #include "qgraph/Kind.h"
 
 #include <numeric>
@@ -55,7 +54,7 @@ static double addRow(ChannelStatistics &channels, ArrayRef<float> row,
 
 Watch ChannelStatistics::watch(const Layer &layer) {
   const LayerOperand &input = layer.operands.front();
-  size_t width = getCanonicalShape(getShape(input.get()), input.layout).back();
+  size_t width = getCanonicalShape(input).back();
   for (std::vector<float> *values : {&lows, &highs, &peaks[0], &peaks[1]})
     values->resize(width);
   squares.resize(width);

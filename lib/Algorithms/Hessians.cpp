@@ -3,7 +3,6 @@
 #include "Algorithms/Hessians.h"
 #include "Algorithms/Channels.h"
 #include "Analysis/Layout.h"
-#include "Dialect/Common.h"
 #include "qgraph/Kind.h"
 #include "qrt/cpu.h"
 
@@ -68,8 +67,7 @@ Hessians::Hessians(ArrayRef<const Layer *> readers, size_t samples,
                    Multiplier &multiplier)
     : layer(*readers.front()), multiplier(multiplier) {
   auto getWeightShape = [](const Layer &reader) {
-    const LayerOperand &weight = *reader.find(OperandRole::Weight);
-    return getCanonicalShape(getShape(weight.get()), weight.layout);
+    return getCanonicalShape(*reader.find(OperandRole::Weight));
   };
   SmallVector<int64_t> shape = getWeightShape(layer);
   groupChannels = shape.back();

@@ -139,11 +139,9 @@ readRescaling(Attribute attribute,
     rescaling.source = find(source, /*isSource=*/true);
     return rescaling.source ? std::optional(rescaling) : std::nullopt;
   }
-  return llvm::all_equal(llvm::map_range(
-             rescaling.readers,
-             [](const Layer *layer) { return getInputKey(*layer); }))
-             ? std::optional(rescaling)
-             : std::nullopt;
+  auto inputs =
+      llvm::map_range(llvm::make_pointee_range(rescaling.readers), getInputKey);
+  return llvm::all_equal(inputs) ? std::optional(rescaling) : std::nullopt;
 }
 
 void replayRescalings(ModuleOp rescaled, ModuleOp floats) {

@@ -19,10 +19,8 @@ AnnotationWriter::AnnotationWriter(ModuleOp module, ArrayRef<Layer> layers,
   for (const Layer &layer : layers)
     for (const LayerOperand &operand : layer.operands)
       consumers[operand.edge] = &layer;
-  module.walk([&](AnnotateOp op) {
-    Attribute spec = resolve(op.getSpec());
-    sites[op.getSiteAttr()] = spec;
-  });
+  module.walk(
+      [&](AnnotateOp op) { sites[op.getSiteAttr()] = resolve(op.getSpec()); });
 }
 
 Attribute AnnotationWriter::resolve(Attribute spec) const {
@@ -64,8 +62,7 @@ StringAttr AnnotationWriter::replace(AnnotateOp op, Attribute spec,
   op.setSpecAttr(spec);
   op.setAxesAttr(axes.empty() ? nullptr
                               : DenseI64ArrayAttr::get(op.getContext(), axes));
-  Attribute resolved = resolve(spec);
-  sites[op.getSiteAttr()] = resolved;
+  sites[op.getSiteAttr()] = resolve(spec);
   return op.getSiteAttr();
 }
 

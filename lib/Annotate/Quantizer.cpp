@@ -4,7 +4,6 @@
 #include "Annotate/Constraints.h"
 #include "Annotate/Decisions.h"
 #include "Annotate/Sites.h"
-#include "Dialect/Common.h"
 #include "Dialect/QGraph/FormatVersion.h"
 #include "Dialect/SourceDialects.h"
 #include "Layers/PlainProducts.h"

@@ -4,7 +4,6 @@
 #include "Annotate/ObserverName.h"
 #include "Annotate/Suggestion.h"
 #include "qgraph/Kind.h"
-#include "qgraph/Quantizer.h"
 #include "llvm/Support/GlobPattern.h"
 #include "llvm/Support/YAMLParser.h"
 
@@ -96,11 +95,10 @@ static bool matches(StringRef key, const llvm::GlobPattern &pattern,
   });
 }
 
-static std::vector<std::string> getKnownKinds(MLIRContext *context) {
+static SmallVector<std::string> getKnownKinds(MLIRContext *context) {
   const auto &schemes = getRegistry<SchemeRegistry>(context);
-  std::vector<std::string> kinds;
-  for (StringRef kind : getRegistry<KindRegistry>(context).getKinds().keys())
-    kinds.push_back(kind.str());
+  auto kinds = llvm::to_vector_of<std::string>(
+      getRegistry<KindRegistry>(context).getKinds().keys());
   llvm::sort(kinds);
   for (StringRef quantType : schemes.getQuantTypes())
     llvm::append_range(kinds, schemes.getKinds(quantType));
@@ -130,8 +128,7 @@ static LogicalResult readFilter(const RecipeSection &section, Rule &rule) {
     if (key == "name")
       rule.namePattern = *text;
     if (key == "kind" && text->find_first_of("*?[{") == std::string::npos) {
-      std::vector<std::string> kinds =
-          getKnownKinds(entry->location.getContext());
+      auto kinds = getKnownKinds(entry->location.getContext());
       if (!llvm::is_contained(kinds, *text))
         return emitError(entry->location)
                << "no scheme knows the kind '" << *text << "'"

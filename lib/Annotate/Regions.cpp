@@ -4,6 +4,19 @@
 
 namespace mlir::qgraph {
 
+static void keepFloat(Decision &decision, StringRef reason) {
+  decision.config.reset();
+  decision.reason = reason;
+}
+
+/// Whether a quantized layer puts other values under the scale of an input.
+static bool joinsOtherValues(const Layer &layer, const LayerConfig &config) {
+  const KindTraits &traits = layer.getTraits();
+  return traits.joinsInputs ||
+         (traits.pads && getPaddingValue(layer.anchor) != 0.0) ||
+         (computes(layer, Computation::Sum) && config.shareInputs);
+}
+
 namespace {
 /// Who reads a result, seen through the clamps and views after it.
 struct Readers {
@@ -31,22 +44,7 @@ struct Readers {
     return specs.size() == 1 ? specs.front() : nullptr;
   }
 };
-} // namespace
 
-static void keepFloat(Decision &decision, StringRef reason) {
-  decision.config.reset();
-  decision.reason = reason;
-}
-
-/// Whether a quantized layer puts other values under the scale of an input.
-static bool joinsOtherValues(const Layer &layer, const LayerConfig &config) {
-  const KindTraits &traits = layer.getTraits();
-  return traits.joinsInputs ||
-         (traits.pads && getPaddingValue(layer.anchor) != 0.0) ||
-         (computes(layer, Computation::Sum) && config.shareInputs);
-}
-
-namespace {
 class RegionAnalysis {
 public:
   RegionAnalysis(MutableArrayRef<Decision> decisions, SpecAttr resultSpec)

@@ -102,9 +102,8 @@ static LogicalResult checkDerived(DerivedSite site, const Sites &sites) {
 /// Site names are local to `scope`.
 static LogicalResult resolveScope(ArrayRef<AnnotateOp> scope, Sites &sites) {
   DenseMap<StringAttr, unsigned> indices;
-  for (auto [index, member] : llvm::enumerate(scope)) {
-    AnnotateOp op = member;
-    auto [first, isNew] = indices.try_emplace(op.getSiteAttr(), index);
+  for (AnnotateOp op : scope) {
+    auto [first, isNew] = indices.try_emplace(op.getSiteAttr(), indices.size());
     if (isNew)
       continue;
     InFlightDiagnostic error = emitSiteError(op);

@@ -9,9 +9,7 @@
 
 namespace mlir::qgraph {
 
-using llvm::ArrayRef;
 using llvm::Error;
-using llvm::StringRef;
 namespace json = llvm::json;
 
 //===----------------------------------------------------------------------===//
@@ -59,8 +57,6 @@ static void writeRange(json::OStream &json, StringRef key, Range range) {
 //===----------------------------------------------------------------------===//
 // Min-max
 //===----------------------------------------------------------------------===//
-
-Observer::~Observer() = default;
 
 bool Observer::observe(ArrayRef<float> values) {
   std::optional<Range> extremes = findExtremes(values);

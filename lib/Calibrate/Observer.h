@@ -17,7 +17,7 @@ namespace mlir::qgraph {
 class Observer {
 public:
   explicit Observer(std::string name) : name(std::move(name)) {}
-  virtual ~Observer();
+  virtual ~Observer() = default;
 
   /// Fails unless `text` is an ObserverName.
   static llvm::Expected<std::unique_ptr<Observer>> create(llvm::StringRef text);
