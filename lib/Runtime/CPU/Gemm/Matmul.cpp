@@ -45,8 +45,8 @@ qrt_status cpu::runMatmul(Context &context, const Matmul &matmul) {
   Range shares = {0, batch * grid.size()};
   int parts = int(std::min<int64_t>(threads, shares.size()));
 
-  int64_t rightBytes = RightOperand::bytes(desc, common);
-  int64_t bytes = rightBytes + scratchBytes(common);
+  RightOperand right(desc, common);
+  int64_t bytes = right.bytes() + scratchBytes(common);
   // A later call with fewer rows must not allocate.
   QRT_TRY(context.workspace.reserve(
       context,
@@ -55,7 +55,6 @@ qrt_status cpu::runMatmul(Context &context, const Matmul &matmul) {
                                        : directMatmulBytes(context, matmul))));
   context.runParts(parts, [&](int part) {
     char *memory = context.workspace.data() + part * bytes;
-    RightOperand right(desc, common, memory);
     Gemm gemm = common;
     Range own = shares.part(part, parts);
     for (int64_t index = own.begin; index < own.end; ++index) {
@@ -64,8 +63,8 @@ qrt_status cpu::runMatmul(Context &context, const Matmul &matmul) {
       gemm.input = matrixAt(matmul.lhs, matrix);
       gemm.residual = matrixAt(matmul.residual, matrix);
       gemm.output = matrixAt(matmul.output, matrix);
-      right.prepare(gemm, share, matrixAt(matmul.rhs, matrix));
-      computeShare(gemm, share, memory + rightBytes);
+      right.prepare(gemm, share, matrixAt(matmul.rhs, matrix), memory);
+      computeShare(gemm, share, memory + right.bytes());
     }
   });
   return QRT_OK;

@@ -86,7 +86,7 @@ static inline void interleaveStep(const Panel &panel,
   count < kPerWord ? copy(count) : copy(kPerWord);
 }
 
-template <typename Source, typename Operand, bool IsMatrix>
+template <typename Source, typename Operand, bool IsMatrix = false>
 static void interleaveAs(const PanelLayout &layout, Range panels,
                          const void *data, char *interleaved) {
   if (layout.steps() == 0)
@@ -120,35 +120,32 @@ void qrt::cpu::transposePanel(const PanelLayout &layout, const Panel &panel,
   layout.finishPanel(panel, interleaved);
 }
 
-void qrt::cpu::interleaveWeights(const PanelLayout &layout, Range panels,
-                                 const qrt_tensor &weights, char *interleaved) {
-  if (layout.hasWholeWords() &&
-      elementBytes(weights.dtype) == layout.operandBytes())
+/// Interleaves `panels` of weights that are [column][run][runLength].
+static void interleaveWeights(const PanelLayout &layout, Range panels,
+                              const void *data, qrt_dtype type,
+                              char *interleaved) {
+  if (layout.hasWholeWords() && elementBytes(type) == layout.operandBytes())
     for (int64_t index = panels.begin; index < panels.end; ++index)
-      transposePanel(layout, layout.panel(index), weights.data, interleaved);
+      transposePanel(layout, layout.panel(index), data, interleaved);
   else if (!layout.isInteger)
-    interleaveAs<float, float, false>(layout, panels, weights.data,
-                                      interleaved);
-  else if (weights.dtype == QRT_I16)
-    interleaveAs<int16_t, int16_t, false>(layout, panels, weights.data,
-                                          interleaved);
+    interleaveAs<float, float>(layout, panels, data, interleaved);
+  else if (type == QRT_I16)
+    interleaveAs<int16_t, int16_t>(layout, panels, data, interleaved);
   else if (layout.operandBytes() == 1)
-    interleaveAs<int8_t, int8_t, false>(layout, panels, weights.data,
-                                        interleaved);
+    interleaveAs<int8_t, int8_t>(layout, panels, data, interleaved);
   else
-    interleaveAs<int8_t, int16_t, false>(layout, panels, weights.data,
-                                         interleaved);
+    interleaveAs<int8_t, int16_t>(layout, panels, data, interleaved);
 }
 
 qrt_status qrt::cpu::interleaveAll(Context &context, const PanelLayout &layout,
                                    const qrt_tensor &weights,
                                    Buffer &interleaved) {
   QRT_TRY(interleaved.reserve(context, layout.bytes()));
-  context.runRanges(
-      layout.panels(), double(layout.steps()) * layout.panelWidth(),
-      [&](Range panels) {
-        interleaveWeights(layout, panels, weights, interleaved.data());
-      });
+  double cycles = double(layout.steps()) * layout.panelWidth();
+  context.runRanges(layout.panels(), cycles, [&](Range panels) {
+    interleaveWeights(layout, panels, weights.data, weights.dtype,
+                      interleaved.data());
+  });
   return QRT_OK;
 }
 
@@ -156,9 +153,7 @@ void qrt::cpu::interleaveFloatMatrix(const PanelLayout &layout, Range panels,
                                      const void *matrix, bool isTransposed,
                                      char *interleaved) {
   if (isTransposed)
-    interleaveWeights(layout, panels,
-                      {const_cast<void *>(matrix), QRT_F32, 0, {}},
-                      interleaved);
+    interleaveWeights(layout, panels, matrix, QRT_F32, interleaved);
   else
     interleaveAs<float, float, true>(layout, panels, matrix, interleaved);
 }

@@ -107,10 +107,8 @@ void transposePanel(const PanelLayout &layout, const Panel &panel,
                     const void *matrix, char *interleaved, uint32_t flip = 0,
                     int32_t *sums = nullptr);
 
-/// Interleaves `panels` of weights that are [column][run][runLength].
-void interleaveWeights(const PanelLayout &layout, Range panels,
-                       const qrt_tensor &weights, char *interleaved);
-/// The same for all panels, on the context's threads.
+/// Interleaves weights that are [column][run][runLength], on the context's
+/// threads.
 qrt_status interleaveAll(Context &context, const PanelLayout &layout,
                          const qrt_tensor &weights, Buffer &interleaved);
 

@@ -48,18 +48,6 @@ static int64_t paddedColumns(const Gemm &gemm) {
   return roundUp(gemm.layout.columns(), kMaxLanes);
 }
 
-static int64_t rowCorrectionBytes(const Gemm &gemm) {
-  return roundUp(gemm.geometry.batch * sizeof(int32_t), kCacheLine);
-}
-
-static int64_t restoredBytes(const qrt_matmul_desc &desc,
-                             const PanelLayout &layout) {
-  if (!layout.isInteger || !(desc.rhs_layout & QRT_RHS_TRANSPOSED))
-    return 0;
-  return roundUp(layout.runLength * layout.panelWidth() * sizeof(int16_t),
-                 kCacheLine);
-}
-
 /// Copies the columns of `panel` from [column][depth] to [depth][column].
 template <typename T>
 static void restorePanel(const Panel &panel, int64_t depth, const char *matrix,
@@ -88,31 +76,23 @@ static void widenPanel(const Panel &panel, int64_t depth, const char *matrix,
   }
 }
 
-int64_t RightOperand::bytes(const qrt_matmul_desc &desc, const Gemm &gemm) {
-  constexpr int64_t kPerColumn =
-      sizeof(int64_t) + sizeof(int32_t) + sizeof(float);
-  return roundUp(gemm.layout.bytes(), kCacheLine) +
-         paddedColumns(gemm) * kPerColumn + rowCorrectionBytes(gemm) +
-         restoredBytes(desc, gemm.layout);
+RightOperand::RightOperand(const qrt_matmul_desc &desc, const Gemm &gemm)
+    : desc(desc) {
+  const PanelLayout &layout = gemm.layout;
+  plan.add({layout.bytes()});
+  wideCorrectionsAt = plan.add({paddedColumns(gemm), sizeof(int64_t)});
+  correctionsAt = plan.add({paddedColumns(gemm), sizeof(int32_t)});
+  multipliersAt = plan.add({paddedColumns(gemm), sizeof(float)});
+  rowCorrectionsAt = plan.add({gemm.geometry.batch, sizeof(int32_t)});
+  if (layout.isInteger && (desc.rhs_layout & QRT_RHS_TRANSPOSED))
+    restoredAt =
+        plan.add({layout.runLength, layout.panelWidth(), sizeof(int16_t)});
 }
-
-RightOperand::RightOperand(const qrt_matmul_desc &desc, const Gemm &gemm,
-                           char *memory)
-    : desc(desc), interleaved(memory),
-      wideCorrections(reinterpret_cast<int64_t *>(
-          memory + roundUp(gemm.layout.bytes(), kCacheLine))),
-      corrections(
-          reinterpret_cast<int32_t *>(wideCorrections + paddedColumns(gemm))),
-      multipliers(reinterpret_cast<float *>(corrections + paddedColumns(gemm))),
-      rowCorrections(
-          reinterpret_cast<int32_t *>(multipliers + paddedColumns(gemm))),
-      restored(reinterpret_cast<char *>(rowCorrections) +
-               rowCorrectionBytes(gemm)) {}
 
 /// Interleaves `panel` and fills both arrays of corrections; the int32 one
 /// wraps.
 void RightOperand::interleaveIntegers(const Gemm &gemm, const Panel &panel,
-                                      const char *matrix) const {
+                                      const char *matrix, char *memory) const {
   // Whole words of rows whose sum fits int32.
   constexpr int64_t kSafeRows = 1 << 15;
   const PanelLayout &layout = gemm.layout;
@@ -124,23 +104,24 @@ void RightOperand::interleaveIntegers(const Gemm &gemm, const Panel &panel,
   int64_t leftZero = gemm.inputEncoding.zeroPoint;
   int32_t rightZero = remainingZeroPoint(layout, desc.rhs);
 
-  int64_t *wide = wideCorrections + panel.column;
+  int64_t *wide = arrayAt<int64_t>(memory, wideCorrectionsAt) + panel.column;
+  int32_t *sums = arrayAt<int32_t>(memory, correctionsAt) + panel.column;
+  char *restored = memory + restoredAt;
   std::fill_n(wide, width, leftZero * rightZero * depth);
   MatrixPanel part = {};
   part.decoder = makeDecoder(desc.rhs);
   part.decoder.zeroPoint -= rightZero;
   if ((desc.rhs_layout & QRT_RHS_TRANSPOSED) && layout.planes == 1 &&
       layout.hasWholeWords() && depth <= kSafeRows) {
-    int32_t *sums = corrections + panel.column;
     if (layout.operandBytes() == 1) {
-      transposePanel(layout, panel, matrix, interleaved,
+      transposePanel(layout, panel, matrix, memory,
                      desc.rhs.dtype == QRT_U8 ? 0x80808080 : 0, sums);
     } else {
       std::fill_n(sums, width, 0);
       widenPanel(panel, depth, matrix, part.decoder, restored, sums);
       Panel first = panel;
       first.column = 0;
-      transposePanel(layout, first, restored, interleaved);
+      transposePanel(layout, first, restored, memory);
     }
     for (int64_t column = 0; column < width; ++column)
       sums[column] = int32_t(wide[column] -= leftZero * sums[column]);
@@ -160,42 +141,44 @@ void RightOperand::interleaveIntegers(const Gemm &gemm, const Panel &panel,
   part.columns = panel.columns;
   part.stepBytes = panel.stepBytes;
   part.planeBytes = layout.planeBytes();
-  part.sums = corrections + panel.column;
+  part.sums = sums;
   for (int64_t row = 0; row < depth; row += kSafeRows) {
     part.matrix = matrix + start + row * part.rowStride;
     part.rows = std::min(kSafeRows, depth - row);
-    part.interleaved = interleaved + panel.offset +
+    part.interleaved = memory + panel.offset +
                        row / layout.operandsPerWord() * panel.stepBytes;
     std::fill_n(part.sums, width, 0);
     interleave(part);
     for (int64_t column = 0; column < width; ++column)
       wide[column] -= leftZero * part.sums[column];
   }
-  layout.finishPanel(panel, interleaved);
-  std::copy_n(wide, width, corrections + panel.column);
+  layout.finishPanel(panel, memory);
+  std::copy_n(wide, width, sums);
 }
 
-void RightOperand::prepare(Gemm &gemm, Share share, const char *matrix) const {
+void RightOperand::prepare(Gemm &gemm, Share share, const char *matrix,
+                           char *memory) const {
   const PanelLayout &layout = gemm.layout;
-  gemm.weights.interleaved = interleaved;
+  gemm.weights.interleaved = memory;
   if (!layout.isInteger)
     return interleaveFloatMatrix(layout, share.panels, matrix,
-                                 desc.rhs_layout & QRT_RHS_TRANSPOSED,
-                                 interleaved);
+                                 desc.rhs_layout & QRT_RHS_TRANSPOSED, memory);
 
   for (int64_t panel = share.panels.begin; panel < share.panels.end; ++panel)
-    interleaveIntegers(gemm, layout.panel(panel), matrix);
+    interleaveIntegers(gemm, layout.panel(panel), matrix, memory);
+  float *multipliers = arrayAt(memory, multipliersAt);
   std::fill_n(multipliers, paddedColumns(gemm),
               desc.lhs.scale * desc.rhs.scale);
   gemm.weights.multipliers = multipliers;
   gemm.weights.largestMultiplier = multipliers[0];
   int64_t depth = layout.runLength;
   if (hasInt32Sums(desc, depth))
-    gemm.weights.corrections = corrections;
+    gemm.weights.corrections = arrayAt<int32_t>(memory, correctionsAt);
   else
-    gemm.weights.wideCorrections = wideCorrections;
+    gemm.weights.wideCorrections = arrayAt<int64_t>(memory, wideCorrectionsAt);
 
   if (int32_t zeroPoint = remainingZeroPoint(layout, desc.rhs)) {
+    auto *rowCorrections = arrayAt<int32_t>(memory, rowCorrectionsAt);
     layout.kernels->sumRows(gemm.input + share.rows.begin * depth,
                             rowCorrections + share.rows.begin,
                             share.rows.size(), depth, gemm.inputEncoding.flip,

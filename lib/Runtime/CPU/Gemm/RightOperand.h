@@ -12,29 +12,26 @@ PanelLayout chooseMatrixLayout(const Kernels &kernels,
                                const qrt_matmul_desc &desc, int64_t depth,
                                int64_t columns);
 
-/// A thread's interleaved right matrix and the corrections for both zero
-/// points.
+/// Lays out a thread's memory: the interleaved right matrix, then the
+/// corrections for both zero points.
 class RightOperand {
 public:
-  static int64_t bytes(const qrt_matmul_desc &desc, const Gemm &gemm);
+  RightOperand(const qrt_matmul_desc &desc, const Gemm &gemm);
 
-  RightOperand(const qrt_matmul_desc &desc, const Gemm &gemm, char *memory);
+  int64_t bytes() const { return plan.bytes(); }
 
   /// Makes `matrix` the weights of `gemm`, whose input is set, for `share`.
-  void prepare(Gemm &gemm, Share share, const char *matrix) const;
+  void prepare(Gemm &gemm, Share share, const char *matrix, char *memory) const;
 
 private:
   void interleaveIntegers(const Gemm &gemm, const Panel &panel,
-                          const char *matrix) const;
+                          const char *matrix, char *memory) const;
 
   const qrt_matmul_desc &desc;
-  char *interleaved;
-  int64_t *wideCorrections;
-  int32_t *corrections;
-  float *multipliers;
-  int32_t *rowCorrections;
+  MemoryPlan<kCacheLine> plan;
+  int64_t wideCorrectionsAt, correctionsAt, multipliersAt, rowCorrectionsAt;
   /// A panel of a transposed integer matrix, as [depth][column].
-  char *restored;
+  int64_t restoredAt = 0;
 };
 
 } // namespace qrt::cpu
