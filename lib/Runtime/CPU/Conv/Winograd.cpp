@@ -135,20 +135,137 @@ public:
       : WinogradScratch(layout), gemm(gemm), kernels(*gemm.layout.kernels),
         transforms(gemm.layout.isInteger ? kernels.winogradInteger
                                          : kernels.winogradFloat),
-        memory(memory),
-        offsets(reinterpret_cast<int64_t *>(memory + offsetsAt)) {}
+        memory(memory), offsets(arrayAt<int64_t>(memory, offsetsAt)) {}
 
-  void compute(Range tiles, Range panels);
+  void compute(Range tiles, Range panels) {
+    std::memset(memory + paddingAt,
+                gemm.inputEncoding.zeroPoint ^ gemm.inputEncoding.flip,
+                pixelBytes);
+    for (int64_t step = 0; step < countPointSteps(gemm); ++step) {
+      int64_t source = step / halves * kWordBytes;
+      offsets[step] =
+          (source / vectorBytes * halves + step % halves) * vectorBytes +
+          source % vectorBytes;
+    }
+    Range steps = {0, pixelBytes / kWordBytes};
+    int64_t chunks = divideCeil(countPointSteps(gemm), chunkSteps);
+    int64_t blocks = divideCeil(tiles.size(), kBlockTiles);
+    for (int64_t index = 0; index < blocks; ++index) {
+      Range block = tiles.part(index, blocks);
+      transformInputs(block);
+      for (int64_t number = panels.begin; number < panels.end; ++number) {
+        Panel panel = gemm.layout.panel(number);
+        for (int64_t chunk = 0; chunk < chunks; ++chunk)
+          multiply(block.size(), panel, steps.part(chunk, chunks));
+        finish(block, panel);
+      }
+    }
+  }
 
 private:
   /// The top left output of a tile.
   struct Corner {
     int64_t image, y, x;
   };
-  Corner locate(int64_t tile) const;
-  void transformInputs(Range block);
-  void multiply(int64_t tiles, const Panel &panel, Range chunk);
-  void finish(Range block, const Panel &panel) const;
+
+  Corner locate(int64_t tile) const {
+    int64_t width = countTiles(gemm.geometry.x),
+            height = countTiles(gemm.geometry.y);
+    return {tile / width / height, tile / width % height * kWinogradTile,
+            tile % width * kWinogradTile};
+  }
+
+  void transformInputs(Range block) {
+    const Axis &y = gemm.geometry.y, &x = gemm.geometry.x;
+    const char *pixels[kWinogradPoints];
+    WinogradInput input = {pixels, pixelBytes, 0, memory + inputsAt,
+                           inputPointStride};
+    if (gemm.layout.isInteger)
+      input.flip = uint32_t(gemm.inputEncoding.flip ^ 128) * 0x01010101;
+    for (int64_t tile = block.begin; tile < block.end; ++tile) {
+      Corner corner = locate(tile);
+      const char **next = pixels;
+      for (int down = 0; down < kWinogradSide; ++down)
+        for (int across = 0; across < kWinogradSide; ++across) {
+          int64_t line = corner.y + down - y.padBefore,
+                  column = corner.x + across - x.padBefore;
+          *next++ =
+              line >= 0 && line < y.input && column >= 0 && column < x.input
+                  ? gemm.input +
+                        ((corner.image * y.input + line) * x.input + column) *
+                            pixelBytes
+                  : memory + paddingAt;
+        }
+      transforms.input(input);
+      rows[tile - block.begin] = input.output;
+      input.output += inputTileStride;
+    }
+  }
+
+  /// `chunk` counts the interleaved steps of one tap.
+  void multiply(int64_t tiles, const Panel &panel, Range chunk) {
+    const char *interleaved = gemm.weights.interleaved + panel.offset;
+    const char *first = interleaved + chunk.begin * panel.stepBytes;
+    int64_t tapBytes = pixelBytes / kWordBytes * panel.stepBytes;
+    if (std::exchange(transformed, first) != first)
+      transforms.weights({first, tapBytes, chunk.size(), panel.stepBytes,
+                          memory + weightsAt, weightPointStride});
+    int64_t parts = divideCeil(tiles, kernels.tileRows);
+    int64_t height = tiles / parts, tallParts = tiles % parts;
+    Tile tile = {};
+    tile.vectors = panel.vectors;
+    tile.offsets = offsets + halves * chunk.begin;
+    tile.steps = halves * chunk.size();
+    tile.sumStride = productTileStride;
+    tile.resume = chunk.begin != 0;
+    // The chunks of a panel fetch the next one.
+    tile.prefetch = reinterpret_cast<uintptr_t>(interleaved) +
+                    9 * (tapBytes + chunk.begin * panel.stepBytes);
+    tile.prefetchStride = divideCeil(panel.stepBytes, 4 * halves * parts);
+    TileKernel kernel =
+        gemm.layout.isInteger ? kernels.gemmShort : kernels.gemmFloat;
+    for (int point = 0; point < kWinogradPoints; ++point) {
+      tile.rowShift = point * inputPointStride;
+      tile.weights = memory + weightsAt + point * weightPointStride;
+      tile.rows = rows;
+      tile.sums = memory + productsAt + point * panel.stepBytes;
+      for (int64_t part = 0; part < parts; ++part) {
+        tile.rowCount = int(height + (part < tallParts));
+        kernel(tile);
+        tile.rows += tile.rowCount;
+        tile.sums += tile.rowCount * productTileStride;
+        tile.prefetch += tile.steps * tile.prefetchStride;
+      }
+    }
+  }
+
+  void finish(Range block, const Panel &panel) const {
+    const Axis &y = gemm.geometry.y, &x = gemm.geometry.x;
+    int64_t lineBytes = kFinishTiles * kWinogradTile * panel.stepBytes;
+    SumTile sums = gemm.makeSumTile(panel);
+    for (int64_t tile = block.begin; tile < block.end;) {
+      Corner corner = locate(tile);
+      int64_t count =
+          std::min({kFinishTiles, block.end - tile,
+                    divideCeil(x.output - corner.x, kWinogradTile)});
+      for (int64_t index = 0; index < count; ++index, ++tile)
+        transforms.output(
+            memory + productsAt + (tile - block.begin) * productTileStride,
+            panel.stepBytes,
+            memory + sumsAt + index * kWinogradTile * panel.stepBytes,
+            lineBytes);
+      for (int64_t line = 0;
+           line < std::min<int64_t>(kWinogradTile, y.output - corner.y);
+           ++line) {
+        sums.sums = memory + sumsAt + line * lineBytes;
+        gemm.pointAtRows(
+            sums, panel,
+            (corner.image * y.output + corner.y + line) * x.output + corner.x,
+            int(std::min(count * kWinogradTile, x.output - corner.x)));
+        kernels.finish(gemm.epilogue, sums);
+      }
+    }
+  }
 
   const Gemm &gemm;
   const Kernels &kernels;
@@ -160,127 +277,6 @@ private:
   const char *rows[kBlockTiles];
 };
 } // namespace
-
-WinogradShare::Corner WinogradShare::locate(int64_t tile) const {
-  int64_t width = countTiles(gemm.geometry.x),
-          height = countTiles(gemm.geometry.y);
-  return {tile / width / height, tile / width % height * kWinogradTile,
-          tile % width * kWinogradTile};
-}
-
-void WinogradShare::transformInputs(Range block) {
-  const Axis &y = gemm.geometry.y, &x = gemm.geometry.x;
-  const char *pixels[kWinogradPoints];
-  WinogradInput input = {pixels, pixelBytes, 0, memory + inputsAt,
-                         inputPointStride};
-  if (gemm.layout.isInteger)
-    input.flip = uint32_t(gemm.inputEncoding.flip ^ 128) * 0x01010101;
-  for (int64_t tile = block.begin; tile < block.end; ++tile) {
-    Corner corner = locate(tile);
-    const char **next = pixels;
-    for (int down = 0; down < kWinogradSide; ++down)
-      for (int across = 0; across < kWinogradSide; ++across) {
-        int64_t line = corner.y + down - y.padBefore,
-                column = corner.x + across - x.padBefore;
-        *next++ =
-            line >= 0 && line < y.input && column >= 0 && column < x.input
-                ? gemm.input +
-                      ((corner.image * y.input + line) * x.input + column) *
-                          pixelBytes
-                : memory + paddingAt;
-      }
-    transforms.input(input);
-    rows[tile - block.begin] = input.output;
-    input.output += inputTileStride;
-  }
-}
-
-/// `chunk` counts the interleaved steps of one tap.
-void WinogradShare::multiply(int64_t tiles, const Panel &panel, Range chunk) {
-  const char *interleaved = gemm.weights.interleaved + panel.offset;
-  const char *first = interleaved + chunk.begin * panel.stepBytes;
-  int64_t tapBytes = pixelBytes / kWordBytes * panel.stepBytes;
-  if (std::exchange(transformed, first) != first)
-    transforms.weights({first, tapBytes, chunk.size(), panel.stepBytes,
-                        memory + weightsAt, weightPointStride});
-  int64_t parts = divideCeil(tiles, kernels.tileRows);
-  int64_t height = tiles / parts, tallParts = tiles % parts;
-  Tile tile = {};
-  tile.vectors = panel.vectors;
-  tile.offsets = offsets + halves * chunk.begin;
-  tile.steps = halves * chunk.size();
-  tile.sumStride = productTileStride;
-  tile.resume = chunk.begin != 0;
-  // The chunks of a panel fetch the next one.
-  tile.prefetch = reinterpret_cast<uintptr_t>(interleaved) +
-                  9 * (tapBytes + chunk.begin * panel.stepBytes);
-  tile.prefetchStride = divideCeil(panel.stepBytes, 4 * halves * parts);
-  TileKernel kernel =
-      gemm.layout.isInteger ? kernels.gemmShort : kernels.gemmFloat;
-  for (int point = 0; point < kWinogradPoints; ++point) {
-    tile.rowShift = point * inputPointStride;
-    tile.weights = memory + weightsAt + point * weightPointStride;
-    tile.rows = rows;
-    tile.sums = memory + productsAt + point * panel.stepBytes;
-    for (int64_t part = 0; part < parts; ++part) {
-      tile.rowCount = int(height + (part < tallParts));
-      kernel(tile);
-      tile.rows += tile.rowCount;
-      tile.sums += tile.rowCount * productTileStride;
-      tile.prefetch += tile.steps * tile.prefetchStride;
-    }
-  }
-}
-
-void WinogradShare::finish(Range block, const Panel &panel) const {
-  const Axis &y = gemm.geometry.y, &x = gemm.geometry.x;
-  int64_t lineBytes = kFinishTiles * kWinogradTile * panel.stepBytes;
-  SumTile sums = gemm.makeSumTile(panel);
-  for (int64_t tile = block.begin; tile < block.end;) {
-    Corner corner = locate(tile);
-    int64_t count = std::min({kFinishTiles, block.end - tile,
-                              divideCeil(x.output - corner.x, kWinogradTile)});
-    for (int64_t index = 0; index < count; ++index, ++tile)
-      transforms.output(
-          memory + productsAt + (tile - block.begin) * productTileStride,
-          panel.stepBytes,
-          memory + sumsAt + index * kWinogradTile * panel.stepBytes, lineBytes);
-    for (int64_t line = 0;
-         line < std::min<int64_t>(kWinogradTile, y.output - corner.y); ++line) {
-      sums.sums = memory + sumsAt + line * lineBytes;
-      gemm.pointAtRows(
-          sums, panel,
-          (corner.image * y.output + corner.y + line) * x.output + corner.x,
-          int(std::min(count * kWinogradTile, x.output - corner.x)));
-      kernels.finish(gemm.epilogue, sums);
-    }
-  }
-}
-
-void WinogradShare::compute(Range tiles, Range panels) {
-  std::memset(memory + paddingAt,
-              gemm.inputEncoding.zeroPoint ^ gemm.inputEncoding.flip,
-              pixelBytes);
-  for (int64_t step = 0; step < countPointSteps(gemm); ++step) {
-    int64_t source = step / halves * kWordBytes;
-    offsets[step] =
-        (source / vectorBytes * halves + step % halves) * vectorBytes +
-        source % vectorBytes;
-  }
-  Range steps = {0, pixelBytes / kWordBytes};
-  int64_t chunks = divideCeil(countPointSteps(gemm), chunkSteps);
-  int64_t blocks = divideCeil(tiles.size(), kBlockTiles);
-  for (int64_t index = 0; index < blocks; ++index) {
-    Range block = tiles.part(index, blocks);
-    transformInputs(block);
-    for (int64_t number = panels.begin; number < panels.end; ++number) {
-      Panel panel = gemm.layout.panel(number);
-      for (int64_t chunk = 0; chunk < chunks; ++chunk)
-        multiply(block.size(), panel, steps.part(chunk, chunks));
-      finish(block, panel);
-    }
-  }
-}
 
 qrt_status WinogradConv::run(Context &context, Gemm gemm) const {
   Range tiles = {0, countTiles(gemm.geometry)},

@@ -120,16 +120,164 @@ public:
         offsets(totals + kTotalBytes / sizeof(int64_t)),
         band(reinterpret_cast<char *>(offsets) + offsetTableBytes(gemm)) {}
 
-  void compute(Share share);
+  void compute(Share share) {
+    int64_t blockRows = chooseBlockRows(gemm);
+    Stager stager(gemm, blockRows);
+    stager.computeOffsets(offsets);
+    auto computeOne = gemm.weights.wideCorrections
+                          ? &ShareComputer::computePanel<Summing::Wide>
+                      : gemm.rowCorrections
+                          ? &ShareComputer::computePanel<Summing::ByRow>
+                          : &ShareComputer::computePanel<Summing::Plain>;
+    if (finishing && steps <= kChunkSteps && gemm.finishesSimply())
+      computeOne = &ShareComputer::computeAndFinish;
+    int64_t blocks = divideCeil(share.rows.size(), blockRows);
+    for (int64_t index = 0; index < blocks; ++index) {
+      Range block = share.rows.part(index, blocks);
+      stager.locate(block, share.rows.end, band, windows);
+      int64_t first =
+          computeStreamed(gemm, {block, share.panels}, windows, offsets, sums);
+      for (int64_t panel = first; panel < share.panels.end; ++panel)
+        (this->*computeOne)(block, startPanel(panel));
+    }
+  }
 
 private:
   template <Summing How>
-  void computePanel(Range block, const Panel &panel);
-  void computeAndFinish(Range block, const Panel &panel);
+  void computePanel(Range block, const Panel &panel) {
+    // Tiles of nearly equal height, since a very short one is slow.
+    int64_t tiles = divideCeil(block.size(), kernels.tileRows);
+    int64_t height = block.size() / tiles, tallTiles = block.size() % tiles;
+    int64_t chunks = std::max<int64_t>(divideCeil(steps, kChunkSteps), 1);
+    bool sumsAreOutput =
+        hasNoEpilogue(gemm) && panel.columns * kWordBytes == panel.stepBytes;
+    char *target =
+        sumsAreOutput
+            ? gemm.output + (block.begin * columns + panel.column) * kWordBytes
+            : sums;
+    int64_t finishRows = kFinishBytes / panel.stepBytes;
+    SumTile sumTile = gemm.makeSumTile(panel);
+
+    for (int64_t chunk = 0; chunk < chunks; ++chunk) {
+      Tile tile = makeTile(panel, Range{0, steps}.part(chunk, chunks), tiles);
+      tile.resume = chunk != 0 || How == Summing::ByRow;
+      if (sumsAreOutput)
+        tile.sumStride = columns * kWordBytes;
+      bool needsFinish = chunk + 1 == chunks && !sumsAreOutput;
+      // Rows before `finished` are in the output. A single chunk reuses the
+      // start of `sums` for the rows after it, which keeps them in the L1
+      // cache.
+      int64_t row = 0, finished = 0;
+      for (int64_t index = 0; index < tiles; ++index) {
+        tile.rows = windows + row;
+        tile.rowCount = int(height + (index < tallTiles));
+        tile.sums =
+            target + (chunks > 1 || sumsAreOutput ? row : row - finished) *
+                         tile.sumStride;
+        if (How == Summing::ByRow && chunk == 0)
+          kernels.startSums(tile, gemm.rowCorrections + block.begin + row);
+        if (How == Summing::Wide)
+          multiplyWide(tile, panel, chunks > 1 ? row : 0, chunk + 1 == chunks);
+        else
+          multiply(tile);
+        tile.prefetch += tile.steps * tile.prefetchStride;
+        row += tile.rowCount;
+        if (needsFinish &&
+            (row - finished >= finishRows || row == block.size())) {
+          sumTile.sums = sums + (chunks > 1 ? finished : 0) * tile.sumStride;
+          gemm.pointAtRows(sumTile, panel, block.begin + finished,
+                           int(row - finished));
+          kernels.finish(gemm.epilogue, sumTile);
+          finished = row;
+        }
+      }
+    }
+  }
+
+  void computeAndFinish(Range block, const Panel &panel) {
+    int64_t tiles = divideCeil(block.size(), kernels.tileRows);
+    int64_t shortTiles = tiles * kernels.tileRows - block.size();
+    if (shortTiles > tiles)
+      return computePanel<Summing::Plain>(block, panel);
+    Tile tile = makeTile(panel, {0, steps}, tiles);
+    tile.rows = windows;
+    tile.rowCount = kernels.tileRows;
+    SumTile out = gemm.makeSumTile(panel);
+    for (int64_t count : {tiles - shortTiles, shortTiles}) {
+      gemm.pointAtRows(out, panel, block.begin + (tile.rows - windows),
+                       int(count * tile.rowCount));
+      if (count != 0)
+        finishing(tile, gemm.epilogue, out);
+      tile.rows += out.rows;
+      tile.prefetch += count * steps * tile.prefetchStride;
+      --tile.rowCount;
+    }
+  }
+
+  /// Adds `tile` to the totals from `row` on. The last chunk leaves them in the
+  /// tile's sums, as floats.
   void multiplyWide(const Tile &tile, const Panel &panel, int64_t row,
-                    bool isLastChunk) const;
-  Panel startPanel(int64_t index);
-  Tile makeTile(const Panel &panel, Range chunk) const;
+                    bool isLastChunk) const {
+    WideTile wide = {};
+    wide.sums = tile.sums;
+    wide.rows = tile.rowCount;
+    wide.width = panel.stepBytes / kWordBytes;
+    wide.totals = totals + row * wide.width;
+    if (!tile.resume)
+      wide.starts = gemm.weights.wideCorrections + panel.column;
+
+    Tile piece = tile;
+    piece.resume = false;
+    for (int plane = 0; plane < gemm.layout.planes; ++plane) {
+      int64_t step = 0;
+      do {
+        piece.steps = std::min(safeSteps, tile.steps - step);
+        piece.offsets = tile.offsets + step;
+        piece.weights =
+            tile.weights + plane * planeBytes + step * panel.stepBytes;
+        piece.prefetch =
+            tile.prefetch + plane * planeBytes + step * tile.prefetchStride;
+        multiply(piece);
+        step += piece.steps;
+        wide.shift = 8 * plane;
+        wide.isLast = isLastChunk && plane + 1 == gemm.layout.planes &&
+                      step == tile.steps;
+        kernels.addToTotals(wide);
+        wide.starts = nullptr;
+      } while (step < tile.steps);
+    }
+  }
+
+  Panel startPanel(int64_t index) {
+    Panel panel = gemm.findPanel(index);
+    if (!gemm.layout.splitsOutliers)
+      return panel;
+    const Outliers &outliers = *gemm.weights.outliers;
+    const int64_t *starts = outliers.extraStarts.data<int64_t>() + index;
+    steps = gemm.layout.steps();
+    for (int64_t extra = starts[0]; extra < starts[1]; ++extra)
+      offsets[steps++] = offsets[outliers.extraSteps.data<int64_t>()[extra]];
+    return panel;
+  }
+
+  /// The first of `tiles`, which share the prefetching of the next chunk.
+  Tile makeTile(const Panel &panel, Range chunk, int64_t tiles) const {
+    chunk = gemm.layout.keepPairs(chunk);
+    Tile tile = {};
+    tile.rowShift = steps == 0 ? 0 : panel.channel * gemm.layout.operandBytes();
+    tile.vectors = panel.vectors;
+    tile.offsets = offsets + chunk.begin;
+    tile.steps = chunk.size();
+    tile.weights =
+        gemm.weights.interleaved + panel.offset + chunk.begin * panel.stepBytes;
+    tile.sums = sums;
+    tile.sumStride = panel.stepBytes;
+    tile.prefetch = reinterpret_cast<uintptr_t>(tile.weights +
+                                                tile.steps * panel.stepBytes);
+    tile.prefetchStride =
+        std::min(divideCeil(panel.stepBytes, tiles), kCacheLine);
+    return tile;
+  }
 
   const Gemm &gemm;
   const Kernels &kernels;
@@ -146,163 +294,6 @@ private:
   const char *windows[kMaxBlockRows];
 };
 } // namespace
-
-Tile ShareComputer::makeTile(const Panel &panel, Range chunk) const {
-  chunk = gemm.layout.keepPairs(chunk);
-  Tile tile = {};
-  tile.rowShift = steps == 0 ? 0 : panel.channel * gemm.layout.operandBytes();
-  tile.vectors = panel.vectors;
-  tile.offsets = offsets + chunk.begin;
-  tile.steps = chunk.size();
-  tile.weights =
-      gemm.weights.interleaved + panel.offset + chunk.begin * panel.stepBytes;
-  tile.sums = sums;
-  tile.sumStride = panel.stepBytes;
-  tile.prefetch =
-      reinterpret_cast<uintptr_t>(tile.weights + tile.steps * panel.stepBytes);
-  return tile;
-}
-
-Panel ShareComputer::startPanel(int64_t index) {
-  Panel panel = gemm.findPanel(index);
-  if (!gemm.layout.splitsOutliers)
-    return panel;
-  const Outliers &outliers = *gemm.weights.outliers;
-  const int64_t *starts = outliers.extraStarts.data<int64_t>() + index;
-  steps = gemm.layout.steps();
-  for (int64_t extra = starts[0]; extra < starts[1]; ++extra)
-    offsets[steps++] = offsets[outliers.extraSteps.data<int64_t>()[extra]];
-  return panel;
-}
-
-/// Adds `tile` to the totals from `row` on. The last chunk leaves them in the
-/// tile's sums, as floats.
-void ShareComputer::multiplyWide(const Tile &tile, const Panel &panel,
-                                 int64_t row, bool isLastChunk) const {
-  WideTile wide = {};
-  wide.sums = tile.sums;
-  wide.rows = tile.rowCount;
-  wide.width = panel.stepBytes / kWordBytes;
-  wide.totals = totals + row * wide.width;
-  if (!tile.resume)
-    wide.starts = gemm.weights.wideCorrections + panel.column;
-
-  Tile piece = tile;
-  piece.resume = false;
-  for (int plane = 0; plane < gemm.layout.planes; ++plane) {
-    int64_t step = 0;
-    do {
-      piece.steps = std::min(safeSteps, tile.steps - step);
-      piece.offsets = tile.offsets + step;
-      piece.weights =
-          tile.weights + plane * planeBytes + step * panel.stepBytes;
-      piece.prefetch =
-          tile.prefetch + plane * planeBytes + step * tile.prefetchStride;
-      multiply(piece);
-      step += piece.steps;
-      wide.shift = 8 * plane;
-      wide.isLast =
-          isLastChunk && plane + 1 == gemm.layout.planes && step == tile.steps;
-      kernels.addToTotals(wide);
-      wide.starts = nullptr;
-    } while (step < tile.steps);
-  }
-}
-
-template <Summing How>
-void ShareComputer::computePanel(Range block, const Panel &panel) {
-  // Tiles of nearly equal height, since a very short one is slow.
-  int64_t tiles = divideCeil(block.size(), kernels.tileRows);
-  int64_t height = block.size() / tiles, tallTiles = block.size() % tiles;
-  int64_t chunks = std::max<int64_t>(divideCeil(steps, kChunkSteps), 1);
-  bool sumsAreOutput =
-      hasNoEpilogue(gemm) && panel.columns * kWordBytes == panel.stepBytes;
-  char *target =
-      sumsAreOutput
-          ? gemm.output + (block.begin * columns + panel.column) * kWordBytes
-          : sums;
-  int64_t finishRows = kFinishBytes / panel.stepBytes;
-  SumTile sumTile = gemm.makeSumTile(panel);
-
-  for (int64_t chunk = 0; chunk < chunks; ++chunk) {
-    Tile tile = makeTile(panel, Range{0, steps}.part(chunk, chunks));
-    tile.resume = chunk != 0 || How == Summing::ByRow;
-    tile.prefetchStride =
-        std::min(divideCeil(panel.stepBytes, tiles), kCacheLine);
-    if (sumsAreOutput)
-      tile.sumStride = columns * kWordBytes;
-    bool needsFinish = chunk + 1 == chunks && !sumsAreOutput;
-    // Rows before `finished` are in the output. A single chunk reuses the
-    // start of `sums` for the rows after it, which keeps them in the L1 cache.
-    int64_t row = 0, finished = 0;
-    for (int64_t index = 0; index < tiles; ++index) {
-      tile.rows = windows + row;
-      tile.rowCount = int(height + (index < tallTiles));
-      tile.sums =
-          target +
-          (chunks > 1 || sumsAreOutput ? row : row - finished) * tile.sumStride;
-      if (How == Summing::ByRow && chunk == 0)
-        kernels.startSums(tile, gemm.rowCorrections + block.begin + row);
-      if (How == Summing::Wide)
-        multiplyWide(tile, panel, chunks > 1 ? row : 0, chunk + 1 == chunks);
-      else
-        multiply(tile);
-      tile.prefetch += tile.steps * tile.prefetchStride;
-      row += tile.rowCount;
-      if (needsFinish &&
-          (row - finished >= finishRows || row == block.size())) {
-        sumTile.sums = sums + (chunks > 1 ? finished : 0) * tile.sumStride;
-        gemm.pointAtRows(sumTile, panel, block.begin + finished,
-                         int(row - finished));
-        kernels.finish(gemm.epilogue, sumTile);
-        finished = row;
-      }
-    }
-  }
-}
-
-void ShareComputer::computeAndFinish(Range block, const Panel &panel) {
-  int64_t tiles = divideCeil(block.size(), kernels.tileRows);
-  int64_t shortTiles = tiles * kernels.tileRows - block.size();
-  if (shortTiles > tiles)
-    return computePanel<Summing::Plain>(block, panel);
-  Tile tile = makeTile(panel, {0, steps});
-  tile.prefetchStride =
-      std::min(divideCeil(panel.stepBytes, tiles), kCacheLine);
-  tile.rows = windows;
-  tile.rowCount = kernels.tileRows;
-  SumTile out = gemm.makeSumTile(panel);
-  for (int64_t count : {tiles - shortTiles, shortTiles}) {
-    gemm.pointAtRows(out, panel, block.begin + (tile.rows - windows),
-                     int(count * tile.rowCount));
-    if (count != 0)
-      finishing(tile, gemm.epilogue, out);
-    tile.rows += out.rows;
-    tile.prefetch += count * steps * tile.prefetchStride;
-    --tile.rowCount;
-  }
-}
-
-void ShareComputer::compute(Share share) {
-  int64_t blockRows = chooseBlockRows(gemm);
-  Stager stager(gemm, blockRows);
-  stager.computeOffsets(offsets);
-  auto computeOne =
-      gemm.weights.wideCorrections ? &ShareComputer::computePanel<Summing::Wide>
-      : gemm.rowCorrections ? &ShareComputer::computePanel<Summing::ByRow>
-                            : &ShareComputer::computePanel<Summing::Plain>;
-  if (finishing && steps <= kChunkSteps && gemm.finishesSimply())
-    computeOne = &ShareComputer::computeAndFinish;
-  int64_t blocks = divideCeil(share.rows.size(), blockRows);
-  for (int64_t index = 0; index < blocks; ++index) {
-    Range block = share.rows.part(index, blocks);
-    stager.locate(block, share.rows.end, band, windows);
-    int64_t first =
-        computeStreamed(gemm, {block, share.panels}, windows, offsets, sums);
-    for (int64_t panel = first; panel < share.panels.end; ++panel)
-      (this->*computeOne)(block, startPanel(panel));
-  }
-}
 
 int64_t qrt::cpu::scratchBytes(const Gemm &gemm) {
   return kSumBytes + kTotalBytes + offsetTableBytes(gemm) +
