@@ -32,8 +32,7 @@ bool isMatrixLayer(const Layer &layer) {
   const LayerOperand &input = layer.operands.front();
   return !hasFixedScale(value) && isConstant(value) &&
          isF32Tensor(input.get()) &&
-         ShapedType::isStatic(
-             getCanonicalShape(getShape(input.get()), input.layout).back());
+         ShapedType::isStatic(getCanonicalShape(input).back());
 }
 
 bool ownsWeight(const Layer &layer) {

@@ -90,9 +90,9 @@ std::optional<unsigned> getCopyingLoop(tensor::ExtractOp element,
   if (!gather || !index || !index->hasOneUse())
     return std::nullopt;
   unsigned loop = index.getDim();
-  bool isReadElsewhere = false;
-  gather.walk([&](linalg::IndexOp other) {
-    isReadElsewhere |= other != index && other.getDim() == loop;
+  bool isReadElsewhere = containsOp(gather, [&](Operation *op) {
+    auto other = dyn_cast<linalg::IndexOp>(op);
+    return other && other != index && other.getDim() == loop;
   });
   for (OpOperand *input : gather.getDpsInputOperands())
     isReadElsewhere |=

@@ -30,8 +30,7 @@ FirstChoices::FirstChoices(ArrayRef<Layer> layers, ArrayRef<Rule> rules,
 }
 
 static int64_t countWeightRows(const Layer &layer) {
-  const LayerOperand *weight = layer.find(OperandRole::Weight);
-  return getCanonicalShape(getShape(weight->get()), weight->layout).front();
+  return getCanonicalShape(*layer.find(OperandRole::Weight)).front();
 }
 
 /// A vocabulary has at least a token for each byte, or for each input. Smaller
@@ -40,9 +39,7 @@ static bool scoresVocabulary(const Layer &layer) {
   constexpr int64_t kBytes = 256;
   if (!isLinear(layer))
     return false;
-  const LayerOperand &weight = layer.operands[1];
-  SmallVector<int64_t> shape =
-      getCanonicalShape(getShape(weight.get()), weight.layout);
+  SmallVector<int64_t> shape = getCanonicalShape(layer.operands[1]);
   return shape[0] >= std::min(shape[1], kBytes);
 }
 
@@ -112,8 +109,7 @@ void FirstChoices::refine(const Layer &layer, LayerConfig &config) const {
       spec.getDynamic() || spec.getStorage().getWidth() != 8)
     return;
   const LayerOperand &input = layer.operands.front();
-  int64_t length =
-      getCanonicalShape(getShape(input.get()), input.layout).back();
+  int64_t length = getCanonicalShape(input).back();
   if ((ShapedType::isStatic(length) && length <= kShortRow) ||
       !holdsProbabilities(input.get(), producers))
     return;

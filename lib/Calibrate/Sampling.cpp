@@ -17,15 +17,17 @@ static bool hasDynamicBatch(ModuleOp module, ArrayRef<TensorSignature> inputs) {
     if (!input.shape.empty() &&
         llvm::is_contained(ArrayRef(input.shape).drop_front(), -1))
       return true;
-  WalkResult result = module.walk([](linalg::LinalgOp op) {
-    for (auto [extent, iterator] :
-         llvm::zip_equal(op.getStaticLoopRanges(), op.getIteratorTypesArray()))
+  return !containsOp(module, [](Operation *op) {
+    auto loops = dyn_cast<linalg::LinalgOp>(op);
+    if (!loops)
+      return false;
+    for (auto [extent, iterator] : llvm::zip_equal(
+             loops.getStaticLoopRanges(), loops.getIteratorTypesArray()))
       if (ShapedType::isDynamic(extent) &&
           iterator == utils::IteratorType::reduction)
-        return WalkResult::interrupt();
-    return WalkResult::advance();
+        return true;
+    return false;
   });
-  return !result.wasInterrupted();
 }
 
 FailureOr<func::FuncOp> findSampledFunction(ModuleOp module, StringRef entry) {

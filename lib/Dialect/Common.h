@@ -5,6 +5,7 @@
 
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Diagnostics.h"
+#include "mlir/IR/Operation.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -77,6 +78,13 @@ inline std::string escapeControls(StringRef name) {
     text += c < 0x20 || c == 0x7f ? "\\" + llvm::utohexstr(c, false, 2)
                                   : std::string(1, static_cast<char>(c));
   return text;
+}
+
+/// Whether `test` holds for `root` or an op inside it.
+inline bool containsOp(Operation *root, function_ref<bool(Operation *)> test) {
+  return root
+      ->walk([&](Operation *op) { return WalkResult(failure(test(op))); })
+      .wasInterrupted();
 }
 
 inline RankedTensorType getTensorType(Value value) {

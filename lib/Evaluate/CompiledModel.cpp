@@ -11,11 +11,10 @@ namespace mlir::qgraph {
 StringRef findLateStage(ModuleOp module) {
   if (module->hasAttr(kProgramsAttr) || module->hasAttr(kExpandedAttr))
     return "lowered";
-  WalkResult result = module.walk([](Operation *op) {
-    return WalkResult(
-        failure(isa_and_nonnull<qkernel::QKernelDialect>(op->getDialect())));
+  bool isFused = containsOp(module, [](Operation *op) {
+    return isa_and_nonnull<qkernel::QKernelDialect>(op->getDialect());
   });
-  return result.wasInterrupted() ? "fused" : "";
+  return isFused ? "fused" : "";
 }
 
 /// Reads what it can, and gives no error: compiling the model reports those.

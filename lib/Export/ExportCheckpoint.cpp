@@ -333,12 +333,10 @@ static llvm::Error checkPaths(StringRef source, StringRef path) {
 
 static LogicalResult checkStage(ModuleOp module) {
   Location loc = module.getLoc();
-  WalkResult otherStage = module.walk([](Operation *op) {
-    return WalkResult(
-        failure(isa<AnnotateOp>(op) ||
-                isa_and_nonnull<qkernel::QKernelDialect>(op->getDialect())));
-  });
-  if (otherStage.wasInterrupted())
+  if (containsOp(module, [](Operation *op) {
+        return isa<AnnotateOp>(op) ||
+               isa_and_nonnull<qkernel::QKernelDialect>(op->getDialect());
+      }))
     return emitError(loc) << "--quant-export-checkpoint needs Q/DQ form: run "
                              "it after --quant-convert and before --quant-fuse";
   if (failed(verifyHasValues(module, "exporting")))

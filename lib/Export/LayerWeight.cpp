@@ -19,8 +19,7 @@ bool hasQuantizedWeight(const Layer &layer) {
 }
 
 SmallVector<int64_t> getWeightShape(const Layer &layer) {
-  const LayerOperand *weight = layer.find(OperandRole::Weight);
-  return getCanonicalShape(getShape(weight->get()), weight->layout);
+  return getCanonicalShape(*layer.find(OperandRole::Weight));
 }
 
 static llvm::Error makeLayoutError() {
@@ -162,13 +161,15 @@ llvm::Expected<PackedMatrix> readWeightRows(const Layer &layer, int64_t begin,
   return matrix;
 }
 
-/// Whether the layer's function quantizes any tensor to 8 bits.
+/// Whether the layer's function, or its module if it is outside any function,
+/// quantizes a tensor to 8 bits.
 static bool isInInt8Model(const Layer &layer) {
-  return layer.anchor->getParentOfType<func::FuncOp>()
-      .walk([](QuantizeOp op) {
-        return WalkResult(failure(op.getType().getElementTypeBitWidth() == 8));
-      })
-      .wasInterrupted();
+  Operation *model =
+      layer.anchor->getParentWithTrait<OpTrait::IsIsolatedFromAbove>();
+  return containsOp(model, [](Operation *op) {
+    auto quantize = dyn_cast<QuantizeOp>(op);
+    return quantize && quantize.getType().getElementTypeBitWidth() == 8;
+  });
 }
 
 llvm::Expected<InputQuantization> getInputQuantization(const Layer &layer) {

@@ -15,13 +15,6 @@
 
 namespace mlir::qgraph {
 
-/// Whether `test` holds for `root` or an op inside it.
-inline bool containsOp(Operation *root, function_ref<bool(Operation *)> test) {
-  return root
-      ->walk([&](Operation *op) { return WalkResult(failure(test(op))); })
-      .wasInterrupted();
-}
-
 /// The public functions. The others are generated kernels and declarations.
 inline SmallVector<func::FuncOp> getEntries(ModuleOp module) {
   return llvm::filter_to_vector(module.getOps<func::FuncOp>(),

@@ -68,10 +68,9 @@ LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline) {
   separateElidedConstants(module);
   if (failed(verifySizeLimits(module)) || failed(importQuantDialect(module)))
     return failure();
-  bool hasCalls = false, hasTosa = false;
-  module.walk([&](Operation *op) {
-    hasCalls |= isa<func::CallOp>(op);
-    hasTosa |= op->getName().getDialectNamespace() == "tosa";
+  bool hasCalls = containsOp(module, llvm::IsaPred<func::CallOp>);
+  bool hasTosa = containsOp(module, [](Operation *op) {
+    return op->getName().getDialectNamespace() == "tosa";
   });
   if (hasCalls || hasTosa)
     assertDynamicSizes(module);

@@ -78,18 +78,17 @@ static LogicalResult spellAsGather(linalg::GenericOp op,
   if (maps[0].isProjectedPermutation(/*allowZeroInResults=*/true) ||
       !maps[1].isIdentity())
     return failure();
-  rewriter.replaceOpWithNewOp<linalg::GenericOp>(
-      op, op.getResultTypes(), ValueRange(), op.getOutputs(), maps[1],
-      op.getIteratorTypesArray(), [&](OpBuilder &b, Location loc, ValueRange) {
-        ImplicitLocOpBuilder nested(loc, b);
-        SmallVector<Value> loops = createLoopIndices(nested, op.getNumLoops());
-        SmallVector<Value> indices;
-        for (AffineExpr expr : maps[0].getResults())
-          indices.push_back(affine::expandAffineExpr(b, loc, expr, loops, {}));
-        Value element =
-            tensor::ExtractOp::create(nested, op.getInputs()[0], indices);
-        linalg::YieldOp::create(nested, element);
-      });
+  auto gather = [&](ImplicitLocOpBuilder &b, ValueRange) {
+    SmallVector<Value> loops = createLoopIndices(b, op.getNumLoops());
+    SmallVector<Value> indices;
+    for (AffineExpr expr : maps[0].getResults())
+      indices.push_back(
+          affine::expandAffineExpr(b, b.getLoc(), expr, loops, {}));
+    return tensor::ExtractOp::create(b, op.getInputs()[0], indices);
+  };
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  rewriter.replaceOp(op, createGeneric(b, {}, op.getOutputs()[0], maps[1],
+                                       op.getIteratorTypesArray(), gather));
   return success();
 }
 

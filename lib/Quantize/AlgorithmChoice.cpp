@@ -3,6 +3,7 @@
 #include "Quantize/AlgorithmChoice.h"
 #include "Annotate/Sites.h"
 #include "Annotate/Suggestion.h"
+#include "Dialect/Common.h"
 #include "Evaluate/Work.h"
 #include "Layers/Validity.h"
 #include "Numerics/NumberFormat.h"
@@ -62,12 +63,9 @@ static FailureOr<ModelSummary> summarizeModel(ModuleOp module,
 }
 
 bool holdsQuantization(ModuleOp module) {
-  return module
-      .walk([](Operation *op) {
-        return WalkResult(
-            failure(isa_and_nonnull<QGraphDialect>(op->getDialect())));
-      })
-      .wasInterrupted();
+  return containsOp(module, [](Operation *op) {
+    return isa_and_nonnull<QGraphDialect>(op->getDialect());
+  });
 }
 
 static FailureOr<AlgorithmList> chooseDefaults(ModuleOp module,

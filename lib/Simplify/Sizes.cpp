@@ -207,18 +207,16 @@ static void resolveSizes(ModuleOp module) {
 }
 
 void assertDynamicSizes(ModuleOp module) {
-  bool any = false;
+  if (!containsOp(module, hasDynamicSizes))
+    return;
   module.walk([&](Operation *op) {
     if (!hasDynamicSizes(op))
       return;
-    any = true;
     TypeSwitch<Operation *>(op)
         .Case<linalg::LinalgOp, tensor::CastOp, tensor::ConcatOp,
               tensor::ExpandShapeOp, tensor::ReshapeOp>(
             [&](auto typed) { SizeChecker(op).visit(typed); });
   });
-  if (!any)
-    return;
 
   // In terms of the arguments' sizes, no later refinement of a type can fold an
   // assertion away, and most are trivial or repeated.

@@ -216,10 +216,9 @@ static Value createInit(ConversionBuilder &builder, Value init,
     return builder.dequantize(
         createBroadcastLike(builder, codes, bias.axes, init), conversion);
   }
-  Value zero = arith::ConstantOp::create(builder, builder.getF32FloatAttr(0));
-  return linalg::FillOp::create(builder, zero,
-                                createEmptyLike(builder, init, zero.getType()))
-      .getResult(0);
+  return createZeroFill(builder,
+                        tensor::getMixedSizes(builder, builder.getLoc(), init),
+                        builder.getF32Type());
 }
 
 static Value createProduct(ConversionBuilder &builder, linalg::LinalgOp op,

@@ -1,6 +1,7 @@
 //===- RaiseQuantization.cpp - Quantized models to Q/DQ form --------------===//
 
 #include "Analysis/Layout.h"
+#include "Dialect/Common.h"
 #include "Import/Quantized/Formulas.h"
 #include "Import/Quantized/Import.h"
 #include "Import/Quantized/IntegerProducts.h"
@@ -14,17 +15,15 @@ namespace mlir::qgraph {
 /// A float model may well scale its integer pixels, and that alone must not
 /// make its first layer count as quantized.
 static bool mayBeQuantized(ModuleOp module) {
-  WalkResult result = module.walk([](Operation *op) {
+  return containsOp(module, [](Operation *op) {
     auto constant = dyn_cast<arith::ConstantOp>(op);
     auto type = constant ? dyn_cast<ShapedType>(constant.getType()) : nullptr;
-    bool isEvidence =
-        isa<math::RoundEvenOp, math::RoundOp, QuantizeOp, DequantizeOp>(op) ||
-        (type && (type.getElementType().isInteger(8) ||
-                  type.getElementType().isInteger(16))) ||
-        isIntegerProduct(op);
-    return isEvidence ? WalkResult::interrupt() : WalkResult::advance();
+    return isa<math::RoundEvenOp, math::RoundOp, QuantizeOp, DequantizeOp>(
+               op) ||
+           (type && (type.getElementType().isInteger(8) ||
+                     type.getElementType().isInteger(16))) ||
+           isIntegerProduct(op);
   });
-  return result.wasInterrupted();
 }
 
 /// Codes that are not constant have at most one scale a channel, and 32 bits

@@ -1,6 +1,7 @@
 //===- Steps.cpp - Elementwise arithmetic, one step at a time -------------===//
 
 #include "Import/Quantized/Steps.h"
+#include "Analysis/Builders.h"
 #include "Analysis/Constants.h"
 #include "Analysis/Layout.h"
 #include "Dialect/Common.h"
@@ -209,19 +210,18 @@ Value materialize(OpBuilder &builder, BodyValue point) {
   linalg::LinalgOp op = point.op;
   Value init =
       createEmptyLike(builder, op.getDpsInits()[0], point.scalar.getType());
-  auto prefix = linalg::GenericOp::create(
-      builder, op.getLoc(), init.getType(), op.getDpsInputs(), init,
-      op.getIndexingMapsArray(), op.getIteratorTypesArray(),
-      [&](OpBuilder &nested, Location loc, ValueRange arguments) {
+  ImplicitLocOpBuilder b(op.getLoc(), builder);
+  Value prefix = createGeneric(
+      b, op.getDpsInputs(), init, op.getIndexingMapsArray(),
+      op.getIteratorTypesArray(), [&](OpBuilder &nested, ValueRange arguments) {
         IRMapping mapping;
         mapping.map(op.getRegionInputArgs(), arguments);
         for (Operation &step : op.getBlock()->without_terminator())
           if (!mapping.contains(point.scalar))
             nested.clone(step, mapping);
-        linalg::YieldOp::create(nested, loc,
-                                mapping.lookupOrDefault(point.scalar));
+        return mapping.lookupOrDefault(point.scalar);
       });
-  return pruneInputs(prefix).getResult(0);
+  return pruneInputs(prefix.getDefiningOp<linalg::GenericOp>()).getResult(0);
 }
 
 void replace(BodyValue point, Value tensor) {

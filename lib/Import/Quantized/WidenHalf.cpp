@@ -9,6 +9,7 @@
 
 #include "Analysis/Elementwise.h"
 #include "Analysis/Queries.h"
+#include "Dialect/Common.h"
 #include "Import/Quantized/Conversions.h"
 #include "Import/Quantized/Import.h"
 #include "Layers/Windows.h"
@@ -45,8 +46,9 @@ static bool isWidenedActivation(Value value) {
   return narrow && isHalf(narrow.getType()) && !isConstant(narrow);
 }
 
-static bool isHalfProduct(linalg::LinalgOp op) {
-  return isOnTensors(op) && op.getNumDpsInputs() >= 2 &&
+static bool isHalfProduct(Operation *candidate) {
+  auto op = dyn_cast<linalg::LinalgOp>(candidate);
+  return op && isOnTensors(op) && op.getNumDpsInputs() >= 2 &&
          op.getNumReductionLoops() != 0 &&
          !op.getBlock()->getOps<arith::MulFOp>().empty() &&
          (touchesHalf(op) ||
@@ -77,10 +79,7 @@ static bool onlyMoves(Operation *op) {
   return !isa<linalg::SoftmaxOp>(op) &&
          !isa_and_nonnull<scf::SCFDialect>(op->getDialect()) &&
          isMemoryEffectFree(op) && llvm::all_of(op->getResultTypes(), isHalf) &&
-         !op->walk([](Operation *nested) {
-              return isArithmetic(nested) ? WalkResult::interrupt()
-                                          : WalkResult::advance();
-            }).wasInterrupted();
+         !containsOp(op, isArithmetic);
 }
 
 /// The tensor of which `op` overwrites a part, or null.
@@ -312,10 +311,7 @@ private:
 } // namespace
 
 void widenHalfPrecision(ModuleOp module) {
-  WalkResult found = module.walk([](linalg::LinalgOp op) {
-    return isHalfProduct(op) ? WalkResult::interrupt() : WalkResult::advance();
-  });
-  if (!found.wasInterrupted())
+  if (!containsOp(module, isHalfProduct))
     return;
   module.walk(startMaxPoolFromInfinity);
   Widener(module.getContext()).visitRegions(module);

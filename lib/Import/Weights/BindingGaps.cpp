@@ -2,6 +2,7 @@
 
 #include "Import/Weights/BindingGaps.h"
 
+#include "Dialect/Common.h"
 #include "Dialect/QGraph/WeightArguments.h"
 #include "Formats/Checkpoints/UnusedTensors.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -24,8 +25,7 @@ static bool isMultiplied(Value value) {
     Operation *user = users.pop_back_val();
     StringRef name = user->getName().getStringRef();
     if (name == "tosa.matmul" || name == "tosa.mul" || name.contains("conv") ||
-        user->walk([](arith::MulFOp) { return WalkResult::interrupt(); })
-            .wasInterrupted())
+        containsOp(user, llvm::IsaPred<arith::MulFOp>))
       return true;
     auto loops = dyn_cast<linalg::LinalgOp>(user);
     bool hasOneInput = loops ? loops.getNumDpsInputs() == 1

@@ -1,5 +1,6 @@
 //===- ManageHeap.cpp - Buffers that no arena could hold ------------------===//
 
+#include "Dialect/Common.h"
 #include "Lowering/Calls/Program.h"
 #include "Lowering/Memory/Buffers.h"
 #include "Lowering/Pass.h"

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/Common.h"
 #include "Lowering/Calls/Program.h"
 #include "Lowering/Memory/Buffers.h"
 #include "Lowering/Pass.h"
