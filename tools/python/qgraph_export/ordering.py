@@ -37,6 +37,8 @@ def worst_value(values: Any, largest: bool) -> Any:
     """Returns the number that beats no element, in a search for the largest or the smallest."""
     if values.is_floating_point():
         return -math.inf if largest else math.inf
+    if values.dtype == torch.bool:
+        return not largest
     return torch.iinfo(values.dtype).min if largest else torch.iinfo(values.dtype).max
 
 

@@ -114,6 +114,9 @@ def _scatter_add(target: Any, dim: int, index: Any, source: Any) -> Any:
 def _scatter_reduce(
     target: Any, dim: int, index: Any, source: Any, reduce: str, *, include_self: bool = True
 ) -> Any:
+    if target.dtype == torch.bool and reduce == "sum":
+        # In PyTorch, True + True is True, and in one bit it would wrap around.
+        reduce = "amax"
     if not include_self:
         lowest, highest = worst_value(target, largest=True), worst_value(target, largest=False)
         identities = {"prod": 1, "amax": lowest, "amin": highest}

@@ -90,6 +90,10 @@ def orders():
             *(x.cumsum(1), x.cumprod(0), x.masked_scatter(x > 0, x * 2), x[places, places - 1]),
             torch.searchsorted(x.abs().cumsum(1), x.abs() * 7),
             x.scatter_reduce(0, places, x, "mean", include_self=False),
+            *(
+                (x > 0).scatter_reduce(0, places, x < 0.5, how, include_self=False)
+                for how in ("sum", "prod", "amax", "amin")
+            ),
             fn.interpolate(x[None], 6),
             fn.group_norm(x[None], 2),
         )
