@@ -62,7 +62,8 @@ class Assumptions:
             if expression.free_symbols and expression.free_symbols <= set(variables):
                 found.append(printer.doprint(expression))
         if not self._is_live():
-            found += self._saved_guards()
+            # A program from a file has its guards only as code.
+            found += [_SAVED_SIZE.sub(self._saved_size, c) for c in self._program._guards_code]
             found += self._ranges(variables)
         found += at_one
         conditions = [c for text in dict.fromkeys(found) for c in self._assertable(Condition(text))]
@@ -123,10 +124,6 @@ class Assumptions:
         for node in self._program.graph.nodes:
             if str(node.target) == "aten._assert_scalar.default" and hasattr(node.args[0], "meta"):
                 yield sympy.sympify(node.args[0].meta["val"])
-
-    def _saved_guards(self) -> list[str]:
-        """A program from a file has its guards only as code."""
-        return [_SAVED_SIZE.sub(self._saved_size, code) for code in self._program._guards_code]
 
     def _is_live(self) -> bool:
         """Whether it was traced in this process, so that its symbols know all their guards."""

@@ -46,15 +46,11 @@ def decompose(program: Any) -> Any:
     inline_branches(program)
     respell_nearest(program)
     program = program.run_decompositions(decompositions())
-    _drop_unused(program)
-    return program
-
-
-def _drop_unused(program: Any) -> None:
-    """The trace's checks of types would keep what reaches no result, and the weights it reads."""
+    # The trace's checks of types would keep what reaches no result, and the weights it reads.
     check = torch.ops.aten._assert_tensor_metadata.default
     program.graph.eliminate_dead_code(lambda node: node.target != check and node.is_impure())
     program.graph_module.recompile()
+    return program
 
 
 def decompositions() -> Mapping[Any, Any]:

@@ -16,15 +16,11 @@ _BYTES = (torch.int8, torch.uint8)
 
 def integer_decompositions() -> dict[Any, Any]:
     """Returns entries for a table of decompositions."""
-    on_tensors = {
-        aten.bitwise_or.Scalar: aten.bitwise_or.Tensor,
-        aten.bitwise_xor.Scalar: aten.bitwise_xor.Tensor,
-        aten.remainder.Scalar: aten.remainder.Tensor,
-    }
+    on_tensors = (aten.bitwise_or, aten.bitwise_xor, aten.remainder)
     comparisons = (aten.eq, aten.ne, aten.lt, aten.le, aten.gt, aten.ge)
     on_bytes = (aten.add.Tensor, aten.sub.Tensor, aten.mul.Tensor, aten.rsub.Scalar)
     return {
-        **{old: partial(_with_tensor_operand, new) for old, new in on_tensors.items()},
+        **{each.Scalar: partial(_with_tensor_operand, each.Tensor) for each in on_tensors},
         **{each.Scalar: partial(_compare, each.Scalar) for each in comparisons},
         **{each: partial(_in_32_bits, each) for each in on_bytes},
         aten.__lshift__.Tensor: aten.bitwise_left_shift.Tensor,
@@ -111,10 +107,7 @@ def _power(values: Any, exponent: Any) -> Any:
         return values.float() ** exponent
     if not 0 <= exponent <= _LARGEST_UNROLLED_POWER:
         return NotImplemented
-    result = torch.ones_like(values)
-    for _ in range(exponent):
-        result = result * values
-    return result
+    return math.prod([values] * exponent, start=torch.ones_like(values))
 
 
 def _tensor_power(base: Any, exponent: Any) -> Any:

@@ -41,16 +41,15 @@ _REDUCTIONS = {"sum": "add", "prod": "multiply", "amax": "maximum", "amin": "min
 def _define(schema: str, eager: Callable[..., Any]) -> Callable[[Callable[..., Tensor]], Any]:
     """Makes an operator of a function that writes its IR. `eager` also gives the result's shape."""
 
+    def run(*operands: Any) -> Any:
+        return eager(*operands).contiguous()
+
     def define(write: Callable[..., Tensor]) -> Any:
-        name = write.__name__
-        _WRITERS[name] = write
+        _WRITERS[write.__name__] = write
         operator = torch.library.custom_op(
-            f"{_NAMESPACE}::{name}",
-            lambda *operands: eager(*operands).contiguous(),
-            mutates_args=(),
-            schema=f"({schema}) -> Tensor",
+            f"{_NAMESPACE}::{write.__name__}", run, mutates_args=(), schema=f"({schema}) -> Tensor"
         )
-        operator.register_fake(lambda *operands: eager(*operands).contiguous())
+        operator.register_fake(run)
         return operator
 
     return define

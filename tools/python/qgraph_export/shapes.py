@@ -114,14 +114,12 @@ class InputOptions:
 
     def choose_sizes(self, declared: Sequence[Input], fact: str) -> list[Input]:
         """For a model whose types are fixed: chooses the examples' sizes along dynamic axes."""
-        inputs = InputOptions(self.shapes).apply(declared)
-        for old, new in zip(declared, inputs, strict=True):
+        pairs = list(zip(declared, InputOptions(self.shapes).apply(declared), strict=True))
+        for old, new in pairs:
             changed = {axis for axis, size in enumerate(old.sizes) if size != new.sizes[axis]}
             if self.dynamic or changed - old.dynamic or old.dtype != new.dtype:
                 raise UserError(f"{fact} {old}; export it again to change that")
-        return [
-            replace(new, dynamic=old.dynamic) for old, new in zip(declared, inputs, strict=True)
-        ]
+        return [replace(new, dynamic=old.dynamic) for old, new in pairs]
 
     def _shapes_by_input(self, defaults: Sequence[Input]) -> list[tuple[str, ShapeOption]]:
         named = [(option.name, option) for option in self.shapes if option.name]

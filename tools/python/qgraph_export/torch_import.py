@@ -53,11 +53,8 @@ def import_program(
         paths = weights_to_arguments(program)
         weights = name_weights([relative_path(path, root) for path in paths])
     _expose_transient_buffers(program)
-    weight_nodes = {
-        spec.arg.name
-        for spec in program.graph_signature.input_specs
-        if spec.kind != InputKind.USER_INPUT
-    }
+    specs = program.graph_signature.input_specs
+    weight_nodes = {spec.arg.name for spec in specs if spec.kind != InputKind.USER_INPUT}
     inputs = [n for n in program.graph.find_nodes(op="placeholder") if n.name not in weight_nodes]
     outputs = list(program.graph.output_node().args[0])
     signature = Signature(

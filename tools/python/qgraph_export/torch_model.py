@@ -133,11 +133,9 @@ class TorchModel(Model):
 
     def reference(self, tensors: Tensors) -> Tensors:
         """Runs in f32 where QGraph does, and rounds only the results."""
-        if not self._arithmetic.is_widened:
-            return self.run(tensors)
-        with InSinglePrecision():
-            wide = self._call(tensors)
-        return results_to_numpy(wide)
+        with InSinglePrecision() if self._arithmetic.is_widened else nullcontext():
+            results = self._call(tensors)
+        return results_to_numpy(results)
 
     def precision(self) -> float:
         """Follows from the narrowest type in the trace."""

@@ -99,14 +99,21 @@ class DecoderModel(CachedModel):
     def __init__(
         self, model: Any, source: str, options: InputOptions, capacity: int, *, all_logits: bool
     ) -> None:
-        _check(model, capacity)
+        config = model.config.get_text_config()
+        if not model.can_generate() or config.is_encoder_decoder:
+            raise unsupported(f"{type(model).__name__} is no causal language model")
+        if others := set(getattr(config, "layer_types", None) or ()) - _ATTENTION_LAYERS:
+            raise unsupported(f"it has layers of type '{min(others)}'")
+        if not model._can_set_attn_implementation():
+            raise unsupported("its attention does not use Transformers' AttentionInterface")
+        check_capacity(config, capacity)
+
         decoder = Decoder(model.eval(), all_logits=all_logits)
         tokens = torch.ones((1, 2), dtype=torch.int64)
         rows = run_without_values(decoder, input_ids=tokens, attention_mask=tokens)
         del rows["logits"]
         if not rows:
             raise unsupported("its attention does not use Transformers' AttentionInterface")
-        config = model.config.get_text_config()
         described = describe_tokens(options, capacity)
         super().__init__(decoder, source, config, capacity, described, rows)
 
@@ -118,17 +125,6 @@ class DecoderModel(CachedModel):
             with explained("run the model without a cache"), torch.no_grad():
                 results["logits"] = to_numpy(self.module.inner.own_logits(to_torch(ids)))
         return results
-
-
-def _check(model: Any, capacity: int) -> None:
-    config = model.config.get_text_config()
-    if not model.can_generate() or config.is_encoder_decoder:
-        raise unsupported(f"{type(model).__name__} is no causal language model")
-    if others := set(getattr(config, "layer_types", None) or ()) - _ATTENTION_LAYERS:
-        raise unsupported(f"it has layers of type '{min(others)}'")
-    if not model._can_set_attn_implementation():
-        raise unsupported("its attention does not use Transformers' AttentionInterface")
-    check_capacity(config, capacity)
 
 
 def check_capacity(config: Any, capacity: int) -> None:

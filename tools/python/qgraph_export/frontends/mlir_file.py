@@ -30,7 +30,11 @@ def load_mlir(path: Path, options: InputOptions) -> Model:
     names = [op.attributes["name"].value for op in operations if op.name == "torch.operator"]
     has_opset = "torch.onnx_meta.opset_version" in functions[0].attributes
     if has_opset or any(name.startswith("onnx.") for name in names):
-        return _load_as_onnx(module, path, options)
+        from .mlir_to_onnx import to_onnx
+        from .onnx_file import OnnxModel
+
+        with explained(f"read the ONNX operators of '{path}'"):
+            return OnnxModel(to_onnx(module), path.parent, options)
     dialects = {op.name.partition(".")[0] for op in operations}
     if "stablehlo" in dialects:
         return MlirModel(module, path, options)
@@ -50,14 +54,6 @@ def _parse(data: bytes, path: Path) -> Any:
 
     # Damaged bytecode can crash the reader.
     return lower_safely(ir.Module.parse("", new_context()), parse)
-
-
-def _load_as_onnx(module: Any, path: Path, options: InputOptions) -> Model:
-    from .mlir_to_onnx import to_onnx
-    from .onnx_file import OnnxModel
-
-    with explained(f"read the ONNX operators of '{path}'"):
-        return OnnxModel(to_onnx(module), path.parent, options)
 
 
 class MlirModel(Model):

@@ -151,13 +151,12 @@ class OnnxModel(Model):
         grids = (tensors[name] for name in self._grids if name in tensors)
         if any(is_float(x.dtype.name) and not x.all() for x in grids):
             return False
-        sizes: dict[str, int] = {}
-        return all(
-            sizes.setdefault(name, tensors[value.name].shape[axis])
-            == tensors[value.name].shape[axis]
+        named_sizes = {
+            (name, tensors[value.name].shape[axis])
             for value in self._model.graph.input
             for axis, name in axis_names(value).items()
-        )
+        }
+        return len(named_sizes) == len({name for name, _ in named_sizes})
 
     def precision(self) -> float:
         """Follows from the operators and the types in the graph."""
