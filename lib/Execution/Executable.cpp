@@ -12,11 +12,8 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
-#include "qgraph/Dialect/QGraph.h"
 #include "qrt/cpu.h"
-#include "llvm/ADT/ScopeExit.h"
 
-#include <map>
 #include <set>
 
 namespace mlir::qgraph {
@@ -31,32 +28,14 @@ Device::findCallees(ModuleOp module) const {
   return symbols;
 }
 
-struct Executable::State {
-  ~State() {
-    if (!destroy)
-      return;
-    device->drain();
-    destroy(weights.data());
-  }
+Executable::~Executable() {
+  if (!destroy)
+    return;
+  device->drain();
+  destroy(weights.data());
+}
 
-  LogicalResult bindConstants(Location loc);
-  LogicalResult start(Location loc);
-  std::string explainFailure(ArrayRef<qrt_tensor> inputs) const;
-
-  Program program;
-  std::unique_ptr<Jit> jit;
-  std::unique_ptr<Device> device;
-  qrt_run_fn run = nullptr;
-  qrt_destroy_fn destroy = nullptr;
-  std::vector<void *> weights;
-  int64_t weightBytes = 0;
-  /// Constants that could not be used in place.
-  std::vector<std::vector<char>> constantCopies;
-  /// By input number.
-  std::map<size_t, HostTensor> writtenZeros;
-};
-
-LogicalResult Executable::State::bindConstants(Location loc) {
+LogicalResult Executable::bindConstants(Location loc) {
   auto constants = getConstantBytes(loc, program, constantCopies);
   if (failed(constants))
     return failure();
@@ -71,7 +50,7 @@ LogicalResult Executable::State::bindConstants(Location loc) {
   return success();
 }
 
-LogicalResult Executable::State::start(Location loc) {
+LogicalResult Executable::start(Location loc) {
   std::array<void *, 3> functions = {};
   for (auto [function, suffix] : llvm::zip_equal(functions, kProgramSuffixes)) {
     llvm::Expected<void *> address = jit->lookup(program.name + suffix.str());
@@ -80,7 +59,7 @@ LogicalResult Executable::State::start(Location loc) {
                             << llvm::toString(address.takeError());
     function = *address;
   }
-  run = reinterpret_cast<qrt_run_fn>(functions[1]);
+  runModel = reinterpret_cast<qrt_run_fn>(functions[1]);
   destroy = reinterpret_cast<qrt_destroy_fn>(functions[2]);
 
   const RuntimeContext &runtime = device->getRuntime();
@@ -101,8 +80,7 @@ static qrt_tensor makeRuntimeTensor(qrt_dtype dtype, ArrayRef<int64_t> shape,
 
 /// The message of a check that failed in the model, with the types of the
 /// inputs that it concerns.
-std::string
-Executable::State::explainFailure(ArrayRef<qrt_tensor> inputs) const {
+std::string Executable::explainFailure(ArrayRef<qrt_tensor> inputs) const {
   constexpr size_t kRoomForTypes = 1024;
   std::vector<std::string> names = getDistinctNames(program.inputs, "input");
   SmallVector<const char *> namePointers;
@@ -171,20 +149,20 @@ private:
 /// otherwise stay in memory beside all the copies.
 static FailureOr<Program>
 lowerInLittleMemory(ModuleOp module, const ExecutableOptions &options) {
-  if (!options.source)
-    return lowerEntry(module, options.target, options.entry, options.fallback,
-                      options.afterPrepare);
   MLIRContext *context = module.getContext();
-  context->registerActionHandler(
-      [&](function_ref<void()> execute, const tracing::Action &action) {
-        execute();
-        if (isa<FuseLayerAction>(action))
-          options.source->releasePages();
-      });
-  llvm::scope_exit removeHandler(
-      [&] { context->registerActionHandler(nullptr); });
-  return lowerEntry(module, options.target, options.entry, options.fallback,
-                    options.afterPrepare);
+  if (options.source)
+    context->registerActionHandler(
+        [&](function_ref<void()> execute, const tracing::Action &action) {
+          execute();
+          if (isa<FuseLayerAction>(action))
+            options.source->releasePages();
+        });
+  FailureOr<Program> program =
+      lowerEntry(module, options.target, options.entry, options.fallback,
+                 options.afterPrepare);
+  if (options.source)
+    context->registerActionHandler(nullptr);
+  return program;
 }
 
 static void setPrepareHook(const RuntimeContext &runtime,
@@ -218,16 +196,16 @@ Executable::compile(OwningOpRef<ModuleOp> module,
   if (failed(program))
     return failure();
 
-  auto state = std::make_unique<State>();
-  state->program = std::move(*program);
-  if (failed(state->bindConstants(loc)))
+  std::unique_ptr<Executable> self(new Executable);
+  self->program = std::move(*program);
+  if (failed(self->bindConstants(loc)))
     return failure();
   if (llvm::Error error =
-          openDevice(state->program, options).moveInto(state->device))
+          openDevice(self->program, options).moveInto(self->device))
     // The machine is at fault, and no line of the model.
     return emitError(UnknownLoc::get(loc.getContext()))
            << toString(std::move(error));
-  auto symbols = state->device->findCallees(*module);
+  auto symbols = self->device->findCallees(*module);
   llvm::append_range(symbols, options.symbols);
   if (options.profile)
     symbols.push_back(options.profile->instrument(*module));
@@ -236,45 +214,28 @@ Executable::compile(OwningOpRef<ModuleOp> module,
       Jit::compile(*module, symbols, options.runsBriefly);
   if (failed(jit))
     return failure();
-  state->jit = std::move(*jit);
-  SourceReleaser releaser(sources, state->program, options);
-  const RuntimeContext &runtime = state->device->getRuntime();
+  self->jit = std::move(*jit);
+  SourceReleaser releaser(sources, self->program, options);
+  const RuntimeContext &runtime = self->device->getRuntime();
   if (releases)
     setPrepareHook(runtime, SourceReleaser::afterLayer, &releaser);
-  LogicalResult started = state->start(loc);
+  LogicalResult started = self->start(loc);
   setPrepareHook(runtime, nullptr, nullptr);
   if (failed(started))
     return failure();
   if (releases)
     releaser.finish();
-
-  return std::unique_ptr<Executable>(new Executable(std::move(state)));
+  return self;
 }
 
-Executable::Executable(std::unique_ptr<State> state)
-    : state(std::move(state)) {}
-Executable::~Executable() = default;
-
-StringRef Executable::getEntry() const { return state->program.name; }
-ArrayRef<TensorSignature> Executable::getInputs() const {
-  return state->program.inputs;
-}
-ArrayRef<TensorSignature> Executable::getOutputs() const {
-  return state->program.outputs;
-}
-int64_t Executable::getWeightBytes() const { return state->weightBytes; }
-std::string Executable::describeDevice() const {
-  return state->device->describe();
-}
+std::string Executable::describeDevice() const { return device->describe(); }
 
 llvm::Expected<SmallVector<HostTensor>>
 Executable::run(ArrayRef<HostTensor> inputs) {
-  const Program &program = state->program;
   if (inputs.size() != program.inputs.size())
     return llvm::createStringError("expected " + Twine(program.inputs.size()) +
                                    " inputs, but got " + Twine(inputs.size()));
   SmallVector<qrt_tensor, 4> arguments, results(program.outputs.size());
-  Device &device = *state->device;
   for (auto [index, input] : llvm::enumerate(inputs)) {
     if (input.shape.size() > QRT_MAX_RANK)
       return llvm::createStringError("the rank of input " + Twine(index) +
@@ -284,26 +245,25 @@ Executable::run(ArrayRef<HostTensor> inputs) {
     bool isWritten = program.inputs[index].isOverwritten;
     // New zeros cost only the pages that the run touches, unlike a copy.
     if (isWritten && input.isZeros) {
-      HostTensor &zeros = state->writtenZeros[index];
+      HostTensor &zeros = writtenZeros[index];
       if (llvm::Error error =
               createZeros(input.dtype, input.shape).moveInto(zeros))
         return error;
       argument.data = const_cast<void *>(zeros.data);
     }
     if (llvm::Error error =
-            device.place(index, argument, isWritten && !input.isZeros))
+            device->place(index, argument, isWritten && !input.isZeros))
       return error;
   }
-  const RuntimeContext &runtime = device.getRuntime();
-  if (qrt_status status = state->run(runtime.get(), state->weights.data(),
-                                     arguments.data(), results.data())) {
-    std::string message = status == QRT_MODEL_ERROR
-                              ? state->explainFailure(arguments)
-                              : runtime.getError();
-    device.drain();
+  const RuntimeContext &runtime = device->getRuntime();
+  if (qrt_status status = runModel(runtime.get(), weights.data(),
+                                   arguments.data(), results.data())) {
+    std::string message = status == QRT_MODEL_ERROR ? explainFailure(arguments)
+                                                    : runtime.getError();
+    device->drain();
     return llvm::createStringError(message);
   }
-  if (llvm::Error error = device.collect(results))
+  if (llvm::Error error = device->collect(results))
     return error;
 
   SmallVector<HostTensor> outputs;

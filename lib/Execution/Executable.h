@@ -3,15 +3,18 @@
 #ifndef QGRAPH_LIB_EXECUTION_EXECUTABLE_H
 #define QGRAPH_LIB_EXECUTION_EXECUTABLE_H
 
-#include "Formats/Tensors/Tensor.h"
+#include "Lowering/Calls/Program.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 #include "llvm/Support/Error.h"
 
+#include <map>
 #include <vector>
 
 namespace mlir::qgraph {
 
+class Device;
+class Jit;
 class ModelSource;
 class Profile;
 
@@ -54,20 +57,33 @@ public:
   compile(OwningOpRef<ModuleOp> module, const ExecutableOptions &options);
   ~Executable();
 
-  StringRef getEntry() const;
-  ArrayRef<TensorSignature> getInputs() const;
-  ArrayRef<TensorSignature> getOutputs() const;
+  StringRef getEntry() const { return program.name; }
+  ArrayRef<TensorSignature> getInputs() const { return program.inputs; }
+  ArrayRef<TensorSignature> getOutputs() const { return program.outputs; }
   /// The total size of the model's constants.
-  int64_t getWeightBytes() const;
+  int64_t getWeightBytes() const { return weightBytes; }
   std::string describeDevice() const;
 
   /// The results are borrowed, and valid until the next run.
   llvm::Expected<SmallVector<HostTensor>> run(ArrayRef<HostTensor> inputs);
 
 private:
-  struct State;
-  explicit Executable(std::unique_ptr<State> state);
-  std::unique_ptr<State> state;
+  Executable() = default;
+  LogicalResult bindConstants(Location loc);
+  LogicalResult start(Location loc);
+  std::string explainFailure(ArrayRef<qrt_tensor> inputs) const;
+
+  Program program;
+  std::unique_ptr<Jit> jit;
+  std::unique_ptr<Device> device;
+  qrt_run_fn runModel = nullptr;
+  qrt_destroy_fn destroy = nullptr;
+  std::vector<void *> weights;
+  int64_t weightBytes = 0;
+  /// Constants that could not be used in place.
+  std::vector<std::vector<char>> constantCopies;
+  /// By input number.
+  std::map<size_t, HostTensor> writtenZeros;
 };
 
 } // namespace mlir::qgraph

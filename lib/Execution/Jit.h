@@ -8,7 +8,6 @@
 #include "llvm/Support/Error.h"
 
 #include <memory>
-#include <vector>
 
 namespace mlir::qgraph {
 

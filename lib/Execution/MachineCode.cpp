@@ -45,14 +45,6 @@ static bool callsRuntime(const llvm::Loop *loop) {
          });
 }
 
-/// Lets the other object refer to a definition.
-static void shareDefinition(llvm::GlobalValue &global) {
-  // The prefix keeps the name apart from those of the C library.
-  global.setName("qgraph." + global.getName());
-  global.setLinkage(llvm::GlobalValue::ExternalLinkage);
-  global.setVisibility(llvm::GlobalValue::HiddenVisibility);
-}
-
 /// Moves the functions marked optnone to a module of their own, where not even
 /// the passes over a whole module see them.
 static std::unique_ptr<llvm::Module> extractEntryPoints(llvm::Module &module) {
@@ -64,9 +56,14 @@ static std::unique_ptr<llvm::Module> extractEntryPoints(llvm::Module &module) {
     const auto *instruction = dyn_cast<llvm::Instruction>(user);
     return !instruction || isEntryPoint(instruction->getFunction());
   };
+  // Lets the other object refer to each definition that it uses.
   for (llvm::GlobalValue &global : module.global_values())
-    if (global.hasLocalLinkage() && llvm::any_of(global.users(), isElsewhere))
-      shareDefinition(global);
+    if (global.hasLocalLinkage() && llvm::any_of(global.users(), isElsewhere)) {
+      // The prefix keeps the name apart from those of the C library.
+      global.setName("qgraph." + global.getName());
+      global.setLinkage(llvm::GlobalValue::ExternalLinkage);
+      global.setVisibility(llvm::GlobalValue::HiddenVisibility);
+    }
   llvm::ValueToValueMapTy mapping;
   std::unique_ptr<llvm::Module> entryPoints =
       llvm::CloneModule(module, mapping, isEntryPoint);

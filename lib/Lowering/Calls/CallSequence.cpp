@@ -57,10 +57,6 @@ Value CallSequence::callIf(Value condition, StringRef symbol,
   return enabled;
 }
 
-void CallSequence::call(StringRef symbol, ArrayRef<Value> arguments) {
-  callIf(nullptr, symbol, arguments);
-}
-
 void CallSequence::callRuntime(const Twine &name, ArrayRef<Value> arguments,
                                bool onAccelerator) {
   if (!onAccelerator)
@@ -107,12 +103,11 @@ void CallSequence::skipAfterFailure(Operation *op) {
   b.setLoc(op->getLoc());
   b.setInsertionPoint(op);
   Value ok = isOk(loadStatus());
-  if (auto condition = dyn_cast<scf::ConditionOp>(op)) {
+  if (auto condition = dyn_cast<scf::ConditionOp>(op))
     condition.getConditionMutable().set(
         arith::AndIOp::create(b, ok, condition.getCondition()));
-    return;
-  }
-  runOnlyIf(b, ok, op);
+  else
+    runOnlyIf(b, ok, op);
 }
 
 Value CallSequence::getSlot(Type type) {
@@ -123,7 +118,8 @@ Value CallSequence::getSlot(Type type) {
 Value CallSequence::describe(Value data, qrt_dtype dtype,
                              ArrayRef<OpFoldResult> shape) {
   if (usedTensors == tensors.size())
-    tensors.push_back(b.createSlot(b.getTensorStruct()));
+    tensors.push_back(b.createSlot(LLVM::LLVMArrayType::get(
+        b.getI64Type(), sizeof(qrt_tensor) / sizeof(int64_t))));
   b.storeTensor(tensors[usedTensors], data, dtype, shape);
   return tensors[usedTensors++];
 }

@@ -27,7 +27,9 @@ public:
 
   Value loadStatus();
   /// Calls `symbol(context, arguments...)` if nothing has failed so far.
-  void call(StringRef symbol, ArrayRef<Value> arguments);
+  void call(StringRef symbol, ArrayRef<Value> arguments) {
+    callIf(nullptr, symbol, arguments);
+  }
   /// Calls the runtime's `name`. An accelerator gets its own context, and its
   /// message moves to the function's.
   void callRuntime(const Twine &name, ArrayRef<Value> arguments,

@@ -1,6 +1,5 @@
 //===- EntryPoint.cpp - Arguments, results and constants of a run ---------===//
 
-#include "Analysis/Constants.h"
 #include "Dialect/Common.h"
 #include "Dialect/SourceDialects.h"
 #include "Lowering/Calls/Program.h"

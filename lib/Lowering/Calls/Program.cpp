@@ -1,7 +1,6 @@
 //===- Program.cpp - What a lowered module says about itself --------------===//
 
 #include "Lowering/Calls/Program.h"
-#include "Analysis/Constants.h"
 #include "Dialect/Common.h"
 
 namespace mlir::qgraph {

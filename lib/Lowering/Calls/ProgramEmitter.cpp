@@ -1,6 +1,7 @@
 //===- ProgramEmitter.cpp - Prepare, run and destroy functions ------------===//
 
 #include "Lowering/Calls/ProgramEmitter.h"
+#include "Dialect/Common.h"
 #include "Lowering/Calls/Steps.h"
 #include "Lowering/Pass.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -188,21 +189,20 @@ void ProgramEmitter::emitInvoke(CallSequence &calls, qcall::InvokeOp op) {
     calls.callRuntime(op.getCallee(), arguments, op.getOnDevice());
 }
 
-void ProgramEmitter::emitArena(CallSequence &calls, qcall::ArenaOp op) {
-  Value base = calls.getSlot(b.getPointerType());
-  calls.callRuntime("arena", {op.getBytes(), base}, qcall::isOnDevice(op));
-  calls.returnUnlessOk();
-  op.replaceAllUsesWith(
-      b.createBuffer(op.getType(), b.loadPointer(base), op.getBytes()));
-}
-
 void ProgramEmitter::emitOp(CallSequence &calls, Operation *op) {
   b.setLoc(op->getLoc());
   b.setInsertionPoint(op);
   TypeSwitch<Operation *>(op)
       .Case([&](qcall::InvokeOp invoke) { emitInvoke(calls, invoke); })
       .Case([&](qcall::LaunchOp launch) { emitLaunch(calls, launch); })
-      .Case([&](qcall::ArenaOp arena) { emitArena(calls, arena); })
+      .Case([&](qcall::ArenaOp arena) {
+        Value base = calls.getSlot(b.getPointerType());
+        calls.callRuntime("arena", {arena.getBytes(), base},
+                          qcall::isOnDevice(arena));
+        calls.returnUnlessOk();
+        arena.replaceAllUsesWith(b.createBuffer(
+            arena.getType(), b.loadPointer(base), arena.getBytes()));
+      })
       .Case([&](qcall::TransferOp copy) {
         StringRef callee =
             qcall::isOnDevice(copy.getTarget()) ? "upload" : "download";
@@ -286,7 +286,8 @@ LogicalResult ProgramEmitter::emit() {
       return emitError(module.getLoc())
              << "'" << next.name
              << "' has no run function that awaits its calls";
-    if (b.getAccelerator().empty() && containsOp(run, llvm::IsaPred<qcall::TransferOp>))
+    if (b.getAccelerator().empty() &&
+        containsOp(run, llvm::IsaPred<qcall::TransferOp>))
       return emitError(run.getLoc())
              << "'" << next.name
              << "' uses a device, but no accelerator is named";

@@ -63,7 +63,6 @@ private:
   void emitPrepare();
   void emitDestroy();
   void emitInvoke(CallSequence &calls, qcall::InvokeOp op);
-  void emitArena(CallSequence &calls, qcall::ArenaOp op);
   void emitOp(CallSequence &calls, Operation *op);
   void emitRun();
 

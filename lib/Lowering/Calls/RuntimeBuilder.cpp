@@ -169,11 +169,6 @@ static int64_t getShapeOffset(size_t axis) {
   return int64_t(offsetof(qrt_tensor, shape) + axis * sizeof(int64_t));
 }
 
-Type RuntimeBuilder::getTensorStruct() {
-  return LLVM::LLVMArrayType::get(getI64Type(),
-                                  sizeof(qrt_tensor) / sizeof(int64_t));
-}
-
 Value RuntimeBuilder::loadTensor(MemRefType type, Value descriptor) {
   SmallVector<Value> sizes;
   for (int64_t axis : llvm::seq(type.getRank()))

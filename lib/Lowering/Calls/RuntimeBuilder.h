@@ -49,7 +49,6 @@ public:
                    ArrayRef<OpFoldResult> shape);
   /// The first element of a dense buffer.
   Value getData(Value buffer);
-  Type getTensorStruct();
 
   /// The type that LLVM passes for `type`, and casts that vanish when lowered.
   Type getLlvmType(Type type) const { return converter.convertType(type); }
