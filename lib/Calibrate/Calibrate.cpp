@@ -60,24 +60,22 @@ static Location getFunctionLoc(Operation *op) {
   return op->getParentOfType<ModuleOp>().getLoc();
 }
 
-/// Stored IR may lack the record of which ranges came from calibration. It then
-/// has its decisions as text. Or it has a version, a range at every site of a
-/// function, and a record at none.
+/// Stored IR may lack the record of which ranges came from calibration. Such a
+/// function has its decisions as text. Or it has none, but a version, and a
+/// range without a record at every site.
 static void recordEarlierCalibration(ModuleOp module, ArrayRef<Probe> probes) {
-  auto getFunction = [](AnnotateOp op) {
-    return op->getParentOfType<func::FuncOp>();
-  };
-  DenseSet<Operation *> others;
-  for (AnnotateOp op : llvm::map_range(probes, std::mem_fn(&Probe::op)))
-    if (!hasManualRange(op))
-      others.insert(getFunction(op));
+  DenseMap<Operation *, bool> isCurrent;
+  for (const Probe &probe : probes)
+    isCurrent[probe.op->getParentOfType<func::FuncOp>()] |=
+        !hasManualRange(probe.op);
   module.walk([&](Operation *op) {
-    if (op->hasAttrOfType<StringAttr>(kDecisionAttr))
-      others.erase(op->getParentOfType<func::FuncOp>());
+    if (Attribute decision = op->getAttr(kDecisionAttr))
+      isCurrent[op->getParentOfType<func::FuncOp>()] =
+          isa<DecisionAttr>(decision);
   });
   for (AnnotateOp op : llvm::map_range(probes, std::mem_fn(&Probe::op)))
     if (op.getRange() && module->hasAttr(kVersionAttr) &&
-        !others.contains(getFunction(op)))
+        !isCurrent[op->getParentOfType<func::FuncOp>()])
       setCalibratedRange(op, op.getRangeAttr());
 }
 

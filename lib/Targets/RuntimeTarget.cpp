@@ -11,9 +11,10 @@ namespace mlir::qgraph {
 std::optional<std::string> RuntimeTarget::whyRejected(Operation *kernel) const {
   if (isa<qkernel::ObserveOp>(kernel))
     return std::nullopt;
-  for (Type type : kernel->getOperandTypes())
-    if (auto shaped = dyn_cast<ShapedType>(type);
-        shaped && shaped.getRank() > QRT_MAX_RANK)
+  for (Value value :
+       llvm::concat<Value>(kernel->getOperands(), kernel->getResults()))
+    if (isa<ShapedType>(value.getType()) &&
+        getShape(value).size() > QRT_MAX_RANK)
       return "its rank exceeds " + std::to_string(QRT_MAX_RANK);
   return BuiltinTarget::whyRejected(kernel);
 }
