@@ -1,7 +1,6 @@
 //===- ChannelScaling.cpp - What SmoothQuant and AWQ share ----------------===//
 
 #include "Algorithms/ChannelScaling.h"
-#include "Algorithms/NoiseModel.h"
 #include "Annotate/Constraints.h"
 #include "Dialect/Common.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"

@@ -9,9 +9,24 @@
 #ifndef QGRAPH_LIB_ALGORITHMS_CHANNELSCALING_H
 #define QGRAPH_LIB_ALGORITHMS_CHANNELSCALING_H
 
+#include "Algorithms/Channels.h"
+#include "Algorithms/WeightMatrix.h"
 #include "qgraph/Algorithm.h"
+#include "qgraph/Scheme.h"
 
 namespace mlir::qgraph {
+
+// Each rounding is taken to add independent noise that is uniform over its
+// step.
+
+/// Mean energies of a row of results.
+struct Prediction {
+  double signal = 0, noise = 0;
+};
+
+/// For the layer's inputs divided by `scales`, and its weights multiplied.
+Prediction predictError(const ChannelStatistics &channels, WeightMatrix &matrix,
+                        const LayerConfig &config, ArrayRef<float> scales);
 
 struct ScaleFamily {
   /// A channel's scale, from its largest magnitude, its energy, its largest

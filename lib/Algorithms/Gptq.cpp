@@ -2,7 +2,6 @@
 
 #include "Algorithms/Algorithms.h"
 #include "Algorithms/Feedback.h"
-#include "Convert/PackWeights.h"
 #include "Convert/Packing.h"
 #include "Convert/Scales.h"
 #include "Simplify/Simplify.h"

@@ -1,6 +1,6 @@
 //===- NoiseModel.cpp - Predicting the error of a rounded layer -----------===//
 
-#include "Algorithms/NoiseModel.h"
+#include "Algorithms/ChannelScaling.h"
 #include "Numerics/NumberFormat.h"
 
 namespace mlir::qgraph {

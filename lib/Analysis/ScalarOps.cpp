@@ -1,6 +1,6 @@
 //===- ScalarOps.cpp - Scalar arithmetic at compile time ------------------===//
 
-#include "Analysis/ScalarOps.h"
+#include "Analysis/ScalarProgram.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"

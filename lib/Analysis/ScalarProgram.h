@@ -3,10 +3,22 @@
 #ifndef QGRAPH_LIB_ANALYSIS_SCALARPROGRAM_H
 #define QGRAPH_LIB_ANALYSIS_SCALARPROGRAM_H
 
-#include "Analysis/ScalarOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/IR/Operation.h"
+
+#include <functional>
 
 namespace mlir::qgraph {
+
+// Every number is a double. An integer is held as its signed value, except that
+// an i1 is 0 or 1.
+
+/// Fails where the op's result is undefined, or no double holds it.
+using ScalarFunction = std::function<std::optional<double>(ArrayRef<double>)>;
+
+/// What an arith or math op computes, rounded to its result type. Empty for an
+/// op that is not known.
+ScalarFunction getScalarFunction(Operation *op);
 
 /// The steps of a body that one of its values depends on.
 class ScalarProgram {

@@ -6,7 +6,7 @@
 #include "Annotate/Sites.h"
 #include "Dialect/QGraph/FormatVersion.h"
 #include "Dialect/SourceDialects.h"
-#include "Layers/PlainProducts.h"
+#include "Layers/Products.h"
 #include "Layers/Validity.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Verifier.h"

@@ -1,7 +1,6 @@
 //===- RecipePrinter.cpp - Writing recipes as YAML ------------------------===//
 
 #include "Annotate/Recipe.h"
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/YAMLParser.h"
 

@@ -5,7 +5,6 @@
 #include "Annotate/Sites.h"
 #include "Calibrate/ObservedRun.h"
 #include "Calibrate/Statistics.h"
-#include "Dialect/Common.h"
 #include "Execution/Codegen.h"
 #include "Formats/InputFiles.h"
 #include "Layers/Validity.h"

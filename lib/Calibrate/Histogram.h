@@ -1,8 +1,10 @@
-//===- Histogram.h - Counts that merge exactly ------------------*- C++ -*-===//
+//===- Histogram.h - Counts that merge, and ranges from them ----*- C++ -*-===//
 
 #ifndef QGRAPH_LIB_CALIBRATE_HISTOGRAM_H
 #define QGRAPH_LIB_CALIBRATE_HISTOGRAM_H
 
+#include "Numerics/NumberFormat.h"
+#include "Numerics/Range.h"
 #include "llvm/ADT/ArrayRef.h"
 
 #include <cstdint>
@@ -45,6 +47,23 @@ private:
   std::vector<uint64_t> counts = {0};
   uint64_t zeros = 0;
 };
+
+// `seen` holds the extremes of the counted values, and bounds every result.
+// Values are taken to be spread evenly within a bin.
+
+/// The range that holds `percent` of the values. It leaves out equally many at
+/// each end or, for symmetric codes, those of the largest magnitude.
+Range findPercentileRange(const Histogram &histogram, Range seen,
+                          const NumberFormat &format, double percent);
+
+/// The range with the least squared error from rounding and clipping.
+Range findMseRange(const Histogram &histogram, Range seen,
+                   const NumberFormat &format);
+
+/// The range with the least Kullback-Leibler divergence between the clipped
+/// histogram and its quantized form.
+Range findEntropyRange(const Histogram &histogram, Range seen,
+                       const NumberFormat &format);
 
 } // namespace mlir::qgraph
 

@@ -2,7 +2,7 @@
 
 #include "Calibrate/Observer.h"
 #include "Annotate/ObserverName.h"
-#include "Calibrate/RangeSearch.h"
+#include "Calibrate/Histogram.h"
 #include "llvm/ADT/STLExtras.h"
 
 #include <cfloat>

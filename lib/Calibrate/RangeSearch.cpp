@@ -1,6 +1,6 @@
 //===- RangeSearch.cpp - Choosing a range from a histogram ----------------===//
 
-#include "Calibrate/RangeSearch.h"
+#include "Calibrate/Histogram.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace mlir::qgraph {

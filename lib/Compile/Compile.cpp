@@ -1,10 +1,9 @@
 //===- Compile.cpp - A model as a library, a header and weights -----------===//
 
 #include "Compile/Compile.h"
+#include "Compile/Cpu.h"
 #include "Compile/Library.h"
 #include "Compile/Linker.h"
-#include "Compile/Names.h"
-#include "Compile/Variants.h"
 #include "Compile/WeightsImage.h"
 #include "Dialect/Common.h"
 #include "Dialect/QGraph/WeightArguments.h"

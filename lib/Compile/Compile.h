@@ -4,7 +4,10 @@
 #define QGRAPH_LIB_COMPILE_COMPILE_H
 
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/Support/LLVM.h"
 #include "llvm/Support/Error.h"
+
+#include <vector>
 
 namespace mlir::qgraph {
 
@@ -27,6 +30,14 @@ struct CompileOptions {
 /// faults are reported as MLIR diagnostics.
 llvm::Error compileModel(ModuleOp module, const CompileOptions &options,
                          StringRef folder);
+
+/// Whether `name` can prefix symbols and name a library and a header.
+llvm::Error checkModelName(StringRef name);
+/// A name that passes that check, from the stem of `path`.
+std::string getDefaultModelName(StringRef path);
+
+/// Ends of identifiers, one for each of `names`, that differ in upper case too.
+std::vector<std::string> getIdentifiers(ArrayRef<std::string> names);
 
 } // namespace mlir::qgraph
 

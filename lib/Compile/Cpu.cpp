@@ -1,7 +1,6 @@
 //===- Cpu.cpp - The CPUs that a model is compiled for --------------------===//
 
 #include "Compile/Cpu.h"
-#include "Execution/Codegen.h"
 #include "Runtime/Common/CpuFeatures.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h"

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Compile/Embedded.h"
+#include "Compile/Library.h"
 
 #define EMBED(getter, path)                                                    \
   asm(".pushsection .rodata\n"                                                 \

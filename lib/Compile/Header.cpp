@@ -1,8 +1,7 @@
 //===- Header.cpp - The C header of a compiled model ----------------------===//
 
-#include "Compile/Embedded.h"
+#include "Compile/Compile.h"
 #include "Compile/Library.h"
-#include "Compile/Names.h"
 #include "Execution/Entry.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"

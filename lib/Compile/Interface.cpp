@@ -1,7 +1,7 @@
 //===- Interface.cpp - The functions that a library exports ---------------===//
 
+#include "Compile/Cpu.h"
 #include "Compile/Library.h"
-#include "Compile/Variants.h"
 #include "Execution/Entry.h"
 #include "Runtime/Deploy/Description.h"
 #include "Runtime/Deploy/DlPack.h"

@@ -5,6 +5,7 @@
 
 #include "Compile/Cpu.h"
 #include "Lowering/Calls/Program.h"
+#include "llvm/ADT/StringRef.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 namespace mlir::qgraph {
@@ -33,6 +34,17 @@ std::vector<std::string> getExportedSymbols(const Library &library);
 /// An object that defines them, with the library's qrt::deploy::Description.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 compileInterface(const Library &library, ArrayRef<Cpu> cpus, uint64_t checksum);
+
+/// libqrt_cpu.a
+llvm::StringRef getRuntimeArchive();
+/// Model.h.in
+llvm::StringRef getHeaderTemplate();
+/// What the header says of each function.
+llvm::StringRef getFunctionTemplate();
+/// What the header of a library for a GPU has in addition.
+llvm::StringRef getStreamTemplate();
+/// qrt/dltensor.h
+llvm::StringRef getDlTensorHeader();
 
 } // namespace mlir::qgraph
 

@@ -1,7 +1,7 @@
 //===- Linker.cpp - Objects and the runtime as one library ----------------===//
 
 #include "Compile/Linker.h"
-#include "Compile/Embedded.h"
+#include "Compile/Library.h"
 #include "Execution/DeviceFiles.h"
 #include "qrt/qrt.h"
 #include "llvm/ADT/StringExtras.h"

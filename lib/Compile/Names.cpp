@@ -1,6 +1,6 @@
 //===- Names.cpp - Names of a model as C identifiers ----------------------===//
 
-#include "Compile/Names.h"
+#include "Compile/Compile.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/Path.h"

@@ -1,6 +1,6 @@
 //===- Variants.cpp - A model's code, once for each CPU -------------------===//
 
-#include "Compile/Variants.h"
+#include "Compile/Cpu.h"
 #include "Support/Tool.h"
 #include "mlir/IR/Threading.h"
 #include "mlir/Target/LLVMIR/Export.h"

@@ -2,13 +2,12 @@
 
 #include "Convert/Convert.h"
 #include "Analysis/Layout.h"
-#include "Convert/PackWeights.h"
+#include "Convert/Packing.h"
 #include "Convert/Scales.h"
 #include "Dialect/Common.h"
 #include "Dialect/QGraph/FormatVersion.h"
 #include "Numerics/QuantizeOps.h"
 #include "Simplify/Simplify.h"
-#include "Simplify/Sizes.h"
 #include "Support/PassDetail.h"
 
 namespace mlir::qgraph {

@@ -1,6 +1,5 @@
 //===- PackWeights.cpp - Puts packed matrices in place of weights ---------===//
 
-#include "Convert/PackWeights.h"
 #include "Analysis/Packed.h"
 #include "Convert/Packing.h"
 #include "llvm/Support/xxhash.h"

@@ -2,7 +2,6 @@
 
 #include "Convert/Packing.h"
 #include "Annotate/Sites.h"
-#include "Numerics/Clipping.h"
 #include "Runtime/Common/Floats.h"
 #include "mlir/IR/Threading.h"
 #include "llvm/Support/DebugLog.h"

@@ -7,6 +7,8 @@
 #include "Numerics/Grid.h"
 #include "Numerics/PackedMatrix.h"
 
+#include <map>
+
 namespace mlir::qgraph {
 
 /// A packed matrix in the making. A position counts columns in stored order.
@@ -44,6 +46,19 @@ private:
 };
 
 FailureOr<PackedMatrix> roundToNearest(const GroupedWeight &weight);
+
+class WeightPacker {
+public:
+  /// The value that replaces `op`, whose spec has groups. Weights that are one
+  /// matrix under one spec, such as an embedding and its head, are packed once.
+  FailureOr<Value> pack(AnnotateOp op);
+  /// The same, with codes that are already chosen.
+  Value place(const GroupedWeight &weight, const PackedMatrix &matrix);
+
+private:
+  /// By a hash of their contents.
+  std::map<std::pair<uint64_t, uint64_t>, ReconstructOp> packed;
+};
 
 } // namespace mlir::qgraph
 

@@ -2,7 +2,6 @@
 
 #include "Convert/Scales.h"
 #include "Dialect/Common.h"
-#include "Numerics/Clipping.h"
 #include "mlir/IR/Threading.h"
 #include "llvm/Support/DebugLog.h"
 

@@ -1,6 +1,5 @@
 //===- BlankSamples.cpp - Samples that cannot calibrate -------------------===//
 
-#include "Evaluate/BlankSamples.h"
 #include "Dialect/QGraph/WeightArguments.h"
 #include "Evaluate/Masks.h"
 #include "Support/HeldWarnings.h"

@@ -7,7 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Evaluate/Masks.h"
-#include "Analysis/ScalarOps.h"
+#include "Analysis/ScalarProgram.h"
 #include "Analysis/Views.h"
 #include "Dialect/QGraph/WeightArguments.h"
 #include "Layers/Flow.h"

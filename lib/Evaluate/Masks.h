@@ -3,6 +3,7 @@
 #ifndef QGRAPH_LIB_EVALUATE_MASKS_H
 #define QGRAPH_LIB_EVALUATE_MASKS_H
 
+#include "Calibrate/Sampling.h"
 #include "Formats/Tensors/Tensor.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "qgraph/Layer.h"
@@ -21,6 +22,10 @@ struct Mask {
 };
 
 SmallVector<Mask, 1> findMasks(func::FuncOp function, ArrayRef<Layer> layers);
+
+/// "zero", "masked" or "zero or masked" if every sample is all that, and else
+/// nothing. Samples that cannot be read are left to the step that needs them.
+StringRef findBlankness(ModuleOp module, const Sampling &sampling);
 
 } // namespace mlir::qgraph
 

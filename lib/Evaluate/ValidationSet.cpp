@@ -16,8 +16,7 @@ const OutputEvaluation &Evaluation::getWorst() const {
       });
 }
 
-/// The result's own name, else `output` and its index.
-static std::vector<std::string> getResultNames(func::FuncOp function) {
+std::vector<std::string> getResultNames(func::FuncOp function) {
   SmallVector<TensorSignature> results(function.getNumResults());
   for (auto [index, result] : llvm::enumerate(results))
     if (auto name = function.getResultAttrOfType<StringAttr>(index, kNameAttr))

@@ -86,6 +86,9 @@ private:
 /// Pages of zeros, which are most of a key-value cache, take no memory.
 HostTensor copySparsely(const HostTensor &tensor, int64_t *bytesLeft = nullptr);
 
+/// The result's own name, else `output` and its index.
+std::vector<std::string> getResultNames(func::FuncOp function);
+
 } // namespace mlir::qgraph
 
 #endif // QGRAPH_LIB_EVALUATE_VALIDATIONSET_H

@@ -3,7 +3,7 @@
 #include "Evaluate/Work.h"
 #include "Analysis/Layout.h"
 #include "Dialect/Common.h"
-#include "Layers/PlainProducts.h"
+#include "Layers/Products.h"
 #include "Simplify/Simplify.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "qgraph/Kind.h"

@@ -4,7 +4,6 @@
 #include "Analysis/Constants.h"
 #include "Dialect/Common.h"
 #include "Support/HeldWarnings.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Pass/PassManager.h"

@@ -3,7 +3,7 @@
 #ifndef QGRAPH_LIB_EXECUTION_PROFILE_H
 #define QGRAPH_LIB_EXECUTION_PROFILE_H
 
-#include "Lowering/Calls/Steps.h"
+#include "Lowering/Calls/Program.h"
 #include "mlir/IR/BuiltinOps.h"
 
 #include <chrono>

@@ -2,10 +2,8 @@
 
 #include "Analysis/Constants.h"
 #include "Dialect/Common.h"
-#include "Export/ExportFolder.h"
-#include "Export/LayerWeight.h"
-#include "Export/Origins.h"
-#include "Formats/Checkpoints/ConfigKeys.h"
+#include "Export/Export.h"
+#include "Formats/Checkpoints/Checkpoint.h"
 #include "Formats/Checkpoints/PackedRows.h"
 #include "Support/PassDetail.h"
 #include "qgraph/Kind.h"

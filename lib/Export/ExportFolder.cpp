@@ -1,6 +1,6 @@
 //===- ExportFolder.cpp - The folder that an export writes ----------------===//
 
-#include "Export/ExportFolder.h"
+#include "Export/Export.h"
 
 #include "Formats/InputFiles.h"
 #include "Formats/Tensors/TensorFile.h"

@@ -1,11 +1,11 @@
 //===- LayerWeight.cpp - A layer's codes and scales in Q/DQ form ----------===//
 
-#include "Export/LayerWeight.h"
 #include "Analysis/Constants.h"
 #include "Analysis/Layout.h"
 #include "Analysis/Packed.h"
 #include "Annotate/Annotations.h"
 #include "Dialect/Common.h"
+#include "Export/Export.h"
 #include "Formats/Checkpoints/PackedRows.h"
 #include "Formats/Checkpoints/Repacking.h"
 #include "Numerics/NumberFormat.h"

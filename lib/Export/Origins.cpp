@@ -1,7 +1,6 @@
 //===- Origins.cpp - The stored weights that layers came from -------------===//
 
-#include "Export/Origins.h"
-#include "Export/LayerWeight.h"
+#include "Export/Export.h"
 #include "Formats/Checkpoints/PackedRows.h"
 #include "llvm/ADT/FunctionExtras.h"
 #include "llvm/ADT/StringExtras.h"

@@ -1,8 +1,8 @@
 //===- PlainProducts.cpp - Products that miss the kernels -----------------===//
 
-#include "Layers/PlainProducts.h"
 #include "Analysis/Elementwise.h"
 #include "Dialect/Common.h"
+#include "Layers/Products.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "qgraph/Dialect/QKernel.h"
 #include "llvm/Support/FormatVariadic.h"

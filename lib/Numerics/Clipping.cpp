@@ -1,6 +1,6 @@
 //===- Clipping.cpp - The range of weights with the least error -----------===//
 
-#include "Numerics/Clipping.h"
+#include "Numerics/Grid.h"
 
 #include <array>
 #include <numeric>

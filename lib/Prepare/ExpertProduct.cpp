@@ -4,7 +4,6 @@
 #include "Analysis/Layout.h"
 #include "Analysis/Queries.h"
 #include "Dialect/Common.h"
-#include "Layers/Experts.h"
 
 namespace mlir::qgraph {
 

@@ -6,7 +6,6 @@
 #include "Import/Quantized/Import.h"
 #include "Layers/Validity.h"
 #include "Simplify/Simplify.h"
-#include "Simplify/Sizes.h"
 #include "Support/PassDetail.h"
 #include "mlir/Conversion/TosaToArith/TosaToArith.h"
 #include "mlir/Conversion/TosaToLinalg/TosaToLinalg.h"

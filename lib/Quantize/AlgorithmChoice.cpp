@@ -1,12 +1,12 @@
 //===- AlgorithmChoice.cpp - Which algorithms --quantize runs -------------===//
 
-#include "Quantize/AlgorithmChoice.h"
 #include "Annotate/Sites.h"
 #include "Annotate/Suggestion.h"
 #include "Dialect/Common.h"
 #include "Evaluate/Work.h"
 #include "Layers/Validity.h"
 #include "Numerics/NumberFormat.h"
+#include "Quantize/Pipeline.h"
 #include "qgraph/Kind.h"
 #include "qgraph/Weights.h"
 

@@ -5,10 +5,29 @@
 
 #include "Calibrate/Calibrate.h"
 #include "Evaluate/TunableLayers.h"
-#include "Quantize/AlgorithmChoice.h"
+#include "Passes/Annotate.h"
 #include "Simplify/ScratchConstants.h"
+#include "qgraph/Algorithm.h"
 
 namespace mlir::qgraph {
+
+/// The algorithms that the recipe lists, else those of the options, else the
+/// defaults for `module`, which is after stage 0.
+FailureOr<SmallVector<const Algorithm *>>
+chooseAlgorithms(ModuleOp module, const QuantizeOptions &options,
+                 const Recipe &recipe, const Quantizer &quantizer);
+
+/// Those of `chosen` that no other replaces, in the order in which they run.
+SmallVector<const Algorithm *>
+orderAlgorithms(MLIRContext *context, ArrayRef<const Algorithm *> chosen);
+
+/// Whether the options name statistics files to read or to write.
+inline bool usesStatistics(const QuantizeOptions &options) {
+  return !options.statistics.empty() || !options.saveStatistics.empty();
+}
+
+/// Whether `module` has annotations, Q/DQ ops or packed weights.
+bool holdsQuantization(ModuleOp module);
 
 /// Runs stages 1 to 3 and the algorithms, by a pass's options and the recipe
 /// that overrides them. The repair and the searches try a mix of schemes by

@@ -2,7 +2,7 @@
 
 #include "Annotate/Suggestion.h"
 #include "Dialect/Common.h"
-#include "Evaluate/BlankSamples.h"
+#include "Evaluate/Masks.h"
 #include "Evaluate/ValidationSet.h"
 #include "Formats/InputFiles.h"
 #include "Prepare/Prepare.h"

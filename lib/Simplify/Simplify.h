@@ -3,6 +3,7 @@
 #ifndef QGRAPH_LIB_SIMPLIFY_SIMPLIFY_H
 #define QGRAPH_LIB_SIMPLIFY_SIMPLIFY_H
 
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/PatternMatch.h"
 
 namespace mlir::qgraph {
@@ -23,6 +24,13 @@ void dropAnnotations(Operation *root);
 void moveConstantsToReaders(Operation *root);
 /// The operands of `op`, and the values that its regions read from outside.
 SetVector<Value> getInputsAndCaptures(Operation *op);
+
+/// Reports a tensor too large to hold, before any stage tries to.
+LogicalResult verifySizeLimits(ModuleOp module);
+
+/// Asserts what the ops assume of dynamic sizes. Upstream leaves a mismatch
+/// undefined, and its canonicalization erases the evidence.
+void assertDynamicSizes(ModuleOp module);
 
 } // namespace mlir::qgraph
 

@@ -1,6 +1,5 @@
 //===- Sizes.cpp - Limits and assumptions on sizes ------------------------===//
 
-#include "Simplify/Sizes.h"
 #include "Dialect/Common.h"
 #include "Simplify/Simplify.h"
 #include "Support/PassDetail.h"

@@ -4,7 +4,6 @@
 #include "Dialect/Common.h"
 #include "Lowering/Pass.h"
 #include "Simplify/Simplify.h"
-#include "Simplify/Sizes.h"
 #include "Targets/Targets.h"
 
 namespace mlir::qgraph {

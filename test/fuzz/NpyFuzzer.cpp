@@ -1,6 +1,6 @@
 //===- NpyFuzzer.cpp - Fuzzing the .npy reader ----------------------------===//
 
-#include "Formats/Tensors/Npy.h"
+#include "Formats/Tensors/TensorFile.h"
 #include "Tensors.h"
 
 using namespace mlir;

@@ -5,8 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Formats/Tensors/Npy.h"
-#include "Formats/Tensors/Zip.h"
+#include "Formats/Tensors/TensorFile.h"
 #include "Tensors.h"
 #include "llvm/Support/EndianStream.h"
 

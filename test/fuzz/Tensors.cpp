@@ -2,7 +2,6 @@
 
 #include "Tensors.h"
 
-#include "Formats/Tensors/Npy.h"
 #include "Formats/Tensors/Samples.h"
 #include "Formats/Tensors/TensorFile.h"
 #include "llvm/Support/Endian.h"

@@ -2,7 +2,6 @@
 
 #include "../ModelContext.h"
 #include "Compile/Compile.h"
-#include "Compile/Names.h"
 #include "Support/FileClaims.h"
 #include "Support/Tool.h"
 #include "llvm/Support/CommandLine.h"

@@ -1,6 +1,6 @@
 //===- Benchmark.cpp - Timing a model -------------------------------------===//
 
-#include "Benchmark.h"
+#include "Model.h"
 
 #include "Formats/Tensors/ByteSource.h"
 #include "Support/OutputFile.h"

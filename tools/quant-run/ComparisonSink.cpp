@@ -4,7 +4,6 @@
 #include "ResultSink.h"
 
 #include "Evaluate/Report/Comparison.h"
-#include "Support/Bytes.h"
 #include "Support/OutputFile.h"
 #include "Support/Tool.h"
 #include "llvm/Support/Format.h"

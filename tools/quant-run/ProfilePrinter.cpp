@@ -1,6 +1,6 @@
 //===- ProfilePrinter.cpp - The tables of --profile -----------------------===//
 
-#include "Benchmark.h"
+#include "Model.h"
 
 #include "Dialect/Common.h"
 #include "Execution/Profile.h"

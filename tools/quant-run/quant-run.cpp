@@ -1,6 +1,5 @@
 //===- quant-run.cpp - Run, compare and time models -----------------------===//
 
-#include "Benchmark.h"
 #include "Model.h"
 #include "ResultSink.h"
 

@@ -1,8 +1,8 @@
 //===- HtmlReport.cpp - A report as one self-contained page ---------------===//
 
 #include "Evaluate/Report/PageAssets.h"
-#include "Evaluate/Report/Plots.h"
-#include "Support/Bytes.h"
+#include "Evaluate/Report/ReportData.h"
+#include "Support/Tool.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Format.h"

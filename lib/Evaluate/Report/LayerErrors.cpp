@@ -14,7 +14,7 @@
 #include "Analysis/Layout.h"
 #include "Dialect/Common.h"
 #include "Evaluate/Report/Comparison.h"
-#include "Evaluate/Report/Survey.h"
+#include "Evaluate/Report/ReportData.h"
 #include "Layers/Flow.h"
 #include "mlir/IR/IRMapping.h"
 #include "qgraph/Kind.h"

@@ -1,7 +1,7 @@
 //===- Plots.cpp - The pictures of a report, as SVG -----------------------===//
 
-#include "Evaluate/Report/Plots.h"
 #include "Dialect/Common.h"
+#include "Evaluate/Report/ReportData.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/JSON.h"
 

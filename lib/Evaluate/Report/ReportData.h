@@ -6,6 +6,8 @@
 #include "Calibrate/Histogram.h"
 #include "Evaluate/Measure.h"
 #include "Numerics/Grid.h"
+#include "qgraph/Dialect/QGraph.h"
+#include "qgraph/Layer.h"
 #include "qgraph/Target.h"
 
 #include <cmath>
@@ -128,6 +130,22 @@ void advise(ReportData &report);
 
 void writeJsonReport(raw_ostream &os, const ReportData &report);
 void writeHtmlReport(raw_ostream &os, const ReportData &report);
+
+/// The quantize op of the Q/DQ pair whose result is `value`, or null.
+QuantizeOp getRounding(Value value);
+
+/// Fills in the layers, ranges and groups of `report`, without measurements.
+/// Returns the op of each range.
+SmallVector<QuantizeOp> survey(ArrayRef<Layer> layers, ReportData &report);
+
+/// `text` for an element or a quoted attribute, with control characters shown.
+std::string escapeMarkup(StringRef text);
+
+/// The accumulated and the own SQNR of each layer, in program order.
+void plotErrors(raw_ostream &os, ArrayRef<ReportedLayer> layers);
+
+/// The histogram, on a log scale, over the chosen range.
+void plotRange(raw_ostream &os, const ReportedRange &range);
 
 } // namespace mlir::qgraph
 

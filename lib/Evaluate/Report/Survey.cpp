@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Evaluate/Report/Survey.h"
 #include "Annotate/Constraints.h"
+#include "Evaluate/Report/ReportData.h"
 #include "Schemes/Encodings.h"
 #include "Schemes/QuantizedForm.h"
 #include "qgraph/Kind.h"

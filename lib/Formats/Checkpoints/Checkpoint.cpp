@@ -2,7 +2,7 @@
 
 #include "Formats/Checkpoints/Checkpoint.h"
 
-#include "Formats/Checkpoints/ModelSlim.h"
+#include "Formats/Checkpoints/PackedLayer.h"
 #include "Formats/Checkpoints/Shards.h"
 #include "Formats/Tensors/TensorFile.h"
 #include "llvm/ADT/StringExtras.h"

@@ -95,6 +95,35 @@ private:
   std::vector<std::string> warnings;
 };
 
+struct ConfigProblem {
+  std::string message;
+  /// What a user of --quant-bind-weights can do about it.
+  std::string advice;
+};
+
+/// Finds a key of the checkpoint's configs that calls for another graph than
+/// the float model's, or, unless `allowsUnknown`, one that no known writer has.
+/// A key that is null, false, zero or empty does not count.
+std::optional<ConfigProblem> findConfigProblem(const Checkpoint &checkpoint,
+                                               bool allowsUnknown = false);
+
+/// A stored weight that a float argument has taken.
+struct BoundWeight {
+  StringRef name;
+  /// Whether the graph would be wrong without the bias of its layer.
+  bool needsBias;
+  /// Whether it is an operand of a product, rather than only a table.
+  bool isMultiplied;
+};
+
+/// Fails if a tensor that has not been read shows that the checkpoint is for
+/// another graph: it belongs to a bound layer, or its name tells what it does.
+llvm::Error checkUnusedTensors(const Checkpoint &checkpoint,
+                               ArrayRef<BoundWeight> bound);
+
+/// False also if it cannot be read as floats.
+bool holdsOnlyZeros(const CheckpointTensor &tensor);
+
 } // namespace mlir::qgraph
 
 #endif // QGRAPH_LIB_FORMATS_CHECKPOINTS_CHECKPOINT_H

@@ -3,7 +3,7 @@
 #include "Formats/Checkpoints/CompressedWriter.h"
 
 #include "Formats/Checkpoints/PackedRows.h"
-#include "Formats/Tensors/Safetensors.h"
+#include "Formats/Tensors/TensorFile.h"
 
 #include <map>
 #include <numeric>

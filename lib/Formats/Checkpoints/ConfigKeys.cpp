@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Formats/Checkpoints/ConfigKeys.h"
+#include "Formats/Checkpoints/Checkpoint.h"
 
 #include "Formats/Checkpoints/CompressedScheme.h"
 #include "llvm/ADT/SetVector.h"

@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Formats/Checkpoints/ModelSlim.h"
+#include "Formats/Checkpoints/PackedLayer.h"
 
 #include <cmath>
 

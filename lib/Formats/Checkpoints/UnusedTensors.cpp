@@ -1,6 +1,6 @@
 //===- UnusedTensors.cpp - Tensors that no argument takes -----------------===//
 
-#include "Formats/Checkpoints/UnusedTensors.h"
+#include "Formats/Checkpoints/Checkpoint.h"
 
 #include "llvm/Support/Regex.h"
 

@@ -1,11 +1,9 @@
 //===- Npy.cpp - NumPy's single-array format ------------------------------===//
 
-#include "Formats/Tensors/Npy.h"
+#include "Formats/Tensors/TensorFile.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Endian.h"
-
-#include <optional>
 
 namespace mlir::qgraph {
 

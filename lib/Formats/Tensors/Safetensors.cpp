@@ -1,6 +1,6 @@
 //===- Safetensors.cpp - The safetensors format ---------------------------===//
 
-#include "Formats/Tensors/Safetensors.h"
+#include "Formats/Tensors/TensorFile.h"
 
 #include "Formats/Tensors/Json.h"
 #include "llvm/Support/EndianStream.h"

@@ -2,9 +2,6 @@
 
 #include "Formats/Tensors/TensorFile.h"
 
-#include "Formats/Tensors/Npy.h"
-#include "Formats/Tensors/Safetensors.h"
-#include "Formats/Tensors/Zip.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FileSystem.h"

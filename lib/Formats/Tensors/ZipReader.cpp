@@ -1,6 +1,6 @@
 //===- ZipReader.cpp - Reading ZIP archives with libzip -------------------===//
 
-#include "Formats/Tensors/Zip.h"
+#include "Formats/Tensors/TensorFile.h"
 
 #include <zip.h>
 

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Formats/Tensors/Zip.h"
+#include "Formats/Tensors/TensorFile.h"
 
 #include "llvm/Support/EndianStream.h"
 

@@ -7,7 +7,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Import/Quantized/Formulas.h"
+#include "Import/Quantized/Import.h"
 
 namespace mlir::qgraph {
 

@@ -5,10 +5,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Import/Quantized/IntegerProducts.h"
 #include "Analysis/Builders.h"
 #include "Analysis/Layout.h"
 #include "Import/Quantized/Factors.h"
+#include "Import/Quantized/Import.h"
 #include "Layers/Products.h"
 #include "qgraph/Kind.h"
 

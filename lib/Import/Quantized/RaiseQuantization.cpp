@@ -2,9 +2,7 @@
 
 #include "Analysis/Layout.h"
 #include "Dialect/Common.h"
-#include "Import/Quantized/Formulas.h"
 #include "Import/Quantized/Import.h"
-#include "Import/Quantized/IntegerProducts.h"
 #include "Simplify/Simplify.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 

@@ -9,7 +9,7 @@
 #include "Analysis/Constants.h"
 #include "Dialect/Common.h"
 #include "Dialect/QGraph/WeightArguments.h"
-#include "Formats/Checkpoints/ConfigKeys.h"
+#include "Formats/Checkpoints/Checkpoint.h"
 #include "Formats/Checkpoints/WeightMapper.h"
 #include "Formats/InputFiles.h"
 #include "Import/Weights/BindingGaps.h"

@@ -4,7 +4,7 @@
 
 #include "Dialect/Common.h"
 #include "Dialect/QGraph/WeightArguments.h"
-#include "Formats/Checkpoints/UnusedTensors.h"
+#include "Formats/Checkpoints/Checkpoint.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/TypeUtilities.h"

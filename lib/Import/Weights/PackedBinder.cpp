@@ -3,9 +3,9 @@
 #include "Import/Weights/PackedBinder.h"
 #include "Analysis/Constants.h"
 #include "Analysis/Packed.h"
-#include "Formats/Checkpoints/ModelSlim.h"
+#include "Formats/Checkpoints/Checkpoint.h"
+#include "Formats/Checkpoints/PackedLayer.h"
 #include "Formats/Checkpoints/PackedRows.h"
-#include "Formats/Checkpoints/UnusedTensors.h"
 #include "Numerics/QuantizeOps.h"
 #include "qgraph/Scheme.h"
 

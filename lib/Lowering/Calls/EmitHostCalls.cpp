@@ -1,7 +1,7 @@
 //===- EmitHostCalls.cpp - Calls of the CPU's runtime ---------------------===//
 
+#include "Lowering/Calls/Program.h"
 #include "Lowering/Calls/ProgramEmitter.h"
-#include "Lowering/Calls/Steps.h"
 #include "Lowering/Pass.h"
 
 namespace mlir::qgraph {

@@ -4,6 +4,7 @@
 #define QGRAPH_LIB_LOWERING_CALLS_PROGRAM_H
 
 #include "Formats/Tensors/Tensor.h"
+#include "mlir/IR/Operation.h"
 #include "qgraph/Target.h"
 
 #include <vector>
@@ -60,6 +61,17 @@ DictionaryAttr asQuantization(Attribute attribute);
 int64_t getStorageBytes(Type elementType);
 /// Those of a tensor or a buffer of static shape.
 int64_t countBytes(Type shaped);
+
+struct RunStep {
+  /// The layer, and the runtime's call or what a generated kernel does.
+  StringRef name, kind, shapes;
+};
+
+/// The op's location, with a step that `readStep` finds in it.
+Location locateStep(Operation *op, StringRef kind);
+/// The kind of a generated kernel's step, such as "loops(exp,reduce)".
+std::string describeLoops(Operation *kernel);
+std::optional<RunStep> readStep(Location loc);
 
 } // namespace mlir::qgraph
 

@@ -2,7 +2,6 @@
 
 #include "Lowering/Calls/ProgramEmitter.h"
 #include "Dialect/Common.h"
-#include "Lowering/Calls/Steps.h"
 #include "Lowering/Pass.h"
 #include "llvm/ADT/TypeSwitch.h"
 

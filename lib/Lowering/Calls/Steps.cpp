@@ -1,6 +1,6 @@
 //===- Steps.cpp - What each call of a run is for -------------------------===//
 
-#include "Lowering/Calls/Steps.h"
+#include "Lowering/Calls/Program.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/StringExtras.h"
 

@@ -3,7 +3,7 @@
 #include "Dialect/Common.h"
 #include "Lowering/Kernels/Kernels.h"
 #include "Lowering/Pass.h"
-#include "Simplify/Sizes.h"
+#include "Simplify/Simplify.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "qgraph/Kernels.h"
 #include "qgraph/Target.h"

@@ -13,9 +13,9 @@
 #include "Convert/GroupedWeight.h"
 #include "Dialect/Common.h"
 #include "Numerics/Grid.h"
-#include "Quantize/Search/Check.h"
 #include "Quantize/Search/Promotions.h"
 #include "Quantize/Search/Searches.h"
+#include "Quantize/Search/Trials.h"
 #include "qgraph/Kind.h"
 
 #include "llvm/Support/FormatVariadic.h"

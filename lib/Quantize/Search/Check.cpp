@@ -1,7 +1,7 @@
 //===- Check.cpp - Evaluating a result on its own samples -----------------===//
 
-#include "Quantize/Search/Check.h"
 #include "Analysis/Constants.h"
+#include "Quantize/Search/Trials.h"
 
 namespace mlir::qgraph {
 

@@ -1,7 +1,7 @@
 //===- ErrorBound.cpp - The cheapest mix that meets an SQNR ---------------===//
 
-#include "Quantize/Search/Check.h"
 #include "Quantize/Search/Searches.h"
+#include "Quantize/Search/Trials.h"
 #include "Quantize/Search/Widening.h"
 #include "llvm/Support/FormatVariadic.h"
 

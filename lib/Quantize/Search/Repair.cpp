@@ -1,8 +1,8 @@
 //===- Repair.cpp - Checking a result, and widening what ruins it ---------===//
 
 #include "Dialect/Common.h"
-#include "Quantize/Search/Check.h"
 #include "Quantize/Search/Searches.h"
+#include "Quantize/Search/Trials.h"
 #include "Quantize/Search/Widening.h"
 
 namespace mlir::qgraph {

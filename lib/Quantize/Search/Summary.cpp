@@ -3,8 +3,8 @@
 #include "Analysis/Constants.h"
 #include "Annotate/Annotations.h"
 #include "Dialect/Common.h"
-#include "Quantize/Search/Check.h"
-#include "Support/Bytes.h"
+#include "Quantize/Search/Trials.h"
+#include "Support/Tool.h"
 #include "qgraph/Kind.h"
 #include "llvm/Support/Format.h"
 

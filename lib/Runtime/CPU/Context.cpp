@@ -1,7 +1,6 @@
 //===- Context.cpp - The CPU runtime's context ----------------------------===//
 
 #include "CPU/Context.h"
-#include "CPU/CpuCount.h"
 
 using namespace qrt;
 using namespace qrt::cpu;

@@ -1,6 +1,6 @@
 //===- CpuCount.cpp - The CPUs that this process may use ------------------===//
 
-#include "CPU/CpuCount.h"
+#include "CPU/Team.h"
 
 #include <algorithm>
 #include <climits>

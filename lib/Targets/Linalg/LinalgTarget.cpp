@@ -3,7 +3,6 @@
 #include "Dialect/Common.h"
 #include "Lowering/Pass.h"
 #include "Simplify/Simplify.h"
-#include "Simplify/Sizes.h"
 #include "Targets/RuntimeTarget.h"
 #include "Targets/Targets.h"
 

@@ -2,7 +2,7 @@
 
 #include "CheckpointFixture.h"
 
-#include "Formats/Tensors/Safetensors.h"
+#include "Formats/Tensors/TensorFile.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 

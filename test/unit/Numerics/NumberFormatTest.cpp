@@ -1,7 +1,7 @@
 //===- NumberFormatTest.cpp - Choosing, encoding and decoding -------------===//
 
-#include "Calibrate/RangeSearch.h"
-#include "Numerics/Clipping.h"
+#include "Calibrate/Histogram.h"
+#include "Numerics/Grid.h"
 #include "Runtime/Common/Floats.h"
 #include "gtest/gtest.h"
 

@@ -1,6 +1,6 @@
 //===- ContextTest.cpp - Contexts and services ----------------------------===//
 
-#include "CPU/CpuCount.h"
+#include "CPU/Team.h"
 #include "Common/CpuFeatures.h"
 #include "Harness.h"
 

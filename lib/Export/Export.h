@@ -1,10 +1,14 @@
-//===- Origins.h - The stored weights that layers came from -----*- C++ -*-===//
+//===- Export.h - The steps of exporting a checkpoint -----------*- C++ -*-===//
 
-#ifndef QGRAPH_LIB_EXPORT_ORIGINS_H
-#define QGRAPH_LIB_EXPORT_ORIGINS_H
+#ifndef QGRAPH_LIB_EXPORT_EXPORT_H
+#define QGRAPH_LIB_EXPORT_EXPORT_H
 
+#include "Formats/Checkpoints/CompressedWriter.h"
+#include "Formats/Checkpoints/ModelFolder.h"
 #include "Formats/Checkpoints/WeightMapper.h"
+#include "Numerics/PackedMatrix.h"
 #include "qgraph/Layer.h"
+#include "llvm/Support/Error.h"
 
 namespace mlir::qgraph {
 
@@ -48,6 +52,29 @@ private:
   WeightMapper mapper;
 };
 
+/// Fails if exporting from `source` to `path` would replace an input, or any
+/// file that is not as an earlier export left it.
+llvm::Error checkExportFolder(StringRef source, StringRef path);
+
+/// Checks the same, and then writes the weights, the config and copies of the
+/// source's other files.
+llvm::Error writeExportFolder(StringRef source, StringRef path,
+                              const ModelConfig &config,
+                              const CompressedWriter &writer);
+
+/// Whether the layer has a weight that is computed from integers.
+bool hasQuantizedWeight(const Layer &layer);
+
+/// In canonical form, in which the experts of a moe layer share one matrix.
+SmallVector<int64_t> getWeightShape(const Layer &layer);
+
+/// Rows of a quantized weight that is a matrix, without changing any value.
+llvm::Expected<PackedMatrix> readWeightRows(const Layer &layer, int64_t begin,
+                                            int64_t count);
+
+/// Fails on what is neither float nor int8 by tensor or by token.
+llvm::Expected<InputQuantization> getInputQuantization(const Layer &layer);
+
 } // namespace mlir::qgraph
 
-#endif // QGRAPH_LIB_EXPORT_ORIGINS_H
+#endif // QGRAPH_LIB_EXPORT_EXPORT_H
