@@ -43,9 +43,8 @@ Attribute CallBuilder::encoding(Value value, EncodingAttr encoding) {
        {"max", i32(encoding ? encoding.getMax() : 127)}});
 }
 
-Attribute CallBuilder::epilogue() {
+Attribute CallBuilder::epilogue(Value residual) {
   auto op = dyn_cast<qkernel::EpilogueOpInterface>(kernel);
-  Value residual = op ? op.getResidual() : nullptr;
   DenseF32ArrayAttr clamp = op ? op.getClampAttr() : nullptr;
   auto output = kernel->getAttrOfType<EncodingAttr>("output_encoding");
   return record(

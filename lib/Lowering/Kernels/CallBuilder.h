@@ -38,7 +38,7 @@ public:
                    {"pad_after", pair(op.getPadding().drop_front(2))}});
   }
   /// Describes the kernel's own residual, clamp and result, if it has them.
-  Attribute epilogue();
+  Attribute epilogue(Value residual);
   Attribute rounding(EncodingAttr output);
 
   /// The runtime's `kind` of layer, from constants.

@@ -44,12 +44,12 @@ static int64_t countRowAxes(Operation *op) {
 }
 
 template <typename OpT>
-static Attribute describeLinear(CallBuilder &b, OpT op,
+static Attribute describeLinear(CallBuilder &b, OpT op, Value residual,
                                 qkernel::EncodingAttr output) {
   return b.descriptor<qrt_linear_desc>(
       {{"input", b.encoding(op.getInput(), op.getInputEncodingAttr())},
        {"has_row_scales", b.i32(op.getRowScales() ? 1 : 0)},
-       {"epilogue", b.epilogue()},
+       {"epilogue", b.epilogue(residual)},
        {"rounding", b.rounding(output)}});
 }
 
@@ -59,7 +59,7 @@ static RuntimeCall callMatmul(CallBuilder &b, OpT op, Value rhs,
   Attribute descriptor = b.descriptor<qrt_matmul_desc>(
       {{"lhs", b.encoding(op.getLhs(), op.getLhsEncodingAttr())},
        {"rhs", b.encoding(rhs, op.getRhsEncodingAttr())},
-       {"epilogue", b.epilogue()},
+       {"epilogue", b.epilogue(op.getResidual())},
        {"rounding", b.rounding(op.getOutputEncodingAttr())},
        {"rhs_layout", b.i32(layout)}});
   return {"matmul",
@@ -116,7 +116,8 @@ struct LinearKernel : Kernel<qkernel::LinearOp> {
     return whyNotConstantLayer(op);
   }
   static RuntimeCall call(CallBuilder &b, Op op) {
-    Attribute descriptor = describeLinear(b, op, op.getOutputEncodingAttr());
+    Attribute descriptor =
+        describeLinear(b, op, op.getResidual(), op.getOutputEncodingAttr());
     auto input = b.tensor(op.getInput(), op.getInputEncodingAttr());
     auto rowScales = b.tensor(op.getRowScales());
     auto residual = b.tensor(op.getResidual(), op.getResidualEncodingAttr());
@@ -152,7 +153,7 @@ struct MoeKernel : Kernel<qkernel::MoeOp> {
   }
   /// Each expert is a layer of its own.
   static RuntimeCall call(CallBuilder &b, Op op) {
-    Attribute descriptor = describeLinear(b, op, nullptr);
+    Attribute descriptor = describeLinear(b, op, nullptr, nullptr);
     SmallVector<Attribute> experts;
     int64_t count = getShape(op).back();
     for (Value matrix : op.getWeights()) {
@@ -182,7 +183,7 @@ struct Conv2DKernel : BatchedKernel<qkernel::Conv2DOp> {
         {{"input", b.encoding(op.getInput(), op.getInputEncodingAttr())},
          {"window", b.window(op, getShape(op.getWeight()).slice(1, 2))},
          {"groups", b.i32(int64_t(op.getGroups()))},
-         {"epilogue", b.epilogue()},
+         {"epilogue", b.epilogue(op.getResidual())},
          {"rounding", b.rounding(op.getOutputEncodingAttr())}});
     return {"conv2d",
             {b.denseLayer("conv2d", descriptor, op.getWeight(),
