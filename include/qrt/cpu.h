@@ -150,6 +150,32 @@ qrt_status qrt_cpu_matmul(qrt_context *context, const qrt_matmul_desc *desc,
                           const qrt_tensor *lhs, const qrt_tensor *rhs,
                           const qrt_tensor *residual, const qrt_tensor *output);
 
+/// output = softmax(scale * queries * keys^T + bias) * values, which never
+/// stores all scores.
+///
+/// queries  f32 [B, M, D].
+/// keys     f32 or f16 [G, N, D], or coded rows. G divides B, and B / G
+///          successive matrices of queries share one of keys.
+/// values   likewise [G, N, E].
+/// bias, second_bias
+///          optional f32 [count, M or 1, L], which add up. Only the first L
+///          keys are read. Without a bias, L is N.
+/// bounds   optional i64 [count, M, 2]: the first and the last key that each
+///          query sees. The others get the bias desc->hidden.
+/// output   [B, M, E].
+qrt_status qrt_cpu_attention(qrt_context *context,
+                             const qrt_attention_desc *desc,
+                             const qrt_tensor *queries, const qrt_tensor *keys,
+                             const qrt_tensor *values, const qrt_tensor *bias,
+                             const qrt_tensor *second_bias,
+                             const qrt_tensor *bounds,
+                             const qrt_tensor *output);
+/// input f32 [..., D] to coded rows, i8 [..., D * bits / 8 + 4].
+qrt_status qrt_cpu_encode_rows(qrt_context *context,
+                               const qrt_coded_rows_desc *desc,
+                               const qrt_tensor *input,
+                               const qrt_tensor *output);
+
 /// Channels last. Padding never wins. The output has the input's encoding.
 qrt_status qrt_cpu_max_pool2d(qrt_context *context, const qrt_pool2d_desc *desc,
                               const qrt_tensor *input,

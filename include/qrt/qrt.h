@@ -179,6 +179,38 @@ typedef struct qrt_matmul_desc {
   int32_t rhs_layout;
 } qrt_matmul_desc;
 
+/// A coded row holds D numbers in i8 storage, as a quantized key-value cache
+/// does: D codes c of `bits` bits, 8 or 4, and then an f32 scale. D is even. Of
+/// two 4-bit codes the first has the low bits, and all codes are signed.
+///
+///   row = H * (c * scale) / n               with 8 bits
+///   row = H * ((2 * c + 1) * scale) / n     with 4 bits
+///
+/// H is Sylvester's Hadamard matrix of order n, applied to each run of n
+/// numbers, where n is the largest power of two that divides D.
+typedef struct qrt_coded_rows_desc {
+  uint32_t size;
+  int32_t bits;
+} qrt_coded_rows_desc;
+
+typedef struct qrt_attention_desc {
+  uint32_t size;
+  float scale;
+  /// If positive, score = cap * tanh(score / cap).
+  float cap;
+  /// The lowest bias: -INFINITY, or at most -1e30.
+  float hidden;
+  /// Of coded rows. Floats ignore them.
+  int32_t key_bits;
+  int32_t value_bits;
+  /// Matrix b of the queries takes matrix (b / repeats) % count of each bias,
+  /// and of the bounds. 0 counts as 1.
+  int32_t bias_repeats[2];
+  int32_t bounds_repeats;
+  qrt_encoding output;
+  int32_t rounding;
+} qrt_attention_desc;
+
 typedef struct qrt_pool2d_desc {
   uint32_t size;
   qrt_encoding input;

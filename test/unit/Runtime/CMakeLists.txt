@@ -7,6 +7,7 @@ endif()
 
 add_library(qrt_test_cases OBJECT
   AllocationTest.cpp
+  AttentionTest.cpp
   BadArgumentTest.cpp
   ContextTest.cpp
   ConvertTest.cpp

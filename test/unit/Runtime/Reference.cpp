@@ -16,7 +16,8 @@ static auto withType(qrt_dtype dtype, Body body) {
     return body(int64_t());
   if (dtype == QRT_I16)
     return body(int16_t());
-  if (dtype == QRT_U16)
+  // A tensor of f16 shows its bits.
+  if (dtype == QRT_U16 || dtype == QRT_F16)
     return body(uint16_t());
   return dtype == QRT_I8 ? body(int8_t()) : body(uint8_t());
 }

@@ -65,8 +65,8 @@ void DirectProduct::multiply(int64_t block, int64_t piece, float *sums) const {
   DirectTile tile = {};
   tile.lhs = dataOf<float>(matmul.lhs) + matrix * rows * depth + first;
   tile.lhsStride = depth;
-  tile.rhsStride = matmul.rhs->shape[2];
-  tile.rhs = dataOf<float>(matmul.rhs) +
+  tile.rhsStride = matmul.rhs->shape[2] * kWordBytes;
+  tile.rhs = dataOf<char>(matmul.rhs) +
              matrix * matmul.rhs->shape[1] * tile.rhsStride;
   tile.rows = rows;
   tile.columns = columns.size();
@@ -75,11 +75,11 @@ void DirectProduct::multiply(int64_t block, int64_t piece, float *sums) const {
   if (matmul.isTransposed()) {
     tile.rhs += columns.begin * tile.rhsStride;
     tile.depth = depth;
-    return kernels.directTransposed(tile);
+    return kernels.directTransposed[kFloatRows](tile);
   }
-  tile.rhs += first * tile.rhsStride + columns.begin;
+  tile.rhs += first * tile.rhsStride + columns.begin * kWordBytes;
   tile.depth = std::min(kPieceDepth, depth - first);
-  kernels.direct(tile);
+  kernels.direct[kFloatRows](tile);
 }
 
 /// Adds the later pieces of a block to its first, and writes the output.

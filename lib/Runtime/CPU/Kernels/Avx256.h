@@ -40,6 +40,9 @@ struct Avx256Traits : VectorTraits<V, 8> {
   static QRT_INLINE Ints widen(Vector<int16_t, 8> x) {
     return (Ints)_mm256_cvtepi16_epi32((__m128i)x);
   }
+  static QRT_INLINE Ints widenSigned(Vector<int8_t, 8> x) {
+    return (Ints)_mm256_cvtepi8_epi32(_mm_cvtsi64_si128((int64_t)x));
+  }
   static QRT_INLINE Floats widenHalves(Vector<uint16_t, 8> x) {
     return _mm256_cvtph_ps((__m128i)x);
   }

@@ -3,7 +3,7 @@
 #ifndef QRT_CPU_KERNELS_DIRECTKERNELS_H
 #define QRT_CPU_KERNELS_DIRECTKERNELS_H
 
-#include "CPU/Kernels/Vector.h"
+#include "CPU/Kernels/RowKernels.h"
 
 #include <utility>
 
@@ -19,11 +19,11 @@ QRT_INLINE void forEachRowTile(int64_t rows, Body body) {
     body(std::integral_constant<int, 1>(), row);
 }
 
-/// Prefetches float number `index` after `base`, which need not exist.
+/// Prefetches the byte `offset` after `base`, which need not exist.
 template <typename V>
-QRT_INLINE void prefetchFloat(const float *base, int64_t index) {
+QRT_INLINE void prefetchByte(const char *base, int64_t offset) {
   __builtin_prefetch(reinterpret_cast<const void *>(
-      reinterpret_cast<uintptr_t>(base) + index * kWordBytes));
+      reinterpret_cast<uintptr_t>(base) + offset));
 }
 
 /// Joins `Count` vectors into one. Each round adds the halves of runs of
@@ -50,7 +50,7 @@ joinVectors(typename V::Floats *sums,
 
 /// The dot products of `Rows` rows with a vector's worth of columns. Each pass
 /// takes the columns that the first rounds of joinVectors bring together.
-template <typename V, int Rows>
+template <typename V, typename Reader, int Rows>
 __attribute__((noinline)) void multiplyDots(const DirectTile &tile, int64_t row,
                                             int64_t column) {
   using Floats = typename V::Floats;
@@ -62,7 +62,7 @@ __attribute__((noinline)) void multiplyDots(const DirectTile &tile, int64_t row,
   QRT_NO_UNROLL
   for (int pass = 0; pass < kPasses; ++pass) {
     // Spare lanes repeat the last column.
-    const float *rhs[kDirectVectors];
+    const char *rhs[kDirectVectors];
     QRT_UNROLL
     for (int v = 0; v < kDirectVectors; ++v) {
       int64_t index = column + pass + v * kPasses;
@@ -78,8 +78,9 @@ __attribute__((noinline)) void multiplyDots(const DirectTile &tile, int64_t row,
             load<V, Floats>(lhs + r * tile.lhsStride + k, count * kWordBytes);
       QRT_UNROLL
       for (int v = 0; v < kDirectVectors; ++v) {
-        prefetchFloat<V>(rhs[v], ahead + k);
-        Floats w = load<V, Floats>(rhs[v] + k, count * kWordBytes);
+        if constexpr (!Reader::kIsCoded)
+          prefetchByte<V>(rhs[v], ahead + k * Reader::kBits / 8);
+        Floats w = Reader::loadFloats(rhs[v], k, count);
         QRT_UNROLL
         for (int r = 0; r < Rows; ++r)
           sums[r][v] = V::multiplyAdd(sums[r][v], x[r], w);
@@ -97,33 +98,35 @@ __attribute__((noinline)) void multiplyDots(const DirectTile &tile, int64_t row,
 }
 
 /// The rhs is [column][depth].
-template <typename V>
+template <typename V, typename Reader>
 void multiplyTransposed(const DirectTile &tile) {
   for (int64_t column = 0; column < tile.columns; column += V::kLanes)
     forEachRowTile(tile.rows, [&](auto rows, int64_t row) QRT_INLINE_BODY {
-      multiplyDots<V, rows.value>(tile, row, column);
+      multiplyDots<V, Reader, rows.value>(tile, row, column);
     });
 }
 
 /// Holds Rows x Vectors sums in registers over the whole depth. Only a lone
 /// vector may have fewer than all its columns.
-template <typename V, int Rows, int Vectors>
+template <typename V, typename Reader, int Rows, int Vectors>
 __attribute__((noinline)) void multiplyStrip(const DirectTile &tile,
                                              int64_t row, int64_t column) {
   using Floats = typename V::Floats;
-  constexpr int64_t kStepsAhead = 16, kLineFloats = 16;
+  constexpr int64_t kStepsAhead = 16, kLineElements = 512 / Reader::kBits;
   const int64_t left = tile.columns - column;
   const int64_t count = Vectors == 1 && left < V::kLanes ? left : V::kLanes;
   const float *lhs = tile.lhs + row * tile.lhsStride;
   Floats sums[Rows][Vectors] = {};
   QRT_NO_UNROLL
   for (int64_t k = 0; k < tile.depth; ++k) {
-    const float *rhs = tile.rhs + k * tile.rhsStride + column;
+    const char *rhs =
+        tile.rhs + k * tile.rhsStride + column * Reader::kBits / 8;
     QRT_UNROLL
     for (int v = 0; v < Vectors; ++v) {
-      if (v * V::kLanes % kLineFloats == 0)
-        prefetchFloat<V>(rhs, kStepsAhead * tile.rhsStride + v * V::kLanes);
-      Floats w = load<V, Floats>(rhs + v * V::kLanes, count * kWordBytes);
+      if (!Reader::kIsCoded && v * V::kLanes % kLineElements == 0)
+        prefetchByte<V>(rhs, kStepsAhead * tile.rhsStride +
+                                 v * V::kLanes * Reader::kBits / 8);
+      Floats w = Reader::loadFloats(rhs, v * V::kLanes, count);
       QRT_UNROLL
       for (int r = 0; r < Rows; ++r)
         sums[r][v] = V::multiplyAdd(sums[r][v],
@@ -141,17 +144,26 @@ __attribute__((noinline)) void multiplyStrip(const DirectTile &tile,
 }
 
 /// The rhs is [depth][column].
-template <typename V>
+template <typename V, typename Reader>
 void multiplyDirect(const DirectTile &tile) {
   constexpr int kWidth = kDirectVectors * V::kLanes;
   for (int64_t column = 0; column < tile.columns;) {
     bool isWide = column + kWidth <= tile.columns;
     forEachRowTile(tile.rows, [&](auto rows, int64_t row) QRT_INLINE_BODY {
-      isWide ? multiplyStrip<V, rows.value, kDirectVectors>(tile, row, column)
-             : multiplyStrip<V, rows.value, 1>(tile, row, column);
+      isWide ? multiplyStrip<V, Reader, rows.value, kDirectVectors>(tile, row,
+                                                                    column)
+             : multiplyStrip<V, Reader, rows.value, 1>(tile, row, column);
     });
     column += isWide ? kWidth : V::kLanes;
   }
+}
+
+template <typename V, RowFormat... Formats>
+constexpr void addDirectKernels(Kernels &kernels) {
+  ((kernels.direct[Formats] = multiplyDirect<V, RowReader<V, Formats>>), ...);
+  ((kernels.directTransposed[Formats] =
+        multiplyTransposed<V, RowReader<V, Formats>>),
+   ...);
 }
 
 } // namespace qrt::cpu

@@ -8,6 +8,7 @@
 #ifndef QRT_CPU_KERNELS_KERNELS_H
 #define QRT_CPU_KERNELS_KERNELS_H
 
+#include "CPU/Kernels/AttentionLayout.h"
 #include "CPU/Kernels/PackedLayout.h"
 #include "Common/Encoding.h"
 
@@ -55,12 +56,14 @@ struct StreamedTile {
   char *sums;
 };
 
-/// sums = lhs * rhs on floats where they lie. Strides count elements, and the
-/// sums are written in whole vectors.
+/// sums = lhs * rhs, on operands where they lie. The strides of the lhs and the
+/// sums count floats, and the sums are written in whole vectors.
 struct DirectTile {
   const float *lhs;
   int64_t lhsStride;
-  const float *rhs;
+  /// In any RowFormat. The scales of coded rows are left out.
+  const char *rhs;
+  /// In bytes.
   int64_t rhsStride;
   int64_t rows;
   int64_t depth;
@@ -253,8 +256,9 @@ struct Kernels {
   void (*finish)(const Epilogue &, const SumTile &);
 
   /// The rhs is [depth][column], or [column][depth] if transposed.
-  void (*direct)(const DirectTile &);
-  void (*directTransposed)(const DirectTile &);
+  void (*direct[kRowFormats])(const DirectTile &);
+  void (*directTransposed[kRowFormats])(const DirectTile &);
+  AttentionKernels attention;
 
   void (*fusedInteger)(const PackedTile &);
   void (*fusedFloat)(const PackedTile &);

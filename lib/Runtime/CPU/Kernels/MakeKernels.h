@@ -3,6 +3,7 @@
 #ifndef QRT_CPU_KERNELS_MAKEKERNELS_H
 #define QRT_CPU_KERNELS_MAKEKERNELS_H
 
+#include "CPU/Kernels/AttentionKernels.h"
 #include "CPU/Kernels/ConvertKernels.h"
 #include "CPU/Kernels/DirectKernels.h"
 #include "CPU/Kernels/EpilogueKernels.h"
@@ -43,8 +44,8 @@ constexpr Kernels makeKernels() {
   kernels.startSums = startSums<V>;
   kernels.addToTotals = addToTotals<V>;
   kernels.finish = finishTile<V>;
-  kernels.direct = multiplyDirect<V>;
-  kernels.directTransposed = multiplyTransposed<V>;
+  addDirectKernels<V, kFloatRows, kHalfRows, kByteRows, kNibbleRows>(kernels);
+  kernels.attention = makeAttentionKernels<V>();
   kernels.fusedInteger = multiplyFused<V, true>;
   kernels.fusedFloat = multiplyFused<V, false>;
   kernels.unpack = unpackSegment<V>;

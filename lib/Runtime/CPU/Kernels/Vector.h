@@ -77,6 +77,10 @@ struct VectorTraits {
     return __builtin_convertvector(value, Ints);
   }
 
+  static QRT_INLINE Ints widenSigned(Vector<int8_t, Lanes> value) {
+    return __builtin_convertvector(value, Ints);
+  }
+
   /// Converts finite f16 values. No step has a subnormal operand, which is
   /// slow.
   static QRT_INLINE Floats widenHalves(Vector<uint16_t, Lanes> halves) {

@@ -1,0 +1,6 @@
+target_sources(qrt_cpu PRIVATE
+  Attention.cpp
+  CodedRows.cpp
+  FewQueries.cpp
+  ManyQueries.cpp
+  Mask.cpp)

@@ -1,0 +1,293 @@
+//===- ManyQueries.cpp - Attention for a prompt or an encoder -------------===//
+//
+// A thread takes a band of queries, as panels with a query to a lane. It passes
+// over the keys one block at a time, which all panels of the band read while it
+// is in the cache. Each panel keeps a running softmax.
+//
+// If keys and values are both coded, the products are of shorts. Queries and
+// weights then keep 15 bits, which is far more than the codes have.
+//
+//===----------------------------------------------------------------------===//
+
+#include "CPU/Attention/Mask.h"
+#include "Common/Floats.h"
+
+#include <atomic>
+#include <cfloat>
+#include <cmath>
+#include <optional>
+
+using namespace qrt;
+using namespace qrt::cpu;
+
+static constexpr int64_t kBlockKeys = 96;
+static constexpr int64_t kBandRows = 128;
+static constexpr float kLargestShort = INT16_MAX;
+/// So many products of a short and a code fit int32.
+static constexpr int64_t kMostShortProducts = 512;
+static_assert(kBlockKeys <= kMostShortProducts && kBlockKeys % kMaxLanes == 0);
+
+namespace {
+/// One thread's scratch.
+struct BandWorkspace {
+  explicit BandWorkspace(const Attention &call)
+      : panelRows(int64_t(call.kernels.lanes) * call.kernels.tileVectors),
+        lineBytes(panelRows * kWordBytes), depth(call.keys.width),
+        width(call.values.width),
+        inShorts(call.keys.isCoded() && call.values.isCoded() &&
+                 call.kernels.attention.attendShorts &&
+                 depth <= kMostShortProducts),
+        keyStride(roundUp(depth, kMaxLanes) * (inShorts ? 2 : kWordBytes)),
+        valueStride(roundUp(width, kMaxLanes) * kWordBytes),
+        queries(panel.add({depth, lineBytes})),
+        queryScales(panel.add({lineBytes})), maxima(panel.add({lineBytes})),
+        totals(panel.add({lineBytes})), outputs(panel.add({width, lineBytes})),
+        panels(scratch.add({kBandRows / panelRows, panel.bytes()})),
+        scores(scratch.add({kBlockKeys + kMaxTileRows, lineBytes})),
+        sums(scratch.add({width + kMaxTileRows, lineBytes})),
+        bias(scratch.add({kBlockKeys, lineBytes})),
+        mask(scratch.add({Mask::bytes(panelRows, kBlockKeys)})),
+        keys(scratch.add({kBlockKeys, keyStride})),
+        values(scratch.add({kBlockKeys, valueStride})),
+        scales(scratch.add({2, kBlockKeys, kWordBytes})),
+        floatRows(scratch.add(
+            {panelRows, std::max(depth * kWordBytes, valueStride)})),
+        shortRows(scratch.add({panelRows, depth, 2})) {}
+
+  const int64_t panelRows, lineBytes, depth, width;
+  const bool inShorts;
+  /// Of a block's keys and values, once they are decoded.
+  const int64_t keyStride, valueStride;
+  MemoryPlan<kCacheLine> panel, scratch;
+  /// Offsets in a panel.
+  const int64_t queries, queryScales, maxima, totals, outputs;
+  /// Offsets in the scratch.
+  const int64_t panels, scores, sums, bias, mask, keys, values, scales;
+  const int64_t floatRows, shortRows;
+};
+
+/// A band of rows of one matrix of queries.
+class Band : BandWorkspace {
+public:
+  Band(const Attention &call, const BandWorkspace &workspace, char *memory,
+       int64_t matrix, Range rows)
+      : BandWorkspace(workspace), call(call), kernels(call.kernels),
+        memory(memory), matrix(matrix), rows(rows) {}
+
+  void run() const;
+
+private:
+  template <typename T = char>
+  T *at(int64_t offset) const {
+    return reinterpret_cast<T *>(memory + offset);
+  }
+  /// Calls body(rows of the panel, its offset).
+  template <typename Body>
+  void forEachPanel(Body body) const {
+    int64_t offset = panels;
+    for (int64_t row = rows.begin; row < rows.end;
+         row += panelRows, offset += panel.bytes())
+      body(Range{row, std::min(row + panelRows, rows.end)}, offset);
+  }
+  /// Writes `count` rows of `steps` words as the lines of a panel.
+  void transposeRows(const void *source, int64_t count, int64_t steps,
+                     char *lines) const;
+  void packQueries(Range own, int64_t offset) const;
+  /// Fills in the keys and values of a block.
+  AttentionBlock stageBlock(Range range) const;
+  void attendPanel(AttentionBlock block, int64_t firstKey, Range own,
+                   int64_t offset, const BlockBias &rules) const;
+  /// Returns whether every query has seen a key.
+  bool attendAllKeys(bool skipsHidden) const;
+  void writeOutputs(Range own, int64_t offset) const;
+
+  const Attention &call;
+  const Kernels &kernels;
+  char *const memory;
+  const int64_t matrix;
+  const Range rows;
+};
+} // namespace
+
+/// NaN if there is one. Magnitudes order like their bits.
+static float largestMagnitude(const float *numbers, int64_t count) {
+  int32_t largest = 0;
+  for (int64_t index = 0; index < count; ++index)
+    largest =
+        std::max(largest, int32_t(bitsOfFloat(numbers[index]) & INT32_MAX));
+  return floatOfBits(largest);
+}
+
+/// The step at which the largest of the numbers becomes the largest short.
+static float findShortStep(const float *numbers, int64_t count) {
+  float step = largestMagnitude(numbers, count) / kLargestShort;
+  return std::isinf(step) ? NAN : std::max(step, FLT_MIN);
+}
+
+void Band::transposeRows(const void *source, int64_t count, int64_t steps,
+                         char *lines) const {
+  // A kernel may take more lanes than the whole vectors that this writes.
+  if (count < panelRows)
+    std::memset(lines, 0, steps * lineBytes);
+  kernels.transposeWords({static_cast<const char *>(source), steps, int(count),
+                          /*flip=*/0, lines, lineBytes, /*sums=*/nullptr});
+}
+
+void Band::packQueries(Range own, int64_t offset) const {
+  const float *source = call.prepareQueries(matrix, own, at<float>(floatRows));
+  float *factors = at<float>(offset + queryScales);
+  std::fill_n(factors, panelRows, call.desc.scale);
+  if (!inShorts)
+    return transposeRows(source, own.size(), depth, at(offset + queries));
+  for (int64_t row = 0; row < own.size(); ++row, source += depth) {
+    float step = findShortStep(source, depth);
+    factors[row] *= step;
+    kernels.quantize(source, at(shortRows + row * depth * 2), depth,
+                     {2, 0, step, 1 / step, -kLargestShort, kLargestShort, 0});
+  }
+  transposeRows(at(shortRows), own.size(), depth / 2, at(offset + queries));
+}
+
+AttentionBlock Band::stageBlock(Range range) const {
+  const AttentionKernels &stages = kernels.attention;
+  AttentionBlock block = {};
+  block.cap = call.desc.cap;
+  block.scores = at(scores);
+  block.sums = at(sums);
+  block.keys = call.keys.rows(matrix, range);
+  block.values = call.values.rows(matrix, range);
+  auto stage = [&](AttentionKernels::Stage kernel, StoredRows &stored,
+                   int64_t offset, int64_t stride) {
+    if (!kernel)
+      return;
+    kernel(stored, at(offset), stride);
+    stored.data = at(offset);
+    stored.stride = stride;
+  };
+  if (!inShorts) {
+    stage(stages.decode[call.keys.format], block.keys, keys, keyStride);
+    stage(stages.decode[call.values.format], block.values, values, valueStride);
+    return block;
+  }
+
+  float *keyScales = at<float>(scales), *valueScales = keyScales + kBlockKeys;
+  readRowScales(block.keys, keyScales);
+  readRowScales(block.values, valueScales);
+  block.valueUnit = findShortStep(valueScales, range.size());
+  for (int64_t key = 0; key < range.size(); ++key)
+    valueScales[key] /= block.valueUnit;
+  block.keyScales = keyScales;
+  block.valueScales = valueScales;
+  stage(stages.widen[call.keys.format], block.keys, keys, keyStride);
+  stage(stages.widenInPairs[call.values.format], block.values, values,
+        valueStride);
+  block.keys.width /= 2;
+  return block;
+}
+
+void Band::attendPanel(AttentionBlock block, int64_t firstKey, Range own,
+                       int64_t offset, const BlockBias &rules) const {
+  int64_t skipped = rules.keys.begin - firstKey, keysPerWord = inShorts ? 2 : 1;
+  block.keys.data += skipped * block.keys.stride;
+  block.keys.count = rules.keys.size();
+  block.values.data += skipped / keysPerWord * block.values.stride;
+  block.values.count = divideCeil(block.keys.count, keysPerWord);
+  if (inShorts) {
+    block.keyScales += skipped;
+    block.valueScales += skipped;
+  }
+  if (rules.data) {
+    transposeRows(rules.data, own.size(), rules.stride, at(bias));
+    block.bias = at<float>(bias + skipped * lineBytes);
+  }
+  block.vectors = int(divideCeil(own.size(), kernels.lanes));
+  block.queries = at(offset + queries);
+  block.queryScales = at<float>(offset + queryScales);
+  block.maxima = at<float>(offset + maxima);
+  block.totals = at<float>(offset + totals);
+  block.outputs = at<float>(offset + outputs);
+  (inShorts ? kernels.attention.attendShorts
+            : kernels.attention.attendFloats)(block);
+}
+
+bool Band::attendAllKeys(bool skipsHidden) const {
+  forEachPanel([&](Range, int64_t offset) {
+    std::fill_n(at<float>(offset + maxima), panelRows, -FLT_MAX);
+    std::memset(at(offset + totals), 0, lineBytes);
+    std::memset(at(offset + outputs), 0, width * lineBytes);
+  });
+  Mask rules(call, matrix, skipsHidden);
+  Range reach = rules.findReach(rows);
+  // Blocks start at fixed keys, so a query's bits do not depend on its band.
+  for (int64_t first = reach.begin / kBlockKeys * kBlockKeys; first < reach.end;
+       first += kBlockKeys) {
+    Range range = {first, std::min(first + kBlockKeys, call.length)};
+    std::optional<AttentionBlock> block;
+    forEachPanel([&](Range own, int64_t offset) {
+      BlockBias found = rules.find(own, range, at(mask));
+      if (found.keys.size() == 0)
+        return;
+      if (!block)
+        block = stageBlock(range);
+      attendPanel(*block, first, own, offset, found);
+    });
+  }
+  bool allSee = true;
+  forEachPanel([&](Range own, int64_t offset) {
+    const float *largest = at<float>(offset + maxima);
+    allSee &= std::all_of(largest, largest + own.size(), Mask::seesAKey);
+  });
+  return allSee;
+}
+
+void Band::writeOutputs(Range own, int64_t offset) const {
+  kernels.transposeWords({at(offset + outputs), panelRows, int(width),
+                          /*flip=*/0, at(floatRows), valueStride,
+                          /*sums=*/nullptr});
+  for (int64_t row = 0; row < own.size(); ++row)
+    call.writeOutput(matrix, own.begin + row,
+                     at<float>(floatRows + row * valueStride),
+                     at<float>(offset + totals)[row]);
+}
+
+void Band::run() const {
+  forEachPanel([&](Range own, int64_t offset) { packQueries(own, offset); });
+  if (!attendAllKeys(/*skipsHidden=*/true))
+    attendAllKeys(/*skipsHidden=*/false);
+  forEachPanel([&](Range own, int64_t offset) { writeOutputs(own, offset); });
+}
+
+int64_t qrt::cpu::manyQueriesBytes(const Context &context,
+                                   const Attention &call) {
+  return saturatingProduct(
+      {context.threads, BandWorkspace(call).scratch.bytes()});
+}
+
+void qrt::cpu::attendManyQueries(Context &context, const Attention &call) {
+  BandWorkspace workspace(call);
+  double cycles = double(call.batch) * call.rows * (call.length + 1) *
+                  (workspace.depth + workspace.width) / call.kernels.lanes / 2;
+  int threads = context.threadsFor(cycles);
+  // Bands shrink until there are several for each thread.
+  constexpr int64_t kBandsPerThread = 4;
+  int64_t bandRows = kBandRows;
+  while (threads > 1 && bandRows > workspace.panelRows &&
+         call.batch * divideCeil(call.rows, bandRows) <
+             kBandsPerThread * threads)
+    bandRows /= 2;
+  int64_t bands = divideCeil(call.rows, bandRows), items = call.batch * bands;
+
+  // Under a mask bands differ in their work, so each thread takes the next one
+  // when it is free. The last rows, which see the most keys, go first.
+  std::atomic<int64_t> next = 0;
+  context.runParts(int(std::min<int64_t>(threads, items)), [&](int thread) {
+    char *memory =
+        context.workspace.data() + thread * workspace.scratch.bytes();
+    for (int64_t item = next++; item < items; item = next++) {
+      int64_t first = (bands - 1 - item % bands) * bandRows;
+      Band(call, workspace, memory, item / bands,
+           {first, std::min(first + bandRows, call.rows)})
+          .run();
+    }
+  });
+}
