@@ -31,6 +31,9 @@ defvar targetOption =
 def LowerForeignOps : Step<"foreign-ops", "Apply the registered reference lowerings">;
 def VerifyLowerable : Step<"verify", "Report what no runtime can run">;
 def ExpandFixedPoint : Step<"expand-fixed-point", "Expand the kernels that requantize by a shift">;
+def FuseAttention : EntryStep<"attention", "Join float products and their softmax into one kernel"> {
+  let statistics = [Statistic<"fused", "fused", "Kernels of attention">];
+}
 def ReadCaches : EntryStep<"read-caches", "Have products read a key-value cache in place">;
 def NameInputs : EntryStep<"name-inputs", "Have checks name the inputs that they are about">;
 def GuardNan : EntryStep<"guard-nan", "Assert that no op hides an input's NaN">;

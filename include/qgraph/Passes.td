@@ -205,6 +205,15 @@ def QuantConvert : Stage<"quant-convert"> {
                     Statistic<"packed", "packed", "Packed matrices">];
 }
 
+def QuantKvCache : Stage<"quant-kv-cache"> {
+  let summary = "Store a decoder's key-value caches in fewer bits";
+  let description = [{
+    Changes the type of each cache in the function's signature. It needs no samples,
+    and runs after any of stages 0 to 3. `--quantize=kv-cache=` runs it last.
+  }];
+  let options = [Option<"format", "format", "std::string", [{"int8"}], "f16, int8 or int4">];
+}
+
 def QuantFuse : Stage<"quant-fuse"> {
   let summary = "Stage 4: turn layers into channels-last kernel ops";
   let description = [{
@@ -256,7 +265,9 @@ def Quantize : Stage<"quantize"> {
     Option<"saveRecipe", "save-recipe", "std::string", [{""}],
            "Where to write the recipe that reproduces the result">,
     Option<"repair", "repair", "bool", "true",
-           "Widen the layers that ruin the result; false only measures it">]);
+           "Widen the layers that ruin the result; false only measures it">,
+    Option<"kvCache", "kv-cache", "std::string", [{""}],
+           "Store a decoder's key-value caches as f16, int8 or int4">]);
   let statistics = [
     Statistic<"mixCount", "mixes", "Mixes of schemes that were quantized">,
     Statistic<"widenedCount", "widened-layers", "Layers that the repair or a search has set">];

@@ -180,6 +180,13 @@ Value toCanonical(OpBuilder &builder, Value value, const Layout &layout) {
   return expand(builder, value, route.expand, shape);
 }
 
+Value mergeLeadingAxes(OpBuilder &builder, Value value) {
+  int64_t last = getTensorType(value).getRank() - 1;
+  return toCanonical(
+      builder, value,
+      {llvm::to_vector<2>(llvm::seq(last - 1)), {last - 1}, {last}});
+}
+
 Value fromCanonical(OpBuilder &builder, Value canonical, const Layout &layout,
                     ArrayRef<int64_t> shape) {
   Route route = getRoute(shape, layout);

@@ -35,7 +35,9 @@ Value createBroadcastLike(OpBuilder &builder, Value value,
                           ArrayRef<int64_t> axes, Value like);
 
 Value toCanonical(OpBuilder &builder, Value value, const Layout &layout);
-/// The inverse. A group may hold at most one dynamic axis.
+/// As [matrices, rows, columns], of the last two axes.
+Value mergeLeadingAxes(OpBuilder &builder, Value value);
+/// The inverse of toCanonical. A group may hold at most one dynamic axis.
 Value fromCanonical(OpBuilder &builder, Value canonical, const Layout &layout,
                     ArrayRef<int64_t> shape);
 

@@ -203,6 +203,18 @@ ViewChain traceViews(Value value, bool throughAnnotations) {
   return chain;
 }
 
+bool takesFirstRows(tensor::ExtractSliceOp slice) {
+  ArrayRef<int64_t> shape = getShape(slice.getSource());
+  if (shape.size() < 2 ||
+      slice.getDroppedDims().find_last() >= int(shape.size()) - 2 ||
+      !slice.hasUnitStride() || !slice.hasZeroOffset())
+    return false;
+  return llvm::all_of(llvm::seq(shape.size()), [&](size_t axis) {
+    return axis + 2 == shape.size() ||
+           (shape[axis] > 0 && shape[axis] == slice.getStaticSizes()[axis]);
+  });
+}
+
 Value skipPrivateViews(Value value) {
   for (unsigned step = 0; step < kMaxSteps && value.hasOneUse(); ++step) {
     OpOperand *source = getViewedOperand(value.getDefiningOp());

@@ -70,6 +70,9 @@ OpOperand *getViewedOperand(Operation *op);
 /// The operand of a reshape, transpose or broadcast, or null.
 OpOperand *getRearranged(Operation *op);
 
+/// Whether the slice takes the first rows of each matrix of its source.
+bool takesFirstRows(tensor::ExtractSliceOp slice);
+
 /// Goes back from `value` through the views that have no other reader.
 Value skipPrivateViews(Value value);
 

@@ -126,7 +126,7 @@ private:
                     "group-bits", "widened"});
     else
       known.append({"version", "inputs", "outputs", "rules", "algorithms",
-                    "hold-out", "repair", "logits"});
+                    "hold-out", "repair", "logits", "kv-cache"});
     auto *mapping = dyn_cast_or_null<yaml::MappingNode>(node);
     if (!mapping)
       return reject(node, "expected 'key: value' lines");

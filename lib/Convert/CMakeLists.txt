@@ -1,5 +1,6 @@
 qgraph_add_library(QGraphConvert USES_IR SOURCES
   Borders.cpp
+  Caches.cpp
   Convert.cpp
   GroupedWeight.cpp
   PackWeights.cpp

@@ -243,13 +243,16 @@ Executable::run(ArrayRef<HostTensor> inputs) {
     qrt_tensor &argument = arguments.emplace_back(
         makeRuntimeTensor(input.dtype, input.shape, input.data));
     bool isWritten = program.inputs[index].isOverwritten;
-    // New zeros cost only the pages that the run touches, unlike a copy.
+    // New zeros cost only the pages that the run touches, unlike a copy. They
+    // get this model's type, so that one sample serves any format of cache.
     if (isWritten && input.isZeros) {
       HostTensor &zeros = writtenZeros[index];
-      if (llvm::Error error =
-              createZeros(input.dtype, input.shape).moveInto(zeros))
+      const TensorSignature &cache = program.inputs[index];
+      ArrayRef<int64_t> shape =
+          ShapedType::isStaticShape(cache.shape) ? cache.shape : input.shape;
+      if (llvm::Error error = createZeros(cache.dtype, shape).moveInto(zeros))
         return error;
-      argument.data = const_cast<void *>(zeros.data);
+      argument = makeRuntimeTensor(zeros.dtype, zeros.shape, zeros.data);
     }
     if (llvm::Error error =
             device->place(index, argument, isWritten && !input.isZeros))

@@ -1,4 +1,8 @@
 qgraph_add_library(QGraphLowering USES_IR SOURCES
+  Attention/Broadcast.cpp
+  Attention/FuseAttention.cpp
+  Attention/Mask.cpp
+  Attention/Scores.cpp
   Calls/CallSequence.cpp
   Calls/EmitHostCalls.cpp
   Calls/EntryPoint.cpp
@@ -22,6 +26,7 @@ qgraph_add_library(QGraphLowering USES_IR SOURCES
   Memory/ManageHeap.cpp
   Memory/PlanBuffers.cpp
   Memory/ReadCaches.cpp
+  Reference/ExpandCodedRows.cpp
   Reference/ExpandKernels.cpp
   Reference/ExpandPacked.cpp
   Reference/ExpandPasses.cpp

@@ -87,6 +87,7 @@ void registerQGraphPassesWithoutJit() {
   registerQuantExplain();
   registerQuantExportCheckpoint();
   registerQuantFuse();
+  registerQuantKvCache();
   registerQuantListLayers();
   registerQuantListSchemes();
   registerQuantLower();

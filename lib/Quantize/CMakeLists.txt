@@ -1,6 +1,7 @@
 qgraph_add_library(QGraph USES_IR SOURCES
   AlgorithmChoice.cpp
   AlgorithmPasses.cpp
+  CacheFormat.cpp
   Pipeline.cpp
   Quantize.cpp
   Registration.cpp

@@ -121,6 +121,8 @@ Recipe Pipeline::getWholeRecipe() const {
     top.add("observer", options.observer);
   if (options.qat)
     top.add("qat", "true");
+  if (!options.kvCache.empty())
+    top.add("kv-cache", options.kvCache);
   // Listing none would also turn the repair off, which only the user may ask.
   if (!algorithms.empty() || wantsPlainRounding)
     top.add(

@@ -6,6 +6,7 @@
 #include "Evaluate/ValidationSet.h"
 #include "Formats/InputFiles.h"
 #include "Prepare/Prepare.h"
+#include "Quantize/CacheFormat.h"
 #include "Quantize/Search/Searches.h"
 #include "Support/FileClaims.h"
 #include "Support/OutputFile.h"
@@ -157,8 +158,11 @@ static FailureOr<Pipeline> quantize(ModuleOp module,
     return failure();
   auto entries = findSampledEntries(module, options.calibration, options.entry,
                                     usesStatistics(options));
-  if (failed(entries) || failed(markLogits(module, *recipe, *entries)) ||
-      failed(quantizeFunctions(module, *pipeline, *entries)))
+  FailureOr<unsigned> cacheBits = chooseCacheBits(module, *pipeline);
+  if (failed(entries) || failed(cacheBits) ||
+      failed(markLogits(module, *recipe, *entries)) ||
+      failed(quantizeFunctions(module, *pipeline, *entries)) ||
+      failed(encodeAndCheckCaches(module, *pipeline, *entries, *cacheBits)))
     return failure();
   if (saved) {
     pipeline->getWholeRecipe().print(saved->os());
@@ -207,6 +211,7 @@ struct QuantizePass : impl::QuantizeBase<QuantizePass> {
     options.minSqnr = minSqnr;
     options.bitsPerWeight = bitsPerWeight;
     options.saveRecipe = saveRecipe;
+    options.kvCache = kvCache;
     // A budget of bits is for packed weights, which the default scheme lacks.
     if (bitsPerWeight != 0 && !scheme.hasValue())
       options.scheme = "W4A16";

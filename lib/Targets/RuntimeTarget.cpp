@@ -19,11 +19,13 @@ std::optional<std::string> RuntimeTarget::whyRejected(Operation *kernel) const {
   return BuiltinTarget::whyRejected(kernel);
 }
 
-void RuntimeTarget::addKernelPasses(OpPassManager &passes) {
+void RuntimeTarget::addKernelPasses(OpPassManager &passes, bool hasAttention) {
   passes.addPass(createLowerForeignOps());
   passes.addPass(createSymbolDCEPass());
   passes.addPass(createVerifyLowerable());
   passes.addPass(createExpandFixedPoint());
+  if (hasAttention)
+    passes.addPass(createFuseAttention());
   passes.addPass(createReadCaches());
   passes.addPass(createNameInputs());
 }

@@ -33,7 +33,7 @@ public:
 
 protected:
   /// These leave kernel form, with only the kernels that a runtime has.
-  static void addKernelPasses(OpPassManager &passes);
+  static void addKernelPasses(OpPassManager &passes, bool hasAttention = false);
   /// These go from there to calls and linalg ops on buffers, in run functions.
   void addBufferPasses(OpPassManager &passes) const;
 };

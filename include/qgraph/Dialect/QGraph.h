@@ -30,6 +30,12 @@ inline bool isFixedPoint(Rounding rounding) {
   return rounding == Rounding::Shift || rounding == Rounding::DoubleShift;
 }
 
+/// The f32 scale that ends a row of codes from EncodeRowsOp.
+constexpr int64_t kRowScaleBytes = 4;
+
+/// What EncodeRowsOp makes of `rows`.
+RankedTensorType getEncodedRowsType(RankedTensorType rows, unsigned bits);
+
 /// The registry of type T that belongs to `context`. Extend one from a dialect
 /// extension on QGraphDialect, before any pass runs.
 template <typename T>

@@ -186,4 +186,49 @@ def QGraph_WeightQuantizeOp : QGraph_Op<"weight_quantize", [
   let assemblyFormat = "$weight attr-dict `:` functional-type(operands, results)";
 }
 
+class QGraph_RowsOp<string mnemonic, Type from, Type to> : QGraph_Op<mnemonic, [
+    DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
+                              ["reifyResultShapes"]>]> {
+  let arguments = (ins from:$input, I32Attr:$bits);
+  let results = (outs to:$result);
+  let assemblyFormat = "$input `bits` $bits attr-dict `:` type($input) `->` type($result)";
+}
+
+def QGraph_EncodeRowsOp
+    : QGraph_RowsOp<"encode_rows", QGraph_FloatTensor, RankedTensorOf<[I8, F16]>> {
+  let summary = "Stores each row with a scale of its own, for a key-value cache";
+  let description = [{
+    A row is the last axis, of static size D. With 16 bits it becomes `f16`, and
+    saturates. Otherwise D is even, and the row becomes `D * bits / 8` bytes of signed
+    codes and then the four bytes of an f32 scale, lowest first. Of two 4-bit codes the
+    first has the low bits.
+
+    ```
+    y = H * row
+    8 bits:  code, scale = quantize_rows(y)
+    4 bits:  code = quantize_rows(y) >> 4
+             scale = sum(y * y) / sum(y * (2 * code + 1))     (0 for a row of zeros)
+    ```
+
+    `H` is Sylvester's Hadamard matrix of order n, applied to each run of n numbers, where
+    n is the largest power of two that divides D. It spreads a few large channels over
+    all codes.
+
+    ```mlir
+    %0 = qgraph.encode_rows %keys bits 8 : tensor<3x?x64xf32> -> tensor<3x?x68xi8>
+    ```
+  }];
+}
+
+def QGraph_DecodeRowsOp
+    : QGraph_RowsOp<"decode_rows", RankedTensorOf<[I8, F16]>, QGraph_FloatTensor> {
+  let summary = "The numbers that the rows of `qgraph.encode_rows` stand for";
+  let description = [{
+    ```
+    8 bits:  row = H * (code * scale) / n
+    4 bits:  row = H * ((2 * code + 1) * scale) / n
+    ```
+  }];
+}
+
 #endif // QGRAPH_DIALECT_QGRAPHOPS_TD

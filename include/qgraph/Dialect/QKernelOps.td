@@ -231,6 +231,26 @@ def QKernel_ObserveOp
                        UnitAttr:$ordered);
 }
 
+def QKernel_AttentionOp : QKernel_LayerOp<"attention", [AttrSizedOperandSegments]> {
+  let summary = "Internal: softmax(scale * queries * keys^T + biases) * values";
+  let description = [{
+    Exists only inside stage 5, and may change in any release. The operands and
+    attributes are those of `qrt_cpu_attention`.
+  }];
+  let arguments = (ins StrAttr:$layer, 3DTensorOf<[F32]>:$queries,
+                       3DTensorOf<[F32, F16, I8]>:$keys, 3DTensorOf<[F32, F16, I8]>:$values,
+                       Variadic<3DTensorOf<[F32]>>:$biases,
+                       Optional<3DTensorOf<[I64]>>:$bounds, F32Attr:$scale, F32Attr:$cap,
+                       F32Attr:$hidden, I32Attr:$key_bits, I32Attr:$value_bits,
+                       DenseI32ArrayAttr:$bias_repeats, I32Attr:$bounds_repeats,
+                       QKernel_Encoding:$output_encoding);
+  let results = (outs QKernel_DataOfRank<3>:$result);
+  let assemblyFormat = [{
+    $layer $queries `,` $keys `,` $values (`biases` `(` $biases^ `)`)? (`bounds` $bounds^)?
+    attr-dict `:` functional-type(operands, results)
+  }];
+}
+
 def QKernel_PrefixMatmulOp : QKernel_LayerOp<"prefix_matmul"> {
   let hasVerifier = 0;
   let summary = "Internal: a matmul with the first rows of each stored matrix";

@@ -183,3 +183,56 @@ WeightQuantizeOp::reifyResultShapes(OpBuilder &builder,
   shapes = {sizes, {sizes.back()}};
   return success();
 }
+
+RankedTensorType qgraph::getEncodedRowsType(RankedTensorType rows,
+                                            unsigned bits) {
+  Builder builder(rows.getContext());
+  if (bits == 16)
+    return rows.clone(builder.getF16Type());
+  SmallVector<int64_t> shape(rows.getShape());
+  shape.back() = shape.back() / (8 / bits) + kRowScaleBytes;
+  return rows.clone(shape, builder.getI8Type());
+}
+
+static LogicalResult verifyEncodedRows(Operation *op, RankedTensorType rows,
+                                       Type encoded, unsigned bits) {
+  if (bits != 4 && bits != 8 && bits != 16)
+    return op->emitOpError("expected 4, 8 or 16 bits, but got ") << bits;
+  int64_t width = rows.getRank() == 0 ? 0 : rows.getShape().back();
+  if (width <= 0 || width > INT32_MAX || (bits != 16 && width % 2 != 0))
+    return op->emitOpError("expected rows of a static size, which is even for "
+                           "codes, but got ")
+           << rows;
+  if (Type expected = getEncodedRowsType(rows, bits); encoded != expected)
+    return op->emitOpError("expected the encoded rows to be ")
+           << expected << ", but got " << encoded;
+  return success();
+}
+
+LogicalResult EncodeRowsOp::verify() {
+  return verifyEncodedRows(*this, getInput().getType(), getType(), getBits());
+}
+
+LogicalResult DecodeRowsOp::verify() {
+  return verifyEncodedRows(*this, getType(), getInput().getType(), getBits());
+}
+
+/// The result has as many rows as the input.
+static LogicalResult reifyRows(OpBuilder &builder, Operation *op,
+                               ReifiedRankedShapedTypeDims &shapes) {
+  shapes = {tensor::getMixedSizes(builder, op->getLoc(), op->getOperand(0))};
+  shapes[0].back() = builder.getIndexAttr(getShape(op->getResult(0)).back());
+  return success();
+}
+
+LogicalResult
+EncodeRowsOp::reifyResultShapes(OpBuilder &builder,
+                                ReifiedRankedShapedTypeDims &shapes) {
+  return reifyRows(builder, *this, shapes);
+}
+
+LogicalResult
+DecodeRowsOp::reifyResultShapes(OpBuilder &builder,
+                                ReifiedRankedShapedTypeDims &shapes) {
+  return reifyRows(builder, *this, shapes);
+}

@@ -229,6 +229,22 @@ LogicalResult AvgPool2DOp::verify() {
                  failed(verifyPool(*this, getOutputEncodingAttr())));
 }
 
+LogicalResult AttentionOp::verify() {
+  if (getBiases().size() > 2 || getBiasRepeats().size() != getBiases().size())
+    return emitOpError("expected at most two biases, each with its repeats");
+  ArrayRef<int64_t> queries = getShape(getQueries());
+  constexpr int64_t kAny = ShapedType::kDynamic;
+  int64_t width = getShape(getResult()).back();
+  if (ShapedType::isDynamic(width) && isInteger(getValues()))
+    return emitOpError("expected a static width beside coded values");
+  return success(succeeded(expectShape(*this, getResult(), "a result",
+                                       {queries[0], queries[1], kAny})) &&
+                 succeeded(expectShape(*this, getBounds(), "bounds",
+                                       {kAny, queries[1], 2})) &&
+                 succeeded(expectEncoding(*this, getResult(), "output",
+                                          getOutputEncodingAttr())));
+}
+
 LogicalResult LookupOp::verify() {
   if (getShape(getTable())[0] != 256)
     return emitOpError("expected a table of 256 entries");
@@ -296,6 +312,14 @@ static Sizes getSizes(OpBuilder &b, MoeOp op) {
 static Sizes getSizes(OpBuilder &b, MatmulOp op) {
   Sizes sizes = tensor::getMixedSizes(b, op.getLoc(), op.getLhs());
   sizes.back() = tensor::getMixedSize(b, op.getLoc(), op.getRhs(), 2);
+  return sizes;
+}
+
+static Sizes getSizes(OpBuilder &b, AttentionOp op) {
+  Sizes sizes = tensor::getMixedSizes(b, op.getLoc(), op.getQueries());
+  sizes.back() = isInteger(op.getValues())
+                     ? b.getIndexAttr(getShape(op).back())
+                     : tensor::getMixedSize(b, op.getLoc(), op.getValues(), 2);
   return sizes;
 }
 

@@ -3,6 +3,7 @@
 #include "Evaluate/Report/Comparison.h"
 #include "Algorithms/Algorithms.h"
 #include "Annotate/Constraints.h"
+#include "Convert/Caches.h"
 #include "Evaluate/Timing.h"
 #include "Schemes/QuantizedForm.h"
 #include "Simplify/Simplify.h"
@@ -47,6 +48,7 @@ static llvm::Error prepareCopy(ModuleOp copy, const CompiledModel &model) {
         "--report needs layers, but '" + model.getName() + "' is already " +
         stage + "; pass the model from before --quant-fuse and --quant-lower");
   dropAnnotations(copy);
+  simulateEncodedCaches(copy);
   // Stage 0 would drop an entry that is private and unused.
   copy.lookupSymbol<func::FuncOp>(model.getExecutable().getEntry()).setPublic();
   PassManager passes(copy.getContext());
@@ -101,12 +103,25 @@ llvm::Error Comparison::addLayers(OwningOpRef<ModuleOp> modelCopy,
   return llvm::Error::success();
 }
 
+bool Comparison::differsInCacheFormat(size_t result) const {
+  const TensorSignature &own = model.getExecutable().getOutputs()[result];
+  const TensorSignature &other = reference.getExecutable().getOutputs()[result];
+  auto isCache = [&](const TensorSignature &input) {
+    return input.isOverwritten && input.dtype == own.dtype &&
+           input.shape == own.shape;
+  };
+  return (own.dtype != other.dtype || own.shape != other.shape) &&
+         llvm::any_of(model.getExecutable().getInputs(), isCache);
+}
+
 llvm::Error Comparison::compareResults(const Sample &sample,
                                        ArrayRef<HostTensor> results) {
   llvm::Expected<SmallVector<HostTensor>> references = reference.run(sample);
   if (!references)
     return references.takeError();
   for (auto [index, output] : llvm::enumerate(report.outputs)) {
+    if (differsInCacheFormat(index))
+      continue;
     HostTensor actual = model.getRealValues(index, results[index]);
     HostTensor expected = reference.getRealValues(index, (*references)[index]);
     dtypes[index] = expected.dtype;
@@ -163,6 +178,9 @@ const ReportData &Comparison::finish() {
   report.device = model.getExecutable().describeDevice();
   for (auto [index, output] : llvm::enumerate(report.outputs))
     output.kind = metrics.getKind(index, dtypes[index], output.sums);
+  for (size_t index : llvm::reverse(llvm::seq(report.outputs.size())))
+    if (differsInCacheFormat(index))
+      report.outputs.erase(report.outputs.begin() + int64_t(index));
   for (ReportedLayer &layer : report.layers)
     layer.takeWorstErrors();
   // Figures that are not finite rule out advice.

@@ -31,6 +31,8 @@ public:
 
 private:
   Comparison(CompiledModel &model, CompiledModel &reference);
+  /// Such a result holds codes, and is left out.
+  bool differsInCacheFormat(size_t result) const;
   llvm::Error compareResults(const Sample &sample,
                              ArrayRef<HostTensor> results);
   llvm::Error measureSpeed(const Sample &sample);

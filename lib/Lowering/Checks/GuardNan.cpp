@@ -71,10 +71,11 @@ static bool mayLeaveNanOut(Operation *op) {
   if (std::optional<Clamp> clamp = matchClamp(op))
     return !clamp->keepsNan();
   return containsOp(
-      op, llvm::IsaPred<arith::SelectOp, arith::MaxNumFOp, arith::MinNumFOp,
-                        tensor::ExtractOp, tensor::ExtractSliceOp,
-                        tensor::InsertOp, tensor::InsertSliceOp,
-                        qkernel::PrefixMatmulOp, RegionBranchOpInterface>);
+      op,
+      llvm::IsaPred<arith::SelectOp, arith::MaxNumFOp, arith::MinNumFOp,
+                    tensor::ExtractOp, tensor::ExtractSliceOp, tensor::InsertOp,
+                    tensor::InsertSliceOp, qkernel::PrefixMatmulOp,
+                    qkernel::AttentionOp, RegionBranchOpInterface>);
 }
 
 /// The floats whose elements `op` reads.

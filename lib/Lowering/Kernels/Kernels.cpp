@@ -212,6 +212,31 @@ struct PrefixMatmulKernel : BatchedKernel<qkernel::PrefixMatmulOp> {
   }
 };
 
+struct AttentionKernel : Kernel<qkernel::AttentionOp> {
+  static constexpr bool kHasReference = false;
+  static RuntimeCall call(CallBuilder &b, Op op) {
+    qkernel::EncodingAttr output = op.getOutputEncodingAttr();
+    SmallVector<Value> biases = op.getBiases();
+    SmallVector<int32_t> repeats(op.getBiasRepeats());
+    biases.resize(2);
+    repeats.resize(2);
+    Attribute descriptor = b.descriptor<qrt_attention_desc>(
+        {{"scale", op.getScaleAttr()},
+         {"cap", op.getCapAttr()},
+         {"hidden", op.getHiddenAttr()},
+         {"key_bits", op.getKeyBitsAttr()},
+         {"value_bits", op.getValueBitsAttr()},
+         {"bias_repeats", b.getDenseI32ArrayAttr(repeats)},
+         {"bounds_repeats", op.getBoundsRepeatsAttr()},
+         {"output", b.encoding(op, output)},
+         {"rounding", b.rounding(output)}});
+    return {"attention",
+            {descriptor, b.tensor(op.getQueries()), b.tensor(op.getKeys()),
+             b.tensor(op.getValues()), b.tensor(biases[0]), b.tensor(biases[1]),
+             b.tensor(op.getBounds()), b.tensor(op, output)}};
+  }
+};
+
 struct MaxPoolKernel : BatchedKernel<qkernel::MaxPool2DOp> {
   static RuntimeCall call(CallBuilder &b, Op op) {
     return callPool(b, op, "max_pool2d", 1, op.getInputEncodingAttr());
@@ -313,6 +338,14 @@ struct WeightQuantizeKernel : Kernel<WeightQuantizeOp> {
   }
 };
 
+struct EncodeRowsKernel : RowKernel<EncodeRowsOp> {
+  static RuntimeCall call(CallBuilder &b, Op op) {
+    return {"encode_rows",
+            {b.descriptor<qrt_coded_rows_desc>({{"bits", op.getBitsAttr()}}),
+             b.tensor(op.getInput()), b.tensor(op)}};
+  }
+};
+
 /// Answers the interface from one of the structs above.
 template <typename K, typename Op = typename K::Op>
 struct KernelModel : KernelOpInterface::ExternalModel<KernelModel<K>, Op> {
@@ -348,11 +381,12 @@ void registerKernelModels(DialectRegistry &registry) {
   registry.addExtension(
       +attachModels<qkernel::QKernelDialect, LinearKernel, MoeKernel,
                     Conv2DKernel, MatmulKernel, PrefixMatmulKernel,
-                    MaxPoolKernel, AvgPoolKernel, LookupKernel, RowsKernel,
-                    QuantizeRowsKernel, ObserveKernel>);
+                    AttentionKernel, MaxPoolKernel, AvgPoolKernel, LookupKernel,
+                    RowsKernel, QuantizeRowsKernel, ObserveKernel>);
   registry.addExtension(+attachModels<QGraphDialect, QuantizeKernel,
                                       DequantizeKernel, Kernel<DynamicScaleOp>,
-                                      ReconstructKernel, WeightQuantizeKernel>);
+                                      ReconstructKernel, WeightQuantizeKernel,
+                                      EncodeRowsKernel, Kernel<DecodeRowsOp>>);
 }
 
 std::optional<std::string> whyNotExpandable(Operation *op) {

@@ -11,19 +11,6 @@ namespace mlir::qgraph {
 #define GEN_PASS_DEF_READCACHES
 #include "qgraph/LoweringPasses.h.inc"
 
-/// Whether the slice takes the first rows of each matrix of its source.
-static bool takesFirstRows(tensor::ExtractSliceOp slice) {
-  ArrayRef<int64_t> shape = getShape(slice.getSource());
-  if (shape.size() < 2 ||
-      slice.getDroppedDims().find_last() >= int(shape.size()) - 2 ||
-      !slice.hasUnitStride() || !slice.hasZeroOffset())
-    return false;
-  return llvm::all_of(llvm::seq(shape.size()), [&](size_t axis) {
-    return axis + 2 == shape.size() ||
-           (shape[axis] > 0 && shape[axis] == slice.getStaticSizes()[axis]);
-  });
-}
-
 /// Whether `views` only merge the leading axes of `matrices`, and perhaps
 /// transpose them. Returns whether they do the latter.
 static std::optional<bool> findTransposition(Value matrices,
@@ -69,9 +56,7 @@ static void readCacheInPlace(qkernel::MatmulOp op) {
 
   ImplicitLocOpBuilder b(op.getLoc(), op);
   int64_t last = slice.getSourceType().getRank() - 1;
-  Value stored = toCanonical(
-      b, slice.getSource(),
-      {llvm::to_vector<2>(llvm::seq(last - 1)), {last - 1}, {last}});
+  Value stored = mergeLeadingAxes(b, slice.getSource());
   Value rows = getValueOrCreateConstantIndexOp(b, op.getLoc(),
                                                slice.getMixedSizes()[last - 1]);
   op.replaceAllUsesWith(Value(qkernel::PrefixMatmulOp::create(

@@ -93,7 +93,15 @@ struct ExpandFixedPointPass : impl::ExpandFixedPointBase<ExpandFixedPointPass> {
 struct ExpandConversionsPass
     : impl::ExpandConversionsBase<ExpandConversionsPass> {
   void runOnEntry(func::FuncOp function) override {
-    expandConversions(function, /*isKept=*/isRuntimeConversion);
+    // A runtime that has attention also encodes the rows of its caches.
+    bool encodesRows =
+        containsOp(function, llvm::IsaPred<qkernel::AttentionOp>);
+    expandConversions(function, /*isKept=*/[&](Operation *op) {
+      if (auto encode = dyn_cast<EncodeRowsOp>(op))
+        return encodesRows && encode.getBits() != 16 &&
+               encode.getType().getRank() <= QRT_MAX_RANK;
+      return isRuntimeConversion(op);
+    });
   }
 };
 } // namespace

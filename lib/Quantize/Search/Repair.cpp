@@ -7,8 +7,6 @@
 
 namespace mlir::qgraph {
 
-constexpr double kUsableLoss = 0.01;
-
 /// The check runs on samples that calibration has seen, so it asks for more
 /// than 20 dB: `margin`, up to 1 dB by their scatter, and up to 1 dB if they
 /// are few.

@@ -86,6 +86,9 @@ private:
   bool hasTunableLayers = false;
 };
 
+/// The loss of 20 dB.
+constexpr double kUsableLoss = 0.01;
+
 /// Some of the samples that calibrate.
 FailureOr<ValidationSet> openCheck(ModuleOp module, const Pipeline &pipeline);
 

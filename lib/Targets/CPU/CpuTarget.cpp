@@ -12,7 +12,7 @@ struct CpuTarget final : RuntimeTarget {
   RuntimeKind getRuntimeKind() const override { return RuntimeKind::Host; }
 
   void buildPipeline(OpPassManager &passes) const override {
-    addKernelPasses(passes);
+    addKernelPasses(passes, /*hasAttention=*/true);
     passes.addPass(createGuardNan());
     passes.addPass(createTuneForCpu());
     addBufferPasses(passes);

@@ -81,9 +81,8 @@ static void keepInnermostAxis(qkernel::MatmulOp op) {
     return;
   std::swap(order[last - 1], order[last]);
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  Value stored = toCanonical(
-      b, createTranspose(b, transpose.getInput(), order),
-      {llvm::to_vector<2>(llvm::seq(last - 1)), {last - 1}, {last}});
+  Value stored =
+      mergeLeadingAxes(b, createTranspose(b, transpose.getInput(), order));
   auto product = qkernel::PrefixMatmulOp::create(
       b, op.getType(), op.getLhs(), stored,
       b.createOrFold<tensor::DimOp>(stored, 1), op.getResidual(),

@@ -102,7 +102,7 @@ static qrt_status readMask(const Checker &check, Attention &call) {
   for (const qrt_tensor *bias : call.biases) {
     if (!bias)
       continue;
-    QRT_TRY(check.tensor("bias", bias, QRT_F32, /*minRank=*/3));
+    QRT_TRY(check.holds("bias", bias, QRT_F32, /*minRank=*/3));
     int64_t rows = bias->shape[1] == 1 ? 1 : call.rows;
     QRT_TRY(check.tensor("bias", bias,
                          tensorType(QRT_F32, {kAnyExtent, rows, call.length})));
@@ -139,7 +139,7 @@ qrt_status qrt_cpu_attention(qrt_context *handle,
   const qrt_attention_desc &desc = call.desc;
   QRT_TRY(check.read(given, call.desc));
   QRT_TRY(checkSettings(check, desc));
-  QRT_TRY(check.tensor("queries", queries, QRT_F32, /*minRank=*/3));
+  QRT_TRY(check.holds("queries", queries, QRT_F32, /*minRank=*/3));
   call.batch = queries->shape[0];
   call.rows = queries->shape[1];
   QRT_TRY(readRowMatrices(check, "keys", keys, desc.key_bits, call.batch,

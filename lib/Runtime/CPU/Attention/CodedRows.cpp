@@ -78,7 +78,7 @@ qrt_status qrt_cpu_encode_rows(qrt_context *handle,
   Context &context = unwrap(handle);
   Checker check(context, "encode_rows");
   QRT_TRY(check.descriptor(desc));
-  QRT_TRY(check.tensor("input", input, QRT_F32, /*minRank=*/1));
+  QRT_TRY(check.holds("input", input, QRT_F32, /*minRank=*/1));
   int64_t width = input->shape[input->rank - 1];
   QRT_TRY(checkCodedRow(check, desc->bits, width));
   int64_t codeBytes = width * desc->bits / 8;

@@ -66,8 +66,8 @@ void DirectProduct::multiply(int64_t block, int64_t piece, float *sums) const {
   tile.lhs = dataOf<float>(matmul.lhs) + matrix * rows * depth + first;
   tile.lhsStride = depth;
   tile.rhsStride = matmul.rhs->shape[2] * kWordBytes;
-  tile.rhs = dataOf<char>(matmul.rhs) +
-             matrix * matmul.rhs->shape[1] * tile.rhsStride;
+  tile.rhs =
+      dataOf<char>(matmul.rhs) + matrix * matmul.rhs->shape[1] * tile.rhsStride;
   tile.rows = rows;
   tile.columns = columns.size();
   tile.sums = sums;
