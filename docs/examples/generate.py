@@ -36,6 +36,12 @@ def describe(array: Any) -> Tensor:
     return Tensor(array.ctypes.data, (CPU, 0), array.ndim, code, 8 * array.itemsize, 1, shape)
 
 
+def allocate(kind: Tensor) -> Any:
+    """Returns zeros of a static type. That of a cache depends on `--quantize=kv-cache=`."""
+    letter = "f" if kind.code == FLOAT else "i"
+    return np.zeros(kind.shape[: kind.ndim], f"{letter}{kind.bits // 8}")
+
+
 class Library:
     """What `quant-compile --name=lm` wrote to a folder, with its weights loaded."""
 
@@ -89,7 +95,7 @@ class LanguageModel(Function):
     def __init__(self, folder: Path, prefix: str = "lm", threads: int = 0) -> None:
         super().__init__(Library(folder), prefix, threads)
         names = [name for name in self.types if name.startswith("past.")]
-        self.caches = [np.zeros(self.types[name].shape[:4], np.float32) for name in names]
+        self.caches = [allocate(self.types[name]) for name in names]
         self.tensors = dict(zip(names, map(describe, self.caches), strict=True))
         self.capacity = self.caches[0].shape[2]
         self.length = 0

@@ -245,9 +245,9 @@ Executable::run(ArrayRef<HostTensor> inputs) {
     bool isWritten = program.inputs[index].isOverwritten;
     // New zeros cost only the pages that the run touches, unlike a copy. They
     // get this model's type, so that one sample serves any format of cache.
-    if (isWritten && input.isZeros) {
+    const TensorSignature &cache = program.inputs[index];
+    if (input.isZeros && (isWritten || input.dtype != cache.dtype)) {
       HostTensor &zeros = writtenZeros[index];
-      const TensorSignature &cache = program.inputs[index];
       ArrayRef<int64_t> shape =
           ShapedType::isStaticShape(cache.shape) ? cache.shape : input.shape;
       if (llvm::Error error = createZeros(cache.dtype, shape).moveInto(zeros))

@@ -29,7 +29,7 @@ def convolutions(graph, x):
 
 
 def attention(graph, x):
-    """The scores are wide, and the keys are transposed."""
+    """The scores are wide, and the keys are transposed. The sine keeps it from being one kernel."""
     batch, height, width, depth = x[1]
     rows = height * width
     x = graph.reshape("collapse", x, [[0], [1, 2], [3]], [batch, rows, depth])
@@ -37,6 +37,7 @@ def attention(graph, x):
         "batch_matmul", [x, graph.transpose(x, [0, 2, 1])], graph.filled([batch, rows, rows])
     )
     shares = graph.structured("softmax dimension(2)", [scores], graph.empty(scores[1]))
+    shares = graph.elementwise([shares], "%y = math.sin %a : f32")
     return graph.structured("batch_matmul", [shares, x], graph.filled(x[1]))
 
 

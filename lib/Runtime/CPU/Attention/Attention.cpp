@@ -23,8 +23,8 @@ const float *Attention::prepareQueries(int64_t matrix, Range range,
   if (!keys.isCoded())
     return own;
   for (int64_t row = 0; row < range.size(); ++row)
-    rotateRow(own + row * width, scratch + row * width, width,
-              1.0f / float(hadamardOrder(width)));
+    kernels.attention.rotateRow(own + row * width, scratch + row * width, width,
+                                1.0f / float(hadamardOrder(width)));
   return scratch;
 }
 
@@ -38,7 +38,8 @@ void Attention::writeOutput(int64_t matrix, int64_t row, float *sums,
   // The sum over no keys is 0, whereas hidden keys alone give 0 / 0.
   float factor = length == 0 ? 0 : 1 / total;
   if (values.isCoded())
-    rotateRow(sums, results, width, factor / float(hadamardOrder(width)));
+    kernels.attention.rotateRow(sums, results, width,
+                                factor / float(hadamardOrder(width)));
   else
     for (int64_t column = 0; column < width; ++column)
       results[column] = sums[column] * factor;

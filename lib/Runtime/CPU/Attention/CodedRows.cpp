@@ -9,40 +9,6 @@
 using namespace qrt;
 using namespace qrt::cpu;
 
-/// Replaces each pair that lies `Distance` apart by its sum and difference.
-template <typename Distance>
-static void addButterflies(float *row, int64_t width, Distance distance) {
-  for (int64_t first = 0; first < width; first += 2 * distance) {
-    float *__restrict low = row + first, *__restrict high = low + distance;
-    for (int64_t index = 0; index < distance; ++index) {
-      float sum = low[index] + high[index];
-      high[index] = low[index] - high[index];
-      low[index] = sum;
-    }
-  }
-}
-
-/// The distances of common head sizes are constants, so that they vectorize.
-template <int64_t Distance = 1>
-static void addAllButterflies(float *row, int64_t width) {
-  if constexpr (Distance <= 32) {
-    if (Distance >= hadamardOrder(width))
-      return;
-    addButterflies(row, width, std::integral_constant<int64_t, Distance>());
-    addAllButterflies<2 * Distance>(row, width);
-  } else {
-    for (int64_t far = Distance; far < hadamardOrder(width); far *= 2)
-      addButterflies(row, width, far);
-  }
-}
-
-void qrt::cpu::rotateRow(const float *input, float *output, int64_t width,
-                         float factor) {
-  for (int64_t index = 0; index < width; ++index)
-    output[index] = input[index] * factor;
-  addAllButterflies(output, width);
-}
-
 qrt_status qrt::cpu::checkCodedRow(const Checker &check, int32_t bits,
                                    int64_t width) {
   if (bits != 4 && bits != 8)
@@ -86,7 +52,7 @@ qrt_status qrt_cpu_encode_rows(qrt_context *handle,
   expected.shape[expected.rank - 1] = codeBytes + kRowScaleBytes;
   QRT_TRY(check.tensor("output", output, expected));
 
-  constexpr double kCyclesPerElement = 3;
+  constexpr double kCyclesPerElement = 2;
   Range rows = {0, countElements(*input, /*skipped=*/1)};
   int parts = context.threadsFor(countElements(*input) * kCyclesPerElement);
   int64_t scratchBytes = roundUp(width * (kWordBytes + 1), kCacheLine);
@@ -100,8 +66,9 @@ qrt_status qrt_cpu_encode_rows(qrt_context *handle,
     for (int64_t row = own.begin; row < own.end; ++row) {
       char *codes = static_cast<char *>(output->data) +
                     row * (codeBytes + kRowScaleBytes);
-      rotateRow(static_cast<const float *>(input->data) + row * width, rotated,
-                width, 1);
+      context.kernels().attention.rotateRow(
+          static_cast<const float *>(input->data) + row * width, rotated, width,
+          1);
       float scale = context.kernels().quantizeRow(
           rotated, desc->bits == 8 ? codes : wide, width);
       if (desc->bits == 4)

@@ -17,9 +17,6 @@ constexpr int64_t kRowScaleBytes = sizeof(float);
 
 inline int64_t hadamardOrder(int64_t width) { return width & -width; }
 
-/// output = H * input * factor. The two may be the same row.
-void rotateRow(const float *input, float *output, int64_t width, float factor);
-
 /// Checks the number of bits, and the numbers in a row.
 qrt_status checkCodedRow(const Checker &check, int32_t bits, int64_t width);
 

@@ -10,7 +10,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "CPU/Attention/Mask.h"
-#include "Common/Floats.h"
 
 #include <atomic>
 #include <cfloat>
@@ -109,18 +108,11 @@ private:
 };
 } // namespace
 
-/// NaN if there is one. Magnitudes order like their bits.
-static float largestMagnitude(const float *numbers, int64_t count) {
-  int32_t largest = 0;
-  for (int64_t index = 0; index < count; ++index)
-    largest =
-        std::max(largest, int32_t(bitsOfFloat(numbers[index]) & INT32_MAX));
-  return floatOfBits(largest);
-}
-
 /// The step at which the largest of the numbers becomes the largest short.
-static float findShortStep(const float *numbers, int64_t count) {
-  float step = largestMagnitude(numbers, count) / kLargestShort;
+static float findShortStep(const Kernels &kernels, const float *numbers,
+                           int64_t count) {
+  float step =
+      kernels.attention.findLargestMagnitude(numbers, count) / kLargestShort;
   return std::isinf(step) ? NAN : std::max(step, FLT_MIN);
 }
 
@@ -140,7 +132,7 @@ void Band::packQueries(Range own, int64_t offset) const {
   if (!inShorts)
     return transposeRows(source, own.size(), depth, at(offset + queries));
   for (int64_t row = 0; row < own.size(); ++row, source += depth) {
-    float step = findShortStep(source, depth);
+    float step = findShortStep(kernels, source, depth);
     factors[row] *= step;
     kernels.quantize(source, at(shortRows + row * depth * 2), depth,
                      {2, 0, step, 1 / step, -kLargestShort, kLargestShort, 0});
@@ -173,7 +165,7 @@ AttentionBlock Band::stageBlock(Range range) const {
   float *keyScales = at<float>(scales), *valueScales = keyScales + kBlockKeys;
   readRowScales(block.keys, keyScales);
   readRowScales(block.values, valueScales);
-  block.valueUnit = findShortStep(valueScales, range.size());
+  block.valueUnit = findShortStep(kernels, valueScales, range.size());
   for (int64_t key = 0; key < range.size(); ++key)
     valueScales[key] /= block.valueUnit;
   block.keyScales = keyScales;

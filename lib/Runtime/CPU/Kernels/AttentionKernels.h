@@ -13,6 +13,7 @@
 #ifndef QRT_CPU_KERNELS_ATTENTIONKERNELS_H
 #define QRT_CPU_KERNELS_ATTENTIONKERNELS_H
 
+#include "CPU/Kernels/ConvertKernels.h"
 #include "CPU/Kernels/SoftmaxKernels.h"
 #include "CPU/Kernels/TileKernels.h"
 
@@ -215,6 +216,8 @@ void attend(const AttentionBlock &block) {
 template <typename V>
 constexpr AttentionKernels makeAttentionKernels() {
   AttentionKernels kernels = {};
+  kernels.rotateRow = rotateRow<V>;
+  kernels.findLargestMagnitude = findLargestMagnitude<V>;
   kernels.mergeMask = mergeMask<V>;
   kernels.softmaxRow = softmaxRow<V>;
   kernels.attendFloats = attend<V, FloatMath<V>>;

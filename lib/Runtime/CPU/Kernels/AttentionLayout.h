@@ -87,6 +87,12 @@ struct AttentionBlock {
 };
 
 struct AttentionKernels {
+  /// output = H * input * factor, with the H of coded rows. The two may be the
+  /// same row, which is not empty.
+  void (*rotateRow)(const float *input, float *output, int64_t width,
+                    float factor);
+  /// NaN if there is one.
+  float (*findLargestMagnitude)(const float *numbers, int64_t count);
   void (*mergeMask)(const MaskBlock &);
   /// Replaces the scores by exp(score - maximum) * valueScales.
   SoftmaxPart (*softmaxRow)(const ScoreRow &);

@@ -128,8 +128,10 @@ struct Avx512Vnni : VectorTraits<Avx512Vnni, 16> {
       _mm512_mask_storeu_epi8(address, maskOf(bytes), (__m512i)value);
     else if constexpr (sizeof(T) == 32)
       _mm256_mask_storeu_epi8(address, maskOf(bytes), (__m256i)value);
-    else
+    else if constexpr (sizeof(T) == 16)
       _mm_mask_storeu_epi8(address, maskOf(bytes), (__m128i)value);
+    else
+      VectorTraits::storeFirst(address, value, bytes);
   }
   static QRT_INLINE uint64_t maskOf(int64_t bytes) {
     return (uint64_t(1) << bytes) - 1;

@@ -26,6 +26,10 @@ QRT_INLINE void prefetchByte(const char *base, int64_t offset) {
       reinterpret_cast<uintptr_t>(base) + offset));
 }
 
+/// Coded rows are short, so they are fetched a line at a time, and further
+/// ahead than floats.
+constexpr int64_t kCodedRowsAhead = 128;
+
 /// Joins `Count` vectors into one. Each round adds the halves of runs of
 /// 2 * Half lanes, which lets two vectors share one. A full set of rounds
 /// leaves the sum of vector i in lane i.
@@ -67,6 +71,9 @@ __attribute__((noinline)) void multiplyDots(const DirectTile &tile, int64_t row,
     for (int v = 0; v < kDirectVectors; ++v) {
       int64_t index = column + pass + v * kPasses;
       rhs[v] = tile.rhs + (index < last ? index : last) * tile.rhsStride;
+      if constexpr (Reader::kIsCoded)
+        for (int64_t at = 0; at < tile.rhsStride; at += kCacheLineBytes)
+          prefetchByte<V>(rhs[v], kCodedRowsAhead * tile.rhsStride + at);
     }
     Floats sums[Rows][kDirectVectors] = {};
     forEachVector<V::kLanes>(tile.depth, [&](int64_t k,
@@ -112,7 +119,8 @@ template <typename V, typename Reader, int Rows, int Vectors>
 __attribute__((noinline)) void multiplyStrip(const DirectTile &tile,
                                              int64_t row, int64_t column) {
   using Floats = typename V::Floats;
-  constexpr int64_t kStepsAhead = 16, kLineElements = 512 / Reader::kBits;
+  constexpr int64_t kStepsAhead = Reader::kIsCoded ? kCodedRowsAhead : 16;
+  constexpr int64_t kLineElements = 8 * kCacheLineBytes / Reader::kBits;
   const int64_t left = tile.columns - column;
   const int64_t count = Vectors == 1 && left < V::kLanes ? left : V::kLanes;
   const float *lhs = tile.lhs + row * tile.lhsStride;
@@ -121,16 +129,19 @@ __attribute__((noinline)) void multiplyStrip(const DirectTile &tile,
   for (int64_t k = 0; k < tile.depth; ++k) {
     const char *rhs =
         tile.rhs + k * tile.rhsStride + column * Reader::kBits / 8;
+    Floats x[Rows];
+    QRT_UNROLL
+    for (int r = 0; r < Rows; ++r)
+      x[r] = splat<V>(lhs[r * tile.lhsStride + k]);
     QRT_UNROLL
     for (int v = 0; v < Vectors; ++v) {
-      if (!Reader::kIsCoded && v * V::kLanes % kLineElements == 0)
+      if (v * V::kLanes % kLineElements == 0)
         prefetchByte<V>(rhs, kStepsAhead * tile.rhsStride +
                                  v * V::kLanes * Reader::kBits / 8);
       Floats w = Reader::loadFloats(rhs, v * V::kLanes, count);
       QRT_UNROLL
       for (int r = 0; r < Rows; ++r)
-        sums[r][v] = V::multiplyAdd(sums[r][v],
-                                    splat<V>(lhs[r * tile.lhsStride + k]), w);
+        sums[r][v] = V::multiplyAdd(sums[r][v], x[r], w);
     }
   }
   float *const target = tile.sums + row * tile.sumStride + column;

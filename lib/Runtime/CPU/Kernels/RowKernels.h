@@ -5,6 +5,8 @@
 
 #include "CPU/Kernels/Vector.h"
 
+#include <utility>
+
 namespace qrt::cpu {
 
 template <typename V>
@@ -103,6 +105,50 @@ void widenRowsInPairs(const StoredRows &shared, char *output, int64_t stride) {
                        (Words)Reader::loadIntegers(odd, index, count) << 16);
         });
   }
+}
+
+/// The stages of a Hadamard transform that lie within one vector.
+template <typename V, int Distance = 1, int... Lane>
+QRT_INLINE typename V::Floats
+rotateLanes(typename V::Floats x, std::integer_sequence<int, Lane...> lanes) {
+  if constexpr (Distance == V::kLanes) {
+    return x;
+  } else {
+    typename V::Ints signs = {(Lane & Distance ? INT32_MIN : 0)...};
+    return rotateLanes<V, 2 * Distance>(
+        __builtin_shufflevector(x, x, (Lane ^ Distance)...) +
+            (typename V::Floats)((typename V::Ints)x ^ signs),
+        lanes);
+  }
+}
+
+/// Replaces each pair of T that lies `distance` floats apart by its sum and its
+/// difference, and so on for each doubled distance below the order of H.
+template <typename V, typename T>
+QRT_INLINE void addButterflies(float *row, int64_t width, int64_t distance) {
+  for (; (width & distance) == 0; distance *= 2)
+    for (int64_t first = 0; first < width; first += 2 * distance)
+      for (float *at = row + first; at < row + first + distance;
+           at += sizeof(T) / kWordBytes) {
+        T low = load<V, T>(at), high = load<V, T>(at + distance);
+        store<V>(at, low + high);
+        store<V>(at + distance, low - high);
+      }
+}
+
+template <typename V>
+void rotateRow(const float *input, float *output, int64_t width, float factor) {
+  using Floats = typename V::Floats;
+  if (width % V::kLanes != 0) {
+    for (int64_t index = 0; index < width; ++index)
+      output[index] = input[index] * factor;
+    return addButterflies<V, float>(output, width, 1);
+  }
+  for (int64_t index = 0; index < width; index += V::kLanes)
+    store<V>(output + index,
+             rotateLanes<V>(load<V, Floats>(input + index) * factor,
+                            std::make_integer_sequence<int, V::kLanes>()));
+  addButterflies<V, Floats>(output, width, V::kLanes);
 }
 
 } // namespace qrt::cpu

@@ -34,6 +34,8 @@
 
 namespace qrt::cpu {
 
+constexpr int kCacheLineBytes = 64;
+
 template <typename T, int Count>
 struct VectorOf {
   typedef T Type __attribute__((vector_size(sizeof(T) * Count)));
@@ -181,9 +183,9 @@ QRT_INLINE void store(void *address, T value, int64_t bytes = sizeof(T)) {
 /// The hardware's prefetcher alone stops at each page.
 template <typename V, int Distance>
 QRT_INLINE void prefetchAhead(const char *step) {
-  constexpr int kLineBytes = 64;
   QRT_UNROLL
-  for (int line = 0; line < V::kTileVectors * V::kBytes; line += kLineBytes)
+  for (int line = 0; line < V::kTileVectors * V::kBytes;
+       line += kCacheLineBytes)
     __builtin_prefetch(reinterpret_cast<const void *>(
         reinterpret_cast<uintptr_t>(step) + Distance + line));
 }
