@@ -11,6 +11,8 @@
 #include "CPU/Gemm/Stager.h"
 
 #include <cmath>
+#include <cstring>
+#include <utility>
 
 using namespace qrt;
 using namespace qrt::cpu;
@@ -27,15 +29,26 @@ static constexpr int64_t kTotalBytes = 2 * kSumBytes;
 
 static int64_t chooseBlockRows(const Gemm &gemm) {
   int64_t rowBytes = gemm.geometry.channels * gemm.layout.operandBytes();
+  if (gemm.layout.splitsOutliers)
+    rowBytes += gemm.layout.steps() * 2;
   return std::clamp(kBlockInputBytes / std::max<int64_t>(rowBytes, 1),
                     kMinBlockRows, kMaxBlockRows);
 }
 
 static int64_t offsetTableBytes(const Gemm &gemm) {
-  // Extra steps have theirs after the others.
-  return roundUp((1 + gemm.layout.splitsOutliers) * gemm.layout.steps() *
-                     sizeof(int64_t),
-                 kCacheLine);
+  return roundUp(gemm.layout.steps() * sizeof(int64_t), kCacheLine);
+}
+
+/// An odd number of cache lines spreads the columns over the cache's sets.
+static constexpr int64_t kOutlierSumStride =
+    kMaxBlockRows * kWordBytes | kCacheLine;
+
+/// The room for the TransposedRows of a block.
+static int64_t transposedBytes(const Gemm &gemm) {
+  if (!gemm.layout.splitsOutliers)
+    return 0;
+  return gemm.layout.panelWidth() * kOutlierSumStride +
+         2 * gemm.layout.steps() * roundUp(chooseBlockRows(gemm), kCacheLine);
 }
 
 /// How many steps an int32 sum can take without wrapping.
@@ -65,14 +78,6 @@ bool Gemm::finishesSimply() const {
     return requantizesSimply();
   return hasPlainByteSums(*this) && epilogue.residual.bytes == 0 &&
          epilogue.clampMin == -INFINITY && epilogue.clampMax == INFINITY;
-}
-
-Panel Gemm::findPanel(int64_t index) const {
-  Panel panel = layout.panel(index);
-  if (layout.splitsOutliers)
-    panel.offset += weights.outliers->extraStarts.data<int64_t>()[index] *
-                    layout.panelWidth() * kWordBytes;
-  return panel;
 }
 
 SumTile Gemm::makeSumTile(const Panel &panel) const {
@@ -118,7 +123,8 @@ public:
         columns(gemm.layout.columns()), steps(gemm.layout.steps()),
         sums(scratch), totals(reinterpret_cast<int64_t *>(sums + kSumBytes)),
         offsets(totals + kTotalBytes / sizeof(int64_t)),
-        band(reinterpret_cast<char *>(offsets) + offsetTableBytes(gemm)) {}
+        lines(reinterpret_cast<char *>(offsets) + offsetTableBytes(gemm)),
+        band(lines + transposedBytes(gemm)) {}
 
   void compute(Share share) {
     int64_t blockRows = chooseBlockRows(gemm);
@@ -137,8 +143,14 @@ public:
       stager.locate(block, share.rows.end, band, windows);
       int64_t first =
           computeStreamed(gemm, {block, share.panels}, windows, offsets, sums);
-      for (int64_t panel = first; panel < share.panels.end; ++panel)
-        (this->*computeOne)(block, startPanel(panel));
+      transposedChannel = -1;
+      for (int64_t number = first; number < share.panels.end; ++number) {
+        Panel panel = gemm.layout.panel(number);
+        hasOutlierSums =
+            gemm.layout.splitsOutliers &&
+            sumOutliers(block, panel, gemm.weights.outliers->ofPanel(number));
+        (this->*computeOne)(block, panel);
+      }
     }
   }
 
@@ -156,24 +168,23 @@ private:
             ? gemm.output + (block.begin * columns + panel.column) * kWordBytes
             : sums;
     int64_t finishRows = kFinishBytes / panel.stepBytes;
+    bool keepsAllRows = chunks > 1 || sumsAreOutput || hasOutlierSums;
     SumTile sumTile = gemm.makeSumTile(panel);
 
     for (int64_t chunk = 0; chunk < chunks; ++chunk) {
       Tile tile = makeTile(panel, Range{0, steps}.part(chunk, chunks), tiles);
-      tile.resume = chunk != 0 || How == Summing::ByRow;
+      tile.resume |= chunk != 0 || How == Summing::ByRow;
       if (sumsAreOutput)
         tile.sumStride = columns * kWordBytes;
       bool needsFinish = chunk + 1 == chunks && !sumsAreOutput;
-      // Rows before `finished` are in the output. A single chunk reuses the
-      // start of `sums` for the rows after it, which keeps them in the L1
-      // cache.
+      // Rows before `finished` are in the output. If it can, the start of
+      // `sums` serves for the rows after it, which keeps them in the L1 cache.
       int64_t row = 0, finished = 0;
       for (int64_t index = 0; index < tiles; ++index) {
         tile.rows = windows + row;
         tile.rowCount = int(height + (index < tallTiles));
         tile.sums =
-            target + (chunks > 1 || sumsAreOutput ? row : row - finished) *
-                         tile.sumStride;
+            target + (keepsAllRows ? row : row - finished) * tile.sumStride;
         if (How == Summing::ByRow && chunk == 0)
           kernels.startSums(tile, gemm.rowCorrections + block.begin + row);
         if (How == Summing::Wide)
@@ -184,7 +195,7 @@ private:
         row += tile.rowCount;
         if (needsFinish &&
             (row - finished >= finishRows || row == block.size())) {
-          sumTile.sums = sums + (chunks > 1 ? finished : 0) * tile.sumStride;
+          sumTile.sums = sums + (keepsAllRows ? finished : 0) * tile.sumStride;
           gemm.pointAtRows(sumTile, panel, block.begin + finished,
                            int(row - finished));
           kernels.finish(gemm.epilogue, sumTile);
@@ -209,6 +220,7 @@ private:
       if (count != 0)
         finishing(tile, gemm.epilogue, out);
       tile.rows += out.rows;
+      tile.sums += out.rows * tile.sumStride;
       tile.prefetch += count * steps * tile.prefetchStride;
       --tile.rowCount;
     }
@@ -248,16 +260,22 @@ private:
     }
   }
 
-  Panel startPanel(int64_t index) {
-    Panel panel = gemm.findPanel(index);
-    if (!gemm.layout.splitsOutliers)
-      return panel;
-    const Outliers &outliers = *gemm.weights.outliers;
-    const int64_t *starts = outliers.extraStarts.data<int64_t>() + index;
-    steps = gemm.layout.steps();
-    for (int64_t extra = starts[0]; extra < starts[1]; ++extra)
-      offsets[steps++] = offsets[outliers.extraSteps.data<int64_t>()[extra]];
-    return panel;
+  /// Sets `sums` to the outliers' products, and returns whether there are any.
+  bool sumOutliers(Range block, const Panel &panel, OutlierList outliers) {
+    if (outliers.count == 0)
+      return false;
+    Tile tile = makeTile(panel, {0, steps}, /*tiles=*/1);
+    tile.rows = windows;
+    int64_t sumBytes = gemm.layout.panelWidth() * kOutlierSumStride;
+    TransposedRows rows = {block.size(), lines + sumBytes,
+                           roundUp(block.size(), kOutlierLanes), lines,
+                           kOutlierSumStride};
+    if (std::exchange(transposedChannel, panel.channel) != panel.channel) {
+      std::memset(rows.sums, 0, sumBytes);
+      kernels.transposeRows(tile, gemm.layout.stepsPerRun(), rows);
+    }
+    kernels.multiplyOutliers(rows, outliers, tile);
+    return true;
   }
 
   /// The first of `tiles`, which share the prefetching of the next chunk.
@@ -272,6 +290,7 @@ private:
         gemm.weights.interleaved + panel.offset + chunk.begin * panel.stepBytes;
     tile.sums = sums;
     tile.sumStride = panel.stepBytes;
+    tile.resume = hasOutlierSums;
     tile.prefetch = reinterpret_cast<uintptr_t>(tile.weights +
                                                 tile.steps * panel.stepBytes);
     tile.prefetchStride =
@@ -283,13 +302,16 @@ private:
   const Kernels &kernels;
   const TileKernel multiply;
   const FinishingKernel finishing;
-  const int64_t safeSteps, planeBytes, columns;
-  /// Of the current panel, with any extra ones.
-  int64_t steps;
-  // The four parts of the scratch memory.
+  const int64_t safeSteps, planeBytes, columns, steps;
+  /// Whether the current panel's sums start from those of its outliers.
+  bool hasOutlierSums = false;
+  /// The first channel of the group whose inputs `lines` holds, or -1.
+  int64_t transposedChannel = -1;
+  // The five parts of the scratch memory.
   char *const sums;
   int64_t *const totals;
   int64_t *const offsets;
+  char *const lines;
   char *const band;
   const char *windows[kMaxBlockRows];
 };
@@ -297,6 +319,7 @@ private:
 
 int64_t qrt::cpu::scratchBytes(const Gemm &gemm) {
   return kSumBytes + kTotalBytes + offsetTableBytes(gemm) +
+         transposedBytes(gemm) +
          roundUp(Stager(gemm, chooseBlockRows(gemm)).bytes(), kCacheLine);
 }
 

@@ -38,8 +38,6 @@ struct Gemm {
   /// Whether they do that, or become floats without a clamp.
   bool finishesSimply() const;
 
-  /// The layout's panel, moved past the extra steps of those before it.
-  Panel findPanel(int64_t index) const;
   /// A panel's tile without its sums, rows and tensors.
   SumTile makeSumTile(const Panel &panel) const;
   /// Points `tile` at these rows of the output.

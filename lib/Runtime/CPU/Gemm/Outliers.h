@@ -2,9 +2,8 @@
 //
 // vpmaddubsw adds two products of u8 and i8 into an i16, which saturates only
 // if both weights have one sign and magnitudes that sum to more than 128. Such
-// pairs are rare, so one weight of each, the outlier, moves to an extra step at
-// the end of its panel. Each extra step shifts the later panels by a full-width
-// step.
+// pairs are rare, so the first weight of each, the outlier, moves from its
+// panel to a list. A tile's sums then start from the outliers' products.
 //
 //===----------------------------------------------------------------------===//
 
@@ -15,26 +14,22 @@
 
 namespace qrt::cpu {
 
-/// A weight that has moved from its step to an extra one.
-struct OutlierWeight {
-  uint16_t step;
-  /// Its byte in the step.
-  uint8_t place;
-  int8_t value;
-};
-
-/// The outliers of a layer, in two forms. Each array of starts says where the
-/// part of each panel begins, and has one more entry for the end.
-struct Outliers {
-  /// If the instruction set gains from bytes and few extra steps make them
-  /// safe, fills `interleaved` and sets `layout.splitsOutliers`.
+class Outliers {
+public:
+  /// If the instruction set gains from bytes and the outliers are few enough,
+  /// fills `interleaved` and sets `layout.splitsOutliers`.
   qrt_status trySplitting(Context &context, PanelLayout &layout,
                           const qrt_tensor &weight, Buffer &interleaved);
 
-  /// For tiles: the step whose input each extra step reads, as int64.
-  Buffer extraStarts, extraSteps;
-  /// For one or two rows, which add them one by one: the OutlierWeights.
-  Buffer listStarts, list;
+  OutlierList ofPanel(int64_t index) const {
+    const int64_t *start = starts.data<int64_t>() + index;
+    return {list.data<OutlierWeight>() + start[0], start[1] - start[0]};
+  }
+
+private:
+  /// Where each panel's part of the list begins, and then its end.
+  Buffer starts;
+  Buffer list;
 };
 
 } // namespace qrt::cpu

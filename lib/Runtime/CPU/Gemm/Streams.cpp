@@ -10,17 +10,13 @@
 using namespace qrt;
 using namespace qrt::cpu;
 
-/// Stands in for the extra steps of a panel, which are mostly zeros.
-static void addOutliers(const Outliers &outliers, int64_t panel,
-                        const char *row, const int64_t *offsets,
-                        uint32_t *sums) {
+static void addOutliers(OutlierList outliers, const char *row,
+                        const int64_t *offsets, uint32_t *sums) {
   // A panel has too few to start the hardware's prefetcher.
   constexpr uintptr_t kPrefetchBytes = 2048;
-  const int64_t *starts = outliers.listStarts.data<int64_t>() + panel;
-  const auto *list = outliers.list.data<OutlierWeight>(),
-             *end = list + starts[1];
-  for (const OutlierWeight *weight = list + starts[0]; weight != end;
-       ++weight) {
+  for (const OutlierWeight *weight = outliers.weights,
+                           *end = weight + outliers.count;
+       weight != end; ++weight) {
     __builtin_prefetch(
         reinterpret_cast<const void *>(uintptr_t(weight) + kPrefetchBytes), 0,
         2);
@@ -52,7 +48,7 @@ int64_t qrt::cpu::computeStreamed(const Gemm &gemm, Share share,
   for (int64_t first = panels.begin; first < panels.begin + length; ++first) {
     Panel taken[kStreams];
     for (int stream = 0; stream < streams; ++stream) {
-      taken[stream] = gemm.findPanel(first + stream * length);
+      taken[stream] = layout.panel(first + stream * length);
       tile.panels[stream] = gemm.weights.interleaved + taken[stream].offset;
     }
     layout.streamKernel()(tile);
@@ -60,8 +56,8 @@ int64_t qrt::cpu::computeStreamed(const Gemm &gemm, Share share,
       const Panel &panel = taken[stream];
       char *own = sums + stream * tile.rowCount * panel.stepBytes;
       for (int r = 0; layout.splitsOutliers && r < tile.rowCount; ++r)
-        addOutliers(*gemm.weights.outliers, first + stream * length, rows[r],
-                    offsets,
+        addOutliers(gemm.weights.outliers->ofPanel(first + stream * length),
+                    rows[r], offsets,
                     reinterpret_cast<uint32_t *>(own + r * panel.stepBytes));
       SumTile sumTile = gemm.makeSumTile(panel);
       sumTile.sums = own;

@@ -1,7 +1,9 @@
 //===- Avx2.cpp - Kernels for AVX2 with FMA -------------------------------===//
 
 #include "CPU/Kernels/Avx256.h"
+#include "CPU/Kernels/ByteTileKernels.h"
 #include "CPU/Kernels/MakeKernels.h"
+#include "CPU/Kernels/OutlierKernels.h"
 
 using namespace qrt::cpu;
 
@@ -21,8 +23,20 @@ struct Avx2 : Avx256Traits<Avx2> {
                      (Ints)_mm256_set1_epi16(1));
   }
   static QRT_INLINE Ints dotHalves(Ints sum, Ints x, Ints w) {
-    return (Ints)_mm256_add_epi16((__m256i)sum,
-                                  _mm256_maddubs_epi16((__m256i)x, (__m256i)w));
+    sum = (Ints)_mm256_add_epi16((__m256i)sum,
+                                 _mm256_maddubs_epi16((__m256i)x, (__m256i)w));
+    // The compiler would reorder a chain of these, and spill its products.
+    asm("" : "+x"(sum));
+    return sum;
+  }
+
+  /// Touches no memory past the first `count` words.
+  static QRT_INLINE Words loadWords(const char *address, int64_t count) {
+    if (count == kLanes)
+      return load<Avx2, Words>(address);
+    return (Words)_mm256_maskload_epi32(
+        reinterpret_cast<const int *>(address),
+        (__m256i)(laneNumbers<Avx2>() < int32_t(count)));
   }
 
   static QRT_INLINE Ints interleave(const char *const *rows, int64_t offset,
@@ -45,8 +59,12 @@ struct SaturatingMath : IntegerMath<Avx2, uint8_t> {
 constexpr Kernels qrt::cpu::kAvx2Kernels = [] {
   Kernels kernels = makeKernels<Avx2>();
   kernels.gemmSaturating = multiplyTile<Avx2, SaturatingMath, false>;
+  kernels.transposeRows = transposeRows<Avx2>;
+  kernels.multiplyOutliers = multiplyOutliers<Avx2>;
   kernels.streamSaturating = multiplyStreams<Avx2, SaturatingMath>;
   kernels.gemmAndFinish = multiplyAndFinish<Avx2>;
   kernels.gemmSaturatingAndFinish = multiplyAndFinish<Avx2, SaturatingMath>;
+  kernels.unpackBytes = unpackBytes<Avx2>;
+  kernels.multiplyUnpacked = multiplyUnpacked<Avx2>;
   return kernels;
 }();

@@ -144,6 +144,17 @@ __attribute__((noinline)) void multiplyAndFinishAs(const Tile &sharedTile,
       for (int v = 0; v < Vectors; ++v)
         sums[r][v] = load<V, typename V::Ints>(out.corrections + v * V::kLanes);
     }
+    if (tile.resume) {
+      QRT_UNROLL
+      for (int r = 0; r < Rows; ++r) {
+        QRT_UNROLL
+        for (int v = 0; v < Vectors; ++v)
+          sums[r][v] = (typename V::Ints)(
+              (typename V::Words)sums[r][v] +
+              load<V, typename V::Words>(tile.sums + ((row + r) * Vectors + v) *
+                                                         V::kBytes));
+      }
+    }
     addSteps<V, Math, false>(tile, sums);
     if (out.columns == Vectors * V::kLanes)
       finishSums<V, How, Rows, Vectors, true>(sums, out, row, decoder, encode);

@@ -53,7 +53,7 @@ private:
 };
 
 /// Multiplies `Rows` rows by the segments of a panel that have `Bits` bits.
-template <typename V, int Rows, int Bits>
+template <typename V, int Rows, int Bits, Extent Size = Extent::Any>
 class FusedMultiplier {
   using Floats = typename V::Floats;
   using Ints = typename V::Ints;
@@ -63,46 +63,75 @@ class FusedMultiplier {
   static constexpr int kChains = Rows * kVectors < 4 ? 2 : 1;
   template <typename T>
   using Block = T[Rows][kVectors];
+  using Totals = int64_t[Rows == 1 ? kStreams : 1][Rows * Reader::kWidth];
 
 public:
-  /// Takes segments from `index` on, and returns the first of another width.
+  /// Takes segments from `index` on, and returns the first that needs another
+  /// kernel.
   template <bool IsInteger>
   static __attribute__((noinline)) int64_t run(const PackedTile &shared,
                                                int64_t index) {
     const PackedTile tile = shared;
     const PackedSegment *segments = tile.panel.segments;
-    const int panels = Rows == 1 ? tile.panelCount : 1;
-    int64_t totals[Rows == 1 ? kStreams : 1][Rows * Reader::kWidth];
+    Totals totals;
     const int bits = segments[index].bits;
-    for (; index < tile.panel.segmentCount && segments[index].bits == bits;
-         ++index) {
-      PackedPanel panel = tile.panel;
-      char *output = tile.sums;
-      QRT_NO_UNROLL
-      for (int stream = 0; stream < panels; ++stream) {
-        addSegment<IsInteger>(tile, Reader(panel, segments[index]), index,
-                              totals[stream], output);
-        panel.data += tile.panelBytes;
-        output += kFusedRows * Reader::kStepBytes;
-      }
+    do
+      addSegments<IsInteger>(tile, segments[index], index, totals);
+    while (++index < tile.panel.segmentCount && segments[index].bits == bits &&
+           (!IsInteger || segments[index].repeats == 0));
+    return index;
+  }
+
+  /// Takes segment `index` and its repeats, which lie at equal distances, and
+  /// returns the next one.
+  static __attribute__((noinline)) int64_t runRepeats(const PackedTile &shared,
+                                                      int64_t index) {
+    const PackedTile tile = shared;
+    PackedSegment segment = tile.panel.segments[index];
+    segment.bits = Bits;
+    const int64_t distance = segment.codes - segment.scales +
+                             segment.size * Bits / 8 * Reader::kWidth;
+    Totals totals;
+    for (const int64_t end = index + segment.repeats; index < end; ++index) {
+      addSegments<true>(tile, segment, index, totals);
+      segment.scales += distance;
+      segment.codes += distance;
+      segment.staged += segment.size;
     }
     return index;
   }
 
 private:
+  /// Adds this segment of each of the tile's panels.
+  template <bool IsInteger>
+  static QRT_INLINE void addSegments(const PackedTile &tile,
+                                     const PackedSegment &segment,
+                                     int64_t index, Totals &totals) {
+    PackedPanel panel = tile.panel;
+    char *output = tile.sums;
+    QRT_NO_UNROLL
+    for (int stream = 0; stream < (Rows == 1 ? tile.panelCount : 1); ++stream) {
+      addSegment<IsInteger>(tile, Reader(panel, segment), index, totals[stream],
+                            output);
+      panel.data += tile.panelBytes;
+      output += kFusedRows * Reader::kStepBytes;
+    }
+  }
+
   template <bool IsInteger>
   static QRT_INLINE void addSegment(const PackedTile &tile,
                                     const Reader &reader, int64_t index,
                                     int64_t *totals, char *output) {
+    // This branches, which is cheapest while no sums are in registers.
+    Floats scales[kVectors];
+    reader.loadScales(scales);
     Block<Floats> sums;
     if constexpr (IsInteger) {
       if (!sumIntegers(tile, reader, index, totals, sums))
         return;
     } else {
-      sumFloats(tile, reader, index, sums);
+      sumFloats(tile, reader, sums);
     }
-    Floats scales[kVectors];
-    reader.loadScales(scales);
     forEach([&](int r, int v) QRT_INLINE_BODY {
       char *address = output + r * Reader::kStepBytes + v * V::kBytes;
       store<V>(address, load<V, Floats>(address) + sums[r][v] * scales[v]);
@@ -120,9 +149,8 @@ private:
   }
 
   static QRT_INLINE void sumFloats(const PackedTile &tile, const Reader &reader,
-                                   int64_t index, Block<Floats> &sums) {
-    const char *input =
-        tile.input + tile.panel.segments[index].staged * kWordBytes;
+                                   Block<Floats> &sums) {
+    const char *input = tile.input + reader.segment.staged * kWordBytes;
     CodeCenterer<V> center(reader);
     Block<Floats> chains[kChains] = {};
     reader.template forEachQuad<Bits>(
@@ -148,7 +176,7 @@ private:
   static QRT_INLINE bool sumIntegers(const PackedTile &tile,
                                      const Reader &reader, int64_t index,
                                      int64_t *totals, Block<Floats> &sums) {
-    const PackedSegment &segment = tile.panel.segments[index];
+    const PackedSegment &segment = reader.segment;
     auto broadcast = [&](const char *row, int r, int64_t word) QRT_INLINE_BODY {
       return IntegerMath<V, uint8_t>::broadcast(row + r * tile.inputStride +
                                                 word * kWordBytes);
@@ -168,7 +196,7 @@ private:
                                          -zeroPoints[v] & 0xffff));
     });
     const char *input = tile.input + segment.staged;
-    reader.template forEachQuad<Bits>(
+    reader.template forEachQuad<Bits, Size>(
         [&](int64_t quad, int place, const auto &codes) QRT_INLINE_BODY {
           forEach([&](int r, int v) QRT_INLINE_BODY {
             chains[place % kUsedChains][r][v].add(quad, place, codes[v],
@@ -181,7 +209,7 @@ private:
                               : sum + chains[kUsedChains - 1][r][v].total();
     };
 
-    if (segment.startsGroup && segment.endsGroup) {
+    if (Size != Extent::Any || (segment.startsGroup && segment.endsGroup)) {
       forEach([&](int r, int v)
                   QRT_INLINE_BODY { sums[r][v] = toFloats<V>(join(r, v)); });
       return true;
@@ -213,12 +241,27 @@ int64_t multiplySegments(const PackedTile &tile, int64_t index) {
   }
 }
 
+template <typename V, bool IsInteger, int Rows>
+void multiplyRows(const PackedTile &tile) {
+  for (int64_t index = 0; index < tile.panel.segmentCount;) {
+    const PackedSegment &segment = tile.panel.segments[index];
+    if (!IsInteger || segment.repeats == 0)
+      index = multiplySegments<V, IsInteger, Rows>(tile, index);
+    else if (segment.size == kBlockCodes)
+      index =
+          FusedMultiplier<V, Rows, kUsualBits, Extent::OneBlock>::runRepeats(
+              tile, index);
+    else
+      index =
+          FusedMultiplier<V, Rows, kUsualBits, Extent::WholeBlocks>::runRepeats(
+              tile, index);
+  }
+}
+
 template <typename V, bool IsInteger>
 void multiplyFused(const PackedTile &tile) {
-  for (int64_t index = 0; index < tile.panel.segmentCount;)
-    index = tile.rowCount == 1
-                ? multiplySegments<V, IsInteger, 1>(tile, index)
-                : multiplySegments<V, IsInteger, kFusedRows>(tile, index);
+  tile.rowCount == 1 ? multiplyRows<V, IsInteger, 1>(tile)
+                     : multiplyRows<V, IsInteger, kFusedRows>(tile);
 }
 
 } // namespace qrt::cpu

@@ -45,6 +45,33 @@ struct Tile {
   int64_t prefetchStride;
 };
 
+/// A weight that has left its panel; see Gemm/Outliers.h.
+struct OutlierWeight {
+  uint16_t step;
+  /// Its byte in the step, which is even.
+  uint8_t place;
+  int8_t value;
+};
+
+struct OutlierList {
+  const OutlierWeight *weights;
+  int64_t count;
+};
+
+/// Only AVX2 has outliers.
+constexpr int kOutlierLanes = 8;
+
+/// A block of rows with a row to a lane. Lines are padded to whole vectors.
+struct TransposedRows {
+  int64_t rows;
+  /// A line of bytes for each even byte of the steps.
+  char *inputs;
+  int64_t inputStride;
+  /// A line of int32 for each column of a panel, which is 0 between calls.
+  char *sums;
+  int64_t sumStride;
+};
+
 /// Up to kStreamedRows rows times kStreams / rowCount whole panels.
 struct StreamedTile {
   const char *rows[kStreamedRows];
@@ -239,6 +266,10 @@ struct Kernels {
   /// If present, multiplies bytes with an instruction that can saturate. It is
   /// exact on weights whose outliers are split off; see Gemm/Outliers.h.
   TileKernel gemmSaturating;
+  /// Fills `inputs` from a tile whose steps are contiguous in runs.
+  void (*transposeRows)(const Tile &, int64_t runSteps, const TransposedRows &);
+  /// Sets a tile's sums, in whole vectors of rows, to the outliers' products.
+  void (*multiplyOutliers)(const TransposedRows &, OutlierList, const Tile &);
   /// If present, these do the same four products on few rows.
   StreamKernel streamInteger, streamShort, streamFloat, streamSaturating;
   /// If present, these do a product and `finish` on tiles of `tileRows` rows,
@@ -262,6 +293,11 @@ struct Kernels {
 
   void (*fusedInteger)(const PackedTile &);
   void (*fusedFloat)(const PackedTile &);
+  /// If present, these multiply many rows of bytes faster than `fusedInteger`.
+  /// The first writes `count` segments from `first` on as the second's weights.
+  void (*unpackBytes)(const PackedPanel &, int64_t first, int64_t count,
+                      char *weights);
+  void (*multiplyUnpacked)(const UnpackedTile &);
   /// Writes a segment as the weights of a float tile, padded to whole quads.
   void (*unpack)(const PackedPanel &, const PackedSegment &, char *weights);
 

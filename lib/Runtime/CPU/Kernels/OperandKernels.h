@@ -69,14 +69,35 @@ void interleavePanel(const MatrixPanel &shared) {
       });
 }
 
-template <typename V, int... Lane>
-QRT_INLINE void zipWords(typename V::Words a, typename V::Words b,
-                         typename V::Words *zipped,
+/// Alternates runs of `Run` words from `a` and `b`, within each span of `Span`
+/// words: those of the spans' low halves into `a`, and the others into `b`.
+template <typename V, int Run, int Span, int... Lane>
+QRT_INLINE void zipWords(typename V::Words &a, typename V::Words &b,
                          std::integer_sequence<int, Lane...>) {
-  zipped[0] =
-      __builtin_shufflevector(a, b, (Lane / 2 + Lane % 2 * V::kLanes)...);
-  zipped[1] = __builtin_shufflevector(
-      a, b, (V::kLanes / 2 + Lane / 2 + Lane % 2 * V::kLanes)...);
+  constexpr auto kSource = [](int lane) {
+    int run = lane % Span / Run;
+    return run % 2 * V::kLanes + lane / Span * Span + run / 2 * Run +
+           lane % Run;
+  };
+  typename V::Words low = __builtin_shufflevector(a, b, kSource(Lane)...);
+  b = __builtin_shufflevector(a, b, (kSource(Lane) + Span / 2)...);
+  a = low;
+}
+
+/// Shuffles are cheapest within four words, so each square of that size is
+/// transposed first. Whole squares then change places.
+template <typename V, int Run = 1>
+QRT_INLINE void transposeSquare(typename V::Words (&rows)[V::kLanes]) {
+  if constexpr (Run < V::kLanes) {
+    constexpr int kDistance = Run == 1 ? 2 : Run == 2 ? 1 : Run;
+    QRT_UNROLL
+    for (int row = 0; row < V::kLanes; ++row)
+      if ((row & kDistance) == 0)
+        zipWords<V, (Run < 4 ? 1 : Run), (Run < 4 ? 4 : 2 * Run)>(
+            rows[row], rows[row + kDistance],
+            std::make_integer_sequence<int, V::kLanes>());
+    transposeSquare<V, 2 * Run>(rows);
+  }
 }
 
 template <typename V>
@@ -86,38 +107,30 @@ void transposeWords(const WordPanel &shared) {
   const WordPanel panel = shared;
   for (int64_t column = 0; column < panel.columns; column += kLanes) {
     typename V::Ints sums = {};
-    forEachVector<kLanes>(panel.steps, [&](int64_t step,
-                                           int64_t count) QRT_INLINE_BODY {
-      Words square[kLanes], zipped[kLanes];
-      QRT_UNROLL
-      for (int row = 0; row < kLanes; ++row)
-        square[row] =
-            column + row < panel.columns
-                ? load<V, Words>(panel.matrix +
-                                     ((column + row) * panel.steps + step) *
-                                         kWordBytes,
-                                 count * kWordBytes) ^
-                      panel.flip
-                : Words{};
-      // Each round of zips moves one bit of the row's number into the column's.
-      QRT_UNROLL
-      for (int round = 1; round < kLanes; round *= 2) {
-        QRT_UNROLL
-        for (int row = 0; row < kLanes / 2; ++row)
-          zipWords<V>(square[row], square[row + kLanes / 2], zipped + 2 * row,
-                      std::make_integer_sequence<int, kLanes>());
-        __builtin_memcpy(square, zipped, sizeof(square));
-      }
-      QRT_UNROLL
-      for (int row = 0; row < count; ++row) {
-        store<V>(panel.interleaved + (step + row) * panel.stepBytes +
-                     column * kWordBytes,
-                 square[row]);
-        if (panel.sums)
-          sums = V::dotSmall(sums, 0x01010101 - typename V::Ints{},
-                             (typename V::Ints)square[row]);
-      }
-    });
+    forEachVector<kLanes>(
+        panel.steps, [&](int64_t step, int64_t count) QRT_INLINE_BODY {
+          Words square[kLanes];
+          QRT_UNROLL
+          for (int row = 0; row < kLanes; ++row)
+            square[row] =
+                column + row < panel.columns
+                    ? load<V, Words>(panel.matrix +
+                                         ((column + row) * panel.steps + step) *
+                                             kWordBytes,
+                                     count * kWordBytes) ^
+                          panel.flip
+                    : Words{};
+          transposeSquare<V>(square);
+          QRT_UNROLL
+          for (int row = 0; row < count; ++row) {
+            store<V>(panel.interleaved + (step + row) * panel.stepBytes +
+                         column * kWordBytes,
+                     square[row]);
+            if (panel.sums)
+              sums = V::dotSmall(sums, 0x01010101 - typename V::Ints{},
+                                 (typename V::Ints)square[row]);
+          }
+        });
     if (panel.sums)
       store<V>(panel.sums + column, sums);
   }

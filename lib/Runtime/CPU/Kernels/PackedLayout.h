@@ -21,10 +21,13 @@ namespace qrt::cpu {
 
 constexpr int kQuadCodes = 4;
 constexpr int kBlockQuads = 8;
+constexpr int kBlockCodes = kBlockQuads * kQuadCodes;
 constexpr int kMaxCodeBits = 8;
 /// Longer groups are cut, so that a segment's sums fit int32 and its unpacked
 /// weights fit the cache.
 constexpr int kMaxSegmentCodes = 256;
+/// Groups of this width and of whole blocks get kernels of their own.
+constexpr int kUsualBits = 4;
 /// Fused kernels multiply either one row or this many.
 constexpr int kFusedRows = 4;
 /// So few rows wait for memory, which serves several streams faster than one.
@@ -39,6 +42,9 @@ struct PackedSegment {
   int64_t staged;
   /// Its first stored position.
   int32_t position;
+  /// If it is a whole group of kUsualBits and whole blocks, how many such
+  /// groups of its size start here in a row. Otherwise 0.
+  int32_t repeats;
   int16_t size;
   uint8_t bits;
   bool startsGroup : 1;
@@ -67,6 +73,20 @@ struct PackedTile {
   /// 1 or kFusedRows.
   int rowCount;
   /// The products are added to these floats, [panel][kFusedRows][channel].
+  char *sums;
+};
+
+/// Rows of x + 128 times groups that are unpacked to signed bytes. A group has
+/// a step of f32 scales, and for each block a step of starts and one for each
+/// quad.
+struct UnpackedTile {
+  const char *input;
+  /// In bytes.
+  int64_t inputStride;
+  int rowCount;
+  const char *weights;
+  int64_t groups, blocksPerGroup;
+  /// The products are added to these floats, [row][channel].
   char *sums;
 };
 

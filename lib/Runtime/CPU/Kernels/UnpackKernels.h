@@ -10,6 +10,10 @@ namespace qrt::cpu {
 /// As a template argument: the segment's width, read at run time.
 constexpr int kAnyBits = 0;
 
+/// As a template argument: what is known of a segment. All but the first are
+/// whole groups.
+enum class Extent { Any, WholeBlocks, OneBlock };
+
 /// Reads one segment of a panel. `v` counts the vectors of channels.
 template <typename V>
 class SegmentReader {
@@ -53,7 +57,7 @@ public:
   /// Calls body(quad, place, codes) on each quad, whose codes are bytes. With
   /// a fixed width, the shifts, the masks and the place in a block of quads are
   /// constants; otherwise that place is 0.
-  template <int Bits, typename Body>
+  template <int Bits, Extent Size = Extent::Any, typename Body>
   QRT_INLINE void forEachQuad(Body body) const {
     constexpr int kUnrolled = Bits == kAnyBits ? 1 : kBlockQuads;
     const int64_t bits = Bits == kAnyBits ? segment.bits : Bits;
@@ -67,11 +71,17 @@ public:
         loadQuad(block, (Bits == kAnyBits ? first * bits % 8 : quad * bits),
                  bits, codes);
         body(first + quad, quad, codes);
-        if (int64_t(first) + quad + 1 == quads)
+        if (Size == Extent::Any && int64_t(first) + quad + 1 == quads)
           return;
       }
+      if (Size == Extent::OneBlock ||
+          (Size == Extent::WholeBlocks && int64_t(first) + kUnrolled == quads))
+        return;
     }
   }
+
+  const PackedPanel &panel;
+  const PackedSegment &segment;
 
 private:
   static constexpr int kPrefetchBytes = 2048;
@@ -98,9 +108,6 @@ private:
                    maskBytes(bits - lowBits))
                   << lowBits;
   }
-
-  const PackedPanel &panel;
-  const PackedSegment &segment;
 };
 
 /// Gives float(code - zero point) exactly, without a conversion: a power of two

@@ -2,9 +2,9 @@
 //
 // The input is first staged in the stored order of the columns. Each thread
 // then loops over blocks of rows and over panels, which stay in the L2 cache.
-// Many rows of floats share a chunk of the panel that is unpacked for the float
-// tiles. Few rows take the fused kernels, as do any number of integer rows,
-// whose sums must be scaled after every group.
+// Many rows share a chunk of the panel that is unpacked, to floats or to bytes.
+// Few rows take the fused kernels, as do integer rows if the layer cannot be
+// unpacked to bytes.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,7 +16,10 @@ using namespace qrt::cpu;
 static constexpr int64_t kFewRows = 2 * kFusedRows;
 /// This many rows are faster one by one than in a tile with spare rows.
 static constexpr int64_t kSingleRows = 2;
-static constexpr int64_t kBlockRows = 24 * kFusedRows;
+/// Up to here, unpacking to bytes costs more than it saves.
+static constexpr int64_t kFewIntegerRows = 12;
+static constexpr int64_t kMinBlockRows = 96, kMaxBlockRows = 192;
+static constexpr int64_t kBlockInputBytes = 256 << 10;
 
 namespace {
 /// The offsets of the steps of a float tile.
@@ -32,13 +35,14 @@ struct StepOffsets {
 struct PackedWorkspace {
   PackedWorkspace(const PackedLayer &layer, bool isInteger, int64_t rows)
       : rows(rows), isInteger(isInteger),
-        unpacks(!isInteger && rows > kFewRows),
+        unpacks(isInteger ? layer.unpacksToBytes && rows > kFewIntegerRows
+                          : rows > kFewRows),
         valueBytes(layer.stagedLength * (isInteger ? 1 : kWordBytes)),
         // An odd number of lines spreads the rows over the sets of the cache.
         stride(roundUp(valueBytes + isInteger * layer.segmentCount * kWordBytes,
                        kCacheLine) |
                kCacheLine),
-        sumBytes(kBlockRows * layer.stepBytes()),
+        sumBytes(kMaxBlockRows * layer.stepBytes()),
         shareBytes(sumBytes + (unpacks ? layer.unpackedBytes() : 0)) {}
 
   /// A fused tile may reach past the last row.
@@ -74,9 +78,12 @@ public:
 private:
   template <typename T>
   void stageRow(int64_t row) const;
+  void sumSegments(char *row) const;
   void computeShare(Share share, char *scratch) const;
   void multiplyFused(Range block, PanelSet panels, char *sums) const;
-  void multiplyUnpacked(Range block, int64_t panel, char *sums,
+  void multiplyAsBytes(Range block, int64_t panel, char *sums,
+                       char *weights) const;
+  void multiplyAsFloats(Range block, int64_t panel, char *sums,
                         char *weights) const;
   void finish(Range block, const Panel &panel, const char *sums) const;
 
@@ -93,22 +100,34 @@ void PackedProduct::stageRow(int64_t row) const {
       reinterpret_cast<const T *>(gemm.input) + row * layer.spec.inputChannels;
   const int32_t *permutation = layer.permutation.data<int32_t>();
   char *target = staged + row * stride;
-  for (int64_t index = 0; index < layer.segmentCount; ++index) {
-    const PackedSegment segment = layer.segment(index);
-    T *values = reinterpret_cast<T *>(target) + segment.staged;
-    std::fill_n(values + roundUp(segment.size, kQuadCodes) - kQuadCodes,
-                kQuadCodes, 0);
-    if (permutation)
-      for (int i = 0; i < segment.size; ++i)
-        values[i] = input[permutation[segment.position + i]];
-    else
-      std::copy_n(input + segment.position, segment.size, values);
-    if constexpr (std::is_integral_v<T>) {
-      int16_t sum = 0;
-      for (int i = 0; i < segment.size; ++i)
-        sum += values[i];
-      reinterpret_cast<int32_t *>(target + valueBytes)[index] = sum;
+  if (!permutation && layer.stagedLength == layer.spec.inputChannels)
+    std::copy_n(input, layer.stagedLength, reinterpret_cast<T *>(target));
+  else
+    for (int64_t index = 0; index < layer.segmentCount; ++index) {
+      const PackedSegment segment = layer.segment(index);
+      T *values = reinterpret_cast<T *>(target) + segment.staged;
+      std::fill_n(values + roundUp(segment.size, kQuadCodes) - kQuadCodes,
+                  kQuadCodes, 0);
+      if (permutation)
+        for (int i = 0; i < segment.size; ++i)
+          values[i] = input[permutation[segment.position + i]];
+      else
+        std::copy_n(input + segment.position, segment.size, values);
     }
+  if (isInteger && unpacks)
+    kernels.stageBytes(target, target, valueBytes, /*flip=*/0x80);
+  else if (isInteger)
+    sumSegments(target);
+}
+
+void PackedProduct::sumSegments(char *row) const {
+  for (int64_t index = 0; index < layer.segmentCount; ++index) {
+    const PackedSegment &segment = layer.segment(index);
+    const auto *values = reinterpret_cast<int8_t *>(row) + segment.staged;
+    int16_t sum = 0;
+    for (int i = 0; i < segment.size; ++i)
+      sum += values[i];
+    reinterpret_cast<int32_t *>(row + valueBytes)[index] = sum;
   }
 }
 
@@ -128,10 +147,36 @@ void PackedProduct::multiplyFused(Range block, PanelSet panels,
   }
 }
 
-void PackedProduct::multiplyUnpacked(Range block, int64_t index, char *sums,
+void PackedProduct::multiplyAsBytes(Range block, int64_t index, char *sums,
+                                    char *weights) const {
+  int64_t tiles = divideCeil(block.size(), kernels.tileRows);
+  int64_t height = block.size() / tiles, tallTiles = block.size() % tiles;
+  UnpackedTile tile = {};
+  tile.inputStride = stride;
+  tile.weights = weights;
+  for (int64_t next = 0; next < layer.segmentCount; next += tile.groups) {
+    const PackedSegment &segment = layer.segment(next);
+    tile.blocksPerGroup = segment.size / kBlockCodes;
+    int64_t groupBytes =
+        (1 + tile.blocksPerGroup * (1 + kBlockQuads)) * layer.stepBytes();
+    tile.groups =
+        std::min<int64_t>(segment.repeats, layer.unpackedBytes() / groupBytes);
+    kernels.unpackBytes(layer.panel(index), next, tile.groups, weights);
+    tile.input = staged + block.begin * stride + segment.staged;
+    tile.sums = sums;
+    for (int64_t part = 0; part < tiles; ++part) {
+      tile.rowCount = int(height + (part < tallTiles));
+      kernels.multiplyUnpacked(tile);
+      tile.input += tile.rowCount * stride;
+      tile.sums += tile.rowCount * layer.stepBytes();
+    }
+  }
+}
+
+void PackedProduct::multiplyAsFloats(Range block, int64_t index, char *sums,
                                      char *weights) const {
   static constexpr StepOffsets kOffsets;
-  const char *inputRows[kBlockRows];
+  const char *inputRows[kMaxBlockRows];
   for (int64_t row = 0; row < block.size(); ++row)
     inputRows[row] = staged + (block.begin + row) * stride;
   PackedPanel panel = layer.panel(index);
@@ -179,9 +224,11 @@ void PackedProduct::finish(Range block, const Panel &panel,
 }
 
 void PackedProduct::computeShare(Share share, char *scratch) const {
-  for (int64_t row = share.rows.begin; row < share.rows.end;
-       row += kBlockRows) {
-    Range block = {row, std::min(row + kBlockRows, share.rows.end)};
+  int64_t blocks =
+      divideCeil(share.rows.size(), std::clamp(kBlockInputBytes / stride,
+                                               kMinBlockRows, kMaxBlockRows));
+  for (int64_t number = 0; number < blocks; ++number) {
+    Range block = share.rows.part(number, blocks);
     int64_t usedBytes = roundUp(block.size(), kFusedRows) * layer.stepBytes();
     // Each stream runs through its own part of the panels.
     int64_t distance =
@@ -191,10 +238,12 @@ void PackedProduct::computeShare(Share share, char *scratch) const {
       PanelSet panels = {first, divideCeil(share.panels.end - first, distance),
                          distance};
       std::memset(scratch, 0, panels.count * usedBytes);
-      if (unpacks)
-        multiplyUnpacked(block, first, scratch, scratch + sumBytes);
-      else
+      if (!unpacks)
         multiplyFused(block, panels, scratch);
+      else if (isInteger)
+        multiplyAsBytes(block, first, scratch, scratch + sumBytes);
+      else
+        multiplyAsFloats(block, first, scratch, scratch + sumBytes);
       for (int64_t index = 0; index < panels.count; ++index)
         finish(block, layer.layout.panel(first + index * distance),
                scratch + index * usedBytes);

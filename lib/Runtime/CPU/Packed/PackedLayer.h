@@ -39,6 +39,8 @@ struct PackedLayer : Layer {
   int64_t stagedLength = 0;
   qrt_dtype scaleType = QRT_F32;
   bool hasZeroPoints = false;
+  /// Whether Kernels::unpackBytes exists, and takes every segment.
+  bool unpacksToBytes = false;
 };
 
 /// Enough workspace for runPackedGemm on up to `rows` rows and `threads`

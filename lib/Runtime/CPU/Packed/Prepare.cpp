@@ -10,6 +10,16 @@ static int64_t countSteps(int64_t bits, int64_t count) {
   return streamBytes(bits, divideCeil(count, kQuadCodes));
 }
 
+static void countRepeats(PackedSegment *segments, int64_t count) {
+  PackedSegment next = {};
+  for (int64_t index = count - 1; index >= 0; next = segments[index--]) {
+    PackedSegment &own = segments[index];
+    if (own.startsGroup && own.endsGroup && own.bits == kUsualBits &&
+        own.size % kBlockCodes == 0)
+      own.repeats = 1 + (own.size == next.size ? next.repeats : 0);
+  }
+}
+
 static qrt_status planSegments(Context &context, const PackedSource &source,
                                PackedLayer &layer) {
   for (int64_t group = 0; group < source.groupCount(); ++group)
@@ -38,6 +48,7 @@ static qrt_status planSegments(Context &context, const PackedSource &source,
       layer.panelBytes +=
           countSteps(segment.bits, segment.size) * layer.stepBytes();
     }
+  countRepeats(layer.segments.data<PackedSegment>(), layer.segmentCount);
   return QRT_OK;
 }
 
@@ -70,7 +81,6 @@ static void interleaveCodes(int bits, const uint8_t *stream, int64_t count,
   if constexpr (Bits > 1)
     if (bits < Bits)
       return interleaveCodes<Bits - 1>(bits, stream, count, target, stride);
-  constexpr int kBlockCodes = kBlockQuads * kQuadCodes;
   uint8_t last[kBlockCodes * Bits / 8] = {};
   for (; count > 0; count -= kBlockCodes, stream += sizeof(last)) {
     int64_t steps = Bits;
@@ -131,6 +141,20 @@ static qrt_status copyPermutation(Context &context, const PackedSource &source,
   return QRT_OK;
 }
 
+static bool canUnpackToBytes(const PackedSource &source,
+                             const PackedLayer &layer) {
+  const auto *segments = layer.segments.data<PackedSegment>();
+  const auto *zeroPoints = dataOf<uint8_t>(source.zeroPoints);
+  return layer.layout.kernels->unpackBytes &&
+         std::all_of(
+             segments, segments + layer.segmentCount,
+             [](const PackedSegment &each) { return each.repeats != 0; }) &&
+         (!zeroPoints ||
+          std::all_of(zeroPoints,
+                      zeroPoints + countElements(*source.zeroPoints),
+                      [](uint8_t each) { return each < 1 << kUsualBits; }));
+}
+
 qrt_status PackedLayer::prepare(Context &context, const PackedSource &source) {
   layout = PanelLayout(context.kernels(), QRT_F32, QRT_F32);
   layout.groupColumns = spec.outputChannels;
@@ -141,6 +165,7 @@ qrt_status PackedLayer::prepare(Context &context, const PackedSource &source) {
   if (countElements(*source.codes) == 0)
     return QRT_OK;
   QRT_TRY(planSegments(context, source, *this));
+  unpacksToBytes = canUnpackToBytes(source, *this);
   QRT_TRY(panels.reserve(context,
                          saturatingProduct({layout.panels(), panelBytes})));
   context.runRanges(
