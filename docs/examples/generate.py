@@ -90,25 +90,28 @@ class Function:
 
 
 class LanguageModel(Function):
-    """One sequence of a decoder."""
+    """A decoder with its caches, for one sequence or for a batch."""
 
     def __init__(self, folder: Path, prefix: str = "lm", threads: int = 0) -> None:
         super().__init__(Library(folder), prefix, threads)
         names = [name for name in self.types if name.startswith("past.")]
         self.caches = [allocate(self.types[name]) for name in names]
         self.tensors = dict(zip(names, map(describe, self.caches), strict=True))
-        self.capacity = self.caches[0].shape[2]
+        self.batch, _, self.capacity, _ = self.caches[0].shape
         self.length = 0
 
-    def feed(self, tokens: Sequence[int]) -> Any:
-        """Appends tokens to the caches, in place. The logits are valid until the next call."""
-        ids = np.array([tokens], np.int64)
-        mask = np.ones((1, self.length + len(tokens)), np.int64)
+    def step(self, ids: Any, mask: Any) -> Any:
+        """Writes the last rows that `mask` covers. The logits are valid until the next call."""
         self.run({"input_ids": describe(ids), "attention_mask": describe(mask), **self.tensors})
-        self.length += len(tokens)
+        self.length = mask.shape[1]
         logits = self.result("logits")
         data = ctypes.cast(logits.data + logits.byte_offset, ctypes.POINTER(ctypes.c_float))
-        return np.ctypeslib.as_array(data, tuple(logits.shape[1:3]))
+        return np.ctypeslib.as_array(data, tuple(logits.shape[:3]))
+
+    def feed(self, tokens: Sequence[int]) -> Any:
+        """Appends tokens to a lone sequence, and returns its logits."""
+        mask = np.ones((1, self.length + len(tokens)), np.int64)
+        return self.step(np.array([tokens], np.int64), mask)[0]
 
     def generate(self, tokens: Sequence[int], count: int) -> Iterator[int]:
         """Yields the likeliest token `count` times, or until the caches are full."""
@@ -118,26 +121,48 @@ class LanguageModel(Function):
             if self.length == self.capacity:
                 return
 
+    def generate_batch(self, prompts: Sequence[Sequence[int]], count: int) -> Iterator[list[int]]:
+        """The same for new sequences, which are padded on the left and fill the batch."""
+        if len(prompts) > self.batch:
+            raise ValueError(f"got {len(prompts)} prompts, but the batch holds {self.batch}")
+        ids = np.zeros((self.batch, max(map(len, prompts))), np.int64)
+        mask = np.zeros_like(ids)
+        for row, prompt in zip(range(self.batch), itertools.cycle(prompts)):
+            ids[row, -len(prompt) :], mask[row, -len(prompt) :] = prompt, 1
+        for _ in range(count):
+            ids = self.step(ids, mask)[:, -1:].argmax(2)
+            yield ids[: len(prompts), 0].tolist()
+            if self.length == self.capacity:
+                return
+            mask = np.hstack([mask, np.ones_like(ids)])
+
+
+def encode(tokenizer: Any, prompt: str) -> list[int]:
+    """Returns the tokens of a prompt, within the chat template if there is one."""
+    if not tokenizer.chat_template:
+        return list(tokenizer.encode(prompt))
+    chat = [{"role": "user", "content": prompt}]
+    return list(tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"])
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="from quant-compile --name=lm")
     parser.add_argument("tokenizer", help="a Hugging Face name or folder")
-    parser.add_argument("prompt")
+    parser.add_argument("prompts", nargs="+", help="at most as many as the batch holds")
     parser.add_argument("--tokens", type=int, default=64, help="the most to generate")
     options = parser.parse_args()
     tokenizer = AutoTokenizer.from_pretrained(options.tokenizer)
-    if tokenizer.chat_template:
-        chat = [{"role": "user", "content": options.prompt}]
-        prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
-    else:
-        prompt = tokenizer.encode(options.prompt)
-    answer = []
-    for token in LanguageModel(options.folder).generate(prompt, options.tokens):
-        if token == tokenizer.eos_token_id:
+    prompts = [encode(tokenizer, prompt) for prompt in options.prompts]
+    end = tokenizer.eos_token_id
+    answers: list[list[int]] = [[] for _ in prompts]
+    for tokens in LanguageModel(options.folder).generate_batch(prompts, options.tokens):
+        for answer, token in zip(answers, tokens, strict=True):
+            answer.append(token)
+        if all(end in answer for answer in answers):
             break
-        answer.append(token)
-    print(tokenizer.decode(answer))
+    for answer in answers:
+        print(tokenizer.decode(answer[: answer.index(end)] if end in answer else answer))
 
 
 if __name__ == "__main__":

@@ -27,18 +27,26 @@ class Mask:
     rule: Callable[..., Any]
     # The keys that are no padding, if the model was told.
     visible: Any
-    _by_group_size: dict[int, Any] = field(default_factory=dict)
+    _by_heads: dict[tuple[int, int], Any] = field(default_factory=dict)
 
-    def bias(self, positions: Any, group_size: int, length: Any) -> Any:
-        """Returns what to add to the scores, of [group_size * tokens, length]."""
-        if group_size not in self._by_group_size:
+    def bias(self, positions: Any, groups: int, group_size: int, length: Any) -> Any:
+        """Returns what to add to the scores, which are [batch * groups, rows, length]."""
+        if (groups, group_size) not in self._by_heads:
             queries = positions.expand(group_size, -1).contiguous().flatten().unsqueeze(1)
             zero = torch.zeros((), dtype=torch.int64)
             seen = self.rule(zero, zero, queries, torch.arange(length).unsqueeze(0))
             if self.visible is not None:
-                seen = seen & self.visible
-            self._by_group_size[group_size] = torch.where(seen, 0.0, torch.finfo(torch.float32).min)
-        return self._by_group_size[group_size]
+                seen = seen & _repeat_for_groups(self.visible, groups)
+            lowest = torch.finfo(torch.float32).min
+            self._by_heads[groups, group_size] = torch.where(seen, 0.0, lowest)
+        return self._by_heads[groups, group_size]
+
+
+def _repeat_for_groups(visible: Any, groups: int) -> Any:
+    """The mask of a lone sequence broadcasts as it is."""
+    if len(visible) == 1:
+        return visible
+    return visible.unsqueeze(1).expand(-1, groups, -1).contiguous().flatten(0, 1).unsqueeze(1)
 
 
 def check_arguments(mask: Any, options: Mapping[str, Any], *also_known: str) -> None:
@@ -59,16 +67,18 @@ def attend(
     positions: Any,
     options: Mapping[str, Any],
 ) -> Any:
-    """The queries that share keys are rows of one product. Keys and values have no batch axis.
+    """The queries that share keys are rows of one product.
 
-    `options` has the keyword arguments that the model passes to its attention.
+    Keys and values have one axis for the batch and the heads. `options` has the keyword arguments
+    that the model passes to its attention.
     """
     scaling, softcap, position_bias = map(options.get, ("scaling", "softcap", "position_bias"))
-    _, heads, tokens, size = query.shape
-    groups, length, _ = keys.shape
+    batch, heads, tokens, size = query.shape
+    matrices, length, _ = keys.shape
+    groups = matrices // batch
 
     def grouped(tensor: Any) -> Any:
-        return tensor.reshape(groups, heads // groups, tokens, -1).contiguous().flatten(1, 2)
+        return tensor.reshape(matrices, heads // groups, tokens, -1).contiguous().flatten(1, 2)
 
     scores = torch.bmm(grouped(query), keys.transpose(1, 2)) * (scaling or size**-0.5)
     if softcap:
@@ -76,9 +86,9 @@ def attend(
     if position_bias is not None:
         scores = scores + (position_bias.squeeze(0) if heads == groups else grouped(position_bias))
     if mask is not None:
-        scores = scores + mask.bias(positions, heads // groups, length)
+        scores = scores + mask.bias(positions, groups, heads // groups, length)
     mixed = torch.bmm(scores.softmax(-1), values).unflatten(1, (heads // groups, tokens))
-    return mixed.flatten(0, 1).unsqueeze(0).transpose(1, 2).contiguous()
+    return mixed.flatten(0, 1).unflatten(0, (batch, heads)).transpose(1, 2).contiguous()
 
 
 @contextmanager

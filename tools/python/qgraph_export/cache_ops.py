@@ -1,4 +1,4 @@
-"""Operators on a key-value cache of shape [1, heads, capacity, size], and their lowering.
+"""Operators on a key-value cache of shape [batch, heads, capacity, size], and their lowering.
 
 torch-mlir clamps the bounds of its own slices, which would hide that a cache is full.
 """
@@ -18,14 +18,14 @@ def _write_rows(cache: torch.Tensor, rows: torch.Tensor, start: int) -> torch.Te
 
 
 def _first_rows(cache: torch.Tensor, count: int) -> torch.Tensor:
-    """Also drops the batch axis."""
-    return cache[0, :, :count].clone(memory_format=torch.contiguous_format)
+    """Also merges the batch axis with that of the heads."""
+    return cache[:, :, :count].flatten(0, 1).clone(memory_format=torch.contiguous_format)
 
 
 write_rows = torch.library.custom_op("qgraph::write_rows", _write_rows, mutates_args=())
 write_rows.register_fake(lambda cache, rows, start: torch.empty_like(cache))
 first_rows = torch.library.custom_op("qgraph::first_rows", _first_rows, mutates_args=())
-first_rows.register_fake(lambda cache, n: cache.new_empty(cache.shape[1], n, cache.shape[-1]))
+first_rows.register_fake(lambda c, n: c.new_empty(c.shape[0] * c.shape[1], n, c.shape[-1]))
 
 
 def lower_cache_operators(function: Any) -> None:
@@ -40,8 +40,18 @@ def _lower(operator: Any) -> Any:
         count = size_of(rows[0], _ROWS)
         result = _slice([rows[0], cache], cache.type, [to_index(number)], count)
     else:
-        result = _slice([cache], builtin_type(operator.result), [], to_index(number))
+        result = _take_first_rows(cache, builtin_type(operator.result), to_index(number))
     return emit("torch_c.from_builtin_tensor", operator.result.type, result)
+
+
+def _take_first_rows(cache: Any, result_type: Any, count: Any) -> Any:
+    batch, heads, _, size = cache.type.shape
+    if batch == 1:
+        return _slice([cache], result_type, [], count)
+    shape = [batch, heads, ir.ShapedType.get_dynamic_size(), size]
+    rows = _slice([cache], ir.RankedTensorType.get(shape, cache.type.element_type), [], count)
+    groups = ir.Attribute.parse("[[0, 1], [2], [3]]")
+    return emit("tensor.collapse_shape", result_type, rows, reassociation=groups)
 
 
 def _slice(tensors: list[Any], result_type: Any, start: list[Any], count: Any) -> Any:

@@ -165,7 +165,10 @@ def _text_samples(options: Namespace) -> tuple[Model, Iterable[Tensors]]:
     _check_batches(len(lines), model, options)
     state = model.initial_state()
     inputs = [each for each in model.inputs if each.name not in state]
-    return model, text_samples(lines, tokenizer, inputs, ragged=not is_stacked(options.output))
+    # The prompts of a batch end together, so that one step continues them all.
+    pad_left = bool(state) and inputs[0].sizes[0] > 1
+    ragged = not is_stacked(options.output)
+    return model, text_samples(lines, tokenizer, inputs, ragged=ragged, pad_left=pad_left)
 
 
 def _audio_samples(options: Namespace) -> tuple[Model, Iterable[Tensors]]:

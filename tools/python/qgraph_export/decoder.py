@@ -45,7 +45,7 @@ class Step:
         """Writes rows to the next cache, if there are any, and returns all that it holds by now."""
         if not self._caches:
             self.updated.append(rows)
-            return rows.squeeze(0)
+            return rows.flatten(0, 1)
         self.updated.append(write_rows(self._caches[len(self.updated)], rows, self._start))
         return first_rows(self.updated[-1], self._length)
 
@@ -87,6 +87,17 @@ class _CausalStep(Step):
         return attend(query, keys, values, attention_mask, self.positions, options), None
 
 
+def _positions_without_padding(rows: Any, attention_mask: Any) -> dict[str, Any]:
+    """Counts the visible tokens before each of `rows`, as Transformers' `generate` does.
+
+    A lone sequence gets no `position_ids`, since only the model knows where its positions begin.
+    """
+    if len(attention_mask) == 1:
+        return {}
+    counts = (attention_mask != 0).cumsum(1).index_select(1, rows)
+    return {"position_ids": (counts - 1).clamp(min=0)}
+
+
 class Decoder(torch.nn.Module):
     """Maps new tokens, a mask over all tokens and the caches to logits and the updated caches."""
 
@@ -103,8 +114,10 @@ class Decoder(torch.nn.Module):
         """Without caches, the tokens are the first and the results hold just their rows."""
         step = _CausalStep(input_ids.shape[1], attention_mask, caches)
         with step.refusing_surprises(), replacing_attention(self.model, step.attend):
-            # The model gets no position_ids, since only it knows where its positions begin.
             logits = self.model(
-                input_ids=input_ids, cache=step, logits_to_keep=self._logits_to_keep
+                input_ids=input_ids,
+                cache=step,
+                logits_to_keep=self._logits_to_keep,
+                **_positions_without_padding(step.positions, attention_mask),
             ).logits
         return {"logits": logits, **name_caches("present", step.updated)}

@@ -46,7 +46,12 @@ def read_lines(path: Path) -> list[str]:
 
 
 def text_samples(
-    lines: Sequence[str], tokenizer: Any, inputs: Sequence[Input], *, ragged: bool = False
+    lines: Sequence[str],
+    tokenizer: Any,
+    inputs: Sequence[Input],
+    *,
+    ragged: bool = False,
+    pad_left: bool = False,
 ) -> list[Tensors]:
     """Tokenizes each line to the inputs' length. With `ragged`, a dynamic length is not padded."""
     for each in inputs:
@@ -61,6 +66,7 @@ def text_samples(
             max_length=length,
             truncation=True,
             padding=False if ragged and 1 in inputs[0].dynamic else "max_length",
+            padding_side="left" if pad_left else None,
             return_attention_mask=True,
             return_token_type_ids=True,
         )

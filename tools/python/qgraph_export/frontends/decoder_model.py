@@ -14,7 +14,7 @@ from ..attention import unsupported
 from ..conditions import Condition, size_name
 from ..decoder import Decoder
 from ..errors import UserError, explained
-from ..model import Tensors, random_tensors
+from ..model import Array, Tensors, random_tensors
 from ..shapes import Input, InputOptions
 from ..torch_model import to_numpy, to_torch
 from .pretrained import PretrainedModel
@@ -43,8 +43,9 @@ class CachedModel(PretrainedModel):
         """`rows` has the name of each updated cache, and some rows for it."""
         self._config = config
         self._capacity = capacity
+        self._batch = batch = tokens[0].sizes[0]
         self._caches = [
-            Input(name.replace("present", "past"), (1, each.shape[1], capacity, each.shape[3]))
+            Input(name.replace("present", "past"), (batch, each.shape[1], capacity, each.shape[3]))
             for name, each in rows.items()
         ]
         super().__init__(decoder, [*tokens, *self._caches, *others], decoder.model, source)
@@ -61,7 +62,7 @@ class CachedModel(PretrainedModel):
 
     def tracing_arguments(self) -> tuple[Any, ...]:
         """Has earlier tokens, lest `torch.export` take the two lengths to be equal."""
-        tokens = (torch.ones((1, length), dtype=torch.int64) for length in (2, 5))
+        tokens = (torch.ones((self._batch, length), dtype=torch.int64) for length in (2, 5))
         others = (torch.empty(e.sizes, dtype=getattr(torch, e.dtype)) for e in self.inputs[2:])
         return *tokens, *others
 
@@ -82,10 +83,10 @@ class CachedModel(PretrainedModel):
         ]
 
     def further_examples(self) -> dict[str, Tensors]:
-        """Returns one token and then two after earlier ones, of which the first is masked."""
+        """Returns one token and then two after earlier ones, of which the first may be masked."""
         caches = random_tensors(self._caches)
         ids, length = self.spread_example()["input_ids"], min(self._capacity, 7)
-        mask = (np.arange(length) > 0).astype(np.int64)[np.newaxis]
+        mask = _pad_left(self._batch, length, most=1)
         return {
             f"a step of {tokens}": {"input_ids": ids[:, :tokens], "attention_mask": mask, **caches}
             for tokens in (1, 2)
@@ -117,14 +118,35 @@ class DecoderModel(CachedModel):
         described = describe_tokens(options, capacity)
         super().__init__(decoder, source, config, capacity, described, rows)
 
+    def further_examples(self) -> dict[str, Tensors]:
+        """A batch also gets prompts of different lengths."""
+        examples = super().further_examples()
+        if self._batch > 1:
+            prompts = self.spread_example()
+            length = prompts["input_ids"].shape[1]
+            mask = _pad_left(self._batch, length, most=length - 1)
+            examples["padded prompts"] = prompts | {"attention_mask": mask}
+        return examples
+
     def reference(self, tensors: Tensors) -> Tensors:
-        """Takes a whole prompt's logits from Transformers' own attention, without a cache."""
+        """Takes each whole prompt's logits from Transformers' own attention, without a cache."""
         results = super().reference(tensors)
         ids, mask = tensors["input_ids"], tensors["attention_mask"]
-        if ids.shape == mask.shape and mask.all():
-            with explained("run the model without a cache"), torch.no_grad():
-                results["logits"] = to_numpy(self.module.inner.own_logits(to_torch(ids)))
+        if ids.shape != mask.shape:
+            return results
+        for logits, tokens, seen in zip(results["logits"], ids, mask != 0, strict=True):
+            padding = int(seen.argmax()) if self._batch > 1 else 0
+            if seen[padding:].all():
+                with explained("run the model without a cache"), torch.no_grad():
+                    own = self.module.inner.own_logits(to_torch(tokens[np.newaxis, padding:]))[0]
+                logits[-len(own) :] = to_numpy(own)
         return results
+
+
+def _pad_left(batch: int, length: int, most: int) -> Array:
+    """Returns a mask that hides `most` tokens of the first sequence, and fewer of later ones."""
+    hidden = np.linspace(most, 0, batch).round()
+    return (np.arange(length) >= hidden[:, np.newaxis]).astype(np.int64)
 
 
 def check_capacity(config: Any, capacity: int) -> None:
@@ -135,12 +157,11 @@ def check_capacity(config: Any, capacity: int) -> None:
 
 
 def describe_tokens(options: InputOptions, capacity: int) -> list[Input]:
-    """The length is dynamic, so `--shape` only chooses that of examples and samples."""
+    """The length is dynamic, so `--shape` chooses the batch, and the length of samples."""
     default = (1, min(_DEFAULT_TOKENS, capacity))
     ids, mask = options.apply([Input(name, default, "int64") for name in _TOKEN_INPUTS])
-    batch, length = ids.sizes
-    if batch != 1 or length > capacity or ids.dtype != "int64" or mask.sizes != ids.sizes:
-        raise UserError(f"with --kv-cache {capacity}, --shape must be 1xN, for N up to {capacity}")
+    if ids.sizes[1] > capacity or ids.dtype != "int64" or mask.sizes != ids.sizes:
+        raise UserError(f"with --kv-cache {capacity}, --shape must be BxN, for N up to {capacity}")
     return [replace(each, dynamic=frozenset({1})) for each in (ids, mask)]
 
 
