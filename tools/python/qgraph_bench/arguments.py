@@ -11,7 +11,7 @@ from typing import Any
 from qgraph_export.arguments import Parser, positive_integer
 from qgraph_export.environment import PACKAGE_ROOT
 
-from .workloads import CLIPS, IMAGES, TEXT, WORKLOADS
+from .workloads import CLIPS, DECODERS, IMAGES, TEXT, WORKLOADS
 from .zoo.variants import VARIANT_NAMES
 
 SPEED_PARTS = ("limits", "gemm", "gemv", "latency", "avx2", "decoder", "quantize")
@@ -117,6 +117,12 @@ CHECKS = {
         TEXT,
         {"--tokens": _TOKENS},
     ),
+    "caches": Check(
+        ".validation.caches",
+        "Measures a language model's perplexity under each format of its key-value cache.",
+        TEXT,
+        {"--tokens": _count(8192, "rounded up to whole windows of 2,048 (8192)")},
+    ),
     "moe": Check(".validation.moe", "Times a Mixtral block with 2 and with all of 8 experts."),
     "decode": Check(".validation.decode", "Times a compiled language model's generation."),
     "gpu-models": Check(
@@ -172,7 +178,8 @@ def _parse_benchmark(words: list[str]) -> Namespace:
     add("--scheme", type=str.upper, choices=_GEMV_SCHEMES, help="of gemv; default: all")
     add("--model", choices=list(WORKLOADS), help="default: each part's own")
     add("--batch", type=positive_integer, help="of latency and avx2; default: 1 and 8")
-    add("--tokens", type=positive_integer, help="in the decoder's prompt; default: 128")
+    add("--tokens", type=positive_integer, help="in the decoder's prompt; default: 128 and 2048")
+    add("--decoder", type=str.upper, choices=list(DECODERS), help="SmolLM2's size; default: both")
     add = parser.add_argument
     add("--rounds", type=positive_integer, help="timed blocks for each engine; default: fitted")
     add("--runs", type=positive_integer, help="timed runs in a block; default: fitted")
@@ -189,7 +196,8 @@ def _parse_benchmark(words: list[str]) -> Namespace:
         "scheme": _GEMV_SCHEMES,
         "model": (),
         "batch": (1, 8),
-        "tokens": (128,),
+        "tokens": (128, 2048),
+        "decoder": DECODERS,
     }
     for name, default in defaults.items():
         setattr(options, name, list(dict.fromkeys(getattr(options, name) or default)))

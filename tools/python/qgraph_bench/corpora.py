@@ -49,3 +49,11 @@ def token_windows(path: Path, tokenizer: Any, length: int, count: int) -> Array:
         raise UserError(f"'{path}' has only {available * length} tokens in whole windows")
     windows = np.array(tokens[: available * length], np.int64).reshape(available, 1, length)
     return windows[np.arange(count) * available // count]
+
+
+def write_windows(windows: Array, folder: Path) -> Path:
+    """Makes a folder of samples for a decoder, and returns it."""
+    folder.mkdir(exist_ok=True)
+    for index, ids in enumerate(windows):
+        np.savez(folder / f"{index}.npz", input_ids=ids, attention_mask=np.ones_like(ids))
+    return folder

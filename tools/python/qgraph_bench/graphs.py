@@ -10,8 +10,7 @@ from qgraph_export.errors import UserError, explained
 
 from .artifacts import cached_file, exporter_sources
 from .compiler import Compiler, bind_flag
-
-LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+from .workloads import LANGUAGE_MODEL
 
 
 @dataclass(frozen=True)
@@ -47,14 +46,22 @@ def export(folder: Path, words: Sequence[str], sources: Sequence[Path] = ()) -> 
     return cached_file(folder / "graph.mlir", words, [*exporter_sources(), *sources], write)
 
 
-def language_model(cache: Path, capacity: int, *, all_logits: bool = False) -> Graph:
-    """Returns the decoder, with a key-value cache of `capacity` tokens."""
+def language_model(
+    cache: Path,
+    capacity: int,
+    name: str = LANGUAGE_MODEL,
+    *,
+    batch: int = 1,
+    all_logits: bool = False,
+) -> Graph:
+    """Returns a decoder, with a key-value cache of `capacity` tokens."""
     from huggingface_hub import snapshot_download
 
-    with explained(f"download '{LANGUAGE_MODEL}'"):
-        checkpoint = snapshot_download(LANGUAGE_MODEL, allow_patterns=["*.json", "*.safetensors"])
-    words = [checkpoint, f"--kv-cache={capacity}", *["--all-logits"] * all_logits]
-    folder = cache / f"smollm2-{capacity}{'-all-logits' * all_logits}"
+    with explained(f"download '{name}'"):
+        checkpoint = snapshot_download(name, allow_patterns=["*.json", "*.safetensors"])
+    words = [checkpoint, f"--kv-cache={capacity}", f"--shape={batch}x2"]
+    words += ["--all-logits"] * all_logits
+    folder = cache / f"{Path(name).name}-{batch}x{capacity}{'-all-logits' * all_logits}"
     return Graph(export(folder, words), Path(checkpoint))
 
 

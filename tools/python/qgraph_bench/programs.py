@@ -49,8 +49,9 @@ def link(name: str, library: Path) -> Command:
     Returns the start of its command line, which names the model's weights.
     """
     counter = _PACKAGE / "deployment" / "allocations.c"
-    flags: Command = (counter, f"-I{library}", f"-L{library}", "-lnet", "-Wl,-rpath,$ORIGIN")
-    return [build_program(f"deployment/{name}.c", library, flags), library / "net.weights"]
+    flags: Command = (counter, f"-I{library}", f"-L{library}", "-lnet", "-lm")
+    program = build_program(f"deployment/{name}.c", library, [*flags, "-Wl,-rpath,$ORIGIN"])
+    return [program, library / "net.weights"]
 
 
 def measure_footprint(probe: Command, sample: Path, runs: int) -> Footprint:

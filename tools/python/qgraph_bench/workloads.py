@@ -14,6 +14,8 @@ class DataSet(NamedTuple):
 
 IMAGES = DataSet("imagenet-sample/calibration", "imagenet-sample/evaluation")
 CLIPS = DataSet("speech/calibration", "speech/evaluation")
+LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+DECODERS = {"135M": LANGUAGE_MODEL, "360M": "HuggingFaceTB/SmolLM2-360M-Instruct"}
 TEXT = DataSet("wikitext-2/valid.txt", "wikitext-2/test.txt")
 
 

@@ -9,11 +9,12 @@ from qgraph_export.model import Array
 
 from ..artifacts import cached_file, refresh
 from ..context import Context
-from ..graphs import LANGUAGE_MODEL, packing
+from ..graphs import packing
 from ..peers.llm_compressor import LLM_COMPRESSOR
 from ..processes import run
 from ..report import Outcome, progress
 from ..validation.language import Decoder
+from ..workloads import LANGUAGE_MODEL
 
 _GROUP_SIZE = 64
 # A group has an f16 scale and a byte for its zero point.

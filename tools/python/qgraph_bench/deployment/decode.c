@@ -1,9 +1,11 @@
-// usage: decode WEIGHTS time|logits|allocations THREADS TOKENS LENGTH
+// usage: decode WEIGHTS time|logits|allocations|score=FILE THREADS TOKENS
+// LENGTH
 //
 // Runs the language model `net`. `time` is an engine of timing.py, whose run
-// reads the last TOKENS of LENGTH, and `logits` prints the result of that run.
-// `allocations` generates from a prompt of TOKENS up to LENGTH, twice, and
-// prints the allocations of each generation.
+// reads the last TOKENS of LENGTH in each sequence of the batch, and `logits`
+// prints the first sequence's result of that run. `allocations` generates from
+// a prompt of TOKENS up to LENGTH, twice, and prints the allocations of each
+// generation. `score` prints the perplexity on a file of tokens.
 
 #define _POSIX_C_SOURCE 200809L
 
@@ -17,63 +19,61 @@ typedef struct {
   net_instance *instance;
   qrt_dltensor inputs[NET_NUM_INPUTS];
   int64_t shapes[FIRST_CACHE][2];
-  int64_t *ids;
-  int64_t tokens, length;
+  int64_t batch, tokens, length;
 } Sequence;
 
-/// Makes up a text of `length` tokens.
 static void start(Sequence *sequence, int64_t length) {
+  sequence->batch = net_input_type(IDS)->shape[0];
   for (int32_t index = 0; index < NET_NUM_INPUTS; ++index) {
     qrt_dltensor *input = &sequence->inputs[index];
     *input = *net_input_type(index);
     if (index < FIRST_CACHE) {
       input->shape = sequence->shapes[index];
-      input->shape[0] = 1;
+      input->shape[0] = sequence->batch;
       input->shape[1] = length;
     }
     input->data = allocate(count_bytes(input));
   }
-  sequence->ids = sequence->inputs[IDS].data;
   int64_t *mask = sequence->inputs[MASK].data;
-  for (int64_t position = 0; position < length; ++position) {
-    sequence->ids[position] = token_at(position);
-    mask[position] = 1;
-  }
+  for (int64_t index = 0; index < sequence->batch * length; ++index)
+    mask[index] = 1;
 }
 
-/// Reads the last `tokens` of the first `length`.
-static void feed(Sequence *sequence, int64_t tokens, int64_t length) {
-  sequence->inputs[IDS].data = sequence->ids + length - tokens;
+static void run(Sequence *sequence, int64_t tokens, int64_t length) {
   sequence->shapes[IDS][1] = tokens;
   sequence->shapes[MASK][1] = length;
   check(net_run(sequence->instance, sequence->inputs, NET_NUM_INPUTS, NULL, 0));
 }
 
-static const float *last_logits(Sequence *sequence, int64_t *count) {
+/// Reads the last `tokens` of the first `length` of the made-up text.
+static void feed(Sequence *sequence, int64_t tokens, int64_t length) {
+  int64_t *ids = sequence->inputs[IDS].data;
+  for (int64_t row = 0; row < sequence->batch; ++row)
+    for (int64_t position = length - tokens; position < length; ++position)
+      *ids++ = token_at(row, position);
+  run(sequence, tokens, length);
+}
+
+static const float *last_logits(Sequence *sequence, int *count) {
   qrt_dltensor result;
   check(net_result(sequence->instance, 0, &result));
   *count = result.shape[2];
   return (float *)((char *)result.data + result.byte_offset);
 }
 
-static int64_t likeliest_token(Sequence *sequence) {
-  int64_t count;
-  const float *logits = last_logits(sequence, &count);
-  int64_t best = 0;
-  for (int64_t token = 1; token < count; ++token)
-    if (logits[token] > logits[best])
-      best = token;
-  return best;
+static const float *predict(void *state, int token, int position, int *count) {
+  Sequence *sequence = state;
+  *(int64_t *)sequence->inputs[IDS].data = token;
+  run(sequence, 1, position + 1);
+  return last_logits(sequence, count);
 }
 
 /// Returns the allocations while it generates.
 static long generate(Sequence *sequence, int64_t prompt, int64_t length) {
   feed(sequence, prompt, prompt);
   long before = count_allocations();
-  for (int64_t position = prompt; position < length; ++position) {
-    sequence->ids[position] = likeliest_token(sequence);
+  for (int64_t position = prompt; position < length; ++position)
     feed(sequence, 1, position + 1);
-  }
   return count_allocations() - before;
 }
 
@@ -98,13 +98,18 @@ int main(int argc, char **argv) {
     printf("%ld %ld\n", first, second);
     return 0;
   }
-  feed(&sequence, length, length);
+  if (strncmp(argv[2], "score=", 6) == 0) {
+    print_perplexity(argv[2] + 6, length, predict, &sequence);
+    return 0;
+  }
+  if (tokens < length)
+    feed(&sequence, length, length);
   if (strcmp(argv[2], "time") == 0) {
     serve_blocks(read_last_tokens, &sequence);
     return 0;
   }
   read_last_tokens(&sequence);
-  int64_t count;
+  int count;
   const float *logits = last_logits(&sequence, &count);
   print_logits(logits, count);
   return 0;

@@ -47,6 +47,10 @@ def _shape(tensor: Tensor) -> tuple[int, ...]:
     return tuple(tensor.shape[: tensor.ndim])
 
 
+def _allocate(kind: Tensor) -> Array:
+    return np.zeros(_shape(kind), f"{'f' if kind.code == _FLOAT else 'i'}{kind.bits // 8}")
+
+
 def _names(name_at: Callable[[int], bytes | None]) -> list[str]:
     names: list[str] = []
     while name := name_at(len(names)):
@@ -74,17 +78,18 @@ class Library:
             self._check(net.net_create_stream_instance(model, ctypes.c_void_p(stream), instance))
         cleanup.callback(net.net_destroy_instance, self._instance)
         self._output_count = len(_names(net.net_output_name))
-        # The shape of each input, in order. A dynamic extent is -1.
-        self.inputs = {
-            name: _shape(net.net_input_type(index).contents)
+        self._types = {
+            name: net.net_input_type(index).contents
             for index, name in enumerate(_names(net.net_input_name))
         }
+        # The shape of each input, in order. A dynamic extent is -1.
+        self.inputs = {name: _shape(each) for name, each in self._types.items()}
         # Those inputs that are a decoder's keys and values. They follow the others.
         self.caches = {name: x for name, x in self.inputs.items() if name.startswith("past.")}
 
     @cached_property
     def _own_caches(self) -> list[Array]:
-        return [np.zeros(shape, np.float32) for shape in self.caches.values()]
+        return [_allocate(self._types[name]) for name in self.caches]
 
     def run(self, inputs: Sequence[Array]) -> Array:
         """Takes all inputs but the caches. Returns the first result, valid until the next run."""

@@ -41,6 +41,8 @@ class Result:
     unit: str = "ms"
     # Where a run reads tokens, tables show tokens a second.
     tokens: int | None = None
+    # Replaces the ratio of its section's target.
+    least_ratio: float | None = None
 
     @property
     def ours(self) -> Series:
@@ -74,7 +76,7 @@ class Target:
 
     def allows_ratio(self, result: Result) -> bool:
         """Whether a row's ratio is high enough."""
-        return result.ratio >= (self.ratio or 0)
+        return result.ratio >= (result.least_ratio or self.ratio or 0)
 
     def allows_share(self, result: Result) -> bool:
         """Whether a row's share is high enough."""

@@ -1,11 +1,12 @@
 """Times a compiled language model, and counts what a long generation allocates."""
 
 from ..context import Context
-from ..graphs import LANGUAGE_MODEL, language_model, uniform_packing
+from ..graphs import language_model, uniform_packing
 from ..processes import Command, run
 from ..programs import link
 from ..report import Outcome, counted, progress
 from ..timing import least_milliseconds
+from ..workloads import LANGUAGE_MODEL
 
 # The group size of each scheme that has groups.
 _SCHEMES = {"W4A16": 32, "W4A8_DYNAMIC": 32, "W8A16": None}

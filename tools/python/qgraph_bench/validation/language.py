@@ -16,7 +16,7 @@ from qgraph_export.model import Array
 
 from .. import metrics
 from ..context import Context
-from ..corpora import token_windows
+from ..corpora import token_windows, write_windows
 from ..deployment import library
 from ..graphs import language_model
 from ..workloads import TEXT
@@ -30,16 +30,17 @@ Predictor = Callable[[Array], Array]
 class Decoder:
     """The decoder, and the windows that hold the number of tokens that the user chose."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, window: int = WINDOW) -> None:
         torch.set_num_threads(1)
         torch.set_grad_enabled(False)
         self._context = context
-        self.graph = language_model(context.cache, WINDOW, all_logits=True)
+        self._window = window
+        self.graph = language_model(context.cache, window, all_logits=True)
         self.module: Any = transformers.AutoModelForCausalLM.from_pretrained(
             self.graph.checkpoint, dtype=torch.float32
         )
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(self.graph.checkpoint)
-        self.windows = self._windows(TEXT.evaluation, math.ceil(context.options.tokens / WINDOW))
+        self.windows = self._windows(TEXT.evaluation, math.ceil(context.options.tokens / window))
 
     def calibration_windows(self, count: int) -> Array:
         """Returns windows of a text that is never scored."""
@@ -47,12 +48,7 @@ class Decoder:
 
     def write_calibration(self, windows: Array) -> Path:
         """Returns a folder of samples for quant-opt."""
-        folder = self._context.folder / "calibration"
-        folder.mkdir()
-        for index, ids in enumerate(windows):
-            sample = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
-            np.savez(folder / f"{index}.npz", **sample)
-        return folder
+        return write_windows(windows, self._context.folder / "calibration")
 
     @contextmanager
     def compiled(self, settings: str) -> Iterator[Predictor]:
@@ -72,4 +68,4 @@ class Decoder:
         return metrics.perplexity((predict(ids)[0] for ids in self.windows), self.windows[:, 0])
 
     def _windows(self, name: str, count: int) -> Array:
-        return token_windows(self._context.data / name, self._tokenizer, WINDOW, count)
+        return token_windows(self._context.data / name, self._tokenizer, self._window, count)

@@ -5,10 +5,11 @@ import torch
 from qgraph_export.model import Array
 
 from ..context import Context
-from ..graphs import LANGUAGE_MODEL, packing, uniform_packing
+from ..graphs import packing, uniform_packing
 from ..metrics import relative_error
 from ..peers.ort.nbits import round_weight
 from ..report import Outcome, progress
+from ..workloads import LANGUAGE_MODEL
 from .language import Decoder
 
 _CALIBRATION_WINDOWS = 4
