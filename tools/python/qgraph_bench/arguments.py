@@ -14,9 +14,9 @@ from qgraph_export.environment import PACKAGE_ROOT
 from .workloads import CLIPS, DECODERS, IMAGES, TEXT, WORKLOADS
 from .zoo.variants import VARIANT_NAMES
 
-SPEED_PARTS = ("limits", "gemm", "gemv", "latency", "avx2", "decoder", "quantize")
+SPEED_PARTS = ("limits", "gemm", "gemv", "latency", "further", "avx2", "decoder", "quantize")
 MODEL_PARTS = ("accuracy", "float", "memory", "deploy")
-_PARTS_WITH_DATA = {"latency", "avx2", "quantize", *MODEL_PARTS}
+_PARTS_WITH_DATA = {"latency", "further", "avx2", "quantize", *MODEL_PARTS}
 _SHAPES = (
     (1, 4096, 4096),
     (16, 4096, 4096),

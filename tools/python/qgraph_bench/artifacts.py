@@ -10,22 +10,23 @@ from pathlib import Path
 
 import numpy as np
 
+from qgraph_export.audio import find_clips
 from qgraph_export.environment import EXPORT, PACKAGE_ROOT
 from qgraph_export.frontends import load_model
 from qgraph_export.images import find_images
-from qgraph_export.model import Model, Tensors
+from qgraph_export.model import Model, ModelOptions, Tensors
 from qgraph_export.samples import write_samples, write_tensors
 from qgraph_export.shapes import InputOptions, ShapeOption
 
 from .corpora import image_samples_of, sentence_samples
 from .peers.ort.float_models import OPSET, export_onnx, fetch_and_fuse
 from .report import progress
-from .workloads import Workload
+from .workloads import CLIPS, Workload
 
 LARGE_CALIBRATION = 1000
 _STAMP = "fingerprint"
 # Part of each fingerprint: raise it when a change here alters the files.
-_REVISION = 1
+_REVISION = 2
 
 
 class Files:
@@ -84,7 +85,8 @@ class Files:
         """Loads the float model in PyTorch."""
         workload = self.workload
         shape = ShapeOption(None, (batch or workload.batch, *workload.shape))
-        return load_model(workload.source, InputOptions([shape]))
+        shapes = InputOptions([shape] if workload.shape else [])
+        return load_model(workload.source, shapes, ModelOptions(encoder_only=workload.encoder))
 
     def expected_of(self, samples: Path) -> Path:
         """Returns PyTorch's results for the evaluation samples, or for a `head` of them."""
@@ -118,7 +120,7 @@ def prepare(workload: Workload, data: Path, cache: Path) -> Files:
     files = Files(workload, cache / f"{workload.name}{suffix}")
     sources: list[Path] = []
     for name in workload.data:
-        sources += [data / name] if workload.is_text else find_images(data / name)
+        sources += [data / name] if workload.is_text else _find_files(workload, data / name)
     settings = (_REVISION, workload.source, workload.batch, workload.shape, workload.counts)
     # The data is hashed apart, since its paths may sort before or after the exporter's.
     key = (*settings, hash_files(sources))
@@ -193,6 +195,10 @@ def hash_files(paths: Iterable[Path]) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(paths))).hexdigest()
 
 
+def _find_files(workload: Workload, folder: Path) -> list[Path]:
+    return find_clips(folder) if workload.data == CLIPS else find_images(folder)
+
+
 def _export(data: Path, files: Files) -> None:
     from qgraph_export.lowering import write_mlir
 
@@ -205,7 +211,13 @@ def _export(data: Path, files: Files) -> None:
     for name, count, path in zip(workload.data, workload.counts, paths, strict=True):
         if workload.is_text:
             samples = list(sentence_samples(model, data / name, count))
+        elif workload.data == CLIPS:
+            samples = list(model.audio_samples(find_clips(data / name)[:count]))
         else:
             samples = list(image_samples_of(model, find_images(data / name)[:count]))
         write_samples(samples[: len(samples) - len(samples) % workload.batch], path)
-    write_tensors(read_batches(files.evaluation, workload.batch)[0], files.timed_input)
+    timed = read_batches(files.evaluation, workload.batch)[0]
+    if workload.is_text:
+        # Our attention would skip the padding, which the peers' computes.
+        timed["attention_mask"][...] = 1
+    write_tensors(timed, files.timed_input)

@@ -24,6 +24,7 @@ _SPEED_PARTS: dict[str, Callable[[Bench], None]] = {
     "gemm": gemm.measure,
     "gemv": gemv.measure,
     "latency": models.measure,
+    "further": models.measure_further,
     "avx2": models.measure_avx2,
     "decoder": decoder.measure,
     "quantize": first_result.measure,

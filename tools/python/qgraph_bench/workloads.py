@@ -1,7 +1,7 @@
 """The models that are measured, and the data that each is measured on."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 
@@ -27,7 +27,7 @@ class Workload:
     source: str
     scheme: str = "W8A8"
     data: DataSet = IMAGES
-    # Of each input, without the batch axis.
+    # Of each input, without the batch axis. If it is empty, the exporter chooses.
     shape: tuple[int, ...] = (3, 224, 224)
     batch: int = 1
     # The most samples that are taken from each part of the data.
@@ -37,10 +37,12 @@ class Workload:
     scored: int = 400
     # The repository and file of a published ONNX export, to use instead of PyTorch's own.
     published_onnx: tuple[str, str] | None = None
+    # As quant-export's `--encoder`.
+    encoder: bool = False
 
     @property
     def is_text(self) -> bool:
-        """Whether this is a text encoder rather than an image classifier."""
+        """Whether this is a text encoder rather than a model of images or speech."""
         return self.data == TEXT
 
     @property
@@ -67,4 +69,24 @@ _WORKLOADS = (
         published_onnx=("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
     ),
 )
-WORKLOADS = {workload.name: workload for workload in _WORKLOADS}
+MAIN_MODELS = tuple(workload.name for workload in _WORKLOADS)
+
+_FEW = (8, 8)
+
+
+def _transformer(name: str, source: str, data: DataSet, shape: tuple[int, ...]) -> Workload:
+    return Workload(name, source, "W8A8_DYNAMIC", data, shape, counts=_FEW, is_transformer=True)
+
+
+# These are only timed.
+_FURTHER_WORKLOADS = (
+    replace(_transformer("whisper", "openai/whisper-tiny", CLIPS, ()), encoder=True),
+    _transformer("wav2vec2", "facebook/wav2vec2-base-960h", CLIPS, (64000,)),
+    _transformer("dinov2", "facebook/dinov2-small", IMAGES, (3, 224, 224)),
+    replace(_WORKLOADS[-1], name="minilm-384", shape=(384,), counts=_FEW),
+    _transformer("mpnet", "sentence-transformers/all-mpnet-base-v2", TEXT, (128,)),
+    Workload("convnext", "timm/convnext_tiny.fb_in1k", counts=_FEW),
+    Workload("densenet", "timm/densenet121.ra_in1k", counts=_FEW),
+)
+FURTHER_MODELS = tuple(workload.name for workload in _FURTHER_WORKLOADS)
+WORKLOADS = {workload.name: workload for workload in (*_WORKLOADS, *_FURTHER_WORKLOADS)}

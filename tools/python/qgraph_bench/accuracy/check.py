@@ -3,7 +3,7 @@
 from .. import artifacts
 from ..context import Context
 from ..report import Outcome
-from ..workloads import WORKLOADS
+from ..workloads import MAIN_MODELS, WORKLOADS
 from . import algorithms, comparison, search
 from .scoring import Scorer
 
@@ -13,7 +13,7 @@ _DEFAULT_PARTS = ("peers", "latency")
 def check(context: Context, outcome: Outcome) -> None:
     """Fails if a chosen part misses a target."""
     parts = context.options.part or _DEFAULT_PARTS
-    names = context.select(WORKLOADS)
+    names = context.select(MAIN_MODELS)
     if "peers" in parts or "latency" in parts:
         comparison.compare(_scorers(context, names, outcome), "latency" in parts, outcome)
     if "algorithms" in parts:

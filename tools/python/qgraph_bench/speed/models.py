@@ -1,5 +1,6 @@
 """Times whole int8 models beside ONNX Runtime and OpenVINO."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,12 +16,12 @@ from ..metrics import sqnr
 from ..peers.models import openvino_model
 from ..peers.ort.choice import fastest_ort_model
 from ..report import progress
-from ..workloads import WORKLOADS
+from ..workloads import FURTHER_MODELS, MAIN_MODELS, WORKLOADS
 from .bench import Bench, Engine
 from .results import OURS, Section, Target, Work
 
-_MODELS = ("resnet18", "resnet50", "mobilenet", "minilm", "vit")
 _TARGET, _AVX2_TARGET = Target(mean=1.2, ratio=1), Target(mean=0.9)
+_FURTHER_TARGET = Target(mean=1.3, ratio=1)
 _AVX2_NOTE = (
     "ONNX Runtime has no switch that holds it to AVX2, so it is left out. OpenVINO's holds its "
     "products, but not its layer norms and reductions. Its AVX2 kernels add pairs of products in "
@@ -48,7 +49,14 @@ class _TimedFiles(Files):
 
 def measure(bench: Bench) -> None:
     """Adds a row for each model, batch and number of threads."""
-    _add_rows(bench, bench.findings.add_section("latency", "int8 models", _TARGET), avx2=False)
+    section = bench.findings.add_section("latency", "int8 models", _TARGET)
+    _add_rows(bench, section, MAIN_MODELS, bench.options.batch)
+
+
+def measure_further(bench: Bench) -> None:
+    """Adds rows for models of other architectures, at batch 1."""
+    section = bench.findings.add_section("further", "Further int8 models", _FURTHER_TARGET)
+    _add_rows(bench, section, FURTHER_MODELS, [1])
 
 
 def measure_avx2(bench: Bench) -> None:
@@ -58,15 +66,22 @@ def measure_avx2(bench: Bench) -> None:
         section.notes.append("Skipped: this processor has no AVX2.")
         return
     section.notes.append(_AVX2_NOTE)
-    _add_rows(bench, section, avx2=True)
+    _add_rows(bench, section, MAIN_MODELS, bench.options.batch, avx2=True)
 
 
-def _add_rows(bench: Bench, section: Section, *, avx2: bool) -> None:
-    for name in bench.options.model or _MODELS:
+def _add_rows(
+    bench: Bench,
+    section: Section,
+    names: Sequence[str],
+    batches: Sequence[int],
+    *,
+    avx2: bool = False,
+) -> None:
+    for name in [each for each in bench.options.model or names if each in names]:
         if reason := why_not_downloadable(WORKLOADS[name].source):
             section.notes.append(f"Skipped: {reason}.")
             continue
-        for batch in bench.options.batch:
+        for batch in batches:
             workload = replace(WORKLOADS[name], batch=batch)
             files = _TimedFiles(prepare(workload, bench.options.data, bench.cache))
             engines = _engines(bench, files, avx2=avx2)
