@@ -43,6 +43,10 @@ def measure(bench: Bench) -> None:
     bench.findings.versions["llama.cpp"] = f"of {LLAMA_PACKAGE} {LLAMA_VERSION}"
     for name in map(DECODERS.__getitem__, bench.options.decoder):
         section = bench.findings.add_section("decoder", f"{name} in 4 bits", _TARGET)
+        section.notes.append(
+            f"Up to {_SHORT} tokens, the target is {_SHORT_PROMPT_RATIO} for a prompt, "
+            f"and {_SHORT_TOKEN_RATIO} for the token after it."
+        )
         contest = _Contest(bench, name)
         contest.check_logits()
         contest.compare_perplexities(section)
