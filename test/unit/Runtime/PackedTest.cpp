@@ -100,6 +100,41 @@ TEST_P(Packed, SeveralBlocksOfRows) {
   });
 }
 
+TEST_P(Packed, WholeBlocksOfFourBits) {
+  forSeeds(40, [&](Random &random) {
+    std::vector<Group> table;
+    for (int run = random.between(1, 3); run > 0; --run) {
+      int blocks = random.oneIn(2) ? 1 : random.between(2, 8);
+      table.insert(table.end(), random.between(1, 40 / blocks),
+                   {4, 32 * blocks});
+    }
+    PackedMatrix matrix(random, random.between(1, 40), table);
+    // A zero point that is no code keeps the layer on the general kernels.
+    if (matrix.zeroPoints.abi() && !random.oneIn(4))
+      for (int64_t index = 0; index < matrix.zeroPoints.size(); ++index)
+        matrix.zeroPoints.set(index, random.between(0, 15));
+    prepare(matrix);
+    int64_t rows = random.between(1, random.oneIn(10) ? 400 : 30);
+    expectProduct(random, matrix, random.tensor(QRT_I8, {rows, matrix.depth}),
+                  random.oneIn(2) ? kPlainFloat : random.epilogue());
+  });
+}
+
+TEST_P(Packed, ExtremeSumsOfManyRowsAreExact) {
+  Random random(0);
+  for (int size : {32, 256})
+    for (int zeroPoint : {0, 15}) {
+      PackedMatrix matrix(random, 2, {{4, size}});
+      matrix.values.assign(matrix.values.size(), 15 - zeroPoint);
+      matrix.pack();
+      matrix.zeroPoints = Tensor(QRT_U8, {2, 1}, zeroPoint);
+      prepare(matrix);
+      for (int q : {-128, 127})
+        expectProduct(random, matrix, Tensor(QRT_I8, {20, size}, q),
+                      kPlainFloat);
+    }
+}
+
 TEST_P(Packed, EmptyMatrices) {
   Random random(0);
   for (int64_t batch : {0, 1, 20}) {

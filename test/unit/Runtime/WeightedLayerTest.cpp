@@ -268,6 +268,17 @@ TEST_P(WeightedLayerTest, RareLargePairsOfWeightsDoNotSaturate) {
   });
 }
 
+TEST_P(WeightedLayerTest, RareLargePairsInSeveralBlocksAndPanels) {
+  forSeeds(12, [&](Random &random) {
+    WeightedLayer layer;
+    randomizeBytes(random, layer,
+                   {1, 1, random.between(3, 400), random.between(150, 400)},
+                   random.between(40, 70));
+    makeLargePairsRare(random, layer);
+    checkConv2d(layer);
+  });
+}
+
 TEST_P(WeightedLayerTest, FewRowsStreamManyPanels) {
   forSeeds(30, [&](Random &random) {
     checkRandomLinear(random, random.between(1, 2), random.extent(200),
