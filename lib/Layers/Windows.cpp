@@ -28,7 +28,8 @@ static bool addTerm(WindowAxis &window, AffineExpr term,
   return std::exchange(known, loop.getPosition()) < 0;
 }
 
-std::optional<WindowedInput> analyzeWindows(linalg::LinalgOp op) {
+std::optional<WindowedInput> analyzeWindows(linalg::LinalgOp op,
+                                            size_t mostWindows) {
   SmallVector<utils::IteratorType> iterators = op.getIteratorTypesArray();
   ArrayRef<int64_t> shape = getShape(op->getOperand(0));
   WindowedInput input;
@@ -61,10 +62,10 @@ std::optional<WindowedInput> analyzeWindows(linalg::LinalgOp op) {
     loops.append({window.positionLoop, window.offsetLoop});
   llvm::erase(loops, -1);
   llvm::sort(loops);
-  if (input.windows.empty() || input.windows.size() > 2 ||
+  if (input.windows.empty() || input.windows.size() > mostWindows ||
       llvm::adjacent_find(loops) != loops.end())
     return std::nullopt;
-  input.firstDim = 2 - input.windows.size();
+  input.firstDim = input.windows.size() == 1;
   return input;
 }
 

@@ -23,8 +23,9 @@ struct WindowedInput {
   SmallVector<std::pair<int64_t, int64_t>> plain;
 };
 
-/// Fails unless there are one or two window axes.
-std::optional<WindowedInput> analyzeWindows(linalg::LinalgOp op);
+/// Fails without a window axis, or with too many. The kernels take two.
+std::optional<WindowedInput> analyzeWindows(linalg::LinalgOp op,
+                                            size_t mostWindows = 2);
 /// Fills in the window, and checks that it yields the op's result shape.
 bool setWindow(Layer &layer, linalg::LinalgOp op, const WindowedInput &input);
 /// Whether only convolutions and pools read `value`, so that quantizing what it

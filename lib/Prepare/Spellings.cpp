@@ -1,10 +1,11 @@
-//===- Spellings.cpp - One spelling for concats, gathers and means --------===//
+//===- Spellings.cpp - One spelling for each kind of layer ----------------===//
 
 #include "Analysis/Builders.h"
 #include "Analysis/Gathers.h"
 #include "Analysis/Layout.h"
 #include "Analysis/Queries.h"
 #include "Dialect/Common.h"
+#include "Layers/Windows.h"
 #include "Prepare/Prepare.h"
 #include "Simplify/Simplify.h"
 #include "mlir/Dialect/Affine/Utils.h"
@@ -147,8 +148,60 @@ static LogicalResult mergeSums(linalg::ReduceOp second,
   return success();
 }
 
+namespace {
+/// The kernels slide along two axes. A convolution's third becomes two plain
+/// ones: its positions are more images, and its offsets more channels.
+struct UnfoldThirdWindow : OpInterfaceRewritePattern<linalg::LinalgOp> {
+  using OpInterfaceRewritePattern::OpInterfaceRewritePattern;
+  LogicalResult matchAndRewrite(linalg::LinalgOp op,
+                                PatternRewriter &rewriter) const override;
+};
+} // namespace
+
+LogicalResult
+UnfoldThirdWindow::matchAndRewrite(linalg::LinalgOp op,
+                                   PatternRewriter &rewriter) const {
+  if (!isOnF32Tensors(op) || op.getNumDpsInputs() != 2 ||
+      !isMultiplyAccumulate(*op.getBlock()))
+    return failure();
+  std::optional<WindowedInput> input = analyzeWindows(op, /*mostWindows=*/3);
+  if (!input || input->windows.size() != 3 ||
+      input->windows[0].offsetLoop < 0 || !isConstant(op->getOperand(1)))
+    return failure();
+  const WindowAxis &window = input->windows.front();
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Value image = op->getOperand(0);
+  SmallVector<Range> loops = op.createLoopRanges(b, b.getLoc());
+  SmallVector<OpFoldResult> sizes = tensor::getMixedSizes(b, b.getLoc(), image);
+  sizes[window.axis] = loops[window.offsetLoop].size;
+  sizes.insert(sizes.begin() + window.axis, loops[window.positionLoop].size);
+  auto gather = [&](ImplicitLocOpBuilder &b, ValueRange) {
+    SmallVector<Value> indices = createLoopIndices(b, sizes.size());
+    AffineExpr place = b.getAffineDimExpr(window.axis) * window.stride +
+                       b.getAffineDimExpr(window.axis + 1) * window.dilation;
+    indices[window.axis] =
+        affine::expandAffineExpr(b, b.getLoc(), place, indices, {});
+    indices.erase(indices.begin() + window.axis + 1);
+    return tensor::ExtractOp::create(b, image, indices);
+  };
+  Value unfolded = createMap(b, sizes, b.getF32Type(), {}, {}, gather);
+
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  maps[0] = maps[0].dropResult(window.axis);
+  for (int64_t loop : {window.offsetLoop, window.positionLoop})
+    maps[0] = maps[0].insertResult(b.getAffineDimExpr(loop), window.axis);
+  auto convolution = linalg::GenericOp::create(
+      b, op->getResultTypes(), ValueRange{unfolded, op->getOperand(1)},
+      op.getDpsInits(), maps, op.getIteratorTypesArray());
+  rewriter.cloneRegionBefore(op->getRegion(0), convolution.getRegion(),
+                             convolution.getRegion().end());
+  rewriter.replaceOp(op, convolution);
+  return success();
+}
+
 void normalizeSpellings(ModuleOp module) {
   RewritePatternSet patterns(module.getContext());
+  patterns.add<UnfoldThirdWindow>(module.getContext());
   patterns.add(mergeSums);
   patterns.add(spellAsGather);
   patterns.add(raiseConcat);

@@ -33,7 +33,8 @@ func.func @main(%x: tensor<5x10xf32>, %y: tensor<10x10xf32>, %volume: tensor<1x4
   %0 = linalg.matmul ins(%x, %w : tensor<5x10xf32>, tensor<10x6xf32>)
       outs(%z0 : tensor<5x6xf32>) -> tensor<5x6xf32> loc("linear")
 
-  %cube = arith.constant dense<0.5> : tensor<1x4x2x2x2xf32>
+  %cube = tensor.extract_slice %volume[0, 0, 0, 0, 0] [1, 4, 2, 2, 2] [1, 1, 1, 1, 1]
+      : tensor<1x4x2x6x6xf32> to tensor<1x4x2x2x2xf32>
   %z1 = arith.constant dense<0.0> : tensor<1x1x1x5x5xf32>
   %1 = linalg.conv_3d_ncdhw_fcdhw ins(%volume, %cube : tensor<1x4x2x6x6xf32>, tensor<1x4x2x2x2xf32>)
       outs(%z1 : tensor<1x1x1x5x5xf32>) -> tensor<1x1x1x5x5xf32> loc("volume")
