@@ -14,17 +14,12 @@ from qgraph_export.environment import PACKAGE_ROOT
 from .workloads import CLIPS, DECODERS, IMAGES, TEXT, WORKLOADS
 from .zoo.variants import VARIANT_NAMES
 
-SPEED_PARTS = ("limits", "gemm", "gemv", "latency", "further", "avx2", "decoder", "quantize")
+SPEED_PARTS = (
+    *("limits", "gemm", "dynamic", "gemv"),
+    *("latency", "further", "avx2", "decoder", "quantize"),
+)
 MODEL_PARTS = ("accuracy", "float", "memory", "deploy")
 _PARTS_WITH_DATA = {"latency", "further", "avx2", "quantize", *MODEL_PARTS}
-_SHAPES = (
-    (1, 4096, 4096),
-    (16, 4096, 4096),
-    (128, 384, 1536),
-    (128, 768, 3072),
-    (512, 4096, 4096),
-    (3136, 576, 64),
-)
 _GEMV_SCHEMES = ("W4A8_DYNAMIC", "W4A16", "W8A8_DYNAMIC", "W8A16")
 
 
@@ -83,6 +78,15 @@ CHECKS = {
                 "fill the cache and compare float with PyTorch; quantize nothing"
             ),
             "--reuse-exports": _switch("keep cached exports although the exporter has changed"),
+        },
+    ),
+    "sweep": Check(
+        ".sweep.check",
+        "Times each kind of layer under each scheme, beside float and ONNX Runtime.",
+        options={
+            "--size": _some_of(("small", "large"), "both"),
+            "--threads": _count(1, "of every engine (1)"),
+            "--library": _switch("also time each compiled library, which is slow to make"),
         },
     ),
     "onnx-nodes": Check(
@@ -174,7 +178,7 @@ def _parse_benchmark(words: list[str]) -> Namespace:
     add: Callable[..., object] = partial(rows.add_argument, action="append")
     add("--part", choices=SPEED_PARTS + MODEL_PARTS, help=f"default: up to {SPEED_PARTS[-1]}")
     add("--threads", type=positive_integer, help="default: 1 and 2")
-    add("--shape", type=_gemm_shape, metavar="MxKxN", help="of gemm; default: six")
+    add("--shape", type=_gemm_shape, metavar="MxKxN", help="of gemm and dynamic")
     add("--scheme", type=str.upper, choices=_GEMV_SCHEMES, help="of gemv; default: all")
     add("--model", choices=list(WORKLOADS), help="default: each part's own")
     add("--batch", type=positive_integer, help="of latency and avx2; default: 1 and 8")
@@ -183,6 +187,7 @@ def _parse_benchmark(words: list[str]) -> Namespace:
     add = parser.add_argument
     add("--rounds", type=positive_integer, help="timed blocks for each engine; default: fitted")
     add("--runs", type=positive_integer, help="timed runs in a block; default: fitted")
+    add("--seed", type=positive_integer, default=1, help="of dynamic's random shapes; default: 1")
     add("--ggml", type=Path, metavar="FOLDER", help="another libggml-base and -cpu, for gemv")
     add("--json", type=_new_file, metavar="FILE", help="also write every value as JSON")
     add("--plot", type=_new_file, metavar="FILE", help="also draw the ratios as SVG")
@@ -192,7 +197,7 @@ def _parse_benchmark(words: list[str]) -> Namespace:
     defaults = {
         "part": SPEED_PARTS,
         "threads": (1, 2)[: len(os.sched_getaffinity(0))],
-        "shape": _SHAPES,
+        "shape": (),
         "scheme": _GEMV_SCHEMES,
         "model": (),
         "batch": (1, 8),

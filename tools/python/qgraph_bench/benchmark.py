@@ -11,7 +11,7 @@ from .arguments import MODEL_PARTS
 from .artifacts import prepare
 from .comparison import Comparison
 from .report import Row, format_report
-from .speed import decoder, first_result, gemm, gemv, models
+from .speed import decoder, dynamic, first_result, gemm, gemv, models
 from .speed.bench import Bench
 from .speed.document import format_json
 from .speed.plot import format_plot
@@ -22,6 +22,7 @@ from .workloads import WORKLOADS
 _SPEED_PARTS: dict[str, Callable[[Bench], None]] = {
     "limits": Bench.measure_limits,
     "gemm": gemm.measure,
+    "dynamic": dynamic.measure,
     "gemv": gemv.measure,
     "latency": models.measure,
     "further": models.measure_further,

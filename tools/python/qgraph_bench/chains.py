@@ -1,4 +1,4 @@
-"""Generates chains of square linear layers, as a graph and a checkpoint."""
+"""Generates chains of linear layers, as a graph and a checkpoint."""
 
 import json
 from collections.abc import Iterator
@@ -10,13 +10,16 @@ from qgraph_export.model import Array
 
 
 class Chain:
-    """Layers without biases. Each weight is the first with its rows rotated, so all differ."""
+    """Layers without biases. Each weight is the first with its rows rotated, so all differ.
 
-    def __init__(self, width: int, layers: int) -> None:
+    Only a lone layer may have a number of `outputs` other than its `width`.
+    """
+
+    def __init__(self, width: int, layers: int, rows: int = 1, outputs: int | None = None) -> None:
         random = np.random.default_rng(0)
-        self.width, self.layers = width, layers
-        self.input = random.standard_normal((1, width), np.float32)
-        self.first_weight = random.standard_normal((width, width), np.float32) / width**0.5
+        self.width, self.layers, self.rows, self.outputs = width, layers, rows, outputs or width
+        self.input = random.standard_normal((rows, width), np.float32)
+        self.first_weight = random.standard_normal((self.outputs, width), np.float32) / width**0.5
 
     def weights(self) -> Iterator[Array]:
         """Yields each layer's weight, with a row for each output."""
@@ -39,19 +42,25 @@ class Chain:
         return files
 
     def _graph(self) -> str:
-        row, matrix = f"tensor<1x{self.width}xf32>", f"tensor<{self.width}x{self.width}xf32>"
-        arguments = [f'%x0: {row} {{qgraph.name = "x"}}']
-        body = [f"%zero = arith.constant dense<0.0> : {row}", f"%empty = tensor.empty() : {matrix}"]
+        m, k, n = self.rows, self.width, self.outputs
+        source, result, weight, factor = (
+            f"tensor<{rows}x{columns}xf32>" for rows, columns in ((m, k), (m, n), (n, k), (k, n))
+        )
+        arguments = [f'%x0: {source} {{qgraph.name = "x"}}']
+        body = [
+            f"%zero = arith.constant dense<0.0> : {result}",
+            f"%empty = tensor.empty() : {factor}",
+        ]
         for i in range(self.layers):
-            arguments.append(f'%w{i}: {matrix} {{qgraph.name = "layers.{i}.weight"}}')
+            arguments.append(f'%w{i}: {weight} {{qgraph.name = "layers.{i}.weight"}}')
             body += [
-                f"%t{i} = linalg.transpose ins(%w{i} : {matrix}) outs(%empty : {matrix}) "
+                f"%t{i} = linalg.transpose ins(%w{i} : {weight}) outs(%empty : {factor}) "
                 "permutation = [1, 0]",
-                f"%x{i + 1} = linalg.matmul ins(%x{i}, %t{i} : {row}, {matrix}) "
-                f"outs(%zero : {row}) -> {row}",
+                f"%x{i + 1} = linalg.matmul ins(%x{i}, %t{i} : {source}, {factor}) "
+                f"outs(%zero : {result}) -> {result}",
             ]
-        head = f"func.func @main({', '.join(arguments)}) -> {row} {{"
-        return "\n".join([head, *body, f"return %x{self.layers} : {row}", "}"])
+        head = f"func.func @main({', '.join(arguments)}) -> {result} {{"
+        return "\n".join([head, *body, f"return %x{self.layers} : {result}", "}"])
 
     def _write_checkpoint(self, path: Path) -> None:
         """Holds one weight at a time, where the safetensors package would need them all."""

@@ -20,4 +20,15 @@ static inline size_t count_bytes(const qrt_dltensor *tensor) {
   return bytes;
 }
 
+/// Reads the raw elements of each input in turn.
+static inline void read_inputs(FILE *file, qrt_dltensor *inputs) {
+  for (int32_t index = 0; index < NET_NUM_INPUTS; ++index) {
+    inputs[index] = *net_input_type(index);
+    size_t bytes = count_bytes(inputs + index);
+    inputs[index].data = allocate(bytes);
+    if (!file || fread(inputs[index].data, 1, bytes, file) != bytes)
+      fail("cannot read the inputs");
+  }
+}
+
 #endif

@@ -17,24 +17,12 @@ static long peak_kib(void) {
   return peak;
 }
 
-static qrt_dltensor read_input(int32_t index) {
-  qrt_dltensor input = *net_input_type(index);
-  size_t bytes = count_bytes(&input);
-  input.data = malloc(bytes);
-  if (!input.data || fread(input.data, 1, bytes, stdin) != bytes) {
-    fprintf(stderr, "cannot read the input '%s'\n", net_input_name(index));
-    exit(1);
-  }
-  return input;
-}
-
 int main(int argc, char **argv) {
   if (argc != 4)
     return 1;
   int threads = atoi(argv[2]), runs = atoi(argv[3]);
   qrt_dltensor inputs[NET_NUM_INPUTS];
-  for (int32_t index = 0; index < NET_NUM_INPUTS; ++index)
-    inputs[index] = read_input(index);
+  read_inputs(stdin, inputs);
 
   net_load_options options = {.size = sizeof(options), .threads = threads};
   net_model *model;

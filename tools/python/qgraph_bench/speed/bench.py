@@ -7,9 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from qgraph_export.errors import UserError
+from qgraph_export.model import Array
+
 from .. import machine
 from ..compiler import Compiler
-from ..engines import confined, timed
+from ..engines import confined, evaluate, first, timed
+from ..metrics import sqnr
 from ..processes import Command
 from ..programs import build_program, runtime_flags
 from ..report import progress
@@ -31,6 +35,11 @@ class Engine:
     def timed(self, sample: Path, threads: int) -> "Engine":
         """Returns this engine with the command that times a sample."""
         return Engine(self.name, self.setting, timed(self.command, sample, threads))
+
+    def check(self, sample: Path, expected: Array, least_sqnr: float) -> None:
+        """Fails if the first result is too far from `expected`."""
+        if not (decibels := sqnr(first(evaluate(self.command, sample, 1)), expected)) >= least_sqnr:
+            raise UserError(f"{self.name}, {self.setting}: the result has {decibels:.1f} dB")
 
 
 class Bench:

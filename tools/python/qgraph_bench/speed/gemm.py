@@ -14,6 +14,14 @@ from .results import OURS, Target, Work
 
 _TARGET = Target(mean=1.05, ratio=0.9)
 _FORMS = ("matmul", "convolution")
+_SHAPES = (
+    (1, 4096, 4096),
+    (16, 4096, 4096),
+    (128, 384, 1536),
+    (128, 768, 3072),
+    (512, 4096, 4096),
+    (3136, 576, 64),
+)
 
 
 def measure(bench: Bench) -> None:
@@ -27,7 +35,7 @@ def measure(bench: Bench) -> None:
     ours = bench.build("gemm_qrt.c", runtime_flags(bench.options.build))
     flags = [f"-I{prefix / 'include'}", *library_flags(prefix / "lib", "dnnl")]
     peer = bench.build("gemm_onednn.cpp", flags)
-    for m, k, n in bench.options.shape:
+    for m, k, n in bench.options.shape or _SHAPES:
         case = f"{m}x{k}x{n}"
         for threads in bench.options.threads:
             problem = list(map(str, (threads, m, k, n)))

@@ -6,15 +6,11 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from qgraph_export.errors import UserError
-
 from .. import machine
 from ..artifacts import refresh
 from ..chains import Chain, ChainFiles
 from ..compiler import Compiler, bind_flag
-from ..engines import evaluate, first
 from ..graphs import symmetric_packing
-from ..metrics import sqnr
 from ..peers.ggml import Ggml
 from ..peers.native import install_llama
 from ..peers.ort import nbits
@@ -75,7 +71,9 @@ def measure(bench: Bench) -> None:
             ),
         ]
         row = ChainFiles(folder).input
-        _check_results(scheme, chain, engines, row)
+        expected = chain.expected()
+        for engine in engines:
+            engine.check(row, expected, _LEAST_SQNR[scheme.bits] - 10 * math.log10(count))
         for threads in bench.options.threads:
             timed = [each.timed(row, threads) for each in engines]
             work = Work(streamed_bytes=scheme.matrix_bytes)
@@ -120,11 +118,3 @@ def _ggml_engines(scheme: _Scheme, ggml: Ggml, chain: Chain) -> list[Engine]:
     if ggml.can_repack(kind, _WIDTH):
         engines.append(Engine("ggml", f"{kind}, repacked", [*command, "--repack"]))
     return engines
-
-
-def _check_results(scheme: _Scheme, chain: Chain, engines: list[Engine], row: Path) -> None:
-    expected = chain.expected()
-    least = _LEAST_SQNR[scheme.bits] - 10 * math.log10(chain.layers)
-    for engine in engines:
-        if not (decibels := sqnr(first(evaluate(engine.command, row, 1)), expected)) >= least:
-            raise UserError(f"{engine.name}, {engine.setting}: the result has {decibels:.1f} dB")

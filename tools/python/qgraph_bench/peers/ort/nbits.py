@@ -37,8 +37,8 @@ def quantize_chain(weights: Iterable[Array], rows: int, **settings: Any) -> Any:
     return _join(weights, rows, quantize)
 
 
-def quantize_chain_dynamically(weights: Iterable[Array]) -> Any:
-    """Returns such a model for one row, in int8 with a scale for each channel."""
+def quantize_chain_dynamically(weights: Iterable[Array], rows: int = 1) -> Any:
+    """Returns such a model in int8 with a scale for each channel."""
 
     def quantize(layer: Any) -> Any:
         with TemporaryDirectory() as scratch:
@@ -46,7 +46,7 @@ def quantize_chain_dynamically(weights: Iterable[Array]) -> Any:
             quantize_dynamic(layer, path, per_channel=True, weight_type=QuantType.QInt8)
             return onnx.load(path)
 
-    return _join(weights, 1, quantize)
+    return _join(weights, rows, quantize)
 
 
 def _join(weights: Iterable[Array], rows: int, quantize: Callable[[Any], Any]) -> Any:

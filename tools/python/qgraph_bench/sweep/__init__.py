@@ -1,0 +1,1 @@
+"""Times every kind of layer under every scheme."""
