@@ -37,7 +37,9 @@ def FuseAttention : EntryStep<"attention", "Join float products and their softma
 def ReadCaches : EntryStep<"read-caches", "Have products read a key-value cache in place">;
 def NameInputs : EntryStep<"name-inputs", "Have checks name the inputs that they are about">;
 def GuardNan : EntryStep<"guard-nan", "Assert that no op hides an input's NaN">;
-def ExpandConversions : EntryStep<"expand-conversions", "Expand the conversions beside linalg ops">;
+def ExpandConversions : EntryStep<"expand-conversions", "Expand the conversions beside linalg ops"> {
+  let options = [Option<"keepsRows", "keep-rows", "bool", "false", "Leave encode_rows to the runtime">];
+}
 def FuseElementwise : EntryStep<"fuse-elementwise", "Merge the tensor ops between layers">;
 def InvokeRuntime : EntryStep<"invoke", "Replace kernel ops with calls and transfers">;
 def BuildEntryPoints : Step<"entry-points", "Give each public function the signature of a run"> {

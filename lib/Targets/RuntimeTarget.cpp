@@ -19,19 +19,19 @@ std::optional<std::string> RuntimeTarget::whyRejected(Operation *kernel) const {
   return BuiltinTarget::whyRejected(kernel);
 }
 
-void RuntimeTarget::addKernelPasses(OpPassManager &passes, bool hasAttention) {
+void RuntimeTarget::addKernelPasses(OpPassManager &passes) const {
   passes.addPass(createLowerForeignOps());
   passes.addPass(createSymbolDCEPass());
   passes.addPass(createVerifyLowerable());
   passes.addPass(createExpandFixedPoint());
-  if (hasAttention)
+  if (hasAttention())
     passes.addPass(createFuseAttention());
   passes.addPass(createReadCaches());
   passes.addPass(createNameInputs());
 }
 
 void RuntimeTarget::addBufferPasses(OpPassManager &passes) const {
-  passes.addPass(createExpandConversions());
+  passes.addPass(createExpandConversions({hasAttention()}));
   passes.addPass(createFuseElementwise());
   passes.addPass(createInvokeRuntime());
   passes.addPass(createBuildEntryPoints({name}));

@@ -32,8 +32,11 @@ public:
   StringRef getRuntimeName() const override { return name; }
 
 protected:
+  /// Whether the runtime computes attention, and encodes the rows of its
+  /// caches.
+  virtual bool hasAttention() const { return false; }
   /// These leave kernel form, with only the kernels that a runtime has.
-  static void addKernelPasses(OpPassManager &passes, bool hasAttention = false);
+  void addKernelPasses(OpPassManager &passes) const;
   /// These go from there to calls and linalg ops on buffers, in run functions.
   void addBufferPasses(OpPassManager &passes) const;
 };

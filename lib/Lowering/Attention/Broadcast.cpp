@@ -14,12 +14,18 @@ Broadcast Broadcast::whole(Value frame) {
   return result;
 }
 
-static Broadcast moveToInput(const Broadcast &result, OpOperand &input) {
+/// Fails if the op reads only the first index of a longer axis.
+static std::optional<Broadcast> moveToInput(const Broadcast &result,
+                                            OpOperand &input) {
   auto op = cast<linalg::LinalgOp>(input.getOwner());
   AffineMap resultMap = op.getIndexingMapsArray().back();
   Broadcast source = {input.get(), {}, result.frame};
-  for (AffineExpr loop : op.getMatchingIndexingMap(&input).getResults()) {
+  for (auto [loop, size] :
+       llvm::zip(op.getMatchingIndexingMap(&input).getResults(),
+                 op.getShape(&input))) {
     std::optional<unsigned> axis = resultMap.getResultPosition(loop);
+    if (!axis && size != 1)
+      return std::nullopt;
     source.axes.push_back(axis ? result.axes[*axis] : -1);
   }
   return source;
@@ -30,7 +36,9 @@ std::optional<Broadcast> Broadcast::findInput(Value scalar) const {
   auto argument = dyn_cast<BlockArgument>(scalar);
   if (!argument || argument.getOwner() != op.getBlock())
     return std::nullopt;
-  return moveToInput(*this, *op.getMatchingOpOperand(argument)).skipViews();
+  std::optional<Broadcast> input =
+      moveToInput(*this, *op.getMatchingOpOperand(argument));
+  return input ? std::optional(input->skipViews()) : std::nullopt;
 }
 
 std::optional<double> Broadcast::findConstant(Value scalar) const {
@@ -48,7 +56,10 @@ Broadcast Broadcast::skipViews() const {
     if (!isa<RankedTensorType>(viewed->get().getType()))
       break;
     if (isa<linalg::LinalgOp>(viewed->getOwner())) {
-      result = moveToInput(result, *viewed);
+      std::optional<Broadcast> input = moveToInput(result, *viewed);
+      if (!input)
+        break;
+      result = *input;
       continue;
     }
     SmallVector<int64_t> varying = result.axes;

@@ -174,9 +174,12 @@ static LogicalResult fuseAttention(qkernel::MatmulOp first) {
   }
   KernelRows keys = buildRows(b, first.getRhs(), /*isTransposed=*/true);
   KernelRows values = buildRows(b, second.getRhs(), /*isTransposed=*/false);
+  OpFoldResult length = keys.length ? keys.length : values.length;
+  // Codes hide NaN, so the guard would search the unused rows for it too.
+  if (length && second.getOutputEncodingAttr())
+    return failure();
   // A bias also tells the kernel how many rows of a cache to read.
-  if (OpFoldResult length = keys.length ? keys.length : values.length;
-      length && mask->biases.empty()) {
+  if (length && mask->biases.empty()) {
     OpFoldResult one = b.getIndexAttr(1);
     mask->biases = {createZeroFill(b, {one, one, length}, b.getF32Type())};
     mask->biasRepeats = {1};

@@ -92,13 +92,11 @@ struct ExpandFixedPointPass : impl::ExpandFixedPointBase<ExpandFixedPointPass> {
 
 struct ExpandConversionsPass
     : impl::ExpandConversionsBase<ExpandConversionsPass> {
+  using Base::Base;
   void runOnEntry(func::FuncOp function) override {
-    // A runtime that has attention also encodes the rows of its caches.
-    bool encodesRows =
-        containsOp(function, llvm::IsaPred<qkernel::AttentionOp>);
     expandConversions(function, /*isKept=*/[&](Operation *op) {
       if (auto encode = dyn_cast<EncodeRowsOp>(op))
-        return encodesRows && encode.getBits() != 16 &&
+        return keepsRows && encode.getBits() != 16 &&
                encode.getType().getRank() <= QRT_MAX_RANK;
       return isRuntimeConversion(op);
     });

@@ -43,7 +43,8 @@ qrt_status qrt::checkMoe(const Checker &check, const qrt_linear_desc *desc,
   for (int64_t index = 0; index < count; ++index) {
     const auto *layer =
         castHandle<const PreparedLayer>(experts[index], runtime);
-    if (!layer || (layer->spec.kind != Kind::Linear && layer->spec.kind != Kind::Packed))
+    if (!layer ||
+        (layer->spec.kind != Kind::Linear && layer->spec.kind != Kind::Packed))
       return check.reject("expected expert %" PRId64 " to be a layer from "
                           "%s_linear_prepare or %s_packed_prepare",
                           index, runtime.name, runtime.name);

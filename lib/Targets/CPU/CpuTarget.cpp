@@ -10,9 +10,10 @@ struct CpuTarget final : RuntimeTarget {
   using RuntimeTarget::RuntimeTarget;
 
   RuntimeKind getRuntimeKind() const override { return RuntimeKind::Host; }
+  bool hasAttention() const override { return true; }
 
   void buildPipeline(OpPassManager &passes) const override {
-    addKernelPasses(passes, /*hasAttention=*/true);
+    addKernelPasses(passes);
     passes.addPass(createGuardNan());
     passes.addPass(createTuneForCpu());
     addBufferPasses(passes);

@@ -9,7 +9,8 @@ import numpy as np
 from support.ir import tensor_type
 from support.tools import run
 
-SIZES = {"b": 2, "h": 3, "q": 21, "k": 37, "d": 8}
+# An axis named 0 is read only at that index.
+SIZES = {"0": 2, "b": 2, "h": 3, "q": 21, "k": 37, "d": 8}
 LOWEST = np.finfo(np.float32).min
 TYPES = {"float32": "f32", "int64": "i64", "bool": "i1"}
 # Each operation in MLIR, of %a0, %a1 and %a2, and in NumPy.
@@ -53,7 +54,7 @@ class Writer:
         self.lines.append(f"%v{len(self.lines)} = {text}")
         return f"%v{len(self.lines) - 1}"
 
-    def generic(self, inputs, result, body, summed=""):
+    def generic(self, inputs, result, body, summed="", yielded="%y"):
         loops = result.axes + summed
         maps = ", ".join(
             f"affine_map<({', '.join(loops)}) -> ({', '.join(each.axes)})>"
@@ -71,7 +72,7 @@ class Writer:
             f"linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}} "
             + (f"ins({names} : {types}) " if inputs else "")
             + f"outs({init} : {result.type}) {{\n^bb0({arguments}):\n{body}\n"
-            + f"linalg.yield %y : {result.element}\n}} -> {result.type}"
+            + f"linalg.yield {yielded} : {result.element}\n}} -> {result.type}"
         )
         return result
 
@@ -136,6 +137,12 @@ def window():
     return w("and", causal(), w("above", w.count("k"), positions(back=5)))
 
 
+def repeat_first_sample(x):
+    result = Value("", x.axes, x.array[[0, 0]])
+    first = Value(x.name, x.axes.replace("b", "0"), x.array)
+    return w.generic([first], result, "", yielded="%a0")
+
+
 CASES = {
     "plain": lambda s: w("div", s, 3.0),
     "capped": lambda s: w("mul", w("tanh", w("div", s, 2.0)), 2.0),
@@ -146,6 +153,7 @@ CASES = {
     "two_fills": lambda s: w("where", visible, w("where", causal(), s, -np.inf), -np.inf),
     "two_finite_masks": lambda s: w("add", w("where", causal(), s, LOWEST), as_bias(visible)),
     "floored": lambda s: w("max", w("add", w("add", s, bias), as_bias(visible)), LOWEST),
+    "shared_values": lambda s: s,
     "small_fill": lambda s: w("where", causal(), s, -5.0),
     "squared": lambda s: w("mul", s, s),
     "over_queries": lambda s: s,
@@ -160,8 +168,9 @@ with np.errstate(all="ignore"):
         scores = w.multiply(own, keys, "bhqk", "d", product)
         w.lines[-1] += f' loc("{name}")'
         weights = w.softmax(adjust(scores), 2 if name == "over_queries" else 3)
-        mixed = np.einsum("bhqk,bkhd->bhqd", weights.array, values.array)
-        results[name] = w.multiply(weights, values, "bhqd", "k", mixed)
+        rows = repeat_first_sample(values) if name == "shared_values" else values
+        mixed = np.einsum("bhqk,bkhd->bhqd", weights.array, rows.array)
+        results[name] = w.multiply(weights, rows, "bhqd", "k", mixed)
 results["weights"] = weights
 
 inputs = {f"q{index}": queries for index in range(len(CASES))}

@@ -1,5 +1,6 @@
 """Runs convolutions over three axes in float and in int8, and compares with NumPy."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from support.ir import constant, tensor_type
 from support.metrics import sqnr
 from support.seeded import normal
-from support.tools import compute, quantize
+from support.tools import compute, quantize, run
 
 STRIDES, DILATIONS = (2, 1, 2), (2, 2, 1)
 # The axes of each op's input, weight and result. The window's are u, v and w.
@@ -50,7 +51,8 @@ def check(op, layout):
     np.savez("samples.npz", x)
     messages = quantize("scheme=W8A8 calibration=samples.npz")
     assert "plain loops" not in messages, messages
-    assert "qkernel.conv" in Path("out.mlir").read_text(), op
+    fused = run("quant-opt", "out.mlir", "--quant-fuse")
+    assert re.search(r"qkernel.conv2d.*xi8>", fused), op
     assert sqnr(compute(x), expected) > 30, op
 
 

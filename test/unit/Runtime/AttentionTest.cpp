@@ -124,7 +124,7 @@ protected:
     return coded;
   }
 
-  /// The rows from `length` on hold NaN, where the format has it.
+  /// The rows from `length` on hold NaN.
   Rows makeRows(Random &random, const Shape &shape, int64_t length, int bits) {
     Tensor numbers = random.tensor(QRT_F32, shape), halves(QRT_F16, shape);
     for (int64_t at = 0; at < numbers.size(); ++at) {
@@ -136,8 +136,10 @@ protected:
         numbers.set(
             at, std::ldexp((1 - 2 * sign) * (1024 + fraction), exponent - 10));
       }
-      if (at / shape[2] % shape[1] >= length)
+      if (at / shape[2] % shape[1] >= length) {
         numbers.set(at, NAN);
+        halves.set(at, 0x7e00);
+      }
     }
     if (bits >= 16)
       return {bits == 16 ? halves : numbers, numbers};
@@ -172,11 +174,12 @@ protected:
     return bias;
   }
 
-  void check(const Case &c) {
+  void check(const Case &c) { check(c, c.expected()); }
+  void check(const Case &c, const Tensor &expected) {
     double tolerance = c.desc.output.dtype != QRT_F32 ? 1
                        : c.desc.key_bits < 16         ? 2e-4
                                                       : 4e-6;
-    expectResult(c.expected(), tolerance,
+    expectResult(expected, tolerance,
                  [&](qrt_context *context, const qrt_tensor *output) {
                    return c.run(context, output);
                  });
@@ -236,24 +239,34 @@ TEST_P(AttentionTest, CausalPromptOverSeveralBands) {
   }
 }
 
-TEST_P(AttentionTest, HiddenKeysAreNotRead) {
+TEST_P(AttentionTest, HiddenRowsAtTheEndAreNotRead) {
   Random random(2);
+  for (int bits : {32, 8})
+    for (int64_t rows : {2, 20}) {
+      Case c = makeCase(random, {1, rows, 8}, 100, 300, bits, bits);
+      Tensor expected = c.expected();
+      c.biases[0] = Tensor(QRT_F32, {1, 1, 300}, -FLT_MAX);
+      for (int64_t key = 0; key < 100; ++key)
+        c.biases[0].set(key, 0);
+      check(c, expected);
+    }
+}
+
+TEST_P(AttentionTest, HiddenScoreMayBeNan) {
+  Random random(5);
   for (int64_t rows : {2, 20}) {
-    Case c = makeCase(random, {1, rows, 8}, 100, 300);
+    Case c = makeCase(random, {1, rows, 8}, 50, 50);
+    c.biases[0] = Tensor(QRT_F32, {1, 1, 50}, 0.0);
+    c.biases[0].set(17, -INFINITY);
     Tensor expected = c.expected();
-    c.biases[0] = Tensor(QRT_F32, {1, 1, 300}, -FLT_MAX);
-    for (int64_t key = 0; key < 100; ++key)
-      c.biases[0].set(key, 0);
-    expectResult(expected, 4e-6,
-                 [&](qrt_context *context, const qrt_tensor *output) {
-                   return c.run(context, output);
-                 });
+    c.keys.stored.set(17 * 8, NAN);
+    check(c, expected);
   }
 }
 
 TEST_P(AttentionTest, NanReachesTheOutput) {
   Random random(3);
-  for (int bits : {32, 8, 4})
+  for (int bits : {32, 16, 8, 4})
     for (int64_t rows : {2, 20}) {
       Case c = makeCase(random, {1, rows, 8}, 50, 50, bits, bits);
       c.queries.set(9, NAN);
@@ -273,7 +286,7 @@ TEST_P(AttentionTest, CodedRowsKeepSmallChannelsBesideALargeOne) {
     numbers.set(row * 96 + 5, 8);
   for (int64_t column = 0; column < 96; ++column)
     numbers.set(column, 0);
-  // Without the rotation these would be 35 and 10 dB.
+  // The large channel would set each row's scale, but for the rotation.
   for (auto [bits, decibels] : {std::pair(8, 43), std::pair(4, 19)}) {
     Tensor decoded = decodeRows(encodeRows(numbers, bits), bits);
     double signal = 0, noise = 0;

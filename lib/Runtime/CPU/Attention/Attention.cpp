@@ -54,7 +54,7 @@ static qrt_status checkSettings(const Checker &check,
   if (desc.cap != 0 && !(std::isnormal(desc.cap) && desc.cap > 0))
     return check.reject("expected a cap of 0, or a positive one, but got %g",
                         desc.cap);
-  if (!(desc.hidden <= -1e30f))
+  if (!(desc.hidden <= kReplacingBias))
     return check.reject("expected hidden to be at most -1e30, but got %g",
                         desc.hidden);
   for (int32_t repeats :

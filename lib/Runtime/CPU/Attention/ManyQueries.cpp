@@ -48,7 +48,7 @@ struct BandWorkspace {
         mask(scratch.add({Mask::bytes(panelRows, kBlockKeys)})),
         keys(scratch.add({kBlockKeys, keyStride})),
         values(scratch.add({kBlockKeys, valueStride})),
-        scales(scratch.add({2, kBlockKeys, kWordBytes})),
+        scales(scratch.add({3, kBlockKeys, kWordBytes})),
         floatRows(scratch.add(
             {panelRows, std::max(depth * kWordBytes, valueStride)})),
         shortRows(scratch.add({panelRows, depth, 2})) {}
@@ -82,22 +82,21 @@ private:
   }
   /// Calls body(rows of the panel, its offset).
   template <typename Body>
-  void forEachPanel(Body body) const {
-    int64_t offset = panels;
-    for (int64_t row = rows.begin; row < rows.end;
-         row += panelRows, offset += panel.bytes())
-      body(Range{row, std::min(row + panelRows, rows.end)}, offset);
+  void forEachPanel(Range part, Body body) const {
+    for (int64_t row = part.begin; row < part.end; row += panelRows)
+      body(Range{row, std::min(row + panelRows, part.end)},
+           panels + (row - rows.begin) / panelRows * panel.bytes());
   }
   /// Writes `count` rows of `steps` words as the lines of a panel.
-  void transposeRows(const void *source, int64_t count, int64_t steps,
-                     char *lines) const;
+  void packLines(const void *source, int64_t count, int64_t steps,
+                 char *lines) const;
   void packQueries(Range own, int64_t offset) const;
   /// Fills in the keys and values of a block.
   AttentionBlock stageBlock(Range range) const;
   void attendPanel(AttentionBlock block, int64_t firstKey, Range own,
                    int64_t offset, const BlockBias &rules) const;
-  /// Returns whether every query has seen a key.
-  bool attendAllKeys(bool skipsHidden) const;
+  /// `part` is whole panels of the band.
+  void attendAllKeys(Range part, bool skipsHidden) const;
   void writeOutputs(Range own, int64_t offset) const;
 
   const Attention &call;
@@ -116,8 +115,8 @@ static float findShortStep(const Kernels &kernels, const float *numbers,
   return std::isinf(step) ? NAN : std::max(step, FLT_MIN);
 }
 
-void Band::transposeRows(const void *source, int64_t count, int64_t steps,
-                         char *lines) const {
+void Band::packLines(const void *source, int64_t count, int64_t steps,
+                     char *lines) const {
   // A kernel may take more lanes than the whole vectors that this writes.
   if (count < panelRows)
     std::memset(lines, 0, steps * lineBytes);
@@ -130,14 +129,14 @@ void Band::packQueries(Range own, int64_t offset) const {
   float *factors = at<float>(offset + queryScales);
   std::fill_n(factors, panelRows, call.desc.scale);
   if (!inShorts)
-    return transposeRows(source, own.size(), depth, at(offset + queries));
+    return packLines(source, own.size(), depth, at(offset + queries));
   for (int64_t row = 0; row < own.size(); ++row, source += depth) {
     float step = findShortStep(kernels, source, depth);
     factors[row] *= step;
     kernels.quantize(source, at(shortRows + row * depth * 2), depth,
                      {2, 0, step, 1 / step, -kLargestShort, kLargestShort, 0});
   }
-  transposeRows(at(shortRows), own.size(), depth / 2, at(offset + queries));
+  packLines(at(shortRows), own.size(), depth / 2, at(offset + queries));
 }
 
 AttentionBlock Band::stageBlock(Range range) const {
@@ -165,9 +164,6 @@ AttentionBlock Band::stageBlock(Range range) const {
   float *keyScales = at<float>(scales), *valueScales = keyScales + kBlockKeys;
   readRowScales(block.keys, keyScales);
   readRowScales(block.values, valueScales);
-  block.valueUnit = findShortStep(kernels, valueScales, range.size());
-  for (int64_t key = 0; key < range.size(); ++key)
-    valueScales[key] /= block.valueUnit;
   block.keyScales = keyScales;
   block.valueScales = valueScales;
   stage(stages.widen[call.keys.format], block.keys, keys, keyStride);
@@ -186,10 +182,16 @@ void Band::attendPanel(AttentionBlock block, int64_t firstKey, Range own,
   block.values.count = divideCeil(block.keys.count, keysPerWord);
   if (inShorts) {
     block.keyScales += skipped;
-    block.valueScales += skipped;
+    // Only these keys set the unit, since a skipped row may hold anything.
+    const float *stored = block.valueScales + skipped;
+    float *inUnits = at<float>(scales) + 2 * kBlockKeys;
+    block.valueUnit = findShortStep(kernels, stored, block.keys.count);
+    for (int64_t key = 0; key < block.keys.count; ++key)
+      inUnits[key] = stored[key] / block.valueUnit;
+    block.valueScales = inUnits;
   }
   if (rules.data) {
-    transposeRows(rules.data, own.size(), rules.stride, at(bias));
+    packLines(rules.data, own.size(), rules.stride, at(bias));
     block.bias = at<float>(bias + skipped * lineBytes);
   }
   block.vectors = int(divideCeil(own.size(), kernels.lanes));
@@ -202,20 +204,20 @@ void Band::attendPanel(AttentionBlock block, int64_t firstKey, Range own,
             : kernels.attention.attendFloats)(block);
 }
 
-bool Band::attendAllKeys(bool skipsHidden) const {
-  forEachPanel([&](Range, int64_t offset) {
+void Band::attendAllKeys(Range part, bool skipsHidden) const {
+  forEachPanel(part, [&](Range, int64_t offset) {
     std::fill_n(at<float>(offset + maxima), panelRows, -FLT_MAX);
     std::memset(at(offset + totals), 0, lineBytes);
     std::memset(at(offset + outputs), 0, width * lineBytes);
   });
   Mask rules(call, matrix, skipsHidden);
-  Range reach = rules.findReach(rows);
+  Range reach = rules.findReach(part);
   // Blocks start at fixed keys, so a query's bits do not depend on its band.
   for (int64_t first = reach.begin / kBlockKeys * kBlockKeys; first < reach.end;
        first += kBlockKeys) {
     Range range = {first, std::min(first + kBlockKeys, call.length)};
     std::optional<AttentionBlock> block;
-    forEachPanel([&](Range own, int64_t offset) {
+    forEachPanel(part, [&](Range own, int64_t offset) {
       BlockBias found = rules.find(own, range, at(mask));
       if (found.keys.size() == 0)
         return;
@@ -224,12 +226,6 @@ bool Band::attendAllKeys(bool skipsHidden) const {
       attendPanel(*block, first, own, offset, found);
     });
   }
-  bool allSee = true;
-  forEachPanel([&](Range own, int64_t offset) {
-    const float *largest = at<float>(offset + maxima);
-    allSee &= std::all_of(largest, largest + own.size(), Mask::seesAKey);
-  });
-  return allSee;
 }
 
 void Band::writeOutputs(Range own, int64_t offset) const {
@@ -243,10 +239,15 @@ void Band::writeOutputs(Range own, int64_t offset) const {
 }
 
 void Band::run() const {
-  forEachPanel([&](Range own, int64_t offset) { packQueries(own, offset); });
-  if (!attendAllKeys(/*skipsHidden=*/true))
-    attendAllKeys(/*skipsHidden=*/false);
-  forEachPanel([&](Range own, int64_t offset) { writeOutputs(own, offset); });
+  forEachPanel(rows,
+               [&](Range own, int64_t offset) { packQueries(own, offset); });
+  attendAllKeys(rows, /*skipsHidden=*/true);
+  forEachPanel(rows, [&](Range own, int64_t offset) {
+    const float *largest = at<float>(offset + maxima);
+    if (!std::all_of(largest, largest + own.size(), Mask::seesAKey))
+      attendAllKeys(own, /*skipsHidden=*/false);
+    writeOutputs(own, offset);
+  });
 }
 
 int64_t qrt::cpu::manyQueriesBytes(const Context &context,

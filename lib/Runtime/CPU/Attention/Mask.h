@@ -26,9 +26,10 @@ struct BlockBias {
 /// The mask of one matrix of queries.
 class Mask {
 public:
-  /// The memory that `find` needs, in whole cache lines.
+  /// The memory that `find` needs, in whole cache lines. The last vector of a
+  /// range of keys may reach past its row.
   static int64_t bytes(int64_t rows, int64_t keys) {
-    return (rows + 1) * roundUp(keys, kMaxLanes) * kWordBytes;
+    return ((rows + 1) * roundUp(keys, kMaxLanes) + kMaxLanes) * kWordBytes;
   }
   /// Whether skipping was sound for a query with this largest score.
   static bool seesAKey(float maximum) { return maximum > kHiddenBias / 10; }

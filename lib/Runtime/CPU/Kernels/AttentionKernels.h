@@ -136,7 +136,7 @@ private:
         if (!IsPlain && block.cap != 0)
           scores = capScores<V>(scores, block.cap);
         if (!IsPlain && bias)
-          scores += load<V, Floats>(bias + place);
+          scores = addBias(scores, load<V, Floats>(bias + place));
         store<V>(block.scores + place, scores);
         maxima[v] = V::max(scores, maxima[v]);
       });

@@ -26,6 +26,8 @@ struct StoredRows {
 
 /// A bias at or below this hides its key.
 constexpr float kHiddenBias = -1e9f;
+/// A bias at or below this takes the place of its score, as a select would.
+constexpr float kReplacingBias = -1e30f;
 
 /// What a key's bias does, in any of the rows of a block.
 enum KeyFlags : int32_t { kKeyIsSeen = 1, kKeyIsBiased = 2 };

@@ -43,6 +43,12 @@ QRT_INLINE typename V::Floats capScores(typename V::Floats x, float cap) {
   return (Floats)((Ints)magnitude | ((Ints)x & INT32_MIN));
 }
 
+/// The sum would round to such a low bias anyway, unless the score is NaN.
+template <typename Floats>
+QRT_INLINE Floats addBias(Floats scores, Floats bias) {
+  return bias <= kReplacingBias ? bias : scores + bias;
+}
+
 template <typename V>
 void mergeMask(const MaskBlock &shared) {
   using Floats = typename V::Floats;
@@ -91,7 +97,7 @@ SoftmaxPart softmaxRow(const ScoreRow &shared) {
     if (row.cap != 0)
       scores = capScores<V>(scores, row.cap);
     if (row.bias)
-      scores += load<V, Floats>(row.bias + key);
+      scores = addBias(scores, load<V, Floats>(row.bias + key));
     scores = laneNumbers<V>() < int32_t(count) ? scores
                                                : splat<V>(-__builtin_inff());
     store<V>(row.scores + key, scores);

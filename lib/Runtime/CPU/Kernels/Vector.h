@@ -83,11 +83,11 @@ struct VectorTraits {
     return __builtin_convertvector(value, Ints);
   }
 
-  /// Converts finite f16 values. No step has a subnormal operand, which is
-  /// slow.
+  /// No step has a subnormal operand, which is slow.
   static QRT_INLINE Floats widenHalves(Vector<uint16_t, Lanes> halves) {
     Ints bits = V::widen(halves), magnitude = bits & 0x7fff;
     Ints normal = (magnitude << 13) + ((127 - 15) << 23);
+    normal |= (magnitude >= 0x7c00) & (255 << 23);
     Ints small = (Ints)(__builtin_convertvector(magnitude, Floats) * 0x1p-24f);
     return (Floats)((Words)(magnitude < 0x400 ? small : normal) |
                     (Words)(bits & 0x8000) << 16);

@@ -52,7 +52,10 @@ class Layer:
         graph = helper.make_graph(
             [helper.make_node(self.operator, [*sample, *stored], ["y"], **self.attributes)],
             "layer",
-            [helper.make_tensor_value_info(n, TensorProto.FLOAT, x.shape) for n, x in sample.items()],
+            [
+                helper.make_tensor_value_info(n, TensorProto.FLOAT, x.shape)
+                for n, x in sample.items()
+            ],
             [helper.make_tensor_value_info("y", TensorProto.FLOAT, None)],
             [numpy_helper.from_array(values, name) for name, values in stored.items() if name],
         )
