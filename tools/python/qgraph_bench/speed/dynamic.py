@@ -33,7 +33,7 @@ def measure(bench: Bench) -> None:
         flags = (bind_flag(files.checkpoint), f"--quantize=scheme={_SCHEME}")
         ours = bench.compiler.write(files.graph, folder / "ours.mlirbc", *flags)
         peer = folder / "peer.onnx"
-        peer.write_bytes(nbits.quantize_chain_dynamically(layer.weights(), m).SerializeToString())
+        peer.write_bytes(nbits.quantize_chain_dynamically(layer.weights()).SerializeToString())
         engines = [
             Engine(OURS, _SCHEME, bench.compiler.engine(ours)),
             Engine("ONNX Runtime", "dynamic, per channel", [*peer_command("ort.run"), peer]),

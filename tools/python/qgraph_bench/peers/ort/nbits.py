@@ -37,8 +37,8 @@ def quantize_chain(weights: Iterable[Array], rows: int, **settings: Any) -> Any:
     return _join(weights, rows, quantize)
 
 
-def quantize_chain_dynamically(weights: Iterable[Array], rows: int = 1) -> Any:
-    """Returns such a model in int8 with a scale for each channel."""
+def quantize_chain_dynamically(weights: Iterable[Array]) -> Any:
+    """Returns such a model for any number of rows, in int8 with a scale for each channel."""
 
     def quantize(layer: Any) -> Any:
         with TemporaryDirectory() as scratch:
@@ -46,10 +46,10 @@ def quantize_chain_dynamically(weights: Iterable[Array], rows: int = 1) -> Any:
             quantize_dynamic(layer, path, per_channel=True, weight_type=QuantType.QInt8)
             return onnx.load(path)
 
-    return _join(weights, rows, quantize)
+    return _join(weights, "rows", quantize)
 
 
-def _join(weights: Iterable[Array], rows: int, quantize: Callable[[Any], Any]) -> Any:
+def _join(weights: Iterable[Array], rows: int | str, quantize: Callable[[Any], Any]) -> Any:
     """Goes layer by layer, since the float weights together may exceed what a protobuf holds."""
     chain = None
     for index, weight in enumerate(weights):
@@ -65,7 +65,7 @@ def _join(weights: Iterable[Array], rows: int, quantize: Callable[[Any], Any]) -
     return chain
 
 
-def _float_layer(weight: Array, index: int, rows: int) -> Any:
+def _float_layer(weight: Array, index: int, rows: int | str) -> Any:
     source, result = f"x{index}" if index else "x", f"x{index + 1}"
     graph = helper.make_graph(
         [helper.make_node("MatMul", [source, f"w{index}"], [result], f"layer{index}")],
