@@ -2,8 +2,10 @@
 
 #include "Evaluate/ValidationSet.h"
 #include "Calibrate/ObservedRun.h"
+#include "Convert/Caches.h"
 #include "Convert/Convert.h"
 #include "Dialect/Common.h"
+#include "Dialect/QGraph/WeightArguments.h"
 #include "Execution/Entry.h"
 #include "Support/Progress.h"
 
@@ -114,6 +116,16 @@ bool ValidationSet::ignoreConstantOutputs() {
   return ignored.size() < function.getNumResults();
 }
 
+bool ValidationSet::roundCaches(unsigned bits) {
+  if (bits == cacheBits || !overwritesState(function))
+    return false;
+  cacheBits = bits;
+  for (unsigned output : llvm::seq(function.getNumResults()))
+    if (function.getResultAttr(output, kAliasesAttr))
+      ignored.insert(output);
+  return ignored.size() < function.getNumResults();
+}
+
 const Sample *ValidationSet::findUndefinedResult() const {
   auto hasNothingFinite = [](const HostTensor &tensor) {
     int64_t count = getNumElements(tensor.shape);
@@ -177,6 +189,11 @@ FailureOr<Evaluation> ValidationSet::evaluate(ModuleOp quantized) {
   OwningOpRef<ModuleOp> copy = quantized.clone();
   restoreFloatBorders(copy->lookupSymbol<func::FuncOp>(function.getName()),
                       function.getFunctionType());
+  if (cacheBits != 32) {
+    if (failed(encodeCaches(*copy, cacheBits)))
+      return failure();
+    simulateEncodedCaches(*copy);
+  }
   WatchedProgram model;
   if (failed(model.compile(std::move(copy), function.getName(), threads,
                            WatchedProgram::Purpose::FewRuns)))

@@ -47,6 +47,10 @@ public:
   /// Leaves out the outputs that are the same for every sample. False if no
   /// other remains.
   bool ignoreConstantOutputs();
+  /// From now on, `evaluate` rounds the key-value caches to these bits. Their
+  /// own rows then show only the format, and are left out. False if no other
+  /// output remains, or nothing changes.
+  bool roundCaches(unsigned bits);
   /// A sample with a result in which nothing is finite, or null.
   const Sample *findUndefinedResult() const;
 
@@ -75,6 +79,7 @@ private:
   func::FuncOp function;
   OutputMetrics metrics;
   int threads;
+  unsigned cacheBits = 32;
   int64_t bytesLeft;
   size_t offered = 0, referenceCount = 0;
   std::vector<Sample> samples;

@@ -7,15 +7,14 @@
 
 namespace mlir::qgraph {
 
-/// The bits that the recipe, or else the option, gives the caches of `module`.
-/// Reports at once if they cannot have them.
-FailureOr<unsigned> chooseCacheBits(ModuleOp module, const Pipeline &pipeline);
+/// Sets `cacheBits` by the recipe, or else by the option. Reports at once if
+/// the caches of `module` cannot have them.
+LogicalResult chooseCacheBits(ModuleOp module, Pipeline &pipeline);
 
 /// Encodes the caches of a quantized model. With samples for `entries`, it says
 /// what that alone does to their results.
 LogicalResult encodeAndCheckCaches(ModuleOp module, const Pipeline &pipeline,
-                                   ArrayRef<std::string> entries,
-                                   unsigned bits);
+                                   ArrayRef<std::string> entries);
 
 } // namespace mlir::qgraph
 

@@ -79,6 +79,8 @@ public:
   std::vector<std::string> skippedFunctions;
   /// The user has listed no algorithm at all, which also turns the repair off.
   bool wantsPlainRounding = false;
+  /// The key-value caches get these bits after all else.
+  unsigned cacheBits = 32;
   /// How often `round` has run.
   size_t mixCount = 0;
   /// Frees the weights that a step has replaced.

@@ -158,11 +158,10 @@ static FailureOr<Pipeline> quantize(ModuleOp module,
     return failure();
   auto entries = findSampledEntries(module, options.calibration, options.entry,
                                     usesStatistics(options));
-  FailureOr<unsigned> cacheBits = chooseCacheBits(module, *pipeline);
-  if (failed(entries) || failed(cacheBits) ||
+  if (failed(entries) || failed(chooseCacheBits(module, *pipeline)) ||
       failed(markLogits(module, *recipe, *entries)) ||
       failed(quantizeFunctions(module, *pipeline, *entries)) ||
-      failed(encodeAndCheckCaches(module, *pipeline, *entries, *cacheBits)))
+      failed(encodeAndCheckCaches(module, *pipeline, *entries)))
     return failure();
   if (saved) {
     pipeline->getWholeRecipe().print(saved->os());

@@ -178,14 +178,23 @@ const ReportData &Comparison::finish() {
   report.device = model.getExecutable().describeDevice();
   for (auto [index, output] : llvm::enumerate(report.outputs))
     output.kind = metrics.getKind(index, dtypes[index], output.sums);
-  for (size_t index : llvm::reverse(llvm::seq(report.outputs.size())))
-    if (differsInCacheFormat(index))
-      report.outputs.erase(report.outputs.begin() + int64_t(index));
+  bool hasIntegerCache = false;
+  for (size_t index : llvm::reverse(llvm::seq(report.outputs.size()))) {
+    if (!differsInCacheFormat(index))
+      continue;
+    report.outputs.erase(report.outputs.begin() + int64_t(index));
+    hasIntegerCache |=
+        model.getExecutable().getOutputs()[index].dtype == QRT_I8;
+  }
   for (ReportedLayer &layer : report.layers)
     layer.takeWorstErrors();
   // Figures that are not finite rule out advice.
   if (report.warning.empty())
     advise(report);
+  if (report.warning.empty() && hasIntegerCache && !report.layers.empty())
+    report.warning = "the rounding of the key-value cache is part of the "
+                     "accumulated errors, but of no layer's own, and no rule "
+                     "lowers it; a wider kv-cache does";
   return report;
 }
 

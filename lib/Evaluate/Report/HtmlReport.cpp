@@ -137,7 +137,7 @@ void writeHtmlReport(raw_ostream &os, const ReportData &report) {
         "model, and <b class='own'>own</b> is on the reference's inputs.</p>\n";
   plotErrors(os, report.layers);
   os << "<h2>Mending the worst layers</h2>\n";
-  if (!report.warning.empty()) {
+  if (!report.warning.empty() && report.recipe.empty()) {
     os << "<p>See the warning above.</p>\n";
   } else if (report.recipe.empty()) {
     os << "<p>No quantized product or embedding has a measured error of its "

@@ -202,6 +202,18 @@ SampleFile::checkForMisnamed(ArrayRef<ArrayEntry> entries,
   return llvm::Error::success();
 }
 
+/// Whether `array` is an empty cache of f32 rows, for a model that stores them
+/// in another format.
+static bool isEmptyFloatCache(StoredArray &array,
+                              const TensorSignature &argument) {
+  if (!mayBeLeftOut(argument) || argument.dtype == QRT_F32 ||
+      array.getLayout().shape.size() != argument.shape.size())
+    return false;
+  auto floats =
+      llvm::expectedToOptional(array.readFloats(0, array.getNumRows()));
+  return floats && llvm::all_of(*floats, [](float each) { return each == 0; });
+}
+
 llvm::Expected<SampleFile> SampleFile::open(StringRef path,
                                             ArrayRef<ArrayEntry> entries,
                                             ArrayRef<TensorSignature> arguments,
@@ -222,7 +234,10 @@ llvm::Expected<SampleFile> SampleFile::open(StringRef path,
     llvm::Expected<StoredArray> array = entry->open();
     if (!array)
       return addContext("'" + path + "': " + label, array.takeError());
-    file.bindings.push_back({argument, index, label, std::move(*array)});
+    // One array must remain, to give the number of samples.
+    bool isLastLeft = index + 1 == arguments.size() && file.bindings.empty();
+    if (isLastLeft || !isEmptyFloatCache(*array, argument))
+      file.bindings.push_back({argument, index, label, std::move(*array)});
   }
   if (llvm::Error error = file.cut(splitDynamicBatch))
     return error;

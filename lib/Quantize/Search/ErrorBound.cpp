@@ -59,6 +59,7 @@ LogicalResult meetErrorBound(ModuleOp module, Pipeline &pipeline,
            << sample->description
            << ": the float model computes only NaN or infinity, so no error "
               "can be measured";
+  bool countsCaches = validation->roundCaches(pipeline.cacheBits);
   Trials trials(pipeline, std::move(*validation));
   std::unique_ptr<Trial> trial =
       succeeded(trials.rescale()) ? trials.run() : nullptr;
@@ -80,7 +81,8 @@ LogicalResult meetErrorBound(ModuleOp module, Pipeline &pipeline,
                             decibels,
                             trial->evaluation.getWorst().sums.getSqnr())
                   .str()
-           << describeWorst(trial->evaluation);
+           << describeWorst(trial->evaluation)
+           << (countsCaches ? "; a wider kv-cache would lose less" : "");
   warnOfDoubts(trials, trial->evaluation, bound);
   acceptAndSummarize(trials, *trial,
                      pipeline.options.holdOut

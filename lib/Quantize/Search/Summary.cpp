@@ -64,6 +64,12 @@ static void listWidened(raw_ostream &os, std::vector<WidenedLayer> widened) {
 }
 
 void acceptAndSummarize(Trials &trials, Trial &trial, StringRef note) {
+  // The figures are those of the model that is written. The caches' own check
+  // says why, if it cannot be run.
+  if (trials.getValidationSet().roundCaches(trials.getPipeline().cacheBits)) {
+    HeldErrors repeatedLater(trials.getLoc().getContext());
+    (void)trials.evaluate(trial);
+  }
   std::string text;
   llvm::raw_string_ostream os(text);
   size_t samples = trials.getValidationSet().getSamples().size();

@@ -51,6 +51,11 @@ for name in ("f16", "int8", "int4"):
         np.testing.assert_array_equal(caches["values"][:, :, :21], value_codes)
         print(name, model, "agrees")
 
+    # An empty cache of f32, as in an exported example, serves each format.
+    empty = np.zeros((1, 2, 50, WIDTH), np.float32)
+    np.savez("in.npz", q=q, k=k, v=v, keys=empty, values=empty, mask=np.ones(21, np.float32))
+    run("quant-run", "cpu.mlir", "--input=in.npz", "--compare=model.mlir")
+
 Path("samples").mkdir()
 for index in range(2):
     np.savez(f"samples/{index}.npz", q=q * (index + 1), k=k, v=v, mask=np.ones(21, np.float32))
