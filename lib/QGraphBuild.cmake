@@ -27,10 +27,11 @@ option(QGRAPH_SANITIZE_THREADS "Build the compiler under ThreadSanitizer" OFF)
 # Instantiating MLIR's templates takes longer than the rest of most files.
 option(QGRAPH_UNITY_BUILD "Compile and lint a target's files in batches" ON)
 
+# Optimizing would double the build, and the tests spend their time in MLIR.
 function(qgraph_sanitize target sanitizers)
   target_compile_options(${target} PRIVATE
     -fsanitize=${sanitizers} -fno-sanitize=vptr,function
-    -fno-sanitize-recover=all -gline-tables-only -O1)
+    -fno-sanitize-recover=all -gline-tables-only -O0)
   target_link_options(${target} PUBLIC -fsanitize=${sanitizers})
 endfunction()
 

@@ -25,7 +25,8 @@ public:
   /// already stands; a callback replaces it, for this reader only. Readers of
   /// one value with equal specs share an annotation. `axes` are those with a
   /// scale for each index. Returns the site's name, for shared and derived
-  /// specs to refer to, or null if the operand is not f32.
+  /// specs to refer to, or null if the operand is not f32. A null spec, here
+  /// and below, asks for nothing.
   virtual StringAttr annotateOperand(const Layer &layer,
                                      const LayerOperand &operand,
                                      Attribute spec,

@@ -78,7 +78,16 @@ LogicalResult runAlgorithm(const Algorithm &algorithm, ModuleOp module,
   Sampling limited = sampling.limitTo(algorithm.samples);
   AlgorithmContext context(module, std::move(*layers), quantizer, limited,
                            statistics);
-  return algorithm.run(context);
+  std::atomic<bool> hasSaidWhy = false;
+  ScopedDiagnosticHandler listener(module.getContext(), [&](Diagnostic &said) {
+    if (said.getSeverity() == DiagnosticSeverity::Error)
+      hasSaidWhy = true;
+    return failure();
+  });
+  if (succeeded(algorithm.run(context)))
+    return success();
+  return hasSaidWhy ? failure()
+                    : emitError(module.getLoc()) << subject << " failed";
 }
 
 } // namespace mlir::qgraph

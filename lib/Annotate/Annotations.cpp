@@ -188,7 +188,7 @@ StringAttr AnnotationWriter::annotateOperand(const Layer &layer,
                                              Attribute spec,
                                              ArrayRef<int64_t> axes) {
   Value value = operand.get();
-  if (!isF32Tensor(value) || (!overriding && isDequantized(value)))
+  if (!spec || !isF32Tensor(value) || (!overriding && isDequantized(value)))
     return nullptr;
   ++requests;
   auto existing = value.getDefiningOp<AnnotateOp>();
@@ -225,7 +225,7 @@ StringAttr AnnotationWriter::annotateResult(const Layer &layer, Attribute spec,
     return nullptr;
   }
   Value result = results[index];
-  if (!isF32Tensor(result))
+  if (!spec || !isF32Tensor(result))
     return nullptr;
   ++requests;
   if (OpOperand *use = getOnlyUse(result))
@@ -247,8 +247,9 @@ AnnotationWriter::runAnnotator(StringRef name, const LayerConfig &config,
     for (const auto &[kind, traits] : kinds.getKinds())
       if (traits.annotator)
         known.push_back(kind);
-    reportMistake(module.getLoc())
-        << "unknown annotator '" << name << "'" << suggest(name, known);
+    if (succeeded(status))
+      reportMistake(module.getLoc())
+          << "unknown annotator '" << name << "'" << suggest(name, known);
     return {};
   }
   SmallVector<const Layer *> annotated;

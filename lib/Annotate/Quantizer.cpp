@@ -113,6 +113,11 @@ FailureOr<ModuleDecisions> Quantizer::decide(ModuleOp module,
   if (failed(checkRules(module, all.rules, layers)))
     return failure();
   TargetConstraints constraints = getConstraints();
+  const auto &schemes = getRegistry<SchemeRegistry>(module.getContext());
+  for (StringRef other : constraints.otherSchemes)
+    if (!schemes.hasQuantType(other))
+      return emitError(module.getLoc())
+             << "the target lists the unknown scheme '" << other << "'";
   if (quantizedInputs || quantizedOutputs) {
     FailureOr<SpecAttr> spec =
         getBorderSpec(module, all.rules.back(), constraints);

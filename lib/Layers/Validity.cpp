@@ -25,6 +25,11 @@ static LogicalResult verifyLayerFields(MistakeReporter report,
     return report() << "'result' is not set";
   if (llvm::is_contained(layer.ops, nullptr))
     return report() << "'ops' holds a null op";
+  if (!llvm::is_contained(layer.ops, layer.anchor))
+    return report() << "'ops' lacks the anchor";
+  for (Value result : layer.getResults())
+    if (result && !llvm::is_contained(layer.ops, result.getDefiningOp()))
+      return report() << "'ops' lacks an op that computes a result";
   if (layer.groups < 1)
     return report() << "'groups' must be positive";
   if (layer.operands.empty())

@@ -22,6 +22,9 @@ static StringRef whyNotLowerable(Operation *op) {
   StringRef dialect = op->getName().getDialectNamespace();
   if (!getLoweringAdvice(dialect).empty())
     return getLoweringAdvice(dialect);
+  if (dialect == "qcall")
+    return "the model is partly lowered; run the remaining passes of "
+           "--quant-lower, or start from before them";
   if (!llvm::is_contained(kDialects, dialect))
     return "QGraph has no lowering for its dialect; a compiler that embeds "
            "QGraph can add one to the ReferenceRegistry";

@@ -58,8 +58,14 @@ struct LowerForeignOpsPass : impl::LowerForeignOpsBase<LowerForeignOpsPass> {
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
     for (const auto &add :
-         getRegistry<ReferenceRegistry>(&getContext()).getAll())
+         getRegistry<ReferenceRegistry>(&getContext()).getAll()) {
+      if (!add) {
+        emitError(getOperation().getLoc())
+            << "ReferenceRegistry::add was given an empty function";
+        return signalPassFailure();
+      }
       add(patterns);
+    }
     bool changed = false;
     if (!patterns.getNativePatterns().empty())
       (void)applyPatternsGreedily(

@@ -47,6 +47,27 @@ TEST(Algorithms, AnIncompleteEntryIsRefused) {
   EXPECT_NE(registry.lookup("Mine"), nullptr);
 }
 
+TEST(Algorithms, ASilentFailureIsReported) {
+  Compiler compiler;
+  Algorithm silent;
+  silent.name = "silent";
+  silent.stage = Algorithm::Stage::AfterPrepare;
+  silent.run = [](AlgorithmContext &) { return failure(); };
+  cantFail(getRegistry<AlgorithmRegistry>(&compiler.context).add(silent));
+  QuantizeOptions options;
+  options.algorithms = {"silent"};
+  EXPECT_FALSE(quantizeDemo(compiler, options));
+  EXPECT_EQ(compiler.messages, "algorithm 'silent' failed\n");
+}
+
+TEST(References, AnEmptyEntryIsReported) {
+  Compiler compiler;
+  getRegistry<ReferenceRegistry>(&compiler.context).add(nullptr);
+  EXPECT_FALSE(quantizeDemo(compiler, {}));
+  EXPECT_EQ(compiler.messages,
+            "ReferenceRegistry::add was given an empty function\n");
+}
+
 TEST(Algorithms, TheirPropertiesOrderThem) {
   Compiler compiler;
   auto &registry = getRegistry<AlgorithmRegistry>(&compiler.context);

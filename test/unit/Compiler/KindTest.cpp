@@ -183,6 +183,27 @@ TEST(Kinds, AnIncompleteKindIsRefused) {
   EXPECT_EQ(toString(kinds.add("dense", product)), "");
 }
 
+static std::optional<Layer> matchWithoutOps(Operation *op) {
+  std::optional<Layer> layer = matchFloor(op);
+  if (layer)
+    layer->ops.clear();
+  return layer;
+}
+
+TEST(Kinds, ANullSpecAsksForNothing) {
+  Compiler compiler;
+  Quantizer quantizer;
+  quantizer.setScheme("FLOAT").addCallback([](Annotations &all) {
+    for (const Layer &layer : all.getLayers()) {
+      EXPECT_FALSE(all.annotateOperand(layer, layer.operands[0], nullptr));
+      EXPECT_FALSE(all.annotateResult(layer, nullptr));
+    }
+  });
+  OwningOpRef<ModuleOp> module = compiler.parse(kFloorModel);
+  EXPECT_TRUE(succeeded(quantizer.annotate(*module)));
+  module->walk([](AnnotateOp) { ADD_FAILURE(); });
+}
+
 TEST(Kinds, EachMistakeInARegistryOrCallbackFails) {
   using Mistake = void (*)(MLIRContext *, Quantizer &);
   const std::pair<Mistake, StringRef> mistakes[] = {
@@ -208,7 +229,12 @@ TEST(Kinds, EachMistakeInARegistryOrCallbackFails) {
            all.annotateResult(all.getLayers()[1], nullptr, /*index=*/1);
          });
        },
-       "layer 'fc' has no result 1\n"}};
+       "layer 'fc' has no result 1\n"},
+      {[](MLIRContext *context, Quantizer &) {
+         getRegistry<MatcherRegistry>(context).add(matchWithoutOps);
+       },
+       "the matcher of 'linalg.floor' returned an invalid floor layer: 'ops' "
+       "lacks the anchor\n"}};
   for (auto [commit, message] : mistakes) {
     Compiler compiler;
     Quantizer quantizer;

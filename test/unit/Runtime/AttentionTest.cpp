@@ -222,7 +222,7 @@ TEST_P(AttentionTest, RandomShapesFormatsAndMasks) {
       int64_t window = random.between(0, 300);
       int64_t start = length - rows - random.between(0, 9);
       for (int64_t at = 0; at < c.bounds.size(); ++at)
-        c.bounds.set(at, double(start + at / 2 - (at % 2 ? 0 : window)));
+        c.bounds.set(at, double(start + (at >> 1) - (at % 2 ? 0 : window)));
     }
     check(c);
   });
