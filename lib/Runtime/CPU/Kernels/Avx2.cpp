@@ -64,7 +64,6 @@ constexpr Kernels qrt::cpu::kAvx2Kernels = [] {
   kernels.streamSaturating = multiplyStreams<Avx2, SaturatingMath>;
   kernels.gemmAndFinish = multiplyAndFinish<Avx2>;
   kernels.gemmSaturatingAndFinish = multiplyAndFinish<Avx2, SaturatingMath>;
-  kernels.unpackBytes = unpackBytes<Avx2>;
-  kernels.multiplyUnpacked = multiplyUnpacked<Avx2>;
+  addByteTileKernels<Avx2>(kernels);
   return kernels;
 }();

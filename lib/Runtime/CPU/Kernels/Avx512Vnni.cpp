@@ -1,5 +1,6 @@
 //===- Avx512Vnni.cpp - Kernels for AVX-512 VNNI --------------------------===//
 
+#include "CPU/Kernels/ByteTileKernels.h"
 #include "CPU/Kernels/MakeKernels.h"
 
 #include <immintrin.h>
@@ -142,5 +143,6 @@ struct Avx512Vnni : VectorTraits<Avx512Vnni, 16> {
 constexpr Kernels qrt::cpu::kAvx512VnniKernels = [] {
   Kernels kernels = makeKernels<Avx512Vnni>();
   kernels.gemmAndFinish = multiplyAndFinish<Avx512Vnni>;
+  addByteTileKernels<Avx512Vnni>(kernels);
   return kernels;
 }();

@@ -1,6 +1,7 @@
 //===- AvxVnni.cpp - Kernels for AVX-VNNI ---------------------------------===//
 
 #include "CPU/Kernels/Avx256.h"
+#include "CPU/Kernels/ByteTileKernels.h"
 #include "CPU/Kernels/MakeKernels.h"
 
 using namespace qrt::cpu;
@@ -18,4 +19,8 @@ struct AvxVnni : Avx256Traits<AvxVnni> {
 };
 } // namespace
 
-constexpr Kernels qrt::cpu::kAvxVnniKernels = makeKernels<AvxVnni>();
+constexpr Kernels qrt::cpu::kAvxVnniKernels = [] {
+  Kernels kernels = makeKernels<AvxVnni>();
+  addByteTileKernels<AvxVnni>(kernels);
+  return kernels;
+}();

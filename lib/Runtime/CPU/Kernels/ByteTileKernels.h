@@ -5,8 +5,9 @@
 //
 //   sum(w * x) = sum(w * u) - 128 * sum(w)
 //
-// and the last term is the start of each block's sum. Half a block of w * x
-// fits 16 bits, so sums that wrap on the way still end at the exact value.
+// and the last term is the start of each block's sum. Where that sum is kept in
+// two halves of 16 bits, each may wrap on the way and still ends at the exact
+// value, since half a block of w * x fits.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,6 +18,15 @@
 #include "CPU/Kernels/UnpackKernels.h"
 
 namespace qrt::cpu {
+
+/// Adds u * w in whole words, or in their halves where that is faster.
+template <typename V, typename Ints>
+QRT_INLINE Ints addQuad(Ints sum, Ints u, Ints w) {
+  if constexpr (V::kSumsPairsInHalves)
+    return V::dotHalves(sum, u, w);
+  else
+    return V::dot(sum, u, w);
+}
 
 template <typename V>
 void unpackBytes(const PackedPanel &shared, int64_t first, int64_t count,
@@ -47,8 +57,8 @@ void unpackBytes(const PackedPanel &shared, int64_t first, int64_t count,
             char *block = weights + v * V::kBytes;
             store<V>(block + (1 + place) * Reader::kStepBytes,
                      (Bytes)codes[v] - zeroPoints[v]);
-            starts[v] = V::dotHalves(place == 0 ? Ints{} : starts[v], flip,
-                                     (Ints)(zeroPoints[v] - (Bytes)codes[v]));
+            starts[v] = addQuad<V>(place == 0 ? Ints{} : starts[v], flip,
+                                   (Ints)(zeroPoints[v] - (Bytes)codes[v]));
             if (place + 1 == kBlockQuads)
               store<V>(block, starts[v]);
           }
@@ -66,28 +76,35 @@ __attribute__((noinline)) void multiplyUnpackedAs(const UnpackedTile &shared) {
   constexpr int64_t kStepBytes = kVectors * V::kBytes;
   auto forEach = [](auto body) QRT_INLINE_BODY {
     QRT_UNROLL
-    for (int index = 0; index < Rows * kVectors; ++index)
-      body(index / kVectors, index % kVectors);
+    for (int r = 0; r < Rows; ++r) {
+      QRT_UNROLL
+      for (int v = 0; v < kVectors; ++v)
+        body(r, v);
+    }
   };
   const UnpackedTile tile = shared;
   const char *input = tile.input, *weights = tile.weights;
   for (int64_t group = 0; group < tile.groups; ++group) {
+    // The compiler would copy the float sums to the stack, and back.
+    asm("" ::: "memory");
     const char *scales = weights;
     weights += kStepBytes;
     Ints totals[Rows][kVectors] = {};
     QRT_NO_UNROLL
     for (int64_t block = 0; block < (HasOneBlock ? 1 : tile.blocksPerGroup);
          ++block) {
-      Ints halves[Rows][kVectors];
+      Ints sums[Rows][kVectors];
       forEach([&](int r, int v) QRT_INLINE_BODY {
-        halves[r][v] = load<V, Ints>(weights + v * V::kBytes);
+        sums[r][v] = load<V, Ints>(weights + v * V::kBytes);
+        if (!V::kSumsPairsInHalves)
+          sums[r][v] += totals[r][v];
       });
       QRT_UNROLL
       for (int quad = 0; quad < kBlockQuads; ++quad, input += kQuadCodes) {
         weights += kStepBytes;
         forEach([&](int r, int v) QRT_INLINE_BODY {
-          halves[r][v] = V::dotHalves(
-              halves[r][v],
+          sums[r][v] = addQuad<V>(
+              sums[r][v],
               IntegerMath<V, uint8_t>::broadcast(input + r * tile.inputStride),
               load<V, Ints>(weights + v * V::kBytes));
         });
@@ -95,7 +112,9 @@ __attribute__((noinline)) void multiplyUnpackedAs(const UnpackedTile &shared) {
       weights += kStepBytes;
       forEach([&](int r, int v) QRT_INLINE_BODY {
         totals[r][v] =
-            V::dotShorts(totals[r][v], halves[r][v], 0x00010001 - Ints{});
+            V::kSumsPairsInHalves
+                ? V::dotShorts(totals[r][v], sums[r][v], 0x00010001 - Ints{})
+                : sums[r][v];
       });
     }
     forEach([&](int r, int v) QRT_INLINE_BODY {
@@ -114,6 +133,12 @@ void multiplyUnpacked(const UnpackedTile &tile) {
       return multiplyUnpacked<V, Rows - 1>(tile);
   tile.blocksPerGroup == 1 ? multiplyUnpackedAs<V, Rows, true>(tile)
                            : multiplyUnpackedAs<V, Rows, false>(tile);
+}
+
+template <typename V>
+constexpr void addByteTileKernels(Kernels &kernels) {
+  kernels.unpackBytes = unpackBytes<V>;
+  kernels.multiplyUnpacked = multiplyUnpacked<V>;
 }
 
 } // namespace qrt::cpu

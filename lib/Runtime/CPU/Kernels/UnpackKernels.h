@@ -84,7 +84,9 @@ public:
   const PackedSegment &segment;
 
 private:
-  static constexpr int kPrefetchBytes = 2048;
+  /// A wide panel is the only stream, so it must reach further.
+  static constexpr int kPrefetchBytes =
+      kStepBytes > kCacheLineBytes ? 4096 : 2048;
 
   static QRT_INLINE uint32_t maskBytes(int bits) {
     return ((1u << bits) - 1) * 0x01010101u;

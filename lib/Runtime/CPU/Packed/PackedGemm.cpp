@@ -20,6 +20,8 @@ static constexpr int64_t kSingleRows = 2;
 static constexpr int64_t kFewIntegerRows = 12;
 static constexpr int64_t kMinBlockRows = 96, kMaxBlockRows = 192;
 static constexpr int64_t kBlockInputBytes = 256 << 10;
+/// Weights that are unpacked to bytes stay in the L1 cache.
+static constexpr int64_t kMostUnpackedBytes = 20 << 10;
 
 namespace {
 /// The offsets of the steps of a float tile.
@@ -159,8 +161,8 @@ void PackedProduct::multiplyAsBytes(Range block, int64_t index, char *sums,
     tile.blocksPerGroup = segment.size / kBlockCodes;
     int64_t groupBytes =
         (1 + tile.blocksPerGroup * (1 + kBlockQuads)) * layer.stepBytes();
-    tile.groups =
-        std::min<int64_t>(segment.repeats, layer.unpackedBytes() / groupBytes);
+    int64_t room = std::min(layer.unpackedBytes(), kMostUnpackedBytes);
+    tile.groups = std::clamp<int64_t>(room / groupBytes, 1, segment.repeats);
     kernels.unpackBytes(layer.panel(index), next, tile.groups, weights);
     tile.input = staged + block.begin * stride + segment.staged;
     tile.sums = sums;
@@ -230,9 +232,11 @@ void PackedProduct::computeShare(Share share, char *scratch) const {
   for (int64_t number = 0; number < blocks; ++number) {
     Range block = share.rows.part(number, blocks);
     int64_t usedBytes = roundUp(block.size(), kFusedRows) * layer.stepBytes();
-    // Each stream runs through its own part of the panels.
+    // Each stream runs through its own part of the panels. A wide panel reads
+    // as many lines in a step as several narrow ones, and is fastest alone.
+    bool hasStreams = rows <= kSingleRows && layer.stepBytes() <= kCacheLine;
     int64_t distance =
-        divideCeil(share.panels.size(), rows <= kSingleRows ? kStreams : 1);
+        divideCeil(share.panels.size(), hasStreams ? kStreams : 1);
     for (int64_t first = share.panels.begin;
          first < share.panels.begin + distance; ++first) {
       PanelSet panels = {first, divideCeil(share.panels.end - first, distance),
