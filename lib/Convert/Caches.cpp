@@ -86,17 +86,21 @@ static SmallVector<Cache> findCaches(ModuleOp module) {
   return caches;
 }
 
+/// The op whose result `factor` holds, perhaps rearranged or rounded.
+static Operation *findSource(Value factor) {
+  Operation *op = factor.getDefiningOp();
+  if (OpOperand *viewed = getRearranged(op))
+    return findSource(viewed->get());
+  bool rounds = op && isa_and_present<QGraphDialect>(op->getDialect());
+  return rounds ? findSource(op->getOperand(0)) : op;
+}
+
 /// Other state, such as the last inputs of a convolution, keeps its floats.
 static SmallVector<Cache> findFloatKeysAndValues(ModuleOp module) {
   DenseSet<Operation *> multiplied;
-  for (const Layer &layer : findLayers(module)) {
-    if (!isMatmul(layer))
-      continue;
-    Value factor = layer.operands[1].get();
-    while (OpOperand *viewed = getRearranged(factor.getDefiningOp()))
-      factor = viewed->get();
-    multiplied.insert(factor.getDefiningOp());
-  }
+  for (const Layer &layer : findLayers(module))
+    if (isMatmul(layer))
+      multiplied.insert(findSource(layer.operands[1].get()));
   return llvm::filter_to_vector(findCaches(module), [&](const Cache &cache) {
     return isF32Tensor(cache.argument) &&
            llvm::any_of(cache.reads, [&](Operation *read) {
