@@ -113,11 +113,25 @@ static LogicalResult lower(ModuleOp module, StringRef target, StringRef wanted,
   return verify(module);
 }
 
+/// Reports the output of a pass in the middle of stage 5.
+static LogicalResult verifyNoCallsRemain(ModuleOp module) {
+  WalkResult result = module.walk([](Operation *op) -> WalkResult {
+    if (op->getName().getDialectNamespace() != "qcall")
+      return success();
+    return emitError(op->getLoc())
+           << "the model is partly lowered; run the remaining passes of "
+              "--quant-lower, or start from before them";
+  });
+  return failure(result.wasInterrupted());
+}
+
 FailureOr<Program>
 lowerEntry(ModuleOp module, StringRef target, StringRef entry,
            StringRef fallback,
            const std::function<void(ModuleOp)> &afterPrepare) {
   Location loc = module.getLoc();
+  if (failed(verifyNoCallsRemain(module)))
+    return failure();
   bool cameLowered = module->hasAttr(kProgramsAttr);
   if (!cameLowered &&
       failed(lower(module, target, entry, fallback, afterPrepare)))

@@ -23,8 +23,7 @@ static StringRef whyNotLowerable(Operation *op) {
   if (!getLoweringAdvice(dialect).empty())
     return getLoweringAdvice(dialect);
   if (dialect == "qcall")
-    return "the model is partly lowered; run the remaining passes of "
-           "--quant-lower, or start from before them";
+    return "--quant-lower cannot start from the output of one of its passes";
   if (!llvm::is_contained(kDialects, dialect))
     return "QGraph has no lowering for its dialect; a compiler that embeds "
            "QGraph can add one to the ReferenceRegistry";
