@@ -6,6 +6,8 @@
 #include "Layers/Validity.h"
 #include "llvm/Support/DebugLog.h"
 
+#include <atomic>
+
 namespace mlir::qgraph {
 
 AlgorithmContext::AlgorithmContext(ModuleOp module, std::vector<Layer> layers,
