@@ -14,7 +14,7 @@ import sys
 import time
 import timeit
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 from .processes import Command, failure
@@ -61,7 +61,9 @@ class _Engine:
     def time_block(self, runs: int) -> list[float]:
         assert self._process.stdin
         self._process.send_signal(signal.SIGCONT)
-        print(runs, file=self._process.stdin, flush=True)
+        # If the engine has died, reading reports which one and how.
+        with suppress(BrokenPipeError):
+            os.write(self._process.stdin.fileno(), b"%d\n" % runs)
         times = [float(word) for word in self._read_line().split()]
         self._suspend()
         return times
