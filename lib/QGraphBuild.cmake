@@ -27,11 +27,10 @@ option(QGRAPH_SANITIZE_THREADS "Build the compiler under ThreadSanitizer" OFF)
 # Instantiating MLIR's templates takes longer than the rest of most files.
 option(QGRAPH_UNITY_BUILD "Compile and lint a target's files in batches" ON)
 
-# Optimizing would double the build, and the tests spend their time in MLIR.
-function(qgraph_sanitize target sanitizers)
+function(qgraph_sanitize target sanitizers optimization)
   target_compile_options(${target} PRIVATE
     -fsanitize=${sanitizers} -fno-sanitize=vptr,function
-    -fno-sanitize-recover=all -gline-tables-only -O0)
+    -fno-sanitize-recover=all -gline-tables-only ${optimization})
   target_link_options(${target} PUBLIC -fsanitize=${sanitizers})
 endfunction()
 
@@ -54,9 +53,10 @@ function(_qgraph_configure target)
     target_compile_options(${target} PRIVATE -fno-rtti)
   endif()
   if(QGRAPH_SANITIZE)
-    qgraph_sanitize(${target} address,undefined)
+    qgraph_sanitize(${target} address,undefined -O1)
   elseif(QGRAPH_SANITIZE_THREADS)
-    qgraph_sanitize(${target} thread)
+    # Optimizing would take far longer than its few tests.
+    qgraph_sanitize(${target} thread -O0)
   endif()
 endfunction()
 

@@ -8,7 +8,7 @@ if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
 endif()
 
 function(_qgraph_instrument target)
-  qgraph_sanitize(${target} address,undefined)
+  qgraph_sanitize(${target} address,undefined -O1)
   target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
   # clang-tidy would check a file once for each of its commands.
   set_target_properties(${target} PROPERTIES
