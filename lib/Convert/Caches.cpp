@@ -17,7 +17,6 @@
 #include "Dialect/QGraph/FormatVersion.h"
 #include "Dialect/QGraph/WeightArguments.h"
 #include "Support/PassDetail.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "qgraph/Kind.h"
 #include "qgraph/Matching.h"
 
@@ -31,6 +30,7 @@ struct Cache {
   int64_t getWidth() const { return getShape(argument).back(); }
 
   BlockArgument argument;
+  unsigned result;
   tensor::InsertSliceOp update;
   SmallVector<tensor::ExtractSliceOp, 1> reads;
 };
@@ -58,7 +58,10 @@ static std::optional<Cache> findCache(OpOperand &result) {
   auto update = result.get().getDefiningOp<tensor::InsertSliceOp>();
   if (!alias || !update)
     return std::nullopt;
-  Cache cache = {function.getArgument(alias.getInt()), update, {}};
+  Cache cache = {function.getArgument(alias.getInt()),
+                 result.getOperandNumber(),
+                 update,
+                 {}};
   ArrayRef<int64_t> shape = getShape(update);
   if (update.getDest() != cache.argument || !cache.argument.hasOneUse() ||
       shape.size() < 2 || shape.back() <= 0 ||
@@ -107,6 +110,15 @@ static SmallVector<Cache> findFloatKeysAndValues(ModuleOp module) {
              return multiplied.contains(read);
            });
   });
+}
+
+SmallVector<unsigned> findCacheResults(func::FuncOp function) {
+  SmallVector<unsigned> results;
+  for (const Cache &cache :
+       findFloatKeysAndValues(function->getParentOfType<ModuleOp>()))
+    if (function->isAncestor(cache.update))
+      results.push_back(cache.result);
+  return results;
 }
 
 static LogicalResult verifyCaches(ModuleOp module, ArrayRef<Cache> caches,

@@ -3,6 +3,7 @@
 #ifndef QGRAPH_LIB_CONVERT_CACHES_H
 #define QGRAPH_LIB_CONVERT_CACHES_H
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace mlir::qgraph {
@@ -12,6 +13,9 @@ FailureOr<unsigned> parseCacheFormat(Location loc, StringRef name);
 
 /// Reports a model that has no cache, or one that cannot have these bits.
 LogicalResult verifyCaches(ModuleOp module, unsigned bits);
+
+/// The results of `function` that are such caches.
+SmallVector<unsigned> findCacheResults(func::FuncOp function);
 
 /// Stores each cache as the rows of qgraph.encode_rows. `module` has had stage
 /// 0, and 32 bits change nothing.

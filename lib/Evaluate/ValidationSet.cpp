@@ -117,13 +117,17 @@ bool ValidationSet::ignoreConstantOutputs() {
 }
 
 bool ValidationSet::roundCaches(unsigned bits) {
-  if (bits == cacheBits || !overwritesState(function))
+  if (bits == cacheBits)
+    return false;
+  SmallVector<unsigned> caches = findCacheResults(function);
+  if (caches.empty())
     return false;
   cacheBits = bits;
-  for (unsigned output : llvm::seq(function.getNumResults()))
-    if (function.getResultAttr(output, kAliasesAttr))
-      ignored.insert(output);
-  return ignored.size() < function.getNumResults();
+  auto others = ignored;
+  ignored.insert(caches.begin(), caches.end());
+  if (ignored.size() == function.getNumResults())
+    ignored = std::move(others);
+  return true;
 }
 
 const Sample *ValidationSet::findUndefinedResult() const {

@@ -48,8 +48,8 @@ public:
   /// other remains.
   bool ignoreConstantOutputs();
   /// From now on, `evaluate` rounds the key-value caches to these bits. Their
-  /// own rows then show only the format, and are left out. False if no other
-  /// output remains, or nothing changes.
+  /// own rows then show only the format, and are left out if another output
+  /// remains. False if nothing changes.
   bool roundCaches(unsigned bits);
   /// A sample with a result in which nothing is finite, or null.
   const Sample *findUndefinedResult() const;

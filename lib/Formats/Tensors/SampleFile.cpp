@@ -206,8 +206,10 @@ SampleFile::checkForMisnamed(ArrayRef<ArrayEntry> entries,
 /// in another format.
 static bool isEmptyFloatCache(StoredArray &array,
                               const TensorSignature &argument) {
+  const ArrayLayout &stored = array.getLayout();
   if (!mayBeLeftOut(argument) || argument.dtype == QRT_F32 ||
-      array.getLayout().shape.size() != argument.shape.size())
+      stored.type.getDtype() != QRT_F32 ||
+      stored.shape.size() != argument.shape.size())
     return false;
   auto floats =
       llvm::expectedToOptional(array.readFloats(0, array.getNumRows()));
