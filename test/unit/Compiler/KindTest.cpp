@@ -190,6 +190,13 @@ static std::optional<Layer> matchWithoutOps(Operation *op) {
   return layer;
 }
 
+static std::optional<Layer> matchWithForeignResult(Operation *op) {
+  std::optional<Layer> layer = matchFloor(op);
+  if (layer)
+    layer->result = op->getOperand(1);
+  return layer;
+}
+
 TEST(Kinds, ANullSpecAsksForNothing) {
   Compiler compiler;
   Quantizer quantizer;
@@ -234,7 +241,12 @@ TEST(Kinds, EachMistakeInARegistryOrCallbackFails) {
          getRegistry<MatcherRegistry>(context).add(matchWithoutOps);
        },
        "the matcher of 'linalg.floor' returned an invalid floor layer: 'ops' "
-       "lacks the anchor\n"}};
+       "lacks the anchor\n"},
+      {[](MLIRContext *context, Quantizer &) {
+         getRegistry<MatcherRegistry>(context).add(matchWithForeignResult);
+       },
+       "the matcher of 'linalg.floor' returned an invalid floor layer: 'ops' "
+       "lacks an op that computes a result\n"}};
   for (auto [commit, message] : mistakes) {
     Compiler compiler;
     Quantizer quantizer;

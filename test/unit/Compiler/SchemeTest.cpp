@@ -115,6 +115,11 @@ static const llvm::json::Object &getFirst(const llvm::json::Object &report,
   return *report.getArray(list)->front().getAsObject();
 }
 
+TEST_F(RegisteredScheme, MustBeSpeltRightByATarget) {
+  EXPECT_FALSE(quantizeFor({"wyde"}));
+  EXPECT_TRUE(hasSaid("the target lists the unknown scheme 'wyde'"));
+}
+
 TEST_F(RegisteredScheme, RepairsALayerAndIsReported) {
   ASSERT_TRUE(quantizeFor({"wide"})) << compiler.messages;
   EXPECT_TRUE(hasSaid("linear_0 to WIDE"));
