@@ -5,6 +5,7 @@
 #include "Export/Export.h"
 #include "Formats/Checkpoints/Checkpoint.h"
 #include "Formats/Checkpoints/PackedRows.h"
+#include "Prepare/Prepare.h"
 #include "Support/PassDetail.h"
 #include "qgraph/Kind.h"
 
@@ -362,19 +363,16 @@ struct ExportCheckpointPass
   }
 
   void runOnOperation() override {
-    if (failed(checkStage(getOperation())))
-      return signalPassFailure();
-    // A model that was only bound to packed weights has no layers yet. The copy
-    // shares their data, and must be nested for a pipeline to run on it.
-    ModuleOp copy = getOperation().clone();
-    getOperation().push_back(copy);
-    OwningOpRef<ModuleOp> eraseCopy(copy);
-    OpPassManager prepare(ModuleOp::getOperationName());
-    prepare.addPass(createQuantPrepare());
-    if (failed(runPipeline(prepare, copy)) ||
-        failed(exportCheckpoint(copy, source, path)))
-      return signalPassFailure();
     markAllAnalysesPreserved();
+    auto run = [&](OpPassManager &passes, Operation *op) {
+      return runPipeline(passes, op);
+    };
+    // A model that was only bound to packed weights has no layers yet.
+    if (failed(checkStage(getOperation())) ||
+        failed(readPrepared(getOperation(), run, [&](ModuleOp prepared) {
+          return exportCheckpoint(prepared, source, path);
+        })))
+      signalPassFailure();
   }
 };
 } // namespace

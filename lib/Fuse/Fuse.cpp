@@ -73,12 +73,18 @@ static void replaceResults(const Layer &layer, ArrayRef<Value> results) {
     sortTopologically(layer.result.getDefiningOp()->getBlock());
 }
 
-FailureOr<SmallVector<std::pair<std::string, Location>>> fuse(ModuleOp module) {
+bool isInKernelForm(ModuleOp module) {
+  return containsOp(module, isKernelOp) &&
+         !containsOp(module, llvm::IsaPred<AnnotateOp>) &&
+         llvm::none_of(findLayers(module), isQuantizedProduct);
+}
+
+FailureOr<UnfitLayers> fuse(ModuleOp module) {
   MLIRContext *context = module.getContext();
   dropAnnotations(module);
   module->removeAttr(kRescaledAttr);
   const auto &schemes = getRegistry<SchemeRegistry>(context);
-  SmallVector<std::pair<std::string, Location>> unfit;
+  UnfitLayers unfit;
   FailureOr<std::vector<Layer>> layers = findValidLayers(module);
   if (failed(layers))
     return failure();
@@ -129,7 +135,7 @@ struct FusePass : impl::QuantFuseBase<FusePass> {
     warnOfPlainProducts(module);
     unfitLayers += unfit->size();
     module.walk([&](Operation *op) {
-      kernels += isa_and_nonnull<qkernel::QKernelDialect>(op->getDialect());
+      kernels += isKernelOp(op);
       roundings += isa<QuantizeOp>(op);
     });
   }

@@ -7,6 +7,7 @@
 #include "mlir/IR/Action.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/PatternMatch.h"
+#include "qgraph/Dialect/QKernel.h"
 
 namespace mlir::qgraph {
 
@@ -17,9 +18,18 @@ struct FuseLayerAction : tracing::ActionImpl<FuseLayerAction> {
   static constexpr StringLiteral tag = "qgraph-fuse-layer";
 };
 
-/// Returns the layers whose quantization fits no integer kernel, and
-/// which run in f32, by name and location.
-FailureOr<SmallVector<std::pair<std::string, Location>>> fuse(ModuleOp module);
+inline bool isKernelOp(Operation *op) {
+  return isa_and_nonnull<qkernel::QKernelDialect>(op->getDialect());
+}
+
+/// The layers whose quantization fits no integer kernel, and which run in f32,
+/// by name and location.
+using UnfitLayers = SmallVector<std::pair<std::string, Location>>;
+
+FailureOr<UnfitLayers> fuse(ModuleOp module);
+
+/// Whether `module` holds kernel ops, and no quantized product that lacks one.
+bool isInKernelForm(ModuleOp module);
 
 /// Sinks channels-first transposes until they cancel.
 void populateLayoutPatterns(RewritePatternSet &patterns);

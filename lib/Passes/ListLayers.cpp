@@ -51,35 +51,34 @@ static std::vector<Row> collectRows(ModuleOp module) {
   return rows;
 }
 
+static LogicalResult printLayers(ModuleOp module) {
+  std::vector<Row> rows = collectRows(module);
+  size_t nameWidth = 0, kindWidth = 0;
+  for (const Row &row : rows) {
+    nameWidth = std::max(nameWidth, std::min<size_t>(row.name.size(), 64));
+    kindWidth = std::max(kindWidth, row.kind.size());
+  }
+  for (const Row &row : rows)
+    llvm::outs() << llvm::left_justify(row.name, nameWidth) << "  "
+                 << llvm::left_justify(row.kind, kindWidth) << "  "
+                 << row.shapes << "\n";
+  llvm::outs().flush();
+  return success();
+}
+
 namespace {
 struct ListLayersPass : impl::QuantListLayersBase<ListLayersPass> {
   void getDependentDialects(DialectRegistry &registry) const override {
-    QuantListLayersBase::getDependentDialects(registry);
-    getPrepareDialects(registry);
+    createQuantPrepare()->getDependentDialects(registry);
   }
 
   void runOnOperation() override {
-    // A nested pipeline may only run on ops inside the pass's own.
-    ModuleOp copy = getOperation().clone();
-    getOperation().push_back(copy);
-    OwningOpRef<ModuleOp> eraseCopy(copy);
-    if (failed(prepare(copy, [&](OpPassManager &pm, Operation *op) {
-          return runPipeline(pm, op);
-        })))
-      return signalPassFailure();
-
-    std::vector<Row> rows = collectRows(copy);
-    size_t nameWidth = 0, kindWidth = 0;
-    for (const Row &row : rows) {
-      nameWidth = std::max(nameWidth, std::min<size_t>(row.name.size(), 64));
-      kindWidth = std::max(kindWidth, row.kind.size());
-    }
-    for (const Row &row : rows)
-      llvm::outs() << llvm::left_justify(row.name, nameWidth) << "  "
-                   << llvm::left_justify(row.kind, kindWidth) << "  "
-                   << row.shapes << "\n";
-    llvm::outs().flush();
     markAllAnalysesPreserved();
+    auto run = [&](OpPassManager &passes, Operation *op) {
+      return runPipeline(passes, op);
+    };
+    if (failed(readPrepared(getOperation(), run, printLayers)))
+      signalPassFailure();
   }
 };
 } // namespace

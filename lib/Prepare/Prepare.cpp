@@ -35,12 +35,6 @@ static void addTosaPasses(OpPassManager &passes) {
   passes.addNestedPass<func::FuncOp>(createTosaToTensorPass());
 }
 
-void getPrepareDialects(DialectRegistry &registry) {
-  OpPassManager passes(ModuleOp::getOperationName());
-  addTosaPasses(passes);
-  passes.getDependentDialects(registry);
-}
-
 /// Elided weights all have one name, so CSE would merge them and their layers.
 static void separateElidedConstants(ModuleOp module) {
   auto &blobs =
@@ -62,7 +56,7 @@ static void separateElidedConstants(ModuleOp module) {
   });
 }
 
-LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline) {
+static LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline) {
   module->removeAttr(kExpandedAttr);
   separateElidedConstants(module);
   if (failed(verifySizeLimits(module)) || failed(importQuantDialect(module)))
@@ -107,11 +101,23 @@ LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline) {
   return success();
 }
 
+LogicalResult readPrepared(ModuleOp module, PipelineRunner runPipeline,
+                           function_ref<LogicalResult(ModuleOp)> read) {
+  if (isBeforeLowering(module))
+    return read(module);
+  // A nested pipeline may only run on ops inside the pass's own.
+  OwningOpRef<ModuleOp> copy = module.clone();
+  module.push_back(*copy);
+  return failed(prepare(*copy, runPipeline)) ? failure() : read(*copy);
+}
+
 namespace {
 struct PreparePass : impl::QuantPrepareBase<PreparePass> {
   void getDependentDialects(DialectRegistry &registry) const override {
     QuantPrepareBase::getDependentDialects(registry);
-    getPrepareDialects(registry);
+    OpPassManager passes(ModuleOp::getOperationName());
+    addTosaPasses(passes);
+    passes.getDependentDialects(registry);
   }
   void runOnOperation() override {
     if (failed(prepare(getOperation(), [&](OpPassManager &pm, Operation *op) {

@@ -10,9 +10,10 @@ namespace mlir::qgraph {
 
 using PipelineRunner = Target::PipelineRunner;
 
-LogicalResult prepare(ModuleOp module, PipelineRunner runPipeline);
-/// Adds the dialects that stage 0 may create.
-void getPrepareDialects(DialectRegistry &registry);
+/// Lets a pass that changes nothing read the layers of `module`. A model that
+/// has had a stage is read as it stands, and a source model as a prepared copy.
+LogicalResult readPrepared(ModuleOp module, PipelineRunner runPipeline,
+                           function_ref<LogicalResult(ModuleOp)> read);
 
 /// Folds batch norm, bias and scaling into convolutions and linear layers, and
 /// leaves each product with a zero or per-channel init.

@@ -3,7 +3,7 @@
 #include "Analysis/Constants.h"
 #include "Convert/Convert.h"
 #include "Dialect/Common.h"
-#include "Fuse/Fuse.h"
+#include "Dialect/QGraph/FormatVersion.h"
 #include "Lowering/Calls/Program.h"
 #include "Lowering/Kernels/Kernels.h"
 #include "Lowering/Pass.h"
@@ -139,11 +139,18 @@ struct CheckTargetPass : impl::CheckTargetBase<CheckTargetPass> {
 };
 } // namespace
 
-OwningOpRef<ModuleOp> convertCopy(ModuleOp annotated) {
-  annotated.getContext()
-      ->loadDialect<qkernel::QKernelDialect, linalg::LinalgDialect,
-                    cf::ControlFlowDialect>();
-  OwningOpRef<ModuleOp> copy = annotated.clone();
+OwningOpRef<ModuleOp> previewKernelForm(ModuleOp module, UnfitLayers *unfit) {
+  MLIRContext *context = module.getContext();
+  context->loadDialect<qkernel::QKernelDialect, linalg::LinalgDialect,
+                       cf::ControlFlowDialect>();
+  HeldWarnings givenByTheStagesThemselves(context);
+  OwningOpRef<ModuleOp> copy = module.clone();
+  if (!isBeforeLowering(module)) {
+    PassManager prepare(context);
+    prepare.addPass(createQuantPrepare());
+    if (failed(prepare.run(*copy)))
+      return nullptr;
+  }
   FailureOr<SmallVector<AnnotateOp>> sites = findSitesToCalibrate(*copy);
   if (failed(sites))
     return nullptr;
@@ -157,24 +164,24 @@ OwningOpRef<ModuleOp> convertCopy(ModuleOp annotated) {
     if (!op.getRange())
       op.setRange(ArrayRef({-100.0F, 300.0F}));
 
-  HeldWarnings aboutInventedRanges(annotated.getContext());
   if (failed(convert(*copy)))
     return nullptr;
+  FailureOr<UnfitLayers> unfused = fuse(*copy);
+  if (failed(unfused))
+    return nullptr;
+  if (unfit)
+    *unfit = std::move(*unfused);
   return copy;
 }
 
-/// A target speaks of kernel ops, and must answer before calibration. So the
-/// later stages run on a copy.
 LogicalResult Target::validate(ModuleOp annotated) const {
-  OwningOpRef<ModuleOp> copy = convertCopy(annotated);
-  if (!copy)
+  UnfitLayers unfit;
+  OwningOpRef<ModuleOp> kernels = previewKernelForm(annotated, &unfit);
+  if (!kernels)
     return failure();
-  auto unfit = fuse(*copy);
-  if (failed(unfit))
-    return failure();
-  for (auto &[name, loc] : *unfit)
+  for (auto &[name, loc] : unfit)
     reject(loc, *this, name, "no integer kernel implements its specs");
-  return success(succeeded(checkOps(*copy, *this)) && unfit->empty());
+  return success(succeeded(checkOps(*kernels, *this)) && unfit.empty());
 }
 
 } // namespace mlir::qgraph

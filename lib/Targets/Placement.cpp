@@ -1,8 +1,8 @@
 //===- Placement.cpp - Printing where a target runs each layer ------------===//
 
 #include "Dialect/Common.h"
+#include "Fuse/Fuse.h"
 #include "Lowering/Calls/Program.h"
-#include "Support/HeldWarnings.h"
 #include "Support/PassDetail.h"
 #include "Targets/Targets.h"
 #include "mlir/IR/Matchers.h"
@@ -87,21 +87,21 @@ static void printCrossings(raw_ostream &os, ModuleOp module,
 
 LogicalResult printPlacement(raw_ostream &os, ModuleOp module, StringRef name) {
   const Target *target = findTarget(module, name);
-  OwningOpRef<ModuleOp> copy = target ? convertCopy(module) : nullptr;
-  PassManager toKernels(module.getContext());
-  // A model that has been through any stage carries the format's version.
-  if (!module->hasAttr(kVersionAttr))
-    toKernels.addPass(createQuantPrepare());
-  toKernels.addPass(createQuantFuse());
-  HeldWarnings givenByLowering(module.getContext());
-  if (!copy || failed(toKernels.run(*copy)) ||
-      failed(
-          checkOps(*copy, *findTargetOfLastResort(module, name, kHostRuntime))))
+  if (!target)
+    return failure();
+  OwningOpRef<ModuleOp> preview;
+  if (!isInKernelForm(module)) {
+    if (!(preview = previewKernelForm(module)))
+      return failure();
+    module = *preview;
+  }
+  if (failed(checkOps(module,
+                      *findTargetOfLastResort(module, name, kHostRuntime))))
     return failure();
 
   os << "target " << name.lower() << "\n";
   if (target->getRuntimeKind() == RuntimeKind::Accelerator)
-    copy->walk([&](qcall::KernelOpInterface op) {
+    module.walk([&](qcall::KernelOpInterface op) {
       bool isLayer = isKernelOp(op) && op->hasAttr("layer");
       if (!isLayer && !isa<WeightQuantizeOp>(op))
         return;
@@ -112,7 +112,7 @@ LogicalResult printPlacement(raw_ostream &os, ModuleOp module, StringRef name) {
         os << " runs on the "
            << (target->runsOnAccelerator(op) ? "device\n" : "host\n");
     });
-  printCrossings(os, *copy, *target);
+  printCrossings(os, module, *target);
   return success();
 }
 

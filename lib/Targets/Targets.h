@@ -3,6 +3,7 @@
 #ifndef QGRAPH_LIB_TARGETS_TARGETS_H
 #define QGRAPH_LIB_TARGETS_TARGETS_H
 
+#include "Fuse/Fuse.h"
 #include "qgraph/Dialect/QKernel.h"
 #include "qgraph/Target.h"
 
@@ -19,16 +20,14 @@ const Target *findTarget(ModuleOp module, StringRef name);
 const Target *findTargetOfLastResort(ModuleOp module, StringRef name,
                                      StringRef fallback);
 
-inline bool isKernelOp(Operation *op) {
-  return isa_and_nonnull<qkernel::QKernelDialect>(op->getDialect());
-}
-
 /// The name of the op's layer, else its own.
 StringRef getOpName(Operation *op);
 
-/// A copy in Q/DQ form, with stand-ins for missing ranges and elided weights.
-/// Null after an error.
-OwningOpRef<ModuleOp> convertCopy(ModuleOp annotated);
+/// Targets speak of kernel ops, but must answer before calibration. This gives
+/// a copy of `module` the stages that it has yet to have, with stand-ins for
+/// missing ranges and elided weights. Null after an error.
+OwningOpRef<ModuleOp> previewKernelForm(ModuleOp module,
+                                        UnfitLayers *unfit = nullptr);
 
 /// Prints where the target would run each layer, and then its copies.
 LogicalResult printPlacement(raw_ostream &os, ModuleOp module, StringRef name);
