@@ -65,6 +65,9 @@ struct Layer {
   std::string kind;
   /// Unique in the module. Set by findLayers, not by the matcher.
   std::string name;
+  /// The kind of a larger layer, such as attention, of which this is a part. A
+  /// rule for that kind takes all its parts. Also set by findLayers.
+  std::string partOf;
   /// The op on which the layer was matched.
   Operation *anchor = nullptr;
   /// The anchor, and the ops around it that belong to the layer.

@@ -163,6 +163,10 @@ qrt_status qrt_cpu_matmul(qrt_context *context, const qrt_matmul_desc *desc,
 /// bounds   optional i64 [count, M, 2]: the first and the last key that each
 ///          query sees. The others get the bias desc->hidden.
 /// output   [B, M, E].
+///
+/// The queries may also be i8 or u8, with a bounded D. Keys and values are then
+/// plain i8, and desc->scale includes the scales of queries and keys. Each row
+/// of the softmax is rounded to u8, so that its largest entry becomes 255.
 qrt_status qrt_cpu_attention(qrt_context *context,
                              const qrt_attention_desc *desc,
                              const qrt_tensor *queries, const qrt_tensor *keys,

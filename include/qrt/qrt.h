@@ -193,6 +193,9 @@ typedef struct qrt_coded_rows_desc {
   int32_t bits;
 } qrt_coded_rows_desc;
 
+/// The most numbers in a key of integers. Their sums are then exact as floats.
+enum { QRT_DEEPEST_INTEGER_KEYS = 512 };
+
 typedef struct qrt_attention_desc {
   uint32_t size;
   float scale;
@@ -209,6 +212,12 @@ typedef struct qrt_attention_desc {
   int32_t bounds_repeats;
   qrt_encoding output;
   int32_t rounding;
+  /// 8 lets the kernel round f32 operands to bytes, where that is faster and
+  /// costs little. 0 keeps them as they are.
+  int32_t product_bits;
+  /// Only for integer queries.
+  int32_t query_zero_point;
+  float value_scale;
 } qrt_attention_desc;
 
 typedef struct qrt_pool2d_desc {

@@ -187,6 +187,12 @@ static Decision decide(const Layer &layer, const Rule &rule,
       scheme->getConfig(context, constrain(rule.options, constraints));
   if (!config.activation && !config.weight)
     return decision;
+  if (isLeftToKernel(config.activation) &&
+      (layer.partOf.empty() || !constraints.runsEveryScheme)) {
+    decision.reason = "the scheme leaves " + layer.kind +
+                      " layers alone, but for those of the CPU's attention";
+    return decision;
+  }
   if (first)
     first->refine(layer, config);
   decision.config = constrain(config, layer, constraints);

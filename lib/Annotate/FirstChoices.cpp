@@ -111,7 +111,7 @@ void FirstChoices::refine(const Layer &layer, LayerConfig &config) const {
   const LayerOperand &input = layer.operands.front();
   int64_t length = getCanonicalShape(input).back();
   if ((ShapedType::isStatic(length) && length <= kShortRow) ||
-      !holdsProbabilities(input.get(), producers))
+      !findSoftmax(input.get(), producers))
     return;
   MLIRContext *context = spec.getContext();
   config.activation = SpecAttr::get(

@@ -84,8 +84,11 @@ static std::string formatShape(Value tensor) {
 
 static bool matches(StringRef key, const llvm::GlobPattern &pattern,
                     const Layer &layer) {
-  if (key != "shape")
-    return pattern.match(key == "name" ? layer.name : layer.kind);
+  if (key == "name")
+    return pattern.match(layer.name);
+  if (key == "kind")
+    return pattern.match(layer.kind) ||
+           (!layer.partOf.empty() && pattern.match(layer.partOf));
   SmallVector<Value, 1> tensors = layer.getResults();
   for (const LayerOperand &operand : layer.operands)
     if (operand.role != OperandRole::Bias)

@@ -23,6 +23,11 @@ bool hasGroups(Attribute spec) {
   return plain && plain.getGranularity() == Granularity::Group;
 }
 
+bool isLeftToKernel(Attribute spec) {
+  auto plain = dyn_cast_or_null<SpecAttr>(spec);
+  return plain && plain.getGranularity() == Granularity::Kernel;
+}
+
 bool needsCalibration(AnnotateOp op, const SharingGroup &group) {
   return isa<SpecAttr>(group.spec) && isStatic(group.spec) &&
          !group.implied.contains(op) && !isConstant(op.getInput());

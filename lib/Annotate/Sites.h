@@ -50,6 +50,8 @@ LogicalResult verifyDerivedSites(ModuleOp module, const Sites &sites);
 
 /// Whether `spec` makes a packed matrix.
 bool hasGroups(Attribute spec);
+/// Whether the reader's kernel does the rounding, if anything does.
+bool isLeftToKernel(Attribute spec);
 
 /// Whether `op`, a member of `group`, takes its range from calibration.
 bool needsCalibration(AnnotateOp op, const SharingGroup &group);

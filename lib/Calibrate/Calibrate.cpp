@@ -254,7 +254,8 @@ private:
     module.walk([&](AnnotateOp op) {
       // A site that is not symmetric holds probabilities, which stay dynamic.
       if (auto spec = dyn_cast<SpecAttr>(op.getSpec());
-          spec && spec.getDynamic() && spec.getSymmetric())
+          spec && spec.getDynamic() && spec.getSymmetric() &&
+          !isLeftToKernel(spec))
         dynamicProbes.push_back(
             {op, NumberFormat::forStorage(16, /*isUnsigned=*/false),
              cantFail(Observer::create(known->spareObserver))});

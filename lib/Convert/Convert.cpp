@@ -77,6 +77,12 @@ static FailureOr<Value> convertSite(AnnotateOp op, const Parameters &parameters,
   if (hasGroups(op.getSpec()))
     return packer.pack(op);
   OpBuilder builder(op);
+  if (isLeftToKernel(op.getSpec())) {
+    for (Operation *reader : op->getUsers())
+      if (isa<linalg::LinalgOp>(reader))
+        reader->setAttr(kMayRoundAttr, builder.getUnitAttr());
+    return op.getInput();
+  }
   if (!parameters.dynamic && isConstant(op.getInput()))
     return convertConstant(builder, op, parameters);
   return createParameters(builder, op, parameters)

@@ -23,6 +23,7 @@ constexpr StringLiteral kReasonAttr = "qgraph.reason";
 constexpr StringLiteral kSchemeAttr = "qgraph.scheme";
 constexpr StringLiteral kQuantizedAttr = "qgraph.quantized";
 constexpr StringLiteral kPerTokenAttr = "qgraph.per_token";
+constexpr StringLiteral kMayRoundAttr = "qgraph.may_round";
 constexpr StringLiteral kCalibratedAttr = "qgraph.calibrated";
 constexpr StringLiteral kRescaledAttr = "qgraph.rescaled";
 constexpr StringLiteral kVersionAttr = "qgraph.version";

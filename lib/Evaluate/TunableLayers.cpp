@@ -28,6 +28,18 @@ static bool mayRoundOperands(const Layer &layer) {
          !layer.getTraits().readsFloats && !hasFloatReason(layer.anchor);
 }
 
+/// A kernel's own rounding cannot run apart from it. That of attention loses
+/// about as much as 10 bits with a scale for each row.
+static Attribute findSimulatedSpec(Attribute spec) {
+  if (!isLeftToKernel(spec))
+    return spec;
+  constexpr int64_t kMax = 511;
+  MLIRContext *context = spec.getContext();
+  return SpecAttr::get(context, IntegerType::get(context, 16), -kMax, kMax,
+                       /*symmetric=*/true, Granularity::Token, /*dynamic=*/true,
+                       "minmax");
+}
+
 void collectRoundings(ModuleOp module, Roundings &roundings) {
   Sites sites = resolveSites(module).value_or(Sites());
   auto groupOf = sites.mapMembers();
@@ -41,8 +53,8 @@ void collectRoundings(ModuleOp module, Roundings &roundings) {
     for (auto [rounded, operand] : llvm::zip_first(operands, layer.operands)) {
       auto site = operand.get().getDefiningOp<AnnotateOp>();
       if (const SharingGroup *group = groupOf.lookup(site))
-        rounded = {group->spec, llvm::to_vector(site.getAxes()),
-                   getRange(*group)};
+        rounded = {findSimulatedSpec(group->spec),
+                   llvm::to_vector(site.getAxes()), getRange(*group)};
       else if (operand.role != OperandRole::Weight)
         rounded = {};
     }

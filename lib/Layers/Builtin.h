@@ -11,6 +11,10 @@ namespace mlir::qgraph {
 void addArithmeticKinds(KindRegistry &kinds);
 std::optional<Layer> matchArithmetic(Operation *op);
 
+void addAttentionKind(KindRegistry &kinds);
+/// Sets `partOf` on the layers that make up an attention.
+void markAttention(MutableArrayRef<Layer> layers);
+
 void addContractionKinds(KindRegistry &kinds);
 void addConvolutionKinds(KindRegistry &kinds);
 /// A contraction or convolution, with its bias and what else it takes over.

@@ -1,6 +1,7 @@
 qgraph_add_library(QGraphLayers USES_IR SOURCES
   Annotators.cpp
   Arithmetic.cpp
+  Attention.cpp
   Contraction.cpp
   Convolution.cpp
   Embedding.cpp

@@ -144,18 +144,34 @@ static Value getZeroedSource(Operation *op) {
   return nullptr;
 }
 
-bool holdsProbabilities(Value value, const Producers &producers) {
+const Layer *findSoftmax(Value value, const Producers &producers) {
   for (size_t step = 0; value && step < kMaxFlowSteps; ++step) {
     if (const Layer *layer = producers.lookup(value);
         layer && layer->result == value &&
         layer->getTraits().yieldsProbabilities)
-      return true;
+      return layer;
     Operation *op = value.getDefiningOp();
     SmallVector<Value, 2> moved = getMovedTensors(op);
     value = moved.size() == 1 && !isa<tensor::PadOp>(op) ? moved.front()
                                                          : getZeroedSource(op);
   }
-  return false;
+  return nullptr;
+}
+
+const Layer *findScoringMatmul(const Layer &softmax,
+                               const Producers &producers) {
+  SetVector<Value> values;
+  values.insert(softmax.operands.front().get());
+  for (size_t next = 0; next < std::min(values.size(), kMaxFlowSteps); ++next) {
+    if (const Layer *layer = producers.lookup(values[next]);
+        layer && isMatmul(*layer))
+      return layer;
+    Operation *op = values[next].getDefiningOp();
+    values.insert_range(getMovedTensors(op));
+    if (linalg::LinalgOp map = asMap(op))
+      values.insert_range(getVaryingFloats(map));
+  }
+  return nullptr;
 }
 
 /// Whether the body selects a large constant, or multiplies by a negative one,

@@ -29,8 +29,12 @@ const LayerOperand *
 findAccumulatorSide(const Layer &add,
                     function_ref<bool(Value)> isQuantizedProduct);
 
-/// Whether `value` is the result of a softmax, some of it perhaps set to 0.
-bool holdsProbabilities(Value value, const Producers &producers);
+/// The softmax whose result `value` is, some of it perhaps set to 0; or null.
+const Layer *findSoftmax(Value value, const Producers &producers);
+/// The nearest matmul whose results reach `softmax` element by element, or
+/// null.
+const Layer *findScoringMatmul(const Layer &softmax,
+                               const Producers &producers);
 
 /// Whether a large constant may have been put in place of elements, or added.
 bool holdsFiniteMask(Value value);

@@ -137,6 +137,7 @@ FailureOr<std::vector<Layer>> findValidLayers(Operation *root) {
   }
 
   assignNames(layers);
+  markAttention(layers);
   for (const Layer &layer : layers)
     LDBG("qgraph-layers") << layer.name << " is a " << layer.kind << " of "
                           << layer.ops.size() << " op(s) at "

@@ -11,9 +11,9 @@ namespace mlir::qgraph {
 
 KindRegistry::KindRegistry() {
   for (auto *addKinds :
-       {addArithmeticKinds, addContractionKinds, addConvolutionKinds,
-        addEmbeddingKind, addExpertsKind, addFunctionKinds, addMovementKinds,
-        addPoolKinds, addResamplingKinds, addSoftmaxKind})
+       {addArithmeticKinds, addAttentionKind, addContractionKinds,
+        addConvolutionKinds, addEmbeddingKind, addExpertsKind, addFunctionKinds,
+        addMovementKinds, addPoolKinds, addResamplingKinds, addSoftmaxKind})
     addKinds(*this);
 }
 

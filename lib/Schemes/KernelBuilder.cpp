@@ -205,11 +205,13 @@ Value buildMatmul(OpBuilder &builder, const Layer &layer,
                   const KernelInput &lhs, const KernelInput &rhs) {
   Value left = toCanonical(builder, lhs.data, layer.operands[0].layout);
   Value right = toCanonical(builder, rhs.data, layer.operands[1].layout);
-  return restore(builder, layer,
-                 qkernel::MatmulOp::create(
-                     builder, layer.anchor->getLoc(), getKernelType(layer),
-                     layer.name, left, lhs.encoding, right, rhs.encoding,
-                     /*residual=*/nullptr, nullptr, nullptr, nullptr));
+  auto product = qkernel::MatmulOp::create(
+      builder, layer.anchor->getLoc(), getKernelType(layer), layer.name, left,
+      lhs.encoding, right, rhs.encoding, /*residual=*/nullptr, nullptr, nullptr,
+      nullptr);
+  if (Attribute mark = layer.anchor->getAttr(kMayRoundAttr))
+    product->setAttr(kMayRoundAttr, mark);
+  return restore(builder, layer, product);
 }
 
 Value decode(OpBuilder &builder, const Layer &layer, Value codes,

@@ -13,6 +13,13 @@ static LayerConfig getDynamicConfig(MLIRContext *context,
           getWeights(context, options), /*deriveBias=*/false};
 }
 
+static LayerConfig getAttentionConfig(MLIRContext *context,
+                                      const SchemeOptions &) {
+  SpecAttr spec =
+      getSymmetricInt8(context, Granularity::Kernel, /*dynamic=*/true);
+  return {spec, spec};
+}
+
 Value getPerTokenSource(const LayerOperand &operand) {
   auto dequantize = operand.get().getDefiningOp<DequantizeOp>();
   if (!dequantize || dequantize.getZeroPoint() || dequantize.getIsUnsigned())
@@ -67,6 +74,8 @@ void addW8A8DynamicScheme(SchemeRegistry &registry) {
   cantFail(
       registry.add("W8A8_DYNAMIC", "embedding",
                    {kBuiltinOrigin, getDynamicConfig, buildDecodingGather}));
+  cantFail(registry.add("W8A8_DYNAMIC", "matmul",
+                        {kBuiltinOrigin, getAttentionConfig, nullptr}));
   SchemeTraits traits{/*time=*/1.15, /*weightBits=*/8};
   traits.wider = {"W8A16"};
   traits.forHead = "W8A16";

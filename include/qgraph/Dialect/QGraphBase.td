@@ -27,6 +27,7 @@ def QGraph_Dialect : Dialect {
     | `qgraph.layer` | a layer's main op | the layer's name |
     | `qgraph.decision` | a layer's main op | a [`#qgraph.decision`](#decisionattr), until conversion |
     | `qgraph.per_token` | a layer's main op | unless a rule matches it, it takes the scheme's per-token form; until conversion |
+    | `qgraph.may_round` | a product | its operands had a `kernel` spec |
     | `qgraph.scheme` | a layer's main op | its scheme, where the Q/DQ form is also that of another, as `A8W4`'s is `W8A8`'s |
     | `qgraph.calibrated` | an annotation | the range that calibration gave it, so that another `range` is known to be set by hand |
     | `qgraph.quantized` | an argument or result | it is passed as integers; conversion adds its `scale` and `zero_point` |
@@ -70,7 +71,8 @@ def QGraph_Granularity : I32Enum<"Granularity", "what one scale covers", [
     I32EnumCase<"Tensor", 0, "tensor">,
     I32EnumCase<"Channel", 1, "channel">,
     I32EnumCase<"Token", 2, "token">,
-    I32EnumCase<"Group", 3, "group">]> {
+    I32EnumCase<"Group", 3, "group">,
+    I32EnumCase<"Kernel", 4, "kernel">]> {
   let cppNamespace = "::mlir::qgraph";
 }
 
@@ -109,6 +111,10 @@ def QGraph_SpecAttr : QGraph_Attr<"Spec", "spec"> {
     squares, moving no value by more than a quarter of a step. Scales are f16 unless
     one is below 2^-20. `group_bits` gives each group a width of its own, in
     stored order, in place of `max`.
+
+    A `kernel` spec is `i8` and dynamic, and leaves the rounding to the kernel that
+    reads the edge. Conversion only marks its reader `qgraph.may_round`. The CPU's
+    attention rounds if both its products are marked; all else stays float.
 
     No scale is below 2^-100. A `dynamic` spec finds its scale at run time. It is
     signed and symmetric, or for values that are never negative it is unsigned from

@@ -237,13 +237,14 @@ def QKernel_AttentionOp : QKernel_LayerOp<"attention", [AttrSizedOperandSegments
     Exists only inside stage 5, and may change in any release. The operands and
     attributes are those of `qrt_cpu_attention`.
   }];
-  let arguments = (ins StrAttr:$layer, 3DTensorOf<[F32]>:$queries,
+  let arguments = (ins StrAttr:$layer, 3DTensorOf<[F32, I8]>:$queries,
                        3DTensorOf<[F32, F16, I8]>:$keys, 3DTensorOf<[F32, F16, I8]>:$values,
                        Variadic<3DTensorOf<[F32]>>:$biases,
                        Optional<3DTensorOf<[I64]>>:$bounds, F32Attr:$scale, F32Attr:$cap,
                        F32Attr:$hidden, I32Attr:$key_bits, I32Attr:$value_bits,
                        DenseI32ArrayAttr:$bias_repeats, I32Attr:$bounds_repeats,
-                       QKernel_Encoding:$output_encoding);
+                       QKernel_Encoding:$output_encoding, UnitAttr:$may_round,
+                       QKernel_Encoding:$query_encoding, QKernel_Encoding:$value_encoding);
   let results = (outs QKernel_DataOfRank<3>:$result);
   let assemblyFormat = [{
     $layer $queries `,` $keys `,` $values (`biases` `(` $biases^ `)`)? (`bounds` $bounds^)?

@@ -67,6 +67,9 @@ LogicalResult SpecAttr::verify(function_ref<InFlightDiagnostic()> emitError,
     return emitError() << "expected a power-of-two spec to be static";
   if (granularity == Granularity::Token && !dynamic)
     return emitError() << "expected a per-token spec to be dynamic";
+  if (granularity == Granularity::Kernel &&
+      (!dynamic || !storage.isSignlessInteger(8)))
+    return emitError() << "expected a kernel spec to be i8 and dynamic";
   return success();
 }
 

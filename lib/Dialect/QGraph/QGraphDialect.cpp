@@ -66,7 +66,8 @@ QGraphDialect::verifyOperationAttribute(Operation *op,
     return emitError(op->getLoc())
            << "expected " << attribute.getName() << " to be an array of names";
   }
-  if (name == kNoAliasAttr || name == kPerTokenAttr || name == kExpandedAttr)
+  if (name == kNoAliasAttr || name == kPerTokenAttr || name == kMayRoundAttr ||
+      name == kExpandedAttr)
     return success();
   if (name != kVersionAttr)
     return reportUnknown(op, attribute);

@@ -1,17 +1,20 @@
 //===- FuseAttention.cpp - Two products and a softmax as one kernel -------===//
 //
 // The earlier stages see attention as its layers, each with its own name and
-// specs. A target that has the kernel joins those that are left in float.
+// specs. A target that has the kernel joins them, if both products are of
+// floats, or both of bytes with a scale for each row of probabilities.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Analysis/Layout.h"
+#include "Analysis/Queries.h"
 #include "Analysis/Views.h"
 #include "Dialect/Common.h"
 #include "Lowering/Attention/Mask.h"
 #include "Lowering/Pass.h"
 #include "Simplify/Simplify.h"
 #include "qgraph/Matching.h"
+#include "qrt/qrt.h"
 #include "llvm/Support/DebugLog.h"
 
 #define DEBUG_TYPE "qlower-attention"
@@ -29,6 +32,14 @@ struct KernelRows {
   int32_t bits = 0;
   /// If only the first rows count, their number.
   OpFoldResult length = nullptr;
+};
+
+/// The product of probabilities and values.
+struct ValueProduct {
+  qkernel::MatmulOp op;
+  /// If the probabilities are rounded: what multiplies the sums by their
+  /// scales.
+  linalg::GenericOp rescaling = nullptr;
 };
 } // namespace
 
@@ -85,23 +96,100 @@ static Value findRowSoftmax(Value scores) {
   return fits ? softmax->result : nullptr;
 }
 
-static bool isPlainFloatProduct(qkernel::MatmulOp op) {
-  return !op.getLhsEncodingAttr() && !op.getResidualEncodingAttr() &&
-         !op.getClampAttr();
+static bool hasPlainEpilogue(qkernel::MatmulOp op) {
+  return !op.getResidualEncodingAttr() && !op.getClampAttr();
 }
 
-/// The product that weighs values by `probabilities`, if nothing else reads
-/// those.
-static qkernel::MatmulOp findValueProduct(Value probabilities,
-                                          qkernel::MatmulOp first) {
-  OpOperand *use = getOnlyUse(probabilities);
-  while (use && regroupsScores(use->getOwner(), first))
-    use = getOnlyUse(use->getOwner()->getResult(0));
+static bool multipliesBySymmetricBytes(qkernel::MatmulOp op) {
+  qkernel::EncodingAttr lhs = op.getLhsEncodingAttr();
+  qkernel::EncodingAttr rhs = op.getRhsEncodingAttr();
+  return lhs && lhs.getBits() == 8 && rhs.getBits() == 8 && !rhs.isUnsigned() &&
+         rhs.getZeroPoint() == 0;
+}
+
+/// The last of the views that only regroup the matrices of `scores`.
+static Value skipRegrouping(Value scores, qkernel::MatmulOp first) {
+  for (OpOperand *use = getOnlyUse(scores);
+       use && regroupsScores(use->getOwner(), first); use = getOnlyUse(scores))
+    scores = use->getOwner()->getResult(0);
+  return scores;
+}
+
+/// The product that weighs values by `weights`, if nothing else reads those.
+static qkernel::MatmulOp findWeighing(Value weights) {
+  OpOperand *use = getOnlyUse(weights);
   auto product = use ? dyn_cast<qkernel::MatmulOp>(use->getOwner()) : nullptr;
   return product && use == &product.getLhsMutable() &&
-                 isPlainFloatProduct(product) && !product.getResidual()
+                 hasPlainEpilogue(product) && !product.getResidual()
              ? product
              : nullptr;
+}
+
+/// The op that rounds each row so that its largest element becomes 255, if
+/// nothing else reads the rows.
+static QuantizeOp findRowRounding(Value rows) {
+  QuantizeOp rounding;
+  for (Operation *user : rows.getUsers())
+    if (auto found = dyn_cast<QuantizeOp>(user))
+      rounding = found;
+  auto scale =
+      rounding ? rounding.getScale().getDefiningOp<DynamicScaleOp>() : nullptr;
+  auto isOwn = [&](OpOperand &use) {
+    return !readsElements(use) || use.getOwner() == rounding ||
+           use.getOwner() == scale;
+  };
+  bool fits = scale && scale.getInput() == rows &&
+              llvm::all_of(rows.getUses(), isOwn) &&
+              scale.getDivisor().isExactlyValue(UINT8_MAX) &&
+              llvm::equal(scale.getAxes(),
+                          llvm::seq(getTensorType(rows).getRank() - 1)) &&
+              rounding.getAxes() == scale.getAxes() &&
+              !rounding.getZeroPoint() && rounding.getMin() == 0 &&
+              rounding.getMax() == UINT8_MAX &&
+              rounding.getRounding() == Rounding::Even;
+  return fits ? rounding : nullptr;
+}
+
+/// The op that multiplies each row of `sums` by its scale, and does no more.
+static linalg::GenericOp findRescaling(Value sums, Value scales) {
+  OpOperand *use = getOnlyUse(sums);
+  while (use && regroupsMatrices(use->getOwner()))
+    use = getOnlyUse(use->getOwner()->getResult(0));
+  auto op = use ? dyn_cast<linalg::GenericOp>(use->getOwner()) : nullptr;
+  if (!op || !isa_and_nonnull<arith::MulFOp>(matchBinary(op)) ||
+      use->getOperandNumber() != 0 || op->getOperand(1) != scales)
+    return nullptr;
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  bool isByRow = maps[0].isIdentity() && maps[2].isIdentity() &&
+                 maps[1] == maps[0].dropResult(maps[0].getNumResults() - 1);
+  return isByRow ? op : nullptr;
+}
+
+/// Its op is null unless it has the kind of operands that `first` has.
+static ValueProduct findValueProduct(Value probabilities,
+                                     qkernel::MatmulOp first) {
+  probabilities = skipRegrouping(probabilities, first);
+  if (!first.getLhsEncodingAttr())
+    return {findWeighing(probabilities)};
+  QuantizeOp rounding = findRowRounding(probabilities);
+  qkernel::MatmulOp op =
+      rounding ? findWeighing(skipRegrouping(rounding, first)) : nullptr;
+  if (!op || !multipliesBySymmetricBytes(op) || op.getOutputEncodingAttr() ||
+      op.getLhsEncodingAttr().getScaleValue() != 1 ||
+      op.getLhsEncodingAttr().getZeroPoint() != 0 ||
+      ShapedType::isDynamic(getShape(op).back()))
+    return {};
+  linalg::GenericOp rescaling = findRescaling(op, rounding.getScale());
+  return {rescaling ? op : nullptr, rescaling};
+}
+
+/// Whether the kernel takes the operands of `op` as queries and keys.
+static bool mayScore(qkernel::MatmulOp op) {
+  int64_t depth = getShape(op.getLhs()).back();
+  return hasPlainEpilogue(op) && !op.getOutputEncodingAttr() &&
+         (!op.getLhsEncodingAttr() ||
+          (multipliesBySymmetricBytes(op) && ShapedType::isStatic(depth) &&
+           depth <= QRT_DEEPEST_INTEGER_KEYS));
 }
 
 /// Finds where the rows lie: perhaps once for several heads, or in a cache.
@@ -153,15 +241,18 @@ static KernelRows buildRows(ImplicitLocOpBuilder &b, Value matrices,
 }
 
 static LogicalResult fuseAttention(qkernel::MatmulOp first) {
-  if (!isPlainFloatProduct(first) || first.getOutputEncodingAttr())
+  if (!mayScore(first))
     return failure();
   Scores scores = {first};
   if (first.getResidual())
     scores.terms.push_back({Broadcast::whole(first.getResidual()).skipViews()});
   scores = followScores(scores);
   Value probabilities = findRowSoftmax(scores.value);
-  qkernel::MatmulOp second =
-      probabilities ? findValueProduct(probabilities, first) : nullptr;
+  auto [second, rescaling] =
+      probabilities ? findValueProduct(probabilities, first) : ValueProduct();
+  if (rescaling)
+    scores.scale *= double(first.getLhsEncodingAttr().getScaleValue()) *
+                    first.getRhsEncodingAttr().getScaleValue();
   if (!second || !std::isfinite(float(scores.scale)) ||
       (scores.cap != 0 && !std::isnormal(float(scores.cap))))
     return failure();
@@ -188,7 +279,11 @@ static LogicalResult fuseAttention(qkernel::MatmulOp first) {
       b, second.getType(), first.getLayer(), first.getLhs(), keys.tensor,
       values.tensor, mask->biases, mask->bounds, APFloat(float(scores.scale)),
       APFloat(float(scores.cap)), APFloat(mask->hidden), keys.bits, values.bits,
-      mask->biasRepeats, mask->boundsRepeats, second.getOutputEncodingAttr()));
+      mask->biasRepeats, mask->boundsRepeats, second.getOutputEncodingAttr(),
+      first->hasAttr(kMayRoundAttr) && second->hasAttr(kMayRoundAttr),
+      first.getLhsEncodingAttr(), second.getRhsEncodingAttr()));
+  if (rescaling)
+    rescaling.getResult(0).replaceAllUsesWith(rescaling->getOperand(0));
   return success();
 }
 

@@ -216,6 +216,8 @@ struct AttentionKernel : Kernel<qkernel::AttentionOp> {
   static constexpr bool kHasReference = false;
   static RuntimeCall call(CallBuilder &b, Op op) {
     qkernel::EncodingAttr output = op.getOutputEncodingAttr();
+    qkernel::EncodingAttr queries = op.getQueryEncodingAttr();
+    qkernel::EncodingAttr values = op.getValueEncodingAttr();
     SmallVector<Value> biases = op.getBiases();
     SmallVector<int32_t> repeats(op.getBiasRepeats());
     biases.resize(2);
@@ -229,11 +231,15 @@ struct AttentionKernel : Kernel<qkernel::AttentionOp> {
          {"bias_repeats", b.getDenseI32ArrayAttr(repeats)},
          {"bounds_repeats", op.getBoundsRepeatsAttr()},
          {"output", b.encoding(op, output)},
-         {"rounding", b.rounding(output)}});
+         {"rounding", b.rounding(output)},
+         {"product_bits", b.i32(op.getMayRound() ? 8 : 0)},
+         {"query_zero_point", b.i32(queries ? queries.getZeroPoint() : 0)},
+         {"value_scale", values ? values.getScale() : b.getF32FloatAttr(1)}});
     return {"attention",
-            {descriptor, b.tensor(op.getQueries()), b.tensor(op.getKeys()),
-             b.tensor(op.getValues()), b.tensor(biases[0]), b.tensor(biases[1]),
-             b.tensor(op.getBounds()), b.tensor(op, output)}};
+            {descriptor, b.tensor(op.getQueries(), queries),
+             b.tensor(op.getKeys()), b.tensor(op.getValues()),
+             b.tensor(biases[0]), b.tensor(biases[1]), b.tensor(op.getBounds()),
+             b.tensor(op, output)}};
   }
 };
 

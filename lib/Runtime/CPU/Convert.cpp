@@ -39,11 +39,14 @@ qrt_status cpu::dequantize(Context &context, const char *input, float *output,
 
 qrt_status cpu::quantizeRows(Context &context, const float *input, char *output,
                              float *scales, int64_t rows, int64_t width) {
-  // Each row is read twice.
+  // Each row is read twice, the second time from the L1 cache.
+  constexpr int64_t kCachedFloats = 2048;
+  int64_t together = divideCeil(kCachedFloats, width + 1);
   context.runRanges(rows, 2 * width * kCyclesPerElement, [&](Range part) {
-    for (int64_t row = part.begin; row < part.end; ++row)
-      scales[row] = context.kernels().quantizeRow(input + row * width,
-                                                  output + row * width, width);
+    for (int64_t row = part.begin; row < part.end; row += together)
+      context.kernels().quantizeRows(input + row * width,
+                                     std::min(together, part.end - row), width,
+                                     output + row * width, width, scales + row);
   });
   return QRT_OK;
 }

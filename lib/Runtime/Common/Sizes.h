@@ -50,6 +50,9 @@ T *arrayAt(char *memory, int64_t offset) {
 
 struct Range {
   int64_t size() const { return end - begin; }
+  bool operator==(Range other) const {
+    return begin == other.begin && end == other.end;
+  }
 
   /// Part number `index` of `parts`, whose sizes differ by at most one.
   Range part(int64_t index, int64_t parts) const {

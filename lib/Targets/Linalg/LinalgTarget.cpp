@@ -29,8 +29,9 @@ struct ExpandToLinalgPass : impl::ExpandToLinalgBase<ExpandToLinalgPass> {
     assertDynamicSizes(module);
     simplify(module);
     module.walk([](Operation *op) {
-      for (StringRef name : {kLayerAttr, kDecisionAttr, kReasonAttr,
-                             kPerTokenAttr, kSchemeAttr, kVersionAttr})
+      for (StringRef name :
+           {kLayerAttr, kDecisionAttr, kReasonAttr, kPerTokenAttr,
+            kMayRoundAttr, kSchemeAttr, kVersionAttr})
         op->removeDiscardableAttr(name);
     });
     module->setAttr(kExpandedAttr, UnitAttr::get(module.getContext()));

@@ -40,8 +40,8 @@ Tensor decodeRows(const Tensor &coded, int bits) {
 }
 
 struct Case {
-  qrt_attention_desc desc = {sizeof(desc), 1, 0,      -INFINITY, 0, 0,
-                             {},           0, kFloat, 0};
+  qrt_attention_desc desc = {sizeof(desc), 1, 0, -INFINITY, 0, 0, {}, 0,
+                             kFloat,       0, 0, 0,         1};
   Tensor queries, biases[2], bounds;
   Rows keys, values;
   int64_t length = 0;
@@ -75,14 +75,14 @@ struct Case {
     int64_t width = values.numbers.shape[2];
     Tensor output(desc.output.dtype, {queries.shape[0], rows, width});
     for (int64_t index = 0; index < queries.shape[0] * rows; ++index) {
-      const float *query = static_cast<float *>(queries.abi()->data);
       std::vector<double> scores, sums(width);
       double maximum = -INFINITY, total = 0;
       for (int64_t key = 0; key < length; ++key) {
         const float *numbers = row(keys, index / rows, key);
         double score = 0;
         for (int64_t d = 0; d < depth; ++d)
-          score += double(query[index * depth + d]) * numbers[d] * desc.scale;
+          score += (queries[index * depth + d] - desc.query_zero_point) *
+                   numbers[d] * desc.scale;
         if (desc.cap != 0)
           score = desc.cap * std::tanh(score / desc.cap);
         scores.push_back(score + bias(index / rows, index % rows, key));
@@ -90,6 +90,9 @@ struct Case {
       }
       for (double &score : scores)
         total += score = std::exp(score - maximum);
+      if (queries.dtype != QRT_F32)
+        for (double &score : scores)
+          score = std::nearbyint(score * 255) / 255 * desc.value_scale;
       for (int64_t key = 0; key < length; ++key) {
         const float *numbers = row(values, index / rows, key);
         for (int64_t column = 0; column < width; ++column)
@@ -183,6 +186,35 @@ protected:
                  [&](qrt_context *context, const qrt_tensor *output) {
                    return c.run(context, output);
                  });
+  }
+
+  /// Enough queries and keys to be rounded, which `product_bits` allows.
+  Case makeRoundedCase(Random &random, int64_t depth) {
+    int64_t length = random.between(100, 300);
+    Case c =
+        makeCase(random, {2, random.between(48, 140), depth}, length, length);
+    c.desc.product_bits = 8;
+    return c;
+  }
+
+  /// Expects the same bits from each context.
+  Tensor compute(const Case &c) {
+    Tensor output(QRT_F32, {c.queries.shape[0], c.queries.shape[1],
+                            c.values.numbers.shape[2]});
+    EXPECT_EQ(c.run(contexts[0].get(), output.abi()), QRT_OK);
+    expectResult(output, 0, [&](qrt_context *context, const qrt_tensor *other) {
+      return c.run(context, other);
+    });
+    return output;
+  }
+
+  static double findDecibels(const Tensor &actual, const Tensor &exact) {
+    double signal = 0, noise = 0;
+    for (int64_t at = 0; at < exact.size(); ++at) {
+      signal += std::pow(exact[at], 2);
+      noise += std::pow(exact[at] - actual[at], 2);
+    }
+    return 10 * std::log10(signal / noise);
   }
 
   void expectRejection(const Case &c, const std::string &message) {
@@ -289,14 +321,90 @@ TEST_P(AttentionTest, CodedRowsKeepSmallChannelsBesideALargeOne) {
   // The large channel would set each row's scale, but for the rotation.
   for (auto [bits, decibels] : {std::pair(8, 43), std::pair(4, 19)}) {
     Tensor decoded = decodeRows(encodeRows(numbers, bits), bits);
-    double signal = 0, noise = 0;
-    for (int64_t at = 0; at < numbers.size(); ++at) {
-      signal += std::pow(numbers[at], 2);
-      noise += std::pow(numbers[at] - decoded[at], 2);
-    }
-    EXPECT_GT(10 * std::log10(signal / noise), decibels);
+    EXPECT_GT(findDecibels(decoded, numbers), decibels);
     EXPECT_EQ(decoded[0], 0);
   }
+}
+
+TEST_P(AttentionTest, IntegersRoundEachRowOfWeights) {
+  forSeeds(16, [&](Random &random) {
+    int64_t length = random.extent(280), rows = random.extent(70);
+    Case c = makeCase(random, {2, rows, random.between(1, 40)}, length, length);
+    c.queries =
+        random.tensor(random.oneIn(2) ? QRT_I8 : QRT_U8, c.queries.shape);
+    for (Rows *codes : {&c.keys, &c.values}) {
+      codes->stored = random.tensor(QRT_I8, codes->numbers.shape);
+      for (int64_t at = 0; at < codes->stored.size(); ++at)
+        codes->numbers.set(at, codes->stored[at]);
+    }
+    c.desc.scale = 1e-4f;
+    c.desc.query_zero_point = random.between(0, 127);
+    c.desc.value_scale = 0.25f;
+    c.desc.hidden = -FLT_MAX;
+    if (random.oneIn(2))
+      c.biases[0] = makeBias(random, {1, rows, length}, c.desc.hidden);
+    // The last bit of a weight may move its code. Unrounded ones give 45 dB.
+    EXPECT_GT(findDecibels(compute(c), c.expected()), 65);
+  });
+}
+
+TEST_P(AttentionTest, RoundedFloatsSurviveOffsetsAndOutliers) {
+  forSeeds(8, [&](Random &random) {
+    int64_t depth = random.between(5, 40);
+    Case c = makeRoundedCase(random, depth);
+    for (int64_t at = 0; at < c.keys.numbers.size(); ++at) {
+      double key = c.keys.numbers[at];
+      c.keys.numbers.set(at, at % depth == 1 ? key + 50
+                             : at % depth    ? key
+                                             : key * 30);
+    }
+    for (int64_t at = 0; at < c.queries.size(); at += depth)
+      c.queries.set(at, c.queries[at] / 30);
+    c.keys.stored = c.keys.numbers;
+    double decibels = findDecibels(compute(c), c.expected());
+    EXPECT_GT(decibels, 30);
+    EXPECT_LT(decibels, 60) << "nothing was rounded";
+  });
+}
+
+TEST_P(AttentionTest, RoundingIgnoresPadding) {
+  Random random(6);
+  Case c = makeRoundedCase(random, 16);
+  c.biases[0] = Tensor(QRT_F32, {1, 1, c.length}, -FLT_MAX);
+  for (int64_t key = 6; key < 90; ++key)
+    c.biases[0].set(key, 0);
+  Tensor before = compute(c);
+  EXPECT_GT(findDecibels(before, c.expected()), 35);
+  for (Rows *rows : {&c.keys, &c.values})
+    for (int64_t key : {5, 90})
+      rows->stored.set(key * rows->stored.shape[2], NAN);
+  EXPECT_TRUE(matches(compute(c), before));
+}
+
+TEST_P(AttentionTest, RoundingIsLeftOutWhereItWouldHarm) {
+  Random random(7);
+  const Case rounded = makeRoundedCase(random, 16);
+  auto expectFloats = [&](Case c) {
+    Tensor allowed = compute(c);
+    c.desc.product_bits = 0;
+    EXPECT_TRUE(matches(allowed, compute(c)));
+  };
+  Case c = rounded;
+  c.desc.scale = 100;
+  expectFloats(c);
+  c = rounded;
+  c.desc.cap = 2;
+  expectFloats(c);
+  // A later key would reach an earlier query through its scale.
+  c = rounded;
+  c.bounds = Tensor(QRT_I64, {1, c.queries.shape[1], 2}, 0.0);
+  for (int64_t row = 0; row < c.queries.shape[1]; ++row)
+    c.bounds.set(2 * row + 1, double(row));
+  expectFloats(c);
+  c = rounded;
+  for (int64_t at = 0; at < c.values.stored.size(); at += 100)
+    c.values.stored.set(at, INFINITY);
+  expectFloats(c);
 }
 
 TEST_P(AttentionTest, BadArguments) {
@@ -321,6 +429,13 @@ TEST_P(AttentionTest, BadArguments) {
   c.desc.key_bits = 4;
   expectRejection(
       c, "attention: expected queries to be 2x3x8xf32, but got 2x3x4xf32");
+  c = good;
+  c.desc.product_bits = 4;
+  expectRejection(c, "attention: expected product_bits of 0 or 8, but got 4");
+  c = good;
+  c.queries = Tensor(QRT_I8, {2, 3, 513});
+  expectRejection(c, "attention: expected integer queries of up to 512 "
+                     "numbers, but got 2x3x513xi8");
   c = good;
   c.desc.hidden = 0;
   expectRejection(c,

@@ -19,7 +19,8 @@ void qrt::cpu::readRowScales(const StoredRows &rows, float *scales) {
 const float *Attention::prepareQueries(int64_t matrix, Range range,
                                        float *scratch) const {
   int64_t width = keys.width;
-  const float *own = queries + (matrix * rows + range.begin) * width;
+  const auto *own =
+      reinterpret_cast<const float *>(queryRows(matrix, range).data);
   if (!keys.isCoded())
     return own;
   for (int64_t row = 0; row < range.size(); ++row)
@@ -61,13 +62,20 @@ static qrt_status checkSettings(const Checker &check,
        {desc.bias_repeats[0], desc.bias_repeats[1], desc.bounds_repeats})
     if (repeats < 0)
       return check.reject("expected no negative repeats, but got %d", repeats);
+  if (desc.product_bits != 0 && desc.product_bits != 8)
+    return check.reject("expected product_bits of 0 or 8, but got %d",
+                        desc.product_bits);
   return check.encoding("output", desc.output);
 }
 
 static qrt_status readRowMatrices(const Checker &check, const char *name,
                                   const qrt_tensor *tensor, int32_t bits,
-                                  int64_t batch, RowMatrices &matrices) {
-  QRT_TRY(check.wellFormed(name, tensor));
+                                  const Attention &call,
+                                  RowMatrices &matrices) {
+  int64_t batch = call.batch;
+  matrices.isPlain = call.hasIntegers();
+  QRT_TRY(matrices.isPlain ? check.holds(name, tensor, QRT_I8, /*minRank=*/3)
+                           : check.wellFormed(name, tensor));
   qrt_dtype dtype = tensor->dtype;
   if (tensor->rank != 3 ||
       (dtype != QRT_F32 && dtype != QRT_F16 && dtype != QRT_I8))
@@ -86,9 +94,37 @@ static qrt_status readRowMatrices(const Checker &check, const char *name,
   matrices.sharers = batch == 0 ? 1 : batch / count;
   if (dtype != QRT_I8)
     return QRT_OK;
-  matrices.format = bits == 4 ? kNibbleRows : kByteRows;
+  matrices.format = kByteRows;
+  if (matrices.isPlain)
+    return QRT_OK;
+  if (bits == 4)
+    matrices.format = kNibbleRows;
   matrices.width = (matrices.stride - kRowScaleBytes) * (bits == 4 ? 2 : 1);
   return checkCodedRow(check, bits, matrices.width);
+}
+
+static qrt_status readQueries(const Checker &check, const qrt_tensor *queries,
+                              Attention &call) {
+  QRT_TRY(check.wellFormed("queries", queries));
+  if (queries->dtype == QRT_I8 || queries->dtype == QRT_U8)
+    call.queryType = queries->dtype;
+  QRT_TRY(check.holds("queries", queries, call.queryType, /*minRank=*/3));
+  call.batch = queries->shape[0];
+  call.rows = queries->shape[1];
+  call.queries = static_cast<const char *>(queries->data);
+  if (!call.hasIntegers()) {
+    call.desc.query_zero_point = 0;
+    return QRT_OK;
+  }
+  if (queries->shape[2] > kDeepestIntegerKeys)
+    return check.reject("expected integer queries of up to %" PRId64
+                        " numbers, but got %s",
+                        kDeepestIntegerKeys, TypeText(*queries).text);
+  int32_t lowest = call.queryType == QRT_I8 ? INT8_MIN : 0;
+  return check.encoding("queries and values",
+                        {call.queryType, call.desc.value_scale,
+                         call.desc.query_zero_point, lowest,
+                         lowest + UINT8_MAX});
 }
 
 /// Checks the biases and the bounds, and finds the number of keys.
@@ -140,23 +176,19 @@ qrt_status qrt_cpu_attention(qrt_context *handle,
   const qrt_attention_desc &desc = call.desc;
   QRT_TRY(check.read(given, call.desc));
   QRT_TRY(checkSettings(check, desc));
-  QRT_TRY(check.holds("queries", queries, QRT_F32, /*minRank=*/3));
-  call.batch = queries->shape[0];
-  call.rows = queries->shape[1];
-  QRT_TRY(readRowMatrices(check, "keys", keys, desc.key_bits, call.batch,
-                          call.keys));
-  QRT_TRY(readRowMatrices(check, "values", values, desc.value_bits, call.batch,
+  QRT_TRY(readQueries(check, queries, call));
+  QRT_TRY(readRowMatrices(check, "keys", keys, desc.key_bits, call, call.keys));
+  QRT_TRY(readRowMatrices(check, "values", values, desc.value_bits, call,
                           call.values));
   QRT_TRY(check.tensor(
       "queries", queries,
-      tensorType(QRT_F32, {call.batch, call.rows, call.keys.width})));
+      tensorType(call.queryType, {call.batch, call.rows, call.keys.width})));
   QRT_TRY(readMask(check, call));
   QRT_TRY(check.tensor("output", output,
                        tensorType(desc.output.dtype,
                                   {call.batch, call.rows, call.values.width})));
   if (countElements(*output) == 0)
     return QRT_OK;
-  call.queries = static_cast<const float *>(queries->data);
   call.output = static_cast<char *>(output->data);
   call.encoder = makeEncoder(desc.output, desc.rounding);
 
@@ -164,7 +196,7 @@ qrt_status qrt_cpu_attention(qrt_context *handle,
   QRT_TRY(context.workspace.reserve(context,
                                     std::max(fewQueriesBytes(context, call),
                                              manyQueriesBytes(context, call))));
-  if (call.rows <= kFewQueries)
+  if (call.rows <= kFewQueries && !call.hasIntegers())
     attendFewQueries(context, call);
   else
     attendManyQueries(context, call);

@@ -69,8 +69,9 @@ qrt_status qrt_cpu_encode_rows(qrt_context *handle,
       context.kernels().attention.rotateRow(
           static_cast<const float *>(input->data) + row * width, rotated, width,
           1);
-      float scale = context.kernels().quantizeRow(
-          rotated, desc->bits == 8 ? codes : wide, width);
+      float scale = 0;
+      context.kernels().quantizeRows(
+          rotated, 1, width, desc->bits == 8 ? codes : wide, width, &scale);
       if (desc->bits == 4)
         scale = narrowCodes(rotated, reinterpret_cast<int8_t *>(wide), width,
                             codes);

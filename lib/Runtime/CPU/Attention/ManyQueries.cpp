@@ -6,9 +6,11 @@
 //
 // If keys and values are both coded, the products are of shorts. Queries and
 // weights then keep 15 bits, which is far more than the codes have.
+// ByteOperands.h says when they are of bytes.
 //
 //===----------------------------------------------------------------------===//
 
+#include "CPU/Attention/ByteOperands.h"
 #include "CPU/Attention/Mask.h"
 
 #include <atomic>
@@ -19,7 +21,6 @@
 using namespace qrt;
 using namespace qrt::cpu;
 
-static constexpr int64_t kBlockKeys = 96;
 static constexpr int64_t kBandRows = 128;
 static constexpr float kLargestShort = INT16_MAX;
 /// So many products of a short and a code fit int32.
@@ -34,11 +35,11 @@ struct BandWorkspace {
         lineBytes(panelRows * kWordBytes), depth(call.keys.width),
         width(call.values.width),
         inShorts(call.keys.isCoded() && call.values.isCoded() &&
-                 call.kernels.attention.attendShorts &&
+                 call.kernels.attention.attend[kShortProducts] &&
                  depth <= kMostShortProducts),
         keyStride(roundUp(depth, kMaxLanes) * (inShorts ? 2 : kWordBytes)),
         valueStride(roundUp(width, kMaxLanes) * kWordBytes),
-        queries(panel.add({depth, lineBytes})),
+        queries(panel.add({roundUp(depth, 2), lineBytes})),
         queryScales(panel.add({lineBytes})), maxima(panel.add({lineBytes})),
         totals(panel.add({lineBytes})), outputs(panel.add({width, lineBytes})),
         panels(scratch.add({kBandRows / panelRows, panel.bytes()})),
@@ -69,9 +70,9 @@ struct BandWorkspace {
 class Band : BandWorkspace {
 public:
   Band(const Attention &call, const BandWorkspace &workspace, char *memory,
-       int64_t matrix, Range rows)
+       const ByteOperands *bytes, int64_t matrix, Range rows)
       : BandWorkspace(workspace), call(call), kernels(call.kernels),
-        memory(memory), matrix(matrix), rows(rows) {}
+        memory(memory), bytes(bytes), matrix(matrix), rows(rows) {}
 
   void run() const;
 
@@ -96,12 +97,15 @@ private:
   void attendPanel(AttentionBlock block, int64_t firstKey, Range own,
                    int64_t offset, const BlockBias &rules) const;
   /// `part` is whole panels of the band.
+  void passOverKeys(Range part, const Mask &rules, Maximum maximum) const;
   void attendAllKeys(Range part, bool skipsHidden) const;
   void writeOutputs(Range own, int64_t offset) const;
 
   const Attention &call;
   const Kernels &kernels;
   char *const memory;
+  /// Null unless the products are of bytes.
+  const ByteOperands *const bytes;
   const int64_t matrix;
   const Range rows;
 };
@@ -125,9 +129,12 @@ void Band::packLines(const void *source, int64_t count, int64_t steps,
 }
 
 void Band::packQueries(Range own, int64_t offset) const {
-  const float *source = call.prepareQueries(matrix, own, at<float>(floatRows));
   float *factors = at<float>(offset + queryScales);
   std::fill_n(factors, panelRows, call.desc.scale);
+  if (bytes)
+    return packLines(bytes->stageQueries(own, factors), own.size(),
+                     bytes->steps(), at(offset + queries));
+  const float *source = call.prepareQueries(matrix, own, at<float>(floatRows));
   if (!inShorts)
     return packLines(source, own.size(), depth, at(offset + queries));
   for (int64_t row = 0; row < own.size(); ++row, source += depth) {
@@ -145,6 +152,10 @@ AttentionBlock Band::stageBlock(Range range) const {
   block.cap = call.desc.cap;
   block.scores = at(scores);
   block.sums = at(sums);
+  if (bytes) {
+    bytes->describeBlock(range, block);
+    return block;
+  }
   block.keys = call.keys.rows(matrix, range);
   block.values = call.values.rows(matrix, range);
   auto stage = [&](AttentionKernels::Stage kernel, StoredRows &stored,
@@ -175,12 +186,18 @@ AttentionBlock Band::stageBlock(Range range) const {
 
 void Band::attendPanel(AttentionBlock block, int64_t firstKey, Range own,
                        int64_t offset, const BlockBias &rules) const {
-  int64_t skipped = rules.keys.begin - firstKey, keysPerWord = inShorts ? 2 : 1;
+  int64_t skipped = rules.keys.begin - firstKey;
+  int64_t keysPerWord = bytes      ? kWordBytes / kernels.integerBytes
+                        : inShorts ? 2
+                                   : 1;
   block.keys.data += skipped * block.keys.stride;
   block.keys.count = rules.keys.size();
   block.values.data += skipped / keysPerWord * block.values.stride;
   block.values.count = divideCeil(block.keys.count, keysPerWord);
-  if (inShorts) {
+  if (bytes) {
+    block.keyScales += skipped;
+    block.keyOffsets += skipped;
+  } else if (inShorts) {
     block.keyScales += skipped;
     // Only these keys set the unit, since a skipped row may hold anything.
     const float *stored = block.valueScales + skipped;
@@ -200,17 +217,12 @@ void Band::attendPanel(AttentionBlock block, int64_t firstKey, Range own,
   block.maxima = at<float>(offset + maxima);
   block.totals = at<float>(offset + totals);
   block.outputs = at<float>(offset + outputs);
-  (inShorts ? kernels.attention.attendShorts
-            : kernels.attention.attendFloats)(block);
+  kernels.attention.attend[bytes      ? kByteProducts
+                           : inShorts ? kShortProducts
+                                      : kFloatProducts](block);
 }
 
-void Band::attendAllKeys(Range part, bool skipsHidden) const {
-  forEachPanel(part, [&](Range, int64_t offset) {
-    std::fill_n(at<float>(offset + maxima), panelRows, -FLT_MAX);
-    std::memset(at(offset + totals), 0, lineBytes);
-    std::memset(at(offset + outputs), 0, width * lineBytes);
-  });
-  Mask rules(call, matrix, skipsHidden);
+void Band::passOverKeys(Range part, const Mask &rules, Maximum maximum) const {
   Range reach = rules.findReach(part);
   // Blocks start at fixed keys, so a query's bits do not depend on its band.
   for (int64_t first = reach.begin / kBlockKeys * kBlockKeys; first < reach.end;
@@ -223,9 +235,24 @@ void Band::attendAllKeys(Range part, bool skipsHidden) const {
         return;
       if (!block)
         block = stageBlock(range);
+      block->maximum = maximum;
       attendPanel(*block, first, own, offset, found);
     });
   }
+}
+
+void Band::attendAllKeys(Range part, bool skipsHidden) const {
+  forEachPanel(part, [&](Range, int64_t offset) {
+    std::fill_n(at<float>(offset + maxima), panelRows, -FLT_MAX);
+    std::memset(at(offset + totals), 0, lineBytes);
+    std::memset(at(offset + outputs), 0, width * lineBytes);
+  });
+  Mask rules(call, matrix, skipsHidden);
+  // The weights of integers are rounded relative to the largest of their row.
+  if (!call.hasIntegers() || call.length <= kBlockKeys)
+    return passOverKeys(part, rules, Maximum::Running);
+  passOverKeys(part, rules, Maximum::Sought);
+  passOverKeys(part, rules, Maximum::Known);
 }
 
 void Band::writeOutputs(Range own, int64_t offset) const {
@@ -250,10 +277,15 @@ void Band::run() const {
   });
 }
 
+/// A thread's memory holds a band's workspace, then any operands of bytes.
+static int64_t countThreadBytes(const Attention &call) {
+  return BandWorkspace(call).scratch.bytes() +
+         (ByteOperands::suit(call) ? ByteOperands(call).bytes() : 0);
+}
+
 int64_t qrt::cpu::manyQueriesBytes(const Context &context,
                                    const Attention &call) {
-  return saturatingProduct(
-      {context.threads, BandWorkspace(call).scratch.bytes()});
+  return saturatingProduct({context.threads, countThreadBytes(call)});
 }
 
 void qrt::cpu::attendManyQueries(Context &context, const Attention &call) {
@@ -268,19 +300,28 @@ void qrt::cpu::attendManyQueries(Context &context, const Attention &call) {
          call.batch * divideCeil(call.rows, bandRows) <
              kBandsPerThread * threads)
     bandRows /= 2;
-  int64_t bands = divideCeil(call.rows, bandRows), items = call.batch * bands;
+  // An item is a band. Staging bytes takes time, so those serve several bands.
+  int64_t bands = divideCeil(call.rows, bandRows), pieces = bands;
+  bool mayTakeBytes = ByteOperands::suit(call);
+  if (mayTakeBytes)
+    pieces = std::min(
+        bands, divideCeil(kBandsPerThread * (threads - 1) + 1, call.batch));
+  int64_t items = call.batch * pieces, threadBytes = countThreadBytes(call);
 
-  // Under a mask bands differ in their work, so each thread takes the next one
+  // Under a mask bands differ in their work, so each thread takes the next item
   // when it is free. The last rows, which see the most keys, go first.
   std::atomic<int64_t> next = 0;
   context.runParts(int(std::min<int64_t>(threads, items)), [&](int thread) {
-    char *memory =
-        context.workspace.data() + thread * workspace.scratch.bytes();
+    char *memory = context.workspace.data() + thread * threadBytes;
+    ByteOperands bytes(call, memory + workspace.scratch.bytes());
     for (int64_t item = next++; item < items; item = next++) {
-      int64_t first = (bands - 1 - item % bands) * bandRows;
-      Band(call, workspace, memory, item / bands,
-           {first, std::min(first + bandRows, call.rows)})
-          .run();
+      int64_t matrix = item / pieces;
+      Range own = Range{0, bands}.part(pieces - 1 - item % pieces, pieces);
+      bool takesBytes = mayTakeBytes && bytes.stage(matrix);
+      for (int64_t band = own.begin; band < own.end; ++band)
+        Band(call, workspace, memory, takesBytes ? &bytes : nullptr, matrix,
+             {band * bandRows, std::min((band + 1) * bandRows, call.rows)})
+            .run();
     }
   });
 }

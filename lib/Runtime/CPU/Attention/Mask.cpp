@@ -39,6 +39,31 @@ Range Mask::findReach(Range rows) const {
   return {std::max<int64_t>(first, 0), std::min(last, call.length - 1) + 1};
 }
 
+Range Mask::findCommonReach() const {
+  Range common = {}, previousBounds = {};
+  for (int64_t row = 0; row < call.rows; ++row) {
+    Range reach = findReach({row, row + 1});
+    if (row != 0 && reach == previousBounds && !biasStrides[0] &&
+        !biasStrides[1])
+      continue;
+    previousBounds = reach;
+    auto isHidden = [&](int64_t key) {
+      float bias = 0;
+      for (int term = 0; term < 2; ++term)
+        bias += biases[term] ? biases[term][row * biasStrides[term] + key] : 0;
+      return bias <= kHiddenBias;
+    };
+    while (reach.size() > 0 && isHidden(reach.begin))
+      ++reach.begin;
+    while (reach.size() > 0 && isHidden(reach.end - 1))
+      --reach.end;
+    if (row != 0 && !(reach == common))
+      return {};
+    common = reach;
+  }
+  return common;
+}
+
 bool Mask::areWithinBounds(Range rows, Range keys) const {
   for (int64_t row = rows.begin; bounds && row < rows.end; ++row)
     if (bounds[2 * row] > keys.begin || bounds[2 * row + 1] < keys.end - 1)
@@ -83,7 +108,7 @@ BlockBias Mask::find(Range rows, Range keys, char *memory) const {
     --end;
   while (skipsHidden && begin < end && !(flags[begin] & kKeyIsSeen))
     ++begin;
-  begin -= begin % 2;
+  begin -= begin % kWordBytes;
   Range needed = {keys.begin + begin, keys.begin + end};
   int32_t anyFlags = 0;
   for (int64_t key = begin; key < end; ++key)

@@ -15,7 +15,7 @@ namespace qrt::cpu {
 
 /// What the mask does to a block of scores.
 struct BlockBias {
-  /// The keys to compute. They start an even number after the block's first.
+  /// The keys to compute. They start a multiple of 4 after the block's first.
   Range keys;
   /// [row][key], from the block's first key on. Null if all would be 0.
   const float *data = nullptr;
@@ -38,6 +38,9 @@ public:
 
   /// The keys outside of which these rows see none.
   Range findReach(Range rows) const;
+  /// The same for all rows, if each has that reach on its own. Else it is
+  /// empty.
+  Range findCommonReach() const;
   BlockBias find(Range rows, Range keys, char *memory) const;
 
 private:

@@ -19,11 +19,15 @@
 
 namespace qrt::cpu {
 
-template <typename V, typename Math, int Vectors>
+template <typename V, Products Kind, int Vectors>
 class BlockAttention {
+  static constexpr bool kInShorts = Kind == kShortProducts;
+  static constexpr bool kInBytes = Kind == kByteProducts;
+  using Code = std::conditional_t<kInBytes, typename V::Activation, int16_t>;
+  using Math = std::conditional_t<Kind == kFloatProducts, FloatMath<V>,
+                                  IntegerMath<V, Code>>;
   using Floats = typename V::Floats;
   using Sums = typename Math::Sums;
-  static constexpr bool kInShorts = !std::is_same_v<Sums, Floats>;
   static constexpr int64_t kLineBytes = V::kTileVectors * V::kBytes;
   /// The fewest rows whose sums hide the latency of a product.
   static constexpr int kLastRows = 4;
@@ -39,6 +43,15 @@ public:
       finishScores<false>(block, maxima);
     else
       finishScores<true>(block, maxima);
+    if (kInBytes && block.maximum != Maximum::Running) {
+      forEachVectorOfLine([&](int v, int) QRT_INLINE_BODY {
+        float *maximum = block.maxima + v * V::kLanes;
+        maxima[v] = V::max(load<V, Floats>(maximum), maxima[v]);
+        store<V>(maximum, maxima[v]);
+      });
+      if (block.maximum == Maximum::Sought)
+        return;
+    }
     weighKeys(block, maxima, totals);
     multiply({block.values.data, kWordBytes, block.values.stride,
               block.values.count, block.scores},
@@ -83,7 +96,7 @@ private:
       for (int r = 0; r < Rows; ++r) {
         Sums x = Math::broadcast(rows[r] + offset);
         forEachVectorOfLine([&](int v, int) QRT_INLINE_BODY {
-          sums[r][v] = Math::step(sums[r][v], x, w[v]);
+          sums[r][v] = Math::step(sums[r][v], w[v], x);
         });
       }
       line += kLineBytes;
@@ -111,7 +124,7 @@ private:
   }
 
   static QRT_INLINE Floats loadSums(const char *address) {
-    if constexpr (kInShorts)
+    if constexpr (Kind != kFloatProducts)
       return toFloats<V>(load<V, Sums>(address));
     else
       return load<V, Floats>(address);
@@ -130,7 +143,11 @@ private:
     for (int64_t key = 0; key < block.keys.count; ++key)
       forEachVectorOfLine([&](int v, int at) QRT_INLINE_BODY {
         int64_t place = key * kLineBytes + at;
-        Floats scores = loadSums(block.scores + place) * scales[v];
+        Floats scores = loadSums(block.scores + place);
+        if constexpr (kInBytes)
+          scores = V::multiplyAdd(splat<V>(block.keyOffsets[key]), scores,
+                                  splat<V>(block.keyScales[key]));
+        scores *= scales[v];
         if constexpr (kInShorts)
           scores *= block.keyScales[key];
         if (!IsPlain && block.cap != 0)
@@ -143,7 +160,7 @@ private:
   }
 
   /// Turns the scores into the panel of the second product. They are taken
-  /// relative to the block's own maximum, so that shorts keep all their bits.
+  /// relative to the block's own maximum, so that codes keep all their bits.
   static QRT_INLINE void weighKeys(const AttentionBlock &block,
                                    const Floats (&maxima)[Vectors],
                                    Floats (&totals)[Vectors]) {
@@ -156,18 +173,21 @@ private:
         total += weights;
         return weights;
       };
-      if constexpr (kInShorts) {
+      if constexpr (Kind != kFloatProducts) {
         using Words = typename V::Words;
-        auto round = [&](int64_t key) QRT_INLINE_BODY {
-          return (Words)V::round(weigh(key) * block.valueScales[key]);
-        };
-        forEachVector<2>(block.keys.count,
-                         [&](int64_t key, int64_t count) QRT_INLINE_BODY {
-                           Words pair = round(key);
-                           if (count == 2)
-                             pair |= round(key + 1) << 16;
-                           store<V>(column + key / 2 * kLineBytes, pair);
-                         });
+        constexpr int kPerWord = kWordBytes / sizeof(Code);
+        forEachVector<kPerWord>(
+            block.keys.count, [&](int64_t key, int64_t count) QRT_INLINE_BODY {
+              Words codes = {};
+              QRT_UNROLL
+              for (int place = 0; place < count; ++place) {
+                float largest =
+                    kInBytes ? UINT8_MAX : block.valueScales[key + place];
+                codes |= (Words)V::round(weigh(key + place) * largest)
+                         << place * (32 / kPerWord);
+              }
+              store<V>(column + key / kPerWord * kLineBytes, codes);
+            });
       } else {
         for (int64_t key = 0; key < block.keys.count; ++key)
           store<V>(column + key * kLineBytes, weigh(key));
@@ -197,20 +217,24 @@ private:
     for (int64_t column = 0; column < block.values.width; ++column)
       forEachVectorOfLine([&](int v, int at) QRT_INLINE_BODY {
         int64_t place = column * kLineBytes + at;
+        Floats sums = loadSums(block.sums + place);
+        if constexpr (kInBytes)
+          sums = V::multiplyAdd(totals[v] * block.columnMeans[column], sums,
+                                splat<V>(block.columnScales[column]));
         store<V>(outputs + place,
                  V::multiplyAdd(load<V, Floats>(outputs + place) * earlier[v],
-                                loadSums(block.sums + place), own[v]));
+                                sums, own[v]));
       });
   }
 };
 
 /// The last panel of a matrix may do with half the vectors, or fewer.
-template <typename V, typename Math, int Vectors = V::kTileVectors>
+template <typename V, Products Kind, int Vectors = V::kTileVectors>
 void attend(const AttentionBlock &block) {
   if constexpr (Vectors > 1)
     if (block.vectors <= Vectors / 2)
-      return attend<V, Math, Vectors / 2>(block);
-  BlockAttention<V, Math, Vectors>::run(block);
+      return attend<V, Kind, Vectors / 2>(block);
+  BlockAttention<V, Kind, Vectors>::run(block);
 }
 
 template <typename V>
@@ -220,12 +244,15 @@ constexpr AttentionKernels makeAttentionKernels() {
   kernels.findLargestMagnitude = findLargestMagnitude<V>;
   kernels.mergeMask = mergeMask<V>;
   kernels.softmaxRow = softmaxRow<V>;
-  kernels.attendFloats = attend<V, FloatMath<V>>;
+  kernels.attend[kFloatProducts] = attend<V, kFloatProducts>;
+  kernels.attend[kByteProducts] = attend<V, kByteProducts>;
+  kernels.measureColumns = measureColumns<V>;
+  kernels.normalizeRows = normalizeRows<V>;
   kernels.decode[kHalfRows] = decodeRows<V, kHalfRows>;
   kernels.decode[kByteRows] = decodeRows<V, kByteRows>;
   kernels.decode[kNibbleRows] = decodeRows<V, kNibbleRows>;
   if constexpr (V::kHasFastShorts) {
-    kernels.attendShorts = attend<V, IntegerMath<V, int16_t>>;
+    kernels.attend[kShortProducts] = attend<V, kShortProducts>;
     kernels.widen[kByteRows] = widenRows<V, kByteRows>;
     kernels.widen[kNibbleRows] = widenRows<V, kNibbleRows>;
     kernels.widenInPairs[kByteRows] = widenRowsInPairs<V, kByteRows>;

@@ -63,11 +63,38 @@ struct SoftmaxPart {
   float maximum, total;
 };
 
+/// What the tiles of attention multiply.
+enum Products {
+  kFloatProducts,
+  /// Queries and weights of 15 bits, by the codes of coded rows.
+  kShortProducts,
+  /// Unsigned queries and weights by signed keys and values, each code as wide
+  /// as Kernels::integerBytes.
+  kByteProducts,
+  kProductKinds
+};
+
+/// What the weights of a block are relative to.
+enum class Maximum {
+  /// The largest score of the block.
+  Running,
+  /// The block only raises `maxima`, and weighs nothing.
+  Sought,
+  /// `maxima`, which covers all keys.
+  Known
+};
+
+/// Each array is by column.
+struct ColumnStatistics {
+  float *means, *meanSquares, *lowest, *highest;
+};
+
 /// A panel of queries, one to a lane, against a block of keys. A line of the
 /// panel holds kTileVectors vectors, of which the first `vectors` are used.
 struct AttentionBlock {
   int vectors;
-  /// Floats, or pairs of shorts: [step][lane].
+  Maximum maximum;
+  /// Words of floats or of codes: [step][lane].
   const char *queries;
   /// By lane.
   const float *queryScales;
@@ -76,11 +103,15 @@ struct AttentionBlock {
   const float *bias;
 
   /// A key has a word for each step of the queries, which is its `width`. A
-  /// word of values holds one float, or the shorts of two successive keys.
+  /// word of values holds one float, or the codes of successive keys.
   StoredRows keys, values;
-  /// Only for shorts. By key; the values' are relative to `valueUnit`.
-  const float *keyScales, *valueScales;
+  /// By key: score = sum * keyScale + keyOffset. Only bytes have offsets.
+  const float *keyScales, *keyOffsets;
+  /// Only for shorts. By key, and relative to `valueUnit`.
+  const float *valueScales;
   float valueUnit;
+  /// Only for bytes: value = code * 255 * columnScale + columnMean.
+  const float *columnScales, *columnMeans;
 
   /// The running softmax of each lane, and its sums of values, [column][lane].
   float *maxima, *totals, *outputs;
@@ -98,9 +129,13 @@ struct AttentionKernels {
   void (*mergeMask)(const MaskBlock &);
   /// Replaces the scores by exp(score - maximum) * valueScales.
   SoftmaxPart (*softmaxRow)(const ScoreRow &);
-  void (*attendFloats)(const AttentionBlock &);
-  /// Null where products of shorts are too slow.
-  void (*attendShorts)(const AttentionBlock &);
+  /// That of shorts is null where they are too slow.
+  void (*attend[kProductKinds])(const AttentionBlock &);
+  /// These take rows of floats. A mean is not finite unless its column is.
+  void (*measureColumns)(const StoredRows &, const ColumnStatistics &);
+  /// output = (row - centres) * factors, where null `centres` are 0.
+  void (*normalizeRows)(const StoredRows &, const float *centres,
+                        const float *factors, float *output);
 
   /// These write rows of whole vectors, `stride` bytes apart. The last two take
   /// only coded rows, and leave their scales out.

@@ -8,8 +8,8 @@
 namespace qrt::cpu {
 
 template <typename V, int Bytes>
-void quantizeTo(const float *input, char *output, int64_t size,
-                Encoder encoder) {
+QRT_INLINE void quantizeTo(const float *input, char *output, int64_t size,
+                           Encoder encoder) {
   for (; size >= 4 * V::kLanes; size -= 4 * V::kLanes) {
     typename V::Floats values[4];
     QRT_UNROLL
@@ -71,16 +71,26 @@ float findLargestMagnitude(const float *input, int64_t size) {
 }
 
 template <typename V>
-float quantizeRow(const float *input, char *output, int64_t size) {
+QRT_INLINE float findRowScale(float largest) {
   // Keeps the scale of a row of zeros, and products with it, normal.
   constexpr float kSmallestScale = 0x1p-100f;
-  float scale = findLargestMagnitude<V>(input, size) / 127;
+  float scale = largest / 127;
   if (!__builtin_isfinite(scale))
-    scale = __builtin_nanf("");
-  else if (scale < kSmallestScale)
-    scale = kSmallestScale;
-  quantizeTo<V, 1>(input, output, size, {1, 0, scale, 1 / scale, -127, 127, 0});
-  return scale;
+    return __builtin_nanf("");
+  return scale < kSmallestScale ? kSmallestScale : scale;
+}
+
+/// Each step runs for all rows, since one short row would wait for each.
+template <typename V>
+void quantizeRows(const float *input, int64_t rows, int64_t size, char *output,
+                  int64_t stride, float *scales) {
+  for (int64_t row = 0; row < rows; ++row)
+    scales[row] = findLargestMagnitude<V>(input + row * size, size);
+  for (int64_t row = 0; row < rows; ++row)
+    scales[row] = findRowScale<V>(scales[row]);
+  for (int64_t row = 0; row < rows; ++row)
+    quantizeTo<V, 1>(input + row * size, output + row * stride, size,
+                     {1, 0, scales[row], 1 / scales[row], -127, 127, 0});
 }
 
 template <typename V>

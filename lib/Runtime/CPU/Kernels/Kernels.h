@@ -320,8 +320,9 @@ struct Kernels {
   void (*averagePool)(const PoolRow &);
   void (*quantize)(const float *input, char *output, int64_t count, Encoder);
   void (*dequantize)(const char *input, float *output, int64_t count, Decoder);
-  /// Returns the row's scale.
-  float (*quantizeRow)(const float *input, char *output, int64_t count);
+  /// Gives each row a scale. It reads the rows twice, so they should be few.
+  void (*quantizeRows)(const float *input, int64_t rows, int64_t size,
+                       char *output, int64_t stride, float *scales);
   void (*lookup)(const char *input, char *output, int64_t count,
                  const char *table);
 };

@@ -61,7 +61,7 @@ constexpr Kernels makeKernels() {
   kernels.averagePool = averagePool<V>;
   kernels.quantize = quantize<V>;
   kernels.dequantize = dequantize<V>;
-  kernels.quantizeRow = quantizeRow<V>;
+  kernels.quantizeRows = quantizeRows<V>;
   kernels.lookup = lookup<V>;
   return kernels;
 }

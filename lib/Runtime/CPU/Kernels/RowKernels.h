@@ -107,6 +107,48 @@ void widenRowsInPairs(const StoredRows &shared, char *output, int64_t stride) {
   }
 }
 
+template <typename V>
+void measureColumns(const StoredRows &shared, const ColumnStatistics &found) {
+  using Floats = typename V::Floats;
+  const StoredRows rows = shared;
+  forEachVector<V::kLanes>(
+      rows.width, [&](int64_t index, int64_t count) QRT_INLINE_BODY {
+        int64_t bytes = count * kWordBytes;
+        const char *address = rows.data + index * kWordBytes;
+        Floats sums = {}, squares = {};
+        Floats lowest = load<V, Floats>(address, bytes), highest = lowest;
+        for (int64_t row = 0; row < rows.count; ++row, address += rows.stride) {
+          Floats x = load<V, Floats>(address, bytes);
+          sums += x;
+          squares += x * x;
+          lowest = V::min(x, lowest);
+          highest = V::max(x, highest);
+        }
+        store<V>(found.means + index, sums / float(rows.count), bytes);
+        store<V>(found.meanSquares + index, squares / float(rows.count), bytes);
+        store<V>(found.lowest + index, lowest, bytes);
+        store<V>(found.highest + index, highest, bytes);
+      });
+}
+
+template <typename V>
+void normalizeRows(const StoredRows &shared, const float *centres,
+                   const float *factors, float *output) {
+  using Floats = typename V::Floats;
+  const StoredRows rows = shared;
+  forEachVector<V::kLanes>(
+      rows.width, [&](int64_t index, int64_t count) QRT_INLINE_BODY {
+        int64_t bytes = count * kWordBytes;
+        Floats centre =
+            centres ? load<V, Floats>(centres + index, bytes) : Floats{};
+        Floats factor = load<V, Floats>(factors + index, bytes);
+        const char *address = rows.data + index * kWordBytes;
+        for (int64_t row = 0; row < rows.count; ++row, address += rows.stride)
+          store<V>(output + row * rows.width + index,
+                   (load<V, Floats>(address, bytes) - centre) * factor, bytes);
+      });
+}
+
 /// The stages of a Hadamard transform that lie within one vector.
 template <typename V, int Distance = 1, int... Lane>
 QRT_INLINE typename V::Floats
