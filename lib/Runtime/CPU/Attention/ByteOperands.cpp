@@ -159,7 +159,7 @@ bool ByteOperands::roundValues(Range block, Range seen) {
     for (int64_t column = 0; column < width; ++column) {
       float range = findRange(columns, column);
       at<float>(factors)[column] = INT8_MAX / range;
-      scales[column] = range / (INT8_MAX * UINT8_MAX);
+      scales[column] = range / INT8_MAX;
       means[column] = columns.means[column];
     }
     call.kernels.attention.normalizeRows(rows, means, at<float>(factors),
@@ -183,7 +183,7 @@ bool ByteOperands::stage(int64_t next) {
       layOutValues(block, call.values.rows(matrix, block).data);
     }
     std::fill_n(at<float>(columnScales), blocks * paddedWidth,
-                call.desc.value_scale / UINT8_MAX);
+                call.desc.value_scale);
     std::fill_n(at<float>(columnMeans), blocks * paddedWidth, 0);
     return true;
   }
@@ -233,4 +233,5 @@ void ByteOperands::describeBlock(Range keys, AttentionBlock &block) const {
   int64_t first = keys.begin / kBlockKeys * paddedWidth;
   block.columnScales = at<float>(columnScales) + first;
   block.columnMeans = at<float>(columnMeans) + first;
+  block.hasCoarseWeights = !call.hasIntegers();
 }

@@ -52,7 +52,10 @@ public:
       if (block.maximum == Maximum::Sought)
         return;
     }
-    weighKeys(block, maxima, totals);
+    if (kInBytes && block.hasCoarseWeights)
+      weighKeys<kInBytes>(block, maxima, totals);
+    else
+      weighKeys<false>(block, maxima, totals);
     multiply({block.values.data, kWordBytes, block.values.stride,
               block.values.count, block.scores},
              block.values.width, block.sums);
@@ -161,6 +164,7 @@ private:
 
   /// Turns the scores into the panel of the second product. They are taken
   /// relative to the block's own maximum, so that codes keep all their bits.
+  template <bool IsCoarse>
   static QRT_INLINE void weighKeys(const AttentionBlock &block,
                                    const Floats (&maxima)[Vectors],
                                    Floats (&totals)[Vectors]) {
@@ -168,8 +172,10 @@ private:
       char *column = block.scores + at;
       Floats total = {};
       auto weigh = [&](int64_t key) QRT_INLINE_BODY {
-        Floats weights = expOfNegative<V>(
-            load<V, Floats>(column + key * kLineBytes) - maxima[v]);
+        Floats x = load<V, Floats>(column + key * kLineBytes) - maxima[v];
+        Floats weights = IsCoarse   ? expAsByte<V>(x)
+                         : kInBytes ? expOfNegative<V>(x) * UINT8_MAX
+                                    : expOfNegative<V>(x);
         total += weights;
         return weights;
       };
@@ -181,10 +187,10 @@ private:
               Words codes = {};
               QRT_UNROLL
               for (int place = 0; place < count; ++place) {
-                float largest =
-                    kInBytes ? UINT8_MAX : block.valueScales[key + place];
-                codes |= (Words)V::round(weigh(key + place) * largest)
-                         << place * (32 / kPerWord);
+                Floats weights = weigh(key + place);
+                if constexpr (kInShorts)
+                  weights *= block.valueScales[key + place];
+                codes |= (Words)V::round(weights) << place * (32 / kPerWord);
               }
               store<V>(column + key / kPerWord * kLineBytes, codes);
             });

@@ -110,8 +110,10 @@ struct AttentionBlock {
   /// Only for shorts. By key, and relative to `valueUnit`.
   const float *valueScales;
   float valueUnit;
-  /// Only for bytes: value = code * 255 * columnScale + columnMean.
+  /// Only for bytes: value = code * columnScale + columnMean.
   const float *columnScales, *columnMeans;
+  /// Whether a weight may differ from the nearest byte to the exact one.
+  bool hasCoarseWeights;
 
   /// The running softmax of each lane, and its sums of values, [column][lane].
   float *maxima, *totals, *outputs;

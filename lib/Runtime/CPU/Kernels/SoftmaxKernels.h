@@ -14,23 +14,34 @@ namespace qrt::cpu {
 constexpr float kLowestMaximum = -FLT_MAX;
 
 /// exp(x) for x <= 0, as 2^n * 2^f with a whole n and |f| <= 1/2. It is exactly
-/// 1 at 0 and exactly 0 from -88 down, and it keeps NaN.
-template <typename V>
-QRT_INLINE typename V::Floats expOfNegative(typename V::Floats x) {
+/// 0 from -88 down, and it keeps NaN. `coefficients` give 2^f, highest first.
+template <typename V, int Count>
+QRT_INLINE typename V::Floats
+expOfNegative(typename V::Floats x, const float (&coefficients)[Count]) {
   using Floats = typename V::Floats;
   // Adding this rounds to n, and leaves the exponent of 2^n in the last bits.
   const Floats shift = splat<V>(0x1.8p23f + 127), log2e = splat<V>(1.44269504f);
   x = V::max(splat<V>(-88), x);
   Floats shifted = V::multiplyAdd(shift, x, log2e);
   Floats f = V::multiplyAdd(shift - shifted, x, log2e);
-  // The minimax polynomial of 2^f, whose relative error is below 1e-7.
-  constexpr float kCoefficients[] = {9.6715129e-3f, 5.5507336e-2f,
-                                     2.4022242e-1f, 6.9314698e-1f, 1};
-  Floats power = splat<V>(1.3264727e-3f);
+  Floats power = splat<V>(coefficients[0]);
   QRT_UNROLL
-  for (float coefficient : kCoefficients)
-    power = V::multiplyAdd(splat<V>(coefficient), power, f);
+  for (int index = 1; index < Count; ++index)
+    power = V::multiplyAdd(splat<V>(coefficients[index]), power, f);
   return power * (Floats)((typename V::Words)shifted << 23);
+}
+
+/// With a minimax polynomial whose relative error is below 1e-7. exp(0) is 1.
+template <typename V>
+QRT_INLINE typename V::Floats expOfNegative(typename V::Floats x) {
+  return expOfNegative<V>(x, {1.3264727e-3f, 9.6715129e-3f, 5.5507336e-2f,
+                              2.4022242e-1f, 6.9314698e-1f, 1.0f});
+}
+
+/// 255 * exp(x) within 0.2%, which is half a step of the largest byte.
+template <typename V>
+QRT_INLINE typename V::Floats expAsByte(typename V::Floats x) {
+  return expOfNegative<V>(x, {255 * 0.2398640f, 255 * 0.7029418f, 255.0f});
 }
 
 /// cap * tanh(x / cap), from tanh|y| = (1 - exp(-2|y|)) / (1 + exp(-2|y|)).
