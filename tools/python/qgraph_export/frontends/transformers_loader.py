@@ -1,9 +1,12 @@
 """Loads a model from Hugging Face Transformers, in the form that the options ask for."""
 
+import json
+from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
+from transformers.utils import cached_file
 
 from ..errors import explained
 from ..model import Model, ModelOptions
@@ -40,9 +43,23 @@ def load_transformers(source: str, options: InputOptions, settings: ModelOptions
     return build(config, needs_weights=settings.needs_weights or bool(generates))
 
 
+def _pools_hidden_states(source: str) -> bool:
+    """Such a Sentence Transformers model has no head, though its config may still name one."""
+    path = cached_file(
+        source,
+        "modules.json",
+        _raise_exceptions_for_missing_entries=False,
+        _raise_exceptions_for_connection_errors=False,
+    )
+    modules = json.loads(Path(path).read_bytes()) if path else []
+    return any(module["type"].endswith(".Pooling") for module in modules)
+
+
 def _load(source: str, config: Any, *, needs_weights: bool) -> tuple[Any, set[str]]:
     config.use_cache = False
     architecture = (config.architectures or ["AutoModel"])[0]
+    if architecture.endswith("ForMaskedLM") and _pools_hidden_states(source):
+        architecture = "AutoModel"
     model_class = getattr(transformers, architecture, transformers.AutoModel)
     how = {"dtype": torch.float32, "attn_implementation": "eager"}
     if not needs_weights:
