@@ -52,6 +52,13 @@ public:
     return llvm::Error::success();
   }
 
+  qrt_status makeCalls(function_ref<qrt_status()> run) override {
+    auto call = [](void *own) {
+      return (*static_cast<decltype(run) *>(own))();
+    };
+    return qrt_cpu_keep_threads(runtime.get(), call, &run);
+  }
+
   void drain() override {
     if (accelerator)
       accelerator->synchronize();

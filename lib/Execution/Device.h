@@ -28,6 +28,8 @@ public:
   /// `isWritten`.
   virtual llvm::Error place(size_t index, qrt_tensor &input,
                             bool isWritten) = 0;
+  /// Returns what `run` does, which makes a model's calls.
+  virtual qrt_status makeCalls(function_ref<qrt_status()> run) { return run(); }
   /// Ends a run, and points its results at host memory.
   virtual llvm::Error collect(MutableArrayRef<qrt_tensor> results) {
     return llvm::Error::success();

@@ -259,8 +259,11 @@ Executable::run(ArrayRef<HostTensor> inputs) {
       return error;
   }
   const RuntimeContext &runtime = device->getRuntime();
-  if (qrt_status status = runModel(runtime.get(), weights.data(),
-                                   arguments.data(), results.data())) {
+  auto runCode = [&] {
+    return runModel(runtime.get(), weights.data(), arguments.data(),
+                    results.data());
+  };
+  if (qrt_status status = device->makeCalls(runCode)) {
     std::string message = status == QRT_MODEL_ERROR ? explainFailure(arguments)
                                                     : runtime.getError();
     device->drain();

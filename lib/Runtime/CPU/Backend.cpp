@@ -21,6 +21,11 @@ qrt_status openContext(const Placement &placement, qrt_context *&context) {
 
 void closeContext(qrt_context *context) { qrt_cpu_context_destroy(context); }
 
+qrt_status makeCalls(qrt_context &context, qrt_status (*run)(void *),
+                     void *data) {
+  return qrt_cpu_keep_threads(&context, run, data);
+}
+
 qrt_status finishWork(qrt_context &) { return QRT_OK; }
 
 DlDevice getDevice(const qrt_context &) { return {kCpu, 0}; }

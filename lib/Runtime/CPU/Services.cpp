@@ -31,6 +31,21 @@ qrt_status qrt_cpu_parallel_for(qrt_context *context, qrt_task task,
   return failure ? qrt_cpu_fail(context, failure) : QRT_OK;
 }
 
+qrt_status qrt_cpu_keep_threads(qrt_context *handle,
+                                qrt_status (*calls)(void *data), void *data) {
+  QRT_TRY(checkContext(handle, kCpuRuntime));
+  if (!calls)
+    return Checker(*handle, "keep_threads")
+        .reject("expected a function, but got null");
+  qrt_status status = QRT_OK;
+  auto body = [&] { status = calls(data); };
+  Context &context = unwrap(handle);
+  context.team.keepTogether(
+      context.threads,
+      [](void *own) { (*static_cast<decltype(body) *>(own))(); }, &body);
+  return status;
+}
+
 qrt_status Context::reserveArena(int64_t bytes, void *&base) {
   QRT_TRY(arena.reserve(*this, bytes));
   base = arena.data();

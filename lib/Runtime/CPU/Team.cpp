@@ -9,7 +9,9 @@
 #include <memory>
 #include <omp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
+#include <utility>
 
 /// GCC's `#pragma omp parallel`, which LLVM's OpenMP library implements too.
 /// Clang's pragma would tie a compiled model to LLVM's.
@@ -66,29 +68,66 @@ public:
   void post() { sem_post(&count); }
   void wait() {
     // The next job of a run usually comes sooner than a sleeper would wake.
-    constexpr int kSpins = 50000;
-    for (int spin = 0; spin < kSpins; ++spin)
-      if (sem_trywait(&count) == 0)
-        return;
+    // Yielding lets the thread that will post run, if the two share a core.
+    constexpr int kYields = 256, kSpinsBetween = 256;
+    for (int round = 0; round < kYields; ++round, sched_yield())
+      for (int spin = 0; spin < kSpinsBetween; ++spin, relax())
+        if (sem_trywait(&count) == 0)
+          return;
     // Only a signal makes it fail.
     while (sem_wait(&count) != 0) {
     }
   }
 
 private:
+  /// Leaves the core's units to its other hardware thread.
+  static void relax() {
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#endif
+  }
+
+  /// No other data shares the cache line on which a thread spins.
+  [[maybe_unused]] char before[64] = {};
   sem_t count;
+  [[maybe_unused]] char after[64] = {};
 };
 } // namespace
 
 class Team::Workers : public Allocated {
 public:
-  /// Starts as many of `wanted` as the system grants.
-  explicit Workers(int wanted) : all(new Worker[wanted]) {
-    for (; all && count < wanted; ++count) {
+  explicit Workers(int wanted)
+      : all(new Worker[wanted]), capacity(all ? wanted : 0) {}
+
+  /// Starts as many threads as the system grants.
+  void startThreads() {
+    auto start = [](void *argument) -> void * {
+      Worker &self = *static_cast<Worker *>(argument);
+      self.owner->serve(int(&self - self.owner->all.get()));
+      return nullptr;
+    };
+    for (; count < capacity; ++count) {
       Worker &worker = all[count];
       worker.owner = this;
-      if (pthread_create(&worker.thread, nullptr, serve, &worker) != 0)
+      if (pthread_create(&worker.thread, nullptr, start, &worker) != 0)
         break;
+    }
+  }
+  void stopThreads() {
+    dismiss();
+    for (int index = 0; index < count; ++index)
+      pthread_join(all[index].thread, nullptr);
+  }
+
+  /// Says how many of another pool's threads call `serve`.
+  void expect(int threads) { count = std::min(threads, capacity); }
+  /// Runs the shares of worker `index` until `dismiss`.
+  void serve(int index) {
+    if (index >= capacity)
+      return;
+    for (all[index].start.wait(); shares.job; all[index].start.wait()) {
+      shares.runShare(index + 1, count + 1);
+      done.post();
     }
   }
 
@@ -102,12 +141,10 @@ public:
       done.wait();
   }
 
-  void stop() {
+  void dismiss() {
     shares = {};
     for (int index = 0; index < count; ++index)
       all[index].start.post();
-    for (int index = 0; index < count; ++index)
-      pthread_join(all[index].thread, nullptr);
   }
 
 private:
@@ -117,17 +154,8 @@ private:
     Semaphore start;
   };
 
-  static void *serve(void *argument) {
-    Worker &self = *static_cast<Worker *>(argument);
-    Workers &owner = *self.owner;
-    for (self.start.wait(); owner.shares.job; self.start.wait()) {
-      owner.shares.runShare(int(&self - owner.all.get()) + 1, owner.count + 1);
-      owner.done.post();
-    }
-    return nullptr;
-  }
-
   std::unique_ptr<Worker[]> all;
+  const int capacity;
   int count = 0;
   Shares shares;
   Semaphore done;
@@ -136,12 +164,16 @@ private:
 Team::~Team() {
   // A further fork has left the threads behind.
   if (workers && generation == forkCount)
-    workers->stop();
+    workers->stopThreads();
   delete workers;
+  delete regionWorkers;
 }
 
 void Team::run(int size, int parts, Job job, void *data) {
   Shares shares = {parts, job, data};
+  ++jobs;
+  if (isTogether)
+    return regionWorkers->run(shares);
   if (forkCount == 0) {
     // Resizing the team is slow, so spare threads join and idle. OpenMP may
     // also grant fewer threads than requested.
@@ -154,10 +186,33 @@ void Team::run(int size, int parts, Job job, void *data) {
   if (generation != forkCount) {
     delete workers;
     workers = new Workers(std::min(size, omp_get_thread_limit()) - 1);
+    if (workers)
+      workers->startThreads();
     generation = forkCount;
   }
   if (workers)
     workers->run(shares);
   else
     shares.runShare(0, 1);
+}
+
+void Team::keepTogether(int size, void (*body)(void *), void *data) {
+  // The last run shows whether this one has enough jobs to wake the threads.
+  constexpr long kFewestJobs = 4;
+  if (size > 1 && !regionWorkers)
+    regionWorkers = new Workers(size - 1);
+  if (isTogether || std::exchange(jobs, 0) < kFewestJobs || forkCount != 0 ||
+      !regionWorkers)
+    return body(data);
+  auto work = [&] {
+    if (int member = omp_get_thread_num(); member != 0)
+      return regionWorkers->serve(member - 1);
+    regionWorkers->expect(omp_get_num_threads() - 1);
+    isTogether = true;
+    body(data);
+    isTogether = false;
+    regionWorkers->dismiss();
+  };
+  GOMP_parallel([](void *own) { (*static_cast<decltype(work) *>(own))(); },
+                &work, size, /*flags=*/0);
 }

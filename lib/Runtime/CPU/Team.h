@@ -3,6 +3,9 @@
 // They are OpenMP's, but for a forked process. There GCC's OpenMP would wait
 // forever for the parent's threads, so a team starts its own.
 //
+// Opening a parallel region takes several times as long as handing a job to a
+// thread that waits for one. So a model's run keeps one region open.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef QRT_CPU_TEAM_H
@@ -23,9 +26,18 @@ public:
   /// threads. The caller is one of them, and `size` never changes.
   void run(int size, int parts, Job job, void *data);
 
+  /// Calls body(data) on this thread, while the others wait for its jobs.
+  void keepTogether(int size, void (*body)(void *), void *data);
+
 private:
   class Workers;
 
+  /// OpenMP's threads, which take jobs while `isTogether`.
+  Workers *regionWorkers = nullptr;
+  bool isTogether = false;
+  /// Counts the jobs since keepTogether last began.
+  long jobs = 0;
+  /// Those of a forked process.
   Workers *workers = nullptr;
   /// How many forks lay behind the process that started the workers.
   unsigned generation = 0;

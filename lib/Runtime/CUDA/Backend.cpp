@@ -18,6 +18,10 @@ qrt_status openContext(const Placement &placement, qrt_context *&context) {
 
 void closeContext(qrt_context *context) { qrt_cuda_context_destroy(context); }
 
+qrt_status makeCalls(qrt_context &, qrt_status (*run)(void *), void *data) {
+  return run(data);
+}
+
 qrt_status finishWork(qrt_context &context) {
   return qrt_cuda_synchronize(&context);
 }

@@ -23,6 +23,9 @@ struct Placement {
 /// After a failure, `context` carries the message unless it is null.
 qrt_status openContext(const Placement &placement, qrt_context *&context);
 void closeContext(qrt_context *context);
+/// Returns run(data), which makes a model's calls.
+qrt_status makeCalls(qrt_context &context, qrt_status (*run)(void *),
+                     void *data);
 /// Waits for the context's work, and reports the faults that it met.
 qrt_status finishWork(qrt_context &context);
 

@@ -115,8 +115,13 @@ qrt_status Instance::run(List<qrt_dltensor> inputs,
     QRT_TRY(checkSuppliedOutput(check, *this, i));
   }
 
-  qrt_status status = loaded->code->run(
-      context.get(), loaded->table.data<void *>(), arguments(), results());
+  auto runCode = [](void *instance) {
+    Instance &self = *static_cast<Instance *>(instance);
+    return self.loaded->code->run(self.context.get(),
+                                  self.loaded->table.data<void *>(),
+                                  self.arguments(), self.results());
+  };
+  qrt_status status = makeCalls(*context, runCode, this);
   if (status == QRT_MODEL_ERROR)
     describeFailedInputs(context->error, sizeof(context->error), arguments(),
                          inputs.size, [&](size_t i) {
