@@ -23,6 +23,7 @@ qgraph_add_library(QGraphLowering USES_IR SOURCES
   Loops/OutlineKernels.cpp
   Loops/SliceLoop.cpp
   Memory/Bufferize.cpp
+  Memory/Buffers.cpp
   Memory/ManageHeap.cpp
   Memory/PlanBuffers.cpp
   Memory/ReadCaches.cpp

@@ -2,7 +2,10 @@
 
 #include "Lowering/Calls/ProgramEmitter.h"
 #include "Dialect/Common.h"
+#include "Lowering/Memory/Buffers.h"
 #include "Lowering/Pass.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/Transforms/CSE.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::qgraph {
@@ -141,8 +144,10 @@ void ProgramEmitter::emitDestroy() {
 
 Value ProgramEmitter::passBuffer(CallSequence &calls, Value buffer,
                                  Type element) {
-  return calls.describe(b.getData(buffer), getRuntimeType(element),
-                        memref::getMixedSizes(b, b.getLoc(), buffer));
+  SmallVector<OpFoldResult> shape;
+  for (int64_t axis : llvm::seq<int64_t>(getShape(buffer).size()))
+    shape.push_back(getAsOpFoldResult(getBufferSize(b, buffer, axis)));
+  return calls.describe(b.getData(buffer), getRuntimeType(element), shape);
 }
 
 /// For any argument but a buffer.
@@ -233,7 +238,20 @@ void ProgramEmitter::emitOp(CallSequence &calls, Operation *op) {
   op->erase();
 }
 
+/// Each layer of a model computes and asserts the same of its dynamic sizes,
+/// and each assertion is a call.
+static void eraseRepetitions(func::FuncOp run) {
+  IRRewriter rewriter(run.getContext());
+  DominanceInfo dominance;
+  eliminateCommonSubExpressions(rewriter, dominance, run);
+  DenseSet<Value> asserted;
+  for (auto op : llvm::make_early_inc_range(run.front().getOps<cf::AssertOp>()))
+    if (!asserted.insert(op.getArg()).second)
+      op.erase();
+}
+
 void ProgramEmitter::emitRun() {
+  eraseRepetitions(run);
   SmallVector<Operation *> work, inlineOps;
   run.walk([&](Operation *op) {
     if (isa<memref::LoadOp, memref::StoreOp, memref::CopyOp, scf::ConditionOp>(

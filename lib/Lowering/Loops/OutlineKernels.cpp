@@ -65,8 +65,7 @@ static Stage createStage(linalg::LinalgOp op, bool vectorizes) {
     op.mapIterationSpaceDimToAllOperandDims(loop, dims);
     SmallVector<OpFoldResult> sizes;
     for (auto [buffer, axis] : dims)
-      sizes.push_back(
-          getAsOpFoldResult(b.createOrFold<memref::DimOp>(buffer, axis)));
+      sizes.push_back(getAsOpFoldResult(getBufferSize(b, buffer, axis)));
     if (sizes.empty())
       sizes.push_back(op.createLoopRanges(b, op.getLoc())[loop].size);
     const auto *constant = llvm::find_if(sizes, llvm::IsaPred<Attribute>);

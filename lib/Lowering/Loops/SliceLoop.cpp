@@ -3,7 +3,6 @@
 #include "Lowering/Loops/SliceLoop.h"
 #include "Lowering/Calls/Program.h"
 #include "Lowering/Memory/Buffers.h"
-#include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::qgraph {
@@ -53,16 +52,11 @@ Value SliceLoop::describe(CallSequence &sequence, qcall::InvokeOp op,
   return sequence.describe(data, getRuntimeType(use.getElement()), shape);
 }
 
-Value SliceLoop::pass(Value argument) const {
-  if (!isa<MemRefType>(argument.getType()) ||
-      outerRoots.contains(getRoot(argument)))
-    return b.toLlvm(argument);
-  MemRefDescriptor fields(b.toLlvm(argument));
-  fields.setAlignedPtr(
-      b, b.getLoc(),
-      b.createOffset(fields.alignedPtr(b, b.getLoc()),
-                     getFirst(-countBytes(argument.getType()))));
-  return fields;
+Value SliceLoop::getData(Value buffer) const {
+  Value data = b.getData(buffer);
+  if (outerRoots.contains(getRoot(buffer)))
+    return data;
+  return b.createOffset(data, getFirst(-countBytes(buffer.getType())));
 }
 
 } // namespace mlir::qgraph

@@ -21,9 +21,10 @@ public:
   /// A qrt_tensor for this slice of a buffer of `op`.
   Value describe(CallSequence &sequence, qcall::InvokeOp op, Value buffer,
                  qcall::BufferAttr use) const;
-  /// An argument of a generated kernel, which counts rows from the first slice.
-  /// An inner buffer is moved back, so that this slice's rows are at its start.
-  Value pass(Value argument) const;
+  /// The address for a generated kernel, which counts rows from the first
+  /// slice. An inner buffer is moved back, so that this slice's rows are at its
+  /// start.
+  Value getData(Value buffer) const;
   /// The first of `total` equal things in this slice, and how many it has.
   Value getFirst(int64_t total) const { return scale(first, total); }
   Value getCount(int64_t total) const { return scale(count, total); }

@@ -1,5 +1,6 @@
 //===- Bufferize.cpp - From tensors to buffers ----------------------------===//
 
+#include "Lowering/Memory/Buffers.h"
 #include "Lowering/Pass.h"
 #include "Simplify/Simplify.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
@@ -57,25 +58,12 @@ static LogicalResult resolveReshapedSize(memref::DimOp op,
                                          PatternRewriter &rewriter) {
   std::optional<int64_t> axis = op.getConstantIndex();
   auto type = dyn_cast<MemRefType>(op.getSource().getType());
-  if (!axis || !type || *axis < 0 || *axis >= type.getRank())
+  if (!axis || !type || *axis < 0 || *axis >= type.getRank() ||
+      !isa_and_nonnull<memref::ExpandShapeOp, memref::CollapseShapeOp>(
+          op.getSource().getDefiningOp()))
     return failure();
   ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-  if (auto expand = op.getSource().getDefiningOp<memref::ExpandShapeOp>()) {
-    rewriter.replaceOp(
-        op, getValueOrCreateConstantIndexOp(
-                b, op.getLoc(), expand.getMixedOutputShape()[*axis]));
-    return success();
-  }
-  auto collapse = op.getSource().getDefiningOp<memref::CollapseShapeOp>();
-  if (!collapse)
-    return failure();
-  Value size = arith::ConstantIndexOp::create(b, 1);
-  SmallVector<ReassociationIndices, 4> groups =
-      collapse.getReassociationIndices();
-  for (int64_t part : groups[*axis])
-    size = b.createOrFold<arith::MulIOp>(
-        b.createOrFold<memref::DimOp>(collapse.getSrc(), part), size);
-  rewriter.replaceOp(op, size);
+  rewriter.replaceOp(op, getBufferSize(b, op.getSource(), *axis));
   return success();
 }
 

@@ -42,6 +42,9 @@ inline Value getRoot(Value buffer) {
   return buffer;
 }
 
+/// Looks through reshapes, so that equal sizes are mostly one value.
+Value getBufferSize(ImplicitLocOpBuilder &b, Value buffer, int64_t axis);
+
 /// Allocations, inputs and constants never overlap each other.
 inline bool isDistinctRoot(Value root) {
   return isa_and_nonnull<memref::AllocOp, UnrealizedConversionCastOp>(
