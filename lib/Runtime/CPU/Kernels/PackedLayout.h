@@ -32,6 +32,9 @@ constexpr int kUsualBits = 4;
 constexpr int kFusedRows = 4;
 /// So few rows wait for memory, which serves several streams faster than one.
 constexpr int kStreamedRows = 2, kStreams = 4;
+/// A packed panel with a wider step reads as many lines at once as several
+/// narrow ones, and is fastest as the only stream.
+constexpr int kWidestStreamedStep = 64;
 
 /// A group or a part of one; the same in every panel.
 struct PackedSegment {

@@ -86,7 +86,7 @@ public:
 private:
   /// A wide panel is the only stream, so it must reach further.
   static constexpr int kPrefetchBytes =
-      kStepBytes > kCacheLineBytes ? 4096 : 2048;
+      kStepBytes > kWidestStreamedStep ? 4096 : 2048;
 
   static QRT_INLINE uint32_t maskBytes(int bits) {
     return ((1u << bits) - 1) * 0x01010101u;
@@ -139,15 +139,20 @@ private:
   Floats origins[V::kTileVectors][V::kPowers];
 };
 
-template <typename V>
+/// The usual widths have code of their own.
+template <typename V, int Bits = kMaxCodeBits>
 void unpackSegment(const PackedPanel &panel, const PackedSegment &segment,
                    char *weights) {
+  if constexpr (Bits != kAnyBits)
+    if (segment.bits != Bits)
+      return unpackSegment<V, Bits == kUsualBits ? kAnyBits : kUsualBits>(
+          panel, segment, weights);
   using Reader = SegmentReader<V>;
   Reader reader(panel, segment);
   CodeCenterer<V> center(reader);
   typename V::Floats scales[Reader::kVectors];
   reader.loadScales(scales);
-  reader.template forEachQuad<kAnyBits>(
+  reader.template forEachQuad<Bits>(
       [&](int64_t, int, const auto &codes) QRT_INLINE_BODY {
         QRT_UNROLL
         for (int index = 0; index < kQuadCodes; ++index) {

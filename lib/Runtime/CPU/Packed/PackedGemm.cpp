@@ -18,7 +18,7 @@ static constexpr int64_t kFewRows = 2 * kFusedRows;
 static constexpr int64_t kSingleRows = 2;
 /// Up to here, unpacking to bytes costs more than it saves.
 static constexpr int64_t kFewIntegerRows = 12;
-static constexpr int64_t kMinBlockRows = 96, kMaxBlockRows = 192;
+static constexpr int64_t kMinBlockRows = 96, kMaxBlockRows = 240;
 static constexpr int64_t kBlockInputBytes = 256 << 10;
 /// Weights that are unpacked to bytes stay in the L1 cache.
 static constexpr int64_t kMostUnpackedBytes = 20 << 10;
@@ -226,15 +226,18 @@ void PackedProduct::finish(Range block, const Panel &panel,
 }
 
 void PackedProduct::computeShare(Share share, char *scratch) const {
-  int64_t blocks =
-      divideCeil(share.rows.size(), std::clamp(kBlockInputBytes / stride,
-                                               kMinBlockRows, kMaxBlockRows));
+  // Floats take so long that their rows may come from beyond the L2 cache,
+  // while each block unpacks the weights anew.
+  int64_t blockRows = isInteger ? std::clamp(kBlockInputBytes / stride,
+                                             kMinBlockRows, kMaxBlockRows)
+                                : kMaxBlockRows;
+  int64_t blocks = divideCeil(share.rows.size(), blockRows);
   for (int64_t number = 0; number < blocks; ++number) {
     Range block = share.rows.part(number, blocks);
     int64_t usedBytes = roundUp(block.size(), kFusedRows) * layer.stepBytes();
-    // Each stream runs through its own part of the panels. A wide panel reads
-    // as many lines in a step as several narrow ones, and is fastest alone.
-    bool hasStreams = rows <= kSingleRows && layer.stepBytes() <= kCacheLine;
+    // Each stream runs through its own part of the panels.
+    bool hasStreams =
+        rows <= kSingleRows && layer.stepBytes() <= kWidestStreamedStep;
     int64_t distance =
         divideCeil(share.panels.size(), hasStreams ? kStreams : 1);
     for (int64_t first = share.panels.begin;
