@@ -32,28 +32,80 @@ static bool shouldFuse(OpOperand *operand) {
          consumer.getMatchingIndexingMap(operand).isPermutation();
 }
 
+/// Makes `input` of `op` read `source` of the op that computes that input.
+static LogicalResult readDirectly(linalg::GenericOp op, OpOperand *input,
+                                  OpOperand *source,
+                                  PatternRewriter &rewriter) {
+  auto copy = cast<linalg::GenericOp>(source->getOwner());
+  AffineMap toSource = copy.getMatchingIndexingMap(source).compose(
+      inversePermutation(copy.getIndexingMapsArray().back()));
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  AffineMap &map = maps[input->getOperandNumber()];
+  map = toSource.compose(map);
+  if (!inversePermutation(concatAffineMaps(maps, op.getContext())))
+    return failure();
+  rewriter.modifyOpInPlace(op, [&] {
+    input->set(source->get());
+    op.setIndexingMapsAttr(rewriter.getAffineMapArrayAttr(maps));
+  });
+  return success();
+}
+
 /// Each reader of a transpose or broadcast indexes its source directly.
 static LogicalResult readThroughCopy(linalg::GenericOp op,
                                      PatternRewriter &rewriter) {
+  for (OpOperand *input : op.getDpsInputOperands())
+    if (OpOperand *source =
+            getViewedOperand(input->get().getDefiningOp<linalg::GenericOp>());
+        source && succeeded(readDirectly(op, input, source, rewriter)))
+      return success();
+  return failure();
+}
+
+/// Each reader of a wider copy widens the elements itself, as the two passes of
+/// a variance in f64 then do.
+static LogicalResult readThroughWidening(linalg::GenericOp op,
+                                         PatternRewriter &rewriter) {
   for (OpOperand *input : op.getDpsInputOperands()) {
     auto copy = input->get().getDefiningOp<linalg::GenericOp>();
-    OpOperand *source = getViewedOperand(copy);
-    if (!source)
+    if (!copy || !copy.isSingleInputOutput() || !isSimpleMap(copy) ||
+        !llvm::hasNItems(*copy.getBlock(), 2) || input->get().hasOneUse())
       continue;
-    AffineMap toSource = copy.getMatchingIndexingMap(source).compose(
-        inversePermutation(copy.getIndexingMapsArray().back()));
-    SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-    AffineMap &map = maps[input->getOperandNumber()];
-    map = toSource.compose(map);
-    if (!inversePermutation(concatAffineMaps(maps, op.getContext())))
+    auto widening = getYielded(copy).getDefiningOp<arith::ExtFOp>();
+    OpOperand *source =
+        widening ? getOperandOf(copy, widening.getIn()) : nullptr;
+    if (!source || failed(readDirectly(op, input, source, rewriter)))
       continue;
-    rewriter.modifyOpInPlace(op, [&] {
-      input->set(source->get());
-      op.setIndexingMapsAttr(rewriter.getAffineMapArrayAttr(maps));
-    });
+    BlockArgument element = op.getMatchingBlockArgument(input);
+    element.setType(widening.getIn().getType());
+    rewriter.setInsertionPointToStart(op.getBlock());
+    Operation *own = rewriter.clone(*widening);
+    rewriter.replaceAllUsesWith(element, own->getResult(0));
+    own->setOperand(0, element);
     return success();
   }
   return failure();
+}
+
+/// Whether a reshape is all that parts two maps, which then become one.
+static bool joinsMaps(OpOperand *operand) {
+  auto isMap = [](Operation *op) {
+    auto map = dyn_cast_or_null<linalg::GenericOp>(op);
+    return map && map.isAllParallelLoops() && !map.hasDynamicShape() &&
+           !map.hasIndexSemantics() && !getViewedOperand(map);
+  };
+  Operation *reshape = isa<tensor::ExpandShapeOp>(operand->getOwner())
+                           ? operand->getOwner()
+                           : operand->get().getDefiningOp();
+  if (!isa_and_nonnull<tensor::ExpandShapeOp, tensor::CollapseShapeOp>(
+          reshape) ||
+      !reshape->hasOneUse() || !reshape->getOperand(0).hasOneUse())
+    return false;
+  OpOperand &use = *reshape->use_begin();
+  auto reader = dyn_cast<linalg::GenericOp>(use.getOwner());
+  return isMap(reshape->getOperand(0).getDefiningOp()) && isMap(reader) &&
+         reader.isDpsInput(&use) &&
+         reader.getMatchingIndexingMap(&use).isIdentity();
 }
 
 /// A gather widens the elements that it reads, and not its whole table.
@@ -165,6 +217,8 @@ static void fuseElementwise(func::FuncOp function) {
 
   RewritePatternSet fusion(context);
   fusion.add(readThroughCopy, /*benefit=*/2);
+  fusion.add(readThroughWidening, /*benefit=*/2);
+  linalg::populateFoldReshapeOpsByExpansionPatterns(fusion, joinsMaps);
   linalg::populateElementwiseOpsFusionPatterns(fusion, shouldFuse);
   linalg::populateEraseUnusedOperandsAndResultsPatterns(fusion);
   linalg::populateInlineConstantOperandsPatterns(fusion);
