@@ -22,6 +22,66 @@ static void lengthenRows(LoopKernel &kernel) {
     --kernel.depth;
 }
 
+/// Whether each buffer lies in order along the last `count` loops, or does not
+/// vary with them.
+static bool mayJoinLoops(const Stage &stage, unsigned count) {
+  linalg::LinalgOp op = stage.op;
+  if (stage.parallelDepth != stage.order.size() || count > stage.order.size() ||
+      op.hasIndexSemantics() ||
+      !llvm::all_of(ArrayRef(stage.extents).take_back(count),
+                    [](OpFoldResult x) { return getConstantIntValue(x); }))
+    return false;
+  ArrayRef<unsigned> loops = ArrayRef(stage.order).take_back(count);
+  auto varies = [&](AffineExpr index) {
+    return llvm::any_of(
+        loops, [&](unsigned loop) { return index.isFunctionOfDim(loop); });
+  };
+  return llvm::all_of(op->getOpOperands(), [&](OpOperand &operand) {
+    ArrayRef<AffineExpr> indices =
+        op.getMatchingIndexingMap(&operand).getResults();
+    if (llvm::none_of(indices, varies))
+      return true;
+    return cast<MemRefType>(operand.get().getType()).getLayout().isIdentity() &&
+           indices.size() >= count &&
+           llvm::none_of(indices.drop_back(count), varies) &&
+           llvm::all_of_zip(indices.take_back(count), loops,
+                            [&](AffineExpr index, unsigned loop) {
+                              return index ==
+                                     getAffineDimExpr(loop, op.getContext());
+                            });
+  });
+}
+
+/// A short loop that ends in part of a vector spends most of its time there. So
+/// it is joined with those around it, while enough rows are left for threads.
+static void joinShortLoops(LoopKernel &kernel) {
+  constexpr int64_t kVectorRun = 64, kLongRun = 1024;
+  constexpr int64_t kFewestRows = 8, kMostForOneThread = 16384;
+  auto countElements = [&](ArrayRef<OpFoldResult> extents) {
+    double count = 1;
+    for (OpFoldResult extent : extents)
+      count *= double(getConstantIntValue(extent).value_or(kMostForOneThread));
+    return count;
+  };
+  auto gainsFromJoining = [&](const Stage &stage) {
+    ArrayRef<OpFoldResult> extents = stage.extents;
+    if (!mayJoinLoops(stage, stage.joinedLoops + 1))
+      return false;
+    double length = countElements(extents.take_back(stage.joinedLoops));
+    return length < kLongRun && int64_t(length) % kVectorRun != 0 &&
+           (countElements(extents.drop_back(stage.joinedLoops + 1)) >=
+                kFewestRows ||
+            countElements(extents) < kMostForOneThread);
+  };
+  // Stages that share their rows have no loop to spare.
+  if (kernel.stages.size() != 1)
+    return;
+  Stage &stage = kernel.stages.front();
+  while (gainsFromJoining(stage))
+    kernel.depth = std::min<unsigned>(kernel.depth,
+                                      stage.order.size() - ++stage.joinedLoops);
+}
+
 static void findLocals(LoopKernel &kernel) {
   int64_t stackBytes = int64_t{64} * 1024;
   DenseSet<Operation *> members;
@@ -124,6 +184,7 @@ struct OutlineHostLoopsPass : impl::OutlineHostLoopsBase<OutlineHostLoopsPass>,
   bool vectorizes() const override { return true; }
   Outlined outline(LoopKernel &kernel, RuntimeBuilder &b) const override {
     lengthenRows(kernel);
+    joinShortLoops(kernel);
     findLocals(kernel);
     return HostEmitter(kernel, b).emit();
   }

@@ -174,6 +174,17 @@ void LoopEmitter::emitElement(const Stage &stage, ValueRange positions) {
 }
 
 void LoopEmitter::emitRest(const Stage &stage, ValueRange outer) {
+  if (stage.joinedLoops > 1) {
+    // The last index runs on past its extent, and those before it stay 0.
+    Stage joined = stage;
+    int64_t length = 1;
+    for (OpFoldResult &extent :
+         MutableArrayRef(joined.extents).take_back(stage.joinedLoops))
+      length *= *getConstantIntValue(std::exchange(extent, b.getIndexAttr(1)));
+    joined.extents.back() = b.getIndexAttr(length);
+    joined.joinedLoops = 1;
+    return emitRest(joined, outer);
+  }
   emitNest(stage, outer,
            stage.accumulates ? stage.parallelDepth : stage.order.size(), {},
            [&](ValueRange positions, ValueRange) {

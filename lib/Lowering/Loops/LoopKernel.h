@@ -27,6 +27,8 @@ struct Stage {
   bool accumulates = false;
   /// Fills that only give accumulators their first value.
   SmallVector<linalg::FillOp, 1> fills;
+  /// How many of the last loops run as one, since they only walk along memory.
+  unsigned joinedLoops = 1;
 };
 
 struct LoopKernel {
