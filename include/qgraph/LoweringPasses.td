@@ -70,6 +70,7 @@ def CheckTarget : Step<"check-target", "Report each op that a target cannot run"
                                       "The target for what an accelerator rejects">];
 }
 def TuneForCpu : EntryStep<"tune-for-cpu", "Rewrite ops to the forms that the CPU runs fastest">;
+def InvokeTransposes : EntryStep<"transposes", "Leave copies that move the innermost axis to the CPU's runtime">;
 def ExpandToLinalg : Step<"to-linalg", "Expand every kernel op and conversion">;
 def PlaceOnAccelerator : Step<"place", "Mark the kernel ops that an accelerator runs"> {
   let options = [targetOption];

@@ -206,6 +206,9 @@ qrt_status qrt_cpu_weight_quantize(qrt_context *context,
                                    const qrt_tensor *weight,
                                    const qrt_tensor *codes,
                                    const qrt_tensor *scales);
+/// input [B, M, N] to output [B, N, M], of one type with up to 32 bits.
+qrt_status qrt_cpu_transpose(qrt_context *context, const qrt_tensor *input,
+                             const qrt_tensor *output);
 /// output[i] = table[(uint8_t)input[i]]. input and output have one shape and
 /// table is [256]. Each of the three is i8 or u8.
 qrt_status qrt_cpu_lookup(qrt_context *context, const qrt_tensor *input,

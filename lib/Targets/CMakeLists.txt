@@ -1,5 +1,6 @@
 qgraph_add_library(QGraphTargets USES_IR SOURCES
   CPU/CpuTarget.cpp
+  CPU/InvokeTransposes.cpp
   CPU/TuneForCpu.cpp
   CUDA/CudaTarget.cpp
   CUDA/EmitCudaCalls.cpp

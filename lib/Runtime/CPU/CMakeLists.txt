@@ -8,7 +8,8 @@ target_sources(qrt_cpu PRIVATE
   Moe.cpp
   Pool.cpp
   Services.cpp
-  Team.cpp)
+  Team.cpp
+  Transpose.cpp)
 
 # Each folder includes only those above it, Context.h and Operators.h.
 add_subdirectory(Kernels)

@@ -18,6 +18,7 @@ struct CpuTarget final : RuntimeTarget {
     passes.addPass(createTuneForCpu());
     addBufferPasses(passes);
     passes.addPass(createCheckAccesses());
+    passes.addPass(createInvokeTransposes());
     passes.addPass(createOutlineHostLoops());
     passes.addPass(createFormSlices());
     passes.addPass(createPlanBuffers());

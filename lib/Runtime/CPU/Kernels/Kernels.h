@@ -144,6 +144,14 @@ struct WordPanel {
   int32_t *sums;
 };
 
+/// output[column][row] = input[row][column]. Strides count elements.
+struct Transposition {
+  const char *input;
+  char *output;
+  int64_t rows, columns;
+  int64_t inputStride, outputStride;
+};
+
 /// A tile of sums on its way to the output. Null pointers mark absent terms.
 /// The sums and the arrays by column are readable in whole vectors.
 struct SumTile {
@@ -305,6 +313,8 @@ struct Kernels {
   StageKernel stageBytesAsShorts;
   StageKernel stageShorts;
   void (*transposeWords)(const WordPanel &);
+  /// For elements of 1, 2 and 4 bytes.
+  void (*transpose[3])(const Transposition &);
   InterleaveKernel interleaveBytes;
   InterleaveKernel interleaveBytesAsShorts;
   InterleaveKernel interleaveShorts;

@@ -51,6 +51,9 @@ constexpr Kernels makeKernels() {
   kernels.unpack = unpackSegment<V>;
   kernels.stageBytes = stage<V, uint8_t, uint8_t>;
   kernels.transposeWords = transposeWords<V>;
+  kernels.transpose[0] = transpose<V, uint8_t>;
+  kernels.transpose[1] = transpose<V, uint16_t>;
+  kernels.transpose[2] = transpose<V, uint32_t>;
   kernels.stageBytesAsShorts = stage<V, uint8_t, int16_t>;
   kernels.stageShorts = stage<V, int16_t, int16_t>;
   kernels.interleaveBytes = interleavePanel<V, 1, sizeof(Activation)>;

@@ -136,6 +136,57 @@ void transposeWords(const WordPanel &shared) {
   }
 }
 
+/// Narrow elements pass through the square as words.
+template <typename V, typename Element>
+QRT_INLINE void transposeTile(const Transposition &matrix, int64_t row,
+                              int64_t rows, int64_t column, int64_t columns) {
+  using Words = typename V::Words;
+  using Line = Vector<Element, V::kLanes>;
+  const char *input =
+      matrix.input + (row * matrix.inputStride + column) * sizeof(Element);
+  char *output =
+      matrix.output + (column * matrix.outputStride + row) * sizeof(Element);
+  Words square[V::kLanes] = {};
+  QRT_UNROLL
+  for (int line = 0; line < V::kLanes; ++line) {
+    if (line == rows)
+      break;
+    Line elements = load<V, Line>(input, columns * sizeof(Element));
+    if constexpr (sizeof(Element) == kWordBytes)
+      square[line] = elements;
+    else
+      square[line] = (Words)V::widen(elements);
+    input += matrix.inputStride * sizeof(Element);
+  }
+  transposeSquare<V>(square);
+  QRT_UNROLL
+  for (int line = 0; line < V::kLanes; ++line) {
+    if (line == columns)
+      break;
+    if constexpr (sizeof(Element) == 1)
+      store<V>(output, V::narrow((typename V::Ints)square[line]), rows);
+    else
+      store<V>(output, __builtin_convertvector(square[line], Line),
+               rows * sizeof(Element));
+    output += matrix.outputStride * sizeof(Element);
+  }
+}
+
+template <typename V, typename Element>
+void transpose(const Transposition &shared) {
+  constexpr int64_t kLanes = V::kLanes;
+  const Transposition matrix = shared;
+  for (int64_t column = 0; column < matrix.columns; column += kLanes)
+    for (int64_t row = 0; row < matrix.rows; row += kLanes) {
+      int64_t rows = matrix.rows - row, columns = matrix.columns - column;
+      if (rows >= kLanes && columns >= kLanes)
+        transposeTile<V, Element>(matrix, row, kLanes, column, kLanes);
+      else
+        transposeTile<V, Element>(matrix, row, rows < kLanes ? rows : kLanes,
+                                  column, columns < kLanes ? columns : kLanes);
+    }
+}
+
 template <typename V>
 void sumRows(const char *input, int32_t *sums, int64_t rows, int64_t width,
              int32_t flip, int32_t factor) {
