@@ -8,6 +8,7 @@
 #include "Execution/Codegen.h"
 #include "Lowering/Reference/ScalarCode.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -111,6 +112,21 @@ static void maximizeIntegers(scf::ForOp loop) {
   }
 }
 
+/// LLVM interleaves only short bodies. A polynomial is one long chain, though,
+/// of which the processor sees too few iterations at once.
+static void interleave(scf::ForOp loop) {
+  constexpr int64_t kCopies = 4, kFewestIterations = 256;
+  std::optional<APInt> count = loop ? loop.getStaticTripCount() : std::nullopt;
+  if (!count || count->slt(kFewestIterations))
+    return;
+  Builder b(loop);
+  auto copies =
+      b.getAttr<LLVM::LoopInterleaveAttr>(b.getI32IntegerAttr(kCopies));
+  loop->setAttr("loop_annotation", LLVM::LoopAnnotationAttr::get(
+                                       b.getContext(), {}, {}, copies, {}, {},
+                                       {}, {}, {}, {}, {}, {}, {}, {}, {}, {}));
+}
+
 void speedUpHostMath(ModuleOp module) {
   for (auto kernel : module.getOps<func::FuncOp>()) {
     if (!kernel->hasAttr(kKernelAttr))
@@ -121,6 +137,7 @@ void speedUpHostMath(ModuleOp module) {
       if (!isa<math::ExpOp, math::ErfOp>(op) ||
           !op->getResult(0).getType().isF32())
         return;
+      interleave(dyn_cast<scf::ForOp>(op->getParentOp()));
       ImplicitLocOpBuilder b(op->getLoc(), op);
       op->getResult(0).replaceAllUsesWith(
           (isa<math::ExpOp>(op) ? createExp : createErf)(b, op->getOperand(0)));
