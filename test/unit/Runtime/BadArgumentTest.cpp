@@ -187,6 +187,14 @@ TEST_F(BadArgument, Lookup) {
             QRT_INVALID_ARGUMENT);
 }
 
+TEST_F(BadArgument, Transpose) {
+  Tensor floats(QRT_F32, {1, 2, 3}), longs(QRT_I64, {1, 2, 2});
+  expectRefusal(qrt_cpu_transpose(context, floats.abi(), floats.abi()),
+                "output to be 1x3x2xf32");
+  expectRefusal(qrt_cpu_transpose(context, longs.abi(), longs.abi()),
+                "up to 32 bits an element, but got 1x2x2xi64");
+}
+
 TEST_F(BadArgument, ShortWeights) {
   weight = Tensor(QRT_I16, {3, 4}, {255, -255});
   EXPECT_EQ(prepareLinear(), QRT_OK);

@@ -207,6 +207,22 @@ TEST(Services, ParallelForVisitsEachItemOnce) {
     }
 }
 
+TEST(Services, KeptThreadsTakeEachJobOfARun) {
+  ContextPtr context = createContext("", 3);
+  auto run = [](void *data) -> qrt_status {
+    for (int job = 0; job < 20; ++job)
+      EXPECT_TRUE(usesThreeThreads(static_cast<qrt_context *>(data)));
+    return QRT_MODEL_ERROR;
+  };
+  // The first run shows that there are enough jobs to keep a region open.
+  for (int round = 0; round < 4; ++round)
+    EXPECT_EQ(qrt_cpu_keep_threads(context.get(), run, context.get()),
+              QRT_MODEL_ERROR);
+  EXPECT_TRUE(usesThreeThreads(context.get()));
+  EXPECT_EQ(qrt_cpu_keep_threads(context.get(), nullptr, nullptr),
+            QRT_INVALID_ARGUMENT);
+}
+
 TEST(Services, TaskMessageBecomesModelError) {
   ContextPtr context = createContext("", 3);
   qrt_task failLast = [](void *, int64_t, int64_t end) {

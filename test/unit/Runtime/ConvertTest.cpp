@@ -107,6 +107,25 @@ TEST_P(ConvertTest, RandomLookups) {
   });
 }
 
+TEST_P(ConvertTest, RandomTransposes) {
+  forSeeds(40, [&](Random &random) {
+    constexpr qrt_dtype kTypes[] = {QRT_I8, QRT_I16, QRT_F32};
+    int64_t batch = random.extent(3), rows = random.extent(150),
+            columns = random.extent(150);
+    Tensor input =
+        random.tensor(kTypes[random.between(0, 2)], {batch, rows, columns});
+    Tensor expected(input.dtype, {batch, columns, rows});
+    for (int64_t index = 0; index < input.size(); ++index)
+      expected.set((index / columns / rows * columns + index % columns) * rows +
+                       index / columns % rows,
+                   input[index]);
+    expectResult(expected, 0,
+                 [&](qrt_context *context, const qrt_tensor *output) {
+                   return qrt_cpu_transpose(context, input.abi(), output);
+                 });
+  });
+}
+
 TEST_P(ConvertTest, RandomRows) {
   forSeeds(60, [&](Random &random) {
     Tensor input = random.tensor(

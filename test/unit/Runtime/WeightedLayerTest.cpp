@@ -181,13 +181,21 @@ TEST_P(WeightedLayerTest, SlidingDepthwiseWindows) {
   forSeeds(150, [&](Random &random) {
     WeightedLayer layer;
     layer.window = random.window();
-    layer.window.kernel[0] = layer.window.kernel[1] = random.oneIn(2) ? 3 : 5;
+    layer.window.kernel[0] = layer.window.kernel[1] =
+        2 * random.between(1, 3) + 1;
     layer.window.dilation[1] = 1;
     layer.groups = 16 * random.between(1, 2);
     randomizeBytes(
         random, layer,
         {random.extent(2), random.extent(8), random.extent(22), layer.groups},
         layer.groups);
+    if (random.oneIn(3)) {
+      layer.epilogue.output = kFloat;
+      layer.epilogue.clamp_min = -INFINITY;
+      layer.epilogue.clamp_max = INFINITY;
+      if (random.oneIn(2))
+        layer.bias = random.tensor(QRT_F32, {layer.groups});
+    }
     checkConv2d(layer);
   });
 }

@@ -10,10 +10,10 @@ qrt_status SlidingConv::prepare(Context &context, const qrt_window &window,
   const PanelLayout &layout = gemm.layout;
   int64_t size = window.kernel[0], lanes = layout.kernels->lanes,
           channels = layout.columns();
-  if (!layout.isDepthwise || !gemm.requantizesSimply() ||
-      gemm.epilogue.residualType != QRT_NONE || (size != 3 && size != 5) ||
-      window.kernel[1] != size || window.stride[1] > 2 ||
-      window.dilation[1] != 1 || channels % lanes != 0)
+  if (!layout.isDepthwise || !gemm.finishesSimply() ||
+      gemm.epilogue.residualType != QRT_NONE || size < 3 ||
+      size > kMaxSlidingSize || size % 2 == 0 || window.kernel[1] != size ||
+      window.stride[1] > 2 || window.dilation[1] != 1 || channels % lanes != 0)
     return QRT_OK;
 
   // [vector of channels][x][word][lane][y within the word]
@@ -50,6 +50,7 @@ void SlidingConv::run(const Context &context, const Gemm &gemm) const {
         row.weights = weights.data();
         row.corrections = gemm.weights.corrections;
         row.multipliers = gemm.weights.multipliers;
+        row.bias = gemm.weights.bias;
         for (int64_t line = lines.begin; line < lines.end; ++line) {
           int64_t top = line % y.output * y.stride - y.padBefore;
           row.firstInside = row.endInside = 0;
@@ -62,7 +63,8 @@ void SlidingConv::run(const Context &context, const Gemm &gemm) const {
                               std::clamp<int64_t>(position, 0, y.input - 1)) *
                                  x.input * channels;
           }
-          row.output = gemm.output + line * x.output * channels;
+          row.output = gemm.output + line * x.output * channels *
+                                         elementBytes(gemm.epilogue.outputType);
           gemm.layout.kernels->sliding(row, gemm.epilogue.output);
         }
       });

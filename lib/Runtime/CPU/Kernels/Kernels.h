@@ -200,7 +200,7 @@ struct PoolRow {
   Encoder encoder;
 };
 
-constexpr int kMaxSlidingSize = 5;
+constexpr int kMaxSlidingSize = 7;
 
 /// One row of a depthwise convolution's output.
 struct SlidingRow {
@@ -214,6 +214,9 @@ struct SlidingRow {
   const char *weights;
   const int32_t *corrections;
   const float *multipliers;
+  /// Only floats may have one.
+  const float *bias;
+  /// Of bytes, or of floats if the encoder is empty.
   char *output;
 };
 

@@ -34,6 +34,7 @@ public:
                                             const Encoder &encoder) {
     const SlidingRow row = shared;
     const ByteEncoder<V> encode(encoder);
+    const bool givesFloats = encoder.bytes == 0;
     const Ints padding = repeat(row.decoder.zeroPoint),
                flip = repeat(row.decoder.flip);
     // A row of padding is read from elsewhere, and its weights are masked out.
@@ -77,8 +78,8 @@ public:
         });
         ++next;
       };
+      typename V::Floats y[kPixels];
       auto computePixels = [&](bool isInside) QRT_INLINE_BODY {
-        typename V::Floats y[kPixels];
         QRT_UNROLL
         for (int pixel = 0; pixel < kPixels; ++pixel) {
           QRT_UNROLL
@@ -90,22 +91,33 @@ public:
           });
           y[pixel] = toFloats<V>(sum) * multipliers;
         }
-        return encode(y);
       };
       QRT_UNROLL
       for (int x = Stride; x < Size; ++x)
         slide(false);
-      char *output = row.output + channel;
-      for (int64_t left = row.x.output; left > 0;
-           left -= kPixels, output += kPixels * row.channels) {
-        auto bytes = next >= 0 && next + kPixels * Stride <= row.x.input
-                         ? computePixels(true)
-                         : computePixels(false);
-        QRT_UNROLL
-        for (int pixel = 0; pixel < kPixels; ++pixel)
-          if (pixel < left)
-            storePiece<V, V::kLanes>(output + pixel * row.channels, bytes,
-                                     pixel);
+      for (int64_t left = row.x.output, first = channel; left > 0;
+           left -= kPixels, first += kPixels * row.channels) {
+        next >= 0 && next + kPixels *Stride <= row.x.input
+            ? computePixels(true)
+            : computePixels(false);
+        auto forEachPixel = [&](auto body) QRT_INLINE_BODY {
+          QRT_UNROLL
+          for (int pixel = 0; pixel < kPixels; ++pixel)
+            if (pixel < left)
+              body(pixel, first + pixel * row.channels);
+        };
+        if (givesFloats) {
+          forEachPixel([&](int pixel, int64_t index) QRT_INLINE_BODY {
+            if (row.bias)
+              y[pixel] += load<V, typename V::Floats>(row.bias + channel);
+            store<V>(row.output + index * kWordBytes, y[pixel]);
+          });
+          continue;
+        }
+        auto bytes = encode(y);
+        forEachPixel([&](int pixel, int64_t index) QRT_INLINE_BODY {
+          storePiece<V, V::kLanes>(row.output + index, bytes, pixel);
+        });
       }
     }
   }
@@ -122,13 +134,13 @@ private:
   }
 };
 
-template <typename V>
+template <typename V, int Size = kMaxSlidingSize>
 void slideWindows(const SlidingRow &row, const Encoder &encoder) {
-  auto run = row.x.kernel == 3 ? row.x.stride == 1 ? SlidingWindow<V, 3, 1>::run
-                                                   : SlidingWindow<V, 3, 2>::run
-             : row.x.stride == 1 ? SlidingWindow<V, 5, 1>::run
-                                 : SlidingWindow<V, 5, 2>::run;
-  run(row, encoder);
+  if constexpr (Size > 3)
+    if (row.x.kernel < Size)
+      return slideWindows<V, Size - 2>(row, encoder);
+  row.x.stride == 1 ? SlidingWindow<V, Size, 1>::run(row, encoder)
+                    : SlidingWindow<V, Size, 2>::run(row, encoder);
 }
 
 } // namespace qrt::cpu
