@@ -178,8 +178,12 @@ static Decision decide(const Layer &layer, const Rule &rule,
   Request request = rule.force ? Request::ForcedRule : Request::Rule;
   if (first && !decision.forced)
     request = Request::Default;
-  const Scheme *scheme =
-      getRegistry<SchemeRegistry>(context).lookup(rule.scheme, layer.kind);
+  const auto &schemes = getRegistry<SchemeRegistry>(context);
+  const Scheme *scheme = schemes.lookup(rule.scheme, layer.kind);
+  // A scheme for a larger layer speaks for its products. Only a target with all
+  // built-in kernels is known to join those.
+  if (!scheme && isProduct(layer) && constraints.runsEveryScheme)
+    scheme = schemes.lookup(rule.scheme, layer.partOf);
   decision.reason = whyFloat(layer, scheme, request, routes);
   if (!scheme || !decision.reason.empty())
     return decision;
@@ -187,12 +191,6 @@ static Decision decide(const Layer &layer, const Rule &rule,
       scheme->getConfig(context, constrain(rule.options, constraints));
   if (!config.activation && !config.weight)
     return decision;
-  if (isLeftToKernel(config.activation) &&
-      (layer.partOf.empty() || !constraints.runsEveryScheme)) {
-    decision.reason = "the scheme leaves " + layer.kind +
-                      " layers alone, but for those of the CPU's attention";
-    return decision;
-  }
   if (first)
     first->refine(layer, config);
   decision.config = constrain(config, layer, constraints);

@@ -74,7 +74,7 @@ void addW8A8DynamicScheme(SchemeRegistry &registry) {
   cantFail(
       registry.add("W8A8_DYNAMIC", "embedding",
                    {kBuiltinOrigin, getDynamicConfig, buildDecodingGather}));
-  cantFail(registry.add("W8A8_DYNAMIC", "matmul",
+  cantFail(registry.add("W8A8_DYNAMIC", "attention",
                         {kBuiltinOrigin, getAttentionConfig, nullptr}));
   SchemeTraits traits{/*time=*/1.15, /*weightBits=*/8};
   traits.wider = {"W8A16"};

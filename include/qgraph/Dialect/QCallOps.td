@@ -166,19 +166,23 @@ def QCall_YieldOp : Op<QCall_Dialect, "yield", [Pure, ReturnLike, Terminator, Ha
 }
 
 def QCall_SlicesOp : QCall_Op<"slices", "Runs its calls on a few parts at a time",
-                              [NoRegionArguments, SingleBlockImplicitTerminator<"YieldOp">]> {
+                              [AttrSizedOperandSegments, NoRegionArguments,
+                               SingleBlockImplicitTerminator<"YieldOp">]> {
   let description = [{
-    Each call has `parts` independent parts, such as samples, heads or rows. All calls
-    run on `step` parts for each thread, and then on the next ones, so that what
+    Each call has `parts` independent parts, such as samples, heads or rows, or 1
+    `times` the one dynamic size of each buffer that is cut. All calls
+    run on up to `step` parts for each thread, and then on the next ones, so that what
     they pass on stays in the cache. The `outer` buffers are whole. Of any other,
     each slice uses only the start.
   }];
-  let arguments = (ins ConfinedAttr<I64Attr, [IntPositive]>:$parts,
+  let arguments = (ins ConfinedAttr<I64Attr, [IntPositive]>:$parts, Optional<Index>:$times,
                        ConfinedAttr<I64Attr, [IntPositive]>:$step,
                        Variadic<AnyMemRef>:$outer);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat =
-      "$parts `step` $step (`outer` `(` $outer^ `:` type($outer) `)`)? $region attr-dict";
+  let assemblyFormat = [{
+    $parts (`times` $times^)? `step` $step (`outer` `(` $outer^ `:` type($outer) `)`)?
+    $region attr-dict
+  }];
 }
 
 #endif // QGRAPH_DIALECT_QCALLOPS_TD

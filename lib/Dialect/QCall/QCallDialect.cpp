@@ -196,6 +196,8 @@ LogicalResult ArenaOp::verify() {
 }
 
 LogicalResult SlicesOp::verify() {
+  if (getTimes() && getParts() != 1)
+    return emitOpError("expected 1 part for each index of a dynamic size");
   for (Operation &op : *getBody()) {
     auto invoke = dyn_cast<InvokeOp>(op);
     auto launch = dyn_cast<LaunchOp>(op);

@@ -40,7 +40,7 @@ private:
         if (dense.isDynamicDim(axis))
           fields.push_back(b.toI64(getBufferSize(b, argument, axis)));
     }
-    int64_t rows = getConstantIntValue(op.getCount()).value_or(0);
+    int64_t rows = getConstantIntValue(op.getCount()).value_or(1);
     fields.push_back(slices ? slices->getFirst(rows) : b.createI64(0));
     auto type = LLVM::LLVMStructType::getLiteral(
         b.getContext(), llvm::to_vector(ValueRange(fields).getTypes()));

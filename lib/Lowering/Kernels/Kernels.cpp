@@ -134,9 +134,12 @@ struct LinearKernel : Kernel<qkernel::LinearOp> {
   static qcall::Weights getWeights(Op op) {
     return {{op.getWeight()}, op.getWeightScales()};
   }
-  /// Each slice would unpack a packed matrix again.
+  /// Each slice unpacks a packed matrix again, which only a prompt's hundreds
+  /// of rows make up for.
   static int64_t countIndependentAxes(Op op) {
-    return asPacked(op.getWeight()) ? 0 : countRowAxes(op);
+    return asPacked(op.getWeight()) && op.getType().hasStaticShape()
+               ? 0
+               : countRowAxes(op);
   }
 };
 

@@ -3,7 +3,7 @@
 // Consecutive calls often work on the same independent parts of their tensors:
 // the samples of a batch, the heads of an attention, or rows. Running them all
 // on a few parts, and then on the next few, keeps what they pass on in the
-// cache. Only static shapes qualify.
+// cache. Their number may be dynamic, as that of the tokens of a prompt is.
 //
 // Costs count the bytes that move between the L2 cache and what lies beyond.
 //
@@ -29,12 +29,16 @@ using qcall::Access;
 constexpr int64_t kSliceCounts[] = {2,  3,  4,  6,  8,   12,  16, 24,
                                     32, 48, 64, 96, 128, 256, 512};
 constexpr size_t kLongestRun = 128;
+/// What a dynamic number of parts is planned for. Fewer take fewer slices.
+constexpr int64_t kPlannedParts = 2048;
 
 namespace {
 struct SlicedCall {
   Operation *op;
   /// How many independent parts it has.
   int64_t parts = 1;
+  /// Their number if it is dynamic; `parts` is then kPlannedParts.
+  Value dynamicParts = nullptr;
   /// For each buffer, its root.
   SmallVector<std::pair<Value, Access>> uses = {};
   double weightBytes = 0, rows = 0;
@@ -50,28 +54,43 @@ struct SlicedRun {
 };
 } // namespace
 
-static bool isWholeAndStatic(Value buffer) {
+/// Whether `buffer` is all of its root, and has no dynamic size but
+/// `dynamicParts`, if that is not null.
+static bool isCutEvenly(Value buffer, Value dynamicParts) {
   for (; isBufferView(buffer.getDefiningOp());
        buffer = buffer.getDefiningOp()->getOperand(0))
     if (!isa<memref::ExpandShapeOp, memref::CollapseShapeOp, memref::CastOp>(
             buffer.getDefiningOp()))
       return false;
-  return isDistinctRoot(buffer) &&
-         cast<MemRefType>(buffer.getType()).hasStaticShape();
+  if (!dynamicParts)
+    return isDistinctRoot(buffer) &&
+           cast<MemRefType>(buffer.getType()).hasStaticShape();
+  auto alloc = buffer.getDefiningOp<memref::AllocOp>();
+  return alloc &&
+         llvm::equal(alloc.getDynamicSizes(), ValueRange(dynamicParts));
+}
+
+/// The one dynamic size of the allocation that `buffer` lies in, or null.
+static Value findDynamicSize(Value buffer) {
+  auto alloc = getRoot(buffer).getDefiningOp<memref::AllocOp>();
+  return alloc && alloc.getDynamicSizes().size() == 1
+             ? alloc.getDynamicSizes().front()
+             : nullptr;
 }
 
 static SlicedCall describeCall(qcall::LaunchOp op) {
   std::optional<int64_t> count = getConstantIntValue(op.getCount());
-  if (!op.getUses() || !count)
+  if (!op.getUses())
     return {op};
-  SlicedCall call{op, *count};
+  SlicedCall call{op, count.value_or(kPlannedParts),
+                  count ? nullptr : Value(op.getCount())};
   auto use = op.getUsesAttr().getAsRange<qcall::BufferAttr>().begin();
   for (Value argument : op.getArguments()) {
     if (!isa<BaseMemRefType>(argument.getType()))
       continue;
     Access access = (*use++).getAccess();
     if (access == Access::ReadAll ? !isDistinctRoot(argument)
-                                  : !isWholeAndStatic(argument))
+                                  : !isCutEvenly(argument, call.dynamicParts))
       return {op};
     // A failed run must not leave an aliased input partly written.
     if (access == Access::Write && !argument.getDefiningOp<memref::AllocOp>())
@@ -93,10 +112,7 @@ static int64_t countWeightBytes(qcall::InvokeOp op) {
 
 static SlicedCall describeCall(qcall::InvokeOp op) {
   ValueRange buffers = op.getBuffers();
-  if (!llvm::all_of(buffers, [](Value buffer) {
-        return isWholeAndStatic(buffer) &&
-               cast<MemRefType>(buffer.getType()).hasStaticShape();
-      }))
+  if (buffers.empty())
     return {op};
   ArrayRef<int64_t> input = getShape(buffers.front()),
                     output = getShape(buffers.back());
@@ -104,11 +120,29 @@ static SlicedCall describeCall(qcall::InvokeOp op) {
   if (axis >= std::min<size_t>(op.getIndependentAxes(), input.size()) ||
       output.empty() || llvm::is_contained(output, 0))
     return {op};
-  SlicedCall call{op, input[axis]};
+  bool isDynamic = ShapedType::isDynamic(input[axis]);
+  SlicedCall call{op, isDynamic ? kPlannedParts : input[axis],
+                  isDynamic ? findDynamicSize(buffers.front()) : nullptr};
+  for (auto [buffer, use] : llvm::zip_equal(buffers, op.getUses())) {
+    auto type = cast<MemRefType>(buffer.getType());
+    if (use.getAccess() == Access::ReadAll && type.hasStaticShape() &&
+        isCutEvenly(buffer, nullptr))
+      continue;
+    // The view must split the bytes as its root does.
+    Type root = getRoot(buffer).getType();
+    if (!isCutEvenly(buffer, call.dynamicParts) ||
+        type.getNumDynamicDims() != size_t(isDynamic) ||
+        (isDynamic &&
+         (int64_t(axis) >= type.getRank() || !type.isDynamicDim(axis) ||
+          countBytes(type) != countBytes(root))))
+      return {op};
+  }
   for (auto [buffer, use] : llvm::zip_equal(buffers, op.getUses()))
     call.uses.emplace_back(getRoot(buffer), use.getAccess());
   call.weightBytes = double(countWeightBytes(op));
-  call.rows = double(ShapedType::getNumElements(output.drop_back()));
+  call.rows = 1;
+  for (int64_t size : output.drop_back())
+    call.rows *= double(ShapedType::isStatic(size) ? size : kPlannedParts);
   return call;
 }
 
@@ -162,6 +196,8 @@ static void forEachRun(ArrayRef<SlicedCall> calls, size_t begin,
   for (size_t last = begin; last < std::min(calls.size(), begin + kLongestRun);
        ++last) {
     const SlicedCall &call = calls[last];
+    if (call.dynamicParts != calls[begin].dynamicParts)
+      return;
     parts = std::gcd(parts, call.parts);
     for (auto [root, use] : call.uses) {
       if (use != Access::Read)
@@ -173,7 +209,8 @@ static void forEachRun(ArrayRef<SlicedCall> calls, size_t begin,
           lifetime->second.second != last || !written.contains(root) ||
           !closed.insert(root).second)
         continue;
-      auto bytes = double(countBytes(root.getType()));
+      auto bytes = double(countBytes(root.getType())) *
+                   (call.dynamicParts ? kPlannedParts : 1);
       for (auto [gain, slices] : llvm::zip_equal(gains, kSliceCounts))
         gain += estimateTraffic(bytes, 1) - estimateTraffic(bytes, slices);
     }
@@ -205,9 +242,10 @@ static void createLoop(ArrayRef<SlicedCall> calls, size_t begin, SlicedRun run,
   LDBG() << "cutting " << calls.size() << " calls into " << run.slices
          << " slices, at " << calls.front().op->getLoc();
   ImplicitLocOpBuilder b(calls.back().op->getLoc(), calls.back().op);
-  auto loop = qcall::SlicesOp::create(b, run.parts,
-                                      llvm::divideCeil(run.parts, run.slices),
-                                      outer.getArrayRef());
+  Value dynamicParts = calls.front().dynamicParts;
+  auto loop = qcall::SlicesOp::create(
+      b, dynamicParts ? 1 : run.parts, dynamicParts,
+      llvm::divideCeil(run.parts, run.slices), outer.getArrayRef());
   Block &body = loop.getRegion().emplaceBlock();
   for (const SlicedCall &call : calls)
     call.op->moveBefore(&body, body.end());

@@ -14,7 +14,7 @@ size_t findSlicedAxis(qcall::InvokeOp op) {
 }
 
 SliceLoop::SliceLoop(RuntimeBuilder &b, qcall::SlicesOp op, Value context)
-    : b(b), parts(int64_t(op.getParts())) {
+    : b(b), staticParts(int64_t(op.getParts())) {
   outerRoots.insert_range(llvm::map_range(op.getOuter(), getRoot));
   // Each thread has an L2 cache of its own. Many thus take all parts at once.
   Value threads = arith::ExtSIOp::create(
@@ -22,7 +22,16 @@ SliceLoop::SliceLoop(RuntimeBuilder &b, qcall::SlicesOp op, Value context)
       b.createCall(b.getSymbol("context_threads"), b.getI32Type(), context));
   Value step =
       arith::MulIOp::create(b, threads, b.createI64(int64_t(op.getStep())));
-  Value end = b.createI64(parts);
+  // Slices of nearly equal size, since a very short one is slow.
+  Value end = op.getTimes() ? b.toI64(op.getTimes()) : b.createI64(staticParts);
+  auto divideCeil = [&](Value a, Value divisor) -> Value {
+    Value one = b.createI64(1);
+    Value below =
+        arith::SubIOp::create(b, arith::MaxSIOp::create(b, a, one), one);
+    return arith::AddIOp::create(b, arith::DivUIOp::create(b, below, divisor),
+                                 one);
+  };
+  step = divideCeil(end, divideCeil(end, step));
   auto loop = scf::ForOp::create(b, b.createI64(0), end, step);
 
   b.setInsertionPointToStart(loop.getBody());
@@ -37,7 +46,7 @@ SliceLoop::SliceLoop(RuntimeBuilder &b, qcall::SlicesOp op, Value context)
 }
 
 Value SliceLoop::scale(Value value, int64_t total) const {
-  return b.createOrFold<arith::MulIOp>(value, b.createI64(total / parts));
+  return b.createOrFold<arith::MulIOp>(value, b.createI64(total / staticParts));
 }
 
 Value SliceLoop::describe(CallSequence &sequence, qcall::InvokeOp op,
@@ -48,7 +57,8 @@ Value SliceLoop::describe(CallSequence &sequence, qcall::InvokeOp op,
   SmallVector<OpFoldResult> shape =
       getAsIndexOpFoldResult(b.getContext(), getShape(buffer));
   size_t axis = findSlicedAxis(op);
-  shape[axis] = getCount(getShape(buffer)[axis]);
+  int64_t size = getShape(buffer)[axis];
+  shape[axis] = getCount(ShapedType::isStatic(size) ? size : 1);
   return sequence.describe(data, getRuntimeType(use.getElement()), shape);
 }
 

@@ -26,6 +26,7 @@ public:
   /// start.
   Value getData(Value buffer) const;
   /// The first of `total` equal things in this slice, and how many it has.
+  /// A dynamic size counts as 1 in `total`.
   Value getFirst(int64_t total) const { return scale(first, total); }
   Value getCount(int64_t total) const { return scale(count, total); }
 
@@ -35,7 +36,7 @@ private:
   RuntimeBuilder &b;
   SmallVector<Operation *> calls;
   DenseSet<Value> outerRoots;
-  int64_t parts;
+  int64_t staticParts;
   /// In parts, as i64.
   Value first, count;
 };

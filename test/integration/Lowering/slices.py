@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from support.ir import tensor_type
+from support.metrics import sqnr
 from support.random_graphs import Graph
 from support.tools import run, run_ours
 
@@ -80,3 +81,43 @@ def check(build, shape, scheme):
 for scheme in ("FLOAT", "W8A8"):
     check(convolutions, [31, 32, 4], scheme)
     check(attention, [17, 18, 8], scheme)
+
+
+def write_prompt_model(path):
+    """A wide tensor between two narrow ones, for any number of tokens."""
+    graph = Graph(0)
+    narrow, wide = "tensor<?x16xf32>", "tensor<?x1024xf32>"
+    (up, _), (down, _) = graph.weights([16, 1024]), graph.weights([1024, 16])
+    weights = "\n".join(graph.lines)
+    path.write_text(f"""func.func @main(%x: {narrow}) -> {narrow} {{
+{weights}
+%axis = arith.constant 0 : index
+%nothing = arith.constant 0.0 : f32
+%tokens = tensor.dim %x, %axis : {narrow}
+%narrow = tensor.empty(%tokens) : {narrow}
+%wide = tensor.empty(%tokens) : {wide}
+%narrow_zeros = linalg.fill ins(%nothing : f32) outs(%narrow : {narrow}) -> {narrow}
+%wide_zeros = linalg.fill ins(%nothing : f32) outs(%wide : {wide}) -> {wide}
+%first = linalg.tanh ins(%x : {narrow}) outs(%narrow : {narrow}) -> {narrow}
+%hidden = linalg.matmul ins(%first, {up} : {narrow}, tensor<16x1024xf32>) outs(%wide_zeros : {wide}) -> {wide}
+%active = linalg.tanh ins(%hidden : {wide}) outs(%wide : {wide}) -> {wide}
+%y = linalg.matmul ins(%active, {down} : {wide}, tensor<1024x16xf32>) outs(%narrow_zeros : {narrow}) -> {narrow}
+return %y : {narrow}
+}}""")  # noqa: E501
+
+
+def check_prompt():
+    model, quantized = Path("prompt.mlir"), Path("quantized.mlir")
+    write_prompt_model(model)
+    run("quant-opt", model, "--quantize=scheme=W8A8_DYNAMIC", "-o", quantized)
+    assert is_sliced(quantized)
+    x = np.random.default_rng(0).normal(size=[1000, 16]).astype(np.float32)
+    (expected,) = run_ours(quantized, [x[-7:]])
+    results = [run_ours(quantized, [x], f"--threads={threads}")[0] for threads in (1, 3)]
+    np.testing.assert_array_equal(*results)
+    np.testing.assert_array_equal(results[0][-expected.size :], expected)
+    assert sqnr(results[0], run_ours(model, [x])[0]) > 30
+    print("a prompt of any length agrees")
+
+
+check_prompt()
