@@ -4,6 +4,7 @@
 #include "Common/Allocated.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <cstring>
 #include <memory>
@@ -69,7 +70,7 @@ public:
   void wait() {
     // The next job of a run usually comes sooner than a sleeper would wake.
     // Yielding lets the thread that will post run, if the two share a core.
-    constexpr int kYields = 256, kSpinsBetween = 256;
+    constexpr int kYields = 512, kSpinsBetween = 64;
     for (int round = 0; round < kYields; ++round, sched_yield())
       for (int spin = 0; spin < kSpinsBetween; ++spin, relax())
         if (sem_trywait(&count) == 0)
@@ -119,30 +120,45 @@ public:
       pthread_join(all[index].thread, nullptr);
   }
 
-  /// Says how many of another pool's threads call `serve`.
+  /// Comes before the threads of another pool call `serve`.
+  void recall() { isDismissed = false; }
+  /// Says how many of them do.
   void expect(int threads) { count = std::min(threads, capacity); }
   /// Runs the shares of worker `index` until `dismiss`.
   void serve(int index) {
     if (index >= capacity)
       return;
-    for (all[index].start.wait(); shares.job; all[index].start.wait()) {
-      shares.runShare(index + 1, count + 1);
-      done.post();
-    }
+    Worker &self = all[index];
+    for (self.start.wait(); !isDismissed; self.start.wait())
+      if (self.hasShare.exchange(false)) {
+        shares.runShare(index + 1, count + 1);
+        done.post();
+      }
   }
 
-  void run(const Shares &next) {
+  /// With `takesOver`, the caller also runs the shares that no worker has begun
+  /// by then, so a worker that has lost its core holds nothing up.
+  void run(const Shares &next, bool takesOver) {
     shares = next;
-    int helpers = std::min(count, shares.parts - 1);
-    for (int index = 0; index < helpers; ++index)
+    int helpers = std::min(count, shares.parts - 1), busy = 0;
+    for (int index = 0; index < helpers; ++index) {
+      all[index].hasShare.store(true, std::memory_order_release);
       all[index].start.post();
+    }
     shares.runShare(0, count + 1);
-    for (int index = 0; index < helpers; ++index)
+    for (int index = 0; index < helpers; ++index) {
+      std::atomic<bool> &hasShare = all[index].hasShare;
+      if (takesOver && hasShare && hasShare.exchange(false))
+        shares.runShare(index + 1, count + 1);
+      else
+        ++busy;
+    }
+    for (; busy > 0; --busy)
       done.wait();
   }
 
   void dismiss() {
-    shares = {};
+    isDismissed = true;
     for (int index = 0; index < count; ++index)
       all[index].start.post();
   }
@@ -151,12 +167,15 @@ private:
   struct Worker : Allocated {
     Workers *owner = nullptr;
     pthread_t thread = {};
+    /// It may have been posted for a share that the caller has since taken.
     Semaphore start;
+    std::atomic<bool> hasShare = false;
   };
 
   std::unique_ptr<Worker[]> all;
   const int capacity;
   int count = 0;
+  std::atomic<bool> isDismissed = false;
   Shares shares;
   Semaphore done;
 };
@@ -173,7 +192,7 @@ void Team::run(int size, int parts, Job job, void *data) {
   Shares shares = {parts, job, data};
   ++jobs;
   if (isTogether)
-    return regionWorkers->run(shares);
+    return regionWorkers->run(shares, /*takesOver=*/true);
   if (forkCount == 0) {
     // Resizing the team is slow, so spare threads join and idle. OpenMP may
     // also grant fewer threads than requested.
@@ -191,7 +210,7 @@ void Team::run(int size, int parts, Job job, void *data) {
     generation = forkCount;
   }
   if (workers)
-    workers->run(shares);
+    workers->run(shares, /*takesOver=*/false);
   else
     shares.runShare(0, 1);
 }
@@ -204,6 +223,7 @@ void Team::keepTogether(int size, void (*body)(void *), void *data) {
   if (isTogether || std::exchange(jobs, 0) < kFewestJobs || forkCount != 0 ||
       !regionWorkers)
     return body(data);
+  regionWorkers->recall();
   auto work = [&] {
     if (int member = omp_get_thread_num(); member != 0)
       return regionWorkers->serve(member - 1);

@@ -207,11 +207,20 @@ TEST(Services, ParallelForVisitsEachItemOnce) {
     }
 }
 
-TEST(Services, KeptThreadsTakeEachJobOfARun) {
+TEST(Services, KeptThreadsRunEachPartOnce) {
   ContextPtr context = createContext("", 3);
   auto run = [](void *data) -> qrt_status {
-    for (int job = 0; job < 20; ++job)
-      EXPECT_TRUE(usesThreeThreads(static_cast<qrt_context *>(data)));
+    qrt_task count = [](void *counts, int64_t begin, int64_t) -> const char * {
+      ++static_cast<int *>(counts)[begin];
+      return nullptr;
+    };
+    std::vector<int> counts(3);
+    for (int job = 1; job <= 500; ++job) {
+      EXPECT_EQ(qrt_cpu_parallel_for(static_cast<qrt_context *>(data), count,
+                                     counts.data(), 3, 1 << 20),
+                QRT_OK);
+      EXPECT_EQ(counts, std::vector<int>(3, job));
+    }
     return QRT_MODEL_ERROR;
   };
   // The first run shows that there are enough jobs to keep a region open.
