@@ -225,7 +225,9 @@ qrt_status qrt_cpu_parallel_for(qrt_context *context, qrt_task task,
                                 void *arguments, int64_t count,
                                 int64_t item_cost);
 /// Returns calls(data), on the calling thread. Meanwhile the context's other
-/// threads stay in one parallel region, where short jobs reach them sooner.
+/// threads stay in one parallel region, where short jobs reach them sooner. Any
+/// other use of OpenMP in `calls` is thus nested, and by default has one
+/// thread.
 qrt_status qrt_cpu_keep_threads(qrt_context *context,
                                 qrt_status (*calls)(void *data), void *data);
 /// The context's arena, 64-byte aligned and never null, grown to at least

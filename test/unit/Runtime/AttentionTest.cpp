@@ -284,6 +284,19 @@ TEST_P(AttentionTest, HiddenRowsAtTheEndAreNotRead) {
     }
 }
 
+TEST_P(AttentionTest, HiddenFloatsAtTheStartAreNotRead) {
+  Random random(8);
+  for (int64_t padding : {1, 2, 6}) {
+    Case c = makeCase(random, {1, 20, 8}, 50, 50);
+    c.biases[0] = Tensor(QRT_F32, {1, 1, 50}, 0.0);
+    for (int64_t key = 0; key < padding; ++key)
+      c.biases[0].set(key, -INFINITY);
+    Tensor expected = c.expected();
+    c.values.stored.set((padding - 1) * c.values.stored.shape[2], NAN);
+    check(c, expected);
+  }
+}
+
 TEST_P(AttentionTest, HiddenScoreMayBeNan) {
   Random random(5);
   for (int64_t rows : {2, 20}) {
@@ -400,6 +413,16 @@ TEST_P(AttentionTest, RoundingIsLeftOutWhereItWouldHarm) {
   c.bounds = Tensor(QRT_I64, {1, c.queries.shape[1], 2}, 0.0);
   for (int64_t row = 0; row < c.queries.shape[1]; ++row)
     c.bounds.set(2 * row + 1, double(row));
+  expectFloats(c);
+  // So would a key in the middle, even behind the mask of an older model.
+  c = rounded;
+  c.biases[0] = Tensor(QRT_F32, {1, 1, c.length}, 0.0);
+  c.biases[0].set(40, -1e4);
+  expectFloats(c);
+  c = rounded;
+  for (int64_t at = 0; at < c.values.stored.size(); ++at)
+    if (at / c.values.stored.shape[2] % c.length == 70)
+      c.values.stored.set(at, 1000);
   expectFloats(c);
   c = rounded;
   for (int64_t at = 0; at < c.values.stored.size(); at += 100)

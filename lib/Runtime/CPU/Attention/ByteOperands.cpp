@@ -153,11 +153,15 @@ bool ByteOperands::roundValues(Range block, Range seen) {
   std::memset(at(byteRows), 0, block.size() * width);
   std::fill_n(scales, width, 0);
   std::fill_n(means, width, 0);
+  float squaredRanges = 0, variances = 0;
   if (part.size() > 0) {
     StoredRows rows = call.values.rows(matrix, part);
     ColumnStatistics columns = measure(rows);
     for (int64_t column = 0; column < width; ++column) {
       float range = findRange(columns, column);
+      squaredRanges += range * range;
+      variances += columns.meanSquares[column] -
+                   columns.means[column] * columns.means[column];
       at<float>(factors)[column] = INT8_MAX / range;
       scales[column] = range / INT8_MAX;
       means[column] = columns.means[column];
@@ -169,8 +173,13 @@ bool ByteOperands::roundValues(Range block, Range seen) {
         part.size() * width, {1, 0, 1, 1, -INT8_MAX, INT8_MAX, 0});
   }
   layOutValues(block, at(byteRows));
-  return std::none_of(scales, scales + width,
-                      [](float scale) { return std::isnan(scale); });
+  // A lone large row makes up nearly all of the variance, and the others would
+  // have few codes left. In a handful of rows, the largest always does.
+  constexpr float kLargestShare = 0.8f;
+  constexpr int64_t kHandful = 16;
+  return std::isfinite(squaredRanges) &&
+         (part.size() < kHandful ||
+          squaredRanges <= kLargestShare * float(part.size()) * variances);
 }
 
 bool ByteOperands::stage(int64_t next) {
@@ -190,7 +199,7 @@ bool ByteOperands::stage(int64_t next) {
 
   // Scales come from several keys, and a hidden key must not reach a query
   // through them. So all queries must see the same keys.
-  Range seen = Mask(call, matrix, /*skipsHidden=*/true).findCommonReach();
+  Range seen = Mask(call, matrix, /*skipsHidden=*/true).findCommonKeys();
   if (seen.size() <= 0 || !roundKeys(seen))
     return false;
   for (int64_t index = 0; index < blocks; ++index)

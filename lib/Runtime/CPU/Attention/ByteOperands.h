@@ -47,7 +47,7 @@ private:
   ColumnStatistics measure(const StoredRows &rows) const;
   /// Whether the scores will be close enough to those of floats.
   bool roundKeys(Range seen);
-  /// False if a value is not finite.
+  /// False if a value is not finite, or one row dwarfs the others.
   bool roundValues(Range block, Range seen);
   /// The keys' scales must be set.
   void layOutKeys(Range part, const char *codes) const;

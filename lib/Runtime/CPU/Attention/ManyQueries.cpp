@@ -70,9 +70,9 @@ struct BandWorkspace {
 class Band : BandWorkspace {
 public:
   Band(const Attention &call, const BandWorkspace &workspace, char *memory,
-       const ByteOperands *bytes, int64_t matrix, Range rows)
+       const ByteOperands *operands, int64_t matrix, Range rows)
       : BandWorkspace(workspace), call(call), kernels(call.kernels),
-        memory(memory), bytes(bytes), matrix(matrix), rows(rows) {}
+        memory(memory), byteOperands(operands), matrix(matrix), rows(rows) {}
 
   void run() const;
 
@@ -80,6 +80,9 @@ private:
   template <typename T = char>
   T *at(int64_t offset) const {
     return reinterpret_cast<T *>(memory + offset);
+  }
+  int64_t keysPerWord() const {
+    return byteOperands ? kWordBytes / kernels.integerBytes : inShorts ? 2 : 1;
   }
   /// Calls body(rows of the panel, its offset).
   template <typename Body>
@@ -105,7 +108,7 @@ private:
   const Kernels &kernels;
   char *const memory;
   /// Null unless the products are of bytes.
-  const ByteOperands *const bytes;
+  const ByteOperands *const byteOperands;
   const int64_t matrix;
   const Range rows;
 };
@@ -131,9 +134,9 @@ void Band::packLines(const void *source, int64_t count, int64_t steps,
 void Band::packQueries(Range own, int64_t offset) const {
   float *factors = at<float>(offset + queryScales);
   std::fill_n(factors, panelRows, call.desc.scale);
-  if (bytes)
-    return packLines(bytes->stageQueries(own, factors), own.size(),
-                     bytes->steps(), at(offset + queries));
+  if (byteOperands)
+    return packLines(byteOperands->stageQueries(own, factors), own.size(),
+                     byteOperands->steps(), at(offset + queries));
   const float *source = call.prepareQueries(matrix, own, at<float>(floatRows));
   if (!inShorts)
     return packLines(source, own.size(), depth, at(offset + queries));
@@ -152,8 +155,8 @@ AttentionBlock Band::stageBlock(Range range) const {
   block.cap = call.desc.cap;
   block.scores = at(scores);
   block.sums = at(sums);
-  if (bytes) {
-    bytes->describeBlock(range, block);
+  if (byteOperands) {
+    byteOperands->describeBlock(range, block);
     return block;
   }
   block.keys = call.keys.rows(matrix, range);
@@ -187,14 +190,11 @@ AttentionBlock Band::stageBlock(Range range) const {
 void Band::attendPanel(AttentionBlock block, int64_t firstKey, Range own,
                        int64_t offset, const BlockBias &rules) const {
   int64_t skipped = rules.keys.begin - firstKey;
-  int64_t keysPerWord = bytes      ? kWordBytes / kernels.integerBytes
-                        : inShorts ? 2
-                                   : 1;
   block.keys.data += skipped * block.keys.stride;
   block.keys.count = rules.keys.size();
-  block.values.data += skipped / keysPerWord * block.values.stride;
-  block.values.count = divideCeil(block.keys.count, keysPerWord);
-  if (bytes) {
+  block.values.data += skipped / keysPerWord() * block.values.stride;
+  block.values.count = divideCeil(block.keys.count, keysPerWord());
+  if (byteOperands) {
     block.keyScales += skipped;
     block.keyOffsets += skipped;
   } else if (inShorts) {
@@ -217,9 +217,9 @@ void Band::attendPanel(AttentionBlock block, int64_t firstKey, Range own,
   block.maxima = at<float>(offset + maxima);
   block.totals = at<float>(offset + totals);
   block.outputs = at<float>(offset + outputs);
-  kernels.attention.attend[bytes      ? kByteProducts
-                           : inShorts ? kShortProducts
-                                      : kFloatProducts](block);
+  kernels.attention.attend[byteOperands ? kByteProducts
+                           : inShorts   ? kShortProducts
+                                        : kFloatProducts](block);
 }
 
 void Band::passOverKeys(Range part, const Mask &rules, Maximum maximum) const {
@@ -230,7 +230,7 @@ void Band::passOverKeys(Range part, const Mask &rules, Maximum maximum) const {
     Range range = {first, std::min(first + kBlockKeys, call.length)};
     std::optional<AttentionBlock> block;
     forEachPanel(part, [&](Range own, int64_t offset) {
-      BlockBias found = rules.find(own, range, at(mask));
+      BlockBias found = rules.find(own, range, at(mask), keysPerWord());
       if (found.keys.size() == 0)
         return;
       if (!block)
@@ -313,13 +313,13 @@ void qrt::cpu::attendManyQueries(Context &context, const Attention &call) {
   std::atomic<int64_t> next = 0;
   context.runParts(int(std::min<int64_t>(threads, items)), [&](int thread) {
     char *memory = context.workspace.data() + thread * threadBytes;
-    ByteOperands bytes(call, memory + workspace.scratch.bytes());
+    ByteOperands operands(call, memory + workspace.scratch.bytes());
     for (int64_t item = next++; item < items; item = next++) {
       int64_t matrix = item / pieces;
       Range own = Range{0, bands}.part(pieces - 1 - item % pieces, pieces);
-      bool takesBytes = mayTakeBytes && bytes.stage(matrix);
+      bool takesBytes = mayTakeBytes && operands.stage(matrix);
       for (int64_t band = own.begin; band < own.end; ++band)
-        Band(call, workspace, memory, takesBytes ? &bytes : nullptr, matrix,
+        Band(call, workspace, memory, takesBytes ? &operands : nullptr, matrix,
              {band * bandRows, std::min((band + 1) * bandRows, call.rows)})
             .run();
     }

@@ -39,27 +39,35 @@ Range Mask::findReach(Range rows) const {
   return {std::max<int64_t>(first, 0), std::min(last, call.length - 1) + 1};
 }
 
-Range Mask::findCommonReach() const {
+Range Mask::findCommonKeys() const {
+  // Older models hide a key with -10,000. No real bias comes near the second.
+  constexpr float kHiding = -5000, kLowestSeen = -1000;
   Range common = {}, previousBounds = {};
   for (int64_t row = 0; row < call.rows; ++row) {
-    Range reach = findReach({row, row + 1});
-    if (row != 0 && reach == previousBounds && !biasStrides[0] &&
+    Range seen = findReach({row, row + 1});
+    if (row != 0 && seen == previousBounds && !biasStrides[0] &&
         !biasStrides[1])
       continue;
-    previousBounds = reach;
-    auto isHidden = [&](int64_t key) {
-      float bias = 0;
-      for (int term = 0; term < 2; ++term)
-        bias += biases[term] ? biases[term][row * biasStrides[term] + key] : 0;
-      return bias <= kHiddenBias;
+    previousBounds = seen;
+    const float *terms[2] = {};
+    for (int term = 0; term < 2; ++term)
+      if (biases[term])
+        terms[terms[0] != nullptr] = biases[term] + row * biasStrides[term];
+    auto getBias = [&](int64_t key) {
+      return terms[0][key] + (terms[1] ? terms[1][key] : 0);
     };
-    while (reach.size() > 0 && isHidden(reach.begin))
-      ++reach.begin;
-    while (reach.size() > 0 && isHidden(reach.end - 1))
-      --reach.end;
-    if (row != 0 && !(reach == common))
+    int32_t doubtful = 0;
+    if (terms[0]) {
+      while (seen.size() > 0 && getBias(seen.begin) <= kHiding)
+        ++seen.begin;
+      while (seen.size() > 0 && getBias(seen.end - 1) <= kHiding)
+        --seen.end;
+      for (int64_t key = seen.begin; key < seen.end; ++key)
+        doubtful |= getBias(key) < kLowestSeen;
+    }
+    if (doubtful || (row != 0 && !(seen == common)))
       return {};
-    common = reach;
+    common = seen;
   }
   return common;
 }
@@ -91,7 +99,8 @@ const int32_t *Mask::merge(Range rows, Range keys, char *memory) const {
   return block.flags;
 }
 
-BlockBias Mask::find(Range rows, Range keys, char *memory) const {
+BlockBias Mask::find(Range rows, Range keys, char *memory,
+                     int64_t keysPerWord) const {
   bool isWithinBounds = areWithinBounds(rows, keys);
   if (isWithinBounds && !biases[0] && !biases[1])
     return {keys};
@@ -108,7 +117,7 @@ BlockBias Mask::find(Range rows, Range keys, char *memory) const {
     --end;
   while (skipsHidden && begin < end && !(flags[begin] & kKeyIsSeen))
     ++begin;
-  begin -= begin % kWordBytes;
+  begin -= begin % keysPerWord;
   Range needed = {keys.begin + begin, keys.begin + end};
   int32_t anyFlags = 0;
   for (int64_t key = begin; key < end; ++key)

@@ -15,7 +15,7 @@ namespace qrt::cpu {
 
 /// What the mask does to a block of scores.
 struct BlockBias {
-  /// The keys to compute. They start a multiple of 4 after the block's first.
+  /// The keys to compute. They start at a whole word of the block's values.
   Range keys;
   /// [row][key], from the block's first key on. Null if all would be 0.
   const float *data = nullptr;
@@ -38,10 +38,11 @@ public:
 
   /// The keys outside of which these rows see none.
   Range findReach(Range rows) const;
-  /// The same for all rows, if each has that reach on its own. Else it is
-  /// empty.
-  Range findCommonReach() const;
-  BlockBias find(Range rows, Range keys, char *memory) const;
+  /// The run of keys that every row sees, if the bounds and the biases hide all
+  /// others from all rows. Else it is empty.
+  Range findCommonKeys() const;
+  BlockBias find(Range rows, Range keys, char *memory,
+                 int64_t keysPerWord = 1) const;
 
 private:
   bool areWithinBounds(Range rows, Range keys) const;
