@@ -25,6 +25,10 @@ static void explainLayer(raw_ostream &os, const Layer &layer) {
     os << "  is already quantized; its scales are in the IR\n";
     return;
   }
+  if (layer.anchor->hasAttr(kMayRoundAttr)) {
+    os << "  is already quantized; its kernel may round its operands\n";
+    return;
+  }
   DecisionAttr decision = getDecision(layer.anchor);
   std::string choice = describeChoice(decision);
   os << "  "

@@ -3,6 +3,7 @@
 #include "Lowering/Attention/Broadcast.h"
 #include "Analysis/Views.h"
 #include "Dialect/Common.h"
+#include "mlir/Interfaces/ValueBoundsOpInterface.h"
 #include "qgraph/Matching.h"
 
 namespace mlir::qgraph {
@@ -142,7 +143,33 @@ Broadcast combine(ImplicitLocOpBuilder &b, ArrayRef<Broadcast> inputs,
   return result;
 }
 
+ValueRange getGivenSizes(Operation *op) {
+  auto reshape = dyn_cast_or_null<tensor::ReshapeOp>(op);
+  auto sizes = reshape
+                   ? reshape.getShape().getDefiningOp<tensor::FromElementsOp>()
+                   : nullptr;
+  return sizes && getElementTypeOrSelf(sizes.getType()).isIndex()
+             ? sizes.getElements()
+             : ValueRange();
+}
+
+bool isSizeOf(Value size, Value tensor, int64_t fromEnd) {
+  auto type = dyn_cast<RankedTensorType>(tensor.getType());
+  if (!type || type.getRank() < fromEnd)
+    return false;
+  using Bounds = ValueBoundsConstraintSet;
+  int64_t axis = type.getRank() - fromEnd;
+  // Upstream's bounds do not look through a tensor.reshape.
+  ValueRange given = getGivenSizes(tensor.getDefiningOp());
+  return Bounds::compare(size, Bounds::EQ,
+                         given.empty() ? Bounds::Variable(tensor, axis)
+                                       : Bounds::Variable(given[axis]));
+}
+
 bool regroupsMatrices(Operation *op) {
+  if (ValueRange sizes = getGivenSizes(op); sizes.size() >= 2)
+    return isSizeOf(sizes[sizes.size() - 2], op->getOperand(0), 2) &&
+           isSizeOf(sizes.back(), op->getOperand(0), 1);
   if (!isReshape(op))
     return false;
   ArrayRef<int64_t> from = getShape(op->getOperand(0));

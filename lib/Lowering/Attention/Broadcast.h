@@ -52,6 +52,12 @@ SmallVector<int64_t> findVaryingAxes(ArrayRef<Broadcast> tensors);
 Broadcast combine(ImplicitLocOpBuilder &b, ArrayRef<Broadcast> inputs,
                   Type element, ElementBody body, int64_t columns = 0);
 
+/// The sizes that `op` gives its result if it is a tensor.reshape, which front
+/// ends use where two are dynamic. Else there are none.
+ValueRange getGivenSizes(Operation *op);
+/// Whether `size` is provably that of an axis, which counts from the end.
+bool isSizeOf(Value size, Value tensor, int64_t fromEnd);
+
 /// Whether `op` only regroups the axes that count matrices.
 bool regroupsMatrices(Operation *op);
 

@@ -4,7 +4,6 @@
 #include "Analysis/Constants.h"
 #include "Dialect/Common.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Interfaces/ValueBoundsOpInterface.h"
 
 #include <cfloat>
 
@@ -109,21 +108,11 @@ static bool readElementwise(Scores &scores, OpOperand &use) {
 }
 
 bool regroupsScores(Operation *op, qkernel::MatmulOp product) {
-  // Front ends use tensor.reshape where two sizes are dynamic.
-  auto reshape = dyn_cast<tensor::ReshapeOp>(op);
-  auto sizes = reshape
-                   ? reshape.getShape().getDefiningOp<tensor::FromElementsOp>()
-                   : nullptr;
-  if (!sizes || sizes->getNumOperands() < 2)
+  ValueRange sizes = getGivenSizes(op);
+  if (sizes.size() < 2)
     return regroupsMatrices(op);
-  auto isSize = [](Value size, Value factor, int64_t axis) {
-    return size.getType().isIndex() &&
-           ValueBoundsConstraintSet::compare(size, ValueBoundsConstraintSet::EQ,
-                                             {factor, axis});
-  };
-  ValueRange matrix = sizes.getElements().take_back(2);
-  return isSize(matrix[0], product.getLhs(), 1) &&
-         isSize(matrix[1], product.getRhs(), 2);
+  return isSizeOf(sizes[sizes.size() - 2], product.getLhs(), 2) &&
+         isSizeOf(sizes.back(), product.getRhs(), 1);
 }
 
 Scores followScores(Scores scores) {

@@ -394,6 +394,19 @@ TEST_P(AttentionTest, RoundingIgnoresPadding) {
   EXPECT_TRUE(matches(compute(c), before));
 }
 
+TEST_P(AttentionTest, RoundingIgnoresTheQueriesOfPadding) {
+  Random random(9);
+  Case c = makeCase(random, {1, 100, 16}, 100, 100);
+  c.desc.product_bits = 8;
+  c.biases[0] = Tensor(QRT_F32, {1, 1, 100}, 0.0);
+  c.biases[0].set(99, -1e4);
+  Tensor before = compute(c);
+  c.queries.set(99 * 16, 1e5);
+  Tensor after = compute(c);
+  for (int64_t at = 0; at < 99 * before.shape[2]; ++at)
+    ASSERT_EQ(after[at], before[at]);
+}
+
 TEST_P(AttentionTest, RoundingIsLeftOutWhereItWouldHarm) {
   Random random(7);
   const Case rounded = makeRoundedCase(random, 16);

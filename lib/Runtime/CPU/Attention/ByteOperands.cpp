@@ -136,7 +136,9 @@ bool ByteOperands::roundKeys(Range seen) {
 
   // Rounding a key adds |query|^2 * step^2 / 12 to the variance of a score, and
   // rounding the query about as much.
-  columns = measure(call.queryRows(matrix, {0, call.rows}));
+  // In self-attention the queries of padding must not decide for the others.
+  columns = measure(call.queryRows(
+      matrix, call.rows == call.length ? seen : Range{0, call.rows}));
   float squaredNorm = 0;
   for (int64_t column = 0; column < depth; ++column)
     squaredNorm +=
