@@ -139,6 +139,12 @@ struct CheckTargetPass : impl::CheckTargetBase<CheckTargetPass> {
 };
 } // namespace
 
+bool isElidedConstant(Operation *op) {
+  auto constant = dyn_cast<arith::ConstantOp>(op);
+  return constant && isa<DenseResourceElementsAttr>(constant.getValue()) &&
+         !getStoredBytes(constant.getValue());
+}
+
 OwningOpRef<ModuleOp> previewKernelForm(ModuleOp module, UnfitLayers *unfit) {
   MLIRContext *context = module.getContext();
   context->loadDialect<qkernel::QKernelDialect, linalg::LinalgDialect,
@@ -155,8 +161,7 @@ OwningOpRef<ModuleOp> previewKernelForm(ModuleOp module, UnfitLayers *unfit) {
   if (failed(sites))
     return nullptr;
   copy->walk([](arith::ConstantOp op) {
-    auto resource = dyn_cast<DenseResourceElementsAttr>(op.getValue());
-    if (resource && !getStoredBytes(resource))
+    if (isElidedConstant(op))
       op.setValueAttr(Builder(op).getOneAttr(op.getType()));
   });
   // Any range will do, if an affine spec gets a zero point from it.

@@ -90,7 +90,7 @@ LogicalResult printPlacement(raw_ostream &os, ModuleOp module, StringRef name) {
   if (!target)
     return failure();
   OwningOpRef<ModuleOp> preview;
-  if (!isInKernelForm(module)) {
+  if (!isInKernelForm(module) || containsOp(module, isElidedConstant)) {
     if (!(preview = previewKernelForm(module)))
       return failure();
     module = *preview;

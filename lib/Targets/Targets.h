@@ -23,6 +23,8 @@ const Target *findTargetOfLastResort(ModuleOp module, StringRef name,
 /// The name of the op's layer, else its own.
 StringRef getOpName(Operation *op);
 
+bool isElidedConstant(Operation *op);
+
 /// Targets speak of kernel ops, but must answer before calibration. This gives
 /// a copy of `module` the stages that it has yet to have, with stand-ins for
 /// missing ranges and elided weights. Null after an error.

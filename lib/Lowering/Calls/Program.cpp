@@ -22,10 +22,7 @@ int64_t getStorageBytes(Type elementType) {
 
 int64_t countBytes(Type shaped) {
   auto type = cast<ShapedType>(shaped);
-  int64_t bytes = getStorageBytes(type.getElementType());
-  for (int64_t size : type.getShape())
-    bytes *= ShapedType::isStatic(size) ? size : 1;
-  return bytes;
+  return type.getNumElements() * getStorageBytes(type.getElementType());
 }
 
 DictionaryAttr asQuantization(Attribute attribute) {

@@ -59,7 +59,7 @@ TensorSignature getSignature(StringRef name, RankedTensorType type);
 DictionaryAttr asQuantization(Attribute attribute);
 /// The bytes that an element takes in memory.
 int64_t getStorageBytes(Type elementType);
-/// Those of a tensor or a buffer. A dynamic size counts as 1.
+/// Those of a tensor or a buffer of static shape.
 int64_t countBytes(Type shaped);
 
 struct RunStep {

@@ -135,11 +135,11 @@ struct LinearKernel : Kernel<qkernel::LinearOp> {
     return {{op.getWeight()}, op.getWeightScales()};
   }
   /// Each slice unpacks a packed matrix again, which only a prompt's hundreds
-  /// of rows make up for.
+  /// of rows make up for. With floats, their number also orders the sums.
   static int64_t countIndependentAxes(Op op) {
-    return asPacked(op.getWeight()) && op.getType().hasStaticShape()
-               ? 0
-               : countRowAxes(op);
+    bool isWhole = asPacked(op.getWeight()) &&
+                   (op.getType().hasStaticShape() || !op.getRowScales());
+    return isWhole ? 0 : countRowAxes(op);
   }
 };
 

@@ -134,7 +134,7 @@ static SlicedCall describeCall(qcall::InvokeOp op) {
         type.getNumDynamicDims() != size_t(isDynamic) ||
         (isDynamic &&
          (int64_t(axis) >= type.getRank() || !type.isDynamicDim(axis) ||
-          countBytes(type) != countBytes(root))))
+          countStaticBytes(type) != countStaticBytes(root))))
       return {op};
   }
   for (auto [buffer, use] : llvm::zip_equal(buffers, op.getUses()))
@@ -209,7 +209,7 @@ static void forEachRun(ArrayRef<SlicedCall> calls, size_t begin,
           lifetime->second.second != last || !written.contains(root) ||
           !closed.insert(root).second)
         continue;
-      auto bytes = double(countBytes(root.getType())) *
+      auto bytes = double(countStaticBytes(root.getType())) *
                    (call.dynamicParts ? kPlannedParts : 1);
       for (auto [gain, slices] : llvm::zip_equal(gains, kSliceCounts))
         gain += estimateTraffic(bytes, 1) - estimateTraffic(bytes, slices);

@@ -7,6 +7,13 @@
 
 namespace mlir::qgraph {
 
+int64_t countStaticBytes(Type buffer) {
+  auto type = cast<ShapedType>(buffer);
+  SmallVector<int64_t> shape(type.getShape());
+  llvm::replace(shape, ShapedType::kDynamic, int64_t{1});
+  return countBytes(type.clone(shape));
+}
+
 size_t findSlicedAxis(qcall::InvokeOp op) {
   return getShape(op.getBuffers().front())
       .take_while([](int64_t size) { return size == 1; })
@@ -53,7 +60,7 @@ Value SliceLoop::describe(CallSequence &sequence, qcall::InvokeOp op,
                           Value buffer, qcall::BufferAttr use) const {
   Value data = b.getData(buffer);
   if (outerRoots.contains(getRoot(buffer)))
-    data = b.createOffset(data, getFirst(countBytes(buffer.getType())));
+    data = b.createOffset(data, getFirst(countStaticBytes(buffer.getType())));
   SmallVector<OpFoldResult> shape =
       getAsIndexOpFoldResult(b.getContext(), getShape(buffer));
   size_t axis = findSlicedAxis(op);
@@ -66,7 +73,7 @@ Value SliceLoop::getData(Value buffer) const {
   Value data = b.getData(buffer);
   if (outerRoots.contains(getRoot(buffer)))
     return data;
-  return b.createOffset(data, getFirst(-countBytes(buffer.getType())));
+  return b.createOffset(data, getFirst(-countStaticBytes(buffer.getType())));
 }
 
 } // namespace mlir::qgraph

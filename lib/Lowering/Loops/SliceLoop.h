@@ -8,6 +8,9 @@
 
 namespace mlir::qgraph {
 
+/// The bytes of a buffer for each index of its dynamic size, if it has one.
+int64_t countStaticBytes(Type buffer);
+
 /// The axis along which a call is cut: the first of its input that is not 1.
 size_t findSlicedAxis(qcall::InvokeOp op);
 
