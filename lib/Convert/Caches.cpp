@@ -16,6 +16,7 @@
 #include "Dialect/Common.h"
 #include "Dialect/QGraph/FormatVersion.h"
 #include "Dialect/QGraph/WeightArguments.h"
+#include "Layers/Flow.h"
 #include "Support/PassDetail.h"
 #include "qgraph/Kind.h"
 #include "qgraph/Matching.h"
@@ -112,6 +113,37 @@ static SmallVector<Cache> findFloatKeysAndValues(ModuleOp module) {
   });
 }
 
+/// Whether all slices of the cache have its last three axes, with static heads.
+static bool keepsHeads(Cache cache) {
+  auto keepsAxes = [&](auto slice) {
+    ArrayRef<int64_t> shape = getShape(cache.argument);
+    int64_t heads = int64_t(shape.size()) - 3;
+    return heads >= 0 && shape[heads] > 0 &&
+           slice.getStaticSize(heads) == shape[heads] &&
+           slice.getDroppedDims().find_last() < heads;
+  };
+  return keepsAxes(cache.update) && llvm::all_of(cache.reads, keepsAxes);
+}
+
+SmallVector<KeyCache> findKeyCaches(func::FuncOp function,
+                                    ArrayRef<Layer> layers) {
+  Producers producers = mapProducers(layers);
+  DenseSet<Operation *> keys;
+  for (const Layer &layer : layers)
+    if (layer.getTraits().yieldsProbabilities &&
+        !passesTanh(layer.operands.front().get()))
+      if (const Layer *scores = findScoringMatmul(layer, producers))
+        keys.insert(findSource(scores->operands[1].get()));
+  SmallVector<KeyCache> found;
+  for (Cache &cache : findCaches(function->getParentOfType<ModuleOp>()))
+    if (function->isAncestor(cache.update) && isF32Tensor(cache.argument) &&
+        keepsHeads(cache) && llvm::any_of(cache.reads, [&](Operation *read) {
+          return keys.contains(read);
+        }))
+      found.push_back({cache.argument, cache.update.getSource()});
+  return found;
+}
+
 SmallVector<unsigned> findCacheResults(func::FuncOp function) {
   SmallVector<unsigned> results;
   for (const Cache &cache :
@@ -174,11 +206,14 @@ LogicalResult encodeCaches(ModuleOp module, unsigned bits) {
   for (Cache &cache : caches) {
     ImplicitLocOpBuilder b(cache.update.getLoc(), cache.update);
     Value rows = cache.update.getSource();
+    auto center = dyn_cast_or_null<DenseF32ArrayAttr>(
+        cache.update->getParentOfType<func::FuncOp>().removeArgAttr(
+            cache.argument.getArgNumber(), kCenterAttr));
     Value codes = EncodeRowsOp::create(
-        b, getEncodedRowsType(getTensorType(rows), bits), rows, bits);
+        b, getEncodedRowsType(getTensorType(rows), bits), rows, bits, center);
     for (tensor::ExtractSliceOp read : cache.reads) {
       b.setInsertionPointAfter(read);
-      auto decode = DecodeRowsOp::create(b, read.getType(), read, bits);
+      auto decode = DecodeRowsOp::create(b, read.getType(), read, bits, center);
       read.getResult().replaceAllUsesExcept(decode, decode);
     }
     replaceRows(cache, codes);
@@ -197,8 +232,9 @@ void simulateEncodedCaches(ModuleOp module) {
     if (!encode || !llvm::all_of(cache.reads, isOnlyDecoded))
       continue;
     ImplicitLocOpBuilder b(encode.getLoc(), cache.update);
-    replaceRows(cache, DecodeRowsOp::create(b, encode.getInput().getType(),
-                                            encode, encode.getBits()));
+    replaceRows(cache,
+                DecodeRowsOp::create(b, encode.getInput().getType(), encode,
+                                     encode.getBits(), encode.getCenterAttr()));
     for (tensor::ExtractSliceOp read : cache.reads)
       for (Operation *user : llvm::to_vector(read->getUsers()))
         if (isa<DecodeRowsOp>(user)) {

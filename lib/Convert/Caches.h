@@ -5,6 +5,7 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "qgraph/Layer.h"
 
 namespace mlir::qgraph {
 
@@ -16,6 +17,17 @@ LogicalResult verifyCaches(ModuleOp module, unsigned bits);
 
 /// The results of `function` that are such caches.
 SmallVector<unsigned> findCacheResults(func::FuncOp function);
+
+struct KeyCache {
+  BlockArgument argument;
+  /// [..., heads, tokens, width]
+  Value newRows;
+};
+
+/// The caches of `function` that may have a `qgraph.center` at no cost, since a
+/// softmax undoes what it adds to the scores.
+SmallVector<KeyCache> findKeyCaches(func::FuncOp function,
+                                    ArrayRef<Layer> layers);
 
 /// Stores each cache as the rows of qgraph.encode_rows. `module` has had stage
 /// 0, and 32 bits change nothing.

@@ -15,6 +15,7 @@ namespace mlir::qgraph {
 
 constexpr StringLiteral kNameAttr = "qgraph.name";
 constexpr StringLiteral kAliasesAttr = "qgraph.aliases";
+constexpr StringLiteral kCenterAttr = "qgraph.center";
 constexpr StringLiteral kLogitsAttr = "qgraph.logits";
 constexpr StringLiteral kLayerAttr = "qgraph.layer";
 constexpr StringLiteral kDecisionAttr = "qgraph.decision";

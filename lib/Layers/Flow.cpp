@@ -226,6 +226,12 @@ bool holdsFiniteMask(Value value) {
   return comesFrom(value, keepsMask, writesMask, getVaryingFloats);
 }
 
+bool passesTanh(Value value) {
+  return comesFrom(
+      value, [](linalg::LinalgOp) { return true; }, bodyHas<math::TanhOp>,
+      getVaryingFloats);
+}
+
 bool isRoundedFloat(Value value) {
   auto keepsNumber = [](linalg::LinalgOp map) {
     return getGatheredElements(map).empty() &&

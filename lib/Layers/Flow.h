@@ -39,6 +39,9 @@ const Layer *findScoringMatmul(const Layer &softmax,
 /// Whether a large constant may have been put in place of elements, or added.
 bool holdsFiniteMask(Value value);
 
+/// Whether `value` has been through a tanh, as capped scores have.
+bool passesTanh(Value value);
+
 /// Whether the integers of `value` were cast from floats.
 bool isRoundedFloat(Value value);
 

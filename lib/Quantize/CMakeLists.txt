@@ -2,6 +2,7 @@ qgraph_add_library(QGraph USES_IR SOURCES
   AlgorithmChoice.cpp
   AlgorithmPasses.cpp
   CacheFormat.cpp
+  KeyCenters.cpp
   Pipeline.cpp
   Quantize.cpp
   Registration.cpp

@@ -9,10 +9,17 @@
 #include "Quantize/CacheFormat.h"
 #include "Convert/Caches.h"
 #include "Dialect/QGraph/WeightArguments.h"
+#include "Quantize/KeyCenters.h"
 #include "Quantize/Search/Trials.h"
 #include "Support/HeldWarnings.h"
 
 namespace mlir::qgraph {
+
+/// With more bits, keys have codes to spare.
+static void centerFewBits(ModuleOp module, const Pipeline &pipeline) {
+  if (pipeline.cacheBits == 4)
+    measureKeyCenters(module, pipeline.getSampling().threads);
+}
 
 LogicalResult chooseCacheBits(ModuleOp module, Pipeline &pipeline) {
   const RecipeEntry *key = pipeline.recipe.top.find("kv-cache");
@@ -22,6 +29,10 @@ LogicalResult chooseCacheBits(ModuleOp module, Pipeline &pipeline) {
   if (failed(bits) || failed(verifyCaches(module, *bits)))
     return failure();
   pipeline.cacheBits = *bits;
+  // The checks need the centers. Without samples those wait for the quantized
+  // model, which takes less memory to run.
+  if (!pipeline.options.calibration.empty())
+    centerFewBits(module, pipeline);
   return success();
 }
 
@@ -51,6 +62,8 @@ static void checkCaches(func::FuncOp function, Pipeline pipeline) {
 
 LogicalResult encodeAndCheckCaches(ModuleOp module, const Pipeline &pipeline,
                                    ArrayRef<std::string> entries) {
+  if (pipeline.options.calibration.empty())
+    centerFewBits(module, pipeline);
   if (pipeline.cacheBits == 32 || pipeline.options.calibration.empty())
     return encodeCaches(module, pipeline.cacheBits);
   for (StringRef entry : entries) {

@@ -22,6 +22,7 @@ def QGraph_Dialect : Dialect {
     |---|---|---|
     | `qgraph.name` | an argument or result | its name in tensor files |
     | `qgraph.aliases` | a result | the index of the argument that it overwrites |
+    | `qgraph.center` | a cache of keys | the `center` of its [rows](#qgraphencode_rows-qgraphencoderowsop), until they are encoded |
     | `qgraph.logits` | a result | `true` or `false`: whether it is measured as logits, whatever its graph and values suggest |
     | `qgraph.weights` | a function | the names of its arguments that are weights |
     | `qgraph.layer` | a layer's main op | the layer's name |

@@ -189,7 +189,7 @@ def QGraph_WeightQuantizeOp : QGraph_Op<"weight_quantize", [
 class QGraph_RowsOp<string mnemonic, Type from, Type to> : QGraph_Op<mnemonic, [
     DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
                               ["reifyResultShapes"]>]> {
-  let arguments = (ins from:$input, I32Attr:$bits);
+  let arguments = (ins from:$input, I32Attr:$bits, OptionalAttr<DenseF32ArrayAttr>:$center);
   let results = (outs to:$result);
   let assemblyFormat = "$input `bits` $bits attr-dict `:` type($input) `->` type($result)";
 }
@@ -204,7 +204,7 @@ def QGraph_EncodeRowsOp
     first has the low bits.
 
     ```
-    y = H * row
+    y = H * (row - center)
     8 bits:  code, scale = quantize_rows(y)
     4 bits:  code = quantize_rows(y) >> 4
              scale = sum(y * y) / sum(y * (2 * code + 1))     (0 for a row of zeros)
@@ -212,7 +212,8 @@ def QGraph_EncodeRowsOp
 
     `H` is Sylvester's Hadamard matrix of order n, applied to each run of n numbers, where
     n is the largest power of two that divides D. It spreads a few large channels over
-    all codes.
+    all codes. The optional `center` has D numbers for each index of the third axis from
+    the end, which counts a cache's heads. Rows of 16 bits have none.
 
     ```mlir
     %0 = qgraph.encode_rows %keys bits 8 : tensor<3x?x64xf32> -> tensor<3x?x68xi8>
@@ -225,8 +226,8 @@ def QGraph_DecodeRowsOp
   let summary = "The numbers that the rows of `qgraph.encode_rows` stand for";
   let description = [{
     ```
-    8 bits:  row = H * (code * scale) / n
-    4 bits:  row = H * ((2 * code + 1) * scale) / n
+    8 bits:  row = H * (code * scale) / n + center
+    4 bits:  row = H * ((2 * code + 1) * scale) / n + center
     ```
   }];
 }

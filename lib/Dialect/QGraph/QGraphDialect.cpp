@@ -86,6 +86,8 @@ QGraphDialect::verifyRegionArgAttribute(Operation *op, unsigned, unsigned,
                ? success()
                : expectKind<DictionaryAttr>(op, attribute,
                                             "a unit or a dictionary");
+  if (attribute.getName() == kCenterAttr)
+    return expectKind<DenseF32ArrayAttr>(op, attribute, "an array of f32");
   if (attribute.getName() != kNameAttr)
     return reportUnknown(op, attribute);
   return expectKind<StringAttr>(op, attribute, "a string");

@@ -195,13 +195,20 @@ RankedTensorType qgraph::getEncodedRowsType(RankedTensorType rows,
 }
 
 static LogicalResult verifyEncodedRows(Operation *op, RankedTensorType rows,
-                                       Type encoded, unsigned bits) {
+                                       Type encoded, unsigned bits,
+                                       DenseF32ArrayAttr center) {
   if (bits != 4 && bits != 8 && bits != 16)
     return op->emitOpError("expected 4, 8 or 16 bits, but got ") << bits;
   int64_t width = rows.getRank() == 0 ? 0 : rows.getShape().back();
   if (width <= 0 || width > INT32_MAX || (bits != 16 && width % 2 != 0))
     return op->emitOpError("expected rows of a static size, which is even for "
                            "codes, but got ")
+           << rows;
+  int64_t heads = rows.getRank() < 3 ? 0 : rows.getShape().end()[-3];
+  if (center && (bits == 16 || heads <= 0 || center.size() != heads * width))
+    return op->emitOpError(
+               "expected a center only for codes, with a number for "
+               "each head and column of ")
            << rows;
   if (Type expected = getEncodedRowsType(rows, bits); encoded != expected)
     return op->emitOpError("expected the encoded rows to be ")
@@ -210,11 +217,13 @@ static LogicalResult verifyEncodedRows(Operation *op, RankedTensorType rows,
 }
 
 LogicalResult EncodeRowsOp::verify() {
-  return verifyEncodedRows(*this, getInput().getType(), getType(), getBits());
+  return verifyEncodedRows(*this, getInput().getType(), getType(), getBits(),
+                           getCenterAttr());
 }
 
 LogicalResult DecodeRowsOp::verify() {
-  return verifyEncodedRows(*this, getType(), getInput().getType(), getBits());
+  return verifyEncodedRows(*this, getType(), getInput().getType(), getBits(),
+                           getCenterAttr());
 }
 
 /// The result has as many rows as the input.

@@ -193,8 +193,9 @@ static bool mayScore(qkernel::MatmulOp op) {
 }
 
 /// Finds where the rows lie: perhaps once for several heads, or in a cache.
+/// With `ignoresCenter`, rows may all differ by one vector from the true ones.
 static KernelRows buildRows(ImplicitLocOpBuilder &b, Value matrices,
-                            bool isTransposed) {
+                            bool isTransposed, bool ignoresCenter) {
   Value rows = matrices;
   Layout layout;
   // Each round passes the views within one grouping of the heads.
@@ -229,7 +230,8 @@ static KernelRows buildRows(ImplicitLocOpBuilder &b, Value matrices,
   }
 
   KernelRows result = {rows};
-  if (auto decode = rows.getDefiningOp<DecodeRowsOp>())
+  if (auto decode = rows.getDefiningOp<DecodeRowsOp>();
+      decode && (ignoresCenter || !decode.getCenterAttr()))
     result = {decode.getInput(), int32_t(decode.getBits())};
   if (auto slice = result.tensor.getDefiningOp<tensor::ExtractSliceOp>();
       slice && takesFirstRows(slice)) {
@@ -263,8 +265,11 @@ static LogicalResult fuseAttention(qkernel::MatmulOp first) {
     LDBG() << "no kernel takes the mask of " << first.getLayer();
     return failure();
   }
-  KernelRows keys = buildRows(b, first.getRhs(), /*isTransposed=*/true);
-  KernelRows values = buildRows(b, second.getRhs(), /*isTransposed=*/false);
+  // A center of the keys shifts all scores of a query alike.
+  KernelRows keys = buildRows(b, first.getRhs(), /*isTransposed=*/true,
+                              /*ignoresCenter=*/scores.cap == 0);
+  KernelRows values = buildRows(b, second.getRhs(), /*isTransposed=*/false,
+                                /*ignoresCenter=*/false);
   OpFoldResult length = keys.length ? keys.length : values.length;
   // Codes hide NaN, so the guard would search the unused rows for it too.
   if (length && second.getOutputEncodingAttr())

@@ -1,6 +1,7 @@
 //===- ExpandCodedRows.cpp - The rows of a quantized cache ----------------===//
 
 #include "Analysis/Builders.h"
+#include "Analysis/Constants.h"
 #include "Dialect/Common.h"
 #include "Lowering/Reference/ElementMap.h"
 #include "Lowering/Reference/ExpandKernels.h"
@@ -143,7 +144,32 @@ static Value expandNow(ImplicitLocOpBuilder &b, OpT op) {
   return result;
 }
 
+/// `rows` plus or minus their center, if they have one.
+template <typename Arithmetic>
+static Value applyCenter(ImplicitLocOpBuilder &b, Value rows,
+                         DenseF32ArrayAttr center) {
+  if (!center)
+    return rows;
+  ArrayRef<int64_t> shape = getShape(rows);
+  int64_t heads = int64_t(shape.size()) - 3;
+  ElementMap map(b, rows);
+  map.add(createConstant(b, b.getLoc(), {shape[heads], shape.back()},
+                         center.asArrayRef().vec(), "center"),
+          {heads, heads + 2});
+  return map.build(b.getF32Type(), [](ImplicitLocOpBuilder &b, ValueRange x) {
+    return Arithmetic::create(b, x[0], x[1]);
+  });
+}
+
+void expandCenter(EncodeRowsOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  op.getInputMutable().assign(
+      applyCenter<arith::SubFOp>(b, op.getInput(), op.getCenterAttr()));
+  op.removeCenterAttr();
+}
+
 Value expand(ImplicitLocOpBuilder &b, EncodeRowsOp op) {
+  expandCenter(op);
   if (op.getBits() == 16)
     return ElementMap(b, op.getInput())
         .build(b.getF16Type(), [](ImplicitLocOpBuilder &b, ValueRange x) {
@@ -227,7 +253,8 @@ Value expand(ImplicitLocOpBuilder &outer, DecodeRowsOp op) {
         return arith::MulFOp::create(
             b, arith::SIToFPOp::create(b, b.getF32Type(), level), step);
       });
-  return rotateRows(outer, rotated);
+  return applyCenter<arith::AddFOp>(outer, rotateRows(outer, rotated),
+                                    op.getCenterAttr());
 }
 
 } // namespace mlir::qgraph

@@ -49,6 +49,8 @@ Value expand(ImplicitLocOpBuilder &b, QuantizeOp op);
 Value expand(ImplicitLocOpBuilder &b, DequantizeOp op);
 Value expand(ImplicitLocOpBuilder &b, DynamicScaleOp op);
 Value expand(ImplicitLocOpBuilder &b, ReconstructOp op);
+/// Subtracts the center before `op`, since the runtime's call takes none.
+void expandCenter(EncodeRowsOp op);
 Value expand(ImplicitLocOpBuilder &b, EncodeRowsOp op);
 Value expand(ImplicitLocOpBuilder &b, DecodeRowsOp op);
 SmallVector<Value> expand(ImplicitLocOpBuilder &b, WeightQuantizeOp op);

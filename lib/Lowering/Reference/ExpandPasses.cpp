@@ -100,6 +100,7 @@ struct ExpandConversionsPass
     : impl::ExpandConversionsBase<ExpandConversionsPass> {
   using Base::Base;
   void runOnEntry(func::FuncOp function) override {
+    function.walk(expandCenter);
     expandConversions(function, /*isKept=*/[&](Operation *op) {
       if (auto encode = dyn_cast<EncodeRowsOp>(op))
         return keepsRows && encode.getBits() != 16 &&
