@@ -18,7 +18,8 @@
 
 namespace mlir::qgraph {
 
-constexpr int64_t kMadeUpTokens = 256;
+/// Rotary positions turn a key, so its mean depends on how many there are.
+constexpr int64_t kMadeUpTokens = 2048;
 
 /// The rows of the largest embedding table in `function`, or 0.
 static int64_t countVocabulary(func::FuncOp function, ArrayRef<Layer> layers) {
