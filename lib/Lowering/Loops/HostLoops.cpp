@@ -186,6 +186,7 @@ struct OutlineHostLoopsPass : impl::OutlineHostLoopsBase<OutlineHostLoopsPass>,
     lengthenRows(kernel);
     joinShortLoops(kernel);
     findLocals(kernel);
+    kernel.takesOffsets = true;
     return HostEmitter(kernel, b).emit();
   }
 

@@ -3,6 +3,7 @@
 #include "Lowering/Loops/LoopEmitter.h"
 #include "Dialect/Common.h"
 #include "mlir/Dialect/Affine/Utils.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -15,16 +16,41 @@ Value LoopEmitter::import(Value outer) {
   if (Value known = imported.lookupOrNull(outer))
     return known;
   Operation *op = outer.getDefiningOp();
+  if (auto slice = dyn_cast_or_null<memref::SubViewOp>(op);
+      slice && kernel.takesOffsets && slice.getDroppedDims().none() &&
+      llvm::all_of(slice->getUsers(), llvm::IsaPred<linalg::LinalgOp>))
+    return importAtAnyOffset(slice);
   if (isBufferView(op) || (op && op->hasTrait<OpTrait::ConstantLike>() &&
                            !isa<FloatType>(outer.getType()))) {
     for (Value operand : op->getOperands())
       import(operand);
     return b.clone(*op, imported)->getResult(0);
   }
-  arguments.push_back(outer);
-  imported.map(outer,
-               function.front().addArgument(outer.getType(), b.getLoc()));
+  imported.map(outer, addArgument(outer));
   return imported.lookup(outer);
+}
+
+Value LoopEmitter::addArgument(Value outer) {
+  arguments.push_back(outer);
+  return function.front().addArgument(outer.getType(), b.getLoc());
+}
+
+Value LoopEmitter::importAtAnyOffset(memref::SubViewOp slice) {
+  OpBuilder outside(slice);
+  SmallVector<OpFoldResult> offsets = slice.getMixedOffsets(),
+                            sizes = slice.getMixedSizes(),
+                            strides = slice.getMixedStrides();
+  for (OpFoldResult &each : llvm::concat<OpFoldResult>(offsets, sizes, strides))
+    if (auto value = dyn_cast<Value>(each))
+      each = import(value);
+  for (OpFoldResult &offset : offsets)
+    if (isa<Attribute>(offset) && !isZeroInteger(offset))
+      offset = addArgument(
+          getValueOrCreateConstantIndexOp(outside, slice.getLoc(), offset));
+  Value own = memref::SubViewOp::create(b, import(slice.getSource()), offsets,
+                                        sizes, strides);
+  imported.map(slice.getResult(), own);
+  return own;
 }
 
 Value LoopEmitter::import(OpFoldResult extent) {

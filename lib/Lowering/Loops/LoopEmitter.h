@@ -41,6 +41,8 @@ protected:
   SmallVector<Value> arguments;
 
 private:
+  Value addArgument(Value outer);
+  Value importAtAnyOffset(memref::SubViewOp slice);
   void emitElement(const Stage &stage, ValueRange positions);
   scf::LoopNest
   emitNest(const Stage &stage, ValueRange outer, size_t end, ValueRange initial,

@@ -37,6 +37,9 @@ struct LoopKernel {
   unsigned depth = 0;
   /// Buffers that hold one row at a time, on the stack.
   SmallVector<Value> locals;
+  /// Whether the offsets of the slices that stages use are arguments. The parts
+  /// of a concatenation then share one function.
+  bool takesOffsets = false;
 
   ArrayRef<OpFoldResult> getRowExtents() const {
     return ArrayRef(stages.front().extents).take_front(depth);
